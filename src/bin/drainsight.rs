@@ -1,0 +1,3 @@
+//! The `drainsight` program.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! The `kubectl-drainsight` program.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Drainsight forecasts and records what a Kubernetes node drain does to each pod.
