@@ -1,1 +1,4 @@
 //! Drainsight forecasts and records what a Kubernetes node drain does to each pod.
+
+mod manifest;
+mod source;

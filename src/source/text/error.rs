@@ -1,0 +1,101 @@
+//! Places in a text, and what can be wrong there. No message quotes the text: it may hold secrets.
+
+use std::{fmt, io};
+
+use serde_json::error::Category;
+
+/// A line and a column, counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Place {
+    pub(super) line: u64,
+    /// `None` where it is not known.
+    pub(super) column: Option<u64>,
+}
+
+impl Place {
+    /// The place that follows `text`, which starts here.
+    pub(super) fn after(self, text: &[u8]) -> Self {
+        let (lines, column) = match memchr::memrchr(b'\n', text) {
+            Some(last) => (
+                memchr::memchr_iter(b'\n', text).count(),
+                self.column.map(|_| (text.len() - last) as u64),
+            ),
+            None => (0, self.column.map(|column| column + text.len() as u64)),
+        };
+        Self {
+            line: self.line + lines as u64,
+            column,
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}", self.line)?;
+        self.column
+            .map_or(Ok(()), |column| write!(f, ", column {column}"))
+    }
+}
+
+/// Why a text could not be read to its end.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum TextError {
+    #[error("{0}: {1}")]
+    Malformed(Place, String),
+    #[error("it is kubectl's output for people, which leaves out most of what a forecast needs")]
+    ForPeople,
+    #[error("it is an archive or compressed; unpack it, or pipe it into -f -")]
+    Archive,
+    #[error(transparent)]
+    Io(io::Error),
+}
+
+impl TextError {
+    pub(super) fn at(place: Place, problem: impl Into<String>) -> Self {
+        Self::Malformed(place, problem.into())
+    }
+
+    pub(super) fn cut_short(place: Place) -> Self {
+        Self::at(place, "the input is cut short")
+    }
+
+    /// The first syntax error in `json`, which starts at `start`.
+    pub(crate) fn in_syntax(json: &[u8], start: Place) -> Option<Self> {
+        let error = serde_json::from_slice::<serde::de::IgnoredAny>(json).err()?;
+        Some(Self::from_serde(
+            &error,
+            start.after(&json[..offset(&error, json)]),
+        ))
+    }
+
+    pub(super) fn from_serde(error: &serde_json::Error, place: Place) -> Self {
+        match error.classify() {
+            Category::Eof => Self::cut_short(place),
+            Category::Syntax => {
+                let message = error.to_string();
+                Self::at(place, message.split(" at line ").next().unwrap_or_default())
+            }
+            Category::Data | Category::Io => Self::at(place, "a field has the wrong type"),
+        }
+    }
+}
+
+/// Unwraps an error of ours that had to pass through `Read`.
+impl From<io::Error> for TextError {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Io)
+    }
+}
+
+/// The index of the byte in `json` at which serde gave up.
+pub(super) fn offset(error: &serde_json::Error, json: &[u8]) -> usize {
+    let line_start = match error.line() {
+        0 | 1 => 0,
+        line => memchr::memchr_iter(b'\n', json)
+            .nth(line - 2)
+            .map_or(0, |at| at + 1),
+    };
+    (line_start + error.column())
+        .saturating_sub(1)
+        .min(json.len())
+}

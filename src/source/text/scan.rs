@@ -1,0 +1,169 @@
+//! Finds where a JSON value ends without parsing it, 64 bytes at a time.
+//!
+//! The method is simdjson's: bit masks say which bytes lie inside strings, and only the brackets
+//! outside them are visited. Nothing is validated here; serde does that on the slices, in parallel.
+
+use wide::u8x16;
+
+use super::MAX_DEPTH;
+
+/// Why a value has no end.
+#[derive(Debug, PartialEq)]
+pub(super) enum Open {
+    /// It goes on past these bytes.
+    Unfinished,
+    TooDeep,
+}
+
+/// The length of the value that starts at `bytes[0]`.
+pub(super) fn value_len(bytes: &[u8]) -> Result<usize, Open> {
+    match bytes.first() {
+        Some(b'{' | b'[') => collection_len(bytes),
+        Some(b'"') => string_len(bytes),
+        _ => bytes
+            .iter()
+            .position(|byte| matches!(byte, b',' | b'}' | b']') || byte.is_ascii_whitespace())
+            .ok_or(Open::Unfinished),
+    }
+}
+
+fn string_len(bytes: &[u8]) -> Result<usize, Open> {
+    let mut at = 1;
+    loop {
+        let rest = bytes.get(at..).ok_or(Open::Unfinished)?;
+        at += memchr::memchr2(b'"', b'\\', rest).ok_or(Open::Unfinished)?;
+        if bytes[at] == b'"' {
+            return Ok(at + 1);
+        }
+        at += 2;
+    }
+}
+
+fn collection_len(bytes: &[u8]) -> Result<usize, Open> {
+    let (blocks, tail) = bytes.as_chunks::<64>();
+    let mut scan = Scan::default();
+    for (index, block) in blocks.iter().enumerate() {
+        if let Some(len) = scan.block(block)? {
+            return Ok(index * 64 + len);
+        }
+    }
+    let mut padded = [b' '; 64];
+    padded[..tail.len()].copy_from_slice(tail);
+    let len = scan.block(&padded)?.ok_or(Open::Unfinished)?;
+    Ok(blocks.len() * 64 + len)
+}
+
+/// What one block passes on to the next.
+#[derive(Default)]
+struct Scan {
+    depth: usize,
+    in_string: bool,
+    escaping: bool,
+}
+
+impl Scan {
+    /// How much of the block the value takes, if it ends there.
+    #[inline(always)]
+    fn block(&mut self, block: &[u8; 64]) -> Result<Option<usize>, Open> {
+        let (mut quotes, mut backslashes, mut opens, mut closes) = (0, 0, 0, 0);
+        for (index, lane) in block.as_chunks::<16>().0.iter().enumerate() {
+            let lane = u8x16::new(*lane);
+            let mask = |lane: u8x16, byte| {
+                u64::from(lane.simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * index)
+            };
+            // Square brackets differ from curly ones in this bit alone.
+            let curly = lane | u8x16::splat(0x20);
+            quotes |= mask(lane, b'"');
+            backslashes |= mask(lane, b'\\');
+            opens |= mask(curly, b'{');
+            closes |= mask(curly, b'}');
+        }
+
+        let mut strings = running_parity(quotes & !self.escaped(backslashes));
+        if self.in_string {
+            strings = !strings;
+        }
+        self.in_string = strings >> 63 == 1;
+
+        let mut brackets = (opens | closes) & !strings;
+        while brackets != 0 {
+            let at = brackets.trailing_zeros();
+            self.depth = self.depth + 2 * (opens >> at & 1) as usize - 1;
+            match self.depth {
+                0 => return Ok(Some(at as usize + 1)),
+                1..=MAX_DEPTH => brackets &= brackets - 1,
+                _ => return Err(Open::TooDeep),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The bytes that a backslash escapes.
+    #[inline(always)]
+    fn escaped(&mut self, mut backslashes: u64) -> u64 {
+        let mut escaped = u64::from(std::mem::take(&mut self.escaping));
+        backslashes &= !escaped;
+        while backslashes != 0 {
+            let first = backslashes & backslashes.wrapping_neg();
+            self.escaping = first >> 63 == 1;
+            escaped |= first << 1;
+            backslashes &= !(first | first << 1);
+        }
+        escaped
+    }
+}
+
+/// Sets each bit that has an odd number of set bits at or below it.
+fn running_parity(bits: u64) -> u64 {
+    [1, 2, 4, 8, 16, 32]
+        .iter()
+        .fold(bits, |bits, shift| bits ^ bits << shift)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::{MAX_DEPTH, Open, value_len};
+
+    fn awkward_text(rng: &mut fastrand::Rng) -> String {
+        let alphabet = ['"', '\\', '\\', '{', '}', '[', ']', 'a', 'é', '\n'];
+        (0..rng.usize(..40))
+            .filter_map(|_| rng.choice(alphabet))
+            .collect()
+    }
+
+    fn random_value(rng: &mut fastrand::Rng, depth: u8) -> Value {
+        match rng.u8(..if depth == 0 { 1 } else { 3 }) {
+            0 => awkward_text(rng).into(),
+            1 => (0..rng.u8(..4))
+                .map(|_| random_value(rng, depth - 1))
+                .collect(),
+            _ => (0..rng.u8(..4))
+                .map(|_| (awkward_text(rng), random_value(rng, depth - 1)))
+                .collect(),
+        }
+    }
+
+    #[test]
+    fn a_value_ends_where_serde_ended_it() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let json = random_value(&mut rng, 4).to_string();
+            let followed = format!("{json}, \"]}}\"}}]");
+            assert_eq!(value_len(followed.as_bytes()), Ok(json.len()), "{json}");
+            let cut = &json.as_bytes()[..rng.usize(..json.len())];
+            assert_eq!(value_len(cut), Err(Open::Unfinished), "{json}");
+        }
+    }
+
+    #[test]
+    fn nesting_is_limited() {
+        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+        assert_eq!(value_len(nested(MAX_DEPTH).as_bytes()), Ok(2 * MAX_DEPTH));
+        assert_eq!(
+            value_len(nested(MAX_DEPTH + 1).as_bytes()),
+            Err(Open::TooDeep)
+        );
+    }
+}

@@ -1,0 +1,297 @@
+//! Splits a stream of JSON into Kubernetes objects, through any lists and arrays around them.
+
+use std::io::{BufReader, BufWriter, Read, Seek, Write};
+use std::ops::Range;
+
+use serde_json::{Map, Value};
+use smol_str::SmolStr;
+use tempfile::SpooledTempFile;
+
+use super::window::Window;
+use super::{Item, ListHead, Place, Sink, TextError, TypeName, error};
+
+/// Lists and arrays inside one another, such as `jq --slurp` makes.
+const MAX_WRAPPING: usize = 16;
+const SPOOL_MEMORY_BYTES: usize = 8 << 20;
+
+type Result<T = ()> = std::result::Result<T, TextError>;
+
+pub(super) fn split(input: &mut dyn Read, start: Place, sink: &mut dyn Sink) -> Result {
+    let mut splitter = Splitter {
+        window: Window::new(input, start),
+        sink,
+        wrapping: 0,
+    };
+    splitter.documents()
+}
+
+struct Splitter<'a> {
+    window: Window<'a>,
+    sink: &'a mut dyn Sink,
+    wrapping: usize,
+}
+
+/// Where the items of a typed list, which have no `kind`, get theirs.
+enum Context {
+    Known(TypeName),
+    /// The list has not named its kind yet, so they wait: on disk, if they are many.
+    Pending(BufWriter<SpooledTempFile>),
+}
+
+/// The members of an object that say what it is.
+#[derive(Default)]
+struct Members {
+    type_name: TypeName,
+    metadata: Range<usize>,
+}
+
+impl Splitter<'_> {
+    fn documents(&mut self) -> Result {
+        let mut context = Context::Known(TypeName::default());
+        while let Some(byte) = self.window.peek()? {
+            self.window.mark();
+            if matches!(byte, b'{' | b'[') {
+                self.value(&mut context)?;
+            } else if !self.skip_separator()? {
+                return Err(self.expected("a Kubernetes object or list"));
+            }
+        }
+        Ok(())
+    }
+
+    /// What lies between documents when outputs are appended to one file.
+    fn skip_separator(&mut self) -> Result<bool> {
+        let window = &mut self.window;
+        // `kubectl cluster-info dump` prints each container's log among the lists.
+        if window.take(b"==== START logs for ")? {
+            while window.skip_line()? {
+                if window.take(b"==== END logs for ")? {
+                    window.skip_line()?;
+                    return Ok(true);
+                }
+            }
+            return Err(TextError::cut_short(window.place()));
+        }
+        Ok(window.take("\u{feff}".as_bytes())? || window.take(b"---")? || window.take(b"null")?)
+    }
+
+    fn value(&mut self, context: &mut Context) -> Result {
+        let byte = self.window.peek()?;
+        self.window.mark();
+        match byte {
+            Some(b'{') => self.object(context),
+            Some(b'[') => self.array(context),
+            Some(b',' | b']' | b'}') | None => Err(self.expected("a value")),
+            Some(_) => {
+                let place = self.window.place();
+                TextError::in_syntax(self.window.value()?, place).map_or(Ok(()), Err)
+            }
+        }
+    }
+
+    fn array(&mut self, context: &mut Context) -> Result {
+        self.wrapping += 1;
+        if self.wrapping > MAX_WRAPPING {
+            let problem =
+                format!("lists are nested deeper than the limit of {MAX_WRAPPING} levels");
+            return Err(TextError::at(self.window.place(), problem));
+        }
+        self.window.step();
+        if !self.take(b']')? {
+            self.value(context)?;
+            while self.more(b']')? {
+                self.value(context)?;
+            }
+        }
+        self.wrapping -= 1;
+        Ok(())
+    }
+
+    fn object(&mut self, context: &mut Context) -> Result {
+        self.window.step();
+        let mut members = Members::default();
+        let has_items = match self.take(b'}')? {
+            true => false,
+            false => self
+                .members(&mut members)
+                .map_err(|error| self.window.syntax_error().unwrap_or(error))?,
+        };
+        if has_items {
+            return self.list(&members.type_name);
+        }
+        if members.type_name.of_items().is_some() {
+            let head = self.fragment("", "")?;
+            return self.sink.list(ListHead(&head));
+        }
+        let mut item = Item {
+            type_name: &members.type_name,
+            json: self.window.held(),
+            metadata: members.metadata,
+            place: self.window.mark_place(),
+        };
+        match context {
+            _ if item.type_name.kind.is_some() => {}
+            Context::Known(inherited) => item.type_name = inherited,
+            Context::Pending(spool) => return Ok(write_item(spool, &item)?),
+        }
+        self.sink.item(item);
+        Ok(())
+    }
+
+    /// Reads up to the object's end, or up to an `items` array, and then gives true.
+    fn members(&mut self, members: &mut Members) -> Result<bool> {
+        loop {
+            if self.window.peek()? != Some(b'"') {
+                return Err(self.expected("a key"));
+            }
+            let key = text(self.window.value()?).unwrap_or_default();
+            if !self.take(b':')? {
+                return Err(self.expected("`:`"));
+            }
+            if self.window.peek()? == Some(b'[') && key == "items" {
+                return Ok(true);
+            }
+            let start = self.window.held().len();
+            let value = self.window.value()?;
+            match key.as_str() {
+                "apiVersion" => members.type_name.api_version = text(value),
+                "kind" => members.type_name.kind = text(value),
+                "metadata" => members.metadata = start..start + value.len(),
+                _ => {}
+            }
+            if !self.more(b'}')? {
+                return Ok(false);
+            }
+        }
+    }
+
+    /// Reads a list, from its `items` to its end.
+    fn list(&mut self, named_so_far: &TypeName) -> Result {
+        let mut head = self.fragment("", "0}")?;
+        self.sink.list_begins(ListHead(&head))?;
+        let mut context = match named_so_far.kind {
+            Some(_) => Context::Known(named_so_far.of_items().unwrap_or_default()),
+            None => Context::Pending(BufWriter::new(SpooledTempFile::new(SPOOL_MEMORY_BYTES))),
+        };
+        self.array(&mut context)?;
+
+        self.window.mark();
+        if self.more(b'}')? && self.members(&mut Members::default())? {
+            return Err(TextError::at(
+                self.window.place(),
+                "a list has `items` twice",
+            ));
+        }
+        head.extend(self.fragment(r#"{"items":0"#, "")?);
+        let type_name = ListHead(&head).type_name();
+        // YAML that is cut short may still parse, but kubectl ends a list with its kind.
+        let kind = type_name.kind.as_deref().unwrap_or_default();
+        let is_yaml = self.window.place().column.is_none();
+        if is_yaml && type_name.api_version.is_some() && "Lis".starts_with(kind) {
+            return Err(TextError::at(
+                self.window.place(),
+                "the input is cut short: its list has no kind",
+            ));
+        }
+
+        if let Context::Pending(spool) = context {
+            let spool = spool
+                .into_inner()
+                .map_err(std::io::IntoInnerError::into_error)?;
+            replay(spool, &type_name.of_items().unwrap_or_default(), self.sink)?;
+        }
+        self.sink.list(ListHead(&head))
+    }
+
+    /// Parses the bytes held, which `before` and `after` make a whole object.
+    fn fragment(&self, before: &str, after: &str) -> Result<Map<String, Value>> {
+        let held = self.window.held();
+        let json = [before.as_bytes(), held, after.as_bytes()].concat();
+        serde_json::from_slice(&json).map_err(|error| {
+            let offset = error::offset(&error, &json)
+                .saturating_sub(before.len())
+                .min(held.len());
+            TextError::from_serde(&error, self.window.mark_place().after(&held[..offset]))
+        })
+    }
+
+    fn take(&mut self, byte: u8) -> Result<bool> {
+        let found = self.window.peek()? == Some(byte);
+        if found {
+            self.window.step();
+        }
+        Ok(found)
+    }
+
+    /// After an element or a member: whether another follows, or `close`.
+    fn more(&mut self, close: u8) -> Result<bool> {
+        if self.take(b',')? {
+            Ok(true)
+        } else if self.take(close)? {
+            Ok(false)
+        } else {
+            Err(self.expected(&format!("`,` or `{}`", char::from(close))))
+        }
+    }
+
+    fn expected(&mut self, what: &str) -> TextError {
+        match self.window.peek() {
+            Ok(Some(_)) => TextError::at(self.window.place(), format!("expected {what}")),
+            Ok(None) => TextError::cut_short(self.window.place()),
+            Err(error) => error,
+        }
+    }
+}
+
+/// A JSON string's text, unless it is empty or no string.
+fn text(json: &[u8]) -> Option<SmolStr> {
+    serde_json::from_slice(json)
+        .ok()
+        .filter(|text: &SmolStr| !text.is_empty())
+}
+
+fn write_item(spool: &mut impl Write, item: &Item<'_>) -> std::io::Result<()> {
+    let Item {
+        json,
+        metadata,
+        place,
+        ..
+    } = item;
+    let sizes = [json.len(), metadata.start, metadata.end].map(|size| size as u64);
+    for number in sizes
+        .into_iter()
+        .chain([place.line, place.column.unwrap_or(0)])
+    {
+        spool.write_all(&number.to_ne_bytes())?;
+    }
+    spool.write_all(json)
+}
+
+fn replay(
+    mut spool: SpooledTempFile,
+    type_name: &TypeName,
+    sink: &mut dyn Sink,
+) -> std::io::Result<()> {
+    let mut left = spool.stream_position()?;
+    spool.rewind()?;
+    let mut spool = BufReader::new(spool);
+    let (mut header, mut json) = ([[0; 8]; 5], Vec::new());
+    while left > 0 {
+        spool.read_exact(header.as_flattened_mut())?;
+        let [len, start, end, line, column] = header.map(u64::from_ne_bytes);
+        json.resize(len as usize, 0);
+        spool.read_exact(&mut json)?;
+        left -= size_of_val(&header) as u64 + len;
+        let place = Place {
+            line,
+            column: (column > 0).then_some(column),
+        };
+        sink.item(Item {
+            type_name,
+            json: &json,
+            metadata: start as usize..end as usize,
+            place,
+        });
+    }
+    Ok(())
+}
