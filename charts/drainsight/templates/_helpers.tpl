@@ -1,0 +1,40 @@
+{{/* The name of the release's objects: "drainsight" for release "drainsight". */}}
+{{- define "drainsight.fullname" -}}
+{{- if contains .Chart.Name .Release.Name -}}
+{{ .Release.Name }}
+{{- else -}}
+{{ printf "%s-%s" .Release.Name .Chart.Name | trunc 53 | trimSuffix "-" }}
+{{- end -}}
+{{- end }}
+
+{{- define "drainsight.selectorLabels" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* The labels of every object. "labelsWith" takes (list . moreLabels). */}}
+{{- define "drainsight.labels" -}}
+{{ include "drainsight.labelsWith" (list . dict) }}
+{{- end }}
+
+{{- define "drainsight.labelsWith" -}}
+{{- $root := first . -}}
+{{- $ours := include "drainsight.selectorLabels" $root | fromYaml -}}
+{{- $_ := set $ours "app.kubernetes.io/version" $root.Chart.AppVersion -}}
+{{- $_ := set $ours "app.kubernetes.io/managed-by" $root.Release.Service -}}
+{{ merge $ours (last . | default dict) ($root.Values.commonLabels | default dict) | toYaml }}
+{{- end }}
+
+{{- define "drainsight.serviceAccount" -}}
+{{- if .Values.serviceAccount.create -}}
+{{ .Values.serviceAccount.name | default (include "drainsight.fullname" .) }}
+{{- else -}}
+{{ required "serviceAccount.create is false, so set serviceAccount.name to an account that exists" .Values.serviceAccount.name }}
+{{- end -}}
+{{- end }}
+
+{{- define "drainsight.image" -}}
+{{- with .Values.image -}}
+{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end -}}
+{{- end }}

@@ -1,0 +1,120 @@
+image:
+  # No image is published: build the Dockerfile, push it, and name it here.
+  repository: drainsight
+  # Empty means the chart's appVersion.
+  tag: ""
+  # A digest (sha256:...) is used in place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One replica leads. A second stands by with a warm cache, so that the record has no gap
+# when the leader's own node is drained.
+replicaCount: 1
+
+log:
+  # text or json
+  format: text
+  # error, warn, info, debug or trace
+  level: info
+
+# Rules for third-party owners, added to the built-in ones: the contents of a --rules file.
+rules: []
+
+# Taints that mark a node as being drained, as a cordon does. null means the built-in list
+# (Karpenter, cluster-autoscaler and others); [] means cordons only.
+drainTaints: null
+
+# Ended records are deleted past either limit. Open reports and previews never are.
+retention:
+  age: 168h
+  count: 200
+
+rescue:
+  # Save the manifests of bare pods on draining nodes, environment values included, as Secrets
+  # in the release's namespace. Whoever can read Secrets there can read them.
+  enabled: false
+
+crds:
+  # Install and upgrade the DrainReport CRD with the release.
+  enabled: true
+  # Keep the CRD, and so every record, on uninstall.
+  keep: true
+
+serviceAccount:
+  create: true
+  # Empty means the release's full name.
+  name: ""
+  annotations: {}
+
+rbac:
+  create: true
+  # Let the built-in view, edit and admin roles read reports where they are bound cluster-wide.
+  aggregateToView: true
+
+# Serves /metrics, /healthz and /readyz.
+adminPort: 8080
+
+service:
+  annotations: {}
+
+# These two need the Prometheus operator's CRDs.
+serviceMonitor:
+  enabled: false
+  # Labels by which your Prometheus selects it, such as release: kube-prometheus-stack.
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Labels added to every alert, for routing.
+  alertLabels: {}
+  # Names of alerts to leave out.
+  disabled: []
+  # Where you publish docs/alerts.md. Each alert then links to its entry as runbook_url.
+  runbookUrl: ""
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  # Empty means the release's namespace.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+
+resources:
+  requests:
+    cpu: 20m
+    memory: 64Mi
+  limits:
+    memory: 256Mi
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+# Empty means that replicas prefer different nodes.
+affinity: {}
+topologySpreadConstraints: []
+priorityClassName: ""
+
+# With two or more replicas, let a drain evict only one at a time.
+podDisruptionBudget:
+  enabled: true
+
+commonLabels: {}
+podLabels: {}
+podAnnotations: {}
+extraEnv: []

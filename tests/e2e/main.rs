@@ -1,0 +1,6 @@
+//! End-to-end tests, each against a real control plane of its own.
+
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod control_plane;

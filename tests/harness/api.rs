@@ -1,0 +1,169 @@
+//! An administrator's blocking client for the API server: paths in, JSON out.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use http::Method;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::core::{ApiResource, GroupVersionKind, Status, TypeMeta};
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+
+use super::wait::DEADLINE;
+
+pub(super) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .expect("a runtime")
+});
+
+/// A request that was refused, or (with no code) never answered.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Refusal {
+    pub(crate) code: Option<u16>,
+    pub(crate) message: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct Api {
+    pub(super) client: kube::Client,
+}
+
+impl Api {
+    pub(crate) fn connect(kubeconfig: &Path) -> anyhow::Result<Self> {
+        RUNTIME.block_on(async {
+            let file = Kubeconfig::read_from(kubeconfig)?;
+            let options = KubeConfigOptions::default();
+            let mut config = kube::Config::from_custom_kubeconfig(file, &options).await?;
+            config.proxy_url = None;
+            // A 429 from the Eviction API is an answer.
+            config.default_retry = false;
+            Ok(Self {
+                client: config.try_into()?,
+            })
+        })
+    }
+
+    /// Any request. A PATCH is a JSON merge patch, and a reply that is not JSON is a string.
+    pub(crate) fn call(&self, method: Method, path: &str, body: &Value) -> Result<Value, Refusal> {
+        RUNTIME.block_on(self.send(method, path, body))
+    }
+
+    pub(super) async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: &Value,
+    ) -> Result<Value, Refusal> {
+        let refusal = |code, why: String| Refusal {
+            code,
+            message: format!("{method} {path}: {why}"),
+        };
+        let content_type = match method {
+            Method::PATCH => "application/merge-patch+json",
+            _ => "application/json",
+        };
+        let request = http::Request::builder()
+            .method(&method)
+            .uri(path)
+            .header(http::header::CONTENT_TYPE, content_type)
+            .body(if body.is_null() {
+                Vec::new()
+            } else {
+                body.to_string().into_bytes()
+            })
+            .expect("a valid request");
+        match tokio::time::timeout(DEADLINE, self.client.request_text(request)).await {
+            Ok(Ok(text)) => Ok(serde_json::from_str(&text).unwrap_or(Value::String(text))),
+            Ok(Err(kube::Error::Api(status))) => {
+                let Status { code, message, .. } = *status;
+                Err(refusal(Some(code), message))
+            }
+            Ok(Err(error)) => Err(refusal(None, error.to_string())),
+            Err(timeout) => Err(refusal(None, timeout.to_string())),
+        }
+    }
+
+    #[track_caller]
+    fn must(&self, method: Method, path: &str, body: &Value) -> Value {
+        match self.call(method, path, body) {
+            Ok(reply) => reply,
+            Err(refusal) => panic!("{refusal}"),
+        }
+    }
+
+    pub(crate) fn try_get(&self, path: &str) -> Result<Value, Refusal> {
+        self.call(Method::GET, path, &Value::Null)
+    }
+
+    #[track_caller]
+    pub(crate) fn get(&self, path: &str) -> Value {
+        self.must(Method::GET, path, &Value::Null)
+    }
+
+    #[track_caller]
+    pub(crate) fn list(&self, path: &str) -> Vec<Value> {
+        serde_json::from_value(self.get(path)["items"].take()).expect("a list")
+    }
+
+    #[track_caller]
+    pub(crate) fn post(&self, path: &str, body: &Value) -> Value {
+        self.must(Method::POST, path, body)
+    }
+
+    #[track_caller]
+    pub(crate) fn patch(&self, path: &str, patch: &Value) -> Value {
+        self.must(Method::PATCH, path, patch)
+    }
+
+    #[track_caller]
+    pub(crate) fn delete(&self, path: &str) -> Value {
+        self.must(
+            Method::DELETE,
+            path,
+            &json!({"propagationPolicy": "Background"}),
+        )
+    }
+}
+
+/// The path to which an object is posted. A namespaced object must name its namespace.
+pub(crate) fn collection_of(object: &Value) -> String {
+    let text = |value: &Value| value.as_str().expect("apiVersion and kind").to_owned();
+    let types = TypeMeta {
+        api_version: text(&object["apiVersion"]),
+        kind: text(&object["kind"]),
+    };
+    let resource = ApiResource::from_gvk(&GroupVersionKind::try_from(&types).expect("a version"));
+    let root = if resource.group.is_empty() {
+        "api"
+    } else {
+        "apis"
+    };
+    let scope = object["metadata"]["namespace"].as_str();
+    let scope = scope
+        .map(|name| format!("/namespaces/{name}"))
+        .unwrap_or_default();
+    format!("/{root}/{}{scope}/{}", types.api_version, resource.plural)
+}
+
+/// The path of an object that says its `apiVersion` and `kind`.
+pub(crate) fn path_of(object: &Value) -> String {
+    format!("{}/{}", collection_of(object), name_of(object))
+}
+
+pub(crate) fn name_of(object: &Value) -> &str {
+    object["metadata"]["name"].as_str().expect("a name")
+}
+
+/// The status of one of an object's conditions: `True`, `False` or `Unknown`.
+pub(crate) fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a str> {
+    let conditions = object["status"]["conditions"].as_array()?;
+    conditions
+        .iter()
+        .find(|condition| condition["type"] == kind)?["status"]
+        .as_str()
+}

@@ -1,0 +1,243 @@
+//! A stand-in for every node's kubelet: it starts bound pods and finishes deleted ones.
+
+use std::collections::{HashMap, HashSet};
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use http::Method;
+use k8s_openapi::api::core::v1::Pod;
+use kube::core::{ApiResource, DynamicObject};
+use kube::runtime::watcher::{self, Event};
+use serde_json::{Value, json};
+use tokio::task::JoinHandle;
+
+use super::api::{Api, RUNTIME, name_of};
+
+/// The pod annotation that names a [`PodState`]. Changing it changes the pod's status.
+pub(crate) const STATE_ANNOTATION: &str = "test.drainsight.io/state";
+
+/// What becomes of a pod once it is bound.
+#[derive(Clone, Copy, Debug, Default, PartialEq, strum::Display, strum::EnumString)]
+pub(crate) enum PodState {
+    #[default]
+    Ready,
+    Unready,
+    CrashLooping,
+    Pulling,
+    Succeeded,
+    Failed,
+}
+
+#[derive(Clone, Default)]
+struct Settings {
+    start_delay: Duration,
+    stop_delay: Duration,
+    dead: HashSet<String>,
+}
+
+pub(crate) struct Kubelets {
+    api: Api,
+    settings: Arc<Mutex<Settings>>,
+    task: JoinHandle<()>,
+}
+
+impl Kubelets {
+    pub(super) fn start(api: Api) -> Self {
+        let settings = Arc::<Mutex<Settings>>::default();
+        let task = RUNTIME.spawn(run(api.clone(), settings.clone()));
+        Self {
+            api,
+            settings,
+            task,
+        }
+    }
+
+    /// How long a bound pod takes to start. Shortening it releases the pods that are waiting.
+    pub(crate) fn set_start_delay(&self, delay: Duration) {
+        self.settings.lock().unwrap().start_delay = delay;
+    }
+
+    /// How long a deleted pod stays Terminating. Shortening it releases those that are waiting.
+    pub(crate) fn set_stop_delay(&self, delay: Duration) {
+        self.settings.lock().unwrap().stop_delay = delay;
+    }
+
+    /// Stops serving a node, and marks it as the node controller does after missed heartbeats.
+    pub(crate) fn kill(&self, node: &str) {
+        self.settings.lock().unwrap().dead.insert(node.to_owned());
+        self.report_node(node, "Unknown", "NodeStatusUnknown");
+    }
+
+    pub(crate) fn revive(&self, node: &str) {
+        self.report_node(node, "True", "KubeletReady");
+        self.settings.lock().unwrap().dead.remove(node);
+    }
+
+    fn report_node(&self, node: &str, status: &str, reason: &str) {
+        let patch = json!({"status": {"conditions": [node_condition(status, reason)]}});
+        self.api
+            .patch(&format!("/api/v1/nodes/{node}/status"), &patch);
+    }
+}
+
+impl Drop for Kubelets {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// A pod, and how far its kubelet has got with it.
+struct Tracked {
+    pod: Value,
+    /// When it was bound or, once it is being deleted, when that began.
+    since: Instant,
+    reported: Option<PodState>,
+    /// This version of the pod needs nothing more.
+    settled: bool,
+}
+
+async fn run(api: Api, settings: Arc<Mutex<Settings>>) {
+    let resource = ApiResource::erase::<Pod>(&());
+    let pods = kube::Api::<DynamicObject>::all_with(api.client.clone(), &resource);
+    let bound = watcher::Config::default().fields("spec.nodeName!=");
+    let mut events = pin!(watcher::watcher(pods, bound));
+    let mut tracked = HashMap::<Option<String>, Tracked>::new();
+    let pause = Duration::from_millis(50);
+    loop {
+        match tokio::time::timeout(pause, events.next()).await {
+            Ok(Some(Ok(Event::Apply(object) | Event::InitApply(object)))) => {
+                let pod = json!(object);
+                let known = tracked.remove(&object.metadata.uid);
+                let reported = known.as_ref().and_then(|known| known.reported);
+                let since = known
+                    .filter(|known| is_deleted(&known.pod) == is_deleted(&pod))
+                    .map_or_else(Instant::now, |known| known.since);
+                tracked.insert(
+                    object.metadata.uid,
+                    Tracked {
+                        pod,
+                        since,
+                        reported,
+                        settled: false,
+                    },
+                );
+            }
+            Ok(Some(Ok(Event::Delete(object)))) => drop(tracked.remove(&object.metadata.uid)),
+            // The API server is away, and the watcher will try again.
+            Ok(Some(Err(_))) => tokio::time::sleep(pause * 4).await,
+            _ => {}
+        }
+        let settings = settings.lock().unwrap().clone();
+        for pod in tracked.values_mut().filter(|pod| !pod.settled) {
+            pod.advance(&api, &settings).await;
+        }
+    }
+}
+
+fn is_deleted(pod: &Value) -> bool {
+    pod["metadata"]["deletionTimestamp"].is_string()
+}
+
+impl Tracked {
+    async fn advance(&mut self, api: &Api, settings: &Settings) {
+        let (pod, meta) = (&self.pod, &self.pod["metadata"]);
+        let deleted = is_deleted(pod);
+        let delay = match (deleted, self.reported) {
+            (true, _) => settings.stop_delay,
+            (false, None) => settings.start_delay,
+            (false, Some(_)) => Duration::ZERO,
+        };
+        let node = pod["spec"]["nodeName"].as_str().unwrap_or_default();
+        if settings.dead.contains(node) || self.since.elapsed() < delay {
+            return;
+        }
+        let wanted = match meta["annotations"][STATE_ANNOTATION].as_str() {
+            _ if deleted => PodState::Failed,
+            Some(state) => state.parse().expect("a PodState"),
+            None => PodState::Ready,
+        };
+        let namespace = meta["namespace"].as_str().expect("a namespace");
+        let path = format!("/api/v1/namespaces/{namespace}/pods/{}", name_of(pod));
+        let finished = matches!(
+            pod["status"]["phase"].as_str(),
+            Some("Succeeded" | "Failed")
+        );
+        let result = if !finished && self.reported != Some(wanted) {
+            let patch = json!({
+                "metadata": {"resourceVersion": meta["resourceVersion"]},
+                "status": pod_status(pod, wanted),
+            });
+            let result = api
+                .send(Method::PATCH, &format!("{path}/status"), &patch)
+                .await;
+            self.reported = result.is_ok().then_some(wanted).or(self.reported);
+            result
+        } else if deleted && meta["deletionGracePeriodSeconds"] != 0 {
+            let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}});
+            api.send(Method::DELETE, &path, &options).await
+        } else {
+            Ok(Value::Null)
+        };
+        // After a conflict, the watch brings the newer version.
+        self.settled =
+            result.map_or_else(|refusal| matches!(refusal.code, Some(404 | 409)), |_| true);
+    }
+}
+
+fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}
+
+/// A node's Ready condition.
+pub(crate) fn node_condition(status: &str, reason: &str) -> Value {
+    json!({"type": "Ready", "status": status, "reason": reason,
+           "lastHeartbeatTime": now(), "lastTransitionTime": now()})
+}
+
+/// The status that a kubelet reports for a pod in that state.
+pub(crate) fn pod_status(pod: &Value, state: PodState) -> Value {
+    let (now, ready) = (now(), state == PodState::Ready);
+    let waiting = |reason: &str| json!({"waiting": {"reason": reason}});
+    let exited = |code: u8, reason: &str| json!({"terminated": {"exitCode": code, "reason": reason, "finishedAt": now}});
+    let (phase, main) = match state {
+        PodState::Ready | PodState::Unready => ("Running", json!({"running": {"startedAt": now}})),
+        PodState::CrashLooping => ("Running", waiting("CrashLoopBackOff")),
+        PodState::Pulling => ("Pending", waiting("ImagePullBackOff")),
+        PodState::Succeeded => ("Succeeded", exited(0, "Completed")),
+        PodState::Failed => ("Failed", exited(143, "Error")),
+    };
+    let each = |list: &Value| list.as_array().cloned().unwrap_or_default().into_iter();
+    let status = |container: &Value, state: &Value, ready: bool| {
+        json!({"name": container["name"], "image": container["image"], "imageID": "",
+               "restartCount": 0, "ready": ready, "started": state["running"].is_object(),
+               "state": state})
+    };
+    let containers = each(&pod["spec"]["containers"]).map(|c| status(&c, &main, ready));
+    let init_containers = each(&pod["spec"]["initContainers"]).map(|c| {
+        if c["restartPolicy"] == "Always" {
+            status(&c, &main, ready)
+        } else {
+            status(&c, &exited(0, "Completed"), true)
+        }
+    });
+    let ours = [
+        ("Initialized", true),
+        ("ContainersReady", ready),
+        ("Ready", ready),
+    ];
+    let conditions = each(&pod["status"]["conditions"])
+        .filter(|condition| ours.iter().all(|(kind, _)| condition["type"] != *kind))
+        .chain(ours.map(|(kind, holds)| {
+            json!({"type": kind, "status": if holds { "True" } else { "False" },
+                   "lastTransitionTime": now})
+        }));
+    json!({
+        "phase": phase,
+        "startTime": pod["status"]["startTime"].as_str().unwrap_or(&now),
+        "conditions": conditions.collect::<Value>(),
+        "containerStatuses": containers.collect::<Value>(),
+        "initContainerStatuses": init_containers.collect::<Value>(),
+    })
+}

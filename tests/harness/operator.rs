@@ -1,0 +1,198 @@
+//! The operator as a process that holds nothing but the chart's ServiceAccount token.
+
+use std::ffi::OsString;
+use std::fs;
+use std::net::SocketAddr;
+use std::process::Command;
+
+use super::chart::RELEASE;
+use super::net::{Port, http_get};
+use super::plane::Plane;
+use super::process::Process;
+use super::tools::{drainsight, isolated};
+use super::wait::eventually;
+
+/// How to start one replica.
+pub(crate) struct Launch<'a> {
+    plane: &'a Plane,
+    admin: Port,
+    name: String,
+    flags: Vec<OsString>,
+    server: SocketAddr,
+    in_cluster: bool,
+}
+
+impl Plane {
+    /// Describes a replica; call it again for another. The chart must be installed.
+    pub(crate) fn operator(&self) -> Launch<'_> {
+        let admin = Port::claim();
+        Launch {
+            plane: self,
+            name: format!("{RELEASE}-{:08x}", fastrand::u32(..)),
+            admin,
+            flags: Vec::new(),
+            server: self.address(),
+            in_cluster: false,
+        }
+    }
+}
+
+impl Launch<'_> {
+    /// Its `POD_NAME`, which is otherwise random.
+    pub(crate) fn name(mut self, name: &str) -> Self {
+        self.name = name.to_owned();
+        self
+    }
+
+    pub(crate) fn flags(mut self, flags: impl IntoIterator<Item: Into<OsString>>) -> Self {
+        self.flags.extend(flags.into_iter().map(Into::into));
+        self
+    }
+
+    /// Reaches the API server at another address, such as a relay's.
+    pub(crate) fn via(mut self, server: SocketAddr) -> Self {
+        self.server = server;
+        self
+    }
+
+    /// Configures it as a kubelet would, with token files and no kubeconfig. Linux only.
+    pub(crate) fn in_cluster(mut self) -> Self {
+        self.in_cluster = true;
+        self
+    }
+
+    /// Starts it, and waits until it is ready.
+    #[track_caller]
+    pub(crate) fn start(self) -> Operator {
+        let mut operator = self.spawn();
+        operator.await_ready();
+        operator
+    }
+
+    /// Starts it, and returns at once.
+    pub(crate) fn spawn(self) -> Operator {
+        let token = self.plane.token(RELEASE, RELEASE);
+        let mut command = if self.in_cluster {
+            self.with_token_files(&token)
+        } else {
+            self.with_kubeconfig(&token)
+        };
+        command
+            .args(["controller", "--admin-addr", &self.admin.to_string()])
+            .args(&self.flags)
+            .env("POD_NAMESPACE", RELEASE)
+            .env("POD_NAME", &self.name);
+        let log = format!("{}-{}.log", self.name, self.admin.address.port());
+        let process = Process::spawn(&mut command, self.plane.dir().join(log));
+        Operator {
+            process,
+            name: self.name,
+            admin: self.admin,
+        }
+    }
+
+    fn with_kubeconfig(&self, token: &str) -> Command {
+        let file = format!("{}.kubeconfig", self.name);
+        let mut command = isolated(drainsight());
+        command.env(
+            "KUBECONFIG",
+            self.plane.write_kubeconfig(&file, self.server, token),
+        );
+        command
+    }
+
+    /// The token's path is fixed, so the process gets a `/var/run` of its own in a private
+    /// mount namespace. Each program execs the next, so the process id stays the operator's.
+    fn with_token_files(&self, token: &str) -> Command {
+        let run = format!("{}-run", self.name);
+        let certificate = fs::read_to_string(self.plane.certificate()).expect("a certificate");
+        for (file, text) in [
+            ("token", token),
+            ("ca.crt", &certificate),
+            ("namespace", RELEASE),
+        ] {
+            let path = format!("{run}/secrets/kubernetes.io/serviceaccount/{file}");
+            self.plane.scratch.write(&path, text);
+        }
+        let mut command = isolated("unshare");
+        command
+            .args(["--map-root-user", "--mount", "sh", "-c"])
+            .arg(r#"mount --no-mtab --bind "$0" /var/run && exec "$@""#)
+            .arg(self.plane.dir().join(run))
+            .arg(drainsight())
+            .env_remove("KUBECONFIG")
+            .env("HOME", self.plane.dir())
+            .env("KUBERNETES_SERVICE_HOST", self.server.ip().to_string())
+            .env("KUBERNETES_SERVICE_PORT", self.server.port().to_string());
+        command
+    }
+}
+
+/// A running replica. Dropping it kills it, and prints its log if the test is failing.
+pub(crate) struct Operator {
+    /// For its log, signals and exit status.
+    pub(crate) process: Process,
+    pub(crate) name: String,
+    pub(crate) admin: Port,
+}
+
+impl Operator {
+    /// The status code of an admin endpoint, or `None` if nothing answers.
+    pub(crate) fn probe(&self, path: &str) -> Option<u16> {
+        http_get(self.admin.address, path)
+            .ok()
+            .map(|(code, _)| code)
+    }
+
+    #[track_caller]
+    pub(crate) fn await_ready(&mut self) {
+        eventually("the operator to be ready", || {
+            self.process.assert_running();
+            match http_get(self.admin.address, "/readyz") {
+                Ok((200, _)) => Ok(()),
+                other => Err(format!("{other:?}")),
+            }
+        });
+    }
+
+    #[track_caller]
+    pub(crate) fn metrics(&self) -> String {
+        let (code, body) = http_get(self.admin.address, "/metrics").expect("an answer");
+        assert_eq!(code, 200, "{body}");
+        body
+    }
+
+    /// The sum of the series with that name and at least those labels; `None` if there are none.
+    #[track_caller]
+    pub(crate) fn metric(&self, name: &str, labels: &[(&str, &str)]) -> Option<f64> {
+        let value = |line: &str| {
+            let (series, value) = line.rsplit_once(' ')?;
+            let mut parts = series.split(['{', ',', '}']);
+            let named = parts.next() == Some(name);
+            let has = |(key, value): &(&str, &str)| {
+                parts
+                    .clone()
+                    .any(|part| part == format!("{key}=\"{value}\""))
+            };
+            (named && labels.iter().all(has)).then(|| value.parse::<f64>().expect("a number"))
+        };
+        self.metrics()
+            .lines()
+            .filter_map(value)
+            .reduce(|sum, value| sum + value)
+    }
+
+    #[track_caller]
+    pub(crate) fn await_metric(&self, name: &str, labels: &[(&str, &str)], wanted: Option<f64>) {
+        eventually(&format!("{name}{labels:?} to be {wanted:?}"), || {
+            let seen = self.metric(name, labels);
+            (seen == wanted).then_some(()).ok_or(format!("{seen:?}"))
+        });
+    }
+}
+
+impl Drop for Operator {
+    fn drop(&mut self) {
+        self.process.explain_failure();
+    }
+}

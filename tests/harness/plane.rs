@@ -1,0 +1,285 @@
+//! etcd, kube-apiserver, kube-controller-manager and kube-scheduler.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::{env, fs, iter};
+
+use serde_json::{Value, json};
+
+use super::api::Api;
+use super::kubelets::Kubelets;
+use super::net::Port;
+use super::process::{Process, Run, Scratch};
+use super::tools::{self, isolated, tool};
+use super::wait::eventually;
+
+/// A throwaway cluster. Threads may share it. Dropping it stops it and deletes its files.
+pub(crate) struct Plane {
+    // Fields drop in this order: clients, servers, then their ports and files.
+    kubelets: OnceLock<Kubelets>,
+    api: OnceLock<Api>,
+    servers: Mutex<BTreeMap<&'static str, Process>>,
+    api_port: Port,
+    etcd_port: Port,
+    etcd_peer_port: Port,
+    pub(crate) scratch: Scratch,
+}
+
+impl Plane {
+    /// A whole cluster with no nodes yet.
+    pub(crate) fn start() -> Self {
+        let plane = Self::start_api_only();
+        plane.start_scheduler();
+        plane.start_controllers();
+        plane
+            .kubelets
+            .get_or_init(|| Kubelets::start(plane.api().clone()));
+        plane
+    }
+
+    /// etcd and the API server alone: quicker, and nothing reacts to what is stored.
+    pub(crate) fn start_api_only() -> Self {
+        let plane = Self {
+            kubelets: OnceLock::new(),
+            api: OnceLock::new(),
+            servers: Mutex::default(),
+            api_port: Port::claim(),
+            etcd_port: Port::claim(),
+            etcd_peer_port: Port::claim(),
+            scratch: Scratch::new(),
+        };
+        let token: String = iter::repeat_with(fastrand::alphanumeric).take(32).collect();
+        plane.scratch.write(
+            "tokens.csv",
+            format!("{token},admin,admin,system:masters\n"),
+        );
+        plane.write_kubeconfig("kubeconfig", plane.address(), &token);
+        let policy = json!({
+            "apiVersion": "audit.k8s.io/v1", "kind": "Policy",
+            "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"],
+                       "omitStages": ["RequestReceived"]}],
+        });
+        plane.scratch.write("audit-policy.json", policy.to_string());
+        plane.start_etcd();
+        plane.start_api_server();
+        plane
+    }
+
+    fn servers(&self) -> MutexGuard<'_, BTreeMap<&'static str, Process>> {
+        self.servers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Starts a server in the scratch folder, so that its flags name files there.
+    fn spawn(&self, name: &'static str, flags: &[&str]) -> u32 {
+        let mut command = isolated(tool(name));
+        command.args(flags).current_dir(self.dir());
+        let process = Process::spawn(&mut command, self.dir().join(format!("{name}.log")));
+        let id = process.id();
+        self.servers().insert(name, process);
+        id
+    }
+
+    /// Kills a server by its program's name.
+    pub(crate) fn stop(&self, name: &str) {
+        self.servers().remove(name).expect("a running server");
+    }
+
+    fn assert_running(&self) {
+        self.servers()
+            .values_mut()
+            .for_each(Process::assert_running);
+    }
+
+    fn start_etcd(&self) {
+        let (client, peer) = (&self.etcd_port, &self.etcd_peer_port);
+        self.spawn(
+            "etcd",
+            &[
+                "--data-dir=etcd",
+                "--unsafe-no-fsync",
+                "--quota-backend-bytes=8000000000",
+                &format!("--listen-client-urls=http://{client}"),
+                &format!("--advertise-client-urls=http://{client}"),
+                &format!("--listen-peer-urls=http://{peer}"),
+                &format!("--initial-advertise-peer-urls=http://{peer}"),
+                &format!("--initial-cluster=default=http://{peer}"),
+            ],
+        );
+    }
+
+    /// Starts the API server, always on the same port, and waits until it is ready.
+    pub(crate) fn start_api_server(&self) {
+        self.spawn(
+            "kube-apiserver",
+            &[
+                &format!("--etcd-servers=http://{}", self.etcd_port),
+                &format!("--secure-port={}", self.address().port()),
+                "--bind-address=127.0.0.1",
+                "--advertise-address=127.0.0.1",
+                "--endpoint-reconciler-type=none",
+                "--service-cluster-ip-range=10.96.0.0/24",
+                "--cert-dir=.",
+                "--token-auth-file=tokens.csv",
+                "--authorization-mode=RBAC",
+                // The serving key that it makes for itself also signs tokens, so openssl is not needed.
+                "--service-account-key-file=apiserver.key",
+                "--service-account-signing-key-file=apiserver.key",
+                "--service-account-issuer=https://127.0.0.1",
+                // Nodes are born Ready here, so they need not pass through the not-ready taint.
+                "--disable-admission-plugins=TaintNodesByCondition",
+                "--allow-privileged",
+                "--audit-policy-file=audit-policy.json",
+                "--audit-log-path=audit.log",
+                "--audit-log-maxsize=10000",
+            ],
+        );
+        let api = eventually("kube-apiserver", || {
+            self.assert_running();
+            let api = Api::connect(&self.kubeconfig())?;
+            api.try_get("/readyz")?;
+            api.try_get("/api/v1/namespaces/default")?;
+            anyhow::Ok(api)
+        });
+        self.api.get_or_init(|| api);
+    }
+
+    /// Kills the API server and starts it again. Its watch cache starts afresh, so a watch
+    /// that was behind expires.
+    pub(crate) fn restart_api_server(&self) {
+        self.stop("kube-apiserver");
+        self.start_api_server();
+    }
+
+    pub(crate) fn start_controllers(&self) {
+        self.spawn(
+            "kube-controller-manager",
+            &[
+                "--kubeconfig=kubeconfig",
+                "--leader-elect=false",
+                "--secure-port=0",
+                "--kube-api-qps=300",
+                "--kube-api-burst=600",
+                // These spare the stand-in kubelets their heartbeats.
+                "--node-monitor-grace-period=24h",
+                "--node-startup-grace-period=24h",
+                "--pvclaimbinder-sync-period=1s",
+            ],
+        );
+        eventually("kube-controller-manager", || {
+            self.assert_running();
+            self.api()
+                .try_get("/api/v1/namespaces/default/serviceaccounts/default")
+        });
+    }
+
+    /// Starts the scheduler, and returns its process id.
+    pub(crate) fn start_scheduler(&self) -> u32 {
+        let config = json!({
+            "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": self.kubeconfig(), "qps": 300, "burst": 600},
+            "leaderElection": {"leaderElect": false},
+            // A preferred node outweighs every other score, which is how a test places a
+            // workload's pods. The filters, which decide where a pod can run, are untouched.
+            "profiles": [{"plugins": {"score": {"enabled": [{"name": "NodeAffinity", "weight": 100}]}}}],
+        });
+        self.scratch.write("scheduler.json", config.to_string());
+        self.spawn(
+            "kube-scheduler",
+            &["--config=scheduler.json", "--secure-port=0"],
+        )
+    }
+
+    pub(crate) fn api(&self) -> &Api {
+        self.api.get().expect("the API server has started")
+    }
+
+    pub(crate) fn kubelets(&self) -> &Kubelets {
+        self.kubelets
+            .get()
+            .expect("kubelets run only after Plane::start")
+    }
+
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.api_port.address
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// The administrator's kubeconfig, whose context is `drainsight-test`.
+    pub(crate) fn kubeconfig(&self) -> PathBuf {
+        self.dir().join("kubeconfig")
+    }
+
+    pub(crate) fn certificate(&self) -> PathBuf {
+        self.dir().join("apiserver.crt")
+    }
+
+    pub(crate) fn write_kubeconfig(&self, file: &str, server: SocketAddr, token: &str) -> PathBuf {
+        let name = "drainsight-test";
+        let config = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": name,
+            "clusters": [{"name": name, "cluster": {
+                "server": format!("https://{server}"), "certificate-authority": self.certificate()}}],
+            "users": [{"name": name, "user": {"token": token}}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        });
+        self.scratch.write(file, config.to_string())
+    }
+
+    /// A token for a ServiceAccount, good for a day.
+    pub(crate) fn token(&self, namespace: &str, account: &str) -> String {
+        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
+        let reply = self
+            .api()
+            .post(&path, &json!({"spec": {"expirationSeconds": 86_400}}));
+        reply["status"]["token"]
+            .as_str()
+            .expect("a token")
+            .to_owned()
+    }
+
+    /// The audit event of each request made with a ServiceAccount's token, so by the operator:
+    /// `verb`, `requestURI`, `objectRef.resource`, `responseStatus.code`.
+    pub(crate) fn operator_requests(&self) -> Vec<Value> {
+        let log = fs::read_to_string(self.dir().join("audit.log")).unwrap_or_default();
+        // The last line may be half written.
+        let events = log
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        // A watch is logged as it starts and again as it ends.
+        events
+            .filter(|e| e["verb"] != "watch" || e["stage"] == "ResponseStarted")
+            .collect()
+    }
+
+    /// A program run as the administrator, with `kubectl drainsight` on its `PATH`.
+    pub(crate) fn command(&self, program: impl AsRef<Path>) -> Command {
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let folders = tools::plugin_folders()
+            .into_iter()
+            .chain(env::split_paths(&inherited));
+        let mut command = isolated(program);
+        command
+            .env("PATH", env::join_paths(folders).expect("a valid PATH"))
+            .env("KUBECONFIG", self.kubeconfig())
+            .env("KUBECACHEDIR", self.dir().join("kubectl-cache"));
+        command
+    }
+
+    pub(crate) fn kubectl_command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(tool("kubectl"));
+        command.args(arguments);
+        command
+    }
+
+    /// Runs kubectl, which must succeed, and returns its output.
+    #[track_caller]
+    pub(crate) fn kubectl(&self, arguments: &[&str]) -> String {
+        self.kubectl_command(arguments).succeed()
+    }
+}
