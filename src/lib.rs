@@ -1,4 +1,7 @@
 //! Drainsight forecasts and records what a Kubernetes node drain does to each pod.
 
+pub mod api;
+mod cluster;
+mod forecast;
 mod manifest;
 mod source;

@@ -1,0 +1,12 @@
+//! The `DrainReport` resource. `crds/` is generated from these types, and their comments are what
+//! `kubectl explain` prints.
+
+mod pod;
+mod reason;
+mod report;
+mod verdict;
+
+pub use pod::{Confidence, Eviction, Fate, Finding, Outcome, Owner, PodReport};
+pub use reason::Reason;
+pub use report::{DrainReport, DrainReportSpec, DrainReportStatus, Gap, Phase, Summary};
+pub use verdict::Verdict;

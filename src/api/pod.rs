@@ -1,0 +1,232 @@
+//! One pod's row in a report.
+
+use std::cmp::Reverse;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter};
+
+use super::Reason;
+
+/// What the drain does to one pod, and why.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PodReport {
+    /// The pod's namespace.
+    pub namespace: String,
+    /// The pod's name.
+    pub name: String,
+    /// The pod's UID.
+    pub uid: String,
+    /// The node that the pod is or was on.
+    pub node: String,
+    /// The STATUS column of kubectl get pods.
+    pub status: String,
+    /// The chain of controllers, nearest first. Empty for a bare pod.
+    #[serde(default)]
+    pub owners: Vec<Owner>,
+    /// Whether it leaves: Skipped (left alone), Allowed (at once), Waits (later), Blocked (refused
+    /// until somebody acts) or Hangs (accepted, but it stays Terminating).
+    pub eviction: Eviction,
+    /// What follows once it is evicted: Stays, Moves, Returns (to a drained node), Stranded (no
+    /// replacement can run), Lost, Finished, Leaving or Unknown. For a Blocked pod, what forcing it
+    /// out would do.
+    pub fate: Fate,
+    /// Certain where no order of evictions and no choice by the scheduler changes the result for
+    /// this workload. Otherwise Likely, and a finding says what it hangs on.
+    pub confidence: Confidence,
+    /// What has really happened so far: Present, Terminating, AwaitingReplacement, Replaced (the
+    /// replacement is Ready) or Gone (and nothing replaces it).
+    pub outcome: Outcome,
+    /// Whether the pod or its namespace is annotated drainsight.io/disposable: "true". Losing such
+    /// a pod raises no alert and trips no gate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub disposable: bool,
+    /// Every cause, the most decisive first.
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+}
+
+impl PodReport {
+    /// Sorts rows worst first, then by namespace and name.
+    pub(crate) fn sort(pods: &mut [Self]) {
+        pods.sort_by(|a, b| a.order().cmp(&b.order()));
+    }
+
+    fn order(&self) -> impl Ord {
+        (
+            Reverse(self.verdict()),
+            self.fate,
+            &self.namespace,
+            &self.name,
+            &self.uid,
+        )
+    }
+}
+
+/// A controller of the pod, or of one of its controllers.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Owner {
+    /// The owner's API group and version.
+    pub api_version: String,
+    /// The owner's kind.
+    pub kind: String,
+    /// The owner's name.
+    pub name: String,
+}
+
+/// One cause of a pod's eviction, fate or confidence.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The cause, from a closed set.
+    pub reason: Reason,
+    /// The cause, with its names and numbers.
+    pub message: String,
+    /// What to do about it.
+    pub remedy: String,
+}
+
+impl Finding {
+    pub(crate) fn new(
+        reason: Reason,
+        message: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
+        Self {
+            reason,
+            message: message.into(),
+            remedy: remedy.into(),
+        }
+    }
+}
+
+/// Whether a pod leaves.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Display,
+    EnumIter,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[non_exhaustive]
+pub enum Eviction {
+    /// The drain leaves it alone.
+    Skipped,
+    /// It goes at once.
+    Allowed,
+    /// It goes later, when its budget reopens.
+    Waits,
+    /// It is refused until somebody acts.
+    Blocked,
+    /// It is accepted, but the pod stays Terminating.
+    Hangs,
+}
+
+impl Eviction {
+    /// Whether kubectl drain never finishes because of this pod.
+    pub(crate) fn stops_drain(self) -> bool {
+        matches!(self, Self::Blocked | Self::Hangs)
+    }
+}
+
+/// What follows once a pod is evicted, worst first.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Display,
+    EnumIter,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[non_exhaustive]
+pub enum Fate {
+    /// Nothing replaces it, or its work fails for good.
+    Lost,
+    /// Its owner wants a replacement, but none can be made or scheduled.
+    Stranded,
+    /// The replacement lands on a node that is being drained.
+    Returns,
+    /// No rule describes its controller, or its controller could not be read.
+    Unknown,
+    /// A replacement is made and another node can take it.
+    Moves,
+    /// It was being deleted before the drain began.
+    Leaving,
+    /// It had already succeeded or failed.
+    Finished,
+    /// It belongs to its node, and goes down with it.
+    Stays,
+}
+
+/// How far a forecast can be relied on.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Display,
+    EnumIter,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[non_exhaustive]
+pub enum Confidence {
+    /// No order of evictions and no choice by the scheduler changes it.
+    Certain,
+    /// A finding says what it hangs on.
+    Likely,
+}
+
+/// What has really happened to a pod so far.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Display,
+    EnumIter,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It is still on the node.
+    Present,
+    /// It is being deleted.
+    Terminating,
+    /// It is gone, and its replacement is not Ready.
+    AwaitingReplacement,
+    /// Its replacement is Ready.
+    Replaced,
+    /// It is gone, and nothing replaces it.
+    Gone,
+}

@@ -1,0 +1,185 @@
+//! The closed set of causes. `docs/findings.md` lists the same set.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter};
+
+/// The cause that a finding names. A pod's findings are sorted in this order.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Display,
+    EnumIter,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[non_exhaustive]
+pub enum Reason {
+    // Why it does not leave at once.
+    /// Its namespace is being deleted, and the Eviction API refuses requests there.
+    NamespaceTerminating,
+    /// More than one PodDisruptionBudget selects it, which the Eviction API refuses.
+    MultipleBudgets,
+    /// Its budget cannot be computed, so it allows nothing.
+    BudgetSyncFailed,
+    /// Its budget allows no disruption even when every pod is healthy.
+    BudgetNeverOpens,
+    /// Unhealthy or missing pods have used its budget up.
+    BudgetExhausted,
+    /// Its budget lets some pods go, and never reopens because their replacements do not turn Ready.
+    BudgetDeadlock,
+    /// Its budget reopens when an earlier replacement is Ready.
+    BudgetPaces,
+    /// Its budget is closed, and its operator opens it during a drain.
+    BudgetOpenedByOperator,
+    /// Its node's kubelet does not answer, so the deletion is never confirmed.
+    KubeletDown,
+    /// It is already deleted, and only a finalizer keeps it.
+    HeldByFinalizer,
+
+    // Who replaces it.
+    /// It belongs to a DaemonSet, so the drain leaves it running.
+    DaemonSetPod,
+    /// The kubelet runs it from a file, so the drain leaves it running.
+    StaticPod,
+    /// It has no controller.
+    BarePod,
+    /// It had already succeeded or failed.
+    AlreadyFinished,
+    /// It was already being deleted.
+    AlreadyTerminating,
+    /// Its owner no longer exists, or was recreated under the same name.
+    OwnerGone,
+    /// Its owner is being deleted.
+    OwnerDeleting,
+    /// Its controller is a built-in kind that makes no pods.
+    OwnerMakesNoPods,
+    /// Its owner could not be read.
+    OwnerNotCollected,
+    /// No rule describes its controller.
+    UnknownController,
+    /// A rule says what its third-party controller does.
+    ControllerRule,
+    /// Its owner wants no replacement: it has a surplus, was scaled down, or has no work left.
+    NotWanted,
+    /// The eviction fails its Job, or its index, for good.
+    JobFails,
+    /// Its StatefulSet waits for a lower ordinal.
+    EarlierOrdinalNotReady,
+    /// Its owner makes no replacement until the old pod has ended, and it does not end.
+    PredecessorRemains,
+    /// The API server refuses to create the replacement.
+    AdmissionRejected,
+    /// A ResourceQuota refuses the replacement.
+    QuotaExceeded,
+
+    // Where the replacement can run.
+    /// The replacement tolerates the cordon.
+    ToleratesCordon,
+    /// The template names a node, which bypasses the scheduler.
+    PinnedByNodeName,
+    /// The replacement waits until something removes its scheduling gates.
+    SchedulingGates,
+    /// A claim is missing, being deleted, lost, or unbound and not waiting for a pod.
+    ClaimUnusable,
+    /// Nodes cannot reach its volume.
+    VolumeNodeAffinity,
+    /// Nodes are outside its volume's zone.
+    VolumeZone,
+    /// Nodes have no volume for a new claim, and none can be provisioned.
+    NoVolumeToBind,
+    /// Another pod holds a volume that cannot be shared.
+    VolumeConflict,
+    /// Nodes can attach no further volume.
+    VolumeAttachLimit,
+    /// Nodes lack a resource that it requests.
+    InsufficientResources,
+    /// Nodes are at their limit of pods.
+    TooManyPods,
+    /// Its host port is taken.
+    HostPortConflict,
+    /// A topology spread constraint rules nodes out.
+    TopologySpread,
+    /// Nodes are not near a pod that it must be near.
+    PodAffinity,
+    /// Its anti-affinity, or another pod's, rules nodes out.
+    PodAntiAffinity,
+    /// Nodes do not match its node selector or affinity.
+    NodeAffinity,
+    /// Nodes have a taint that it does not tolerate.
+    UntoleratedTaint,
+    /// No node can take the replacement. The message counts the nodes by reason.
+    Unschedulable,
+
+    // What it costs.
+    /// Its workload drops to no ready replica.
+    NoReadyReplica,
+    /// Its running work starts over.
+    WorkRestarts,
+    /// The replacement makes room by preempting other pods.
+    PreemptsPods,
+    /// The garbage collector deletes other pods with it.
+    DependentsDeleted,
+    /// The data in its emptyDir volumes is deleted.
+    EmptyDirData,
+    /// The data in its hostPath volumes stays behind.
+    HostPathData,
+    /// It carries another tool's protection, which kubectl ignores.
+    ProtectionIgnored,
+    /// A full ResourceQuota holds the replacement back until the old pod is gone.
+    QuotaDelays,
+    /// A NoExecute taint will delete it, whatever its budget says.
+    TolerationExpires,
+
+    // What a Likely answer hangs on.
+    /// The order of evictions or the scheduler's choices can change the result.
+    OrderDependent,
+    /// A sibling that is already Pending may take the replacement's place.
+    PendingSibling,
+    /// The result hangs on whether a pod turns Ready.
+    ReadinessUncertain,
+    /// Its workload is between two templates.
+    RolloutInProgress,
+    /// The Job's failure policy hangs on how the pod exits.
+    ExitCodeDecides,
+    /// It has no controller yet, but one selects it.
+    AwaitsAdoption,
+    /// The running pod differs from its template, as after a webhook.
+    InjectedAtAdmission,
+    /// A finalizer must be removed before it is gone.
+    FinalizerPending,
+    /// Its node is not Ready, and its kubelet may not be able to stop it.
+    NodeNotReady,
+    /// Its ReadWriteOnce volume is shared with a pod that may be on another node.
+    MultiAttach,
+    /// A new volume must be provisioned.
+    VolumeProvisioning,
+    /// Another scheduler places the replacement.
+    OtherScheduler,
+    /// The replacement needs devices, whose allocation is not modelled.
+    DeviceClaims,
+    /// An autoscaler may add a node for the replacement.
+    AutoscalerMayAddNode,
+    /// Something that the answer needs could not be read.
+    DataMissing,
+}
+
+impl Reason {
+    /// Whether this cause makes a drain `Disruptive`, even where the pod itself moves.
+    pub(crate) fn disrupts(self) -> bool {
+        matches!(
+            self,
+            Self::NoReadyReplica
+                | Self::WorkRestarts
+                | Self::PreemptsPods
+                | Self::DependentsDeleted
+        )
+    }
+}

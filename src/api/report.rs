@@ -1,0 +1,223 @@
+//! The report as a whole: its spec, and the status that sums its pods up.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter};
+
+use super::{Fate, PodReport, Verdict};
+
+/// The nodes to report on: exactly one of nodeNames and nodeSelector.
+#[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[kube(
+    group = "drainsight.io",
+    version = "v1alpha1",
+    kind = "DrainReport",
+    shortname = "drains",
+    status = "DrainReportStatus",
+    derive = "PartialEq",
+    doc = "What a drain of some nodes will do, is doing or did to each of their pods.",
+    printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
+    printcolumn(name = "Verdict", type_ = "string", json_path = ".status.verdict"),
+    printcolumn(name = "Pods", type_ = "integer", json_path = ".status.summary.pods"),
+    printcolumn(name = "Stays", type_ = "integer", json_path = ".status.summary.stays"),
+    printcolumn(name = "Moves", type_ = "integer", json_path = ".status.summary.moves"),
+    printcolumn(
+        name = "Stranded",
+        type_ = "integer",
+        json_path = ".status.summary.stranded"
+    ),
+    printcolumn(name = "Lost", type_ = "integer", json_path = ".status.summary.lost"),
+    printcolumn(
+        name = "Blocked",
+        type_ = "integer",
+        json_path = ".status.summary.blocked"
+    ),
+    printcolumn(
+        name = "Returns",
+        type_ = "integer",
+        json_path = ".status.summary.returns",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Finished",
+        type_ = "integer",
+        json_path = ".status.summary.finished",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Leaving",
+        type_ = "integer",
+        json_path = ".status.summary.leaving",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Unknown",
+        type_ = "integer",
+        json_path = ".status.summary.unknown",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Flags",
+        type_ = "string",
+        json_path = ".status.requiredFlags",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    )
+)]
+#[x_kube(validation = Rule::new("has(self.nodeNames) != has(self.nodeSelector)")
+    .message("set exactly one of nodeNames and nodeSelector"))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DrainReportSpec {
+    /// The names of the nodes, which are taken as drained together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1), inner(length(min = 1, max = 253)))]
+    pub node_names: Option<Vec<String>>,
+    /// Selects the nodes by their labels. An empty selector selects every node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_selector: Option<LabelSelector>,
+}
+
+impl DrainReportSpec {
+    /// The spec of a report on one node.
+    pub(crate) fn for_node(name: &str) -> Self {
+        Self {
+            node_names: Some(vec![name.to_owned()]),
+            node_selector: None,
+        }
+    }
+}
+
+/// The forecast of kubectl drain, given its requiredFlags, and what has happened so far.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DrainReportStatus {
+    /// The generation of the spec that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// How far the drain has come: Preview (not being drained), Cordoned (nothing evicted yet),
+    /// Draining, Drained (only skipped pods remain) or Ended (uncordoned, or the Node is gone).
+    pub phase: Phase,
+    /// The worst that the drain does: Lossy (a pod is lost), Blocked (it does not finish),
+    /// Disruptive (a workload suffers), Unknown (data or a rule is missing) or Safe.
+    pub verdict: Verdict,
+    /// The state of the drain, in a sentence or two.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// The pods, counted by fate.
+    pub summary: Summary,
+    /// The flags without which kubectl drain refuses to evict anything, sorted.
+    #[serde(default)]
+    pub required_flags: Vec<String>,
+    /// What could not be read, each with its effect on the answer.
+    #[serde(default)]
+    pub gaps: Vec<Gap>,
+    /// The standard conditions Safe, Drained and Current.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// One row for each pod: worst first, then by namespace and name.
+    #[serde(default)]
+    pub pods: Vec<PodReport>,
+}
+
+/// How far the drain has come.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Display,
+    EnumIter,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Somebody asked; the nodes are not being drained.
+    #[default]
+    Preview,
+    /// Cordoned or marked, and nothing has been evicted yet.
+    Cordoned,
+    /// An eviction has been seen, and pods remain to leave.
+    Draining,
+    /// Only skipped pods remain.
+    Drained,
+    /// Uncordoned, unmarked, or the Node is gone.
+    Ended,
+}
+
+/// The pods, counted by fate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Summary {
+    /// All the pods: the sum of the fates.
+    pub pods: i32,
+    /// Pods that run on, and go down with the node.
+    pub stays: i32,
+    /// Pods whose replacement another node can take.
+    pub moves: i32,
+    /// Pods whose replacement lands on a node that is being drained.
+    pub returns: i32,
+    /// Pods whose replacement cannot be made or scheduled.
+    pub stranded: i32,
+    /// Pods that nothing replaces, or whose work fails for good.
+    pub lost: i32,
+    /// Pods that had already succeeded or failed.
+    pub finished: i32,
+    /// Pods that were being deleted before the drain began.
+    pub leaving: i32,
+    /// Pods whose fate cannot be told.
+    pub unknown: i32,
+    /// Pods whose eviction is Blocked or Hangs. Each is also counted under its fate.
+    pub blocked: i32,
+}
+
+impl Summary {
+    pub(crate) fn of(pods: &[PodReport]) -> Self {
+        let mut summary = Self::default();
+        for pod in pods {
+            summary.pods += 1;
+            summary.blocked += i32::from(pod.eviction.stops_drain());
+            *match pod.fate {
+                Fate::Stays => &mut summary.stays,
+                Fate::Moves => &mut summary.moves,
+                Fate::Returns => &mut summary.returns,
+                Fate::Stranded => &mut summary.stranded,
+                Fate::Lost => &mut summary.lost,
+                Fate::Finished => &mut summary.finished,
+                Fate::Leaving => &mut summary.leaving,
+                Fate::Unknown => &mut summary.unknown,
+            } += 1;
+        }
+        summary
+    }
+}
+
+/// Something that could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Gap {
+    /// The kind of object that is missing or stale.
+    pub kind: String,
+    /// What could not be read, and why.
+    pub message: String,
+    /// What that does to the answer.
+    pub effect: String,
+    /// Whether the answer needs what is missing. If so, the verdict is never Safe.
+    pub affects_verdict: bool,
+}

@@ -1,0 +1,101 @@
+//! How pods and gaps add up to one word.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString};
+
+use super::{Eviction, Fate, Gap, PodReport};
+
+/// The worst that a drain does. A worse verdict compares greater.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Display,
+    EnumIter,
+    EnumString,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[strum(ascii_case_insensitive)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// None of the others.
+    Safe,
+    /// A fate is Unknown, or data that the answer needs is missing or stale.
+    #[default]
+    Unknown,
+    /// A pod is stranded, returns or is preempted, a workload goes down, or work starts over.
+    Disruptive,
+    /// An eviction is Blocked or Hangs.
+    Blocked,
+    /// A pod that leaves is Lost.
+    Lossy,
+}
+
+impl Verdict {
+    pub(crate) fn of(pods: &[PodReport], gaps: &[Gap]) -> Self {
+        Self::worst(pods.iter().map(PodReport::verdict), gaps)
+    }
+
+    /// The verdict for a gate: what becomes of a disposable pod is nobody's concern, but one that
+    /// will not leave still hangs the drain.
+    pub(crate) fn ignoring_disposable(pods: &[PodReport], gaps: &[Gap]) -> Self {
+        let verdicts = pods.iter().map(|pod| match pod.disposable {
+            true => Self::of_eviction(pod.eviction),
+            false => pod.verdict(),
+        });
+        Self::worst(verdicts, gaps)
+    }
+
+    pub(crate) fn worst(verdicts: impl Iterator<Item = Self>, gaps: &[Gap]) -> Self {
+        let incomplete = gaps.iter().any(|gap| gap.affects_verdict);
+        verdicts.fold(
+            if incomplete {
+                Self::Unknown
+            } else {
+                Self::Safe
+            },
+            Self::max,
+        )
+    }
+
+    /// One pod's share. `disrupts` says that its leaving has a cost beyond its own fate.
+    pub(crate) fn of_pod(eviction: Eviction, fate: Fate, disrupts: bool) -> Self {
+        let cost = match fate {
+            _ if eviction == Eviction::Blocked => Self::Safe,
+            Fate::Lost => Self::Lossy,
+            Fate::Stranded | Fate::Returns => Self::Disruptive,
+            _ if disrupts => Self::Disruptive,
+            Fate::Unknown => Self::Unknown,
+            Fate::Moves | Fate::Leaving | Fate::Finished | Fate::Stays => Self::Safe,
+        };
+        cost.max(Self::of_eviction(eviction))
+    }
+
+    fn of_eviction(eviction: Eviction) -> Self {
+        if eviction.stops_drain() {
+            Self::Blocked
+        } else {
+            Self::Safe
+        }
+    }
+}
+
+impl PodReport {
+    /// The verdict that this pod alone would give.
+    pub(crate) fn verdict(&self) -> Verdict {
+        let disrupts = self
+            .findings
+            .iter()
+            .any(|finding| finding.reason.disrupts());
+        Verdict::of_pod(self.eviction, self.fate, disrupts)
+    }
+}

@@ -1,0 +1,56 @@
+//! Declares the part of a Kubernetes type that we read.
+
+use serde::{Deserialize, Deserializer};
+
+/// Structs in Kubernetes' own shape. Unknown fields are skipped, a null or absent field is its
+/// default, and a default is left out when writing.
+macro_rules! fields {
+    ($(
+        $(#[$attribute:meta])*
+        struct $name:ident { $($(#[$field_attribute:meta])* $field:ident: $type:ty),* $(,)? }
+    )+) => {$(
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        #[serde(rename_all = "camelCase", expecting = "an object")]
+        $(#[$attribute])*
+        pub(crate) struct $name {$(
+            $(#[$field_attribute])*
+            #[serde(
+                default,
+                deserialize_with = "crate::cluster::fields::null_as_default",
+                skip_serializing_if = "crate::cluster::fields::is_default"
+            )]
+            pub(crate) $field: $type,
+        )*}
+    )+};
+}
+
+pub(super) fn null_as_default<'de, T, D>(deserializer: D) -> Result<T, D::Error>
+where
+    T: Default + Deserialize<'de>,
+    D: Deserializer<'de>,
+{
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+fields! {
+    /// An object whose presence is all that matters.
+    struct Present {}
+
+    /// A condition without its times, which change with every heartbeat.
+    struct Condition {
+        r#type: super::Text,
+        status: super::Text,
+        reason: super::Text,
+    }
+}
+
+/// The condition of that type, if it is True.
+pub(super) fn holding<'a>(conditions: &'a [Condition], name: &str) -> Option<&'a Condition> {
+    conditions
+        .iter()
+        .find(|condition| condition.r#type == name && condition.status == "True")
+}

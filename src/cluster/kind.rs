@@ -1,0 +1,223 @@
+//! The one list of kinds that a forecast reads, and how each becomes a fact.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, error::Category};
+
+use super::{
+    Budget, Claim, CsiNode, Deployment, Job, Key, LimitRange, Meta, MetaOnly, Node,
+    PersistentVolume, Pod, PriorityClass, Quota, ReplicaSet, RuntimeClass, StatefulSet,
+    StorageClass, Text, VolumeAttachment, pod::PodFields, workload::ReplicationController,
+};
+
+/// The type that objects of one kind are reduced to.
+pub(crate) trait Fact: Sized + 'static {
+    const KIND: Kind;
+
+    fn of(object: &Object) -> Option<&Arc<Self>>;
+}
+
+macro_rules! kinds {
+    ($($kind:ident: $api_version:literal $plural:literal $scope:ident, $fields:ty => $fact:ty;)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub(crate) enum Kind { $($kind),+ }
+
+        /// A fact of any kind. Two are equal when no forecast could tell them apart.
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub(crate) enum Object { $($kind(Arc<$fact>)),+ }
+
+        impl Kind {
+            pub(crate) const ALL: &[Self] = &[$(Self::$kind),+];
+
+            /// As in an object's `kind`.
+            pub(crate) fn name(self) -> &'static str {
+                match self { $(Self::$kind => stringify!($kind)),+ }
+            }
+
+            pub(crate) fn api_version(self) -> &'static str {
+                match self { $(Self::$kind => $api_version),+ }
+            }
+
+            pub(crate) fn plural(self) -> &'static str {
+                match self { $(Self::$kind => $plural),+ }
+            }
+
+            pub(crate) fn is_namespaced(self) -> bool {
+                match self { $(Self::$kind => matches!(Scope::$scope, Scope::Namespaced)),+ }
+            }
+
+            /// Reduces one object's JSON to its fact. Its own `kind` field is not consulted.
+            pub(crate) fn decode(self, json: &[u8]) -> Result<Object, DecodeError> {
+                Ok(match self {
+                    $(Self::$kind => {
+                        let mut fact = <$fact>::from(parse::<$fields>(json)?);
+                        self.settle_identity(&mut fact.meta)?;
+                        Object::$kind(Arc::new(fact))
+                    })+
+                })
+            }
+
+            /// The object in Kubernetes' own shape, with only the fields that `decode` reads.
+            pub(crate) fn trim(self, json: &[u8]) -> Result<Value, DecodeError> {
+                match self { $(Self::$kind => self.trimmed::<$fields>(json)),+ }
+            }
+
+            fn named(name: &str) -> Option<Self> {
+                match name { $(stringify!($kind) => Some(Self::$kind),)+ _ => None }
+            }
+        }
+
+        impl Object {
+            pub(crate) fn kind(&self) -> Kind {
+                match self { $(Self::$kind(_) => Kind::$kind),+ }
+            }
+
+            pub(crate) fn meta(&self) -> &Meta {
+                match self { $(Self::$kind(fact) => &fact.meta),+ }
+            }
+        }
+    };
+}
+
+kinds! {
+    Node: "v1" "nodes" Cluster, Node => Node;
+    Namespace: "v1" "namespaces" Cluster, MetaOnly => MetaOnly;
+    Pod: "v1" "pods" Namespaced, PodFields => Pod;
+    ReplicaSet: "apps/v1" "replicasets" Namespaced, ReplicaSet => ReplicaSet;
+    Deployment: "apps/v1" "deployments" Namespaced, Deployment => Deployment;
+    StatefulSet: "apps/v1" "statefulsets" Namespaced, StatefulSet => StatefulSet;
+    DaemonSet: "apps/v1" "daemonsets" Namespaced, MetaOnly => MetaOnly;
+    ReplicationController: "v1" "replicationcontrollers" Namespaced, ReplicationController => ReplicaSet;
+    Job: "batch/v1" "jobs" Namespaced, Job => Job;
+    CronJob: "batch/v1" "cronjobs" Namespaced, MetaOnly => MetaOnly;
+    PodDisruptionBudget: "policy/v1" "poddisruptionbudgets" Namespaced, Budget => Budget;
+    PersistentVolume: "v1" "persistentvolumes" Cluster, PersistentVolume => PersistentVolume;
+    PersistentVolumeClaim: "v1" "persistentvolumeclaims" Namespaced, Claim => Claim;
+    StorageClass: "storage.k8s.io/v1" "storageclasses" Cluster, StorageClass => StorageClass;
+    CSINode: "storage.k8s.io/v1" "csinodes" Cluster, CsiNode => CsiNode;
+    VolumeAttachment: "storage.k8s.io/v1" "volumeattachments" Cluster, VolumeAttachment => VolumeAttachment;
+    PriorityClass: "scheduling.k8s.io/v1" "priorityclasses" Cluster, PriorityClass => PriorityClass;
+    RuntimeClass: "node.k8s.io/v1" "runtimeclasses" Cluster, RuntimeClass => RuntimeClass;
+    ResourceQuota: "v1" "resourcequotas" Namespaced, Quota => Quota;
+    LimitRange: "v1" "limitranges" Namespaced, LimitRange => LimitRange;
+}
+
+/// Lets the kinds that have a type to themselves be looked up by that type.
+macro_rules! facts {
+    ($($fact:ty = $kind:ident),+) => {$(
+        impl Fact for $fact {
+            const KIND: Kind = Kind::$kind;
+
+            fn of(object: &Object) -> Option<&Arc<Self>> {
+                if let Object::$kind(fact) = object { Some(fact) } else { None }
+            }
+        }
+    )+};
+}
+
+facts! {
+    Node = Node, Pod = Pod, ReplicaSet = ReplicaSet, Deployment = Deployment,
+    StatefulSet = StatefulSet, Job = Job, Budget = PodDisruptionBudget,
+    PersistentVolume = PersistentVolume, Claim = PersistentVolumeClaim,
+    StorageClass = StorageClass, CsiNode = CSINode, VolumeAttachment = VolumeAttachment,
+    PriorityClass = PriorityClass, RuntimeClass = RuntimeClass, Quota = ResourceQuota,
+    LimitRange = LimitRange
+}
+
+enum Scope {
+    Cluster,
+    Namespaced,
+}
+
+impl Kind {
+    /// The kind of that name in that group, at any version.
+    pub(crate) fn find(api_version: &str, name: &str) -> Option<Self> {
+        let group = group_of(api_version);
+        Self::named(name).filter(|kind| {
+            // Before 1.16 the workload kinds were also served from `extensions`.
+            group == kind.group() || (group == "extensions" && kind.group() == "apps")
+        })
+    }
+
+    /// Empty for the core group.
+    pub(crate) fn group(self) -> &'static str {
+        group_of(self.api_version())
+    }
+
+    fn settle_identity(self, meta: &mut Meta) -> Result<(), DecodeError> {
+        if meta.name.is_empty() {
+            let problem = "it has no metadata.name".to_owned();
+            return Err(DecodeError {
+                key: None,
+                problem,
+                line: 1,
+                column: 1,
+            });
+        }
+        if !self.is_namespaced() {
+            meta.namespace = Text::default();
+        } else if meta.namespace.is_empty() {
+            meta.namespace = "default".into();
+        }
+        Ok(())
+    }
+
+    fn trimmed<T: DeserializeOwned + Serialize>(self, json: &[u8]) -> Result<Value, DecodeError> {
+        let mut value = serde_json::json!(parse::<T>(json)?);
+        value["apiVersion"] = self.api_version().into();
+        value["kind"] = self.name().into();
+        Ok(value)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+pub(super) fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// Why an object could not be read. It never quotes the object, which may hold secrets.
+#[derive(Debug, thiserror::Error)]
+#[error("{problem}")]
+pub(crate) struct DecodeError {
+    /// The object's name, if that much could be read.
+    pub(crate) key: Option<Key>,
+    problem: String,
+    /// The place within the object's own JSON, counted from 1.
+    pub(crate) line: usize,
+    pub(crate) column: usize,
+}
+
+fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, DecodeError> {
+    fields! {
+        struct Identified { metadata: Identity }
+        struct Identity { namespace: Text, name: Text }
+    }
+
+    serde_json::from_slice(json).map_err(|error| {
+        let text = error.to_string();
+        let text = text
+            .rsplit_once(" at line ")
+            .map_or(&*text, |(text, _)| text);
+        // serde quotes the value that it found before it says what it expected.
+        let problem = match text.rsplit_once("expected ") {
+            Some((_, wanted)) if error.classify() == Category::Data => format!("expected {wanted}"),
+            _ => text.to_owned(),
+        };
+        let identity = serde_json::from_slice::<Identified>(json)
+            .ok()
+            .map(|object| object.metadata);
+        let key = identity.map(|Identity { namespace, name }| Key { namespace, name });
+        DecodeError {
+            key,
+            problem,
+            line: error.line(),
+            column: error.column(),
+        }
+    })
+}

@@ -1,0 +1,163 @@
+//! Object metadata.
+
+use std::{fmt, ops::Deref};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::{Kind, Labels, Text, shared::List};
+
+/// The annotations that are read. All others are skipped, since they can hold whole manifests.
+pub(crate) mod annotation {
+    pub(crate) const DISPOSABLE: &str = "drainsight.io/disposable";
+    pub(crate) const MIRROR: &str = "kubernetes.io/config.mirror";
+    pub(crate) const REVISION: &str = "deployment.kubernetes.io/revision";
+    pub(crate) const INDEX_FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
+    pub(crate) const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
+    pub(crate) const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+    pub(crate) const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
+    pub(crate) const BETA_CLASS: &str = "volume.beta.kubernetes.io/storage-class";
+    pub(crate) const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+    pub(crate) const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+
+    pub(super) const ALL: [&str; 10] = [
+        DISPOSABLE,
+        MIRROR,
+        REVISION,
+        INDEX_FAILURES,
+        BIND_COMPLETED,
+        SELECTED_NODE,
+        DEFAULT_CLASS,
+        BETA_CLASS,
+        DO_NOT_DISRUPT,
+        SAFE_TO_EVICT,
+    ];
+}
+
+fields! {
+    struct Meta {
+        name: Text,
+        namespace: Text,
+        uid: Text,
+        generation: i64,
+        creation_timestamp: Option<Time>,
+        deletion_timestamp: Option<Time>,
+        labels: Labels,
+        annotations: Annotations,
+        owner_references: List<OwnerRef>,
+        finalizers: List<Text>,
+    }
+
+    /// A Namespace, DaemonSet or CronJob, of which only the metadata matters.
+    struct MetaOnly {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+    }
+
+    struct OwnerRef {
+        api_version: Text,
+        kind: Text,
+        name: Text,
+        uid: Text,
+        controller: bool,
+    }
+}
+
+impl Meta {
+    pub(crate) fn key(&self) -> Key {
+        Key {
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+        }
+    }
+
+    pub(crate) fn controller(&self) -> Option<&OwnerRef> {
+        self.owner_references.iter().find(|owner| owner.controller)
+    }
+
+    pub(crate) fn is_deleting(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+}
+
+/// `namespace/name`, or the name alone at cluster scope.
+impl fmt::Display for Meta {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.key().fmt(f)
+    }
+}
+
+impl OwnerRef {
+    /// Empty for the core group.
+    pub(crate) fn group(&self) -> &str {
+        super::kind::group_of(&self.api_version)
+    }
+
+    /// The owner's kind, if it is one that we read.
+    pub(crate) fn known_kind(&self) -> Option<Kind> {
+        Kind::find(&self.api_version, &self.kind)
+    }
+}
+
+impl fmt::Display for OwnerRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.name)
+    }
+}
+
+/// Names an object among those of its kind. The namespace is empty at cluster scope.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Key {
+    pub(crate) namespace: Text,
+    pub(crate) name: Text,
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(f, "{}", self.name),
+            namespace => write!(f, "{namespace}/{}", self.name),
+        }
+    }
+}
+
+/// Those of an object's annotations that [`annotation`] lists.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Annotations(Labels);
+
+impl Deref for Annotations {
+    type Target = Labels;
+
+    fn deref(&self) -> &Labels {
+        &self.0
+    }
+}
+
+impl<'de> Deserialize<'de> for Annotations {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Labels::deserialize_where(deserializer, |key| annotation::ALL.contains(&key)).map(Self)
+    }
+}
+
+/// Whole seconds since the epoch, which is all that the API keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "Timestamp", into = "Timestamp")]
+pub(crate) struct Time(i64);
+
+impl Time {
+    pub(crate) fn seconds_since(self, earlier: Self) -> i64 {
+        self.0 - earlier.0
+    }
+}
+
+impl From<Timestamp> for Time {
+    fn from(timestamp: Timestamp) -> Self {
+        Self(timestamp.as_second())
+    }
+}
+
+impl From<Time> for Timestamp {
+    fn from(time: Time) -> Self {
+        Self::from_second(time.0).expect("a Time is made from a Timestamp")
+    }
+}

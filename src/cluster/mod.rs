@@ -1,0 +1,44 @@
+//! Small facts projected from Kubernetes objects, and an indexed snapshot of them.
+//!
+//! Each fact keeps Kubernetes' own field names but only the fields that a forecast reads, so
+//! decoding skips the rest, and a heartbeat leaves a fact equal to what it was. No environment
+//! value, argument or image is ever held.
+
+#[macro_use]
+mod fields;
+
+mod kind;
+mod meta;
+mod node;
+mod pod;
+mod pod_spec;
+mod pod_status;
+mod policy;
+mod quantity;
+mod selector;
+mod shared;
+mod snapshot;
+mod storage;
+mod store;
+mod workload;
+
+pub(crate) use kind::{DecodeError, Fact, Kind, Object};
+pub(crate) use meta::{Key, Meta, MetaOnly, OwnerRef, Time, annotation};
+pub(crate) use node::{Node, Taint};
+pub(crate) use pod::Pod;
+pub(crate) use pod_spec::{
+    AffinityTerm, Container, PodSpec, Port, SpreadConstraint, Template, Toleration, Volume,
+};
+pub(crate) use pod_status::Health;
+pub(crate) use policy::{
+    Budget, IntOrPercent, Limit, LimitRange, PriorityClass, Quota, RuntimeClass,
+};
+pub(crate) use quantity::{Quantities, Quantity};
+pub(crate) use selector::{NodeSelector, Requirement, Selector};
+pub(crate) use shared::{Labels, Shared, Text};
+pub(crate) use snapshot::{NodeId, PodId, Snapshot};
+pub(crate) use storage::{
+    Claim, ClaimSpec, CsiNode, PersistentVolume, StorageClass, VolumeAttachment,
+};
+pub(crate) use store::{Cluster, Coverage};
+pub(crate) use workload::{Deployment, FailureRule, Job, ReplicaSet, StatefulSet};

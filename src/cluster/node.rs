@@ -1,0 +1,69 @@
+//! Nodes.
+
+use std::fmt;
+
+use super::{Meta, Quantities, Text, fields::Condition, shared::List};
+
+fields! {
+    struct Node {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        spec: NodeSpec,
+        status: NodeStatus,
+    }
+
+    struct NodeSpec {
+        unschedulable: bool,
+        taints: List<Taint>,
+    }
+
+    struct NodeStatus {
+        allocatable: Quantities,
+        conditions: List<Condition>,
+        volumes_attached: Vec<AttachedVolume>,
+    }
+
+    struct AttachedVolume {
+        name: Text,
+    }
+
+    struct Taint {
+        key: Text,
+        value: Text,
+        effect: Text,
+    }
+}
+
+impl Node {
+    /// The status of the Ready condition: `True`, `False`, or `Unknown` once the kubelet is silent.
+    pub(crate) fn readiness(&self) -> Option<&str> {
+        let ready = self
+            .status
+            .conditions
+            .iter()
+            .find(|condition| condition.r#type == "Ready");
+        ready.map(|condition| condition.status.as_str())
+    }
+
+    pub(crate) fn has_taint(&self, key: &str) -> bool {
+        self.spec.taints.iter().any(|taint| taint.key == key)
+    }
+}
+
+impl Taint {
+    /// The taint that follows a cordon.
+    pub(crate) const CORDON: Self = Self {
+        key: Text::new_static("node.kubernetes.io/unschedulable"),
+        value: Text::new_static(""),
+        effect: Text::new_static("NoSchedule"),
+    };
+}
+
+impl fmt::Display for Taint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.value.as_str() {
+            "" => write!(f, "{}:{}", self.key, self.effect),
+            value => write!(f, "{}={value}:{}", self.key, self.effect),
+        }
+    }
+}

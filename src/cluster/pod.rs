@@ -1,0 +1,106 @@
+//! Pods: the most numerous fact, so the smallest.
+
+use super::{
+    Health, Kind, Meta, PodSpec, Shared, Text, annotation, fields::holding, pod_status::PodStatus,
+};
+
+fields! {
+    /// A pod as it is read, before it is reduced.
+    struct PodFields {
+        metadata: Meta,
+        spec: PodSpec,
+        status: PodStatus,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Pod {
+    pub(crate) meta: Meta,
+    /// Empty until it is scheduled.
+    pub(crate) node: Text,
+    /// Without the node's name, so that replicas share it.
+    pub(crate) spec: Shared<PodSpec>,
+    pub(crate) state: Shared<PodState>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct PodState {
+    pub(crate) phase: Text,
+    /// The STATUS column of `kubectl get pods`.
+    pub(crate) column: Text,
+    pub(crate) health: Health,
+    pub(crate) restarts: i32,
+    pub(crate) nominated_node: Text,
+    /// The reason of its DisruptionTarget condition, such as `EvictionByEvictionAPI`, or empty.
+    pub(crate) disruption: Text,
+}
+
+impl From<PodFields> for Pod {
+    fn from(
+        PodFields {
+            metadata: meta,
+            mut spec,
+            status,
+        }: PodFields,
+    ) -> Self {
+        let disruption = holding(&status.conditions, "DisruptionTarget");
+        let state = PodState {
+            phase: status.phase.clone(),
+            column: status.column(&spec, meta.is_deleting()),
+            health: status.health(&spec),
+            restarts: status.restarts(),
+            nominated_node: status.nominated_node_name.clone(),
+            disruption: disruption
+                .map(|condition| condition.reason.clone())
+                .unwrap_or_default(),
+        };
+        status.apply_resize(&mut spec);
+        let node = std::mem::take(&mut spec.node_name);
+        // A DaemonSet pins each pod by an affinity of its own, which has done its work once bound.
+        if !node.is_empty()
+            && meta
+                .controller()
+                .is_some_and(|owner| owner.known_kind() == Some(Kind::DaemonSet))
+            && let Some(affinity) = &mut spec.affinity
+        {
+            let mut unpinned = (**affinity).clone();
+            unpinned.node_affinity.required = None;
+            *affinity = Shared::new(unpinned);
+        }
+        Self {
+            meta,
+            node,
+            spec: spec.share(),
+            state: Shared::new(state),
+        }
+    }
+}
+
+impl Pod {
+    pub(crate) fn is_finished(&self) -> bool {
+        matches!(self.state.phase.as_str(), "Succeeded" | "Failed")
+    }
+
+    /// Neither finished nor being deleted: a pod that its controller counts.
+    pub(crate) fn is_active(&self) -> bool {
+        !self.is_finished() && !self.meta.is_deleting()
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        self.state.health == Health::Ready
+    }
+
+    pub(crate) fn is_pending(&self) -> bool {
+        self.state.phase == "Pending"
+    }
+
+    /// The mirror of a pod that the kubelet runs from a file.
+    pub(crate) fn is_static(&self) -> bool {
+        self.meta.annotations.has(annotation::MIRROR)
+    }
+
+    /// Unfinished, not static, and with no controlling owner.
+    pub(crate) fn is_bare(&self) -> bool {
+        !self.is_finished() && !self.is_static() && self.meta.controller().is_none()
+    }
+}

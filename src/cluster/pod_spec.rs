@@ -1,0 +1,333 @@
+//! The part of a pod's spec that decides whether it is admitted and where it can run.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    ClaimSpec, Labels, NodeSelector, Quantities, Selector, Shared, Taint, Text, fields::Present,
+    selector::NodeSelectorTerm, shared::List,
+};
+
+fields! {
+    struct PodSpec {
+        containers: Vec<Container>,
+        init_containers: Vec<Container>,
+        resources: Resources,
+        overhead: Quantities,
+        volumes: Vec<Volume>,
+        node_name: Text,
+        node_selector: Labels,
+        affinity: Option<Shared<Affinity>>,
+        tolerations: List<Toleration>,
+        topology_spread_constraints: List<SpreadConstraint>,
+        priority: Option<i32>,
+        priority_class_name: Text,
+        preemption_policy: Text,
+        runtime_class_name: Text,
+        scheduler_name: Text,
+        scheduling_gates: List<Named>,
+        resource_claims: List<Named>,
+        restart_policy: Text,
+        active_deadline_seconds: Option<i64>,
+        termination_grace_period_seconds: Option<i64>,
+        host_network: bool,
+        #[serde(rename = "hostPID")]
+        host_pid: bool,
+        #[serde(rename = "hostIPC")]
+        host_ipc: bool,
+        security_context: Option<Shared<Security>>,
+    }
+
+    struct Named {
+        name: Text,
+    }
+
+    struct Container {
+        name: Text,
+        resources: Resources,
+        ports: Vec<Port>,
+        restart_policy: Text,
+        volume_mounts: Vec<Mount>,
+        readiness_probe: Option<Present>,
+        startup_probe: Option<Present>,
+        security_context: Option<Shared<Security>>,
+    }
+
+    struct Resources {
+        requests: Quantities,
+        limits: Quantities,
+    }
+
+    struct Port {
+        container_port: i32,
+        host_port: i32,
+        #[serde(rename = "hostIP")]
+        host_ip: Text,
+        protocol: Text,
+    }
+
+    struct Mount {
+        name: Text,
+        mount_path: Text,
+    }
+
+    /// A pod's or a container's security context.
+    struct Security {
+        privileged: bool,
+        allow_privilege_escalation: Option<bool>,
+        run_as_non_root: Option<bool>,
+        seccomp_profile: Option<Profile>,
+        capabilities: Capabilities,
+    }
+
+    struct Profile {
+        r#type: Text,
+    }
+
+    struct Capabilities {
+        add: Vec<Text>,
+        drop: Vec<Text>,
+    }
+
+    struct Volume {
+        name: Text,
+        empty_dir: Option<Present>,
+        host_path: Option<HostPath>,
+        persistent_volume_claim: Option<ClaimSource>,
+        ephemeral: Option<Box<Ephemeral>>,
+        gce_persistent_disk: Option<Box<Disk>>,
+        aws_elastic_block_store: Option<Box<Disk>>,
+        iscsi: Option<Box<Disk>>,
+        rbd: Option<Box<Disk>>,
+    }
+
+    struct HostPath {
+        path: Text,
+        r#type: Text,
+    }
+
+    struct ClaimSource {
+        claim_name: Text,
+    }
+
+    struct Ephemeral {
+        volume_claim_template: ClaimTemplate,
+    }
+
+    struct ClaimTemplate {
+        metadata: Named,
+        spec: ClaimSpec,
+    }
+
+    /// The fields by which the four kinds of inline disk name their device.
+    struct Disk {
+        pd_name: Text,
+        #[serde(rename = "volumeID")]
+        volume_id: Text,
+        iqn: Text,
+        pool: Text,
+        image: Text,
+        monitors: Vec<Text>,
+        read_only: bool,
+    }
+
+    struct Toleration {
+        key: Text,
+        operator: Text,
+        value: Text,
+        effect: Text,
+        toleration_seconds: Option<i64>,
+    }
+
+    struct Affinity {
+        node_affinity: NodeAffinity,
+        pod_affinity: PodAffinity,
+        pod_anti_affinity: PodAffinity,
+    }
+
+    struct NodeAffinity {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        required: Option<Shared<NodeSelector>>,
+        #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+        preferred: List<Preference>,
+    }
+
+    struct Preference {
+        weight: i32,
+        preference: NodeSelectorTerm,
+    }
+
+    struct PodAffinity {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        required: List<AffinityTerm>,
+    }
+
+    struct AffinityTerm {
+        label_selector: Option<Shared<Selector>>,
+        namespaces: List<Text>,
+        namespace_selector: Option<Shared<Selector>>,
+        topology_key: Text,
+        match_label_keys: List<Text>,
+        mismatch_label_keys: List<Text>,
+    }
+
+    struct SpreadConstraint {
+        label_selector: Option<Shared<Selector>>,
+        topology_key: Text,
+        max_skew: i32,
+        min_domains: Option<i32>,
+        when_unsatisfiable: Text,
+        node_affinity_policy: Text,
+        node_taints_policy: Text,
+        match_label_keys: List<Text>,
+    }
+
+    struct TemplateFields {
+        metadata: TemplateMeta,
+        spec: PodSpec,
+    }
+
+    struct TemplateMeta {
+        labels: Labels,
+    }
+}
+
+impl PodSpec {
+    /// Drops what no forecast reads, such as the token volume with its random name, so that the
+    /// replicas of a workload, and often many workloads, share one copy.
+    pub(super) fn share(mut self) -> Shared<Self> {
+        self.volumes.retain(|volume| {
+            *volume
+                != Volume {
+                    name: volume.name.clone(),
+                    ..Volume::default()
+                }
+        });
+        self.volumes.shrink_to_fit();
+        for containers in [&mut self.containers, &mut self.init_containers] {
+            for container in containers.iter_mut() {
+                container
+                    .ports
+                    .retain(|port| self.host_network || port.host_port > 0);
+                container.ports.shrink_to_fit();
+                let on_node = |mount: &Mount| {
+                    self.volumes
+                        .iter()
+                        .any(|volume| volume.name == mount.name && volume.is_on_node())
+                };
+                container.volume_mounts.retain(on_node);
+                container.volume_mounts.shrink_to_fit();
+            }
+            containers.shrink_to_fit();
+        }
+        Shared::new(self)
+    }
+
+    pub(crate) fn all_containers(&self) -> impl Iterator<Item = &Container> {
+        self.init_containers.iter().chain(&self.containers)
+    }
+
+    pub(crate) fn all_containers_mut(&mut self) -> impl Iterator<Item = &mut Container> {
+        self.init_containers.iter_mut().chain(&mut self.containers)
+    }
+
+    pub(crate) fn tolerates(&self, taint: &Taint) -> bool {
+        self.tolerations
+            .iter()
+            .any(|toleration| toleration.tolerates(taint))
+    }
+
+    pub(crate) fn required_nodes(&self) -> Option<&Shared<NodeSelector>> {
+        self.affinity.as_ref()?.node_affinity.required.as_ref()
+    }
+
+    pub(crate) fn affinity_terms(&self) -> &[AffinityTerm] {
+        self.affinity
+            .as_ref()
+            .map_or(&[], |affinity| &affinity.pod_affinity.required)
+    }
+
+    pub(crate) fn anti_affinity_terms(&self) -> &[AffinityTerm] {
+        self.affinity
+            .as_ref()
+            .map_or(&[], |affinity| &affinity.pod_anti_affinity.required)
+    }
+
+    /// The spread constraints that filter nodes; the others only rank them.
+    pub(crate) fn hard_spread(&self) -> impl Iterator<Item = &SpreadConstraint> {
+        self.topology_spread_constraints
+            .iter()
+            .filter(|c| c.when_unsatisfiable != "ScheduleAnyway")
+    }
+
+    /// The scheduler's name, unless it is the default one.
+    pub(crate) fn other_scheduler(&self) -> Option<&Text> {
+        Some(&self.scheduler_name).filter(|name| !matches!(name.as_str(), "" | "default-scheduler"))
+    }
+}
+
+impl Container {
+    /// Asked of an init container: whether it runs for the pod's whole life.
+    pub(crate) fn is_sidecar(&self) -> bool {
+        self.restart_policy == "Always"
+    }
+}
+
+impl Volume {
+    fn is_on_node(&self) -> bool {
+        self.empty_dir.is_some() || self.host_path.is_some()
+    }
+
+    pub(crate) fn claim_name(&self) -> Option<&Text> {
+        self.persistent_volume_claim
+            .as_ref()
+            .map(|source| &source.claim_name)
+    }
+
+    pub(crate) fn of_claim(name: Text, claim_name: Text) -> Self {
+        Self {
+            name,
+            persistent_volume_claim: Some(ClaimSource { claim_name }),
+            ..Self::default()
+        }
+    }
+}
+
+impl Toleration {
+    pub(crate) fn tolerates(&self, taint: &Taint) -> bool {
+        (self.effect.is_empty() || self.effect == taint.effect)
+            && (self.key.is_empty() || self.key == taint.key)
+            && match self.operator.as_str() {
+                "Exists" => true,
+                "" | "Equal" => self.value == taint.value,
+                _ => false,
+            }
+    }
+}
+
+/// A workload's pod template.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "TemplateFields", into = "TemplateFields")]
+pub(crate) struct Template {
+    pub(crate) labels: Labels,
+    pub(crate) spec: Shared<PodSpec>,
+}
+
+impl From<TemplateFields> for Template {
+    fn from(fields: TemplateFields) -> Self {
+        Self {
+            labels: fields.metadata.labels,
+            spec: fields.spec.share(),
+        }
+    }
+}
+
+impl From<Template> for TemplateFields {
+    fn from(template: Template) -> Self {
+        Self {
+            metadata: TemplateMeta {
+                labels: template.labels,
+            },
+            spec: PodSpec::clone(&template.spec),
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! A pod's status, reduced to its health and to kubectl's STATUS column.
+
+use smol_str::format_smolstr;
+
+use super::{
+    PodSpec, Quantities, Text,
+    fields::{Condition, Present, holding},
+    pod_spec::Resources,
+};
+
+fields! {
+    struct PodStatus {
+        phase: Text,
+        reason: Text,
+        nominated_node_name: Text,
+        conditions: Vec<Condition>,
+        init_container_statuses: Vec<ContainerStatus>,
+        container_statuses: Vec<ContainerStatus>,
+    }
+
+    struct ContainerStatus {
+        name: Text,
+        ready: bool,
+        started: bool,
+        restart_count: i32,
+        state: ContainerState,
+        resources: Option<Resources>,
+        allocated_resources: Quantities,
+    }
+
+    struct ContainerState {
+        running: Option<Present>,
+        waiting: Option<Waiting>,
+        terminated: Option<Terminated>,
+    }
+
+    struct Waiting {
+        reason: Text,
+    }
+
+    struct Terminated {
+        reason: Text,
+        signal: i32,
+        exit_code: i32,
+    }
+}
+
+/// How near a pod is to serving.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Health {
+    Ready,
+    /// Not Ready, with no sign of trouble: it is being placed or set up, or awaits its probes.
+    Starting,
+    Failing,
+}
+
+impl PodStatus {
+    pub(super) fn is_finished(&self) -> bool {
+        matches!(self.phase.as_str(), "Succeeded" | "Failed")
+    }
+
+    fn holds(&self, condition: &str) -> bool {
+        holding(&self.conditions, condition).is_some()
+    }
+
+    fn all_containers(&self) -> impl Iterator<Item = &ContainerStatus> {
+        self.init_container_statuses
+            .iter()
+            .chain(&self.container_statuses)
+    }
+
+    pub(super) fn restarts(&self) -> i32 {
+        self.all_containers().fold(0, |sum, container| {
+            sum.saturating_add(container.restart_count)
+        })
+    }
+
+    pub(super) fn health(&self, spec: &PodSpec) -> Health {
+        if self.holds("Ready") {
+            return Health::Ready;
+        }
+        let in_trouble = self.all_containers().any(|container| {
+            let reason = container
+                .state
+                .waiting
+                .as_ref()
+                .map_or("", |waiting| &waiting.reason);
+            container.restart_count > 0
+                || !matches!(reason, "" | "ContainerCreating" | "PodInitializing")
+        });
+        // A running container without a probe is ready at once, so it has nothing to wait for.
+        let probed = || {
+            spec.all_containers()
+                .any(|c| c.readiness_probe.is_some() || c.startup_probe.is_some())
+        };
+        match self.phase.as_str() {
+            "Pending" | "" if !in_trouble => Health::Starting,
+            "Running" if !in_trouble && probed() => Health::Starting,
+            _ => Health::Failing,
+        }
+    }
+
+    /// During an in-place resize the scheduler counts the largest of what is wanted, granted and in
+    /// use, and drops a wish that is infeasible (component-helpers, `PodRequests`).
+    pub(super) fn apply_resize(&self, spec: &mut PodSpec) {
+        let infeasible = self
+            .conditions
+            .iter()
+            .any(|c| c.r#type == "PodResizePending" && c.reason == "Infeasible");
+        let sidecars = spec
+            .init_containers
+            .iter_mut()
+            .filter(|container| container.is_sidecar());
+        for container in spec.containers.iter_mut().chain(sidecars) {
+            let Some(status) = self.all_containers().find(|s| s.name == container.name) else {
+                continue;
+            };
+            let Some(in_use) = &status.resources else {
+                continue;
+            };
+            let wanted = &container.resources.requests;
+            if in_use.requests == *wanted && status.allocated_resources == *wanted {
+                continue;
+            }
+            let wanted = if infeasible { &[] } else { &wanted[..] };
+            let mut all = [wanted, &in_use.requests, &status.allocated_resources].concat();
+            all.sort_by_key(|(_, quantity)| std::cmp::Reverse(*quantity));
+            container.resources.requests = all.into_iter().collect();
+        }
+    }
+
+    /// The STATUS column, as the API server's `printPod` makes it.
+    pub(super) fn column(&self, spec: &PodSpec, terminating: bool) -> Text {
+        if terminating && self.reason == "NodeLost" {
+            return "Unknown".into();
+        }
+        if terminating && !self.is_finished() {
+            return "Terminating".into();
+        }
+        let initializing = self.initializing(spec);
+        let containers_speak = initializing.is_none() || self.holds("Initialized");
+        let gated = self
+            .conditions
+            .iter()
+            .any(|c| c.r#type == "PodScheduled" && c.reason == "SchedulingGated");
+        let text = containers_speak
+            .then(|| {
+                self.container_statuses
+                    .iter()
+                    .find_map(ContainerStatus::trouble)
+            })
+            .flatten()
+            .or(initializing)
+            .or_else(|| gated.then(|| "SchedulingGated".into()))
+            .unwrap_or_else(|| {
+                if self.reason.is_empty() {
+                    &self.phase
+                } else {
+                    &self.reason
+                }
+                .clone()
+            });
+        let one_runs = self
+            .container_statuses
+            .iter()
+            .any(|c| c.ready && c.state.running.is_some());
+        match containers_speak && text == "Completed" && one_runs {
+            true if self.holds("Ready") => "Running".into(),
+            true => "NotReady".into(),
+            false => text,
+        }
+    }
+
+    fn initializing(&self, spec: &PodSpec) -> Option<Text> {
+        let is_sidecar = |name: &str| {
+            spec.init_containers
+                .iter()
+                .any(|c| c.name == name && c.is_sidecar())
+        };
+        let (index, container) =
+            self.init_container_statuses
+                .iter()
+                .enumerate()
+                .find(|(_, c)| {
+                    let succeeded = c
+                        .state
+                        .terminated
+                        .as_ref()
+                        .is_some_and(|end| end.exit_code == 0);
+                    !(succeeded || c.started && is_sidecar(&c.name))
+                })?;
+        Some(
+            match container
+                .trouble()
+                .filter(|reason| reason != "PodInitializing")
+            {
+                Some(reason) => format_smolstr!("Init:{reason}"),
+                None => format_smolstr!("Init:{index}/{}", spec.init_containers.len()),
+            },
+        )
+    }
+}
+
+impl ContainerStatus {
+    /// Why the container is not running, if it says.
+    fn trouble(&self) -> Option<Text> {
+        match (&self.state.waiting, &self.state.terminated) {
+            (Some(waiting), _) if !waiting.reason.is_empty() => Some(waiting.reason.clone()),
+            (_, Some(end)) if !end.reason.is_empty() => Some(end.reason.clone()),
+            (_, Some(end)) if end.signal != 0 => Some(format_smolstr!("Signal:{}", end.signal)),
+            (_, Some(end)) => Some(format_smolstr!("ExitCode:{}", end.exit_code)),
+            (_, None) => None,
+        }
+    }
+}

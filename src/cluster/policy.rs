@@ -1,0 +1,183 @@
+//! What limits evictions and admits pods: budgets, quotas, limit ranges and classes.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Labels, Meta, Quantities, Requirement, Selector, Shared, Text, Toleration, fields::Condition,
+    shared::List,
+};
+
+fields! {
+    /// A PodDisruptionBudget.
+    struct Budget {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        spec: BudgetSpec,
+        status: BudgetStatus,
+    }
+
+    struct BudgetSpec {
+        selector: Option<Shared<Selector>>,
+        min_available: Option<IntOrPercent>,
+        max_unavailable: Option<IntOrPercent>,
+        unhealthy_pod_eviction_policy: Text,
+    }
+
+    struct BudgetStatus {
+        observed_generation: i64,
+        expected_pods: i32,
+        desired_healthy: i32,
+        current_healthy: i32,
+        disruptions_allowed: i32,
+        disrupted_pods: Labels,
+        conditions: List<Condition>,
+    }
+
+    /// A ResourceQuota.
+    struct Quota {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        spec: QuotaSpec,
+        status: QuotaStatus,
+    }
+
+    struct QuotaSpec {
+        hard: Quantities,
+        scopes: Vec<Text>,
+        scope_selector: ScopeSelector,
+    }
+
+    struct ScopeSelector {
+        match_expressions: Vec<ScopeRequirement>,
+    }
+
+    struct ScopeRequirement {
+        scope_name: Text,
+        operator: Text,
+        values: Vec<Text>,
+    }
+
+    struct QuotaStatus {
+        used: Quantities,
+    }
+
+    struct LimitRange {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        spec: LimitRangeSpec,
+    }
+
+    struct LimitRangeSpec {
+        limits: Vec<Limit>,
+    }
+
+    struct Limit {
+        r#type: Text,
+        min: Quantities,
+        max: Quantities,
+        default: Quantities,
+        default_request: Quantities,
+        max_limit_request_ratio: Quantities,
+    }
+
+    struct PriorityClass {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        value: i32,
+        global_default: bool,
+        preemption_policy: Text,
+    }
+
+    struct RuntimeClass {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        overhead: Overhead,
+        scheduling: Scheduling,
+    }
+
+    struct Overhead {
+        pod_fixed: Quantities,
+    }
+
+    struct Scheduling {
+        node_selector: Labels,
+        tolerations: List<Toleration>,
+    }
+}
+
+impl Budget {
+    pub(crate) fn selects(&self, labels: &Labels) -> bool {
+        self.spec
+            .selector
+            .as_ref()
+            .is_some_and(|selector| selector.matches(labels))
+    }
+
+    pub(crate) fn sync_failed(&self) -> bool {
+        self.status
+            .conditions
+            .iter()
+            .any(|c| c.r#type == "DisruptionAllowed" && c.reason == "SyncFailed")
+    }
+}
+
+impl Quota {
+    /// Every scope that a pod must be in, from either way of naming one.
+    pub(crate) fn scopes(&self) -> impl Iterator<Item = Requirement> {
+        let plain = self.spec.scopes.iter().map(|scope| Requirement {
+            key: scope.clone(),
+            operator: "Exists".into(),
+            values: Vec::new(),
+        });
+        plain.chain(
+            self.spec
+                .scope_selector
+                .match_expressions
+                .iter()
+                .map(|scope| Requirement {
+                    key: scope.scope_name.clone(),
+                    operator: scope.operator.clone(),
+                    values: scope.values.clone(),
+                }),
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected an integer or a percentage")]
+pub(crate) enum IntOrPercent {
+    Int(i32),
+    Percent(Text),
+}
+
+impl IntOrPercent {
+    /// The number, or that share of `total` rounded up.
+    pub(crate) fn rounded_up(&self, total: i32) -> i32 {
+        self.scaled(total, 99)
+    }
+
+    pub(crate) fn rounded_down(&self, total: i32) -> i32 {
+        self.scaled(total, 0)
+    }
+
+    fn scaled(&self, total: i32, rounding: i64) -> i32 {
+        match self {
+            Self::Int(number) => *number,
+            Self::Percent(text) => {
+                let percent = text.trim_end_matches('%').parse::<u8>().unwrap_or(0);
+                ((i64::from(percent) * i64::from(total) + rounding) / 100) as i32
+            }
+        }
+    }
+}
+
+impl fmt::Display for IntOrPercent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Int(number) => number.fmt(f),
+            Self::Percent(text) => text.fmt(f),
+        }
+    }
+}

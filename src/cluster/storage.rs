@@ -1,0 +1,150 @@
+//! Volumes, claims, classes and attachments.
+
+use super::{
+    Meta, NodeSelector, Quantities, Selector, Shared, Text, annotation, fields::Present,
+    shared::List,
+};
+
+fields! {
+    /// A PersistentVolumeClaim.
+    struct Claim {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        spec: ClaimSpec,
+        status: PhaseOnly,
+    }
+
+    struct ClaimSpec {
+        volume_name: Text,
+        storage_class_name: Option<Text>,
+        access_modes: List<Text>,
+        volume_mode: Text,
+        resources: StorageRequests,
+        selector: Option<Shared<Selector>>,
+    }
+
+    struct StorageRequests {
+        requests: Quantities,
+    }
+
+    struct PhaseOnly {
+        phase: Text,
+    }
+
+    struct PersistentVolume {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        spec: VolumeSpec,
+        status: PhaseOnly,
+    }
+
+    struct VolumeSpec {
+        storage_class_name: Text,
+        access_modes: List<Text>,
+        volume_mode: Text,
+        capacity: Quantities,
+        claim_ref: Option<ClaimRef>,
+        node_affinity: VolumeAffinity,
+        csi: Option<CsiSource>,
+        aws_elastic_block_store: Option<Present>,
+        gce_persistent_disk: Option<Present>,
+        azure_disk: Option<Present>,
+        cinder: Option<Present>,
+    }
+
+    struct ClaimRef {
+        namespace: Text,
+        name: Text,
+    }
+
+    struct VolumeAffinity {
+        required: Option<Shared<NodeSelector>>,
+    }
+
+    struct CsiSource {
+        driver: Text,
+    }
+
+    struct StorageClass {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        provisioner: Text,
+        volume_binding_mode: Text,
+        allowed_topologies: Vec<Topology>,
+    }
+
+    struct Topology {
+        match_label_expressions: Vec<TopologyLabel>,
+    }
+
+    struct TopologyLabel {
+        key: Text,
+        values: Vec<Text>,
+    }
+
+    struct CsiNode {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        spec: CsiNodeSpec,
+    }
+
+    struct CsiNodeSpec {
+        drivers: List<CsiDriver>,
+    }
+
+    struct CsiDriver {
+        name: Text,
+        allocatable: AttachLimit,
+    }
+
+    struct AttachLimit {
+        count: Option<i32>,
+    }
+
+    struct VolumeAttachment {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        spec: AttachmentSpec,
+    }
+
+    struct AttachmentSpec {
+        attacher: Text,
+        node_name: Text,
+        source: AttachmentSource,
+    }
+
+    struct AttachmentSource {
+        persistent_volume_name: Text,
+    }
+}
+
+impl Claim {
+    /// The volume's name, once the binding is complete.
+    pub(crate) fn bound_volume(&self) -> Option<&Text> {
+        let complete = self.meta.annotations.has(annotation::BIND_COMPLETED);
+        Some(&self.spec.volume_name).filter(|name| complete && !name.is_empty())
+    }
+}
+
+impl ClaimSpec {
+    pub(crate) fn has_mode(&self, mode: &str) -> bool {
+        self.access_modes.iter().any(|listed| listed == mode)
+    }
+}
+
+impl PersistentVolume {
+    /// The CSI driver that attaches it, directly or by migration from an in-tree plugin.
+    pub(crate) fn driver(&self) -> Option<&str> {
+        let spec = &self.spec;
+        let migrated = [
+            (&spec.aws_elastic_block_store, "ebs.csi.aws.com"),
+            (&spec.gce_persistent_disk, "pd.csi.storage.gke.io"),
+            (&spec.azure_disk, "disk.csi.azure.com"),
+            (&spec.cinder, "cinder.csi.openstack.org"),
+        ];
+        let in_tree = migrated
+            .into_iter()
+            .find_map(|(source, driver)| source.as_ref().map(|_| driver));
+        spec.csi.as_ref().map(|csi| csi.driver.as_str()).or(in_tree)
+    }
+}

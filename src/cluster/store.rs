@@ -1,0 +1,107 @@
+//! The facts as they arrive and change, and how complete they are.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{Fact, Key, Kind, Object, Snapshot, Text};
+
+/// How much of a kind was read. Missing is not empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Coverage {
+    /// Every object of the kind is here.
+    Complete,
+    /// A dump holds none, and cannot say whether there are any. The kind counts as empty unless an
+    /// object that the answer needs refers to it.
+    Unseen,
+    /// Objects are missing or stale. Holds a sentence that says why.
+    Incomplete(String),
+}
+
+/// One namespace's objects by name. Copied on write, so that a clone of the cluster is cheap.
+type Shelf = Arc<BTreeMap<Text, Object>>;
+
+/// Every fact, by kind, namespace and name. A kind is `Complete` until it is said not to be.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cluster {
+    objects: [BTreeMap<Text, Shelf>; Kind::ALL.len()],
+    coverage: BTreeMap<Kind, Coverage>,
+}
+
+impl Cluster {
+    /// Returns the object of that name that it replaces.
+    pub(crate) fn insert(&mut self, object: Object) -> Option<Object> {
+        let Key { namespace, name } = object.meta().key();
+        let shelf = self.objects[object.kind() as usize]
+            .entry(namespace)
+            .or_default();
+        Arc::make_mut(shelf).insert(name, object)
+    }
+
+    pub(crate) fn remove(&mut self, kind: Kind, key: &Key) -> Option<Object> {
+        let shelves = &mut self.objects[kind as usize];
+        let shelf = shelves.get_mut(&key.namespace)?;
+        let removed = Arc::make_mut(shelf).remove(&key.name);
+        if shelf.is_empty() {
+            shelves.remove(&key.namespace);
+        }
+        removed
+    }
+
+    /// The namespace is ignored for a kind at cluster scope.
+    pub(crate) fn object(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
+        let namespace = if kind.is_namespaced() { namespace } else { "" };
+        self.objects[kind as usize].get(namespace)?.get(name)
+    }
+
+    /// Sorted by namespace and name.
+    pub(crate) fn objects(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.objects[kind as usize]
+            .values()
+            .flat_map(|shelf| shelf.values())
+    }
+
+    pub(crate) fn objects_in(
+        &self,
+        kind: Kind,
+        namespace: &str,
+    ) -> impl Iterator<Item = &Object> + use<'_> {
+        self.objects[kind as usize]
+            .get(namespace)
+            .into_iter()
+            .flat_map(|shelf| shelf.values())
+    }
+
+    pub(crate) fn count(&self, kind: Kind) -> usize {
+        self.objects[kind as usize]
+            .values()
+            .map(|shelf| shelf.len())
+            .sum()
+    }
+
+    pub(crate) fn get<F: Fact>(&self, namespace: &str, name: &str) -> Option<&F> {
+        self.object(F::KIND, namespace, name)
+            .and_then(F::of)
+            .map(Arc::as_ref)
+    }
+
+    pub(crate) fn all<F: Fact>(&self) -> impl Iterator<Item = &F> {
+        self.objects(F::KIND).filter_map(F::of).map(Arc::as_ref)
+    }
+
+    pub(crate) fn all_in<F: Fact>(&self, namespace: &str) -> impl Iterator<Item = &F> + use<'_, F> {
+        self.objects_in(F::KIND, namespace)
+            .filter_map(F::of)
+            .map(Arc::as_ref)
+    }
+
+    pub(crate) fn coverage(&self, kind: Kind) -> &Coverage {
+        self.coverage.get(&kind).unwrap_or(&Coverage::Complete)
+    }
+
+    pub(crate) fn set_coverage(&mut self, kind: Kind, coverage: Coverage) {
+        self.coverage.insert(kind, coverage);
+    }
+
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        Snapshot::new(self.clone())
+    }
+}

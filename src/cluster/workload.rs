@@ -1,0 +1,195 @@
+//! The built-in controllers that make pods.
+
+use super::{
+    IntOrPercent, Labels, Meta, Selector, Shared, Template, Text,
+    fields::{Condition, holding},
+    pod_spec::ClaimTemplate,
+    shared::List,
+};
+
+fields! {
+    /// A ReplicaSet, or a ReplicationController, which shares its controller's code.
+    struct ReplicaSet {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        spec: ReplicaSetSpec,
+        status: Conditions,
+    }
+
+    struct ReplicaSetSpec {
+        replicas: Option<i32>,
+        selector: Option<Shared<Selector>>,
+        template: Template,
+    }
+
+    struct Conditions {
+        conditions: List<Condition>,
+    }
+
+    struct ReplicationController {
+        metadata: Meta,
+        spec: ReplicationControllerSpec,
+        status: Conditions,
+    }
+
+    struct ReplicationControllerSpec {
+        replicas: Option<i32>,
+        selector: Labels,
+        template: Template,
+    }
+
+    struct Deployment {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        spec: DeploymentSpec,
+    }
+
+    struct DeploymentSpec {
+        replicas: Option<i32>,
+        paused: bool,
+        strategy: Option<Shared<Strategy>>,
+    }
+
+    /// How a Deployment or a StatefulSet rolls out.
+    struct Strategy {
+        r#type: Text,
+        rolling_update: Option<RollingUpdate>,
+    }
+
+    struct RollingUpdate {
+        max_unavailable: Option<IntOrPercent>,
+        partition: i32,
+    }
+
+    struct StatefulSet {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        spec: StatefulSetSpec,
+        status: StatefulSetStatus,
+    }
+
+    struct StatefulSetSpec {
+        replicas: Option<i32>,
+        ordinals: Ordinals,
+        selector: Option<Shared<Selector>>,
+        template: Template,
+        volume_claim_templates: Vec<ClaimTemplate>,
+        pod_management_policy: Text,
+        update_strategy: Strategy,
+    }
+
+    struct Ordinals {
+        start: i32,
+    }
+
+    struct StatefulSetStatus {
+        current_replicas: i32,
+        current_revision: Text,
+        update_revision: Text,
+    }
+
+    struct Job {
+        #[serde(rename = "metadata")]
+        meta: Meta,
+        spec: JobSpec,
+        status: JobStatus,
+    }
+
+    struct JobSpec {
+        parallelism: Option<i32>,
+        completions: Option<i32>,
+        backoff_limit: Option<i32>,
+        backoff_limit_per_index: Option<i32>,
+        max_failed_indexes: Option<i32>,
+        pod_failure_policy: Option<FailurePolicy>,
+        pod_replacement_policy: Text,
+        suspend: bool,
+        managed_by: Text,
+        template: Template,
+    }
+
+    struct FailurePolicy {
+        rules: Vec<FailureRule>,
+    }
+
+    struct FailureRule {
+        action: Text,
+        on_exit_codes: Option<OnExitCodes>,
+        on_pod_conditions: Vec<Condition>,
+    }
+
+    struct OnExitCodes {
+        operator: Text,
+        values: Vec<i32>,
+    }
+
+    struct JobStatus {
+        succeeded: i32,
+        failed: i32,
+        failed_indexes: Text,
+        conditions: List<Condition>,
+    }
+}
+
+impl ReplicaSet {
+    pub(crate) fn replicas(&self) -> i32 {
+        self.spec.replicas.unwrap_or(1)
+    }
+
+    /// Whether the API server refused the last pod that it tried to create.
+    pub(crate) fn fails_to_create(&self) -> bool {
+        holding(&self.status.conditions, "ReplicaFailure")
+            .is_some_and(|c| c.reason == "FailedCreate")
+    }
+}
+
+impl From<ReplicationController> for ReplicaSet {
+    fn from(
+        ReplicationController {
+            metadata,
+            spec,
+            status,
+        }: ReplicationController,
+    ) -> Self {
+        let match_labels = if spec.selector.is_empty() {
+            spec.template.labels.clone()
+        } else {
+            spec.selector
+        };
+        let selector = Some(Shared::new(Selector {
+            match_labels,
+            ..Selector::default()
+        }));
+        let spec = ReplicaSetSpec {
+            replicas: spec.replicas,
+            selector,
+            template: spec.template,
+        };
+        Self {
+            meta: metadata,
+            spec,
+            status,
+        }
+    }
+}
+
+impl Deployment {
+    pub(crate) fn replicas(&self) -> i32 {
+        self.spec.replicas.unwrap_or(1)
+    }
+}
+
+impl StatefulSet {
+    pub(crate) fn replicas(&self) -> i32 {
+        self.spec.replicas.unwrap_or(1)
+    }
+}
+
+impl Job {
+    /// Whether it has succeeded or failed, or is bound to.
+    pub(crate) fn has_ended(&self) -> bool {
+        ["Complete", "Failed", "FailureTarget", "SuccessCriteriaMet"]
+            .iter()
+            .any(|name| holding(&self.status.conditions, name).is_some())
+    }
+}

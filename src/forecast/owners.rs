@@ -1,0 +1,88 @@
+//! Owner chains, resolved as the garbage collector resolves them: by kind and name, then by UID.
+
+use crate::api::Owner;
+use crate::cluster::{Cluster, Coverage, Meta, Object, OwnerRef};
+
+/// One step up a chain of controllers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Link<'a> {
+    pub(crate) reference: &'a OwnerRef,
+    pub(crate) target: Target<'a>,
+}
+
+/// What an owner reference leads to.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Target<'a> {
+    Found(&'a Object),
+    /// No object has that name.
+    Gone,
+    /// An object has that name, but another UID.
+    Recreated,
+    /// Its kind was not read, or not all of it.
+    NotCollected,
+    /// A kind that Drainsight does not read, such as a custom resource.
+    Foreign,
+}
+
+impl<'a> Link<'a> {
+    /// Follows a reference that an object in `namespace` holds.
+    pub(crate) fn follow(cluster: &'a Cluster, namespace: &str, reference: &'a OwnerRef) -> Self {
+        let target = match reference.known_kind() {
+            None => Target::Foreign,
+            Some(kind) => match cluster.object(kind, namespace, &reference.name) {
+                Some(owner) if owner.meta().uid == reference.uid => Target::Found(owner),
+                Some(_) => Target::Recreated,
+                None if *cluster.coverage(kind) == Coverage::Complete => Target::Gone,
+                None => Target::NotCollected,
+            },
+        };
+        Self { reference, target }
+    }
+
+    pub(crate) fn object(&self) -> Option<&'a Object> {
+        if let Target::Found(owner) = self.target {
+            Some(owner)
+        } else {
+            None
+        }
+    }
+
+    pub(crate) fn is_dangling(&self) -> bool {
+        matches!(self.target, Target::Gone | Target::Recreated)
+    }
+
+    pub(crate) fn to_owner(self) -> Owner {
+        let OwnerRef {
+            api_version,
+            kind,
+            name,
+            ..
+        } = self.reference;
+        Owner {
+            api_version: api_version.to_string(),
+            kind: kind.to_string(),
+            name: name.to_string(),
+        }
+    }
+}
+
+/// The controllers above an object, nearest first. A cycle ends before anything repeats.
+pub(crate) fn chain<'a>(cluster: &'a Cluster, meta: &'a Meta) -> Vec<Link<'a>> {
+    let mut links: Vec<Link<'a>> = Vec::new();
+    let mut next = meta.controller();
+    while let Some(reference) = next {
+        let link = Link::follow(cluster, &meta.namespace, reference);
+        let owner = link.object().map(Object::meta);
+        let mut passed = links
+            .iter()
+            .filter_map(Link::object)
+            .map(Object::meta)
+            .chain([meta]);
+        if owner.is_some_and(|owner| passed.any(|earlier| std::ptr::eq(earlier, owner))) {
+            break;
+        }
+        next = owner.and_then(Meta::controller);
+        links.push(link);
+    }
+    links
+}
