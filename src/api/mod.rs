@@ -1,11 +1,13 @@
 //! The `DrainReport` resource. `crds/` is generated from these types, and their comments are what
 //! `kubectl explain` prints.
 
+mod drain;
 mod pod;
 mod reason;
 mod report;
 mod verdict;
 
+pub use drain::{Drain, Replacement, Stuck};
 pub use pod::{Confidence, Eviction, Fate, Finding, Outcome, Owner, PodReport};
 pub use reason::Reason;
 pub use report::{DrainReport, DrainReportSpec, DrainReportStatus, Gap, Phase, Summary};

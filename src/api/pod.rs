@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-use super::Reason;
+use super::{Reason, Replacement};
 
 /// What the drain does to one pod, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +40,19 @@ pub struct PodReport {
     /// What has really happened so far: Present, Terminating, AwaitingReplacement, Replaced (the
     /// replacement is Ready) or Gone (and nothing replaces it).
     pub outcome: Outcome,
+    /// When it was seen to be evicted, or deleted from the draining node. From then on its status,
+    /// eviction, fate, confidence and findings stay as they were just before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evicted_at: Option<Time>,
+    /// The fate that it really met, once that is plain: Moves, Returns, Stranded or Lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_fate: Option<Fate>,
+    /// The pod that took its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replacement: Option<Box<Replacement>>,
+    /// The Secret, in the operator's namespace, that holds its manifest for drainsight restore.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rescue_secret: Option<String>,
     /// Whether the pod or its namespace is annotated drainsight.io/disposable: "true". Losing such
     /// a pod raises no alert and trips no gate.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

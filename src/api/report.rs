@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-use super::{Fate, PodReport, Verdict};
+use super::{Drain, Fate, PodReport, Stuck, Verdict};
 
 /// The nodes to report on: exactly one of nodeNames and nodeSelector.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -111,6 +111,12 @@ pub struct DrainReportStatus {
     /// The state of the drain, in a sentence or two.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// Which drain this report records. Absent from a preview.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drain: Option<Drain>,
+    /// Why the drain does not finish, and since when. Absent unless it is stuck.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stuck: Option<Stuck>,
     /// The pods, counted by fate.
     pub summary: Summary,
     /// The flags without which kubectl drain refuses to evict anything, sorted.
@@ -119,10 +125,15 @@ pub struct DrainReportStatus {
     /// What could not be read, each with its effect on the answer.
     #[serde(default)]
     pub gaps: Vec<Gap>,
-    /// The standard conditions Safe, Drained and Current.
+    /// Safe (the verdict is Safe), Drained (only skipped pods remain), SafeToPowerOff (drained,
+    /// with replacements Ready and volumes detached) and Current (the data is up to date).
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+    /// How many rows, the most harmless, were left out to keep the report small enough to store.
+    /// The summary still counts them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub omitted_pods: Option<i32>,
     /// One row for each pod: worst first, then by namespace and name.
     #[serde(default)]
     pub pods: Vec<PodReport>,

@@ -91,6 +91,10 @@ impl<'a> Forecaster<'a> {
                 },
                 confidence: Confidence::Likely,
                 outcome: Outcome::Present,
+                evicted_at: None,
+                observed_fate: None,
+                replacement: None,
+                rescue_secret: None,
                 disposable: snapshot.is_disposable(pod),
                 findings: Vec::new(),
             }
