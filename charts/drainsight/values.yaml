@@ -15,7 +15,7 @@ replicaCount: 1
 log:
   # text or json
   format: text
-  # error, warn, info, debug or trace
+  # error, warn, info or debug
   level: info
 
 # Rules for third-party owners, added to the built-in ones: the contents of a --rules file.

@@ -1,0 +1,122 @@
+# Drainsight's alerts: a plain Prometheus rule file, and the source of the chart's PrometheusRule.
+# docs/alerts.md has a runbook entry for each. Scrape with honor_labels: true.
+#
+# `critical` is meant to page, and `warning` to open a ticket.
+# `max by` keeps a change of leader from doubling an alert, and `last_over_time` keeps it from
+# restarting a long `for`. The label `cluster` is kept for those who have one.
+groups:
+  - name: drainsight.before
+    rules:
+      - alert: DrainsightUnprotectedBarePod
+        expr: max by (cluster, namespace, node) (last_over_time(drainsight_unprotected_bare_pods[2m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The next drain of this node will lose a pod for good.
+          description: >-
+            {{ $value }} pod(s) in {{ $labels.namespace }} on {{ $labels.node }} have no controller
+            and no budget. List them with: kubectl drainsight forecast {{ $labels.node }}
+
+      # A cordoned node's own report counts too: it sees the nodes that are drained together,
+      # and blocked pods that the verdict Lossy would hide.
+      - alert: DrainsightNodeUndrainable
+        expr: |
+          max by (cluster, node) (
+            last_over_time(drainsight_node_verdict{verdict="Blocked"}[2m])
+            or last_over_time(drainsight_report_blocked_pods[2m])
+          ) > 0
+          unless on (cluster, node)
+          time() - last_over_time(drainsight_report_phase_since_timestamp_seconds[2m]) > 24 * 3600
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: A drain of this node would not finish.
+          description: >-
+            For an hour, a pod on {{ $labels.node }} could not have been evicted.
+            See which, and why, with: kubectl drainsight forecast {{ $labels.node }}
+
+  - name: drainsight.during
+    rules:
+      # A node that has been in one phase for six hours is parked, not being drained.
+      - alert: DrainsightBarePodOnDrainingNode
+        expr: |
+          max by (cluster, namespace, node) (drainsight_unprotected_bare_pods) > 0
+          and on (cluster, node) drainsight_node_draining == 1
+          unless on (cluster, node)
+          time() - drainsight_report_phase_since_timestamp_seconds > 6 * 3600
+        labels:
+          severity: critical
+        annotations:
+          summary: A drain is about to lose a pod for good.
+          description: >-
+            {{ $labels.node }} is being drained, and nothing will replace {{ $value }} pod(s) in
+            {{ $labels.namespace }}. Save them now with: kubectl drainsight backup {{ $labels.node }}
+
+      - alert: DrainsightDrainStuck
+        expr: time() - max by (cluster, node) (drainsight_report_stuck_since_timestamp_seconds) > 15 * 60 < 24 * 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: A drain has stopped making progress.
+          description: >-
+            No pod has left {{ $labels.node }} for {{ $value | humanizeDuration }}.
+            See what holds it up with: kubectl drainsight show {{ $labels.node }}
+
+  - name: drainsight.after
+    rules:
+      - alert: DrainsightPodLost
+        expr: time() - max by (cluster, namespace, node) (drainsight_pod_lost_timestamp_seconds) < 3600
+        labels:
+          severity: critical
+        annotations:
+          summary: A drain evicted a pod that nothing replaces.
+          description: >-
+            The drain of {{ $labels.node }} lost a pod in {{ $labels.namespace }}.
+            See which with: kubectl drainsight show {{ $labels.node }}
+
+      - alert: DrainsightReplacementPending
+        expr: time() - max by (cluster, namespace, node) (drainsight_replacement_pending_since_timestamp_seconds) > 15 * 60 < 24 * 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: An evicted pod's replacement is still not Ready.
+          description: >-
+            A pod in {{ $labels.namespace }} left {{ $labels.node }} {{ $value | humanizeDuration }} ago.
+            See why it is not back with: kubectl drainsight show {{ $labels.node }}
+
+  - name: drainsight.health
+    rules:
+      - alert: DrainsightDown
+        expr: absent(drainsight_leader == 1)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Drainsight is not running, or is not being scraped.
+          description: No replica is leading. Drains go unrecorded, and its other alerts cannot fire.
+
+      - alert: DrainsightStale
+        expr: |
+          count by (cluster) (
+            (drainsight_data_current == 0 or time() - drainsight_last_sync_timestamp_seconds > 300)
+            and drainsight_leader == 1
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Drainsight's view of the cluster is out of date.
+          description: The leader cannot watch some kind, or its loop has stopped. Its log names the cause.
+
+      - alert: DrainsightWritesFailing
+        expr: |
+          sum by (cluster, resource) (rate(drainsight_writes_total{result="error"}[10m])) > 0
+          unless sum by (cluster, resource) (rate(drainsight_writes_total{result="ok"}[10m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Drainsight cannot write what it finds.
+          description: Every recent write of {{ $labels.resource }} has failed. The leader's log names the cause.

@@ -1,0 +1,181 @@
+# Cases for `promtool test rules`. Time starts at 0, so a timestamp series of 600 means minute 10.
+rule_files:
+  - ../../charts/drainsight/files/alerts.yaml
+evaluation_interval: 1m
+
+tests:
+  - name: a bare pod gives one ticket after a quarter of an hour, across a change of leader
+    input_series:
+      - series: drainsight_unprotected_bare_pods{namespace="shop", node="a", instance="old"}
+        values: 2x8 stale
+      - series: drainsight_unprotected_bare_pods{namespace="shop", node="a", instance="new"}
+        values: _x10 2x10 stale
+      - series: drainsight_unprotected_bare_pods{namespace="debug", node="a", instance="old"}
+        values: 1x5 stale
+    alert_rule_test:
+      - {eval_time: 14m, alertname: DrainsightUnprotectedBarePod}
+      - eval_time: 15m
+        alertname: DrainsightUnprotectedBarePod
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, node: a}
+            exp_annotations:
+              summary: The next drain of this node will lose a pod for good.
+              description: "2 pod(s) in shop on a have no controller and no budget. List them with: kubectl drainsight forecast a"
+      - {eval_time: 15m, alertname: DrainsightBarePodOnDrainingNode}
+      - {eval_time: 23m, alertname: DrainsightUnprotectedBarePod}
+
+  - name: a bare pod pages at once when its own node, in its own cluster, is cordoned
+    input_series:
+      - series: drainsight_unprotected_bare_pods{cluster="east", namespace="shop", node="a"}
+        values: 1x10
+      - series: drainsight_unprotected_bare_pods{cluster="east", namespace="shop", node="b"}
+        values: 1x10
+      - series: drainsight_unprotected_bare_pods{cluster="west", namespace="shop", node="a"}
+        values: 1x10
+      - series: drainsight_node_draining{cluster="east", namespace="drainsight", node="a"}
+        values: _x5 1x5
+    alert_rule_test:
+      - {eval_time: 4m, alertname: DrainsightBarePodOnDrainingNode}
+      - eval_time: 5m
+        alertname: DrainsightBarePodOnDrainingNode
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: east, namespace: shop, node: a}
+            exp_annotations:
+              summary: A drain is about to lose a pod for good.
+              description: "a is being drained, and nothing will replace 1 pod(s) in shop. Save them now with: kubectl drainsight backup a"
+
+  - name: a node parked for weeks leaves only the bare pod's ticket, and pages when its drain begins
+    input_series:
+      - {series: drainsight_leader, values: 1x130}
+      - {series: 'drainsight_unprotected_bare_pods{namespace="shop", node="a"}', values: 1x130}
+      - {series: 'drainsight_node_draining{node="a"}', values: 1x130}
+      - {series: 'drainsight_node_verdict{node="a", verdict="Blocked"}', values: 1x130}
+      - {series: 'drainsight_report_blocked_pods{node="a"}', values: 1x130}
+      - {series: 'drainsight_report_phase_since_timestamp_seconds{node="a"}', values: -1814400x120 7260x9}
+      - {series: 'drainsight_report_stuck_since_timestamp_seconds{node="a"}', values: -1814400x120 stale}
+      - {series: 'drainsight_replacement_pending_since_timestamp_seconds{namespace="shop", node="a"}', values: -1814400x130}
+    promql_expr_test:
+      - eval_time: 2h
+        expr: count by (alertname) (ALERTS)
+        exp_samples:
+          - {labels: '{alertname="DrainsightUnprotectedBarePod"}', value: 1}
+      - eval_time: 2h2m
+        expr: count by (alertname) (ALERTS{severity="critical"})
+        exp_samples:
+          - {labels: '{alertname="DrainsightBarePodOnDrainingNode"}', value: 1}
+
+  - name: a node is undrainable after an hour, but not for the length of a rollout
+    input_series:
+      - {series: 'drainsight_node_verdict{node="blocked", verdict="Blocked"}', values: 1x70}
+      - {series: 'drainsight_node_verdict{node="rollout", verdict="Blocked"}', values: 1x20 stale}
+      - {series: 'drainsight_node_verdict{node="safe", verdict="Safe"}', values: 1x70}
+      - {series: 'drainsight_report_blocked_pods{node="safe"}', values: 0x70}
+      - {series: 'drainsight_node_verdict{node="both", verdict="Lossy"}', values: 1x70}
+      - {series: 'drainsight_report_blocked_pods{node="both"}', values: 2x70}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: DrainsightNodeUndrainable}
+      - eval_time: 1h
+        alertname: DrainsightNodeUndrainable
+        exp_alerts:
+          - exp_labels: {severity: warning, node: blocked}
+            exp_annotations:
+              summary: A drain of this node would not finish.
+              description: "For an hour, a pod on blocked could not have been evicted. See which, and why, with: kubectl drainsight forecast blocked"
+          - exp_labels: {severity: warning, node: both}
+            exp_annotations:
+              summary: A drain of this node would not finish.
+              description: "For an hour, a pod on both could not have been evicted. See which, and why, with: kubectl drainsight forecast both"
+
+  - name: a drain is stuck after a quarter of an hour without progress, and a slow one is not
+    input_series:
+      - {series: 'drainsight_report_stuck_since_timestamp_seconds{node="stuck"}', values: 0x20 stale}
+      - {series: 'drainsight_report_stuck_since_timestamp_seconds{node="slow"}', values: 0x9 600x9 1200x9}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: DrainsightDrainStuck}
+      - eval_time: 16m
+        alertname: DrainsightDrainStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, node: stuck}
+            exp_annotations:
+              summary: A drain has stopped making progress.
+              description: "No pod has left stuck for 16m 0s. See what holds it up with: kubectl drainsight show stuck"
+      - {eval_time: 21m, alertname: DrainsightDrainStuck}
+
+  - name: a lost pod pages from its series' first sample, for an hour
+    input_series:
+      - {series: 'drainsight_pod_lost_timestamp_seconds{namespace="shop", node="a"}', values: _x10 590x80}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: DrainsightPodLost}
+      - eval_time: 10m
+        alertname: DrainsightPodLost
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, node: a}
+            exp_annotations:
+              summary: A drain evicted a pod that nothing replaces.
+              description: "The drain of a lost a pod in shop. See which with: kubectl drainsight show a"
+      - {eval_time: 70m, alertname: DrainsightPodLost}
+
+  - name: a replacement has a quarter of an hour to turn Ready
+    input_series:
+      - {series: 'drainsight_replacement_pending_since_timestamp_seconds{namespace="shop", node="a"}', values: 0x20}
+      - {series: 'drainsight_replacement_pending_since_timestamp_seconds{namespace="blog", node="a"}', values: 0x14 stale}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: DrainsightReplacementPending}
+      - eval_time: 16m
+        alertname: DrainsightReplacementPending
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, node: a}
+            exp_annotations:
+              summary: An evicted pod's replacement is still not Ready.
+              description: "A pod in shop left a 16m 0s ago. See why it is not back with: kubectl drainsight show a"
+
+  - name: a standby that never takes over is down, and so is no replica at all
+    input_series:
+      - {series: 'drainsight_leader{instance="one"}', values: 1x9 stale}
+      - {series: 'drainsight_leader{instance="two"}', values: 0x24 stale}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: DrainsightDown}
+      - eval_time: 20m
+        alertname: DrainsightDown
+        exp_alerts: &down
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Drainsight is not running, or is not being scraped.
+              description: No replica is leading. Drains go unrecorded, and its other alerts cannot fire.
+      - {eval_time: 30m, alertname: DrainsightDown, exp_alerts: *down}
+
+  - name: a leader is stale when a watch fails or its loop stops, and a standby never is
+    input_series:
+      - {series: 'drainsight_leader{instance="leader"}', values: 1x60}
+      - {series: 'drainsight_data_current{instance="leader"}', values: 0x14 1x45}
+      - {series: 'drainsight_last_sync_timestamp_seconds{instance="leader"}', values: 0+60x30 1800x29}
+      - {series: 'drainsight_leader{instance="standby"}', values: 0x60}
+      - {series: 'drainsight_data_current{instance="standby"}', values: 0x60}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: DrainsightStale}
+      - eval_time: 10m
+        alertname: DrainsightStale
+        exp_alerts: &stale
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Drainsight's view of the cluster is out of date.
+              description: The leader cannot watch some kind, or its loop has stopped. Its log names the cause.
+      - {eval_time: 45m, alertname: DrainsightStale}
+      - {eval_time: 46m, alertname: DrainsightStale, exp_alerts: *stale}
+
+  - name: writes are failing when none succeeds, not when some conflict or one fails once
+    input_series:
+      - {series: 'drainsight_writes_total{resource="drainreports", result="error"}', values: 0+2x30}
+      - {series: 'drainsight_writes_total{resource="drainreports", result="ok"}', values: 7x30}
+      - {series: 'drainsight_writes_total{resource="events", result="error"}', values: 0+2x30}
+      - {series: 'drainsight_writes_total{resource="events", result="ok"}', values: 0+9x30}
+      - {series: 'drainsight_writes_total{resource="secrets", result="error"}', values: 0 1x29}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: DrainsightWritesFailing}
+      - eval_time: 16m
+        alertname: DrainsightWritesFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, resource: drainreports}
+            exp_annotations:
+              summary: Drainsight cannot write what it finds.
+              description: Every recent write of drainreports has failed. The leader's log names the cause.
