@@ -18,7 +18,7 @@ log:
   # error, warn, info or debug
   level: info
 
-# Rules for third-party owners, added to the built-in ones: the contents of a --rules file.
+# Rules for third-party owners, which add to and override the built-in ones: see docs/rules.md.
 rules: []
 
 # Taints that mark a node as being drained, as a cordon does. null means the built-in list

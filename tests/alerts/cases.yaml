@@ -5,6 +5,7 @@ evaluation_interval: 1m
 
 tests:
   - name: a bare pod gives one ticket after a quarter of an hour, across a change of leader
+    interval: 1m
     input_series:
       - series: drainsight_unprotected_bare_pods{namespace="shop", node="a", instance="old"}
         values: 2x8 stale
@@ -25,6 +26,7 @@ tests:
       - {eval_time: 23m, alertname: DrainsightUnprotectedBarePod}
 
   - name: a bare pod pages at once when its own node, in its own cluster, is cordoned
+    interval: 1m
     input_series:
       - series: drainsight_unprotected_bare_pods{cluster="east", namespace="shop", node="a"}
         values: 1x10
@@ -45,6 +47,7 @@ tests:
               description: "a is being drained, and nothing will replace 1 pod(s) in shop. Save them now with: kubectl drainsight backup a"
 
   - name: a node parked for weeks leaves only the bare pod's ticket, and pages when its drain begins
+    interval: 1m
     input_series:
       - {series: drainsight_leader, values: 1x130}
       - {series: 'drainsight_unprotected_bare_pods{namespace="shop", node="a"}', values: 1x130}
@@ -65,6 +68,7 @@ tests:
           - {labels: '{alertname="DrainsightBarePodOnDrainingNode"}', value: 1}
 
   - name: a node is undrainable after an hour, but not for the length of a rollout
+    interval: 1m
     input_series:
       - {series: 'drainsight_node_verdict{node="blocked", verdict="Blocked"}', values: 1x70}
       - {series: 'drainsight_node_verdict{node="rollout", verdict="Blocked"}', values: 1x20 stale}
@@ -87,6 +91,7 @@ tests:
               description: "For an hour, a pod on both could not have been evicted. See which, and why, with: kubectl drainsight forecast both"
 
   - name: a drain is stuck after a quarter of an hour without progress, and a slow one is not
+    interval: 1m
     input_series:
       - {series: 'drainsight_report_stuck_since_timestamp_seconds{node="stuck"}', values: 0x20 stale}
       - {series: 'drainsight_report_stuck_since_timestamp_seconds{node="slow"}', values: 0x9 600x9 1200x9}
@@ -102,6 +107,7 @@ tests:
       - {eval_time: 21m, alertname: DrainsightDrainStuck}
 
   - name: a lost pod pages from its series' first sample, for an hour
+    interval: 1m
     input_series:
       - {series: 'drainsight_pod_lost_timestamp_seconds{namespace="shop", node="a"}', values: _x10 590x80}
     alert_rule_test:
@@ -116,6 +122,7 @@ tests:
       - {eval_time: 70m, alertname: DrainsightPodLost}
 
   - name: a replacement has a quarter of an hour to turn Ready
+    interval: 1m
     input_series:
       - {series: 'drainsight_replacement_pending_since_timestamp_seconds{namespace="shop", node="a"}', values: 0x20}
       - {series: 'drainsight_replacement_pending_since_timestamp_seconds{namespace="blog", node="a"}', values: 0x14 stale}
@@ -130,6 +137,7 @@ tests:
               description: "A pod in shop left a 16m 0s ago. See why it is not back with: kubectl drainsight show a"
 
   - name: a standby that never takes over is down, and so is no replica at all
+    interval: 1m
     input_series:
       - {series: 'drainsight_leader{instance="one"}', values: 1x9 stale}
       - {series: 'drainsight_leader{instance="two"}', values: 0x24 stale}
@@ -145,6 +153,7 @@ tests:
       - {eval_time: 30m, alertname: DrainsightDown, exp_alerts: *down}
 
   - name: a leader is stale when a watch fails or its loop stops, and a standby never is
+    interval: 1m
     input_series:
       - {series: 'drainsight_leader{instance="leader"}', values: 1x60}
       - {series: 'drainsight_data_current{instance="leader"}', values: 0x14 1x45}
@@ -164,6 +173,7 @@ tests:
       - {eval_time: 46m, alertname: DrainsightStale, exp_alerts: *stale}
 
   - name: writes are failing when none succeeds, not when some conflict or one fails once
+    interval: 1m
     input_series:
       - {series: 'drainsight_writes_total{resource="drainreports", result="error"}', values: 0+2x30}
       - {series: 'drainsight_writes_total{resource="drainreports", result="ok"}', values: 7x30}

@@ -3,15 +3,40 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use serde_json::Value;
+
 use super::plane::Plane;
 use super::process::Run;
-use super::tools::{checkout, tool};
+use super::shortcuts::REPORTS;
+use super::tools::{checkout, isolated, tool};
+use super::wait::eventually;
 
 /// The name of the release, its namespace and its ServiceAccount.
 pub(crate) const RELEASE: &str = "drainsight";
 
 pub(crate) fn chart() -> PathBuf {
     checkout().join("charts/drainsight")
+}
+
+/// `helm template` with these values, written as YAML or JSON. It needs no cluster.
+pub(crate) fn template(values: &str) -> Command {
+    let mut helm = isolated(tool("helm"));
+    helm.args(["template", RELEASE, "--namespace", RELEASE, "--values", "-"]);
+    helm.arg(chart()).input(values);
+    helm
+}
+
+/// The chart's objects, given these values.
+#[track_caller]
+pub(crate) fn render(values: &Value) -> Vec<Value> {
+    serde_saphyr::from_multiple(&template(&values.to_string()).succeed()).expect("YAML")
+}
+
+/// The first object of a kind.
+#[track_caller]
+pub(crate) fn of_kind<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
+    let found = objects.iter().find(|object| object["kind"] == kind);
+    found.expect("an object of that kind")
 }
 
 impl Plane {
@@ -35,5 +60,6 @@ impl Plane {
         helm.arg(chart()).arg("--set=replicaCount=0");
         helm.args(values.iter().map(|value| format!("--set={value}")))
             .succeed();
+        eventually("the CRD to be served", || self.api().try_get(REPORTS));
     }
 }

@@ -135,5 +135,5 @@ metadata:
     {{- include "drainsight.labels" . | nindent 4 }}
 data:
   rules.yaml: |
-    {{- toYaml .Values.rules | nindent 4 }}
+    {{- dict "rules" .Values.rules | toYaml | nindent 4 }}
 {{- end }}

@@ -1,0 +1,510 @@
+# Generated from src/api by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: drainreports.drainsight.io
+spec:
+  group: drainsight.io
+  names:
+    kind: DrainReport
+    plural: drainreports
+    shortNames:
+    - drains
+    singular: drainreport
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.verdict
+      name: Verdict
+      type: string
+    - jsonPath: .status.summary.pods
+      name: Pods
+      type: integer
+    - jsonPath: .status.summary.stays
+      name: Stays
+      type: integer
+    - jsonPath: .status.summary.moves
+      name: Moves
+      type: integer
+    - jsonPath: .status.summary.stranded
+      name: Stranded
+      type: integer
+    - jsonPath: .status.summary.lost
+      name: Lost
+      type: integer
+    - jsonPath: .status.summary.blocked
+      name: Blocked
+      type: integer
+    - jsonPath: .status.summary.returns
+      name: Returns
+      priority: 1
+      type: integer
+    - jsonPath: .status.summary.finished
+      name: Finished
+      priority: 1
+      type: integer
+    - jsonPath: .status.summary.leaving
+      name: Leaving
+      priority: 1
+      type: integer
+    - jsonPath: .status.summary.unknown
+      name: Unknown
+      priority: 1
+      type: integer
+    - jsonPath: .status.requiredFlags
+      name: Flags
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: What a drain of some nodes will do, is doing or did to each of their pods.
+        properties:
+          spec:
+            description: "The nodes to report on: exactly one of nodeNames and nodeSelector."
+            properties:
+              nodeNames:
+                description: The names of the nodes, which are taken as drained together.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                minItems: 1
+                nullable: true
+                type: array
+              nodeSelector:
+                description: Selects the nodes by their labels. An empty selector selects every node.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: set exactly one of nodeNames and nodeSelector
+              rule: has(self.nodeNames) != has(self.nodeSelector)
+          status:
+            description: >-
+              The forecast of kubectl drain, given its requiredFlags, and what has happened
+              so far.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: The standard conditions Safe, Drained and Current.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              gaps:
+                default: []
+                description: What could not be read, each with its effect on the answer.
+                items:
+                  description: Something that could not be read.
+                  properties:
+                    affectsVerdict:
+                      description: Whether the answer needs what is missing. If so, the verdict is never Safe.
+                      type: boolean
+                    effect:
+                      description: What that does to the answer.
+                      type: string
+                    kind:
+                      description: The kind of object that is missing or stale.
+                      type: string
+                    message:
+                      description: What could not be read, and why.
+                      type: string
+                  required:
+                  - affectsVerdict
+                  - effect
+                  - kind
+                  - message
+                  type: object
+                type: array
+              message:
+                description: The state of the drain, in a sentence or two.
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+              phase:
+                description: |-
+                  How far the drain has come: Preview (not being drained), Cordoned (nothing evicted yet),
+                  Draining, Drained (only skipped pods remain) or Ended (uncordoned, or the Node is gone).
+                enum:
+                - Preview
+                - Cordoned
+                - Draining
+                - Drained
+                - Ended
+                type: string
+              pods:
+                default: []
+                description: "One row for each pod: worst first, then by namespace and name."
+                items:
+                  description: What the drain does to one pod, and why.
+                  properties:
+                    confidence:
+                      description: |-
+                        Certain where no order of evictions and no choice by the scheduler changes the result for
+                        this workload. Otherwise Likely, and a finding says what it hangs on.
+                      enum:
+                      - Certain
+                      - Likely
+                      type: string
+                    disposable:
+                      description: |-
+                        Whether the pod or its namespace is annotated drainsight.io/disposable: "true". Losing such
+                        a pod raises no alert and trips no gate.
+                      type: boolean
+                    eviction:
+                      description: |-
+                        Whether it leaves: Skipped (left alone), Allowed (at once), Waits (later), Blocked (refused
+                        until somebody acts) or Hangs (accepted, but it stays Terminating).
+                      enum:
+                      - Skipped
+                      - Allowed
+                      - Waits
+                      - Blocked
+                      - Hangs
+                      type: string
+                    fate:
+                      description: |-
+                        What follows once it is evicted: Stays, Moves, Returns (to a drained node), Stranded (no
+                        replacement can run), Lost, Finished, Leaving or Unknown. For a Blocked pod, what forcing it
+                        out would do.
+                      enum:
+                      - Lost
+                      - Stranded
+                      - Returns
+                      - Unknown
+                      - Moves
+                      - Leaving
+                      - Finished
+                      - Stays
+                      type: string
+                    findings:
+                      default: []
+                      description: Every cause, the most decisive first.
+                      items:
+                        description: One cause of a pod's eviction, fate or confidence.
+                        properties:
+                          message:
+                            description: The cause, with its names and numbers.
+                            type: string
+                          reason:
+                            description: The cause, from a closed set.
+                            enum:
+                            - NamespaceTerminating
+                            - MultipleBudgets
+                            - BudgetSyncFailed
+                            - BudgetNeverOpens
+                            - BudgetExhausted
+                            - BudgetDeadlock
+                            - BudgetPaces
+                            - BudgetOpenedByOperator
+                            - KubeletDown
+                            - HeldByFinalizer
+                            - DaemonSetPod
+                            - StaticPod
+                            - BarePod
+                            - AlreadyFinished
+                            - AlreadyTerminating
+                            - OwnerGone
+                            - OwnerDeleting
+                            - OwnerMakesNoPods
+                            - OwnerNotCollected
+                            - UnknownController
+                            - ControllerRule
+                            - NotWanted
+                            - JobFails
+                            - EarlierOrdinalNotReady
+                            - PredecessorRemains
+                            - AdmissionRejected
+                            - QuotaExceeded
+                            - ToleratesCordon
+                            - PinnedByNodeName
+                            - SchedulingGates
+                            - ClaimUnusable
+                            - VolumeNodeAffinity
+                            - VolumeZone
+                            - NoVolumeToBind
+                            - VolumeConflict
+                            - VolumeAttachLimit
+                            - InsufficientResources
+                            - TooManyPods
+                            - HostPortConflict
+                            - TopologySpread
+                            - PodAffinity
+                            - PodAntiAffinity
+                            - NodeAffinity
+                            - UntoleratedTaint
+                            - Unschedulable
+                            - NoReadyReplica
+                            - WorkRestarts
+                            - PreemptsPods
+                            - DependentsDeleted
+                            - EmptyDirData
+                            - HostPathData
+                            - ProtectionIgnored
+                            - QuotaDelays
+                            - TolerationExpires
+                            - OrderDependent
+                            - PendingSibling
+                            - ReadinessUncertain
+                            - RolloutInProgress
+                            - ExitCodeDecides
+                            - AwaitsAdoption
+                            - InjectedAtAdmission
+                            - FinalizerPending
+                            - NodeNotReady
+                            - MultiAttach
+                            - VolumeProvisioning
+                            - OtherScheduler
+                            - DeviceClaims
+                            - AutoscalerMayAddNode
+                            - DataMissing
+                            type: string
+                          remedy:
+                            description: What to do about it.
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        - remedy
+                        type: object
+                      type: array
+                    name:
+                      description: The pod's name.
+                      type: string
+                    namespace:
+                      description: The pod's namespace.
+                      type: string
+                    node:
+                      description: The node that the pod is or was on.
+                      type: string
+                    outcome:
+                      description: |-
+                        What has really happened so far: Present, Terminating, AwaitingReplacement, Replaced (the
+                        replacement is Ready) or Gone (and nothing replaces it).
+                      enum:
+                      - Present
+                      - Terminating
+                      - AwaitingReplacement
+                      - Replaced
+                      - Gone
+                      type: string
+                    owners:
+                      default: []
+                      description: The chain of controllers, nearest first. Empty for a bare pod.
+                      items:
+                        description: A controller of the pod, or of one of its controllers.
+                        properties:
+                          apiVersion:
+                            description: The owner's API group and version.
+                            type: string
+                          kind:
+                            description: The owner's kind.
+                            type: string
+                          name:
+                            description: The owner's name.
+                            type: string
+                        required:
+                        - apiVersion
+                        - kind
+                        - name
+                        type: object
+                      type: array
+                    status:
+                      description: The STATUS column of kubectl get pods.
+                      type: string
+                    uid:
+                      description: The pod's UID.
+                      type: string
+                  required:
+                  - confidence
+                  - eviction
+                  - fate
+                  - name
+                  - namespace
+                  - node
+                  - outcome
+                  - status
+                  - uid
+                  type: object
+                type: array
+              requiredFlags:
+                default: []
+                description: The flags without which kubectl drain refuses to evict anything, sorted.
+                items:
+                  type: string
+                type: array
+              summary:
+                description: The pods, counted by fate.
+                properties:
+                  blocked:
+                    description: Pods whose eviction is Blocked or Hangs. Each is also counted under its fate.
+                    format: int32
+                    type: integer
+                  finished:
+                    description: Pods that had already succeeded or failed.
+                    format: int32
+                    type: integer
+                  leaving:
+                    description: Pods that were being deleted before the drain began.
+                    format: int32
+                    type: integer
+                  lost:
+                    description: Pods that nothing replaces, or whose work fails for good.
+                    format: int32
+                    type: integer
+                  moves:
+                    description: Pods whose replacement another node can take.
+                    format: int32
+                    type: integer
+                  pods:
+                    description: "All the pods: the sum of the fates."
+                    format: int32
+                    type: integer
+                  returns:
+                    description: Pods whose replacement lands on a node that is being drained.
+                    format: int32
+                    type: integer
+                  stays:
+                    description: Pods that run on, and go down with the node.
+                    format: int32
+                    type: integer
+                  stranded:
+                    description: Pods whose replacement cannot be made or scheduled.
+                    format: int32
+                    type: integer
+                  unknown:
+                    description: Pods whose fate cannot be told.
+                    format: int32
+                    type: integer
+                required:
+                - blocked
+                - finished
+                - leaving
+                - lost
+                - moves
+                - pods
+                - returns
+                - stays
+                - stranded
+                - unknown
+                type: object
+              verdict:
+                description: |-
+                  The worst that the drain does: Lossy (a pod is lost), Blocked (it does not finish),
+                  Disruptive (a workload suffers), Unknown (data or a rule is missing) or Safe.
+                enum:
+                - Safe
+                - Unknown
+                - Disruptive
+                - Blocked
+                - Lossy
+                type: string
+            required:
+            - phase
+            - summary
+            - verdict
+            type: object
+        required:
+        - spec
+        title: DrainReport
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,354 @@
+//! The chart, and the files generated from it and for it.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::harness::api::{condition, name_of};
+use crate::harness::chart::{RELEASE, chart, of_kind, render, template};
+use crate::harness::objects::{namespace, object, pod, preview};
+use crate::harness::plane::Plane;
+use crate::harness::process::{Run, Scratch};
+use crate::harness::shortcuts::REPORTS;
+use crate::harness::tools::{checkout, drainsight, isolated, tool};
+use crate::harness::wait::eventually;
+
+const CRD: &str =
+    "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/drainreports.drainsight.io";
+const OUR_PODS: &str = "app.kubernetes.io/name=drainsight";
+
+fn a_rule() -> Value {
+    json!({"group": "example.com", "kind": "Widget", "afterEviction": "Recreated"})
+}
+
+fn strings(list: &Value) -> Vec<String> {
+    serde_json::from_value::<Option<_>>(list.clone())
+        .unwrap()
+        .unwrap_or_default()
+}
+
+#[test]
+fn it_installs_on_a_bare_cluster_under_pod_security_restricted() {
+    let plane = Plane::start();
+    plane.add_nodes(&["a", "b"]);
+    plane.create(namespace(RELEASE).label("pod-security.kubernetes.io/enforce", "restricted"));
+    let notes = plane
+        .helm(&["install", RELEASE, "--wait"])
+        .arg(chart())
+        .succeed();
+    assert!(notes.contains("kubectl get drainreports"), "{notes}");
+    plane.await_ready_pods(RELEASE, OUR_PODS, 1);
+    assert_eq!(plane.helm(&["get", "hooks", RELEASE]).succeed().trim(), "");
+
+    let values = json!({
+        "replicaCount": 2, "rules": [a_rule()], "rescue": {"enabled": true},
+        "dashboard": {"enabled": true}, "podLabels": {"team": "platform"},
+        "tolerations": [{"key": "dedicated", "operator": "Exists"}],
+        "extraEnv": [{"name": "TZ", "value": "UTC"}],
+    });
+    let mut upgrade = plane.helm(&["upgrade", RELEASE, "--wait", "--values=-"]);
+    upgrade.arg(chart()).input(&values.to_string()).succeed();
+    plane.await_ready_pods(RELEASE, &format!("{OUR_PODS},team=platform"), 2);
+    let budget = "/apis/policy/v1/namespaces/drainsight/poddisruptionbudgets/drainsight";
+    plane.await_object(budget, "open to one eviction", |budget| {
+        budget["status"]["expectedPods"] == 2 && budget["status"]["disruptionsAllowed"] == 1
+    });
+}
+
+#[test]
+fn the_plain_manifests_install_through_kustomize() {
+    let plane = Plane::start();
+    plane.add_nodes(&["a"]);
+    plane
+        .kubectl_command(&["apply", "-k"])
+        .arg(checkout().join("deploy"))
+        .succeed();
+    plane.await_ready_pods(RELEASE, OUR_PODS, 1);
+    eventually("the CRD", || plane.api().try_get(REPORTS));
+}
+
+#[test]
+fn the_crd_is_upgraded_and_outlives_an_uninstall_unless_told_not_to() {
+    let plane = Plane::start_api_only();
+    let old_chart = plane.dir().join("old-chart");
+    isolated("cp")
+        .arg("-R")
+        .arg(chart())
+        .arg(&old_chart)
+        .succeed();
+    let old_crd = old_chart.join("files/crd.yaml");
+    let mut crd: Value = serde_saphyr::from_str(&fs::read_to_string(&old_crd).unwrap()).unwrap();
+    crd["spec"]["names"]["shortNames"] = json!(["olddrains"]);
+    fs::write(old_crd, crd.to_string()).unwrap();
+    plane
+        .helm(&["install", RELEASE, "--create-namespace"])
+        .arg(old_chart)
+        .succeed();
+    let short_names = || plane.api().get(CRD)["spec"]["names"]["shortNames"].take();
+    assert_eq!(short_names(), json!(["olddrains"]));
+
+    plane.install_chart(&[]);
+    assert_eq!(short_names(), json!(["drains"]));
+
+    plane.create(preview("saturday", &["a"]));
+    plane.helm(&["uninstall", RELEASE]).succeed();
+    assert_eq!(name_of(&plane.api().list(REPORTS)[0]), "saturday");
+
+    plane.install_chart(&["crds.keep=false"]);
+    plane.helm(&["uninstall", RELEASE]).succeed();
+    plane.await_gone(CRD);
+}
+
+#[test]
+fn bad_values_are_refused_by_name() {
+    for (values, named) in [
+        ("replicas: 2", "replicas"),
+        ("rescue: {enable: true}", "enable"),
+        ("log: {format: xml}", "format"),
+        ("retention: {age: 7d}", "age"),
+        ("retention: {age: 0h}", "age"),
+        ("drainTaints: ['a=b:NoSchedule']", "drainTaints"),
+        ("serviceAccount: {create: false}", "serviceAccount.name"),
+        (
+            "prometheusRule: {enabled: true, disabled: [PodLost]}",
+            "DrainsightPodLost",
+        ),
+    ] {
+        let error = template(values).fail();
+        assert!(error.contains(named), "{values}: {error}");
+    }
+}
+
+/// What the operator's account may do in a namespace, beyond what any account may, as
+/// `verb resource` or `verb resource name`.
+fn rights(plane: &Plane, namespace: &str) -> BTreeSet<String> {
+    let of = |account: &str| {
+        let review = json!({"apiVersion": "authorization.k8s.io/v1",
+            "kind": "SelfSubjectRulesReview", "spec": {"namespace": namespace}});
+        let path = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews";
+        let user = format!("--as=system:serviceaccount:{RELEASE}:{account}");
+        let mut kubectl = plane.kubectl_command(&["create", "--raw", path, "-f-", &user]);
+        let reply: Value =
+            serde_json::from_str(&kubectl.input(&review.to_string()).succeed()).unwrap();
+        let mut rights = BTreeSet::new();
+        for rule in reply["status"]["resourceRules"].as_array().unwrap() {
+            let names = strings(&rule["resourceNames"]).join(",");
+            for resource in strings(&rule["resources"]) {
+                let verbs = strings(&rule["verbs"]).into_iter();
+                rights.extend(
+                    verbs.map(|verb| format!("{verb} {resource} {names}").trim().to_owned()),
+                );
+            }
+        }
+        rights
+    };
+    &of(RELEASE) - &of("nobody")
+}
+
+#[test]
+fn the_operator_may_write_only_its_own_objects_and_never_read_a_secret() {
+    let plane = Plane::start_api_only();
+    plane.install_chart(&[]);
+    let everywhere = rights(&plane, "default");
+    let is_read = |right: &&String| {
+        ["get ", "list ", "watch "]
+            .iter()
+            .any(|verb| right.starts_with(verb))
+    };
+    let (reads, writes): (Vec<_>, Vec<_>) = everywhere.iter().partition(is_read);
+    assert_eq!(
+        writes,
+        [
+            "create drainreports",
+            "create events",
+            "delete drainreports",
+            "patch drainreports",
+            "patch drainreports/status",
+            "update drainreports",
+            "update drainreports/status",
+        ]
+    );
+    // A wildcard or a subresource, such as pods/log, could read as much as a Secret holds.
+    let too_much = ["secrets", "configmaps", "*", "/"];
+    assert!(
+        !reads
+            .iter()
+            .any(|right| too_much.iter().any(|word| right.contains(word))),
+        "{reads:?}"
+    );
+
+    let at_home = rights(&plane, RELEASE);
+    assert_eq!(
+        Vec::from_iter(&at_home - &everywhere),
+        [
+            "create leases",
+            "get leases drainsight",
+            "update leases drainsight"
+        ]
+    );
+
+    plane.install_chart(&["rescue.enabled=true"]);
+    assert_eq!(rights(&plane, "default"), everywhere);
+    assert_eq!(
+        Vec::from_iter(&rights(&plane, RELEASE) - &at_home),
+        ["create secrets", "delete secrets", "update secrets"]
+    );
+}
+
+#[test]
+fn the_service_monitor_finds_the_admin_port_and_keeps_our_labels() {
+    let objects = render(&json!({"serviceMonitor": {"enabled": true}, "adminPort": 9090}));
+    let monitor = &of_kind(&objects, "ServiceMonitor")["spec"];
+    let service = of_kind(&objects, "Service");
+    let pod = &of_kind(&objects, "Deployment")["spec"]["template"];
+    for (selector, object) in [
+        (&monitor["selector"]["matchLabels"], service),
+        (&service["spec"]["selector"], pod),
+    ] {
+        for (key, value) in selector.as_object().unwrap() {
+            assert_eq!(&object["metadata"]["labels"][key], value);
+        }
+    }
+    let (port, container) = (&service["spec"]["ports"][0], &pod["spec"]["containers"][0]);
+    assert_eq!(monitor["endpoints"][0]["port"], port["name"]);
+    assert_eq!(
+        container["ports"],
+        json!([{"name": port["targetPort"], "containerPort": 9090}])
+    );
+    assert!(strings(&container["args"]).contains(&"--admin-addr=0.0.0.0:9090".to_owned()));
+    assert_eq!(monitor["endpoints"][0]["honorLabels"], true);
+}
+
+#[test]
+fn generated_files_are_not_stale() {
+    let fresh = Scratch::new();
+    isolated("cp")
+        .arg("-R")
+        .arg(checkout().join("charts"))
+        .arg(fresh.path())
+        .succeed();
+    let mut generate = isolated(checkout().join("scripts/generate"));
+    generate
+        .env("HELM", tool("helm"))
+        .arg(drainsight())
+        .current_dir(fresh.path())
+        .succeed();
+    for file in [
+        "crds/drainreports.yaml",
+        "charts/drainsight/files/crd.yaml",
+        "deploy/drainsight.yaml",
+    ] {
+        let [kept, made] =
+            [checkout(), fresh.path()].map(|root| fs::read(root.join(file)).unwrap());
+        assert!(kept == made, "{file} is stale: run `make generate`");
+    }
+    let metadata: Value =
+        serde_saphyr::from_slice(&fs::read(chart().join("Chart.yaml")).unwrap()).unwrap();
+    assert_eq!(metadata["appVersion"], env!("CARGO_PKG_VERSION"));
+}
+
+/// The Deployment's flags for these values, with its rules file written where a process can
+/// read it. The harness chooses the admin address.
+fn flags_for(plane: &Plane, values: &Value) -> Vec<String> {
+    let objects = render(values);
+    let container = &of_kind(&objects, "Deployment")["spec"]["template"]["spec"]["containers"][0];
+    let mut flags = strings(&container["args"]);
+    assert_eq!(flags.remove(0), "controller");
+    flags.retain(|flag| !flag.starts_with("--admin-addr"));
+    if let Some(mount) = container["volumeMounts"][0]["mountPath"].as_str() {
+        for (file, text) in of_kind(&objects, "ConfigMap")["data"].as_object().unwrap() {
+            plane.scratch.write(file, text.as_str().unwrap());
+        }
+        let here = plane.dir().to_string_lossy();
+        flags = flags
+            .iter()
+            .map(|flag| flag.replace(mount, &here))
+            .collect();
+    }
+    flags
+}
+
+#[test]
+fn the_default_values_are_the_programs_defaults() {
+    let help = isolated(drainsight()).args(["controller", "-h"]).succeed();
+    let help = help.split_whitespace().collect::<Vec<_>>().join(" ");
+    let objects = render(&json!({}));
+    let pod = &of_kind(&objects, "Deployment")["spec"]["template"]["spec"];
+    for flag in &strings(&pod["containers"][0]["args"])[1..] {
+        let (name, value) = flag.split_once('=').unwrap();
+        let (_, rest) = help.split_once(&format!("{name} <")).unwrap();
+        let (_, default) = rest.split_once("[default: ").unwrap();
+        assert!(default.starts_with(&format!("{value}]")), "{flag}: {help}");
+    }
+}
+
+#[test]
+fn values_reach_the_running_operator() {
+    let plane = Plane::start_api_only();
+    plane.install_chart(&[]);
+    plane.add_nodes(&["ours", "karpenters", "spare"]);
+    let widget = json!({"apiVersion": "example.com/v1", "kind": "Widget",
+                        "metadata": {"name": "w", "uid": "1"}});
+    plane.create(object("v1", "ServiceAccount", "default").namespace("default"));
+    plane.create(pod("widget-0").on("ours").owned_by(&widget));
+    for (node, key) in [
+        ("ours", "example.com/retiring"),
+        ("karpenters", "karpenter.sh/disrupted"),
+    ] {
+        let taints = json!({"spec": {"taints": [{"key": key, "effect": "NoSchedule"}]}});
+        plane.api().patch(&format!("/api/v1/nodes/{node}"), &taints);
+    }
+    let draining = "drainsight_node_draining";
+
+    let values = json!({"rules": [a_rule()], "drainTaints": ["example.com/retiring"],
+        "log": {"format": "json"}, "retention": {"age": "1h30m", "count": 1_000_000}});
+    let mut operator = plane.operator().flags(flags_for(&plane, &values)).start();
+    plane.await_report("ours", "by our rule", |report| {
+        report["status"]["pods"][0]["fate"] == "Moves"
+    });
+    operator.await_metric(draining, &[("node", "ours")], Some(1.0));
+    assert_eq!(operator.metric(draining, &[("node", "karpenters")]), None);
+    operator.process.terminate();
+    let log = operator.process.log();
+    assert!(log.starts_with('{'), "{log}");
+
+    plane.cordon("spare");
+    let operator = plane
+        .operator()
+        .flags(flags_for(&plane, &json!({"drainTaints": []})))
+        .start();
+    operator.await_metric(draining, &[("node", "spare")], Some(1.0));
+    assert_eq!(operator.metric(draining, &[]), Some(1.0));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn in_a_pod_the_operator_needs_only_its_token_files_and_uses_every_right_to_read() {
+    let plane = Plane::start_api_only();
+    plane.install_chart(&[]);
+    plane.add_nodes(&["a"]);
+    plane.cordon("a");
+    let flags = flags_for(&plane, &json!({}));
+    let _operator = plane.operator().in_cluster().flags(flags).start();
+    plane.await_report("a", "current", |report| {
+        condition(report, "Current") == Some("True")
+    });
+
+    let mut granted = rights(&plane, "default");
+    granted.retain(|right| right.starts_with("watch "));
+    eventually("a watch of every kind that may be watched", || {
+        let requests = plane.operator_requests();
+        let used = requests.iter().filter(|request| request["verb"] == "watch");
+        let used =
+            used.map(|watch| format!("watch {}", watch["objectRef"]["resource"].as_str().unwrap()));
+        let unused = &granted - &used.collect();
+        unused
+            .is_empty()
+            .then_some(())
+            .ok_or(format!("{unused:?} unused"))
+    });
+    let mut forbidden = plane.operator_requests();
+    forbidden.retain(|request| request["responseStatus"]["code"] == 403);
+    assert_eq!(forbidden, Vec::<Value>::new());
+}
