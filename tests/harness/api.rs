@@ -1,8 +1,9 @@
 //! An administrator's blocking client for the API server: paths in, JSON out.
 
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, mpsc};
 
+use futures::{AsyncBufReadExt, StreamExt};
 use http::Method;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::{ApiResource, GroupVersionKind, Status, TypeMeta};
@@ -108,6 +109,25 @@ impl Api {
     #[track_caller]
     pub(crate) fn list(&self, path: &str) -> Vec<Value> {
         serde_json::from_value(self.get(path)["items"].take()).expect("a list")
+    }
+
+    /// Each version of the objects that a path with a query selects, as a watch delivers it.
+    pub(crate) fn watch(&self, path_and_query: &str) -> mpsc::Receiver<Value> {
+        let request = http::Request::get(format!("{path_and_query}&watch=true")).body(Vec::new());
+        let opening = self
+            .client
+            .request_stream(request.expect("a valid request"));
+        let mut lines = Box::pin(RUNTIME.block_on(opening).expect("a watch").lines());
+        let (sender, receiver) = mpsc::channel();
+        RUNTIME.spawn(async move {
+            while let Some(Ok(line)) = lines.next().await {
+                let mut event: Value = serde_json::from_str(&line).expect("an event");
+                if sender.send(event["object"].take()).is_err() {
+                    break;
+                }
+            }
+        });
+        receiver
     }
 
     #[track_caller]

@@ -1,0 +1,148 @@
+//! Steady pod churn while a tenth of the nodes are cordoned.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::Options;
+use crate::generate::node_name;
+use crate::harness::api::path_of;
+use crate::harness::objects::Object;
+use crate::harness::operator::Operator;
+use crate::live::{Live, paced};
+use crate::measure::{
+    await_idle, cpu_seconds, heading, largest, median, peak_mib, resident_mib, row,
+};
+
+const SAMPLES: u32 = 10;
+
+/// The first tenth of the nodes is cordoned throughout, and the next few are cordoned one at a
+/// time. Pods churn on the last tenth, and leave the first for the second half.
+pub(crate) fn run(live: &Live, operator: &Operator, options: &Options) {
+    let (duration, tenth) = (Duration::from_secs(options.churn_seconds), live.nodes / 10);
+    heading(format!(
+        "churn: {duration:?} of {} pods replaced a second, {tenth} nodes cordoned",
+        options.churn_rate
+    ));
+    let process = operator.process.id();
+    let cordoned = Vec::from_iter((0..tenth).map(node_name));
+    let start = Instant::now();
+    cordoned.iter().for_each(|node| live.plane.cordon(node));
+    for node in &cordoned {
+        live.plane.await_report(node, "Cordoned", |report| {
+            report["status"]["phase"] == "Cordoned"
+        });
+    }
+    row(
+        "a report for each of those nodes",
+        format!("{:.1} s", start.elapsed().as_secs_f64()),
+    );
+    let mut leaving = app_pods(live, 0..tenth);
+    let mut churning = app_pods(live, live.nodes - tenth..live.nodes);
+    await_idle(process);
+
+    let (writes, cpu) = (live.writes(), cpu_seconds(process));
+    let (mut resident, mut cordons, mut probes, mut failed_probes) = (vec![], vec![], vec![], 0);
+    let mut replaced = 0;
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            paced(duration, duration / SAMPLES, |sample| {
+                resident.push(resident_mib(process));
+                cordons.push(live.time_cordon(&node_name(tenth + sample)));
+            })
+        });
+        scope.spawn(|| {
+            paced(duration, Duration::from_millis(500), |step| {
+                let start = Instant::now();
+                failed_probes +=
+                    usize::from(operator.probe(["/healthz", "/readyz"][step % 2]) != Some(200));
+                probes.push(start.elapsed().as_secs_f64());
+            })
+        });
+        let mut random = fastrand::Rng::with_seed(1);
+        replaced = paced(
+            duration,
+            Duration::from_secs(1) / options.churn_rate,
+            |step| {
+                let evicted = leaving.pop_if(|_| step.is_multiple_of(10));
+                if let Some(mut pod) = evicted {
+                    let destination = node_name(random.usize(live.nodes / 2..live.nodes));
+                    replace(live, &mut pod, step, Some(destination));
+                } else {
+                    let slot = step % churning.len();
+                    replace(live, &mut churning[slot], step, None);
+                }
+            },
+        );
+    });
+    let cpu = cpu_seconds(process) - cpu;
+    resident.push(resident_mib(process));
+
+    row("pods replaced", replaced);
+    let resident = Vec::from_iter(resident.iter().map(|mib| format!("{mib:.1}")));
+    row("resident MiB, start to end", resident.join(" "));
+    row(
+        "peak, since its start",
+        format!("{:.1} MiB", peak_mib(process)),
+    );
+    row(
+        "CPU",
+        format!(
+            "{cpu:.1} s, {:.1}% of a core",
+            100.0 * cpu / duration.as_secs_f64()
+        ),
+    );
+    row("writes, but for the Lease", live.writes() - writes);
+    row(
+        "probes",
+        format!(
+            "{failed_probes} of {} failed, slowest {:.0} ms",
+            probes.len(),
+            largest(&probes) * 1e3
+        ),
+    );
+    let (median, slowest) = (median(&cordons) * 1e3, largest(&cordons) * 1e3);
+    row(
+        "a new cordon to its report",
+        format!("median {median:.0} ms, slowest {slowest:.0} ms"),
+    );
+}
+
+/// The pods of ReplicaSets on some nodes, taken a node at a time in turn.
+fn app_pods(live: &Live, nodes: std::ops::Range<usize>) -> Vec<Value> {
+    let mut pods = Vec::new();
+    for node in nodes.map(node_name) {
+        let query = format!("fieldSelector=spec.nodeName={node}&labelSelector=pod-template-hash");
+        pods.extend(
+            live.plane
+                .api()
+                .list(&format!("/api/v1/pods?{query}"))
+                .into_iter()
+                .enumerate(),
+        );
+    }
+    pods.sort_by_key(|(turn, _)| *turn);
+    let typed = |(_, pod)| {
+        Object(pod)
+            .with(json!({"apiVersion": "v1", "kind": "Pod"}))
+            .0
+    };
+    pods.into_iter().map(typed).collect()
+}
+
+/// Deletes a pod and makes its successor. Each has a label and a request that no pod had before,
+/// so memory grows unless what the old one shared is released.
+fn replace(live: &Live, pod: &mut Value, serial: usize, destination: Option<String>) {
+    live.delete_now(&path_of(pod));
+    let old = pod["metadata"].take();
+    pod["metadata"] = json!({"name": format!("churn-{serial}"), "namespace": old["namespace"],
+                             "labels": old["labels"], "ownerReferences": old["ownerReferences"]});
+    pod["metadata"]["labels"]["serial"] = serial.to_string().into();
+    pod["spec"]["containers"][0]["resources"]["requests"]["memory"] =
+        format!("{}Ki", 262_144 + serial).into();
+    if let Some(node) = destination {
+        pod["spec"]["nodeName"] = node.into();
+    }
+    live.store(pod);
+}

@@ -1,0 +1,200 @@
+//! The command line, on saved dumps.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use serde_json::Value;
+
+use crate::generate::{Cluster, Shape, node_name};
+use crate::harness::objects::ZONE;
+use crate::harness::process::Scratch;
+use crate::harness::tools::drainsight;
+use crate::measure::{Cost, MIB, cost, heading, ratio, row};
+use crate::{Options, Section};
+
+const JQ_OWNERS: &str = ".items[].metadata | [.name, .namespace, .ownerReferences[]?.kind, .ownerReferences[]?.name] | @tsv";
+
+#[derive(Clone, Copy)]
+enum Format {
+    Json,
+    Yaml,
+}
+
+/// A cluster saved as a `List` with sorted keys, so that `kind` comes late, as from kubectl.
+struct Dump {
+    cluster: Cluster,
+    path: PathBuf,
+    _folder: Scratch,
+}
+
+impl Dump {
+    fn write(cluster: Cluster, format: Format) -> Self {
+        let (name, head, tail) = match format {
+            Format::Json => (
+                "cluster.json",
+                r#"{"apiVersion": "v1", "items": ["#,
+                "\n], \"kind\": \"List\"}\n",
+            ),
+            Format::Yaml => ("cluster.yaml", "apiVersion: v1\nitems:", "\nkind: List\n"),
+        };
+        let folder = Scratch::new();
+        let path = folder.write(name, head);
+        let file = File::options()
+            .append(true)
+            .open(&path)
+            .expect("a writable file");
+        let output = Mutex::new((BufWriter::new(file), 0_u64));
+        cluster.build(1, &|mut object: Value| {
+            let (file, count) = &mut *output.lock().unwrap();
+            *count += 1;
+            object["metadata"]["uid"] = format!("00000000-0000-0000-0000-{count:012x}").into();
+            object["metadata"]["generation"] = 1.into();
+            object.sort_all_objects();
+            let text = match format {
+                Format::Json => format!("{}\n{object}", if *count > 1 { "," } else { "" }),
+                Format::Yaml => {
+                    let item = serde_saphyr::to_string(&object).expect("YAML");
+                    format!("\n- {}", item.trim_end().replace('\n', "\n  "))
+                }
+            };
+            file.write_all(text.as_bytes()).expect("room on the disk");
+            object
+        });
+        let (mut file, _) = output.into_inner().unwrap();
+        file.write_all(tail.as_bytes()).expect("room on the disk");
+        // Or the kernel would write it out during a measurement.
+        file.into_inner()
+            .expect("room on the disk")
+            .sync_all()
+            .expect("room on the disk");
+        Self {
+            cluster,
+            path,
+            _folder: folder,
+        }
+    }
+
+    fn name(&self) -> &str {
+        self.path.to_str().expect("a UTF-8 path")
+    }
+
+    fn mib(&self) -> f64 {
+        self.path.metadata().expect("a dump").len() as f64 / MIB
+    }
+
+    fn run(&self, arguments: &[&str], options: &Options) -> Cost {
+        let arguments = [arguments, &["-f", self.name()]].concat();
+        cost(&drainsight(), &arguments, None, options.patience())
+    }
+}
+
+pub(crate) fn run(options: &Options) {
+    let cluster = |shape| Cluster {
+        nodes: options.dump_nodes,
+        shape,
+    };
+    let sections = [Section::Dump, Section::Formats, Section::Growth];
+    if sections.into_iter().any(|section| options.runs(section)) {
+        let dump = Dump::write(cluster(Shape::Typical), Format::Json);
+        if options.runs(Section::Dump) {
+            beside_jq(&dump, options);
+        }
+        if options.runs(Section::Formats) {
+            formats(&dump, options);
+        }
+        if options.runs(Section::Growth) {
+            growth("growth", &dump, options);
+        }
+    }
+    if options.runs(Section::Hard) {
+        for shape in [
+            Shape::Constrained,
+            Shape::Full,
+            Shape::Crowded,
+            Shape::Distinct,
+        ] {
+            growth("hard", &Dump::write(cluster(shape), Format::Json), options);
+        }
+    }
+}
+
+fn beside_jq(dump: &Dump, options: &Options) {
+    let (nodes, pods, mib) = (dump.cluster.nodes, dump.cluster.pods(), dump.mib());
+    heading(format!(
+        "dump: {nodes} nodes and {pods} pods in {mib:.0} MiB of JSON, median of three runs"
+    ));
+    let median = |run: &dyn Fn() -> Cost| {
+        let mut runs = [run(), run(), run()];
+        runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        runs[1]
+    };
+    let ours = median(&|| dump.run(&["forecast", &node_name(0)], options));
+    row("drainsight forecast NODE", ours);
+    let arguments = ["-r", JQ_OWNERS, dump.name()];
+    let theirs = median(&|| cost(Path::new("jq"), &arguments, None, options.patience()));
+    row("jq, listing owners", theirs);
+    ratio("faster", theirs.seconds, ours.seconds, 10.0);
+    ratio("less memory", theirs.peak_mib, ours.peak_mib, 25.0);
+}
+
+fn formats(json: &Dump, options: &Options) {
+    heading(format!(
+        "formats: one node's forecast among {}",
+        json.cluster.nodes
+    ));
+    let yaml = Dump::write(json.cluster, Format::Yaml);
+    let node = node_name(0);
+    for (name, dump) in [("JSON", json), ("YAML", &yaml)] {
+        row(
+            &format!("{name}, a file of {:.0} MiB", dump.mib()),
+            dump.run(&["forecast", &node], options),
+        );
+        let piped = cost(
+            &drainsight(),
+            &["forecast", &node, "-f", "-"],
+            Some(&dump.path),
+            options.patience(),
+        );
+        row(&format!("{name}, standard input"), piped);
+    }
+}
+
+fn growth(section: &str, large: &Dump, options: &Options) {
+    let Cluster { nodes, shape } = large.cluster;
+    let small = Dump::write(
+        Cluster {
+            nodes: nodes.div_ceil(10),
+            shape,
+        },
+        Format::Json,
+    );
+    heading(format!("{section}: {shape}"));
+    row(
+        "",
+        format!(
+            "{:>14} nodes{nodes:>17} nodes   growth   beyond loading",
+            small.cluster.nodes
+        ),
+    );
+    // One node's forecast is next to nothing but loading.
+    let mut loading = None;
+    for command in [
+        format!("forecast {}", node_name(0)),
+        format!("forecast -l {ZONE}=zone-0"),
+        "nodes".to_owned(),
+        "plan".to_owned(),
+        "plan --max-unavailable 10".to_owned(),
+    ] {
+        let arguments = Vec::from_iter(command.split(' '));
+        let [small, large] = [&small, large].map(|dump| dump.run(&arguments, options));
+        let growth = large.seconds / small.seconds;
+        let beyond = large.seconds - *loading.get_or_insert(large.seconds);
+        let label = command.replace(ZONE, "zone");
+        row(
+            &label,
+            format!("{small}   {large}   {growth:>5.1}x   {beyond:>12.2} s"),
+        );
+    }
+}
