@@ -3,5 +3,6 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod alerts;
 mod chart;
 mod control_plane;
