@@ -134,7 +134,9 @@ spec:
             properties:
               conditions:
                 default: []
-                description: The standard conditions Safe, Drained and Current.
+                description: |-
+                  Safe (the verdict is Safe), Drained (only skipped pods remain), SafeToPowerOff (drained,
+                  with replacements Ready and volumes detached) and Current (the data is up to date).
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -184,6 +186,56 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              drain:
+                description: Which drain this report records. Absent from a preview.
+                nullable: true
+                properties:
+                  cordonedAt:
+                    description: |-
+                      The time that the Node's managedFields give for its cordon. If it differs after a time in
+                      which nobody watched, the node was cordoned anew.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  endedAt:
+                    description: When the node was uncordoned, unmarked or deleted.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  lastProgressAt:
+                    description: When a pod was last evicted or finished terminating.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  node:
+                    description: The node's name.
+                    type: string
+                  nodeDeleted:
+                    description: Whether the drain ended because the Node was deleted.
+                    type: boolean
+                  nodeResourceVersion:
+                    description: |-
+                      The Node's resourceVersion when it was first seen cordoned or marked. It tells one drain of
+                      a node from the next.
+                    type: string
+                  nodeUid:
+                    description: The Node's UID.
+                    type: string
+                  phaseSince:
+                    description: When the report entered its phase.
+                    format: date-time
+                    type: string
+                  startedAt:
+                    description: When the node was cordoned or marked or, where that is not known, first seen so.
+                    format: date-time
+                    type: string
+                required:
+                - node
+                - nodeResourceVersion
+                - nodeUid
+                - phaseSince
+                - startedAt
+                type: object
               gaps:
                 default: []
                 description: What could not be read, each with its effect on the answer.
@@ -217,6 +269,13 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              omittedPods:
+                description: |-
+                  How many rows, the most harmless, were left out to keep the report small enough to store.
+                  The summary still counts them.
+                format: int32
+                nullable: true
+                type: integer
               phase:
                 description: |-
                   How far the drain has come: Preview (not being drained), Cordoned (nothing evicted yet),
@@ -247,6 +306,13 @@ spec:
                         Whether the pod or its namespace is annotated drainsight.io/disposable: "true". Losing such
                         a pod raises no alert and trips no gate.
                       type: boolean
+                    evictedAt:
+                      description: |-
+                        When it was seen to be evicted, or deleted from the draining node. From then on its status,
+                        eviction, fate, confidence and findings stay as they were just before.
+                      format: date-time
+                      nullable: true
+                      type: string
                     eviction:
                       description: |-
                         Whether it leaves: Skipped (left alone), Allowed (at once), Waits (later), Blocked (refused
@@ -373,6 +439,19 @@ spec:
                     node:
                       description: The node that the pod is or was on.
                       type: string
+                    observedFate:
+                      description: What follows once a pod is evicted, worst first.
+                      enum:
+                      - Lost
+                      - Stranded
+                      - Returns
+                      - Unknown
+                      - Moves
+                      - Leaving
+                      - Finished
+                      - Stays
+                      nullable: true
+                      type: string
                     outcome:
                       description: |-
                         What has really happened so far: Present, Terminating, AwaitingReplacement, Replaced (the
@@ -405,6 +484,30 @@ spec:
                         - name
                         type: object
                       type: array
+                    replacement:
+                      description: The pod that took its place.
+                      nullable: true
+                      properties:
+                        name:
+                          description: Its name, in the evicted pod's namespace.
+                          type: string
+                        node:
+                          description: Its node. Absent until it is scheduled.
+                          nullable: true
+                          type: string
+                        uid:
+                          description: Its UID.
+                          type: string
+                      required:
+                      - name
+                      - uid
+                      type: object
+                    rescueSecret:
+                      description: >-
+                        The Secret, in the operator's namespace, that holds its manifest for drainsight
+                        restore.
+                      nullable: true
+                      type: string
                     status:
                       description: The STATUS column of kubectl get pods.
                       type: string
@@ -429,6 +532,21 @@ spec:
                 items:
                   type: string
                 type: array
+              stuck:
+                description: Why the drain does not finish, and since when. Absent unless it is stuck.
+                nullable: true
+                properties:
+                  message:
+                    description: The pods that hold it up, and why.
+                    type: string
+                  since:
+                    description: When it last made progress.
+                    format: date-time
+                    type: string
+                required:
+                - message
+                - since
+                type: object
               summary:
                 description: The pods, counted by fate.
                 properties:
