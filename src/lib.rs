@@ -1,7 +1,10 @@
 //! Drainsight forecasts and records what a Kubernetes node drain does to each pod.
 
 pub mod api;
+mod cli;
 mod cluster;
 mod forecast;
 mod manifest;
 mod source;
+
+pub use cli::main;

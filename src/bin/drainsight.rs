@@ -1,3 +1,5 @@
 //! The `drainsight` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    drainsight::main()
+}

@@ -1,3 +1,5 @@
 //! The `kubectl-drainsight` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    drainsight::main()
+}

@@ -1,1 +1,13 @@
+//! Where facts come from: watches for the controller; paged lists or saved files for a command.
+
+mod decode;
+pub(crate) mod files;
+mod kind_names;
+pub(crate) mod live;
+mod loaded;
+mod partial;
+pub(crate) mod snapshot;
 mod text;
+
+pub(crate) use kind_names::kind_called;
+pub(crate) use loaded::{Loaded, Request, Retain};

@@ -13,6 +13,22 @@ pub(crate) struct Place {
 }
 
 impl Place {
+    /// A line and a column of a text that starts here.
+    pub(crate) fn within(self, line: usize, column: usize) -> Self {
+        let (lines, column) = (line.saturating_sub(1) as u64, column as u64);
+        let column = self.column.map(|start| {
+            if lines == 0 {
+                start + column - 1
+            } else {
+                column
+            }
+        });
+        Self {
+            line: self.line + lines,
+            column,
+        }
+    }
+
     /// The place that follows `text`, which starts here.
     pub(super) fn after(self, text: &[u8]) -> Self {
         let (lines, column) = match memchr::memrchr(b'\n', text) {
@@ -46,6 +62,8 @@ pub(crate) enum TextError {
     ForPeople,
     #[error("it is an archive or compressed; unpack it, or pipe it into -f -")]
     Archive,
+    #[error("{0}")]
+    Unusable(String),
     #[error(transparent)]
     Io(io::Error),
 }

@@ -67,7 +67,7 @@ impl Scan {
     fn block(&mut self, block: &[u8; 64]) -> Result<Option<usize>, Open> {
         let (mut quotes, mut backslashes, mut opens, mut closes) = (0, 0, 0, 0);
         for (index, lane) in block.as_chunks::<16>().0.iter().enumerate() {
-            let lane = u8x16::new(*lane);
+            let lane = u8x16::from_array(*lane);
             let mask = |lane: u8x16, byte| {
                 u64::from(lane.simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * index)
             };

@@ -1,0 +1,129 @@
+//! `forecast`: some nodes, drained together.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::connection::Connection;
+use super::gate::Gate;
+use super::input::{Basis, ForecastInput, RETAIN_NOTHING};
+use super::output::{self, Format, List, Syntax};
+use super::render::report::Reports;
+use super::selection::Selection;
+use crate::api::{DrainReport, DrainReportSpec, Phase, Verdict};
+use crate::forecast::{DrainSigns, NodeForecast};
+
+/// Names the cluster in a report that is printed and not stored.
+const CLUSTER_ANNOTATION: &str = "drainsight.io/cluster";
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+With no node and no selector, it takes the nodes that are being drained now.
+
+Examples:
+  # One node
+  kubectl drainsight forecast worker-1
+
+  # A whole zone at once, for a change ticket
+  kubectl drainsight forecast -l topology.kubernetes.io/zone=b -o markdown
+
+  # Drain only if nothing is lost and nothing blocks
+  kubectl drainsight forecast worker-1 --fail-on blocked &&
+    kubectl drain worker-1 --ignore-daemonsets
+
+  # From a dump
+  kubectl drainsight forecast worker-1 -f cluster.json")]
+pub(super) struct Args {
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    input: ForecastInput,
+
+    /// The format; wide adds a row for every pod
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    /// Fold nothing away: explain harmless pods too
+    #[arg(long)]
+    all: bool,
+
+    #[command(flatten)]
+    gate: Gate,
+}
+
+pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
+    let basis = args.input.load(connection, RETAIN_NOTHING)?;
+    let signs = DrainSigns::default();
+    let draining = basis
+        .snapshot
+        .nodes()
+        .iter()
+        .filter(|node| signs.on(node).is_some());
+    let draining: Vec<&str> = draining.map(|node| node.meta.name.as_str()).collect();
+    let nodes = if args.selection.is_empty() {
+        draining.clone()
+    } else {
+        args.selection.resolve(&basis)?
+    };
+    if nodes.is_empty() {
+        output::note(&format!(
+            "No node in {} is being drained. Name one, or see them all with `nodes`.",
+            basis.origin
+        ));
+    }
+
+    let report = |forecast: NodeForecast| {
+        let is_draining = draining.binary_search(&forecast.node.as_str()).is_ok();
+        report_of(
+            forecast,
+            if is_draining {
+                Phase::Cordoned
+            } else {
+                Phase::Preview
+            },
+            &basis,
+        )
+    };
+    let reports: Vec<DrainReport> = basis
+        .forecaster()
+        .drain(&nodes)
+        .into_iter()
+        .map(report)
+        .collect();
+    let view = Reports::forecast(
+        &reports,
+        &basis.origin,
+        connection.kubectl_flags(),
+        args.all,
+    );
+    match args.output {
+        Format::Json => output::print_as(Syntax::Json, &List::of(&reports))?,
+        Format::Yaml => output::print_as(Syntax::Yaml, &List::of(&reports))?,
+        _ if reports.is_empty() => {}
+        Format::Text | Format::Wide => output::print_page(&view.page(args.output == Format::Wide))?,
+        Format::Markdown => output::print(|out| view.markdown().write(out))?,
+    }
+
+    let statuses = reports.iter().filter_map(|report| report.status.as_ref());
+    args.gate.judge(
+        &basis,
+        statuses.map(|status| {
+            (
+                Verdict::ignoring_disposable(&status.pods, &status.gaps),
+                &status.gaps[..],
+            )
+        }),
+    )
+}
+
+fn report_of(forecast: NodeForecast, phase: Phase, basis: &Basis) -> DrainReport {
+    let mut report = DrainReport::new(&forecast.node, DrainReportSpec::for_node(&forecast.node));
+    report.metadata.annotations = basis
+        .loaded
+        .context
+        .clone()
+        .map(|name| [(CLUSTER_ANNOTATION.to_owned(), name)].into());
+    report.status.insert(forecast.into_status()).phase = phase;
+    report
+}

@@ -1,0 +1,56 @@
+//! `--fail-on`: the exit code that playbooks and pipelines act on.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::input::Basis;
+use super::output;
+use crate::api::{Gap, Verdict};
+
+const TRIPPED: u8 = 3;
+
+#[derive(clap::Args)]
+pub(super) struct Gate {
+    /// Exit 3 if a verdict is at least this bad. What becomes of disposable pods does not count
+    #[arg(long, value_name = "VERDICT", ignore_case = true, value_parser = verdict())]
+    fail_on: Option<Verdict>,
+}
+
+fn verdict() -> impl TypedValueParser<Value = Verdict> {
+    PossibleValuesParser::new(["lossy", "blocked", "disruptive", "unknown", "safe"])
+        .try_map(|name| name.parse::<Verdict>())
+}
+
+impl Gate {
+    /// Takes each node's verdict without its disposable pods, and its gaps.
+    pub(super) fn judge<'a>(
+        &self,
+        basis: &Basis,
+        nodes: impl Iterator<Item = (Verdict, &'a [Gap])>,
+    ) -> Result<ExitCode> {
+        let Some(limit) = self.fail_on else {
+            return Ok(ExitCode::SUCCESS);
+        };
+        let mut worst = None;
+        for (verdict, gaps) in nodes {
+            worst = worst.max(Some(verdict));
+            let is_needed = |name| {
+                gaps.iter()
+                    .any(|gap| gap.affects_verdict && gap.kind == name)
+            };
+            if let Some(kind) = basis.forbidden().iter().find(|kind| is_needed(kind.name())) {
+                bail!(
+                    "--fail-on cannot judge: the answer needs {}, and listing them is forbidden",
+                    kind.plural()
+                );
+            }
+        }
+        match worst.filter(|worst| *worst >= limit) {
+            Some(worst) => output::note(&format!("The verdict {worst} trips --fail-on {limit}.")),
+            None => return Ok(ExitCode::SUCCESS),
+        }
+        Ok(ExitCode::from(TRIPPED))
+    }
+}

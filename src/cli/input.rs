@@ -1,0 +1,160 @@
+//! What a command reads: the live cluster or saved objects, and the user's rules.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::ValueHint;
+use encoding_rs_io::DecodeReaderBytes;
+use jiff::Timestamp;
+
+use super::connection::Connection;
+use super::{output, progress};
+use crate::cluster::{Coverage, Kind, Snapshot};
+use crate::forecast::{Forecaster, Rules};
+use crate::source::{Loaded, Request, Retain, files};
+
+const MAX_FILE_WARNINGS: usize = 20;
+
+#[derive(clap::Args)]
+pub(super) struct Input {
+    /// Read saved objects, not the cluster: a JSON or YAML file, a folder, or - for standard
+    /// input; may be repeated
+    #[arg(short = 'f', long = "filename", value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    pub(super) paths: Vec<PathBuf>,
+}
+
+pub(super) const RETAIN_NOTHING: Retain<'static> = &|_, _| Ok(None);
+
+impl Input {
+    /// Every kind, in every namespace.
+    pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<Loaded> {
+        if connection.namespace.is_some() {
+            output::warning("a drain affects every namespace, so --namespace is ignored");
+        }
+        if !self.paths.is_empty() {
+            let loaded = self.load_files(retain)?;
+            if loaded.cluster.count(Kind::Node) == 0 && loaded.taken_at.is_none() {
+                bail!(
+                    "there are no nodes in {}, and a forecast needs them. Make a dump with\n  {}",
+                    self.name(),
+                    files::dump_command()
+                );
+            }
+            return Ok(loaded);
+        }
+        let live = connection.connect()?;
+        read(retain, |request| live.load(Kind::ALL, None, request))
+    }
+
+    pub(super) fn load_files(&self, retain: Retain<'_>) -> Result<Loaded> {
+        read(retain, |request| files::load(&self.paths, request))
+    }
+
+    fn name(&self) -> String {
+        let names: Vec<_> = self.paths.iter().map(|path| files::name_of(path)).collect();
+        super::render::text::some_of(&names, 2)
+    }
+
+    /// Where an answer comes from, to follow "in".
+    pub(super) fn origin(&self, loaded: &Loaded) -> String {
+        let taken = loaded
+            .taken_at
+            .map(|time| time.strftime(" as of %F %R UTC").to_string());
+        let place = loaded
+            .context
+            .as_ref()
+            .map_or_else(|| self.name(), |context| format!("cluster {context}"));
+        place + &taken.unwrap_or_default()
+    }
+}
+
+/// Reads with a progress line, and then gives the warnings.
+pub(super) fn read(
+    retain: Retain<'_>,
+    load: impl FnOnce(&Request<'_>) -> Result<Loaded>,
+) -> Result<Loaded> {
+    let loaded = progress::while_reading(|objects_read| {
+        load(&Request {
+            retain,
+            objects_read,
+        })
+    })?;
+    loaded
+        .warnings
+        .iter()
+        .take(MAX_FILE_WARNINGS)
+        .for_each(|warning| output::warning(warning));
+    if let Some(more @ 1..) = loaded.warnings.len().checked_sub(MAX_FILE_WARNINGS) {
+        output::warning(&format!("and {more} more"));
+    }
+    Ok(loaded)
+}
+
+/// The flags of every command that forecasts.
+#[derive(clap::Args)]
+pub(super) struct ForecastInput {
+    #[command(flatten)]
+    input: Input,
+
+    /// Rules for third-party controllers, which add to and override the built-in ones
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+}
+
+/// All that a forecast is made from.
+pub(super) struct Basis {
+    /// Freeing a large cluster piece by piece takes far longer than exiting does.
+    pub(super) snapshot: ManuallyDrop<Snapshot>,
+    /// With its facts moved to `snapshot`.
+    pub(super) loaded: Loaded,
+    pub(super) origin: String,
+    rules: Rules,
+}
+
+impl ForecastInput {
+    pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<Basis> {
+        let rules = match &self.rules {
+            Some(path) => read_rules(path).with_context(|| path.display().to_string())?,
+            None => Rules::default(),
+        };
+        let mut loaded = self.input.load(connection, retain)?;
+        let snapshot = ManuallyDrop::new(std::mem::take(&mut loaded.cluster).snapshot());
+        let origin = self.input.origin(&loaded);
+        if snapshot.nodes().is_empty()
+            && let Coverage::Incomplete(why) = snapshot.coverage(Kind::Node)
+        {
+            bail!("no node of {origin} could be read, and a forecast needs them. {why}");
+        }
+        if *snapshot.coverage(Kind::PodDisruptionBudget) == Coverage::Unseen {
+            output::warning(
+                "the input holds no PodDisruptionBudgets; if they were left out, evictions that they block are shown as allowed",
+            );
+        }
+        Ok(Basis {
+            snapshot,
+            loaded,
+            origin,
+            rules,
+        })
+    }
+}
+
+impl Basis {
+    pub(super) fn forecaster(&self) -> ManuallyDrop<Forecaster<'_>> {
+        let now = self.loaded.taken_at.unwrap_or_else(Timestamp::now);
+        ManuallyDrop::new(Forecaster::new(&self.snapshot, &self.rules, now))
+    }
+
+    pub(super) fn forbidden(&self) -> &BTreeSet<Kind> {
+        &self.loaded.forbidden
+    }
+}
+
+fn read_rules(path: &Path) -> Result<Rules> {
+    let mut yaml = String::new();
+    DecodeReaderBytes::new(std::fs::File::open(path)?).read_to_string(&mut yaml)?;
+    Ok(Rules::with_overrides(&yaml)?)
+}

@@ -1,0 +1,183 @@
+//! The command line: arguments in; tables, JSON and an exit code out.
+
+mod backup;
+mod connection;
+mod forecast;
+mod gate;
+mod input;
+mod nodes;
+mod output;
+mod owners;
+mod plan;
+mod progress;
+mod render;
+mod restore;
+mod selection;
+mod show;
+mod snapshot;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use kube::CustomResourceExt;
+
+use crate::api::DrainReport;
+use connection::Connection;
+
+const EXAMPLES: &str = "\
+Examples:
+  # What would draining this node do?
+  kubectl drainsight forecast worker-1
+
+  # Which nodes could not be drained today?
+  kubectl drainsight nodes
+
+  # The same, from a dump or a support bundle
+  kubectl drainsight nodes -f support-bundle/
+
+Exit codes:
+  0 answered, 1 could not answer, 2 wrong usage, 3 --fail-on was tripped";
+
+/// Tells what a node drain will do to each pod, before the cordon. It only ever reads.
+#[derive(Parser)]
+#[command(name = "drainsight", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Tell what draining some nodes together would do
+    Forecast(forecast::Args),
+    /// List every node's verdict, were it drained alone
+    Nodes(nodes::Args),
+    /// Put nodes into batches for a rolling upgrade
+    Plan(plan::Args),
+    /// List pods, or other objects, with their chain of owners
+    Owners(owners::Args),
+    /// Save manifests of the pods that a drain would lose
+    Backup(backup::Args),
+    /// Print the manifest of a lost pod that the operator rescued
+    Restore(restore::Args),
+    /// Save what a forecast needs in one file, without environment values or arguments
+    Snapshot(snapshot::Args),
+    /// Show a stored DrainReport: the forecast beside what has happened
+    Show(show::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "Examples:\n  source <(drainsight completion bash)")]
+    Completion { shell: clap_complete::Shell },
+    /// Print the CustomResourceDefinition of DrainReport
+    #[command(hide = true)]
+    Crd,
+    /// Answer kubectl, which completes a plugin's words through `kubectl_complete-drainsight`
+    #[command(name = "__complete", hide = true, disable_help_flag = true)]
+    Complete {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        words: Vec<String>,
+    },
+}
+
+/// Runs the program on this process's arguments.
+pub fn main() -> ExitCode {
+    let mut command = Cli::command();
+    if program_name() == "kubectl-drainsight" {
+        command = command.bin_name("kubectl drainsight");
+    }
+    let cli = Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
+    run(cli).unwrap_or_else(|error| {
+        output::error(&format!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn run(
+    Cli {
+        command,
+        connection,
+    }: Cli,
+) -> Result<ExitCode> {
+    match command {
+        Command::Forecast(args) => return forecast::run(&args, &connection),
+        Command::Nodes(args) => return nodes::run(&args, &connection),
+        Command::Plan(args) => return plan::run(&args, &connection),
+        Command::Owners(args) => owners::run(&args, &connection)?,
+        Command::Backup(args) => backup::run(&args, &connection)?,
+        Command::Restore(args) => restore::run(&args, &connection)?,
+        Command::Snapshot(args) => snapshot::run(&args, &connection)?,
+        Command::Show(args) => show::run(&args, &connection)?,
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), program_name(), &mut script);
+            output::print(|out| out.write_all(&script))?;
+        }
+        Command::Crd => output::print_as(output::Syntax::Yaml, &DrainReport::crd())?,
+        Command::Complete { words } => {
+            output::print(|out| out.write_all(completions(&words).as_bytes()))?
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn program_name() -> &'static str {
+    let path = std::path::PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    match path
+        .file_stem()
+        .is_some_and(|stem| stem == "kubectl-drainsight")
+    {
+        true => "kubectl-drainsight",
+        false => "drainsight",
+    }
+}
+
+/// The candidates for the last word, in Cobra's protocol: one a line, then a directive.
+fn completions(words: &[String]) -> String {
+    const NO_FILES: &str = ":4\n";
+    let mut root = Cli::command();
+    root.build();
+    let (word, before) = words
+        .split_last()
+        .map_or(("", words), |(word, before)| (word.as_str(), before));
+    let command = before
+        .iter()
+        .find_map(|word| root.find_subcommand(word))
+        .unwrap_or(&root);
+    let spellings = |flag: &clap::Arg| {
+        [
+            flag.get_long().map(|long| format!("--{long}")),
+            flag.get_short().map(|short| format!("-{short}")),
+        ]
+    };
+    let awaits_value = |flag: &&clap::Arg| {
+        before
+            .last()
+            .is_some_and(|last| spellings(flag).contains(&Some(last.clone())))
+    };
+
+    let candidates: Vec<String> = match command.get_opts().find(awaits_value) {
+        Some(flag) if flag.get_possible_values().is_empty() => return ":0\n".into(),
+        Some(flag) => flag
+            .get_possible_values()
+            .iter()
+            .map(|value| value.get_name().to_owned())
+            .collect(),
+        None if word.starts_with('-') => command
+            .get_arguments()
+            .filter_map(|flag| spellings(flag)[0].clone())
+            .collect(),
+        None => command
+            .get_subcommands()
+            .filter(|sub| !sub.is_hide_set())
+            .map(|sub| sub.get_name().to_owned())
+            .collect(),
+    };
+    let lines = candidates
+        .into_iter()
+        .filter(|candidate| candidate.starts_with(word))
+        .map(|candidate| candidate + "\n");
+    lines.chain([NO_FILES.to_owned()]).collect()
+}

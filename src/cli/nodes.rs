@@ -1,0 +1,188 @@
+//! `nodes`: every node's verdict, were it drained alone.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::connection::Connection;
+use super::gate::Gate;
+use super::input::{ForecastInput, RETAIN_NOTHING};
+use super::output::{self, Format, Syntax};
+use super::render::markdown::Markdown;
+use super::render::report::{write_gaps, write_markdown_gaps};
+use super::render::text::{BOLD, Cell, Page, count};
+use super::selection::Selection;
+use crate::api::{Gap, Reason, Summary, Verdict};
+use crate::forecast::NodeOutline;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # Every node, the worst first
+  kubectl drainsight nodes
+
+  # Would Saturday's upgrade hang, in any cluster?
+  for c in $(kubectl config get-contexts -o name); do
+    kubectl drainsight nodes --context \"$c\" --fail-on blocked
+  done")]
+pub(super) struct Args {
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    input: ForecastInput,
+
+    /// The format; wide counts the pods by fate
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    #[command(flatten)]
+    gate: Gate,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<&'a str>,
+    nodes: Vec<Row<'a>>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    name: &'a str,
+    verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<Reason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pod: Option<String>,
+    summary: Summary,
+    gaps: &'a [Gap],
+}
+
+pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
+    let basis = args.input.load(connection, RETAIN_NOTHING)?;
+    let mut forecaster = basis.forecaster();
+    let names = args.selection.resolve(&basis)?;
+    let mut nodes: Vec<NodeOutline> = names
+        .iter()
+        .flat_map(|name| forecaster.outline(&[name]))
+        .collect();
+    nodes.sort_by_key(|node| Reverse(node.verdict));
+
+    let answer = || Answer {
+        cluster: basis.loaded.context.as_deref(),
+        nodes: nodes.iter().map(Row::of).collect(),
+    };
+    let gaps = nodes.iter().flat_map(|node| &node.gaps);
+    let title = title(&nodes, &basis.origin);
+    let (header, rows) = table(&nodes, args.output != Format::Text);
+    match args.output {
+        Format::Json => output::print_as(Syntax::Json, &answer())?,
+        Format::Yaml => output::print_as(Syntax::Yaml, &answer())?,
+        Format::Text | Format::Wide => {
+            let mut page = Page::new();
+            page.prose("", BOLD, &title);
+            page.blank();
+            page.table(&header, &rows, args.output == Format::Text);
+            write_gaps(&mut page, gaps);
+            output::print_page(&page)?;
+        }
+        Format::Markdown => {
+            let mut doc = Markdown::default();
+            doc.heading(2, &title);
+            doc.table(&header, &rows);
+            write_markdown_gaps(&mut doc, gaps);
+            output::print(|out| doc.write(out))?;
+        }
+    }
+    args.gate.judge(
+        &basis,
+        nodes
+            .iter()
+            .map(|node| (node.verdict_ignoring_disposable, &node.gaps[..])),
+    )
+}
+
+impl<'a> Row<'a> {
+    fn of(node: &'a NodeOutline) -> Self {
+        let (reason, pod) = node
+            .cause
+            .as_ref()
+            .map(|(reason, pod)| (*reason, pod.to_string()))
+            .unzip();
+        Self {
+            name: &node.node,
+            verdict: node.verdict,
+            reason,
+            pod,
+            summary: node.summary,
+            gaps: &node.gaps,
+        }
+    }
+}
+
+fn title(nodes: &[NodeOutline], origin: &str) -> String {
+    let mut counts: BTreeMap<Verdict, usize> = BTreeMap::new();
+    for node in nodes {
+        *counts.entry(node.verdict).or_default() += 1;
+    }
+    let counts: Vec<String> = counts
+        .iter()
+        .rev()
+        .map(|(verdict, number)| format!("{number} {verdict}"))
+        .collect();
+    format!(
+        "{} in {origin}, each drained alone: {}",
+        count(nodes.len(), "node"),
+        counts.join(", ")
+    )
+}
+
+fn table(nodes: &[NodeOutline], wide: bool) -> (Vec<&'static str>, Vec<Vec<Cell>>) {
+    let counts = [
+        "PODS", "LOST", "STRANDED", "RETURNS", "UNKNOWN", "MOVES", "STAYS", "BLOCKED",
+    ];
+    let shown = if wide { counts.len() } else { 1 };
+    let row = |node: &NodeOutline| {
+        let Summary {
+            pods,
+            lost,
+            stranded,
+            returns,
+            unknown,
+            moves,
+            stays,
+            blocked,
+            ..
+        } = node.summary;
+        let numbers = [
+            pods, lost, stranded, returns, unknown, moves, stays, blocked,
+        ];
+        let mut row = vec![(&node.node).into(), Cell::verdict(node.verdict)];
+        row.extend(
+            numbers[..shown]
+                .iter()
+                .map(|number| number.to_string().into()),
+        );
+        row.push(main_reason(node).into());
+        row
+    };
+    (
+        [&["NODE", "VERDICT"], &counts[..shown], &["MAIN REASON"]].concat(),
+        nodes.iter().map(row).collect(),
+    )
+}
+
+pub(super) fn main_reason(node: &NodeOutline) -> String {
+    match (
+        &node.cause,
+        node.gaps.iter().find(|gap| gap.affects_verdict),
+    ) {
+        (Some((reason, pod)), _) => format!("{reason}: {pod}"),
+        (None, Some(gap)) => format!("{}: {}", Reason::DataMissing, gap.kind),
+        (None, None) => String::new(),
+    }
+}

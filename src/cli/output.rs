@@ -1,0 +1,159 @@
+//! Results go to standard output or a file; everything else goes to standard error.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::render::text::{Page, printable};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Syntax {
+    Json,
+    Yaml,
+}
+
+/// The formats of a command that reports on nodes.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum Format {
+    Text,
+    Wide,
+    Json,
+    Yaml,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+/// A `v1` List, as kubectl prints and applies.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct List<'a, T> {
+    api_version: &'static str,
+    kind: &'static str,
+    items: &'a [T],
+}
+
+impl<'a, T> List<'a, T> {
+    pub(super) fn of(items: &'a [T]) -> Self {
+        Self {
+            api_version: "v1",
+            kind: "List",
+            items,
+        }
+    }
+}
+
+impl Syntax {
+    pub(super) fn write(self, value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+        match self {
+            Self::Json => {
+                serde_json::to_writer_pretty(&mut *out, value)?;
+                out.write_all(b"\n")
+            }
+            Self::Yaml => out.write_all(
+                serde_saphyr::to_string(value)
+                    .map_err(io::Error::other)?
+                    .as_bytes(),
+            ),
+        }
+    }
+}
+
+/// Gives false if the reader has gone. That is no error, and a gate still has its exit code to give.
+fn written(result: io::Result<()>) -> Result<bool> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        result => result
+            .map(|()| true)
+            .context("cannot write to standard output"),
+    }
+}
+
+pub(super) fn try_print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<bool> {
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    written(write(&mut out).and_then(|()| out.flush()))
+}
+
+pub(super) fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    try_print(write).map(drop)
+}
+
+pub(super) fn print_as(syntax: Syntax, value: &impl Serialize) -> Result<()> {
+    print(|out| syntax.write(value, out))
+}
+
+pub(super) fn print_page(page: &Page) -> Result<()> {
+    print(|out| page.write(out))
+}
+
+pub(super) enum Existing {
+    Keep,
+    Replace,
+}
+
+/// Writes to `path`, or to standard output. A file is made readable by its owner alone, even one
+/// that the shell opened.
+pub(super) fn write_private(
+    path: Option<&Path>,
+    existing: Existing,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let Some(path) = path.filter(|path| *path != Path::new("-")) else {
+        #[cfg(unix)]
+        if let Ok(stdout) = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()
+            && let Err(error) = restrict(&stdout.into())
+        {
+            warning(&format!("cannot make the output file private: {error}"));
+        }
+        return print(write);
+    };
+    let mut options = OpenOptions::new();
+    options
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .create_new(matches!(existing, Existing::Keep));
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let result = options.open(path).and_then(|file| {
+        restrict(&file)?;
+        let mut out = BufWriter::new(file);
+        write(&mut out).and_then(|()| out.flush())
+    });
+    result.with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn restrict(file: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    if file.metadata()?.is_file() {
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    }
+    Ok(())
+}
+
+pub(super) fn error(message: &str) {
+    tell(AnsiColor::Red.on_default().bold(), "error: ", message);
+}
+
+pub(super) fn warning(message: &str) {
+    tell(AnsiColor::Yellow.on_default().bold(), "warning: ", message);
+}
+
+pub(super) fn note(message: &str) {
+    tell(Style::new(), "", message);
+}
+
+/// A message may set a command on an indented line of its own.
+fn tell(style: Style, label: &str, message: &str) {
+    let lines: Vec<_> = message.split("\n  ").map(printable).collect();
+    // There is nowhere left to report a closed standard error.
+    let _ = writeln!(
+        anstream::stderr(),
+        "{style}{label}{style:#}{}",
+        lines.join("\n  ")
+    );
+}

@@ -1,0 +1,40 @@
+//! Shows on standard error that a long read is getting somewhere.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+/// Runs `read`, which counts objects. A terminal gets one line that goes away, a log a line now
+/// and then, and a quick read nothing.
+pub(super) fn while_reading<T>(read: impl FnOnce(&AtomicUsize) -> T) -> T {
+    let count = &AtomicUsize::new(0);
+    let (reading, finished) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            let is_terminal = io::stderr().is_terminal();
+            let (pause, start, end) = match is_terminal {
+                true => (Duration::from_millis(500), CLEAR_LINE, ""),
+                false => (Duration::from_secs(5), "", "\n"),
+            };
+            let mut shown = false;
+            while finished.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                let objects = count.load(Ordering::Relaxed);
+                shown = write!(
+                    io::stderr(),
+                    "{start}Reading: {objects} objects so far{end}"
+                )
+                .is_ok();
+            }
+            if shown {
+                let _ = write!(io::stderr(), "{start}");
+            }
+        });
+        let result = read(count);
+        drop(reading);
+        result
+    })
+}

@@ -1,0 +1,203 @@
+//! Groups a report's rows by what happens and why, and then by workload.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::text::{count, some_of};
+use crate::api::{Confidence, Eviction, Fate, Finding, PodReport, Reason, Verdict};
+
+/// Unless all is asked for, the rest become a count.
+const SHOWN_WORKLOADS: usize = 8;
+const SHOWN_NAMES: usize = 4;
+const SHOWN_MESSAGES: usize = 2;
+
+/// Pods to which the same thing happens for the same reason.
+pub(super) struct Cause {
+    pub(super) verdict: Verdict,
+    /// `LOST`.
+    pub(super) label: String,
+    /// `2 pods, BarePod`.
+    pub(super) title: String,
+    pub(super) entries: Vec<Entry>,
+    /// Stands for the workloads that were left out.
+    pub(super) rest: Option<String>,
+}
+
+/// Workloads with the same findings.
+pub(super) struct Entry {
+    pub(super) subjects: Vec<String>,
+    pub(super) notes: Vec<Note>,
+}
+
+/// The findings of one reason.
+#[derive(PartialEq)]
+pub(super) struct Note {
+    pub(super) messages: Vec<String>,
+    pub(super) remedies: Vec<String>,
+}
+
+/// Whether there is nothing to say of a pod but that it moves, stays or is already going.
+pub(super) fn is_harmless(pod: &PodReport) -> bool {
+    let is_routine = |finding: &Finding| {
+        matches!(
+            finding.reason,
+            Reason::DaemonSetPod
+                | Reason::StaticPod
+                | Reason::AlreadyFinished
+                | Reason::AlreadyTerminating
+        )
+    };
+    pod.verdict() == Verdict::Safe && pod.findings.iter().all(is_routine)
+}
+
+/// The worst first.
+pub(super) fn causes<'a>(pods: impl Iterator<Item = &'a PodReport>, all: bool) -> Vec<Cause> {
+    let mut groups: BTreeMap<_, Vec<&PodReport>> = BTreeMap::new();
+    for pod in pods {
+        let (label, reason) = headline(pod);
+        let fate = (!pod.eviction.stops_drain()).then_some(pod.fate);
+        groups
+            .entry((Reverse(pod.verdict()), fate, label, reason))
+            .or_default()
+            .push(pod);
+    }
+    let cause =
+        |((Reverse(verdict), _, label, reason), pods): ((_, _, _, Option<Reason>), Vec<_>)| {
+            let title = count(pods.len(), "pod")
+                + &reason
+                    .map(|reason| format!(", {reason}"))
+                    .unwrap_or_default();
+            let (entries, rest) = entries(&pods, reason, all);
+            Cause {
+                verdict,
+                label,
+                title,
+                entries,
+                rest,
+            }
+        };
+    groups.into_iter().map(cause).collect()
+}
+
+/// The worst that happens to a pod in a word, and the reason for that.
+fn headline(pod: &PodReport) -> (String, Option<Reason>) {
+    let label = match pod.verdict() {
+        Verdict::Blocked => pod.eviction.to_string(),
+        Verdict::Disruptive if !matches!(pod.fate, Fate::Stranded | Fate::Returns) => {
+            "Disrupts".into()
+        }
+        Verdict::Safe if pod.eviction == Eviction::Waits => pod.eviction.to_string(),
+        _ => pod.fate.to_string(),
+    };
+    (
+        label.to_uppercase(),
+        main_finding(pod).map(|finding| finding.reason),
+    )
+}
+
+/// The finding behind a pod's verdict. Those about its eviction come first, but a pod that waits
+/// and is then lost is lost for another reason.
+pub(crate) fn main_finding(pod: &PodReport) -> Option<&Finding> {
+    let is_about_fate = |finding: &&Finding| finding.reason >= Reason::DaemonSetPod;
+    let chosen = match (pod.verdict(), pod.fate) {
+        (Verdict::Blocked | Verdict::Safe, _) => None,
+        (Verdict::Disruptive, Fate::Stranded | Fate::Returns)
+        | (Verdict::Lossy | Verdict::Unknown, _) => pod.findings.iter().find(is_about_fate),
+        (Verdict::Disruptive, _) => pod
+            .findings
+            .iter()
+            .find(|finding| finding.reason.disrupts()),
+    };
+    chosen.or(pod.findings.first())
+}
+
+fn entries(pods: &[&PodReport], main: Option<Reason>, all: bool) -> (Vec<Entry>, Option<String>) {
+    let limit = |shown| if all { usize::MAX } else { shown };
+    let mut workloads: BTreeMap<_, Vec<&PodReport>> = BTreeMap::new();
+    for &pod in pods {
+        let owner = pod.owners.last().filter(|owner| owner.kind != "Node");
+        let name = owner.map_or(&pod.name, |owner| &owner.name);
+        workloads
+            .entry((&pod.namespace, name, owner.map(|owner| &owner.kind)))
+            .or_default()
+            .push(pod);
+    }
+
+    let mut entries: Vec<Entry> = Vec::new();
+    for ((namespace, name, kind), pods) in workloads.iter().take(limit(SHOWN_WORKLOADS)) {
+        let mut subject = format!("{} {namespace}/{name}", kind.map_or("Pod", String::as_str));
+        if kind.is_some() {
+            let mut names: Vec<&str> = pods.iter().map(|pod| pod.name.as_str()).collect();
+            names.sort_unstable();
+            subject += &format!(": {}", some_of(&names, limit(SHOWN_NAMES)));
+        }
+        subject += &remarks(pods);
+        let notes = notes(pods, main, limit(SHOWN_MESSAGES));
+        match entries.last_mut().filter(|entry| entry.notes == notes) {
+            Some(entry) => entry.subjects.push(subject),
+            None => entries.push(Entry {
+                subjects: vec![subject],
+                notes,
+            }),
+        }
+    }
+    let left_out = workloads.len().saturating_sub(limit(SHOWN_WORKLOADS));
+    (
+        entries,
+        (left_out > 0)
+            .then(|| format!("and {}; --all lists them", count(left_out, "more workload"))),
+    )
+}
+
+fn remarks(pods: &[&PodReport]) -> String {
+    let mut remarks = Vec::new();
+    if pods.iter().any(|pod| pod.confidence == Confidence::Likely) {
+        remarks.push("likely".to_owned());
+    }
+    if pods.iter().all(|pod| pod.disposable) {
+        remarks.push("disposable".to_owned());
+    }
+    let forced = pods
+        .iter()
+        .filter(|pod| pod.eviction == Eviction::Blocked)
+        .map(|pod| pod.fate)
+        .min();
+    if let Some(fate @ (Fate::Lost | Fate::Stranded)) = forced {
+        remarks.push(format!("{} if forced out", fate.to_string().to_lowercase()));
+    }
+    if remarks.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", remarks.join(", "))
+    }
+}
+
+/// Each reason once, the main one first.
+fn notes(pods: &[&PodReport], main: Option<Reason>, limit: usize) -> Vec<Note> {
+    let mut by_reason: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
+    for finding in pods.iter().flat_map(|pod| &pod.findings) {
+        by_reason
+            .entry((Some(finding.reason) != main, finding.reason))
+            .or_default()
+            .push(finding);
+    }
+    let note = |mut findings: Vec<&Finding>| {
+        findings.sort();
+        findings.dedup_by_key(|finding| &finding.message);
+        let left_out = findings.len().saturating_sub(limit);
+        findings.truncate(limit);
+        let mut messages: Vec<String> = findings
+            .iter()
+            .map(|finding| finding.message.clone())
+            .collect();
+        messages.extend((left_out > 0).then(|| format!("And {left_out} more like these.")));
+        let mut remedies: Vec<String> = findings
+            .iter()
+            .map(|finding| finding.remedy.clone())
+            .collect();
+        remedies.dedup();
+        remedies.retain(|remedy| !remedy.is_empty());
+        Note { messages, remedies }
+    };
+    by_reason.into_values().map(note).collect()
+}

@@ -1,0 +1,467 @@
+//! DrainReports for a tired person: the verdict, the worst first with its remedy, then the command.
+
+use std::collections::BTreeSet;
+
+use kube::ResourceExt;
+
+use super::causes::{Cause, causes, is_harmless, main_finding};
+use super::markdown::Markdown;
+use super::record;
+use super::shell::kubectl;
+use super::text::{BOLD, Cell, DIM, PLAIN, Page, count, some_of, style_of};
+use crate::api::{DrainReport, DrainReportStatus, Fate, Gap, Phase, PodReport, Reason, Verdict};
+
+/// Unless all is asked for, safe nodes past this many become a count.
+const SHOWN_NODES: usize = 20;
+
+/// Reports on nodes that are drained together.
+pub(crate) struct Reports<'a> {
+    reports: Vec<(String, &'a DrainReportStatus)>,
+    origin: &'a str,
+    /// `None` for a stored report, which shows outcomes in place of a command.
+    kubectl_flags: Option<Vec<String>>,
+    all: bool,
+}
+
+impl<'a> Reports<'a> {
+    pub(crate) fn forecast(
+        reports: &'a [DrainReport],
+        origin: &'a str,
+        kubectl_flags: Vec<String>,
+        all: bool,
+    ) -> Self {
+        let reports = reports
+            .iter()
+            .filter_map(|report| Some((report.name_any(), report.status.as_ref()?)));
+        Self {
+            reports: reports.collect(),
+            origin,
+            kubectl_flags: Some(kubectl_flags),
+            all,
+        }
+    }
+
+    pub(crate) fn stored(
+        name: String,
+        status: &'a DrainReportStatus,
+        origin: &'a str,
+        all: bool,
+    ) -> Self {
+        Self {
+            reports: vec![(name, status)],
+            origin,
+            kubectl_flags: None,
+            all,
+        }
+    }
+
+    pub(crate) fn page(&self, wide: bool) -> Page {
+        let mut page = Page::new();
+        let verdict = self.verdict();
+        page.line(&[
+            (style_of(verdict), &verdict.to_string()),
+            (PLAIN, ": "),
+            (BOLD, &self.subject()),
+            (PLAIN, &format!(" in {}", self.origin)),
+        ]);
+        self.summary()
+            .iter()
+            .for_each(|sentence| page.prose("", PLAIN, sentence));
+
+        if self.reports.len() > 1 {
+            let (rows, rest) = self.node_rows();
+            page.blank();
+            page.table(NODE_HEADER, &rows, true);
+            rest.inspect(|rest| page.prose("", DIM, rest));
+        }
+        let outcomes = self.outcome_rows();
+        if !wide && !outcomes.is_empty() {
+            page.blank();
+            page.table(record::OUTCOME_HEADER, &outcomes, true);
+        }
+        for cause in self.causes() {
+            page.blank();
+            write_cause(&mut page, &cause);
+        }
+        if wide && self.pods().next().is_some() {
+            let (header, rows) = self.pod_rows();
+            page.blank();
+            page.table(&header, &rows, false);
+        } else if let Some(harmless) = self.harmless() {
+            page.blank();
+            page.prose("", DIM, &harmless);
+        }
+        write_gaps(&mut page, self.gaps());
+        if let Some((title, commands)) = self.commands() {
+            page.blank();
+            page.prose("", BOLD, title);
+            commands
+                .iter()
+                .for_each(|command| page.line(&[(PLAIN, "  "), (PLAIN, command)]));
+        }
+        page
+    }
+
+    pub(crate) fn markdown(&self) -> Markdown {
+        let mut doc = Markdown::default();
+        doc.heading(
+            2,
+            &format!("{}: {} in {}", self.verdict(), self.subject(), self.origin),
+        );
+        doc.paragraph(&self.summary().join(" "));
+        if self.reports.len() > 1 {
+            let (rows, rest) = self.node_rows();
+            doc.table(NODE_HEADER, &rows);
+            rest.inspect(|rest| doc.paragraph(rest));
+        }
+        for cause in self.causes() {
+            doc.heading(3, &format!("{}: {}", cause.label, cause.title));
+            for entry in &cause.entries {
+                doc.paragraph(&entry.subjects.join("; "));
+                let lines = entry.notes.iter().map(|note| {
+                    let remedies = note
+                        .remedies
+                        .iter()
+                        .map(|remedy| format!("Remedy: {remedy}"));
+                    note.messages
+                        .iter()
+                        .cloned()
+                        .chain(remedies)
+                        .collect::<Vec<_>>()
+                        .join(" ")
+                });
+                doc.bullets(lines);
+            }
+            cause.rest.inspect(|rest| doc.paragraph(rest));
+        }
+        if self.pods().next().is_some() {
+            let (header, rows) = self.pod_rows();
+            doc.heading(3, "Every pod");
+            doc.table(&header, &rows);
+        }
+        write_markdown_gaps(&mut doc, self.gaps());
+        if let Some((title, commands)) = self.commands() {
+            doc.heading(3, title.trim_end_matches(':'));
+            doc.shell(&commands);
+        }
+        doc
+    }
+
+    fn statuses(&self) -> impl Iterator<Item = &'a DrainReportStatus> + Clone {
+        self.reports.iter().map(|(_, status)| *status)
+    }
+
+    fn pods(&self) -> impl Iterator<Item = &'a PodReport> {
+        self.statuses().flat_map(|status| &status.pods)
+    }
+
+    fn gaps(&self) -> impl Iterator<Item = &'a Gap> {
+        self.statuses().flat_map(|status| &status.gaps)
+    }
+
+    fn verdict(&self) -> Verdict {
+        self.statuses()
+            .map(|status| status.verdict)
+            .max()
+            .unwrap_or_default()
+    }
+
+    fn is_stored(&self) -> bool {
+        self.kubectl_flags.is_none()
+    }
+
+    fn subject(&self) -> String {
+        match &self.reports[..] {
+            [(name, _)] if self.is_stored() => format!("report {name}"),
+            [(name, _)] => format!("draining {name}"),
+            reports => format!("draining {} nodes together", reports.len()),
+        }
+    }
+
+    fn summary(&self) -> Vec<String> {
+        let mut sentences = vec![tally(self.statuses())];
+        if self.is_stored() {
+            sentences.extend(self.statuses().flat_map(record::progress));
+        } else if self
+            .statuses()
+            .any(|status| status.phase == Phase::Cordoned)
+        {
+            let marked = self
+                .reports
+                .iter()
+                .filter(|(_, status)| status.phase == Phase::Cordoned);
+            let names: Vec<_> = marked.map(|(name, _)| name).collect();
+            sentences.push(format!(
+                "Already cordoned or marked: {}. That alone evicts nothing.",
+                some_of(&names, 4)
+            ));
+        }
+        let gated = self
+            .statuses()
+            .map(|status| Verdict::ignoring_disposable(&status.pods, &status.gaps))
+            .max();
+        if let Some(gated) =
+            gated.filter(|gated| *gated < self.verdict() && self.pods().any(|pod| pod.disposable))
+        {
+            sentences.push(format!("But for its disposable pods, it is {gated}."));
+        }
+        sentences
+    }
+
+    fn node_rows(&self) -> (Vec<Vec<Cell>>, Option<String>) {
+        let mut reports: Vec<_> = self.reports.iter().collect();
+        reports.sort_by_key(|(_, status)| std::cmp::Reverse(status.verdict));
+        let left_out = if self.all {
+            0
+        } else {
+            reports.len().saturating_sub(SHOWN_NODES)
+        };
+        let rest = reports.split_off(reports.len() - left_out);
+        let row = |(name, status): &(String, &DrainReportStatus)| {
+            vec![
+                name.into(),
+                Cell::verdict(status.verdict),
+                tally([*status].into_iter()).into(),
+            ]
+        };
+        let rest = rest.first().map(|(_, status)| {
+            format!(
+                "and {}, at worst {}; --all lists them",
+                count(left_out, "more node"),
+                status.verdict
+            )
+        });
+        (reports.into_iter().map(row).collect(), rest)
+    }
+
+    fn causes(&self) -> Vec<Cause> {
+        causes(
+            self.pods().filter(|pod| self.all || !is_harmless(pod)),
+            self.all,
+        )
+    }
+
+    fn harmless(&self) -> Option<String> {
+        let harmless: Vec<&PodReport> = self
+            .pods()
+            .filter(|pod| !self.all && is_harmless(pod))
+            .collect();
+        let is_static = |pod: &&PodReport| {
+            pod.findings
+                .iter()
+                .any(|finding| finding.reason == Reason::StaticPod)
+        };
+        let staying = match harmless.iter().copied().any(|pod| is_static(&pod)) {
+            true => " DaemonSet and static pods run on, and go down with the node.",
+            false => "",
+        };
+        let more = if harmless.len() < self.pods().count() {
+            "other "
+        } else {
+            ""
+        };
+        (!harmless.is_empty()).then(|| {
+            let (verb, them) = if harmless.len() == 1 {
+                ("is", "it")
+            } else {
+                ("are", "them")
+            };
+            format!(
+                "{} {verb} harmless; -o wide lists {them}.{staying}",
+                count(harmless.len(), &format!("{more}pod"))
+            )
+        })
+    }
+
+    fn outcome_rows(&self) -> Vec<Vec<Cell>> {
+        let stored = self.statuses().filter(|_| self.is_stored());
+        stored
+            .flat_map(|status| record::outcome_rows(status, self.all))
+            .collect()
+    }
+
+    fn pod_rows(&self) -> (Vec<&'static str>, Vec<Vec<Cell>>) {
+        let mut pods: Vec<&PodReport> = self.pods().collect();
+        pods.sort_by_key(|pod| std::cmp::Reverse(pod.verdict()));
+        let has_nodes = pods.iter().any(|pod| pod.node != pods[0].node);
+        type Column = (&'static str, fn(&PodReport) -> Cell);
+        let columns: [(bool, Column); 10] = [
+            (true, ("NAMESPACE", |pod| (&pod.namespace).into())),
+            (true, ("POD", |pod| (&pod.name).into())),
+            (has_nodes, ("NODE", |pod| (&pod.node).into())),
+            (true, ("STATUS", |pod| (&pod.status).into())),
+            (true, ("EVICTION", |pod| pod.eviction.to_string().into())),
+            (
+                true,
+                ("FATE", |pod| {
+                    Cell(style_of(pod.verdict()), pod.fate.to_string())
+                }),
+            ),
+            (
+                self.is_stored(),
+                ("OUTCOME", |pod| pod.outcome.to_string().into()),
+            ),
+            (
+                true,
+                ("CONFIDENCE", |pod| pod.confidence.to_string().into()),
+            ),
+            (
+                true,
+                ("OWNER", |pod| {
+                    pod.owners.last().map_or("<none>".into(), |owner| {
+                        format!("{}/{}", owner.kind, owner.name).into()
+                    })
+                }),
+            ),
+            (
+                true,
+                ("REASON", |pod| {
+                    main_finding(pod)
+                        .map(|finding| finding.reason.to_string())
+                        .unwrap_or_default()
+                        .into()
+                }),
+            ),
+        ];
+        let columns = || {
+            columns
+                .iter()
+                .filter(|(is_shown, _)| *is_shown)
+                .map(|(_, column)| column)
+        };
+        let rows = pods
+            .iter()
+            .map(|pod| columns().map(|(_, cell)| cell(pod)).collect())
+            .collect();
+        (columns().map(|(title, _)| *title).collect(), rows)
+    }
+
+    /// What the forecast is of: all the nodes cordoned, and then one kubectl each.
+    fn commands(&self) -> Option<(&'static str, Vec<String>)> {
+        let connection = self.kubectl_flags.as_deref()?;
+        let drain = |(name, status): &(String, &DrainReportStatus)| {
+            kubectl("drain", &[name], &[&status.required_flags, connection])
+        };
+        let commands = match &self.reports[..] {
+            [report] => vec![drain(report)],
+            reports => {
+                let names: Vec<&str> = reports.iter().map(|(name, _)| name.as_str()).collect();
+                let drains = reports.iter().map(|report| drain(report) + " &");
+                [kubectl("cordon", &names, &[connection])]
+                    .into_iter()
+                    .chain(drains)
+                    .chain(["wait".into()])
+                    .collect()
+            }
+        };
+        let title = match self.verdict() {
+            _ if self.pods().any(|pod| pod.eviction.stops_drain()) => {
+                "To drain, once nothing blocks it:"
+            }
+            Verdict::Safe => "To drain:",
+            _ => "To drain anyway:",
+        };
+        Some((title, commands))
+    }
+}
+
+const NODE_HEADER: &[&str] = &["NODE", "VERDICT", "PODS"];
+
+/// `9 pods: 1 lost, 5 move, 3 stay; 1 of them blocked.`
+fn tally<'a>(statuses: impl Iterator<Item = &'a DrainReportStatus> + Clone) -> String {
+    let total = |fate| {
+        let of = |status: &DrainReportStatus| match fate {
+            Fate::Lost => status.summary.lost,
+            Fate::Stranded => status.summary.stranded,
+            Fate::Returns => status.summary.returns,
+            Fate::Unknown => status.summary.unknown,
+            Fate::Moves => status.summary.moves,
+            Fate::Leaving => status.summary.leaving,
+            Fate::Finished => status.summary.finished,
+            Fate::Stays => status.summary.stays,
+        };
+        statuses.clone().map(of).sum::<i32>()
+    };
+    let counts = <Fate as strum::IntoEnumIterator>::iter()
+        .map(|fate| (total(fate), fate))
+        .filter(|(number, _)| *number > 0);
+    let parts: Vec<String> = counts
+        .map(|(number, fate)| {
+            let word = fate.to_string().to_lowercase();
+            format!(
+                "{number} {}",
+                if number == 1 {
+                    &word
+                } else {
+                    word.trim_end_matches('s')
+                }
+            )
+        })
+        .collect();
+    let pods: i32 = statuses.clone().map(|status| status.summary.pods).sum();
+    let blocked = match statuses.map(|status| status.summary.blocked).sum::<i32>() {
+        0 => String::new(),
+        blocked => format!(" {blocked} of them will not leave."),
+    };
+    match usize::try_from(pods) {
+        Ok(pods @ 1..) => format!("{}: {}.{blocked}", count(pods, "pod"), parts.join(", ")),
+        _ => "No pods.".into(),
+    }
+}
+
+fn write_cause(page: &mut Page, cause: &Cause) {
+    page.line(&[
+        (style_of(cause.verdict), &cause.label),
+        (PLAIN, "  "),
+        (PLAIN, &cause.title),
+    ]);
+    for entry in &cause.entries {
+        entry
+            .subjects
+            .iter()
+            .for_each(|subject| page.prose("  ", BOLD, subject));
+        for note in &entry.notes {
+            note.messages
+                .iter()
+                .for_each(|message| page.prose("    ", PLAIN, message));
+            note.remedies
+                .iter()
+                .for_each(|remedy| page.prose("    -> ", PLAIN, remedy));
+        }
+    }
+    cause
+        .rest
+        .iter()
+        .for_each(|rest| page.prose("  ", DIM, rest));
+}
+
+/// Each gap once, those that bear on the verdict first.
+fn gap_lines<'a>(gaps: impl Iterator<Item = &'a Gap>) -> Vec<String> {
+    let distinct: BTreeSet<_> = gaps.map(|gap| (!gap.affects_verdict, gap)).collect();
+    distinct
+        .into_iter()
+        .map(|(_, gap)| format!("{} {}", gap.message, gap.effect))
+        .collect()
+}
+
+pub(crate) fn write_gaps<'a>(page: &mut Page, gaps: impl Iterator<Item = &'a Gap>) {
+    let lines = gap_lines(gaps);
+    if !lines.is_empty() {
+        page.blank();
+        page.line(&[
+            (style_of(Verdict::Unknown), "GAPS"),
+            (PLAIN, "  what could not be read"),
+        ]);
+        lines
+            .iter()
+            .for_each(|line| page.prose("  - ", PLAIN, line));
+    }
+}
+
+pub(crate) fn write_markdown_gaps<'a>(doc: &mut Markdown, gaps: impl Iterator<Item = &'a Gap>) {
+    let lines = gap_lines(gaps);
+    if !lines.is_empty() {
+        doc.heading(3, "What could not be read");
+        doc.bullets(lines);
+    }
+}

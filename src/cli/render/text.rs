@@ -1,0 +1,208 @@
+//! Text for a terminal. Everything written here is escaped, so a cluster's text stays text.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+use std::io;
+
+use anstyle::{AnsiColor, Style};
+use textwrap::{Options, WordSeparator, WordSplitter, WrapAlgorithm};
+use unicode_width::UnicodeWidthStr;
+
+use crate::api::Verdict;
+
+pub(crate) const PLAIN: Style = Style::new();
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+
+/// Longer lines of prose are hard to read, however wide the terminal is.
+const PROSE_WIDTH: usize = 110;
+/// A table's last column wraps beside the others only if it has this much room.
+const MIN_WRAPPED_COLUMN: usize = 32;
+const GUTTER: usize = 2;
+
+pub(crate) fn style_of(verdict: Verdict) -> Style {
+    let colour = match verdict {
+        Verdict::Safe => AnsiColor::Green,
+        Verdict::Unknown => AnsiColor::Cyan,
+        Verdict::Disruptive => AnsiColor::Yellow,
+        Verdict::Blocked => AnsiColor::Magenta,
+        Verdict::Lossy => AnsiColor::Red,
+    };
+    colour.on_default().bold()
+}
+
+/// Spells out whatever could move the cursor, or reorder or hide the text around it.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if is_unsafe(c) {
+            escaped.extend(c.escape_default())
+        } else {
+            escaped.push(c)
+        }
+    }
+    escaped.into()
+}
+
+/// `1 pod`, `2 pods`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    let ending = match number {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{number} {noun}{ending}")
+}
+
+/// `a, b, c and 4 more`.
+pub(crate) fn some_of(names: &[impl AsRef<str>], limit: usize) -> String {
+    let shown: Vec<&str> = names.iter().take(limit).map(AsRef::as_ref).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+pub(crate) struct Cell(pub(crate) Style, pub(crate) String);
+
+impl<T: Into<String>> From<T> for Cell {
+    fn from(text: T) -> Self {
+        Self(PLAIN, text.into())
+    }
+}
+
+impl Cell {
+    pub(crate) fn verdict(verdict: Verdict) -> Self {
+        Self(style_of(verdict), verdict.to_string())
+    }
+}
+
+pub(crate) struct Page {
+    text: String,
+    /// `None` in a pipe, where a whole sentence on a line is easier to search.
+    width: Option<usize>,
+    is_coloured: bool,
+}
+
+impl Page {
+    pub(crate) fn new() -> Self {
+        let columns = std::env::var("COLUMNS")
+            .ok()
+            .and_then(|columns| columns.parse().ok());
+        let terminal = || {
+            Some(usize::from(
+                terminal_size::terminal_size_of(io::stdout())?.0.0,
+            ))
+        };
+        let is_coloured =
+            anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+        Self {
+            text: String::new(),
+            is_coloured,
+            width: columns.or_else(terminal).map(|width| width.max(40)),
+        }
+    }
+
+    pub(crate) fn write(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        out.write_all(self.text.as_bytes())
+    }
+
+    pub(crate) fn blank(&mut self) {
+        self.text.push('\n');
+    }
+
+    /// One line, never wrapped.
+    pub(crate) fn line(&mut self, parts: &[(Style, &str)]) {
+        for (style, text) in parts {
+            self.styled(*style, &printable(text));
+        }
+        self.blank();
+    }
+
+    /// A paragraph that hangs from `lead`.
+    pub(crate) fn prose(&mut self, lead: &str, style: Style, text: &str) {
+        self.styled(DIM, lead);
+        self.hang(lead.width(), style, &printable(text));
+    }
+
+    /// Columns as kubectl prints them. With `wrap`, the last one keeps within the terminal.
+    pub(crate) fn table(&mut self, header: &[&str], rows: &[Vec<Cell>], wrap: bool) {
+        let header: Vec<Cell> = header
+            .iter()
+            .map(|&title| Cell(DIM, title.to_owned()))
+            .collect();
+        let rows = || std::iter::once(&header).chain(rows);
+        let width_of = |column: usize| rows().map(|row| printable(&row[column].1).width()).max();
+        let widths: Vec<usize> = (0..header.len() - 1)
+            .map(|column| width_of(column).unwrap_or(0) + GUTTER)
+            .collect();
+        let used: usize = widths.iter().sum();
+        let room = self
+            .width
+            .map_or(usize::MAX, |width| width.saturating_sub(used));
+
+        for row in rows() {
+            for (Cell(style, text), width) in row.iter().zip(&widths) {
+                let text = printable(text);
+                self.styled(*style, &text);
+                self.indent(width - text.width());
+            }
+            let Cell(style, text) = &row[widths.len()];
+            let text = printable(text);
+            if text.is_empty() {
+                self.end_line();
+            } else if !wrap || text.width() <= room {
+                self.styled(*style, &text);
+                self.blank();
+            } else if room >= MIN_WRAPPED_COLUMN {
+                self.wrapped(used, room, *style, &text);
+            } else {
+                self.end_line();
+                self.indent(4);
+                self.hang(4, *style, &text);
+            }
+        }
+    }
+
+    fn hang(&mut self, indent: usize, style: Style, text: &str) {
+        let room = self.width.map_or(usize::MAX, |width| {
+            width.min(PROSE_WIDTH).saturating_sub(indent)
+        });
+        self.wrapped(indent, room, style, text);
+    }
+
+    /// Breaks at spaces only, so that a name can be copied.
+    fn wrapped(&mut self, indent: usize, room: usize, style: Style, text: &str) {
+        let options = Options::new(room)
+            .break_words(false)
+            .word_separator(WordSeparator::AsciiSpace)
+            .word_splitter(WordSplitter::NoHyphenation)
+            .wrap_algorithm(WrapAlgorithm::FirstFit);
+        for (index, line) in textwrap::wrap(text, options).iter().enumerate() {
+            self.indent(if index == 0 { 0 } else { indent });
+            self.styled(style, line);
+            self.blank();
+        }
+    }
+
+    fn end_line(&mut self) {
+        self.text.truncate(self.text.trim_end_matches(' ').len());
+        self.blank();
+    }
+
+    fn indent(&mut self, spaces: usize) {
+        self.text.extend(std::iter::repeat_n(' ', spaces));
+    }
+
+    fn styled(&mut self, style: Style, text: &str) {
+        let style = if self.is_coloured { style } else { PLAIN };
+        write!(self.text, "{style}{text}{style:#}").expect("a String takes any text");
+    }
+}

@@ -1,0 +1,51 @@
+//! `snapshot`: what a forecast needs, in one file.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::connection::Connection;
+use super::input::Input;
+use super::output::{self, Existing};
+use super::render::text::count;
+use crate::cluster::{Coverage, Kind};
+use crate::source::snapshot;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+A snapshot holds names, labels, requests and scheduling rules. It holds no
+environment value, argument, command or image.
+
+Examples:
+  kubectl drainsight snapshot > prod.json
+  kubectl drainsight forecast worker-1 -f prod.json")]
+pub(super) struct Args {
+    #[command(flatten)]
+    input: Input,
+
+    /// Write to this file, not to standard output
+    #[arg(long, value_name = "FILE")]
+    output_file: Option<PathBuf>,
+}
+
+pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
+    let loaded = std::mem::ManuallyDrop::new(args.input.load(connection, &snapshot::trimmed)?);
+    output::write_private(args.output_file.as_deref(), Existing::Replace, |out| {
+        snapshot::write(&loaded, Timestamp::now(), out)
+    })?;
+    for &kind in Kind::ALL {
+        if let Coverage::Incomplete(why) = loaded.cluster.coverage(kind) {
+            output::warning(&format!(
+                "the snapshot records that {} are missing. {why}",
+                kind.plural()
+            ));
+        }
+    }
+    output::note(&format!(
+        "Saved {} of {}.",
+        count(loaded.retained.len(), "object"),
+        args.input.origin(&loaded)
+    ));
+    Ok(())
+}

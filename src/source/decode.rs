@@ -1,0 +1,225 @@
+//! Decodes objects on every core, and hands them on in the order in which they were read.
+
+use std::collections::VecDeque;
+use std::hash::BuildHasher;
+use std::num::NonZero;
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+use std::sync::{Mutex, mpsc};
+use std::thread;
+
+use foldhash::HashMap;
+use serde::Deserialize;
+
+use super::text::{Item, Place, TextError};
+use super::{Loaded, Request};
+use crate::cluster::{DecodeError, Kind, Object};
+
+const BATCH_BYTES: usize = 192 << 10;
+/// One thread finds the objects, and cannot feed more than this.
+const MAX_WORKERS: usize = 8;
+const BATCHES_PER_WORKER: usize = 3;
+
+/// The first object of a kind that could not be decoded.
+pub(super) struct Failure {
+    /// `None` for a kind that is not read.
+    pub(super) kind: Option<Kind>,
+    pub(super) error: TextError,
+}
+
+/// Runs `read` with decoders behind it, which fill `loaded`.
+pub(super) fn with_decoders<R>(
+    request: &Request<'_>,
+    loaded: &mut Loaded,
+    read: impl FnOnce(&mut Decoders<'_>) -> R,
+) -> R {
+    let workers = thread::available_parallelism()
+        .map_or(1, NonZero::get)
+        .min(MAX_WORKERS);
+    let (jobs, queue) = mpsc::channel::<Job>();
+    let queue = Mutex::new(queue);
+    thread::scope(|scope| {
+        for _ in 0..workers {
+            scope.spawn(|| {
+                while let Some((batch, reply)) =
+                    queue.lock().ok().and_then(|queue| queue.recv().ok())
+                {
+                    let results: Vec<_> = batch
+                        .entries
+                        .iter()
+                        .filter_map(|entry| entry.decode(&batch.bytes, request))
+                        .collect();
+                    request
+                        .objects_read
+                        .fetch_add(results.len(), Ordering::Relaxed);
+                    // Nobody waits for it if reading has failed.
+                    let _ = reply.send((batch, results));
+                }
+            });
+        }
+        read(&mut Decoders {
+            jobs,
+            batch: Batch::default(),
+            in_flight: VecDeque::new(),
+            max_in_flight: workers * BATCHES_PER_WORKER,
+            versions: HashMap::default(),
+            failures: Vec::new(),
+            loaded,
+        })
+    })
+}
+
+type Job = (Batch, mpsc::SyncSender<Done>);
+type Done = (Batch, Vec<Result<Decoded, Failure>>);
+
+struct Decoded {
+    object: Object,
+    resource_version: u64,
+    retained: Option<Vec<u8>>,
+}
+
+pub(super) struct Decoders<'a> {
+    jobs: mpsc::Sender<Job>,
+    batch: Batch,
+    in_flight: VecDeque<mpsc::Receiver<Done>>,
+    max_in_flight: usize,
+    /// The resource version of each object kept, by the hash of its kind and name.
+    versions: HashMap<u64, u64>,
+    failures: Vec<Failure>,
+    pub(super) loaded: &'a mut Loaded,
+}
+
+impl Decoders<'_> {
+    /// Without a kind, the item is only checked for its syntax.
+    pub(super) fn push(&mut self, kind: Option<Kind>, item: &Item<'_>) {
+        let Batch { bytes, entries } = &mut self.batch;
+        let json = bytes.len()..bytes.len() + item.json.len();
+        bytes.extend_from_slice(item.json);
+        entries.push(Entry {
+            kind,
+            json,
+            metadata: item.metadata.clone(),
+            place: item.place,
+        });
+        if bytes.len() >= BATCH_BYTES {
+            self.submit();
+        }
+    }
+
+    /// Waits for everything that was pushed.
+    pub(super) fn settle(&mut self) -> Vec<Failure> {
+        self.submit();
+        while self.collect_oldest().is_some() {}
+        std::mem::take(&mut self.failures)
+    }
+
+    fn submit(&mut self) {
+        let (reply, done) = mpsc::sync_channel(1);
+        let job = (std::mem::take(&mut self.batch), reply);
+        self.jobs.send(job).expect("the queue outlives the reading");
+        self.in_flight.push_back(done);
+        if self.in_flight.len() >= self.max_in_flight {
+            self.batch = self.collect_oldest().unwrap_or_default();
+        }
+    }
+
+    /// Gives the batch back, emptied, for its memory.
+    fn collect_oldest(&mut self) -> Option<Batch> {
+        let (mut batch, results) = self
+            .in_flight
+            .pop_front()?
+            .recv()
+            .expect("a decoder panicked");
+        for result in results {
+            match result {
+                Ok(decoded) => self.keep_if_newest(decoded),
+                Err(failure) if self.failures.iter().any(|seen| seen.kind == failure.kind) => {}
+                Err(failure) => self.failures.push(failure),
+            }
+        }
+        batch.bytes.clear();
+        batch.entries.clear();
+        Some(batch)
+    }
+
+    /// Of two copies of an object, the higher resource version wins, and then the one read last.
+    fn keep_if_newest(
+        &mut self,
+        Decoded {
+            object,
+            resource_version,
+            retained,
+        }: Decoded,
+    ) {
+        let (kind, meta) = (object.kind(), object.meta());
+        let identity = self
+            .versions
+            .hasher()
+            .hash_one((kind, &meta.namespace, &meta.name));
+        let newest = self.versions.entry(identity).or_default();
+        if resource_version >= *newest {
+            *newest = resource_version;
+            if let Some(bytes) = retained {
+                self.loaded.retained.insert((kind, meta.key()), bytes);
+            }
+            self.loaded.cluster.insert(object);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Batch {
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    kind: Option<Kind>,
+    json: Range<usize>,
+    metadata: Range<usize>,
+    place: Place,
+}
+
+impl Entry {
+    fn decode(&self, batch: &[u8], request: &Request<'_>) -> Option<Result<Decoded, Failure>> {
+        let json = &batch[self.json.clone()];
+        let syntax_error = || TextError::in_syntax(json, self.place);
+        let Some(kind) = self.kind else {
+            return syntax_error().map(|error| Err(Failure { kind: None, error }));
+        };
+        let decoded = kind.decode(json).and_then(|object| {
+            Ok(Decoded {
+                resource_version: resource_version(&json[self.metadata.clone()]).unwrap_or(0),
+                retained: (request.retain)(&object, json)?,
+                object,
+            })
+        });
+        Some(decoded.map_err(|error| Failure {
+            kind: self.kind,
+            error: syntax_error().unwrap_or_else(|| self.explain(kind, &error)),
+        }))
+    }
+
+    fn explain(&self, kind: Kind, error: &DecodeError) -> TextError {
+        let place = self.place.within(error.line, error.column);
+        let object = match error.key.as_ref().filter(|key| !key.name.is_empty()) {
+            Some(key) => format!("{kind} {key}"),
+            None => format!("a {kind}"),
+        };
+        TextError::Malformed(place, format!("{object} cannot be read: {error}"))
+    }
+}
+
+fn resource_version(metadata: &[u8]) -> Option<u64> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Metadata<'a> {
+        resource_version: Option<&'a str>,
+    }
+
+    serde_json::from_slice::<Metadata>(metadata)
+        .ok()?
+        .resource_version?
+        .parse()
+        .ok()
+}

@@ -1,0 +1,280 @@
+//! A live cluster, listed once: in pages, and all kinds at a time.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use kube::Client;
+use kube::api::ListParams;
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc;
+
+use super::decode::{Decoders, with_decoders};
+use super::text::{self, Item, ListHead, Sink, TextError};
+use super::{Loaded, Request};
+use crate::cluster::{Coverage, Kind};
+
+const PAGE_SIZE: u32 = 500;
+/// For the first answer, so that a wrong address fails soon.
+const CONTACT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The API server gives up on a list after as long.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A cluster that has answered.
+pub(crate) struct Live {
+    pub(crate) client: Client,
+    /// The kubeconfig context, or else the server's address.
+    pub(crate) name: String,
+    timeout: Duration,
+    runtime: Runtime,
+}
+
+impl Live {
+    /// A `timeout` bounds each request.
+    pub(crate) fn connect(
+        runtime: Runtime,
+        config: kube::Config,
+        name: String,
+        timeout: Option<Duration>,
+    ) -> Result<Self> {
+        let server = format!("cluster {name} at {}", config.cluster_url);
+        let client = runtime.block_on(async { Client::try_from(config) });
+        let client =
+            client.map_err(|error| anyhow!("cannot sign in to {server}: {}", explain(&error)))?;
+        match runtime.block_on(within(
+            timeout.unwrap_or(CONTACT_TIMEOUT),
+            client.apiserver_version(),
+        )) {
+            Ok(Err(kube::Error::Api(status))) if status.code == 401 => {
+                bail!("{server} refused the credentials; log in again")
+            }
+            Ok(Err(kube::Error::Api(status))) if status.message.contains("cannot impersonate") => {
+                bail!("{server}: {}", status.message)
+            }
+            // Even a refusal shows that it is there.
+            Ok(Ok(_) | Err(kube::Error::Api(_))) => {}
+            Ok(Err(error)) => bail!("cannot reach {server}: {}", explain(&error)),
+            Err(error) => bail!("cannot reach {server}: {error}"),
+        }
+        Ok(Self {
+            client,
+            name,
+            timeout: timeout.unwrap_or(REQUEST_TIMEOUT),
+            runtime,
+        })
+    }
+
+    /// Makes one request, within the timeout.
+    pub(crate) fn call<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+        self.runtime
+            .block_on(within(self.timeout, request))?
+            .map_err(|error| anyhow!(explain(&error)))
+    }
+
+    /// Runs for as long as it takes.
+    pub(crate) fn run<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
+    }
+
+    pub(crate) fn load(
+        &self,
+        kinds: &[Kind],
+        namespace: Option<&str>,
+        request: &Request<'_>,
+    ) -> Result<Loaded> {
+        let (sender, mut pages) = mpsc::channel(1);
+        let start = |kind: Kind| {
+            let lister = Lister {
+                client: self.client.clone(),
+                timeout: self.timeout,
+                kind,
+                path: path_of(kind, namespace),
+            };
+            self.runtime.spawn(lister.run(sender.clone()));
+        };
+        // A list is of the moment of its first page. Pods go first, so that a pod's owner is
+        // missing only if it was really deleted.
+        let mut first = None;
+        if kinds.contains(&Kind::Pod) {
+            start(Kind::Pod);
+            first = pages.blocking_recv();
+        }
+        kinds
+            .iter()
+            .filter(|&&kind| kind != Kind::Pod)
+            .for_each(|&kind| start(kind));
+        drop(sender);
+
+        let mut loaded = Loaded {
+            context: Some(self.name.clone()),
+            ..Loaded::default()
+        };
+        with_decoders(request, &mut loaded, |decoders| {
+            for (kind, page) in first
+                .into_iter()
+                .chain(std::iter::from_fn(|| pages.blocking_recv()))
+            {
+                take(kind, page, decoders).with_context(|| {
+                    format!("cannot list {} in cluster {}", kind.plural(), self.name)
+                })?;
+            }
+            for failure in decoders.settle() {
+                if let (Some(kind), TextError::Malformed(_, problem)) =
+                    (failure.kind, failure.error)
+                {
+                    decoders
+                        .loaded
+                        .cluster
+                        .set_coverage(kind, Coverage::Incomplete(format!("{problem}.")));
+                    decoders.loaded.warnings.push(problem);
+                }
+            }
+            anyhow::Ok(())
+        })?;
+        Ok(loaded)
+    }
+}
+
+enum Page {
+    Json(String),
+    Forbidden,
+    NotServed,
+}
+
+fn take(kind: Kind, page: Result<Page>, decoders: &mut Decoders<'_>) -> Result<()> {
+    let why = match page? {
+        Page::Json(json) => {
+            return Ok(text::read_json(
+                &mut json.as_bytes(),
+                &mut PageSink(kind, decoders),
+            )?);
+        }
+        Page::Forbidden => {
+            decoders.loaded.forbidden.insert(kind);
+            format!("Listing {} is forbidden.", kind.plural())
+        }
+        Page::NotServed => format!(
+            "The cluster does not serve {} {}.",
+            kind.api_version(),
+            kind.plural()
+        ),
+    };
+    decoders
+        .loaded
+        .cluster
+        .set_coverage(kind, Coverage::Incomplete(why));
+    Ok(())
+}
+
+struct PageSink<'a, 'd>(Kind, &'a mut Decoders<'d>);
+
+impl Sink for PageSink<'_, '_> {
+    fn item(&mut self, item: Item<'_>) {
+        self.1.push(Some(self.0), &item);
+    }
+
+    fn list(&mut self, _: ListHead<'_>) -> Result<(), TextError> {
+        Ok(())
+    }
+}
+
+struct Lister {
+    client: Client,
+    timeout: Duration,
+    kind: Kind,
+    path: String,
+}
+
+impl Lister {
+    async fn run(self, pages: mpsc::Sender<(Kind, Result<Page>)>) {
+        let mut params = ListParams::default().limit(PAGE_SIZE);
+        loop {
+            let page = self.page(&mut params).await;
+            if pages.send((self.kind, page)).await.is_err() || params.continue_token.is_none() {
+                return;
+            }
+        }
+    }
+
+    /// Leaves the next page's token in `params`, if there is one.
+    async fn page(&self, params: &mut ListParams) -> Result<Page> {
+        let request = kube::core::Request::new(&self.path).list(params);
+        params.continue_token = None;
+        match within(self.timeout, self.client.request_text(request?)).await? {
+            Ok(json) => {
+                params.continue_token = continue_token(&json)?;
+                Ok(Page::Json(json))
+            }
+            Err(kube::Error::Api(status)) if status.code == 403 => Ok(Page::Forbidden),
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(Page::NotServed),
+            Err(error) => bail!(explain(&error)),
+        }
+    }
+}
+
+fn continue_token(page: &str) -> Result<Option<String>> {
+    struct Token(Option<Option<String>>);
+
+    impl Sink for Token {
+        fn item(&mut self, _: Item<'_>) {}
+
+        fn list(&mut self, head: ListHead<'_>) -> Result<(), TextError> {
+            self.0 = Some(head.continues().map(str::to_owned));
+            Ok(())
+        }
+    }
+
+    let mut token = Token(None);
+    text::read_json(&mut page.as_bytes(), &mut token).context("the answer is not a list")?;
+    token.0.context("the answer is not a list")
+}
+
+fn path_of(kind: Kind, namespace: Option<&str>) -> String {
+    let root = if kind.group().is_empty() {
+        "api"
+    } else {
+        "apis"
+    };
+    let scope = namespace
+        .filter(|_| kind.is_namespaced())
+        .map(|name| format!("namespaces/{name}/"));
+    format!(
+        "/{root}/{}/{}{}",
+        kind.api_version(),
+        scope.unwrap_or_default(),
+        kind.plural()
+    )
+}
+
+async fn within<T>(timeout: Duration, request: impl Future<Output = T>) -> Result<T> {
+    let answer = tokio::time::timeout(timeout, request).await;
+    answer.map_err(|_| anyhow!("no answer within {timeout:?} (see --request-timeout)"))
+}
+
+/// The cause alone: kube's errors repeat themselves, and some quote a whole answer.
+pub(crate) fn explain(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message.lines().next().unwrap_or_default().to_owned(),
+        kube::Error::SerdeError(_) => "the answer is not what a Kubernetes API server sends".into(),
+        // Its own text holds the plugin's environment and output, and so perhaps a credential.
+        kube::Error::Auth(kube::client::AuthError::AuthExecRun { out, .. }) => {
+            let said = String::from_utf8_lossy(&out.stderr);
+            format!(
+                "the credential plugin failed ({}) {}",
+                out.status,
+                said.trim()
+            )
+            .trim_end()
+            .to_owned()
+        }
+        kube::Error::Auth(kube::client::AuthError::AuthExecParse(_)) => {
+            "the credential plugin did not print an ExecCredential".into()
+        }
+        kube::Error::Auth(error) => error.to_string(),
+        _ => {
+            let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| {
+                error.source()
+            });
+            chain.last().map(ToString::to_string).unwrap_or_default()
+        }
+    }
+}

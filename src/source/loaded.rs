@@ -1,0 +1,31 @@
+//! One reading of a cluster: what a command asks for, and what it gets.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::AtomicUsize;
+
+use jiff::Timestamp;
+
+use crate::cluster::{Cluster, DecodeError, Key, Kind, Object};
+
+/// Given a fact and the JSON that it came from, any bytes to keep beside it.
+pub(crate) type Retain<'a> =
+    &'a (dyn Fn(&Object, &[u8]) -> Result<Option<Vec<u8>>, DecodeError> + Sync);
+
+pub(crate) struct Request<'a> {
+    pub(crate) retain: Retain<'a>,
+    /// Counts up, for a progress line.
+    pub(crate) objects_read: &'a AtomicUsize,
+}
+
+#[derive(Default)]
+pub(crate) struct Loaded {
+    pub(crate) cluster: Cluster,
+    pub(crate) retained: BTreeMap<(Kind, Key), Vec<u8>>,
+    /// The kubeconfig context that was read. A plain dump does not say.
+    pub(crate) context: Option<String>,
+    /// When it was read, if it comes from a snapshot.
+    pub(crate) taken_at: Option<Timestamp>,
+    /// The kinds that the user may not list.
+    pub(crate) forbidden: BTreeSet<Kind>,
+    pub(crate) warnings: Vec<String>,
+}

@@ -1,0 +1,124 @@
+//! The snapshot file: a list of trimmed objects, under a head that says what was collected.
+//!
+//! This is a stored format. Every version that was ever written must stay readable.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Loaded;
+use super::text::{ListHead, TextError};
+use crate::cluster::{Coverage, DecodeError, Kind, Object};
+
+const API_VERSION: &str = "drainsight.io/v1alpha1";
+const KIND: &str = "ClusterSnapshot";
+const FORMAT_VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Head {
+    api_version: String,
+    kind: String,
+    format_version: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) cluster: Option<String>,
+    pub(super) taken_at: Timestamp,
+    /// By the name of the kind.
+    collected: BTreeMap<String, Collected>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "state", content = "why")]
+enum Collected {
+    Complete,
+    Unseen,
+    Incomplete(String),
+    Forbidden(String),
+}
+
+impl Head {
+    /// Refuses a snapshot that a later release wrote, before its items are misread.
+    pub(super) fn check_version(list: ListHead<'_>) -> Result<(), TextError> {
+        match list.0.get("formatVersion").and_then(Value::as_u64) {
+            Some(version) if is_snapshot(list) && version > FORMAT_VERSION => {
+                Err(TextError::Unusable(format!(
+                    "it is a snapshot of format version {version}, and this release reads up to version {FORMAT_VERSION}; upgrade drainsight"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// `None` for any other list.
+    pub(super) fn of(list: ListHead<'_>) -> Result<Option<Self>, TextError> {
+        Self::check_version(list)?;
+        let head = is_snapshot(list)
+            .then(|| Self::deserialize(list.0))
+            .transpose();
+        head.map_err(|_| {
+            TextError::Unusable(
+                "it is a snapshot whose formatVersion, takenAt or collected is damaged".into(),
+            )
+        })
+    }
+
+    pub(super) fn coverage(&self, kind: Kind) -> Coverage {
+        match self.collected.get(kind.name()) {
+            Some(Collected::Complete) => Coverage::Complete,
+            Some(Collected::Incomplete(why) | Collected::Forbidden(why)) => {
+                Coverage::Incomplete(why.clone())
+            }
+            Some(Collected::Unseen) | None => Coverage::Unseen,
+        }
+    }
+
+    pub(super) fn was_forbidden(&self, kind: Kind) -> bool {
+        matches!(
+            self.collected.get(kind.name()),
+            Some(Collected::Forbidden(_))
+        )
+    }
+}
+
+fn is_snapshot(list: ListHead<'_>) -> bool {
+    list.0.get("kind").is_some_and(|kind| kind == KIND)
+}
+
+/// What `write` needs to have retained.
+pub(crate) fn trimmed(object: &Object, json: &[u8]) -> Result<Option<Vec<u8>>, DecodeError> {
+    let mut line = object.kind().trim(json)?.to_string().into_bytes();
+    line.shrink_to_fit();
+    Ok(Some(line))
+}
+
+/// Writes one object a line, sorted, so that two snapshots can be compared with `diff`.
+pub(crate) fn write(loaded: &Loaded, now: Timestamp, out: &mut dyn Write) -> io::Result<()> {
+    let collected = |&kind: &Kind| {
+        let collected = match loaded.cluster.coverage(kind).clone() {
+            Coverage::Complete => Collected::Complete,
+            Coverage::Unseen => Collected::Unseen,
+            Coverage::Incomplete(why) if loaded.forbidden.contains(&kind) => {
+                Collected::Forbidden(why)
+            }
+            Coverage::Incomplete(why) => Collected::Incomplete(why),
+        };
+        (kind.name().to_owned(), collected)
+    };
+    let head = serde_json::to_string(&Head {
+        api_version: API_VERSION.into(),
+        kind: KIND.into(),
+        format_version: FORMAT_VERSION,
+        cluster: loaded.context.clone(),
+        taken_at: loaded.taken_at.unwrap_or(now),
+        collected: Kind::ALL.iter().map(collected).collect(),
+    })?;
+    write!(out, "{},\"items\":[", &head[..head.len() - 1])?;
+    for (index, object) in loaded.retained.values().enumerate() {
+        out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
+        out.write_all(object)?;
+    }
+    out.write_all(b"\n]}\n")
+}
