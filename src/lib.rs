@@ -3,6 +3,7 @@
 pub mod api;
 mod cli;
 mod cluster;
+mod controller;
 mod forecast;
 mod manifest;
 mod source;

@@ -16,6 +16,9 @@ pub struct Drain {
     /// The Node's resourceVersion when it was first seen cordoned or marked. It tells one drain of
     /// a node from the next.
     pub node_resource_version: String,
+    /// The key of the taint that marked the node, where the drain did not begin with a cordon.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taint: Option<String>,
     /// When the node was cordoned or marked or, where that is not known, first seen so.
     pub started_at: Time,
     /// The time that the Node's managedFields give for its cordon. If it differs after a time in

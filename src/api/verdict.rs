@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
-use super::{Eviction, Fate, Gap, PodReport};
+use super::{Eviction, Fate, Gap, Outcome, PodReport};
 
 /// The worst that a drain does. A worse verdict compares greater.
 #[derive(
@@ -49,7 +49,7 @@ impl Verdict {
     /// will not leave still hangs the drain.
     pub(crate) fn ignoring_disposable(pods: &[PodReport], gaps: &[Gap]) -> Self {
         let verdicts = pods.iter().map(|pod| match pod.disposable {
-            true => Self::of_eviction(pod.eviction),
+            true => Self::of_eviction(pod.hindrance()),
             false => pod.verdict(),
         });
         Self::worst(verdicts, gaps)
@@ -96,6 +96,19 @@ impl PodReport {
             .findings
             .iter()
             .any(|finding| finding.reason.disrupts());
-        Verdict::of_pod(self.eviction, self.fate, disrupts)
+        let eviction = self.hindrance();
+        let observed = self.observed_fate.unwrap_or(self.fate);
+        let of = |fate| Verdict::of_pod(eviction, fate, disrupts);
+        of(self.fate).max(of(observed))
+    }
+
+    /// The eviction as it bears on the drain now. Once a pod has been forced out, its forecast no
+    /// longer holds the drain up, and its fate counts.
+    fn hindrance(&self) -> Eviction {
+        match (self.eviction, self.outcome) {
+            (Eviction::Hangs, Outcome::Terminating) => Eviction::Hangs,
+            _ if self.evicted_at.is_some() => Eviction::Allowed,
+            (eviction, _) => eviction,
+        }
     }
 }

@@ -68,6 +68,8 @@ enum Command {
     Snapshot(snapshot::Args),
     /// Show a stored DrainReport: the forecast beside what has happened
     Show(show::Args),
+    /// Run the operator, which keeps a DrainReport for every node that is being drained
+    Controller(crate::controller::Options),
     /// Print a completion script for a shell
     #[command(after_help = "Examples:\n  source <(drainsight completion bash)")]
     Completion { shell: clap_complete::Shell },
@@ -110,6 +112,7 @@ fn run(
         Command::Restore(args) => restore::run(&args, &connection)?,
         Command::Snapshot(args) => snapshot::run(&args, &connection)?,
         Command::Show(args) => show::run(&args, &connection)?,
+        Command::Controller(options) => crate::controller::run(options)?,
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), program_name(), &mut script);

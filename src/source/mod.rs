@@ -8,6 +8,7 @@ mod loaded;
 mod partial;
 pub(crate) mod snapshot;
 mod text;
+pub(crate) mod watch;
 
 pub(crate) use kind_names::kind_called;
 pub(crate) use loaded::{Loaded, Request, Retain};

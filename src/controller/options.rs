@@ -1,0 +1,104 @@
+//! The flags of `drainsight controller`, and the logging that they choose.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::{Args, ValueEnum};
+use jiff::SignedDuration;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::forecast::{DrainSigns, Rules};
+
+#[derive(Args, Debug)]
+pub(crate) struct Options {
+    /// Where to serve /metrics, /healthz and /readyz
+    #[arg(long, value_name = "HOST:PORT", default_value = "0.0.0.0:8080")]
+    pub(super) admin_addr: String,
+
+    /// The format of the log, which goes to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+
+    /// The least that is logged: error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: LevelFilter,
+
+    /// The namespace of the Lease and of rescue Secrets
+    #[arg(
+        long,
+        value_name = "NAME",
+        env = "POD_NAMESPACE",
+        default_value = "drainsight"
+    )]
+    pub(super) own_namespace: String,
+
+    /// The Lease on which replicas elect the one that writes
+    #[arg(long, value_name = "NAME", default_value = "drainsight")]
+    pub(super) lease_name: String,
+
+    /// Rules for third-party controllers, which add to and override the built-in ones
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+
+    /// Taint keys that mark a node as being drained, separated by commas; empty for none
+    /// [default: those of Karpenter, cluster-autoscaler and others]
+    #[arg(long, value_name = "KEYS")]
+    drain_taints: Option<String>,
+
+    /// Delete a record this long after its drain ended, such as 168h or 90m
+    #[arg(long, value_name = "AGE", default_value = "168h", value_parser = age)]
+    pub(super) retention_age: SignedDuration,
+
+    /// Keep at most this many records of ended drains
+    #[arg(long, value_name = "COUNT", default_value_t = 200)]
+    pub(super) retention_count: usize,
+
+    /// Save the manifest of each bare pod on a draining node in a Secret, for `restore`
+    #[arg(long)]
+    pub(super) rescue: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+fn age(text: &str) -> Result<SignedDuration, &'static str> {
+    let age = text.parse().ok().filter(SignedDuration::is_positive);
+    age.ok_or("expected a time above zero in hours, minutes or seconds, such as 168h for a week")
+}
+
+impl Options {
+    pub(super) fn rules(&self) -> anyhow::Result<Rules> {
+        let Some(path) = &self.rules else {
+            return Ok(Rules::default());
+        };
+        let read = || anyhow::Ok(Rules::with_overrides(&std::fs::read_to_string(path)?)?);
+        read().with_context(|| format!("cannot use the rules in {}", path.display()))
+    }
+
+    pub(super) fn signs(&self) -> DrainSigns {
+        let Some(list) = &self.drain_taints else {
+            return DrainSigns::default();
+        };
+        let keys = list.split(',').map(str::trim).filter(|key| !key.is_empty());
+        DrainSigns::new(keys.map(String::from).collect())
+    }
+
+    pub(super) fn start_logging(&self) {
+        // Our own messages only: kube logs whole responses, and each retry as an error.
+        let filter = Targets::new().with_target(env!("CARGO_CRATE_NAME"), self.log_level);
+        let log = tracing_subscriber::fmt::layer()
+            .with_writer(std::io::stderr)
+            .with_target(false);
+        let log = match self.log_format {
+            LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).boxed(),
+            LogFormat::Json => log.json().flatten_event(true).boxed(),
+        };
+        tracing_subscriber::registry().with(log).with(filter).init();
+    }
+}
