@@ -246,6 +246,11 @@ spec:
                       is not known, first seen so.
                     format: date-time
                     type: string
+                  taint:
+                    description: The key of the taint that marked the node, where
+                      the drain did not begin with a cordon.
+                    nullable: true
+                    type: string
                 required:
                 - node
                 - nodeResourceVersion

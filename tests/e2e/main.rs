@@ -6,3 +6,4 @@ mod harness;
 mod alerts;
 mod chart;
 mod control_plane;
+mod operator;

@@ -27,6 +27,7 @@ pub(crate) mod objects;
 pub(crate) mod operator;
 pub(crate) mod plane;
 pub(crate) mod process;
+pub(crate) mod reports;
 pub(crate) mod shortcuts;
 pub(crate) mod tools;
 pub(crate) mod wait;

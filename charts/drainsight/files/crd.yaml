@@ -229,6 +229,12 @@ spec:
                     description: When the node was cordoned or marked or, where that is not known, first seen so.
                     format: date-time
                     type: string
+                  taint:
+                    description: >-
+                      The key of the taint that marked the node, where the drain did not begin with a
+                      cordon.
+                    nullable: true
+                    type: string
                 required:
                 - node
                 - nodeResourceVersion

@@ -1,0 +1,91 @@
+//! Reports that users create.
+
+use serde_json::json;
+
+use super::{api_server, assert_mentions, cluster};
+use crate::harness::api::{condition, path_of};
+use crate::harness::objects::{node, object, pod, preview};
+use crate::harness::reports::{gaps, phase, rows};
+use crate::harness::shortcuts::REPORTS;
+
+#[test]
+fn a_preview_follows_the_cluster_and_is_never_safe_without_its_nodes() {
+    let plane = api_server(&[]);
+    let _operator = plane.operator().start();
+    plane.create(preview("named", &["a", "nowhere"]));
+    let selector = json!({"nodeSelector": {"matchLabels": {"pool": "blue"}}});
+    plane.create(object("drainsight.io/v1alpha1", "DrainReport", "pool").spec(selector));
+
+    let named = plane.await_verdict("named", "Unknown");
+    assert_eq!(
+        (phase(&named), condition(&named, "Safe")),
+        ("Preview", Some("False"))
+    );
+    assert_mentions(&gaps(&named, "Node")[0]["message"], "no node named nowhere");
+    assert_mentions(
+        &plane.await_verdict("pool", "Unknown")["status"]["message"],
+        "selects no node",
+    );
+
+    plane.create(node("d").label("pool", "blue"));
+    assert_eq!(
+        condition(&plane.await_verdict("pool", "Safe"), "Safe"),
+        Some("True")
+    );
+    let debug = plane.create(pod("debug").on("d").grace_period(0));
+    plane.await_verdict("pool", "Lossy");
+    plane.api().delete(&path_of(&debug));
+    assert!(rows(&plane.await_verdict("pool", "Safe")).is_empty());
+    plane.api().delete("/api/v1/nodes/d");
+    plane.await_verdict("pool", "Unknown");
+
+    plane.api().patch(
+        &format!("{REPORTS}/named"),
+        &json!({"spec": {"nodeNames": ["a"]}}),
+    );
+    assert_eq!(
+        plane.await_verdict("named", "Safe")["status"]["observedGeneration"],
+        2
+    );
+    plane.api().patch(
+        &format!("{REPORTS}/named/status"),
+        &json!({"status": {"verdict": "Lossy"}}),
+    );
+    plane.await_verdict("named", "Safe");
+}
+
+#[test]
+fn a_preview_with_the_name_of_a_drained_node_stays_the_users() {
+    let plane = cluster(&[]);
+    plane.create(pod("debug").on("a").grace_period(0));
+    plane.await_ready_pods("default", "", 1);
+    let own = plane.create(preview("a", &["a"]));
+    let other = plane.create(preview("b", &["c"]));
+    let _operator = plane.operator().flags(["--retention-count=1"]).start();
+    plane.await_phase("a", "Preview");
+
+    plane.drain("a");
+    plane.kubectl(&[
+        "wait",
+        "--for=condition=Drained",
+        "--timeout=3m",
+        "drainreport/a",
+    ]);
+    plane.await_row("a", "debug", "Lost/Gone");
+    plane.cordon("b");
+    let names = plane.await_report_names(&["a", "a-", "b", "b-"]);
+    plane.await_phase(&names[3], "Drained");
+    plane.uncordon("a");
+    plane.await_phase(&names[1], "Ended");
+    plane.await_row(&names[1], "debug", "Lost/Gone");
+
+    plane.uncordon("b");
+    plane.await_report_names(&["a", "b", "b-"]);
+    for created in [own, other] {
+        let now = plane.await_phase(created["metadata"]["name"].as_str().unwrap(), "Preview");
+        assert_eq!(
+            (&now["spec"], &now["metadata"]["uid"]),
+            (&created["spec"], &created["metadata"]["uid"])
+        );
+    }
+}
