@@ -3,7 +3,7 @@ ARGS ?=
 # End-to-end tests that run at once. Each has a control plane of its own, of about 600 MiB.
 E2E_JOBS ?= 3
 
-.PHONY: help test lint generate demo bench soak
+.PHONY: help test lint generate demo bench soak krew
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -34,3 +34,7 @@ soak: ## Run hundreds of real drains with faults mixed in
 	@scripts/install-tools >/dev/null
 	cargo build --locked --bins --example soak
 	@exec cargo run --quiet --example soak -- $(ARGS)
+
+krew: ## Build the kubectl plugin's archive and krew manifest in dist/
+	cargo build --locked --release --bin kubectl-drainsight
+	@scripts/krew-archive "$${CARGO_TARGET_DIR:-target}/release/kubectl-drainsight" dist

@@ -95,6 +95,10 @@ fn yaml_scalars_anchors_and_merges_keep_their_meaning() {
     });
     assert_eq!(objects(yaml).unwrap()[0].1, expected);
     assert_eq!(kinds("{kind: A}"), ["A"]);
+    assert_eq!(
+        objects("ip: ***HIDDEN***:80\n").unwrap()[0].1,
+        json!({"ip": "***HIDDEN***:80"})
+    );
 }
 
 #[test]

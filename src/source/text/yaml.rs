@@ -17,6 +17,7 @@ type Parsed<'a> = Result<(Event<'a>, Span), ScanError>;
 pub(super) fn as_json<'a>(input: impl BufRead + 'a) -> impl Read + 'a {
     let options = granit_parser::options! {
         emit_comments: false,
+        emit_unresolved_aliases: true,
         flow_nesting_limit: MAX_DEPTH,
         block_nesting_limit: MAX_DEPTH,
     };
@@ -159,6 +160,11 @@ impl Json {
                 self.scalar(&text, style, anchor, tag.as_deref())?
             }
             Event::Alias(anchor) => self.alias(anchor)?,
+            // Support bundles redact with `***HIDDEN***`, which they leave unquoted.
+            Event::UnresolvedAlias(name) if name.starts_with('*') => {
+                self.scalar(&format!("*{name}"), ScalarStyle::DoubleQuoted, 0, None)?
+            }
+            Event::UnresolvedAlias(_) => return Err(self.error("an alias has no anchor")),
             Event::SequenceStart(_, anchor, _) => self.begin(false, anchor)?,
             Event::MappingStart(_, anchor, _) => self.begin(true, anchor)?,
             Event::SequenceEnd | Event::MappingEnd => self.end()?,
