@@ -1,8 +1,8 @@
 //! A plan as people read it.
 
 use super::{Batch, HeldPod, Plan};
+use crate::cli::render::gaps::{write_gaps, write_markdown_gaps};
 use crate::cli::render::markdown::Markdown;
-use crate::cli::render::report::{write_gaps, write_markdown_gaps};
 use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Page, count, style_of};
 
 const HEADER: &[&str] = &["BATCH", "VERDICT", "NODES"];

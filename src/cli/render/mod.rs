@@ -1,7 +1,9 @@
 //! Answers as people read them.
 
 pub(super) mod causes;
+pub(super) mod gaps;
 pub(super) mod markdown;
+mod pods;
 mod record;
 pub(super) mod report;
 pub(super) mod shell;

@@ -1,15 +1,15 @@
 //! DrainReports for a tired person: the verdict, the worst first with its remedy, then the command.
 
-use std::collections::BTreeSet;
-
 use kube::ResourceExt;
 
-use super::causes::{Cause, causes, is_harmless, main_finding};
+use super::causes::{Cause, causes, is_harmless};
+use super::gaps::{write_gaps, write_markdown_gaps};
 use super::markdown::Markdown;
+use super::pods::{self, tally};
 use super::record;
 use super::shell::kubectl;
 use super::text::{BOLD, Cell, DIM, PLAIN, Page, count, some_of, style_of};
-use crate::api::{DrainReport, DrainReportStatus, Fate, Gap, Phase, PodReport, Reason, Verdict};
+use crate::api::{DrainReport, DrainReportStatus, Gap, Phase, PodReport, Reason, Verdict};
 
 /// Unless all is asked for, safe nodes past this many become a count.
 const SHOWN_NODES: usize = 20;
@@ -84,7 +84,7 @@ impl<'a> Reports<'a> {
             write_cause(&mut page, &cause);
         }
         if wide && self.pods().next().is_some() {
-            let (header, rows) = self.pod_rows();
+            let (header, rows) = pods::table(self.pods().collect(), self.is_stored());
             page.blank();
             page.table(&header, &rows, false);
         } else if let Some(harmless) = self.harmless() {
@@ -135,7 +135,7 @@ impl<'a> Reports<'a> {
             cause.rest.inspect(|rest| doc.paragraph(rest));
         }
         if self.pods().next().is_some() {
-            let (header, rows) = self.pod_rows();
+            let (header, rows) = pods::table(self.pods().collect(), self.is_stored());
             doc.heading(3, "Every pod");
             doc.table(&header, &rows);
         }
@@ -280,62 +280,6 @@ impl<'a> Reports<'a> {
             .collect()
     }
 
-    fn pod_rows(&self) -> (Vec<&'static str>, Vec<Vec<Cell>>) {
-        let mut pods: Vec<&PodReport> = self.pods().collect();
-        pods.sort_by_key(|pod| std::cmp::Reverse(pod.verdict()));
-        let has_nodes = pods.iter().any(|pod| pod.node != pods[0].node);
-        type Column = (&'static str, fn(&PodReport) -> Cell);
-        let columns: [(bool, Column); 10] = [
-            (true, ("NAMESPACE", |pod| (&pod.namespace).into())),
-            (true, ("POD", |pod| (&pod.name).into())),
-            (has_nodes, ("NODE", |pod| (&pod.node).into())),
-            (true, ("STATUS", |pod| (&pod.status).into())),
-            (true, ("EVICTION", |pod| pod.eviction.to_string().into())),
-            (
-                true,
-                ("FATE", |pod| {
-                    Cell(style_of(pod.verdict()), pod.fate.to_string())
-                }),
-            ),
-            (
-                self.is_stored(),
-                ("OUTCOME", |pod| pod.outcome.to_string().into()),
-            ),
-            (
-                true,
-                ("CONFIDENCE", |pod| pod.confidence.to_string().into()),
-            ),
-            (
-                true,
-                ("OWNER", |pod| {
-                    pod.owners.last().map_or("<none>".into(), |owner| {
-                        format!("{}/{}", owner.kind, owner.name).into()
-                    })
-                }),
-            ),
-            (
-                true,
-                ("REASON", |pod| {
-                    main_finding(pod)
-                        .map(|finding| finding.reason.to_string())
-                        .unwrap_or_default()
-                        .into()
-                }),
-            ),
-        ];
-        let columns = || {
-            columns
-                .iter()
-                .filter(|(is_shown, _)| *is_shown)
-                .map(|(_, column)| column)
-        };
-        let rows = pods
-            .iter()
-            .map(|pod| columns().map(|(_, cell)| cell(pod)).collect())
-            .collect();
-        (columns().map(|(title, _)| *title).collect(), rows)
-    }
-
     /// What the forecast is of: all the nodes cordoned, and then one kubectl each.
     fn commands(&self) -> Option<(&'static str, Vec<String>)> {
         let connection = self.kubectl_flags.as_deref()?;
@@ -367,48 +311,6 @@ impl<'a> Reports<'a> {
 
 const NODE_HEADER: &[&str] = &["NODE", "VERDICT", "PODS"];
 
-/// `9 pods: 1 lost, 5 move, 3 stay; 1 of them blocked.`
-fn tally<'a>(statuses: impl Iterator<Item = &'a DrainReportStatus> + Clone) -> String {
-    let total = |fate| {
-        let of = |status: &DrainReportStatus| match fate {
-            Fate::Lost => status.summary.lost,
-            Fate::Stranded => status.summary.stranded,
-            Fate::Returns => status.summary.returns,
-            Fate::Unknown => status.summary.unknown,
-            Fate::Moves => status.summary.moves,
-            Fate::Leaving => status.summary.leaving,
-            Fate::Finished => status.summary.finished,
-            Fate::Stays => status.summary.stays,
-        };
-        statuses.clone().map(of).sum::<i32>()
-    };
-    let counts = <Fate as strum::IntoEnumIterator>::iter()
-        .map(|fate| (total(fate), fate))
-        .filter(|(number, _)| *number > 0);
-    let parts: Vec<String> = counts
-        .map(|(number, fate)| {
-            let word = fate.to_string().to_lowercase();
-            format!(
-                "{number} {}",
-                if number == 1 {
-                    &word
-                } else {
-                    word.trim_end_matches('s')
-                }
-            )
-        })
-        .collect();
-    let pods: i32 = statuses.clone().map(|status| status.summary.pods).sum();
-    let blocked = match statuses.map(|status| status.summary.blocked).sum::<i32>() {
-        0 => String::new(),
-        blocked => format!(" {blocked} of them will not leave."),
-    };
-    match usize::try_from(pods) {
-        Ok(pods @ 1..) => format!("{}: {}.{blocked}", count(pods, "pod"), parts.join(", ")),
-        _ => "No pods.".into(),
-    }
-}
-
 fn write_cause(page: &mut Page, cause: &Cause) {
     page.line(&[
         (style_of(cause.verdict), &cause.label),
@@ -433,35 +335,4 @@ fn write_cause(page: &mut Page, cause: &Cause) {
         .rest
         .iter()
         .for_each(|rest| page.prose("  ", DIM, rest));
-}
-
-/// Each gap once, those that bear on the verdict first.
-fn gap_lines<'a>(gaps: impl Iterator<Item = &'a Gap>) -> Vec<String> {
-    let distinct: BTreeSet<_> = gaps.map(|gap| (!gap.affects_verdict, gap)).collect();
-    distinct
-        .into_iter()
-        .map(|(_, gap)| format!("{} {}", gap.message, gap.effect))
-        .collect()
-}
-
-pub(crate) fn write_gaps<'a>(page: &mut Page, gaps: impl Iterator<Item = &'a Gap>) {
-    let lines = gap_lines(gaps);
-    if !lines.is_empty() {
-        page.blank();
-        page.line(&[
-            (style_of(Verdict::Unknown), "GAPS"),
-            (PLAIN, "  what could not be read"),
-        ]);
-        lines
-            .iter()
-            .for_each(|line| page.prose("  - ", PLAIN, line));
-    }
-}
-
-pub(crate) fn write_markdown_gaps<'a>(doc: &mut Markdown, gaps: impl Iterator<Item = &'a Gap>) {
-    let lines = gap_lines(gaps);
-    if !lines.is_empty() {
-        doc.heading(3, "What could not be read");
-        doc.bullets(lines);
-    }
 }

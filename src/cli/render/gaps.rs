@@ -1,0 +1,38 @@
+//! What could not be read, under any answer.
+
+use std::collections::BTreeSet;
+
+use super::markdown::Markdown;
+use super::text::{PLAIN, Page, style_of};
+use crate::api::{Gap, Verdict};
+
+/// Each gap once, those that bear on the verdict first.
+fn gap_lines<'a>(gaps: impl Iterator<Item = &'a Gap>) -> Vec<String> {
+    let distinct: BTreeSet<_> = gaps.map(|gap| (!gap.affects_verdict, gap)).collect();
+    distinct
+        .into_iter()
+        .map(|(_, gap)| format!("{} {}", gap.message, gap.effect))
+        .collect()
+}
+
+pub(crate) fn write_gaps<'a>(page: &mut Page, gaps: impl Iterator<Item = &'a Gap>) {
+    let lines = gap_lines(gaps);
+    if !lines.is_empty() {
+        page.blank();
+        page.line(&[
+            (style_of(Verdict::Unknown), "GAPS"),
+            (PLAIN, "  what could not be read"),
+        ]);
+        lines
+            .iter()
+            .for_each(|line| page.prose("  - ", PLAIN, line));
+    }
+}
+
+pub(crate) fn write_markdown_gaps<'a>(doc: &mut Markdown, gaps: impl Iterator<Item = &'a Gap>) {
+    let lines = gap_lines(gaps);
+    if !lines.is_empty() {
+        doc.heading(3, "What could not be read");
+        doc.bullets(lines);
+    }
+}
