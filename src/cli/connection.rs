@@ -50,6 +50,17 @@ impl Connection {
             .worker_threads(1)
             .enable_all()
             .build()?;
+        let (config, name) = self.named_config(&runtime)?;
+        Live::connect(runtime, config, name, self.request_timeout)
+    }
+
+    /// For the controller, which makes its own clients.
+    pub(super) fn config(&self) -> Result<Config> {
+        let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+        Ok(self.named_config(&runtime)?.0)
+    }
+
+    fn named_config(&self, runtime: &tokio::runtime::Runtime) -> Result<(Config, String)> {
         let (mut config, name) = match self.read_kubeconfig()? {
             Some(kubeconfig) => runtime.block_on(self.choose_context(kubeconfig))?,
             None => {
@@ -66,7 +77,7 @@ impl Connection {
         if !self.as_group.is_empty() {
             config.auth_info.impersonate_groups = Some(self.as_group.clone());
         }
-        Live::connect(runtime, config, name, self.request_timeout)
+        Ok((config, name))
     }
 
     /// The flags that send a kubectl command to the same cluster, as the same user.

@@ -112,7 +112,7 @@ fn run(
         Command::Restore(args) => restore::run(&args, &connection)?,
         Command::Snapshot(args) => snapshot::run(&args, &connection)?,
         Command::Show(args) => show::run(&args, &connection)?,
-        Command::Controller(options) => crate::controller::run(options)?,
+        Command::Controller(options) => crate::controller::run(options, connection.config()?)?,
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), program_name(), &mut script);

@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use tracing::{info, warn};
 
 use super::events::Notice;
+use super::lease::Term;
 use super::metrics::Metrics;
 use super::publisher::{Done, Job, Publisher, Target, Urgency};
 use super::record::Record;
@@ -94,14 +95,27 @@ fn record_item<'a>(name: String, record: &'a Record, reports: &'a Reports) -> Op
     let intact = stored.is_some_and(|stored| stored.labelled && stored.shows(record.digest));
     let job = move || Job::Put {
         stored: stored.cloned(),
-        status: record.status(),
+        status: Box::new(record.status()),
     };
     (!intact).then(|| item(urgency(stored, &record.head), Target::Report(name), job))
 }
 
 impl Agenda {
     /// Starts what may start. Returns whether anything is left waiting.
-    pub(super) fn publish(&mut self, records: &Records, reports: &Reports, now: Timestamp) -> bool {
+    pub(super) fn publish(
+        &mut self,
+        records: &Records,
+        reports: &Reports,
+        term: Term,
+        now: Timestamp,
+    ) -> bool {
+        let mut waiting = false;
+        let mut may_say = |status: &DrainReportStatus| {
+            let opens_gate = status.verdict == Verdict::Safe || status.phase == Phase::Drained;
+            let held = opens_gate && !term.is_steady();
+            waiting |= held;
+            !held
+        };
         let named = named(records, reports);
         self.answers.retain(|name, answer| {
             let stored = reports
@@ -117,7 +131,9 @@ impl Agenda {
         });
         let mut items = Vec::new();
         for (name, record) in named.iter().filter(|(_, record)| record.is_forecast) {
-            items.extend(record_item(name.clone(), record, reports));
+            items.extend(
+                record_item(name.clone(), record, reports).filter(|_| may_say(&record.head)),
+            );
             for row in record.rows.values() {
                 if let Some((manifest, false)) = &row.manifest {
                     let (pod_uid, node) = (&row.report.uid, &row.report.node);
@@ -134,11 +150,15 @@ impl Agenda {
                 }
             }
         }
-        for (name, answer) in &self.answers {
+        for (name, answer) in self
+            .answers
+            .iter()
+            .filter(|(_, answer)| may_say(&answer.status))
+        {
             let stored = reports.by_name.get(name);
             let job = move || Job::Put {
                 stored: stored.cloned(),
-                status: answer.status.clone(),
+                status: Box::new(answer.status.clone()),
             };
             let urgency = urgency(stored, &answer.status).max(Urgency::Gate);
             items.push(item(urgency, Target::Report(name.clone()), job));
@@ -189,7 +209,6 @@ impl Agenda {
                     .filter(|_| routine),
             )
         });
-        let mut waiting = false;
         for Item {
             urgency,
             target,

@@ -18,13 +18,26 @@ const DURATION_SECONDS: i32 = 15;
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const PERIOD: Duration = Duration::from_secs(2);
 const REQUEST_DEADLINE: Duration = Duration::from_secs(3);
+/// A renewal that is this late shows that the connection, or this process, has been held up.
+const HICCUP: Duration = Duration::from_millis(500);
 
 /// This replica's time as leader.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Term {
     until: Instant,
+    renewed: Instant,
+    was_late: bool,
     /// When the previous leader was last known to be alive. `None` if there never was one.
     pub(super) predecessor_seen: Option<Timestamp>,
+}
+
+impl Term {
+    /// After a hold-up, each watch delivers its backlog at its own pace. Until they all have, a
+    /// node can look emptier than it is.
+    pub(super) fn is_steady(self) -> bool {
+        let age = self.renewed.elapsed();
+        age < PERIOD + HICCUP && !(self.was_late && age < HICCUP)
+    }
 }
 
 /// Tells whether this replica may write.
@@ -149,9 +162,11 @@ impl Elector {
         match written {
             Ok(lease) => {
                 self.seen = Some((lease, started));
-                let until = started + RENEW_DEADLINE;
+                let last = self.term.borrow().map(|term| term.renewed + PERIOD);
                 self.term.send_replace(Some(Term {
-                    until,
+                    until: started + RENEW_DEADLINE,
+                    renewed: Instant::now(),
+                    was_late: last.unwrap_or(started).elapsed() > HICCUP,
                     predecessor_seen,
                 }));
                 Ok(())

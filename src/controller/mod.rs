@@ -74,22 +74,22 @@ enum Message {
 }
 
 /// Runs until SIGTERM or Ctrl-C.
-pub(crate) fn run(options: Options) -> anyhow::Result<()> {
+pub(crate) fn run(options: Options, config: Config) -> anyhow::Result<()> {
     options.start_logging();
     let runtime = Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(serve(options));
+    let result = runtime.block_on(serve(options, config));
     runtime.shutdown_background();
     result
 }
 
-async fn serve(options: Options) -> anyhow::Result<()> {
+async fn serve(options: Options, config: Config) -> anyhow::Result<()> {
     let stop = stop_signal()?;
     let rules = options.rules()?;
     let address = &options.admin_addr;
     let listener = TcpListener::bind(address).await;
     let listener =
         listener.with_context(|| format!("cannot listen on {address} (--admin-addr)"))?;
-    let config = configuration().await?;
+    let config = tuned(config);
     info!(version = env!("CARGO_PKG_VERSION"), admin = %listener.local_addr()?, "Starting");
 
     // A client each, so that neither waits for a connection that the other has left stalled.
@@ -165,16 +165,13 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn configuration() -> anyhow::Result<Config> {
-    let mut config = Config::infer().await.context(
-        "found no cluster: set KUBECONFIG, or run in a pod that has a ServiceAccount token",
-    )?;
+fn tuned(mut config: Config) -> Config {
     // Each caller has its own deadline and backoff.
     config.default_retry = false;
     config.connect_timeout = Some(Duration::from_secs(5));
     // Compressing a list costs the API server more than sending it does, within a cluster.
     config.disable_compression = true;
-    Ok(config)
+    config
 }
 
 /// The receiver resolves when the thread ends, however it does.

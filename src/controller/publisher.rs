@@ -44,7 +44,7 @@ impl Urgency {
 pub(super) enum Job {
     Put {
         stored: Option<Stored>,
-        status: DrainReportStatus,
+        status: Box<DrainReportStatus>,
     },
     Archive {
         to: String,
@@ -65,7 +65,7 @@ pub(super) enum Job {
 pub(super) enum Done {
     Put {
         stored: Stored,
-        status: DrainReportStatus,
+        status: Box<DrainReportStatus>,
     },
     Archived {
         to: String,

@@ -211,11 +211,11 @@ impl Reconciler {
         if Instant::now() >= self.tick_at {
             self.tick(now);
         }
-        if !self.leading {
+        let Some(term) = term else {
             return self.publish_at = None;
-        }
+        };
         if self.publish_at.is_some_and(|at| at <= Instant::now()) {
-            let waiting = self.agenda.publish(&self.records, &self.reports, now);
+            let waiting = self.agenda.publish(&self.records, &self.reports, term, now);
             self.publish_at = waiting.then(|| Instant::now() + PUBLISH_RETRY);
         }
         if self.previews.start() {

@@ -1,0 +1,85 @@
+//! `make soak`: hundreds of real drains, several at a time, with faults mixed in.
+//!
+//! It fails if a report misses an evicted pod without a stated gap, loses a row, does not
+//! converge, or at any moment says `Safe` of a drain that was not. The seed fixes the drains and
+//! the sequence of faults; how the two interleave is up to the machine.
+
+#[path = "../../tests/harness/mod.rs"]
+mod harness;
+
+mod audit;
+mod drain;
+mod faults;
+
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::thread;
+use std::time::Instant;
+
+use clap::Parser;
+
+use audit::Claims;
+use drain::Lane;
+use faults::Replicas;
+use harness::net::Relay;
+use harness::plane::Plane;
+
+#[derive(Parser)]
+#[command(about = "Runs real drains with faults mixed in, and audits their reports")]
+struct Options {
+    #[arg(long, default_value_t = 200)]
+    drains: u64,
+    /// How many drains run at a time
+    #[arg(long, default_value_t = 6)]
+    lanes: u64,
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+}
+
+fn main() -> ExitCode {
+    let Options {
+        drains,
+        lanes,
+        seed,
+    } = Options::parse();
+    let plane = Plane::start();
+    plane.install_chart(&[]);
+    let lanes: Vec<_> = (0..lanes).map(|number| Lane::new(&plane, number)).collect();
+    let relay = Relay::to(plane.address());
+    let mut replicas = Replicas::start(&plane, &relay);
+    let claims = Claims::watch(&plane);
+
+    let (started, next) = (Instant::now(), AtomicU64::new(0));
+    let run = |lane: &Lane| {
+        let numbers =
+            std::iter::repeat_with(|| next.fetch_add(1, SeqCst)).take_while(|n| *n < drains);
+        Vec::from_iter(numbers.map(|number| lane.drain(number, seed)))
+    };
+    let done: Vec<_> = thread::scope(|scope| {
+        let lanes: Vec<_> = lanes.iter().map(|lane| scope.spawn(|| run(lane))).collect();
+        for (fault, rng) in faults::sequence(seed) {
+            if lanes.iter().all(|lane| lane.is_finished()) {
+                break;
+            }
+            eprintln!(
+                "{:4} s, {:3} drains begun: {fault}",
+                started.elapsed().as_secs(),
+                next.load(SeqCst).min(drains)
+            );
+            replicas.suffer(fault, rng);
+        }
+        lanes
+            .into_iter()
+            .flat_map(|lane| lane.join().expect("every report converges"))
+            .collect()
+    });
+
+    println!("Seed {seed}, {} s", started.elapsed().as_secs());
+    for (fault, count) in &replicas.suffered {
+        println!("{count:5}  fault: {fault}");
+    }
+    match audit::passes(&plane, &done, &claims) {
+        true => ExitCode::SUCCESS,
+        false => ExitCode::FAILURE,
+    }
+}
