@@ -93,6 +93,10 @@ impl OwnerRef {
         super::kind::group_of(&self.api_version)
     }
 
+    pub(crate) fn names_same(&self, other: &Self) -> bool {
+        self.uid == other.uid && self.kind == other.kind && self.name == other.name
+    }
+
     /// The owner's kind, if it is one that we read.
     pub(crate) fn known_kind(&self) -> Option<Kind> {
         Kind::find(&self.api_version, &self.kind)

@@ -27,7 +27,8 @@ pub(crate) use meta::{Key, Meta, MetaOnly, OwnerRef, Time, annotation};
 pub(crate) use node::{Node, Taint};
 pub(crate) use pod::Pod;
 pub(crate) use pod_spec::{
-    AffinityTerm, Container, PodSpec, Port, SpreadConstraint, Template, Toleration, Volume,
+    AffinityTerm, ClaimTemplate, Container, Disk, PodSpec, Port, Resources, Security,
+    SpreadConstraint, Template, Toleration, Volume,
 };
 pub(crate) use pod_status::Health;
 pub(crate) use policy::{
@@ -35,7 +36,7 @@ pub(crate) use policy::{
 };
 pub(crate) use quantity::{Quantities, Quantity};
 pub(crate) use selector::{NodeSelector, Requirement, Selector};
-pub(crate) use shared::{Labels, Shared, Text};
+pub(crate) use shared::{Labels, List, Shared, Text};
 pub(crate) use snapshot::{NodeId, PodId, Snapshot};
 pub(crate) use storage::{
     Claim, ClaimSpec, CsiNode, PersistentVolume, StorageClass, VolumeAttachment,

@@ -277,6 +277,16 @@ impl Volume {
         self.empty_dir.is_some() || self.host_path.is_some()
     }
 
+    pub(crate) fn is_inline_disk(&self) -> bool {
+        let disks = [
+            &self.gce_persistent_disk,
+            &self.aws_elastic_block_store,
+            &self.iscsi,
+            &self.rbd,
+        ];
+        disks.iter().any(|disk| disk.is_some())
+    }
+
     pub(crate) fn claim_name(&self) -> Option<&Text> {
         self.persistent_volume_claim
             .as_ref()
@@ -289,6 +299,12 @@ impl Volume {
             persistent_volume_claim: Some(ClaimSource { claim_name }),
             ..Self::default()
         }
+    }
+}
+
+impl AffinityTerm {
+    pub(crate) fn crosses_namespaces(&self) -> bool {
+        !self.namespaces.is_empty() || self.namespace_selector.is_some()
     }
 }
 

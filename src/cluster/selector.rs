@@ -42,15 +42,9 @@ impl Selector {
 
     /// Each label that must have one of some values, by which an index can find the candidates.
     pub(crate) fn anchors(&self) -> impl Iterator<Item = (&Text, &[Text])> {
-        let exact = self
-            .match_labels
-            .iter()
-            .map(|(key, value)| (key, std::slice::from_ref(value)));
-        let sets = self
-            .match_expressions
-            .iter()
-            .filter(|requirement| requirement.operator == "In");
-        exact.chain(sets.map(|requirement| (&requirement.key, &requirement.values[..])))
+        self.match_labels
+            .anchors()
+            .chain(value_sets(&self.match_expressions))
     }
 }
 
@@ -83,6 +77,21 @@ impl NodeSelector {
             .iter()
             .any(|term| term.matches(labels, name))
     }
+
+    /// As [`Selector::anchors`]. With several terms no one label is required.
+    pub(crate) fn anchors(&self) -> impl Iterator<Item = (&Text, &[Text])> {
+        match &self.node_selector_terms[..] {
+            [only] => value_sets(&only.match_expressions),
+            _ => value_sets(&[]),
+        }
+    }
+}
+
+fn value_sets(requirements: &[Requirement]) -> impl Iterator<Item = (&Text, &[Text])> {
+    let sets = requirements
+        .iter()
+        .filter(|requirement| requirement.operator == "In");
+    sets.map(|requirement| (&requirement.key, &requirement.values[..]))
 }
 
 impl NodeSelectorTerm {

@@ -139,6 +139,12 @@ impl Labels {
         self.get(key).is_some_and(|found| found == value)
     }
 
+    /// These labels as a selector's anchors.
+    pub(crate) fn anchors(&self) -> impl Iterator<Item = (&Text, &[Text])> {
+        self.iter()
+            .map(|(key, value)| (key, std::slice::from_ref(value)))
+    }
+
     pub(crate) fn includes(&self, other: &Self) -> bool {
         other.iter().all(|(key, value)| self.is(key, value))
     }

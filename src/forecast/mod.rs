@@ -1,15 +1,43 @@
 //! The forecast: `(snapshot, nodes, rules, now) -> reports`. No I/O and no clock.
+//!
+//! ```text
+//! World ──> Scenario ──────────> simulation ──> sampling ──> report
+//! indexes   kubectl, budgets,    one order of    the typical   rows
+//!           workloads, admission events, on the  run, and what
+//!           (fixed for a drain)  scheduler       is in doubt
+//! ```
 
+mod admission;
+mod budgets;
+mod costs;
+mod garbage;
+mod index;
+mod kubectl;
+mod notes;
 pub(crate) mod owners;
+mod report;
 mod rules;
+mod sampling;
+mod scenario;
+mod scheduler;
 mod signs;
+mod simulation;
+mod termination;
+mod workloads;
+mod world;
+
+use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use crate::api::{
-    Confidence, DrainReportStatus, Eviction, Fate, Gap, Outcome, PodReport, Reason, Summary,
-    Verdict,
+use self::{
+    notes::Notes,
+    scenario::Scenario,
+    scheduler::{Ledger, Pending},
+    simulation::Detail,
+    world::World,
 };
+use crate::api::{DrainReportStatus, Gap, PodReport, Reason, Summary, Verdict};
 use crate::cluster::{Key, Pod, Snapshot};
 
 pub(crate) use rules::Rules;
@@ -51,98 +79,90 @@ pub(crate) struct NodeOutline {
     pub(crate) gaps: Vec<Gap>,
 }
 
+impl From<NodeForecast> for NodeOutline {
+    fn from(
+        NodeForecast {
+            node, pods, gaps, ..
+        }: NodeForecast,
+    ) -> Self {
+        let worst = pods.first().filter(|pod| pod.verdict() > Verdict::Safe);
+        let key = |pod: &PodReport| Key {
+            namespace: (&pod.namespace).into(),
+            name: (&pod.name).into(),
+        };
+        Self {
+            verdict: Verdict::of(&pods, &gaps),
+            verdict_ignoring_disposable: Verdict::ignoring_disposable(&pods, &gaps),
+            summary: Summary::of(&pods),
+            cause: worst.and_then(|pod| Some((pod.findings.first()?.reason, key(pod)))),
+            node,
+            gaps,
+        }
+    }
+}
+
 /// Answers any number of questions about one snapshot, sharing the work between them.
 pub(crate) struct Forecaster<'a> {
-    snapshot: &'a Snapshot,
+    world: Rc<World<'a>>,
+    /// Made for the first drain.
+    stage: Option<(Ledger<'a>, Vec<Rc<Pending<'a>>>)>,
 }
 
 impl<'a> Forecaster<'a> {
-    pub(crate) fn new(snapshot: &'a Snapshot, _rules: &'a Rules, _now: Timestamp) -> Self {
-        Self { snapshot }
+    pub(crate) fn new(snapshot: &'a Snapshot, rules: &'a Rules, now: Timestamp) -> Self {
+        Self {
+            world: Rc::new(World::new(snapshot, rules, now.into())),
+            stage: None,
+        }
     }
 
     /// Forecasts the nodes drained together, in name order. Names of no node are passed over.
     pub(crate) fn drain(&mut self, nodes: &[impl AsRef<str>]) -> Vec<NodeForecast> {
-        let snapshot = self.snapshot;
-        let row = |pod: &Pod| {
-            let chain = owners::chain(snapshot, &pod.meta);
-            let stays = pod.is_static()
-                || chain
-                    .first()
-                    .is_some_and(|l| l.reference.kind == "DaemonSet");
-            PodReport {
-                namespace: pod.meta.namespace.to_string(),
-                name: pod.meta.name.to_string(),
-                uid: pod.meta.uid.to_string(),
-                node: pod.node.to_string(),
-                status: pod.state.column.to_string(),
-                owners: chain.iter().map(|link| link.to_owner()).collect(),
-                eviction: if stays {
-                    Eviction::Skipped
-                } else {
-                    Eviction::Allowed
-                },
-                fate: if stays {
-                    Fate::Stays
-                } else if pod.is_bare() {
-                    Fate::Lost
-                } else {
-                    Fate::Moves
-                },
-                confidence: Confidence::Likely,
-                outcome: Outcome::Present,
-                evicted_at: None,
-                observed_fate: None,
-                replacement: None,
-                rescue_secret: None,
-                disposable: snapshot.is_disposable(pod),
-                findings: Vec::new(),
-            }
-        };
-        let ids = nodes
-            .iter()
-            .filter_map(|name| snapshot.node_id(name.as_ref()));
-        ids.map(|id| {
-            let mut pods: Vec<_> = snapshot
-                .pods_on(id)
-                .iter()
-                .map(|&pod| row(&snapshot.pods()[pod]))
-                .collect();
-            PodReport::sort(&mut pods);
-            let node = snapshot.nodes()[id].meta.name.to_string();
-            NodeForecast {
-                node,
-                pods,
-                required_flags: Vec::new(),
-                gaps: Vec::new(),
-            }
-        })
-        .collect()
+        self.forecast(nodes, Detail::Full)
     }
 
     /// The verdicts that `drain` would give, at a fraction of the cost.
     pub(crate) fn outline(&mut self, nodes: &[impl AsRef<str>]) -> Vec<NodeOutline> {
-        let outline = |forecast: NodeForecast| NodeOutline {
-            verdict: Verdict::of(&forecast.pods, &forecast.gaps),
-            verdict_ignoring_disposable: Verdict::ignoring_disposable(
-                &forecast.pods,
-                &forecast.gaps,
-            ),
-            summary: Summary::of(&forecast.pods),
-            cause: None,
-            node: forecast.node,
-            gaps: forecast.gaps,
-        };
-        self.drain(nodes).into_iter().map(outline).collect()
+        self.forecast(nodes, Detail::Causes)
+            .into_iter()
+            .map(NodeOutline::from)
+            .collect()
+    }
+
+    fn forecast(&mut self, names: &[impl AsRef<str>], detail: Detail) -> Vec<NodeForecast> {
+        let world = &self.world;
+        let mut nodes: Vec<_> = names
+            .iter()
+            .filter_map(|name| world.snapshot.node_id(name.as_ref()))
+            .collect();
+        nodes.sort_unstable();
+        nodes.dedup();
+        if nodes.is_empty() {
+            return Vec::new();
+        }
+        let (ledger, pending) = self.stage.get_or_insert_with(|| {
+            let ledger = Ledger::new(world.clone());
+            let pending = Pending::all(&ledger);
+            (ledger, pending)
+        });
+        ledger.drain(&nodes);
+        let scenario = Scenario::new(world, &nodes, pending);
+        let playout = sampling::forecast(ledger, &scenario, detail);
+        report::by_node(world, &nodes, scenario, playout)
     }
 
     /// Scheduled bare pods whose eviction no budget would refuse, but for the disposable ones and
     /// those already being deleted.
     pub(crate) fn unprotected_bare_pods(&mut self) -> Vec<&'a Pod> {
-        let pods = self.snapshot.pods().iter().map(|pod| &**pod);
-        pods.filter(|pod| {
-            pod.is_bare() && !pod.node.is_empty() && !self.snapshot.is_disposable(pod)
-        })
-        .collect()
+        let (world, snapshot) = (&self.world, self.world.snapshot);
+        let pods = snapshot.pods().iter().map(|pod| &**pod);
+        let at_risk = pods.filter(|pod| {
+            pod.is_bare() && pod.is_active() && !pod.node.is_empty() && !snapshot.is_disposable(pod)
+        });
+        at_risk
+            .filter(|pod| {
+                !budgets::gate(world, pod, |_| true, &mut Notes::default()).refuses_now(pod)
+            })
+            .collect()
     }
 }

@@ -103,6 +103,14 @@ fn parse(yaml: &str) -> Result<Vec<Rule>, RulesError> {
 }
 
 impl Rule {
+    /// The message, followed by the rule's own note.
+    pub(super) fn annotate(&self, message: String) -> String {
+        match &self.note {
+            Some(note) => format!("{message} {note}"),
+            None => message,
+        }
+    }
+
     fn problem(&self, earlier: &[Self]) -> Option<&'static str> {
         if self.kind.is_empty() || !self.kind.chars().all(|c| c.is_ascii_alphanumeric()) {
             Some("kind must be spelled as in an owner reference, such as StrimziPodSet")

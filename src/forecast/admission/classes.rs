@@ -1,0 +1,89 @@
+//! The Priority and RuntimeClass admission plugins.
+
+use super::{Applicant, rejection};
+use crate::api::Finding;
+use crate::cluster::{Coverage, Kind, PriorityClass, RuntimeClass};
+use crate::forecast::{notes::Notes, world::World};
+
+pub(super) fn apply_priority(
+    world: &World,
+    pod: &mut Applicant,
+    notes: &mut Notes,
+) -> Result<(), Finding> {
+    let (spec, name) = (&mut pod.spec, pod.predecessor.priority_class_name.clone());
+    let class = match spec.priority_class_name.as_str() {
+        "" => world
+            .snapshot
+            .all::<PriorityClass>()
+            .filter(|class| class.global_default)
+            .min_by_key(|class| class.value),
+        name => world.snapshot.get::<PriorityClass>("", name),
+    };
+    notes.consulted(Kind::PriorityClass);
+    if let Some(class) = class {
+        spec.priority = Some(class.value);
+        spec.priority_class_name = class.meta.name.clone();
+        spec.preemption_policy = class.preemption_policy.clone();
+    } else if *world.snapshot.coverage(Kind::PriorityClass) != Coverage::Complete {
+        if !spec.priority_class_name.is_empty() {
+            notes.missed(Kind::PriorityClass);
+        }
+        spec.priority = pod.predecessor.priority;
+        spec.priority_class_name = name;
+        spec.preemption_policy = pod.predecessor.preemption_policy.clone();
+    } else if spec.priority_class_name.is_empty() {
+        spec.priority = Some(0);
+        spec.preemption_policy = "PreemptLowerPriority".into();
+    } else {
+        return Err(missing(Kind::PriorityClass, &spec.priority_class_name));
+    }
+    Ok(())
+}
+
+pub(super) fn apply_runtime(
+    world: &World,
+    pod: &mut Applicant,
+    notes: &mut Notes,
+) -> Result<(), Finding> {
+    let spec = &mut pod.spec;
+    let name = spec.runtime_class_name.clone();
+    if name.is_empty() {
+        return Ok(());
+    }
+    let Some(class) = world.snapshot.get::<RuntimeClass>("", &name) else {
+        if *world.snapshot.coverage(Kind::RuntimeClass) == Coverage::Complete {
+            return Err(missing(Kind::RuntimeClass, &name));
+        }
+        notes.missed(Kind::RuntimeClass);
+        spec.overhead = pod.predecessor.overhead.clone();
+        spec.node_selector = spec.node_selector.or(&pod.predecessor.node_selector);
+        spec.tolerations = pod.predecessor.tolerations.clone();
+        return Ok(());
+    };
+    let scheduling = &class.scheduling;
+    spec.node_selector = spec.node_selector.or(&scheduling.node_selector);
+    if !spec.node_selector.includes(&scheduling.node_selector) {
+        return Err(rejection(
+            format!(
+                "its nodeSelector conflicts with that of RuntimeClass {name} ({})",
+                scheduling.node_selector
+            ),
+            "Make the template's nodeSelector agree with the class.",
+        ));
+    }
+    spec.overhead = class.overhead.pod_fixed.clone();
+    spec.tolerations = spec
+        .tolerations
+        .iter()
+        .chain(scheduling.tolerations.iter())
+        .cloned()
+        .collect();
+    Ok(())
+}
+
+fn missing(kind: Kind, name: &str) -> Finding {
+    rejection(
+        format!("{kind} {name} does not exist"),
+        format!("Create {kind} {name}, or take it out of the template."),
+    )
+}

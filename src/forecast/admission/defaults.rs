@@ -1,0 +1,138 @@
+//! What the API server fills in on a pod, and never on a template.
+
+use crate::cluster::{
+    AffinityTerm, Labels, PodSpec, Requirement, Selector, Shared, Taint, Text, Toleration,
+};
+use crate::forecast::scheduler::resources::{self, Side};
+
+/// `pkg/apis/core/v1/defaults.go`.
+pub(super) fn apply(spec: &mut PodSpec) {
+    let host_network = spec.host_network;
+    for container in spec.all_containers_mut() {
+        container.resources.requests = container.resources.requests.or(&container.resources.limits);
+        for port in container
+            .ports
+            .iter_mut()
+            .filter(|port| host_network && port.host_port == 0)
+        {
+            port.host_port = port.container_port;
+        }
+    }
+    if !spec.resources.limits.is_empty() {
+        let requested = |name: &&str| {
+            spec.all_containers()
+                .any(|c| c.resources.requests.has(name))
+        };
+        let aggregate = ["cpu", "memory"].into_iter().filter(requested);
+        let aggregate = aggregate.map(|name| {
+            (
+                name.into(),
+                resources::of_containers(spec, name, Side::Requests),
+            )
+        });
+        spec.resources.requests = spec
+            .resources
+            .requests
+            .or(&aggregate.collect())
+            .or(&spec.resources.limits);
+    }
+}
+
+/// The DefaultTolerationSeconds admission plugin.
+pub(super) fn tolerate_brief_outages(spec: &mut PodSpec) {
+    let outages = [
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/unreachable",
+    ];
+    let taints = outages.map(|key| Taint {
+        key: Text::new_static(key),
+        effect: "NoExecute".into(),
+        ..Taint::default()
+    });
+    let added = taints
+        .into_iter()
+        .filter(|taint| !spec.tolerates(taint))
+        .map(|taint| Toleration {
+            key: taint.key,
+            operator: "Exists".into(),
+            effect: taint.effect,
+            toleration_seconds: Some(300),
+            ..Toleration::default()
+        });
+    spec.tolerations = spec.tolerations.iter().cloned().chain(added).collect();
+}
+
+/// Folds `matchLabelKeys` and `mismatchLabelKeys` into their selectors, with the new pod's values.
+pub(in crate::forecast) fn merge_label_keys(spec: &mut PodSpec, labels: &Labels) {
+    if spec
+        .topology_spread_constraints
+        .iter()
+        .any(|c| !c.match_label_keys.is_empty())
+    {
+        let merged = spec
+            .topology_spread_constraints
+            .iter()
+            .cloned()
+            .map(|mut constraint| {
+                merge(
+                    &mut constraint.label_selector,
+                    &constraint.match_label_keys,
+                    "In",
+                    labels,
+                );
+                constraint
+            });
+        spec.topology_spread_constraints = merged.collect();
+    }
+    let has_keys = |term: &AffinityTerm| {
+        !term.match_label_keys.is_empty() || !term.mismatch_label_keys.is_empty()
+    };
+    if spec
+        .affinity_terms()
+        .iter()
+        .chain(spec.anti_affinity_terms())
+        .any(has_keys)
+        && let Some(shared) = &mut spec.affinity
+    {
+        let mut affinity = (**shared).clone();
+        for terms in [
+            &mut affinity.pod_affinity.required,
+            &mut affinity.pod_anti_affinity.required,
+        ] {
+            let merged = terms.iter().cloned().map(|mut term| {
+                merge(
+                    &mut term.label_selector,
+                    &term.match_label_keys,
+                    "In",
+                    labels,
+                );
+                merge(
+                    &mut term.label_selector,
+                    &term.mismatch_label_keys,
+                    "NotIn",
+                    labels,
+                );
+                term
+            });
+            *terms = merged.collect();
+        }
+        *shared = Shared::new(affinity);
+    }
+}
+
+/// A key that the pod lacks is skipped, and a null selector stays null.
+fn merge(selector: &mut Option<Shared<Selector>>, keys: &[Text], operator: &str, labels: &Labels) {
+    let Some(shared) = selector else { return };
+    let mut merged = Selector::clone(shared);
+    for (key, value) in keys.iter().filter_map(|key| Some((key, labels.get(key)?))) {
+        let requirement = Requirement {
+            key: key.clone(),
+            operator: operator.into(),
+            values: vec![value.clone()],
+        };
+        if !merged.match_expressions.contains(&requirement) {
+            merged.match_expressions.push(requirement);
+        }
+    }
+    *shared = Shared::new(merged);
+}

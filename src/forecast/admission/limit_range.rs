@@ -1,0 +1,118 @@
+//! The LimitRanger admission plugin: defaults first, then bounds.
+
+use super::{Applicant, rejection};
+use crate::api::Finding;
+use crate::cluster::{Kind, Limit, LimitRange, PodSpec, Quantity};
+use crate::forecast::{
+    notes::Notes,
+    scheduler::resources::{self, Side},
+    world::World,
+};
+
+pub(super) fn apply(world: &World, pod: &mut Applicant, notes: &mut Notes) -> Result<(), Finding> {
+    notes.consulted(Kind::LimitRange);
+    let ranges = || world.snapshot.all_in::<LimitRange>(pod.namespace);
+    let limits = || {
+        ranges().flat_map(|range| {
+            range
+                .spec
+                .limits
+                .iter()
+                .map(move |limit| (&range.meta.name, limit))
+        })
+    };
+    for (_, limit) in limits().filter(|(_, limit)| limit.r#type == "Container") {
+        for container in pod.spec.all_containers_mut() {
+            container.resources.limits = container.resources.limits.or(&limit.default);
+            container.resources.requests = container.resources.requests.or(&limit.default_request);
+        }
+    }
+    match limits().find_map(|(name, limit)| Some((name, violation(limit, &pod.spec)?))) {
+        None => Ok(()),
+        Some((name, why)) => Err(rejection(
+            format!("under LimitRange {name}, {why}"),
+            format!("Bring the template's resources within LimitRange {name}, or widen it."),
+        )),
+    }
+}
+
+fn violation(limit: &Limit, spec: &PodSpec) -> Option<String> {
+    match limit.r#type.as_str() {
+        "Container" => spec.all_containers().find_map(|container| {
+            let why = out_of_bounds(limit, |name, side| {
+                side.of(&container.resources).get(name).copied()
+            })?;
+            Some(format!("container {} {why}", container.name))
+        }),
+        "Pod" => {
+            let declared = |name: &str, side: Side| {
+                let mut lists = spec
+                    .all_containers()
+                    .map(|c| &c.resources)
+                    .chain([&spec.resources]);
+                lists
+                    .any(|list| side.of(list).has(name))
+                    .then(|| resources::without_overhead(spec, name, side))
+            };
+            out_of_bounds(limit, declared).map(|why| format!("the pod {why}"))
+        }
+        _ => None,
+    }
+}
+
+fn out_of_bounds(
+    bounds: &Limit,
+    declared: impl Fn(&str, Side) -> Option<Quantity>,
+) -> Option<String> {
+    let both = |name: &str| (declared(name, Side::Requests), declared(name, Side::Limits));
+    let below = bounds.min.iter().find_map(|(name, min)| {
+        let (request, limit) = both(name);
+        let fails =
+            request.is_none_or(|request| request < *min) || limit.is_some_and(|limit| limit < *min);
+        fails.then(|| format!("must request at least {} {name}", min.display(name)))
+    });
+    let above = || {
+        bounds.max.iter().find_map(|(name, max)| {
+            let (request, limit) = both(name);
+            let fails = limit.is_none_or(|limit| limit > *max)
+                || request.is_some_and(|request| request > *max);
+            fails.then(|| format!("must be limited to at most {} {name}", max.display(name)))
+        })
+    };
+    let bursty = || {
+        bounds
+            .max_limit_request_ratio
+            .iter()
+            .find_map(|(name, ratio)| {
+                let (request, limit) = both(name);
+                let (request, limit) = (
+                    request.unwrap_or_default().millis(),
+                    limit.unwrap_or_default().millis(),
+                );
+                let fails = request == 0
+                    || limit == 0
+                    || limit * 1000 > request.saturating_mul(ratio.millis());
+                fails.then(|| {
+                    format!(
+                        "must have a {name} limit of at most {} times its request",
+                        ratio.display("")
+                    )
+                })
+            })
+    };
+    // Validation refuses a request above the limit that was filled in.
+    let inverted = || {
+        bounds
+            .default
+            .iter()
+            .find_map(|(name, _)| match both(name) {
+                (Some(request), Some(limit)) if request > limit => Some(format!(
+                    "requests {} {name}, above the default limit of {}",
+                    request.display(name),
+                    limit.display(name)
+                )),
+                _ => None,
+            })
+    };
+    below.or_else(above).or_else(bursty).or_else(inverted)
+}

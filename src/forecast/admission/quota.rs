@@ -1,0 +1,196 @@
+//! ResourceQuota (`pkg/quota/v1/evaluator/core/pods.go`).
+
+use foldhash::HashMap;
+
+use super::Applicant;
+use crate::api::{Finding, Reason};
+use crate::cluster::{PodSpec, Quantity, Quota, Requirement};
+use crate::forecast::{
+    scheduler::resources::{self, Side},
+    world::World,
+};
+
+/// Counts every pod object, where the other resources count only unfinished pods.
+const OBJECT_COUNT: &str = "count/pods";
+
+/// What one pod takes of one line of one quota.
+#[derive(Clone, Copy)]
+pub(in crate::forecast) struct Charge<'a> {
+    pub(in crate::forecast) quota: &'a Quota,
+    resource: &'a str,
+    amount: Quantity,
+    hard: Quantity,
+}
+
+pub(in crate::forecast) fn charges<'a>(
+    world: &World<'a>,
+    namespace: &str,
+    spec: &PodSpec,
+    finished: bool,
+) -> Vec<Charge<'a>> {
+    let lines = covering(world, namespace, spec).flat_map(|quota| {
+        quota.spec.hard.iter().map(move |(resource, hard)| Charge {
+            quota,
+            resource,
+            amount: usage(spec, resource),
+            hard: *hard,
+        })
+    });
+    lines
+        .filter(|charge| {
+            charge.amount > Quantity::ZERO && (!finished || charge.resource == OBJECT_COUNT)
+        })
+        .collect()
+}
+
+/// A quota on CPU or memory refuses a container that does not say how much it wants.
+pub(super) fn check_declared(world: &World, pod: &Applicant) -> Result<(), Finding> {
+    if pod.spec.resources != Default::default() {
+        return Ok(());
+    }
+    for quota in covering(world, pod.namespace, &pod.spec) {
+        for (line, _) in quota.spec.hard.iter() {
+            let (side, resource) = side_and_resource(line);
+            let silent = pod
+                .spec
+                .all_containers()
+                .find(|c| !side.of(&c.resources).has(resource));
+            if let Some(container) = silent.filter(|_| matches!(resource, "cpu" | "memory")) {
+                return Err(Finding::new(
+                    Reason::QuotaExceeded,
+                    format!(
+                        "ResourceQuota {} counts {line}, which container {} does not set, so it refuses the replacement.",
+                        quota.meta.name, container.name
+                    ),
+                    "Set it in the template, or give the namespace a LimitRange with a default.",
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn covering<'a>(
+    world: &World<'a>,
+    namespace: &str,
+    spec: &PodSpec,
+) -> impl Iterator<Item = &'a Quota> {
+    world
+        .snapshot
+        .all_in::<Quota>(namespace)
+        .filter(|quota| quota.scopes().all(|scope| in_scope(spec, &scope)))
+}
+
+fn in_scope(spec: &PodSpec, scope: &Requirement) -> bool {
+    let best_effort = || {
+        let lists = spec
+            .all_containers()
+            .map(|c| &c.resources)
+            .chain([&spec.resources]);
+        let mut amounts = lists.flat_map(|list| list.requests.iter().chain(list.limits.iter()));
+        !amounts.any(|(name, amount)| {
+            matches!(name.as_str(), "cpu" | "memory") && *amount > Quantity::ZERO
+        })
+    };
+    match scope.key.as_str() {
+        "Terminating" => spec.active_deadline_seconds.is_some(),
+        "NotTerminating" => spec.active_deadline_seconds.is_none(),
+        "BestEffort" => best_effort(),
+        "NotBestEffort" => !best_effort(),
+        "PriorityClass" => {
+            scope.accepts(Some(spec.priority_class_name.as_str()).filter(|name| !name.is_empty()))
+        }
+        "CrossNamespacePodAffinity" => spec
+            .affinity_terms()
+            .iter()
+            .chain(spec.anti_affinity_terms())
+            .any(|term| term.crosses_namespaces()),
+        _ => false,
+    }
+}
+
+fn side_and_resource(line: &str) -> (Side, &str) {
+    match line.strip_prefix("limits.") {
+        Some(resource) => (Side::Limits, resource),
+        None => (
+            Side::Requests,
+            line.strip_prefix("requests.").unwrap_or(line),
+        ),
+    }
+}
+
+fn usage(spec: &PodSpec, line: &str) -> Quantity {
+    let (side, resource) = side_and_resource(line);
+    match resource {
+        "pods" | OBJECT_COUNT => Quantity::ONE,
+        "cpu" | "memory" | "ephemeral-storage" => resources::total(spec, resource, side),
+        // Extended resources are counted only under the `requests.` prefix.
+        _ if side == Side::Requests && (line != resource || line.starts_with("hugepages-")) => {
+            resources::total(spec, resource, side)
+        }
+        _ => Quantity::ZERO,
+    }
+}
+
+/// How the use of each quota has changed since the snapshot.
+#[derive(Default)]
+pub(in crate::forecast) struct Accounts<'a>(HashMap<(&'a str, &'a str, &'a str), Quantity>);
+
+impl<'a> Accounts<'a> {
+    fn key(charge: &Charge<'a>) -> (&'a str, &'a str, &'a str) {
+        (
+            &charge.quota.meta.namespace,
+            &charge.quota.meta.name,
+            charge.resource,
+        )
+    }
+
+    fn used(&self, charge: &Charge<'a>) -> Quantity {
+        let stored = charge
+            .quota
+            .status
+            .used
+            .get(charge.resource)
+            .copied()
+            .unwrap_or_default();
+        stored + self.0.get(&Self::key(charge)).copied().unwrap_or_default()
+    }
+
+    /// The first charge that does not fit.
+    pub(in crate::forecast) fn exceeded(&self, charges: &[Charge<'a>]) -> Option<Charge<'a>> {
+        charges
+            .iter()
+            .copied()
+            .find(|charge| self.used(charge) + charge.amount > charge.hard)
+    }
+
+    pub(in crate::forecast) fn take(&mut self, charges: &[Charge<'a>]) {
+        self.adjust(charges, std::ops::Add::add);
+    }
+
+    pub(in crate::forecast) fn refund(&mut self, charges: &[Charge<'a>]) {
+        self.adjust(charges, std::ops::Sub::sub);
+    }
+
+    fn adjust(&mut self, charges: &[Charge<'a>], by: fn(Quantity, Quantity) -> Quantity) {
+        for charge in charges {
+            let change = self.0.entry(Self::key(charge)).or_default();
+            *change = by(*change, charge.amount);
+        }
+    }
+
+    pub(in crate::forecast) fn refusal(&self, charge: &Charge<'a>) -> Finding {
+        let (name, resource) = (&charge.quota.meta.name, charge.resource);
+        let [wanted, used, hard] =
+            [charge.amount, self.used(charge), charge.hard].map(|q| q.display(resource));
+        Finding::new(
+            Reason::QuotaExceeded,
+            format!(
+                "ResourceQuota {name} refuses the replacement: it needs {wanted} {resource}, with {used} of {hard} still in use."
+            ),
+            format!(
+                "Raise {resource} in ResourceQuota {name}, or free some. No Pending pod will show the problem."
+            ),
+        )
+    }
+}

@@ -1,0 +1,188 @@
+//! The disruption controller's arithmetic (`pkg/controller/disruption`).
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use crate::cluster::{Budget, IntOrPercent, Kind, Object, Pod, PodId};
+use crate::forecast::{
+    owners::{Link, Target},
+    world::{OwnerKey, World, owner_key},
+};
+
+/// The counters of a budget's status.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::forecast) struct Tally {
+    pub(in crate::forecast) healthy: i32,
+    pub(in crate::forecast) desired: i32,
+    pub(in crate::forecast) allowed: i32,
+}
+
+/// What stays fixed about a budget while a drain runs.
+pub(in crate::forecast) struct BudgetModel<'a> {
+    pub(in crate::forecast) budget: &'a Budget,
+    /// Every pod that it selects, in any state.
+    pub(in crate::forecast) members: Vec<PodId>,
+    /// Members whose controller has no scale. While one exists, the budget does not sync.
+    pub(in crate::forecast) unscalable: Vec<PodId>,
+    /// The status that the first evictions meet.
+    pub(in crate::forecast) initial: Tally,
+    pub(super) expected: i32,
+    pub(super) desired: i32,
+    /// How many members are healthy when all is well.
+    pub(super) full_strength: i32,
+    /// Healthy pods that the stored status counts, and the input left out.
+    unseen: i32,
+}
+
+enum Scale<'a> {
+    /// A bare pod adds nothing to the expected number, though it counts as healthy.
+    Bare,
+    Of(OwnerKey<'a>, i32),
+    Missing,
+    /// A custom resource, or an owner that was not read.
+    Unknown,
+}
+
+impl<'a> BudgetModel<'a> {
+    pub(in crate::forecast) fn of(world: &World<'a>, budget: &'a Budget) -> Rc<Self> {
+        let key = (budget.meta.namespace.as_str(), budget.meta.name.as_str());
+        world
+            .budgets
+            .get_or(key, || Rc::new(Self::new(world, budget)))
+    }
+
+    fn new(world: &World<'a>, budget: &'a Budget) -> Self {
+        let (spec, status) = (&budget.spec, &budget.status);
+        let selected = spec
+            .selector
+            .as_ref()
+            .map(|s| world.pods_matching(&budget.meta.namespace, s));
+        let members = selected.unwrap_or_default();
+        let count = |test: fn(&Pod) -> bool| {
+            members.iter().filter(|&&id| test(world.pod(id))).count() as i32
+        };
+
+        let mut scales = HashMap::default();
+        let (mut unscalable, mut uncounted, mut guessed) = (Vec::new(), 0, 0);
+        for &id in &members {
+            let active = i32::from(world.pod(id).is_active());
+            match scale(world, world.pod(id)) {
+                Scale::Of(owner, replicas) => drop(scales.insert(owner, replicas)),
+                Scale::Bare => uncounted += active,
+                Scale::Unknown if !budget.sync_failed() => guessed += active,
+                Scale::Missing | Scale::Unknown => {
+                    uncounted += active;
+                    unscalable.push(id);
+                }
+            }
+        }
+        let scale_sum = scales.into_values().fold(guessed, i32::saturating_add);
+        let needs_scale = !matches!(
+            (&spec.max_unavailable, &spec.min_available),
+            (None, None | Some(IntOrPercent::Int(_)))
+        );
+        // The stored status knows more than we do: a custom resource's scale, for one.
+        let observed = status.observed_generation >= budget.meta.generation
+            && (status.observed_generation > 0 || status.expected_pods > 0);
+        let trusted = observed && !budget.sync_failed();
+        if trusted || !needs_scale {
+            unscalable.clear();
+        }
+        let (expected, desired) = match (&spec.max_unavailable, &spec.min_available) {
+            _ if trusted => (status.expected_pods, status.desired_healthy),
+            (Some(most), _) => (
+                scale_sum,
+                scale_sum.saturating_sub(most.rounded_up(scale_sum)).max(0),
+            ),
+            (None, Some(IntOrPercent::Int(least))) => (members.len() as i32, *least),
+            (None, Some(share)) => (scale_sum, share.rounded_up(scale_sum)),
+            (None, None) => (0, 0),
+        };
+        let healthy = count(|pod| pod.is_ready() && !pod.meta.is_deleting());
+        let leaving = count(|pod| pod.meta.is_deleting());
+        let unseen = if trusted {
+            status
+                .current_healthy
+                .saturating_sub(healthy + leaving)
+                .max(0)
+        } else {
+            0
+        };
+        let stored = Tally {
+            healthy: status.current_healthy,
+            desired: status.desired_healthy,
+            allowed: status.disruptions_allowed,
+        };
+        let full_strength = scale_sum.saturating_add(uncounted).max(healthy + unseen);
+        let mut model = Self {
+            budget,
+            members,
+            unscalable,
+            initial: stored,
+            expected,
+            desired,
+            full_strength,
+            unseen,
+        };
+        if !trusted && !budget.sync_failed() {
+            model.initial = model.sync(healthy, !model.unscalable.is_empty());
+        }
+        model
+    }
+
+    /// The status after a sync that finds `healthy` pods. A failed sync only closes the budget.
+    pub(in crate::forecast) fn sync(&self, healthy: i32, fails: bool) -> Tally {
+        if fails {
+            let status = &self.budget.status;
+            return Tally {
+                healthy: status.current_healthy,
+                desired: status.desired_healthy,
+                allowed: 0,
+            };
+        }
+        let healthy = healthy + self.unseen;
+        let allowed = if self.expected <= 0 {
+            0
+        } else {
+            healthy.saturating_sub(self.desired).max(0)
+        };
+        Tally {
+            healthy,
+            desired: self.desired,
+            allowed,
+        }
+    }
+
+    /// Whether it allows nothing even when every pod is healthy.
+    pub(super) fn never_opens(&self) -> bool {
+        self.expected <= 0 || self.desired >= self.full_strength
+    }
+}
+
+fn scale<'a>(world: &World<'a>, pod: &'a Pod) -> Scale<'a> {
+    let follow = |reference| Link::follow(world.snapshot, &pod.meta.namespace, reference).target;
+    let Some(owner) = pod.meta.controller() else {
+        return Scale::Bare;
+    };
+    let replicas = match follow(owner) {
+        // A Deployment's ReplicaSets count once, as the Deployment.
+        Target::Found(Object::ReplicaSet(set))
+            if let Some(parent) = set.meta.controller()
+                && let Target::Found(Object::Deployment(deployment)) = follow(parent) =>
+        {
+            return Scale::Of(owner_key(&set.meta, parent), deployment.replicas());
+        }
+        Target::Found(Object::ReplicaSet(set) | Object::ReplicationController(set)) => {
+            set.replicas()
+        }
+        Target::Found(Object::StatefulSet(set)) => set.replicas(),
+        Target::Found(Object::Deployment(deployment)) => deployment.replicas(),
+        Target::Found(_) | Target::Gone | Target::Recreated => return Scale::Missing,
+        Target::NotCollected if matches!(owner.known_kind(), Some(Kind::Job | Kind::DaemonSet)) => {
+            return Scale::Missing;
+        }
+        Target::NotCollected | Target::Foreign => return Scale::Unknown,
+    };
+    Scale::Of(owner_key(&pod.meta, owner), replicas)
+}

@@ -1,0 +1,137 @@
+//! Why a budget made a pod wait, or never let it go.
+
+use super::BudgetModel;
+use crate::api::Reason;
+use crate::cluster::{Pod, PodId};
+use crate::forecast::{
+    notes::{Notes, counted, some_of},
+    world::World,
+};
+
+/// `PodDisruptionBudget web (maxUnavailable: 1)`.
+fn title(model: &BudgetModel) -> String {
+    let (name, spec) = (&model.budget.meta.name, &model.budget.spec);
+    match (&spec.max_unavailable, &spec.min_available) {
+        (Some(most), _) => format!("PodDisruptionBudget {name} (maxUnavailable: {most})"),
+        (None, Some(least)) => format!("PodDisruptionBudget {name} (minAvailable: {least})"),
+        (None, None) => {
+            format!("PodDisruptionBudget {name} (with neither minAvailable nor maxUnavailable)")
+        }
+    }
+}
+
+pub(in crate::forecast) fn waits(world: &World, model: &BudgetModel, notes: &mut Notes) {
+    let title = title(model);
+    let message = match model.initial.allowed {
+        ..=0 => format!(
+            "{title} allows nothing now{}. It reopens as pods turn Ready.",
+            used_up_by(world, model)
+        ),
+        allowed => format!(
+            "{title} allows {} now, so this pod waits until an earlier replacement is Ready.",
+            counted(allowed, "eviction")
+        ),
+    };
+    notes.say(
+        Reason::BudgetPaces,
+        message,
+        "None needed: kubectl retries every 5 s. Allow for it in --timeout.",
+    );
+}
+
+/// `unreplaced` are the healthy pods that the drain took from the budget and did not give back.
+pub(in crate::forecast) fn blocked(
+    world: &World,
+    model: &BudgetModel,
+    pod: &Pod,
+    unreplaced: &[PodId],
+    notes: &mut Notes,
+) {
+    let title = title(model);
+    let or_lenient = match pod.is_ready() {
+        true => "",
+        false => {
+            " This pod is not Ready, so unhealthyPodEvictionPolicy: AlwaysAllow would also let it go."
+        }
+    };
+    if let Some(&culprit) = model.unscalable.first() {
+        let culprit = &world.pod(culprit).meta;
+        let owner = culprit
+            .controller()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        notes.say(
+            Reason::BudgetSyncFailed,
+            format!("{title} cannot be computed, and so allows nothing: it selects {}, whose controller, {owner}, is missing or has no scale.", culprit.name),
+            format!("Use an integer minAvailable, or narrow the selector to pods of scalable workloads.{or_lenient}"),
+        );
+    } else if model.expected <= 0 {
+        notes.say(
+            Reason::BudgetNeverOpens,
+            format!("{title} can never open: it expects 0 pods, as it does when it sets no limit or its pods have no controller."),
+            format!("Give the budget an integer minAvailable below the number of its pods, or delete it.{or_lenient}"),
+        );
+    } else if model.never_opens() {
+        let remedy = match model.budget.meta.controller() {
+            Some(owner) => {
+                format!("Add a replica, or relax the budget through {owner}, which owns it.")
+            }
+            None if model.desired >= model.expected
+                && model.budget.spec.min_available.is_none() =>
+            {
+                "Raise maxUnavailable.".to_owned()
+            }
+            None => "Add a replica, or lower minAvailable.".to_owned(),
+        };
+        notes.say(
+            Reason::BudgetNeverOpens,
+            format!(
+                "{title} can never open: it needs {} healthy, and covers {}.",
+                model.desired,
+                counted(model.full_strength, "pod")
+            ),
+            remedy + or_lenient,
+        );
+    } else if unreplaced.is_empty() {
+        notes.say(
+            Reason::BudgetExhausted,
+            format!(
+                "{title} needs {} healthy and has {}, so it allows nothing{}.",
+                model.desired,
+                model.initial.healthy,
+                used_up_by(world, model)
+            ),
+            format!("Get those pods Ready, or relax the budget.{or_lenient}"),
+        );
+    } else {
+        let names = some_of(unreplaced.iter().map(|&id| &world.pod(id).meta.name));
+        notes.say(
+            Reason::BudgetDeadlock,
+            format!("{title} lets {names} go and never reopens, as no Ready replacement follows. The drain stops halfway."),
+            format!("Before draining, fix what holds back the replacement of {names}, or relax the budget."),
+        );
+    }
+}
+
+/// Names the members that the budget misses.
+fn used_up_by(world: &World, model: &BudgetModel) -> String {
+    let members = model.members.iter().map(|&id| world.pod(id));
+    let unhealthy =
+        members.filter(|pod| !pod.is_finished() && (!pod.is_ready() || pod.meta.is_deleting()));
+    let names = some_of(unhealthy.map(|pod| {
+        let state = if pod.state.column == "Running" {
+            "not Ready"
+        } else {
+            &pod.state.column
+        };
+        match pod.node.as_str() {
+            "" => format!("{} ({state})", pod.meta.name),
+            node => format!("{} ({state}, on {node})", pod.meta.name),
+        }
+    }));
+    match model.full_strength - model.initial.healthy {
+        _ if !names.is_empty() => format!(": it is used up by {names}"),
+        missing @ 1.. => format!(": it is short of {}", counted(missing, "pod")),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,105 @@
+//! Indexes that join labels to selectors without trying every pair.
+//!
+//! Both only narrow the search: the caller still tests each candidate.
+
+use std::{borrow::Cow, hash::BuildHasher};
+
+use foldhash::{HashMap, fast::FixedState};
+
+use crate::cluster::{Labels, Selector, Text};
+
+#[derive(Default)]
+struct Buckets(HashMap<u64, Vec<usize>>);
+
+impl Buckets {
+    fn slot(scope: &str, key: &str, value: &str) -> u64 {
+        FixedState::default().hash_one((scope, key, value))
+    }
+
+    fn get(&self, scope: &str, key: &str, value: &str) -> &[usize] {
+        self.0
+            .get(&Self::slot(scope, key, value))
+            .map_or(&[], Vec::as_slice)
+    }
+
+    fn add(&mut self, scope: &str, key: &str, value: &str, id: usize) {
+        let bucket = self.0.entry(Self::slot(scope, key, value)).or_default();
+        if bucket.last() != Some(&id) {
+            bucket.push(id);
+        }
+    }
+
+    /// The anchor whose buckets hold the least.
+    fn rarest<'t>(
+        &self,
+        scope: &str,
+        anchors: impl Iterator<Item = (&'t Text, &'t [Text])>,
+    ) -> Option<(&'t Text, &'t [Text])> {
+        anchors.min_by_key(|(key, values)| {
+            values
+                .iter()
+                .map(|value| self.get(scope, key, value).len())
+                .sum::<usize>()
+        })
+    }
+}
+
+/// Things that have labels, to be found by a selector.
+#[derive(Default)]
+pub(super) struct ByLabels(Buckets);
+
+impl ByLabels {
+    pub(super) fn add(&mut self, scope: &str, labels: &Labels, id: usize) {
+        self.0.add(scope, "", "", id);
+        for (key, value) in labels.iter() {
+            self.0.add(scope, key, value, id);
+        }
+    }
+
+    /// Ascending, and a superset of the things that satisfy every anchor.
+    pub(super) fn candidates<'t>(
+        &self,
+        scope: &str,
+        anchors: impl Iterator<Item = (&'t Text, &'t [Text])>,
+    ) -> Cow<'_, [usize]> {
+        match self.0.rarest(scope, anchors) {
+            None => self.0.get(scope, "", "").into(),
+            Some((key, [value])) => self.0.get(scope, key, value).into(),
+            Some((key, values)) => {
+                let buckets = values.iter().map(|value| self.0.get(scope, key, value));
+                let mut ids = buckets.collect::<Vec<_>>().concat();
+                ids.sort();
+                ids.dedup();
+                ids.into()
+            }
+        }
+    }
+}
+
+/// Things that have a selector, to be found by labels.
+#[derive(Default)]
+pub(super) struct BySelector(Buckets);
+
+impl BySelector {
+    pub(super) fn add(&mut self, scope: &str, selector: &Selector, id: usize) {
+        match self.0.rarest(scope, selector.anchors()) {
+            None => self.0.add(scope, "", "", id),
+            Some((key, values)) => values
+                .iter()
+                .for_each(|value| self.0.add(scope, key, value, id)),
+        }
+    }
+
+    /// A superset of the things whose selector matches. One added once is given at most once.
+    pub(super) fn candidates(&self, scope: &str, labels: &Labels) -> impl Iterator<Item = usize> {
+        let labels = if self.0.0.is_empty() {
+            &[]
+        } else {
+            &labels[..]
+        };
+        let anchored = labels
+            .iter()
+            .flat_map(move |(key, value)| self.0.get(scope, key, value));
+        self.0.get(scope, "", "").iter().chain(anchored).copied()
+    }
+}

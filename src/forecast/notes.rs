@@ -1,0 +1,153 @@
+//! What the rules have to say about a pod: findings, doubt, and the kinds that they relied on.
+
+use crate::api::{Finding, Gap, Reason};
+use crate::cluster::{Cluster, Coverage, Kind};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Notes {
+    pub(super) findings: Vec<Finding>,
+    /// Whether the answer is only `Likely`.
+    pub(super) doubtful: bool,
+    pub(super) reliance: Reliance,
+}
+
+impl Notes {
+    pub(super) fn say(
+        &mut self,
+        reason: Reason,
+        message: impl Into<String>,
+        remedy: impl Into<String>,
+    ) {
+        self.findings.push(Finding::new(reason, message, remedy));
+    }
+
+    /// A finding that the answer hangs on.
+    pub(super) fn doubt(
+        &mut self,
+        reason: Reason,
+        message: impl Into<String>,
+        remedy: impl Into<String>,
+    ) {
+        self.doubtful = true;
+        self.say(reason, message, remedy);
+    }
+
+    /// The answer would differ if there were objects of this kind that we did not see.
+    pub(super) fn consulted(&mut self, kind: Kind) {
+        self.reliance.consulted |= bit(kind);
+    }
+
+    /// An object refers to one of this kind that is not here.
+    pub(super) fn missed(&mut self, kind: Kind) {
+        self.reliance.missed |= bit(kind);
+    }
+
+    pub(super) fn include(&mut self, other: &Self) {
+        self.findings.extend_from_slice(&other.findings);
+        self.doubtful |= other.doubtful;
+        self.reliance.include(other.reliance);
+    }
+}
+
+/// Sets of kinds, from which the gaps follow.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Reliance {
+    consulted: u32,
+    missed: u32,
+}
+
+fn bit(kind: Kind) -> u32 {
+    1 << kind as u32
+}
+
+impl Reliance {
+    /// What even an empty node's answer rests on.
+    pub(super) fn basic() -> Self {
+        Self {
+            consulted: bit(Kind::Node),
+            missed: bit(Kind::Pod),
+        }
+    }
+
+    pub(super) fn include(&mut self, other: Self) {
+        self.consulted |= other.consulted;
+        self.missed |= other.missed;
+    }
+
+    pub(super) fn gaps(self, cluster: &Cluster) -> impl Iterator<Item = Gap> {
+        let used = Kind::ALL
+            .iter()
+            .filter(move |&&kind| (self.consulted | self.missed) & bit(kind) != 0);
+        used.filter_map(move |&kind| {
+            let absent = || format!("The input holds no {}.", kind.plural());
+            let (message, affects_verdict) = match cluster.coverage(kind) {
+                Coverage::Incomplete(why) => (why.clone(), true),
+                Coverage::Unseen if self.missed & bit(kind) != 0 => (absent(), true),
+                // No object refers to a budget, so a dump cannot show that it left them out.
+                Coverage::Unseen if kind == Kind::PodDisruptionBudget => (absent(), false),
+                Coverage::Unseen | Coverage::Complete => return None,
+            };
+            Some(Gap {
+                kind: kind.to_string(),
+                message,
+                effect: effect(kind).to_owned(),
+                affects_verdict,
+            })
+        })
+    }
+}
+
+fn effect(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Node => "Replacements may have more or fewer nodes to go to.",
+        Kind::Namespace => {
+            "Namespaces that are being deleted, and rules on their labels, are not seen."
+        }
+        Kind::Pod => "Pods may be missing from the report, and from the room taken on other nodes.",
+        Kind::DaemonSet => "Pods that name a DaemonSet are taken to stay.",
+        Kind::ReplicaSet | Kind::StatefulSet | Kind::ReplicationController | Kind::Job => {
+            "A pod whose owner was not read has the fate Unknown."
+        }
+        Kind::Deployment | Kind::CronJob => {
+            "An owner that was not read is taken to exist, and to be at rest."
+        }
+        Kind::PodDisruptionBudget => "A budget that was not read may block the drain.",
+        Kind::PersistentVolume | Kind::PersistentVolumeClaim | Kind::StorageClass => {
+            "A volume that was not read may tie a replacement to a node or a zone."
+        }
+        Kind::CSINode | Kind::VolumeAttachment => {
+            "A node's limit on attached volumes may be missed."
+        }
+        Kind::PriorityClass | Kind::RuntimeClass => {
+            "A replacement is taken to get what its class gave the running pod."
+        }
+        Kind::ResourceQuota | Kind::LimitRange => {
+            "One that was not read may change or refuse a replacement."
+        }
+    }
+}
+
+/// `a`, `a and b`, or `a, b, c and 4 more`.
+pub(super) fn some_of<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let mut shown: Vec<_> = items
+        .by_ref()
+        .take(3)
+        .map(|item| item.to_string())
+        .collect();
+    let last = match items.count() {
+        0 => shown.pop().unwrap_or_default(),
+        more => format!("{more} more"),
+    };
+    if shown.is_empty() {
+        last
+    } else {
+        format!("{} and {last}", shown.join(", "))
+    }
+}
+
+/// `1 pod`, `2 pods`.
+pub(super) fn counted<N: ToString>(number: N, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}

@@ -1,0 +1,244 @@
+//! A drain is a race, so it is played many times: typically, to find the answer, and then
+//! perversely, to find out whether anything could change it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    notes::{Notes, some_of},
+    scenario::{GroupId, Scenario},
+    scheduler::Ledger,
+    simulation::{Detail, Playout, Style, Twist, play},
+};
+use crate::api::{Eviction, Fate, Reason};
+
+/// The typical runs of a contended drain. They shrink as the cluster or the drain grows, so that
+/// forecasting every node costs no more than about this many runs of one node in all.
+const TYPICAL_WORK: usize = 3_200;
+const MOST_TYPICAL_RUNS: usize = 32;
+/// The perverse runs of a contended drain, in pods played.
+const PROBE_WORK: usize = 12_000;
+const MOST_PROBES: usize = 160;
+/// Where nothing was scarce, a few runs check that nothing turns scarce in another order.
+const CALM_PROBES: usize = 2;
+/// With fewer probes than this, agreement proves too little about a contended workload.
+const CONVINCING_PROBES: usize = 32;
+
+/// The most typical way that the drain goes. With `Detail::Full` it also notes what is in doubt.
+pub(super) fn forecast<'a>(
+    ledger: &mut Ledger<'a>,
+    scenario: &Scenario<'a>,
+    detail: Detail,
+) -> Playout {
+    let mut style = Style::typical(0);
+    let mut answer = play(ledger, scenario, style, detail);
+    let mut others = Vec::new();
+    let size = scenario
+        .subjects
+        .len()
+        .max(ledger.world.snapshot.nodes().len());
+    let runs = (TYPICAL_WORK / size.max(1)).min(MOST_TYPICAL_RUNS);
+    if !answer.contended.is_empty() && runs > 2 {
+        others = (0..runs)
+            .map(|seed| play(ledger, scenario, Style::typical(seed), Detail::None))
+            .collect();
+        if let seed @ 1.. = most_typical(scenario, &others) {
+            style = Style::typical(seed);
+            answer = play(ledger, scenario, style, detail);
+        }
+    }
+    if detail == Detail::Full {
+        note_races(ledger, scenario, others, &mut answer);
+        note_assumptions(ledger, scenario, style, &mut answer);
+    }
+    answer
+}
+
+/// A workload's results, in no order, since its replicas are interchangeable.
+fn tally(scenario: &Scenario, playout: &Playout, group: GroupId) -> Vec<(Eviction, Fate)> {
+    let mut results: Vec<_> = scenario.groups[group]
+        .iter()
+        .map(|&subject| playout.results[subject])
+        .collect();
+    results.sort_unstable();
+    results
+}
+
+/// The run that agrees most with the others. Taking one whole run, and not each workload's
+/// commonest result, keeps the answer consistent: no room is given out twice.
+fn most_typical(scenario: &Scenario, playouts: &[Playout]) -> usize {
+    let mut agreement = vec![0; playouts.len()];
+    for group in 0..scenario.groups.len() {
+        let tallies: Vec<_> = playouts
+            .iter()
+            .map(|playout| tally(scenario, playout, group))
+            .collect();
+        for (score, own) in agreement.iter_mut().zip(&tallies) {
+            *score += tallies
+                .iter()
+                .map(|other| own.len() - unmatched(own, other).count())
+                .sum::<usize>();
+        }
+    }
+    (0..playouts.len())
+        .rev()
+        .max_by_key(|&run| agreement[run])
+        .unwrap_or(0)
+}
+
+/// The items of one sorted list that have no partner in another.
+fn unmatched<'l, T: Ord>(items: &'l [T], partners: &'l [T]) -> impl Iterator<Item = &'l T> {
+    let mut partners = partners.iter().peekable();
+    items.iter().filter(move |item| {
+        while partners.next_if(|partner| partner < item).is_some() {}
+        partners.next_if_eq(item).is_none()
+    })
+}
+
+/// For each workload whose result differs, the evictions and fates that it has only in `other`.
+fn differences(
+    scenario: &Scenario,
+    answer: &Playout,
+    other: &Playout,
+    found: &mut BTreeMap<GroupId, BTreeSet<String>>,
+) {
+    let may_differ = |&group: &GroupId| {
+        scenario.groups[group]
+            .iter()
+            .any(|&subject| answer.results[subject] != other.results[subject])
+    };
+    for group in (0..scenario.groups.len()).filter(may_differ) {
+        let (expected, seen) = (
+            tally(scenario, answer, group),
+            tally(scenario, other, group),
+        );
+        for ((was_eviction, was_fate), (eviction, fate)) in
+            unmatched(&expected, &seen).zip(unmatched(&seen, &expected))
+        {
+            let words = found.entry(group).or_default();
+            words.extend((eviction != was_eviction).then(|| eviction.to_string()));
+            words.extend((fate != was_fate).then(|| fate.to_string()));
+        }
+    }
+}
+
+fn doubt(scenario: &Scenario, answer: &mut Playout, group: GroupId, note: impl Fn(&mut Notes)) {
+    let in_play = scenario.groups[group]
+        .iter()
+        .filter(|&&subject| scenario.subjects[subject].pod.is_active());
+    in_play.for_each(|&subject| note(&mut answer.notes[subject]));
+}
+
+fn note_races<'a>(
+    ledger: &mut Ledger<'a>,
+    scenario: &Scenario<'a>,
+    typical: Vec<Playout>,
+    answer: &mut Playout,
+) {
+    let affordable = (PROBE_WORK / scenario.subjects.len().max(1)).clamp(CALM_PROBES, MOST_PROBES);
+    let mut suspects = BTreeSet::from_iter(answer.contended.iter().copied());
+    let mut varying = BTreeMap::new();
+    let mut typical = typical.into_iter();
+    let mut probes = 0;
+    while probes
+        < if suspects.is_empty() {
+            CALM_PROBES
+        } else {
+            affordable
+        }
+    {
+        let playout = typical.next().unwrap_or_else(|| {
+            let undecided: Vec<_> = suspects
+                .iter()
+                .copied()
+                .filter(|group| !varying.contains_key(group))
+                .collect();
+            probes += 1;
+            play(
+                ledger,
+                scenario,
+                Style::probe(probes - 1, &undecided),
+                Detail::None,
+            )
+        });
+        suspects.extend(&playout.contended);
+        differences(scenario, answer, &playout, &mut varying);
+    }
+    for &group in suspects
+        .iter()
+        .filter(|group| probes < CONVINCING_PROBES && !varying.contains_key(group))
+    {
+        doubt(scenario, answer, group, |notes| {
+            notes.doubt(
+                Reason::OrderDependent,
+                "Its workload competes for room or budget, in a drain too large to try in many orders.",
+                "Forecast fewer nodes at a time.",
+            );
+        });
+    }
+    for (group, words) in varying {
+        let words = some_of(words).replace(" and ", " or ");
+        let mut workloads = scenario.workloads.iter().filter(|(_, own)| *own == group);
+        let is_pending = |id| scenario.pending.iter().any(|pending| pending.id == id);
+        let sibling = workloads
+            .find_map(|(workload, _)| workload.peers.iter().copied().find(|&id| is_pending(id)));
+        doubt(scenario, answer, group, |notes| {
+            match sibling {
+            Some(sibling) => notes.doubt(
+                Reason::PendingSibling,
+                format!("{} is already Pending and competes with the replacement. Pods of this workload may instead be {words}.", ledger.world.pod(sibling).meta.name),
+                "Make room for the Pending pod first.",
+            ),
+            None => notes.doubt(
+                Reason::OrderDependent,
+                format!("In another order of evictions, or with other choices by the scheduler, pods of this workload may instead be {words}."),
+                "Add room first, or move the pods that matter most before the drain.",
+            ),
+        }
+        });
+    }
+}
+
+/// Replays the chosen run with one assumption turned round at a time.
+fn note_assumptions<'a>(
+    ledger: &mut Ledger<'a>,
+    scenario: &Scenario<'a>,
+    style: Style,
+    answer: &mut Playout,
+) {
+    let mut try_out = |twists: Vec<Twist>, reason, assumption: &str, remedy: &str| {
+        let mut varying = BTreeMap::new();
+        for twist in twists {
+            let playout = play(ledger, scenario, style.with(twist), Detail::None);
+            differences(scenario, answer, &playout, &mut varying);
+        }
+        for (group, words) in varying {
+            let message = format!(
+                "{assumption} Otherwise pods of this workload may be {}.",
+                some_of(words).replace(" and ", " or ")
+            );
+            doubt(scenario, answer, group, |notes| {
+                notes.doubt(reason, &message, remedy)
+            });
+        }
+    };
+    if scenario.has_unsure_pods() {
+        try_out(
+            vec![Twist::UnsurePodsFail, Twist::UnsurePodsSucceed],
+            Reason::ReadinessUncertain,
+            "Pods that are starting are taken to turn Ready, and copies of a workload's failing pods to fail too.",
+            "Wait until its pods are Ready, and forecast again.",
+        );
+    }
+    let alternatives = scenario
+        .replacements()
+        .map(|replacement| replacement.design.alternatives.len())
+        .max();
+    try_out(
+        (0..alternatives.unwrap_or(0))
+            .map(Twist::Blueprint)
+            .collect(),
+        Reason::InjectedAtAdmission,
+        "A running pod differs from its template. Its extra containers are taken to be injected again, and its other changes not.",
+        "Compare the pod with its template, and check your mutating webhooks.",
+    );
+}

@@ -1,0 +1,189 @@
+//! One scheduling cycle: what the filters work out about a pod, then ask of each node.
+
+use std::borrow::Cow;
+
+use strum::{EnumIter, IntoEnumIterator};
+
+use super::{
+    Ledger, Newcomer, host_ports, node_affinity, pod_affinity::Neighbours, resources, taints,
+    topology_spread::Skew, volume_limits, volume_restrictions,
+};
+use crate::cluster::{NodeId, PodId};
+
+/// In the scheduler's order. A node is counted under the first that it fails.
+#[derive(Clone, Copy, Debug, EnumIter, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Filter {
+    Cordon,
+    Taints,
+    NodeAffinity,
+    HostPorts,
+    Resources,
+    VolumeConflict,
+    AttachLimit,
+    VolumeAffinity,
+    VolumeBinding,
+    VolumeZone,
+    TopologySpread,
+    PodAffinity,
+    PodAntiAffinity,
+}
+
+impl Filter {
+    /// Whether taking pods off the node can make it pass.
+    pub(super) fn yields_to_preemption(self) -> bool {
+        use Filter::{
+            AttachLimit, HostPorts, PodAntiAffinity, Resources, TopologySpread, VolumeConflict,
+        };
+        matches!(
+            self,
+            HostPorts | Resources | VolumeConflict | AttachLimit | TopologySpread | PodAntiAffinity
+        )
+    }
+}
+
+pub(in crate::forecast) struct Attempt<'l, 'a> {
+    pub(super) ledger: &'l Ledger<'a>,
+    pub(super) pod: &'l Newcomer<'a>,
+    pub(super) skews: Vec<Skew<'l>>,
+    pub(super) neighbours: Neighbours,
+    /// A pod that uses one of its ReadWriteOncePod claims.
+    pub(super) claim_holder: Option<PodId>,
+}
+
+impl<'l, 'a> Attempt<'l, 'a> {
+    pub(in crate::forecast) fn new(ledger: &'l Ledger<'a>, pod: &'l Newcomer<'a>) -> Self {
+        Self {
+            ledger,
+            pod,
+            skews: pod
+                .spec()
+                .hard_spread()
+                .map(|constraint| Skew::new(ledger, pod, constraint))
+                .collect(),
+            neighbours: Neighbours::new(ledger, pod),
+            claim_holder: volume_restrictions::exclusive_holder(ledger, pod),
+        }
+    }
+
+    #[inline]
+    pub(super) fn passes(&self, filter: Filter, node: NodeId) -> bool {
+        let (ledger, pod) = (self.ledger, self.pod);
+        match filter {
+            Filter::Cordon => !ledger.is_cordoned(node) || pod.tolerates_cordon,
+            Filter::Taints => taints::untolerated(pod.spec(), ledger.node(node)).is_none(),
+            Filter::NodeAffinity => node_affinity::matches(pod.spec(), ledger.node(node)),
+            Filter::HostPorts => {
+                host_ports::conflict(ledger, &pod.shape.host_ports, node).is_none()
+            }
+            Filter::Resources => resources::lacking(ledger, &pod.shape, node)
+                .next()
+                .is_none(),
+            Filter::VolumeConflict => {
+                self.claim_holder.is_none()
+                    && volume_restrictions::disk_holder(ledger, pod, node).is_none()
+            }
+            Filter::AttachLimit => volume_limits::exceeded(ledger, pod, node).is_none(),
+            Filter::VolumeAffinity => pod.volumes.out_of_reach(ledger.node(node)).is_none(),
+            Filter::VolumeBinding => pod.volumes.picks(ledger, node).is_ok(),
+            Filter::VolumeZone => pod.volumes.in_other_zone(ledger.node(node)).is_none(),
+            Filter::TopologySpread => self.skews.iter().all(|skew| skew.allows(node)),
+            Filter::PodAffinity => self.neighbours.attract(node),
+            Filter::PodAntiAffinity => self.neighbours.repeller(node).is_none(),
+        }
+    }
+
+    pub(super) fn first_failure(&self, node: NodeId) -> Option<Filter> {
+        Filter::iter().find(|&filter| !self.passes(filter, node))
+    }
+
+    pub(in crate::forecast) fn fits(&self, node: NodeId) -> bool {
+        // These two read only dense tables, and turn most nodes of a full cluster away.
+        self.passes(Filter::Cordon, node)
+            && self.passes(Filter::Resources, node)
+            && self.first_failure(node).is_none()
+    }
+
+    /// The nodes that its selectors and volumes leave, and perhaps more.
+    pub(super) fn within_reach(&self) -> Cow<'l, [NodeId]> {
+        let anchors = node_affinity::anchors(self.pod.spec()).chain(self.pod.volumes.anchors());
+        self.ledger.world.nodes.labelled(anchors)
+    }
+
+    /// The shortest list at hand that holds every node that fits.
+    pub(in crate::forecast) fn candidates(&self) -> Cow<'_, [NodeId]> {
+        let mut shortest: Cow<[NodeId]> = self.within_reach();
+        if !self.pod.tolerates_cordon && !self.ledger.room_was_freed() {
+            for amount in &self.pod.shape.amounts {
+                let roomy = self.ledger.had_room(amount.column, amount.units);
+                if roomy.len() < shortest.len() {
+                    shortest = roomy.into();
+                }
+            }
+        }
+        let only_domains = self
+            .skews
+            .iter()
+            .filter_map(Skew::sole_open_domain)
+            .chain(self.neighbours.sole_domains());
+        only_domains.fold(shortest, |shortest, nodes| {
+            if nodes.len() < shortest.len() {
+                nodes.into()
+            } else {
+                shortest
+            }
+        })
+    }
+
+    /// Up to `enough` nodes that fit, found from a place in the list that `start` picks.
+    pub(in crate::forecast) fn feasible(&self, start: u64, enough: usize) -> Vec<NodeId> {
+        let candidates = self.candidates();
+        let (head, tail) = candidates.split_at((start % candidates.len().max(1) as u64) as usize);
+        tail.iter()
+            .chain(head)
+            .copied()
+            .filter(|&node| self.fits(node))
+            .take(enough)
+            .collect()
+    }
+
+    /// Asked when no node fits: whether none would have, even with no other pod placed first.
+    pub(in crate::forecast) fn is_hopeless(&self) -> bool {
+        let fixed = [
+            Filter::Cordon,
+            Filter::Taints,
+            Filter::NodeAffinity,
+            Filter::VolumeAffinity,
+            Filter::VolumeZone,
+        ];
+        let could_fit = |&node: &NodeId| {
+            fixed.iter().all(|&filter| self.passes(filter, node)) && self.ledger.has_changed(node)
+        };
+        !self.ledger.room_was_freed() && !self.candidates().iter().any(could_fit)
+    }
+
+    /// Whether pods coming or going elsewhere in a domain could change the answer.
+    pub(in crate::forecast) fn depends_on_other_pods(&self) -> bool {
+        !self.skews.is_empty() || self.neighbours.constrain() || self.claim_holder.is_some()
+    }
+
+    /// The pods that its spread, affinity and claims were weighed against.
+    pub(in crate::forecast) fn counted_pods(&self) -> impl Iterator<Item = PodId> {
+        let spread = self
+            .skews
+            .iter()
+            .flat_map(|skew| skew.counted.iter().copied());
+        spread
+            .chain(self.neighbours.counted())
+            .chain(self.claim_holder)
+    }
+
+    /// Whether where it can go hangs on where another workload's pods go.
+    pub(in crate::forecast) fn is_entangled(&self) -> bool {
+        let foreign = |pod| {
+            self.ledger
+                .newcomer(pod)
+                .is_some_and(|other| !other.is_sibling_of(self.pod))
+        };
+        !self.pod.spec().affinity_terms().is_empty() || self.counted_pods().any(foreign)
+    }
+}

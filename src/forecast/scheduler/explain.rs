@@ -1,0 +1,323 @@
+//! Why no node takes a pod: each cause with its numbers, then the nodes counted by reason.
+
+use std::collections::BTreeMap;
+
+use strum::IntoEnumIterator;
+
+use super::{
+    Attempt, attempt::Filter, host_ports, node_affinity, resources, taints, unmodelled,
+    volume_limits, volume_restrictions,
+};
+use crate::api::{Finding, Reason};
+use crate::cluster::{NodeId, Quantity};
+use crate::forecast::notes::{Notes, counted, some_of};
+
+/// With `thorough` off only a few nodes are asked: enough to name a cause, but not to count.
+pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool, notes: &mut Notes) {
+    let ledger = attempt.ledger;
+    let is_open = |&node: &NodeId| attempt.passes(Filter::Cordon, node);
+    let open: Vec<_> = ledger
+        .node_ids()
+        .filter(is_open)
+        .take(if thorough { usize::MAX } else { 16 })
+        .collect();
+    let mut rejected: BTreeMap<Filter, Vec<NodeId>> = BTreeMap::new();
+    for &node in &open {
+        if let Some(filter) = attempt.first_failure(node) {
+            rejected.entry(filter).or_default().push(node);
+        }
+    }
+    for filter in Filter::iter().filter(|_| !open.is_empty()) {
+        // A filter that rules out every node is a cause even where another hides it.
+        let nodes = match open.iter().all(|&node| !attempt.passes(filter, node)) {
+            true => &open,
+            false if rejected.contains_key(&filter) => &rejected[&filter],
+            false => continue,
+        };
+        notes.findings.extend(
+            Cause {
+                attempt,
+                nodes,
+                of: open.len(),
+            }
+            .findings(filter),
+        );
+    }
+    let total = ledger.node_ids().len();
+    let counts = if thorough {
+        tally(attempt, &rejected, total - open.len())
+    } else {
+        String::new()
+    };
+    let remedy = match open.is_empty() {
+        true => "Add or uncordon another node before draining.",
+        false => {
+            "Clear one of the causes above on one node, or expect the pod to stay Pending until the drained node is back."
+        }
+    };
+    notes.say(
+        Reason::Unschedulable,
+        format!("0/{total} nodes are available: {counts}."),
+        remedy,
+    );
+    unmodelled::explain_unseen_nodes(&ledger.world, attempt.pod, notes);
+}
+
+/// In the scheduler's own terms, so that it can be held against a FailedScheduling event.
+fn tally(attempt: &Attempt, rejected: &BTreeMap<Filter, Vec<NodeId>>, cordoned: usize) -> String {
+    let mut counts = vec![(cordoned, "node(s) were unschedulable".to_owned())];
+    for (filter, nodes) in rejected {
+        let label = match filter {
+            Filter::Resources => {
+                counts.extend(attempt.pod.shape.amounts.iter().map(|amount| {
+                    let short = nodes
+                        .iter()
+                        .filter(|&&node| amount.units > attempt.ledger.free(amount.column, node))
+                        .count();
+                    (
+                        short,
+                        if amount.resource == "pods" {
+                            "Too many pods".to_owned()
+                        } else {
+                            format!("Insufficient {}", amount.resource)
+                        },
+                    )
+                }));
+                continue;
+            }
+            Filter::Cordon => "were unschedulable",
+            Filter::Taints => "had an untolerated taint",
+            Filter::NodeAffinity => "didn't match Pod's node affinity/selector",
+            Filter::HostPorts => "didn't have free ports for the requested pod ports",
+            Filter::VolumeConflict => "had a volume conflict",
+            Filter::AttachLimit => "exceed max volume count",
+            Filter::VolumeAffinity => "didn't match PersistentVolume's node affinity",
+            Filter::VolumeBinding => "didn't find available persistent volumes to bind",
+            Filter::VolumeZone => "had no available volume zone",
+            Filter::TopologySpread => "didn't match pod topology spread constraints",
+            Filter::PodAffinity => "didn't match pod affinity rules",
+            Filter::PodAntiAffinity => "didn't match pod anti-affinity rules",
+        };
+        counts.push((nodes.len(), format!("node(s) {label}")));
+    }
+    let mut parts: Vec<_> = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, label)| format!("{count} {label}"))
+        .collect();
+    parts.sort();
+    parts.join(", ")
+}
+
+/// The nodes that one filter turns away, out of all that are not cordoned.
+struct Cause<'c, 'l, 'a> {
+    attempt: &'c Attempt<'l, 'a>,
+    nodes: &'c [NodeId],
+    of: usize,
+}
+
+impl Cause<'_, '_, '_> {
+    fn share(&self, count: usize) -> String {
+        match (count, self.of) {
+            (1, 1) => "the only other node".to_owned(),
+            (count, of) if count == of => format!("all {of} other nodes"),
+            (count, of) => format!("{count} of the {of} other nodes"),
+        }
+    }
+
+    fn findings(&self, filter: Filter) -> Vec<Finding> {
+        match filter {
+            Filter::Resources => self.resources(),
+            _ => Vec::from_iter(self.finding(filter)),
+        }
+    }
+
+    fn finding(&self, filter: Filter) -> Option<Finding> {
+        let (attempt, first) = (self.attempt, *self.nodes.first()?);
+        let (ledger, pod, node) = (attempt.ledger, attempt.pod, attempt.ledger.node(first));
+        let (reason, cause, remedy): (_, _, String) = match filter {
+            Filter::Cordon | Filter::Resources => return None,
+            Filter::Taints => {
+                let taints = self
+                    .nodes
+                    .iter()
+                    .filter_map(|&node| taints::untolerated(pod.spec(), ledger.node(node)));
+                let mut taints: Vec<_> = taints.collect();
+                taints.sort_by_key(|taint| &taint.key);
+                taints.dedup_by_key(|taint| &taint.key);
+                let cause = format!(
+                    "The replacement does not tolerate taint {}",
+                    some_of(taints)
+                );
+                (
+                    Reason::UntoleratedTaint,
+                    cause,
+                    "Add a toleration, or an untainted node.".into(),
+                )
+            }
+            Filter::NodeAffinity => {
+                let cause = format!(
+                    "The replacement needs {}",
+                    node_affinity::describe(pod.spec())
+                );
+                (
+                    Reason::NodeAffinity,
+                    cause,
+                    "Add or label a node that matches, or loosen the rule.".into(),
+                )
+            }
+            Filter::HostPorts => {
+                let (port, holder) = host_ports::conflict(ledger, &pod.shape.host_ports, first)?;
+                let cause = format!(
+                    "Host port {}/{} is taken, by {} for one",
+                    port.host_port,
+                    host_ports::protocol(port),
+                    ledger.describe(holder)
+                );
+                (
+                    Reason::HostPortConflict,
+                    cause,
+                    "Add a node, or run fewer replicas than there are nodes.".into(),
+                )
+            }
+            Filter::VolumeConflict => {
+                let holder = attempt
+                    .claim_holder
+                    .or_else(|| volume_restrictions::disk_holder(ledger, pod, first))?;
+                let cause = format!(
+                    "A volume that cannot be shared is held by {}",
+                    ledger.describe(holder)
+                );
+                (
+                    Reason::VolumeConflict,
+                    cause,
+                    "Stop the pod that holds the volume.".into(),
+                )
+            }
+            Filter::AttachLimit => {
+                let (driver, limit) = volume_limits::exceeded(ledger, pod, first)?;
+                let cause = format!(
+                    "Driver {driver} is at its limit of {} attached to a node",
+                    counted(limit, "volume")
+                );
+                (
+                    Reason::VolumeAttachLimit,
+                    cause,
+                    "Add a node, or move pods that have volumes.".into(),
+                )
+            }
+            Filter::VolumeAffinity => {
+                let volume = pod.volumes.out_of_reach(node)?;
+                let cause = format!(
+                    "Volume {} can be reached only from nodes with {}",
+                    volume.meta.name,
+                    **volume.spec.node_affinity.required.as_ref()?
+                );
+                (Reason::VolumeNodeAffinity, cause, "Move the data or add such a node first, or expect the pod to be down until the drained node is back.".into())
+            }
+            Filter::VolumeBinding => {
+                let cause = format!(
+                    "Claim {} finds no free volume that suits it, and none can be provisioned",
+                    pod.volumes.picks(ledger, first).err()?.name
+                );
+                (
+                    Reason::NoVolumeToBind,
+                    cause,
+                    "Create a PersistentVolume that another node can reach.".into(),
+                )
+            }
+            Filter::VolumeZone => {
+                let (volume, zone) = pod.volumes.in_other_zone(node)?;
+                (
+                    Reason::VolumeZone,
+                    format!("Volume {} is in {zone}", volume.meta.name),
+                    format!("Add a node in {zone}, or move the data."),
+                )
+            }
+            Filter::TopologySpread => self.spread(first)?,
+            Filter::PodAffinity => {
+                let terms = pod.spec().affinity_terms().iter().map(|term| {
+                    let selector = term
+                        .label_selector
+                        .as_ref()
+                        .map_or("no labels".to_owned(), |selector| selector.to_string());
+                    format!("{} as a pod with {selector}", term.topology_key)
+                });
+                let cause = format!("The replacement must have the same {}", some_of(terms));
+                (
+                    Reason::PodAffinity,
+                    cause,
+                    "Move that pod first, or make the affinity preferred.".into(),
+                )
+            }
+            Filter::PodAntiAffinity => {
+                let (key, repulsion) = attempt.neighbours.repeller(first)?;
+                let other = ledger.describe(repulsion.pod);
+                let cause = match repulsion.theirs {
+                    true => format!(
+                        "The replacement may not share a {key} with pods such as {other}, whose anti-affinity selects it"
+                    ),
+                    false => format!(
+                        "Its anti-affinity forbids sharing a {key} with pods such as {other}"
+                    ),
+                };
+                (
+                    Reason::PodAntiAffinity,
+                    cause,
+                    format!(
+                        "Add a node with a {key} of its own, or make the anti-affinity preferred."
+                    ),
+                )
+            }
+        };
+        Some(Finding::new(
+            reason,
+            format!("{cause}; that rules out {}.", self.share(self.nodes.len())),
+            remedy,
+        ))
+    }
+
+    fn spread(&self, node: NodeId) -> Option<(Reason, String, String)> {
+        let ledger = self.attempt.ledger;
+        let skew = self.attempt.skews.iter().find(|skew| !skew.allows(node))?;
+        let (key, most) = (&skew.constraint.topology_key, skew.constraint.max_skew);
+        let emptied = skew
+            .emptied_node(ledger)
+            .and_then(|node| ledger.node(node).meta.labels.get(key));
+        let (cause, remedy) = match emptied {
+            _ if !ledger.node(node).meta.labels.has(key) => {
+                (format!("The replacement is spread over label {key}, which nodes lack"), format!("Label the nodes with {key}."))
+            }
+            Some(domain) => (
+                format!("The replacement is spread over {key} with maxSkew {most}, and {domain} still counts while it is cordoned"),
+                format!("Set nodeTaintsPolicy: Honor on the constraint, raise maxSkew, or add room in {domain}."),
+            ),
+            None => (
+                format!("The replacement is spread over {key} with maxSkew {most}"),
+                "Add room where the fewest of its pods are, or use whenUnsatisfiable: ScheduleAnyway.".to_owned(),
+            ),
+        };
+        Some((Reason::TopologySpread, cause, remedy))
+    }
+
+    fn resources(&self) -> Vec<Finding> {
+        let (ledger, shape) = (self.attempt.ledger, &self.attempt.pod.shape);
+        let findings = shape.amounts.iter().filter_map(|amount| {
+            let lacks = |&&node: &&NodeId| resources::lacking(ledger, shape, node).any(|other| other.resource == amount.resource);
+            let free: Vec<_> = self.nodes.iter().filter(lacks).map(|&node| ledger.free(amount.column, node).max(0)).collect();
+            let (most, share, resource) = (*free.iter().max()?, self.share(free.len()), amount.resource.as_str());
+            if resource == "pods" {
+                let message = format!("No further pod is allowed on {share}.");
+                return Some(Finding::new(Reason::TooManyPods, message, "Add a node, or raise the kubelet's maxPods."));
+            }
+            let [needed, most] = [amount.units, most].map(|units| Quantity::from_units(units, resource).display(resource));
+            let name = if resource == "cpu" { "CPU" } else { resource };
+            let message = match free.len() == self.of {
+                true => format!("The replacement needs {needed} {name}; the most that any other node has free is {most}."),
+                false => format!("The replacement needs {needed} {name}; on {share} at most {most} is free."),
+            };
+            Some(Finding::new(Reason::InsufficientResources, message, format!("Add a node, free {name} elsewhere, or lower the request.")))
+        });
+        findings.collect()
+    }
+}

@@ -1,0 +1,56 @@
+//! A pod that needs a node: a replacement, or one that is already Pending.
+
+use std::rc::Rc;
+
+use super::{
+    resources::Shape,
+    volume_binding::{ClaimSource, Volumes},
+};
+use crate::api::Finding;
+use crate::cluster::{Labels, PodSpec, Selector, Shared, Taint};
+use crate::forecast::{notes::Notes, world::World};
+
+pub(in crate::forecast) struct Newcomer<'a> {
+    pub(in crate::forecast) namespace: &'a str,
+    pub(in crate::forecast) labels: Labels,
+    /// The pods that the scheduler prefers to keep it away from.
+    pub(in crate::forecast) siblings: Option<&'a Selector>,
+    pub(in crate::forecast) tolerates_cordon: bool,
+    pub(super) shape: Rc<Shape>,
+    pub(super) volumes: Volumes<'a>,
+}
+
+impl<'a> Newcomer<'a> {
+    /// Fails when one of its claims rules out every node.
+    pub(in crate::forecast) fn new(
+        world: &World<'a>,
+        labels: Labels,
+        spec: &Shared<PodSpec>,
+        claims: ClaimSource<'a>,
+        notes: &mut Notes,
+    ) -> Result<Self, Finding> {
+        Ok(Self {
+            namespace: claims.namespace,
+            labels,
+            siblings: None,
+            tolerates_cordon: spec.tolerates(&Taint::CORDON),
+            shape: world.nodes.shape(spec),
+            volumes: Volumes::resolve(world, spec, claims, notes)?,
+        })
+    }
+
+    pub(in crate::forecast) fn spec(&self) -> &PodSpec {
+        &self.shape.spec
+    }
+
+    pub(super) fn is_sibling_of(&self, other: &Self) -> bool {
+        self.namespace == other.namespace
+            && self
+                .siblings
+                .map_or(self.labels == other.labels, |s| s.matches(&other.labels))
+    }
+
+    pub(in crate::forecast) fn priority(&self) -> i32 {
+        self.shape.priority
+    }
+}

@@ -1,0 +1,32 @@
+//! NodeAffinity: `nodeSelector` and required node affinity.
+
+use crate::cluster::{Node, NodeSelector, PodSpec, Text};
+
+pub(super) fn matches(spec: &PodSpec, node: &Node) -> bool {
+    let (labels, name) = (&node.meta.labels, node.meta.name.as_str());
+    labels.includes(&spec.node_selector)
+        && spec
+            .required_nodes()
+            .is_none_or(|required| required.matches(labels, Some(name)))
+}
+
+pub(super) fn anchors(spec: &PodSpec) -> impl Iterator<Item = (&Text, &[Text])> {
+    let required = spec
+        .required_nodes()
+        .into_iter()
+        .flat_map(|required| NodeSelector::anchors(required));
+    spec.node_selector.anchors().chain(required)
+}
+
+pub(super) fn describe(spec: &PodSpec) -> String {
+    let selector =
+        (!spec.node_selector.is_empty()).then(|| format!("nodeSelector {}", spec.node_selector));
+    let affinity = spec
+        .required_nodes()
+        .map(|required| format!("node affinity {}", **required));
+    selector
+        .into_iter()
+        .chain(affinity)
+        .collect::<Vec<_>>()
+        .join(" and ")
+}

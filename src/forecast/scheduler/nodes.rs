@@ -1,0 +1,125 @@
+//! The nodes, arranged for scanning.
+
+use std::{borrow::Cow, cell::OnceCell, collections::BTreeSet, rc::Rc};
+
+use foldhash::HashMap;
+
+use super::{resources::Shape, topology_spread::Eligibility};
+use crate::cluster::{NodeId, PodSpec, Shared, Snapshot, Text};
+use crate::forecast::{index::ByLabels, world::Memo};
+
+/// A resource's place in the ledger.
+pub(super) type Column = usize;
+/// Numbers the values of one topology key.
+pub(super) type Domain = u32;
+
+pub(in crate::forecast) struct NodeTable<'a> {
+    snapshot: &'a Snapshot,
+    /// Sorted. The column after the last stands for every resource that no node has.
+    resources: Vec<&'a str>,
+    /// By column, then node.
+    pub(super) allocatable: Vec<Vec<i64>>,
+    /// CPU and memory.
+    pub(super) scored_columns: [Column; 2],
+    by_labels: OnceCell<ByLabels>,
+    topologies: Memo<Text, Rc<Topology>>,
+    shapes: Memo<Shared<PodSpec>, Rc<Shape>>,
+    /// How many domains a spread constraint ranges over, before any node is drained.
+    pub(super) domain_counts: Memo<Eligibility, usize>,
+    pub(super) autoscaler: OnceCell<Option<&'static str>>,
+}
+
+/// The nodes, grouped by their value of one label.
+pub(super) struct Topology {
+    pub(super) key: Text,
+    pub(super) domain_of: Vec<Option<Domain>>,
+    pub(super) nodes_in: Vec<Vec<NodeId>>,
+}
+
+impl<'a> NodeTable<'a> {
+    pub(in crate::forecast) fn new(snapshot: &'a Snapshot) -> Self {
+        let nodes = snapshot.nodes();
+        let names = nodes.iter().flat_map(|node| {
+            node.status
+                .allocatable
+                .iter()
+                .map(|(name, _)| name.as_str())
+        });
+        let resources = Vec::from_iter(names.collect::<BTreeSet<_>>());
+        let column = |name: &str| {
+            let amounts = nodes.iter().map(|node| node.status.allocatable.get(name));
+            amounts
+                .map(|amount| amount.map_or(0, |amount| amount.units(name)))
+                .collect()
+        };
+        let allocatable = resources
+            .iter()
+            .map(|name| column(name))
+            .chain([vec![0; nodes.len()]])
+            .collect();
+        Self {
+            snapshot,
+            scored_columns: ["cpu", "memory"].map(|name| column_of(&resources, name)),
+            resources,
+            allocatable,
+            by_labels: OnceCell::new(),
+            topologies: Memo::default(),
+            shapes: Memo::default(),
+            domain_counts: Memo::default(),
+            autoscaler: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn column(&self, resource: &str) -> Column {
+        column_of(&self.resources, resource)
+    }
+
+    pub(super) fn shape(&self, spec: &Shared<PodSpec>) -> Rc<Shape> {
+        self.shapes
+            .get_or(spec.clone(), || Rc::new(Shape::new(self, spec)))
+    }
+
+    /// A superset of the nodes that satisfy every anchor.
+    pub(super) fn labelled<'t>(
+        &self,
+        anchors: impl Iterator<Item = (&'t Text, &'t [Text])>,
+    ) -> Cow<'_, [NodeId]> {
+        let by_labels = self.by_labels.get_or_init(|| {
+            let mut by_labels = ByLabels::default();
+            for (id, node) in self.snapshot.nodes().iter().enumerate() {
+                by_labels.add("", &node.meta.labels, id);
+            }
+            by_labels
+        });
+        by_labels.candidates("", anchors)
+    }
+
+    pub(super) fn topology(&self, key: &Text) -> Rc<Topology> {
+        self.topologies.get_or(key.clone(), || {
+            let mut domains = HashMap::default();
+            let mut nodes_in = Vec::new();
+            let nodes = self.snapshot.nodes().iter().enumerate();
+            let domain_of = nodes
+                .map(|(id, node)| {
+                    let domain = *domains
+                        .entry(node.meta.labels.get(key)?)
+                        .or_insert_with(|| {
+                            nodes_in.push(Vec::new());
+                            nodes_in.len() - 1
+                        });
+                    nodes_in[domain].push(id);
+                    Some(domain as Domain)
+                })
+                .collect();
+            Rc::new(Topology {
+                key: key.clone(),
+                domain_of,
+                nodes_in,
+            })
+        })
+    }
+}
+
+fn column_of(resources: &[&str], name: &str) -> Column {
+    resources.binary_search(&name).unwrap_or(resources.len())
+}

@@ -1,0 +1,105 @@
+//! The default scoring plugins, closely enough to tell which of a few nodes usually wins.
+//!
+//! Only a `Likely` answer rests on a score. Image locality and preferred pod affinity are left out.
+
+use super::{Attempt, topology_spread};
+use crate::cluster::{NodeId, Selector, Text};
+
+/// The best-scoring nodes, among which the scheduler picks at random.
+pub(in crate::forecast) fn best(attempt: &Attempt, nodes: &[NodeId]) -> Vec<NodeId> {
+    let (ledger, spec) = (attempt.ledger, attempt.pod.spec());
+    let soft_taints = scaled(nodes, |node| {
+        let taints = ledger.node(node).spec.taints.iter();
+        taints
+            .filter(|taint| taint.effect == "PreferNoSchedule" && !spec.tolerates(taint))
+            .count() as f64
+    });
+    let preferences = scaled(nodes, |node| {
+        let node = &ledger.node(node).meta;
+        let terms = spec
+            .affinity
+            .iter()
+            .flat_map(|affinity| affinity.node_affinity.preferred.iter());
+        terms
+            .filter(|term| term.preference.matches(&node.labels, Some(&node.name)))
+            .map(|term| f64::from(term.weight))
+            .sum()
+    });
+    let crowding = crowding(attempt, nodes);
+    let scores: Vec<i64> = (0..nodes.len())
+        .map(|i| {
+            room(attempt, nodes[i]) - 3 * soft_taints[i] + 2 * preferences[i] - 2 * crowding[i]
+        })
+        .collect();
+    let top = scores.iter().max();
+    nodes
+        .iter()
+        .zip(&scores)
+        .filter(|(_, score)| Some(*score) == top)
+        .map(|(&node, _)| node)
+        .collect()
+}
+
+/// LeastAllocated plus BalancedAllocation, each out of 100.
+pub(in crate::forecast) fn room(attempt: &Attempt, node: NodeId) -> i64 {
+    let table = &attempt.ledger.world.nodes;
+    let [cpu, memory] = table.scored_columns.map(|column| {
+        let left = attempt
+            .ledger
+            .free(column, node)
+            .saturating_sub(attempt.pod.shape.units(column));
+        (left as f64 / table.allocatable[column][node].max(1) as f64).clamp(0.0, 1.0)
+    });
+    (50.0 * (cpu + memory)) as i64 + (100.0 - 50.0 * (cpu - memory).abs()) as i64
+}
+
+/// Soft topology spread. A pod with no constraints of its own is spread by host and by zone.
+fn crowding(attempt: &Attempt, nodes: &[NodeId]) -> Vec<i64> {
+    static DEFAULTS: [(Text, i32); 2] = [
+        (Text::new_static("kubernetes.io/hostname"), 3),
+        (Text::new_static("topology.kubernetes.io/zone"), 5),
+    ];
+    let (ledger, pod) = (attempt.ledger, attempt.pod);
+    let own = &pod.spec().topology_spread_constraints;
+    let soft = own
+        .iter()
+        .filter(|constraint| constraint.when_unsatisfiable == "ScheduleAnyway");
+    let soft = soft.map(|c| (&c.topology_key, c.max_skew, c.label_selector.as_deref()));
+    let defaults = DEFAULTS
+        .iter()
+        .filter(|_| own.is_empty())
+        .map(|(key, skew)| (key, *skew, pod.siblings));
+    let weigh = |(key, skew, selector): (&Text, i32, Option<&Selector>)| {
+        let topology = ledger.world.nodes.topology(key);
+        let occupied: Vec<_> = topology_spread::counted(ledger, pod.namespace, selector)
+            .map(|(_, node)| node)
+            .collect();
+        let counts = topology_spread::by_domain(&topology, &occupied);
+        let weight = (topology_spread::by_domain(&topology, nodes).len() as f64 + 2.0).ln();
+        move |node: NodeId| {
+            let count =
+                topology.domain_of[node].map(|domain| topology_spread::count_in(&counts, domain));
+            count.map_or(0.0, |count| {
+                f64::from(count) * weight + f64::from(skew) - 1.0
+            })
+        }
+    };
+    let constraints: Vec<_> = soft.chain(defaults).map(weigh).collect();
+    scaled(nodes, |node| {
+        constraints
+            .iter()
+            .map(|crowd| crowd(node))
+            .sum::<f64>()
+            .round()
+    })
+}
+
+/// Each node's value as a percentage of the highest.
+fn scaled(nodes: &[NodeId], value: impl Fn(NodeId) -> f64) -> Vec<i64> {
+    let values: Vec<_> = nodes.iter().map(|&node| value(node)).collect();
+    let highest = values.iter().copied().fold(1.0, f64::max);
+    values
+        .iter()
+        .map(|value| (100.0 * value / highest) as i64)
+        .collect()
+}

@@ -1,0 +1,210 @@
+//! PodTopologySpread. A cordoned node still forms a domain, unless the constraint honours taints.
+
+use std::rc::Rc;
+
+use super::{
+    Ledger, Life, Newcomer, node_affinity,
+    nodes::{Domain, Topology},
+    taints,
+};
+use crate::cluster::{
+    Labels, List, NodeId, NodeSelector, PodId, Selector, Shared, SpreadConstraint, Taint, Text,
+    Toleration,
+};
+
+/// All that decides which nodes take part in a constraint, so that like workloads share a count.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Eligibility {
+    key: Text,
+    other_keys: Vec<Text>,
+    affinity: Option<(Labels, Option<Shared<NodeSelector>>)>,
+    tolerations: Option<List<Toleration>>,
+}
+
+/// One constraint, and how the pods that it counts lie at this moment.
+pub(super) struct Skew<'l> {
+    pub(super) constraint: &'l SpreadConstraint,
+    pub(super) counted: Vec<PodId>,
+    topology: Rc<Topology>,
+    /// Sorted, and without the empty domains.
+    counts: Vec<(Domain, i32)>,
+    /// The most that a domain may hold and still take the pod.
+    ceiling: i32,
+}
+
+impl<'l> Skew<'l> {
+    pub(super) fn new(ledger: &Ledger, pod: &Newcomer, constraint: &'l SpreadConstraint) -> Self {
+        let topology = ledger.world.nodes.topology(&constraint.topology_key);
+        let scope = Scope {
+            ledger,
+            pod,
+            constraint,
+        };
+        let placed = counted(ledger, pod.namespace, constraint.label_selector.as_deref());
+        let (counted, nodes): (Vec<_>, Vec<_>) =
+            placed.filter(|&(_, node)| scope.includes(node)).unzip();
+        let counts = by_domain(&topology, &nodes);
+        let domains = scope.domains(&topology);
+        let least = match counts.len() < domains
+            || domains < constraint.min_domains.unwrap_or(1) as usize
+        {
+            true => 0,
+            false => counts.iter().map(|(_, count)| *count).min().unwrap_or(0),
+        };
+        let counts_itself = constraint
+            .label_selector
+            .as_ref()
+            .is_some_and(|selector| selector.matches(&pod.labels));
+        let ceiling = least.saturating_add(constraint.max_skew) - i32::from(counts_itself);
+        Self {
+            constraint,
+            counted,
+            topology,
+            counts,
+            ceiling,
+        }
+    }
+
+    pub(super) fn allows(&self, node: NodeId) -> bool {
+        self.topology.domain_of[node]
+            .is_some_and(|domain| count_in(&self.counts, domain) <= self.ceiling)
+    }
+
+    /// The nodes of the only domain that can take the pod, if it has come to that.
+    pub(super) fn sole_open_domain(&self) -> Option<&[NodeId]> {
+        let full = self
+            .counts
+            .iter()
+            .filter(|(_, count)| *count > self.ceiling)
+            .count();
+        let mut domains = self
+            .topology
+            .nodes_in
+            .iter()
+            .filter(|nodes| self.allows(nodes[0]));
+        (self.topology.nodes_in.len() <= full + 1)
+            .then(|| domains.next().map_or(&[][..], Vec::as_slice))
+    }
+
+    /// A drained node whose domain could take the pod, and so holds the minimum down.
+    pub(super) fn emptied_node(&self, ledger: &Ledger) -> Option<NodeId> {
+        ledger
+            .drained()
+            .iter()
+            .copied()
+            .find(|&node| self.constraint.node_taints_policy != "Honor" && self.allows(node))
+    }
+}
+
+/// Matching pods of the namespace that are not terminating. An empty selector counts none.
+pub(super) fn counted(
+    ledger: &Ledger,
+    namespace: &str,
+    selector: Option<&Selector>,
+) -> impl Iterator<Item = (PodId, NodeId)> {
+    let placed = selector
+        .filter(|selector| !selector.is_empty())
+        .map(|selector| ledger.placed(namespace, selector));
+    placed
+        .into_iter()
+        .flatten()
+        .filter(|&(pod, _)| ledger.life(pod) == Life::Active)
+}
+
+pub(super) fn by_domain(topology: &Topology, nodes: &[NodeId]) -> Vec<(Domain, i32)> {
+    let mut domains: Vec<_> = nodes
+        .iter()
+        .filter_map(|&node| topology.domain_of[node])
+        .collect();
+    domains.sort_unstable();
+    domains
+        .chunk_by(|a, b| a == b)
+        .map(|same| (same[0], same.len() as i32))
+        .collect()
+}
+
+pub(super) fn count_in(counts: &[(Domain, i32)], domain: Domain) -> i32 {
+    counts
+        .binary_search_by_key(&domain, |(domain, _)| *domain)
+        .map_or(0, |place| counts[place].1)
+}
+
+/// The nodes that take part in one constraint of one pod.
+struct Scope<'s, 'a, 'p> {
+    ledger: &'s Ledger<'a>,
+    pod: &'s Newcomer<'p>,
+    constraint: &'s SpreadConstraint,
+}
+
+impl Scope<'_, '_, '_> {
+    fn honours_affinity(&self) -> bool {
+        self.constraint.node_affinity_policy != "Ignore"
+    }
+
+    fn honours_taints(&self) -> bool {
+        self.constraint.node_taints_policy == "Honor"
+    }
+
+    /// The taint that follows a cordon is what takes a drained node out.
+    fn loses_drained_nodes(&self) -> bool {
+        self.honours_taints() && !self.pod.spec().tolerates(&Taint::CORDON)
+    }
+
+    fn included_before_drain(&self, id: NodeId) -> bool {
+        let (spec, node) = (self.pod.spec(), self.ledger.node(id));
+        spec.hard_spread()
+            .all(|constraint| node.meta.labels.has(&constraint.topology_key))
+            && (!self.honours_affinity() || node_affinity::matches(spec, node))
+            && (!self.honours_taints() || taints::untolerated(spec, node).is_none())
+    }
+
+    fn includes(&self, node: NodeId) -> bool {
+        self.included_before_drain(node)
+            && !(self.loses_drained_nodes() && self.ledger.is_drained(node))
+    }
+
+    fn domains(&self, topology: &Topology) -> usize {
+        let spec = self.pod.spec();
+        let other_keys = spec
+            .hard_spread()
+            .map(|constraint| &constraint.topology_key)
+            .filter(|key| **key != topology.key);
+        let eligibility = Eligibility {
+            key: topology.key.clone(),
+            other_keys: other_keys.cloned().collect(),
+            affinity: self
+                .honours_affinity()
+                .then(|| (spec.node_selector.clone(), spec.required_nodes().cloned())),
+            tolerations: self.honours_taints().then(|| spec.tolerations.clone()),
+        };
+        let existed =
+            |nodes: &Vec<NodeId>| nodes.iter().any(|&node| self.included_before_drain(node));
+        let lost = || {
+            let touched = by_domain(topology, self.ledger.drained());
+            let touched = touched
+                .iter()
+                .map(|&(domain, _)| &topology.nodes_in[domain as usize]);
+            touched
+                .filter(|nodes| existed(nodes) && !nodes.iter().any(|&node| self.includes(node)))
+                .count()
+        };
+        let lost = if self.loses_drained_nodes() {
+            self.ledger.lost_domains.get_or(eligibility.clone(), lost)
+        } else {
+            0
+        };
+        let before = || {
+            topology
+                .nodes_in
+                .iter()
+                .filter(|nodes| existed(nodes))
+                .count()
+        };
+        self.ledger
+            .world
+            .nodes
+            .domain_counts
+            .get_or(eligibility, before)
+            - lost
+    }
+}

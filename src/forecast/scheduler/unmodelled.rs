@@ -1,0 +1,132 @@
+//! What bears on scheduling and is not modelled. Each lowers confidence.
+
+use super::Newcomer;
+use crate::api::Reason;
+use crate::cluster::{Kind, PodSpec, Snapshot};
+use crate::forecast::{
+    notes::{Notes, some_of},
+    world::World,
+};
+
+pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
+    if let Some(name) = spec.other_scheduler() {
+        notes.doubt(
+            Reason::OtherScheduler,
+            format!("Scheduler {name} places the replacement. This forecast uses the default scheduler's rules."),
+            format!("Check that {name} is running and would place it."),
+        );
+    }
+    if !spec.scheduling_gates.is_empty() {
+        notes.doubt(
+            Reason::SchedulingGates,
+            format!(
+                "The replacement is not scheduled until gate {} is removed.",
+                some_of(spec.scheduling_gates.iter().map(|gate| &gate.name))
+            ),
+            "Check that the gate's controller will let it through.",
+        );
+    }
+    if !spec.resource_claims.is_empty() {
+        notes.doubt(
+            Reason::DeviceClaims,
+            format!(
+                "The replacement needs device claim {}, and devices are not modelled.",
+                some_of(spec.resource_claims.iter().map(|claim| &claim.name))
+            ),
+            "Check that another node has such a device free.",
+        );
+    }
+    let terms = || {
+        spec.affinity_terms()
+            .iter()
+            .chain(spec.anti_affinity_terms())
+    };
+    if terms().any(|term| {
+        term.namespace_selector
+            .as_ref()
+            .is_some_and(|selector| !selector.is_empty())
+    }) {
+        notes.missed(Kind::Namespace);
+    }
+}
+
+/// For a replacement that no node can take: there may be, or soon be, nodes that we do not see.
+pub(super) fn explain_unseen_nodes(world: &World, pod: &Newcomer, notes: &mut Notes) {
+    let mut anchors = super::node_affinity::anchors(pod.spec()).chain(pod.volumes.anchors());
+    if anchors.any(|(key, _)| key == "kubernetes.io/hostname") {
+        return;
+    }
+    if let Some(autoscaler) = world
+        .nodes
+        .autoscaler
+        .get_or_init(|| autoscaler(world.snapshot))
+    {
+        notes.doubt(
+            Reason::AutoscalerMayAddNode,
+            format!("{autoscaler} may add a node for the replacement."),
+            "Check that a node pool can grow and suits the pod, or add the node before draining.",
+        );
+    }
+    let homeless = world
+        .snapshot
+        .homeless_pods()
+        .iter()
+        .map(|&id| world.pod(id));
+    if let Some(stray) = homeless
+        .filter(|pod| pod.is_ready() && pod.is_active())
+        .find(|pod| !pod.node.is_empty())
+    {
+        notes.doubt(
+            Reason::DataMissing,
+            format!(
+                "Pods run on nodes that were not read, such as {}, and one of those may have room.",
+                stray.node
+            ),
+            "Include every node in the input.",
+        );
+    }
+}
+
+fn autoscaler(snapshot: &Snapshot) -> Option<&'static str> {
+    const BY_NODE_MARK: [(&str, &str); 6] = [
+        ("karpenter.sh/nodepool", "Karpenter"),
+        ("karpenter.sh/provisioner-name", "Karpenter"),
+        (
+            "DeletionCandidateOfClusterAutoscaler",
+            "The cluster autoscaler",
+        ),
+        ("ToBeDeletedByClusterAutoscaler", "The cluster autoscaler"),
+        (
+            "cloud.google.com/gke-nodepool",
+            "GKE's autoscaler, if it is on,",
+        ),
+        (
+            "kubernetes.azure.com/agentpool",
+            "AKS's autoscaler, if it is on,",
+        ),
+    ];
+    const BY_WORKLOAD_NAME: [(&str, &str); 2] = [
+        ("karpenter", "Karpenter"),
+        ("cluster-autoscaler", "The cluster autoscaler"),
+    ];
+    let marked = |key| {
+        snapshot
+            .nodes()
+            .iter()
+            .any(|node| node.meta.labels.has(key) || node.has_taint(key))
+    };
+    let runs = |name: &str| {
+        let workloads = snapshot
+            .objects(Kind::Deployment)
+            .chain(snapshot.objects(Kind::Pod));
+        workloads
+            .map(|object| &object.meta().name)
+            .any(|own| own.contains(name))
+    };
+    let by_name = || BY_WORKLOAD_NAME.into_iter().find(|(name, _)| runs(name));
+    BY_NODE_MARK
+        .into_iter()
+        .find(|(key, _)| marked(key))
+        .or_else(by_name)
+        .map(|(_, autoscaler)| autoscaler)
+}

@@ -1,0 +1,352 @@
+//! VolumeBinding and VolumeZone: where a pod's claims let it run.
+
+use super::Ledger;
+use crate::api::{Finding, Reason};
+use crate::cluster::{
+    Claim, ClaimSpec, ClaimTemplate, Coverage, Kind, Node, NodeId, NodeSelector, PersistentVolume,
+    PodSpec, StorageClass, Text, annotation,
+};
+use crate::forecast::{notes::Notes, world::World};
+
+/// Each zone or region label that a volume may carry, and the node label that it falls back to.
+const ZONE_LABELS: [(&str, &str); 4] = [
+    ("topology.kubernetes.io/zone", "topology.kubernetes.io/zone"),
+    (
+        "topology.kubernetes.io/region",
+        "topology.kubernetes.io/region",
+    ),
+    (
+        "failure-domain.beta.kubernetes.io/zone",
+        "topology.kubernetes.io/zone",
+    ),
+    (
+        "failure-domain.beta.kubernetes.io/region",
+        "topology.kubernetes.io/region",
+    ),
+];
+
+/// Where a pod's claims are found.
+#[derive(Clone, Copy)]
+pub(in crate::forecast) struct ClaimSource<'a> {
+    pub(in crate::forecast) namespace: &'a str,
+    /// A StatefulSet makes a missing claim anew from the template of the volume's name.
+    pub(in crate::forecast) templates: &'a [ClaimTemplate],
+}
+
+#[derive(Default)]
+pub(super) struct Volumes<'a> {
+    pub(super) bound: Vec<(&'a Claim, &'a PersistentVolume)>,
+    pub(super) unbound: Vec<Unbound<'a>>,
+}
+
+/// A claim that gets its volume when the pod gets its node.
+pub(super) struct Unbound<'a> {
+    pub(super) name: Text,
+    selected_node: Option<&'a Text>,
+    /// Smallest first.
+    available: Vec<&'a PersistentVolume>,
+    /// The class, if it can make a volume.
+    pub(super) provisioner: Option<&'a StorageClass>,
+}
+
+impl<'a> Volumes<'a> {
+    pub(super) fn resolve(
+        world: &World<'a>,
+        spec: &PodSpec,
+        source: ClaimSource<'a>,
+        notes: &mut Notes,
+    ) -> Result<Self, Finding> {
+        let mut volumes = Self::default();
+        for volume in &spec.volumes {
+            if let Some(ephemeral) = &volume.ephemeral {
+                volumes.await_volume(
+                    world,
+                    &volume.name,
+                    &ephemeral.volume_claim_template.spec,
+                    None,
+                    notes,
+                );
+            }
+            let Some(name) = volume.claim_name() else {
+                continue;
+            };
+            notes.consulted(Kind::PersistentVolumeClaim);
+            let template = source
+                .templates
+                .iter()
+                .find(|template| template.metadata.name == volume.name);
+            // Only the old pod holds such a claim, so it goes when that pod does.
+            let about_to_go = |claim: &Claim| {
+                claim.meta.is_deleting()
+                    && claim
+                        .meta
+                        .finalizers
+                        .iter()
+                        .all(|f| f == "kubernetes.io/pvc-protection")
+            };
+            match (
+                world.snapshot.get::<Claim>(source.namespace, name),
+                template,
+            ) {
+                (None, _) if !was_read(world, Kind::PersistentVolumeClaim, notes) => {}
+                (None, Some(template)) => {
+                    volumes.await_volume(world, name, &template.spec, None, notes)
+                }
+                (None, None) => {
+                    return Err(unusable(
+                        name,
+                        "does not exist",
+                        "Create the claim, or take it out of the template.",
+                    ));
+                }
+                (Some(claim), Some(template)) if about_to_go(claim) => {
+                    notes.doubt(
+                        Reason::ClaimUnusable,
+                        format!("Claim {name} is being deleted, and goes with this pod. The replacement gets a new claim, without the data."),
+                        "Copy the data out, or set the volume's reclaim policy to Retain, before draining.",
+                    );
+                    volumes.await_volume(world, name, &template.spec, None, notes);
+                }
+                (Some(claim), _) => volumes.add_claim(world, claim, notes)?,
+            }
+        }
+        if !volumes.bound.is_empty() || !volumes.unbound.is_empty() {
+            notes.consulted(Kind::CSINode);
+            notes.consulted(Kind::VolumeAttachment);
+        }
+        Ok(volumes)
+    }
+
+    fn add_claim(
+        &mut self,
+        world: &World<'a>,
+        claim: &'a Claim,
+        notes: &mut Notes,
+    ) -> Result<(), Finding> {
+        let name = &claim.meta.name;
+        if claim.meta.is_deleting() {
+            return Err(unusable(
+                name,
+                "is being deleted",
+                "Save its data now, and create the claim again once it is gone.",
+            ));
+        }
+        let lost = || {
+            unusable(
+                name,
+                "has lost its volume",
+                "Restore the PersistentVolume, or bind a new claim.",
+            )
+        };
+        if claim.status.phase == "Lost" {
+            return Err(lost());
+        }
+        if let Some(volume) = claim.bound_volume() {
+            match world.snapshot.get("", volume) {
+                Some(volume) => self.bound.push((claim, volume)),
+                None if was_read(world, Kind::PersistentVolume, notes) => return Err(lost()),
+                None => {}
+            }
+            return Ok(());
+        }
+        let class = class_name(world, &claim.spec, Some(claim));
+        let waits = match world.snapshot.get::<StorageClass>("", class) {
+            Some(class) => class.volume_binding_mode == "WaitForFirstConsumer",
+            None => !class.is_empty() && !was_read(world, Kind::StorageClass, notes),
+        };
+        if !waits || !claim.spec.volume_name.is_empty() {
+            return Err(unusable(
+                name,
+                "is not bound",
+                "See why with kubectl describe pvc.",
+            ));
+        }
+        self.await_volume(world, name, &claim.spec, Some(claim), notes);
+        Ok(())
+    }
+
+    fn await_volume(
+        &mut self,
+        world: &World<'a>,
+        name: &Text,
+        spec: &ClaimSpec,
+        claim: Option<&'a Claim>,
+        notes: &mut Notes,
+    ) {
+        notes.consulted(Kind::PersistentVolume);
+        notes.consulted(Kind::StorageClass);
+        let class_name = class_name(world, spec, claim);
+        let class = world.snapshot.get::<StorageClass>("", class_name);
+        if class.is_none() && !class_name.is_empty() && !was_read(world, Kind::StorageClass, notes)
+        {
+            return;
+        }
+        let mut available: Vec<_> = world
+            .available_volumes()
+            .iter()
+            .copied()
+            .filter(|volume| suits(volume, spec, class_name))
+            .collect();
+        available.sort_by_key(|volume| volume.spec.capacity.get("storage"));
+        let provisioner = class.filter(|class| class.provisioner != "kubernetes.io/no-provisioner");
+        if let Some(class) = provisioner {
+            notes.doubt(
+                Reason::VolumeProvisioning,
+                format!("The replacement needs a new volume for {name} from StorageClass {}, whose capacity is not checked.", class.meta.name),
+                format!("Check that {} is running and has room.", class.provisioner),
+            );
+        } else if available.len() > 1
+            && class.is_none_or(|class| class.volume_binding_mode != "WaitForFirstConsumer")
+        {
+            notes.doubt(
+                Reason::VolumeProvisioning,
+                format!("The new claim for {name} binds before the pod has a node, perhaps to a volume that no node with room can reach."),
+                "Use a StorageClass with volumeBindingMode: WaitForFirstConsumer.",
+            );
+        }
+        let selected_node =
+            claim.and_then(|claim| claim.meta.annotations.get(annotation::SELECTED_NODE));
+        self.unbound.push(Unbound {
+            name: name.clone(),
+            selected_node,
+            available,
+            provisioner,
+        });
+    }
+
+    pub(super) fn anchors(&self) -> impl Iterator<Item = (&Text, &[Text])> {
+        let required = self
+            .bound
+            .iter()
+            .filter_map(|(_, volume)| volume.spec.node_affinity.required.as_deref());
+        required.flat_map(NodeSelector::anchors)
+    }
+
+    /// A bound volume whose node affinity the node fails.
+    pub(super) fn out_of_reach(&self, node: &Node) -> Option<&'a PersistentVolume> {
+        self.bound
+            .iter()
+            .map(|(_, volume)| *volume)
+            .find(|volume| !reaches(volume, node))
+    }
+
+    /// A bound volume whose zone or region label the node does not share, and that label's value.
+    pub(super) fn in_other_zone(&self, node: &Node) -> Option<(&'a PersistentVolume, &'a Text)> {
+        let labels = &node.meta.labels;
+        let found = self.bound.iter().find_map(|&(_, volume)| {
+            ZONE_LABELS.iter().find_map(|(key, fallback)| {
+                let zones = volume.meta.labels.get(key)?;
+                let own = labels.get(key).or_else(|| labels.get(fallback));
+                (!zones
+                    .split("__")
+                    .any(|zone| own.is_some_and(|own| own == zone)))
+                .then_some((volume, zones))
+            })
+        });
+        found.filter(|_| ZONE_LABELS.iter().any(|(key, _)| labels.has(key)))
+    }
+
+    /// The existing volumes that the unbound claims would take on the node, or a claim left without.
+    pub(super) fn picks(
+        &self,
+        ledger: &Ledger,
+        node: NodeId,
+    ) -> Result<Vec<&'a str>, &Unbound<'a>> {
+        let mut picked = Vec::new();
+        for claim in &self.unbound {
+            let node = ledger.node(node);
+            let is_free = |name: &str| {
+                !picked.contains(&name) && !ledger.changes.volumes_taken.contains(name)
+            };
+            let volume = claim
+                .available
+                .iter()
+                .find(|volume| reaches(volume, node) && is_free(&volume.meta.name));
+            let selected = claim
+                .selected_node
+                .is_none_or(|name| *name == node.meta.name);
+            if !selected
+                || !(volume.is_some()
+                    || claim
+                        .provisioner
+                        .is_some_and(|class| provisions_on(class, node)))
+            {
+                return Err(claim);
+            }
+            picked.extend(volume.map(|volume| volume.meta.name.as_str()));
+        }
+        Ok(picked)
+    }
+}
+
+/// Whether an object's absence means that it does not exist. Notes the gap if not.
+fn was_read(world: &World, kind: Kind, notes: &mut Notes) -> bool {
+    notes.missed(kind);
+    *world.snapshot.coverage(kind) == Coverage::Complete
+}
+
+fn unusable(claim: &str, state: &str, remedy: &str) -> Finding {
+    Finding::new(
+        Reason::ClaimUnusable,
+        format!("Claim {claim} {state}, so no node can run the replacement."),
+        remedy,
+    )
+}
+
+/// A claim that names no class gets the newest default one.
+fn class_name<'c, 'a: 'c>(
+    world: &World<'a>,
+    spec: &'c ClaimSpec,
+    claim: Option<&'c Claim>,
+) -> &'c str {
+    let default = || {
+        let defaults = world
+            .snapshot
+            .all::<StorageClass>()
+            .filter(|class| class.meta.annotations.is(annotation::DEFAULT_CLASS, "true"));
+        defaults
+            .max_by_key(|class| class.meta.creation_timestamp)
+            .map(|class| &class.meta.name)
+    };
+    let annotated = claim.and_then(|claim| claim.meta.annotations.get(annotation::BETA_CLASS));
+    annotated
+        .or(spec.storage_class_name.as_ref())
+        .or_else(default)
+        .map_or("", Text::as_str)
+}
+
+fn suits(volume: &PersistentVolume, claim: &ClaimSpec, class: &str) -> bool {
+    volume.spec.storage_class_name == class
+        && (volume.spec.volume_mode == "Block") == (claim.volume_mode == "Block")
+        && volume.spec.capacity.get("storage") >= claim.resources.requests.get("storage")
+        && claim
+            .access_modes
+            .iter()
+            .all(|mode| volume.spec.access_modes.contains(mode))
+        && claim
+            .selector
+            .as_ref()
+            .is_none_or(|selector| selector.matches(&volume.meta.labels))
+}
+
+fn reaches(volume: &PersistentVolume, node: &Node) -> bool {
+    volume
+        .spec
+        .node_affinity
+        .required
+        .as_ref()
+        .is_none_or(|required| required.matches(&node.meta.labels, None))
+}
+
+fn provisions_on(class: &StorageClass, node: &Node) -> bool {
+    class.allowed_topologies.is_empty()
+        || class.allowed_topologies.iter().any(|topology| {
+            let mut labels = topology.match_label_expressions.iter();
+            labels.all(|label| {
+                node.meta
+                    .labels
+                    .get(&label.key)
+                    .is_some_and(|value| label.values.contains(value))
+            })
+        })
+}

@@ -1,0 +1,120 @@
+//! NodeVolumeLimits: a CSI driver attaches only so many volumes to a node.
+
+use foldhash::HashSet;
+
+use super::{Ledger, Newcomer};
+use crate::cluster::{Claim, CsiNode, NodeId, PersistentVolume, PodId, VolumeAttachment};
+
+/// A driver, and a volume's name.
+type Attached<'a> = (&'a str, &'a str);
+
+/// By node: each driver's limit, and what VolumeAttachments hold there with or without a pod.
+pub(super) struct Attachments<'a> {
+    limits: Vec<Option<&'a CsiNode>>,
+    held: Vec<Vec<Attached<'a>>>,
+}
+
+impl<'a> Attachments<'a> {
+    fn new(ledger: &Ledger<'a>) -> Self {
+        let snapshot = ledger.world.snapshot;
+        let mut held = vec![Vec::new(); snapshot.nodes().len()];
+        for VolumeAttachment { spec, .. } in snapshot.all() {
+            let volume = &spec.source.persistent_volume_name;
+            if let Some(node) = snapshot
+                .node_id(&spec.node_name)
+                .filter(|_| !volume.is_empty())
+            {
+                held[node].push((spec.attacher.as_str(), volume.as_str()));
+            }
+        }
+        let limits = snapshot
+            .nodes()
+            .iter()
+            .map(|node| snapshot.get("", &node.meta.name))
+            .collect();
+        Self { limits, held }
+    }
+}
+
+/// The driver whose limit the pod would pass on the node, and that limit.
+pub(super) fn exceeded<'a>(
+    ledger: &Ledger<'a>,
+    pod: &Newcomer,
+    node: NodeId,
+) -> Option<(&'a str, usize)> {
+    if pod.volumes.bound.is_empty() && pod.volumes.unbound.is_empty() {
+        return None;
+    }
+    let attachments = ledger.attachments.get_or_init(|| Attachments::new(ledger));
+    let (held, residents) = (&attachments.held[node], ledger.residents(node));
+    let mounted: usize = residents
+        .iter()
+        .map(|&resident| ledger.shape(resident).spec.volumes.len())
+        .sum();
+    attachments.limits[node]?
+        .spec
+        .drivers
+        .iter()
+        .find_map(|driver| {
+            let limit = usize::try_from(driver.allocatable.count?).ok()?;
+            // Most nodes are far from the limit, and need no claim looked up.
+            if held.len() + mounted + pod.spec().volumes.len() <= limit {
+                return None;
+            }
+            let of_driver = |&(owner, _): &Attached| owner == driver.name;
+            let to_provision = |pod: &Newcomer| {
+                pod.volumes
+                    .unbound
+                    .iter()
+                    .filter(|c| {
+                        c.provisioner
+                            .is_some_and(|class| class.provisioner == driver.name)
+                    })
+                    .count()
+            };
+            let in_use = residents
+                .iter()
+                .flat_map(|&resident| volumes_of(ledger, resident));
+            let in_use: HashSet<_> = in_use
+                .chain(held.iter().copied())
+                .filter(of_driver)
+                .collect();
+            let promised: usize = residents
+                .iter()
+                .filter_map(|&resident| ledger.newcomer(resident))
+                .map(|other| to_provision(other))
+                .sum();
+            let wanted = pod
+                .volumes
+                .bound
+                .iter()
+                .filter_map(|(_, volume)| attached(volume))
+                .filter(of_driver);
+            let new = wanted.filter(|volume| !in_use.contains(volume)).count() + to_provision(pod);
+            (new > 0 && in_use.len() + promised + new > limit)
+                .then_some((driver.name.as_str(), limit))
+        })
+}
+
+fn attached(volume: &PersistentVolume) -> Option<Attached<'_>> {
+    Some((volume.driver()?, &volume.meta.name))
+}
+
+fn volumes_of<'a>(ledger: &Ledger<'a>, pod: PodId) -> impl Iterator<Item = Attached<'a>> {
+    let snapshot = ledger.world.snapshot;
+    ledger
+        .shape(pod)
+        .spec
+        .volumes
+        .iter()
+        .filter_map(move |volume| {
+            let namespace = ledger.identity(pod).0;
+            let claim: &Claim = match (&volume.ephemeral, snapshot.pods().get(pod)) {
+                (Some(_), Some(pod)) => {
+                    snapshot.get(namespace, &format!("{}-{}", pod.meta.name, volume.name))?
+                }
+                _ => snapshot.get(namespace, volume.claim_name()?)?,
+            };
+            attached(snapshot.get("", &claim.spec.volume_name)?)
+        })
+}

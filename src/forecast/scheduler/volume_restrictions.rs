@@ -1,0 +1,104 @@
+//! VolumeRestrictions: volumes that two pods cannot use at once.
+
+use super::{Ledger, Newcomer};
+use crate::api::Reason;
+use crate::cluster::{Claim, Disk, NodeId, PodId, PodSpec, Volume};
+use crate::forecast::notes::Notes;
+
+fn uses(spec: &PodSpec, claim: &Claim) -> bool {
+    spec.volumes
+        .iter()
+        .any(|volume| volume.claim_name() == Some(&claim.meta.name))
+}
+
+/// The placed pods that use the claim.
+fn users(ledger: &Ledger, claim: &Claim) -> impl Iterator<Item = PodId> {
+    let existing = ledger.world.pods_claiming(claim).iter().copied();
+    let new = ledger.newcomer_ids().filter(|&pod| {
+        uses(&ledger.shape(pod).spec, claim) && ledger.identity(pod).0 == claim.meta.namespace
+    });
+    existing
+        .chain(new)
+        .filter(|&pod| ledger.node_of(pod).is_some())
+}
+
+/// A ReadWriteOncePod claim in use anywhere rules out every node.
+pub(super) fn exclusive_holder(ledger: &Ledger, pod: &Newcomer) -> Option<PodId> {
+    let mut exclusive = pod
+        .volumes
+        .bound
+        .iter()
+        .filter(|(claim, _)| claim.spec.has_mode("ReadWriteOncePod"));
+    exclusive.find_map(|(claim, _)| users(ledger, claim).next())
+}
+
+/// A pod on the node that has one of the newcomer's inline disks.
+pub(super) fn disk_holder(ledger: &Ledger, pod: &Newcomer, node: NodeId) -> Option<PodId> {
+    pod.spec()
+        .volumes
+        .iter()
+        .filter(|volume| volume.is_inline_disk())
+        .find_map(|wanted| {
+            let holds = |&other: &PodId| {
+                ledger
+                    .shape(other)
+                    .spec
+                    .volumes
+                    .iter()
+                    .any(|held| conflict(wanted, held))
+            };
+            ledger.residents(node).iter().copied().find(holds)
+        })
+}
+
+fn conflict(a: &Volume, b: &Volume) -> bool {
+    let both = |disk: fn(&Volume) -> &Option<Box<Disk>>| disk(a).as_deref().zip(disk(b).as_deref());
+    let written = |(a, b): &(&Disk, &Disk)| !(a.read_only && b.read_only);
+    both(|v| &v.aws_elastic_block_store).is_some_and(|(a, b)| a.volume_id == b.volume_id)
+        || both(|v| &v.gce_persistent_disk)
+            .filter(written)
+            .is_some_and(|(a, b)| a.pd_name == b.pd_name)
+        || both(|v| &v.iscsi)
+            .filter(written)
+            .is_some_and(|(a, b)| a.iqn == b.iqn)
+        || both(|v| &v.rbd).filter(written).is_some_and(|(a, b)| {
+            a.pool == b.pool
+                && a.image == b.image
+                && a.monitors
+                    .iter()
+                    .any(|monitor| b.monitors.contains(monitor))
+        })
+}
+
+/// The scheduler does not check plain ReadWriteOnce: sharing across nodes fails only at attach.
+pub(in crate::forecast) fn explain_shared_volumes(
+    ledger: &Ledger,
+    replaced: PodId,
+    pod: &Newcomer,
+    notes: &mut Notes,
+) {
+    let single_node = pod.volumes.bound.iter().filter(|(_, volume)| {
+        volume.driver().is_some()
+            && volume
+                .spec
+                .access_modes
+                .iter()
+                .all(|mode| mode == "ReadWriteOnce")
+    });
+    for (claim, _) in single_node {
+        let mut sharers = ledger
+            .world
+            .pods_claiming(claim)
+            .iter()
+            .map(|&other| (other, ledger.world.pod(other)));
+        if let Some((_, other)) = sharers
+            .find(|&(id, other)| id != replaced && other.is_active() && !other.node.is_empty())
+        {
+            notes.doubt(
+                Reason::MultiAttach,
+                format!("Claim {} is ReadWriteOnce, and {} uses it too. If they end up on different nodes, one cannot start.", claim.meta.name, other.meta.name),
+                "Keep the pods together with pod affinity, or use a ReadWriteMany volume.",
+            );
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Whether a deleted pod really goes: that takes a kubelet, and no finalizer.
+
+use super::{
+    notes::{Notes, some_of},
+    world::World,
+};
+use crate::api::Reason;
+use crate::cluster::{Node, Pod, Text};
+
+/// Finalizers that Kubernetes' own controllers remove unasked.
+const SELF_CLEARING: [&str; 3] = [
+    "batch.kubernetes.io/job-tracking",
+    "foregroundDeletion",
+    "orphan",
+];
+const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
+
+/// Whether the pod stays Terminating once it is deleted.
+pub(super) fn hangs(world: &World, pod: &Pod) -> bool {
+    waits_for_dead_kubelet(world, pod) || is_held(world, pod)
+}
+
+pub(super) fn kubelet_is_down(node: &Node) -> bool {
+    node.readiness() == Some("Unknown")
+}
+
+fn needs_kubelet(pod: &Pod) -> bool {
+    !pod.is_finished() && pod.spec.termination_grace_period_seconds != Some(0)
+}
+
+/// The pod collector force-deletes terminating pods on an unready node that is out of service.
+fn waits_for_dead_kubelet(world: &World, pod: &Pod) -> bool {
+    needs_kubelet(pod)
+        && world
+            .node_of(pod)
+            .is_some_and(|node| kubelet_is_down(node) && !node.has_taint(OUT_OF_SERVICE))
+}
+
+fn finalizers(pod: &Pod) -> impl Iterator<Item = &Text> {
+    pod.meta
+        .finalizers
+        .iter()
+        .filter(|name| !SELF_CLEARING.contains(&name.as_str()))
+}
+
+/// Deleted, done with its grace period, and still here.
+fn is_held(world: &World, pod: &Pod) -> bool {
+    let over = |deadline| pod.is_finished() || world.now > deadline;
+    finalizers(pod).next().is_some() && pod.meta.deletion_timestamp.is_some_and(over)
+}
+
+pub(super) fn explain(world: &World, pod: &Pod, notes: &mut Notes) {
+    let node = &pod.node;
+    if waits_for_dead_kubelet(world, pod) {
+        notes.say(
+            Reason::KubeletDown,
+            format!("The kubelet on {node} does not answer, so the pod stays Terminating and kubectl waits for ever."),
+            format!("Bring the kubelet back or, once {node} is surely powered off, taint it {OUT_OF_SERVICE}=nodeshutdown:NoExecute."),
+        );
+    } else if needs_kubelet(pod)
+        && world
+            .node_of(pod)
+            .is_some_and(|n| n.readiness() == Some("False") && !n.has_taint(OUT_OF_SERVICE))
+    {
+        notes.doubt(
+            Reason::NodeNotReady,
+            format!(
+                "{node} is NotReady. Its kubelet still answers, but may be unable to stop the pod."
+            ),
+            "Check the container runtime on the node, and give kubectl drain a --timeout.",
+        );
+    }
+    if finalizers(pod).next().is_none() {
+        return;
+    }
+    let names = some_of(finalizers(pod));
+    if is_held(world, pod) {
+        notes.say(
+            Reason::HeldByFinalizer,
+            format!(
+                "It is already deleted, and finalizer {names} keeps it, so kubectl waits for ever."
+            ),
+            "Repair the controller that owns the finalizer, or remove the finalizer from the pod.",
+        );
+    } else {
+        notes.doubt(
+            Reason::FinalizerPending,
+            format!("kubectl waits until finalizer {names} is removed."),
+            "Check that the controller that owns the finalizer is running.",
+        );
+    }
+}

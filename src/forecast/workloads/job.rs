@@ -1,0 +1,277 @@
+//! Jobs: an eviction is a failure, and the Job's pods share one allowance of those.
+
+use std::rc::Rc;
+
+use super::{Design, Manner, Plan, Replacement, Trigger, Workload, design::Order};
+use crate::api::{Fate, Finding, Reason};
+use crate::cluster::{FailureRule, Job, Pod, annotation};
+use crate::forecast::{
+    notes::{Notes, counted},
+    scheduler::ClaimSource,
+    world::World,
+};
+
+/// What a container that does not handle SIGTERM exits with.
+const USUAL_EXIT_CODE: i32 = 143;
+/// What it may exit with instead: an error of its own, or SIGKILL after the grace period.
+const OTHER_EXIT_CODES: [i32; 2] = [1, 137];
+
+/// What one pod's failure costs its Job.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::forecast) enum Penalty {
+    None,
+    Retry,
+    FailsIndex,
+    FailsJob,
+}
+
+/// The failures that a Job has had, and can stand.
+#[derive(Clone, Copy)]
+pub(in crate::forecast) struct Allowance {
+    failures: i32,
+    backoff_limit: i32,
+    failed_indexes: i32,
+    max_failed_indexes: i32,
+    condemned: bool,
+}
+
+impl Allowance {
+    fn of(job: &Job) -> Self {
+        let unless_set = if job.spec.backoff_limit_per_index.is_some() {
+            i32::MAX
+        } else {
+            6
+        };
+        Self {
+            failures: job.status.failed,
+            backoff_limit: job.spec.backoff_limit.unwrap_or(unless_set),
+            failed_indexes: count_indexes(&job.status.failed_indexes),
+            max_failed_indexes: job.spec.max_failed_indexes.unwrap_or(i32::MAX),
+            condemned: false,
+        }
+    }
+
+    pub(in crate::forecast) fn spend(&mut self, penalty: Penalty) {
+        self.failures = self
+            .failures
+            .saturating_add((penalty != Penalty::None).into());
+        self.failed_indexes = self
+            .failed_indexes
+            .saturating_add((penalty == Penalty::FailsIndex).into());
+        self.condemned |= penalty == Penalty::FailsJob;
+    }
+
+    /// Whether the Job has failed, which deletes its other pods too.
+    pub(in crate::forecast) fn is_spent(&self) -> bool {
+        self.condemned
+            || self.failures > self.backoff_limit
+            || self.failed_indexes > self.max_failed_indexes
+    }
+
+    /// The wait before a replacement: 10 s, doubling with each failure, up to 10 minutes.
+    pub(in crate::forecast) fn backoff_seconds(&self) -> u64 {
+        (10 << (self.failures.clamp(1, 7) - 1)).min(600)
+    }
+
+    pub(in crate::forecast) fn explain_loss(&self, title: &str) -> Finding {
+        let (why, remedy) = if self.condemned {
+            (
+                format!("{title} fails: its podFailurePolicy says FailJob."),
+                "Let it finish first, or make the policy Ignore DisruptionTarget.",
+            )
+        } else if self.failures > self.backoff_limit {
+            (
+                format!(
+                    "{title} fails: evictions bring it to {}, and its backoffLimit is {}.",
+                    counted(self.failures, "failure"),
+                    self.backoff_limit
+                ),
+                "Let it finish first, raise backoffLimit, or give it a podFailurePolicy that ignores DisruptionTarget.",
+            )
+        } else if self.is_spent() {
+            (
+                format!(
+                    "{title} fails: evictions take it past maxFailedIndexes of {}.",
+                    self.max_failed_indexes
+                ),
+                "Let it finish first.",
+            )
+        } else {
+            (
+                format!("This pod's index of {title} fails for good."),
+                "Let it finish first, or give the Job a podFailurePolicy that ignores DisruptionTarget.",
+            )
+        };
+        Finding::new(Reason::JobFails, why, remedy)
+    }
+}
+
+/// Counts a list such as `1,3-5`.
+fn count_indexes(list: &str) -> i32 {
+    let length = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        last.parse::<i32>()
+            .ok()?
+            .checked_sub(first.parse().ok()?)?
+            .checked_add(1)
+    };
+    list.split(',')
+        .filter_map(length)
+        .fold(0, i32::saturating_add)
+}
+
+pub(super) fn plan<'a>(
+    world: &World<'a>,
+    pod: &'a Pod,
+    job: &'a Job,
+    notes: &mut Notes,
+) -> Plan<'a> {
+    let (name, spec) = (&job.meta.name, &job.spec);
+    if !matches!(
+        spec.managed_by.as_str(),
+        "" | "kubernetes.io/job-controller"
+    ) {
+        let message = format!(
+            "Job {name} is managed by {}, not by Kubernetes' own controller.",
+            spec.managed_by
+        );
+        notes.doubt(
+            Reason::UnknownController,
+            message,
+            "Check what that controller does with an evicted pod.",
+        );
+        return Plan::settled(Fate::Unknown);
+    }
+    let key = (job.meta.namespace.as_str(), "Job", name.as_str());
+    let workload = world.workloads.get_or(key, || {
+        let members = world
+            .pods_of(&job.meta)
+            .filter(|&id| world.pod(id).is_active());
+        let workload = Workload::new(key, members.collect(), Manner::Job(Allowance::of(job)));
+        Rc::new(Workload {
+            surplus: workload.members.len().saturating_sub(wanted(job)),
+            ..workload
+        })
+    });
+    if let Some(why) = stopped(world, job, &workload) {
+        notes.say(
+            Reason::NotWanted,
+            format!("Job {name} {why}, so it makes no more pods."),
+            "None needed, if its work is over.",
+        );
+        return Plan::settled(Fate::Lost);
+    }
+    let penalty = penalty(job, pod, USUAL_EXIT_CODE);
+    let listed = rules(job)
+        .iter()
+        .flat_map(|rule| &rule.on_exit_codes)
+        .flat_map(|codes| &codes.values);
+    if OTHER_EXIT_CODES
+        .iter()
+        .chain(listed)
+        .any(|&code| code != 0 && self::penalty(job, pod, code) != penalty)
+    {
+        notes.doubt(
+            Reason::ExitCodeDecides,
+            format!("The podFailurePolicy of Job {name} hangs on the exit code, which is taken to be {USUAL_EXIT_CODE}."),
+            "Put a rule on DisruptionTarget before the rules on exit codes.",
+        );
+    }
+    let design = workload.designs.get_or(pod.spec.clone(), || {
+        let order = Order {
+            labels: spec.template.labels.clone(),
+            template: &spec.template.spec,
+            claims: ClaimSource {
+                namespace: &job.meta.namespace,
+                templates: &[],
+            },
+            siblings: None,
+            running: &pod.spec,
+            same_template: true,
+        };
+        Rc::new(Design::new(world, &order))
+    });
+    let waits_for_end =
+        spec.pod_replacement_policy == "Failed" || spec.pod_failure_policy.is_some();
+    let trigger = if waits_for_end {
+        Trigger::Gone
+    } else {
+        Trigger::Terminating
+    };
+    let replacement = Replacement {
+        penalty,
+        ..Replacement::new(design, trigger, workload.prospect(world, pod))
+    };
+    Plan::replaced(workload, replacement, notes)
+}
+
+/// Without `completions`, the first success tells the other pods that the queue is empty.
+fn wanted(job: &Job) -> usize {
+    let (parallelism, status) = (job.spec.parallelism.unwrap_or(1), &job.status);
+    let wanted = match job.spec.completions {
+        Some(completions) => parallelism.min(completions.saturating_sub(status.succeeded)),
+        None if status.succeeded > 0 => 0,
+        None => parallelism,
+    };
+    usize::try_from(wanted).unwrap_or(0)
+}
+
+/// A Job past its deadline says so in a condition, so no clock is needed.
+fn stopped(world: &World, job: &Job, workload: &Workload) -> Option<&'static str> {
+    let restarts = || {
+        workload
+            .members
+            .iter()
+            .map(|&id| i64::from(world.pod(id).state.restarts))
+            .sum::<i64>()
+    };
+    let restarts_in_place = job.spec.template.spec.restart_policy == "OnFailure";
+    if job.has_ended() {
+        Some("has ended")
+    } else if job.spec.suspend {
+        Some("is suspended")
+    } else if restarts_in_place && restarts() >= i64::from(Allowance::of(job).backoff_limit.max(1))
+    {
+        Some("has used up its backoffLimit in restarts")
+    } else {
+        None
+    }
+}
+
+fn rules(job: &Job) -> &[FailureRule] {
+    job.spec
+        .pod_failure_policy
+        .as_ref()
+        .map_or(&[], |policy| &policy.rules)
+}
+
+/// The first rule that matches wins, and with none the failure is counted.
+fn penalty(job: &Job, pod: &Pod, exit_code: i32) -> Penalty {
+    let matches = |rule: &&FailureRule| match &rule.on_exit_codes {
+        Some(codes) => codes.values.contains(&exit_code) == (codes.operator == "In"),
+        None => rule
+            .on_pod_conditions
+            .iter()
+            .any(|c| c.r#type == "DisruptionTarget" && matches!(c.status.as_str(), "" | "True")),
+    };
+    let earlier_failures = pod
+        .meta
+        .annotations
+        .get(annotation::INDEX_FAILURES)
+        .and_then(|count| count.parse().ok());
+    let last_try = job
+        .spec
+        .backoff_limit_per_index
+        .is_some_and(|limit| earlier_failures.unwrap_or(0) >= limit);
+    match rules(job)
+        .iter()
+        .find(matches)
+        .map(|rule| rule.action.as_str())
+    {
+        Some("Ignore") => Penalty::None,
+        Some("FailJob") => Penalty::FailsJob,
+        Some("FailIndex") => Penalty::FailsIndex,
+        _ if last_try => Penalty::FailsIndex,
+        _ => Penalty::Retry,
+    }
+}

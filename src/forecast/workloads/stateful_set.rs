@@ -1,0 +1,258 @@
+//! StatefulSets: a replacement has the same name and claims, and is made only once the old pod is gone.
+
+use std::{ops::Range, rc::Rc};
+
+use smol_str::format_smolstr;
+
+use super::{
+    Design, MOST_VACANCIES, Manner, Plan, Prospect, Replacement, Trigger, Workload, design::Order,
+};
+use crate::api::{Fate, Reason};
+use crate::cluster::{Pod, PodId, PodSpec, StatefulSet, Text, Volume};
+use crate::forecast::{notes::Notes, scheduler::ClaimSource, termination, world::World};
+
+const REVISION: &str = "controller-revision-hash";
+
+pub(super) fn plan<'a>(
+    world: &World<'a>,
+    pod: &'a Pod,
+    set: &'a StatefulSet,
+    notes: &mut Notes,
+) -> Plan<'a> {
+    let key = (
+        set.meta.namespace.as_str(),
+        "StatefulSet",
+        set.meta.name.as_str(),
+    );
+    let workload = world
+        .workloads
+        .get_or(key, || Rc::new(Set::new(world, set).workload()));
+    let Some(ordinal) = ordinal(set, pod).filter(|ordinal| ordinals(set).contains(ordinal)) else {
+        notes.say(
+            Reason::NotWanted,
+            format!(
+                "It is outside the ordinals that StatefulSet {} wants, so it is not recreated.",
+                set.meta.name
+            ),
+            "None needed, if the set was meant to shrink.",
+        );
+        return Plan {
+            workload: Some(workload),
+            ..Plan::settled(Fate::Lost)
+        };
+    };
+    let set = Set {
+        world,
+        set,
+        members: workload.members.as_slice().into(),
+    };
+    let replacement = set.replacement(ordinal, Some(pod), workload.prospect(world, pod));
+    Plan::replaced(workload.clone(), replacement, notes)
+}
+
+/// A live set takes in an orphan that it selects and that has one of its names.
+pub(super) fn adoption<'a>(world: &World<'a>, pod: &'a Pod, notes: &mut Notes) -> Option<Plan<'a>> {
+    let set: &StatefulSet = world
+        .snapshot
+        .get(&pod.meta.namespace, pod.meta.name.rsplit_once('-')?.0)?;
+    if set.meta.is_deleting()
+        || ordinal(set, pod).is_none()
+        || !set.spec.selector.as_ref()?.matches(&pod.meta.labels)
+    {
+        return None;
+    }
+    notes.doubt(
+        Reason::AwaitsAdoption,
+        format!(
+            "It has no controller, but StatefulSet {} selects it and will adopt it.",
+            set.meta.name
+        ),
+        "Check that the controller manager is running: adoption is normally instant.",
+    );
+    Some(plan(world, pod, set, notes))
+}
+
+fn ordinal(set: &StatefulSet, pod: &Pod) -> Option<i64> {
+    pod.meta
+        .name
+        .strip_prefix(set.meta.name.as_str())?
+        .strip_prefix('-')?
+        .parse()
+        .ok()
+}
+
+fn ordinals(set: &StatefulSet) -> Range<i64> {
+    let start = i64::from(set.spec.ordinals.start);
+    start..start + i64::from(set.replicas())
+}
+
+struct Set<'s, 'a> {
+    world: &'s World<'a>,
+    set: &'a StatefulSet,
+    members: std::borrow::Cow<'s, [PodId]>,
+}
+
+impl<'s, 'a> Set<'s, 'a> {
+    fn new(world: &'s World<'a>, set: &'a StatefulSet) -> Self {
+        Self {
+            world,
+            set,
+            members: world
+                .pods_of(&set.meta)
+                .filter(|&id| world.pod(id).is_active())
+                .collect(),
+        }
+    }
+
+    fn workload(&self) -> Workload<'a> {
+        let (world, set) = (self.world, self.set);
+        // A finished or terminating pod keeps its name taken only if it will never go.
+        let stays = |pod: &Pod| {
+            pod.is_active() || (pod.meta.is_deleting() && termination::hangs(world, pod))
+        };
+        let present = world
+            .pods_of(&set.meta)
+            .chain(world.orphans(&set.meta.namespace).iter().copied());
+        let present = present
+            .filter(|&id| stays(world.pod(id)))
+            .filter_map(|id| Some((ordinal(set, world.pod(id))?, id)));
+        let mut present: Vec<_> = present
+            .filter(|(ordinal, _)| ordinals(set).contains(ordinal))
+            .collect();
+        present.sort_unstable();
+        let missing = ordinals(set).filter(|wanted| {
+            present
+                .binary_search_by_key(wanted, |(ordinal, _)| *ordinal)
+                .is_err()
+        });
+        let vacancies = missing
+            .take(MOST_VACANCIES)
+            .map(|ordinal| self.replacement(ordinal, None, Prospect::ProbablyReady))
+            .collect();
+        let manner = if set.spec.pod_management_policy == "Parallel" {
+            Manner::Replicas
+        } else {
+            Manner::Ordered(present)
+        };
+        let key = (
+            set.meta.namespace.as_str(),
+            "StatefulSet",
+            set.meta.name.as_str(),
+        );
+        Workload {
+            vacancies,
+            ..Workload::new(key, self.members.to_vec(), manner)
+        }
+    }
+
+    /// Ordinals below the partition are recreated at the old revision.
+    fn revision_for(&self, ordinal: i64) -> &'a Text {
+        let (strategy, status) = (&self.set.spec.update_strategy, &self.set.status);
+        let partition = strategy
+            .rolling_update
+            .as_ref()
+            .map_or(status.current_replicas, |update| update.partition);
+        let held_back = strategy.r#type != "OnDelete"
+            && ordinal < ordinals(self.set).start + i64::from(partition);
+        if held_back {
+            &status.current_revision
+        } else {
+            &status.update_revision
+        }
+    }
+
+    fn pods(&self) -> impl Iterator<Item = &'a Pod> {
+        self.members.iter().map(|&id| self.world.pod(id))
+    }
+
+    fn replacement(
+        &self,
+        ordinal: i64,
+        replaced: Option<&'a Pod>,
+        mut prospect: Prospect,
+    ) -> Replacement<'a> {
+        let (set, revision) = (self.set, self.revision_for(ordinal));
+        let at_revision = |pod: &&Pod| pod.meta.labels.is(REVISION, revision);
+        let twin = replaced
+            .filter(at_revision)
+            .or_else(|| self.pods().find(at_revision));
+        let is_latest = *revision == set.status.update_revision;
+        // Old revisions are not read: a pod that runs one shows what it holds.
+        let (labels, template) = match twin {
+            Some(twin) if !is_latest => (&twin.meta.labels, &twin.spec),
+            _ => (&set.spec.template.labels, &set.spec.template.spec),
+        };
+        let name = format_smolstr!("{}-{ordinal}", set.meta.name);
+        let identity = [
+            ("statefulset.kubernetes.io/pod-name", name.clone()),
+            ("apps.kubernetes.io/pod-index", format_smolstr!("{ordinal}")),
+            (REVISION, revision.clone()),
+        ];
+        let unchanged = revision.is_empty() || replaced.filter(at_revision).is_some();
+        let order = Order {
+            labels: labels.with(identity.map(|(key, value)| (Text::new_static(key), value))),
+            template: &self.with_claims(template, &name),
+            claims: ClaimSource {
+                namespace: &set.meta.namespace,
+                templates: &set.spec.volume_claim_templates,
+            },
+            siblings: set.spec.selector.as_deref(),
+            // A container that an older template had is not one that a webhook added.
+            running: replaced
+                .filter(|_| unchanged)
+                .or(twin)
+                .map_or(template, |pod| &pod.spec),
+            same_template: unchanged && replaced.is_some(),
+        };
+        let mut design = Design::new(self.world, &order);
+        if !unchanged {
+            prospect = if twin.is_none_or(Pod::is_ready) {
+                Prospect::ProbablyReady
+            } else {
+                Prospect::ProbablyNot
+            };
+        }
+        if (!is_latest && twin.is_none()) || self.is_rolling() {
+            design.notes.doubt(
+                Reason::RolloutInProgress,
+                format!("StatefulSet {} is between two revisions, and this pod is recreated at {revision}.", set.meta.name),
+                "Let the rollout finish, or undo it, before draining.",
+            );
+        }
+        Replacement {
+            ordinal: Some(ordinal),
+            ..Replacement::new(Rc::new(design), Trigger::Gone, prospect)
+        }
+    }
+
+    /// Whether the controller has pods left to replace by itself.
+    fn is_rolling(&self) -> bool {
+        let (set, latest) = (self.set, &self.set.status.update_revision);
+        let outdated = |pod: &Pod| {
+            ordinal(set, pod).is_some_and(|o| self.revision_for(o) == latest)
+                && !pod.meta.labels.is(REVISION, latest)
+        };
+        set.spec.update_strategy.r#type != "OnDelete"
+            && set.status.current_revision != *latest
+            && self.pods().any(outdated)
+    }
+
+    /// Claim templates are not among the template's volumes, and override those of the same name.
+    fn with_claims(&self, template: &PodSpec, pod_name: &str) -> PodSpec {
+        let mut spec = template.clone();
+        for name in self
+            .set
+            .spec
+            .volume_claim_templates
+            .iter()
+            .map(|claim| &claim.metadata.name)
+        {
+            spec.volumes.retain(|volume| volume.name != *name);
+            spec.volumes.push(Volume::of_claim(
+                name.clone(),
+                format_smolstr!("{name}-{pod_name}"),
+            ));
+        }
+        spec
+    }
+}

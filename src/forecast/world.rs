@@ -1,0 +1,284 @@
+//! A snapshot with everything that is worked out from it once, on first use, for all its drains.
+
+use std::{
+    cell::{OnceCell, RefCell},
+    hash::Hash,
+    rc::Rc,
+};
+
+use foldhash::HashMap;
+
+use super::{
+    Rules,
+    budgets::BudgetModel,
+    index::{ByLabels, BySelector},
+    scheduler::NodeTable,
+    workloads::Workload,
+};
+use crate::cluster::{
+    Budget, Claim, Health, Kind, Meta, Node, Object, OwnerRef, PersistentVolume, Pod, PodId,
+    Selector, Snapshot, Time,
+};
+
+/// A pod that is not Ready after this long is no longer taken to be on its way. It is also the
+/// default deadline for a Deployment's progress.
+const STARTUP_SECONDS: i64 = 600;
+
+pub(super) struct World<'a> {
+    pub(super) snapshot: &'a Snapshot,
+    pub(super) rules: &'a Rules,
+    pub(super) now: Time,
+    pub(super) nodes: NodeTable<'a>,
+    pub(super) workloads: Memo<OwnerKey<'a>, Rc<Workload<'a>>>,
+    pub(super) budgets: Memo<(&'a str, &'a str), Rc<BudgetModel<'a>>>,
+    available_volumes: OnceCell<Vec<&'a PersistentVolume>>,
+    namespaces: HashMap<&'a str, NamespaceIndex<'a>>,
+}
+
+/// An owner's namespace, kind and name.
+pub(super) type OwnerKey<'a> = (&'a str, &'a str, &'a str);
+
+pub(super) fn owner_key<'a>(dependent: &'a Meta, owner: &'a OwnerRef) -> OwnerKey<'a> {
+    (&dependent.namespace, &owner.kind, &owner.name)
+}
+
+#[derive(Default)]
+struct NamespaceIndex<'a> {
+    pods_by_labels: OnceCell<ByLabels>,
+    pods_by_owner: OnceCell<HashMap<&'a str, Vec<PodId>>>,
+    pods_by_claim: OnceCell<HashMap<&'a str, Vec<PodId>>>,
+    orphans: OnceCell<Vec<PodId>>,
+    workloads_by_owner: OnceCell<HashMap<&'a str, Vec<&'a Object>>>,
+    budgets: OnceCell<(Vec<&'a Budget>, BySelector)>,
+}
+
+impl<'a> World<'a> {
+    pub(super) fn new(snapshot: &'a Snapshot, rules: &'a Rules, now: Time) -> Self {
+        let namespaces = snapshot
+            .pod_namespaces()
+            .map(|name| (name.as_str(), NamespaceIndex::default()));
+        Self {
+            snapshot,
+            rules,
+            now,
+            nodes: NodeTable::new(snapshot),
+            workloads: Memo::default(),
+            budgets: Memo::default(),
+            available_volumes: OnceCell::new(),
+            namespaces: namespaces.collect(),
+        }
+    }
+
+    pub(super) fn pod(&self, id: PodId) -> &'a Pod {
+        &self.snapshot.pods()[id]
+    }
+
+    pub(super) fn node_of(&self, pod: &Pod) -> Option<&'a Node> {
+        self.snapshot
+            .node_id(&pod.node)
+            .map(|id| &*self.snapshot.nodes()[id])
+    }
+
+    pub(super) fn namespace(&self, name: &str) -> Option<&'a Meta> {
+        self.snapshot
+            .object(Kind::Namespace, "", name)
+            .map(Object::meta)
+    }
+
+    /// Whether it is not Ready yet, but young and without trouble.
+    pub(super) fn is_starting(&self, pod: &Pod) -> bool {
+        let young = |created| self.now.seconds_since(created) < STARTUP_SECONDS;
+        pod.state.health == Health::Starting
+            && pod.is_active()
+            && pod.meta.creation_timestamp.is_some_and(young)
+    }
+
+    /// In any state, finished ones too.
+    pub(super) fn pods_matching(&self, namespace: &str, selector: &Selector) -> Vec<PodId> {
+        let Some(index) = self.namespaces.get(namespace) else {
+            return Vec::new();
+        };
+        let by_labels = index.pods_by_labels.get_or_init(|| {
+            let mut by_labels = ByLabels::default();
+            for id in self.snapshot.pods_in(namespace) {
+                by_labels.add("", &self.pod(id).meta.labels, id);
+            }
+            by_labels
+        });
+        let candidates = by_labels.candidates("", selector.anchors());
+        candidates
+            .iter()
+            .copied()
+            .filter(|&id| selector.matches(&self.pod(id).meta.labels))
+            .collect()
+    }
+
+    /// The pods with an owner reference to that UID, controlling or not.
+    pub(super) fn pods_owned_by(&self, namespace: &str, uid: &str) -> &[PodId] {
+        let pods = || {
+            by_owner(
+                self.snapshot
+                    .pods_in(namespace)
+                    .map(|id| (&self.pod(id).meta, id)),
+            )
+        };
+        let index = self.namespaces.get(namespace);
+        index
+            .and_then(|index| index.pods_by_owner.get_or_init(pods).get(uid))
+            .map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn pods_controlled_by(
+        &self,
+        namespace: &str,
+        owner: &OwnerRef,
+    ) -> impl Iterator<Item = PodId> {
+        let owned = self.pods_owned_by(namespace, &owner.uid).iter().copied();
+        owned.filter(|&id| {
+            self.pod(id)
+                .meta
+                .controller()
+                .is_some_and(|other| other.names_same(owner))
+        })
+    }
+
+    /// The pods that a workload controls, in any state.
+    pub(super) fn pods_of(&self, owner: &Meta) -> impl Iterator<Item = PodId> {
+        let owned = self
+            .pods_owned_by(&owner.namespace, &owner.uid)
+            .iter()
+            .copied();
+        owned.filter(|&id| {
+            self.pod(id)
+                .meta
+                .controller()
+                .is_some_and(|c| c.uid == owner.uid && c.name == owner.name)
+        })
+    }
+
+    pub(super) fn pods_claiming(&self, claim: &Claim) -> &[PodId] {
+        let namespace = claim.meta.namespace.as_str();
+        let pods = || {
+            grouped(self.snapshot.pods_in(namespace).flat_map(|id| {
+                self.pod(id)
+                    .spec
+                    .volumes
+                    .iter()
+                    .filter_map(move |volume| Some((volume.claim_name()?.as_str(), id)))
+            }))
+        };
+        let index = self.namespaces.get(namespace);
+        index
+            .and_then(|index| {
+                index
+                    .pods_by_claim
+                    .get_or_init(pods)
+                    .get(claim.meta.name.as_str())
+            })
+            .map_or(&[], Vec::as_slice)
+    }
+
+    /// The volumes that a new claim could bind.
+    pub(super) fn available_volumes(&self) -> &[&'a PersistentVolume] {
+        let is_free = |volume: &&PersistentVolume| {
+            volume.status.phase == "Available"
+                && volume.spec.claim_ref.is_none()
+                && !volume.meta.is_deleting()
+        };
+        self.available_volumes
+            .get_or_init(|| self.snapshot.all().filter(is_free).collect())
+    }
+
+    /// Active pods with no controller, which a controller that selects them adopts.
+    pub(super) fn orphans(&self, namespace: &str) -> &[PodId] {
+        let is_orphan = |&id: &PodId| self.pod(id).is_bare() && self.pod(id).is_active();
+        let find = || self.snapshot.pods_in(namespace).filter(is_orphan).collect();
+        self.namespaces
+            .get(namespace)
+            .map_or(&[], |index| index.orphans.get_or_init(find))
+    }
+
+    pub(super) fn workloads_owned_by(&self, namespace: &str, uid: &str) -> &[&'a Object] {
+        use Kind::{
+            CronJob, DaemonSet, Deployment, Job, ReplicaSet, ReplicationController, StatefulSet,
+        };
+        let workloads = || {
+            let kinds = [
+                ReplicaSet,
+                ReplicationController,
+                Deployment,
+                StatefulSet,
+                DaemonSet,
+                Job,
+                CronJob,
+            ];
+            let objects = kinds
+                .into_iter()
+                .flat_map(|kind| self.snapshot.objects_in(kind, namespace));
+            by_owner(objects.map(|object| (object.meta(), object)))
+        };
+        let index = self.namespaces.get(namespace);
+        index
+            .and_then(|index| index.workloads_by_owner.get_or_init(workloads).get(uid))
+            .map_or(&[], Vec::as_slice)
+    }
+
+    /// By name.
+    pub(super) fn budgets_selecting(&self, pod: &Pod) -> Vec<&'a Budget> {
+        let namespace = pod.meta.namespace.as_str();
+        let (budgets, by_selector) = self.namespaces[namespace].budgets.get_or_init(|| {
+            let budgets: Vec<&Budget> = self.snapshot.all_in(namespace).collect();
+            let mut by_selector = BySelector::default();
+            for (id, budget) in budgets.iter().enumerate() {
+                if let Some(selector) = &budget.spec.selector {
+                    by_selector.add("", selector, id);
+                }
+            }
+            (budgets, by_selector)
+        });
+        let candidates = by_selector
+            .candidates("", &pod.meta.labels)
+            .map(|id| budgets[id]);
+        let mut selecting: Vec<_> = candidates
+            .filter(|budget| budget.selects(&pod.meta.labels))
+            .collect();
+        selecting.sort_by_key(|budget| &budget.meta.name);
+        selecting
+    }
+}
+
+fn by_owner<'a, T: Copy>(items: impl Iterator<Item = (&'a Meta, T)>) -> HashMap<&'a str, Vec<T>> {
+    grouped(items.flat_map(|(meta, item)| {
+        meta.owner_references
+            .iter()
+            .map(move |owner| (owner.uid.as_str(), item))
+    }))
+}
+
+pub(super) fn grouped<K: Eq + Hash, T>(items: impl Iterator<Item = (K, T)>) -> HashMap<K, Vec<T>> {
+    let mut groups: HashMap<_, Vec<_>> = HashMap::default();
+    for (key, item) in items {
+        groups.entry(key).or_default().push(item);
+    }
+    groups
+}
+
+/// Remembers what a pure function returned.
+pub(super) struct Memo<K, V>(RefCell<HashMap<K, V>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    pub(super) fn get_or(&self, key: K, compute: impl FnOnce() -> V) -> V {
+        if let Some(known) = self.0.borrow().get(&key) {
+            return known.clone();
+        }
+        let value = compute();
+        self.0.borrow_mut().insert(key, value.clone());
+        value
+    }
+}
