@@ -181,6 +181,9 @@ pub(super) fn main_reason(node: &NodeOutline) -> String {
         &node.cause,
         node.gaps.iter().find(|gap| gap.affects_verdict),
     ) {
+        (Some((reason, pod)), _) if node.verdict_ignoring_disposable < node.verdict => {
+            format!("{reason}: {pod} (disposable)")
+        }
         (Some((reason, pod)), _) => format!("{reason}: {pod}"),
         (None, Some(gap)) => format!("{}: {}", Reason::DataMissing, gap.kind),
         (None, None) => String::new(),

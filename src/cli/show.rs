@@ -51,7 +51,7 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
 
-    /// Fold nothing away: explain harmless pods too
+    /// Fold nothing away: give every finding of every pod
     #[arg(long)]
     all: bool,
 }

@@ -55,7 +55,7 @@ pub(super) struct Args {
     #[command(flatten)]
     input: ForecastInput,
 
-    /// The format; wide lists every pod that holds a node back
+    /// The format; wide lists every problem that holds a node back
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
 
@@ -96,6 +96,7 @@ struct Plan<'a> {
 #[derive(Serialize)]
 struct Batch<'a> {
     nodes: Vec<&'a str>,
+    /// As a gate sees it: without the fates of disposable pods.
     verdict: Verdict,
     /// The main reason for a verdict other than `Safe`.
     #[serde(skip)]
@@ -289,9 +290,12 @@ fn troubled(forecast: &NodeForecast) -> usize {
 impl<'a> Batch<'a> {
     fn of(mut nodes: Vec<&'a NodeOutline>) -> Self {
         nodes.sort_unstable_by_key(|node| &node.node);
-        let worst = nodes.iter().rev().max_by_key(|node| node.verdict);
+        let worst = nodes
+            .iter()
+            .rev()
+            .max_by_key(|node| (node.verdict_ignoring_disposable, node.verdict));
         Self {
-            verdict: worst.map_or(Verdict::Safe, |node| node.verdict),
+            verdict: worst.map_or(Verdict::Safe, |node| node.verdict_ignoring_disposable),
             reason: worst.map(|node| main_reason(node)).unwrap_or_default(),
             nodes: nodes.iter().map(|node| node.node.as_str()).collect(),
         }

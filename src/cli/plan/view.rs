@@ -1,13 +1,13 @@
 //! A plan as people read it.
 
-use super::{Batch, HeldPod, Plan};
+use super::{Batch, HeldNode, HeldPod, Plan};
 use crate::cli::render::gaps::{write_gaps, write_markdown_gaps};
 use crate::cli::render::markdown::Markdown;
-use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Page, count, style_of};
+use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Page, count, some_of, style_of};
 
 const HEADER: &[&str] = &["BATCH", "VERDICT", "NODES"];
 const HELD_TITLE: &str = "In no batch until somebody acts";
-const SHOWN_PODS: usize = 2;
+const SHOWN_PROBLEMS: usize = 2;
 
 impl Plan<'_> {
     pub(super) fn page(&self, origin: &str, wide: bool) -> Page {
@@ -28,22 +28,21 @@ impl Plan<'_> {
                 (PLAIN, "  "),
                 (style_of(node.verdict), &node.verdict.to_string()),
             ]);
+            let problems = node.problems();
             let shown = if wide {
-                node.pods.len()
+                problems.len()
             } else {
-                node.pods.len().min(SHOWN_PODS)
+                problems.len().min(SHOWN_PROBLEMS)
             };
-            for pod in &node.pods[..shown] {
-                page.prose("    ", PLAIN, &pod.problem());
-                pod.finding
-                    .iter()
-                    .for_each(|finding| page.prose("    -> ", PLAIN, &finding.remedy));
+            for (problem, remedy) in &problems[..shown] {
+                page.prose("    ", PLAIN, problem);
+                page.prose("    -> ", PLAIN, remedy);
             }
-            if let more @ 1.. = node.pods.len() - shown {
+            if let more @ 1.. = problems.len() - shown {
                 page.prose(
                     "    ",
                     DIM,
-                    &format!("and {}; -o wide lists them", count(more, "more pod")),
+                    &format!("and {}; -o wide lists them", count(more, "more problem")),
                 );
             }
         }
@@ -67,15 +66,10 @@ impl Plan<'_> {
         }
         for node in &self.needs_action {
             doc.paragraph(&format!("{}: {}", node.name, node.verdict));
-            let remedy = |pod: &HeldPod| {
-                pod.finding
-                    .as_ref()
-                    .map(|finding| format!(" Remedy: {}", finding.remedy))
-            };
             doc.bullets(
-                node.pods
+                node.problems()
                     .iter()
-                    .map(|pod| pod.problem() + &remedy(pod).unwrap_or_default()),
+                    .map(|(problem, remedy)| format!("{problem} Remedy: {remedy}")),
             );
         }
         write_markdown_gaps(&mut doc, self.gaps.iter().copied());
@@ -99,7 +93,7 @@ impl Plan<'_> {
             let reason = if batch.reason.is_empty() {
                 String::new()
             } else {
-                format!(" ({})", batch.reason)
+                format!("; {}", batch.reason)
             };
             vec![
                 number.to_string().into(),
@@ -111,17 +105,33 @@ impl Plan<'_> {
     }
 }
 
-impl HeldPod {
-    fn problem(&self) -> String {
-        let message = self
-            .finding
-            .as_ref()
-            .map(|finding| format!(": {}", finding.message));
-        format!(
-            "{}/{}{}",
-            self.namespace,
-            self.name,
-            message.unwrap_or_default()
-        )
+impl HeldNode<'_> {
+    /// Each with its remedy. Replicas that have the same one share it.
+    fn problems(&self) -> Vec<(String, &str)> {
+        let problem = |pods: &[HeldPod]| {
+            let names: Vec<_> = pods
+                .iter()
+                .map(|pod| format!("{}/{}", pod.namespace, pod.name))
+                .collect();
+            let message = pods[0]
+                .finding
+                .as_ref()
+                .map_or("", |finding| &finding.message);
+            format!("{}: {message}", some_of(&names, 3))
+        };
+        let alike = self
+            .pods
+            .chunk_by(|a, b| a.finding == b.finding && a.namespace == b.namespace);
+        alike
+            .map(|pods| {
+                (
+                    problem(pods),
+                    pods[0]
+                        .finding
+                        .as_ref()
+                        .map_or("", |finding| &finding.remedy),
+                )
+            })
+            .collect()
     }
 }

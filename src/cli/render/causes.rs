@@ -8,7 +8,9 @@ use crate::api::{Confidence, Eviction, Fate, Finding, PodReport, Reason, Verdict
 
 /// Unless all is asked for, the rest become a count.
 const SHOWN_WORKLOADS: usize = 8;
-const SHOWN_NAMES: usize = 4;
+/// For those that are lost or blocked, each of which needs somebody.
+const SHOWN_URGENT_WORKLOADS: usize = 40;
+const SHOWN_NAMES: usize = 3;
 const SHOWN_MESSAGES: usize = 2;
 
 /// Pods to which the same thing happens for the same reason.
@@ -19,35 +21,38 @@ pub(super) struct Cause {
     /// `2 pods, BarePod`.
     pub(super) title: String,
     pub(super) entries: Vec<Entry>,
+    /// What to do, where that is the same for every entry.
+    pub(super) remedy: Option<String>,
     /// Stands for the workloads that were left out.
     pub(super) rest: Option<String>,
 }
 
-/// Workloads with the same findings.
+/// Workloads of which the same is said.
 pub(super) struct Entry {
     pub(super) subjects: Vec<String>,
-    pub(super) notes: Vec<Note>,
+    pub(super) lines: Vec<Line>,
 }
 
-/// The findings of one reason.
 #[derive(PartialEq)]
-pub(super) struct Note {
-    pub(super) messages: Vec<String>,
-    pub(super) remedies: Vec<String>,
+pub(super) enum Line {
+    Message(String),
+    Remedy(String),
+    /// Names what was folded away.
+    Aside(String),
 }
 
 /// Whether there is nothing to say of a pod but that it moves, stays or is already going.
 pub(super) fn is_harmless(pod: &PodReport) -> bool {
+    // Missing data has its own section.
     let is_routine = |finding: &Finding| {
         matches!(
             finding.reason,
-            Reason::DaemonSetPod
-                | Reason::StaticPod
-                | Reason::AlreadyFinished
-                | Reason::AlreadyTerminating
+            Reason::AlreadyFinished | Reason::AlreadyTerminating | Reason::DataMissing
         )
     };
-    pod.verdict() == Verdict::Safe && pod.findings.iter().all(is_routine)
+    pod.verdict() == Verdict::Safe
+        && pod.eviction != Eviction::Waits
+        && (pod.fate == Fate::Stays || pod.findings.iter().all(is_routine))
 }
 
 /// The worst first.
@@ -67,12 +72,14 @@ pub(super) fn causes<'a>(pods: impl Iterator<Item = &'a PodReport>, all: bool) -
                 + &reason
                     .map(|reason| format!(", {reason}"))
                     .unwrap_or_default();
-            let (entries, rest) = entries(&pods, reason, all);
+            let remedy = shared_remedy(&pods).filter(|_| !all);
+            let (entries, rest) = entries(&pods, reason, remedy.as_ref(), all);
             Cause {
                 verdict,
                 label,
                 title,
                 entries,
+                remedy,
                 rest,
             }
         };
@@ -98,7 +105,7 @@ fn headline(pod: &PodReport) -> (String, Option<Reason>) {
 /// The finding behind a pod's verdict. Those about its eviction come first, but a pod that waits
 /// and is then lost is lost for another reason.
 pub(crate) fn main_finding(pod: &PodReport) -> Option<&Finding> {
-    let is_about_fate = |finding: &&Finding| finding.reason >= Reason::DaemonSetPod;
+    let is_about_fate = |finding: &&Finding| !is_about_eviction(finding.reason);
     let chosen = match (pod.verdict(), pod.fate) {
         (Verdict::Blocked | Verdict::Safe, _) => None,
         (Verdict::Disruptive, Fate::Stranded | Fate::Returns)
@@ -111,7 +118,12 @@ pub(crate) fn main_finding(pod: &PodReport) -> Option<&Finding> {
     chosen.or(pod.findings.first())
 }
 
-fn entries(pods: &[&PodReport], main: Option<Reason>, all: bool) -> (Vec<Entry>, Option<String>) {
+fn entries(
+    pods: &[&PodReport],
+    main: Option<Reason>,
+    shared_remedy: Option<&String>,
+    all: bool,
+) -> (Vec<Entry>, Option<String>) {
     let limit = |shown| if all { usize::MAX } else { shown };
     let mut workloads: BTreeMap<_, Vec<&PodReport>> = BTreeMap::new();
     for &pod in pods {
@@ -123,8 +135,14 @@ fn entries(pods: &[&PodReport], main: Option<Reason>, all: bool) -> (Vec<Entry>,
             .push(pod);
     }
 
+    let is_urgent = pods.iter().any(|pod| pod.verdict() >= Verdict::Blocked);
+    let shown = limit(if is_urgent {
+        SHOWN_URGENT_WORKLOADS
+    } else {
+        SHOWN_WORKLOADS
+    });
     let mut entries: Vec<Entry> = Vec::new();
-    for ((namespace, name, kind), pods) in workloads.iter().take(limit(SHOWN_WORKLOADS)) {
+    for ((namespace, name, kind), pods) in workloads.iter().take(shown) {
         let mut subject = format!("{} {namespace}/{name}", kind.map_or("Pod", String::as_str));
         if kind.is_some() {
             let mut names: Vec<&str> = pods.iter().map(|pod| pod.name.as_str()).collect();
@@ -132,16 +150,16 @@ fn entries(pods: &[&PodReport], main: Option<Reason>, all: bool) -> (Vec<Entry>,
             subject += &format!(": {}", some_of(&names, limit(SHOWN_NAMES)));
         }
         subject += &remarks(pods);
-        let notes = notes(pods, main, limit(SHOWN_MESSAGES));
-        match entries.last_mut().filter(|entry| entry.notes == notes) {
+        let lines = lines(pods, main, shared_remedy, all);
+        match entries.last_mut().filter(|entry| entry.lines == lines) {
             Some(entry) => entry.subjects.push(subject),
             None => entries.push(Entry {
                 subjects: vec![subject],
-                notes,
+                lines,
             }),
         }
     }
-    let left_out = workloads.len().saturating_sub(limit(SHOWN_WORKLOADS));
+    let left_out = workloads.len().saturating_sub(shown);
     (
         entries,
         (left_out > 0)
@@ -172,8 +190,13 @@ fn remarks(pods: &[&PodReport]) -> String {
     }
 }
 
-/// Each reason once, the main one first.
-fn notes(pods: &[&PodReport], main: Option<Reason>, limit: usize) -> Vec<Note> {
+/// The main reason, then what else stops the drain or destroys data; the rest by name only.
+fn lines(
+    pods: &[&PodReport],
+    main: Option<Reason>,
+    shared_remedy: Option<&String>,
+    all: bool,
+) -> Vec<Line> {
     let mut by_reason: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
     for finding in pods.iter().flat_map(|pod| &pod.findings) {
         by_reason
@@ -181,23 +204,65 @@ fn notes(pods: &[&PodReport], main: Option<Reason>, limit: usize) -> Vec<Note> {
             .or_default()
             .push(finding);
     }
-    let note = |mut findings: Vec<&Finding>| {
+    let (mut lines, mut folded) = (Vec::new(), Vec::new());
+    for ((is_secondary, reason), mut findings) in by_reason {
+        let stops_drain =
+            is_about_eviction(reason) && pods.iter().any(|pod| pod.eviction.stops_drain());
+        let is_explained = all || !is_secondary || stops_drain;
+        if !is_explained
+            && !matches!(
+                reason,
+                Reason::EmptyDirData | Reason::ProtectionIgnored | Reason::DependentsDeleted
+            )
+        {
+            folded.extend(
+                (!matches!(reason, Reason::Unschedulable | Reason::DataMissing))
+                    .then(|| reason.to_string()),
+            );
+            continue;
+        }
         findings.sort();
         findings.dedup_by_key(|finding| &finding.message);
-        let left_out = findings.len().saturating_sub(limit);
-        findings.truncate(limit);
-        let mut messages: Vec<String> = findings
+        let left_out = findings.split_off(if all {
+            findings.len()
+        } else {
+            findings.len().min(SHOWN_MESSAGES)
+        });
+        lines.extend(
+            findings
+                .iter()
+                .map(|finding| Line::Message(finding.message.clone())),
+        );
+        lines.extend(
+            (!left_out.is_empty())
+                .then(|| Line::Aside(format!("And {} more like these.", left_out.len()))),
+        );
+        let remedies = findings
             .iter()
-            .map(|finding| finding.message.clone())
-            .collect();
-        messages.extend((left_out > 0).then(|| format!("And {left_out} more like these.")));
-        let mut remedies: Vec<String> = findings
-            .iter()
-            .map(|finding| finding.remedy.clone())
-            .collect();
-        remedies.dedup();
-        remedies.retain(|remedy| !remedy.is_empty());
-        Note { messages, remedies }
-    };
-    by_reason.into_values().map(note).collect()
+            .map(|finding| &finding.remedy)
+            .filter(|remedy| is_explained && Some(*remedy) != shared_remedy);
+        lines.extend(remedies.map(|remedy| Line::Remedy(remedy.clone())));
+    }
+    lines.dedup();
+    lines.extend(
+        (!folded.is_empty())
+            .then(|| Line::Aside(format!("Also {} (see --all).", folded.join(", ")))),
+    );
+    lines
+}
+
+/// Reasons are ordered, and these come first.
+fn is_about_eviction(reason: Reason) -> bool {
+    reason < Reason::DaemonSetPod
+}
+
+fn shared_remedy(pods: &[&PodReport]) -> Option<String> {
+    let mut remedies = pods
+        .iter()
+        .filter_map(|pod| main_finding(pod))
+        .map(|finding| &finding.remedy);
+    let first = remedies.next()?;
+    remedies
+        .all(|remedy| remedy == first)
+        .then(|| first.clone())
 }

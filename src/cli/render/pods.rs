@@ -2,47 +2,60 @@
 
 use super::causes::main_finding;
 use super::text::{Cell, count, style_of};
-use crate::api::{DrainReportStatus, Fate, PodReport};
+use crate::api::{DrainReportStatus, Eviction, Fate, PodReport, Summary};
 
-/// `9 pods: 1 lost, 5 move, 3 stay. 1 of them will not leave.`
+/// `9 pods: 1 lost, 2 blocked, 3 move, 3 stay.` A blocked pod meets no fate, so it has none here.
 pub(super) fn tally<'a>(statuses: impl Iterator<Item = &'a DrainReportStatus> + Clone) -> String {
-    let total = |fate| {
-        let of = |status: &DrainReportStatus| match fate {
-            Fate::Lost => status.summary.lost,
-            Fate::Stranded => status.summary.stranded,
-            Fate::Returns => status.summary.returns,
-            Fate::Unknown => status.summary.unknown,
-            Fate::Moves => status.summary.moves,
-            Fate::Leaving => status.summary.leaving,
-            Fate::Finished => status.summary.finished,
-            Fate::Stays => status.summary.stays,
-        };
-        statuses.clone().map(of).sum::<i32>()
+    let with = |eviction| {
+        statuses
+            .clone()
+            .flat_map(|status| &status.pods)
+            .filter(move |pod| pod.eviction == eviction)
     };
-    let counts = <Fate as strum::IntoEnumIterator>::iter()
-        .map(|fate| (total(fate), fate))
-        .filter(|(number, _)| *number > 0);
-    let parts: Vec<String> = counts
-        .map(|(number, fate)| {
-            let word = fate.to_string().to_lowercase();
-            format!(
-                "{number} {}",
-                if number == 1 {
-                    &word
-                } else {
-                    word.trim_end_matches('s')
-                }
-            )
-        })
-        .collect();
-    let pods: i32 = statuses.clone().map(|status| status.summary.pods).sum();
-    let blocked = match statuses.map(|status| status.summary.blocked).sum::<i32>() {
+    // The summary also counts the rows that a large report leaves out.
+    let total = |field: fn(&Summary) -> i32| {
+        statuses
+            .clone()
+            .map(|status| field(&status.summary).unsigned_abs() as usize)
+            .sum::<usize>()
+    };
+    let leaving = |fate, field| {
+        total(field).saturating_sub(
+            with(Eviction::Blocked)
+                .filter(|pod| pod.fate == fate)
+                .count(),
+        )
+    };
+    let counts = [
+        (leaving(Fate::Lost, |summary| summary.lost), "lost"),
+        (with(Eviction::Blocked).count(), "blocked"),
+        (
+            leaving(Fate::Stranded, |summary| summary.stranded),
+            "stranded",
+        ),
+        (leaving(Fate::Returns, |summary| summary.returns), "returns"),
+        (leaving(Fate::Unknown, |summary| summary.unknown), "unknown"),
+        (leaving(Fate::Moves, |summary| summary.moves), "moves"),
+        (leaving(Fate::Leaving, |summary| summary.leaving), "leaving"),
+        (
+            leaving(Fate::Finished, |summary| summary.finished),
+            "finished",
+        ),
+        (leaving(Fate::Stays, |summary| summary.stays), "stays"),
+    ];
+    let part = |(number, word): (usize, &str)| match number {
+        0 => None,
+        1 => Some(format!("1 {word}")),
+        _ => Some(format!("{number} {}", word.trim_end_matches('s'))),
+    };
+    let parts: Vec<String> = counts.into_iter().filter_map(part).collect();
+    let hanging = match with(Eviction::Hangs).count() {
         0 => String::new(),
-        blocked => format!(" {blocked} of them will not leave."),
+        number => format!(" {number} will hang in Terminating."),
     };
-    match usize::try_from(pods) {
-        Ok(pods @ 1..) => format!("{}: {}.{blocked}", count(pods, "pod"), parts.join(", ")),
-        _ => "No pods.".into(),
+    match total(|summary| summary.pods) {
+        0 => "No pods.".into(),
+        pods => format!("{}: {}.{hanging}", count(pods, "pod"), parts.join(", ")),
     }
 }
 

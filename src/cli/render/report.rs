@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 
-use super::causes::{Cause, causes, is_harmless};
+use super::causes::{Cause, Line, causes, is_harmless};
 use super::gaps::{write_gaps, write_markdown_gaps};
 use super::markdown::Markdown;
 use super::pods::{self, tally};
@@ -58,12 +58,22 @@ impl<'a> Reports<'a> {
     pub(crate) fn page(&self, wide: bool) -> Page {
         let mut page = Page::new();
         let verdict = self.verdict();
-        page.line(&[
-            (style_of(verdict), &verdict.to_string()),
+        let (word, subject, origin) = (
+            verdict.to_string(),
+            self.subject(),
+            format!("in {}", self.origin),
+        );
+        let lead = [
+            (style_of(verdict), word.as_str()),
             (PLAIN, ": "),
-            (BOLD, &self.subject()),
-            (PLAIN, &format!(" in {}", self.origin)),
-        ]);
+            (BOLD, &subject),
+        ];
+        if page.fits(&format!("{word}: {subject} {origin}")) {
+            page.line(&[&lead[..], &[(PLAIN, " "), (PLAIN, &origin)]].concat());
+        } else {
+            page.line(&lead);
+            page.prose("", PLAIN, &origin);
+        }
         self.summary()
             .iter()
             .for_each(|sentence| page.prose("", PLAIN, sentence));
@@ -115,24 +125,7 @@ impl<'a> Reports<'a> {
             rest.inspect(|rest| doc.paragraph(rest));
         }
         for cause in self.causes() {
-            doc.heading(3, &format!("{}: {}", cause.label, cause.title));
-            for entry in &cause.entries {
-                doc.paragraph(&entry.subjects.join("; "));
-                let lines = entry.notes.iter().map(|note| {
-                    let remedies = note
-                        .remedies
-                        .iter()
-                        .map(|remedy| format!("Remedy: {remedy}"));
-                    note.messages
-                        .iter()
-                        .cloned()
-                        .chain(remedies)
-                        .collect::<Vec<_>>()
-                        .join(" ")
-                });
-                doc.bullets(lines);
-            }
-            cause.rest.inspect(|rest| doc.paragraph(rest));
+            write_markdown_cause(&mut doc, &cause);
         }
         if self.pods().next().is_some() {
             let (header, rows) = pods::table(self.pods().collect(), self.is_stored());
@@ -321,18 +314,41 @@ fn write_cause(page: &mut Page, cause: &Cause) {
         entry
             .subjects
             .iter()
-            .for_each(|subject| page.prose("  ", BOLD, subject));
-        for note in &entry.notes {
-            note.messages
-                .iter()
-                .for_each(|message| page.prose("    ", PLAIN, message));
-            note.remedies
-                .iter()
-                .for_each(|remedy| page.prose("    -> ", PLAIN, remedy));
+            .for_each(|subject| page.heading(2, subject));
+        for line in &entry.lines {
+            match line {
+                Line::Message(text) => page.prose("    ", PLAIN, text),
+                Line::Remedy(text) => page.prose("    -> ", PLAIN, text),
+                Line::Aside(text) => page.prose("    ", DIM, text),
+            }
         }
     }
     cause
         .rest
         .iter()
         .for_each(|rest| page.prose("  ", DIM, rest));
+    cause
+        .remedy
+        .iter()
+        .for_each(|remedy| page.prose("  -> ", PLAIN, remedy));
+}
+
+fn write_markdown_cause(doc: &mut Markdown, cause: &Cause) {
+    doc.heading(3, &format!("{}: {}", cause.label, cause.title));
+    doc.bullets(cause.entries.iter().map(|entry| {
+        let sentences = entry.lines.iter().map(|line| match line {
+            Line::Message(text) | Line::Aside(text) => format!(" {text}"),
+            Line::Remedy(text) => format!(" Remedy: {text}"),
+        });
+        format!(
+            "{}.{}",
+            entry.subjects.join("; "),
+            sentences.collect::<String>()
+        )
+    }));
+    cause.rest.iter().for_each(|rest| doc.paragraph(rest));
+    cause
+        .remedy
+        .iter()
+        .for_each(|remedy| doc.paragraph(&format!("Remedy: {remedy}")));
 }

@@ -132,6 +132,29 @@ impl Page {
         self.hang(lead.width(), style, &printable(text));
     }
 
+    /// A bold line whose overflow is set in further than the text below it.
+    pub(crate) fn heading(&mut self, indent: usize, text: &str) {
+        let room = self
+            .width
+            .map_or(usize::MAX, |width| width.min(PROSE_WIDTH));
+        let text = printable(text);
+        self.indent(indent);
+        self.wrapped(
+            indent + 4,
+            if indent + text.width() <= room {
+                room
+            } else {
+                room - indent - 4
+            },
+            BOLD,
+            &text,
+        );
+    }
+
+    pub(crate) fn fits(&self, line: &str) -> bool {
+        self.width.is_none_or(|width| line.width() <= width)
+    }
+
     /// Columns as kubectl prints them. With `wrap`, the last one keeps within the terminal.
     pub(crate) fn table(&mut self, header: &[&str], rows: &[Vec<Cell>], wrap: bool) {
         let header: Vec<Cell> = header
