@@ -73,7 +73,7 @@ pub(super) fn start_all(client: &Client, rescue: bool, outbox: &mpsc::Sender<Mes
     tokio::spawn(reports.run());
 }
 
-fn decode(kind: Kind, json: &[u8], rescue: bool) -> Result<Decoded, DecodeError> {
+pub(super) fn decode(kind: Kind, json: &[u8], rescue: bool) -> Result<Decoded, DecodeError> {
     let mut decoded = Decoded {
         object: kind.decode(json)?,
         cordoned_at: None,

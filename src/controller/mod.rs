@@ -30,6 +30,8 @@ mod row;
 mod status;
 mod stored;
 mod stuck;
+#[cfg(test)]
+mod tests;
 mod unseen;
 mod view;
 mod writer;
