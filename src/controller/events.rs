@@ -94,6 +94,8 @@ impl Told {
             notices.push(on_node(true, "DrainStuck", &stuck.message));
         }
 
+        let listed: HashSet<_> = status.pods.iter().map(|pod| &pod.uid).collect();
+        self.pods.retain(|(uid, _)| listed.contains(uid));
         for pod in &status.pods {
             if let Some(observed) = pod.observed_fate
                 && self.pods.insert((pod.uid.clone(), JUDGED))
@@ -124,7 +126,7 @@ impl Told {
                     warning: true,
                     reason,
                     note: format!(
-                        "The drain of {} {what}.{}",
+                        "The drain of node {} {what}.{}",
                         pod.node,
                         cause.unwrap_or_default()
                     ),

@@ -10,7 +10,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::forecast::{DrainSigns, Rules};
+use crate::forecast::{DEFAULT_DRAIN_TAINTS, DrainSigns, Rules};
 
 #[derive(Args, Debug)]
 pub(crate) struct Options {
@@ -44,9 +44,8 @@ pub(crate) struct Options {
     rules: Option<PathBuf>,
 
     /// Taint keys that mark a node as being drained, separated by commas; empty for none
-    /// [default: those of Karpenter, cluster-autoscaler and others]
-    #[arg(long, value_name = "KEYS")]
-    drain_taints: Option<String>,
+    #[arg(long, value_name = "KEYS", default_value_t = DEFAULT_DRAIN_TAINTS.join(", "))]
+    drain_taints: String,
 
     /// Delete a record this long after its drain ended, such as 168h or 90m
     #[arg(long, value_name = "AGE", default_value = "168h", value_parser = age)]
@@ -82,10 +81,11 @@ impl Options {
     }
 
     pub(super) fn signs(&self) -> DrainSigns {
-        let Some(list) = &self.drain_taints else {
-            return DrainSigns::default();
-        };
-        let keys = list.split(',').map(str::trim).filter(|key| !key.is_empty());
+        let keys = self
+            .drain_taints
+            .split(',')
+            .map(str::trim)
+            .filter(|key| !key.is_empty());
         DrainSigns::new(keys.map(String::from).collect())
     }
 

@@ -23,19 +23,12 @@ pub(super) struct Evicted<'a> {
 /// Takes the rows of all records at once, since a workload's pods can be on several nodes.
 pub(super) fn track(mut evicted: Vec<Evicted>, view: &View, draining: &[String], now: Timestamp) {
     // Rows that are settled still hold their claims, and show what replaced a replacement.
-    let successors: HashMap<String, Option<Box<Replacement>>> = evicted
-        .iter()
-        .map(|each| {
-            (
-                each.row.report.uid.clone(),
-                each.row.report.replacement.clone(),
-            )
-        })
-        .collect();
-    let mut claimed: HashSet<String> = successors
-        .values()
-        .flatten()
-        .map(|r| r.uid.clone())
+    let reports = || evicted.iter().map(|each| &each.row.report);
+    let claims = reports().filter_map(|report| report.replacement.as_ref());
+    let mut claimed: HashSet<_> = claims.map(|claim| claim.uid.clone()).collect();
+    let successors: HashMap<_, _> = reports()
+        .filter(|report| report.outcome != Outcome::Gone && claimed.contains(&report.uid))
+        .map(|report| (report.uid.clone(), report.replacement.clone()))
         .collect();
     evicted.retain(|each| is_open(each.row, now));
     evicted.sort_by_key(|each| each.row.left);
@@ -203,6 +196,8 @@ fn observe(each: &mut Evicted, view: &View, draining: &[String], now: Timestamp)
         }
         (Some(pod), _) if pod.node.is_empty() => (Outcome::AwaitingReplacement, stranded(PATIENCE)),
         (Some(_), _) => (Outcome::AwaitingReplacement, placed),
+        // Its replacement was evicted in turn, and that one's is awaited.
+        _ if report.replacement.is_some() => (Outcome::AwaitingReplacement, None),
         (None, Fate::Finished | Fate::Leaving | Fate::Stays) => (Outcome::Gone, None),
         (None, fate) => match (demand(report, &view.cluster), fate) {
             (Demand::Failed, _) | (Demand::None, Fate::Lost) => (Outcome::Gone, Some(Fate::Lost)),

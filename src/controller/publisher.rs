@@ -121,6 +121,10 @@ impl Publisher {
         self.in_flight.is_empty()
     }
 
+    pub(super) fn is_writing(&self, report: &str) -> bool {
+        self.in_flight.contains(&Target::Report(report.to_owned()))
+    }
+
     /// When a target was last written, so that the longest unwritten can go first.
     pub(super) fn last_attempt(&self, target: &Target) -> Option<Instant> {
         self.attempts.get(target).map(|attempt| attempt.at)

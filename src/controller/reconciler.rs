@@ -263,7 +263,11 @@ impl Reconciler {
     }
 
     fn absorb(&mut self, now: Timestamp) {
-        for stored in self.reports.by_name.values_mut() {
+        for (name, stored) in &mut self.reports.by_name {
+            // The watch can show a write of ours before its answer comes.
+            if stored.unabsorbed.is_none() || self.agenda.publisher.is_writing(name) {
+                continue;
+            }
             let Some(status) = stored.unabsorbed.take() else {
                 continue;
             };

@@ -333,17 +333,21 @@ fn message(drain: &Drain, phase: Phase, evicted: usize, remaining: usize) -> Str
     let node = &drain.node;
     let state = match (phase, &drain.taint) {
         (Phase::Ended, _) if drain.node_deleted => {
-            format!("{node} was deleted. Evicted: {evicted}.")
+            format!("Node {node} was deleted. Evicted: {evicted}.")
         }
-        (Phase::Ended, Some(_)) => format!("{node} is no longer marked. Evicted: {evicted}."),
-        (Phase::Ended, None) => format!("{node} was uncordoned. Evicted: {evicted}."),
-        (Phase::Drained, _) => format!("{node} is drained. Evicted: {evicted}."),
+        (Phase::Ended, Some(_)) => format!("Node {node} is no longer marked. Evicted: {evicted}."),
+        (Phase::Ended, None) => format!("Node {node} was uncordoned. Evicted: {evicted}."),
+        (Phase::Drained, _) => format!("Node {node} is drained. Evicted: {evicted}."),
         (Phase::Draining, _) => {
-            format!("{node} is being drained. Evicted: {evicted}. Still to leave: {remaining}.")
+            format!(
+                "Node {node} is being drained. Evicted: {evicted}. Still to leave: {remaining}."
+            )
         }
-        (_, Some(_)) => format!("{node} is about to be drained, and nothing has been evicted yet."),
+        (_, Some(_)) => {
+            format!("Node {node} is about to be drained, and nothing has been evicted yet.")
+        }
         (_, None) => format!(
-            "{node} is cordoned. A cordon alone evicts nothing: this is what kubectl drain would do."
+            "Node {node} is cordoned. A cordon alone evicts nothing: this is what kubectl drain would do."
         ),
     };
     match &drain.taint {

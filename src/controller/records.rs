@@ -254,8 +254,9 @@ impl Records {
     /// happened before the cordon and was only seen after, the one that has a row to correct.
     fn owner_of(&self, departure: &Departure) -> Option<usize> {
         let pod = &departure.pod;
-        let has_row =
-            |record: &Record| record.is_open() && record.rows.contains_key(pod.meta.uid.as_str());
+        let has_row = |record: &Record| {
+            departure.span.after < record.until && record.rows.contains_key(pod.meta.uid.as_str())
+        };
         let last = |wanted: &dyn Fn(&Record) -> bool| {
             self.all
                 .iter()

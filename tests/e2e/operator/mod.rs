@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::harness::api::name_of;
 use crate::harness::chart::RELEASE;
+use crate::harness::objects::object;
 use crate::harness::plane::Plane;
 use crate::harness::reports::{phase, row};
 use crate::harness::shortcuts::REPORTS;
@@ -25,7 +26,9 @@ fn cluster(values: &[&str]) -> Plane {
 
 /// The same, where nothing reacts to what is stored.
 fn api_server(values: &[&str]) -> Plane {
-    furnish(Plane::start_api_only(), values)
+    let plane = furnish(Plane::start_api_only(), values);
+    plane.create(object("v1", "ServiceAccount", "default").namespace("default"));
+    plane
 }
 
 fn furnish(plane: Plane, values: &[&str]) -> Plane {
