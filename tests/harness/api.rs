@@ -113,7 +113,9 @@ impl Api {
 
     /// Each version of the objects that a path with a query selects, as a watch delivers it.
     pub(crate) fn watch(&self, path_and_query: &str) -> mpsc::Receiver<Value> {
-        let request = http::Request::get(format!("{path_and_query}&watch=true")).body(Vec::new());
+        // Without a version, the server waits for its cache to catch up, which needs a newer etcd.
+        let uri = format!("{path_and_query}&watch=true&resourceVersion=0");
+        let request = http::Request::get(uri).body(Vec::new());
         let opening = self
             .client
             .request_stream(request.expect("a valid request"));
