@@ -167,8 +167,9 @@ impl Drop for Prometheus {
 fn prometheus_warns_before_a_drain_pages_during_it_and_fills_the_dashboard() {
     let plane = Plane::start();
     plane.install_chart(&[]);
-    plane.add_nodes(&["a", "b", "c"]);
+    plane.add_nodes(&["a", "b", "c", "d"]);
     plane.create(pod("import").on("a"));
+    plane.create(pod("export").on("d"));
     plane.create(
         pod("runner")
             .on("b")
@@ -180,19 +181,23 @@ fn prometheus_warns_before_a_drain_pages_during_it_and_fills_the_dashboard() {
         plane.create(deployment(name, 1).on(node));
         plane.create(budget(name, 0));
     }
-    plane.await_ready_pods("default", "", 6);
+    plane.await_ready_pods("default", "", 7);
     let replicas = [plane.operator().start(), plane.operator().start()];
     let prometheus = Prometheus::scraping(&plane, &replicas);
 
     let tickets = [
         "DrainsightNodeUndrainable c",
         "DrainsightUnprotectedBarePod default a",
+        "DrainsightUnprotectedBarePod default d",
     ];
     prometheus.await_alerts("pending", &tickets);
     prometheus.await_alerts("firing", &[]);
 
     plane.cordon("b");
     plane.cordon("a");
+    plane.await_report("a", "Cordoned", |report| {
+        report["status"]["phase"] == "Cordoned"
+    });
     prometheus.await_alerts("firing", &["DrainsightBarePodOnDrainingNode default a"]);
 
     // It loses one pod, moves one, strands one and sticks on the last.
