@@ -18,6 +18,9 @@ use super::stored::{Stored, dated_name, digest};
 use crate::api::{DrainReportStatus, Phase, Verdict};
 use crate::manifest::rescue::secret_name;
 
+/// By then a standby knows that the leader has not simply died before writing a record.
+const STANDBY_KEEPS: SignedDuration = SignedDuration::from_mins(10);
+
 /// A preview's status that has yet to be written.
 pub(super) struct Answer {
     pub(super) uid: String,
@@ -287,4 +290,31 @@ pub(super) fn forget(deleted: &Stored, records: &mut Records, reports: &Reports)
             .all
             .retain(|record| record.is_open() || !deleted.records(&record.drain));
     }
+}
+
+/// Freezes the records that are settled and stored, by forgetting them.
+pub(super) fn drop_settled(
+    records: &mut Records,
+    reports: &Reports,
+    leading: bool,
+    now: Timestamp,
+) {
+    let is_done = |(name, record): (String, &Record)| {
+        let stored = reports
+            .by_name
+            .get(&name)
+            .filter(|stored| stored.records(&record.drain));
+        let ended = record
+            .drain
+            .ended_at
+            .as_ref()
+            .map(|end| now.duration_since(end.0));
+        let is_stored = match leading {
+            true => stored.is_some_and(|stored| stored.shows(record.digest)),
+            false => ended > Some(STANDBY_KEEPS) || stored.is_some_and(Stored::is_settled),
+        };
+        is_stored && record.is_settled(leading, now)
+    };
+    let mut latest_first: Vec<_> = named(records, reports).into_iter().map(is_done).collect();
+    records.all.retain(|_| latest_first.pop() != Some(true));
 }

@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Client, Resource};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
 use tracing::{debug, info, warn};
 
 use super::Message;
@@ -17,7 +17,7 @@ use super::stored::Stored;
 use crate::api::DrainReport;
 use crate::cluster::{DecodeError, Kind, Object};
 use crate::manifest::Manifest;
-use crate::source::watch::{Event, Fault, Meta, Version, Watch};
+use crate::source::watch::{Event, Fault, Meta, Shared, Version, Watch};
 
 const PAGES_IN_MEMORY: usize = 2;
 const PAGE_SIZE: u32 = 250;
@@ -36,7 +36,7 @@ pub(super) struct Decoded {
 }
 
 pub(super) fn start_all(client: &Client, rescue: bool, outbox: &mpsc::Sender<Message>) {
-    let pages = Arc::new(Semaphore::new(PAGES_IN_MEMORY));
+    let shared = Shared::new(PAGES_IN_MEMORY);
     for &kind in Kind::ALL {
         let root = if kind.group().is_empty() {
             "api"
@@ -53,7 +53,7 @@ pub(super) fn start_all(client: &Client, rescue: bool, outbox: &mpsc::Sender<Mes
             } else {
                 QUIET_WATCH_SECONDS
             },
-            pages: pages.clone(),
+            shared: shared.clone(),
             decode: move |json: &[u8]| decode(kind, json, rescue),
             wrap: move |event| Message::Object(kind, event),
             outbox: outbox.clone(),
@@ -65,7 +65,7 @@ pub(super) fn start_all(client: &Client, rescue: bool, outbox: &mpsc::Sender<Mes
         path: DrainReport::url_path(&(), None),
         page_size: REPORT_PAGE_SIZE,
         seconds: BUSY_WATCH_SECONDS,
-        pages,
+        shared,
         decode: |json: &[u8]| Stored::decode(json).map(Box::new),
         wrap: Message::Report,
         outbox: outbox.clone(),
@@ -186,7 +186,13 @@ impl Feed {
     }
 
     /// Follows the watch's progress. At the end of a list, gives that list for sweeping.
-    pub(super) fn follow<T>(&mut self, event: &Event<T>, metrics: &Metrics) -> Option<Listing> {
+    /// `connected` says whether the watch of nodes is running.
+    pub(super) fn follow<T>(
+        &mut self,
+        event: &Event<T>,
+        connected: bool,
+        metrics: &Metrics,
+    ) -> Option<Listing> {
         match event {
             Event::Listing { since } => {
                 self.listing = Some(Listing {
@@ -213,7 +219,7 @@ impl Feed {
             Event::Failed(fault) => {
                 metrics.watch_errors.with_label_values(&[self.kind]).inc();
                 debug!("The list or watch of {} failed: {fault}", self.plural);
-                self.announce(fault);
+                self.announce(fault, connected);
                 let since = self
                     .outage
                     .take()
@@ -225,7 +231,7 @@ impl Feed {
     }
 
     /// One message for an outage, however often the retries fail.
-    fn announce(&mut self, fault: &Fault) {
+    fn announce(&mut self, fault: &Fault, connected: bool) {
         let plural = self.plural;
         let remedy = match fault {
             Fault::Forbidden => {
@@ -236,8 +242,8 @@ impl Feed {
             }
             Fault::NotServed => "Check that the API server has their API group enabled.",
             Fault::Expired => return,
-            // What befalls the connection befalls every kind, so one of them speaks for all.
-            _ if self.kind != Kind::Node.name() => return,
+            // Nodes speak for all when the server is away. Another kind must fail twice, alone.
+            _ if self.kind != Kind::Node.name() && !(connected && self.outage.is_some()) => return,
             Fault::Unauthorized => "Check the ServiceAccount token, or the user in KUBECONFIG.",
             _ => "Check the API server, and the address in KUBECONFIG or KUBERNETES_SERVICE_HOST.",
         };

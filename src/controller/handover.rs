@@ -44,6 +44,7 @@ impl Record {
     ) -> Self {
         let mut record = Self::new(stored.clone(), Span::at(version(stored)));
         record.unseen.inherited = true;
+        record.is_forecast = true;
         record.until = until;
         if stored.ended_at.is_none() {
             record.end(until, node_deleted, now);
@@ -55,6 +56,7 @@ impl Record {
     pub(super) fn absorb(&mut self, stored: DrainReportStatus, cluster: &Cluster, now: Timestamp) {
         let Some(drain) = &stored.drain else { return };
         self.told.update("", &stored, None);
+        let knows_every_pod = self.unseen.knows_every_pod();
         self.unseen.absorb(&stored.gaps);
         self.flags.extend(stored.required_flags.iter().cloned());
         self.drain.node_resource_version = drain.node_resource_version.clone();
@@ -95,8 +97,7 @@ impl Record {
                         ..Row::new(report)
                     }
                 }
-                // This replica saw the whole drain, so it will see this pod too.
-                (None, None) if !self.unseen.inherited && self.is_forecast => continue,
+                (None, None) if knows_every_pod => continue,
                 (None, None) => {
                     let mut row = Row::new(report);
                     let stays = row.pod(cluster).is_some_and(|pod| !pod.meta.is_deleting());
@@ -112,7 +113,6 @@ impl Record {
             self.rows.insert(row.report.uid.clone(), row);
         }
         self.stored_summary = stored.omitted_pods.map(|_| stored.summary);
-        self.is_forecast |= !self.is_open();
     }
 
     /// Keeps counting the pods whose rows the stored record had left out, and that are gone.

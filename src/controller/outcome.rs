@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::row::{Left, Row};
 use super::view::View;
 use crate::api::{Fate, Outcome, Owner, PodReport, Replacement};
-use crate::cluster::{Cluster, Coverage, Kind, Object, Pod};
+use crate::cluster::{Cluster, Coverage, Kind, Object, Pod, Taint};
 use crate::forecast::owners;
 
 /// How long a replacement may go unmade or unscheduled before it counts as stranded.
@@ -174,15 +174,16 @@ fn observe(each: &mut Evicted, view: &View, draining: &[String], now: Timestamp)
     if let (Some(known), Some(_)) = (&mut row.report.replacement, successor) {
         known.node = node.clone();
     }
-    let was_stranded = row.report.fate == Fate::Stranded;
-    let placed = node.and_then(
-        |node| match node == row.report.node || draining.contains(&node) {
-            // An uncordon lets a stranded replacement in, which says nothing about the forecast.
-            _ if each.ended && was_stranded => Some(Fate::Stranded),
-            true => (!each.ended).then_some(Fate::Returns),
-            false => Some(Fate::Moves),
-        },
-    );
+    let fate = row.report.fate;
+    let may_return =
+        fate == Fate::Returns || successor.is_some_and(|pod| pod.spec.tolerates(&Taint::CORDON));
+    let placed = node.and_then(|node| match node == row.report.node {
+        _ if may_return && draining.contains(&node) => Some(Fate::Returns),
+        // An uncordon lets a stranded replacement in, which does not refute the forecast.
+        is_back if fate == Fate::Stranded && (is_back || each.ended) => Some(Fate::Stranded),
+        true => None,
+        false => Some(Fate::Moves),
+    });
     if row.pod(&view.cluster).is_some() {
         return placed;
     }

@@ -5,27 +5,62 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
+use super::agenda::{self, Answer};
 use super::records::Records;
+use super::reports::Reports;
 use super::status::{self, Setting, some_of};
-use super::stored::Stored;
+use super::stored::{Stored, digest};
 use crate::api::{
     DrainReportSpec, DrainReportStatus, Gap, Outcome, Phase, PodReport, Summary, Verdict,
 };
 use crate::cluster::{Cluster, Node, Selector, Snapshot};
-use crate::forecast::Forecaster;
+use crate::forecast::{Forecaster, Rules};
 
 /// What a user asked, with all that the answer takes besides a forecast.
 pub(super) struct Question {
-    pub(super) name: String,
-    pub(super) uid: String,
+    name: String,
+    uid: String,
     nodes: Vec<String>,
     /// The answer so far. Where every node is being drained, it holds the pods that have left.
     status: DrainReportStatus,
     previous: Vec<Condition>,
 }
 
+/// One for every report that is not a record.
+pub(super) fn questions(reports: &Reports, records: &Records, cluster: &Cluster) -> Vec<Question> {
+    let taken = agenda::named(records, reports);
+    let asked = reports.by_name.iter().filter(|(name, stored)| {
+        stored.drain().is_none() && !stored.deleting && taken.iter().all(|(own, _)| own != *name)
+    });
+    asked
+        .map(|(name, stored)| Question::new(name, stored, cluster, records))
+        .collect()
+}
+
+pub(super) fn answers(
+    questions: Vec<Question>,
+    cluster: &Cluster,
+    rules: &Rules,
+    stale: &[Gap],
+) -> Vec<(String, Answer)> {
+    let (snapshot, now) = (cluster.snapshot(), Timestamp::now());
+    let mut forecaster = Forecaster::new(&snapshot, rules, now);
+    let answer = |mut question: Question| {
+        let status = question.answer(&mut forecaster, &snapshot, stale, now);
+        (
+            question.name,
+            Answer {
+                uid: question.uid,
+                digest: digest(&status),
+                status,
+            },
+        )
+    };
+    questions.into_iter().map(answer).collect()
+}
+
 impl Question {
-    pub(super) fn new(name: &str, stored: &Stored, cluster: &Cluster, records: &Records) -> Self {
+    fn new(name: &str, stored: &Stored, cluster: &Cluster, records: &Records) -> Self {
         let (nodes, gap) = select(&stored.spec, cluster);
         let mut status = DrainReportStatus {
             observed_generation: stored.generation,
@@ -56,7 +91,7 @@ impl Question {
         }
     }
 
-    pub(super) fn answer(
+    fn answer(
         &mut self,
         forecaster: &mut Forecaster,
         snapshot: &Snapshot,

@@ -6,25 +6,24 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 use tracing::info;
 
 use super::admin::Startup;
-use super::agenda::{self, Agenda, Answer};
+use super::agenda::{self, Agenda};
 use super::lease::{Leadership, Term};
 use super::metrics::{Metrics, labels};
 use super::pace::Pace;
-use super::preview::Question;
 use super::publisher::Target;
 use super::records::Records;
 use super::reports::Reports;
-use super::stored::{Stored, digest};
+use super::stored::Stored;
 use super::view::{News, View};
-use super::{Message, gauges};
+use super::{Message, gauges, preview};
 use crate::cluster::Kind;
-use crate::forecast::{Forecaster, Rules};
+use crate::forecast::Rules;
 use crate::source::watch::Event;
 
 const TICK: Duration = Duration::from_secs(2);
@@ -32,8 +31,6 @@ const TICK: Duration = Duration::from_secs(2);
 const REFRESH: Duration = Duration::from_secs(60);
 const PUBLISH_RETRY: Duration = Duration::from_millis(50);
 const MESSAGES_AT_ONCE: usize = 1024;
-/// By then a standby knows that the leader has not simply died before writing a record.
-const STANDBY_KEEPS: SignedDuration = SignedDuration::from_mins(10);
 
 /// The reconciler's ties to the rest of the process.
 pub(super) struct Links {
@@ -177,7 +174,8 @@ impl Reconciler {
                 self.previews.want();
             }
         }
-        for deleted in self.reports.apply(event, &self.links.metrics) {
+        let connected = self.view.feed(Kind::Node).is_current();
+        for deleted in self.reports.apply(event, connected, &self.links.metrics) {
             agenda::forget(&deleted, &mut self.records, &self.reports);
             if let Some(status) = deleted
                 .status
@@ -342,73 +340,22 @@ impl Reconciler {
             self.previews.want();
         }
         if self.view.sees_drains() {
-            self.drop_settled(now);
+            agenda::drop_settled(&mut self.records, &self.reports, self.leading, now);
         }
         gauges::show_drains(&self.records, &self.reports, &self.links.metrics, now);
         self.publish_at = Some(Instant::now());
     }
 
-    /// Freezes the records that are settled and stored, by forgetting them.
-    fn drop_settled(&mut self, now: Timestamp) {
-        let named = agenda::named(&self.records, &self.reports);
-        let mut done: Vec<_> = named
-            .iter()
-            .map(|(name, record)| {
-                let stored = self
-                    .reports
-                    .by_name
-                    .get(name)
-                    .filter(|s| s.records(&record.drain));
-                let ended = record
-                    .drain
-                    .ended_at
-                    .as_ref()
-                    .map(|end| now.duration_since(end.0));
-                let is_stored = match self.leading {
-                    true => stored.is_some_and(|stored| stored.shows(record.digest)),
-                    false => ended > Some(STANDBY_KEEPS) || stored.is_some_and(Stored::is_settled),
-                };
-                is_stored && record.is_settled(self.leading, now)
-            })
-            .collect();
-        self.records.all.retain(|_| !done.pop().unwrap_or_default());
-    }
-
     fn answer_previews(&mut self) {
-        let taken = agenda::named(&self.records, &self.reports);
-        let asked = self.reports.by_name.iter().filter(|(name, stored)| {
-            stored.drain().is_none()
-                && !stored.deleting
-                && taken.iter().all(|(own, _)| own != *name)
-        });
-        let ask = |(name, stored): (&String, _)| {
-            Question::new(name, stored, &self.view.cluster, &self.records)
-        };
-        let questions: Vec<_> = asked.map(ask).collect();
+        let questions = preview::questions(&self.reports, &self.records, &self.view.cluster);
         if questions.is_empty() {
             self.previews.finish();
             return;
         }
-        let (cluster, rules, stale) = (
-            self.view.cluster.clone(),
-            self.rules.clone(),
-            self.view.stale_gaps(),
-        );
+        let (cluster, rules) = (self.view.cluster.clone(), self.rules.clone());
+        let stale = self.view.stale_gaps();
         self.in_background(move || {
-            let (snapshot, now) = (cluster.snapshot(), Timestamp::now());
-            let mut forecaster = Forecaster::new(&snapshot, &rules, now);
-            let answer = |mut question: Question| {
-                let status = question.answer(&mut forecaster, &snapshot, &stale, now);
-                (
-                    question.name,
-                    Answer {
-                        uid: question.uid,
-                        digest: digest(&status),
-                        status,
-                    },
-                )
-            };
-            Message::Answers(questions.into_iter().map(answer).collect())
+            Message::Answers(preview::answers(questions, &cluster, &rules, &stale))
         });
     }
 

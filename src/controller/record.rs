@@ -1,5 +1,6 @@
 //! The record of one drain of one node.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::events::Told;
+use super::feed::Feed;
 use super::journal::{Departure, Span};
 use super::row::{Left, Row, has_own_reason, is_unsettled};
 use super::status::{self, Setting};
@@ -117,17 +119,32 @@ impl Record {
         in_time && (departure.span.by > self.began.after || early)
     }
 
-    pub(super) fn add_row(&mut self, report: PodReport, view: &View) -> &mut Row {
-        // A pod from before the cordon can reach us after it.
-        let latecomer = view
-            .journal
-            .birth(&report.uid)
-            .is_some_and(|born| born > self.began.by);
-        let entry = self.rows.entry(report.uid.clone());
-        entry.or_insert(Row {
-            latecomer,
-            ..Row::new(report)
-        })
+    /// Whether a pod that is leaving has a forecast that is fit to be frozen.
+    pub(super) fn has_forecast(&self, uid: &str) -> bool {
+        self.rows
+            .get(uid)
+            .is_some_and(|row| !row.provisional || row.is_evicted())
+    }
+
+    /// Adds a pod's row, or replaces its forecast.
+    pub(super) fn put_row(&mut self, mut report: PodReport, view: &View) -> &mut Row {
+        match self.rows.entry(report.uid.clone()) {
+            Entry::Occupied(entry) => {
+                let row = entry.into_mut();
+                report.rescue_secret = row.report.rescue_secret.take();
+                (row.report, row.provisional) = (report, false);
+                row
+            }
+            Entry::Vacant(entry) => {
+                // A pod from before the cordon can reach us after it.
+                let born = view.journal.birth(&report.uid);
+                let latecomer = born.is_some_and(|born| born > self.began.by);
+                entry.insert(Row {
+                    latecomer,
+                    ..Row::new(report)
+                })
+            }
+        }
     }
 
     /// Takes the latest forecast for the pods that are still there.
@@ -137,7 +154,8 @@ impl Record {
         }
         self.flags.extend(forecast.required_flags);
         self.forecast_gaps = forecast.gaps;
-        for mut fresh in forecast.pods {
+        let is_stale = !view.feeds().iter().all(Feed::is_current);
+        for fresh in forecast.pods {
             let manifest = view.manifests.get(fresh.uid.as_str());
             let hangs = fresh
                 .findings
@@ -148,12 +166,11 @@ impl Record {
                 Some(_) if leaving.contains(fresh.uid.as_str()) => continue,
                 Some(row) if row.is_evicted() || row.report.outcome != Outcome::Present => row,
                 Some(row) if is_being_evicted(&fresh, &view.cluster) => row,
-                Some(row) => {
-                    fresh.rescue_secret = row.report.rescue_secret.take();
-                    row.report = fresh;
+                _ => {
+                    let row = self.put_row(fresh, view);
+                    row.provisional = is_stale;
                     row
                 }
-                None => self.add_row(fresh, view),
             };
             row.hangs = hangs;
             row.keep_manifest(manifest);

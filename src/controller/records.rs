@@ -276,9 +276,7 @@ impl Records {
         now: Timestamp,
     ) {
         let lacks_row = |all: &[Record], (index, departure): &(usize, Departure)| {
-            !all[*index]
-                .rows
-                .contains_key(departure.pod.meta.uid.as_str())
+            !all[*index].has_forecast(&departure.pod.meta.uid)
         };
         // First from just before the cordons, for the drains that are new.
         let new = claimed
@@ -303,8 +301,12 @@ impl Records {
             if claim.is_none_or(|claim| lacks_row(&self.all, claim)) {
                 self.add_rows_as_of(version, claimed, view, rules, now);
             }
-            if let Some(claim) = claim.filter(|claim| lacks_row(&self.all, claim)) {
-                self.all[claim.0].unseen.journal_overflowed();
+            if let Some((index, departure)) = claim
+                && !self.all[*index]
+                    .rows
+                    .contains_key(departure.pod.meta.uid.as_str())
+            {
+                self.all[*index].unseen.journal_overflowed();
             }
         }
     }
@@ -345,7 +347,9 @@ impl Records {
                 let is_brief = !record.is_forecast && !record.is_open();
                 let wanted = |uid: &str| is_brief || departed.contains(&(index, uid));
                 for pod in past.pods.iter().filter(|pod| wanted(&pod.uid)) {
-                    record.add_row(pod.clone(), view);
+                    if !record.has_forecast(&pod.uid) {
+                        record.put_row(pod.clone(), view);
+                    }
                     record.flags.extend(past.required_flags.iter().cloned());
                 }
             }

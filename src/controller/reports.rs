@@ -33,9 +33,10 @@ impl Reports {
     pub(super) fn apply(
         &mut self,
         event: Event<Option<Box<Stored>>>,
+        connected: bool,
         metrics: &Metrics,
     ) -> Vec<Stored> {
-        let listing = self.feed.follow(&event, metrics);
+        let listing = self.feed.follow(&event, connected, metrics);
         let gone = match event {
             Event::Put(meta, Some(stored)) => {
                 let known = self.by_name.get(meta.name.as_str());

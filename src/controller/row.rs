@@ -16,6 +16,8 @@ pub(super) struct Row {
     pub(super) report: PodReport,
     /// Whether it came to the node after the drain began.
     pub(super) latecomer: bool,
+    /// Whether its forecast was made on stale data.
+    pub(super) provisional: bool,
     /// A replacement is born after this.
     pub(super) left: Option<Left>,
     /// When its object was seen to be gone.
@@ -51,6 +53,7 @@ impl Row {
         Self {
             report,
             latecomer: false,
+            provisional: false,
             left: None,
             gone_at: None,
             hangs: None,

@@ -1,6 +1,7 @@
 //! Records, from watch events delivered in chosen orders and at chosen times.
 
-use std::time::Duration;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -13,7 +14,9 @@ use super::view::{News, View};
 use crate::api::{DrainReportStatus, Phase, Verdict};
 use crate::cluster::Kind;
 use crate::forecast::{DrainSigns, Rules};
-use crate::source::watch::{Event, Meta};
+use crate::source::watch::{Event, Fault, Meta};
+
+static RULES: LazyLock<Rules> = LazyLock::new(Rules::default);
 
 /// One watch event.
 #[derive(Clone)]
@@ -148,15 +151,16 @@ impl Replica {
     }
 
     fn update(&mut self) {
-        self.records
-            .update(&mut self.view, &Rules::default(), None, self.now);
+        self.records.update(&mut self.view, &RULES, None, self.now);
     }
 
     /// The latest record, after that much time.
     fn after(&mut self, seconds: i64) -> DrainReportStatus {
         self.now += SignedDuration::from_secs(seconds);
         for departure in &mut self.view.journal.departures {
-            departure.seen -= Duration::from_millis(200);
+            departure.seen = departure
+                .seen
+                .min(Instant::now() - Duration::from_millis(200));
         }
         self.update();
         self.records.all.last().unwrap().status()
@@ -244,7 +248,7 @@ fn a_scale_down_is_no_eviction_even_when_its_deletion_arrives_first() {
     replica.see(history.put(Kind::Node, node("a", true)));
     let scale_down = history.put(Kind::ReplicaSet, replica_set(1));
     replica.receive(history.delete(web(1, "a")));
-    replica.view.journal.departures[0].seen += Duration::from_millis(100);
+    replica.view.journal.departures[0].seen += Duration::from_secs(3600);
     replica.update();
     let status = replica.see(scale_down);
     assert_eq!(
@@ -345,6 +349,27 @@ fn pods_that_come_and_go_without_end_are_counted_but_not_kept() {
         successor.now,
     );
     assert_eq!(successor.after(0).summary, status.summary);
+}
+
+#[test]
+fn a_forecast_made_on_stale_data_is_made_again_before_it_is_frozen() {
+    let (mut replica, mut history) = start(&[]);
+    replica
+        .view
+        .apply(Kind::Pod, Event::Failed(Fault::Stalled), &replica.metrics);
+    let missed = history.delete(web(2, "b"));
+    assert_eq!(
+        replica
+            .see(history.put(Kind::Node, node("a", true)))
+            .verdict,
+        Verdict::Unknown
+    );
+    replica.receive(missed);
+    replica.receive(history.evict(web(1, "a")));
+    replica
+        .view
+        .apply(Kind::Pod, Event::Current, &replica.metrics);
+    assert_eq!(replica.after(0).verdict, Verdict::Disruptive);
 }
 
 #[test]

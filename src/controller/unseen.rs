@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::view::Missed;
 use crate::api::Gap;
+use crate::cluster::Kind;
 
 const KIND: &str = "History";
 const MOST_GAPS: usize = 5;
@@ -47,6 +48,11 @@ impl Unseen {
         self.start.iter().chain(&self.later)
     }
 
+    /// Whether every pod of the drain has a row already, or will get one from our own watch.
+    pub(super) fn knows_every_pod(&self) -> bool {
+        self.has_predecessor || !self.inherited && self.start.is_none()
+    }
+
     fn add(&mut self, gap: Gap) {
         if !self.later.contains(&gap) {
             self.later.push(gap);
@@ -59,8 +65,14 @@ impl Unseen {
 
     /// Takes over from a stored record of the same drain.
     pub(super) fn absorb(&mut self, gaps: &[Gap]) {
-        self.start = None;
-        self.has_predecessor = true;
+        // A record that was written without current pods may itself have missed the start.
+        if !gaps
+            .iter()
+            .any(|gap| gap.kind == Kind::Pod.name() && gap.affects_verdict)
+        {
+            self.start = None;
+            self.has_predecessor = true;
+        }
         for gap in gaps.iter().filter(|gap| gap.kind == KIND) {
             self.add(gap.clone());
         }

@@ -114,12 +114,13 @@ impl View {
         metrics: &Metrics,
     ) -> Vec<News> {
         let mut news = Vec::new();
+        let connected = self.feed(Kind::Node).is_current();
         let feed = &mut self.feeds[kind as usize];
         let (first, since) = (
             feed.first_list.is_none(),
             feed.listing.as_ref().map(|l| l.since),
         );
-        let finished = feed.follow(&event, metrics);
+        let finished = feed.follow(&event, connected, metrics);
         let span = |by| since.map_or(Span::at(by), |after| Span { after, by });
         let mut recheck = !self.undecodable.is_empty();
         match event {

@@ -7,15 +7,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
+use futures::io::copy_buf;
+use futures::{AsyncBufRead, AsyncBufReadExt};
 use kube::Client;
 use kube::api::{ListParams, WatchParams};
 use kube::core::{Request, Status};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
-use tokio::sync::{Semaphore, mpsc};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::sync::{Notify, Semaphore, mpsc};
+use tokio::time::{Instant, timeout, timeout_at};
 
 /// How long past its end a watch may stay open before it counts as stalled.
 const GRACE: Duration = Duration::from_secs(5);
@@ -131,6 +132,23 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Fault> {
     serde_json::from_slice(json).map_err(|_| Fault::Malformed)
 }
 
+/// What all the watches of one server have in common.
+pub(crate) struct Shared {
+    /// Bounds the pages that are in memory at once.
+    pages: Semaphore,
+    /// When one watch is back after an outage, the others need not sit out their backoff.
+    recovered: Notify,
+}
+
+impl Shared {
+    pub(crate) fn new(pages: usize) -> Arc<Self> {
+        Arc::new(Self {
+            pages: Semaphore::new(pages),
+            recovered: Notify::new(),
+        })
+    }
+}
+
 /// One kind's list and watch.
 pub(crate) struct Watch<D, W, M> {
     pub(crate) client: Client,
@@ -140,8 +158,7 @@ pub(crate) struct Watch<D, W, M> {
     /// The server ends each watch after this long, which proves that the connection works and
     /// that the right to it is still held.
     pub(crate) seconds: u32,
-    /// Bounds the pages that all watches hold in memory together.
-    pub(crate) pages: Arc<Semaphore>,
+    pub(crate) shared: Arc<Shared>,
     pub(crate) decode: D,
     /// Makes a message for `outbox` of each event.
     pub(crate) wrap: W,
@@ -172,8 +189,16 @@ impl<T, M, D: Fn(&[u8]) -> T, W: Fn(Event<T>) -> M> Watch<D, W, M> {
             if let Err(fault) = result {
                 position.current = false;
                 position.listed &= !matches!(fault, Fault::Expired | Fault::Malformed);
+                let pause = retry.mul_f32(0.5 + fastrand::f32() / 2.0);
+                let is_outage = !matches!(fault, Fault::Forbidden | Fault::NotServed);
                 self.send(Event::Failed(fault)).await;
-                sleep(retry.mul_f32(0.5 + fastrand::f32() / 2.0)).await;
+                let recovered = async {
+                    match is_outage {
+                        true => self.shared.recovered.notified().await,
+                        false => std::future::pending().await,
+                    }
+                };
+                timeout(pause, recovered).await.ok();
                 retry = LAST_RETRY.min(retry * 2);
             }
         }
@@ -203,14 +228,15 @@ impl<T, M, D: Fn(&[u8]) -> T, W: Fn(Event<T>) -> M> Watch<D, W, M> {
         let mut params = ListParams::default().limit(self.page_size);
         loop {
             let request = Request::new(&self.path).list(&params);
-            let mut body = timeout(PAGE_DEADLINE, self.open(request)).await??;
+            let body = timeout(PAGE_DEADLINE, self.open(request)).await??;
             if params.continue_token.is_none() {
                 let since = position.version.parse().unwrap_or_default();
                 self.send(Event::Listing { since }).await;
             }
-            let _permit = self.pages.acquire().await;
+            let _permit = self.shared.pages.acquire().await;
             let mut json = Vec::new();
-            let read = timeout(PAGE_DEADLINE, body.read_to_end(&mut json)).await?;
+            // Not `read_to_end`, which zeroes all its spare room again for every chunk.
+            let read = timeout(PAGE_DEADLINE, copy_buf(body, &mut json)).await?;
             read.map_err(Fault::unreachable)?;
             let page: Page = parse(&json)?;
             for item in page.items.unwrap_or_default() {
@@ -256,6 +282,7 @@ impl<T, M, D: Fn(&[u8]) -> T, W: Fn(Event<T>) -> M> Watch<D, W, M> {
             }
             if !position.current && Instant::now() >= caught_up {
                 position.current = true;
+                self.shared.recovered.notify_waiters();
                 self.send(Event::Current).await;
             }
         }
