@@ -39,7 +39,7 @@ Examples:
 Exit codes:
   0 answered, 1 could not answer, 2 wrong usage, 3 --fail-on was tripped";
 
-/// Tells what a node drain will do to each pod, before the cordon. It only ever reads.
+/// Tells what a node drain will do to each pod, before the cordon. It never cordons or evicts.
 #[derive(Parser)]
 #[command(name = "drainsight", version, after_help = EXAMPLES, max_term_width = 100)]
 struct Cli {

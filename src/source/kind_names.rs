@@ -45,10 +45,7 @@ pub(crate) fn kind_called(word: &str) -> Option<Kind> {
 
 /// The kind in `pods/NAMESPACE.json` or `NAMESPACE/pods.json`.
 pub(super) fn kind_filed_at(path: &Path) -> Option<Kind> {
-    let folder = path
-        .parent()
-        .and_then(Path::file_name)
-        .filter(|name| *name != "namespaces");
+    let folder = path.parent().and_then(Path::file_name);
     [folder, path.file_stem()]
         .into_iter()
         .find_map(|name| kind_called(name?.to_str()?))

@@ -7,3 +7,4 @@ mod alerts;
 mod chart;
 mod control_plane;
 mod operator;
+mod plugin;

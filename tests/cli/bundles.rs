@@ -1,0 +1,213 @@
+//! Folders as collectors lay them out, and dumps that hold only part of a cluster.
+
+use serde_json::{Value, json};
+
+use super::files::typed_lists;
+use super::{Folder, find, list, shop};
+
+const FORECAST: &str = "forecast -l pool -o json -f";
+
+fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
+    object
+        .pointer(pointer)
+        .and_then(Value::as_str)
+        .unwrap_or_default()
+}
+
+fn plural(kind: &str) -> String {
+    kind.to_lowercase() + if kind.ends_with('s') { "es" } else { "s" }
+}
+
+/// One typed list a kind, in `bundle/`.
+fn bundle(objects: &[Value]) -> Folder {
+    let folder = Folder::new();
+    for (kind, list) in typed_lists(objects) {
+        folder.write(
+            &format!("bundle/{}/all.json", plural(&kind)),
+            list.to_string(),
+        );
+    }
+    folder
+}
+
+fn gap_kinds(status: &Value) -> Vec<&str> {
+    let gaps = status["gaps"].as_array().unwrap().iter();
+    gaps.filter(|gap| gap["affectsVerdict"] == true)
+        .map(|gap| text(gap, "/kind"))
+        .collect()
+}
+
+#[test]
+fn each_collectors_layout_gives_the_same_answer() {
+    let objects = shop();
+    let folder = bundle(&objects);
+    let clean = folder
+        .pipe(list(&objects).to_string(), &format!("{FORECAST} -"))
+        .json();
+
+    for (kind, list) in typed_lists(&objects) {
+        let plural = plural(&kind);
+        folder.write(
+            &format!("old-troubleshoot/cluster-resources/{plural}/shop.json"),
+            list["items"].to_string(),
+        );
+        folder.write(
+            &format!("must-gather/namespaces/shop/core/{plural}.yaml"),
+            format!("---\n{}", serde_saphyr::to_string(&list).unwrap()),
+        );
+        folder.write(
+            &format!("no-extensions/kubectl/{plural}"),
+            format!("{list:#}"),
+        );
+        folder.write(
+            &format!("no-extensions/kubectl/{plural}-wide"),
+            "NAME   READY\nweb    1/1\n",
+        );
+    }
+    for object in &objects {
+        let (plural, name) = (
+            plural(text(object, "/kind")),
+            text(object, "/metadata/name"),
+        );
+        for copy in ["namespaces", "v1-preferredversion/namespaces"] {
+            folder.write(
+                &format!("velero/resources/{plural}/{copy}/shop/{name}.json"),
+                object.to_string(),
+            );
+        }
+    }
+    for layout in [
+        "bundle",
+        "old-troubleshoot",
+        "must-gather",
+        "no-extensions",
+        "velero",
+    ] {
+        let run = folder.run(&format!("{FORECAST} {layout}"));
+        assert_eq!(
+            (run.json(), run.stderr.as_str()),
+            (clean.clone(), ""),
+            "{layout}"
+        );
+    }
+}
+
+#[test]
+fn unrelated_files_and_junk_change_nothing() {
+    let mut objects = shop();
+    let clean = bundle(&objects).run(&format!("{FORECAST} bundle")).json();
+    for object in &mut objects {
+        object["metadata"]["managedFields"] = json!([null, 7]);
+        object["metadata"]["resourceVersion"] = json!({"not": "a version"});
+        object["metadata"]["finalizers"] = Value::Null;
+        object["status"]["podIP"] = json!(["***HIDDEN***"]);
+    }
+    let folder = bundle(&objects);
+    let other_node = json!({"apiVersion": "longhorn.io/v1beta2", "kind": "Node", "metadata": {"name": "worker-1"}});
+    folder.write(
+        "bundle/custom-resources/nodes.longhorn.io/all.json",
+        json!([other_node]).to_string(),
+    );
+    folder.write("bundle/version.json", r#"{"info": {"major": "1"}}"#);
+    folder.write("bundle/groups.json", r#"["a", 1, null]"#);
+    folder.write("bundle/pods/._all.json", b"\0\x05\x16\x07");
+    folder.write("bundle/pods/logs/web.log", "{\"level\": ");
+    folder.write(
+        "bundle/events/shop.json",
+        r#"{"kind": "EventList", "apiVersion": "v1", "items": [{"#,
+    );
+    folder.write("bundle/notes.yaml", "a: b: c");
+
+    let run = folder.run(&format!("{FORECAST} bundle"));
+    assert_eq!(run.json(), clean);
+    let warnings: Vec<&str> = run
+        .stderr
+        .lines()
+        .map(|line| line.split(": ").nth(1).unwrap())
+        .collect();
+    assert_eq!(warnings, ["bundle/events/shop.json", "bundle/notes.yaml"]);
+}
+
+#[test]
+fn an_unreadable_file_that_may_matter_is_a_gap() {
+    let mut objects = shop();
+    objects.retain(|object| text(object, "/metadata/name") != "runner");
+    for (file, contents, kind) in [
+        (
+            "pods/more.json",
+            r#"{"kind": "PodList", "items": [{"meta"#,
+            "Pod",
+        ),
+        (
+            "more.json",
+            r#"{"kind": "PodList", "items": [{"metadata": {"name": "a"}, "spec": 1}]}"#,
+            "Pod",
+        ),
+        ("pods/empty.json", "", "Pod"),
+        ("pods-errors.json", r#"{"ci": "forbidden"}"#, "Pod"),
+        ("all.json", r#"{"apiVersion": "v1", "items": [{"ap"#, "Pod"),
+        (
+            "z.json",
+            r#"{"kind": "PodList", "metadata": {"continue": "x"}, "items": []}"#,
+            "Pod",
+        ),
+    ] {
+        let folder = bundle(&objects);
+        assert_eq!(
+            folder
+                .run("forecast worker-4 -f bundle --fail-on unknown")
+                .code,
+            0
+        );
+        folder.write(&format!("bundle/{file}"), contents);
+        let answer = folder.run("forecast worker-4 -o json -f bundle").json();
+        let status = &answer["items"][0]["status"];
+        assert!(
+            status["verdict"] == "Unknown" && gap_kinds(status).contains(&kind),
+            "{file}: {status}"
+        );
+    }
+}
+
+#[test]
+fn owners_that_were_not_collected_are_a_gap_and_not_a_loss() {
+    let mut objects = shop();
+    let mut elsewhere = find(&mut objects, "ReplicaSet", "web").clone();
+    elsewhere["metadata"]["namespace"] = "other".into();
+    objects.retain(|object| object["kind"] != "ReplicaSet");
+    // First with no ReplicaSet at all, and then with those of another namespace only.
+    for extra in [vec![], vec![elsewhere]] {
+        let answer = bundle(&[objects.clone(), extra].concat())
+            .run("forecast worker-1 -o json -f bundle")
+            .json();
+        let status = &answer["items"][0]["status"];
+        assert_eq!(
+            [&status["summary"]["lost"], &status["summary"]["unknown"]],
+            [1, 3],
+            "{status}"
+        );
+        assert!(gap_kinds(status).contains(&"ReplicaSet"), "{status}");
+    }
+}
+
+#[test]
+fn a_dump_without_budgets_or_pods_says_so() {
+    let without = |kind: &str| {
+        let objects: Vec<Value> = shop()
+            .into_iter()
+            .filter(|object| object["kind"] != kind)
+            .collect();
+        Folder::new().pipe(list(&objects).to_string(), "forecast worker-2 -o json -f -")
+    };
+    let run = without("PodDisruptionBudget");
+    let status = &run.json()["items"][0]["status"];
+    assert!(run.stderr.contains("no PodDisruptionBudgets"));
+    assert_eq!(
+        (&status["gaps"][0]["kind"], gap_kinds(status)),
+        (&json!("PodDisruptionBudget"), vec![])
+    );
+
+    let run = without("Pod");
+    assert!(run.stderr.contains("no pods"));
+    assert_eq!(run.json()["items"][0]["status"]["verdict"], "Unknown");
+}

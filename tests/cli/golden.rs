@@ -1,0 +1,60 @@
+//! The output for people, letter for letter. `UPDATE_GOLDEN=1 cargo test --test cli` rewrites it.
+
+use std::path::Path;
+use std::{env, fs};
+
+use super::{Folder, finish};
+
+const CASES: &[(&str, &str)] = &[
+    ("forecast.txt", "forecast worker-1 -f shop.json"),
+    ("forecast-together.txt", "forecast -l pool -f shop.json"),
+    ("forecast-safe.txt", "forecast control-1 -f shop.json"),
+    (
+        "forecast-wide.txt",
+        "forecast worker-2 -f shop.json -o wide",
+    ),
+    ("forecast.md", "forecast worker-1 -f shop.json -o markdown"),
+    ("nodes.txt", "nodes -f shop.json"),
+    ("plan.txt", "plan --max-unavailable 2 -f shop.json"),
+    ("owners.txt", "owners --sort-by node,-owner -f shop.json"),
+    (
+        "owners-tree.txt",
+        "owners node/worker-1 node/control-1 -o tree -f shop.json",
+    ),
+    ("show.txt", "show worker-1 -f report.yaml"),
+];
+
+#[test]
+fn output_at_80_columns_is_as_recorded() {
+    let folder = Folder::new();
+    folder.write("report.yaml", include_str!("report.yaml"));
+    for (file, words) in CASES {
+        let run = finish(folder.command(words).env("COLUMNS", "80"));
+        assert_eq!((run.code, run.stderr.as_str()), (0, ""), "{words}");
+        let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("tests/cli/golden")
+            .join(file);
+        if env::var_os("UPDATE_GOLDEN").is_some() {
+            fs::write(&path, &run.stdout).unwrap();
+        }
+        assert!(
+            fs::read_to_string(&path).unwrap() == run.stdout,
+            "{file} differs; UPDATE_GOLDEN=1 accepts this:\n{}",
+            run.stdout
+        );
+    }
+}
+
+#[test]
+fn colour_is_for_terminals_and_yields_to_no_color() {
+    let folder = Folder::new();
+    let is_coloured = |variables: &[&str]| {
+        let mut command = folder.command("forecast worker-1 -f shop.json");
+        finish(command.envs(variables.iter().map(|name| (name, "1"))))
+            .stdout
+            .contains('\x1b')
+    };
+    assert!(!is_coloured(&[]));
+    assert!(is_coloured(&["CLICOLOR_FORCE"]));
+    assert!(!is_coloured(&["CLICOLOR_FORCE", "NO_COLOR"]));
+}

@@ -1,0 +1,123 @@
+//! The program on saved objects. No test here needs a cluster.
+
+mod bundles;
+mod commands;
+mod files;
+mod golden;
+mod hostile_text;
+
+use std::fs;
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// A real cluster's snapshot in format version 1. It must open for ever, so it is never rewritten.
+const SNAPSHOT: &str = include_str!("snapshot-v1.json");
+
+/// The snapshot's objects. Each workload is in namespace `shop`:
+///
+/// - control-1: a static pod
+/// - worker-1: a bare pod with an emptyDir, a StatefulSet on a local volume, three pods under a budget
+/// - worker-2: two pods under a budget of zero
+/// - worker-3: a Job
+/// - worker-4: a disposable bare pod
+fn shop() -> Vec<Value> {
+    let mut snapshot: Value = serde_json::from_str(SNAPSHOT).unwrap();
+    serde_json::from_value(snapshot["items"].take()).unwrap()
+}
+
+fn list(items: &[Value]) -> Value {
+    json!({"apiVersion": "v1", "items": items, "kind": "List"})
+}
+
+/// The first object of a kind whose name starts so.
+fn find<'a>(objects: &'a mut [Value], kind: &str, name: &str) -> &'a mut Value {
+    let is_it = |object: &&mut Value| {
+        object["kind"] == kind
+            && object["metadata"]["name"]
+                .as_str()
+                .unwrap()
+                .starts_with(name)
+    };
+    objects.iter_mut().find(is_it).unwrap()
+}
+
+#[derive(Debug)]
+struct Finished {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Finished {
+    #[track_caller]
+    fn json(&self) -> Value {
+        assert_eq!(self.code, 0, "{self:?}");
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    /// It gave no answer, and said each of `causes`.
+    #[track_caller]
+    fn assert_refused(&self, code: i32, causes: &[&str]) {
+        assert_eq!((self.code, self.stdout.as_str()), (code, ""), "{self:?}");
+        assert!(
+            causes.iter().all(|cause| self.stderr.contains(cause)),
+            "{causes:?} in {}",
+            self.stderr
+        );
+    }
+}
+
+/// A folder to run in, which holds `shop.json`, the snapshot.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        folder.write("shop.json", SNAPSHOT);
+        folder
+    }
+
+    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// The words are separated by spaces.
+    fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_drainsight"));
+        command
+            .args(words.split(' '))
+            .current_dir(self.0.path())
+            .env_clear()
+            .env("KUBECONFIG", "none");
+        command
+    }
+
+    fn run(&self, words: &str) -> Finished {
+        finish(&mut self.command(words))
+    }
+
+    fn pipe(&self, input: impl AsRef<[u8]>, words: &str) -> Finished {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(input.as_ref()).unwrap();
+        file.rewind().unwrap();
+        finish(self.command(words).stdin(file))
+    }
+}
+
+fn finish(command: &mut Command) -> Finished {
+    let output = command.output().unwrap();
+    Finished {
+        code: output.status.code().expect("no signal"),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
+}
