@@ -698,10 +698,10 @@ rules:
   # What the operator writes.
   - apiGroups: [drainsight.io]
     resources: [drainreports]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [drainsight.io]
     resources: [drainreports/status]
-    verbs: [update, patch]
+    verbs: [update]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]

@@ -164,8 +164,6 @@ fn the_operator_may_write_only_its_own_objects_and_never_read_a_secret() {
             "create events",
             "delete drainreports",
             "patch drainreports",
-            "patch drainreports/status",
-            "update drainreports",
             "update drainreports/status",
         ]
     );
