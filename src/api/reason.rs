@@ -111,6 +111,8 @@ pub enum Reason {
     PodAffinity,
     /// Its anti-affinity, or another pod's, rules nodes out.
     PodAntiAffinity,
+    /// A node can take it, but the scheduler looks again only after five minutes.
+    SchedulerRetriesLate,
     /// Nodes do not match its node selector or affinity.
     NodeAffinity,
     /// Nodes have a taint that it does not tolerate.
@@ -145,6 +147,8 @@ pub enum Reason {
     PendingSibling,
     /// The result hangs on whether a pod turns Ready.
     ReadinessUncertain,
+    /// The result hangs on when terminating pods on other nodes free their room.
+    SlowShutdown,
     /// Its workload is between two templates.
     RolloutInProgress,
     /// The Job's failure policy hangs on how the pod exits.

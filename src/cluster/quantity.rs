@@ -188,3 +188,73 @@ impl<'de> Deserialize<'de> for Quantity {
         deserializer.deserialize_any(StringOrNumber)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn millis(text: &str) -> Option<i128> {
+        text.parse().ok().map(Quantity::millis)
+    }
+
+    #[test]
+    fn every_notation_is_read() {
+        for (text, expected) in [
+            ("0", 0),
+            ("1", 1_000),
+            ("+1", 1_000),
+            ("-1.5", -1_500),
+            (".5", 500),
+            ("5.", 5_000),
+            ("100m", 100),
+            ("1k", 1_000_000),
+            ("1Ki", 1_024_000),
+            ("1.5Gi", 1_610_612_736_000),
+            ("4e9", 4_000_000_000_000),
+            ("1E3", 1_000_000),
+            ("1e-3", 1),
+            ("1E", 10i128.pow(21)),
+        ] {
+            assert_eq!(millis(text), Some(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_too_fine_rounds_up_and_what_is_too_large_is_capped() {
+        for text in [
+            "1n",
+            "0.0001",
+            "999u",
+            "1e-2000000000",
+            "0.000000000000000000000000000000000000000000001",
+        ] {
+            assert_eq!(millis(text), Some(1), "{text}");
+        }
+        for text in ["9Ei", "1e2000000000", &"9".repeat(200)] {
+            assert_eq!(millis(text), Some(LARGEST as i128), "{text}");
+        }
+        assert_eq!("1001m".parse::<Quantity>().unwrap().units("memory"), 2);
+    }
+
+    #[test]
+    fn what_is_no_quantity_is_refused() {
+        for text in [
+            "", "Gi", "1GB", "1gi", "1K", "1.2.3", "1 Gi", "1e", "1e1.5", "--1", "0x10",
+        ] {
+            assert_eq!(millis(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_quantity_reads_back_as_it_was_written() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..1_000 {
+            let quantity = Quantity((rng.i64(..) >> rng.u32(..64)).into());
+            let written = serde_json::to_string(&quantity).unwrap();
+            assert_eq!(
+                serde_json::from_str::<Quantity>(&written).unwrap(),
+                quantity
+            );
+        }
+    }
+}

@@ -71,6 +71,7 @@ fields! {
     struct StatefulSetSpec {
         replicas: Option<i32>,
         ordinals: Ordinals,
+        min_ready_seconds: i64,
         selector: Option<Shared<Selector>>,
         template: Template,
         volume_claim_templates: Vec<ClaimTemplate>,
@@ -83,6 +84,8 @@ fields! {
     }
 
     struct StatefulSetStatus {
+        ready_replicas: i32,
+        available_replicas: i32,
         current_replicas: i32,
         current_revision: Text,
         update_revision: Text,
@@ -103,9 +106,19 @@ fields! {
         max_failed_indexes: Option<i32>,
         pod_failure_policy: Option<FailurePolicy>,
         pod_replacement_policy: Text,
+        success_policy: SuccessPolicy,
         suspend: bool,
         managed_by: Text,
         template: Template,
+    }
+
+    struct SuccessPolicy {
+        rules: Vec<SuccessRule>,
+    }
+
+    struct SuccessRule {
+        succeeded_indexes: Text,
+        succeeded_count: Option<i32>,
     }
 
     struct FailurePolicy {
@@ -180,6 +193,20 @@ impl Deployment {
 }
 
 impl StatefulSet {
+    pub(crate) fn is_ordered(&self) -> bool {
+        self.spec.pod_management_policy != "Parallel"
+    }
+
+    /// How many pods are Ready, but not yet for `minReadySeconds`.
+    pub(crate) fn ready_but_unavailable(&self) -> usize {
+        usize::try_from(
+            self.status
+                .ready_replicas
+                .saturating_sub(self.status.available_replicas),
+        )
+        .unwrap_or(0)
+    }
+
     pub(crate) fn replicas(&self) -> i32 {
         self.spec.replicas.unwrap_or(1)
     }
@@ -188,8 +215,15 @@ impl StatefulSet {
 impl Job {
     /// Whether it has succeeded or failed, or is bound to.
     pub(crate) fn has_ended(&self) -> bool {
-        ["Complete", "Failed", "FailureTarget", "SuccessCriteriaMet"]
-            .iter()
-            .any(|name| holding(&self.status.conditions, name).is_some())
+        let is_met = |rule: &SuccessRule| {
+            rule.succeeded_indexes.is_empty()
+                && rule
+                    .succeeded_count
+                    .is_some_and(|count| self.status.succeeded >= count)
+        };
+        self.spec.success_policy.rules.iter().any(is_met)
+            || ["Complete", "Failed", "FailureTarget", "SuccessCriteriaMet"]
+                .iter()
+                .any(|name| holding(&self.status.conditions, name).is_some())
     }
 }

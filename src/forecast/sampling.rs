@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     notes::{Notes, some_of},
     scenario::{GroupId, Scenario},
-    scheduler::Ledger,
+    scheduler::{Ledger, Life},
     simulation::{Detail, Playout, Style, Twist, play},
 };
 use crate::api::{Eviction, Fate, Reason};
@@ -205,6 +205,7 @@ fn note_assumptions<'a>(
     style: Style,
     answer: &mut Playout,
 ) {
+    let has_shutdowns = !ledger.shutting_down.is_empty();
     let mut try_out = |twists: Vec<Twist>, reason, assumption: &str, remedy: &str| {
         let mut varying = BTreeMap::new();
         for twist in twists {
@@ -227,6 +228,17 @@ fn note_assumptions<'a>(
             Reason::ReadinessUncertain,
             "Pods that are starting are taken to turn Ready, and copies of a workload's failing pods to fail too.",
             "Wait until its pods are Ready, and forecast again.",
+        );
+    }
+    if has_shutdowns {
+        try_out(
+            vec![
+                Twist::Shutdowns(Life::Terminating),
+                Twist::Shutdowns(Life::Gone),
+            ],
+            Reason::SlowShutdown,
+            "Pods on other nodes are terminating, and are taken to free their room soon unless their grace period is long.",
+            "Wait until those pods are gone, and forecast again.",
         );
     }
     let alternatives = scenario

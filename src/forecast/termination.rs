@@ -2,7 +2,7 @@
 
 use super::{
     notes::{Notes, some_of},
-    world::World,
+    world::{PATIENCE_SECONDS, World},
 };
 use crate::api::Reason;
 use crate::cluster::{Node, Pod, Text};
@@ -18,6 +18,15 @@ const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 /// Whether the pod stays Terminating once it is deleted.
 pub(super) fn hangs(world: &World, pod: &Pod) -> bool {
     waits_for_dead_kubelet(world, pod) || is_held(world, pod)
+}
+
+/// Whether a pod that is already terminating may keep its room for long.
+pub(super) fn lingers(world: &World, pod: &Pod) -> bool {
+    let slow = pod
+        .spec
+        .termination_grace_period_seconds
+        .is_some_and(|grace| grace > PATIENCE_SECONDS);
+    !pod.is_finished() && (slow || hangs(world, pod))
 }
 
 pub(super) fn kubelet_is_down(node: &Node) -> bool {

@@ -24,6 +24,9 @@ use crate::cluster::{
 /// default deadline for a Deployment's progress.
 const STARTUP_SECONDS: i64 = 600;
 
+/// Timers longer than this are not played forward: what waits on one is taken to be stuck.
+pub(super) const PATIENCE_SECONDS: i64 = 120;
+
 pub(super) struct World<'a> {
     pub(super) snapshot: &'a Snapshot,
     pub(super) rules: &'a Rules,
@@ -31,6 +34,7 @@ pub(super) struct World<'a> {
     pub(super) nodes: NodeTable<'a>,
     pub(super) workloads: Memo<OwnerKey<'a>, Rc<Workload<'a>>>,
     pub(super) budgets: Memo<(&'a str, &'a str), Rc<BudgetModel<'a>>>,
+    released_claims: OnceCell<HashMap<(&'a str, &'a str), Vec<bool>>>,
     available_volumes: OnceCell<Vec<&'a PersistentVolume>>,
     namespaces: HashMap<&'a str, NamespaceIndex<'a>>,
 }
@@ -64,6 +68,7 @@ impl<'a> World<'a> {
             nodes: NodeTable::new(snapshot),
             workloads: Memo::default(),
             budgets: Memo::default(),
+            released_claims: OnceCell::new(),
             available_volumes: OnceCell::new(),
             namespaces: namespaces.collect(),
         }
@@ -187,6 +192,23 @@ impl<'a> World<'a> {
         };
         self.available_volumes
             .get_or_init(|| self.snapshot.all().filter(is_free).collect())
+    }
+
+    /// Whether a volume shows that this claim is gone, which tells even if no claim was read.
+    pub(super) fn is_released(&self, namespace: &str, claim: &str) -> bool {
+        let released = self.released_claims.get_or_init(|| {
+            let volumes = self.snapshot.all::<PersistentVolume>();
+            grouped(volumes.filter_map(|volume| {
+                let claim = volume.spec.claim_ref.as_ref()?;
+                Some((
+                    (claim.namespace.as_str(), claim.name.as_str()),
+                    volume.status.phase == "Released",
+                ))
+            }))
+        });
+        released
+            .get(&(namespace, claim))
+            .is_some_and(|volumes| volumes.iter().all(|&is_released| is_released))
     }
 
     /// Active pods with no controller, which a controller that selects them adopts.

@@ -8,3 +8,4 @@ mod chart;
 mod control_plane;
 mod operator;
 mod plugin;
+mod upstream;

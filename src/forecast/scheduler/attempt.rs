@@ -161,6 +161,34 @@ impl<'l, 'a> Attempt<'l, 'a> {
         !self.ledger.room_was_freed() && !self.candidates().iter().any(could_fit)
     }
 
+    /// Whether there is a pod that its affinity asks for.
+    pub(in crate::forecast) fn has_company(&self) -> bool {
+        !self.neighbours.companions.is_empty()
+    }
+
+    /// Asked when no node fits: whether the scheduler will leave it parked, until its five-minute
+    /// sweep, when the pod in its way is deleted. InterPodAffinity's queueing hint wakes a pod only
+    /// for a deleted pod that its own anti-affinity selects (seen in 1.34).
+    pub(in crate::forecast) fn is_deaf_to_deletions(&self) -> bool {
+        let (ledger, neighbours) = (self.ledger, &self.neighbours);
+        let may_leave = |pod| {
+            ledger.shape(pod).priority < self.pod.priority()
+                || ledger
+                    .node_of(pod)
+                    .is_some_and(|node| ledger.is_drained(node))
+        };
+        let wakes =
+            |filter: Filter| filter.yields_to_preemption() && filter != Filter::PodAntiAffinity;
+        neighbours.constrain()
+            && !neighbours
+                .repulsions()
+                .any(|repulsion| !repulsion.theirs && may_leave(repulsion.pod))
+            && !ledger
+                .node_ids()
+                .filter_map(|node| self.first_failure(node))
+                .any(wakes)
+    }
+
     /// Whether pods coming or going elsewhere in a domain could change the answer.
     pub(in crate::forecast) fn depends_on_other_pods(&self) -> bool {
         !self.skews.is_empty() || self.neighbours.constrain() || self.claim_holder.is_some()

@@ -15,6 +15,13 @@ use crate::forecast::notes::{Notes, counted, some_of};
 /// With `thorough` off only a few nodes are asked: enough to name a cause, but not to count.
 pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool, notes: &mut Notes) {
     let ledger = attempt.ledger;
+    if !attempt.feasible(0, 1).is_empty() {
+        return notes.doubt(
+            Reason::SchedulerRetriesLate,
+            "The replacement is first turned away by pod affinity rules that count a pod on its way out. The scheduler does not notice when that pod has gone, and tries again only after 5 minutes.",
+            "Expect the wait, or delete the Pending replacement once the old pods are gone.",
+        );
+    }
     let is_open = |&node: &NodeId| attempt.passes(Filter::Cordon, node);
     let open: Vec<_> = ledger
         .node_ids()

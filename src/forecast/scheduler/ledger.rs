@@ -51,6 +51,8 @@ pub(in crate::forecast) struct Ledger<'a> {
     roomiest: Vec<(Vec<i64>, OnceCell<Vec<NodeId>>)>,
     pub(super) repellers: Repellers,
     pub(super) attachments: OnceCell<Attachments<'a>>,
+    /// Pods in their grace period, which will go at a time that we can only guess.
+    pub(in crate::forecast) shutting_down: Vec<PodId>,
     lowest_priority: i32,
     cordoned: Vec<bool>,
     drained: Vec<NodeId>,
@@ -84,6 +86,7 @@ impl<'a> Ledger<'a> {
             roomiest: Vec::new(),
             repellers: Repellers::default(),
             attachments: OnceCell::new(),
+            shutting_down: Vec::new(),
             lowest_priority: i32::MAX,
             cordoned: snapshot
                 .nodes()
@@ -98,9 +101,12 @@ impl<'a> Ledger<'a> {
         for (id, pod) in snapshot.pods().iter().enumerate() {
             let life = match pod.is_active() {
                 true => Life::Active,
-                false if !pod.is_finished() && termination::hangs(&world, pod) => Life::Terminating,
+                false if termination::lingers(&world, pod) => Life::Terminating,
                 false => Life::Ended,
             };
+            if !pod.is_active() && !pod.is_finished() && !termination::hangs(&world, pod) {
+                ledger.shutting_down.push(id);
+            }
             let shape = world.nodes.shape(&pod.spec);
             ledger.lowest_priority = ledger.lowest_priority.min(shape.priority);
             ledger.repellers.add(&pod.meta.namespace, &pod.spec, id);

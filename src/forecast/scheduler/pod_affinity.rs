@@ -53,7 +53,7 @@ pub(super) struct Repulsion {
 pub(super) struct Neighbours {
     /// For each affinity term, the sorted domains that satisfy it.
     wanted: Vec<(Rc<Topology>, Vec<Domain>)>,
-    companions: Vec<PodId>,
+    pub(super) companions: Vec<PodId>,
     /// The first of a group that wants to be together can go anywhere.
     is_first: bool,
     barred: Vec<(Rc<Topology>, Vec<Repulsion>)>,
@@ -173,13 +173,14 @@ impl Neighbours {
         !self.wanted.is_empty() || !self.barred.is_empty()
     }
 
+    pub(super) fn repulsions(&self) -> impl Iterator<Item = &Repulsion> {
+        self.barred.iter().flat_map(|(_, repulsions)| repulsions)
+    }
+
     pub(super) fn counted(&self) -> impl Iterator<Item = PodId> {
-        let repellers = self
-            .barred
-            .iter()
-            .flat_map(|(_, repulsions)| repulsions)
-            .map(|repulsion| repulsion.pod);
-        repellers.chain(self.companions.iter().copied())
+        self.repulsions()
+            .map(|repulsion| repulsion.pod)
+            .chain(self.companions.iter().copied())
     }
 }
 

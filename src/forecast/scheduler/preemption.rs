@@ -21,7 +21,15 @@ pub(in crate::forecast) fn options<'a>(
     ledger: &mut Ledger<'a>,
     pod: &Newcomer<'a>,
 ) -> Vec<Preemption> {
-    if pod.spec().preemption_policy == "Never" || pod.priority() <= ledger.lowest_priority() {
+    let has_nominees = || {
+        ledger
+            .world
+            .snapshot
+            .homeless_pods()
+            .iter()
+            .any(|&other| is_nominee(ledger, other))
+    };
+    if pod.priority() <= ledger.lowest_priority() || !(may_preempt(pod) || has_nominees()) {
         return Vec::new();
     }
     let nodes = plausible_nodes(ledger, pod).into_iter();
@@ -50,8 +58,20 @@ pub(in crate::forecast) fn options<'a>(
     options
 }
 
+fn may_preempt(pod: &Newcomer) -> bool {
+    pod.spec().preemption_policy != "Never"
+}
+
+/// A node that is only promised to a pod is not kept from any pod of higher priority.
+fn is_nominee(ledger: &Ledger, pod: PodId) -> bool {
+    let existing = ledger.world.snapshot.pods().get(pod);
+    existing.is_some_and(|pod| pod.node.is_empty() && !pod.state.nominated_node.is_empty())
+}
+
 fn outranked(ledger: &Ledger, pod: &Newcomer, other: PodId) -> bool {
-    ledger.shape(other).priority < pod.priority() && ledger.life(other) == Life::Active
+    ledger.shape(other).priority < pod.priority()
+        && ledger.life(other) == Life::Active
+        && (may_preempt(pod) || is_nominee(ledger, other))
 }
 
 /// Spares the trial on nodes where it cannot succeed.

@@ -88,7 +88,9 @@ impl<'a> Volumes<'a> {
                 world.snapshot.get::<Claim>(source.namespace, name),
                 template,
             ) {
-                (None, _) if !was_read(world, Kind::PersistentVolumeClaim, notes) => {}
+                (None, _)
+                    if !was_read(world, Kind::PersistentVolumeClaim, notes)
+                        && !world.is_released(source.namespace, name) => {}
                 (None, Some(template)) => {
                     volumes.await_volume(world, name, &template.spec, None, notes)
                 }

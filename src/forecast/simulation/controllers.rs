@@ -167,40 +167,18 @@ impl<'a> Run<'_, 'a> {
 
     fn vacate(&mut self, pod: PodId) -> Option<SeatId> {
         let seat = self
-            .seat_of
-            .get(&pod)
-            .copied()
-            .or_else(|| self.seat_for(pod))?;
-        if self.seats[seat].state.is_closed() {
-            return None;
-        }
-        let (workload, penalty) = (
-            self.seats[seat].workload.clone(),
-            self.seats[seat].replacement.penalty,
-        );
-        let crew = self.crew(&workload);
-        let had_failed = crew.allowance.is_some_and(|allowance| allowance.is_spent());
-        crew.allowance
-            .iter_mut()
-            .filter(|_| !had_failed)
-            .for_each(|allowance| allowance.spend(penalty));
-        let has_failed = crew.allowance.is_some_and(|allowance| allowance.is_spent());
-        self.seats[seat].state = if has_failed || penalty == Penalty::FailsIndex {
-            SeatState::JobFailed
-        } else if crew.surplus > 0 {
-            crew.surplus -= 1;
-            SeatState::Unwanted
-        } else {
-            SeatState::Vacant
-        };
-        if has_failed && !had_failed {
-            self.fail_job(&workload);
-        }
+            .seat_for(pod)
+            .filter(|&seat| !self.seats[seat].state.is_closed())?;
+        self.seats[seat].state = SeatState::Vacant;
         self.cue(seat, Trigger::Terminating);
         Some(seat)
     }
 
+    /// The seat that the pod has, or a new one if its controller would replace it.
     fn seat_for(&mut self, pod: PodId) -> Option<SeatId> {
+        if let Some(&seat) = self.seat_of.get(&pod) {
+            return Some(seat);
+        }
         let bystander;
         let (plan, group) = match self.scenario.subject(pod) {
             Some(subject) => (&subject.plan, Some(subject.group)),
@@ -225,15 +203,37 @@ impl<'a> Run<'_, 'a> {
         ))
     }
 
+    /// If this is when the controller misses the pod, it decides whether to replace it.
     fn cue(&mut self, id: SeatId, trigger: Trigger) {
         let seat = &self.seats[id];
-        if seat.replacement.trigger == trigger && matches!(seat.state, SeatState::Vacant) {
-            let allowance = self.crews[&Rc::as_ptr(&seat.workload)].allowance;
-            let backoff = allowance.map_or(0, |allowance| allowance.backoff_seconds() * 1_000);
-            self.after(
-                backoff + self.style.creation_delay(seat.luck),
-                Event::Fill(id),
-            );
+        if seat.replacement.trigger != trigger || !matches!(seat.state, SeatState::Vacant) {
+            return;
+        }
+        let (workload, penalty, luck) =
+            (seat.workload.clone(), seat.replacement.penalty, seat.luck);
+        let crew = self.crew(&workload);
+        if let Some(allowance) = crew
+            .allowance
+            .as_mut()
+            .filter(|allowance| !allowance.is_spent())
+        {
+            allowance.spend(penalty);
+            if allowance.is_spent() {
+                return self.fail_job(&workload);
+            }
+        }
+        if penalty == Penalty::FailsIndex
+            || crew.allowance.is_some_and(|allowance| allowance.is_spent())
+        {
+            self.seats[id].state = SeatState::JobFailed;
+        } else if crew.surplus > 0 {
+            crew.surplus -= 1;
+            self.seats[id].state = SeatState::Unwanted;
+        } else {
+            let backoff = crew
+                .allowance
+                .map_or(0, |allowance| allowance.backoff_seconds() * 1_000);
+            self.after(backoff + self.style.creation_delay(luck), Event::Fill(id));
         }
     }
 
@@ -260,12 +260,7 @@ impl<'a> Run<'_, 'a> {
         }
         self.gone_owners.insert(&meta.uid);
         for pod in garbage::dependents(self.world, meta, |uid| self.gone_owners.contains(uid)) {
-            if let Some(seat) = self
-                .seat_of
-                .get(&pod)
-                .copied()
-                .or_else(|| self.seat_for(pod))
-            {
+            if let Some(seat) = self.seat_for(pod) {
                 self.close(seat, SeatState::Collected);
             }
             if self.collected.iter().all(|&(earlier, _)| earlier != pod) {
@@ -352,18 +347,25 @@ impl<'a> Run<'_, 'a> {
         else {
             return None;
         };
-        let Manner::Ordered(members) = &workload.manner else {
+        let Manner::Ordered(order) = &workload.manner else {
             return None;
         };
-        let lower = members.iter().take_while(|(ordinal, _)| ordinal < own);
-        let in_place =
-            lower.filter(|(_, pod)| !self.seat_of.contains_key(pod) && !self.is_healthy(*pod));
+        let lower = order
+            .members
+            .iter()
+            .take_while(|(ordinal, _)| ordinal < own);
+        let in_place = lower.filter(|(_, pod)| {
+            !self.seat_of.contains_key(pod)
+                && (!self.is_healthy(*pod) || order.on_probation.contains(pod))
+        });
         let seats = self.crews[&Rc::as_ptr(workload)]
             .seats
             .iter()
             .map(|&seat| &self.seats[seat]);
-        let replaced = seats
-            .filter(|seat| !matches!(seat.state, SeatState::Filled(pod) if self.is_healthy(pod)));
+        let replaced = seats.filter(|seat| {
+            order.long_probation
+                || !matches!(seat.state, SeatState::Filled(pod) if self.is_healthy(pod))
+        });
         let unready = in_place
             .map(|(ordinal, _)| *ordinal)
             .chain(replaced.filter_map(|seat| seat.replacement.ordinal));

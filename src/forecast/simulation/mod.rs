@@ -117,6 +117,15 @@ pub(super) fn play<'a>(
         groups: vec![GroupState::default(); scenario.groups.len()],
         ample: placement::ample(scenario),
     };
+    if let Twist::Shutdowns(life) = style.twist {
+        let elsewhere = run
+            .ledger
+            .shutting_down
+            .clone()
+            .into_iter()
+            .filter(|&pod| scenario.subject(pod).is_none());
+        elsewhere.for_each(|pod| run.ledger.set_life(pod, life));
+    }
     run.admit_pending();
     run.open_vacancies();
     run.advance(style::HEAD_START);

@@ -30,6 +30,8 @@ pub(super) struct Queued<'a> {
     prospect: Prospect,
     /// Whether it failed in a way that only new room can mend.
     needs_room: bool,
+    /// Whether it failed in a way that no deletion wakes it from.
+    overlooked: bool,
 }
 
 impl<'a> Queued<'a> {
@@ -47,6 +49,7 @@ impl<'a> Queued<'a> {
             luck,
             prospect,
             needs_room: false,
+            overlooked: false,
         }
     }
 }
@@ -106,18 +109,24 @@ impl<'a> Run<'_, 'a> {
             return self.bind(&queued, node);
         }
         let attempt = Attempt::new(self.ledger, &queued.pod);
+        if queued.overlooked && !attempt.has_company() {
+            return self.unscheduled.push(queued);
+        }
         let feasible = attempt.feasible(
             self.style.draw(queued.luck),
             self.ample.max(*SAMPLE.start()),
         );
         queued.needs_room = !attempt.depends_on_other_pods() && !queued.pod.tolerates_cordon;
+        queued.overlooked = feasible.is_empty()
+            && self.style.choice == Choice::Scored
+            && attempt.is_deaf_to_deletions();
         let hopeless = feasible.is_empty() && queued.needs_room && attempt.is_hopeless();
         let scarce = (feasible.len() < self.ample && !hopeless)
             || queued.pod.tolerates_cordon
             || attempt.is_entangled();
         let choice = self.choose(&attempt, feasible, &queued);
         self.contend(queued.group.filter(|_| scarce));
-        match choice.or_else(|| self.preempt(&queued)) {
+        match choice.or_else(|| self.preempt(&queued).filter(|_| !queued.overlooked)) {
             Some(node) => self.bind(&queued, node),
             None => self.unscheduled.push(queued),
         }

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::quality::FixedState;
 
-use crate::forecast::{scenario::GroupId, workloads::Prospect};
+use crate::forecast::{scenario::GroupId, scheduler::Life, workloads::Prospect};
 
 /// Simulated milliseconds since the cordon.
 pub(super) type Millis = u64;
@@ -43,6 +43,8 @@ pub(in crate::forecast) enum Twist {
     None,
     UnsurePodsFail,
     UnsurePodsSucceed,
+    /// Pods that were already terminating on other nodes all stay, or are all gone.
+    Shutdowns(Life),
     /// Replacements are made to this alternative blueprint, where they have one.
     Blueprint(usize),
 }

@@ -76,8 +76,8 @@ pub(super) struct Workload<'a> {
 pub(super) enum Manner {
     /// Replicas that serve side by side.
     Replicas,
-    /// The same, each created only when all lower ordinals are Ready. Holds the members' ordinals.
-    Ordered(Vec<(i64, PodId)>),
+    /// The same, each created only when all lower ordinals are Ready.
+    Ordered(stateful_set::Ordering),
     Job(Allowance),
     /// Work that starts over in the replacement.
     Restarts,

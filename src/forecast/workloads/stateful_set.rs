@@ -1,6 +1,6 @@
 //! StatefulSets: a replacement has the same name and claims, and is made only once the old pod is gone.
 
-use std::{ops::Range, rc::Rc};
+use std::{borrow::Cow, cmp::Reverse, ops::Range, rc::Rc};
 
 use smol_str::format_smolstr;
 
@@ -9,9 +9,24 @@ use super::{
 };
 use crate::api::{Fate, Reason};
 use crate::cluster::{Pod, PodId, PodSpec, StatefulSet, Text, Volume};
-use crate::forecast::{notes::Notes, scheduler::ClaimSource, termination, world::World};
+use crate::forecast::{
+    notes::Notes,
+    scheduler::ClaimSource,
+    termination,
+    world::{PATIENCE_SECONDS, World},
+};
 
 const REVISION: &str = "controller-revision-hash";
+
+/// What a new pod of an `OrderedReady` set waits for.
+pub(in crate::forecast) struct Ordering {
+    /// The pods that hold a name, by ordinal.
+    pub(in crate::forecast) members: Vec<(i64, PodId)>,
+    /// Whether `minReadySeconds` is too long to be played forward.
+    pub(in crate::forecast) long_probation: bool,
+    /// The Ready members that have yet to sit such a time out.
+    pub(in crate::forecast) on_probation: Vec<PodId>,
+}
 
 pub(super) fn plan<'a>(
     world: &World<'a>,
@@ -89,7 +104,7 @@ fn ordinals(set: &StatefulSet) -> Range<i64> {
 struct Set<'s, 'a> {
     world: &'s World<'a>,
     set: &'a StatefulSet,
-    members: std::borrow::Cow<'s, [PodId]>,
+    members: Cow<'s, [PodId]>,
 }
 
 impl<'s, 'a> Set<'s, 'a> {
@@ -129,10 +144,10 @@ impl<'s, 'a> Set<'s, 'a> {
             .take(MOST_VACANCIES)
             .map(|ordinal| self.replacement(ordinal, None, Prospect::ProbablyReady))
             .collect();
-        let manner = if set.spec.pod_management_policy == "Parallel" {
-            Manner::Replicas
+        let manner = if set.is_ordered() {
+            Manner::Ordered(self.ordering(present))
         } else {
-            Manner::Ordered(present)
+            Manner::Replicas
         };
         let key = (
             set.meta.namespace.as_str(),
@@ -145,13 +160,38 @@ impl<'s, 'a> Set<'s, 'a> {
         }
     }
 
-    /// Ordinals below the partition are recreated at the old revision.
-    fn revision_for(&self, ordinal: i64) -> &'a Text {
+    fn ordering(&self, members: Vec<(i64, PodId)>) -> Ordering {
+        let long_probation = self.set.spec.min_ready_seconds > PATIENCE_SECONDS;
+        let mut on_probation: Vec<_> = self
+            .members
+            .iter()
+            .copied()
+            .filter(|&id| self.world.pod(id).is_ready())
+            .collect();
+        on_probation.sort_by_key(|&id| Reverse(self.world.pod(id).meta.creation_timestamp));
+        on_probation.truncate(if long_probation {
+            self.set.ready_but_unavailable()
+        } else {
+            0
+        });
+        Ordering {
+            members,
+            long_probation,
+            on_probation,
+        }
+    }
+
+    /// Ordinals below the partition are recreated at the old revision. With no `rollingUpdate`
+    /// block, the number of pods left at that revision serves as the partition.
+    fn revision_for(&self, ordinal: i64, replaced: Option<&Pod>) -> &'a Text {
         let (strategy, status) = (&self.set.spec.update_strategy, &self.set.status);
+        let leaves =
+            replaced.is_some_and(|pod| pod.meta.labels.is(REVISION, &status.current_revision));
+        let left = status.current_replicas.saturating_sub(leaves.into());
         let partition = strategy
             .rolling_update
             .as_ref()
-            .map_or(status.current_replicas, |update| update.partition);
+            .map_or(left, |update| update.partition);
         let held_back = strategy.r#type != "OnDelete"
             && ordinal < ordinals(self.set).start + i64::from(partition);
         if held_back {
@@ -171,7 +211,7 @@ impl<'s, 'a> Set<'s, 'a> {
         replaced: Option<&'a Pod>,
         mut prospect: Prospect,
     ) -> Replacement<'a> {
-        let (set, revision) = (self.set, self.revision_for(ordinal));
+        let (set, revision) = (self.set, self.revision_for(ordinal, replaced));
         let at_revision = |pod: &&Pod| pod.meta.labels.is(REVISION, revision);
         let twin = replaced
             .filter(at_revision)
@@ -219,6 +259,16 @@ impl<'s, 'a> Set<'s, 'a> {
                 "Let the rollout finish, or undo it, before draining.",
             );
         }
+        let probation = set.spec.min_ready_seconds;
+        let may_wait =
+            probation > PATIENCE_SECONDS || (probation > 0 && set.ready_but_unavailable() > 0);
+        if may_wait && set.is_ordered() && ordinal > ordinals(set).start {
+            design.notes.doubt(
+                Reason::ReadinessUncertain,
+                format!("StatefulSet {} recreates it only once every lower ordinal has been Ready for {probation} s.", set.meta.name),
+                "Allow for that wait, or lower minReadySeconds.",
+            );
+        }
         Replacement {
             ordinal: Some(ordinal),
             ..Replacement::new(Rc::new(design), Trigger::Gone, prospect)
@@ -229,7 +279,7 @@ impl<'s, 'a> Set<'s, 'a> {
     fn is_rolling(&self) -> bool {
         let (set, latest) = (self.set, &self.set.status.update_revision);
         let outdated = |pod: &Pod| {
-            ordinal(set, pod).is_some_and(|o| self.revision_for(o) == latest)
+            ordinal(set, pod).is_some_and(|o| self.revision_for(o, Some(pod)) == latest)
                 && !pod.meta.labels.is(REVISION, latest)
         };
         set.spec.update_strategy.r#type != "OnDelete"

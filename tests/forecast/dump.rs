@@ -1,0 +1,170 @@
+//! Builds a saved cluster, as controllers and kubelets would have left it, and forecasts from it.
+
+use std::{
+    io::Write,
+    process::{Command, Output, Stdio},
+};
+
+use drainsight::api::{
+    Confidence, DrainReport, DrainReportStatus, Eviction, Fate, PodReport, Reason,
+};
+use serde_json::{Value, json};
+
+use crate::harness::objects::{Object, node, object};
+
+#[derive(Clone, Default)]
+pub(crate) struct Dump {
+    pub(crate) items: Vec<Value>,
+}
+
+impl Dump {
+    pub(crate) fn with_nodes(names: &[&str]) -> Self {
+        let mut dump = Self::default();
+        for name in names {
+            dump.add(node(name));
+        }
+        dump
+    }
+
+    /// Gives the object a UID, and a pod with no status that of a Ready one.
+    pub(crate) fn add(&mut self, Object(mut stored): Object) -> Value {
+        stored["metadata"]["uid"] = json!(format!("uid-{}", self.items.len()));
+        if stored["kind"] == "Pod" && stored["status"].is_null() {
+            stored["status"] =
+                json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+        }
+        self.items.push(stored.clone());
+        stored
+    }
+
+    /// Adds a workload and its pods, `NAME-0` on the first node and so on. Returns their controller.
+    pub(crate) fn run(&mut self, workload: Object, nodes: &[&str]) -> Value {
+        let mut owner = self.add(workload);
+        let name = owner["metadata"]["name"].as_str().unwrap().to_owned();
+        if owner["kind"] == "Deployment" {
+            let set = Object(owner.clone())
+                .with(json!({"kind": "ReplicaSet", "metadata": {"name": format!("{name}-set")}}));
+            owner = self.add(set.owned_by(&owner));
+        }
+        for (number, node) in nodes.iter().enumerate() {
+            let pod = object("v1", "Pod", &format!("{name}-{number}"))
+                .namespace(owner["metadata"]["namespace"].as_str().unwrap());
+            self.add(
+                pod.with(owner["spec"]["template"].clone())
+                    .owned_by(&owner)
+                    .on(node),
+            );
+        }
+        owner
+    }
+
+    /// Merges fields into an object that was added before.
+    pub(crate) fn edit(&mut self, kind: &str, name: &str, fields: Value) {
+        let item = self
+            .items
+            .iter_mut()
+            .find(|item| item["kind"] == kind && item["metadata"]["name"] == name)
+            .unwrap();
+        *item = Object(item.take()).with(fields).0;
+    }
+
+    pub(crate) fn remove(&mut self, kind: &str, name: &str) {
+        self.items
+            .retain(|item| item["kind"] != kind || item["metadata"]["name"] != name);
+    }
+
+    pub(crate) fn command(&self, args: &[&str]) -> Output {
+        let mut child = Command::new(env!("CARGO_BIN_EXE_drainsight"))
+            .args(args)
+            .args(["-f", "-", "-o", "json"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": self.items}).to_string();
+        // A program that refuses its arguments never reads, and its output says so.
+        let _ = child.stdin.take().unwrap().write_all(list.as_bytes());
+        child.wait_with_output().unwrap()
+    }
+
+    pub(crate) fn json(&self, args: &[&str]) -> Value {
+        let output = self.command(args);
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    /// One status a node. `args` are the nodes, and any flags.
+    pub(crate) fn forecasts(&self, args: &[&str]) -> Vec<DrainReportStatus> {
+        let mut list = self.json(&[&["forecast"], args].concat());
+        let reports: Vec<DrainReport> = serde_json::from_value(list["items"].take()).unwrap();
+        reports
+            .into_iter()
+            .map(|report| report.status.unwrap())
+            .collect()
+    }
+
+    /// The forecast for node `a`.
+    pub(crate) fn forecast(&self) -> DrainReportStatus {
+        self.forecasts(&["a"]).remove(0)
+    }
+
+    pub(crate) fn row(&self, pod: &str) -> Row {
+        Row::of(&self.forecast(), pod)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Row(pub(crate) PodReport);
+
+impl Row {
+    pub(crate) fn of(status: &DrainReportStatus, pod: &str) -> Self {
+        Self(
+            status
+                .pods
+                .iter()
+                .find(|row| row.name == pod)
+                .unwrap_or_else(|| panic!("no {pod} in {status:#?}"))
+                .clone(),
+        )
+    }
+
+    #[track_caller]
+    pub(crate) fn is(self, eviction: Eviction, fate: Fate, confidence: Confidence) -> Self {
+        assert_eq!(
+            (self.0.eviction, self.0.fate, self.0.confidence),
+            (eviction, fate, confidence),
+            "{self:#?}"
+        );
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn says(self, reason: Reason, words: &str) -> Self {
+        let said = self
+            .0
+            .findings
+            .iter()
+            .any(|finding| finding.reason == reason && finding.message.contains(words));
+        assert!(said, "no {reason} with {words:?} in {self:#?}");
+        self
+    }
+
+    /// The chain as `Kind/name`, nearest first.
+    pub(crate) fn owners(&self) -> Vec<String> {
+        self.0
+            .owners
+            .iter()
+            .map(|owner| format!("{}/{}", owner.kind, owner.name))
+            .collect()
+    }
+}
+
+/// An owner that is not in the dump, as a custom resource never is.
+pub(crate) fn foreign(api_version: &str, kind: &str, name: &str) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "uid": format!("uid-{name}")}})
+}

@@ -1,0 +1,156 @@
+//! What a report says about room, and when it is sure.
+
+use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use serde_json::json;
+
+use crate::dump::Dump;
+use crate::harness::objects::{deployment, local_volume, node, object, stateful_set};
+
+#[test]
+fn a_lack_of_room_comes_with_its_numbers_and_the_nodes_counted_by_reason() {
+    let mut dump = Dump::with_nodes(&["a", "b", "c"]);
+    dump.add(
+        node("d")
+            .room("1", "1Gi")
+            .spec(json!({"taints": [{"key": "gpu", "effect": "NoSchedule"}]})),
+    );
+    dump.run(deployment("resident", 2).cpu("1500m"), &["b", "c"]);
+    dump.run(deployment("big", 1).cpu("4"), &["a"]);
+    dump.row("big-0")
+        .is(Allowed, Stranded, Certain)
+        .says(Reason::InsufficientResources, "needs 4 CPU; the most that any other node has free is 2.5")
+        .says(Reason::UntoleratedTaint, "gpu:NoSchedule; that rules out 1 of the 3 other nodes")
+        .says(Reason::Unschedulable, "0/4 nodes are available: 1 node(s) had an untolerated taint, 1 node(s) were unschedulable, 2 Insufficient cpu.");
+}
+
+#[test]
+fn a_cause_that_another_hides_is_reported_too() {
+    let mut dump = Dump::with_nodes(&["a"]);
+    dump.add(node("b").spec(json!({"taints": [{"key": "gpu", "effect": "NoSchedule"}]})));
+    let [volume, claim] = local_volume("data", "default", "a");
+    dump.add(volume);
+    dump.add(claim.annotation("pv.kubernetes.io/bind-completed", "yes"));
+    dump.run(stateful_set("db", 1).claim("data"), &["a"]);
+    dump.row("db-0")
+        .says(Reason::UntoleratedTaint, "gpu")
+        .says(Reason::VolumeNodeAffinity, "kubernetes.io/hostname=a");
+}
+
+#[test]
+fn two_workloads_that_race_for_the_last_room_are_only_likely() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    for name in ["web", "api"] {
+        dump.run(deployment(name, 1).cpu("3"), &["a"]);
+    }
+    dump.run(deployment("tiny", 1).cpu("10m"), &["a"]);
+    let summary = dump.forecast().summary;
+    assert_eq!((summary.moves, summary.stranded), (2, 1));
+    for pod in ["web-0", "api-0"] {
+        assert_eq!(
+            dump.row(pod)
+                .says(Reason::OrderDependent, "may instead be")
+                .0
+                .confidence,
+            Likely
+        );
+    }
+    dump.row("tiny-0").is(Allowed, Moves, Certain);
+}
+
+#[test]
+fn a_scarce_node_that_others_might_fill_is_noticed_in_a_large_cluster() {
+    let mut dump = Dump::default();
+    dump.add(node("a"));
+    for number in 0..200 {
+        dump.add(node(&format!("n{number}")));
+    }
+    dump.run(deployment("picky", 1).cpu("3").only_on("n7"), &["a"]);
+    dump.run(deployment("easy", 1).cpu("3"), &["a"]);
+    dump.row("picky-0").is(Allowed, Moves, Likely);
+    dump.row("easy-0").is(Allowed, Moves, Certain);
+}
+
+#[test]
+fn a_pod_that_is_already_pending_takes_its_room_first() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    dump.run(deployment("web", 1).cpu("3"), &["a"]);
+    dump.row("web-0").is(Allowed, Moves, Certain);
+    dump.run(deployment("queued", 1).cpu("3"), &[""]);
+    dump.edit(
+        "Pod",
+        "queued-0",
+        json!({"status": {"phase": "Pending", "conditions": []}}),
+    );
+    assert_eq!(dump.row("web-0").0.fate, Stranded);
+}
+
+#[test]
+fn a_preemption_names_its_victims() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    dump.add(object("scheduling.k8s.io/v1", "PriorityClass", "high").with(json!({"value": 100})));
+    dump.run(deployment("filler", 1).cpu("3"), &["b"]);
+    dump.run(
+        deployment("urgent", 2)
+            .cpu("1")
+            .pod_spec(json!({"priorityClassName": "high", "priority": 100})),
+        &["a", "b"],
+    );
+    dump.row("urgent-0")
+        .is(Allowed, Moves, Certain)
+        .says(Reason::PreemptsPods, "default/filler-0");
+    assert_eq!(dump.forecast().verdict, Verdict::Disruptive);
+}
+
+#[test]
+fn what_is_not_modelled_is_a_finding_and_lowers_confidence() {
+    for (spec, fate, reason, words) in [
+        (
+            json!({"schedulerName": "volcano"}),
+            Moves,
+            Reason::OtherScheduler,
+            "volcano",
+        ),
+        (
+            json!({"schedulingGates": [{"name": "example.com/queue"}]}),
+            Stranded,
+            Reason::SchedulingGates,
+            "example.com/queue",
+        ),
+        (
+            json!({"resourceClaims": [{"name": "gpu"}]}),
+            Moves,
+            Reason::DeviceClaims,
+            "gpu",
+        ),
+    ] {
+        let mut dump = Dump::with_nodes(&["a", "b"]);
+        dump.run(deployment("web", 1).pod_spec(spec), &["a"]);
+        dump.row("web-0")
+            .is(Allowed, fate, Likely)
+            .says(reason, words);
+    }
+}
+
+#[test]
+fn an_autoscaler_may_add_a_node_but_not_for_a_pod_that_is_pinned() {
+    let mut dump = Dump::default();
+    dump.add(node("a").label("karpenter.sh/nodepool", "default"));
+    dump.run(deployment("web", 1), &["a"]);
+    dump.run(deployment("pinned", 1).only_on("a"), &["a"]);
+    dump.row("web-0")
+        .is(Allowed, Stranded, Likely)
+        .says(Reason::AutoscalerMayAddNode, "Karpenter");
+    dump.row("pinned-0").is(Allowed, Stranded, Certain);
+}
+
+#[test]
+fn a_sidecar_on_the_running_pod_is_probably_injected_again() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    dump.run(deployment("web", 1).cpu("3"), &["a"]);
+    let proxy = json!({"name": "proxy", "restartPolicy": "Always", "resources": {"requests": {"cpu": "2"}}});
+    dump.edit("Pod", "web-0", json!({"spec": {"initContainers": [proxy]}}));
+    dump.row("web-0")
+        .is(Allowed, Stranded, Likely)
+        .says(Reason::InsufficientResources, "needs 5 CPU")
+        .says(Reason::InjectedAtAdmission, "Moves");
+}
