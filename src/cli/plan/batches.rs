@@ -5,67 +5,100 @@ use std::collections::VecDeque;
 
 /// After this many failed trials a batch stays as it is. Halving its way down to one node takes
 /// a dozen at most.
-const MAX_FAILURES: usize = 24;
+const MAX_FAILURES: usize = 20;
+/// A trial costs as much as the whole batch, so after a failure it must offer this share of it.
+const SMALLEST_SHARE: usize = 4;
 
-/// `fit` tells whether some nodes can be drained together. Each can be alone.
+/// `trial` tells, for each of some nodes drained together, whether it does as well as alone.
 pub(super) fn pack<T: Copy>(
     nodes: &[T],
     max_size: usize,
-    mut fit: impl FnMut(&[T]) -> bool,
+    mut trial: impl FnMut(&[T]) -> Vec<bool>,
 ) -> Vec<Vec<T>> {
     let mut waiting: VecDeque<T> = nodes.iter().copied().collect();
     let mut batches: Vec<Vec<T>> = Vec::new();
-    while let Some(first) = waiting.pop_front() {
+    while !waiting.is_empty() {
         // Where batches come out small, trying large ones each time would be quadratic.
         let size = batches
             .last()
-            .map_or(max_size, |last| max_size.min(8 * last.len()));
-        let mut batch = vec![first];
-        let mut refused = Vec::new();
-        let (mut step, mut failures) = (size, 0);
-        while batch.len() < size && !waiting.is_empty() && failures < MAX_FAILURES {
-            let settled = batch.len();
-            step = step.min(size - settled).min(waiting.len());
-            batch.extend(waiting.iter().take(step));
-            if fit(&batch) {
-                waiting.drain(..step);
-                step *= 2;
-                continue;
-            }
-            batch.truncate(settled);
-            failures += 1;
-            match step {
-                1 => refused.extend(waiting.pop_front()),
-                _ => step /= 2,
-            }
-        }
-        // At the back, they leave the next batch its trials.
-        waiting.extend(refused);
-        batches.push(batch);
+            .map_or(max_size, |last| max_size.min(4 * last.len()));
+        batches.push(fill(&mut waiting, size, &mut trial));
     }
     batches
+}
+
+/// Tries a whole batch, then drops the offenders or, where that tells nothing, halves the offer.
+fn fill<T: Copy>(
+    waiting: &mut VecDeque<T>,
+    size: usize,
+    trial: &mut impl FnMut(&[T]) -> Vec<bool>,
+) -> Vec<T> {
+    let mut batch = Vec::from_iter(waiting.pop_front());
+    let mut refused = Vec::new();
+    let (mut step, mut failures) = (size, 0);
+    while batch.len() < size && !waiting.is_empty() && failures < MAX_FAILURES {
+        let settled = batch.len();
+        step = step.min(size - settled).min(waiting.len());
+        batch.extend(waiting.iter().take(step));
+        let fine = trial(&batch);
+        if fine.iter().all(|&is_fine| is_fine) {
+            waiting.drain(..step);
+            step *= 2;
+            continue;
+        }
+
+        failures += 1;
+        let offered = batch.split_off(settled);
+        let survivors = fine[settled..].iter().filter(|&&is_fine| is_fine).count();
+        if step == 1 {
+            refused.extend(waiting.pop_front());
+        } else if (step / 2..step).contains(&survivors) {
+            waiting.drain(..step);
+            for (node, &is_fine) in offered.into_iter().zip(&fine[settled..]).rev() {
+                if is_fine {
+                    waiting.push_front(node)
+                } else {
+                    refused.push(node)
+                }
+            }
+            step = survivors;
+        } else {
+            step /= 2;
+        }
+        if step < settled / SMALLEST_SHARE {
+            break;
+        }
+    }
+    // At the back, they leave the next batch its trials.
+    waiting.extend(refused);
+    batch
 }
 
 #[cfg(test)]
 mod tests {
     use super::pack;
 
+    /// Two nodes of one group both suffer when they are drained together.
+    fn apart(groups: usize) -> impl Fn(&[usize]) -> Vec<bool> {
+        move |batch| {
+            batch
+                .iter()
+                .map(|a| batch.iter().all(|b| a == b || a % groups != b % groups))
+                .collect()
+        }
+    }
+
     #[test]
-    fn every_node_is_in_one_batch_that_fits() {
+    fn every_node_is_in_one_batch_that_passed() {
         let mut rng = fastrand::Rng::with_seed(5);
         for _ in 0..200 {
             let nodes: Vec<usize> = (0..rng.usize(..60)).collect();
-            let (max_size, groups) = (rng.usize(1..20), rng.usize(1..30));
-            let fit = |batch: &[usize]| {
-                batch
-                    .iter()
-                    .all(|a| batch.iter().all(|b| a == b || a % groups != b % groups))
-            };
-            let batches = pack(&nodes, max_size, fit);
+            let (max_size, trial) = (rng.usize(1..20), apart(rng.usize(1..30)));
+            let batches = pack(&nodes, max_size, &trial);
             assert!(
                 batches
                     .iter()
-                    .all(|batch| batch.len() <= max_size && fit(batch))
+                    .all(|batch| batch.len() <= max_size && !trial(batch).contains(&false))
             );
             let mut packed = batches.concat();
             packed.sort_unstable();
@@ -75,22 +108,21 @@ mod tests {
 
     #[test]
     fn an_offender_is_passed_over_for_the_next_node() {
-        let fit = |batch: &[u8]| !(batch.contains(&0) && batch.contains(&1));
-        assert_eq!(pack(&[0, 1, 2, 3, 4, 5], 3, fit), [[0, 2, 3], [4, 5, 1]]);
+        assert_eq!(
+            pack(&[0, 10, 2, 3, 4, 5], 3, apart(10)),
+            [[0, 2, 3], [4, 5, 10]]
+        );
     }
 
     #[test]
     fn the_work_is_linear_whatever_fits() {
-        for most in [1, 3, 50, usize::MAX] {
-            let work = |count: usize| {
-                let mut work = 0;
-                pack(&vec![(); count], count, |batch| {
-                    work += batch.len();
-                    batch.len() <= most
-                });
-                work
-            };
-            assert!(work(5000) <= 12 * work(500), "{most}");
+        for most in [1, 3, 50, 700, usize::MAX] {
+            let mut work = 0;
+            pack(&[(); 5000], 5000, |batch| {
+                work += batch.len();
+                vec![batch.len() <= most; batch.len()]
+            });
+            assert!(work <= 50 * 5000, "{most}: {work}");
         }
     }
 }

@@ -189,9 +189,7 @@ impl Planner<'_, '_> {
         }
         needs_action.sort_by_key(|node| std::cmp::Reverse(node.verdict));
 
-        let packed = batches::pack(&workers, max_unavailable, |batch| {
-            self.is_no_worse_together(batch)
-        });
+        let packed = batches::pack(&workers, max_unavailable, |batch| self.trial(batch));
         Plan {
             cluster: basis.loaded.context.as_deref(),
             max_unavailable,
@@ -228,46 +226,33 @@ impl Planner<'_, '_> {
         pods.filter(holds).map(held).collect()
     }
 
-    fn is_no_worse_together(&mut self, batch: &[&NodeOutline]) -> bool {
-        let mut alone = batch.to_vec();
-        alone.sort_unstable_by_key(|node| &node.node);
-        let names: Vec<&str> = alone.iter().map(|node| node.node.as_str()).collect();
-        let is_no_worse = |(together, alone): (&NodeOutline, &&NodeOutline)| {
-            let harm = |node: &NodeOutline| {
-                [
-                    node.summary.lost,
-                    node.summary.stranded,
-                    node.summary.returns,
-                    node.summary.blocked,
-                ]
-            };
-            together.verdict_ignoring_disposable <= alone.verdict_ignoring_disposable
-                && harm(together)
-                    .into_iter()
-                    .zip(harm(alone))
-                    .all(|(together, alone)| together <= alone)
-        };
-        if !self
-            .forecaster
-            .outline(&names)
+    /// For each node, whether it does no worse in the batch than alone.
+    fn trial(&mut self, batch: &[&NodeOutline]) -> Vec<bool> {
+        let mut names: Vec<&str> = batch.iter().map(|node| node.node.as_str()).collect();
+        names.sort_unstable();
+        // Forecasts come in name order.
+        let place = |node: &NodeOutline| names.partition_point(|name| *name < node.node.as_str());
+
+        let together = self.forecaster.outline(&names);
+        let fine: Vec<bool> = batch
             .iter()
-            .zip(&alone)
-            .all(is_no_worse)
+            .map(|alone| is_no_worse(&together[place(alone)], alone))
+            .collect();
+        if fine.contains(&false)
+            || batch
+                .iter()
+                .all(|node| node.verdict_ignoring_disposable < Verdict::Disruptive)
         {
-            return false;
+            return fine;
         }
 
         // A verdict that was Disruptive already hides a further outage, so look at the pods.
-        if alone
-            .iter()
-            .all(|node| node.verdict_ignoring_disposable < Verdict::Disruptive)
-        {
-            return true;
-        }
         let together = self.forecaster.drain(&names);
-        together.iter().all(|forecast| {
-            troubled(forecast) == 0 || troubled(forecast) <= self.troubled_alone(&forecast.node)
-        })
+        let has_no_more_trouble = |alone: &&NodeOutline| match troubled(&together[place(alone)]) {
+            0 => true,
+            pods => pods <= self.troubled_alone(&alone.node),
+        };
+        batch.iter().map(has_no_more_trouble).collect()
     }
 
     fn troubled_alone(&mut self, node: &str) -> usize {
@@ -277,6 +262,22 @@ impl Planner<'_, '_> {
             .entry(node.to_owned())
             .or_insert_with(count)
     }
+}
+
+fn is_no_worse(together: &NodeOutline, alone: &NodeOutline) -> bool {
+    let harm = |NodeOutline { summary, .. }: &NodeOutline| {
+        [
+            summary.lost,
+            summary.stranded,
+            summary.returns,
+            summary.blocked,
+        ]
+    };
+    together.verdict_ignoring_disposable <= alone.verdict_ignoring_disposable
+        && harm(together)
+            .into_iter()
+            .zip(harm(alone))
+            .all(|(together, alone)| together <= alone)
 }
 
 fn troubled(forecast: &NodeForecast) -> usize {
