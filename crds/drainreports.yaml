@@ -54,6 +54,10 @@ spec:
       name: Unknown
       priority: 1
       type: integer
+    - jsonPath: .status.drain.startedAt
+      name: Started
+      priority: 1
+      type: date
     - jsonPath: .status.requiredFlags
       name: Flags
       priority: 1
@@ -399,6 +403,7 @@ spec:
                             - TopologySpread
                             - PodAffinity
                             - PodAntiAffinity
+                            - SchedulerRetriesLate
                             - NodeAffinity
                             - UntoleratedTaint
                             - Unschedulable
@@ -414,6 +419,7 @@ spec:
                             - OrderDependent
                             - PendingSibling
                             - ReadinessUncertain
+                            - SlowShutdown
                             - RolloutInProgress
                             - ExitCodeDecides
                             - AwaitsAdoption

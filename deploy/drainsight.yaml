@@ -69,6 +69,10 @@ spec:
       name: Unknown
       priority: 1
       type: integer
+    - jsonPath: .status.drain.startedAt
+      name: Started
+      priority: 1
+      type: date
     - jsonPath: .status.requiredFlags
       name: Flags
       priority: 1
@@ -417,6 +421,7 @@ spec:
                             - TopologySpread
                             - PodAffinity
                             - PodAntiAffinity
+                            - SchedulerRetriesLate
                             - NodeAffinity
                             - UntoleratedTaint
                             - Unschedulable
@@ -432,6 +437,7 @@ spec:
                             - OrderDependent
                             - PendingSibling
                             - ReadinessUncertain
+                            - SlowShutdown
                             - RolloutInProgress
                             - ExitCodeDecides
                             - AwaitsAdoption

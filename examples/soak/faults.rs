@@ -17,9 +17,6 @@ use crate::harness::reports::phase;
 use crate::harness::shortcuts::REPORTS;
 use crate::harness::wait::eventually;
 
-/// The calm after each fault.
-const CALM: Duration = Duration::from_secs(4);
-
 #[derive(Clone, Copy, Display, EnumIter, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fault {
     #[strum(to_string = "SIGKILL of the leader")]
@@ -172,7 +169,6 @@ impl<'a> Replicas<'a> {
         }
         *self.suffered.entry(fault).or_default() += 1;
         self.recover();
-        sleep(CALM);
     }
 
     /// Sends a request about each open report, until ten have succeeded or time is up.

@@ -14,7 +14,7 @@ mod faults;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use clap::Parser;
 
@@ -24,13 +24,15 @@ use faults::Replicas;
 use harness::net::Relay;
 use harness::plane::Plane;
 
+const CALM_DRAINS: u64 = 6;
+
 #[derive(Parser)]
 #[command(about = "Runs real drains with faults mixed in, and audits their reports")]
 struct Options {
     #[arg(long, default_value_t = 200)]
     drains: u64,
     /// How many drains run at a time
-    #[arg(long, default_value_t = 6)]
+    #[arg(long, default_value_t = 10)]
     lanes: u64,
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -58,7 +60,13 @@ fn main() -> ExitCode {
     let done: Vec<_> = thread::scope(|scope| {
         let lanes: Vec<_> = lanes.iter().map(|lane| scope.spawn(|| run(lane))).collect();
         for (fault, rng) in faults::sequence(seed) {
-            if lanes.iter().all(|lane| lane.is_finished()) {
+            // The calm between two faults lasts until a few more drains have begun.
+            let calm_until = next.load(SeqCst) + CALM_DRAINS;
+            let is_over = || lanes.iter().all(|lane| lane.is_finished());
+            while next.load(SeqCst) < calm_until && !is_over() {
+                thread::sleep(Duration::from_millis(100));
+            }
+            if is_over() {
                 break;
             }
             eprintln!(

@@ -59,6 +59,12 @@ use super::{Drain, Fate, PodReport, Stuck, Verdict};
         priority = 1
     ),
     printcolumn(
+        name = "Started",
+        type_ = "date",
+        json_path = ".status.drain.startedAt",
+        priority = 1
+    ),
+    printcolumn(
         name = "Flags",
         type_ = "string",
         json_path = ".status.requiredFlags",

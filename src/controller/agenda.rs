@@ -114,7 +114,11 @@ impl Agenda {
     ) -> bool {
         let mut waiting = false;
         let mut may_say = |status: &DrainReportStatus| {
-            let opens_gate = status.verdict == Verdict::Safe || status.phase == Phase::Drained;
+            let mut gates = status
+                .conditions
+                .iter()
+                .filter(|each| each.type_ != "Current");
+            let opens_gate = gates.any(|gate| gate.status == "True");
             let held = opens_gate && !term.is_steady();
             waiting |= held;
             !held

@@ -1,10 +1,12 @@
 //! The flags of `drainsight controller`, and the logging that they choose.
 
-use std::io::IsTerminal;
+use std::fs::File;
+use std::io::{IsTerminal, read_to_string};
 use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::{Args, ValueEnum};
+use encoding_rs_io::DecodeReaderBytes;
 use jiff::SignedDuration;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -76,7 +78,10 @@ impl Options {
         let Some(path) = &self.rules else {
             return Ok(Rules::default());
         };
-        let read = || anyhow::Ok(Rules::with_overrides(&std::fs::read_to_string(path)?)?);
+        let read = || {
+            let yaml = read_to_string(DecodeReaderBytes::new(File::open(path)?))?;
+            anyhow::Ok(Rules::with_overrides(&yaml)?)
+        };
         read().with_context(|| format!("cannot use the rules in {}", path.display()))
     }
 

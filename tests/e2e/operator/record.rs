@@ -63,6 +63,7 @@ fn the_record_outlives_a_second_drain_a_restart_and_the_node() {
     plane.create(pod("later").on("a"));
     plane.await_ready_pods("default", "app=later", 1);
     plane.cordon("a");
+    plane.await_phase("a", "Cordoned");
     plane
         .kubectl_command(&[
             "wait",
