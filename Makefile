@@ -10,6 +10,7 @@ help: ## List these targets
 
 test: ## Run every test, those against a real control plane included
 	@scripts/install-tools prometheus >/dev/null
+	@scripts/install-ansible
 	RUST_TEST_THREADS=$(E2E_JOBS) cargo test --locked --no-fail-fast
 
 lint: ## Check formatting, Clippy and the chart

@@ -2,6 +2,7 @@
 
 mod connecting;
 mod drains;
+mod playbook;
 mod sources;
 
 use std::process::Command;
