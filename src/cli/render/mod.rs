@@ -6,5 +6,5 @@ pub(super) mod markdown;
 mod pods;
 mod record;
 pub(super) mod report;
-pub(super) mod shell;
+mod shell;
 pub(super) mod text;

@@ -7,7 +7,7 @@ use super::gaps::{write_gaps, write_markdown_gaps};
 use super::markdown::Markdown;
 use super::pods::{self, tally};
 use super::record;
-use super::shell::kubectl;
+use super::shell::drain_commands;
 use super::text::{BOLD, Cell, DIM, PLAIN, Page, count, some_of, style_of};
 use crate::api::{DrainReport, DrainReportStatus, Gap, Phase, PodReport, Reason, Verdict};
 
@@ -273,24 +273,14 @@ impl<'a> Reports<'a> {
             .collect()
     }
 
-    /// What the forecast is of: all the nodes cordoned, and then one kubectl each.
     fn commands(&self) -> Option<(&'static str, Vec<String>)> {
         let connection = self.kubectl_flags.as_deref()?;
-        let drain = |(name, status): &(String, &DrainReportStatus)| {
-            kubectl("drain", &[name], &[&status.required_flags, connection])
-        };
-        let commands = match &self.reports[..] {
-            [report] => vec![drain(report)],
-            reports => {
-                let names: Vec<&str> = reports.iter().map(|(name, _)| name.as_str()).collect();
-                let drains = reports.iter().map(|report| drain(report) + " &");
-                [kubectl("cordon", &names, &[connection])]
-                    .into_iter()
-                    .chain(drains)
-                    .chain(["wait".into()])
-                    .collect()
-            }
-        };
+        let nodes: Vec<_> = self
+            .reports
+            .iter()
+            .map(|(name, status)| (name.as_str(), &status.required_flags[..]))
+            .collect();
+        let commands = drain_commands(&nodes, connection);
         let title = match self.verdict() {
             _ if self.pods().any(|pod| pod.eviction.stops_drain()) => {
                 "To drain, once nothing blocks it:"
