@@ -70,10 +70,10 @@ fn row<'a>(report: &'a Value, uid: &Value) -> Option<&'a Value> {
 pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
     let stored = eventually("every record to end", || {
         let stored = plane.api().list(REPORTS);
-        let open = stored
-            .iter()
-            .find(|report| phase(report) != "Ended")
-            .cloned();
+        let is_open = |report: &&Value| {
+            phase(report) != "Ended" && drains.iter().any(|drain| is_of(report, drain))
+        };
+        let open = stored.iter().find(is_open).cloned();
         open.map_or(Ok(stored), Err)
     });
     let claims = claims.0.lock().unwrap();

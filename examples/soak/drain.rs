@@ -97,10 +97,46 @@ impl<'a> Lane<'a> {
         })
     }
 
-    fn await_report(&self, what: &str, after: u64, wanted: impl Fn(&Value) -> bool) -> Value {
-        let path = format!("{REPORTS}/{}", self.name);
-        self.plane.await_object(&path, what, |report| {
-            drain_version(report) > after && wanted(report)
+    fn run_kubectl(&self, by_eviction: bool) {
+        let plain = format!("--disable-eviction={}", !by_eviction);
+        let flags = ["--force", "--ignore-daemonsets", "--timeout=1m", &plain];
+        eventually("kubectl drain", || {
+            let run = self
+                .plane
+                .kubectl_command(&["drain", &self.name])
+                .args(flags)
+                .finish();
+            (run.code == Some(0)).then_some(()).ok_or(run.stderr)
+        });
+    }
+
+    /// The report of the drain that began after a version, or the pods that are on the node again.
+    fn await_convergence(&self, after: u64) -> Result<Value, Vec<Value>> {
+        let name = &self.name;
+        let pods = format!(
+            "/api/v1/namespaces/{name}/pods?labelSelector=app!=logs&fieldSelector=spec.nodeName={name}"
+        );
+        let is_settled = |row: &Value| {
+            row["outcome"] != "AwaitingReplacement"
+                || row["name"]
+                    .as_str()
+                    .is_some_and(|name| name.starts_with("pinned"))
+        };
+        eventually("the report to converge", || {
+            let report = self.call(Method::GET, &format!("{REPORTS}/{name}"), &Value::Null);
+            let holds = |kind| condition(&report, kind) == Some("True");
+            if drain_version(&report) > after
+                && holds("Drained")
+                && holds("Current")
+                && rows(&report).iter().all(is_settled)
+            {
+                return Ok(Ok(report));
+            }
+            sleep(Duration::from_millis(200));
+            match self.call(Method::GET, &pods, &Value::Null)["items"].take() {
+                Value::Array(strays) if !strays.is_empty() => Ok(Err(strays)),
+                _ => Err(report),
+            }
         })
     }
 
@@ -151,7 +187,7 @@ impl<'a> Lane<'a> {
             .any(|object| object.0["kind"] == "PodDisruptionBudget");
         // The forecast is of a drain that respects budgets.
         let by_eviction = rng.u8(..4) > 0 || paced;
-        let (evicted, was_safe) = truth(&pods, &self.name, paced);
+        let (mut evicted, was_safe) = truth(&pods, &self.name, paced);
 
         let node = format!("/api/v1/nodes/{}", self.name);
         let set_cordon = |value: Value| {
@@ -166,34 +202,19 @@ impl<'a> Lane<'a> {
             set_cordon(true.into());
             sleep(Duration::from_millis(rng.u64(..1500)));
         }
-        let plain = format!("--disable-eviction={}", !by_eviction);
-        eventually("kubectl drain", || {
-            let arguments = [
-                "drain",
-                &self.name,
-                "--force",
-                "--ignore-daemonsets",
-                "--timeout=1m",
-                &plain,
-            ];
-            let run = self.plane.kubectl_command(&arguments).finish();
-            (run.code == Some(0)).then_some(()).ok_or(run.stderr)
-        });
-        let report = self.await_report("converged", before, |report| {
-            let awaited = |row: &Value| row["outcome"] == "AwaitingReplacement";
-            let pinned = |row: &Value| {
-                row["name"]
-                    .as_str()
-                    .is_some_and(|name| name.starts_with("pinned"))
-            };
-            condition(report, "Drained") == Some("True")
-                && condition(report, "Current") == Some("True")
-                && rows(report).iter().all(|row| !awaited(row) || pinned(row))
-        });
+        let report = loop {
+            self.run_kubectl(by_eviction);
+            match self.await_convergence(before) {
+                Ok(report) => break report,
+                // After an API server restart, a scheduler that has missed the cordon puts pods back.
+                Err(strays) => evicted.extend(truth(&strays, &self.name, paced).0),
+            }
+        };
         let after = version(&set_cordon(Value::Null));
         // Half the time, the next drain begins before this one's end is on record.
         if rng.bool() {
-            self.await_report("Ended", before, |report| phase(report) == "Ended");
+            self.plane
+                .await_report(&self.name, "Ended", |report| phase(report) == "Ended");
         }
         for Object(object) in &objects {
             self.call(

@@ -12,6 +12,7 @@ mod drain;
 mod faults;
 
 use std::process::ExitCode;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -52,12 +53,15 @@ fn main() -> ExitCode {
     let claims = Claims::watch(&plane);
 
     let (started, next) = (Instant::now(), AtomicU64::new(0));
+    let done = Mutex::new(Vec::new());
     let run = |lane: &Lane| {
-        let numbers =
-            std::iter::repeat_with(|| next.fetch_add(1, SeqCst)).take_while(|n| *n < drains);
-        Vec::from_iter(numbers.map(|number| lane.drain(number, seed)))
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, SeqCst));
+        for number in numbers.take_while(|number| *number < drains) {
+            let drain = lane.drain(number, seed);
+            done.lock().unwrap().push(drain);
+        }
     };
-    let done: Vec<_> = thread::scope(|scope| {
+    let given_up = thread::scope(|scope| {
         let lanes: Vec<_> = lanes.iter().map(|lane| scope.spawn(|| run(lane))).collect();
         for (fault, rng) in faults::sequence(seed) {
             // The calm between two faults lasts until a few more drains have begun.
@@ -78,15 +82,16 @@ fn main() -> ExitCode {
         }
         lanes
             .into_iter()
-            .flat_map(|lane| lane.join().expect("every report converges"))
-            .collect()
+            .filter_map(|lane| lane.join().err())
+            .count()
     });
 
     println!("Seed {seed}, {} s", started.elapsed().as_secs());
     for (fault, count) in &replicas.suffered {
         println!("{count:5}  fault: {fault}");
     }
-    match audit::passes(&plane, &done, &claims) {
+    println!("{given_up:5}  drains that did not converge");
+    match audit::passes(&plane, &done.lock().unwrap(), &claims) && given_up == 0 {
         true => ExitCode::SUCCESS,
         false => ExitCode::FAILURE,
     }
