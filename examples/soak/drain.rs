@@ -1,7 +1,7 @@
 //! One drain: a random set of workloads, the real `kubectl drain`, and the truth about it.
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use http::Method;
@@ -78,14 +78,19 @@ impl<'a> Lane<'a> {
         })
     }
 
-    fn await_pods(&self, count: usize) -> Vec<Value> {
+    /// All but the DaemonSet's.
+    fn pods(&self) -> Vec<Value> {
         let path = format!(
             "/api/v1/namespaces/{}/pods?labelSelector=app!=logs",
             self.name
         );
+        let mut list = self.call(Method::GET, &path, &Value::Null);
+        serde_json::from_value(list["items"].take()).unwrap_or_default()
+    }
+
+    fn await_pods(&self, count: usize) -> Vec<Value> {
         eventually(&format!("{count} Ready pods in {}", self.name), || {
-            let mut list = self.call(Method::GET, &path, &Value::Null);
-            let pods: Vec<Value> = serde_json::from_value(list["items"].take()).unwrap_or_default();
+            let pods = self.pods();
             let ready = pods
                 .iter()
                 .all(|pod| condition(pod, "Ready") == Some("True"));
@@ -111,31 +116,42 @@ impl<'a> Lane<'a> {
     }
 
     /// The report of the drain that began after a version, or the pods that are on the node again.
-    fn await_convergence(&self, after: u64) -> Result<Value, Vec<Value>> {
-        let name = &self.name;
-        let pods = format!(
-            "/api/v1/namespaces/{name}/pods?labelSelector=app!=logs&fieldSelector=spec.nodeName={name}"
-        );
-        let is_settled = |row: &Value| {
-            row["outcome"] != "AwaitingReplacement"
-                || row["name"]
+    fn await_convergence(&self, after: u64, wanted: usize) -> Result<Value, Vec<Value>> {
+        let (path, started) = (format!("{REPORTS}/{}", self.name), Instant::now());
+        eventually("the report to converge", || {
+            sleep(Duration::from_millis(100));
+            let (here, elsewhere): (Vec<_>, Vec<_>) = self
+                .pods()
+                .into_iter()
+                .partition(|pod| pod["spec"]["nodeName"] == self.name);
+            if !here.is_empty() {
+                return Ok(Err(here));
+            }
+            let ready = elsewhere
+                .iter()
+                .filter(|pod| condition(pod, "Ready") == Some("True"));
+            let missing = wanted.saturating_sub(ready.count());
+            let report = self.call(Method::GET, &path, &Value::Null);
+            let awaited = rows(&report)
+                .iter()
+                .filter(|row| row["outcome"] == "AwaitingReplacement");
+            let pinned = |row: &Value| {
+                row["name"]
                     .as_str()
                     .is_some_and(|name| name.starts_with("pinned"))
-        };
-        eventually("the report to converge", || {
-            let report = self.call(Method::GET, &format!("{REPORTS}/{name}"), &Value::Null);
+            };
+            // After an API server restart a ReplicaSet can take five minutes to replace a pod. A
+            // report that awaits no more pods than are really missing has converged.
+            let is_settled = awaited.clone().all(pinned)
+                || started.elapsed() > Duration::from_secs(30) && awaited.count() <= missing;
             let holds = |kind| condition(&report, kind) == Some("True");
-            if drain_version(&report) > after
+            match drain_version(&report) > after
                 && holds("Drained")
                 && holds("Current")
-                && rows(&report).iter().all(is_settled)
+                && is_settled
             {
-                return Ok(Ok(report));
-            }
-            sleep(Duration::from_millis(200));
-            match self.call(Method::GET, &pods, &Value::Null)["items"].take() {
-                Value::Array(strays) if !strays.is_empty() => Ok(Err(strays)),
-                _ => Err(report),
+                true => Ok(Ok(report)),
+                false => Err(report),
             }
         })
     }
@@ -202,9 +218,10 @@ impl<'a> Lane<'a> {
             set_cordon(true.into());
             sleep(Duration::from_millis(rng.u64(..1500)));
         }
+        let replaceable = count - evicted.iter().filter(|pod| pod.fate == "Lost").count();
         let report = loop {
             self.run_kubectl(by_eviction);
-            match self.await_convergence(before) {
+            match self.await_convergence(before, replaceable) {
                 Ok(report) => break report,
                 // After an API server restart, a scheduler that has missed the cordon puts pods back.
                 Err(strays) => evicted.extend(truth(&strays, &self.name, paced).0),

@@ -8,7 +8,6 @@ use tokio::sync::mpsc;
 use tracing::{info, warn};
 
 use super::events::Notice;
-use super::lease::Term;
 use super::metrics::Metrics;
 use super::publisher::{Done, Job, Publisher, Target, Urgency};
 use super::record::Record;
@@ -104,12 +103,13 @@ fn record_item<'a>(name: String, record: &'a Record, reports: &'a Reports) -> Op
 }
 
 impl Agenda {
-    /// Starts what may start. Returns whether anything is left waiting.
+    /// Starts what may start; unless `steady`, nothing that opens a gate. Returns whether anything
+    /// is left waiting.
     pub(super) fn publish(
         &mut self,
         records: &Records,
         reports: &Reports,
-        term: Term,
+        steady: bool,
         now: Timestamp,
     ) -> bool {
         let mut waiting = false;
@@ -119,7 +119,7 @@ impl Agenda {
                 .iter()
                 .filter(|each| each.type_ != "Current");
             let opens_gate = gates.any(|gate| gate.status == "True");
-            let held = opens_gate && !term.is_steady();
+            let held = opens_gate && !steady;
             waiting |= held;
             !held
         };

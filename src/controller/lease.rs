@@ -20,13 +20,15 @@ const PERIOD: Duration = Duration::from_secs(2);
 const REQUEST_DEADLINE: Duration = Duration::from_secs(3);
 /// A renewal that is this late shows that the connection, or this process, has been held up.
 const HICCUP: Duration = Duration::from_millis(500);
+/// By this long after a hold-up, every watch has either resumed or been found stalled.
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(6);
 
 /// This replica's time as leader.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Term {
     until: Instant,
     renewed: Instant,
-    was_late: bool,
+    steady_from: Instant,
     /// When the previous leader was last known to be alive. `None` if there never was one.
     pub(super) predecessor_seen: Option<Timestamp>,
 }
@@ -35,8 +37,7 @@ impl Term {
     /// After a hold-up, each watch delivers its backlog at its own pace. Until they all have, a
     /// node can look emptier than it is.
     pub(super) fn is_steady(self) -> bool {
-        let age = self.renewed.elapsed();
-        age < PERIOD + HICCUP && !(self.was_late && age < HICCUP)
+        self.renewed.elapsed() < PERIOD + HICCUP && Instant::now() >= self.steady_from
     }
 }
 
@@ -58,6 +59,8 @@ pub(super) struct Elector {
     term: watch::Sender<Option<Term>>,
     /// The Lease as last seen, and since when it has looked so.
     seen: Option<(Lease, Instant)>,
+    answered: Option<Instant>,
+    steady_from: Instant,
 }
 
 impl Elector {
@@ -70,6 +73,8 @@ impl Elector {
                 identity,
                 term,
                 seen: None,
+                answered: None,
+                steady_from: Instant::now(),
             },
             Leadership(receiver),
         )
@@ -120,7 +125,11 @@ impl Elector {
             .take_if(|(lease, _)| holder(lease) == Some(&self.identity));
         let found = match renewing {
             Some((lease, _)) => Some(lease),
-            None => self.api.get_opt(&self.name).await?,
+            None => {
+                let found = self.api.get_opt(&self.name).await?;
+                self.note_answer();
+                found
+            }
         };
         if let Some(lease) = found.as_ref().filter(|lease| !self.holds(lease)) {
             self.term.send_replace(None);
@@ -162,17 +171,29 @@ impl Elector {
         match written {
             Ok(lease) => {
                 self.seen = Some((lease, started));
-                let last = self.term.borrow().map(|term| term.renewed + PERIOD);
+                self.note_answer();
                 self.term.send_replace(Some(Term {
                     until: started + RENEW_DEADLINE,
                     renewed: Instant::now(),
-                    was_late: last.unwrap_or(started).elapsed() > HICCUP,
+                    steady_from: self.steady_from,
                     predecessor_seen,
                 }));
                 Ok(())
             }
             Err(kube::Error::Api(status)) if status.code == 409 => Ok(()),
             Err(error) => Err(error.into()),
+        }
+    }
+
+    /// The longer the hold-up, the longer the watches get to catch up.
+    fn note_answer(&mut self) {
+        let now = Instant::now();
+        let late = self
+            .answered
+            .replace(now)
+            .map(|last| (now - last).saturating_sub(PERIOD));
+        if let Some(late) = late.filter(|late| *late > HICCUP) {
+            self.steady_from = self.steady_from.max(now + LONGEST_CATCH_UP.min(late * 2));
         }
     }
 

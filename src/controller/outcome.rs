@@ -62,7 +62,18 @@ pub(super) fn track(mut evicted: Vec<Evicted>, view: &View, draining: &[String],
                 .filter(|pod| !claimed.contains(pod.meta.uid.as_str()));
             let fitting =
                 free.filter(|pod| follows(pod, row, view) && is_kin(pod, &row.report, view));
-            if let Some(pod) = fitting.min_by_key(|pod| view.journal.birth(&pod.meta.uid)) {
+            // A name is free only once its pod has gone, so a namesake needs no date of birth.
+            let namesake = view
+                .cluster
+                .get::<Pod>(&row.report.namespace, &row.report.name);
+            let namesake =
+                namesake.filter(|pod| !pod.meta.is_deleting() && is_kin(pod, &row.report, view));
+            let first = || {
+                fitting
+                    .copied()
+                    .min_by_key(|pod| view.journal.birth(&pod.meta.uid))
+            };
+            if let Some(pod) = namesake.or_else(first) {
                 let (name, uid) = (pod.meta.name.to_string(), pod.meta.uid.to_string());
                 claimed.insert(uid.clone());
                 row.report.replacement = Some(Box::new(Replacement {

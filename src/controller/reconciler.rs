@@ -50,6 +50,7 @@ pub(super) struct Reconciler {
     agenda: Agenda,
     started: bool,
     leading: bool,
+    steady: bool,
     drains: Pace,
     previews: Pace,
     survey: Pace,
@@ -69,6 +70,7 @@ impl Reconciler {
             agenda,
             started: false,
             leading: false,
+            steady: false,
             drains: Pace::new(Duration::from_millis(100), 4),
             previews: Pace::new(Duration::from_millis(250), 9),
             survey: Pace::new(Duration::from_secs(1), 19),
@@ -200,6 +202,12 @@ impl Reconciler {
             self.agenda.answers.clear();
             self.hear(News::Currency);
         }
+        // What was held back predates the backlog, and must be worked out again before it goes.
+        let was_steady = std::mem::replace(&mut self.steady, term.is_some_and(Term::is_steady));
+        if self.steady && !was_steady {
+            self.agenda.answers.clear();
+            self.hear(News::Currency);
+        }
         if self.started {
             self.absorb(now);
             if self.drains.start() {
@@ -209,11 +217,14 @@ impl Reconciler {
         if Instant::now() >= self.tick_at {
             self.tick(now);
         }
-        let Some(term) = term else {
-            return self.publish_at = None;
-        };
+        if !self.leading {
+            self.publish_at = None;
+            return;
+        }
         if self.publish_at.is_some_and(|at| at <= Instant::now()) {
-            let waiting = self.agenda.publish(&self.records, &self.reports, term, now);
+            let waiting = self
+                .agenda
+                .publish(&self.records, &self.reports, self.steady, now);
             self.publish_at = waiting.then(|| Instant::now() + PUBLISH_RETRY);
         }
         if self.previews.start() {
