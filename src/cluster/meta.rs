@@ -39,13 +39,14 @@ fields! {
         name: Text,
         namespace: Text,
         uid: Text,
-        generation: i64,
-        creation_timestamp: Option<Time>,
         deletion_timestamp: Option<Time>,
         labels: Labels,
         annotations: Annotations,
         owner_references: List<OwnerRef>,
         finalizers: List<Text>,
+    } lenient {
+        generation: i64,
+        creation_timestamp: Option<Time>,
     }
 
     /// A Namespace, DaemonSet or CronJob, of which only the metadata matters.

@@ -20,6 +20,7 @@ fields! {
     struct NodeStatus {
         allocatable: Quantities,
         conditions: List<Condition>,
+    } lenient {
         volumes_attached: Vec<AttachedVolume>,
     }
 

@@ -34,6 +34,7 @@ fields! {
         host_pid: bool,
         #[serde(rename = "hostIPC")]
         host_ipc: bool,
+    } lenient {
         security_context: Option<Shared<Security>>,
     }
 
@@ -46,9 +47,10 @@ fields! {
         resources: Resources,
         ports: Vec<Port>,
         restart_policy: Text,
-        volume_mounts: Vec<Mount>,
         readiness_probe: Option<Present>,
         startup_probe: Option<Present>,
+    } lenient {
+        volume_mounts: Vec<Mount>,
         security_context: Option<Shared<Security>>,
     }
 

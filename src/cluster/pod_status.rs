@@ -22,10 +22,11 @@ fields! {
         name: Text,
         ready: bool,
         started: bool,
-        restart_count: i32,
         state: ContainerState,
         resources: Option<Resources>,
         allocated_resources: Quantities,
+    } lenient {
+        restart_count: i32,
     }
 
     struct ContainerState {
