@@ -80,6 +80,10 @@ use super::{Drain, Fate, PodReport, Stuck, Verdict};
     .message("set exactly one of nodeNames and nodeSelector"))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
+#[allow(
+    clippy::duplicated_attributes,
+    reason = "each column has a type and a priority"
+)]
 pub struct DrainReportSpec {
     /// The names of the nodes, which are taken as drained together.
     #[serde(default, skip_serializing_if = "Option::is_none")]

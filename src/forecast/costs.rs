@@ -64,25 +64,24 @@ fn data_on_node(pod: &Pod, notes: &mut Notes) {
 
 fn ignored_protection(pod: &Pod, notes: &mut Notes) {
     let (annotations, labels) = (&*pod.meta.annotations, &pod.meta.labels);
-    let marks: [(_, _, _, fn(&str) -> bool); 3] = [
+    // Each mark, the tool that it binds, and the value by which it allows an eviction.
+    let marks = [
         (
             annotations,
             annotation::DO_NOT_DISRUPT,
             "Karpenter",
-            |value| value != "false",
+            "false",
         ),
         (
             annotations,
             annotation::SAFE_TO_EVICT,
             "the cluster autoscaler",
-            |value| matches!(value, "false" | "on-completion"),
+            "true",
         ),
-        (labels, "cluster.x-k8s.io/drain", "Cluster API", |value| {
-            matches!(value, "skip" | "wait-completed")
-        }),
+        (labels, "cluster.x-k8s.io/drain", "Cluster API", ""),
     ];
-    for (place, key, tool, protects) in marks {
-        if place.get(key).is_some_and(|value| protects(value)) {
+    for (place, key, tool, allows) in marks {
+        if place.get(key).is_some_and(|value| value != allows) {
             notes.say(
                 Reason::ProtectionIgnored,
                 format!("It is marked {key}, which binds only {tool}; kubectl ignores it."),

@@ -5,9 +5,9 @@ use crate::cluster::{Meta, PodId};
 
 pub(super) fn has_dependents(world: &World, owner: &Meta) -> bool {
     let (namespace, uid) = (&owner.namespace, &owner.uid);
-    !uid.is_empty()
-        && !(world.pods_owned_by(namespace, uid).is_empty()
-            && world.workloads_owned_by(namespace, uid).is_empty())
+    let count =
+        world.pods_owned_by(namespace, uid).len() + world.workloads_owned_by(namespace, uid).len();
+    count > 0 && !uid.is_empty()
 }
 
 /// The pods, on any node, that are deleted because `owner` is gone. `is_gone` tells whether another

@@ -43,6 +43,9 @@ use crate::cluster::{Key, Pod, Snapshot};
 pub(crate) use rules::Rules;
 pub(crate) use signs::{DEFAULT_DRAIN_TAINTS, DrainSigns, Sign};
 
+/// Between drains. Keeps the memory of forecasting every node from growing with the cluster.
+const MOST_WORKLOADS_KEPT: usize = 1_024;
+
 /// What a drain does to the pods of one node.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct NodeForecast {
@@ -145,6 +148,7 @@ impl<'a> Forecaster<'a> {
             let pending = Pending::all(&ledger);
             (ledger, pending)
         });
+        world.workloads.bound(MOST_WORKLOADS_KEPT);
         ledger.drain(&nodes);
         let scenario = Scenario::new(world, &nodes, pending);
         let playout = sampling::forecast(ledger, &scenario, detail);

@@ -134,18 +134,12 @@ fn note_races<'a>(
     typical: Vec<Playout>,
     answer: &mut Playout,
 ) {
-    let affordable = (PROBE_WORK / scenario.subjects.len().max(1)).clamp(CALM_PROBES, MOST_PROBES);
+    let affordable = (PROBE_WORK / scenario.subjects.len().max(1)).clamp(1, MOST_PROBES);
     let mut suspects = BTreeSet::from_iter(answer.contended.iter().copied());
     let mut varying = BTreeMap::new();
     let mut typical = typical.into_iter();
     let mut probes = 0;
-    while probes
-        < if suspects.is_empty() {
-            CALM_PROBES
-        } else {
-            affordable
-        }
-    {
+    while probes < affordable && (probes < CALM_PROBES || !suspects.is_empty()) {
         let playout = typical.next().unwrap_or_else(|| {
             let undecided: Vec<_> = suspects
                 .iter()

@@ -303,4 +303,11 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         self.0.borrow_mut().insert(key, value.clone());
         value
     }
+
+    /// Starts afresh if it holds more than `most` values.
+    pub(super) fn bound(&self, most: usize) {
+        if self.0.borrow().len() > most {
+            self.0.take();
+        }
+    }
 }

@@ -48,11 +48,13 @@ pub(in crate::forecast) struct Attempt<'l, 'a> {
     pub(super) neighbours: Neighbours,
     /// A pod that uses one of its ReadWriteOncePod claims.
     pub(super) claim_holder: Option<PodId>,
+    /// The filters that this pod can fail, in order.
+    pub(super) filters: Vec<Filter>,
 }
 
 impl<'l, 'a> Attempt<'l, 'a> {
     pub(in crate::forecast) fn new(ledger: &'l Ledger<'a>, pod: &'l Newcomer<'a>) -> Self {
-        Self {
+        let mut attempt = Self {
             ledger,
             pod,
             skews: pod
@@ -62,15 +64,39 @@ impl<'l, 'a> Attempt<'l, 'a> {
                 .collect(),
             neighbours: Neighbours::new(ledger, pod),
             claim_holder: volume_restrictions::exclusive_holder(ledger, pod),
+            filters: Vec::new(),
+        };
+        attempt.filters = Filter::iter()
+            .filter(|&filter| attempt.can_fail(filter))
+            .collect();
+        attempt
+    }
+
+    fn can_fail(&self, filter: Filter) -> bool {
+        let (pod, spec) = (self.pod, self.pod.spec());
+        match filter {
+            Filter::Cordon | Filter::Taints | Filter::Resources => true,
+            Filter::NodeAffinity => node_affinity::constrains(spec),
+            Filter::HostPorts => !pod.shape.host_ports.is_empty(),
+            Filter::VolumeConflict
+            | Filter::AttachLimit
+            | Filter::VolumeAffinity
+            | Filter::VolumeBinding
+            | Filter::VolumeZone => !spec.volumes.is_empty(),
+            Filter::TopologySpread => !self.skews.is_empty(),
+            Filter::PodAffinity | Filter::PodAntiAffinity => self.neighbours.constrain(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn passes(&self, filter: Filter, node: NodeId) -> bool {
         let (ledger, pod) = (self.ledger, self.pod);
         match filter {
             Filter::Cordon => !ledger.is_cordoned(node) || pod.tolerates_cordon,
-            Filter::Taints => taints::untolerated(pod.spec(), ledger.node(node)).is_none(),
+            Filter::Taints => {
+                !ledger.world.nodes.tainted[node]
+                    || taints::untolerated(pod.spec(), ledger.node(node)).is_none()
+            }
             Filter::NodeAffinity => node_affinity::matches(pod.spec(), ledger.node(node)),
             Filter::HostPorts => {
                 host_ports::conflict(ledger, &pod.shape.host_ports, node).is_none()
@@ -93,7 +119,10 @@ impl<'l, 'a> Attempt<'l, 'a> {
     }
 
     pub(super) fn first_failure(&self, node: NodeId) -> Option<Filter> {
-        Filter::iter().find(|&filter| !self.passes(filter, node))
+        self.filters
+            .iter()
+            .copied()
+            .find(|&filter| !self.passes(filter, node))
     }
 
     pub(in crate::forecast) fn fits(&self, node: NodeId) -> bool {
@@ -192,6 +221,14 @@ impl<'l, 'a> Attempt<'l, 'a> {
     /// Whether pods coming or going elsewhere in a domain could change the answer.
     pub(in crate::forecast) fn depends_on_other_pods(&self) -> bool {
         !self.skews.is_empty() || self.neighbours.constrain() || self.claim_holder.is_some()
+    }
+
+    /// Equal for two pods that every node treats alike.
+    pub(in crate::forecast) fn likeness(&self) -> *const () {
+        match self.depends_on_other_pods() || !self.pod.spec().volumes.is_empty() {
+            true => std::ptr::from_ref(self.pod).cast(),
+            false => std::rc::Rc::as_ptr(&self.pod.shape).cast(),
+        }
     }
 
     /// The pods that its spread, affinity and claims were weighed against.

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use strum::IntoEnumIterator;
-
 use super::{
     Attempt, attempt::Filter, host_ports, node_affinity, resources, taints, unmodelled,
     volume_limits, volume_restrictions,
@@ -13,14 +11,16 @@ use crate::cluster::{NodeId, Quantity};
 use crate::forecast::notes::{Notes, counted, some_of};
 
 /// With `thorough` off only a few nodes are asked: enough to name a cause, but not to count.
-pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool, notes: &mut Notes) {
+pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> Notes {
+    let mut notes = Notes::default();
     let ledger = attempt.ledger;
     if !attempt.feasible(0, 1).is_empty() {
-        return notes.doubt(
+        notes.doubt(
             Reason::SchedulerRetriesLate,
             "The replacement is first turned away by pod affinity rules that count a pod on its way out. The scheduler does not notice when that pod has gone, and tries again only after 5 minutes.",
             "Expect the wait, or delete the Pending replacement once the old pods are gone.",
         );
+        return notes;
     }
     let is_open = |&node: &NodeId| attempt.passes(Filter::Cordon, node);
     let open: Vec<_> = ledger
@@ -34,7 +34,7 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool, note
             rejected.entry(filter).or_default().push(node);
         }
     }
-    for filter in Filter::iter().filter(|_| !open.is_empty()) {
+    for &filter in attempt.filters.iter().filter(|_| !open.is_empty()) {
         // A filter that rules out every node is a cause even where another hides it.
         let nodes = match open.iter().all(|&node| !attempt.passes(filter, node)) {
             true => &open,
@@ -67,7 +67,8 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool, note
         format!("0/{total} nodes are available: {counts}."),
         remedy,
     );
-    unmodelled::explain_unseen_nodes(&ledger.world, attempt.pod, notes);
+    unmodelled::explain_unseen_nodes(&ledger.world, attempt.pod, &mut notes);
+    notes
 }
 
 /// In the scheduler's own terms, so that it can be held against a FailedScheduling event.

@@ -15,6 +15,9 @@ use crate::forecast::{
     world::{Memo, World},
 };
 
+/// The first so many newcomers are scanned, not indexed, so that a one-node drain builds no index.
+const FEW_NEWCOMERS: usize = 32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::forecast) enum Life {
     Active,
@@ -158,9 +161,11 @@ impl<'a> Ledger<'a> {
         self.shapes.push(pod.shape.clone());
         let changes = &mut self.changes;
         changes.newcomers.push(pod.clone());
-        changes
-            .newcomers_by_labels
-            .add(pod.namespace, &pod.labels, id);
+        if changes.newcomers.len() > FEW_NEWCOMERS {
+            changes
+                .newcomers_by_labels
+                .add(pod.namespace, &pod.labels, id);
+        }
         changes.repellers.add(pod.namespace, pod.spec(), id);
         changes.lowest_priority = Some(
             changes
@@ -272,13 +277,19 @@ impl<'a> Ledger<'a> {
         namespace: &str,
         selector: &Selector,
     ) -> Vec<PodId> {
-        let mut ids = self
-            .changes
-            .newcomers_by_labels
-            .candidates(namespace, selector.anchors())
-            .into_owned();
-        ids.retain(|&id| self.identity(id).0 == namespace && selector.matches(self.identity(id).1));
-        ids
+        let indexed = match self.changes.newcomers.len() > FEW_NEWCOMERS {
+            true => self
+                .changes
+                .newcomers_by_labels
+                .candidates(namespace, selector.anchors()),
+            false => Default::default(),
+        };
+        let ids = self
+            .newcomer_ids()
+            .take(FEW_NEWCOMERS)
+            .chain(indexed.iter().copied());
+        ids.filter(|&id| self.identity(id).0 == namespace && selector.matches(self.identity(id).1))
+            .collect()
     }
 
     /// The selected pods that take room, each with its node.

@@ -2,6 +2,10 @@
 
 use crate::cluster::{Node, NodeSelector, PodSpec, Text};
 
+pub(super) fn constrains(spec: &PodSpec) -> bool {
+    !spec.node_selector.is_empty() || spec.required_nodes().is_some()
+}
+
 pub(super) fn matches(spec: &PodSpec, node: &Node) -> bool {
     let (labels, name) = (&node.meta.labels, node.meta.name.as_str());
     labels.includes(&spec.node_selector)

@@ -19,6 +19,8 @@ pub(in crate::forecast) struct NodeTable<'a> {
     resources: Vec<&'a str>,
     /// By column, then node.
     pub(super) allocatable: Vec<Vec<i64>>,
+    /// By node. Spares most scans a look at the node itself.
+    pub(super) tainted: Vec<bool>,
     /// CPU and memory.
     pub(super) scored_columns: [Column; 2],
     by_labels: OnceCell<ByLabels>,
@@ -62,6 +64,10 @@ impl<'a> NodeTable<'a> {
             scored_columns: ["cpu", "memory"].map(|name| column_of(&resources, name)),
             resources,
             allocatable,
+            tainted: nodes
+                .iter()
+                .map(|node| !node.spec.taints.is_empty())
+                .collect(),
             by_labels: OnceCell::new(),
             topologies: Memo::default(),
             shapes: Memo::default(),

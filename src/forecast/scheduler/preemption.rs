@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 
 use foldhash::HashSet;
-use strum::IntoEnumIterator;
 
 use super::{Attempt, Ledger, Life, Newcomer, attempt::Filter, resources};
 use crate::cluster::{NodeId, PodId};
@@ -108,7 +107,7 @@ fn plausible_nodes<'a>(ledger: &Ledger<'a>, pod: &Newcomer<'a>) -> Vec<NodeId> {
         .iter()
         .copied()
         .filter(|&node| {
-            Filter::iter().all(|filter| may_pass(filter, node)) && could_make_room(node)
+            attempt.filters.iter().all(|&filter| may_pass(filter, node)) && could_make_room(node)
         })
         .collect()
 }

@@ -150,12 +150,22 @@ impl Scope<'_, '_, '_> {
         self.honours_taints() && !self.pod.spec().tolerates(&Taint::CORDON)
     }
 
+    /// But for having this constraint's own key, which the topology tells faster.
     fn included_before_drain(&self, id: NodeId) -> bool {
         let (spec, node) = (self.pod.spec(), self.ledger.node(id));
-        spec.hard_spread()
-            .all(|constraint| node.meta.labels.has(&constraint.topology_key))
-            && (!self.honours_affinity() || node_affinity::matches(spec, node))
+        let is_picky = self.honours_affinity() && node_affinity::constrains(spec);
+        self.other_keys().all(|key| node.meta.labels.has(key))
+            && (!is_picky || node_affinity::matches(spec, node))
             && (!self.honours_taints() || taints::untolerated(spec, node).is_none())
+    }
+
+    fn other_keys(&self) -> impl Iterator<Item = &Text> {
+        let keys = self
+            .pod
+            .spec()
+            .hard_spread()
+            .map(|constraint| &constraint.topology_key);
+        keys.filter(|key| **key != self.constraint.topology_key)
     }
 
     fn includes(&self, node: NodeId) -> bool {
@@ -165,13 +175,9 @@ impl Scope<'_, '_, '_> {
 
     fn domains(&self, topology: &Topology) -> usize {
         let spec = self.pod.spec();
-        let other_keys = spec
-            .hard_spread()
-            .map(|constraint| &constraint.topology_key)
-            .filter(|key| **key != topology.key);
         let eligibility = Eligibility {
             key: topology.key.clone(),
-            other_keys: other_keys.cloned().collect(),
+            other_keys: self.other_keys().cloned().collect(),
             affinity: self
                 .honours_affinity()
                 .then(|| (spec.node_selector.clone(), spec.required_nodes().cloned())),

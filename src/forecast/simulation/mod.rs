@@ -23,10 +23,11 @@ use self::{
 };
 use super::{
     admission::quota::Accounts,
+    notes::Notes,
     scenario::{GroupId, Scenario},
     scheduler::{Ledger, Life},
     workloads::Workload,
-    world::World,
+    world::{Memo, World},
 };
 use crate::api::Eviction;
 use crate::cluster::PodId;
@@ -65,6 +66,8 @@ struct Run<'r, 'a> {
     collected: Vec<(PodId, PodId)>,
     gone_owners: HashSet<&'a str>,
     groups: Vec<GroupState>,
+    /// Why no node takes a pod, shared between like pods while the ledger is at rest.
+    explanations: Memo<*const (), Rc<Notes>>,
     /// So many nodes that the other replacements cannot spoil them all.
     ample: usize,
 }
@@ -115,6 +118,7 @@ pub(super) fn play<'a>(
         collected: Vec::new(),
         gone_owners: HashSet::default(),
         groups: vec![GroupState::default(); scenario.groups.len()],
+        explanations: Memo::default(),
         ample: placement::ample(scenario),
     };
     if let Twist::Shutdowns(life) = style.twist {

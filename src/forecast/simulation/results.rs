@@ -54,6 +54,7 @@ impl<'a> Run<'_, 'a> {
             self.explain_budgets(&mut notes);
         }
         self.force_out(blocked);
+        self.explanations.bound(0);
         for &index in blocked {
             results[index].1 = self.fate(&subjects[index]);
             if let Some(notes) = notes.get_mut(index) {
@@ -246,7 +247,11 @@ impl<'a> Run<'_, 'a> {
         let spec = pod.spec();
         match self.ledger.node_of(id) {
             None if !spec.scheduling_gates.is_empty() => {}
-            None => scheduler::explain::unschedulable(&Attempt::new(self.ledger, pod), detail == Detail::Full, notes),
+            None => {
+                let attempt = Attempt::new(self.ledger, pod);
+                let explain = || scheduler::explain::unschedulable(&attempt, detail == Detail::Full);
+                notes.include(&self.explanations.get_or(attempt.likeness(), || Rc::new(explain())));
+            }
             Some(node) if !self.ledger.is_drained(node) => scheduler::explain_shared_volumes(self.ledger, subject.id, pod, notes),
             Some(_) if spec.node_name.is_empty() => notes.say(
                 Reason::ToleratesCordon,

@@ -87,7 +87,7 @@ impl Style {
 
     /// Within `usual`, or in half of the probes within `extreme`.
     fn delay(&self, what: u8, luck: u64, usual: (Millis, Millis), extreme: Millis) -> Millis {
-        let stretched = self.choice != Choice::Scored && self.draw(what) % 2 == 0;
+        let stretched = self.choice != Choice::Scored && self.draw(what).is_multiple_of(2);
         let (least, most) = if stretched { (1, extreme) } else { usual };
         least + self.draw((what, luck)) % (most - least)
     }
