@@ -24,6 +24,7 @@ fn the_record_outlives_a_second_drain_a_restart_and_the_node() {
 
     plane.api().delete(&path_of(&earlier));
     plane.drain("a");
+    plane.kubectl(&["wait", "--for=create", "--timeout=3m", "drainreport/a"]);
     plane.kubectl(&[
         "wait",
         "--for=condition=SafeToPowerOff",
