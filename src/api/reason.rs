@@ -123,6 +123,8 @@ pub enum Reason {
     // What it costs.
     /// Its workload drops to no ready replica.
     NoReadyReplica,
+    /// The replacement is placed on a node whose kubelet does not answer.
+    LandsOnDeadNode,
     /// Its running work starts over.
     WorkRestarts,
     /// The replacement makes room by preempting other pods.
@@ -151,7 +153,7 @@ pub enum Reason {
     SlowShutdown,
     /// Its workload is between two templates.
     RolloutInProgress,
-    /// The Job's failure policy hangs on how the pod exits.
+    /// What its Job does hangs on how the pod exits.
     ExitCodeDecides,
     /// It has no controller yet, but one selects it.
     AwaitsAdoption,
@@ -181,6 +183,7 @@ impl Reason {
         matches!(
             self,
             Self::NoReadyReplica
+                | Self::LandsOnDeadNode
                 | Self::WorkRestarts
                 | Self::PreemptsPods
                 | Self::DependentsDeleted

@@ -10,7 +10,7 @@ use super::output::{self, Existing, List, Syntax};
 use super::render::text::count;
 use super::selection::{self, node_name};
 use crate::api::{Fate, PodReport};
-use crate::cluster::{Key, Kind, Object};
+use crate::cluster::{Coverage, Key, Kind, Object};
 use crate::manifest::Manifest;
 
 #[derive(clap::Args)]
@@ -49,6 +49,9 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
     }
     if basis.forbidden().contains(&Kind::Pod) {
         bail!("listing pods in {} is forbidden", basis.origin);
+    }
+    if let Coverage::Incomplete(why) = basis.snapshot.coverage(Kind::Pod) {
+        bail!("a backup could miss pods, so none was made. {why}");
     }
     let forecasts = basis
         .forecaster()

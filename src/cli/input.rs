@@ -53,6 +53,16 @@ impl Input {
         read(retain, |request| files::load(&self.paths, request))
     }
 
+    /// Whether this file is one of those named.
+    pub(super) fn names(&self, file: &Path) -> bool {
+        let mut named = self
+            .paths
+            .iter()
+            .filter_map(|path| path.canonicalize().ok());
+        file.canonicalize()
+            .is_ok_and(|file| named.any(|path| path == file))
+    }
+
     fn name(&self) -> String {
         let names: Vec<_> = self.paths.iter().map(|path| files::name_of(path)).collect();
         super::render::text::some_of(&names, 2)

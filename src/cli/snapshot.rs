@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use super::connection::Connection;
@@ -30,6 +30,16 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
+    if let Some(file) = args
+        .output_file
+        .as_ref()
+        .filter(|file| args.input.names(file))
+    {
+        bail!(
+            "{} is also the input, and a snapshot would replace it with less",
+            file.display()
+        );
+    }
     let loaded = std::mem::ManuallyDrop::new(args.input.load(connection, &snapshot::trimmed)?);
     output::write_private(args.output_file.as_deref(), Existing::Replace, |out| {
         snapshot::write(&loaded, Timestamp::now(), out)

@@ -13,7 +13,7 @@ fields! {
         #[serde(rename = "metadata")]
         meta: Meta,
         spec: ReplicaSetSpec,
-        status: Conditions,
+        status: ReplicaSetStatus,
     }
 
     struct ReplicaSetSpec {
@@ -22,14 +22,16 @@ fields! {
         template: Template,
     }
 
-    struct Conditions {
+    struct ReplicaSetStatus {
         conditions: List<Condition>,
+    } lenient {
+        replicas: i32,
     }
 
     struct ReplicationController {
         metadata: Meta,
         spec: ReplicationControllerSpec,
-        status: Conditions,
+        status: ReplicaSetStatus,
     }
 
     struct ReplicationControllerSpec {

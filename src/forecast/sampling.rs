@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     notes::{Notes, some_of},
-    scenario::{GroupId, Scenario},
+    scenario::{GroupId, Scenario, Subject},
     scheduler::{Ledger, Life},
     simulation::{Detail, Playout, Style, Twist, play},
 };
@@ -222,6 +222,14 @@ fn note_assumptions<'a>(
             Reason::ReadinessUncertain,
             "Pods that are starting are taken to turn Ready, and copies of a workload's failing pods to fail too.",
             "Wait until its pods are Ready, and forecast again.",
+        );
+    }
+    if scenario.subjects.iter().any(Subject::is_stranger) {
+        try_out(
+            vec![Twist::StrangersFirst],
+            Reason::OrderDependent,
+            "Pods with an unknown controller or a scheduling gate are taken to need no room.",
+            "Add room for those pods too, or a rule for their controller.",
         );
     }
     if has_shutdowns {

@@ -200,6 +200,19 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// Whether it may be replaced in a way that is not played out.
+    pub(super) fn is_stranger(&self) -> bool {
+        match &self.plan.succession {
+            Succession::Settled(_) => false,
+            Succession::Unknown(_) => true,
+            Succession::Replaced(replacement) => replacement
+                .design
+                .blueprint
+                .as_ref()
+                .is_ok_and(|blueprint| !blueprint.pod.spec().scheduling_gates.is_empty()),
+        }
+    }
+
     pub(super) fn budget(&self) -> Option<&Rc<BudgetModel<'a>>> {
         if let Some(Gate::Budget(model)) = &self.gate {
             Some(model)

@@ -293,6 +293,11 @@ impl Evidence {
         } else if loaded.cluster.count(Kind::Node) > 0 {
             partial::doubt_missing_pods(loaded);
         }
+        if loaded.cluster.count(Kind::Node) > 0
+            && *loaded.cluster.coverage(Kind::Namespace) == Coverage::Unseen
+        {
+            partial::warn_of_one_namespace(loaded);
+        }
         if self.lists > 1 {
             partial::doubt_uneven_namespaces(&mut loaded.cluster);
         }

@@ -57,6 +57,32 @@ pub(super) fn doubt_missing_pods(loaded: &mut Loaded) {
         return;
     }
 
+    let sets = cluster
+        .all::<ReplicaSet>()
+        .filter(|set| set.status.replicas > 0)
+        .map(|set| &set.meta);
+    let stateful = cluster
+        .all::<StatefulSet>()
+        .filter(|set| set.status.ready_replicas > 0)
+        .map(|set| &set.meta);
+    let left_out = sets.chain(stateful).find(|set| {
+        cluster
+            .objects_in(Kind::Pod, &set.namespace)
+            .next()
+            .is_none()
+    });
+    if let Some(set) = left_out.filter(|_| *cluster.coverage(Kind::Pod) == Coverage::Complete) {
+        let why = format!(
+            "The input holds no pods of namespace {}, though {} has some.",
+            set.namespace, set.name
+        );
+        cluster.set_coverage(Kind::Pod, Coverage::Incomplete(why));
+    }
+}
+
+/// A dump cannot show that other namespaces exist, so this is only a warning.
+pub(super) fn warn_of_one_namespace(loaded: &mut Loaded) {
+    let cluster = &loaded.cluster;
     // Without -A, kubectl get saves one namespace, and cluster-info dump adds kube-system.
     let mut namespaces: Vec<&str> = Vec::new();
     for pod in cluster.all::<Pod>() {
@@ -69,7 +95,7 @@ pub(super) fn doubt_missing_pods(loaded: &mut Loaded) {
         .filter(|name| **name != "kube-system")
         .count()
         <= 1;
-    if is_narrow && !namespaces.is_empty() && cluster.count(Kind::Namespace) == 0 {
+    if is_narrow && !namespaces.is_empty() {
         loaded.warnings.push(format!(
             "the input holds pods of {} only; if it was saved without --all-namespaces, the other pods are missing from this answer",
             namespaces.join(" and ")

@@ -233,3 +233,15 @@ fn a_snapshot_of_format_version_1_opens() {
         answer
     );
 }
+
+#[test]
+fn a_snapshot_never_replaces_its_own_input() {
+    let folder = Folder::new();
+    folder
+        .run("snapshot -f shop.json --output-file ./shop.json")
+        .assert_refused(1, &["also the input"]);
+    assert_eq!(
+        std::fs::read_to_string(folder.path("shop.json")).unwrap(),
+        super::SNAPSHOT
+    );
+}

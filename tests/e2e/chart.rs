@@ -350,3 +350,75 @@ fn in_a_pod_the_operator_needs_only_its_token_files_and_uses_every_right_to_read
     forbidden.retain(|request| request["responseStatus"]["code"] == 403);
     assert_eq!(forbidden, Vec::<Value>::new());
 }
+
+/// The paths of a schema's fields that have no description.
+fn undocumented(schema: &Value, path: &str) -> Vec<String> {
+    let fields = schema.get("items").unwrap_or(schema)["properties"].as_object();
+    let check = |(name, field): (&String, &Value)| {
+        let path = format!("{path}.{name}");
+        let own = field["description"]
+            .as_str()
+            .is_none_or(str::is_empty)
+            .then(|| path.clone());
+        own.into_iter().chain(undocumented(field, &path))
+    };
+    fields.into_iter().flatten().flat_map(check).collect()
+}
+
+#[test]
+fn the_resource_explains_itself_and_refuses_a_bad_spec() {
+    let plane = Plane::start_api_only();
+    plane.install_chart(&[]);
+    plane.create(preview("good", &["a"]));
+    for (spec, complaint) in [
+        (json!({}), "exactly one"),
+        (
+            json!({"nodeNames": ["a"], "nodeSelector": {}}),
+            "exactly one",
+        ),
+        (json!({"nodeNames": []}), "at least 1"),
+        (json!({"nodeNames": [""]}), "at least 1"),
+    ] {
+        let report = object("drainsight.io/v1alpha1", "DrainReport", "bad")
+            .spec(spec)
+            .0;
+        let refusal = plane
+            .api()
+            .call(http::Method::POST, REPORTS, &report)
+            .unwrap_err();
+        assert!(refusal.message.contains(complaint), "{refusal}");
+    }
+
+    let crd = plane.api().get(CRD);
+    assert_eq!(
+        undocumented(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], ""),
+        [""; 0]
+    );
+    eventually("kubectl explain to know the resource", || {
+        let explained = plane
+            .kubectl_command(&["explain", "drains.status.pods.fate"])
+            .finish()
+            .stdout;
+        explained
+            .contains("once it is evicted")
+            .then_some(())
+            .ok_or(explained)
+    });
+
+    let (plain, wide) = (
+        plane.kubectl(&["get", "drains"]),
+        plane.kubectl(&["get", "drains", "-o", "wide"]),
+    );
+    assert!(
+        ["PHASE", "VERDICT", "LOST", "AGE"]
+            .iter()
+            .all(|column| plain.contains(column)),
+        "{plain}"
+    );
+    assert!(
+        ["RETURNS", "UNKNOWN", "FLAGS"]
+            .iter()
+            .all(|column| wide.contains(column) && !plain.contains(column)),
+        "{wide}"
+    );
+}

@@ -108,3 +108,26 @@ fn two_workloads_that_race_for_one_disruption_are_only_likely() {
     evictions.sort();
     assert_eq!(evictions, [(Allowed, Likely), (Waits, Likely)]);
 }
+
+#[test]
+fn a_label_that_an_operator_adds_is_probably_added_to_the_replacement() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    dump.run(deployment("db", 2), &["a", "a"]);
+    for pod in ["db-0", "db-1"] {
+        dump.edit(
+            "Pod",
+            pod,
+            json!({"metadata": {"labels": {"role": "replica"}}}),
+        );
+    }
+    dump.add(budget("db", 1).spec(json!({"selector": {"matchLabels": {"role": "replica"}}})));
+    let status = dump.forecast();
+    let second = status
+        .pods
+        .iter()
+        .find(|row| row.eviction != Allowed)
+        .unwrap();
+    Row::of(&status, &second.name)
+        .is(Waits, Moves, Likely)
+        .says(Reason::InjectedAtAdmission, "label");
+}

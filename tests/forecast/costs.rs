@@ -123,3 +123,20 @@ fn a_toleration_that_will_run_out_is_a_finding_and_is_not_played_forward() {
         .is(Blocked, Moves, Certain)
         .says(Reason::TolerationExpires, "300 s");
 }
+
+#[test]
+fn a_job_that_waits_for_pods_to_end_has_yet_to_count_a_terminating_one() {
+    let spec = json!({"parallelism": 2, "backoffLimit": 1, "podReplacementPolicy": "Failed"});
+    let mut dump = running(job("report").spec(spec), &["a", "b"]);
+    dump.row("report-0")
+        .is(Allowed, Moves, Likely)
+        .says(Reason::ExitCodeDecides, "exits with 0");
+    dump.edit(
+        "Pod",
+        "report-1",
+        json!({"metadata": {"deletionTimestamp": "2020-01-01T00:00:00Z"}}),
+    );
+    dump.row("report-0")
+        .is(Allowed, Lost, Likely)
+        .says(Reason::JobFails, "2 failures");
+}

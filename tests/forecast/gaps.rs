@@ -78,3 +78,19 @@ fn nodes_that_were_left_out_may_have_room() {
         .is(Allowed, Stranded, Likely)
         .says(Reason::DataMissing, "such as b");
 }
+
+#[test]
+fn a_namespace_whose_pods_were_left_out_is_a_gap_and_stops_a_backup() {
+    let mut dump = web();
+    dump.run(deployment("dns", 1).namespace("kube-system"), &[]);
+    assert_eq!(dump.forecast().verdict, Verdict::Safe);
+    dump.edit(
+        "ReplicaSet",
+        "dns-set",
+        serde_json::json!({"status": {"replicas": 1}}),
+    );
+    let status = dump.forecast();
+    assert!(gaps(&status).contains(&("Pod", true)));
+    assert_eq!(status.verdict, Verdict::Unknown);
+    assert_eq!(dump.command(&["backup", "a"]).status.code(), Some(1));
+}

@@ -3,8 +3,8 @@
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
 use serde_json::json;
 
-use crate::dump::Dump;
-use crate::harness::objects::{deployment, local_volume, node, object, stateful_set};
+use crate::dump::{Dump, foreign};
+use crate::harness::objects::{deployment, job, local_volume, node, object, pod, stateful_set};
 
 #[test]
 fn a_lack_of_room_comes_with_its_numbers_and_the_nodes_counted_by_reason() {
@@ -153,4 +153,115 @@ fn a_sidecar_on_the_running_pod_is_probably_injected_again() {
         .is(Allowed, Stranded, Likely)
         .says(Reason::InsufficientResources, "needs 5 CPU")
         .says(Reason::InjectedAtAdmission, "Moves");
+}
+
+fn keeps(kind: &str, app: &str) -> serde_json::Value {
+    let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": app}}});
+    json!({"affinity": {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
+}
+
+#[test]
+fn a_preemptor_is_not_outrun_for_ever_by_its_victims_replacement() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    dump.add(object("scheduling.k8s.io/v1", "PriorityClass", "high").with(json!({"value": 100})));
+    let high = json!({"priorityClassName": "high", "priority": 100});
+    dump.run(deployment("cache", 1).pod_spec(high.clone()), &["b"]);
+    dump.run(
+        deployment("web", 1)
+            .pod_spec(high)
+            .pod_spec(keeps("podAffinity", "cache")),
+        &["a"],
+    );
+    dump.run(
+        deployment("loner", 1).pod_spec(keeps("podAntiAffinity", "web")),
+        &["b"],
+    );
+    // A long queue makes the scheduler slow to come back to the preemptor.
+    dump.run(deployment("stuck", 60).only_on("a"), &["a"; 60]);
+    assert_eq!(
+        dump.row("web-0")
+            .says(Reason::PreemptsPods, "loner-0")
+            .0
+            .fate,
+        Moves
+    );
+}
+
+#[test]
+fn a_replacement_that_lands_on_a_dead_node_is_not_safe() {
+    let mut dump = Dump::with_nodes(&["a"]);
+    dump.add(
+        node("dead")
+            .with(json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}})),
+    );
+    dump.run(deployment("web", 1), &["a"]);
+    dump.row("web-0")
+        .is(Allowed, Moves, Certain)
+        .says(Reason::LandsOnDeadNode, "never starts");
+}
+
+#[test]
+fn a_pod_of_an_unknown_controller_may_take_the_last_room() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    dump.run(deployment("web", 1).cpu("3"), &["a"]);
+    dump.add(
+        pod("widget")
+            .cpu("3")
+            .on("a")
+            .owned_by(&foreign("example.com/v1", "Widget", "w")),
+    );
+    dump.row("web-0")
+        .is(Allowed, Moves, Likely)
+        .says(Reason::OrderDependent, "unknown controller");
+}
+
+#[test]
+fn a_resource_that_only_the_running_pod_requests_may_be_injected_again() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    dump.run(deployment("web", 1), &["a"]);
+    let container = json!({"name": "app", "resources": {"requests": {"example.com/nic": "1"}}});
+    dump.edit("Pod", "web-0", json!({"spec": {"containers": [container]}}));
+    dump.row("web-0")
+        .is(Allowed, Moves, Likely)
+        .says(Reason::InjectedAtAdmission, "Stranded");
+}
+
+fn under_quota(hard: &str, used: &str) -> Dump {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    let quota = json!({"spec": {"hard": {"pods": hard}}, "status": {"used": {"pods": used}}});
+    dump.add(
+        object("v1", "ResourceQuota", "pods")
+            .namespace("default")
+            .with(quota),
+    );
+    dump.run(deployment("web", 1), &["a"]);
+    dump
+}
+
+#[test]
+fn a_pod_that_is_terminating_elsewhere_gives_its_quota_back() {
+    let mut dump = under_quota("1", "2");
+    dump.row("web-0")
+        .is(Allowed, Stranded, Certain)
+        .says(Reason::QuotaExceeded, "1 of 1");
+    dump.add(
+        pod("going")
+            .on("b")
+            .with(json!({"metadata": {"deletionTimestamp": "2020-01-01T00:00:00Z"}})),
+    );
+    dump.row("web-0")
+        .is(Allowed, Moves, Likely)
+        .says(Reason::SlowShutdown, "Stranded");
+}
+
+#[test]
+fn a_job_that_waits_for_quota_may_take_what_the_pod_frees() {
+    let mut dump = under_quota("1", "1");
+    dump.row("web-0")
+        .is(Allowed, Moves, Certain)
+        .says(Reason::QuotaDelays, "pods is full");
+    dump.add(job("batch"));
+    dump.row("web-0")
+        .is(Allowed, Moves, Likely)
+        .says(Reason::OrderDependent, "batch");
 }

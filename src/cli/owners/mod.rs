@@ -225,6 +225,12 @@ impl<'a> Query<'a> {
                 Coverage::Incomplete(why) => {
                     output::warning(&format!("some {} may be missing. {why}", kind.plural()))
                 }
+                Coverage::Unseen if self.subjects.iter().any(|subject| subject.kind == kind) => {
+                    output::warning(&format!(
+                        "{origin} holds no {}; they may not have been saved",
+                        kind.plural()
+                    ))
+                }
                 Coverage::Complete | Coverage::Unseen => {}
             }
         }

@@ -11,7 +11,14 @@ fn gap_lines<'a>(gaps: impl Iterator<Item = &'a Gap>) -> Vec<String> {
     let distinct: BTreeSet<_> = gaps.map(|gap| (!gap.affects_verdict, gap)).collect();
     distinct
         .into_iter()
-        .map(|(_, gap)| format!("{} {}", gap.message, gap.effect))
+        .map(|(_, gap)| {
+            let weight = if gap.affects_verdict {
+                " This rules out Safe."
+            } else {
+                ""
+            };
+            format!("{} {}{weight}", gap.message, gap.effect)
+        })
         .collect()
 }
 

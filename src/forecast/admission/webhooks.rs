@@ -59,7 +59,10 @@ pub(in crate::forecast) fn schedules_differently(admitted: &PodSpec, running: &P
             .tolerations
             .iter()
             .any(|toleration| !admitted.tolerations.contains(toleration))
-        || ["cpu", "memory"]
-            .into_iter()
+        || running
+            .all_containers()
+            .flat_map(|c| c.resources.requests.iter())
+            .map(|(name, _)| name.as_str())
+            .chain(["cpu", "memory"])
             .any(|resource| request(admitted, resource) != request(running, resource))
 }

@@ -2,7 +2,7 @@
 
 use super::BudgetModel;
 use crate::api::Reason;
-use crate::cluster::{Pod, PodId};
+use crate::cluster::{IntOrPercent, Pod, PodId};
 use crate::forecast::{
     notes::{Notes, counted, some_of},
     world::World,
@@ -80,6 +80,11 @@ pub(in crate::forecast) fn blocked(
                 && model.budget.spec.min_available.is_none() =>
             {
                 "Raise maxUnavailable.".to_owned()
+            }
+            None if model.budget.spec.min_available
+                == Some(IntOrPercent::Percent("100%".into())) =>
+            {
+                "Lower minAvailable.".to_owned()
             }
             None => "Add a replica, or lower minAvailable.".to_owned(),
         };

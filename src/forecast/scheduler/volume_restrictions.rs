@@ -3,7 +3,7 @@
 use super::{Ledger, Newcomer};
 use crate::api::Reason;
 use crate::cluster::{Claim, Disk, NodeId, PodId, PodSpec, Volume};
-use crate::forecast::notes::Notes;
+use crate::forecast::{notes::Notes, termination};
 
 fn uses(spec: &PodSpec, claim: &Claim) -> bool {
     spec.volumes
@@ -86,6 +86,13 @@ pub(in crate::forecast) fn explain_shared_volumes(
                 .all(|mode| mode == "ReadWriteOnce")
     });
     for (claim, _) in single_node {
+        if termination::hangs(&ledger.world, ledger.world.pod(replaced)) {
+            notes.doubt(
+                Reason::MultiAttach,
+                format!("Claim {} is ReadWriteOnce and stays attached to the dead node, so the replacement cannot start at once.", claim.meta.name),
+                "Once the node is surely powered off, taint it node.kubernetes.io/out-of-service to detach the volume.",
+            );
+        }
         let mut sharers = ledger
             .world
             .pods_claiming(claim)

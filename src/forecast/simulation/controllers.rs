@@ -13,8 +13,8 @@ use crate::forecast::{
     scheduler::Life,
     termination,
     workloads::{
-        self, Allowance, Blueprint, Design, Manner, Penalty, Plan, Replacement, Succession,
-        Trigger, Workload,
+        self, Allowance, Blueprint, Design, Manner, Penalty, Replacement, Succession, Trigger,
+        Workload,
     },
 };
 
@@ -78,6 +78,25 @@ impl<'a> Run<'_, 'a> {
                 let luck = self.style.draw((workload.key, number));
                 let seat = self.add_seat(workload, vacancy.clone(), None, Some(*group), luck);
                 self.after(0, Event::Fill(seat));
+            }
+        }
+    }
+
+    /// Pods that were already terminating on other nodes give their quota back as they go.
+    pub(super) fn end_shutdowns(&mut self) {
+        let elsewhere = self.ledger.shutting_down.clone().into_iter();
+        for id in elsewhere.filter(|&id| self.scenario.subject(id).is_none()) {
+            if let Twist::Shutdowns(life) = self.style.twist {
+                self.ledger.set_life(id, life);
+            }
+            if self.ledger.life(id) != Life::Terminating {
+                let pod = self.world.pod(id);
+                self.accounts.refund(&quota::charges(
+                    self.world,
+                    &pod.meta.namespace,
+                    &pod.spec,
+                    false,
+                ));
             }
         }
     }
@@ -187,13 +206,12 @@ impl<'a> Run<'_, 'a> {
                 (&bystander, None)
             }
         };
-        let Plan {
-            workload: Some(workload),
-            succession: Succession::Replaced(replacement),
-        } = plan
-        else {
-            return None;
+        let replacement = match &plan.succession {
+            Succession::Replaced(replacement) => replacement,
+            Succession::Unknown(copy) if self.style.twist == Twist::StrangersFirst => copy,
+            Succession::Unknown(_) | Succession::Settled(_) => return None,
         };
+        let workload = plan.workload.as_ref()?;
         Some(self.add_seat(
             workload,
             replacement.clone(),

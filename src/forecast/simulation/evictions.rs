@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::{Event, Run, style::RETRY_INTERVAL};
+use super::{Event, Run, Twist, controllers::SeatState, style::RETRY_INTERVAL};
 use crate::api::Eviction;
+use crate::cluster::PodId;
 use crate::forecast::{
     budgets::{BudgetModel, Gate, Tally},
     scenario::Subject,
@@ -25,8 +26,10 @@ impl<'r, 'a> Run<'r, 'a> {
     pub(super) fn drain(&mut self) -> Vec<usize> {
         let subjects = &self.scenario.subjects;
         let delay = |subject: &Subject| {
+            let gives_way = self.style.twist == Twist::StrangersFirst && !subject.is_stranger();
             self.style
                 .eviction_delay(self.luck(subject.id), subject.group)
+                + if gives_way { 200 } else { 0 }
         };
         let evictable = subjects
             .iter()
@@ -115,7 +118,7 @@ impl<'r, 'a> Run<'r, 'a> {
                 .any(|&pod| self.ledger.life(pod) != Life::Gone),
         );
         for pod in model.members.iter().copied() {
-            healthy += i32::from(self.is_healthy(pod));
+            healthy += i32::from(self.is_healthy(self.rejoining(model, pod).unwrap_or(pod)));
         }
         for pod in newcomers {
             healthy += i32::from(self.is_healthy(pod));
@@ -124,6 +127,17 @@ impl<'r, 'a> Run<'r, 'a> {
                 .is_some_and(|origin| model.unscalable.contains(&origin));
         }
         model.sync(healthy, fails)
+    }
+
+    /// The member's replacement, if the budget misses it only for labels that the member was given
+    /// after its template. Whoever added those will probably do so again.
+    pub(super) fn rejoining(&self, model: &BudgetModel, member: PodId) -> Option<PodId> {
+        let SeatState::Filled(pod) = self.seats[*self.seat_of.get(&member)?].state else {
+            return None;
+        };
+        let labels = &self.ledger.newcomer(pod)?.labels;
+        (!model.budget.selects(labels) && self.world.pod(member).meta.labels.includes(labels))
+            .then_some(pod)
     }
 
     /// Deletes the pods whose eviction was refused, to learn what forcing them out would do.

@@ -121,15 +121,7 @@ pub(super) fn play<'a>(
         explanations: Memo::default(),
         ample: placement::ample(scenario),
     };
-    if let Twist::Shutdowns(life) = style.twist {
-        let elsewhere = run
-            .ledger
-            .shutting_down
-            .clone()
-            .into_iter()
-            .filter(|&pod| scenario.subject(pod).is_none());
-        elsewhere.for_each(|pod| run.ledger.set_life(pod, life));
-    }
+    run.end_shutdowns();
     run.admit_pending();
     run.open_vacancies();
     run.advance(style::HEAD_START);

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, rc::Rc};
 
 use super::{
-    Event, Run,
+    Event, Run, Twist,
     style::{Choice, STARTUP},
 };
 use crate::cluster::{NodeId, PodId};
@@ -102,7 +102,9 @@ impl<'a> Run<'_, 'a> {
 
     pub(super) fn schedule(&mut self, mut queued: Queued<'a>) {
         let spec = queued.pod.spec();
-        if self.ledger.life(queued.id) != Life::Active || !spec.scheduling_gates.is_empty() {
+        let is_gated =
+            !spec.scheduling_gates.is_empty() && self.style.twist != Twist::StrangersFirst;
+        if self.ledger.life(queued.id) != Life::Active || is_gated {
             return;
         }
         if let Some(node) = self.world.snapshot.node_id(&spec.node_name) {
@@ -120,13 +122,14 @@ impl<'a> Run<'_, 'a> {
         queued.overlooked = feasible.is_empty()
             && self.style.choice == Choice::Scored
             && attempt.is_deaf_to_deletions();
+        let stays_parked = queued.overlooked && !attempt.has_company();
         let hopeless = feasible.is_empty() && queued.needs_room && attempt.is_hopeless();
         let scarce = (feasible.len() < self.ample && !hopeless)
             || queued.pod.tolerates_cordon
             || attempt.is_entangled();
         let choice = self.choose(&attempt, feasible, &queued);
         self.contend(queued.group.filter(|_| scarce));
-        match choice.or_else(|| self.preempt(&queued).filter(|_| !queued.overlooked)) {
+        match choice.or_else(|| self.preempt(&queued).filter(|_| !stays_parked)) {
             Some(node) => self.bind(&queued, node),
             None => self.unscheduled.push(queued),
         }

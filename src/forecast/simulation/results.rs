@@ -7,13 +7,14 @@ use super::{
     controllers::{Seat, SeatState, blueprint},
 };
 use crate::api::{Eviction, Fate, Reason};
-use crate::cluster::{PodId, ReplicaSet};
+use crate::cluster::PodId;
 use crate::forecast::{
     budgets,
     notes::{Notes, counted, some_of},
     scenario::{GroupId, Subject},
     scheduler::{self, Attempt},
-    workloads::{Manner, Succession},
+    termination,
+    workloads::{self, Manner, Succession},
     world::grouped,
 };
 
@@ -100,6 +101,7 @@ impl<'a> Run<'_, 'a> {
         ) {
             _ if self.collected_with(subject).is_some() => Fate::Lost,
             (Succession::Settled(fate), _) => *fate,
+            (Succession::Unknown(_), _) => Fate::Unknown,
             (_, Some(SeatState::Unwanted | SeatState::JobFailed | SeatState::Collected)) => {
                 Fate::Lost
             }
@@ -133,6 +135,9 @@ impl<'a> Run<'_, 'a> {
                 .iter()
                 .copied()
                 .find(|&index| subjects[index].notes.doubtful || notes[index].doubtful);
+            let relabelled = left
+                .iter()
+                .any(|&index| self.rejoining(model, subjects[index].id).is_some());
             let waited = left
                 .iter()
                 .copied()
@@ -148,6 +153,13 @@ impl<'a> Run<'_, 'a> {
                         &unreplaced,
                         notes,
                     ),
+                }
+                if relabelled {
+                    notes.doubt(
+                        Reason::InjectedAtAdmission,
+                        "Its budget selects a label that the template lacks. Whatever put it on the running pods is taken to put it on their replacements.",
+                        "Put the label in the template, or check that its operator is running.",
+                    );
                 }
                 if let Some(other) =
                     unsure.filter(|_| !subjects[index].notes.doubtful && !notes.doubtful)
@@ -252,6 +264,11 @@ impl<'a> Run<'_, 'a> {
                 let explain = || scheduler::explain::unschedulable(&attempt, detail == Detail::Full);
                 notes.include(&self.explanations.get_or(attempt.likeness(), || Rc::new(explain())));
             }
+            Some(node) if !self.ledger.is_drained(node) && termination::kubelet_is_down(self.ledger.node(node)) => notes.say(
+                Reason::LandsOnDeadNode,
+                "The replacement tolerates a node whose kubelet does not answer, and is placed where it never starts.",
+                "Repair or delete the dead node first, or narrow the tolerations.",
+            ),
             Some(node) if !self.ledger.is_drained(node) => scheduler::explain_shared_volumes(self.ledger, subject.id, pod, notes),
             Some(_) if spec.node_name.is_empty() => notes.say(
                 Reason::ToleratesCordon,
@@ -277,14 +294,14 @@ impl<'a> Run<'_, 'a> {
         if let Some(charge) = seat.delayed_by {
             let name = &charge.quota.meta.name;
             notes.say(Reason::QuotaDelays, format!("ResourceQuota {name} is full, so the replacement is made only once an old pod is gone."), "None needed. Headroom in the quota would shorten the gap.");
-            let is_rival =
-                |set: &&ReplicaSet| set.fails_to_create() && set.meta.name != seat.workload.key.2;
-            if let Some(rival) = self.world.snapshot.all_in(pod.namespace).find(is_rival) {
+            if let Some(rival) = workloads::short_of_pods(self.world, pod.namespace)
+                .find(|rival| rival.name != seat.workload.key.2)
+            {
                 notes.doubt(
                     Reason::OrderDependent,
                     format!(
-                        "ReplicaSet {} is waiting for quota too, and may take what this pod frees.",
-                        rival.meta.name
+                        "{} is short of pods too, and may take the quota that this pod frees.",
+                        rival.name
                     ),
                     format!("Raise ResourceQuota {name}."),
                 );

@@ -45,6 +45,8 @@ pub(in crate::forecast) enum Twist {
     UnsurePodsSucceed,
     /// Pods that were already terminating on other nodes all stay, or are all gone.
     Shutdowns(Life),
+    /// Pods with an unknown controller or a scheduling gate are replaced, ahead of all others.
+    StrangersFirst,
     /// Replacements are made to this alternative blueprint, where they have one.
     Blueprint(usize),
 }

@@ -8,6 +8,7 @@ use crate::cluster::{FailureRule, Job, Pod, annotation};
 use crate::forecast::{
     notes::{Notes, counted},
     scheduler::ClaimSource,
+    termination,
     world::World,
 };
 
@@ -142,12 +143,26 @@ pub(super) fn plan<'a>(
         );
         return Plan::settled(Fate::Unknown);
     }
+    let waits_for_end =
+        spec.pod_replacement_policy == "Failed" || spec.pod_failure_policy.is_some();
     let key = (job.meta.namespace.as_str(), "Job", name.as_str());
     let workload = world.workloads.get_or(key, || {
+        // Where it waits for a pod to end, those that are terminating have yet to be counted.
+        let mut allowance = Allowance::of(job);
+        let ends_soon = |pod: &&Pod| {
+            pod.meta.is_deleting() && !pod.is_finished() && !termination::hangs(world, pod)
+        };
+        for ending in world
+            .pods_of(&job.meta)
+            .map(|id| world.pod(id))
+            .filter(|pod| waits_for_end && ends_soon(pod))
+        {
+            allowance.spend(penalty(job, ending, USUAL_EXIT_CODE));
+        }
         let members = world
             .pods_of(&job.meta)
             .filter(|&id| world.pod(id).is_active());
-        let workload = Workload::new(key, members.collect(), Manner::Job(Allowance::of(job)));
+        let workload = Workload::new(key, members.collect(), Manner::Job(allowance));
         Rc::new(Workload {
             surplus: workload.members.len().saturating_sub(wanted(job)),
             ..workload
@@ -175,6 +190,12 @@ pub(super) fn plan<'a>(
             Reason::ExitCodeDecides,
             format!("The podFailurePolicy of Job {name} hangs on the exit code, which is taken to be {USUAL_EXIT_CODE}."),
             "Put a rule on DisruptionTarget before the rules on exit codes.",
+        );
+    } else if waits_for_end {
+        notes.doubt(
+            Reason::ExitCodeDecides,
+            format!("Job {name} waits to see how the pod exits. If it exits with 0 on SIGTERM, it counts as a success and is not replaced."),
+            "Make sure that the program exits with an error when it is stopped early.",
         );
     }
     let design = workload.designs.get_or(pod.spec.clone(), || {
@@ -206,7 +227,7 @@ pub(super) fn plan<'a>(
 }
 
 /// Without `completions`, the first success tells the other pods that the queue is empty.
-fn wanted(job: &Job) -> usize {
+pub(super) fn wanted(job: &Job) -> usize {
     let (parallelism, status) = (job.spec.parallelism.unwrap_or(1), &job.status);
     let wanted = match job.spec.completions {
         Some(completions) => parallelism.min(completions.saturating_sub(status.succeeded)),

@@ -28,6 +28,8 @@ pub(super) enum Succession<'a> {
     /// Known without playing the drain out.
     Settled(Fate),
     Replaced(Replacement<'a>),
+    /// Holds what may be made, which the other replacements would have to make room for.
+    Unknown(Replacement<'a>),
 }
 
 /// A pod that a controller will try to create.
@@ -193,6 +195,38 @@ pub(super) fn plan<'a>(world: &World<'a>, pod: &'a Pod, notes: &mut Notes) -> Pl
     plan
 }
 
+/// The workloads of a namespace that want more pods than they have.
+pub(super) fn short_of_pods<'a>(
+    world: &World<'a>,
+    namespace: &str,
+) -> impl Iterator<Item = &'a Meta> {
+    let kinds = [
+        Kind::ReplicaSet,
+        Kind::ReplicationController,
+        Kind::StatefulSet,
+        Kind::Job,
+    ];
+    let objects = kinds
+        .into_iter()
+        .flat_map(move |kind| world.snapshot.objects_in(kind, namespace));
+    let is_short = |object: &&Object| {
+        let wanted = match object {
+            Object::ReplicaSet(set) | Object::ReplicationController(set) => {
+                set.replicas().max(0) as usize
+            }
+            Object::StatefulSet(set) => set.replicas().max(0) as usize,
+            Object::Job(job) if !job.has_ended() && !job.spec.suspend => job::wanted(job),
+            _ => 0,
+        };
+        world
+            .pods_of(object.meta())
+            .filter(|&id| world.pod(id).is_active())
+            .count()
+            < wanted
+    };
+    objects.filter(is_short).map(Object::meta)
+}
+
 fn by_owner<'a>(world: &World<'a>, pod: &'a Pod, notes: &mut Notes) -> Plan<'a> {
     let chain = owners::chain(world.snapshot, &pod.meta);
     if world
@@ -240,7 +274,7 @@ fn by_owner<'a>(world: &World<'a>, pod: &'a Pod, notes: &mut Notes) -> Plan<'a> 
                 format!("{reference} was not read, so what it does is not known."),
                 "Include its kind in the input, or grant the right to list it.",
             );
-            Plan::settled(Fate::Unknown)
+            third_party::unknown(world, pod, reference)
         }
         _ => third_party::plan(world, pod, reference, notes),
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Design, Manner, Plan, Replacement, Trigger, Workload};
+use super::{Design, Manner, Plan, Prospect, Replacement, Succession, Trigger, Workload};
 use crate::api::{Confidence, Fate, Reason};
 use crate::cluster::{OwnerRef, Pod};
 use crate::forecast::{
@@ -48,7 +48,7 @@ pub(super) fn plan<'a>(
         .for_owner(owner)
         .and_then(|rule| Some((rule, rule.after_eviction?)))
     else {
-        return without_rule(owner, notes);
+        return without_rule(world, pod, owner, notes);
     };
     let (effect, remedy) = match after {
         AfterEviction::Recreated | AfterEviction::Restarted => ("recreates it", "None needed."),
@@ -103,7 +103,12 @@ pub(super) fn plan<'a>(
     Plan::replaced(workload, replacement, notes)
 }
 
-fn without_rule<'a>(owner: &OwnerRef, notes: &mut Notes) -> Plan<'a> {
+fn without_rule<'a>(
+    world: &World<'a>,
+    pod: &'a Pod,
+    owner: &'a OwnerRef,
+    notes: &mut Notes,
+) -> Plan<'a> {
     if BUILT_IN_GROUPS.contains(&owner.group()) {
         notes.say(
             Reason::OwnerMakesNoPods,
@@ -119,5 +124,19 @@ fn without_rule<'a>(owner: &OwnerRef, notes: &mut Notes) -> Plan<'a> {
         format!("No rule says what {owner} ({}) does with an evicted pod. Having an owner is no proof of surviving.", owner.group()),
         "Look it up in that operator's documentation, and add a rule with --rules or the chart's rules value.",
     );
-    Plan::settled(Fate::Unknown)
+    unknown(world, pod, owner)
+}
+
+/// Nothing is known of the pod's controller, which may well make a like pod.
+pub(super) fn unknown<'a>(world: &World<'a>, pod: &'a Pod, owner: &'a OwnerRef) -> Plan<'a> {
+    let workload = Workload::new(owner_key(&pod.meta, owner), Vec::new(), Manner::Other);
+    let copy = Replacement::new(
+        Rc::new(Design::copy_of(world, pod, false)),
+        Trigger::Terminating,
+        Prospect::Ready,
+    );
+    Plan {
+        workload: Some(Rc::new(workload)),
+        succession: Succession::Unknown(copy),
+    }
 }
