@@ -1,6 +1,6 @@
 //! Object metadata.
 
-use std::{fmt, ops::Deref};
+use std::{fmt, num::NonZero, ops::Deref};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -144,25 +144,26 @@ impl<'de> Deserialize<'de> for Annotations {
     }
 }
 
-/// Whole seconds since the epoch, which is all that the API keeps.
+/// Whole seconds since the epoch, which is all that the API keeps. Never zero, so that an absent
+/// one takes no extra room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "Timestamp", into = "Timestamp")]
-pub(crate) struct Time(i64);
+pub(crate) struct Time(NonZero<i64>);
 
 impl Time {
     pub(crate) fn seconds_since(self, earlier: Self) -> i64 {
-        self.0 - earlier.0
+        self.0.get() - earlier.0.get()
     }
 }
 
 impl From<Timestamp> for Time {
     fn from(timestamp: Timestamp) -> Self {
-        Self(timestamp.as_second())
+        Self(NonZero::new(timestamp.as_second()).unwrap_or(const { NonZero::new(1).unwrap() }))
     }
 }
 
 impl From<Time> for Timestamp {
     fn from(time: Time) -> Self {
-        Self::from_second(time.0).expect("a Time is made from a Timestamp")
+        Self::from_second(time.0.get()).expect("a Time is made from a Timestamp")
     }
 }

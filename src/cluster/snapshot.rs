@@ -39,19 +39,25 @@ impl Snapshot {
             .zip(0..)
             .collect();
         let mut pods = Vec::with_capacity(cluster.count(Kind::Pod));
-        let mut pods_by_node = vec![Vec::new(); nodes.len()];
         let mut pods_by_namespace = HashMap::default();
+        for namespace in cluster.namespaces_with(Kind::Pod) {
+            let first = pods.len();
+            pods.extend(
+                cluster
+                    .objects_in(Kind::Pod, namespace)
+                    .filter_map(Pod::of)
+                    .cloned(),
+            );
+            pods_by_namespace.insert(namespace.clone(), first..pods.len());
+        }
+        let usual = pods.len().div_ceil(nodes.len().max(1));
+        let mut pods_by_node: Vec<_> = nodes.iter().map(|_| Vec::with_capacity(usual)).collect();
         let mut homeless = Vec::new();
-        for (id, pod) in cluster.objects(Kind::Pod).filter_map(Pod::of).enumerate() {
+        for (id, pod) in pods.iter().enumerate() {
             node_ids
                 .get(&pod.node)
                 .map_or(&mut homeless, |&node| &mut pods_by_node[node])
                 .push(id);
-            pods_by_namespace
-                .entry(pod.meta.namespace.clone())
-                .or_insert(id..id)
-                .end = id + 1;
-            pods.push(pod.clone());
         }
         Self {
             cluster,

@@ -70,6 +70,10 @@ impl Cluster {
             .flat_map(|shelf| shelf.values())
     }
 
+    pub(super) fn namespaces_with(&self, kind: Kind) -> impl Iterator<Item = &Text> {
+        self.objects[kind as usize].keys()
+    }
+
     pub(crate) fn count(&self, kind: Kind) -> usize {
         self.objects[kind as usize]
             .values()

@@ -20,7 +20,7 @@ use crate::manifest::Manifest;
 use crate::source::watch::{Event, Fault, Meta, Shared, Version, Watch};
 
 const PAGES_IN_MEMORY: usize = 2;
-const PAGE_SIZE: u32 = 250;
+const PAGE_SIZE: u32 = 125;
 const REPORT_PAGE_SIZE: u32 = 10;
 /// A stall in the kinds that a drain changes must be noticed soonest.
 const BUSY_WATCH_SECONDS: u32 = 10;

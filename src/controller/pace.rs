@@ -28,6 +28,13 @@ impl Pace {
         self.wanted = true;
     }
 
+    /// Gives way to more urgent work that the same change has set off.
+    pub(super) fn want_after(&mut self, delay: Duration) {
+        if !std::mem::replace(&mut self.wanted, true) {
+            self.next = self.next.max(Instant::now() + delay);
+        }
+    }
+
     pub(super) fn hurry(&mut self) {
         (self.wanted, self.urgent) = (true, true);
     }

@@ -30,6 +30,7 @@ const TICK: Duration = Duration::from_secs(2);
 /// A forecast depends on the time too, as when a grace period runs out.
 const REFRESH: Duration = Duration::from_secs(60);
 const PUBLISH_RETRY: Duration = Duration::from_millis(50);
+const SURVEY_DELAY: Duration = Duration::from_millis(300);
 const MESSAGES_AT_ONCE: usize = 1024;
 
 /// The reconciler's ties to the rest of the process.
@@ -142,7 +143,7 @@ impl Reconciler {
             News::Facts => {
                 self.drains.want();
                 self.previews.want();
-                self.survey.want();
+                self.survey.want_after(SURVEY_DELAY);
             }
             News::Currency => {
                 self.drains.hurry();

@@ -44,7 +44,7 @@ pub(crate) use rules::Rules;
 pub(crate) use signs::{DEFAULT_DRAIN_TAINTS, DrainSigns, Sign};
 
 /// Between drains. Keeps the memory of forecasting every node from growing with the cluster.
-const MOST_WORKLOADS_KEPT: usize = 1_024;
+const MOST_WORKLOADS_KEPT: usize = 256;
 
 /// What a drain does to the pods of one node.
 #[derive(Clone, Debug, PartialEq)]

@@ -110,18 +110,26 @@ impl<'a> Ledger<'a> {
             if !pod.is_active() && !pod.is_finished() && !termination::hangs(&world, pod) {
                 ledger.shutting_down.push(id);
             }
-            let shape = world.nodes.shape(&pod.spec);
+            // Replicas are neighbours in the snapshot.
+            let previous = ledger.shapes.last().filter(|shape| shape.spec == pod.spec);
+            let shape = previous
+                .cloned()
+                .unwrap_or_else(|| world.nodes.shape(&pod.spec));
             ledger.lowest_priority = ledger.lowest_priority.min(shape.priority);
             ledger.repellers.add(&pod.meta.namespace, &pod.spec, id);
             ledger.shapes.push(shape);
             ledger.standings.push(Standing { node: None, life });
-            ledger.set(
-                id,
-                Standing {
-                    node: snapshot.node_id(&pod.node).map(|node| node as u32),
-                    life,
-                },
-            );
+        }
+        for node in ledger.node_ids() {
+            for &pod in snapshot.pods_on(node) {
+                ledger.set(
+                    pod,
+                    Standing {
+                        node: Some(node as u32),
+                        ..ledger.standings[pod]
+                    },
+                );
+            }
         }
         ledger.roomiest = ledger
             .free
