@@ -408,6 +408,7 @@ spec:
                             - UntoleratedTaint
                             - Unschedulable
                             - NoReadyReplica
+                            - LandsOnDeadNode
                             - WorkRestarts
                             - PreemptsPods
                             - DependentsDeleted

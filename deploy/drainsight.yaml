@@ -426,6 +426,7 @@ spec:
                             - UntoleratedTaint
                             - Unschedulable
                             - NoReadyReplica
+                            - LandsOnDeadNode
                             - WorkRestarts
                             - PreemptsPods
                             - DependentsDeleted
