@@ -1,5 +1,7 @@
 //! Steady pod churn while a tenth of the nodes are cordoned.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -38,8 +40,7 @@ pub(crate) fn run(live: &Live, operator: &Operator, options: &Options) {
         "a report for each of those nodes",
         format!("{:.1} s", start.elapsed().as_secs_f64()),
     );
-    let mut leaving = app_pods(live, 0..tenth);
-    let mut churning = app_pods(live, live.nodes - tenth..live.nodes);
+    let [mut leaving, mut churning] = app_pods(live, [0..tenth, live.nodes - tenth..live.nodes]);
     await_idle(process);
 
     let (writes, cpu) = (live.writes(), cpu_seconds(process));
@@ -109,26 +110,31 @@ pub(crate) fn run(live: &Live, operator: &Operator, options: &Options) {
     );
 }
 
-/// The pods of ReplicaSets on some nodes, taken a node at a time in turn.
-fn app_pods(live: &Live, nodes: std::ops::Range<usize>) -> Vec<Value> {
-    let mut pods = Vec::new();
-    for node in nodes.map(node_name) {
-        let query = format!("fieldSelector=spec.nodeName={node}&labelSelector=pod-template-hash");
-        pods.extend(
-            live.plane
-                .api()
-                .list(&format!("/api/v1/pods?{query}"))
-                .into_iter()
-                .enumerate(),
-        );
+/// The pods of ReplicaSets on each of two sets of nodes, taken a node at a time in turn.
+fn app_pods(live: &Live, sets: [Range<usize>; 2]) -> [Vec<Value>; 2] {
+    let sets = sets.map(|nodes| Vec::from_iter(nodes.map(node_name)));
+    let mut turns: BTreeMap<_, _> = sets.iter().flatten().map(|node| (node, 0)).collect();
+    let mut found = [Vec::new(), Vec::new()];
+    // A list by node would have the API server read every pod once for each node.
+    for pod in live
+        .plane
+        .api()
+        .list_in_pages("/api/v1/pods?labelSelector=pod-template-hash")
+    {
+        let node = pod["spec"]["nodeName"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
+        if let Some(turn) = turns.get_mut(&node) {
+            *turn += 1;
+            let pod = Object(pod).with(json!({"apiVersion": "v1", "kind": "Pod"}));
+            found[usize::from(!sets[0].contains(&node))].push((*turn, pod.0));
+        }
     }
-    pods.sort_by_key(|(turn, _)| *turn);
-    let typed = |(_, pod)| {
-        Object(pod)
-            .with(json!({"apiVersion": "v1", "kind": "Pod"}))
-            .0
-    };
-    pods.into_iter().map(typed).collect()
+    found.map(|mut pods| {
+        pods.sort_by_key(|(turn, _)| *turn);
+        pods.into_iter().map(|(_, pod)| pod).collect()
+    })
 }
 
 /// Deletes a pod and makes its successor. Each has a label and a request that no pod had before,

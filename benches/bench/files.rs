@@ -186,6 +186,7 @@ fn growth(section: &str, large: &Dump, options: &Options) {
         "nodes".to_owned(),
         "plan".to_owned(),
         "plan --max-unavailable 10".to_owned(),
+        "plan --max-unavailable 100%".to_owned(),
     ] {
         let arguments = Vec::from_iter(command.split(' '));
         let [small, large] = [&small, large].map(|dump| dump.run(&arguments, options));

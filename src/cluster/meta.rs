@@ -5,7 +5,7 @@ use std::{fmt, num::NonZero, ops::Deref};
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Kind, Labels, Text, shared::List};
+use super::{Kind, Labels, Text, Uid, shared::List};
 
 /// The annotations that are read. All others are skipped, since they can hold whole manifests.
 pub(crate) mod annotation {
@@ -38,7 +38,7 @@ fields! {
     struct Meta {
         name: Text,
         namespace: Text,
-        uid: Text,
+        uid: Uid,
         deletion_timestamp: Option<Time>,
         labels: Labels,
         annotations: Annotations,
@@ -59,7 +59,7 @@ fields! {
         api_version: Text,
         kind: Text,
         name: Text,
-        uid: Text,
+        uid: Uid,
         controller: bool,
     }
 }

@@ -20,6 +20,7 @@ mod shared;
 mod snapshot;
 mod storage;
 mod store;
+mod uid;
 mod workload;
 
 pub(crate) use kind::{DecodeError, Fact, Kind, Object};
@@ -37,9 +38,10 @@ pub(crate) use policy::{
 pub(crate) use quantity::{Quantities, Quantity};
 pub(crate) use selector::{NodeSelector, Requirement, Selector};
 pub(crate) use shared::{Labels, List, Shared, Text};
-pub(crate) use snapshot::{NodeId, PodId, Snapshot};
+pub(crate) use snapshot::{CohortId, NodeId, PodId, Snapshot};
 pub(crate) use storage::{
     Claim, ClaimSpec, CsiNode, PersistentVolume, StorageClass, VolumeAttachment,
 };
 pub(crate) use store::{Cluster, Coverage};
+pub(crate) use uid::Uid;
 pub(crate) use workload::{Deployment, FailureRule, Job, ReplicaSet, StatefulSet};

@@ -13,6 +13,9 @@ use super::{Cluster, Fact, Kind, Node, Pod, Text, annotation};
 pub(crate) type NodeId = usize;
 /// A pod's place in [`Snapshot::pods`].
 pub(crate) type PodId = usize;
+/// Numbers the cohorts: runs of neighbouring pods with one namespace, labels, owners and spec.
+/// Replicas mostly form one, and are then indexed and matched as one.
+pub(crate) type CohortId = usize;
 
 /// Immutable, and ordered by name, so the order in which objects arrived changes no answer.
 #[derive(Debug)]
@@ -22,8 +25,11 @@ pub(crate) struct Snapshot {
     node_ids: HashMap<Text, NodeId>,
     pods: Vec<Arc<Pod>>,
     pods_by_node: Vec<Vec<PodId>>,
-    pods_by_namespace: HashMap<Text, Range<PodId>>,
+    /// Each cohort's first pod, and then the number of pods.
+    cohort_starts: Vec<PodId>,
+    cohorts_by_namespace: HashMap<Text, Range<CohortId>>,
     homeless: Vec<PodId>,
+    inactive: Vec<PodId>,
 }
 
 impl Snapshot {
@@ -33,40 +39,46 @@ impl Snapshot {
             .filter_map(Node::of)
             .cloned()
             .collect();
-        let node_ids: HashMap<_, _> = nodes
+        let node_ids: HashMap<_, NodeId> = nodes
             .iter()
             .map(|node| node.meta.name.clone())
             .zip(0..)
             .collect();
-        let mut pods = Vec::with_capacity(cluster.count(Kind::Pod));
-        let mut pods_by_namespace = HashMap::default();
-        for namespace in cluster.namespaces_with(Kind::Pod) {
-            let first = pods.len();
-            pods.extend(
-                cluster
-                    .objects_in(Kind::Pod, namespace)
-                    .filter_map(Pod::of)
-                    .cloned(),
-            );
-            pods_by_namespace.insert(namespace.clone(), first..pods.len());
-        }
-        let usual = pods.len().div_ceil(nodes.len().max(1));
+        let mut pods: Vec<Arc<Pod>> = Vec::with_capacity(cluster.count(Kind::Pod));
+        let usual = pods.capacity().div_ceil(nodes.len().max(1));
         let mut pods_by_node: Vec<_> = nodes.iter().map(|_| Vec::with_capacity(usual)).collect();
-        let mut homeless = Vec::new();
-        for (id, pod) in pods.iter().enumerate() {
-            node_ids
-                .get(&pod.node)
-                .map_or(&mut homeless, |&node| &mut pods_by_node[node])
-                .push(id);
+        let (mut cohort_starts, mut cohorts_by_namespace) = (Vec::new(), HashMap::default());
+        let (mut homeless, mut inactive) = (Vec::new(), Vec::new());
+        // The one visit that a forecast pays to every pod.
+        for namespace in cluster.namespaces_with(Kind::Pod) {
+            let (first_pod, first_cohort) = (pods.len(), cohort_starts.len());
+            for pod in cluster.objects_in(Kind::Pod, namespace).filter_map(Pod::of) {
+                let id = pods.len();
+                if id == first_pod || !are_alike(&pods[id - 1], pod) {
+                    cohort_starts.push(id);
+                }
+                if !pod.is_active() {
+                    inactive.push(id);
+                }
+                match node_ids.get(&pod.node) {
+                    Some(&node) => pods_by_node[node].push(id),
+                    None => homeless.push(id),
+                }
+                pods.push(pod.clone());
+            }
+            cohorts_by_namespace.insert(namespace.clone(), first_cohort..cohort_starts.len());
         }
+        cohort_starts.push(pods.len());
         Self {
             cluster,
             nodes,
             node_ids,
             pods,
             pods_by_node,
-            pods_by_namespace,
+            cohort_starts,
+            cohorts_by_namespace,
             homeless,
+            inactive,
         }
     }
 
@@ -87,20 +99,43 @@ impl Snapshot {
     }
 
     pub(crate) fn pods_in(&self, namespace: &str) -> Range<PodId> {
-        self.pods_by_namespace
+        let cohorts = self.cohorts_in(namespace);
+        self.cohort_starts[cohorts.start]..self.cohort_starts[cohorts.end]
+    }
+
+    pub(crate) fn cohorts(&self) -> Range<CohortId> {
+        0..self.cohort_starts.len() - 1
+    }
+
+    pub(crate) fn cohorts_in(&self, namespace: &str) -> Range<CohortId> {
+        self.cohorts_by_namespace
             .get(namespace)
             .cloned()
             .unwrap_or_default()
     }
 
+    pub(crate) fn pods_of(&self, cohort: CohortId) -> Range<PodId> {
+        self.cohort_starts[cohort]..self.cohort_starts[cohort + 1]
+    }
+
+    /// A pod that stands for its cohort.
+    pub(crate) fn sample_of(&self, cohort: CohortId) -> &Pod {
+        &self.pods[self.cohort_starts[cohort]]
+    }
+
     /// The namespaces that have pods, in no order.
     pub(crate) fn pod_namespaces(&self) -> impl Iterator<Item = &Text> {
-        self.pods_by_namespace.keys()
+        self.cohorts_by_namespace.keys()
     }
 
     /// Pods that are not scheduled, or whose Node is not here.
     pub(crate) fn homeless_pods(&self) -> &[PodId] {
         &self.homeless
+    }
+
+    /// Pods that have finished or are being deleted.
+    pub(crate) fn inactive_pods(&self) -> &[PodId] {
+        &self.inactive
     }
 
     /// Whether the pod or its namespace says that losing it is fine.
@@ -110,6 +145,12 @@ impl Snapshot {
         let inherited = || namespace?.meta().annotations.get(annotation::DISPOSABLE);
         own.or_else(inherited).is_some_and(|value| value == "true")
     }
+}
+
+fn are_alike(a: &Pod, b: &Pod) -> bool {
+    a.spec == b.spec
+        && a.meta.labels == b.meta.labels
+        && a.meta.owner_references == b.meta.owner_references
 }
 
 impl Deref for Snapshot {

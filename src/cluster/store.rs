@@ -1,6 +1,11 @@
 //! The facts as they arrive and change, and how complete they are.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    borrow::Borrow,
+    cmp::Ordering,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{Fact, Key, Kind, Object, Snapshot, Text};
 
@@ -17,7 +22,43 @@ pub(crate) enum Coverage {
 }
 
 /// One namespace's objects by name. Copied on write, so that a clone of the cluster is cheap.
-type Shelf = Arc<BTreeMap<Text, Object>>;
+type Shelf = Arc<BTreeSet<ByName>>;
+
+/// An object as its own key. A map would hold every name a second time.
+#[derive(Clone, Debug)]
+struct ByName(Object);
+
+impl ByName {
+    fn name(&self) -> &str {
+        &self.0.meta().name
+    }
+}
+
+impl Borrow<str> for ByName {
+    fn borrow(&self) -> &str {
+        self.name()
+    }
+}
+
+impl Ord for ByName {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.name().cmp(other.name())
+    }
+}
+
+impl PartialOrd for ByName {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for ByName {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl Eq for ByName {}
 
 /// Every fact, by kind, namespace and name. A kind is `Complete` until it is said not to be.
 #[derive(Clone, Debug, Default)]
@@ -29,34 +70,34 @@ pub(crate) struct Cluster {
 impl Cluster {
     /// Returns the object of that name that it replaces.
     pub(crate) fn insert(&mut self, object: Object) -> Option<Object> {
-        let Key { namespace, name } = object.meta().key();
         let shelf = self.objects[object.kind() as usize]
-            .entry(namespace)
+            .entry(object.meta().namespace.clone())
             .or_default();
-        Arc::make_mut(shelf).insert(name, object)
+        let replaced = Arc::make_mut(shelf).replace(ByName(object));
+        replaced.map(|replaced| replaced.0)
     }
 
     pub(crate) fn remove(&mut self, kind: Kind, key: &Key) -> Option<Object> {
         let shelves = &mut self.objects[kind as usize];
         let shelf = shelves.get_mut(&key.namespace)?;
-        let removed = Arc::make_mut(shelf).remove(&key.name);
+        let removed = Arc::make_mut(shelf).take(key.name.as_str());
         if shelf.is_empty() {
             shelves.remove(&key.namespace);
         }
-        removed
+        removed.map(|removed| removed.0)
     }
 
     /// The namespace is ignored for a kind at cluster scope.
     pub(crate) fn object(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
         let namespace = if kind.is_namespaced() { namespace } else { "" };
-        self.objects[kind as usize].get(namespace)?.get(name)
+        Some(&self.objects[kind as usize].get(namespace)?.get(name)?.0)
     }
 
     /// Sorted by namespace and name.
     pub(crate) fn objects(&self, kind: Kind) -> impl Iterator<Item = &Object> {
         self.objects[kind as usize]
             .values()
-            .flat_map(|shelf| shelf.values())
+            .flat_map(|shelf| shelf.iter().map(|each| &each.0))
     }
 
     pub(crate) fn objects_in(
@@ -67,7 +108,7 @@ impl Cluster {
         self.objects[kind as usize]
             .get(namespace)
             .into_iter()
-            .flat_map(|shelf| shelf.values())
+            .flat_map(|shelf| shelf.iter().map(|each| &each.0))
     }
 
     pub(super) fn namespaces_with(&self, kind: Kind) -> impl Iterator<Item = &Text> {

@@ -15,6 +15,7 @@ use super::records::Records;
 use super::reports::Reports;
 use super::stored::{Stored, dated_name, digest};
 use crate::api::{DrainReportStatus, Phase, Verdict};
+use crate::cluster::Uid;
 use crate::manifest::rescue::secret_name;
 
 /// By then a standby knows that the leader has not simply died before writing a record.
@@ -22,7 +23,7 @@ const STANDBY_KEEPS: SignedDuration = SignedDuration::from_mins(10);
 
 /// A preview's status that has yet to be written.
 pub(super) struct Answer {
-    pub(super) uid: String,
+    pub(super) uid: Uid,
     pub(super) digest: u64,
     pub(super) status: DrainReportStatus,
 }

@@ -8,19 +8,19 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Client, Resource};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 use tracing::{debug, info, warn};
 
 use super::Message;
 use super::metrics::Metrics;
 use super::stored::Stored;
 use crate::api::DrainReport;
-use crate::cluster::{DecodeError, Kind, Object};
+use crate::cluster::{DecodeError, Kind, Object, Uid};
 use crate::manifest::Manifest;
-use crate::source::watch::{Event, Fault, Meta, Shared, Version, Watch};
+use crate::source::watch::{Event, Fault, Meta, Version, Watch};
 
-const PAGES_IN_MEMORY: usize = 2;
-const PAGE_SIZE: u32 = 125;
+const PAGE_SIZE: u32 = 500;
+/// A report can be a hundred times the size of a pod, and the API server builds a page whole.
 const REPORT_PAGE_SIZE: u32 = 10;
 /// A stall in the kinds that a drain changes must be noticed soonest.
 const BUSY_WATCH_SECONDS: u32 = 10;
@@ -36,7 +36,7 @@ pub(super) struct Decoded {
 }
 
 pub(super) fn start_all(client: &Client, rescue: bool, outbox: &mpsc::Sender<Message>) {
-    let shared = Shared::new(PAGES_IN_MEMORY);
+    let recovered = Arc::new(Notify::new());
     for &kind in Kind::ALL {
         let root = if kind.group().is_empty() {
             "api"
@@ -53,7 +53,7 @@ pub(super) fn start_all(client: &Client, rescue: bool, outbox: &mpsc::Sender<Mes
             } else {
                 QUIET_WATCH_SECONDS
             },
-            shared: shared.clone(),
+            recovered: recovered.clone(),
             decode: move |json: &[u8]| decode(kind, json, rescue),
             wrap: move |event| Message::Object(kind, event),
             outbox: outbox.clone(),
@@ -65,7 +65,7 @@ pub(super) fn start_all(client: &Client, rescue: bool, outbox: &mpsc::Sender<Mes
         path: DrainReport::url_path(&(), None),
         page_size: REPORT_PAGE_SIZE,
         seconds: BUSY_WATCH_SECONDS,
-        shared,
+        recovered,
         decode: |json: &[u8]| Stored::decode(json).map(Box::new),
         wrap: Message::Report,
         outbox: outbox.clone(),
@@ -141,11 +141,11 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    fn hash(&self, uid: &str) -> u64 {
+    fn hash(&self, uid: &Uid) -> u64 {
         std::hash::BuildHasher::hash_one(self.seen.hasher(), uid)
     }
 
-    pub(super) fn named(&self, uid: &str) -> bool {
+    pub(super) fn named(&self, uid: &Uid) -> bool {
         self.seen.contains(&self.hash(uid))
     }
 }

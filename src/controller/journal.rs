@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use crate::cluster::{Cluster, Key, Kind, Object, Pod, Text};
+use crate::cluster::{Cluster, Key, Kind, Object, Pod, Text, Uid};
 use crate::source::watch::Version;
 
 /// Longer than a stalled watch can go unnoticed.
@@ -50,6 +50,11 @@ pub(super) struct Departure {
 }
 
 impl Departure {
+    /// The key of its row.
+    pub(super) fn uid(&self) -> String {
+        self.pod.meta.uid.to_string()
+    }
+
     pub(super) fn by_eviction_api(&self) -> bool {
         self.disruption == "EvictionByEvictionAPI"
     }
@@ -72,7 +77,7 @@ pub(super) struct Journal {
     /// Those that no record has claimed.
     pub(super) departures: Vec<Departure>,
     /// When each recent pod appeared, by UID.
-    births: HashMap<Text, (Version, Instant)>,
+    births: HashMap<Uid, (Version, Instant)>,
     /// The latest change that was dropped for lack of room rather than for its age.
     pub(super) overflowed_at: Version,
 }
@@ -123,7 +128,7 @@ impl Journal {
         }
     }
 
-    pub(super) fn birth(&self, uid: &str) -> Option<Version> {
+    pub(super) fn birth(&self, uid: &Uid) -> Option<Version> {
         self.births.get(uid).map(|(version, _)| *version)
     }
 
@@ -145,11 +150,11 @@ impl Journal {
     }
 
     /// The earlier states of an object.
-    pub(super) fn history<'a>(&'a self, uid: &'a str) -> impl Iterator<Item = &'a Object> {
+    pub(super) fn history<'a>(&'a self, uid: &'a Uid) -> impl Iterator<Item = &'a Object> {
         self.entries
             .iter()
             .filter_map(move |entry| match &entry.undo {
-                Undo::Restore(object) if object.meta().uid == uid => Some(object),
+                Undo::Restore(object) if object.meta().uid == *uid => Some(object),
                 _ => None,
             })
     }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::row::{Left, Row};
 use super::view::View;
 use crate::api::{Fate, Outcome, Owner, PodReport, Replacement};
-use crate::cluster::{Cluster, Coverage, Kind, Object, Pod, Taint};
+use crate::cluster::{Cluster, Coverage, Kind, Object, Pod, Taint, Uid};
 use crate::forecast::owners;
 
 /// How long a replacement may go unmade or unscheduled before it counts as stranded.
@@ -25,9 +25,11 @@ pub(super) fn track(mut evicted: Vec<Evicted>, view: &View, draining: &[String],
     // Rows that are settled still hold their claims, and show what replaced a replacement.
     let reports = || evicted.iter().map(|each| &each.row.report);
     let claims = reports().filter_map(|report| report.replacement.as_ref());
-    let mut claimed: HashSet<_> = claims.map(|claim| claim.uid.clone()).collect();
+    let mut claimed: HashSet<_> = claims.map(|claim| Uid::from(&claim.uid)).collect();
     let successors: HashMap<_, _> = reports()
-        .filter(|report| report.outcome != Outcome::Gone && claimed.contains(&report.uid))
+        .filter(|report| {
+            report.outcome != Outcome::Gone && claimed.contains(&Uid::from(&report.uid))
+        })
         .map(|report| (report.uid.clone(), report.replacement.clone()))
         .collect();
     evicted.retain(|each| is_open(each.row, now));
@@ -57,9 +59,7 @@ pub(super) fn track(mut evicted: Vec<Evicted>, view: &View, draining: &[String],
                         .filter(new)
                         .collect::<Vec<_>>()
                 });
-            let free = pods
-                .iter()
-                .filter(|pod| !claimed.contains(pod.meta.uid.as_str()));
+            let free = pods.iter().filter(|pod| !claimed.contains(&pod.meta.uid));
             let fitting =
                 free.filter(|pod| follows(pod, row, view) && is_kin(pod, &row.report, view));
             // A name is free only once its pod has gone, so a namesake needs no date of birth.
@@ -75,7 +75,7 @@ pub(super) fn track(mut evicted: Vec<Evicted>, view: &View, draining: &[String],
             };
             if let Some(pod) = namesake.or_else(first) {
                 let (name, uid) = (pod.meta.name.to_string(), pod.meta.uid.to_string());
-                claimed.insert(uid.clone());
+                claimed.insert(pod.meta.uid.clone());
                 row.report.replacement = Some(Box::new(Replacement {
                     name,
                     uid,

@@ -13,13 +13,13 @@ use super::stored::{Stored, digest};
 use crate::api::{
     DrainReportSpec, DrainReportStatus, Gap, Outcome, Phase, PodReport, Summary, Verdict,
 };
-use crate::cluster::{Cluster, Node, Selector, Snapshot};
+use crate::cluster::{Cluster, Node, Selector, Snapshot, Uid};
 use crate::forecast::{Forecaster, Rules};
 
 /// What a user asked, with all that the answer takes besides a forecast.
 pub(super) struct Question {
     name: String,
-    uid: String,
+    uid: Uid,
     nodes: Vec<String>,
     /// The answer so far. Where every node is being drained, it holds the pods that have left.
     status: DrainReportStatus,

@@ -19,7 +19,7 @@ use super::{outcome, stored, stuck};
 use crate::api::{
     Drain, DrainReportStatus, Eviction, Fate, Gap, Outcome, Phase, PodReport, Summary, Verdict,
 };
-use crate::cluster::{Budget, Cluster};
+use crate::cluster::{Budget, Cluster, Uid};
 use crate::forecast::NodeForecast;
 use crate::source::watch::Version;
 
@@ -137,7 +137,7 @@ impl Record {
             }
             Entry::Vacant(entry) => {
                 // A pod from before the cordon can reach us after it.
-                let born = view.journal.birth(&report.uid);
+                let born = view.journal.birth(&Uid::from(&report.uid));
                 let latecomer = born.is_some_and(|born| born > self.began.by);
                 entry.insert(Row {
                     latecomer,
@@ -148,7 +148,12 @@ impl Record {
     }
 
     /// Takes the latest forecast for the pods that are still there.
-    pub(super) fn refresh(&mut self, forecast: NodeForecast, view: &View, leaving: &HashSet<&str>) {
+    pub(super) fn refresh(
+        &mut self,
+        forecast: NodeForecast,
+        view: &View,
+        leaving: &HashSet<String>,
+    ) {
         if !self.rows.values().any(Row::is_evicted) {
             self.flags.clear();
         }
@@ -156,7 +161,7 @@ impl Record {
         self.forecast_gaps = forecast.gaps;
         let is_stale = !view.feeds().iter().all(Feed::is_current);
         for fresh in forecast.pods {
-            let manifest = view.manifests.get(fresh.uid.as_str());
+            let manifest = view.manifests.get(&Uid::from(&fresh.uid));
             let hangs = fresh
                 .findings
                 .first()
@@ -181,7 +186,7 @@ impl Record {
     /// For a pod that has a row.
     pub(super) fn depart(&mut self, departure: &Departure, view: &View, now: Timestamp) {
         let covered = self.covers(departure);
-        let Some(row) = self.rows.get_mut(departure.pod.meta.uid.as_str()) else {
+        let Some(row) = self.rows.get_mut(&departure.uid()) else {
             return;
         };
         let left = Left::After(departure.span.after);
@@ -203,7 +208,7 @@ impl Record {
     pub(super) fn follow_pods(
         &mut self,
         cluster: &Cluster,
-        leaving: &HashSet<&str>,
+        leaving: &HashSet<String>,
         now: Timestamp,
     ) {
         let open = self.is_open();

@@ -177,10 +177,7 @@ impl Records {
             }
         }
         let draining = self.draining();
-        let leaving = put_off
-            .iter()
-            .map(|departure| departure.pod.meta.uid.as_str())
-            .collect();
+        let leaving = put_off.iter().map(Departure::uid).collect();
         for forecast in forecast(&view.cluster, &draining, rules, now) {
             let mut open = self.all.iter_mut().filter(|record| record.is_open());
             if let Some(record) = open.find(|record| record.drain.node == forecast.node) {
@@ -225,7 +222,7 @@ impl Records {
     fn track(
         &mut self,
         view: &View,
-        leaving: &HashSet<&str>,
+        leaving: &HashSet<String>,
         wanted: impl Fn(&Record) -> bool,
         now: Timestamp,
     ) {
@@ -255,7 +252,7 @@ impl Records {
     fn owner_of(&self, departure: &Departure) -> Option<usize> {
         let pod = &departure.pod;
         let has_row = |record: &Record| {
-            departure.span.after < record.until && record.rows.contains_key(pod.meta.uid.as_str())
+            departure.span.after < record.until && record.rows.contains_key(&departure.uid())
         };
         let last = |wanted: &dyn Fn(&Record) -> bool| {
             self.all
@@ -276,7 +273,7 @@ impl Records {
         now: Timestamp,
     ) {
         let lacks_row = |all: &[Record], (index, departure): &(usize, Departure)| {
-            !all[*index].has_forecast(&departure.pod.meta.uid)
+            !all[*index].has_forecast(&departure.uid())
         };
         // First from just before the cordons, for the drains that are new.
         let new = claimed
@@ -302,9 +299,7 @@ impl Records {
                 self.add_rows_as_of(version, claimed, view, rules, now);
             }
             if let Some((index, departure)) = claim
-                && !self.all[*index]
-                    .rows
-                    .contains_key(departure.pod.meta.uid.as_str())
+                && !self.all[*index].rows.contains_key(&departure.uid())
             {
                 self.all[*index].unseen.journal_overflowed();
             }
@@ -334,7 +329,7 @@ impl Records {
         nodes.dedup();
         let departed: HashSet<_> = claimed
             .iter()
-            .map(|(index, departure)| (*index, departure.pod.meta.uid.as_str()))
+            .map(|(index, departure)| (*index, departure.pod.meta.uid.clone()))
             .collect();
         for past in forecast(
             &view.journal.rewind(&view.cluster, version),
@@ -345,7 +340,7 @@ impl Records {
             let records = self.all.iter_mut().enumerate();
             for (index, record) in records.filter(|(_, record)| record.drain.node == past.node) {
                 let is_brief = !record.is_forecast && !record.is_open();
-                let wanted = |uid: &str| is_brief || departed.contains(&(index, uid));
+                let wanted = |uid: &str| is_brief || departed.contains(&(index, uid.into()));
                 for pod in past.pods.iter().filter(|pod| wanted(&pod.uid)) {
                     if !record.has_forecast(&pod.uid) {
                         record.put_row(pod.clone(), view);

@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 
 use super::row::{is_lost, is_unsettled};
 use crate::api::{Drain, DrainReportSpec, DrainReportStatus, Phase, PodReport, Verdict};
+use crate::cluster::Uid;
 use crate::source::watch::Version;
 
 /// On every report that the controller makes.
@@ -19,7 +20,7 @@ pub(super) const RECORD_LABEL: &str = "drainsight.io/record";
 /// A report without its rows.
 #[derive(Clone, Debug)]
 pub(super) struct Stored {
-    pub(super) uid: String,
+    pub(super) uid: Uid,
     pub(super) version: Version,
     pub(super) generation: Option<i64>,
     pub(super) labelled: bool,
@@ -70,7 +71,7 @@ impl Stored {
                 .is_some_and(|drain| drain.ended_at.is_none() || outline.unsettled)
         });
         Some(Self {
-            uid: metadata.uid?,
+            uid: Uid::from(&metadata.uid?),
             version: metadata.resource_version?.parse().ok()?,
             generation: metadata.generation,
             labelled: metadata

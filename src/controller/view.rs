@@ -13,7 +13,7 @@ use super::feed::{Decoded, Feed, Listing};
 use super::journal::{Departure, Journal, Span};
 use super::metrics::Metrics;
 use crate::api::Gap;
-use crate::cluster::{Cluster, Coverage, DecodeError, Key, Kind, Node, Object, Text};
+use crate::cluster::{Cluster, Coverage, DecodeError, Key, Kind, Node, Object, Text, Uid};
 use crate::source::watch::{Event, Meta, Version};
 
 /// What an event means for the rest of the controller.
@@ -46,14 +46,14 @@ pub(super) struct View {
     pub(super) cluster: Cluster,
     pub(super) journal: Journal,
     /// Bare pods' manifests by UID, when rescue is on.
-    pub(super) manifests: HashMap<Text, Arc<[u8]>>,
+    pub(super) manifests: HashMap<Uid, Arc<[u8]>>,
     /// The last time that pods had to be listed again.
     pub(super) pods_missed: Option<Missed>,
     /// The newest change to a node that has been seen.
     pub(super) nodes_version: Version,
     feeds: Vec<Feed>,
     /// The UIDs of the objects that do not decode.
-    undecodable: BTreeMap<Kind, BTreeMap<Key, String>>,
+    undecodable: BTreeMap<Kind, BTreeMap<Key, Uid>>,
 }
 
 impl View {

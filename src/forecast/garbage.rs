@@ -1,13 +1,13 @@
 //! The garbage collector: what goes when its last owner does.
 
 use super::{owners::Link, world::World};
-use crate::cluster::{Meta, PodId};
+use crate::cluster::{Meta, PodId, Uid};
 
 pub(super) fn has_dependents(world: &World, owner: &Meta) -> bool {
     let (namespace, uid) = (&owner.namespace, &owner.uid);
-    let count =
-        world.pods_owned_by(namespace, uid).len() + world.workloads_owned_by(namespace, uid).len();
-    count > 0 && !uid.is_empty()
+    *uid != Uid::Absent
+        && (world.pods_owned_by(namespace, uid).next().is_some()
+            || !world.workloads_owned_by(namespace, uid).is_empty())
 }
 
 /// The pods, on any node, that are deleted because `owner` is gone. `is_gone` tells whether another
@@ -15,29 +15,28 @@ pub(super) fn has_dependents(world: &World, owner: &Meta) -> bool {
 pub(super) fn dependents(
     world: &World,
     owner: &Meta,
-    is_gone: impl Fn(&str) -> bool,
+    is_gone: impl Fn(&Uid) -> bool,
 ) -> Vec<PodId> {
     let namespace = owner.namespace.as_str();
-    let mut collected = vec![owner.uid.as_str()];
+    let mut collected = vec![&owner.uid];
     let mut pods = Vec::new();
     let mut visited = 0;
     while let Some(&uid) = collected.get(visited) {
         visited += 1;
         let owned_pods = world
             .pods_owned_by(namespace, uid)
-            .iter()
-            .map(|&id| (&world.pod(id).meta, Some(id)));
+            .map(|id| (&world.pod(id).meta, Some(id)));
         let workloads = world
             .workloads_owned_by(namespace, uid)
             .iter()
             .map(|object| (object.meta(), None));
         for (meta, pod) in owned_pods.chain(workloads) {
             let ownerless = meta.owner_references.iter().all(|reference| {
-                collected.contains(&reference.uid.as_str())
+                collected.contains(&&reference.uid)
                     || is_gone(&reference.uid)
                     || Link::follow(world.snapshot, namespace, reference).is_dangling()
             });
-            if ownerless && !collected.contains(&meta.uid.as_str()) {
+            if ownerless && !collected.contains(&&meta.uid) {
                 collected.push(&meta.uid);
                 pods.extend(pod);
             }

@@ -149,6 +149,7 @@ impl<'a> Forecaster<'a> {
             (ledger, pending)
         });
         world.workloads.bound(MOST_WORKLOADS_KEPT);
+        world.foreign_workloads.bound(MOST_WORKLOADS_KEPT);
         ledger.drain(&nodes);
         let scenario = Scenario::new(world, &nodes, pending);
         let playout = sampling::forecast(ledger, &scenario, detail);

@@ -16,8 +16,8 @@ use super::{
     workloads::Workload,
 };
 use crate::cluster::{
-    Budget, Claim, Health, Kind, Meta, Node, Object, OwnerRef, PersistentVolume, Pod, PodId,
-    Selector, Snapshot, Time,
+    Budget, Claim, CohortId, Health, Kind, Meta, Node, Object, OwnerRef, PersistentVolume, Pod,
+    PodId, Selector, Snapshot, Time, Uid,
 };
 
 /// A pod that is not Ready after this long is no longer taken to be on its way. It is also the
@@ -33,6 +33,8 @@ pub(super) struct World<'a> {
     pub(super) now: Time,
     pub(super) nodes: NodeTable<'a>,
     pub(super) workloads: Memo<OwnerKey<'a>, Rc<Workload<'a>>>,
+    /// By namespace and owner, since kinds of one name in two groups are two kinds.
+    pub(super) foreign_workloads: Memo<(&'a str, &'a str, &'a Uid), Rc<Workload<'a>>>,
     pub(super) budgets: Memo<(&'a str, &'a str), Rc<BudgetModel<'a>>>,
     released_claims: OnceCell<HashMap<(&'a str, &'a str), Vec<bool>>>,
     available_volumes: OnceCell<Vec<&'a PersistentVolume>>,
@@ -48,11 +50,11 @@ pub(super) fn owner_key<'a>(dependent: &'a Meta, owner: &'a OwnerRef) -> OwnerKe
 
 #[derive(Default)]
 struct NamespaceIndex<'a> {
-    pods_by_labels: OnceCell<ByLabels>,
-    pods_by_owner: OnceCell<HashMap<&'a str, Vec<PodId>>>,
+    cohorts_by_labels: OnceCell<ByLabels>,
+    cohorts_by_owner: OnceCell<HashMap<&'a Uid, Vec<CohortId>>>,
     pods_by_claim: OnceCell<HashMap<&'a str, Vec<PodId>>>,
     orphans: OnceCell<Vec<PodId>>,
-    workloads_by_owner: OnceCell<HashMap<&'a str, Vec<&'a Object>>>,
+    workloads_by_owner: OnceCell<HashMap<&'a Uid, Vec<&'a Object>>>,
     budgets: OnceCell<(Vec<&'a Budget>, BySelector)>,
 }
 
@@ -67,6 +69,7 @@ impl<'a> World<'a> {
             now,
             nodes: NodeTable::new(snapshot),
             workloads: Memo::default(),
+            foreign_workloads: Memo::default(),
             budgets: Memo::default(),
             released_claims: OnceCell::new(),
             available_volumes: OnceCell::new(),
@@ -103,34 +106,41 @@ impl<'a> World<'a> {
         let Some(index) = self.namespaces.get(namespace) else {
             return Vec::new();
         };
-        let by_labels = index.pods_by_labels.get_or_init(|| {
+        let labels = |cohort| &self.snapshot.sample_of(cohort).meta.labels;
+        let by_labels = index.cohorts_by_labels.get_or_init(|| {
             let mut by_labels = ByLabels::default();
-            for id in self.snapshot.pods_in(namespace) {
-                by_labels.add("", &self.pod(id).meta.labels, id);
+            for cohort in self.snapshot.cohorts_in(namespace) {
+                by_labels.add("", labels(cohort), cohort);
             }
             by_labels
         });
-        let candidates = by_labels.candidates("", selector.anchors());
-        candidates
-            .iter()
-            .copied()
-            .filter(|&id| selector.matches(&self.pod(id).meta.labels))
-            .collect()
+        let mut pods = Vec::new();
+        for &cohort in by_labels.candidates("", selector.anchors()).iter() {
+            if selector.matches(labels(cohort)) {
+                pods.extend(self.snapshot.pods_of(cohort));
+            }
+        }
+        pods
     }
 
     /// The pods with an owner reference to that UID, controlling or not.
-    pub(super) fn pods_owned_by(&self, namespace: &str, uid: &str) -> &[PodId] {
-        let pods = || {
-            by_owner(
-                self.snapshot
-                    .pods_in(namespace)
-                    .map(|id| (&self.pod(id).meta, id)),
-            )
+    pub(super) fn pods_owned_by(
+        &self,
+        namespace: &str,
+        uid: &Uid,
+    ) -> impl Iterator<Item = PodId> + use<'_, 'a> {
+        let snapshot = self.snapshot;
+        let index_all = || {
+            let cohorts = snapshot.cohorts_in(namespace);
+            by_owner(cohorts.map(|cohort| (&snapshot.sample_of(cohort).meta, cohort)))
         };
         let index = self.namespaces.get(namespace);
-        index
-            .and_then(|index| index.pods_by_owner.get_or_init(pods).get(uid))
-            .map_or(&[], Vec::as_slice)
+        let cohorts =
+            index.and_then(|index| index.cohorts_by_owner.get_or_init(index_all).get(uid));
+        cohorts
+            .into_iter()
+            .flatten()
+            .flat_map(|&cohort| snapshot.pods_of(cohort))
     }
 
     pub(super) fn pods_controlled_by(
@@ -138,7 +148,7 @@ impl<'a> World<'a> {
         namespace: &str,
         owner: &OwnerRef,
     ) -> impl Iterator<Item = PodId> {
-        let owned = self.pods_owned_by(namespace, &owner.uid).iter().copied();
+        let owned = self.pods_owned_by(namespace, &owner.uid);
         owned.filter(|&id| {
             self.pod(id)
                 .meta
@@ -149,10 +159,7 @@ impl<'a> World<'a> {
 
     /// The pods that a workload controls, in any state.
     pub(super) fn pods_of(&self, owner: &Meta) -> impl Iterator<Item = PodId> {
-        let owned = self
-            .pods_owned_by(&owner.namespace, &owner.uid)
-            .iter()
-            .copied();
+        let owned = self.pods_owned_by(&owner.namespace, &owner.uid);
         owned.filter(|&id| {
             self.pod(id)
                 .meta
@@ -214,13 +221,20 @@ impl<'a> World<'a> {
     /// Active pods with no controller, which a controller that selects them adopts.
     pub(super) fn orphans(&self, namespace: &str) -> &[PodId] {
         let is_orphan = |&id: &PodId| self.pod(id).is_bare() && self.pod(id).is_active();
-        let find = || self.snapshot.pods_in(namespace).filter(is_orphan).collect();
+        let find = || {
+            let cohorts = self.snapshot.cohorts_in(namespace);
+            cohorts
+                .filter(|&cohort| self.snapshot.sample_of(cohort).meta.controller().is_none())
+                .flat_map(|cohort| self.snapshot.pods_of(cohort))
+                .filter(is_orphan)
+                .collect()
+        };
         self.namespaces
             .get(namespace)
             .map_or(&[], |index| index.orphans.get_or_init(find))
     }
 
-    pub(super) fn workloads_owned_by(&self, namespace: &str, uid: &str) -> &[&'a Object] {
+    pub(super) fn workloads_owned_by(&self, namespace: &str, uid: &Uid) -> &[&'a Object] {
         use Kind::{
             CronJob, DaemonSet, Deployment, Job, ReplicaSet, ReplicationController, StatefulSet,
         };
@@ -269,11 +283,11 @@ impl<'a> World<'a> {
     }
 }
 
-fn by_owner<'a, T: Copy>(items: impl Iterator<Item = (&'a Meta, T)>) -> HashMap<&'a str, Vec<T>> {
+fn by_owner<'a, T: Copy>(items: impl Iterator<Item = (&'a Meta, T)>) -> HashMap<&'a Uid, Vec<T>> {
     grouped(items.flat_map(|(meta, item)| {
         meta.owner_references
             .iter()
-            .map(move |owner| (owner.uid.as_str(), item))
+            .map(move |owner| (&owner.uid, item))
     }))
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod files;
 mod kind_names;
 pub(crate) mod live;
 mod loaded;
+mod page;
 mod partial;
 pub(crate) mod snapshot;
 mod text;

@@ -7,7 +7,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::io::copy_buf;
 use futures::{AsyncBufRead, AsyncBufReadExt};
 use kube::Client;
 use kube::api::{ListParams, WatchParams};
@@ -15,8 +14,11 @@ use kube::core::{Request, Status};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
-use tokio::sync::{Notify, Semaphore, mpsc};
+use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, timeout, timeout_at};
+
+use super::page::Page;
+use crate::cluster::Uid;
 
 /// How long past its end a watch may stay open before it counts as stalled.
 const GRACE: Duration = Duration::from_secs(5);
@@ -36,19 +38,19 @@ pub(crate) type Version = u64;
 pub(crate) struct Meta {
     pub(crate) namespace: SmolStr,
     pub(crate) name: SmolStr,
-    pub(crate) uid: String,
+    pub(crate) uid: Uid,
     pub(crate) resource_version: SmolStr,
     #[serde(rename = "continue")]
     next_page: String,
 }
 
 impl Meta {
-    fn of(object: &RawValue) -> Result<Self, Fault> {
+    fn of(object: &[u8]) -> Result<Self, Fault> {
         #[derive(Deserialize)]
         struct Envelope {
             metadata: Meta,
         }
-        Ok(parse::<Envelope>(object.get().as_bytes())?.metadata)
+        Ok(parse::<Envelope>(object)?.metadata)
     }
 
     pub(crate) fn version(&self) -> Version {
@@ -117,7 +119,7 @@ impl From<kube::Error> for Fault {
 }
 
 impl Fault {
-    fn unreachable(error: impl Into<anyhow::Error>) -> Self {
+    pub(super) fn unreachable(error: impl Into<anyhow::Error>) -> Self {
         Self::Unreachable(error.into().root_cause().to_string())
     }
 }
@@ -132,23 +134,6 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Fault> {
     serde_json::from_slice(json).map_err(|_| Fault::Malformed)
 }
 
-/// What all the watches of one server have in common.
-pub(crate) struct Shared {
-    /// Bounds the pages that are in memory at once.
-    pages: Semaphore,
-    /// When one watch is back after an outage, the others need not sit out their backoff.
-    recovered: Notify,
-}
-
-impl Shared {
-    pub(crate) fn new(pages: usize) -> Arc<Self> {
-        Arc::new(Self {
-            pages: Semaphore::new(pages),
-            recovered: Notify::new(),
-        })
-    }
-}
-
 /// One kind's list and watch.
 pub(crate) struct Watch<D, W, M> {
     pub(crate) client: Client,
@@ -158,7 +143,9 @@ pub(crate) struct Watch<D, W, M> {
     /// The server ends each watch after this long, which proves that the connection works and
     /// that the right to it is still held.
     pub(crate) seconds: u32,
-    pub(crate) shared: Arc<Shared>,
+    /// Tells the other watches that this one is back after an outage, so that they need not sit
+    /// out their backoff.
+    pub(crate) recovered: Arc<Notify>,
     pub(crate) decode: D,
     /// Makes a message for `outbox` of each event.
     pub(crate) wrap: W,
@@ -194,7 +181,7 @@ impl<T, M, D: Fn(&[u8]) -> T, W: Fn(Event<T>) -> M> Watch<D, W, M> {
                 self.send(Event::Failed(fault)).await;
                 let recovered = async {
                     match is_outage {
-                        true => self.shared.recovered.notified().await,
+                        true => self.recovered.notified().await,
                         false => std::future::pending().await,
                     }
                 };
@@ -218,41 +205,26 @@ impl<T, M, D: Fn(&[u8]) -> T, W: Fn(Event<T>) -> M> Watch<D, W, M> {
     }
 
     async fn list(&self, position: &mut Position) -> Result<(), Fault> {
-        #[derive(Deserialize)]
-        struct Page<'a> {
-            metadata: Meta,
-            #[serde(borrow)]
-            items: Option<Vec<&'a RawValue>>,
-        }
-
         let mut params = ListParams::default().limit(self.page_size);
         loop {
             let request = Request::new(&self.path).list(&params);
-            let body = timeout(PAGE_DEADLINE, self.open(request)).await??;
+            let mut page = Page::new(timeout(PAGE_DEADLINE, self.open(request)).await??);
             if params.continue_token.is_none() {
                 let since = position.version.parse().unwrap_or_default();
                 self.send(Event::Listing { since }).await;
             }
-            let _permit = self.shared.pages.acquire().await;
-            let mut json = Vec::new();
-            // Not `read_to_end`, which zeroes all its spare room again for every chunk.
-            let read = timeout(PAGE_DEADLINE, copy_buf(body, &mut json)).await?;
-            read.map_err(Fault::unreachable)?;
-            let page: Page = parse(&json)?;
-            for item in page.items.unwrap_or_default() {
-                self.send(Event::Put(
-                    Meta::of(item)?,
-                    (self.decode)(item.get().as_bytes()),
-                ))
-                .await;
+            while let Some(json) = timeout(PAGE_DEADLINE, page.next_item()).await?? {
+                let event = Event::Put(Meta::of(json)?, (self.decode)(json));
+                self.send(event).await;
             }
-            if page.metadata.next_page.is_empty() {
-                self.send(Event::Listed(page.metadata.version())).await;
-                position.version = page.metadata.resource_version;
+            let list: Meta = parse(page.metadata())?;
+            if list.next_page.is_empty() {
+                self.send(Event::Listed(list.version())).await;
+                position.version = list.resource_version;
                 position.listed = true;
                 return Ok(());
             }
-            params.continue_token = Some(page.metadata.next_page);
+            params.continue_token = Some(list.next_page);
         }
     }
 
@@ -282,7 +254,7 @@ impl<T, M, D: Fn(&[u8]) -> T, W: Fn(Event<T>) -> M> Watch<D, W, M> {
             }
             if !position.current && Instant::now() >= caught_up {
                 position.current = true;
-                self.shared.recovered.notify_waiters();
+                self.recovered.notify_waiters();
                 self.send(Event::Current).await;
             }
         }
@@ -301,7 +273,7 @@ impl<T, M, D: Fn(&[u8]) -> T, W: Fn(Event<T>) -> M> Watch<D, W, M> {
         if r#type == "ERROR" {
             return Err(Fault::from(&parse::<Status>(json)?));
         }
-        let meta = Meta::of(object)?;
+        let meta = Meta::of(json)?;
         position.version = meta.resource_version.clone();
         match r#type {
             "ADDED" | "MODIFIED" => self.send(Event::Put(meta, (self.decode)(json))).await,

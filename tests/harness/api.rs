@@ -111,6 +111,20 @@ impl Api {
         serde_json::from_value(self.get(path)["items"].take()).expect("a list")
     }
 
+    /// The objects that a path with a query selects, where they are too many for one answer.
+    pub(crate) fn list_in_pages(&self, path_and_query: &str) -> impl Iterator<Item = Value> {
+        let mut token = Some(String::new());
+        let pages = std::iter::from_fn(move || {
+            let mut page = self.get(&format!(
+                "{path_and_query}&limit=500&continue={}",
+                token.take()?
+            ));
+            token = page["metadata"]["continue"].as_str().map(str::to_owned);
+            serde_json::from_value::<Vec<Value>>(page["items"].take()).ok()
+        });
+        pages.flatten()
+    }
+
     /// Each version of the objects that a path with a query selects, as a watch delivers it.
     pub(crate) fn watch(&self, path_and_query: &str) -> mpsc::Receiver<Value> {
         // Without a version, the server waits for its cache to catch up, which needs a newer etcd.

@@ -35,6 +35,11 @@ struct Standing {
 }
 
 impl Standing {
+    const UNPLACED: Self = Self {
+        node: None,
+        life: Life::Active,
+    };
+
     fn occupies(self) -> Option<NodeId> {
         self.node
             .filter(|_| matches!(self.life, Life::Active | Life::Terminating))
@@ -52,6 +57,7 @@ pub(in crate::forecast) struct Ledger<'a> {
     free: Vec<Vec<i64>>,
     /// By column: the nodes and their free room in the snapshot, roomiest first.
     roomiest: Vec<(Vec<i64>, OnceCell<Vec<NodeId>>)>,
+    /// By cohort.
     pub(super) repellers: Repellers,
     pub(super) attachments: OnceCell<Attachments<'a>>,
     /// Pods in their grace period, which will go at a time that we can only guess.
@@ -70,6 +76,7 @@ pub(super) struct Changes<'a> {
     undo: Vec<(PodId, Standing)>,
     newcomers: Vec<Rc<Newcomer<'a>>>,
     newcomers_by_labels: ByLabels,
+    /// By pod.
     pub(super) repellers: Repellers,
     pub(super) volumes_taken: HashSet<&'a str>,
     lowest_priority: Option<i32>,
@@ -80,7 +87,7 @@ impl<'a> Ledger<'a> {
     pub(in crate::forecast) fn new(world: Rc<World<'a>>) -> Self {
         let snapshot = world.snapshot;
         let mut ledger = Self {
-            standings: Vec::with_capacity(snapshot.pods().len()),
+            standings: vec![Standing::UNPLACED; snapshot.pods().len()],
             shapes: Vec::with_capacity(snapshot.pods().len()),
             residents: (0..snapshot.nodes().len())
                 .map(|node| Vec::with_capacity(snapshot.pods_on(node).len()))
@@ -101,34 +108,30 @@ impl<'a> Ledger<'a> {
             changes: Changes::default(),
             world: world.clone(),
         };
-        for (id, pod) in snapshot.pods().iter().enumerate() {
-            let life = match pod.is_active() {
-                true => Life::Active,
-                false if termination::lingers(&world, pod) => Life::Terminating,
+        for cohort in snapshot.cohorts() {
+            let pod = snapshot.sample_of(cohort);
+            let shape = world.nodes.shape(&pod.spec);
+            ledger.lowest_priority = ledger.lowest_priority.min(shape.priority);
+            ledger.repellers.add(&pod.meta.namespace, &pod.spec, cohort);
+            ledger.shapes.resize(snapshot.pods_of(cohort).end, shape);
+        }
+        for &id in snapshot.inactive_pods() {
+            let pod = world.pod(id);
+            ledger.standings[id].life = match termination::lingers(&world, pod) {
+                true => Life::Terminating,
                 false => Life::Ended,
             };
-            if !pod.is_active() && !pod.is_finished() && !termination::hangs(&world, pod) {
+            if !pod.is_finished() && !termination::hangs(&world, pod) {
                 ledger.shutting_down.push(id);
             }
-            // Replicas are neighbours in the snapshot.
-            let previous = ledger.shapes.last().filter(|shape| shape.spec == pod.spec);
-            let shape = previous
-                .cloned()
-                .unwrap_or_else(|| world.nodes.shape(&pod.spec));
-            ledger.lowest_priority = ledger.lowest_priority.min(shape.priority);
-            ledger.repellers.add(&pod.meta.namespace, &pod.spec, id);
-            ledger.shapes.push(shape);
-            ledger.standings.push(Standing { node: None, life });
         }
         for node in ledger.node_ids() {
             for &pod in snapshot.pods_on(node) {
-                ledger.set(
-                    pod,
-                    Standing {
-                        node: Some(node as u32),
-                        ..ledger.standings[pod]
-                    },
-                );
+                ledger.standings[pod].node = Some(node as u32);
+                if ledger.node_of(pod).is_some() {
+                    ledger.charge(pod, node, 1);
+                    ledger.residents[node].push(pod);
+                }
             }
         }
         ledger.roomiest = ledger
@@ -162,10 +165,7 @@ impl<'a> Ledger<'a> {
     /// Adds a pod that has no node yet.
     pub(in crate::forecast) fn create(&mut self, pod: &Rc<Newcomer<'a>>) -> PodId {
         let id = self.standings.len();
-        self.standings.push(Standing {
-            node: None,
-            life: Life::Active,
-        });
+        self.standings.push(Standing::UNPLACED);
         self.shapes.push(pod.shape.clone());
         let changes = &mut self.changes;
         changes.newcomers.push(pod.clone());
@@ -225,20 +225,23 @@ impl<'a> Ledger<'a> {
         if from == to {
             return;
         }
-        for (node, sign) in [(from, 1), (to, -1)] {
-            let Some(node) = node else { continue };
-            for amount in &self.shapes[pod].amounts {
-                self.free[amount.column][node] =
-                    self.free[amount.column][node].wrapping_add(sign * amount.units);
-            }
-        }
         // Kept sorted, so that a revert restores the order too.
         if let Some(node) = from {
+            self.charge(pod, node, -1);
             self.residents[node].retain(|&resident| resident != pod);
         }
         if let Some(node) = to {
+            self.charge(pod, node, 1);
             let place = self.residents[node].partition_point(|&resident| resident < pod);
             self.residents[node].insert(place, pod);
+        }
+    }
+
+    /// Takes the pod's requests from the node's free room, so many times.
+    fn charge(&mut self, pod: PodId, node: NodeId, times: i64) {
+        for amount in &self.shapes[pod].amounts {
+            let free = &mut self.free[amount.column][node];
+            *free = free.wrapping_sub(times * amount.units);
         }
     }
 

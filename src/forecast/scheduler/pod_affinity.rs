@@ -17,7 +17,7 @@ pub(super) struct Repellers(BySelector);
 const ANY_NAMESPACE: &str = "";
 
 impl Repellers {
-    pub(super) fn add(&mut self, namespace: &str, spec: &PodSpec, id: PodId) {
+    pub(super) fn add(&mut self, namespace: &str, spec: &PodSpec, id: usize) {
         for term in spec.anti_affinity_terms() {
             if let Some(selector) = &term.label_selector {
                 self.0.add(
@@ -33,7 +33,7 @@ impl Repellers {
         }
     }
 
-    fn candidates(&self, pod: &Newcomer) -> impl Iterator<Item = PodId> {
+    fn candidates(&self, pod: &Newcomer) -> impl Iterator<Item = usize> {
         self.0
             .candidates(pod.namespace, &pod.labels)
             .chain(self.0.candidates(ANY_NAMESPACE, &pod.labels))
@@ -93,27 +93,20 @@ impl Neighbours {
             barred: Vec::new(),
         };
         for term in pod.spec().anti_affinity_terms() {
-            for (other, node) in selected(ledger, term, pod.namespace) {
-                neighbours.bar(world, &term.topology_key, (other, node), false);
-            }
+            let placed = selected(ledger, term, pod.namespace);
+            neighbours.bar(world, &term.topology_key, placed.into_iter(), false);
         }
-        for other in ledger
-            .repellers
-            .candidates(pod)
-            .chain(ledger.changes.repellers.candidates(pod))
-        {
-            let Some(node) = ledger.node_of(other) else {
-                continue;
-            };
-            for term in ledger.shape(other).spec.anti_affinity_terms() {
-                if matches(
-                    world,
-                    term,
-                    ledger.identity(other).0,
-                    pod.namespace,
-                    &pod.labels,
-                ) {
-                    neighbours.bar(world, &term.topology_key, (other, node), true);
+        let existing = ledger.repellers.candidates(pod);
+        let existing = existing.map(|cohort| world.snapshot.pods_of(cohort));
+        let new = ledger.changes.repellers.candidates(pod);
+        for others in existing.chain(new.map(|other| other..other + 1)) {
+            let (home, _) = ledger.identity(others.start);
+            for term in ledger.shape(others.start).spec.anti_affinity_terms() {
+                if matches(world, term, home, pod.namespace, &pod.labels) {
+                    let placed = others
+                        .clone()
+                        .filter_map(|other| Some((other, ledger.node_of(other)?)));
+                    neighbours.bar(world, &term.topology_key, placed, true);
                 }
             }
         }
@@ -124,7 +117,17 @@ impl Neighbours {
         neighbours
     }
 
-    fn bar(&mut self, world: &World, key: &Text, (pod, node): (PodId, NodeId), theirs: bool) {
+    fn bar(
+        &mut self,
+        world: &World,
+        key: &Text,
+        pods: impl Iterator<Item = (PodId, NodeId)>,
+        theirs: bool,
+    ) {
+        let mut pods = pods.peekable();
+        if pods.peek().is_none() {
+            return;
+        }
         let place = self
             .barred
             .iter()
@@ -134,10 +137,13 @@ impl Neighbours {
                 self.barred.len() - 1
             });
         let (topology, repulsions) = &mut self.barred[place];
-        repulsions.extend(topology.domain_of[node].map(|domain| Repulsion {
-            domain,
-            theirs,
-            pod,
+        repulsions.extend(pods.filter_map(|(pod, node)| {
+            let domain = topology.domain_of[node]?;
+            Some(Repulsion {
+                domain,
+                theirs,
+                pod,
+            })
         }));
     }
 

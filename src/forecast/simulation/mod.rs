@@ -30,7 +30,7 @@ use super::{
     world::{Memo, World},
 };
 use crate::api::Eviction;
-use crate::cluster::PodId;
+use crate::cluster::{PodId, Uid};
 
 type SeatId = usize;
 
@@ -64,7 +64,7 @@ struct Run<'r, 'a> {
     accounts: Accounts<'a>,
     /// Pods that the garbage collector took, each with the pod that it went with.
     collected: Vec<(PodId, PodId)>,
-    gone_owners: HashSet<&'a str>,
+    gone_owners: HashSet<&'a Uid>,
     groups: Vec<GroupState>,
     /// Why no node takes a pod, shared between like pods while the ledger is at rest.
     explanations: Memo<*const (), Rc<Notes>>,

@@ -294,14 +294,15 @@ impl<'a> Run<'_, 'a> {
         if let Some(charge) = seat.delayed_by {
             let name = &charge.quota.meta.name;
             notes.say(Reason::QuotaDelays, format!("ResourceQuota {name} is full, so the replacement is made only once an old pod is gone."), "None needed. Headroom in the quota would shorten the gap.");
+            let (_, own_kind, own_name) = seat.workload.key;
             if let Some(rival) = workloads::short_of_pods(self.world, pod.namespace)
-                .find(|rival| rival.name != seat.workload.key.2)
+                .find(|rival| rival.kind().name() != own_kind || rival.meta().name != own_name)
             {
                 notes.doubt(
                     Reason::OrderDependent,
                     format!(
                         "{} is short of pods too, and may take the quota that this pod frees.",
-                        rival.name
+                        rival.meta().name
                     ),
                     format!("Raise ResourceQuota {name}."),
                 );

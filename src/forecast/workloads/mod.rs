@@ -199,7 +199,7 @@ pub(super) fn plan<'a>(world: &World<'a>, pod: &'a Pod, notes: &mut Notes) -> Pl
 pub(super) fn short_of_pods<'a>(
     world: &World<'a>,
     namespace: &str,
-) -> impl Iterator<Item = &'a Meta> {
+) -> impl Iterator<Item = &'a Object> {
     let kinds = [
         Kind::ReplicaSet,
         Kind::ReplicationController,
@@ -224,7 +224,7 @@ pub(super) fn short_of_pods<'a>(
             .count()
             < wanted
     };
-    objects.filter(is_short).map(Object::meta)
+    objects.filter(is_short)
 }
 
 fn by_owner<'a>(world: &World<'a>, pod: &'a Pod, notes: &mut Notes) -> Plan<'a> {

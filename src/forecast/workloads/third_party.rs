@@ -76,22 +76,12 @@ pub(super) fn plan<'a>(
         AfterEviction::Restarted => Manner::Restarts,
         AfterEviction::Migrated | AfterEviction::Returns => Manner::Other,
     };
-    // Kinds of one name in two groups must not share a workload.
-    let key = (
-        pod.meta.namespace.as_str(),
-        owner.api_version.as_str(),
-        owner.uid.as_str(),
-    );
-    let workload = world.workloads.get_or(key, || {
-        let members = world
-            .pods_owned_by(&pod.meta.namespace, &owner.uid)
-            .iter()
-            .copied();
+    let namespace = pod.meta.namespace.as_str();
+    let identity = (namespace, owner.api_version.as_str(), &owner.uid);
+    let workload = world.foreign_workloads.get_or(identity, || {
+        let members = world.pods_owned_by(namespace, &owner.uid);
         let members = members.filter(|&id| world.pod(id).is_active()).collect();
-        Rc::new(Workload {
-            service: owner_key(&pod.meta, owner),
-            ..Workload::new(key, members, manner)
-        })
+        Rc::new(Workload::new(owner_key(&pod.meta, owner), members, manner))
     });
     let design = Rc::new(Design::copy_of(world, pod, after == AfterEviction::Returns));
     let trigger = if after == AfterEviction::Migrated {
