@@ -200,7 +200,8 @@ fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, DecodeError> {
     }
 
     // Checked once for the whole object, which is faster than serde's check of each string.
-    let json = &str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed);
+    let json = &simdutf8::basic::from_utf8(json)
+        .map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed);
     serde_json::from_str(json).map_err(|error| {
         let text = error.to_string();
         let text = text

@@ -105,8 +105,9 @@ fn scale(suffix: &str) -> Result<(u32, i64), NotAQuantity> {
 
 /// `digits × 2^bits × 10^exponent`, rounded up and capped, exactly for any number of digits.
 fn ceiling(digits: impl DoubleEndedIterator<Item = u8>, bits: u32, exponent: i64) -> u128 {
-    let mut digits = digits.rev().map(|digit| u128::from(digit - b'0') << bits);
-    let (mut total, mut carry, mut inexact) = (0u128, 0u128, false);
+    // With at most 60 bits, a digit and the carry stay below 10 × 2^60, which fits.
+    let mut digits = digits.rev().map(|digit| u64::from(digit - b'0') << bits);
+    let (mut total, mut carry, mut inexact) = (0u128, 0u64, false);
     // Long multiplication, from the least significant place.
     for place in exponent.. {
         match digits.next() {
@@ -116,7 +117,9 @@ fn ceiling(digits: impl DoubleEndedIterator<Item = u8>, bits: u32, exponent: i64
         }
         match u32::try_from(place) {
             Ok(place) => {
-                let value = 10u128.saturating_pow(place).saturating_mul(carry % 10);
+                let value = 10u128
+                    .saturating_pow(place)
+                    .saturating_mul((carry % 10).into());
                 total = total.saturating_add(value);
             }
             Err(_) => inexact |= carry % 10 != 0,

@@ -51,10 +51,11 @@ impl Snapshot {
         let (mut homeless, mut inactive) = (Vec::new(), Vec::new());
         // The one visit that a forecast pays to every pod.
         for namespace in cluster.namespaces_with(Kind::Pod) {
-            let (first_pod, first_cohort) = (pods.len(), cohort_starts.len());
-            for pod in cluster.objects_in(Kind::Pod, namespace).filter_map(Pod::of) {
-                let id = pods.len();
-                if id == first_pod || !are_alike(&pods[id - 1], pod) {
+            let here = cluster.objects_in(Kind::Pod, namespace).filter_map(Pod::of);
+            let (here, first_cohort) = (Vec::from_iter(here), cohort_starts.len());
+            for (place, pod) in here.iter().enumerate() {
+                let id = pods.len() + place;
+                if place == 0 || !are_alike(here[place - 1], pod) {
                     cohort_starts.push(id);
                 }
                 if !pod.is_active() {
@@ -64,8 +65,9 @@ impl Snapshot {
                     Some(&node) => pods_by_node[node].push(id),
                     None => homeless.push(id),
                 }
-                pods.push(pod.clone());
             }
+            // Not in the loop above, where each atomic count would wait out a cache miss.
+            pods.extend(here.into_iter().cloned());
             cohorts_by_namespace.insert(namespace.clone(), first_cohort..cohort_starts.len());
         }
         cohort_starts.push(pods.len());

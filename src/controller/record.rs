@@ -132,7 +132,11 @@ impl Record {
             Entry::Occupied(entry) => {
                 let row = entry.into_mut();
                 report.rescue_secret = row.report.rescue_secret.take();
-                (row.report, row.provisional) = (report, false);
+                // A row that lives on in its old memory does not pin this pass's scratch pages.
+                if row.report != report {
+                    row.report = report;
+                }
+                row.provisional = false;
                 row
             }
             Entry::Vacant(entry) => {

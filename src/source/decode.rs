@@ -18,7 +18,8 @@ use crate::cluster::{DecodeError, Kind, Object};
 const BATCH_BYTES: usize = 192 << 10;
 /// One thread finds the objects, and cannot feed more than this.
 const MAX_WORKERS: usize = 8;
-const BATCHES_PER_WORKER: usize = 3;
+/// Enough to keep the workers busy while the reading thread waits for a core.
+const BATCHES_PER_WORKER: usize = 8;
 
 /// The first object of a kind that could not be decoded.
 pub(super) struct Failure {

@@ -126,10 +126,12 @@ impl<'l, 'a> Attempt<'l, 'a> {
     }
 
     pub(in crate::forecast) fn fits(&self, node: NodeId) -> bool {
-        // These two read only dense tables, and turn most nodes of a full cluster away.
-        self.passes(Filter::Cordon, node)
-            && self.passes(Filter::Resources, node)
-            && self.first_failure(node).is_none()
+        self.has_room(node) && self.first_failure(node).is_none()
+    }
+
+    /// These two filters read only dense tables, and turn most nodes of a full cluster away.
+    fn has_room(&self, node: NodeId) -> bool {
+        self.passes(Filter::Cordon, node) && self.passes(Filter::Resources, node)
     }
 
     /// The nodes that its selectors and volumes leave, and perhaps more.
@@ -166,13 +168,33 @@ impl<'l, 'a> Attempt<'l, 'a> {
     /// Up to `enough` nodes that fit, found from a place in the list that `start` picks.
     pub(in crate::forecast) fn feasible(&self, start: u64, enough: usize) -> Vec<NodeId> {
         let candidates = self.candidates();
+        let (full_nodes, shape) = (&self.ledger.changes.full_nodes, &self.pod.shape);
+        let only_fills = !self.pod.tolerates_cordon && !self.ledger.room_was_freed();
+        let is_remembered = only_fills && matches!(candidates, Cow::Borrowed(_));
+        if is_remembered && full_nodes.rules_out(&candidates, shape) {
+            return Vec::new();
+        }
         let (head, tail) = candidates.split_at((start % candidates.len().max(1) as u64) as usize);
-        tail.iter()
-            .chain(head)
+        let mut saw_room = false;
+        let roomy = tail.iter().chain(head).filter(|&&node| self.has_room(node));
+        let feasible = roomy
+            .inspect(|_| saw_room = true)
             .copied()
-            .filter(|&node| self.fits(node))
+            .filter(|&node| self.first_failure(node).is_none())
             .take(enough)
-            .collect()
+            .collect();
+        if is_remembered && !saw_room {
+            full_nodes.note(&candidates, shape);
+        }
+        feasible
+    }
+
+    /// The nodes that no cordon keeps it from, in order.
+    pub(super) fn open_nodes(&self) -> Cow<'l, [NodeId]> {
+        match self.pod.tolerates_cordon {
+            true => self.ledger.node_ids().collect(),
+            false => self.ledger.open_nodes().into(),
+        }
     }
 
     /// Asked when no node fits: whether none would have, even with no other pod placed first.
@@ -187,7 +209,8 @@ impl<'l, 'a> Attempt<'l, 'a> {
         let could_fit = |&node: &NodeId| {
             fixed.iter().all(|&filter| self.passes(filter, node)) && self.ledger.has_changed(node)
         };
-        !self.ledger.room_was_freed() && !self.candidates().iter().any(could_fit)
+        !self.ledger.room_was_freed()
+            && (self.open_nodes().is_empty() || !self.candidates().iter().any(could_fit))
     }
 
     /// Whether there is a pod that its affinity asks for.
@@ -212,9 +235,10 @@ impl<'l, 'a> Attempt<'l, 'a> {
             && !neighbours
                 .repulsions()
                 .any(|repulsion| !repulsion.theirs && may_leave(repulsion.pod))
-            && !ledger
-                .node_ids()
-                .filter_map(|node| self.first_failure(node))
+            && !self
+                .open_nodes()
+                .iter()
+                .filter_map(|&node| self.first_failure(node))
                 .any(wakes)
     }
 

@@ -22,14 +22,10 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
         );
         return notes;
     }
-    let is_open = |&node: &NodeId| attempt.passes(Filter::Cordon, node);
-    let open: Vec<_> = ledger
-        .node_ids()
-        .filter(is_open)
-        .take(if thorough { usize::MAX } else { 16 })
-        .collect();
+    let open = attempt.open_nodes();
+    let open = &open[..open.len().min(if thorough { usize::MAX } else { 16 })];
     let mut rejected: BTreeMap<Filter, Vec<NodeId>> = BTreeMap::new();
-    for &node in &open {
+    for &node in open {
         if let Some(filter) = attempt.first_failure(node) {
             rejected.entry(filter).or_default().push(node);
         }
@@ -37,7 +33,7 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
     for &filter in attempt.filters.iter().filter(|_| !open.is_empty()) {
         // A filter that rules out every node is a cause even where another hides it.
         let nodes = match open.iter().all(|&node| !attempt.passes(filter, node)) {
-            true => &open,
+            true => open,
             false if rejected.contains_key(&filter) => &rejected[&filter],
             false => continue,
         };

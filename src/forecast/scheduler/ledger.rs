@@ -5,7 +5,7 @@ use std::{cell::OnceCell, cmp::Reverse, rc::Rc};
 use foldhash::HashSet;
 
 use super::{
-    Newcomer, nodes::Column, pod_affinity::Repellers, resources::Shape,
+    Newcomer, full_nodes::FullNodes, nodes::Column, pod_affinity::Repellers, resources::Shape,
     topology_spread::Eligibility, volume_limits::Attachments,
 };
 use crate::cluster::{Labels, Node, NodeId, PodId, Selector};
@@ -65,6 +65,7 @@ pub(in crate::forecast) struct Ledger<'a> {
     lowest_priority: i32,
     cordoned: Vec<bool>,
     drained: Vec<NodeId>,
+    open: OnceCell<Vec<NodeId>>,
     /// How many of a spread constraint's domains the cordons take away.
     pub(super) lost_domains: Memo<Eligibility, usize>,
     pub(super) changes: Changes<'a>,
@@ -81,6 +82,7 @@ pub(super) struct Changes<'a> {
     pub(super) volumes_taken: HashSet<&'a str>,
     lowest_priority: Option<i32>,
     room_freed: bool,
+    pub(super) full_nodes: FullNodes,
 }
 
 impl<'a> Ledger<'a> {
@@ -104,6 +106,7 @@ impl<'a> Ledger<'a> {
                 .map(|node| node.spec.unschedulable)
                 .collect(),
             drained: Vec::new(),
+            open: OnceCell::new(),
             lost_domains: Memo::default(),
             changes: Changes::default(),
             world: world.clone(),
@@ -150,6 +153,7 @@ impl<'a> Ledger<'a> {
         for &node in nodes {
             self.cordoned[node] = true;
         }
+        self.open = OnceCell::new();
         self.lost_domains = Memo::default();
     }
 
@@ -339,6 +343,12 @@ impl<'a> Ledger<'a> {
 
     pub(super) fn is_cordoned(&self, node: NodeId) -> bool {
         self.cordoned[node]
+    }
+
+    /// The nodes that are not cordoned.
+    pub(super) fn open_nodes(&self) -> &[NodeId] {
+        let open = || self.node_ids().filter(|&node| !self.cordoned[node]);
+        self.open.get_or_init(|| open().collect())
     }
 
     pub(super) fn drained(&self) -> &[NodeId] {

@@ -2,6 +2,7 @@
 
 mod attempt;
 pub(super) mod explain;
+mod full_nodes;
 mod host_ports;
 mod ledger;
 mod newcomer;

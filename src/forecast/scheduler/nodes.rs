@@ -25,7 +25,8 @@ pub(in crate::forecast) struct NodeTable<'a> {
     pub(super) scored_columns: [Column; 2],
     by_labels: OnceCell<ByLabels>,
     topologies: Memo<Text, Rc<Topology>>,
-    shapes: Memo<Shared<PodSpec>, Rc<Shape>>,
+    /// By the address of the spec, which its shape keeps alive.
+    shapes: Memo<*const PodSpec, Rc<Shape>>,
     /// How many domains a spread constraint ranges over, before any node is drained.
     pub(super) domain_counts: Memo<Eligibility, usize>,
     pub(super) autoscaler: OnceCell<Option<&'static str>>,
@@ -81,8 +82,9 @@ impl<'a> NodeTable<'a> {
     }
 
     pub(super) fn shape(&self, spec: &Shared<PodSpec>) -> Rc<Shape> {
-        self.shapes
-            .get_or(spec.clone(), || Rc::new(Shape::new(self, spec)))
+        self.shapes.get_or(std::ptr::from_ref(&**spec), || {
+            Rc::new(Shape::new(self, spec))
+        })
     }
 
     /// A superset of the nodes that satisfy every anchor.
