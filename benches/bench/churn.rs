@@ -41,6 +41,10 @@ pub(crate) fn run(live: &Live, operator: &Operator, options: &Options) {
         format!("{:.1} s", start.elapsed().as_secs_f64()),
     );
     let [mut leaving, mut churning] = app_pods(live, [0..tenth, live.nodes - tenth..live.nodes]);
+    // Each is unlike any other once it has been replaced, and so takes more room. With few enough
+    // that is over by the first sample, and any later growth is a leak.
+    churning
+        .truncate((duration / SAMPLES / 2).as_secs().max(1) as usize * options.churn_rate as usize);
     await_idle(process);
 
     let (writes, cpu) = (live.writes(), cpu_seconds(process));

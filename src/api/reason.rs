@@ -178,6 +178,11 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Reasons are ordered, and these come first.
+    pub(crate) fn is_about_eviction(self) -> bool {
+        self < Self::DaemonSetPod
+    }
+
     /// Whether this cause makes a drain `Disruptive`, even where the pod itself moves.
     pub(crate) fn disrupts(self) -> bool {
         matches!(

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
-use super::{Eviction, Fate, Gap, Outcome, PodReport};
+use super::{Eviction, Fate, Finding, Gap, Outcome, PodReport};
 
 /// The worst that a drain does. A worse verdict compares greater.
 #[derive(
@@ -100,6 +100,38 @@ impl PodReport {
         let observed = self.observed_fate.unwrap_or(self.fate);
         let of = |fate| Verdict::of_pod(eviction, fate, disrupts);
         of(self.fate).max(of(observed))
+    }
+
+    /// The finding behind its verdict. Those about its eviction come first, but a pod that waits
+    /// and is then lost is lost for another reason.
+    pub(crate) fn main_finding(&self) -> Option<&Finding> {
+        let mut findings = self.findings.iter();
+        let chosen = match (self.verdict(), self.fate) {
+            (Verdict::Blocked | Verdict::Safe, _) => None,
+            (Verdict::Disruptive, Fate::Stranded | Fate::Returns)
+            | (Verdict::Lossy | Verdict::Unknown, _) => {
+                findings.find(|finding| !finding.reason.is_about_eviction())
+            }
+            (Verdict::Disruptive, _) => findings.find(|finding| finding.reason.disrupts()),
+        };
+        chosen.or(self.findings.first())
+    }
+
+    /// A finding's remedy as things stand. Once a pod is lost, it is too late to save it first.
+    pub(crate) fn remedy_now(&self, finding: &Finding) -> String {
+        let is_lost = self.evicted_at.is_some() && self.verdict() == Verdict::Lossy;
+        let is_cause = is_lost && self.main_finding() == Some(finding);
+        match &self.rescue_secret {
+            Some(_) if is_cause => format!(
+                "kubectl drainsight restore {}/{} prints its manifest, to apply again.",
+                self.namespace, self.name
+            ),
+            None if is_cause => {
+                "If it matters, apply a copy saved with backup, or have its team run it again."
+                    .to_owned()
+            }
+            _ => finding.remedy.clone(),
+        }
     }
 
     /// The eviction as it bears on the drain now. Once a pod has been forced out, its forecast no

@@ -1,5 +1,6 @@
 //! `backup`: manifests of the pods that a drain would lose.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -20,7 +21,7 @@ The data in a pod's volumes is not saved.
 
 Examples:
   kubectl drainsight backup worker-1 --output-file lost.yaml
-  kubectl drain worker-1 --force --ignore-daemonsets
+  kubectl drain worker-1 --force --ignore-daemonsets --delete-emptydir-data
   kubectl apply -f lost.yaml")]
 pub(super) struct Args {
     /// Nodes, as NAME or node/NAME, taken as drained together
@@ -81,8 +82,14 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
     output::write_private(args.output_file.as_deref(), Existing::Keep, |out| {
         args.output.write(&List::of(&manifests), out)
     })?;
+    let is_on_screen = args.output_file.is_none() && std::io::stdout().is_terminal();
     output::note(&format!(
-        "Saved {} that the drain would lose in {}.",
+        "{} {} that the drain would lose in {}.",
+        if is_on_screen {
+            "Printed, and did not save,"
+        } else {
+            "Saved"
+        },
         count(manifests.len(), "pod"),
         basis.origin
     ));

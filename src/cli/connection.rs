@@ -27,7 +27,7 @@ pub(super) struct Connection {
     as_user: Option<String>,
 
     /// A group to impersonate; may be repeated
-    #[arg(long, global = true, value_name = "GROUP")]
+    #[arg(long, global = true, value_name = "GROUP", requires = "as_user")]
     as_group: Vec<String>,
 
     /// How long to wait for one request, such as 5s or 2m; 0 is for ever [default: 10s for the

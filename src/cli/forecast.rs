@@ -27,7 +27,7 @@ Examples:
   # A whole zone at once, for a change ticket
   kubectl drainsight forecast -l topology.kubernetes.io/zone=b -o markdown
 
-  # Drain only if nothing is lost and nothing blocks
+  # Do not drain if a pod is known to be lost or blocked
   kubectl drainsight forecast worker-1 --fail-on blocked &&
     kubectl drain worker-1 --ignore-daemonsets
 

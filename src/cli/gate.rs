@@ -47,10 +47,17 @@ impl Gate {
                 );
             }
         }
-        match worst.filter(|worst| *worst >= limit) {
-            Some(worst) => output::note(&format!("The verdict {worst} trips --fail-on {limit}.")),
-            None => return Ok(ExitCode::SUCCESS),
+        match worst {
+            Some(worst) if worst >= limit => {
+                output::note(&format!("The verdict {worst} trips --fail-on {limit}."));
+                return Ok(ExitCode::from(TRIPPED));
+            }
+            Some(Verdict::Unknown) => output::warning(&format!(
+                "--fail-on {limit} passes, but the verdict is Unknown and may hide worse; --fail-on unknown would stop here"
+            )),
+            Some(_) => {}
+            None => output::warning(&format!("--fail-on {limit} passes, with no node to judge")),
         }
-        Ok(ExitCode::from(TRIPPED))
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde::Serialize;
 
@@ -124,7 +124,13 @@ pub(super) fn write_private(
         let mut out = BufWriter::new(file);
         write(&mut out).and_then(|()| out.flush())
     });
-    result.with_context(|| format!("cannot write {}", path.display()))
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => bail!(
+            "{} exists, and may be the only copy of what it holds; name a new file",
+            path.display()
+        ),
+        result => result.with_context(|| format!("cannot write {}", path.display())),
+    }
 }
 
 fn restrict(file: &File) -> io::Result<()> {

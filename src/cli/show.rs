@@ -177,6 +177,14 @@ fn follow(live: &Live, api: Api<DrainReport>, origin: &str, args: &Args) -> Resu
 fn write(report: &DrainReport, origin: &str, args: &Args, out: &mut dyn Write) -> io::Result<()> {
     let mut report = report.clone();
     report.metadata.managed_fields = None;
+    if !matches!(args.output, Format::Json | Format::Yaml) {
+        for pod in report.status.iter_mut().flat_map(|status| &mut status.pods) {
+            let remedies = Vec::from_iter(pod.findings.iter().map(|f| pod.remedy_now(f)));
+            for (finding, remedy) in pod.findings.iter_mut().zip(remedies) {
+                finding.remedy = remedy;
+            }
+        }
+    }
     let view = report
         .status
         .as_ref()

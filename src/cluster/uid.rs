@@ -37,7 +37,7 @@ impl From<&String> for Uid {
 
 impl PartialEq<String> for Uid {
     fn eq(&self, text: &String) -> bool {
-        *self == Self::from(text)
+        Self::from(text).eq(self)
     }
 }
 

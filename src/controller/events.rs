@@ -113,10 +113,8 @@ impl Told {
             if let Some((reason, what)) = news(pod, status.phase)
                 && self.pods.insert((pod.uid.clone(), reason))
             {
-                let cause = pod
-                    .findings
-                    .first()
-                    .map(|f| format!(" {} {}", f.message, f.remedy));
+                let cause = pod.main_finding();
+                let cause = cause.map(|f| format!(" {} {}", f.message, pod.remedy_now(f)));
                 notices.push(Notice {
                     regarding: Subject {
                         namespace: Some(pod.namespace.clone()),

@@ -286,6 +286,10 @@ impl Record {
         let rows = self.rows.values();
         let evicted = rows.clone().filter(|row| row.is_evicted()).count();
         let remaining = rows.clone().filter(|row| row.remains()).count();
+        let terminating = rows
+            .clone()
+            .filter(|row| row.remains() && row.is_evicted())
+            .count();
         let phase = match (evicted, remaining) {
             _ if !self.is_open() => Phase::Ended,
             (_, 0) => Phase::Drained,
@@ -319,7 +323,13 @@ impl Record {
             } else {
                 verdict
             },
-            message: message(&self.drain, phase, evicted, remaining),
+            message: message(
+                &self.drain,
+                phase,
+                evicted,
+                remaining - terminating,
+                terminating,
+            ),
             drain: Some(self.drain.clone()),
             stuck,
             summary: status::combine(Summary::of(&pods), self.shed, |a, b| a + b),
@@ -355,7 +365,13 @@ fn is_being_evicted(pod: &PodReport, cluster: &Cluster) -> bool {
             .any(|b| b.status.disrupted_pods.has(&pod.name))
 }
 
-fn message(drain: &Drain, phase: Phase, evicted: usize, remaining: usize) -> String {
+fn message(
+    drain: &Drain,
+    phase: Phase,
+    evicted: usize,
+    to_evict: usize,
+    terminating: usize,
+) -> String {
     let node = &drain.node;
     let state = match (phase, &drain.taint) {
         (Phase::Ended, _) if drain.node_deleted => {
@@ -366,7 +382,7 @@ fn message(drain: &Drain, phase: Phase, evicted: usize, remaining: usize) -> Str
         (Phase::Drained, _) => format!("Node {node} is drained. Evicted: {evicted}."),
         (Phase::Draining, _) => {
             format!(
-                "Node {node} is being drained. Evicted: {evicted}. Still to leave: {remaining}."
+                "Node {node} is being drained. Evicted: {evicted}, of which still terminating: {terminating}. Yet to go: {to_evict}."
             )
         }
         (_, Some(_)) => {

@@ -26,7 +26,7 @@ mod termination;
 mod workloads;
 mod world;
 
-use std::rc::Rc;
+use std::{cmp::Reverse, rc::Rc};
 
 use jiff::Timestamp;
 
@@ -88,7 +88,9 @@ impl From<NodeForecast> for NodeOutline {
             node, pods, gaps, ..
         }: NodeForecast,
     ) -> Self {
-        let worst = pods.first().filter(|pod| pod.verdict() > Verdict::Safe);
+        // Of the pods that are equally bad, one that somebody would miss.
+        let harmed = pods.iter().filter(|pod| pod.verdict() > Verdict::Safe);
+        let worst = harmed.min_by_key(|pod| (Reverse(pod.verdict()), pod.disposable));
         let key = |pod: &PodReport| Key {
             namespace: (&pod.namespace).into(),
             name: (&pod.name).into(),
@@ -97,7 +99,7 @@ impl From<NodeForecast> for NodeOutline {
             verdict: Verdict::of(&pods, &gaps),
             verdict_ignoring_disposable: Verdict::ignoring_disposable(&pods, &gaps),
             summary: Summary::of(&pods),
-            cause: worst.and_then(|pod| Some((pod.findings.first()?.reason, key(pod)))),
+            cause: worst.and_then(|pod| Some((pod.main_finding()?.reason, key(pod)))),
             node,
             gaps,
         }

@@ -179,12 +179,12 @@ fn note_races<'a>(
             match sibling {
             Some(sibling) => notes.doubt(
                 Reason::PendingSibling,
-                format!("{} is already Pending and competes with the replacement. Pods of this workload may instead be {words}.", ledger.world.pod(sibling).meta.name),
+                format!("{} is already Pending and competes with the replacement. The result for this workload may instead be {words}.", ledger.world.pod(sibling).meta.name),
                 "Make room for the Pending pod first.",
             ),
             None => notes.doubt(
                 Reason::OrderDependent,
-                format!("In another order of evictions, or with other choices by the scheduler, pods of this workload may instead be {words}."),
+                format!("In another order of evictions, or with other choices by the scheduler, the result for this workload may instead be {words}."),
                 "Add room first, or move the pods that matter most before the drain.",
             ),
         }
@@ -208,7 +208,7 @@ fn note_assumptions<'a>(
         }
         for (group, words) in varying {
             let message = format!(
-                "{assumption} Otherwise pods of this workload may be {}.",
+                "{assumption} Otherwise the result for this workload may be {}.",
                 some_of(words).replace(" and ", " or ")
             );
             doubt(scenario, answer, group, |notes| {

@@ -44,7 +44,7 @@ tests:
           - exp_labels: {severity: critical, cluster: east, namespace: shop, node: a}
             exp_annotations:
               summary: A drain is about to lose a pod for good.
-              description: "a is being drained, and nothing will replace 1 pod(s) in shop. Save them now with: kubectl drainsight backup a"
+              description: "a is being drained, and nothing will replace 1 pod(s) in shop. Save them now with: kubectl drainsight backup a --output-file lost.yaml"
 
   - name: a node parked for weeks leaves only the bare pod's ticket, and pages when its drain begins
     interval: 1m

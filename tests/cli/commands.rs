@@ -40,6 +40,47 @@ fn the_gate_trips_from_its_verdict_upward() {
 }
 
 #[test]
+fn a_gate_that_passes_on_no_evidence_warns() {
+    let mut objects = shop();
+    objects.retain(|object| object["kind"] != "Pod");
+    for (words, warning) in [
+        ("forecast worker-1", "the verdict is Unknown"),
+        ("forecast", "no node to judge"),
+    ] {
+        let words = format!("{words} --fail-on lossy -f -");
+        let run = Folder::new().pipe(list(&objects).to_string(), &words);
+        assert!(run.code == 0 && run.stderr.contains(warning), "{run:?}");
+    }
+}
+
+#[test]
+fn a_node_is_blamed_on_a_pod_that_is_not_disposable() {
+    let mut objects = shop();
+    find(&mut objects, "Pod", "runner")["spec"]["nodeName"] = "worker-1".into();
+    let run = Folder::new().pipe(list(&objects).to_string(), "nodes worker-1 -o json -f -");
+    assert_eq!(run.json()["nodes"][0]["pod"], "shop/debug");
+}
+
+#[test]
+fn a_lost_pod_under_a_budget_is_blamed_on_what_loses_it() {
+    let mut objects = shop();
+    let labels = find(&mut objects, "Pod", "web")["metadata"]["labels"]["app"].clone();
+    let bare = find(&mut objects, "Pod", "debug");
+    bare["metadata"]["labels"] = json!({"app": labels});
+    find(&mut objects, "PodDisruptionBudget", "web")["status"]["disruptionsAllowed"] = 0.into();
+    let run = |words| Folder::new().pipe(list(&objects).to_string(), words).json();
+    let row = &run("forecast worker-1 -o json -f -")["items"][0]["status"]["pods"][0];
+    assert_eq!(
+        (&row["name"], &row["eviction"]),
+        (&json!("debug"), &json!("Waits"))
+    );
+    assert_eq!(
+        run("nodes worker-1 -o json -f -")["nodes"][0]["reason"],
+        "BarePod"
+    );
+}
+
+#[test]
 fn a_disposable_pod_that_will_not_leave_trips_the_gate() {
     let mut objects = shop();
     find(&mut objects, "Namespace", "shop")["metadata"]["annotations"] =
@@ -75,6 +116,7 @@ fn mistakes_are_refused_with_their_cause() {
         ("owners --node wroker-1", 1, "the nearest: worker-1"),
         ("backup worker-1", 1, "a snapshot holds too little"),
         ("forecast worker-1 -l pool", 2, "cannot be used with"),
+        ("forecast --as-group sre", 2, "--as <USER>"),
         ("forecast pod/debug", 2, "node/NAME"),
         ("forecast -l a=b=c", 2, "KEY=VALUE"),
         ("forecast --fail-on bad", 2, "lossy, blocked"),

@@ -53,6 +53,7 @@ groups:
           description: >-
             {{ $labels.node }} is being drained, and nothing will replace {{ $value }} pod(s) in
             {{ $labels.namespace }}. Save them now with: kubectl drainsight backup {{ $labels.node }}
+            --output-file lost.yaml
 
       - alert: DrainsightDrainStuck
         expr: time() - max by (cluster, node) (drainsight_report_stuck_since_timestamp_seconds) > 15 * 60 < 24 * 3600

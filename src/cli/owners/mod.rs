@@ -134,7 +134,11 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
         .map(|object| Row::of(object, &loaded.cluster))
         .collect();
     rows.sort_by(|a, b| SortKey::compare(&args.sort_by, a, b));
-    let place = query.namespace.as_ref().map_or(origin.clone(), |name| {
+    let scope = query
+        .namespace
+        .as_ref()
+        .filter(|_| query.kinds().any(Kind::is_namespaced));
+    let place = scope.map_or(origin.clone(), |name| {
         format!("namespace {name} of {origin}")
     });
     if rows.is_empty() {

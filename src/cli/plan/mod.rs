@@ -15,7 +15,6 @@ use super::gate::Gate;
 use super::input::{Basis, ForecastInput, RETAIN_NOTHING};
 use super::nodes::main_reason;
 use super::output::{self, Format, Syntax};
-use super::render::causes::main_finding;
 use super::selection::Selection;
 use crate::api::{Fate, Finding, Gap, PodReport, Verdict};
 use crate::forecast::{Forecaster, NodeForecast, NodeOutline};
@@ -219,7 +218,7 @@ impl Planner<'_, '_> {
             .into_iter()
             .flat_map(|forecast| forecast.pods);
         let held = |pod: PodReport| HeldPod {
-            finding: main_finding(&pod).cloned(),
+            finding: pod.main_finding().cloned(),
             namespace: pod.namespace,
             name: pod.name,
         };

@@ -98,24 +98,8 @@ fn headline(pod: &PodReport) -> (String, Option<Reason>) {
     };
     (
         label.to_uppercase(),
-        main_finding(pod).map(|finding| finding.reason),
+        pod.main_finding().map(|finding| finding.reason),
     )
-}
-
-/// The finding behind a pod's verdict. Those about its eviction come first, but a pod that waits
-/// and is then lost is lost for another reason.
-pub(crate) fn main_finding(pod: &PodReport) -> Option<&Finding> {
-    let is_about_fate = |finding: &&Finding| !is_about_eviction(finding.reason);
-    let chosen = match (pod.verdict(), pod.fate) {
-        (Verdict::Blocked | Verdict::Safe, _) => None,
-        (Verdict::Disruptive, Fate::Stranded | Fate::Returns)
-        | (Verdict::Lossy | Verdict::Unknown, _) => pod.findings.iter().find(is_about_fate),
-        (Verdict::Disruptive, _) => pod
-            .findings
-            .iter()
-            .find(|finding| finding.reason.disrupts()),
-    };
-    chosen.or(pod.findings.first())
 }
 
 fn entries(
@@ -207,7 +191,7 @@ fn lines(
     let (mut lines, mut folded) = (Vec::new(), Vec::new());
     for ((is_secondary, reason), mut findings) in by_reason {
         let stops_drain =
-            is_about_eviction(reason) && pods.iter().any(|pod| pod.eviction.stops_drain());
+            reason.is_about_eviction() && pods.iter().any(|pod| pod.eviction.stops_drain());
         let is_explained = all || !is_secondary || stops_drain;
         if !is_explained
             && !matches!(
@@ -251,15 +235,10 @@ fn lines(
     lines
 }
 
-/// Reasons are ordered, and these come first.
-fn is_about_eviction(reason: Reason) -> bool {
-    reason < Reason::DaemonSetPod
-}
-
 fn shared_remedy(pods: &[&PodReport]) -> Option<String> {
     let mut remedies = pods
         .iter()
-        .filter_map(|pod| main_finding(pod))
+        .filter_map(|pod| pod.main_finding())
         .map(|finding| &finding.remedy);
     let first = remedies.next()?;
     remedies

@@ -12,7 +12,7 @@ fn gap_lines<'a>(gaps: impl Iterator<Item = &'a Gap>) -> Vec<String> {
     distinct
         .into_iter()
         .map(|(_, gap)| {
-            let weight = if gap.affects_verdict {
+            let weight = if gap.affects_verdict && !gap.effect.ends_with("not Safe.") {
                 " This rules out Safe."
             } else {
                 ""

@@ -1,6 +1,5 @@
 //! A report's pods, counted and listed.
 
-use super::causes::main_finding;
 use super::text::{Cell, count, style_of};
 use crate::api::{DrainReportStatus, Eviction, Fate, PodReport, Summary};
 
@@ -98,7 +97,7 @@ pub(super) fn table(
         (
             true,
             ("REASON", |pod| {
-                main_finding(pod)
+                pod.main_finding()
                     .map(|finding| finding.reason.to_string())
                     .unwrap_or_default()
                     .into()

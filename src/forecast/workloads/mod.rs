@@ -163,8 +163,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-const SAVE_IT: &str =
-    "If it matters, save it first with kubectl drainsight backup, or run it under a Deployment.";
+const SAVE_IT: &str = "If it matters, save it first with kubectl drainsight backup NODE, or run it under a Deployment.";
 
 pub(super) fn plan<'a>(world: &World<'a>, pod: &'a Pod, notes: &mut Notes) -> Plan<'a> {
     let mut plan = if pod.is_active() {

@@ -60,7 +60,9 @@ pub(crate) enum TextError {
     Malformed(Place, String),
     #[error("it is kubectl's output for people, which leaves out most of what a forecast needs")]
     ForPeople,
-    #[error("it is an archive or compressed; unpack it, or pipe it into -f -")]
+    #[error(
+        "it is an archive or compressed; unpack it first, or decompress it into a pipe and use -f -"
+    )]
     Archive,
     #[error("{0}")]
     Unusable(String),
