@@ -16,6 +16,7 @@ mod gauges;
 mod handover;
 mod journal;
 mod lease;
+mod memory;
 mod metrics;
 mod options;
 mod outcome;
@@ -77,19 +78,12 @@ enum Message {
 
 /// Runs until SIGTERM or Ctrl-C.
 pub(crate) fn run(options: Options, config: Config) -> anyhow::Result<()> {
-    return_memory_promptly();
+    memory::return_promptly();
     options.start_logging();
     let runtime = Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(serve(options, config));
     runtime.shutdown_background();
     result
-}
-
-/// mimalloc keeps freed pages for a second, which would stack a list's peak on a forecast's.
-#[allow(unsafe_code, reason = "mimalloc has no safe way to set an option")]
-fn return_memory_promptly() {
-    // SAFETY: it stores an integer, and no other thread has been started.
-    unsafe { libmimalloc_sys::mi_option_set_default(libmimalloc_sys::mi_option_purge_delay, 0) }
 }
 
 async fn serve(options: Options, config: Config) -> anyhow::Result<()> {

@@ -21,7 +21,7 @@ use super::records::Records;
 use super::reports::Reports;
 use super::stored::Stored;
 use super::view::{News, View};
-use super::{Message, gauges, preview};
+use super::{Message, gauges, memory, preview};
 use crate::cluster::Kind;
 use crate::forecast::Rules;
 use crate::source::watch::Event;
@@ -374,8 +374,11 @@ impl Reconciler {
     /// For forecasts that may be large, and that a cordon must not wait behind.
     fn in_background(&self, work: impl FnOnce() -> Message + Send + 'static) {
         let outbox = self.links.outbox.clone();
-        self.links
-            .runtime
-            .spawn_blocking(move || outbox.blocking_send(work()).ok());
+        memory::release_spare();
+        self.links.runtime.spawn_blocking(move || {
+            let done = work();
+            memory::release_spare();
+            outbox.blocking_send(done).ok()
+        });
     }
 }
