@@ -134,6 +134,8 @@ impl Live {
             .plane
             .api()
             .watch(&format!("{REPORTS}?fieldSelector=metadata.name={node}"));
+        // The watch has taken this client's connection, and making the next is not the operator's time.
+        self.plane.api().get("/version");
         let start = Instant::now();
         self.plane.cordon(node);
         loop {

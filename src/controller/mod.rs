@@ -10,6 +10,7 @@
 
 mod admin;
 mod agenda;
+mod client;
 mod events;
 mod feed;
 mod gauges;
@@ -41,7 +42,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use kube::{Api, Client, Config};
+use kube::{Api, Config};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -93,12 +94,11 @@ async fn serve(options: Options, config: Config) -> anyhow::Result<()> {
     let listener = TcpListener::bind(address).await;
     let listener =
         listener.with_context(|| format!("cannot listen on {address} (--admin-addr)"))?;
-    let config = tuned(config);
     info!(version = env!("CARGO_PKG_VERSION"), admin = %listener.local_addr()?, "Starting");
 
     // A client each, so that neither waits for a connection that the other has left stalled.
-    let client = Client::try_from(config.clone())?;
-    let leases = Api::namespaced(Client::try_from(config)?, &options.own_namespace);
+    let client = client::connect(&config)?;
+    let leases = Api::namespaced(client::connect(&config)?, &options.own_namespace);
     let identity = std::env::var("POD_NAME")
         .ok()
         .filter(|name| !name.is_empty());
@@ -167,15 +167,6 @@ async fn serve(options: Options, config: Config) -> anyhow::Result<()> {
     tokio::time::timeout(FLUSH, flush).await.ok();
     elector.release().await;
     Ok(())
-}
-
-fn tuned(mut config: Config) -> Config {
-    // Each caller has its own deadline and backoff.
-    config.default_retry = false;
-    config.connect_timeout = Some(Duration::from_secs(5));
-    // Compressing a list costs the API server more than sending it does, within a cluster.
-    config.disable_compression = true;
-    config
 }
 
 /// The receiver resolves when the thread ends, however it does.
