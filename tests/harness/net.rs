@@ -1,7 +1,7 @@
-//! Loopback ports, plain HTTP, and a relay that can misbehave.
+//! Loopback ports, plain HTTP, a proxy, and a relay that can misbehave.
 
 use std::fmt;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -140,4 +140,28 @@ impl Drop for Relay {
         // Wakes the listener, which then sees that it is closed.
         let _ = TcpStream::connect(self.address);
     }
+}
+
+/// Serves one CONNECT after another, all to `server`, and gives its own URL.
+pub(crate) fn proxy_to(server: SocketAddr) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let tunnel = move |mut client: TcpStream| -> io::Result<u64> {
+        let mut request = BufReader::new(client.try_clone()?);
+        (&mut request)
+            .lines()
+            .map_while(Result::ok)
+            .find(String::is_empty);
+        let mut upstream = TcpStream::connect(server)?;
+        let mut downstream = upstream.try_clone()?;
+        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+        thread::spawn(move || io::copy(&mut request, &mut upstream));
+        io::copy(&mut downstream, &mut client)
+    };
+    thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            thread::spawn(move || tunnel(client));
+        }
+    });
+    url
 }

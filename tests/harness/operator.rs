@@ -19,6 +19,7 @@ pub(crate) struct Launch<'a> {
     name: String,
     flags: Vec<OsString>,
     server: SocketAddr,
+    proxy: Option<String>,
     in_cluster: bool,
 }
 
@@ -32,6 +33,7 @@ impl Plane {
             admin,
             flags: Vec::new(),
             server: self.address(),
+            proxy: None,
             in_cluster: false,
         }
     }
@@ -52,6 +54,12 @@ impl Launch<'_> {
     /// Reaches the API server at another address, such as a relay's.
     pub(crate) fn via(mut self, server: SocketAddr) -> Self {
         self.server = server;
+        self
+    }
+
+    /// Its `HTTPS_PROXY`.
+    pub(crate) fn proxy(mut self, url: String) -> Self {
+        self.proxy = Some(url);
         self
     }
 
@@ -80,6 +88,7 @@ impl Launch<'_> {
         command
             .args(["controller", "--admin-addr", &self.admin.to_string()])
             .args(&self.flags)
+            .envs(self.proxy.iter().map(|url| ("HTTPS_PROXY", url)))
             .env("POD_NAMESPACE", RELEASE)
             .env("POD_NAME", &self.name);
         let log = format!("{}-{}.log", self.name, self.admin.address.port());

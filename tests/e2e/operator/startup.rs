@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{api_server, assert_mentions};
 use crate::harness::api::condition;
-use crate::harness::net::Port;
+use crate::harness::net::{Port, Relay, proxy_to};
 use crate::harness::objects::{pod, preview};
 use crate::harness::reports::gaps;
 
@@ -80,4 +80,17 @@ fn nothing_is_written_without_pods_and_another_forbidden_kind_is_a_gap() {
     drop(budgets);
     operator.await_ready();
     plane.await_verdict("empty", "Safe");
+}
+
+#[test]
+fn a_server_that_only_a_proxy_can_reach_gets_its_reports() {
+    let plane = api_server(&[]);
+    let stalled = Relay::to(plane.address());
+    stalled.stall();
+    let launch = plane.operator().via(stalled.address);
+    let _operator = launch.proxy(proxy_to(plane.address())).start();
+    plane.cordon("a");
+    plane.await_report("a", "Drained", |report| {
+        report["status"]["phase"] == "Drained"
+    });
 }

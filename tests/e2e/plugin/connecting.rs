@@ -1,41 +1,15 @@
 //! kubectl's habits: kubeconfigs, credentials, proxies, rights and deadlines.
 
-use std::io::{self, BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
-use std::{fs, thread};
+use std::fs;
 
 use serde_json::{Value, json};
 
 use super::{SECRET, answer, plugin};
-use crate::harness::net::Relay;
+use crate::harness::net::{Relay, proxy_to};
 use crate::harness::objects::{namespace, pod};
 use crate::harness::plane::Plane;
 use crate::harness::process::Run;
 use crate::harness::wait::eventually;
-
-/// Serves one CONNECT after another, all to `server`.
-fn proxy_to(server: std::net::SocketAddr) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    let tunnel = move |mut client: TcpStream| -> io::Result<u64> {
-        let mut request = BufReader::new(client.try_clone()?);
-        (&mut request)
-            .lines()
-            .map_while(Result::ok)
-            .find(String::is_empty);
-        let mut upstream = TcpStream::connect(server)?;
-        let mut downstream = upstream.try_clone()?;
-        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-        thread::spawn(move || io::copy(&mut request, &mut upstream));
-        io::copy(&mut downstream, &mut client)
-    };
-    thread::spawn(move || {
-        for client in listener.incoming().flatten() {
-            thread::spawn(move || tunnel(client));
-        }
-    });
-    url
-}
 
 #[test]
 fn it_connects_as_kubectl_does() {
