@@ -83,7 +83,8 @@ pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
         mut in_gap,
         mut with_gap,
         mut safe_claims,
-    ] = [0; 5];
+        mut false_alarms,
+    ] = [0; 6];
     let mut failures = [
         ("drains with no record, or with two", 0),
         ("evicted pods missed without a stated gap", 0),
@@ -92,7 +93,7 @@ pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
     ];
     let mut fail = |index: usize, report: &Value| {
         failures[index].1 += 1;
-        eprintln!("One of the {}: {report:#}", failures[index].0);
+        eprintln!("One of the {}: {report}", failures[index].0);
     };
     for drain in drains {
         let records: Vec<_> = stored
@@ -118,6 +119,14 @@ pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
                 None => fail(1, &json!({"missing": pod.uid, "record": record})),
             }
         }
+        let verdict = &record["status"]["verdict"];
+        if drain.was_safe && verdict != "Safe" && verdict != "Unknown" {
+            false_alarms += 1;
+            eprintln!(
+                "It was safe: {}",
+                json!({"pods": drain.pods, "record": record})
+            );
+        }
         let versions = || claims.iter().filter(|claim| is_of(claim, drain));
         let is_kept = |written: &Value| row(record, &written["uid"]).is_some();
         if let Some(claim) = versions().find(|claim| !rows(claim).iter().all(is_kept)) {
@@ -126,7 +135,10 @@ pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
         for claim in versions().filter(|claim| claim["status"]["verdict"] == "Safe") {
             safe_claims += 1;
             if !drain.was_safe || condition(claim, "Current") != Some("True") {
-                fail(3, claim);
+                fail(
+                    3,
+                    &json!({"pods": drain.pods, "claim": claim, "record": record}),
+                );
             }
         }
     }
@@ -136,6 +148,7 @@ pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
             "drains that were safe",
             drains.iter().filter(|drain| drain.was_safe).count(),
         ),
+        ("of those, on record as worse than Unknown", false_alarms),
         ("records that state a gap", with_gap),
         (
             "evicted pods",

@@ -28,6 +28,8 @@ pub(crate) struct Drain {
     pub(crate) node: String,
     /// The node's resourceVersions between which this drain was cordoned.
     pub(crate) versions: std::ops::Range<u64>,
+    /// Each pod's name and node before the cordon.
+    pub(crate) pods: Value,
     pub(crate) evicted: Vec<Evicted>,
     /// Whether no pod was lost or stranded, and no workload was left without a Ready replica.
     pub(crate) was_safe: bool,
@@ -244,6 +246,10 @@ impl<'a> Lane<'a> {
         Drain {
             node: self.name.clone(),
             versions: before + 1..after,
+            pods: pods
+                .iter()
+                .map(|pod| json!([pod["metadata"]["name"], pod["spec"]["nodeName"]]))
+                .collect(),
             evicted,
             was_safe,
             report,

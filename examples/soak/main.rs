@@ -74,8 +74,8 @@ fn main() -> ExitCode {
                 break;
             }
             eprintln!(
-                "{:4} s, {:3} drains begun: {fault}",
-                started.elapsed().as_secs(),
+                "{:.0}, {:3} drains begun: {fault}",
+                jiff::Timestamp::now(),
                 next.load(SeqCst).min(drains)
             );
             replicas.suffer(fault, rng);

@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Client, Resource};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::mpsc;
 use tracing::{debug, info, warn};
 
 use super::Message;
@@ -17,7 +17,7 @@ use super::stored::Stored;
 use crate::api::DrainReport;
 use crate::cluster::{DecodeError, Kind, Object, Uid};
 use crate::manifest::Manifest;
-use crate::source::watch::{Event, Fault, Meta, Version, Watch};
+use crate::source::watch::{Event, Fault, Meta, Peers, Version, Watch};
 
 const PAGE_SIZE: u32 = 500;
 /// A report can be a hundred times the size of a pod, and the API server builds a page whole.
@@ -36,7 +36,7 @@ pub(super) struct Decoded {
 }
 
 pub(super) fn start_all(client: &Client, rescue: bool, outbox: &mpsc::Sender<Message>) {
-    let recovered = Arc::new(Notify::new());
+    let peers = Arc::<Peers>::default();
     for &kind in Kind::ALL {
         let root = if kind.group().is_empty() {
             "api"
@@ -53,7 +53,7 @@ pub(super) fn start_all(client: &Client, rescue: bool, outbox: &mpsc::Sender<Mes
             } else {
                 QUIET_WATCH_SECONDS
             },
-            recovered: recovered.clone(),
+            peers: peers.clone(),
             decode: move |json: &[u8]| decode(kind, json, rescue),
             wrap: move |event| Message::Object(kind, event),
             outbox: outbox.clone(),
@@ -65,7 +65,7 @@ pub(super) fn start_all(client: &Client, rescue: bool, outbox: &mpsc::Sender<Mes
         path: DrainReport::url_path(&(), None),
         page_size: REPORT_PAGE_SIZE,
         seconds: BUSY_WATCH_SECONDS,
-        recovered,
+        peers,
         decode: |json: &[u8]| Stored::decode(json).map(Box::new),
         wrap: Message::Report,
         outbox: outbox.clone(),

@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
+use super::bearing::Change;
+use crate::api::PodReport;
 use crate::cluster::{Cluster, Key, Kind, Object, Pod, Text, Uid};
 use crate::source::watch::Version;
 
@@ -60,6 +62,13 @@ impl Departure {
     }
 }
 
+/// What a forecast was made from: of the changes seen by then, those up to a version.
+#[derive(Clone, Copy)]
+pub(super) struct Basis {
+    version: Version,
+    changes_seen: u64,
+}
+
 enum Undo {
     Restore(Object),
     Remove(Kind, Key),
@@ -67,7 +76,10 @@ enum Undo {
 
 struct Entry {
     undo: Undo,
+    change: Change,
     version: Version,
+    /// How many changes had been seen before it.
+    serial: u64,
     seen: Instant,
 }
 
@@ -80,12 +92,21 @@ pub(super) struct Journal {
     births: HashMap<Uid, (Version, Instant)>,
     /// The latest change that was dropped for lack of room rather than for its age.
     pub(super) overflowed_at: Version,
+    /// The earliest of the changes that have been seen since this was cleared.
+    pub(super) oldest_news: Option<Version>,
+    newest: Version,
+    changes_seen: u64,
 }
 
 impl Journal {
     /// Notes that `before` became `after`. One of them may be absent.
     pub(super) fn note(&mut self, before: Option<&Object>, after: Option<&Object>, span: Span) {
-        let (version, seen) = (span.by, Instant::now());
+        let version = match (before, after) {
+            (None, Some(Object::Pod(_))) | (Some(_), _) => span.by,
+            // A list does not tell when an object was made, but an owner is older than its pods.
+            (None, _) => span.by.min(span.after + 1),
+        };
+        let seen = Instant::now();
         if let Some(Object::Pod(pod)) = after
             && before.is_none_or(|before| before.meta().uid != pod.meta.uid)
         {
@@ -103,9 +124,17 @@ impl Journal {
         }
         self.entries.push_back(Entry {
             undo,
+            change: Change::between(before, after),
             version,
+            serial: self.changes_seen,
             seen,
         });
+        self.changes_seen += 1;
+        self.newest = self.newest.max(version);
+        self.oldest_news = Some(
+            self.oldest_news
+                .map_or(version, |oldest| oldest.min(version)),
+        );
     }
 
     /// Forgets what is old. While a cordon may still be on its way, only the room is limited.
@@ -128,6 +157,11 @@ impl Journal {
         }
     }
 
+    #[cfg(test)]
+    pub(super) fn forget_all(&mut self) {
+        self.entries.clear();
+    }
+
     pub(super) fn birth(&self, uid: &Uid) -> Option<Version> {
         self.births.get(uid).map(|(version, _)| *version)
     }
@@ -147,6 +181,44 @@ impl Journal {
             };
         }
         cluster
+    }
+
+    /// For a forecast of the cluster as it is.
+    pub(super) fn basis(&self) -> Basis {
+        self.basis_at(self.newest)
+    }
+
+    /// For a forecast of the cluster rewound to `version`.
+    pub(super) fn basis_at(&self, version: Version) -> Basis {
+        Basis {
+            version,
+            changes_seen: self.changes_seen,
+        }
+    }
+
+    /// Whether a row's forecast lacks a change that bears on it, and that happened by `until`.
+    pub(super) fn outdates(
+        &self,
+        basis: Basis,
+        until: Version,
+        row: &PodReport,
+        drained: &[String],
+    ) -> bool {
+        self.entries.iter().any(|entry| {
+            let is_late = entry.version <= basis.version;
+            if entry.version > until || is_late && entry.serial < basis.changes_seen {
+                return false;
+            }
+            let (kind, namespace) = match &entry.undo {
+                Undo::Restore(Object::Pod(before)) => {
+                    return entry.change.of_pod_bears_on(before, row, drained);
+                }
+                Undo::Remove(Kind::Pod, _) => return false,
+                Undo::Restore(before) => (before.kind(), &before.meta().namespace),
+                Undo::Remove(kind, key) => (*kind, &key.namespace),
+            };
+            entry.change.bears_on(kind, namespace, is_late, row)
+        })
     }
 
     /// The earlier states of an object.

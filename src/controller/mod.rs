@@ -10,11 +10,13 @@
 
 mod admin;
 mod agenda;
+mod bearing;
 mod client;
 mod events;
 mod feed;
 mod gauges;
 mod handover;
+mod hindsight;
 mod journal;
 mod lease;
 mod memory;

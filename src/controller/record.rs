@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::events::Told;
 use super::feed::Feed;
-use super::journal::{Departure, Span};
+use super::journal::{Basis, Departure, Span};
 use super::row::{Left, Row, has_own_reason, is_unsettled};
 use super::status::{self, Setting};
 use super::unseen::Unseen;
@@ -119,24 +119,17 @@ impl Record {
         in_time && (departure.span.by > self.began.after || early)
     }
 
-    /// Whether a pod that is leaving has a forecast that is fit to be frozen.
-    pub(super) fn has_forecast(&self, uid: &str) -> bool {
-        self.rows
-            .get(uid)
-            .is_some_and(|row| !row.provisional || row.is_evicted())
-    }
-
     /// Adds a pod's row, or replaces its forecast.
-    pub(super) fn put_row(&mut self, mut report: PodReport, view: &View) -> &mut Row {
-        match self.rows.entry(report.uid.clone()) {
+    pub(super) fn put_row(
+        &mut self,
+        report: PodReport,
+        basis: Option<Basis>,
+        view: &View,
+    ) -> &mut Row {
+        let row = match self.rows.entry(report.uid.clone()) {
             Entry::Occupied(entry) => {
                 let row = entry.into_mut();
-                report.rescue_secret = row.report.rescue_secret.take();
-                // A row that lives on in its old memory does not pin this pass's scratch pages.
-                if row.report != report {
-                    row.report = report;
-                }
-                row.provisional = false;
+                row.revise(report);
                 row
             }
             Entry::Vacant(entry) => {
@@ -148,7 +141,9 @@ impl Record {
                     ..Row::new(report)
                 })
             }
-        }
+        };
+        row.basis = basis;
+        row
     }
 
     /// Takes the latest forecast for the pods that are still there.
@@ -163,7 +158,8 @@ impl Record {
         }
         self.flags.extend(forecast.required_flags);
         self.forecast_gaps = forecast.gaps;
-        let is_stale = !view.feeds().iter().all(Feed::is_current);
+        let is_current = view.feeds().iter().all(Feed::is_current);
+        let basis = is_current.then(|| view.journal.basis());
         for fresh in forecast.pods {
             let manifest = view.manifests.get(&Uid::from(&fresh.uid));
             let hangs = fresh
@@ -175,11 +171,7 @@ impl Record {
                 Some(_) if leaving.contains(fresh.uid.as_str()) => continue,
                 Some(row) if row.is_evicted() || row.report.outcome != Outcome::Present => row,
                 Some(row) if is_being_evicted(&fresh, &view.cluster) => row,
-                _ => {
-                    let row = self.put_row(fresh, view);
-                    row.provisional = is_stale;
-                    row
-                }
+                _ => self.put_row(fresh, basis, view),
             };
             row.hangs = hangs;
             row.keep_manifest(manifest);

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::handover::{is_recordoned, version};
+use super::hindsight::Hindsight;
 use super::journal::Departure;
 use super::lease::Term;
 use super::outcome::{self, Evicted};
@@ -17,7 +18,6 @@ use super::view::{Missed, NodeNews, View};
 use crate::api::{Drain, DrainReportStatus, Fate};
 use crate::cluster::{Cluster, Kind, Node};
 use crate::forecast::{DrainSigns, Forecaster, NodeForecast, Rules, Sign};
-use crate::source::watch::Version;
 
 /// The scale-down that explains a deletion comes on another watch, and may come second.
 const OWNER_DELAY: Duration = Duration::from_millis(100);
@@ -164,7 +164,14 @@ impl Records {
         for record in self.all.iter_mut().filter(|record| !record.is_forecast) {
             note_start(record, view);
         }
-        self.forecast_the_past(&claimed, view, rules, now);
+        let mut hindsight = Hindsight {
+            records: &mut self.all,
+            view,
+            rules,
+            now,
+        };
+        hindsight.forecast(&claimed);
+        view.journal.oldest_news = None;
 
         let mut put_off = Vec::new();
         for (index, departure) in claimed {
@@ -262,97 +269,9 @@ impl Records {
         last(&|record| record.covers(departure) && departure.span.by > record.began.after)
             .or_else(|| last(&|record| record.covers(departure) || has_row(record)))
     }
-
-    /// Makes rows for the pods that left before they could be forecast, from the cluster as it was.
-    /// Putting such a pod back beside its replacement would make it look like a surplus.
-    fn forecast_the_past(
-        &mut self,
-        claimed: &[(usize, Departure)],
-        view: &View,
-        rules: &Rules,
-        now: Timestamp,
-    ) {
-        let lacks_row = |all: &[Record], (index, departure): &(usize, Departure)| {
-            !all[*index].has_forecast(&departure.uid())
-        };
-        // First from just before the cordons, for the drains that are new.
-        let new = claimed
-            .iter()
-            .filter(|(index, _)| !self.all[*index].is_forecast);
-        let new =
-            new.map(|(index, departure)| departure.span.after.min(self.all[*index].began.after));
-        let brief = self
-            .all
-            .iter()
-            .filter(|record| !record.is_forecast && !record.is_open());
-        let first = new.chain(brief.map(|record| record.began.after)).min();
-        let later = claimed
-            .iter()
-            .map(|claim| (Some(claim), claim.1.span.after));
-
-        for (claim, version) in first
-            .map(|version| (None, version))
-            .into_iter()
-            .chain(later)
-        {
-            if claim.is_none_or(|claim| lacks_row(&self.all, claim)) {
-                self.add_rows_as_of(version, claimed, view, rules, now);
-            }
-            if let Some((index, departure)) = claim
-                && !self.all[*index].rows.contains_key(&departure.uid())
-            {
-                self.all[*index].unseen.journal_overflowed();
-            }
-        }
-    }
-
-    fn add_rows_as_of(
-        &mut self,
-        version: Version,
-        claimed: &[(usize, Departure)],
-        view: &View,
-        rules: &Rules,
-        now: Timestamp,
-    ) {
-        let takes_part = |index: usize, record: &Record| {
-            record.is_open() || !record.is_forecast || claimed.iter().any(|claim| claim.0 == index)
-        };
-        let records = self
-            .all
-            .iter()
-            .enumerate()
-            .filter(|(index, r)| takes_part(*index, r));
-        let mut nodes: Vec<_> = records
-            .map(|(_, record)| record.drain.node.clone())
-            .collect();
-        nodes.sort();
-        nodes.dedup();
-        let departed: HashSet<_> = claimed
-            .iter()
-            .map(|(index, departure)| (*index, departure.pod.meta.uid.clone()))
-            .collect();
-        for past in forecast(
-            &view.journal.rewind(&view.cluster, version),
-            &nodes,
-            rules,
-            now,
-        ) {
-            let records = self.all.iter_mut().enumerate();
-            for (index, record) in records.filter(|(_, record)| record.drain.node == past.node) {
-                let is_brief = !record.is_forecast && !record.is_open();
-                let wanted = |uid: &str| is_brief || departed.contains(&(index, uid.into()));
-                for pod in past.pods.iter().filter(|pod| wanted(&pod.uid)) {
-                    if !record.has_forecast(&pod.uid) {
-                        record.put_row(pod.clone(), view);
-                    }
-                    record.flags.extend(past.required_flags.iter().cloned());
-                }
-            }
-        }
-    }
 }
 
-fn forecast(
+pub(super) fn forecast(
     cluster: &Cluster,
     nodes: &[String],
     rules: &Rules,

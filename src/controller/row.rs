@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::journal::Departure;
+use super::journal::{Basis, Departure};
 use super::view::View;
 use crate::api::{Confidence, Eviction, Fate, Finding, Outcome, PodReport, Reason};
 use crate::cluster::{Cluster, Kind, Object, Pod};
@@ -16,8 +16,8 @@ pub(super) struct Row {
     pub(super) report: PodReport,
     /// Whether it came to the node after the drain began.
     pub(super) latecomer: bool,
-    /// Whether its forecast was made on stale data.
-    pub(super) provisional: bool,
+    /// What its forecast was made from, unless that was stale or is not known.
+    pub(super) basis: Option<Basis>,
     /// A replacement is born after this.
     pub(super) left: Option<Left>,
     /// When its object was seen to be gone.
@@ -53,11 +53,26 @@ impl Row {
         Self {
             report,
             latecomer: false,
-            provisional: false,
+            basis: None,
             left: None,
             gone_at: None,
             hangs: None,
             manifest: None,
+        }
+    }
+
+    /// Replaces the forecast, and keeps what has really happened.
+    pub(super) fn revise(&mut self, mut forecast: PodReport) {
+        let old = &self.report;
+        forecast.rescue_secret = old.rescue_secret.clone();
+        if self.is_evicted() {
+            (forecast.outcome, forecast.observed_fate) = (old.outcome, old.observed_fate);
+            forecast.evicted_at = old.evicted_at.clone();
+            forecast.replacement = old.replacement.clone();
+        }
+        // A row that lives on in its old memory does not pin this pass's scratch pages.
+        if self.report != forecast {
+            self.report = forecast;
         }
     }
 

@@ -83,6 +83,11 @@ fn web(number: u32, node: &str) -> Value {
     pod
 }
 
+fn unready(mut pod: Value) -> Value {
+    pod["status"]["conditions"][0]["status"] = "False".into();
+    pod
+}
+
 fn replica_set(replicas: u32) -> Value {
     let template =
         json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "app"}]}});
@@ -183,14 +188,13 @@ fn stories(status: &DrainReportStatus) -> Vec<String> {
 #[test]
 fn the_record_is_the_same_however_the_watches_interleave() {
     for seed in 0..100 {
-        let mut rng = fastrand::Rng::with_seed(seed);
         let (mut replica, mut history) = start(&[bare("debug", "a"), bare("earlier", "a")]);
         let leave = if seed % 2 == 0 {
             History::evict
         } else {
             History::delete
         };
-        let mut changes = vec![
+        let changes = vec![
             history.delete(bare("earlier", "a")),
             history.put(Kind::Pod, bare("newest", "a")),
             history.put(Kind::Node, node("a", true)),
@@ -201,16 +205,7 @@ fn the_record_is_the_same_however_the_watches_interleave() {
             history.put(Kind::Pod, web(3, "b")),
             history.put(Kind::Node, node("a", false)),
         ];
-        while let Some(kind) = rng.choice(&changes).map(|change| change.kind) {
-            let next = changes
-                .iter()
-                .position(|change| change.kind == kind)
-                .unwrap();
-            replica.receive(changes.remove(next));
-            if rng.u8(..3) == 0 {
-                replica.update();
-            }
-        }
+        interleave(&mut replica, changes, seed);
         let status = replica.after(0);
         let mut stories = stories(&status);
         // It has a row only if the cordon was seen while it still seemed to be there.
@@ -230,6 +225,119 @@ fn the_record_is_the_same_however_the_watches_interleave() {
             "seed {seed}"
         );
     }
+}
+
+/// Delivers each kind's changes in order, and the kinds at random paces.
+fn interleave(replica: &mut Replica, mut changes: Vec<Change>, seed: u64) {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let rarity = rng.u8(1..8);
+    while let Some(kind) = rng.choice(&changes).map(|change| change.kind) {
+        let next = changes.iter().position(|change| change.kind == kind);
+        replica.receive(changes.remove(next.unwrap()));
+        if rng.u8(..rarity) == 0 {
+            replica.update();
+        }
+    }
+}
+
+/// Each story ends in the eviction of `web-1`, and has the verdict of the cluster at that moment.
+#[test]
+fn a_frozen_forecast_is_of_the_moment_of_eviction_however_the_watches_interleave() {
+    type Story = fn(&mut History) -> Vec<Change>;
+    let stories: [(&str, Story, Verdict); 6] = [
+        ("nothing", |_| vec![], Verdict::Safe),
+        (
+            "its sibling fails",
+            |history| vec![history.put(Kind::Pod, unready(web(2, "b")))],
+            Verdict::Disruptive,
+        ),
+        (
+            "its sibling fails and recovers",
+            |history| {
+                let states = [unready(web(2, "b")), web(2, "b")];
+                states.map(|pod| history.put(Kind::Pod, pod)).into()
+            },
+            Verdict::Safe,
+        ),
+        (
+            "its sibling is deleted",
+            |history| vec![history.delete(web(2, "b"))],
+            Verdict::Disruptive,
+        ),
+        (
+            "it turns Ready, alone, after another node's drain began",
+            |history| {
+                vec![
+                    history.put(Kind::Pod, unready(web(2, "b"))),
+                    history.put(Kind::Pod, unready(web(1, "a"))),
+                    history.put(Kind::Node, node("c", true)),
+                    history.evict(bare("debug", "c")),
+                    history.put(Kind::Pod, web(1, "a")),
+                ]
+            },
+            Verdict::Disruptive,
+        ),
+        (
+            "its owner is deleted",
+            |history| {
+                let owner = history.put(Kind::ReplicaSet, replica_set(2));
+                vec![Change {
+                    deleted: true,
+                    ..owner
+                }]
+            },
+            Verdict::Lossy,
+        ),
+    ];
+    for (name, story, verdict) in stories {
+        for seed in 0..60 {
+            let (mut replica, mut history) = start(&[bare("debug", "c")]);
+            let cordon = |history: &mut History| vec![history.put(Kind::Node, node("a", true))];
+            let mut parts = [story, cordon];
+            parts.rotate_left(seed as usize % 2);
+            let mut changes = parts.map(|part| part(&mut history)).concat();
+            changes.push(history.evict(web(1, "a")));
+            interleave(&mut replica, changes, seed);
+            replica.after(0);
+            let mut records = replica.records.all.iter();
+            let status = records.find(|r| r.drain.node == "a").unwrap().status();
+            assert_eq!(
+                (status.verdict, status.gaps),
+                (verdict, vec![]),
+                "{name}, seed {seed}"
+            );
+            assert!(status.pods[0].evicted_at.is_some(), "{name}, seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn the_pods_of_a_deleted_node_keep_their_forecast() {
+    let (mut replica, mut history) = start(&[]);
+    replica.see(history.put(Kind::Node, node("a", true)));
+    replica.receive(Change {
+        deleted: true,
+        ..history.put(Kind::Node, node("a", true))
+    });
+    let status = replica.see(history.delete(web(1, "a")));
+    assert_eq!(stories(&status), ["web-1 Moves/AwaitingReplacement"]);
+    assert_eq!(status.gaps, []);
+}
+
+#[test]
+fn news_from_before_an_eviction_that_comes_too_late_to_use_is_a_gap() {
+    let (mut replica, mut history) = start(&[]);
+    replica.see(history.put(Kind::Node, node("a", true)));
+    let late = history.put(Kind::Node, node("b", true));
+    assert_eq!(
+        replica.see(history.evict(web(1, "a"))).verdict,
+        Verdict::Safe
+    );
+    replica.view.journal.forget_all();
+    replica.see(late);
+    let status = replica.records.all[0].status();
+    assert_eq!((status.verdict, status.gaps.len()), (Verdict::Unknown, 1));
+    assert!(status.gaps[0].message.contains("long after"));
 }
 
 #[test]

@@ -93,6 +93,12 @@ impl Unseen {
         self.start = Some(missed_start(message.to_owned()));
     }
 
+    pub(super) fn heard_too_late(&mut self) {
+        let message = "A change from before an eviction reached Drainsight long after it.";
+        let effect = "That pod's forecast was made without it, so the verdict is not Safe.";
+        self.add(gap(message.to_owned(), effect, true));
+    }
+
     /// On becoming leader, states what nobody saw of an inherited drain. This replica has watched
     /// since `watching`, and the last leader was alive until `predecessor_seen`.
     pub(super) fn vouch(

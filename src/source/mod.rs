@@ -7,6 +7,7 @@ pub(crate) mod live;
 mod loaded;
 mod page;
 mod partial;
+mod replay;
 pub(crate) mod snapshot;
 mod text;
 pub(crate) mod watch;

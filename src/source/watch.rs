@@ -5,6 +5,7 @@
 //! whole page, environment values included, when one object does not decode.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures::{AsyncBufRead, AsyncBufReadExt};
@@ -18,13 +19,12 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::page::Page;
+use super::replay::{CATCH_UP, Replay};
 use crate::cluster::Uid;
 
 /// How long past its end a watch may stay open before it counts as stalled.
 const GRACE: Duration = Duration::from_secs(5);
 const PAGE_DEADLINE: Duration = Duration::from_secs(30);
-/// A resumed watch first replays what it missed, and nothing marks the end of that.
-const CATCH_UP: Duration = Duration::from_millis(300);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LAST_RETRY: Duration = Duration::from_secs(15);
 
@@ -134,6 +134,15 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Fault> {
     serde_json::from_slice(json).map_err(|_| Fault::Malformed)
 }
 
+/// What the watches of one cluster know together.
+#[derive(Default)]
+pub(crate) struct Peers {
+    /// One is back after an outage, so the others need not sit out their backoff.
+    recovered: Notify,
+    /// The furthest that any has come.
+    newest: AtomicU64,
+}
+
 /// One kind's list and watch.
 pub(crate) struct Watch<D, W, M> {
     pub(crate) client: Client,
@@ -143,9 +152,7 @@ pub(crate) struct Watch<D, W, M> {
     /// The server ends each watch after this long, which proves that the connection works and
     /// that the right to it is still held.
     pub(crate) seconds: u32,
-    /// Tells the other watches that this one is back after an outage, so that they need not sit
-    /// out their backoff.
-    pub(crate) recovered: Arc<Notify>,
+    pub(crate) peers: Arc<Peers>,
     pub(crate) decode: D,
     /// Makes a message for `outbox` of each event.
     pub(crate) wrap: W,
@@ -181,7 +188,7 @@ impl<T, M, D: Fn(&[u8]) -> T, W: Fn(Event<T>) -> M> Watch<D, W, M> {
                 self.send(Event::Failed(fault)).await;
                 let recovered = async {
                     match is_outage {
-                        true => self.recovered.notified().await,
+                        true => self.peers.recovered.notified().await,
                         false => std::future::pending().await,
                     }
                 };
@@ -220,6 +227,8 @@ impl<T, M, D: Fn(&[u8]) -> T, W: Fn(Event<T>) -> M> Watch<D, W, M> {
             let list: Meta = parse(page.metadata())?;
             if list.next_page.is_empty() {
                 self.send(Event::Listed(list.version())).await;
+                // It can go back, as when etcd is restored.
+                self.peers.newest.store(list.version(), Relaxed);
                 position.version = list.resource_version;
                 position.listed = true;
                 return Ok(());
@@ -234,17 +243,19 @@ impl<T, M, D: Fn(&[u8]) -> T, W: Fn(Event<T>) -> M> Watch<D, W, M> {
         let params = WatchParams::default().timeout(self.seconds);
         let request = Request::new(&self.path).watch(&params, &position.version);
         let mut lines = timeout(GRACE, self.open(request)).await??.lines();
-        let caught_up = Instant::now() + CATCH_UP;
+        let mut replay = Replay::new(Instant::now());
         loop {
             let limit = if position.current {
                 deadline
             } else {
-                caught_up
+                replay.ends
             };
             match timeout_at(limit, futures::StreamExt::next(&mut lines)).await {
                 Ok(Some(line)) => {
-                    self.deliver(&line.map_err(Fault::unreachable)?, position)
-                        .await?
+                    let line = line.map_err(Fault::unreachable)?;
+                    let version = self.deliver(&line, position).await?;
+                    let newest = self.peers.newest.fetch_max(version, Relaxed);
+                    replay.note(version, newest, Instant::now());
                 }
                 // A server that is shutting down ends each watch at once.
                 Ok(None) if started.elapsed() < CATCH_UP => return Err(Fault::Stalled),
@@ -252,15 +263,15 @@ impl<T, M, D: Fn(&[u8]) -> T, W: Fn(Event<T>) -> M> Watch<D, W, M> {
                 Err(_) if position.current => return Err(Fault::Stalled),
                 Err(_) => {}
             }
-            if !position.current && Instant::now() >= caught_up {
+            if !position.current && Instant::now() >= replay.ends {
                 position.current = true;
-                self.recovered.notify_waiters();
+                self.peers.recovered.notify_waiters();
                 self.send(Event::Current).await;
             }
         }
     }
 
-    async fn deliver(&self, line: &str, position: &mut Position) -> Result<(), Fault> {
+    async fn deliver(&self, line: &str, position: &mut Position) -> Result<Version, Fault> {
         #[derive(Deserialize)]
         struct Line<'a> {
             r#type: &'a str,
@@ -274,12 +285,13 @@ impl<T, M, D: Fn(&[u8]) -> T, W: Fn(Event<T>) -> M> Watch<D, W, M> {
             return Err(Fault::from(&parse::<Status>(json)?));
         }
         let meta = Meta::of(json)?;
+        let version = meta.version();
         position.version = meta.resource_version.clone();
         match r#type {
             "ADDED" | "MODIFIED" => self.send(Event::Put(meta, (self.decode)(json))).await,
             "DELETED" => self.send(Event::Deleted(meta, (self.decode)(json))).await,
             _ => {}
         }
-        Ok(())
+        Ok(version)
     }
 }

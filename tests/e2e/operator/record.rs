@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{api_server, assert_mentions, cluster, story};
 use crate::harness::api::{condition, name_of, path_of};
+use crate::harness::kubelets::PodState;
 use crate::harness::objects::{budget, daemon_set, deployment, object, pod, preview, stateful_set};
 use crate::harness::process::{Process, Run};
 use crate::harness::reports::{condition_of, phase, row, rows};
@@ -146,6 +147,31 @@ fn a_deletion_that_arrives_before_its_cordon_keeps_the_forecast_from_before() {
         }
     }
     assert_eq!(row(&report, "db").unwrap()["replacement"]["name"], "db-0");
+}
+
+#[test]
+fn a_drain_that_is_seen_late_is_forecast_from_the_moment_of_each_eviction() {
+    let plane = cluster(&[]);
+    let operator = plane.operator().start();
+    let revoked = plane.revoke("nodes");
+    operator.process.await_log("Cannot read nodes");
+
+    plane.create(stateful_set("db", 1).on("a"));
+    plane.await_ready_pods("default", "", 1);
+    let set_ready = |state, wanted| {
+        plane.set_pod_state("default", "db-0", state);
+        let path = "/api/v1/namespaces/default/pods/db-0";
+        plane.await_object(path, wanted, |db| condition(db, "Ready") == Some(wanted));
+    };
+    set_ready(PodState::Unready, "False");
+    plane.cordon("a");
+    set_ready(PodState::Ready, "True");
+    plane.drain("a");
+    drop(revoked);
+
+    let report = plane.await_row("a", "db-0", "Moves/Replaced");
+    assert_eq!(rows(&report)[0]["findings"][0]["reason"], "NoReadyReplica");
+    assert_eq!(report["status"]["verdict"], "Disruptive");
 }
 
 #[test]
