@@ -7,7 +7,7 @@ use super::journal::Span;
 use super::record::Record;
 use super::row::{Left, Row};
 use super::status;
-use crate::api::{Drain, DrainReportStatus, Fate, Outcome, Summary};
+use crate::api::{Drain, DrainReportStatus, Fate, Outcome, PodReport, Summary};
 use crate::cluster::Cluster;
 use crate::source::watch::Version;
 
@@ -86,15 +86,19 @@ impl Record {
                         known.report.rescue_secret.or(report.rescue_secret);
                     known
                 }
-                (Some(known), Some(_)) if known.left.is_some() => merge(known, Row::new(report)),
+                (Some(known), Some(_)) if known.left.is_some() => merge(known, report),
                 (known, Some(time)) => {
                     // A creation time is the server's, and may be a little behind ours.
                     let left = Some(Left::Unseen(time.0 - SignedDuration::from_secs(1)));
+                    let present = known
+                        .as_ref()
+                        .filter(|k| k.report.outcome == Outcome::Present);
+                    let row = graver(present, report);
                     let manifest = known.and_then(|known| known.manifest);
                     Row {
                         left,
                         manifest,
-                        ..Row::new(report)
+                        ..row
                     }
                 }
                 (None, None) if knows_every_pod => continue,
@@ -124,9 +128,24 @@ impl Record {
     }
 }
 
-/// The forecast that was published stands. What followed is taken from whoever knows more.
-fn merge(known: Row, stored: Row) -> Row {
-    let (own, mut report) = (known.report, stored.report);
+/// The forecast that was published stands, unless this replica has cause for a worse one: the
+/// leader may die before the news reaches it.
+fn graver(known: Option<&Row>, stored: PodReport) -> Row {
+    let mut row = Row::new(stored.clone());
+    if let Some(known) = known.filter(|known| known.basis.is_some()) {
+        row.revise(known.report.clone());
+        if row.report.verdict() <= stored.verdict() {
+            row.report = stored;
+        }
+        row.basis = known.basis;
+    }
+    row
+}
+
+/// What followed the eviction is taken from whoever knows more.
+fn merge(known: Row, stored: PodReport) -> Row {
+    let mut report = graver(Some(&known), stored).report;
+    let own = known.report;
     if report.outcome != Outcome::Replaced {
         report.outcome = own.outcome;
         report.replacement = own.replacement.or(report.replacement);

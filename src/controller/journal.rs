@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::bearing::Change;
+use super::bearing::{Bearing, Change};
 use crate::api::PodReport;
 use crate::cluster::{Cluster, Key, Kind, Object, Pod, Text, Uid};
 use crate::source::watch::Version;
@@ -92,8 +92,11 @@ pub(super) struct Journal {
     births: HashMap<Uid, (Version, Instant)>,
     /// The latest change that was dropped for lack of room rather than for its age.
     pub(super) overflowed_at: Version,
-    /// The earliest of the changes that have been seen since this was cleared.
+    /// The latest that was dropped for either reason. No rewinding goes further back.
+    pub(super) horizon: Version,
+    /// The earliest of the changes that have come in since the last pass.
     pub(super) oldest_news: Option<Version>,
+    read_at: Option<Instant>,
     newest: Version,
     changes_seen: u64,
 }
@@ -102,9 +105,9 @@ impl Journal {
     /// Notes that `before` became `after`. One of them may be absent.
     pub(super) fn note(&mut self, before: Option<&Object>, after: Option<&Object>, span: Span) {
         let version = match (before, after) {
-            (None, Some(Object::Pod(_))) | (Some(_), _) => span.by,
             // A list does not tell when an object was made, but an owner is older than its pods.
-            (None, _) => span.by.min(span.after + 1),
+            (None, Some(new)) if owns_pods(new.kind()) => span.by.min(span.after + 1),
+            _ => span.by,
         };
         let seen = Instant::now();
         if let Some(Object::Pod(pod)) = after
@@ -121,6 +124,7 @@ impl Journal {
             && let Some(dropped) = self.entries.pop_front()
         {
             self.overflowed_at = self.overflowed_at.max(dropped.version);
+            self.horizon = self.horizon.max(dropped.version);
         }
         self.entries.push_back(Entry {
             undo,
@@ -137,29 +141,33 @@ impl Journal {
         );
     }
 
-    /// Forgets what is old. While a cordon may still be on its way, only the room is limited.
+    /// Forgets what is old and read. While a cordon may still be on its way, only the room is limited.
     pub(super) fn trim(&mut self, keep_old: bool) {
         let excess = self.departures.len().saturating_sub(MOST_ENTRIES);
         self.departures.drain(..excess);
         if keep_old && self.births.len() < MOST_ENTRIES {
             return;
         }
-        self.births.retain(|_, (_, seen)| seen.elapsed() < WINDOW);
+        let read_at = self.read_at;
+        let is_old = |seen: Instant| seen.elapsed() >= WINDOW && Some(seen) <= read_at;
+        self.births.retain(|_, (_, seen)| !is_old(*seen));
         self.births.shrink_to(2 * self.births.len());
         if !keep_old {
-            self.departures
-                .retain(|departure| departure.seen.elapsed() < WINDOW);
-            let old = self
-                .entries
-                .partition_point(|entry| entry.seen.elapsed() >= WINDOW);
-            self.entries.drain(..old);
+            self.departures.retain(|departure| !is_old(departure.seen));
+            let old = self.entries.partition_point(|entry| is_old(entry.seen));
+            let dropped = self.entries.drain(..old).map(|entry| entry.version);
+            self.horizon = dropped.fold(self.horizon, Version::max);
             self.entries.shrink_to(2 * self.entries.len());
         }
     }
 
     #[cfg(test)]
-    pub(super) fn forget_all(&mut self) {
-        self.entries.clear();
+    pub(super) fn grow_old(&mut self) {
+        let departures = self.departures.iter_mut().map(|each| &mut each.seen);
+        for seen in departures.chain(self.entries.iter_mut().map(|each| &mut each.seen)) {
+            *seen -= WINDOW;
+        }
+        self.trim(false);
     }
 
     pub(super) fn birth(&self, uid: &Uid) -> Option<Version> {
@@ -196,29 +204,40 @@ impl Journal {
         }
     }
 
-    /// Whether a row's forecast lacks a change that bears on it, and that happened by `until`.
-    pub(super) fn outdates(
+    /// How far a row's forecast is from one of the cluster as it was at `moment`.
+    pub(super) fn lack(
         &self,
         basis: Basis,
-        until: Version,
+        moment: Version,
         row: &PodReport,
-        drained: &[String],
-    ) -> bool {
-        self.entries.iter().any(|entry| {
-            let is_late = entry.version <= basis.version;
-            if entry.version > until || is_late && entry.serial < basis.changes_seen {
-                return false;
+        is_drained: impl Fn(&str) -> bool,
+    ) -> Bearing {
+        let bearing = |entry: &Entry| {
+            let is_older = entry.version <= basis.version;
+            let is_included = is_older && entry.serial < basis.changes_seen;
+            if is_included == (entry.version <= moment) {
+                return Bearing::None;
             }
-            let (kind, namespace) = match &entry.undo {
-                Undo::Restore(Object::Pod(before)) => {
-                    return entry.change.of_pod_bears_on(before, row, drained);
+            let (change, is_late) = (entry.change, is_older && !is_included);
+            match &entry.undo {
+                Undo::Restore(Object::Pod(before)) => change.of_pod(before, row, &is_drained),
+                Undo::Remove(Kind::Pod, _) => Bearing::None,
+                Undo::Restore(before) => {
+                    change.of_other(before.kind(), &before.meta().namespace, is_late, row)
                 }
-                Undo::Remove(Kind::Pod, _) => return false,
-                Undo::Restore(before) => (before.kind(), &before.meta().namespace),
-                Undo::Remove(kind, key) => (*kind, &key.namespace),
-            };
-            entry.change.bears_on(kind, namespace, is_late, row)
-        })
+                Undo::Remove(kind, key) => change.of_other(*kind, &key.namespace, is_late, row),
+            }
+        };
+        self.entries
+            .iter()
+            .map(bearing)
+            .max()
+            .unwrap_or(Bearing::None)
+    }
+
+    /// Notes that a pass has taken in every change so far.
+    pub(super) fn mark_read(&mut self) {
+        (self.oldest_news, self.read_at) = (None, Some(Instant::now()));
     }
 
     /// The earlier states of an object.
@@ -230,4 +249,8 @@ impl Journal {
                 _ => None,
             })
     }
+}
+
+fn owns_pods(kind: Kind) -> bool {
+    matches!(kind.group(), "apps" | "batch") || kind == Kind::ReplicationController
 }

@@ -171,7 +171,7 @@ impl Records {
             now,
         };
         hindsight.forecast(&claimed);
-        view.journal.oldest_news = None;
+        view.journal.mark_read();
 
         let mut put_off = Vec::new();
         for (index, departure) in claimed {

@@ -93,9 +93,9 @@ impl Unseen {
         self.start = Some(missed_start(message.to_owned()));
     }
 
-    pub(super) fn heard_too_late(&mut self) {
-        let message = "A change from before an eviction reached Drainsight long after it.";
-        let effect = "That pod's forecast was made without it, so the verdict is not Safe.";
+    pub(super) fn forecast_is_outdated(&mut self) {
+        let message = "A pod left before its forecast could take in a change to its workload.";
+        let effect = "That forecast may be wrong, so the verdict is not Safe.";
         self.add(gap(message.to_owned(), effect, true));
     }
 

@@ -21,10 +21,10 @@ pub(super) struct Replay {
 }
 
 impl Replay {
-    pub(super) fn new(now: Instant) -> Self {
+    pub(super) fn new(newest: Version, now: Instant) -> Self {
         Self {
             began: now,
-            goal: 0,
+            goal: newest,
             ends: now + CATCH_UP,
         }
     }
@@ -49,7 +49,7 @@ mod tests {
     /// When a replay ends, in ms, if every 100 ms an event arrives and the others advance by one.
     fn end_of(versions: impl IntoIterator<Item = Version>) -> u128 {
         let began = Instant::now();
-        let mut replay = Replay::new(began);
+        let mut replay = Replay::new(1000, began);
         for (step, version) in (1..).zip(versions) {
             let now = began + Duration::from_millis(100 * step);
             replay.note(version, 1000 + step, now);
@@ -67,5 +67,13 @@ mod tests {
         assert_eq!(end_of(994..), 1000);
         assert_eq!(end_of(1..=10), 1300);
         assert_eq!(end_of(1..), 5000);
+    }
+
+    #[test]
+    fn a_first_event_that_was_held_up_does_not_end_it() {
+        let began = Instant::now();
+        let mut replay = Replay::new(1000, began);
+        replay.note(1, 1000, began + 2 * CATCH_UP);
+        assert_eq!(replay.ends, began + 3 * CATCH_UP);
     }
 }

@@ -243,7 +243,7 @@ impl<T, M, D: Fn(&[u8]) -> T, W: Fn(Event<T>) -> M> Watch<D, W, M> {
         let params = WatchParams::default().timeout(self.seconds);
         let request = Request::new(&self.path).watch(&params, &position.version);
         let mut lines = timeout(GRACE, self.open(request)).await??.lines();
-        let mut replay = Replay::new(Instant::now());
+        let mut replay = Replay::new(self.peers.newest.load(Relaxed), Instant::now());
         loop {
             let limit = if position.current {
                 deadline

@@ -1,5 +1,7 @@
 //! Records, from watch events delivered in chosen orders and at chosen times.
 
+mod hindsight;
+
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -14,7 +16,7 @@ use super::view::{News, View};
 use crate::api::{DrainReportStatus, Phase, Verdict};
 use crate::cluster::Kind;
 use crate::forecast::{DrainSigns, Rules};
-use crate::source::watch::{Event, Fault, Meta};
+use crate::source::watch::{Event, Meta};
 
 static RULES: LazyLock<Rules> = LazyLock::new(Rules::default);
 
@@ -40,11 +42,15 @@ impl History {
         }
     }
 
-    fn delete(&mut self, pod: Value) -> Change {
+    fn remove(&mut self, kind: Kind, object: Value) -> Change {
         Change {
             deleted: true,
-            ..self.put(Kind::Pod, pod)
+            ..self.put(kind, object)
         }
+    }
+
+    fn delete(&mut self, pod: Value) -> Change {
+        self.remove(Kind::Pod, pod)
     }
 
     fn evict(&mut self, mut pod: Value) -> Change {
@@ -177,6 +183,19 @@ impl Replica {
     }
 }
 
+/// Delivers each kind's changes in order, and the kinds at random paces.
+fn interleave(replica: &mut Replica, mut changes: Vec<Change>, seed: u64) {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let rarity = rng.u8(1..8);
+    while let Some(kind) = rng.choice(&changes).map(|change| change.kind) {
+        let next = changes.iter().position(|change| change.kind == kind);
+        replica.receive(changes.remove(next.unwrap()));
+        if rng.u8(..rarity) == 0 {
+            replica.update();
+        }
+    }
+}
+
 fn stories(status: &DrainReportStatus) -> Vec<String> {
     status
         .pods
@@ -225,119 +244,6 @@ fn the_record_is_the_same_however_the_watches_interleave() {
             "seed {seed}"
         );
     }
-}
-
-/// Delivers each kind's changes in order, and the kinds at random paces.
-fn interleave(replica: &mut Replica, mut changes: Vec<Change>, seed: u64) {
-    let mut rng = fastrand::Rng::with_seed(seed);
-    let rarity = rng.u8(1..8);
-    while let Some(kind) = rng.choice(&changes).map(|change| change.kind) {
-        let next = changes.iter().position(|change| change.kind == kind);
-        replica.receive(changes.remove(next.unwrap()));
-        if rng.u8(..rarity) == 0 {
-            replica.update();
-        }
-    }
-}
-
-/// Each story ends in the eviction of `web-1`, and has the verdict of the cluster at that moment.
-#[test]
-fn a_frozen_forecast_is_of_the_moment_of_eviction_however_the_watches_interleave() {
-    type Story = fn(&mut History) -> Vec<Change>;
-    let stories: [(&str, Story, Verdict); 6] = [
-        ("nothing", |_| vec![], Verdict::Safe),
-        (
-            "its sibling fails",
-            |history| vec![history.put(Kind::Pod, unready(web(2, "b")))],
-            Verdict::Disruptive,
-        ),
-        (
-            "its sibling fails and recovers",
-            |history| {
-                let states = [unready(web(2, "b")), web(2, "b")];
-                states.map(|pod| history.put(Kind::Pod, pod)).into()
-            },
-            Verdict::Safe,
-        ),
-        (
-            "its sibling is deleted",
-            |history| vec![history.delete(web(2, "b"))],
-            Verdict::Disruptive,
-        ),
-        (
-            "it turns Ready, alone, after another node's drain began",
-            |history| {
-                vec![
-                    history.put(Kind::Pod, unready(web(2, "b"))),
-                    history.put(Kind::Pod, unready(web(1, "a"))),
-                    history.put(Kind::Node, node("c", true)),
-                    history.evict(bare("debug", "c")),
-                    history.put(Kind::Pod, web(1, "a")),
-                ]
-            },
-            Verdict::Disruptive,
-        ),
-        (
-            "its owner is deleted",
-            |history| {
-                let owner = history.put(Kind::ReplicaSet, replica_set(2));
-                vec![Change {
-                    deleted: true,
-                    ..owner
-                }]
-            },
-            Verdict::Lossy,
-        ),
-    ];
-    for (name, story, verdict) in stories {
-        for seed in 0..60 {
-            let (mut replica, mut history) = start(&[bare("debug", "c")]);
-            let cordon = |history: &mut History| vec![history.put(Kind::Node, node("a", true))];
-            let mut parts = [story, cordon];
-            parts.rotate_left(seed as usize % 2);
-            let mut changes = parts.map(|part| part(&mut history)).concat();
-            changes.push(history.evict(web(1, "a")));
-            interleave(&mut replica, changes, seed);
-            replica.after(0);
-            let mut records = replica.records.all.iter();
-            let status = records.find(|r| r.drain.node == "a").unwrap().status();
-            assert_eq!(
-                (status.verdict, status.gaps),
-                (verdict, vec![]),
-                "{name}, seed {seed}"
-            );
-            assert!(status.pods[0].evicted_at.is_some(), "{name}, seed {seed}");
-        }
-    }
-}
-
-#[test]
-fn the_pods_of_a_deleted_node_keep_their_forecast() {
-    let (mut replica, mut history) = start(&[]);
-    replica.see(history.put(Kind::Node, node("a", true)));
-    replica.receive(Change {
-        deleted: true,
-        ..history.put(Kind::Node, node("a", true))
-    });
-    let status = replica.see(history.delete(web(1, "a")));
-    assert_eq!(stories(&status), ["web-1 Moves/AwaitingReplacement"]);
-    assert_eq!(status.gaps, []);
-}
-
-#[test]
-fn news_from_before_an_eviction_that_comes_too_late_to_use_is_a_gap() {
-    let (mut replica, mut history) = start(&[]);
-    replica.see(history.put(Kind::Node, node("a", true)));
-    let late = history.put(Kind::Node, node("b", true));
-    assert_eq!(
-        replica.see(history.evict(web(1, "a"))).verdict,
-        Verdict::Safe
-    );
-    replica.view.journal.forget_all();
-    replica.see(late);
-    let status = replica.records.all[0].status();
-    assert_eq!((status.verdict, status.gaps.len()), (Verdict::Unknown, 1));
-    assert!(status.gaps[0].message.contains("long after"));
 }
 
 #[test]
@@ -457,27 +363,6 @@ fn pods_that_come_and_go_without_end_are_counted_but_not_kept() {
         successor.now,
     );
     assert_eq!(successor.after(0).summary, status.summary);
-}
-
-#[test]
-fn a_forecast_made_on_stale_data_is_made_again_before_it_is_frozen() {
-    let (mut replica, mut history) = start(&[]);
-    replica
-        .view
-        .apply(Kind::Pod, Event::Failed(Fault::Stalled), &replica.metrics);
-    let missed = history.delete(web(2, "b"));
-    assert_eq!(
-        replica
-            .see(history.put(Kind::Node, node("a", true)))
-            .verdict,
-        Verdict::Unknown
-    );
-    replica.receive(missed);
-    replica.receive(history.evict(web(1, "a")));
-    replica
-        .view
-        .apply(Kind::Pod, Event::Current, &replica.metrics);
-    assert_eq!(replica.after(0).verdict, Verdict::Disruptive);
 }
 
 #[test]
