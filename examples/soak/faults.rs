@@ -113,13 +113,13 @@ impl<'a> Replicas<'a> {
                 assert!(self.running[leader].process.terminate().success());
                 self.running[leader] = launch(plane, relay);
             }
-            Fault::RestartApiServer => plane.restart_api_server(),
+            Fault::RestartApiServer => plane.restart_api_server_alone(),
             // The cluster moves on, and then the restart empties the server's watch cache.
             Fault::ExpireWatches => {
                 relay.stall();
                 sleep(Duration::from_millis(rng.u64(1000..4000)));
                 relay.cut();
-                plane.restart_api_server();
+                plane.restart_api_server_alone();
                 relay.resume();
             }
             Fault::Stall => {

@@ -147,10 +147,20 @@ impl Plane {
     }
 
     /// Kills the API server and starts it again. Its watch cache starts afresh, so a watch
-    /// that was behind expires.
-    pub(crate) fn restart_api_server(&self) {
+    /// that was behind expires. The scheduler's watches come back seconds apart, and meanwhile it
+    /// may bind pods to a node whose cordon it has not seen.
+    pub(crate) fn restart_api_server_alone(&self) {
         self.stop("kube-apiserver");
         self.start_api_server();
+    }
+
+    /// Restarts the API server and any scheduler, which lists everything before it binds again.
+    pub(crate) fn restart_api_server(&self) {
+        let had_scheduler = self.servers().remove("kube-scheduler").is_some();
+        self.restart_api_server_alone();
+        if had_scheduler {
+            self.start_scheduler();
+        }
     }
 
     pub(crate) fn start_controllers(&self) {
