@@ -90,6 +90,10 @@ pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
         ("evicted pods missed without a stated gap", 0),
         ("written rows that were lost", 0),
         ("false Safe verdicts", 0),
+        (
+            "evictions in another drain's record without a stated gap",
+            0,
+        ),
     ];
     let mut fail = |index: usize, report: &Value| {
         failures[index].1 += 1;
@@ -128,7 +132,20 @@ pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
             );
         }
         let versions = || claims.iter().filter(|claim| is_of(claim, drain));
-        let is_kept = |written: &Value| row(record, &written["uid"]).is_some();
+        let is_anothers =
+            |row: &Value| !drain.has_evicted(row) && drains.iter().any(|d| d.has_evicted(row));
+        let is_misplaced = |row: &Value| row["evictedAt"].is_string() && is_anothers(row);
+        if history.is_empty() && rows(record).iter().any(is_misplaced) {
+            fail(4, record);
+        }
+        // A record that sees its uncordon late must give up the pods that came after it.
+        let was_there = |row: &Value| {
+            drain.has_evicted(row)
+                || row["fate"] == "Stays"
+                || row["evictedAt"].is_string() && !is_anothers(row)
+        };
+        let is_kept =
+            |written: &Value| !was_there(written) || row(record, &written["uid"]).is_some();
         if let Some(claim) = versions().find(|claim| !rows(claim).iter().all(is_kept)) {
             fail(2, &json!({"written": claim, "record": record}));
         }

@@ -37,6 +37,12 @@ pub(crate) struct Drain {
     pub(crate) report: Value,
 }
 
+impl Drain {
+    pub(crate) fn has_evicted(&self, row: &Value) -> bool {
+        self.evicted.iter().any(|pod| pod.uid == row["uid"])
+    }
+}
+
 pub(crate) struct Evicted {
     pub(crate) uid: Value,
     pub(crate) fate: &'static str,

@@ -88,6 +88,8 @@ pub(super) struct Journal {
     entries: VecDeque<Entry>,
     /// Those that no record has claimed.
     pub(super) departures: Vec<Departure>,
+    /// Those that an open record has, and must give back if its drain had ended by then.
+    pub(super) claimed: Vec<Departure>,
     /// When each recent pod appeared, by UID.
     births: HashMap<Uid, (Version, Instant)>,
     /// The latest change that was dropped for lack of room rather than for its age.
@@ -143,8 +145,9 @@ impl Journal {
 
     /// Forgets what is old and read. While a cordon may still be on its way, only the room is limited.
     pub(super) fn trim(&mut self, keep_old: bool) {
-        let excess = self.departures.len().saturating_sub(MOST_ENTRIES);
-        self.departures.drain(..excess);
+        for departures in [&mut self.departures, &mut self.claimed] {
+            departures.drain(..departures.len().saturating_sub(MOST_ENTRIES));
+        }
         if keep_old && self.births.len() < MOST_ENTRIES {
             return;
         }
@@ -153,7 +156,9 @@ impl Journal {
         self.births.retain(|_, (_, seen)| !is_old(*seen));
         self.births.shrink_to(2 * self.births.len());
         if !keep_old {
-            self.departures.retain(|departure| !is_old(departure.seen));
+            for departures in [&mut self.departures, &mut self.claimed] {
+                departures.retain(|departure| !is_old(departure.seen));
+            }
             let old = self.entries.partition_point(|entry| is_old(entry.seen));
             let dropped = self.entries.drain(..old).map(|entry| entry.version);
             self.horizon = dropped.fold(self.horizon, Version::max);

@@ -11,6 +11,7 @@
 mod admin;
 mod agenda;
 mod bearing;
+mod boundary;
 mod client;
 mod events;
 mod feed;

@@ -38,6 +38,8 @@ pub(super) struct Record {
     pub(super) began: Span,
     /// The first version at which it no longer was.
     pub(super) until: Version,
+    /// Whether what came after its end has been taken out.
+    pub(super) is_closed: bool,
     opened: Instant,
     /// By UID.
     pub(super) rows: BTreeMap<String, Row>,
@@ -63,6 +65,7 @@ impl Record {
             drain,
             began,
             until: Version::MAX,
+            is_closed: false,
             opened: Instant::now(),
             rows: BTreeMap::new(),
             shed: Summary::default(),

@@ -7,6 +7,7 @@ use foldhash::HashSet;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+use super::boundary;
 use super::handover::{is_recordoned, version};
 use super::hindsight::Hindsight;
 use super::journal::Departure;
@@ -59,17 +60,21 @@ impl Records {
             .all
             .iter_mut()
             .find(|r| r.is_open() && r.drain.node == name);
-        let mut changed = false;
+        let (mut changed, mut anew) = (false, false);
         if let Some(record) = open {
             let same_node = node
                 .as_ref()
                 .is_some_and(|node| node.meta.uid == record.drain.node_uid);
-            let anew = !span.is_exact() && is_recordoned(&record.drain, cordoned_at.as_ref());
+            anew = !span.is_exact() && is_recordoned(&record.drain, cordoned_at.as_ref());
             if same_node && sign.is_some() && !anew {
                 record.drain.cordoned_at = cordoned_at;
                 return false;
             }
             record.end(span.by, !same_node, now);
+            anew &= same_node;
+            if anew {
+                record.unseen.recordoned_unseen();
+            }
             changed = true;
         }
         let Some((node, sign)) = node.as_ref().zip(sign) else {
@@ -92,7 +97,11 @@ impl Records {
             ended_at: None,
             node_deleted: false,
         };
-        self.all.push(Record::new(drain, span));
+        let mut record = Record::new(drain, span);
+        if anew {
+            record.unseen.recordoned_unseen();
+        }
+        self.all.push(record);
         true
     }
 
@@ -153,6 +162,9 @@ impl Records {
         term: Option<Term>,
         now: Timestamp,
     ) -> bool {
+        for record in &mut self.all {
+            boundary::close(record, view);
+        }
         let owner = |departure: &Departure| self.owner_of(departure);
         let claimed = view
             .journal
@@ -175,12 +187,18 @@ impl Records {
 
         let mut put_off = Vec::new();
         for (index, departure) in claimed {
-            let record = &mut self.all[index];
             let is_plain =
                 !departure.by_eviction_api() && departure.pod.meta.controller().is_some();
-            match is_plain && departure.seen.elapsed() < OWNER_DELAY {
-                true => put_off.push(departure),
-                false => record.depart(&departure, view, now),
+            if is_plain && departure.seen.elapsed() < OWNER_DELAY {
+                put_off.push(departure);
+                continue;
+            }
+            self.all[index].depart(&departure, view, now);
+            for record in &mut self.all {
+                boundary::withdraw_if_earlier(record, &departure);
+            }
+            if self.all[index].is_open() {
+                view.journal.claimed.push(departure);
             }
         }
         let draining = self.draining();

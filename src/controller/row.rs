@@ -111,6 +111,16 @@ impl Row {
         }
     }
 
+    /// For a pod that turns out to have left after the drain's end.
+    pub(super) fn unevict(&mut self) {
+        let report = &mut self.report;
+        if report.evicted_at.take().is_some() {
+            report.outcome = Outcome::Present;
+            (report.replacement, report.observed_fate) = (None, None);
+            (self.left, self.gone_at) = (None, None);
+        }
+    }
+
     /// For a pod that left for its own reasons, which is no loss.
     pub(super) fn withdraw(&mut self) {
         let report = &mut self.report;

@@ -99,6 +99,13 @@ impl Unseen {
         self.add(gap(message.to_owned(), effect, true));
     }
 
+    pub(super) fn recordoned_unseen(&mut self) {
+        let message =
+            "The node was uncordoned and cordoned again while the watch of nodes was broken.";
+        let effect = "A pod that left in that time may be in the other drain's record, so the verdict is not Safe.";
+        self.add(gap(message.to_owned(), effect, true));
+    }
+
     /// On becoming leader, states what nobody saw of an inherited drain. This replica has watched
     /// since `watching`, and the last leader was alive until `predecessor_seen`.
     pub(super) fn vouch(

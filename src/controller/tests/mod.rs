@@ -1,6 +1,7 @@
 //! Records, from watch events delivered in chosen orders and at chosen times.
 
 mod hindsight;
+mod successive;
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
