@@ -91,7 +91,7 @@ pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
         ("written rows that were lost", 0),
         ("false Safe verdicts", 0),
         (
-            "evictions in another drain's record without a stated gap",
+            "records with another drain's pod and no gap to explain it",
             0,
         ),
     ];
@@ -132,18 +132,19 @@ pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
             );
         }
         let versions = || claims.iter().filter(|claim| is_of(claim, drain));
-        let is_anothers =
-            |row: &Value| !drain.has_evicted(row) && drains.iter().any(|d| d.has_evicted(row));
-        let is_misplaced = |row: &Value| row["evictedAt"].is_string() && is_anothers(row);
-        if history.is_empty() && rows(record).iter().any(is_misplaced) {
+        let is_misplaced = |row: &Value| {
+            let is_anothers = !drain.has_evicted(row) && drains.iter().any(|d| d.has_evicted(row));
+            is_anothers && row["fate"] != "Leaving"
+        };
+        // A relist cannot date a departure.
+        let explains = |gap: &&Value| {
+            gap["affectsVerdict"] == true || gap["message"].to_string().contains("listed again")
+        };
+        if rows(record).iter().any(is_misplaced) && !history.iter().any(explains) {
             fail(4, record);
         }
         // A record that sees its uncordon late must give up the pods that came after it.
-        let was_there = |row: &Value| {
-            drain.has_evicted(row)
-                || row["fate"] == "Stays"
-                || row["evictedAt"].is_string() && !is_anothers(row)
-        };
+        let was_there = |row: &Value| drain.has_evicted(row) || row["fate"] == "Stays";
         let is_kept =
             |written: &Value| !was_there(written) || row(record, &written["uid"]).is_some();
         if let Some(claim) = versions().find(|claim| !rows(claim).iter().all(is_kept)) {

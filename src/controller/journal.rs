@@ -88,7 +88,7 @@ pub(super) struct Journal {
     entries: VecDeque<Entry>,
     /// Those that no record has claimed.
     pub(super) departures: Vec<Departure>,
-    /// Those that an open record has, and must give back if its drain had ended by then.
+    /// Those that a record has, and must give back if its drain had ended by then.
     pub(super) claimed: Vec<Departure>,
     /// When each recent pod appeared, by UID.
     births: HashMap<Uid, (Version, Instant)>,

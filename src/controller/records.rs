@@ -131,7 +131,11 @@ impl Records {
         {
             if !record.is_written {
                 note_start(record, view);
+                let is_behind = drain.ended_at.is_none();
                 record.absorb(*stored, &view.cluster, now);
+                if is_behind {
+                    boundary::give_up_later_pods(record, view);
+                }
             }
             return None;
         }
@@ -194,11 +198,9 @@ impl Records {
                 continue;
             }
             self.all[index].depart(&departure, view, now);
+            view.journal.claimed.push(departure.clone());
             for record in &mut self.all {
-                boundary::withdraw_if_earlier(record, &departure);
-            }
-            if self.all[index].is_open() {
-                view.journal.claimed.push(departure);
+                boundary::correct(record, &departure, view);
             }
         }
         let draining = self.draining();
@@ -272,20 +274,23 @@ impl Records {
         }
     }
 
-    /// The record that a departure belongs in: the drain during which it happened or, if it
-    /// happened before the cordon and was only seen after, the one that has a row to correct.
+    /// The record that a departure belongs in: the drain during which it happened, the one that it
+    /// came just before or, if it was only seen after the cordon, one that has a row to correct.
     fn owner_of(&self, departure: &Departure) -> Option<usize> {
         let pod = &departure.pod;
         let has_row = |record: &Record| {
             departure.span.after < record.until && record.rows.contains_key(&departure.uid())
         };
-        let last = |wanted: &dyn Fn(&Record) -> bool| {
-            self.all
-                .iter()
-                .rposition(|record| record.drain.node == pod.node && wanted(record))
-        };
-        last(&|record| record.covers(departure) && departure.span.by > record.began.after)
-            .or_else(|| last(&|record| record.covers(departure) || has_row(record)))
+        let records = self.all.iter().enumerate();
+        let of_node = records.filter(|(_, record)| record.drain.node == pod.node);
+        let covering = of_node
+            .clone()
+            .filter(|(_, record)| record.covers(departure));
+        (covering.clone())
+            .rfind(|(_, record)| departure.span.by > record.began.after)
+            .or_else(|| covering.clone().next())
+            .or_else(|| of_node.clone().rfind(|(_, record)| has_row(record)))
+            .map(|(index, _)| index)
     }
 }
 

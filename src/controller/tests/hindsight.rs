@@ -160,10 +160,7 @@ fn a_standby_that_knows_worse_does_not_take_over_a_false_safe() {
         if !absorbs_first {
             standby.after(0);
         }
-        let (view, now) = (&standby.view, standby.now);
-        standby
-            .records
-            .absorb(Box::new(published), view, false, now);
+        standby.absorb(published);
         assert_eq!(stories(&standby.after(0)), ["web-1 Lost/Gone"]);
     }
 }

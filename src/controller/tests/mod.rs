@@ -166,6 +166,12 @@ impl Replica {
         self.records.update(&mut self.view, &RULES, None, self.now);
     }
 
+    fn absorb(&mut self, stored: DrainReportStatus) {
+        let stored = Box::new(stored);
+        let early = self.records.absorb(stored, &self.view, false, self.now);
+        assert_eq!(early, None);
+    }
+
     /// The latest record, after that much time.
     fn after(&mut self, seconds: i64) -> DrainReportStatus {
         self.now += SignedDuration::from_secs(seconds);

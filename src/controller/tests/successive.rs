@@ -82,3 +82,71 @@ fn two_drains_that_only_a_relist_tells_apart_are_not_safe() {
     assert_eq!(first.gaps, second.gaps);
     assert!(second.gaps[0].message.contains("cordoned again"));
 }
+
+#[test]
+fn a_restart_keeps_the_row_of_a_pod_that_outlived_its_drain_and_has_gone_since() {
+    let (mut leader, mut history) = start(&[bare("debug", "a")]);
+    leader.see(cordon(&mut history, true));
+    leader.see(history.evict(web(1, "a")));
+    let uncordon = cordon(&mut history, false);
+    let stored = leader.see(uncordon.clone());
+    assert_eq!(stories(&stored)[0], "debug Lost/Present");
+
+    let (mut successor, _) = start(&[]);
+    successor.receive(uncordon);
+    successor.absorb(stored);
+    assert_eq!(stories(&successor.after(0))[0], "debug Lost/Present");
+}
+
+#[test]
+fn no_row_is_given_up_on_the_word_of_a_journal_that_has_lost_the_end() {
+    let (mut replica, mut history) = start(&[bare("debug", "a")]);
+    replica.see(cordon(&mut history, true));
+    let late = [false, true].map(|cordoned| cordon(&mut history, cordoned));
+    replica.see(history.evict(bare("debug", "a")));
+    let claimed = replica.view.journal.claimed.clone();
+    replica.view.journal.grow_old();
+    replica.view.journal.claimed = claimed;
+    late.into_iter().for_each(|change| replica.receive(change));
+
+    let statuses = statuses(&mut replica);
+    assert_eq!(stories(&statuses[0])[0], "debug Lost/Present");
+    assert_eq!(statuses[1].verdict, Verdict::Unknown);
+}
+
+#[test]
+fn a_standby_takes_over_no_eviction_that_it_knows_to_be_the_next_drains() {
+    for absorbs_first in [false, true] {
+        let ((mut leader, mut history), (mut standby, _)) = (start(&[]), start(&[]));
+        let (first, uncordon) = (cordon(&mut history, true), cordon(&mut history, false));
+        let arrival = history.put(Kind::Pod, bare("debug", "a"));
+        let second = cordon(&mut history, true);
+        let eviction = history.evict(bare("debug", "a"));
+        leader.see(first.clone());
+        leader.see(arrival.clone());
+        let published = leader.see(eviction.clone());
+
+        for change in [first, uncordon, arrival, second] {
+            standby.see(change);
+        }
+        if !absorbs_first {
+            standby.see(eviction.clone());
+        }
+        standby.absorb(published);
+        standby.see(eviction);
+        let verdicts = statuses(&mut standby).into_iter().map(|each| each.verdict);
+        assert_eq!(Vec::from_iter(verdicts), [Verdict::Safe, Verdict::Lossy]);
+    }
+}
+
+#[test]
+fn an_eviction_just_before_two_drains_belongs_to_the_first() {
+    let (mut replica, mut history) = start(&[bare("debug", "a")]);
+    let eviction = history.evict(bare("debug", "a"));
+    for cordoned in [true, false, true] {
+        replica.see(cordon(&mut history, cordoned));
+    }
+    replica.receive(eviction);
+    let verdicts = statuses(&mut replica).into_iter().map(|each| each.verdict);
+    assert_eq!(Vec::from_iter(verdicts), [Verdict::Lossy, Verdict::Safe]);
+}
