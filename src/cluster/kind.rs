@@ -131,6 +131,17 @@ enum Scope {
 }
 
 impl Kind {
+    /// Those that own pods, directly or through another of them.
+    pub(crate) const WORKLOADS: [Self; 7] = [
+        Self::ReplicaSet,
+        Self::ReplicationController,
+        Self::Deployment,
+        Self::StatefulSet,
+        Self::DaemonSet,
+        Self::Job,
+        Self::CronJob,
+    ];
+
     /// The kind of that name in that group, at any version.
     pub(crate) fn find(api_version: &str, name: &str) -> Option<Self> {
         let group = group_of(api_version);

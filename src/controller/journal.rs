@@ -108,7 +108,9 @@ impl Journal {
     pub(super) fn note(&mut self, before: Option<&Object>, after: Option<&Object>, span: Span) {
         let version = match (before, after) {
             // A list does not tell when an object was made, but an owner is older than its pods.
-            (None, Some(new)) if owns_pods(new.kind()) => span.by.min(span.after + 1),
+            (None, Some(new)) if Kind::WORKLOADS.contains(&new.kind()) => {
+                span.by.min(span.after + 1)
+            }
             _ => span.by,
         };
         let seen = Instant::now();
@@ -254,8 +256,4 @@ impl Journal {
                 _ => None,
             })
     }
-}
-
-fn owns_pods(kind: Kind) -> bool {
-    matches!(kind.group(), "apps" | "batch") || kind == Kind::ReplicationController
 }

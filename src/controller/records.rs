@@ -60,25 +60,29 @@ impl Records {
             .all
             .iter_mut()
             .find(|r| r.is_open() && r.drain.node == name);
-        let (mut changed, mut anew) = (false, false);
+        let is_same_node = |record: &Record| {
+            node.as_ref()
+                .is_some_and(|node| node.meta.uid == record.drain.node_uid)
+        };
+        let was_open = open.is_some();
+        let anew = open.as_deref().is_some_and(|record| {
+            is_same_node(record)
+                && !span.is_exact()
+                && is_recordoned(&record.drain, cordoned_at.as_ref())
+        });
         if let Some(record) = open {
-            let same_node = node
-                .as_ref()
-                .is_some_and(|node| node.meta.uid == record.drain.node_uid);
-            anew = !span.is_exact() && is_recordoned(&record.drain, cordoned_at.as_ref());
+            let same_node = is_same_node(record);
             if same_node && sign.is_some() && !anew {
                 record.drain.cordoned_at = cordoned_at;
                 return false;
             }
             record.end(span.by, !same_node, now);
-            anew &= same_node;
             if anew {
                 record.unseen.recordoned_unseen();
             }
-            changed = true;
         }
         let Some((node, sign)) = node.as_ref().zip(sign) else {
-            return changed;
+            return was_open;
         };
         let started_at = cordoned_at.clone().unwrap_or(Time(now));
         let drain = Drain {

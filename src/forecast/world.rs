@@ -235,20 +235,8 @@ impl<'a> World<'a> {
     }
 
     pub(super) fn workloads_owned_by(&self, namespace: &str, uid: &Uid) -> &[&'a Object] {
-        use Kind::{
-            CronJob, DaemonSet, Deployment, Job, ReplicaSet, ReplicationController, StatefulSet,
-        };
         let workloads = || {
-            let kinds = [
-                ReplicaSet,
-                ReplicationController,
-                Deployment,
-                StatefulSet,
-                DaemonSet,
-                Job,
-                CronJob,
-            ];
-            let objects = kinds
+            let objects = Kind::WORKLOADS
                 .into_iter()
                 .flat_map(|kind| self.snapshot.objects_in(kind, namespace));
             by_owner(objects.map(|object| (object.meta(), object)))

@@ -18,16 +18,6 @@ use crate::cluster::{Cluster, Coverage, Kind, Object};
 use crate::source::{Loaded, kind_called};
 use row::{Row, SortKey};
 
-const OWNER_KINDS: [Kind; 7] = [
-    Kind::ReplicaSet,
-    Kind::Deployment,
-    Kind::StatefulSet,
-    Kind::DaemonSet,
-    Kind::ReplicationController,
-    Kind::Job,
-    Kind::CronJob,
-];
-
 #[derive(clap::Args)]
 #[command(after_help = "\
 It lists the context's namespace; with -A, --node or -f, every namespace.
@@ -173,7 +163,7 @@ fn load(args: &Args, connection: &Connection, query: &mut Query<'_>) -> Result<L
     }
     let mut kinds: Vec<Kind> = query
         .kinds()
-        .chain(OWNER_KINDS)
+        .chain(Kind::WORKLOADS)
         .chain([Kind::Pod, Kind::Node])
         .collect();
     kinds.sort_unstable();
