@@ -6,6 +6,9 @@ mod cluster;
 mod controller;
 mod forecast;
 mod manifest;
+mod rolling;
+mod rules_file;
 mod source;
+mod wording;
 
 pub use cli::main;

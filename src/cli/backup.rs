@@ -8,11 +8,11 @@ use anyhow::{Context, Result, bail};
 use super::connection::Connection;
 use super::input::ForecastInput;
 use super::output::{self, Existing, List, Syntax};
-use super::render::text::count;
 use super::selection::{self, node_name};
 use crate::api::{Fate, PodReport};
 use crate::cluster::{Coverage, Key, Kind, Object};
 use crate::manifest::Manifest;
+use crate::wording::counted;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -90,14 +90,14 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
         } else {
             "Saved"
         },
-        count(manifests.len(), "pod"),
+        counted(manifests.len(), "pod"),
         basis.origin
     ));
     manifests.iter().for_each(tell_caveats);
     if let unknown @ 1.. = with_fate(Fate::Unknown).count() {
         output::warning(&format!(
             "{} of unknown fate not saved; see `forecast`",
-            count(unknown, "pod")
+            counted(unknown, "pod")
         ));
     }
     let gaps: std::collections::BTreeSet<_> = forecasts

@@ -1,13 +1,11 @@
 //! What a command reads: the live cluster or saved objects, and the user's rules.
 
 use std::collections::BTreeSet;
-use std::io::Read;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::ValueHint;
-use encoding_rs_io::DecodeReaderBytes;
 use jiff::Timestamp;
 
 use super::connection::Connection;
@@ -15,6 +13,7 @@ use super::{output, progress};
 use crate::cluster::{Coverage, Kind, Snapshot};
 use crate::forecast::{Forecaster, Rules};
 use crate::source::{Loaded, Request, Retain, files};
+use crate::wording::at_most;
 
 const MAX_FILE_WARNINGS: usize = 20;
 
@@ -64,8 +63,7 @@ impl Input {
     }
 
     fn name(&self) -> String {
-        let names: Vec<_> = self.paths.iter().map(|path| files::name_of(path)).collect();
-        super::render::text::some_of(&names, 2)
+        at_most(2, self.paths.iter().map(|path| files::name_of(path)))
     }
 
     /// Where an answer comes from, to follow "in".
@@ -126,10 +124,7 @@ pub(super) struct Basis {
 
 impl ForecastInput {
     pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<Basis> {
-        let rules = match &self.rules {
-            Some(path) => read_rules(path).with_context(|| path.display().to_string())?,
-            None => Rules::default(),
-        };
+        let rules = Rules::load(self.rules.as_deref())?;
         let mut loaded = self.input.load(connection, retain)?;
         let snapshot = ManuallyDrop::new(std::mem::take(&mut loaded.cluster).snapshot());
         let origin = self.input.origin(&loaded);
@@ -161,10 +156,4 @@ impl Basis {
     pub(super) fn forbidden(&self) -> &BTreeSet<Kind> {
         &self.loaded.forbidden
     }
-}
-
-fn read_rules(path: &Path) -> Result<Rules> {
-    let mut yaml = String::new();
-    DecodeReaderBytes::new(std::fs::File::open(path)?).read_to_string(&mut yaml)?;
-    Ok(Rules::with_overrides(&yaml)?)
 }

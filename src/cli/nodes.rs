@@ -13,10 +13,11 @@ use super::input::{ForecastInput, RETAIN_NOTHING};
 use super::output::{self, Format, Syntax};
 use super::render::gaps::{write_gaps, write_markdown_gaps};
 use super::render::markdown::Markdown;
-use super::render::text::{BOLD, Cell, Page, count};
+use super::render::text::{BOLD, Cell, Page};
 use super::selection::Selection;
 use crate::api::{Gap, Reason, Summary, Verdict};
 use crate::forecast::NodeOutline;
+use crate::wording::counted;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -136,7 +137,7 @@ fn title(nodes: &[NodeOutline], origin: &str) -> String {
         .collect();
     format!(
         "{} in {origin}, each drained alone: {}",
-        count(nodes.len(), "node"),
+        counted(nodes.len(), "node"),
         counts.join(", ")
     )
 }

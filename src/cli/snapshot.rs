@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use super::connection::Connection;
 use super::input::Input;
 use super::output::{self, Existing};
-use super::render::text::count;
 use crate::cluster::{Coverage, Kind};
 use crate::source::snapshot;
+use crate::wording::counted;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -54,7 +54,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
     }
     output::note(&format!(
         "Saved {} of {}.",
-        count(loaded.retained.len(), "object"),
+        counted(loaded.retained.len(), "object"),
         args.input.origin(&loaded)
     ));
     Ok(())

@@ -275,6 +275,14 @@ impl Container {
 }
 
 impl Volume {
+    /// The claim that this volume uses in the named pod. An ephemeral one is called `POD-VOLUME`.
+    pub(crate) fn claim_name_in(&self, pod_name: &str) -> Option<Text> {
+        match self.ephemeral {
+            Some(_) => Some(smol_str::format_smolstr!("{pod_name}-{}", self.name)),
+            None => self.claim_name().cloned(),
+        }
+    }
+
     fn is_on_node(&self) -> bool {
         self.empty_dir.is_some() || self.host_path.is_some()
     }

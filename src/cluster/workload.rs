@@ -195,6 +195,17 @@ impl Deployment {
 }
 
 impl StatefulSet {
+    /// The ordinal in a pod's name, if the name is one of this set's: 2 for `db-2`.
+    pub(crate) fn ordinal_of(&self, pod_name: &str) -> Option<i32> {
+        let digits = pod_name
+            .strip_prefix(self.meta.name.as_str())?
+            .strip_prefix('-')?;
+        digits
+            .parse()
+            .ok()
+            .filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()))
+    }
+
     pub(crate) fn is_ordered(&self) -> bool {
         self.spec.pod_management_policy != "Parallel"
     }

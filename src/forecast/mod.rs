@@ -1,123 +1,71 @@
 //! The forecast: `(snapshot, nodes, rules, now) -> reports`. No I/O and no clock.
 //!
+//! Each layer imports only from those below it:
+//!
 //! ```text
-//! World ──> Scenario ──────────> simulation ──> sampling ──> report
-//! indexes   kubectl, budgets,    one order of    the typical   rows
-//!           workloads, admission events, on the  run, and what
-//!           (fixed for a drain)  scheduler       is in doubt
+//! report               a row for each pod, and a verdict for each node
+//! simulation           plays the drain in many orders, and picks the typical one
+//! scenario             what is known about one drain before any order is chosen
+//! workloads            whether a replacement is made, and what it looks like
+//! scheduler            where a pod fits
+//! admission, eviction  what the API server allows
+//! drainer              which pods kubectl evicts
+//! context              the snapshot and its indexes; beside it owners, rules and notes
 //! ```
 
 mod admission;
-mod budgets;
-mod costs;
-mod garbage;
+mod drainer;
+mod eviction;
 mod index;
-mod kubectl;
+mod memo;
 mod notes;
 pub(crate) mod owners;
 mod report;
+mod requests;
 mod rules;
-mod sampling;
 mod scenario;
 mod scheduler;
-mod signs;
 mod simulation;
-mod termination;
 mod workloads;
 mod world;
 
-use std::{cmp::Reverse, rc::Rc};
+use std::rc::Rc;
 
 use jiff::Timestamp;
 
 use self::{
+    eviction::BudgetCache,
     notes::Notes,
     scenario::Scenario,
-    scheduler::{Ledger, Pending},
+    scheduler::{Ledger, NodeTable, Pending},
     simulation::Detail,
+    workloads::WorkloadContext,
     world::World,
 };
-use crate::api::{DrainReportStatus, Gap, PodReport, Reason, Summary, Verdict};
-use crate::cluster::{Key, Pod, Snapshot};
+use crate::cluster::{Pod, Snapshot};
 
+pub(crate) use drainer::{DEFAULT_DRAIN_TAINTS, DrainSigns, Sign};
+pub(crate) use report::{NodeForecast, NodeOutline};
 pub(crate) use rules::Rules;
-pub(crate) use signs::{DEFAULT_DRAIN_TAINTS, DrainSigns, Sign};
-
-/// Between drains. Keeps the memory of forecasting every node from growing with the cluster.
-const MOST_WORKLOADS_KEPT: usize = 256;
-
-/// What a drain does to the pods of one node.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct NodeForecast {
-    pub(crate) node: String,
-    /// Worst first.
-    pub(crate) pods: Vec<PodReport>,
-    pub(crate) required_flags: Vec<String>,
-    pub(crate) gaps: Vec<Gap>,
-}
-
-impl NodeForecast {
-    /// A status with the forecast's fields filled in, in phase `Preview`.
-    pub(crate) fn into_status(self) -> DrainReportStatus {
-        DrainReportStatus {
-            verdict: Verdict::of(&self.pods, &self.gaps),
-            summary: Summary::of(&self.pods),
-            required_flags: self.required_flags,
-            gaps: self.gaps,
-            pods: self.pods,
-            ..DrainReportStatus::default()
-        }
-    }
-}
-
-/// A node's verdict without the rows behind it.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct NodeOutline {
-    pub(crate) node: String,
-    pub(crate) verdict: Verdict,
-    pub(crate) verdict_ignoring_disposable: Verdict,
-    pub(crate) summary: Summary,
-    /// The main cause of a verdict other than `Safe`, and the pod that has it.
-    pub(crate) cause: Option<(Reason, Key)>,
-    pub(crate) gaps: Vec<Gap>,
-}
-
-impl From<NodeForecast> for NodeOutline {
-    fn from(
-        NodeForecast {
-            node, pods, gaps, ..
-        }: NodeForecast,
-    ) -> Self {
-        // Of the pods that are equally bad, one that somebody would miss.
-        let harmed = pods.iter().filter(|pod| pod.verdict() > Verdict::Safe);
-        let worst = harmed.min_by_key(|pod| (Reverse(pod.verdict()), pod.disposable));
-        let key = |pod: &PodReport| Key {
-            namespace: (&pod.namespace).into(),
-            name: (&pod.name).into(),
-        };
-        Self {
-            verdict: Verdict::of(&pods, &gaps),
-            verdict_ignoring_disposable: Verdict::ignoring_disposable(&pods, &gaps),
-            summary: Summary::of(&pods),
-            cause: worst.and_then(|pod| Some((pod.main_finding()?.reason, key(pod)))),
-            node,
-            gaps,
-        }
-    }
-}
+#[allow(unused_imports)] // Until the controller calls it.
+pub(crate) use workloads::wants_replacement;
 
 /// Answers any number of questions about one snapshot, sharing the work between them.
 pub(crate) struct Forecaster<'a> {
-    world: Rc<World<'a>>,
-    /// Made for the first drain.
-    stage: Option<(Ledger<'a>, Vec<Rc<Pending<'a>>>)>,
+    world: Rc<WorkloadContext<'a>>,
+    budgets: BudgetCache<'a>,
+    /// The scheduler's view of the cluster, and the Pending pods. Built for the first drain.
+    scheduler: Option<(Ledger<'a>, Vec<Rc<Pending<'a>>>)>,
 }
 
 impl<'a> Forecaster<'a> {
     pub(crate) fn new(snapshot: &'a Snapshot, rules: &'a Rules, now: Timestamp) -> Self {
+        let world = Rc::new(World::new(snapshot, rules, now.into()));
+        let nodes = Rc::new(NodeTable::new(snapshot));
         Self {
-            world: Rc::new(World::new(snapshot, rules, now.into())),
-            stage: None,
+            world: Rc::new(WorkloadContext::new(world, nodes)),
+            budgets: BudgetCache::default(),
+            scheduler: None,
         }
     }
 
@@ -145,16 +93,15 @@ impl<'a> Forecaster<'a> {
         if nodes.is_empty() {
             return Vec::new();
         }
-        let (ledger, pending) = self.stage.get_or_insert_with(|| {
-            let ledger = Ledger::new(world.clone());
+        let (ledger, pending) = self.scheduler.get_or_insert_with(|| {
+            let ledger = Ledger::new(world.base.clone(), world.nodes.clone());
             let pending = Pending::all(&ledger);
             (ledger, pending)
         });
-        world.workloads.bound(MOST_WORKLOADS_KEPT);
-        world.foreign_workloads.bound(MOST_WORKLOADS_KEPT);
+        world.trim_caches();
         ledger.drain(&nodes);
-        let scenario = Scenario::new(world, &nodes, pending);
-        let playout = sampling::forecast(ledger, &scenario, detail);
+        let scenario = Scenario::new(world, &self.budgets, &nodes, pending);
+        let playout = simulation::forecast(ledger, &scenario, detail);
         report::by_node(world, &nodes, scenario, playout)
     }
 
@@ -168,7 +115,8 @@ impl<'a> Forecaster<'a> {
         });
         at_risk
             .filter(|pod| {
-                !budgets::gate(world, pod, |_| true, &mut Notes::default()).refuses_now(pod)
+                !eviction::gate(world, &self.budgets, pod, |_| true, &mut Notes::default())
+                    .refuses_now(pod)
             })
             .collect()
     }

@@ -52,11 +52,16 @@ impl Notes {
 /// Sets of kinds, from which the gaps follow.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Reliance {
-    consulted: u32,
-    missed: u32,
+    consulted: KindSet,
+    missed: KindSet,
 }
 
-fn bit(kind: Kind) -> u32 {
+/// One bit for each kind.
+type KindSet = u64;
+
+const _: () = assert!(Kind::ALL.len() <= KindSet::BITS as usize, "widen KindSet");
+
+fn bit(kind: Kind) -> KindSet {
     1 << kind as u32
 }
 
@@ -125,29 +130,4 @@ fn effect(kind: Kind) -> &'static str {
             "One that was not read may change or refuse a replacement."
         }
     }
-}
-
-/// `a`, `a and b`, or `a, b, c and 4 more`.
-pub(super) fn some_of<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
-    let mut items = items.into_iter();
-    let mut shown: Vec<_> = items
-        .by_ref()
-        .take(3)
-        .map(|item| item.to_string())
-        .collect();
-    let last = match items.count() {
-        0 => shown.pop().unwrap_or_default(),
-        more => format!("{more} more"),
-    };
-    if shown.is_empty() {
-        last
-    } else {
-        format!("{} and {last}", shown.join(", "))
-    }
-}
-
-/// `1 pod`, `2 pods`.
-pub(super) fn counted<N: ToString>(number: N, noun: &str) -> String {
-    let number = number.to_string();
-    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }

@@ -1,15 +1,80 @@
 //! Turns a played drain into rows, node by node.
 
+use std::cmp::Reverse;
+
 use super::{
-    NodeForecast,
-    notes::{Notes, Reliance, some_of},
+    notes::{Notes, Reliance},
     owners,
     scenario::{Scenario, Subject},
     simulation::Playout,
     world::World,
 };
-use crate::api::{Confidence, Eviction, Fate, Outcome, PodReport, Reason};
-use crate::cluster::NodeId;
+use crate::api::{
+    Confidence, DrainReportStatus, Eviction, Fate, Gap, Outcome, PodReport, Reason, Summary,
+    Verdict,
+};
+use crate::cluster::{Key, NodeId};
+use crate::wording::some_of;
+
+/// What a drain does to the pods of one node.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct NodeForecast {
+    pub(crate) node: String,
+    /// Worst first.
+    pub(crate) pods: Vec<PodReport>,
+    pub(crate) required_flags: Vec<String>,
+    pub(crate) gaps: Vec<Gap>,
+}
+
+impl NodeForecast {
+    /// A status with the forecast's fields filled in, in phase `Preview`.
+    pub(crate) fn into_status(self) -> DrainReportStatus {
+        DrainReportStatus {
+            verdict: Verdict::of(&self.pods, &self.gaps),
+            summary: Summary::of(&self.pods),
+            required_flags: self.required_flags,
+            gaps: self.gaps,
+            pods: self.pods,
+            ..DrainReportStatus::default()
+        }
+    }
+}
+
+/// A node's verdict without the rows behind it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct NodeOutline {
+    pub(crate) node: String,
+    pub(crate) verdict: Verdict,
+    pub(crate) verdict_ignoring_disposable: Verdict,
+    pub(crate) summary: Summary,
+    /// The main cause of a verdict other than `Safe`, and the pod that has it.
+    pub(crate) cause: Option<(Reason, Key)>,
+    pub(crate) gaps: Vec<Gap>,
+}
+
+impl From<NodeForecast> for NodeOutline {
+    fn from(
+        NodeForecast {
+            node, pods, gaps, ..
+        }: NodeForecast,
+    ) -> Self {
+        // Of the pods that are equally bad, one that somebody would miss.
+        let harmed = pods.iter().filter(|pod| pod.verdict() > Verdict::Safe);
+        let worst = harmed.min_by_key(|pod| (Reverse(pod.verdict()), pod.disposable));
+        let key = |pod: &PodReport| Key {
+            namespace: (&pod.namespace).into(),
+            name: (&pod.name).into(),
+        };
+        Self {
+            verdict: Verdict::of(&pods, &gaps),
+            verdict_ignoring_disposable: Verdict::ignoring_disposable(&pods, &gaps),
+            summary: Summary::of(&pods),
+            cause: worst.and_then(|pod| Some((pod.main_finding()?.reason, key(pod)))),
+            node,
+            gaps,
+        }
+    }
+}
 
 pub(super) fn by_node(
     world: &World,

@@ -5,13 +5,11 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    budgets::{self, BudgetModel, Gate},
-    costs,
-    kubectl::{self, Flags},
+    drainer::kubectl::{self, Flags},
+    eviction::{self, BudgetCache, BudgetModel, Gate, side_effects, termination},
     notes::Notes,
     scheduler::Pending,
-    termination,
-    workloads::{self, Plan, Prospect, Replacement, Succession, Workload},
+    workloads::{self, Plan, Prospect, Replacement, Succession, Workload, WorkloadContext},
     world::{World, owner_key},
 };
 use crate::api::Fate;
@@ -33,6 +31,7 @@ pub(super) struct Subject<'a> {
 }
 
 pub(super) struct Scenario<'a> {
+    pub(super) world: Rc<WorkloadContext<'a>>,
     /// Node by node.
     pub(super) subjects: Vec<Subject<'a>>,
     /// For each node.
@@ -49,7 +48,12 @@ pub(super) struct Scenario<'a> {
 
 impl<'a> Scenario<'a> {
     /// `nodes` must be sorted.
-    pub(super) fn new(world: &World<'a>, nodes: &[NodeId], pending: &[Rc<Pending<'a>>]) -> Self {
+    pub(super) fn new(
+        world: &Rc<WorkloadContext<'a>>,
+        budgets: &BudgetCache<'a>,
+        nodes: &[NodeId],
+        pending: &[Rc<Pending<'a>>],
+    ) -> Self {
         let stays_up = |id| {
             world
                 .snapshot
@@ -64,11 +68,12 @@ impl<'a> Scenario<'a> {
                     .snapshot
                     .pods_on(node)
                     .iter()
-                    .map(|&id| Subject::new(world, id, &mut needed, stays_up)),
+                    .map(|&id| Subject::new(world, budgets, id, &mut needed, stays_up)),
             );
             flags.push(needed);
         }
         let mut scenario = Self {
+            world: world.clone(),
             subject_of: subjects.iter().map(|subject| subject.id).zip(0..).collect(),
             subjects,
             flags,
@@ -166,7 +171,8 @@ impl<'a> Scenario<'a> {
 
 impl<'a> Subject<'a> {
     fn new(
-        world: &World<'a>,
+        world: &WorkloadContext<'a>,
+        budgets: &BudgetCache<'a>,
         id: PodId,
         flags: &mut Flags,
         stays_up: impl Fn(PodId) -> bool,
@@ -183,11 +189,11 @@ impl<'a> Subject<'a> {
                 notes,
             };
         }
-        let gate = Some(budgets::gate(world, pod, stays_up, &mut notes));
+        let gate = Some(eviction::gate(world, budgets, pod, stays_up, &mut notes));
         let plan = workloads::plan(world, pod, &mut notes);
         termination::explain(world, pod, &mut notes);
         if pod.is_active() {
-            costs::explain(world, pod, &mut notes);
+            side_effects::explain(world, pod, &mut notes);
         }
         Self {
             id,

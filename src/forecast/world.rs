@@ -1,19 +1,12 @@
 //! A snapshot with everything that is worked out from it once, on first use, for all its drains.
 
-use std::{
-    cell::{OnceCell, RefCell},
-    hash::Hash,
-    rc::Rc,
-};
+use std::{cell::OnceCell, hash::Hash};
 
 use foldhash::HashMap;
 
 use super::{
-    Rules,
-    budgets::BudgetModel,
     index::{ByLabels, BySelector},
-    scheduler::NodeTable,
-    workloads::Workload,
+    rules::Rules,
 };
 use crate::cluster::{
     Budget, Claim, CohortId, Health, Kind, Meta, Node, Object, OwnerRef, PersistentVolume, Pod,
@@ -31,11 +24,6 @@ pub(super) struct World<'a> {
     pub(super) snapshot: &'a Snapshot,
     pub(super) rules: &'a Rules,
     pub(super) now: Time,
-    pub(super) nodes: NodeTable<'a>,
-    pub(super) workloads: Memo<OwnerKey<'a>, Rc<Workload<'a>>>,
-    /// By namespace and owner, since kinds of one name in two groups are two kinds.
-    pub(super) foreign_workloads: Memo<(&'a str, &'a str, &'a Uid), Rc<Workload<'a>>>,
-    pub(super) budgets: Memo<(&'a str, &'a str), Rc<BudgetModel<'a>>>,
     released_claims: OnceCell<HashMap<(&'a str, &'a str), Vec<bool>>>,
     available_volumes: OnceCell<Vec<&'a PersistentVolume>>,
     namespaces: HashMap<&'a str, NamespaceIndex<'a>>,
@@ -46,6 +34,12 @@ pub(super) type OwnerKey<'a> = (&'a str, &'a str, &'a str);
 
 pub(super) fn owner_key<'a>(dependent: &'a Meta, owner: &'a OwnerRef) -> OwnerKey<'a> {
     (&dependent.namespace, &owner.kind, &owner.name)
+}
+
+pub(super) fn is_controlled_by(pod: &Pod, owner: &Meta) -> bool {
+    pod.meta
+        .controller()
+        .is_some_and(|controller| controller.uid == owner.uid && controller.name == owner.name)
 }
 
 #[derive(Default)]
@@ -67,10 +61,6 @@ impl<'a> World<'a> {
             snapshot,
             rules,
             now,
-            nodes: NodeTable::new(snapshot),
-            workloads: Memo::default(),
-            foreign_workloads: Memo::default(),
-            budgets: Memo::default(),
             released_claims: OnceCell::new(),
             available_volumes: OnceCell::new(),
             namespaces: namespaces.collect(),
@@ -160,12 +150,7 @@ impl<'a> World<'a> {
     /// The pods that a workload controls, in any state.
     pub(super) fn pods_of(&self, owner: &Meta) -> impl Iterator<Item = PodId> {
         let owned = self.pods_owned_by(&owner.namespace, &owner.uid);
-        owned.filter(|&id| {
-            self.pod(id)
-                .meta
-                .controller()
-                .is_some_and(|c| c.uid == owner.uid && c.name == owner.name)
-        })
+        owned.filter(|&id| is_controlled_by(self.pod(id), owner))
     }
 
     pub(super) fn pods_claiming(&self, claim: &Claim) -> &[PodId] {
@@ -285,31 +270,4 @@ pub(super) fn grouped<K: Eq + Hash, T>(items: impl Iterator<Item = (K, T)>) -> H
         groups.entry(key).or_default().push(item);
     }
     groups
-}
-
-/// Remembers what a pure function returned.
-pub(super) struct Memo<K, V>(RefCell<HashMap<K, V>>);
-
-impl<K, V> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(RefCell::default())
-    }
-}
-
-impl<K: Eq + Hash, V: Clone> Memo<K, V> {
-    pub(super) fn get_or(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        if let Some(known) = self.0.borrow().get(&key) {
-            return known.clone();
-        }
-        let value = compute();
-        self.0.borrow_mut().insert(key, value.clone());
-        value
-    }
-
-    /// Starts afresh if it holds more than `most` values.
-    pub(super) fn bound(&self, most: usize) {
-        if self.0.borrow().len() > most {
-            self.0.take();
-        }
-    }
 }

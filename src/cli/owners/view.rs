@@ -5,8 +5,9 @@ use foldhash::HashMap;
 
 use super::row::{Owner, Ownership, Row, State};
 use crate::api::Verdict;
-use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Page, count, style_of};
+use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Page, style_of};
 use crate::cluster::Time;
+use crate::wording::counted;
 
 fn titled(rows: &[Row<'_>], place: &str) -> Page {
     let noun = if rows.iter().all(|row| row.kind == "Pod") {
@@ -15,7 +16,11 @@ fn titled(rows: &[Row<'_>], place: &str) -> Page {
         "object"
     };
     let mut page = Page::new();
-    page.prose("", BOLD, &format!("{} in {place}", count(rows.len(), noun)));
+    page.prose(
+        "",
+        BOLD,
+        &format!("{} in {place}", counted(rows.len(), noun)),
+    );
     page.blank();
     page
 }

@@ -1,15 +1,18 @@
 //! A plan as people read it.
 
-use super::{Batch, HeldNode, HeldPod, Plan};
+use super::PlanReport;
+use crate::cli::nodes::main_reason;
 use crate::cli::render::gaps::{write_gaps, write_markdown_gaps};
 use crate::cli::render::markdown::Markdown;
-use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Page, count, some_of, style_of};
+use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Page, style_of};
+use crate::rolling::{Batch, HeldNode, HeldPod};
+use crate::wording::{counted, some_of};
 
 const HEADER: &[&str] = &["BATCH", "VERDICT", "NODES"];
 const HELD_TITLE: &str = "In no batch until somebody acts";
 const SHOWN_PROBLEMS: usize = 2;
 
-impl Plan<'_> {
+impl PlanReport<'_> {
     pub(super) fn page(&self, origin: &str, wide: bool) -> Page {
         let mut page = Page::new();
         page.prose("", BOLD, &self.title(origin));
@@ -28,7 +31,7 @@ impl Plan<'_> {
                 (PLAIN, "  "),
                 (style_of(node.verdict), &node.verdict.to_string()),
             ]);
-            let problems = node.problems();
+            let problems = problems(node);
             let shown = if wide {
                 problems.len()
             } else {
@@ -42,7 +45,7 @@ impl Plan<'_> {
                 page.prose(
                     "    ",
                     DIM,
-                    &format!("and {}; -o wide lists them", count(more, "more problem")),
+                    &format!("and {}; -o wide lists them", counted(more, "more problem")),
                 );
             }
         }
@@ -67,7 +70,7 @@ impl Plan<'_> {
         for node in &self.needs_action {
             doc.paragraph(&format!("{}: {}", node.name, node.verdict));
             doc.bullets(
-                node.problems()
+                problems(node)
                     .iter()
                     .map(|(problem, remedy)| format!("{problem} Remedy: {remedy}")),
             );
@@ -82,18 +85,19 @@ impl Plan<'_> {
         let planned: usize = self.batches.iter().map(|batch| batch.nodes.len()).sum();
         format!(
             "Plan for {origin}: {planned} of {} in {}, at most {} at a time",
-            count(planned + self.needs_action.len(), "node"),
-            count(self.batches.len(), "batch"),
+            counted(planned + self.needs_action.len(), "node"),
+            counted(self.batches.len(), "batch"),
             self.max_unavailable
         )
     }
 
     fn rows(&self) -> Vec<Vec<Cell>> {
         let row = |(batch, number): (&Batch<'_>, usize)| {
-            let reason = if batch.reason.is_empty() {
+            let reason = batch.worst.map(main_reason).unwrap_or_default();
+            let reason = if reason.is_empty() {
                 String::new()
             } else {
-                format!("; {}", batch.reason)
+                format!("; {reason}")
             };
             vec![
                 number.to_string().into(),
@@ -105,33 +109,31 @@ impl Plan<'_> {
     }
 }
 
-impl HeldNode<'_> {
-    /// Each with its remedy. Replicas that have the same one share it.
-    fn problems(&self) -> Vec<(String, &str)> {
-        let problem = |pods: &[HeldPod]| {
-            let names: Vec<_> = pods
-                .iter()
-                .map(|pod| format!("{}/{}", pod.namespace, pod.name))
-                .collect();
-            let message = pods[0]
-                .finding
-                .as_ref()
-                .map_or("", |finding| &finding.message);
-            format!("{}: {message}", some_of(&names, 3))
-        };
-        let alike = self
-            .pods
-            .chunk_by(|a, b| a.finding == b.finding && a.namespace == b.namespace);
-        alike
-            .map(|pods| {
-                (
-                    problem(pods),
-                    pods[0]
-                        .finding
-                        .as_ref()
-                        .map_or("", |finding| &finding.remedy),
-                )
-            })
-            .collect()
-    }
+/// Each with its remedy. Replicas that have the same one share it.
+fn problems<'n>(node: &'n HeldNode) -> Vec<(String, &'n str)> {
+    let problem = |pods: &[HeldPod]| {
+        let names: Vec<_> = pods
+            .iter()
+            .map(|pod| format!("{}/{}", pod.namespace, pod.name))
+            .collect();
+        let message = pods[0]
+            .finding
+            .as_ref()
+            .map_or("", |finding| &finding.message);
+        format!("{}: {message}", some_of(names))
+    };
+    let alike = node
+        .pods
+        .chunk_by(|a, b| a.finding == b.finding && a.namespace == b.namespace);
+    alike
+        .map(|pods| {
+            (
+                problem(pods),
+                pods[0]
+                    .finding
+                    .as_ref()
+                    .map_or("", |finding| &finding.remedy),
+            )
+        })
+        .collect()
 }

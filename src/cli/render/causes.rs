@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::text::{count, some_of};
 use crate::api::{Confidence, Eviction, Fate, Finding, PodReport, Reason, Verdict};
+use crate::wording::{at_most, counted};
 
 /// Unless all is asked for, the rest become a count.
 const SHOWN_WORKLOADS: usize = 8;
@@ -68,7 +68,7 @@ pub(super) fn causes<'a>(pods: impl Iterator<Item = &'a PodReport>, all: bool) -
     }
     let cause =
         |((Reverse(verdict), _, label, reason), pods): ((_, _, _, Option<Reason>), Vec<_>)| {
-            let title = count(pods.len(), "pod")
+            let title = counted(pods.len(), "pod")
                 + &reason
                     .map(|reason| format!(", {reason}"))
                     .unwrap_or_default();
@@ -131,7 +131,7 @@ fn entries(
         if kind.is_some() {
             let mut names: Vec<&str> = pods.iter().map(|pod| pod.name.as_str()).collect();
             names.sort_unstable();
-            subject += &format!(": {}", some_of(&names, limit(SHOWN_NAMES)));
+            subject += &format!(": {}", at_most(limit(SHOWN_NAMES), names));
         }
         subject += &remarks(pods);
         let lines = lines(pods, main, shared_remedy, all);
@@ -146,8 +146,12 @@ fn entries(
     let left_out = workloads.len().saturating_sub(shown);
     (
         entries,
-        (left_out > 0)
-            .then(|| format!("and {}; --all lists them", count(left_out, "more workload"))),
+        (left_out > 0).then(|| {
+            format!(
+                "and {}; --all lists them",
+                counted(left_out, "more workload")
+            )
+        }),
     )
 }
 

@@ -1,7 +1,8 @@
 //! A report's pods, counted and listed.
 
-use super::text::{Cell, count, style_of};
+use super::text::{Cell, style_of};
 use crate::api::{DrainReportStatus, Eviction, Fate, PodReport, Summary};
+use crate::wording::counted;
 
 /// `9 pods: 1 lost, 2 blocked, 3 move, 3 stay.` A blocked pod meets no fate, so it has none here.
 pub(super) fn tally<'a>(statuses: impl Iterator<Item = &'a DrainReportStatus> + Clone) -> String {
@@ -54,7 +55,7 @@ pub(super) fn tally<'a>(statuses: impl Iterator<Item = &'a DrainReportStatus> + 
     };
     match total(|summary| summary.pods) {
         0 => "No pods.".into(),
-        pods => format!("{}: {}.{hanging}", count(pods, "pod"), parts.join(", ")),
+        pods => format!("{}: {}.{hanging}", counted(pods, "pod"), parts.join(", ")),
     }
 }
 

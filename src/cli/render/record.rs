@@ -2,8 +2,9 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::text::{Cell, count, style_of};
+use super::text::{Cell, style_of};
 use crate::api::{DrainReportStatus, Eviction, Outcome, Phase, PodReport};
+use crate::wording::counted;
 
 pub(super) const OUTCOME_HEADER: &[&str] = &["POD", "FORECAST", "OUTCOME"];
 
@@ -52,7 +53,7 @@ pub(super) fn progress(status: &DrainReportStatus) -> Vec<String> {
     if let Some(omitted @ 1..) = status.omitted_pods {
         lines.push(format!(
             "The report was too large, and leaves out its {}.",
-            count(omitted.unsigned_abs() as usize, "most harmless row")
+            counted(omitted.unsigned_abs() as usize, "most harmless row")
         ));
     }
     lines

@@ -8,8 +8,9 @@ use super::markdown::Markdown;
 use super::pods::{self, tally};
 use super::record;
 use super::shell::drain_commands;
-use super::text::{BOLD, Cell, DIM, PLAIN, Page, count, some_of, style_of};
+use super::text::{BOLD, Cell, DIM, PLAIN, Page, style_of};
 use crate::api::{DrainReport, DrainReportStatus, Gap, Phase, PodReport, Reason, Verdict};
+use crate::wording::{at_most, counted};
 
 /// Unless all is asked for, safe nodes past this many become a count.
 const SHOWN_NODES: usize = 20;
@@ -186,7 +187,7 @@ impl<'a> Reports<'a> {
             let names: Vec<_> = marked.map(|(name, _)| name).collect();
             sentences.push(format!(
                 "Already cordoned or marked: {}. That alone evicts nothing.",
-                some_of(&names, 4)
+                at_most(4, names)
             ));
         }
         let gated = self
@@ -220,7 +221,7 @@ impl<'a> Reports<'a> {
         let rest = rest.first().map(|(_, status)| {
             format!(
                 "and {}, at worst {}; --all lists them",
-                count(left_out, "more node"),
+                counted(left_out, "more node"),
                 status.verdict
             )
         });
@@ -261,7 +262,7 @@ impl<'a> Reports<'a> {
             };
             format!(
                 "{} {verb} harmless; -o wide lists {them}.{staying}",
-                count(harmless.len(), &format!("{more}pod"))
+                counted(harmless.len(), &format!("{more}pod"))
             )
         })
     }

@@ -51,25 +51,6 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     escaped.into()
 }
 
-/// `1 pod`, `2 pods`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    let ending = match number {
-        1 => "",
-        _ if noun.ends_with("ch") => "es",
-        _ => "s",
-    };
-    format!("{number} {noun}{ending}")
-}
-
-/// `a, b, c and 4 more`.
-pub(crate) fn some_of(names: &[impl AsRef<str>], limit: usize) -> String {
-    let shown: Vec<&str> = names.iter().take(limit).map(AsRef::as_ref).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
-}
-
 pub(crate) struct Cell(pub(crate) Style, pub(crate) String);
 
 impl<T: Into<String>> From<T> for Cell {

@@ -1,6 +1,6 @@
 //! The Priority and RuntimeClass admission plugins.
 
-use super::{Applicant, rejection};
+use super::request::{Applicant, rejection};
 use crate::api::Finding;
 use crate::cluster::{Coverage, Kind, PriorityClass, RuntimeClass};
 use crate::forecast::{notes::Notes, world::World};

@@ -1,11 +1,11 @@
 //! The LimitRanger admission plugin: defaults first, then bounds.
 
-use super::{Applicant, rejection};
+use super::request::{Applicant, rejection};
 use crate::api::Finding;
 use crate::cluster::{Kind, Limit, LimitRange, PodSpec, Quantity};
 use crate::forecast::{
     notes::Notes,
-    scheduler::resources::{self, Side},
+    requests::{self, Side},
     world::World,
 };
 
@@ -52,7 +52,7 @@ fn violation(limit: &Limit, spec: &PodSpec) -> Option<String> {
                     .chain([&spec.resources]);
                 lists
                     .any(|list| side.of(list).has(name))
-                    .then(|| resources::without_overhead(spec, name, side))
+                    .then(|| requests::without_overhead(spec, name, side))
             };
             out_of_bounds(limit, declared).map(|why| format!("the pod {why}"))
         }

@@ -5,22 +5,15 @@ mod defaults;
 mod limit_range;
 mod pod_security;
 pub(super) mod quota;
+mod request;
 pub(super) mod webhooks;
 
 pub(super) use defaults::merge_label_keys;
+pub(super) use request::Applicant;
 
 use super::{notes::Notes, world::World};
-use crate::api::{Finding, Reason};
-use crate::cluster::{Labels, PodSpec};
-
-/// A pod on its way through admission.
-pub(super) struct Applicant<'p> {
-    pub(super) namespace: &'p str,
-    pub(super) labels: &'p Labels,
-    pub(super) spec: PodSpec,
-    /// The spec of the pod that it replaces, to stand in for a class that was not read.
-    pub(super) predecessor: &'p PodSpec,
-}
+use crate::api::Finding;
+use crate::cluster::PodSpec;
 
 /// Quota is left to the simulation, since it depends on what has gone before.
 pub(super) fn admit(
@@ -37,12 +30,4 @@ pub(super) fn admit(
     merge_label_keys(&mut pod.spec, pod.labels);
     quota::check_declared(world, &pod)?;
     Ok(pod.spec)
-}
-
-fn rejection(why: impl std::fmt::Display, remedy: impl Into<String>) -> Finding {
-    Finding::new(
-        Reason::AdmissionRejected,
-        format!("The API server refuses the replacement: {why}."),
-        remedy,
-    )
 }

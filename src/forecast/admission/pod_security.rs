@@ -2,7 +2,7 @@
 //!
 //! Only the controls that workloads commonly break are checked.
 
-use super::{Applicant, rejection};
+use super::request::{Applicant, rejection};
 use crate::api::Finding;
 use crate::cluster::{PodSpec, Security};
 use crate::forecast::{notes::Notes, world::World};

@@ -2,11 +2,11 @@
 
 use foldhash::HashMap;
 
-use super::Applicant;
+use super::request::Applicant;
 use crate::api::{Finding, Reason};
 use crate::cluster::{PodSpec, Quantity, Quota, Requirement};
 use crate::forecast::{
-    scheduler::resources::{self, Side},
+    requests::{self, Side},
     world::World,
 };
 
@@ -123,10 +123,10 @@ fn usage(spec: &PodSpec, line: &str) -> Quantity {
     let (side, resource) = side_and_resource(line);
     match resource {
         "pods" | OBJECT_COUNT => Quantity::ONE,
-        "cpu" | "memory" | "ephemeral-storage" => resources::total(spec, resource, side),
+        "cpu" | "memory" | "ephemeral-storage" => requests::total(spec, resource, side),
         // Extended resources are counted only under the `requests.` prefix.
         _ if side == Side::Requests && (line != resource || line.starts_with("hugepages-")) => {
-            resources::total(spec, resource, side)
+            requests::total(spec, resource, side)
         }
         _ => Quantity::ZERO,
     }

@@ -1,7 +1,7 @@
 //! Mutating webhooks cannot be read, but what they did to the running pod can.
 
 use crate::cluster::{Container, PodSpec};
-use crate::forecast::scheduler::resources::{self, Side};
+use crate::forecast::requests::{self, Side};
 
 /// The template, with what was probably injected into the running pod and will be again.
 /// `same_template` says that the pod is known to have been made from this very template.
@@ -52,7 +52,7 @@ pub(in crate::forecast) fn reinjected(
 
 /// Whether the running pod differs from the admitted template in a way that the scheduler weighs.
 pub(in crate::forecast) fn schedules_differently(admitted: &PodSpec, running: &PodSpec) -> bool {
-    let request = |spec, resource| resources::total(spec, resource, Side::Requests);
+    let request = |spec, resource| requests::total(spec, resource, Side::Requests);
     admitted.affinity != running.affinity
         || admitted.topology_spread_constraints != running.topology_spread_constraints
         || running

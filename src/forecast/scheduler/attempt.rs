@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use strum::{EnumIter, IntoEnumIterator};
 
 use super::{
-    Ledger, Newcomer, host_ports, node_affinity, pod_affinity::Neighbours, resources, taints,
-    topology_spread::Skew, volume_limits, volume_restrictions,
+    host_ports, ledger::Ledger, newcomer::Newcomer, node_affinity, pod_affinity::Neighbours,
+    resources, taints, topology_spread::Skew, volume_limits, volume_restrictions,
 };
 use crate::cluster::{NodeId, PodId};
 
@@ -94,7 +94,7 @@ impl<'l, 'a> Attempt<'l, 'a> {
         match filter {
             Filter::Cordon => !ledger.is_cordoned(node) || pod.tolerates_cordon,
             Filter::Taints => {
-                !ledger.world.nodes.tainted[node]
+                !ledger.nodes.tainted[node]
                     || taints::untolerated(pod.spec(), ledger.node(node)).is_none()
             }
             Filter::NodeAffinity => node_affinity::matches(pod.spec(), ledger.node(node)),
@@ -110,7 +110,10 @@ impl<'l, 'a> Attempt<'l, 'a> {
             }
             Filter::AttachLimit => volume_limits::exceeded(ledger, pod, node).is_none(),
             Filter::VolumeAffinity => pod.volumes.out_of_reach(ledger.node(node)).is_none(),
-            Filter::VolumeBinding => pod.volumes.picks(ledger, node).is_ok(),
+            Filter::VolumeBinding => pod
+                .volumes
+                .picks(ledger.node(node), &ledger.changes.volumes_taken)
+                .is_ok(),
             Filter::VolumeZone => pod.volumes.in_other_zone(ledger.node(node)).is_none(),
             Filter::TopologySpread => self.skews.iter().all(|skew| skew.allows(node)),
             Filter::PodAffinity => self.neighbours.attract(node),
@@ -137,7 +140,7 @@ impl<'l, 'a> Attempt<'l, 'a> {
     /// The nodes that its selectors and volumes leave, and perhaps more.
     pub(super) fn within_reach(&self) -> Cow<'l, [NodeId]> {
         let anchors = node_affinity::anchors(self.pod.spec()).chain(self.pod.volumes.anchors());
-        self.ledger.world.nodes.labelled(anchors)
+        self.ledger.nodes.labelled(anchors)
     }
 
     /// The shortest list at hand that holds every node that fits.

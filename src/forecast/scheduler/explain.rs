@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Attempt, attempt::Filter, host_ports, node_affinity, resources, taints, unmodelled,
-    volume_limits, volume_restrictions,
+    attempt::{Attempt, Filter},
+    host_ports, node_affinity, resources, taints, unmodelled, volume_limits, volume_restrictions,
 };
 use crate::api::{Finding, Reason};
 use crate::cluster::{NodeId, Quantity};
-use crate::forecast::notes::{Notes, counted, some_of};
+use crate::forecast::notes::Notes;
+use crate::wording::{counted, some_of};
 
 /// With `thorough` off only a few nodes are asked: enough to name a cause, but not to count.
 pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> Notes {
@@ -63,7 +64,7 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
         format!("0/{total} nodes are available: {counts}."),
         remedy,
     );
-    unmodelled::explain_unseen_nodes(&ledger.world, attempt.pod, &mut notes);
+    unmodelled::explain_unseen_nodes(&ledger.world, &ledger.nodes, attempt.pod, &mut notes);
     notes
 }
 
@@ -222,7 +223,10 @@ impl Cause<'_, '_, '_> {
             Filter::VolumeBinding => {
                 let cause = format!(
                     "Claim {} finds no free volume that suits it, and none can be provisioned",
-                    pod.volumes.picks(ledger, first).err()?.name
+                    pod.volumes
+                        .picks(ledger.node(first), &ledger.changes.volumes_taken)
+                        .err()?
+                        .name
                 );
                 (
                     Reason::NoVolumeToBind,

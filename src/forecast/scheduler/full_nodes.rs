@@ -5,7 +5,7 @@ use std::{cell::RefCell, ops::Range, rc::Rc};
 
 use foldhash::HashMap;
 
-use super::resources::Shape;
+use super::pod_info::Shape;
 use crate::cluster::NodeId;
 
 /// For lists of nodes that outlive the run, each known by its place in memory, the smallest

@@ -1,21 +1,7 @@
 //! NodePorts.
 
-use super::Ledger;
-use crate::cluster::{NodeId, PodId, PodSpec, Port};
-
-/// Of containers and sidecars: a plain init container holds none while the pod runs.
-pub(super) fn of(spec: &PodSpec) -> Vec<Port> {
-    let running = spec
-        .init_containers
-        .iter()
-        .filter(|c| c.is_sidecar())
-        .chain(&spec.containers);
-    running
-        .flat_map(|container| &container.ports)
-        .filter(|port| port.host_port > 0)
-        .cloned()
-        .collect()
-}
+use super::ledger::Ledger;
+use crate::cluster::{NodeId, PodId, Port};
 
 pub(super) fn protocol(port: &Port) -> &str {
     if port.protocol.is_empty() {

@@ -5,15 +5,15 @@ use std::{cell::OnceCell, cmp::Reverse, rc::Rc};
 use foldhash::HashSet;
 
 use super::{
-    Newcomer, full_nodes::FullNodes, nodes::Column, pod_affinity::Repellers, resources::Shape,
-    topology_spread::Eligibility, volume_limits::Attachments,
+    anti_affinity_index::Repellers,
+    attachments::Attachments,
+    full_nodes::FullNodes,
+    newcomer::Newcomer,
+    nodes::{Eligibility, NodeTable},
+    pod_info::{Column, Shape},
 };
 use crate::cluster::{Labels, Node, NodeId, PodId, Selector};
-use crate::forecast::{
-    index::ByLabels,
-    termination,
-    world::{Memo, World},
-};
+use crate::forecast::{eviction::termination, index::ByLabels, memo::Memo, world::World};
 
 /// The first so many newcomers are scanned, not indexed, so that a one-node drain builds no index.
 const FEW_NEWCOMERS: usize = 32;
@@ -50,6 +50,7 @@ impl Standing {
 /// Pods keep their ids from the snapshot, and newcomers are numbered after them.
 pub(in crate::forecast) struct Ledger<'a> {
     pub(in crate::forecast) world: Rc<World<'a>>,
+    pub(super) nodes: Rc<NodeTable<'a>>,
     standings: Vec<Standing>,
     shapes: Vec<Rc<Shape>>,
     residents: Vec<Vec<PodId>>,
@@ -86,7 +87,7 @@ pub(super) struct Changes<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    pub(in crate::forecast) fn new(world: Rc<World<'a>>) -> Self {
+    pub(in crate::forecast) fn new(world: Rc<World<'a>>, nodes: Rc<NodeTable<'a>>) -> Self {
         let snapshot = world.snapshot;
         let mut ledger = Self {
             standings: vec![Standing::UNPLACED; snapshot.pods().len()],
@@ -94,7 +95,7 @@ impl<'a> Ledger<'a> {
             residents: (0..snapshot.nodes().len())
                 .map(|node| Vec::with_capacity(snapshot.pods_on(node).len()))
                 .collect(),
-            free: world.nodes.allocatable.clone(),
+            free: nodes.allocatable.clone(),
             roomiest: Vec::new(),
             repellers: Repellers::default(),
             attachments: OnceCell::new(),
@@ -110,10 +111,11 @@ impl<'a> Ledger<'a> {
             lost_domains: Memo::default(),
             changes: Changes::default(),
             world: world.clone(),
+            nodes: nodes.clone(),
         };
         for cohort in snapshot.cohorts() {
             let pod = snapshot.sample_of(cohort);
-            let shape = world.nodes.shape(&pod.spec);
+            let shape = nodes.shape(&pod.spec);
             ledger.lowest_priority = ledger.lowest_priority.min(shape.priority);
             ledger.repellers.add(&pod.meta.namespace, &pod.spec, cohort);
             ledger.shapes.resize(snapshot.pods_of(cohort).end, shape);
@@ -188,7 +190,10 @@ impl<'a> Ledger<'a> {
     }
 
     pub(in crate::forecast) fn bind(&mut self, id: PodId, pod: &Newcomer<'a>, node: NodeId) {
-        let volumes = pod.volumes.picks(self, node).unwrap_or_default();
+        let volumes = pod
+            .volumes
+            .picks(self.node(node), &self.changes.volumes_taken)
+            .unwrap_or_default();
         self.changes.volumes_taken.extend(volumes);
         self.change(
             id,
@@ -371,7 +376,7 @@ impl<'a> Ledger<'a> {
 
     /// Whether the node has another number of pods than in the snapshot.
     pub(super) fn has_changed(&self, node: NodeId) -> bool {
-        let slots = self.world.nodes.column("pods");
+        let slots = self.nodes.column("pods");
         self.free[slots][node] != self.roomiest[slots].0[node]
     }
 

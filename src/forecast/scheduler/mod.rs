@@ -1,5 +1,7 @@
 //! The default scheduler: one file for each family of filter, and the ledger that they read.
 
+mod anti_affinity_index;
+mod attachments;
 mod attempt;
 pub(super) mod explain;
 mod full_nodes;
@@ -10,8 +12,9 @@ mod node_affinity;
 mod nodes;
 mod pending;
 mod pod_affinity;
+mod pod_info;
 pub(super) mod preemption;
-pub(super) mod resources;
+mod resources;
 pub(super) mod scoring;
 mod taints;
 mod topology_spread;

@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use super::{
-    resources::Shape,
+    nodes::NodeTable,
+    pod_info::Shape,
     volume_binding::{ClaimSource, Volumes},
 };
 use crate::api::Finding;
@@ -24,6 +25,7 @@ impl<'a> Newcomer<'a> {
     /// Fails when one of its claims rules out every node.
     pub(in crate::forecast) fn new(
         world: &World<'a>,
+        nodes: &NodeTable,
         labels: Labels,
         spec: &Shared<PodSpec>,
         claims: ClaimSource<'a>,
@@ -34,7 +36,7 @@ impl<'a> Newcomer<'a> {
             labels,
             siblings: None,
             tolerates_cordon: spec.tolerates(&Taint::CORDON),
-            shape: world.nodes.shape(spec),
+            shape: nodes.shape(spec),
             volumes: Volumes::resolve(world, spec, claims, notes)?,
         })
     }

@@ -4,12 +4,12 @@ use std::{borrow::Cow, cell::OnceCell, collections::BTreeSet, rc::Rc};
 
 use foldhash::HashMap;
 
-use super::{resources::Shape, topology_spread::Eligibility};
-use crate::cluster::{NodeId, PodSpec, Shared, Snapshot, Text};
-use crate::forecast::{index::ByLabels, world::Memo};
+use super::pod_info::{Column, Shape};
+use crate::cluster::{
+    Labels, List, NodeId, NodeSelector, PodSpec, Shared, Snapshot, Text, Toleration,
+};
+use crate::forecast::{index::ByLabels, memo::Memo};
 
-/// A resource's place in the ledger.
-pub(super) type Column = usize;
 /// Numbers the values of one topology key.
 pub(super) type Domain = u32;
 
@@ -30,6 +30,15 @@ pub(in crate::forecast) struct NodeTable<'a> {
     /// How many domains a spread constraint ranges over, before any node is drained.
     pub(super) domain_counts: Memo<Eligibility, usize>,
     pub(super) autoscaler: OnceCell<Option<&'static str>>,
+}
+
+/// All that decides which nodes take part in a constraint, so that like workloads share a count.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Eligibility {
+    pub(super) key: Text,
+    pub(super) other_keys: Vec<Text>,
+    pub(super) affinity: Option<(Labels, Option<Shared<NodeSelector>>)>,
+    pub(super) tolerations: Option<List<Toleration>>,
 }
 
 /// The nodes, grouped by their value of one label.
@@ -83,7 +92,7 @@ impl<'a> NodeTable<'a> {
 
     pub(super) fn shape(&self, spec: &Shared<PodSpec>) -> Rc<Shape> {
         self.shapes.get_or(std::ptr::from_ref(&**spec), || {
-            Rc::new(Shape::new(self, spec))
+            Rc::new(Shape::new(spec, |resource| self.column(resource)))
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Attempt, ClaimSource, Ledger, Newcomer};
+use super::{attempt::Attempt, ledger::Ledger, newcomer::Newcomer, volume_binding::ClaimSource};
 use crate::cluster::{NodeId, PodId, PodSpec, Shared};
 use crate::forecast::{admission, notes::Notes};
 
@@ -46,6 +46,7 @@ impl<'a> Pending<'a> {
         };
         let pod = Newcomer::new(
             world,
+            &ledger.nodes,
             existing.meta.labels.clone(),
             &Shared::new(spec),
             claims,

@@ -3,42 +3,12 @@
 use std::rc::Rc;
 
 use super::{
-    Ledger, Newcomer,
-    nodes::{Domain, Topology},
+    ledger::Ledger,
+    newcomer::Newcomer,
+    nodes::{Domain, NodeTable, Topology},
 };
-use crate::cluster::{AffinityTerm, Labels, NodeId, PodId, PodSpec, Text};
-use crate::forecast::{index::BySelector, world::World};
-
-/// The pods that have anti-affinity terms, to be found by the labels that they repel.
-#[derive(Default)]
-pub(super) struct Repellers(BySelector);
-
-/// The scope of a term that may reach beyond its own namespace.
-const ANY_NAMESPACE: &str = "";
-
-impl Repellers {
-    pub(super) fn add(&mut self, namespace: &str, spec: &PodSpec, id: usize) {
-        for term in spec.anti_affinity_terms() {
-            if let Some(selector) = &term.label_selector {
-                self.0.add(
-                    if term.crosses_namespaces() {
-                        ANY_NAMESPACE
-                    } else {
-                        namespace
-                    },
-                    selector,
-                    id,
-                );
-            }
-        }
-    }
-
-    fn candidates(&self, pod: &Newcomer) -> impl Iterator<Item = usize> {
-        self.0
-            .candidates(pod.namespace, &pod.labels)
-            .chain(self.0.candidates(ANY_NAMESPACE, &pod.labels))
-    }
-}
+use crate::cluster::{AffinityTerm, Labels, NodeId, PodId, Text};
+use crate::forecast::world::World;
 
 /// A pod whose domain is closed to the newcomer.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,7 +45,7 @@ impl Neighbours {
         let wanted: Vec<_> = terms
             .iter()
             .map(|term| {
-                let topology = world.nodes.topology(&term.topology_key);
+                let topology = ledger.nodes.topology(&term.topology_key);
                 let mut domains: Vec<_> = companions
                     .iter()
                     .filter_map(|&(_, node)| topology.domain_of[node])
@@ -94,11 +64,14 @@ impl Neighbours {
         };
         for term in pod.spec().anti_affinity_terms() {
             let placed = selected(ledger, term, pod.namespace);
-            neighbours.bar(world, &term.topology_key, placed.into_iter(), false);
+            neighbours.bar(&ledger.nodes, &term.topology_key, placed.into_iter(), false);
         }
-        let existing = ledger.repellers.candidates(pod);
+        let existing = ledger.repellers.candidates(pod.namespace, &pod.labels);
         let existing = existing.map(|cohort| world.snapshot.pods_of(cohort));
-        let new = ledger.changes.repellers.candidates(pod);
+        let new = ledger
+            .changes
+            .repellers
+            .candidates(pod.namespace, &pod.labels);
         for others in existing.chain(new.map(|other| other..other + 1)) {
             let (home, _) = ledger.identity(others.start);
             for term in ledger.shape(others.start).spec.anti_affinity_terms() {
@@ -106,7 +79,7 @@ impl Neighbours {
                     let placed = others
                         .clone()
                         .filter_map(|other| Some((other, ledger.node_of(other)?)));
-                    neighbours.bar(world, &term.topology_key, placed, true);
+                    neighbours.bar(&ledger.nodes, &term.topology_key, placed, true);
                 }
             }
         }
@@ -119,7 +92,7 @@ impl Neighbours {
 
     fn bar(
         &mut self,
-        world: &World,
+        nodes: &NodeTable,
         key: &Text,
         pods: impl Iterator<Item = (PodId, NodeId)>,
         theirs: bool,
@@ -133,7 +106,7 @@ impl Neighbours {
             .iter()
             .position(|(topology, _)| topology.key == *key)
             .unwrap_or_else(|| {
-                self.barred.push((world.nodes.topology(key), Vec::new()));
+                self.barred.push((nodes.topology(key), Vec::new()));
                 self.barred.len() - 1
             });
         let (topology, repulsions) = &mut self.barred[place];

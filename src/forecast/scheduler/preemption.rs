@@ -4,7 +4,12 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
-use super::{Attempt, Ledger, Life, Newcomer, attempt::Filter, resources};
+use super::{
+    attempt::{Attempt, Filter},
+    ledger::{Ledger, Life},
+    newcomer::Newcomer,
+    resources,
+};
 use crate::cluster::{NodeId, PodId};
 
 /// The scheduler also stops looking once it has enough.

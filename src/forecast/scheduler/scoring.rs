@@ -2,7 +2,7 @@
 //!
 //! Only a `Likely` answer rests on a score. Image locality and preferred pod affinity are left out.
 
-use super::{Attempt, topology_spread};
+use super::{attempt::Attempt, topology_spread};
 use crate::cluster::{NodeId, Selector, Text};
 
 /// The best-scoring nodes, among which the scheduler picks at random.
@@ -42,7 +42,7 @@ pub(in crate::forecast) fn best(attempt: &Attempt, nodes: &[NodeId]) -> Vec<Node
 
 /// LeastAllocated plus BalancedAllocation, each out of 100.
 pub(in crate::forecast) fn room(attempt: &Attempt, node: NodeId) -> i64 {
-    let table = &attempt.ledger.world.nodes;
+    let table = &attempt.ledger.nodes;
     let [cpu, memory] = table.scored_columns.map(|column| {
         let left = attempt
             .ledger
@@ -70,7 +70,7 @@ fn crowding(attempt: &Attempt, nodes: &[NodeId]) -> Vec<i64> {
         .filter(|_| own.is_empty())
         .map(|(key, skew)| (key, *skew, pod.siblings));
     let weigh = |(key, skew, selector): (&Text, i32, Option<&Selector>)| {
-        let topology = ledger.world.nodes.topology(key);
+        let topology = ledger.nodes.topology(key);
         let occupied: Vec<_> = topology_spread::counted(ledger, pod.namespace, selector)
             .map(|(_, node)| node)
             .collect();

@@ -3,23 +3,13 @@
 use std::rc::Rc;
 
 use super::{
-    Ledger, Life, Newcomer, node_affinity,
-    nodes::{Domain, Topology},
+    ledger::{Ledger, Life},
+    newcomer::Newcomer,
+    node_affinity,
+    nodes::{Domain, Eligibility, Topology},
     taints,
 };
-use crate::cluster::{
-    Labels, List, NodeId, NodeSelector, PodId, Selector, Shared, SpreadConstraint, Taint, Text,
-    Toleration,
-};
-
-/// All that decides which nodes take part in a constraint, so that like workloads share a count.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Eligibility {
-    key: Text,
-    other_keys: Vec<Text>,
-    affinity: Option<(Labels, Option<Shared<NodeSelector>>)>,
-    tolerations: Option<List<Toleration>>,
-}
+use crate::cluster::{NodeId, PodId, Selector, SpreadConstraint, Taint, Text};
 
 /// One constraint, and how the pods that it counts lie at this moment.
 pub(super) struct Skew<'l> {
@@ -34,7 +24,7 @@ pub(super) struct Skew<'l> {
 
 impl<'l> Skew<'l> {
     pub(super) fn new(ledger: &Ledger, pod: &Newcomer, constraint: &'l SpreadConstraint) -> Self {
-        let topology = ledger.world.nodes.topology(&constraint.topology_key);
+        let topology = ledger.nodes.topology(&constraint.topology_key);
         let scope = Scope {
             ledger,
             pod,
@@ -206,11 +196,6 @@ impl Scope<'_, '_, '_> {
                 .filter(|nodes| existed(nodes))
                 .count()
         };
-        self.ledger
-            .world
-            .nodes
-            .domain_counts
-            .get_or(eligibility, before)
-            - lost
+        self.ledger.nodes.domain_counts.get_or(eligibility, before) - lost
     }
 }

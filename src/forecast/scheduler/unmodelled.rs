@@ -1,12 +1,10 @@
 //! What bears on scheduling and is not modelled. Each lowers confidence.
 
-use super::Newcomer;
+use super::{newcomer::Newcomer, nodes::NodeTable};
 use crate::api::Reason;
 use crate::cluster::{Kind, PodSpec, Snapshot};
-use crate::forecast::{
-    notes::{Notes, some_of},
-    world::World,
-};
+use crate::forecast::{notes::Notes, world::World};
+use crate::wording::some_of;
 
 pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
     if let Some(name) = spec.other_scheduler() {
@@ -51,16 +49,17 @@ pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
 }
 
 /// For a replacement that no node can take: there may be, or soon be, nodes that we do not see.
-pub(super) fn explain_unseen_nodes(world: &World, pod: &Newcomer, notes: &mut Notes) {
+pub(super) fn explain_unseen_nodes(
+    world: &World,
+    nodes: &NodeTable,
+    pod: &Newcomer,
+    notes: &mut Notes,
+) {
     let mut anchors = super::node_affinity::anchors(pod.spec()).chain(pod.volumes.anchors());
     if anchors.any(|(key, _)| key == "kubernetes.io/hostname") {
         return;
     }
-    if let Some(autoscaler) = world
-        .nodes
-        .autoscaler
-        .get_or_init(|| autoscaler(world.snapshot))
-    {
+    if let Some(autoscaler) = nodes.autoscaler.get_or_init(|| autoscaler(world.snapshot)) {
         notes.doubt(
             Reason::AutoscalerMayAddNode,
             format!("{autoscaler} may add a node for the replacement."),

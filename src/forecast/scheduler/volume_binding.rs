@@ -1,10 +1,11 @@
 //! VolumeBinding and VolumeZone: where a pod's claims let it run.
 
-use super::Ledger;
+use foldhash::HashSet;
+
 use crate::api::{Finding, Reason};
 use crate::cluster::{
-    Claim, ClaimSpec, ClaimTemplate, Coverage, Kind, Node, NodeId, NodeSelector, PersistentVolume,
-    PodSpec, StorageClass, Text, annotation,
+    Claim, ClaimSpec, ClaimTemplate, Coverage, Kind, Node, NodeSelector, PersistentVolume, PodSpec,
+    StorageClass, Text, annotation,
 };
 use crate::forecast::{notes::Notes, world::World};
 
@@ -251,15 +252,12 @@ impl<'a> Volumes<'a> {
     /// The existing volumes that the unbound claims would take on the node, or a claim left without.
     pub(super) fn picks(
         &self,
-        ledger: &Ledger,
-        node: NodeId,
+        node: &Node,
+        taken: &HashSet<&str>,
     ) -> Result<Vec<&'a str>, &Unbound<'a>> {
         let mut picked = Vec::new();
         for claim in &self.unbound {
-            let node = ledger.node(node);
-            let is_free = |name: &str| {
-                !picked.contains(&name) && !ledger.changes.volumes_taken.contains(name)
-            };
+            let is_free = |name: &str| !picked.contains(&name) && !taken.contains(name);
             let volume = claim
                 .available
                 .iter()

@@ -2,39 +2,12 @@
 
 use foldhash::HashSet;
 
-use super::{Ledger, Newcomer};
-use crate::cluster::{Claim, CsiNode, NodeId, PersistentVolume, PodId, VolumeAttachment};
-
-/// A driver, and a volume's name.
-type Attached<'a> = (&'a str, &'a str);
-
-/// By node: each driver's limit, and what VolumeAttachments hold there with or without a pod.
-pub(super) struct Attachments<'a> {
-    limits: Vec<Option<&'a CsiNode>>,
-    held: Vec<Vec<Attached<'a>>>,
-}
-
-impl<'a> Attachments<'a> {
-    fn new(ledger: &Ledger<'a>) -> Self {
-        let snapshot = ledger.world.snapshot;
-        let mut held = vec![Vec::new(); snapshot.nodes().len()];
-        for VolumeAttachment { spec, .. } in snapshot.all() {
-            let volume = &spec.source.persistent_volume_name;
-            if let Some(node) = snapshot
-                .node_id(&spec.node_name)
-                .filter(|_| !volume.is_empty())
-            {
-                held[node].push((spec.attacher.as_str(), volume.as_str()));
-            }
-        }
-        let limits = snapshot
-            .nodes()
-            .iter()
-            .map(|node| snapshot.get("", &node.meta.name))
-            .collect();
-        Self { limits, held }
-    }
-}
+use super::{
+    attachments::{Attached, Attachments},
+    ledger::Ledger,
+    newcomer::Newcomer,
+};
+use crate::cluster::{Claim, NodeId, PersistentVolume, PodId};
 
 /// The driver whose limit the pod would pass on the node, and that limit.
 pub(super) fn exceeded<'a>(
@@ -45,7 +18,9 @@ pub(super) fn exceeded<'a>(
     if pod.volumes.bound.is_empty() && pod.volumes.unbound.is_empty() {
         return None;
     }
-    let attachments = ledger.attachments.get_or_init(|| Attachments::new(ledger));
+    let attachments = ledger
+        .attachments
+        .get_or_init(|| Attachments::new(ledger.world.snapshot));
     let (held, residents) = (&attachments.held[node], ledger.residents(node));
     let mounted: usize = residents
         .iter()
@@ -109,11 +84,9 @@ fn volumes_of<'a>(ledger: &Ledger<'a>, pod: PodId) -> impl Iterator<Item = Attac
         .iter()
         .filter_map(move |volume| {
             let namespace = ledger.identity(pod).0;
-            let claim: &Claim = match (&volume.ephemeral, snapshot.pods().get(pod)) {
-                (Some(_), Some(pod)) => {
-                    snapshot.get(namespace, &format!("{}-{}", pod.meta.name, volume.name))?
-                }
-                _ => snapshot.get(namespace, volume.claim_name()?)?,
+            let claim: &Claim = match snapshot.pods().get(pod) {
+                Some(pod) => snapshot.get(namespace, &volume.claim_name_in(&pod.meta.name)?)?,
+                None => snapshot.get(namespace, volume.claim_name()?)?,
             };
             attached(snapshot.get("", &claim.spec.volume_name)?)
         })

@@ -1,9 +1,9 @@
 //! VolumeRestrictions: volumes that two pods cannot use at once.
 
-use super::{Ledger, Newcomer};
+use super::{ledger::Ledger, newcomer::Newcomer};
 use crate::api::Reason;
 use crate::cluster::{Claim, Disk, NodeId, PodId, PodSpec, Volume};
-use crate::forecast::{notes::Notes, termination};
+use crate::forecast::{eviction::termination, notes::Notes};
 
 fn uses(spec: &PodSpec, claim: &Claim) -> bool {
     spec.volumes

@@ -4,11 +4,15 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::{Event, Run, Twist, controllers::SeatState, style::RETRY_INTERVAL};
+use super::{
+    slot::SeatState,
+    state::{Event, Run},
+    style::{RETRY_INTERVAL, Twist},
+};
 use crate::api::Eviction;
 use crate::cluster::PodId;
 use crate::forecast::{
-    budgets::{BudgetModel, Gate, Tally},
+    eviction::{BudgetModel, Gate, Tally},
     scenario::Subject,
     scheduler::Life,
 };

@@ -1,16 +1,16 @@
 //! The scheduler's part: a queue of pods, each bound, or parked until something changes.
 
-use std::{cmp::Reverse, rc::Rc};
+use std::cmp::Reverse;
 
 use super::{
-    Event, Run, Twist,
-    style::{Choice, STARTUP},
+    state::{Event, Queued, Run},
+    style::{Choice, STARTUP, Twist},
 };
-use crate::cluster::{NodeId, PodId};
+use crate::cluster::NodeId;
 use crate::forecast::{
-    scenario::{GroupId, Scenario},
-    scheduler::{Attempt, Life, Newcomer, preemption, scoring},
-    termination,
+    eviction::termination,
+    scenario::Scenario,
+    scheduler::{Attempt, Life, preemption, scoring},
     workloads::Prospect,
 };
 
@@ -20,38 +20,6 @@ const SAMPLE: std::ops::RangeInclusive<usize> = 12..=32;
 /// One node more than there are pods to place, up to the size of a sample.
 pub(super) fn ample(scenario: &Scenario) -> usize {
     (scenario.replacements().count() + scenario.pending.len() + 1).min(*SAMPLE.end())
-}
-
-pub(super) struct Queued<'a> {
-    id: PodId,
-    pod: Rc<Newcomer<'a>>,
-    group: Option<GroupId>,
-    luck: u64,
-    prospect: Prospect,
-    /// Whether it failed in a way that only new room can mend.
-    needs_room: bool,
-    /// Whether it failed in a way that no deletion wakes it from.
-    overlooked: bool,
-}
-
-impl<'a> Queued<'a> {
-    pub(super) fn new(
-        id: PodId,
-        pod: Rc<Newcomer<'a>>,
-        group: Option<GroupId>,
-        luck: u64,
-        prospect: Prospect,
-    ) -> Self {
-        Self {
-            id,
-            pod,
-            group,
-            luck,
-            prospect,
-            needs_room: false,
-            overlooked: false,
-        }
-    }
 }
 
 impl<'a> Run<'_, 'a> {

@@ -3,20 +3,20 @@
 use std::rc::Rc;
 
 use super::{
-    Run,
-    controllers::{Seat, SeatState, blueprint},
+    slot::{Seat, SeatState, blueprint},
+    state::Run,
 };
 use crate::api::{Eviction, Fate, Reason};
 use crate::cluster::PodId;
 use crate::forecast::{
-    budgets,
-    notes::{Notes, counted, some_of},
+    eviction::{explain_budget, termination},
+    notes::Notes,
     scenario::{GroupId, Subject},
     scheduler::{self, Attempt},
-    termination,
     workloads::{self, Manner, Succession},
     world::grouped,
 };
+use crate::wording::{counted, some_of};
 
 /// How much a run explains.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -145,8 +145,8 @@ impl<'a> Run<'_, 'a> {
             for index in waited.chain(blocked) {
                 let notes = &mut notes[index];
                 match self.evictions[index] {
-                    Eviction::Waits => budgets::explain::waits(self.world, model, notes),
-                    _ => budgets::explain::blocked(
+                    Eviction::Waits => explain_budget::waits(self.world, model, notes),
+                    _ => explain_budget::blocked(
                         self.world,
                         model,
                         subjects[index].pod,

@@ -11,7 +11,7 @@ use crate::forecast::{
         webhooks,
     },
     notes::Notes,
-    scheduler::{ClaimSource, Newcomer, unmodelled},
+    scheduler::{ClaimSource, Newcomer, NodeTable, unmodelled},
     world::World,
 };
 
@@ -40,7 +40,7 @@ pub(super) struct Order<'o, 'a> {
 }
 
 impl<'a> Design<'a> {
-    pub(super) fn new(world: &World<'a>, order: &Order<'_, 'a>) -> Self {
+    pub(super) fn new(world: &World<'a>, nodes: &NodeTable, order: &Order<'_, 'a>) -> Self {
         let mut notes = Notes::default();
         let made_from = |spec: PodSpec, notes: &mut Notes| {
             let applicant = Applicant {
@@ -49,7 +49,12 @@ impl<'a> Design<'a> {
                 spec,
                 predecessor: order.running,
             };
-            order.blueprint(world, admission::admit(world, applicant, notes)?, notes)
+            order.blueprint(
+                world,
+                nodes,
+                admission::admit(world, applicant, notes)?,
+                notes,
+            )
         };
         let mut alternatives = Vec::new();
         let injected = webhooks::reinjected(order.template, order.running, order.same_template);
@@ -68,7 +73,7 @@ impl<'a> Design<'a> {
                 node_name: order.template.node_name.clone(),
                 ..order.running.clone()
             };
-            alternatives.push(order.blueprint(world, copy, &mut Notes::default()));
+            alternatives.push(order.blueprint(world, nodes, copy, &mut Notes::default()));
         }
         Self {
             blueprint,
@@ -78,7 +83,12 @@ impl<'a> Design<'a> {
     }
 
     /// For a controller whose template we cannot read: a copy of the pod, on its own node if `pinned`.
-    pub(super) fn copy_of(world: &World<'a>, pod: &'a Pod, pinned: bool) -> Self {
+    pub(super) fn copy_of(
+        world: &World<'a>,
+        nodes: &NodeTable,
+        pod: &'a Pod,
+        pinned: bool,
+    ) -> Self {
         let mut notes = Notes::default();
         let order = Order {
             labels: pod.meta.labels.clone(),
@@ -98,6 +108,7 @@ impl<'a> Design<'a> {
         };
         let blueprint = order.blueprint(
             world,
+            nodes,
             PodSpec {
                 node_name,
                 ..PodSpec::clone(&pod.spec)
@@ -116,6 +127,7 @@ impl<'a> Order<'_, 'a> {
     fn blueprint(
         &self,
         world: &World<'a>,
+        nodes: &NodeTable,
         spec: PodSpec,
         notes: &mut Notes,
     ) -> Result<Blueprint<'a>, Finding> {
@@ -133,6 +145,7 @@ impl<'a> Order<'_, 'a> {
         let charges = quota::charges(world, self.claims.namespace, &spec, false);
         let mut pod = Newcomer::new(
             world,
+            nodes,
             self.labels.clone(),
             &Shared::new(spec),
             self.claims,

@@ -2,136 +2,29 @@
 
 use std::rc::Rc;
 
-use super::{Design, Manner, Plan, Replacement, Trigger, Workload, design::Order};
-use crate::api::{Fate, Finding, Reason};
-use crate::cluster::{FailureRule, Job, Pod, annotation};
-use crate::forecast::{
-    notes::{Notes, counted},
-    scheduler::ClaimSource,
-    termination,
-    world::World,
+use super::{
+    cache::WorkloadContext,
+    design::{Design, Order},
+    job_failures::{Allowance, Penalty},
+    workload::{Manner, Plan, Replacement, Trigger, Workload},
 };
+use crate::api::{Fate, Reason};
+use crate::cluster::{FailureRule, Job, Pod, annotation};
+use crate::forecast::{eviction::termination, notes::Notes, scheduler::ClaimSource, world::World};
 
 /// What a container that does not handle SIGTERM exits with.
 const USUAL_EXIT_CODE: i32 = 143;
 /// What it may exit with instead: an error of its own, or SIGKILL after the grace period.
 const OTHER_EXIT_CODES: [i32; 2] = [1, 137];
 
-/// What one pod's failure costs its Job.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::forecast) enum Penalty {
-    None,
-    Retry,
-    FailsIndex,
-    FailsJob,
-}
-
-/// The failures that a Job has had, and can stand.
-#[derive(Clone, Copy)]
-pub(in crate::forecast) struct Allowance {
-    failures: i32,
-    backoff_limit: i32,
-    failed_indexes: i32,
-    max_failed_indexes: i32,
-    condemned: bool,
-}
-
-impl Allowance {
-    fn of(job: &Job) -> Self {
-        let unless_set = if job.spec.backoff_limit_per_index.is_some() {
-            i32::MAX
-        } else {
-            6
-        };
-        Self {
-            failures: job.status.failed,
-            backoff_limit: job.spec.backoff_limit.unwrap_or(unless_set),
-            failed_indexes: count_indexes(&job.status.failed_indexes),
-            max_failed_indexes: job.spec.max_failed_indexes.unwrap_or(i32::MAX),
-            condemned: false,
-        }
-    }
-
-    pub(in crate::forecast) fn spend(&mut self, penalty: Penalty) {
-        self.failures = self
-            .failures
-            .saturating_add((penalty != Penalty::None).into());
-        self.failed_indexes = self
-            .failed_indexes
-            .saturating_add((penalty == Penalty::FailsIndex).into());
-        self.condemned |= penalty == Penalty::FailsJob;
-    }
-
-    /// Whether the Job has failed, which deletes its other pods too.
-    pub(in crate::forecast) fn is_spent(&self) -> bool {
-        self.condemned
-            || self.failures > self.backoff_limit
-            || self.failed_indexes > self.max_failed_indexes
-    }
-
-    /// The wait before a replacement: 10 s, doubling with each failure, up to 10 minutes.
-    pub(in crate::forecast) fn backoff_seconds(&self) -> u64 {
-        (10 << (self.failures.clamp(1, 7) - 1)).min(600)
-    }
-
-    pub(in crate::forecast) fn explain_loss(&self, title: &str) -> Finding {
-        let (why, remedy) = if self.condemned {
-            (
-                format!("{title} fails: its podFailurePolicy says FailJob."),
-                "Let it finish first, or make the policy Ignore DisruptionTarget.",
-            )
-        } else if self.failures > self.backoff_limit {
-            (
-                format!(
-                    "{title} fails: evictions bring it to {}, and its backoffLimit is {}.",
-                    counted(self.failures, "failure"),
-                    self.backoff_limit
-                ),
-                "Let it finish first, raise backoffLimit, or give it a podFailurePolicy that ignores DisruptionTarget.",
-            )
-        } else if self.is_spent() {
-            (
-                format!(
-                    "{title} fails: evictions take it past maxFailedIndexes of {}.",
-                    self.max_failed_indexes
-                ),
-                "Let it finish first.",
-            )
-        } else {
-            (
-                format!("This pod's index of {title} fails for good."),
-                "Let it finish first, or give the Job a podFailurePolicy that ignores DisruptionTarget.",
-            )
-        };
-        Finding::new(Reason::JobFails, why, remedy)
-    }
-}
-
-/// Counts a list such as `1,3-5`.
-fn count_indexes(list: &str) -> i32 {
-    let length = |range: &str| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        last.parse::<i32>()
-            .ok()?
-            .checked_sub(first.parse().ok()?)?
-            .checked_add(1)
-    };
-    list.split(',')
-        .filter_map(length)
-        .fold(0, i32::saturating_add)
-}
-
 pub(super) fn plan<'a>(
-    world: &World<'a>,
+    world: &WorkloadContext<'a>,
     pod: &'a Pod,
     job: &'a Job,
     notes: &mut Notes,
 ) -> Plan<'a> {
     let (name, spec) = (&job.meta.name, &job.spec);
-    if !matches!(
-        spec.managed_by.as_str(),
-        "" | "kubernetes.io/job-controller"
-    ) {
+    if is_managed_elsewhere(job) {
         let message = format!(
             "Job {name} is managed by {}, not by Kubernetes' own controller.",
             spec.managed_by
@@ -210,10 +103,8 @@ pub(super) fn plan<'a>(
             running: &pod.spec,
             same_template: true,
         };
-        Rc::new(Design::new(world, &order))
+        Rc::new(Design::new(world, &world.nodes, &order))
     });
-    let waits_for_end =
-        spec.pod_replacement_policy == "Failed" || spec.pod_failure_policy.is_some();
     let trigger = if waits_for_end {
         Trigger::Gone
     } else {
@@ -226,10 +117,19 @@ pub(super) fn plan<'a>(
     Plan::replaced(workload, replacement, notes)
 }
 
+pub(super) fn is_managed_elsewhere(job: &Job) -> bool {
+    !matches!(
+        job.spec.managed_by.as_str(),
+        "" | "kubernetes.io/job-controller"
+    )
+}
+
+/// How many pods it wants running.
 /// Without `completions`, the first success tells the other pods that the queue is empty.
 pub(super) fn wanted(job: &Job) -> usize {
     let (parallelism, status) = (job.spec.parallelism.unwrap_or(1), &job.status);
     let wanted = match job.spec.completions {
+        _ if job.has_ended() || job.spec.suspend => 0,
         Some(completions) => parallelism.min(completions.saturating_sub(status.succeeded)),
         None if status.succeeded > 0 => 0,
         None => parallelism,

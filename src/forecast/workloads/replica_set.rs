@@ -3,7 +3,9 @@
 use std::rc::Rc;
 
 use super::{
-    Design, MOST_VACANCIES, Manner, Plan, Prospect, Replacement, Trigger, Workload, design::Order,
+    cache::WorkloadContext,
+    design::{Design, Order},
+    workload::{MOST_VACANCIES, Manner, Plan, Prospect, Replacement, SAVE_IT, Trigger, Workload},
 };
 use crate::api::{Fate, Finding, Reason};
 use crate::cluster::{
@@ -14,11 +16,11 @@ use crate::forecast::{
     notes::Notes,
     owners::Link,
     scheduler::ClaimSource,
-    world::{OwnerKey, World, owner_key},
+    world::{OwnerKey, World, is_controlled_by, owner_key},
 };
 
 pub(super) fn plan<'a>(
-    world: &World<'a>,
+    world: &WorkloadContext<'a>,
     pod: &'a Pod,
     set: &'a ReplicaSet,
     key: OwnerKey<'a>,
@@ -31,7 +33,7 @@ pub(super) fn plan<'a>(
                 "Its labels no longer match {} {}, which lets it go and does not miss it.",
                 key.1, key.2
             ),
-            super::SAVE_IT,
+            SAVE_IT,
         );
         return Plan::settled(Fate::Lost);
     }
@@ -46,7 +48,11 @@ pub(super) fn plan<'a>(
 }
 
 /// A live set takes in an orphan that it selects.
-pub(super) fn adoption<'a>(world: &World<'a>, pod: &'a Pod, notes: &mut Notes) -> Option<Plan<'a>> {
+pub(super) fn adoption<'a>(
+    world: &WorkloadContext<'a>,
+    pod: &'a Pod,
+    notes: &mut Notes,
+) -> Option<Plan<'a>> {
     let kinds = [Kind::ReplicaSet, Kind::ReplicationController];
     let mut objects = kinds
         .into_iter()
@@ -88,19 +94,26 @@ fn selects(set: &ReplicaSet, labels: &Labels) -> bool {
         .is_none_or(|selector| selector.matches(labels))
 }
 
+pub(super) fn wanted(set: &ReplicaSet) -> usize {
+    usize::try_from(set.replicas()).unwrap_or(0)
+}
+
+/// Whether the pod counts towards the set's replicas. An orphan that the set will adopt does.
+pub(super) fn is_member(set: &ReplicaSet, pod: &Pod) -> bool {
+    let is_adoptable = pod.is_bare() && set.spec.selector.is_some();
+    pod.is_active()
+        && (is_adoptable || is_controlled_by(pod, &set.meta))
+        && selects(set, &pod.meta.labels)
+}
+
 fn members(world: &World, set: &ReplicaSet) -> Vec<PodId> {
-    let orphans = world
-        .orphans(&set.meta.namespace)
-        .iter()
-        .copied()
-        .filter(|_| set.spec.selector.is_some());
+    let orphans = world.orphans(&set.meta.namespace).iter().copied();
     let pods = world.pods_of(&set.meta).chain(orphans);
-    pods.filter(|&id| world.pod(id).is_active() && selects(set, &world.pod(id).meta.labels))
-        .collect()
+    pods.filter(|&id| is_member(set, world.pod(id))).collect()
 }
 
 /// Every set under the same controller, this one included.
-fn family<'a>(world: &World<'a>, set: &'a ReplicaSet) -> Vec<&'a ReplicaSet> {
+fn family<'a>(world: &WorkloadContext<'a>, set: &'a ReplicaSet) -> Vec<&'a ReplicaSet> {
     let Some(parent) = set.meta.controller() else {
         return vec![set];
     };
@@ -118,7 +131,11 @@ fn family<'a>(world: &World<'a>, set: &'a ReplicaSet) -> Vec<&'a ReplicaSet> {
         .collect()
 }
 
-fn workload<'a>(world: &World<'a>, set: &'a ReplicaSet, key: OwnerKey<'a>) -> Workload<'a> {
+fn workload<'a>(
+    world: &WorkloadContext<'a>,
+    set: &'a ReplicaSet,
+    key: OwnerKey<'a>,
+) -> Workload<'a> {
     let mut workload = Workload::new(key, members(world, set), Manner::Replicas);
     if let Some(parent) = set
         .meta
@@ -131,10 +148,7 @@ fn workload<'a>(world: &World<'a>, set: &'a ReplicaSet, key: OwnerKey<'a>) -> Wo
             .flat_map(|set| members(world, set))
             .collect();
     }
-    let (has, wants) = (
-        workload.members.len(),
-        usize::try_from(set.replicas()).unwrap_or(0),
-    );
+    let (has, wants) = (workload.members.len(), wanted(set));
     workload.surplus = has.saturating_sub(wants);
     if wants > has {
         let sample = workload
@@ -151,7 +165,7 @@ fn workload<'a>(world: &World<'a>, set: &'a ReplicaSet, key: OwnerKey<'a>) -> Wo
     workload
 }
 
-fn design<'a>(world: &World<'a>, set: &'a ReplicaSet, running: &PodSpec) -> Design<'a> {
+fn design<'a>(world: &WorkloadContext<'a>, set: &'a ReplicaSet, running: &PodSpec) -> Design<'a> {
     let parent = set
         .meta
         .controller()
@@ -178,7 +192,7 @@ fn design<'a>(world: &World<'a>, set: &'a ReplicaSet, running: &PodSpec) -> Desi
         // A Deployment makes a new set for a new template; a lone set is edited in place.
         same_template: deployment.is_some() && std::ptr::eq(maker, set),
     };
-    let mut design = Design::new(world, &order);
+    let mut design = Design::new(world, &world.nodes, &order);
     if let Some(rollout) = rollout {
         design.notes.doubt(
             Reason::RolloutInProgress,
@@ -217,7 +231,11 @@ struct Rollout<'a> {
 }
 
 impl<'a> Rollout<'a> {
-    fn of(world: &World<'a>, deployment: &'a Deployment, set: &'a ReplicaSet) -> Option<Self> {
+    fn of(
+        world: &WorkloadContext<'a>,
+        deployment: &'a Deployment,
+        set: &'a ReplicaSet,
+    ) -> Option<Self> {
         let family = family(world, set);
         let revision = |set: &ReplicaSet| {
             set.meta

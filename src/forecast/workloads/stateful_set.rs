@@ -5,31 +5,20 @@ use std::{borrow::Cow, cmp::Reverse, ops::Range, rc::Rc};
 use smol_str::format_smolstr;
 
 use super::{
-    Design, MOST_VACANCIES, Manner, Plan, Prospect, Replacement, Trigger, Workload, design::Order,
+    cache::WorkloadContext,
+    design::{Design, Order},
+    workload::{MOST_VACANCIES, Manner, Ordering, Plan, Prospect, Replacement, Trigger, Workload},
 };
 use crate::api::{Fate, Reason};
 use crate::cluster::{Pod, PodId, PodSpec, StatefulSet, Text, Volume};
 use crate::forecast::{
-    notes::Notes,
-    scheduler::ClaimSource,
-    termination,
-    world::{PATIENCE_SECONDS, World},
+    eviction::termination, notes::Notes, scheduler::ClaimSource, world::PATIENCE_SECONDS,
 };
 
 const REVISION: &str = "controller-revision-hash";
 
-/// What a new pod of an `OrderedReady` set waits for.
-pub(in crate::forecast) struct Ordering {
-    /// The pods that hold a name, by ordinal.
-    pub(in crate::forecast) members: Vec<(i64, PodId)>,
-    /// Whether `minReadySeconds` is too long to be played forward.
-    pub(in crate::forecast) long_probation: bool,
-    /// The Ready members that have yet to sit such a time out.
-    pub(in crate::forecast) on_probation: Vec<PodId>,
-}
-
 pub(super) fn plan<'a>(
-    world: &World<'a>,
+    world: &WorkloadContext<'a>,
     pod: &'a Pod,
     set: &'a StatefulSet,
     notes: &mut Notes,
@@ -42,7 +31,7 @@ pub(super) fn plan<'a>(
     let workload = world
         .workloads
         .get_or(key, || Rc::new(Set::new(world, set).workload()));
-    let Some(ordinal) = ordinal(set, pod).filter(|ordinal| ordinals(set).contains(ordinal)) else {
+    let Some(ordinal) = wanted_ordinal(set, &pod.meta.name) else {
         notes.say(
             Reason::NotWanted,
             format!(
@@ -66,12 +55,16 @@ pub(super) fn plan<'a>(
 }
 
 /// A live set takes in an orphan that it selects and that has one of its names.
-pub(super) fn adoption<'a>(world: &World<'a>, pod: &'a Pod, notes: &mut Notes) -> Option<Plan<'a>> {
+pub(super) fn adoption<'a>(
+    world: &WorkloadContext<'a>,
+    pod: &'a Pod,
+    notes: &mut Notes,
+) -> Option<Plan<'a>> {
     let set: &StatefulSet = world
         .snapshot
         .get(&pod.meta.namespace, pod.meta.name.rsplit_once('-')?.0)?;
     if set.meta.is_deleting()
-        || ordinal(set, pod).is_none()
+        || set.ordinal_of(&pod.meta.name).is_none()
         || !set.spec.selector.as_ref()?.matches(&pod.meta.labels)
     {
         return None;
@@ -87,13 +80,10 @@ pub(super) fn adoption<'a>(world: &World<'a>, pod: &'a Pod, notes: &mut Notes) -
     Some(plan(world, pod, set, notes))
 }
 
-fn ordinal(set: &StatefulSet, pod: &Pod) -> Option<i64> {
-    pod.meta
-        .name
-        .strip_prefix(set.meta.name.as_str())?
-        .strip_prefix('-')?
-        .parse()
-        .ok()
+/// The ordinal in the pod's name, if the set wants a pod with that ordinal.
+pub(super) fn wanted_ordinal(set: &StatefulSet, pod_name: &str) -> Option<i64> {
+    let ordinal = i64::from(set.ordinal_of(pod_name)?);
+    ordinals(set).contains(&ordinal).then_some(ordinal)
 }
 
 fn ordinals(set: &StatefulSet) -> Range<i64> {
@@ -102,13 +92,13 @@ fn ordinals(set: &StatefulSet) -> Range<i64> {
 }
 
 struct Set<'s, 'a> {
-    world: &'s World<'a>,
+    world: &'s WorkloadContext<'a>,
     set: &'a StatefulSet,
     members: Cow<'s, [PodId]>,
 }
 
 impl<'s, 'a> Set<'s, 'a> {
-    fn new(world: &'s World<'a>, set: &'a StatefulSet) -> Self {
+    fn new(world: &'s WorkloadContext<'a>, set: &'a StatefulSet) -> Self {
         Self {
             world,
             set,
@@ -128,11 +118,9 @@ impl<'s, 'a> Set<'s, 'a> {
         let present = world
             .pods_of(&set.meta)
             .chain(world.orphans(&set.meta.namespace).iter().copied());
-        let present = present
-            .filter(|&id| stays(world.pod(id)))
-            .filter_map(|id| Some((ordinal(set, world.pod(id))?, id)));
         let mut present: Vec<_> = present
-            .filter(|(ordinal, _)| ordinals(set).contains(ordinal))
+            .filter(|&id| stays(world.pod(id)))
+            .filter_map(|id| Some((wanted_ordinal(set, &world.pod(id).meta.name)?, id)))
             .collect();
         present.sort_unstable();
         let missing = ordinals(set).filter(|wanted| {
@@ -244,7 +232,7 @@ impl<'s, 'a> Set<'s, 'a> {
                 .map_or(template, |pod| &pod.spec),
             same_template: unchanged && replaced.is_some(),
         };
-        let mut design = Design::new(self.world, &order);
+        let mut design = Design::new(self.world, &self.world.nodes, &order);
         if !unchanged {
             prospect = if twin.is_none_or(Pod::is_ready) {
                 Prospect::ProbablyReady
@@ -279,7 +267,8 @@ impl<'s, 'a> Set<'s, 'a> {
     fn is_rolling(&self) -> bool {
         let (set, latest) = (self.set, &self.set.status.update_revision);
         let outdated = |pod: &Pod| {
-            ordinal(set, pod).is_some_and(|o| self.revision_for(o, Some(pod)) == latest)
+            set.ordinal_of(&pod.meta.name)
+                .is_some_and(|o| self.revision_for(o.into(), Some(pod)) == latest)
                 && !pod.meta.labels.is(REVISION, latest)
         };
         set.spec.update_strategy.r#type != "OnDelete"

@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use super::{Design, Manner, Plan, Prospect, Replacement, Succession, Trigger, Workload};
+use super::{
+    cache::WorkloadContext,
+    design::Design,
+    workload::{Manner, Plan, Prospect, Replacement, SAVE_IT, Succession, Trigger, Workload},
+};
 use crate::api::{Confidence, Fate, Reason};
 use crate::cluster::{OwnerRef, Pod};
-use crate::forecast::{
-    notes::Notes,
-    rules::AfterEviction,
-    world::{World, owner_key},
-};
+use crate::forecast::{notes::Notes, rules::AfterEviction, world::owner_key};
 
 /// The groups that Kubernetes itself serves. Many custom groups also end in `k8s.io`.
 const BUILT_IN_GROUPS: [&str; 22] = [
@@ -38,7 +38,7 @@ const BUILT_IN_GROUPS: [&str; 22] = [
 ];
 
 pub(super) fn plan<'a>(
-    world: &World<'a>,
+    world: &WorkloadContext<'a>,
     pod: &'a Pod,
     owner: &'a OwnerRef,
     notes: &mut Notes,
@@ -83,7 +83,12 @@ pub(super) fn plan<'a>(
         let members = members.filter(|&id| world.pod(id).is_active()).collect();
         Rc::new(Workload::new(owner_key(&pod.meta, owner), members, manner))
     });
-    let design = Rc::new(Design::copy_of(world, pod, after == AfterEviction::Returns));
+    let design = Rc::new(Design::copy_of(
+        world,
+        &world.nodes,
+        pod,
+        after == AfterEviction::Returns,
+    ));
     let trigger = if after == AfterEviction::Migrated {
         Trigger::Terminating
     } else {
@@ -94,7 +99,7 @@ pub(super) fn plan<'a>(
 }
 
 fn without_rule<'a>(
-    world: &World<'a>,
+    world: &WorkloadContext<'a>,
     pod: &'a Pod,
     owner: &'a OwnerRef,
     notes: &mut Notes,
@@ -105,7 +110,7 @@ fn without_rule<'a>(
             format!(
                 "Its controller is {owner}, a kind that makes no pods, so nothing recreates it."
             ),
-            super::SAVE_IT,
+            SAVE_IT,
         );
         return Plan::settled(Fate::Lost);
     }
@@ -118,10 +123,14 @@ fn without_rule<'a>(
 }
 
 /// Nothing is known of the pod's controller, which may well make a like pod.
-pub(super) fn unknown<'a>(world: &World<'a>, pod: &'a Pod, owner: &'a OwnerRef) -> Plan<'a> {
+pub(super) fn unknown<'a>(
+    world: &WorkloadContext<'a>,
+    pod: &'a Pod,
+    owner: &'a OwnerRef,
+) -> Plan<'a> {
     let workload = Workload::new(owner_key(&pod.meta, owner), Vec::new(), Manner::Other);
     let copy = Replacement::new(
-        Rc::new(Design::copy_of(world, pod, false)),
+        Rc::new(Design::copy_of(world, &world.nodes, pod, false)),
         Trigger::Terminating,
         Prospect::Ready,
     );

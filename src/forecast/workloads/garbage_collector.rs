@@ -1,9 +1,9 @@
 //! The garbage collector: what goes when its last owner does.
 
-use super::{owners::Link, world::World};
 use crate::cluster::{Meta, PodId, Uid};
+use crate::forecast::{owners::Link, world::World};
 
-pub(super) fn has_dependents(world: &World, owner: &Meta) -> bool {
+pub(in crate::forecast) fn has_dependents(world: &World, owner: &Meta) -> bool {
     let (namespace, uid) = (&owner.namespace, &owner.uid);
     *uid != Uid::Absent
         && (world.pods_owned_by(namespace, uid).next().is_some()
@@ -12,7 +12,7 @@ pub(super) fn has_dependents(world: &World, owner: &Meta) -> bool {
 
 /// The pods, on any node, that are deleted because `owner` is gone. `is_gone` tells whether another
 /// owner, given by its UID, has gone before.
-pub(super) fn dependents(
+pub(in crate::forecast) fn dependents(
     world: &World,
     owner: &Meta,
     is_gone: impl Fn(&Uid) -> bool,

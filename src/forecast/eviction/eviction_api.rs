@@ -2,15 +2,11 @@
 
 use std::rc::Rc;
 
-use super::{BudgetModel, Tally};
+use super::disruption_controller::{BudgetCache, BudgetModel, Tally};
 use crate::api::Reason;
 use crate::cluster::{Kind, Meta, Pod, PodId};
-use crate::forecast::{
-    notes::{Notes, some_of},
-    owners,
-    rules::OpensBudget,
-    world::World,
-};
+use crate::forecast::{notes::Notes, owners, rules::OpensBudget, world::World};
+use crate::wording::some_of;
 
 /// What stands between a pod and its eviction.
 pub(in crate::forecast) enum Gate<'a> {
@@ -25,6 +21,7 @@ pub(in crate::forecast) enum Gate<'a> {
 /// `stays_up` tells whether a pod is on a node that is not being drained.
 pub(in crate::forecast) fn gate<'a>(
     world: &World<'a>,
+    budgets: &BudgetCache<'a>,
     pod: &'a Pod,
     stays_up: impl Fn(PodId) -> bool,
     notes: &mut Notes,
@@ -47,7 +44,7 @@ pub(in crate::forecast) fn gate<'a>(
     match world.budgets_selecting(pod)[..] {
         [] => Gate::Open,
         [budget] => {
-            let model = BudgetModel::of(world, budget);
+            let model = budgets.model(world, budget);
             match operator_opens(world, pod, &model, stays_up, notes) {
                 true => Gate::Operator,
                 false => Gate::Budget(model),

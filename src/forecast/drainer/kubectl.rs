@@ -1,19 +1,19 @@
 //! kubectl drain's filters, in kubectl's order (`pkg/drain/filters.go`).
 
-use super::{notes::Notes, world::World};
 use crate::api::Reason;
 use crate::cluster::{Coverage, Kind, Pod};
+use crate::forecast::{notes::Notes, world::World};
 
 /// The flags without which kubectl refuses to drain.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Flags {
+pub(in crate::forecast) struct Flags {
     delete_emptydir_data: bool,
     force: bool,
     ignore_daemonsets: bool,
 }
 
 impl Flags {
-    pub(super) fn sorted(self) -> Vec<String> {
+    pub(in crate::forecast) fn sorted(self) -> Vec<String> {
         let all = [
             (self.delete_emptydir_data, "--delete-emptydir-data"),
             (self.force, "--force"),
@@ -27,7 +27,12 @@ impl Flags {
 }
 
 /// Whether kubectl leaves the pod alone. Raises the flags that the pod calls for.
-pub(super) fn skips(world: &World, pod: &Pod, flags: &mut Flags, notes: &mut Notes) -> bool {
+pub(in crate::forecast) fn skips(
+    world: &World,
+    pod: &Pod,
+    flags: &mut Flags,
+    notes: &mut Notes,
+) -> bool {
     let unfinished = !pod.is_finished();
     let controller = pod.meta.controller();
     // kubectl looks the DaemonSet up by name, and does not compare UIDs.

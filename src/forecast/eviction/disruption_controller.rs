@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use crate::cluster::{Budget, IntOrPercent, Kind, Object, Pod, PodId};
 use crate::forecast::{
+    memo::Memo,
     owners::{Link, Target},
     world::{OwnerKey, World, owner_key},
 };
@@ -44,14 +45,19 @@ enum Scale<'a> {
     Unknown,
 }
 
-impl<'a> BudgetModel<'a> {
-    pub(in crate::forecast) fn of(world: &World<'a>, budget: &'a Budget) -> Rc<Self> {
-        let key = (budget.meta.namespace.as_str(), budget.meta.name.as_str());
-        world
-            .budgets
-            .get_or(key, || Rc::new(Self::new(world, budget)))
-    }
+/// The models built so far, by the budget's namespace and name.
+#[derive(Default)]
+pub(in crate::forecast) struct BudgetCache<'a>(Memo<(&'a str, &'a str), Rc<BudgetModel<'a>>>);
 
+impl<'a> BudgetCache<'a> {
+    pub(super) fn model(&self, world: &World<'a>, budget: &'a Budget) -> Rc<BudgetModel<'a>> {
+        let key = (budget.meta.namespace.as_str(), budget.meta.name.as_str());
+        self.0
+            .get_or(key, || Rc::new(BudgetModel::new(world, budget)))
+    }
+}
+
+impl<'a> BudgetModel<'a> {
     fn new(world: &World<'a>, budget: &'a Budget) -> Self {
         let (spec, status) = (&budget.spec, &budget.status);
         let selected = spec

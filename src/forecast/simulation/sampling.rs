@@ -4,12 +4,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    notes::{Notes, some_of},
-    scenario::{GroupId, Scenario, Subject},
-    scheduler::{Ledger, Life},
-    simulation::{Detail, Playout, Style, Twist, play},
+    play::play,
+    results::{Detail, Playout},
+    style::{Style, Twist},
 };
 use crate::api::{Eviction, Fate, Reason};
+use crate::forecast::{
+    notes::Notes,
+    scenario::{GroupId, Scenario, Subject},
+    scheduler::{Ledger, Life},
+};
+use crate::wording::some_of;
 
 /// The typical runs of a contended drain. They shrink as the cluster or the drain grows, so that
 /// forecasting every node costs no more than about this many runs of one node in all.
@@ -24,7 +29,7 @@ const CALM_PROBES: usize = 2;
 const CONVINCING_PROBES: usize = 32;
 
 /// The most typical way that the drain goes. With `Detail::Full` it also notes what is in doubt.
-pub(super) fn forecast<'a>(
+pub(in crate::forecast) fn forecast<'a>(
     ledger: &mut Ledger<'a>,
     scenario: &Scenario<'a>,
     detail: Detail,

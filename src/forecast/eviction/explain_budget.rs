@@ -1,12 +1,10 @@
 //! Why a budget made a pod wait, or never let it go.
 
-use super::BudgetModel;
+use super::disruption_controller::BudgetModel;
 use crate::api::Reason;
 use crate::cluster::{IntOrPercent, Pod, PodId};
-use crate::forecast::{
-    notes::{Notes, counted, some_of},
-    world::World,
-};
+use crate::forecast::{notes::Notes, world::World};
+use crate::wording::{counted, some_of};
 
 /// `PodDisruptionBudget web (maxUnavailable: 1)`.
 fn title(model: &BudgetModel) -> String {

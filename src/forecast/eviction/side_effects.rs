@@ -1,14 +1,12 @@
 //! What an eviction costs beyond the pod itself, and the protection that does not stop it.
 
-use super::{
-    notes::{Notes, some_of},
-    world::World,
-};
 use crate::api::Reason;
 use crate::cluster::{Pod, Volume, annotation};
+use crate::forecast::{notes::Notes, world::World};
+use crate::wording::some_of;
 
 /// For a running pod that kubectl evicts.
-pub(super) fn explain(world: &World, pod: &Pod, notes: &mut Notes) {
+pub(in crate::forecast) fn explain(world: &World, pod: &Pod, notes: &mut Notes) {
     data_on_node(pod, notes);
     ignored_protection(pod, notes);
     expiring_toleration(world, pod, notes);

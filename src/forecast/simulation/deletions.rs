@@ -1,74 +1,23 @@
-//! The controllers' part: pods end, seats fall vacant, and replacements are created.
+//! Pods are deleted, and their controllers decide whether to replace them.
 
 use std::rc::Rc;
 
-use super::{Event, Run, SeatId, Twist, placement::Queued};
-use crate::api::Finding;
+use super::{
+    slot::{Crew, Seat, SeatId, SeatState, blueprint},
+    state::{Event, Run},
+    style::Twist,
+};
 use crate::cluster::PodId;
 use crate::forecast::{
-    admission::quota::{self, Charge},
-    garbage,
+    admission::quota,
+    eviction::termination,
     notes::Notes,
     scenario::GroupId,
     scheduler::Life,
-    termination,
     workloads::{
-        self, Allowance, Blueprint, Design, Manner, Penalty, Replacement, Succession, Trigger,
-        Workload,
+        self, Manner, Penalty, Replacement, Succession, Trigger, Workload, garbage_collector,
     },
 };
-
-pub(super) struct Seat<'a> {
-    pub(super) workload: Rc<Workload<'a>>,
-    pub(super) replacement: Replacement<'a>,
-    /// The pod that left it, unless it was vacant from the start.
-    pub(super) origin: Option<PodId>,
-    /// None for a workload that has no pod on the drained nodes.
-    pub(super) group: Option<GroupId>,
-    pub(super) luck: u64,
-    pub(super) state: SeatState<'a>,
-    pub(super) delayed_by: Option<Charge<'a>>,
-    pub(super) victims: Vec<PodId>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum SeatState<'a> {
-    /// Its controller has not had its cue.
-    Vacant,
-    /// Its blueprint says why.
-    Refused,
-    AwaitsOrdinal(i64),
-    OverQuota(Charge<'a>),
-    Filled(PodId),
-    Unwanted,
-    JobFailed,
-    /// The garbage collector took the pod's owner.
-    Collected,
-}
-
-impl SeatState<'_> {
-    fn is_closed(self) -> bool {
-        matches!(self, Self::Unwanted | Self::JobFailed | Self::Collected)
-    }
-}
-
-/// A workload as it changes during a run.
-pub(super) struct Crew {
-    surplus: usize,
-    pub(super) allowance: Option<Allowance>,
-    seats: Vec<SeatId>,
-}
-
-/// The blueprint that this run builds to.
-pub(super) fn blueprint<'d, 'a>(
-    design: &'d Design<'a>,
-    twist: Twist,
-) -> &'d Result<Blueprint<'a>, Finding> {
-    match twist {
-        Twist::Blueprint(number) => design.alternatives.get(number).unwrap_or(&design.blueprint),
-        _ => &design.blueprint,
-    }
-}
 
 impl<'a> Run<'_, 'a> {
     /// Controllers also make up for the pods that they already lack.
@@ -273,11 +222,13 @@ impl<'a> Run<'_, 'a> {
 
     fn collect_garbage(&mut self, owner: PodId) {
         let meta = &self.world.pod(owner).meta;
-        if !garbage::has_dependents(self.world, meta) {
+        if !garbage_collector::has_dependents(self.world, meta) {
             return;
         }
         self.gone_owners.insert(&meta.uid);
-        for pod in garbage::dependents(self.world, meta, |uid| self.gone_owners.contains(uid)) {
+        for pod in
+            garbage_collector::dependents(self.world, meta, |uid| self.gone_owners.contains(uid))
+        {
             if let Some(seat) = self.seat_for(pod) {
                 self.close(seat, SeatState::Collected);
             }
@@ -303,90 +254,5 @@ impl<'a> Run<'_, 'a> {
         {
             self.groups[*group].went_down = true;
         }
-    }
-
-    /// The controller tries to create the replacement.
-    pub(super) fn fill(&mut self, id: SeatId) {
-        let Seat {
-            state, group, luck, ..
-        } = self.seats[id];
-        if state.is_closed() {
-            return;
-        }
-        let Replacement {
-            design, prospect, ..
-        } = self.seats[id].replacement.clone();
-        let Ok(blueprint) = blueprint(&design, self.style.twist) else {
-            self.seats[id].state = SeatState::Refused;
-            return;
-        };
-        if let Some(ordinal) = self.unready_lower_ordinal(id) {
-            self.seats[id].state = SeatState::AwaitsOrdinal(ordinal);
-            self.held.push(id);
-        } else if let Some(charge) = self.accounts.exceeded(&blueprint.charges) {
-            self.seats[id].state = SeatState::OverQuota(charge);
-            self.seats[id].delayed_by = Some(charge);
-            self.held.push(id);
-            self.contend(group);
-        } else {
-            self.accounts.take(&blueprint.charges);
-            let pod = self.ledger.create(&blueprint.pod);
-            self.seats[id].state = SeatState::Filled(pod);
-            self.seat_of.insert(pod, id);
-            group
-                .into_iter()
-                .for_each(|group| self.groups[group].newcomers.push(pod));
-            self.schedule(Queued::new(
-                pod,
-                blueprint.pod.clone(),
-                group,
-                luck,
-                prospect,
-            ));
-        }
-    }
-
-    /// A controller does not tell its missing pods apart, so a pod made now stands for the evicted one.
-    pub(super) fn retry_held(&mut self) {
-        let mut held = std::mem::take(&mut self.held);
-        held.sort_by_key(|&seat| self.seats[seat].origin.is_none());
-        held.into_iter().for_each(|seat| self.fill(seat));
-    }
-
-    /// Under OrderedReady every lower ordinal must be Ready, wherever it runs.
-    fn unready_lower_ordinal(&self, id: SeatId) -> Option<i64> {
-        let Seat {
-            workload,
-            replacement: Replacement {
-                ordinal: Some(own), ..
-            },
-            ..
-        } = &self.seats[id]
-        else {
-            return None;
-        };
-        let Manner::Ordered(order) = &workload.manner else {
-            return None;
-        };
-        let lower = order
-            .members
-            .iter()
-            .take_while(|(ordinal, _)| ordinal < own);
-        let in_place = lower.filter(|(_, pod)| {
-            !self.seat_of.contains_key(pod)
-                && (!self.is_healthy(*pod) || order.on_probation.contains(pod))
-        });
-        let seats = self.crews[&Rc::as_ptr(workload)]
-            .seats
-            .iter()
-            .map(|&seat| &self.seats[seat]);
-        let replaced = seats.filter(|seat| {
-            order.long_probation
-                || !matches!(seat.state, SeatState::Filled(pod) if self.is_healthy(pod))
-        });
-        let unready = in_place
-            .map(|(ordinal, _)| *ordinal)
-            .chain(replaced.filter_map(|seat| seat.replacement.ordinal));
-        unready.filter(|ordinal| ordinal < own).min()
     }
 }

@@ -1,11 +1,12 @@
 //! Whether a deleted pod really goes: that takes a kubelet, and no finalizer.
 
-use super::{
-    notes::{Notes, some_of},
-    world::{PATIENCE_SECONDS, World},
-};
 use crate::api::Reason;
 use crate::cluster::{Node, Pod, Text};
+use crate::forecast::{
+    notes::Notes,
+    world::{PATIENCE_SECONDS, World},
+};
+use crate::wording::some_of;
 
 /// Finalizers that Kubernetes' own controllers remove unasked.
 const SELF_CLEARING: [&str; 3] = [
@@ -16,12 +17,12 @@ const SELF_CLEARING: [&str; 3] = [
 const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
 /// Whether the pod stays Terminating once it is deleted.
-pub(super) fn hangs(world: &World, pod: &Pod) -> bool {
+pub(in crate::forecast) fn hangs(world: &World, pod: &Pod) -> bool {
     waits_for_dead_kubelet(world, pod) || is_held(world, pod)
 }
 
 /// Whether a pod that is already terminating may keep its room for long.
-pub(super) fn lingers(world: &World, pod: &Pod) -> bool {
+pub(in crate::forecast) fn lingers(world: &World, pod: &Pod) -> bool {
     let slow = pod
         .spec
         .termination_grace_period_seconds
@@ -29,7 +30,7 @@ pub(super) fn lingers(world: &World, pod: &Pod) -> bool {
     !pod.is_finished() && (slow || hangs(world, pod))
 }
 
-pub(super) fn kubelet_is_down(node: &Node) -> bool {
+pub(in crate::forecast) fn kubelet_is_down(node: &Node) -> bool {
     node.readiness() == Some("Unknown")
 }
 
@@ -58,7 +59,7 @@ fn is_held(world: &World, pod: &Pod) -> bool {
     finalizers(pod).next().is_some() && pod.meta.deletion_timestamp.is_some_and(over)
 }
 
-pub(super) fn explain(world: &World, pod: &Pod, notes: &mut Notes) {
+pub(in crate::forecast) fn explain(world: &World, pod: &Pod, notes: &mut Notes) {
     let node = &pod.node;
     if waits_for_dead_kubelet(world, pod) {
         notes.say(

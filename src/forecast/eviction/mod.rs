@@ -1,0 +1,10 @@
+//! Whether a pod can be evicted, whether it then goes, and what goes with it.
+
+mod disruption_controller;
+mod eviction_api;
+pub(super) mod explain_budget;
+pub(super) mod side_effects;
+pub(super) mod termination;
+
+pub(super) use disruption_controller::{BudgetCache, BudgetModel, Tally};
+pub(super) use eviction_api::{Gate, gate};

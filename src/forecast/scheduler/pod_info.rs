@@ -1,0 +1,77 @@
+//! What the scheduler works out once for each distinct pod spec.
+
+use std::collections::BTreeSet;
+
+use crate::cluster::{PodSpec, Port, Shared, Text};
+use crate::forecast::requests::{Side, total};
+
+/// A resource's index in the tables of allocatable and free amounts.
+pub(super) type Column = usize;
+
+/// What a pod takes up on a node.
+pub(in crate::forecast) struct Shape {
+    pub(in crate::forecast) spec: Shared<PodSpec>,
+    /// Every request above zero, and one of `pods`.
+    pub(super) amounts: Vec<Amount>,
+    pub(super) host_ports: Vec<Port>,
+    pub(super) priority: i32,
+}
+
+pub(super) struct Amount {
+    pub(super) resource: Text,
+    pub(super) column: Column,
+    pub(super) units: i64,
+}
+
+/// Far above any node's room, and small enough that a node's worth of pods cannot overflow.
+const MOST_UNITS: i64 = 1 << 50;
+
+impl Shape {
+    pub(super) fn new(spec: &Shared<PodSpec>, column_of: impl Fn(&str) -> Column) -> Self {
+        let lists = spec
+            .all_containers()
+            .map(|c| &c.resources.requests)
+            .chain([&spec.resources.requests, &spec.overhead]);
+        let names: BTreeSet<_> = lists
+            .flat_map(|list| list.iter().map(|(name, _)| name))
+            .collect();
+        let requested = names
+            .into_iter()
+            .map(|name| (name.clone(), total(spec, name, Side::Requests).units(name)));
+        let amounts = requested
+            .chain([(Text::new_static("pods"), 1)])
+            .filter(|(_, units)| *units > 0)
+            .map(|(resource, units)| Amount {
+                column: column_of(&resource),
+                resource,
+                units: units.min(MOST_UNITS),
+            });
+        Self {
+            spec: spec.clone(),
+            amounts: amounts.collect(),
+            host_ports: host_ports(spec),
+            priority: spec.priority.unwrap_or(0),
+        }
+    }
+
+    pub(super) fn units(&self, column: Column) -> i64 {
+        self.amounts
+            .iter()
+            .find(|amount| amount.column == column)
+            .map_or(0, |amount| amount.units)
+    }
+}
+
+/// Of containers and sidecars: a plain init container holds none while the pod runs.
+fn host_ports(spec: &PodSpec) -> Vec<Port> {
+    let running = spec
+        .init_containers
+        .iter()
+        .filter(|c| c.is_sidecar())
+        .chain(&spec.containers);
+    running
+        .flat_map(|container| &container.ports)
+        .filter(|port| port.host_port > 0)
+        .cloned()
+        .collect()
+}

@@ -1,0 +1,187 @@
+//! Follows a pod's owners to the controller whose rules decide what becomes of it.
+
+use super::{
+    cache::WorkloadContext,
+    job, replica_set, stateful_set, third_party,
+    workload::{Plan, SAVE_IT, Succession},
+};
+use crate::api::{Fate, Reason};
+use crate::cluster::{Kind, Meta, Object, OwnerRef, Pod};
+use crate::forecast::{
+    notes::Notes,
+    owners::{self, Link, Target},
+    world::{World, owner_key},
+};
+
+pub(in crate::forecast) fn plan<'a>(
+    world: &WorkloadContext<'a>,
+    pod: &'a Pod,
+    notes: &mut Notes,
+) -> Plan<'a> {
+    let mut plan = if pod.is_active() {
+        by_owner(world, pod, notes)
+    } else {
+        by_owner(world, pod, &mut Notes::default())
+    };
+    if pod.meta.is_deleting() {
+        notes.say(
+            Reason::AlreadyTerminating,
+            "It was already being deleted.",
+            "None needed.",
+        );
+        plan.succession = Succession::Settled(Fate::Leaving);
+    } else if pod.is_finished() {
+        let ended = if pod.state.phase == "Failed" {
+            "failed"
+        } else {
+            "succeeded"
+        };
+        notes.say(
+            Reason::AlreadyFinished,
+            format!("It has already {ended}. The drain deletes it, and its logs with it."),
+            "None needed, unless you want its logs.",
+        );
+        plan.succession = Succession::Settled(Fate::Finished);
+    }
+    plan
+}
+
+fn by_owner<'a>(world: &WorkloadContext<'a>, pod: &'a Pod, notes: &mut Notes) -> Plan<'a> {
+    let chain = owners::chain(world.snapshot, &pod.meta);
+    if world
+        .namespace(&pod.meta.namespace)
+        .is_some_and(Meta::is_deleting)
+    {
+        notes.say(
+            Reason::OwnerDeleting,
+            "Its namespace is being deleted, so no replacement can be made.",
+            "None needed, if that is meant.",
+        );
+        return Plan::settled(Fate::Lost);
+    }
+    let Some(link) = chain.first() else {
+        return without_controller(world, pod, notes);
+    };
+    let reference = link.reference;
+    chain
+        .iter()
+        .filter_map(|link| link.reference.known_kind())
+        .for_each(|kind| notes.consulted(kind));
+    for link in chain
+        .iter()
+        .filter(|link| matches!(link.target, Target::NotCollected))
+    {
+        notes.missed(
+            link.reference
+                .known_kind()
+                .expect("only a known kind is collected"),
+        );
+    }
+    if is_doomed(world, &pod.meta, &chain, notes) {
+        return Plan::settled(Fate::Lost);
+    }
+    match link.object() {
+        Some(Object::ReplicaSet(set) | Object::ReplicationController(set)) => {
+            replica_set::plan(world, pod, set, owner_key(&pod.meta, reference), notes)
+        }
+        Some(Object::StatefulSet(set)) => stateful_set::plan(world, pod, set, notes),
+        Some(Object::Job(job)) => job::plan(world, pod, job, notes),
+        Some(Object::DaemonSet(_)) => Plan::settled(Fate::Stays),
+        None if matches!(link.target, Target::NotCollected) && makes_pods(reference) => {
+            notes.doubt(
+                Reason::OwnerNotCollected,
+                format!("{reference} was not read, so what it does is not known."),
+                "Include its kind in the input, or grant the right to list it.",
+            );
+            third_party::unknown(world, pod, reference)
+        }
+        _ => third_party::plan(world, pod, reference, notes),
+    }
+}
+
+fn makes_pods(owner: &OwnerRef) -> bool {
+    use Kind::{DaemonSet, Job, ReplicaSet, ReplicationController, StatefulSet};
+    matches!(
+        owner.known_kind(),
+        Some(ReplicaSet | ReplicationController | StatefulSet | DaemonSet | Job)
+    )
+}
+
+fn without_controller<'a>(
+    world: &WorkloadContext<'a>,
+    pod: &'a Pod,
+    notes: &mut Notes,
+) -> Plan<'a> {
+    if let Some(plan) = replica_set::adoption(world, pod, notes)
+        .or_else(|| stateful_set::adoption(world, pod, notes))
+    {
+        return plan;
+    }
+    let owners = &pod.meta.owner_references;
+    // Some operators recreate pods that they do not mark as controlled.
+    let describes = |owner: &&OwnerRef| {
+        !owner.group().is_empty()
+            && world
+                .rules
+                .for_owner(owner)
+                .is_some_and(|rule| rule.after_eviction.is_some())
+    };
+    if let Some(owner) = owners.iter().find(describes) {
+        return third_party::plan(world, pod, owner, notes);
+    }
+    let message = match owners.first() {
+        Some(owner) => {
+            format!("{owner} owns it but is not its controller, so nothing recreates it.")
+        }
+        None => "It has no controller, so nothing recreates it.".to_owned(),
+    };
+    notes.say(Reason::BarePod, message, SAVE_IT);
+    Plan::settled(Fate::Lost)
+}
+
+/// Whether its controller is gone or going, or soon will be because one further up is.
+fn is_doomed(world: &World, pod: &Meta, chain: &[Link], notes: &mut Notes) -> bool {
+    let mut dependent = pod;
+    for link in chain {
+        let (owner, is_nearest) = (link.reference, std::ptr::eq(dependent, pod));
+        // One live owner saves an object from the garbage collector.
+        let is_live = |other| !Link::follow(world.snapshot, &pod.namespace, other).is_dangling();
+        let saved = !is_nearest
+            && dependent
+                .owner_references
+                .iter()
+                .any(|other| other != owner && is_live(other));
+        let cascades = |meta: &Meta| {
+            meta.finalizers
+                .iter()
+                .any(|name| name == "foregroundDeletion")
+        };
+        let (reason, state) = match link.target {
+            _ if saved => return false,
+            Target::Gone => (Reason::OwnerGone, "no longer exists"),
+            Target::Recreated => (
+                Reason::OwnerGone,
+                "was deleted, and the one of that name now is another object",
+            ),
+            Target::Found(object)
+                if object.meta().is_deleting() && (is_nearest || cascades(object.meta())) =>
+            {
+                (Reason::OwnerDeleting, "is being deleted")
+            }
+            Target::Found(object) => {
+                dependent = object.meta();
+                continue;
+            }
+            Target::NotCollected | Target::Foreign => return false,
+        };
+        // Further up, a replacement may be made before the garbage collector gets there.
+        notes.doubtful |= !is_nearest;
+        notes.say(
+            reason,
+            format!("{owner} {state}, so no lasting replacement is made."),
+            format!("None needed, if that is meant. {SAVE_IT}"),
+        );
+        return true;
+    }
+    false
+}

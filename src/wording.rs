@@ -1,0 +1,51 @@
+//! Lists and counts, as every message words them.
+
+/// `a`, `a and b`, or `a, b, c and 4 more`.
+pub(crate) fn some_of(items: impl IntoIterator<Item: ToString>) -> String {
+    at_most(3, items)
+}
+
+/// Like [`some_of`], but naming up to `limit` items.
+pub(crate) fn at_most(limit: usize, items: impl IntoIterator<Item: ToString>) -> String {
+    let mut items = items.into_iter();
+    let mut shown: Vec<_> = items
+        .by_ref()
+        .take(limit)
+        .map(|item| item.to_string())
+        .collect();
+    let last = match items.count() {
+        0 => shown.pop().unwrap_or_default(),
+        more => format!("{more} more"),
+    };
+    if shown.is_empty() {
+        last
+    } else {
+        format!("{} and {last}", shown.join(", "))
+    }
+}
+
+/// `1 pod`, `2 pods`, `2 batches`.
+pub(crate) fn counted(number: impl ToString, noun: &str) -> String {
+    let number = number.to_string();
+    let ending = match number.as_str() {
+        "1" => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{number} {noun}{ending}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{at_most, some_of};
+
+    #[test]
+    fn a_list_names_its_first_items_and_counts_the_rest() {
+        let lists = [0, 1, 2, 3, 5].map(|length| some_of(1..=length));
+        assert_eq!(
+            lists,
+            ["", "1", "1 and 2", "1, 2 and 3", "1, 2, 3 and 2 more"]
+        );
+        assert_eq!(at_most(1, ["a", "b"]), "a and 1 more");
+    }
+}
