@@ -42,21 +42,21 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
     let is_wanted = |object: &Object| matches!(object, Object::Pod(pod) if args.nodes.iter().any(|node| pod.node == *node));
-    let basis = args.input.load(connection, &|object, json| {
+    let input = args.input.load(connection, &|object, json| {
         Ok(is_wanted(object).then(|| json.to_vec()))
     })?;
-    if basis.loaded.taken_at.is_some() {
+    if input.loaded.taken_at.is_some() {
         bail!("a snapshot holds too little of a pod to run it again; use the cluster or a dump");
     }
-    if basis.forbidden().contains(&Kind::Pod) {
-        bail!("listing pods in {} is forbidden", basis.origin);
+    if input.forbidden().contains(&Kind::Pod) {
+        bail!("listing pods in {} is forbidden", input.origin);
     }
-    if let Coverage::Incomplete(why) = basis.snapshot.coverage(Kind::Pod) {
+    if let Coverage::Incomplete(why) = input.snapshot.coverage(Kind::Pod) {
         bail!("a backup could miss pods, so none was made. {why}");
     }
-    let forecasts = basis
+    let forecasts = input
         .forecaster()
-        .drain(&selection::named(&args.nodes, &basis)?);
+        .drain(&selection::named(&args.nodes, &input)?);
     let with_fate = |fate| {
         forecasts
             .iter()
@@ -68,7 +68,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
             namespace: pod.namespace.as_str().into(),
             name: pod.name.as_str().into(),
         };
-        let json = basis
+        let json = input
             .loaded
             .retained
             .get(&(Kind::Pod, key))
@@ -91,7 +91,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
             "Saved"
         },
         counted(manifests.len(), "pod"),
-        basis.origin
+        input.origin
     ));
     manifests.iter().for_each(tell_caveats);
     if let unknown @ 1.. = with_fate(Fate::Unknown).count() {

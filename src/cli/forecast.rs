@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::connection::Connection;
-use super::gate::Gate;
-use super::input::{Basis, ForecastInput, RETAIN_NOTHING};
+use super::fail_on::FailOn;
+use super::input::{ForecastInput, LoadedInput, RETAIN_NOTHING};
 use super::output::{self, Format, List, Syntax};
 use super::render::report::Reports;
 use super::selection::Selection;
@@ -49,13 +49,13 @@ pub(super) struct Args {
     all: bool,
 
     #[command(flatten)]
-    gate: Gate,
+    fail_on: FailOn,
 }
 
 pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
-    let basis = args.input.load(connection, RETAIN_NOTHING)?;
+    let input = args.input.load(connection, RETAIN_NOTHING)?;
     let signs = DrainSigns::default();
-    let draining = basis
+    let draining = input
         .snapshot
         .nodes()
         .iter()
@@ -64,12 +64,12 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let nodes = if args.selection.is_empty() {
         draining.clone()
     } else {
-        args.selection.resolve(&basis)?
+        args.selection.resolve(&input)?
     };
     if nodes.is_empty() {
         output::note(&format!(
             "No node in {} is being drained. Name one, or see them all with `nodes`.",
-            basis.origin
+            input.origin
         ));
     }
 
@@ -82,10 +82,10 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
             } else {
                 Phase::Preview
             },
-            &basis,
+            &input,
         )
     };
-    let reports: Vec<DrainReport> = basis
+    let reports: Vec<DrainReport> = input
         .forecaster()
         .drain(&nodes)
         .into_iter()
@@ -93,7 +93,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         .collect();
     let view = Reports::forecast(
         &reports,
-        &basis.origin,
+        &input.origin,
         connection.kubectl_flags(),
         args.all,
     );
@@ -101,13 +101,15 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         Format::Json => output::print_as(Syntax::Json, &List::of(&reports))?,
         Format::Yaml => output::print_as(Syntax::Yaml, &List::of(&reports))?,
         _ if reports.is_empty() => {}
-        Format::Text | Format::Wide => output::print_page(&view.page(args.output == Format::Wide))?,
+        Format::Text | Format::Wide => {
+            output::print_screen(&view.screen(args.output == Format::Wide))?
+        }
         Format::Markdown => output::print(|out| view.markdown().write(out))?,
     }
 
     let statuses = reports.iter().filter_map(|report| report.status.as_ref());
-    args.gate.judge(
-        &basis,
+    args.fail_on.judge(
+        &input,
         statuses.map(|status| {
             (
                 Verdict::ignoring_disposable(&status.pods, &status.gaps),
@@ -117,9 +119,9 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     )
 }
 
-fn report_of(forecast: NodeForecast, phase: Phase, basis: &Basis) -> DrainReport {
+fn report_of(forecast: NodeForecast, phase: Phase, input: &LoadedInput) -> DrainReport {
     let mut report = DrainReport::new(&forecast.node, DrainReportSpec::for_node(&forecast.node));
-    report.metadata.annotations = basis
+    report.metadata.annotations = input
         .loaded
         .context
         .clone()

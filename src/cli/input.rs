@@ -113,7 +113,7 @@ pub(super) struct ForecastInput {
 }
 
 /// All that a forecast is made from.
-pub(super) struct Basis {
+pub(super) struct LoadedInput {
     /// Freeing a large cluster piece by piece takes far longer than exiting does.
     pub(super) snapshot: ManuallyDrop<Snapshot>,
     /// With its facts moved to `snapshot`.
@@ -123,7 +123,7 @@ pub(super) struct Basis {
 }
 
 impl ForecastInput {
-    pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<Basis> {
+    pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
         let rules = Rules::load(self.rules.as_deref())?;
         let mut loaded = self.input.load(connection, retain)?;
         let snapshot = ManuallyDrop::new(std::mem::take(&mut loaded.cluster).snapshot());
@@ -138,7 +138,7 @@ impl ForecastInput {
                 "the input holds no PodDisruptionBudgets; if they were left out, evictions that they block are shown as allowed",
             );
         }
-        Ok(Basis {
+        Ok(LoadedInput {
             snapshot,
             loaded,
             origin,
@@ -147,7 +147,7 @@ impl ForecastInput {
     }
 }
 
-impl Basis {
+impl LoadedInput {
     pub(super) fn forecaster(&self) -> ManuallyDrop<Forecaster<'_>> {
         let now = self.loaded.taken_at.unwrap_or_else(Timestamp::now);
         ManuallyDrop::new(Forecaster::new(&self.snapshot, &self.rules, now))

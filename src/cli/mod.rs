@@ -2,8 +2,8 @@
 
 mod backup;
 mod connection;
+mod fail_on;
 mod forecast;
-mod gate;
 mod input;
 mod nodes;
 mod output;

@@ -8,12 +8,12 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::connection::Connection;
-use super::gate::Gate;
+use super::fail_on::FailOn;
 use super::input::{ForecastInput, RETAIN_NOTHING};
 use super::output::{self, Format, Syntax};
 use super::render::gaps::{write_gaps, write_markdown_gaps};
 use super::render::markdown::Markdown;
-use super::render::text::{BOLD, Cell, Page};
+use super::render::text::{BOLD, Cell, Screen};
 use super::selection::Selection;
 use crate::api::{Gap, Reason, Summary, Verdict};
 use crate::forecast::NodeOutline;
@@ -41,7 +41,7 @@ pub(super) struct Args {
     output: Format,
 
     #[command(flatten)]
-    gate: Gate,
+    fail_on: FailOn,
 }
 
 #[derive(Serialize)]
@@ -64,9 +64,9 @@ struct Row<'a> {
 }
 
 pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
-    let basis = args.input.load(connection, RETAIN_NOTHING)?;
-    let mut forecaster = basis.forecaster();
-    let names = args.selection.resolve(&basis)?;
+    let input = args.input.load(connection, RETAIN_NOTHING)?;
+    let mut forecaster = input.forecaster();
+    let names = args.selection.resolve(&input)?;
     let mut nodes: Vec<NodeOutline> = names
         .iter()
         .flat_map(|name| forecaster.outline(&[name]))
@@ -74,22 +74,22 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     nodes.sort_by_key(|node| Reverse(node.verdict));
 
     let answer = || Answer {
-        cluster: basis.loaded.context.as_deref(),
+        cluster: input.loaded.context.as_deref(),
         nodes: nodes.iter().map(Row::of).collect(),
     };
     let gaps = nodes.iter().flat_map(|node| &node.gaps);
-    let title = title(&nodes, &basis.origin);
+    let title = title(&nodes, &input.origin);
     let (header, rows) = table(&nodes, args.output != Format::Text);
     match args.output {
         Format::Json => output::print_as(Syntax::Json, &answer())?,
         Format::Yaml => output::print_as(Syntax::Yaml, &answer())?,
         Format::Text | Format::Wide => {
-            let mut page = Page::new();
-            page.prose("", BOLD, &title);
-            page.blank();
-            page.table(&header, &rows, args.output == Format::Text);
-            write_gaps(&mut page, gaps);
-            output::print_page(&page)?;
+            let mut screen = Screen::new();
+            screen.prose("", BOLD, &title);
+            screen.blank();
+            screen.table(&header, &rows, args.output == Format::Text);
+            write_gaps(&mut screen, gaps);
+            output::print_screen(&screen)?;
         }
         Format::Markdown => {
             let mut doc = Markdown::default();
@@ -99,8 +99,8 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
             output::print(|out| doc.write(out))?;
         }
     }
-    args.gate.judge(
-        &basis,
+    args.fail_on.judge(
+        &input,
         nodes
             .iter()
             .map(|node| (node.verdict_ignoring_disposable, &node.gaps[..])),

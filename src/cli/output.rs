@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::render::text::{Page, printable};
+use super::render::text::{Screen, printable};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Syntax {
@@ -86,8 +86,8 @@ pub(super) fn print_as(syntax: Syntax, value: &impl Serialize) -> Result<()> {
     print(|out| syntax.write(value, out))
 }
 
-pub(super) fn print_page(page: &Page) -> Result<()> {
-    print(|out| page.write(out))
+pub(super) fn print_screen(screen: &Screen) -> Result<()> {
+    print(|out| screen.write(out))
 }
 
 pub(super) enum Existing {

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use anyhow::{Result, bail};
 
-use super::input::Basis;
+use super::input::LoadedInput;
 use crate::cluster::{Labels, Requirement, Text};
 
 #[derive(clap::Args)]
@@ -25,11 +25,11 @@ impl Selection {
 
     /// The nodes chosen, or all of them, in name order. Choosing none is an error, so that a
     /// mistake never passes a gate.
-    pub(super) fn resolve<'a>(&self, basis: &'a Basis) -> Result<Vec<&'a str>> {
+    pub(super) fn resolve<'a>(&self, input: &'a LoadedInput) -> Result<Vec<&'a str>> {
         if !self.nodes.is_empty() {
-            return named(&self.nodes, basis);
+            return named(&self.nodes, input);
         }
-        let nodes = basis.snapshot.nodes().iter().map(|node| &node.meta);
+        let nodes = input.snapshot.nodes().iter().map(|node| &node.meta);
         let chosen = nodes.filter(|node| {
             self.selector
                 .as_ref()
@@ -38,22 +38,22 @@ impl Selection {
         let names: Vec<&str> = chosen.map(|node| node.name.as_str()).collect();
         match &self.selector {
             _ if !names.is_empty() => Ok(names),
-            Some(query) => bail!("no node in {} matches {}", basis.origin, query.text),
-            None => bail!("there are no nodes in {}", basis.origin),
+            Some(query) => bail!("no node in {} matches {}", input.origin, query.text),
+            None => bail!("there are no nodes in {}", input.origin),
         }
     }
 }
 
 /// Each of the nodes once, in name order.
-pub(super) fn named<'a>(names: &[String], basis: &'a Basis) -> Result<Vec<&'a str>> {
-    let nodes = basis.snapshot.nodes();
+pub(super) fn named<'a>(names: &[String], input: &'a LoadedInput) -> Result<Vec<&'a str>> {
+    let nodes = input.snapshot.nodes();
     let mut found = Vec::new();
     for name in names {
-        let Some(id) = basis.snapshot.node_id(name) else {
+        let Some(id) = input.snapshot.node_id(name) else {
             let known = nodes.iter().map(|node| node.meta.name.as_str());
             bail!(
                 "there is no node {name} in {}{}",
-                basis.origin,
+                input.origin,
                 nearest(name, known)
             );
         };

@@ -198,6 +198,6 @@ fn write(report: &DrainReport, origin: &str, args: &Args, out: &mut dyn Write) -
             args.name
         ),
         (Format::Markdown, Some(view)) => view.markdown().write(out),
-        (format, Some(view)) => view.page(format == Format::Wide).write(out),
+        (format, Some(view)) => view.screen(format == Format::Wide).write(out),
     }
 }

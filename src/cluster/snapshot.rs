@@ -28,7 +28,7 @@ pub(crate) struct Snapshot {
     /// Each cohort's first pod, and then the number of pods.
     cohort_starts: Vec<PodId>,
     cohorts_by_namespace: HashMap<Text, Range<CohortId>>,
-    homeless: Vec<PodId>,
+    unbound: Vec<PodId>,
     inactive: Vec<PodId>,
 }
 
@@ -48,7 +48,7 @@ impl Snapshot {
         let usual = pods.capacity().div_ceil(nodes.len().max(1));
         let mut pods_by_node: Vec<_> = nodes.iter().map(|_| Vec::with_capacity(usual)).collect();
         let (mut cohort_starts, mut cohorts_by_namespace) = (Vec::new(), HashMap::default());
-        let (mut homeless, mut inactive) = (Vec::new(), Vec::new());
+        let (mut unbound, mut inactive) = (Vec::new(), Vec::new());
         // The one visit that a forecast pays to every pod.
         for namespace in cluster.namespaces_with(Kind::Pod) {
             let here = cluster.objects_in(Kind::Pod, namespace).filter_map(Pod::of);
@@ -63,7 +63,7 @@ impl Snapshot {
                 }
                 match node_ids.get(&pod.node) {
                     Some(&node) => pods_by_node[node].push(id),
-                    None => homeless.push(id),
+                    None => unbound.push(id),
                 }
             }
             // Not in the loop above, where each atomic count would wait out a cache miss.
@@ -79,7 +79,7 @@ impl Snapshot {
             pods_by_node,
             cohort_starts,
             cohorts_by_namespace,
-            homeless,
+            unbound,
             inactive,
         }
     }
@@ -131,8 +131,8 @@ impl Snapshot {
     }
 
     /// Pods that are not scheduled, or whose Node is not here.
-    pub(crate) fn homeless_pods(&self) -> &[PodId] {
-        &self.homeless
+    pub(crate) fn unbound_pods(&self) -> &[PodId] {
+        &self.unbound
     }
 
     /// Pods that have finished or are being deleted.

@@ -29,7 +29,8 @@ impl Buckets {
         }
     }
 
-    /// The anchor whose buckets hold the least.
+    /// The anchor with the fewest entries. An anchor is a label key and the values that a selector
+    /// allows for it.
     fn rarest<'t>(
         &self,
         scope: &str,

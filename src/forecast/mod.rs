@@ -14,6 +14,7 @@
 //! ```
 
 mod admission;
+mod context;
 mod drainer;
 mod eviction;
 mod index;
@@ -27,20 +28,19 @@ mod scenario;
 mod scheduler;
 mod simulation;
 mod workloads;
-mod world;
 
 use std::rc::Rc;
 
 use jiff::Timestamp;
 
 use self::{
+    context::Context,
     eviction::BudgetCache,
     notes::Notes,
     scenario::Scenario,
-    scheduler::{Ledger, NodeTable, Pending},
+    scheduler::{NodeTable, Pending, SchedulerCache},
     simulation::Detail,
     workloads::WorkloadContext,
-    world::World,
 };
 use crate::cluster::{Pod, Snapshot};
 
@@ -52,18 +52,18 @@ pub(crate) use workloads::wants_replacement;
 
 /// Answers any number of questions about one snapshot, sharing the work between them.
 pub(crate) struct Forecaster<'a> {
-    world: Rc<WorkloadContext<'a>>,
+    context: Rc<WorkloadContext<'a>>,
     budgets: BudgetCache<'a>,
     /// The scheduler's view of the cluster, and the Pending pods. Built for the first drain.
-    scheduler: Option<(Ledger<'a>, Vec<Rc<Pending<'a>>>)>,
+    scheduler: Option<(SchedulerCache<'a>, Vec<Rc<Pending<'a>>>)>,
 }
 
 impl<'a> Forecaster<'a> {
     pub(crate) fn new(snapshot: &'a Snapshot, rules: &'a Rules, now: Timestamp) -> Self {
-        let world = Rc::new(World::new(snapshot, rules, now.into()));
+        let context = Rc::new(Context::new(snapshot, rules, now.into()));
         let nodes = Rc::new(NodeTable::new(snapshot));
         Self {
-            world: Rc::new(WorkloadContext::new(world, nodes)),
+            context: Rc::new(WorkloadContext::new(context, nodes)),
             budgets: BudgetCache::default(),
             scheduler: None,
         }
@@ -83,39 +83,39 @@ impl<'a> Forecaster<'a> {
     }
 
     fn forecast(&mut self, names: &[impl AsRef<str>], detail: Detail) -> Vec<NodeForecast> {
-        let world = &self.world;
+        let context = &self.context;
         let mut nodes: Vec<_> = names
             .iter()
-            .filter_map(|name| world.snapshot.node_id(name.as_ref()))
+            .filter_map(|name| context.snapshot.node_id(name.as_ref()))
             .collect();
         nodes.sort_unstable();
         nodes.dedup();
         if nodes.is_empty() {
             return Vec::new();
         }
-        let (ledger, pending) = self.scheduler.get_or_insert_with(|| {
-            let ledger = Ledger::new(world.base.clone(), world.nodes.clone());
-            let pending = Pending::all(&ledger);
-            (ledger, pending)
+        let (cache, pending) = self.scheduler.get_or_insert_with(|| {
+            let cache = SchedulerCache::new(context.base.clone(), context.nodes.clone());
+            let pending = Pending::all(&cache);
+            (cache, pending)
         });
-        world.trim_caches();
-        ledger.drain(&nodes);
-        let scenario = Scenario::new(world, &self.budgets, &nodes, pending);
-        let playout = simulation::forecast(ledger, &scenario, detail);
-        report::by_node(world, &nodes, scenario, playout)
+        context.trim_caches();
+        cache.drain(&nodes);
+        let scenario = Scenario::new(context, &self.budgets, &nodes, pending);
+        let run_result = simulation::forecast(cache, &scenario, detail);
+        report::by_node(context, &nodes, scenario, run_result)
     }
 
     /// Scheduled bare pods whose eviction no budget would refuse, but for the disposable ones and
     /// those already being deleted.
     pub(crate) fn unprotected_bare_pods(&mut self) -> Vec<&'a Pod> {
-        let (world, snapshot) = (&self.world, self.world.snapshot);
+        let (context, snapshot) = (&self.context, self.context.snapshot);
         let pods = snapshot.pods().iter().map(|pod| &**pod);
         let at_risk = pods.filter(|pod| {
             pod.is_bare() && pod.is_active() && !pod.node.is_empty() && !snapshot.is_disposable(pod)
         });
         at_risk
             .filter(|pod| {
-                !eviction::gate(world, &self.budgets, pod, |_| true, &mut Notes::default())
+                !eviction::check(context, &self.budgets, pod, |_| true, &mut Notes::default())
                     .refuses_now(pod)
             })
             .collect()

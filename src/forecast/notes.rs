@@ -1,4 +1,4 @@
-//! What the rules have to say about a pod: findings, doubt, and the kinds that they relied on.
+//! What the rules found about a pod, how sure they are, and which kinds of object they used.
 
 use crate::api::{Finding, Gap, Reason};
 use crate::cluster::{Cluster, Coverage, Kind};
@@ -7,12 +7,12 @@ use crate::cluster::{Cluster, Coverage, Kind};
 pub(super) struct Notes {
     pub(super) findings: Vec<Finding>,
     /// Whether the answer is only `Likely`.
-    pub(super) doubtful: bool,
-    pub(super) reliance: Reliance,
+    pub(super) uncertain: bool,
+    pub(super) kinds_used: KindsUsed,
 }
 
 impl Notes {
-    pub(super) fn say(
+    pub(super) fn add(
         &mut self,
         reason: Reason,
         message: impl Into<String>,
@@ -21,37 +21,37 @@ impl Notes {
         self.findings.push(Finding::new(reason, message, remedy));
     }
 
-    /// A finding that the answer hangs on.
-    pub(super) fn doubt(
+    /// Adds a finding that makes the answer only `Likely`.
+    pub(super) fn add_uncertain(
         &mut self,
         reason: Reason,
         message: impl Into<String>,
         remedy: impl Into<String>,
     ) {
-        self.doubtful = true;
-        self.say(reason, message, remedy);
+        self.uncertain = true;
+        self.add(reason, message, remedy);
     }
 
     /// The answer would differ if there were objects of this kind that we did not see.
     pub(super) fn consulted(&mut self, kind: Kind) {
-        self.reliance.consulted |= bit(kind);
+        self.kinds_used.consulted |= bit(kind);
     }
 
     /// An object refers to one of this kind that is not here.
     pub(super) fn missed(&mut self, kind: Kind) {
-        self.reliance.missed |= bit(kind);
+        self.kinds_used.missed |= bit(kind);
     }
 
     pub(super) fn include(&mut self, other: &Self) {
         self.findings.extend_from_slice(&other.findings);
-        self.doubtful |= other.doubtful;
-        self.reliance.include(other.reliance);
+        self.uncertain |= other.uncertain;
+        self.kinds_used.include(other.kinds_used);
     }
 }
 
-/// Sets of kinds, from which the gaps follow.
+/// The kinds that an answer depends on. One that was not read in full is a gap in that answer.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Reliance {
+pub(super) struct KindsUsed {
     consulted: KindSet,
     missed: KindSet,
 }
@@ -65,8 +65,8 @@ fn bit(kind: Kind) -> KindSet {
     1 << kind as u32
 }
 
-impl Reliance {
-    /// What even an empty node's answer rests on.
+impl KindsUsed {
+    /// What every answer depends on, even an empty node's.
     pub(super) fn basic() -> Self {
         Self {
             consulted: bit(Kind::Node),

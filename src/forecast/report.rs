@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use super::{
-    notes::{Notes, Reliance},
+    context::Context,
+    notes::{KindsUsed, Notes},
     owners,
-    scenario::{Scenario, Subject},
-    simulation::Playout,
-    world::World,
+    scenario::{DrainedPod, Scenario},
+    simulation::RunResult,
 };
 use crate::api::{
     Confidence, DrainReportStatus, Eviction, Fate, Gap, Outcome, PodReport, Reason, Summary,
@@ -58,7 +58,7 @@ impl From<NodeForecast> for NodeOutline {
             node, pods, gaps, ..
         }: NodeForecast,
     ) -> Self {
-        // Of the pods that are equally bad, one that somebody would miss.
+        // Among equally bad pods, prefer one that is not disposable.
         let harmed = pods.iter().filter(|pod| pod.verdict() > Verdict::Safe);
         let worst = harmed.min_by_key(|pod| (Reverse(pod.verdict()), pod.disposable));
         let key = |pod: &PodReport| Key {
@@ -77,48 +77,48 @@ impl From<NodeForecast> for NodeOutline {
 }
 
 pub(super) fn by_node(
-    world: &World,
+    context: &Context,
     nodes: &[NodeId],
     scenario: Scenario,
-    playout: Playout,
+    run_result: RunResult,
 ) -> Vec<NodeForecast> {
     let mut played = scenario
-        .subjects
+        .drained_pods
         .into_iter()
-        .zip(playout.results)
-        .zip(playout.notes);
+        .zip(run_result.results)
+        .zip(run_result.notes);
     let forecasts = nodes.iter().zip(scenario.flags).map(|(&node, flags)| {
-        let mut reliance = Reliance::basic();
-        let on_node = played.by_ref().take(world.snapshot.pods_on(node).len());
+        let mut kinds_used = KindsUsed::basic();
+        let on_node = played.by_ref().take(context.snapshot.pods_on(node).len());
         let mut pods: Vec<_> = on_node
-            .map(|((subject, result), mut notes)| {
-                notes.include(&subject.notes);
-                reliance.include(notes.reliance);
-                row(world, &subject, result, notes)
+            .map(|((drained, result), mut notes)| {
+                notes.include(&drained.notes);
+                kinds_used.include(notes.kinds_used);
+                row(context, &drained, result, notes)
             })
             .collect();
         PodReport::sort(&mut pods);
         NodeForecast {
-            node: world.snapshot.nodes()[node].meta.name.to_string(),
+            node: context.snapshot.nodes()[node].meta.name.to_string(),
             pods,
             required_flags: flags.sorted(),
-            gaps: reliance.gaps(world.snapshot).collect(),
+            gaps: kinds_used.gaps(context.snapshot).collect(),
         }
     });
     forecasts.collect()
 }
 
 fn row(
-    world: &World,
-    subject: &Subject,
+    context: &Context,
+    drained: &DrainedPod,
     (eviction, fate): (Eviction, Fate),
     mut notes: Notes,
 ) -> PodReport {
-    let pod = subject.pod;
+    let pod = drained.pod;
     let unread = some_of(
         notes
-            .reliance
-            .gaps(world.snapshot)
+            .kinds_used
+            .gaps(context.snapshot)
             .filter(|gap| gap.affects_verdict)
             .map(|gap| gap.kind),
     );
@@ -128,7 +128,7 @@ fn row(
             .iter()
             .all(|finding| finding.reason != Reason::OwnerNotCollected)
     {
-        notes.doubt(
+        notes.add_uncertain(
             Reason::DataMissing,
             format!("The answer needs objects that were not read: {unread}."),
             "See the report's gaps.",
@@ -142,13 +142,13 @@ fn row(
         uid: pod.meta.uid.to_string(),
         node: pod.node.to_string(),
         status: pod.state.column.to_string(),
-        owners: owners::chain(world.snapshot, &pod.meta)
+        owners: owners::chain(context.snapshot, &pod.meta)
             .into_iter()
             .map(owners::Link::to_owner)
             .collect(),
         eviction,
         fate,
-        confidence: if notes.doubtful {
+        confidence: if notes.uncertain {
             Confidence::Likely
         } else {
             Confidence::Certain
@@ -158,7 +158,7 @@ fn row(
         } else {
             Outcome::Present
         },
-        disposable: world.snapshot.is_disposable(pod),
+        disposable: context.snapshot.is_disposable(pod),
         findings: notes.findings,
         evicted_at: None,
         observed_fate: None,

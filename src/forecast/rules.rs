@@ -21,7 +21,7 @@ struct RuleFile {
 pub(super) struct Rule {
     group: String,
     kind: String,
-    pub(super) after_eviction: Option<AfterEviction>,
+    pub(super) after_eviction: Option<OwnerResponse>,
     #[serde(default)]
     pub(super) opens_budget: OpensBudget,
     pub(super) confidence: Option<Confidence>,
@@ -30,7 +30,7 @@ pub(super) struct Rule {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-pub(super) enum AfterEviction {
+pub(super) enum OwnerResponse {
     /// A like pod is made once the old one is gone.
     Recreated,
     /// The same, and the running work starts over.

@@ -5,124 +5,130 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::{
+    context::{Context, owner_key},
     drainer::kubectl::{self, Flags},
-    eviction::{self, BudgetCache, BudgetModel, Gate, side_effects, termination},
+    eviction::{self, BudgetCache, BudgetModel, EvictionCheck, side_effects, termination},
     notes::Notes,
     scheduler::Pending,
-    workloads::{self, Plan, Prospect, Replacement, Succession, Workload, WorkloadContext},
-    world::{World, owner_key},
+    workloads::{
+        self, AfterEviction, Readiness, Replacement, ReplacementPlan, Workload, WorkloadContext,
+    },
 };
 use crate::api::Fate;
 use crate::cluster::{NodeId, Pod, PodId};
 
-/// A place in [`Scenario::groups`].
+/// An index into [`Scenario::groups`].
 pub(super) type GroupId = usize;
 
 /// A pod on one of the drained nodes.
-pub(super) struct Subject<'a> {
+pub(super) struct DrainedPod<'a> {
     pub(super) id: PodId,
     pub(super) pod: &'a Pod,
     pub(super) group: GroupId,
     /// None if kubectl skips it.
-    pub(super) gate: Option<Gate<'a>>,
+    pub(super) eviction_check: Option<EvictionCheck<'a>>,
     pub(super) hangs: bool,
-    pub(super) plan: Plan<'a>,
+    pub(super) plan: ReplacementPlan<'a>,
     pub(super) notes: Notes,
 }
 
 pub(super) struct Scenario<'a> {
-    pub(super) world: Rc<WorkloadContext<'a>>,
+    pub(super) context: Rc<WorkloadContext<'a>>,
     /// Node by node.
-    pub(super) subjects: Vec<Subject<'a>>,
+    pub(super) drained_pods: Vec<DrainedPod<'a>>,
     /// For each node.
     pub(super) flags: Vec<Flags>,
-    /// The subjects of each workload, whose replicas are interchangeable.
+    /// The drained pods of each workload, whose replicas are interchangeable.
     pub(super) groups: Vec<Vec<usize>>,
     pub(super) workloads: Vec<(Rc<Workload<'a>>, GroupId)>,
-    /// Pods that were already Pending, and that this drain may set in motion.
+    /// Pods that were already Pending, and that may be scheduled because of this drain.
     pub(super) pending: Vec<Rc<Pending<'a>>>,
     /// Pods that matter to a budget or a workload here, and are on their way to Ready.
     pub(super) starting: Vec<PodId>,
-    subject_of: HashMap<PodId, usize>,
+    index_of: HashMap<PodId, usize>,
 }
 
 impl<'a> Scenario<'a> {
     /// `nodes` must be sorted.
     pub(super) fn new(
-        world: &Rc<WorkloadContext<'a>>,
+        context: &Rc<WorkloadContext<'a>>,
         budgets: &BudgetCache<'a>,
         nodes: &[NodeId],
         pending: &[Rc<Pending<'a>>],
     ) -> Self {
         let stays_up = |id| {
-            world
+            context
                 .snapshot
-                .node_id(&world.pod(id).node)
+                .node_id(&context.pod(id).node)
                 .is_some_and(|node| nodes.binary_search(&node).is_err())
         };
-        let (mut subjects, mut flags) = (Vec::new(), Vec::new());
+        let (mut drained_pods, mut flags) = (Vec::new(), Vec::new());
         for &node in nodes {
             let mut needed = Flags::default();
-            subjects.extend(
-                world
+            drained_pods.extend(
+                context
                     .snapshot
                     .pods_on(node)
                     .iter()
-                    .map(|&id| Subject::new(world, budgets, id, &mut needed, stays_up)),
+                    .map(|&id| DrainedPod::new(context, budgets, id, &mut needed, stays_up)),
             );
             flags.push(needed);
         }
         let mut scenario = Self {
-            world: world.clone(),
-            subject_of: subjects.iter().map(|subject| subject.id).zip(0..).collect(),
-            subjects,
+            context: context.clone(),
+            index_of: drained_pods
+                .iter()
+                .map(|drained| drained.id)
+                .zip(0..)
+                .collect(),
+            drained_pods,
             flags,
             groups: Vec::new(),
             workloads: Vec::new(),
             pending: pending
                 .iter()
-                .filter(|pod| pod.is_stirred_by(nodes))
+                .filter(|pod| pod.may_schedule_after_draining(nodes))
                 .cloned()
                 .collect(),
             starting: Vec::new(),
         };
         scenario.form_groups();
-        scenario.find_starting(world);
+        scenario.find_starting(context);
         scenario
     }
 
     fn form_groups(&mut self) {
-        let (mut by_service, mut seen) = (HashMap::default(), HashSet::default());
-        for (index, subject) in self.subjects.iter_mut().enumerate() {
-            let meta = &subject.pod.meta;
-            let service = subject
+        let (mut by_top_owner, mut seen) = (HashMap::default(), HashSet::default());
+        for (index, drained) in self.drained_pods.iter_mut().enumerate() {
+            let meta = &drained.pod.meta;
+            let top_owner = drained
                 .plan
                 .workload
                 .as_ref()
-                .map(|workload| workload.service);
-            let key = service.or_else(|| meta.controller().map(|owner| owner_key(meta, owner)));
+                .map(|workload| workload.top_owner);
+            let key = top_owner.or_else(|| meta.controller().map(|owner| owner_key(meta, owner)));
             let next = self.groups.len();
-            subject.group = key.map_or(next, |key| *by_service.entry(key).or_insert(next));
+            drained.group = key.map_or(next, |key| *by_top_owner.entry(key).or_insert(next));
             self.groups
-                .resize_with(next.max(subject.group + 1), Vec::new);
-            self.groups[subject.group].push(index);
-            if let Some(workload) = subject
+                .resize_with(next.max(drained.group + 1), Vec::new);
+            self.groups[drained.group].push(index);
+            if let Some(workload) = drained
                 .plan
                 .workload
                 .as_ref()
                 .filter(|workload| seen.insert(Rc::as_ptr(workload)))
             {
-                self.workloads.push((workload.clone(), subject.group));
+                self.workloads.push((workload.clone(), drained.group));
             }
         }
     }
 
-    fn find_starting(&mut self, world: &World) {
+    fn find_starting(&mut self, context: &Context) {
         let mut seen = HashSet::default();
         let budgets = self
-            .subjects
+            .drained_pods
             .iter()
-            .filter_map(Subject::budget)
+            .filter_map(DrainedPod::budget)
             .filter(|model| seen.insert(Rc::as_ptr(model)));
         let peers = self
             .workloads
@@ -133,21 +139,21 @@ impl<'a> Scenario<'a> {
             .chain(peers)
             .copied();
         let has_kubelet = |pod| {
-            world
+            context
                 .node_of(pod)
                 .is_some_and(|node| !termination::kubelet_is_down(node))
         };
         self.starting = relevant
-            .filter(|&id| world.is_starting(world.pod(id)) && has_kubelet(world.pod(id)))
+            .filter(|&id| context.is_starting(context.pod(id)) && has_kubelet(context.pod(id)))
             .collect();
         self.starting.sort_unstable();
         self.starting.dedup();
     }
 
-    pub(super) fn subject(&self, pod: PodId) -> Option<&Subject<'a>> {
-        self.subject_of
+    pub(super) fn drained(&self, pod: PodId) -> Option<&DrainedPod<'a>> {
+        self.index_of
             .get(&pod)
-            .map(|&index| &self.subjects[index])
+            .map(|&index| &self.drained_pods[index])
     }
 
     pub(super) fn replacements(&self) -> impl Iterator<Item = &Replacement<'a>> {
@@ -155,9 +161,9 @@ impl<'a> Scenario<'a> {
             .workloads
             .iter()
             .flat_map(|(workload, _)| &workload.vacancies);
-        self.subjects
+        self.drained_pods
             .iter()
-            .filter_map(Subject::replacement)
+            .filter_map(DrainedPod::replacement)
             .chain(vacancies)
     }
 
@@ -165,62 +171,63 @@ impl<'a> Scenario<'a> {
     pub(super) fn has_unsure_pods(&self) -> bool {
         !self.starting.is_empty()
             || !self.pending.is_empty()
-            || self.replacements().any(|r| r.prospect != Prospect::Ready)
+            || self.replacements().any(|r| r.readiness != Readiness::Ready)
     }
 }
 
-impl<'a> Subject<'a> {
+impl<'a> DrainedPod<'a> {
     fn new(
-        world: &WorkloadContext<'a>,
+        context: &WorkloadContext<'a>,
         budgets: &BudgetCache<'a>,
         id: PodId,
         flags: &mut Flags,
         stays_up: impl Fn(PodId) -> bool,
     ) -> Self {
-        let (pod, mut notes) = (world.pod(id), Notes::default());
-        if kubectl::skips(world, pod, flags, &mut notes) {
+        let (pod, mut notes) = (context.pod(id), Notes::default());
+        if kubectl::skips(context, pod, flags, &mut notes) {
             return Self {
                 id,
                 pod,
                 group: 0,
-                gate: None,
+                eviction_check: None,
                 hangs: false,
-                plan: Plan::settled(Fate::Stays),
+                plan: ReplacementPlan::settled(Fate::Stays),
                 notes,
             };
         }
-        let gate = Some(eviction::gate(world, budgets, pod, stays_up, &mut notes));
-        let plan = workloads::plan(world, pod, &mut notes);
-        termination::explain(world, pod, &mut notes);
+        let eviction_check = Some(eviction::check(context, budgets, pod, stays_up, &mut notes));
+        let plan = workloads::plan(context, pod, &mut notes);
+        termination::explain(context, pod, &mut notes);
         if pod.is_active() {
-            side_effects::explain(world, pod, &mut notes);
+            side_effects::explain(context, pod, &mut notes);
         }
         Self {
             id,
             pod,
             group: 0,
-            gate,
-            hangs: termination::hangs(world, pod),
+            eviction_check,
+            hangs: termination::hangs(context, pod),
             plan,
             notes,
         }
     }
 
-    /// Whether it may be replaced in a way that is not played out.
-    pub(super) fn is_stranger(&self) -> bool {
-        match &self.plan.succession {
-            Succession::Settled(_) => false,
-            Succession::Unknown(_) => true,
-            Succession::Replaced(replacement) => replacement
-                .design
-                .blueprint
+    /// Whether it has an unknown controller or a scheduling gate, so that its replacement may take
+    /// room that the usual runs do not count.
+    pub(super) fn has_unknown_replacement(&self) -> bool {
+        match &self.plan.after_eviction {
+            AfterEviction::Settled(_) => false,
+            AfterEviction::Unknown(_) => true,
+            AfterEviction::Replaced(replacement) => replacement
+                .variants
+                .expected
                 .as_ref()
-                .is_ok_and(|blueprint| !blueprint.pod.spec().scheduling_gates.is_empty()),
+                .is_ok_and(|admitted| !admitted.pod.spec().scheduling_gates.is_empty()),
         }
     }
 
     pub(super) fn budget(&self) -> Option<&Rc<BudgetModel<'a>>> {
-        if let Some(Gate::Budget(model)) = &self.gate {
+        if let Some(EvictionCheck::Budget(model)) = &self.eviction_check {
             Some(model)
         } else {
             None
@@ -228,7 +235,7 @@ impl<'a> Subject<'a> {
     }
 
     pub(super) fn replacement(&self) -> Option<&Replacement<'a>> {
-        if let Succession::Replaced(replacement) = &self.plan.succession {
+        if let AfterEviction::Replaced(replacement) = &self.plan.after_eviction {
             Some(replacement)
         } else {
             None

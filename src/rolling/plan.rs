@@ -59,7 +59,7 @@ pub(crate) fn plan<'a>(
 ) -> Plan<'a> {
     let mut planner = Planner {
         forecaster,
-        troubled_alone: BTreeMap::new(),
+        disrupted_alone: BTreeMap::new(),
     };
     planner.plan(snapshot, alone, max_unavailable)
 }
@@ -67,7 +67,7 @@ pub(crate) fn plan<'a>(
 struct Planner<'f, 'a> {
     forecaster: &'f mut Forecaster<'a>,
     /// For the nodes that are disruptive alone, how many of their pods make them so.
-    troubled_alone: BTreeMap<String, usize>,
+    disrupted_alone: BTreeMap<String, usize>,
 }
 
 impl Planner<'_, '_> {
@@ -156,17 +156,24 @@ impl Planner<'_, '_> {
 
         // A verdict that was Disruptive already hides a further outage, so look at the pods.
         let together = self.forecaster.drain(&names);
-        let has_no_more_trouble = |alone: &&NodeOutline| match troubled(&together[place(alone)]) {
+        let disrupts_no_more = |alone: &&NodeOutline| match disrupted_pods(&together[place(alone)])
+        {
             0 => true,
-            pods => pods <= self.troubled_alone(&alone.node),
+            pods => pods <= self.disrupted_alone(&alone.node),
         };
-        batch.iter().map(has_no_more_trouble).collect()
+        batch.iter().map(disrupts_no_more).collect()
     }
 
-    fn troubled_alone(&mut self, node: &str) -> usize {
-        let count = || self.forecaster.drain(&[node]).iter().map(troubled).sum();
+    fn disrupted_alone(&mut self, node: &str) -> usize {
+        let count = || {
+            self.forecaster
+                .drain(&[node])
+                .iter()
+                .map(disrupted_pods)
+                .sum()
+        };
         *self
-            .troubled_alone
+            .disrupted_alone
             .entry(node.to_owned())
             .or_insert_with(count)
     }
@@ -188,7 +195,7 @@ fn is_no_worse(together: &NodeOutline, alone: &NodeOutline) -> bool {
             .all(|(together, alone)| together <= alone)
 }
 
-fn troubled(forecast: &NodeForecast) -> usize {
+fn disrupted_pods(forecast: &NodeForecast) -> usize {
     forecast
         .pods
         .iter()

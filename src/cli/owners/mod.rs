@@ -144,9 +144,9 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
         Format::Json => output::print_as(Syntax::Json, &answer),
         Format::Yaml => output::print_as(Syntax::Yaml, &answer),
         _ if rows.is_empty() => Ok(()),
-        Format::Table => output::print_page(&view::table(&rows, &place, None)),
-        Format::Wide => output::print_page(&view::table(&rows, &place, Some(now.into()))),
-        Format::Tree => output::print_page(&view::tree(&rows, &place)),
+        Format::Table => output::print_screen(&view::table(&rows, &place, None)),
+        Format::Wide => output::print_screen(&view::table(&rows, &place, Some(now.into()))),
+        Format::Tree => output::print_screen(&view::tree(&rows, &place)),
     }
 }
 

@@ -5,28 +5,28 @@ use foldhash::HashMap;
 
 use super::row::{Owner, Ownership, Row, State};
 use crate::api::Verdict;
-use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Page, style_of};
+use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
 use crate::cluster::Time;
 use crate::wording::counted;
 
-fn titled(rows: &[Row<'_>], place: &str) -> Page {
+fn titled(rows: &[Row<'_>], place: &str) -> Screen {
     let noun = if rows.iter().all(|row| row.kind == "Pod") {
         "pod"
     } else {
         "object"
     };
-    let mut page = Page::new();
-    page.prose(
+    let mut screen = Screen::new();
+    screen.prose(
         "",
         BOLD,
         &format!("{} in {place}", counted(rows.len(), noun)),
     );
-    page.blank();
-    page
+    screen.blank();
+    screen
 }
 
 /// With `now`, the wide one.
-pub(super) fn table(rows: &[Row<'_>], place: &str, now: Option<Time>) -> Page {
+pub(super) fn table(rows: &[Row<'_>], place: &str, now: Option<Time>) -> Screen {
     let has_pods = rows.iter().any(|row| row.kind == "Pod");
     let are_pods = rows.iter().all(|row| row.kind == "Pod");
     let has_namespaces = rows.iter().any(|row| !row.namespace.is_empty());
@@ -66,13 +66,13 @@ pub(super) fn table(rows: &[Row<'_>], place: &str, now: Option<Time>) -> Page {
         ];
         only(cells, shown)
     };
-    let mut page = titled(rows, place);
+    let mut screen = titled(rows, place);
     let header = only(
         ["NAMESPACE", "NAME", "STATUS", "NODE", "AGE", "OWNERS"],
         shown,
     );
-    page.table(&header, &rows.iter().map(cells).collect::<Vec<_>>(), false);
-    page
+    screen.table(&header, &rows.iter().map(cells).collect::<Vec<_>>(), false);
+    screen
 }
 
 fn only<T, const N: usize>(columns: [T; N], shown: [bool; N]) -> Vec<T> {
@@ -93,7 +93,7 @@ fn age(seconds: i64) -> String {
 }
 
 /// Each namespace, its top owners, and so on down. Branches come in the order of their first rows.
-pub(super) fn tree(rows: &[Row<'_>], place: &str) -> Page {
+pub(super) fn tree(rows: &[Row<'_>], place: &str) -> Screen {
     let mut root = Branch::default();
     for row in rows {
         let namespace = if row.namespace.is_empty() {
@@ -125,12 +125,12 @@ pub(super) fn tree(rows: &[Row<'_>], place: &str) -> Page {
             (status, node) => format!("  {status} on {node}"),
         };
     }
-    let mut page = titled(rows, place);
+    let mut screen = titled(rows, place);
     for namespace in &root.children {
-        page.line(&[(namespace.style, &namespace.label)]);
-        namespace.write_children(&mut page, "");
+        screen.line(&[(namespace.style, &namespace.label)]);
+        namespace.write_children(&mut screen, "");
     }
-    page
+    screen
 }
 
 #[derive(Default)]
@@ -155,20 +155,20 @@ impl Branch {
         &mut self.children[place]
     }
 
-    fn write_children(&self, page: &mut Page, indent: &str) {
+    fn write_children(&self, screen: &mut Screen, indent: &str) {
         for (place, child) in self.children.iter().enumerate() {
             let (twig, below) = if place + 1 == self.children.len() {
                 ("└─ ", "   ")
             } else {
                 ("├─ ", "│  ")
             };
-            page.line(&[
+            screen.line(&[
                 (DIM, indent),
                 (DIM, twig),
                 (child.style, &child.label),
                 (DIM, &child.detail),
             ]);
-            child.write_children(page, &format!("{indent}{below}"));
+            child.write_children(screen, &format!("{indent}{below}"));
         }
     }
 }

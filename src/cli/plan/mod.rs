@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::connection::Connection;
-use super::gate::Gate;
+use super::fail_on::FailOn;
 use super::input::{ForecastInput, RETAIN_NOTHING};
 use super::output::{self, Format, Syntax};
 use super::selection::Selection;
@@ -52,7 +52,7 @@ pub(super) struct Args {
     output: Format,
 
     #[command(flatten)]
-    gate: Gate,
+    fail_on: FailOn,
 }
 
 #[derive(Clone, Copy)]
@@ -86,20 +86,20 @@ struct PlanReport<'a> {
 }
 
 pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
-    let basis = args.input.load(connection, RETAIN_NOTHING)?;
-    let names = args.selection.resolve(&basis)?;
+    let input = args.input.load(connection, RETAIN_NOTHING)?;
+    let names = args.selection.resolve(&input)?;
     let max_unavailable = match args.max_unavailable {
         Limit::Nodes(nodes) => nodes,
         Limit::Percent(percent) => (names.len() * percent / 100).max(1),
     };
-    let mut forecaster = basis.forecaster();
+    let mut forecaster = input.forecaster();
     let alone: Vec<NodeOutline> = names
         .iter()
         .flat_map(|name| forecaster.outline(&[name]))
         .collect();
-    let planned = rolling::plan(&mut forecaster, &basis.snapshot, &alone, max_unavailable);
+    let planned = rolling::plan(&mut forecaster, &input.snapshot, &alone, max_unavailable);
     let plan = PlanReport {
-        cluster: basis.loaded.context.as_deref(),
+        cluster: input.loaded.context.as_deref(),
         max_unavailable,
         batches: planned.batches,
         needs_action: planned.needs_action,
@@ -111,12 +111,12 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         Format::Json => output::print_as(Syntax::Json, &plan)?,
         Format::Yaml => output::print_as(Syntax::Yaml, &plan)?,
         Format::Text | Format::Wide => {
-            output::print_page(&plan.page(&basis.origin, args.output == Format::Wide))?
+            output::print_screen(&plan.screen(&input.origin, args.output == Format::Wide))?
         }
-        Format::Markdown => output::print(|out| plan.markdown(&basis.origin).write(out))?,
+        Format::Markdown => output::print(|out| plan.markdown(&input.origin).write(out))?,
     }
-    args.gate.judge(
-        &basis,
+    args.fail_on.judge(
+        &input,
         alone
             .iter()
             .map(|node| (node.verdict_ignoring_disposable, &node.gaps[..])),

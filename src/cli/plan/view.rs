@@ -4,7 +4,7 @@ use super::PlanReport;
 use crate::cli::nodes::main_reason;
 use crate::cli::render::gaps::{write_gaps, write_markdown_gaps};
 use crate::cli::render::markdown::Markdown;
-use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Page, style_of};
+use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
 use crate::rolling::{Batch, HeldNode, HeldPod};
 use crate::wording::{counted, some_of};
 
@@ -13,19 +13,19 @@ const HELD_TITLE: &str = "In no batch until somebody acts";
 const SHOWN_PROBLEMS: usize = 2;
 
 impl PlanReport<'_> {
-    pub(super) fn page(&self, origin: &str, wide: bool) -> Page {
-        let mut page = Page::new();
-        page.prose("", BOLD, &self.title(origin));
+    pub(super) fn screen(&self, origin: &str, wide: bool) -> Screen {
+        let mut screen = Screen::new();
+        screen.prose("", BOLD, &self.title(origin));
         if !self.batches.is_empty() {
-            page.blank();
-            page.table(HEADER, &self.rows(), true);
+            screen.blank();
+            screen.table(HEADER, &self.rows(), true);
         }
         if !self.needs_action.is_empty() {
-            page.blank();
-            page.prose("", BOLD, &format!("{HELD_TITLE}:"));
+            screen.blank();
+            screen.prose("", BOLD, &format!("{HELD_TITLE}:"));
         }
         for node in &self.needs_action {
-            page.line(&[
+            screen.line(&[
                 (PLAIN, "  "),
                 (BOLD, node.name),
                 (PLAIN, "  "),
@@ -38,24 +38,24 @@ impl PlanReport<'_> {
                 problems.len().min(SHOWN_PROBLEMS)
             };
             for (problem, remedy) in &problems[..shown] {
-                page.prose("    ", PLAIN, problem);
-                page.prose("    -> ", PLAIN, remedy);
+                screen.prose("    ", PLAIN, problem);
+                screen.prose("    -> ", PLAIN, remedy);
             }
             if let more @ 1.. = problems.len() - shown {
-                page.prose(
+                screen.prose(
                     "    ",
                     DIM,
                     &format!("and {}; -o wide lists them", counted(more, "more problem")),
                 );
             }
         }
-        write_gaps(&mut page, self.gaps.iter().copied());
-        page.blank();
-        page.prose("", BOLD, "This assumes:");
+        write_gaps(&mut screen, self.gaps.iter().copied());
+        screen.blank();
+        screen.prose("", BOLD, "This assumes:");
         self.assumptions
             .iter()
-            .for_each(|assumption| page.prose("  - ", PLAIN, assumption));
-        page
+            .for_each(|assumption| screen.prose("  - ", PLAIN, assumption));
+        screen
     }
 
     pub(super) fn markdown(&self, origin: &str) -> Markdown {

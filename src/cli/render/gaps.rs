@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::markdown::Markdown;
-use super::text::{PLAIN, Page, style_of};
+use super::text::{PLAIN, Screen, style_of};
 use crate::api::{Gap, Verdict};
 
 /// Each gap once, those that bear on the verdict first.
@@ -22,17 +22,17 @@ fn gap_lines<'a>(gaps: impl Iterator<Item = &'a Gap>) -> Vec<String> {
         .collect()
 }
 
-pub(crate) fn write_gaps<'a>(page: &mut Page, gaps: impl Iterator<Item = &'a Gap>) {
+pub(crate) fn write_gaps<'a>(screen: &mut Screen, gaps: impl Iterator<Item = &'a Gap>) {
     let lines = gap_lines(gaps);
     if !lines.is_empty() {
-        page.blank();
-        page.line(&[
+        screen.blank();
+        screen.line(&[
             (style_of(Verdict::Unknown), "GAPS"),
             (PLAIN, "  what could not be read"),
         ]);
         lines
             .iter()
-            .for_each(|line| page.prose("  - ", PLAIN, line));
+            .for_each(|line| screen.prose("  - ", PLAIN, line));
     }
 }
 

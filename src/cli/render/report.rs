@@ -8,7 +8,7 @@ use super::markdown::Markdown;
 use super::pods::{self, tally};
 use super::record;
 use super::shell::drain_commands;
-use super::text::{BOLD, Cell, DIM, PLAIN, Page, style_of};
+use super::text::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
 use crate::api::{DrainReport, DrainReportStatus, Gap, Phase, PodReport, Reason, Verdict};
 use crate::wording::{at_most, counted};
 
@@ -56,8 +56,8 @@ impl<'a> Reports<'a> {
         }
     }
 
-    pub(crate) fn page(&self, wide: bool) -> Page {
-        let mut page = Page::new();
+    pub(crate) fn screen(&self, wide: bool) -> Screen {
+        let mut screen = Screen::new();
         let verdict = self.verdict();
         let (word, subject, origin) = (
             verdict.to_string(),
@@ -69,48 +69,48 @@ impl<'a> Reports<'a> {
             (PLAIN, ": "),
             (BOLD, &subject),
         ];
-        if page.fits(&format!("{word}: {subject} {origin}")) {
-            page.line(&[&lead[..], &[(PLAIN, " "), (PLAIN, &origin)]].concat());
+        if screen.fits(&format!("{word}: {subject} {origin}")) {
+            screen.line(&[&lead[..], &[(PLAIN, " "), (PLAIN, &origin)]].concat());
         } else {
-            page.line(&lead);
-            page.prose("", PLAIN, &origin);
+            screen.line(&lead);
+            screen.prose("", PLAIN, &origin);
         }
         self.summary()
             .iter()
-            .for_each(|sentence| page.prose("", PLAIN, sentence));
+            .for_each(|sentence| screen.prose("", PLAIN, sentence));
 
         if self.reports.len() > 1 {
             let (rows, rest) = self.node_rows();
-            page.blank();
-            page.table(NODE_HEADER, &rows, true);
-            rest.inspect(|rest| page.prose("", DIM, rest));
+            screen.blank();
+            screen.table(NODE_HEADER, &rows, true);
+            rest.inspect(|rest| screen.prose("", DIM, rest));
         }
         let outcomes = self.outcome_rows();
         if !wide && !outcomes.is_empty() {
-            page.blank();
-            page.table(record::OUTCOME_HEADER, &outcomes, true);
+            screen.blank();
+            screen.table(record::OUTCOME_HEADER, &outcomes, true);
         }
         for cause in self.causes() {
-            page.blank();
-            write_cause(&mut page, &cause);
+            screen.blank();
+            write_cause(&mut screen, &cause);
         }
         if wide && self.pods().next().is_some() {
             let (header, rows) = pods::table(self.pods().collect(), self.is_stored());
-            page.blank();
-            page.table(&header, &rows, false);
+            screen.blank();
+            screen.table(&header, &rows, false);
         } else if let Some(harmless) = self.harmless() {
-            page.blank();
-            page.prose("", DIM, &harmless);
+            screen.blank();
+            screen.prose("", DIM, &harmless);
         }
-        write_gaps(&mut page, self.gaps());
+        write_gaps(&mut screen, self.gaps());
         if let Some((title, commands)) = self.commands() {
-            page.blank();
-            page.prose("", BOLD, title);
+            screen.blank();
+            screen.prose("", BOLD, title);
             commands
                 .iter()
-                .for_each(|command| page.line(&[(PLAIN, "  "), (PLAIN, command)]));
+                .for_each(|command| screen.line(&[(PLAIN, "  "), (PLAIN, command)]));
         }
-        page
+        screen
     }
 
     pub(crate) fn markdown(&self) -> Markdown {
@@ -295,8 +295,8 @@ impl<'a> Reports<'a> {
 
 const NODE_HEADER: &[&str] = &["NODE", "VERDICT", "PODS"];
 
-fn write_cause(page: &mut Page, cause: &Cause) {
-    page.line(&[
+fn write_cause(screen: &mut Screen, cause: &Cause) {
+    screen.line(&[
         (style_of(cause.verdict), &cause.label),
         (PLAIN, "  "),
         (PLAIN, &cause.title),
@@ -305,23 +305,23 @@ fn write_cause(page: &mut Page, cause: &Cause) {
         entry
             .subjects
             .iter()
-            .for_each(|subject| page.heading(2, subject));
+            .for_each(|subject| screen.heading(2, subject));
         for line in &entry.lines {
             match line {
-                Line::Message(text) => page.prose("    ", PLAIN, text),
-                Line::Remedy(text) => page.prose("    -> ", PLAIN, text),
-                Line::Aside(text) => page.prose("    ", DIM, text),
+                Line::Message(text) => screen.prose("    ", PLAIN, text),
+                Line::Remedy(text) => screen.prose("    -> ", PLAIN, text),
+                Line::Aside(text) => screen.prose("    ", DIM, text),
             }
         }
     }
     cause
         .rest
         .iter()
-        .for_each(|rest| page.prose("  ", DIM, rest));
+        .for_each(|rest| screen.prose("  ", DIM, rest));
     cause
         .remedy
         .iter()
-        .for_each(|remedy| page.prose("  -> ", PLAIN, remedy));
+        .for_each(|remedy| screen.prose("  -> ", PLAIN, remedy));
 }
 
 fn write_markdown_cause(doc: &mut Markdown, cause: &Cause) {

@@ -65,14 +65,14 @@ impl Cell {
     }
 }
 
-pub(crate) struct Page {
+pub(crate) struct Screen {
     text: String,
     /// `None` in a pipe, where a whole sentence on a line is easier to search.
     width: Option<usize>,
     is_coloured: bool,
 }
 
-impl Page {
+impl Screen {
     pub(crate) fn new() -> Self {
         let columns = std::env::var("COLUMNS")
             .ok()

@@ -1,30 +1,30 @@
 //! The Priority and RuntimeClass admission plugins.
 
-use super::request::{Applicant, rejection};
+use super::request::{AdmissionRequest, rejection};
 use crate::api::Finding;
 use crate::cluster::{Coverage, Kind, PriorityClass, RuntimeClass};
-use crate::forecast::{notes::Notes, world::World};
+use crate::forecast::{context::Context, notes::Notes};
 
 pub(super) fn apply_priority(
-    world: &World,
-    pod: &mut Applicant,
+    context: &Context,
+    pod: &mut AdmissionRequest,
     notes: &mut Notes,
 ) -> Result<(), Finding> {
     let (spec, name) = (&mut pod.spec, pod.predecessor.priority_class_name.clone());
     let class = match spec.priority_class_name.as_str() {
-        "" => world
+        "" => context
             .snapshot
             .all::<PriorityClass>()
             .filter(|class| class.global_default)
             .min_by_key(|class| class.value),
-        name => world.snapshot.get::<PriorityClass>("", name),
+        name => context.snapshot.get::<PriorityClass>("", name),
     };
     notes.consulted(Kind::PriorityClass);
     if let Some(class) = class {
         spec.priority = Some(class.value);
         spec.priority_class_name = class.meta.name.clone();
         spec.preemption_policy = class.preemption_policy.clone();
-    } else if *world.snapshot.coverage(Kind::PriorityClass) != Coverage::Complete {
+    } else if *context.snapshot.coverage(Kind::PriorityClass) != Coverage::Complete {
         if !spec.priority_class_name.is_empty() {
             notes.missed(Kind::PriorityClass);
         }
@@ -41,8 +41,8 @@ pub(super) fn apply_priority(
 }
 
 pub(super) fn apply_runtime(
-    world: &World,
-    pod: &mut Applicant,
+    context: &Context,
+    pod: &mut AdmissionRequest,
     notes: &mut Notes,
 ) -> Result<(), Finding> {
     let spec = &mut pod.spec;
@@ -50,8 +50,8 @@ pub(super) fn apply_runtime(
     if name.is_empty() {
         return Ok(());
     }
-    let Some(class) = world.snapshot.get::<RuntimeClass>("", &name) else {
-        if *world.snapshot.coverage(Kind::RuntimeClass) == Coverage::Complete {
+    let Some(class) = context.snapshot.get::<RuntimeClass>("", &name) else {
+        if *context.snapshot.coverage(Kind::RuntimeClass) == Coverage::Complete {
             return Err(missing(Kind::RuntimeClass, &name));
         }
         notes.missed(Kind::RuntimeClass);

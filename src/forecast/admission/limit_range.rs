@@ -1,17 +1,21 @@
 //! The LimitRanger admission plugin: defaults first, then bounds.
 
-use super::request::{Applicant, rejection};
+use super::request::{AdmissionRequest, rejection};
 use crate::api::Finding;
 use crate::cluster::{Kind, Limit, LimitRange, PodSpec, Quantity};
 use crate::forecast::{
+    context::Context,
     notes::Notes,
     requests::{self, Side},
-    world::World,
 };
 
-pub(super) fn apply(world: &World, pod: &mut Applicant, notes: &mut Notes) -> Result<(), Finding> {
+pub(super) fn apply(
+    context: &Context,
+    pod: &mut AdmissionRequest,
+    notes: &mut Notes,
+) -> Result<(), Finding> {
     notes.consulted(Kind::LimitRange);
-    let ranges = || world.snapshot.all_in::<LimitRange>(pod.namespace);
+    let ranges = || context.snapshot.all_in::<LimitRange>(pod.namespace);
     let limits = || {
         ranges().flat_map(|range| {
             range

@@ -9,25 +9,25 @@ mod request;
 pub(super) mod webhooks;
 
 pub(super) use defaults::merge_label_keys;
-pub(super) use request::Applicant;
+pub(super) use request::AdmissionRequest;
 
-use super::{notes::Notes, world::World};
+use super::{context::Context, notes::Notes};
 use crate::api::Finding;
 use crate::cluster::PodSpec;
 
 /// Quota is left to the simulation, since it depends on what has gone before.
 pub(super) fn admit(
-    world: &World,
-    mut pod: Applicant,
+    context: &Context,
+    mut pod: AdmissionRequest,
     notes: &mut Notes,
 ) -> Result<PodSpec, Finding> {
     defaults::apply(&mut pod.spec);
-    limit_range::apply(world, &mut pod, notes)?;
-    pod_security::check(world, &pod, notes)?;
-    classes::apply_priority(world, &mut pod, notes)?;
+    limit_range::apply(context, &mut pod, notes)?;
+    pod_security::check(context, &pod, notes)?;
+    classes::apply_priority(context, &mut pod, notes)?;
     defaults::tolerate_brief_outages(&mut pod.spec);
-    classes::apply_runtime(world, &mut pod, notes)?;
+    classes::apply_runtime(context, &mut pod, notes)?;
     merge_label_keys(&mut pod.spec, pod.labels);
-    quota::check_declared(world, &pod)?;
+    quota::check_declared(context, &pod)?;
     Ok(pod.spec)
 }

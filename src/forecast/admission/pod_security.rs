@@ -2,10 +2,10 @@
 //!
 //! Only the controls that workloads commonly break are checked.
 
-use super::request::{Applicant, rejection};
+use super::request::{AdmissionRequest, rejection};
 use crate::api::Finding;
 use crate::cluster::{PodSpec, Security};
-use crate::forecast::{notes::Notes, world::World};
+use crate::forecast::{context::Context, notes::Notes};
 
 const BASELINE_CAPABILITIES: [&str; 13] = [
     "AUDIT_WRITE",
@@ -23,8 +23,12 @@ const BASELINE_CAPABILITIES: [&str; 13] = [
     "SYS_CHROOT",
 ];
 
-pub(super) fn check(world: &World, pod: &Applicant, notes: &mut Notes) -> Result<(), Finding> {
-    let namespace = world.namespace(pod.namespace);
+pub(super) fn check(
+    context: &Context,
+    pod: &AdmissionRequest,
+    notes: &mut Notes,
+) -> Result<(), Finding> {
+    let namespace = context.namespace(pod.namespace);
     let Some(level) =
         namespace.and_then(|meta| meta.labels.get("pod-security.kubernetes.io/enforce"))
     else {
@@ -37,7 +41,7 @@ pub(super) fn check(world: &World, pod: &Applicant, notes: &mut Notes) -> Result
     };
     let Some(control) = broken else { return Ok(()) };
     // Exemptions are in the API server's own configuration, and a webhook may mend the pod.
-    notes.doubtful = true;
+    notes.uncertain = true;
     Err(rejection(
         format!(
             "namespace {} enforces Pod Security {level}, and the template {control}, unless it is exempt or a webhook mends it",

@@ -2,12 +2,12 @@
 
 use foldhash::HashMap;
 
-use super::request::Applicant;
+use super::request::AdmissionRequest;
 use crate::api::{Finding, Reason};
 use crate::cluster::{PodSpec, Quantity, Quota, Requirement};
 use crate::forecast::{
+    context::Context,
     requests::{self, Side},
-    world::World,
 };
 
 /// Counts every pod object, where the other resources count only unfinished pods.
@@ -23,12 +23,12 @@ pub(in crate::forecast) struct Charge<'a> {
 }
 
 pub(in crate::forecast) fn charges<'a>(
-    world: &World<'a>,
+    context: &Context<'a>,
     namespace: &str,
     spec: &PodSpec,
     finished: bool,
 ) -> Vec<Charge<'a>> {
-    let lines = covering(world, namespace, spec).flat_map(|quota| {
+    let lines = covering(context, namespace, spec).flat_map(|quota| {
         quota.spec.hard.iter().map(move |(resource, hard)| Charge {
             quota,
             resource,
@@ -44,11 +44,11 @@ pub(in crate::forecast) fn charges<'a>(
 }
 
 /// A quota on CPU or memory refuses a container that does not say how much it wants.
-pub(super) fn check_declared(world: &World, pod: &Applicant) -> Result<(), Finding> {
+pub(super) fn check_declared(context: &Context, pod: &AdmissionRequest) -> Result<(), Finding> {
     if pod.spec.resources != Default::default() {
         return Ok(());
     }
-    for quota in covering(world, pod.namespace, &pod.spec) {
+    for quota in covering(context, pod.namespace, &pod.spec) {
         for (line, _) in quota.spec.hard.iter() {
             let (side, resource) = side_and_resource(line);
             let silent = pod
@@ -71,11 +71,11 @@ pub(super) fn check_declared(world: &World, pod: &Applicant) -> Result<(), Findi
 }
 
 fn covering<'a>(
-    world: &World<'a>,
+    context: &Context<'a>,
     namespace: &str,
     spec: &PodSpec,
 ) -> impl Iterator<Item = &'a Quota> {
-    world
+    context
         .snapshot
         .all_in::<Quota>(namespace)
         .filter(|quota| quota.scopes().all(|scope| in_scope(spec, &scope)))
@@ -134,9 +134,9 @@ fn usage(spec: &PodSpec, line: &str) -> Quantity {
 
 /// How the use of each quota has changed since the snapshot.
 #[derive(Default)]
-pub(in crate::forecast) struct Accounts<'a>(HashMap<(&'a str, &'a str, &'a str), Quantity>);
+pub(in crate::forecast) struct QuotaUsage<'a>(HashMap<(&'a str, &'a str, &'a str), Quantity>);
 
-impl<'a> Accounts<'a> {
+impl<'a> QuotaUsage<'a> {
     fn key(charge: &Charge<'a>) -> (&'a str, &'a str, &'a str) {
         (
             &charge.quota.meta.namespace,

@@ -3,8 +3,8 @@
 use crate::api::{Finding, Reason};
 use crate::cluster::{Labels, PodSpec};
 
-/// A pod on its way through admission.
-pub(in crate::forecast) struct Applicant<'p> {
+/// A pod that is being admitted.
+pub(in crate::forecast) struct AdmissionRequest<'p> {
     pub(in crate::forecast) namespace: &'p str,
     pub(in crate::forecast) labels: &'p Labels,
     pub(in crate::forecast) spec: PodSpec,

@@ -2,7 +2,7 @@
 
 use crate::api::Reason;
 use crate::cluster::{Coverage, Kind, Pod};
-use crate::forecast::{notes::Notes, world::World};
+use crate::forecast::{context::Context, notes::Notes};
 
 /// The flags without which kubectl refuses to drain.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,7 +28,7 @@ impl Flags {
 
 /// Whether kubectl leaves the pod alone. Raises the flags that the pod calls for.
 pub(in crate::forecast) fn skips(
-    world: &World,
+    context: &Context,
     pod: &Pod,
     flags: &mut Flags,
     notes: &mut Notes,
@@ -39,16 +39,16 @@ pub(in crate::forecast) fn skips(
     if let Some(owner) =
         controller.filter(|o| unfinished && o.api_version == "apps/v1" && o.kind == "DaemonSet")
     {
-        let found = world
+        let found = context
             .snapshot
             .object(Kind::DaemonSet, &pod.meta.namespace, &owner.name)
             .is_some();
         if !found {
             notes.missed(Kind::DaemonSet);
         }
-        if found || *world.snapshot.coverage(Kind::DaemonSet) != Coverage::Complete {
+        if found || *context.snapshot.coverage(Kind::DaemonSet) != Coverage::Complete {
             flags.ignore_daemonsets = true;
-            notes.say(
+            notes.add(
                 Reason::DaemonSetPod,
                 format!("{owner} runs a pod on each node, cordoned or not, so kubectl leaves it."),
                 "None needed: it runs until the node goes down.",
@@ -58,7 +58,7 @@ pub(in crate::forecast) fn skips(
         flags.force = true;
     }
     if pod.is_static() {
-        notes.say(
+        notes.add(
             Reason::StaticPod,
             "The kubelet runs it from a file on the node. The API holds only a mirror of it, so no drain can remove it.",
             "None needed: it runs until the node goes down. To stop it sooner, move its file out of the kubelet's staticPodPath.",

@@ -6,14 +6,14 @@ use foldhash::HashMap;
 
 use crate::cluster::{Budget, IntOrPercent, Kind, Object, Pod, PodId};
 use crate::forecast::{
+    context::{Context, OwnerKey, owner_key},
     memo::Memo,
     owners::{Link, Target},
-    world::{OwnerKey, World, owner_key},
 };
 
 /// The counters of a budget's status.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::forecast) struct Tally {
+pub(in crate::forecast) struct BudgetStatus {
     pub(in crate::forecast) healthy: i32,
     pub(in crate::forecast) desired: i32,
     pub(in crate::forecast) allowed: i32,
@@ -26,12 +26,12 @@ pub(in crate::forecast) struct BudgetModel<'a> {
     pub(in crate::forecast) members: Vec<PodId>,
     /// Members whose controller has no scale. While one exists, the budget does not sync.
     pub(in crate::forecast) unscalable: Vec<PodId>,
-    /// The status that the first evictions meet.
-    pub(in crate::forecast) initial: Tally,
+    /// The status when the first evictions arrive.
+    pub(in crate::forecast) initial: BudgetStatus,
     pub(super) expected: i32,
     pub(super) desired: i32,
     /// How many members are healthy when all is well.
-    pub(super) full_strength: i32,
+    pub(super) healthy_at_most: i32,
     /// Healthy pods that the stored status counts, and the input left out.
     unseen: i32,
 }
@@ -50,30 +50,30 @@ enum Scale<'a> {
 pub(in crate::forecast) struct BudgetCache<'a>(Memo<(&'a str, &'a str), Rc<BudgetModel<'a>>>);
 
 impl<'a> BudgetCache<'a> {
-    pub(super) fn model(&self, world: &World<'a>, budget: &'a Budget) -> Rc<BudgetModel<'a>> {
+    pub(super) fn model(&self, context: &Context<'a>, budget: &'a Budget) -> Rc<BudgetModel<'a>> {
         let key = (budget.meta.namespace.as_str(), budget.meta.name.as_str());
         self.0
-            .get_or(key, || Rc::new(BudgetModel::new(world, budget)))
+            .get_or(key, || Rc::new(BudgetModel::new(context, budget)))
     }
 }
 
 impl<'a> BudgetModel<'a> {
-    fn new(world: &World<'a>, budget: &'a Budget) -> Self {
+    fn new(context: &Context<'a>, budget: &'a Budget) -> Self {
         let (spec, status) = (&budget.spec, &budget.status);
         let selected = spec
             .selector
             .as_ref()
-            .map(|s| world.pods_matching(&budget.meta.namespace, s));
+            .map(|s| context.pods_matching(&budget.meta.namespace, s));
         let members = selected.unwrap_or_default();
         let count = |test: fn(&Pod) -> bool| {
-            members.iter().filter(|&&id| test(world.pod(id))).count() as i32
+            members.iter().filter(|&&id| test(context.pod(id))).count() as i32
         };
 
         let mut scales = HashMap::default();
         let (mut unscalable, mut uncounted, mut guessed) = (Vec::new(), 0, 0);
         for &id in &members {
-            let active = i32::from(world.pod(id).is_active());
-            match scale(world, world.pod(id)) {
+            let active = i32::from(context.pod(id).is_active());
+            match scale(context, context.pod(id)) {
                 Scale::Of(owner, replicas) => drop(scales.insert(owner, replicas)),
                 Scale::Bare => uncounted += active,
                 Scale::Unknown if !budget.sync_failed() => guessed += active,
@@ -115,12 +115,12 @@ impl<'a> BudgetModel<'a> {
         } else {
             0
         };
-        let stored = Tally {
+        let stored = BudgetStatus {
             healthy: status.current_healthy,
             desired: status.desired_healthy,
             allowed: status.disruptions_allowed,
         };
-        let full_strength = scale_sum.saturating_add(uncounted).max(healthy + unseen);
+        let healthy_at_most = scale_sum.saturating_add(uncounted).max(healthy + unseen);
         let mut model = Self {
             budget,
             members,
@@ -128,7 +128,7 @@ impl<'a> BudgetModel<'a> {
             initial: stored,
             expected,
             desired,
-            full_strength,
+            healthy_at_most,
             unseen,
         };
         if !trusted && !budget.sync_failed() {
@@ -138,10 +138,10 @@ impl<'a> BudgetModel<'a> {
     }
 
     /// The status after a sync that finds `healthy` pods. A failed sync only closes the budget.
-    pub(in crate::forecast) fn sync(&self, healthy: i32, fails: bool) -> Tally {
+    pub(in crate::forecast) fn sync(&self, healthy: i32, fails: bool) -> BudgetStatus {
         if fails {
             let status = &self.budget.status;
-            return Tally {
+            return BudgetStatus {
                 healthy: status.current_healthy,
                 desired: status.desired_healthy,
                 allowed: 0,
@@ -153,7 +153,7 @@ impl<'a> BudgetModel<'a> {
         } else {
             healthy.saturating_sub(self.desired).max(0)
         };
-        Tally {
+        BudgetStatus {
             healthy,
             desired: self.desired,
             allowed,
@@ -162,12 +162,12 @@ impl<'a> BudgetModel<'a> {
 
     /// Whether it allows nothing even when every pod is healthy.
     pub(super) fn never_opens(&self) -> bool {
-        self.expected <= 0 || self.desired >= self.full_strength
+        self.expected <= 0 || self.desired >= self.healthy_at_most
     }
 }
 
-fn scale<'a>(world: &World<'a>, pod: &'a Pod) -> Scale<'a> {
-    let follow = |reference| Link::follow(world.snapshot, &pod.meta.namespace, reference).target;
+fn scale<'a>(context: &Context<'a>, pod: &'a Pod) -> Scale<'a> {
+    let follow = |reference| Link::follow(context.snapshot, &pod.meta.namespace, reference).target;
     let Some(owner) = pod.meta.controller() else {
         return Scale::Bare;
     };

@@ -2,71 +2,71 @@
 
 use std::rc::Rc;
 
-use super::disruption_controller::{BudgetCache, BudgetModel, Tally};
+use super::disruption_controller::{BudgetCache, BudgetModel, BudgetStatus};
 use crate::api::Reason;
 use crate::cluster::{Kind, Meta, Pod, PodId};
-use crate::forecast::{notes::Notes, owners, rules::OpensBudget, world::World};
+use crate::forecast::{context::Context, notes::Notes, owners, rules::OpensBudget};
 use crate::wording::some_of;
 
-/// What stands between a pod and its eviction.
-pub(in crate::forecast) enum Gate<'a> {
-    Open,
+/// How the Eviction API answers a request for a pod.
+pub(in crate::forecast) enum EvictionCheck<'a> {
+    Allowed,
     /// Refused, whatever else happens.
-    Shut,
-    /// Refused until the pod's operator steps aside.
-    Operator,
+    Refused,
+    /// Refused until the pod's operator lifts its budget.
+    AwaitsOperator,
     Budget(Rc<BudgetModel<'a>>),
 }
 
 /// `stays_up` tells whether a pod is on a node that is not being drained.
-pub(in crate::forecast) fn gate<'a>(
-    world: &World<'a>,
+pub(in crate::forecast) fn check<'a>(
+    context: &Context<'a>,
     budgets: &BudgetCache<'a>,
     pod: &'a Pod,
     stays_up: impl Fn(PodId) -> bool,
     notes: &mut Notes,
-) -> Gate<'a> {
+) -> EvictionCheck<'a> {
     let namespace = &pod.meta.namespace;
     notes.consulted(Kind::Namespace);
     // kubectl only waits for a pod that it found already terminating.
-    if world.namespace(namespace).is_some_and(Meta::is_deleting) && !pod.meta.is_deleting() {
-        notes.doubt(
+    if context.namespace(namespace).is_some_and(Meta::is_deleting) && !pod.meta.is_deleting() {
+        notes.add_uncertain(
             Reason::NamespaceTerminating,
             format!("Namespace {namespace} is being deleted. The Eviction API refuses requests there, and kubectl retries even after the pod has gone."),
             "Wait until the namespace's pods are deleted, then drain.",
         );
-        return Gate::Shut;
+        return EvictionCheck::Refused;
     }
     if !pod.is_active() || pod.is_pending() {
-        return Gate::Open;
+        return EvictionCheck::Allowed;
     }
     notes.consulted(Kind::PodDisruptionBudget);
-    match world.budgets_selecting(pod)[..] {
-        [] => Gate::Open,
+    match context.budgets_selecting(pod)[..] {
+        [] => EvictionCheck::Allowed,
         [budget] => {
-            let model = budgets.model(world, budget);
-            match operator_opens(world, pod, &model, stays_up, notes) {
-                true => Gate::Operator,
-                false => Gate::Budget(model),
+            let model = budgets.model(context, budget);
+            match operator_opens(context, pod, &model, stays_up, notes) {
+                true => EvictionCheck::AwaitsOperator,
+                false => EvictionCheck::Budget(model),
             }
         }
         ref several => {
             let names = some_of(several.iter().map(|budget| &budget.meta.name));
-            notes.say(
+            notes.add(
                 Reason::MultipleBudgets,
                 format!("PodDisruptionBudgets {names} select it. The Eviction API refuses a pod under more than one, whatever they allow."),
                 "Narrow the selectors, or delete all but one of the budgets.",
             );
-            Gate::Shut
+            EvictionCheck::Refused
         }
     }
 }
 
-impl Gate<'_> {
+impl EvictionCheck<'_> {
     pub(in crate::forecast) fn refuses_now(&self, pod: &Pod) -> bool {
         match self {
-            Self::Open => false,
-            Self::Shut | Self::Operator => true,
+            Self::Allowed => false,
+            Self::Refused | Self::AwaitsOperator => true,
             Self::Budget(model) => model.refuses_now(pod),
         }
     }
@@ -74,7 +74,7 @@ impl Gate<'_> {
 
 impl BudgetModel<'_> {
     /// Whether a request to evict the pod passes, which may spend from `tally`.
-    pub(in crate::forecast) fn admits(&self, tally: &mut Tally, ready: bool) -> bool {
+    pub(in crate::forecast) fn admits(&self, tally: &mut BudgetStatus, ready: bool) -> bool {
         let lenient = self.budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow";
         if !ready && (lenient || (tally.healthy >= tally.desired && tally.desired > 0)) {
             return true;
@@ -96,7 +96,7 @@ impl BudgetModel<'_> {
 
 /// Some operators hold a budget at zero on purpose, and lift it when they see a drain.
 fn operator_opens(
-    world: &World,
+    context: &Context,
     pod: &Pod,
     model: &BudgetModel,
     stays_up: impl Fn(PodId) -> bool,
@@ -105,7 +105,7 @@ fn operator_opens(
     if !model.refuses_now(pod) || !(model.never_opens() || model.budget.sync_failed()) {
         return false;
     }
-    let chain = owners::chain(world.snapshot, &pod.meta);
+    let chain = owners::chain(context.snapshot, &pod.meta);
     let mut owners = model
         .budget
         .meta
@@ -117,12 +117,12 @@ fn operator_opens(
             .meta
             .controller()
             .into_iter()
-            .flat_map(|owner| world.pods_controlled_by(&pod.meta.namespace, owner));
+            .flat_map(|owner| context.pods_controlled_by(&pod.meta.namespace, owner));
         let mut peers = siblings.chain(model.members.iter().copied());
-        peers.any(|id| world.pod(id).is_ready() && world.pod(id).is_active() && stays_up(id))
+        peers.any(|id| context.pod(id).is_ready() && context.pod(id).is_active() && stays_up(id))
     };
     let opener = owners.find_map(|owner| {
-        let rule = world.rules.for_owner(owner)?;
+        let rule = context.rules.for_owner(owner)?;
         let opens = match rule.opens_budget {
             OpensBudget::Never => false,
             OpensBudget::Always => true,
@@ -137,7 +137,7 @@ fn operator_opens(
         "PodDisruptionBudget {} allows nothing, and the operator of {owner} is expected to step aside.",
         model.budget.meta.name
     );
-    notes.doubt(
+    notes.add_uncertain(
         Reason::BudgetOpenedByOperator,
         rule.annotate(message),
         "None needed: leave the budget alone. If the drain stalls, read the operator's log.",

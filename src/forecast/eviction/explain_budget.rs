@@ -3,7 +3,7 @@
 use super::disruption_controller::BudgetModel;
 use crate::api::Reason;
 use crate::cluster::{IntOrPercent, Pod, PodId};
-use crate::forecast::{notes::Notes, world::World};
+use crate::forecast::{context::Context, notes::Notes};
 use crate::wording::{counted, some_of};
 
 /// `PodDisruptionBudget web (maxUnavailable: 1)`.
@@ -18,19 +18,19 @@ fn title(model: &BudgetModel) -> String {
     }
 }
 
-pub(in crate::forecast) fn waits(world: &World, model: &BudgetModel, notes: &mut Notes) {
+pub(in crate::forecast) fn waits(context: &Context, model: &BudgetModel, notes: &mut Notes) {
     let title = title(model);
     let message = match model.initial.allowed {
         ..=0 => format!(
             "{title} allows nothing now{}. It reopens as pods turn Ready.",
-            used_up_by(world, model)
+            used_up_by(context, model)
         ),
         allowed => format!(
             "{title} allows {} now, so this pod waits until an earlier replacement is Ready.",
             counted(allowed, "eviction")
         ),
     };
-    notes.say(
+    notes.add(
         Reason::BudgetPaces,
         message,
         "None needed: kubectl retries every 5 s. Allow for it in --timeout.",
@@ -39,7 +39,7 @@ pub(in crate::forecast) fn waits(world: &World, model: &BudgetModel, notes: &mut
 
 /// `unreplaced` are the healthy pods that the drain took from the budget and did not give back.
 pub(in crate::forecast) fn blocked(
-    world: &World,
+    context: &Context,
     model: &BudgetModel,
     pod: &Pod,
     unreplaced: &[PodId],
@@ -53,18 +53,18 @@ pub(in crate::forecast) fn blocked(
         }
     };
     if let Some(&culprit) = model.unscalable.first() {
-        let culprit = &world.pod(culprit).meta;
+        let culprit = &context.pod(culprit).meta;
         let owner = culprit
             .controller()
             .map(ToString::to_string)
             .unwrap_or_default();
-        notes.say(
+        notes.add(
             Reason::BudgetSyncFailed,
             format!("{title} cannot be computed, and so allows nothing: it selects {}, whose controller, {owner}, is missing or has no scale.", culprit.name),
             format!("Use an integer minAvailable, or narrow the selector to pods of scalable workloads.{or_lenient}"),
         );
     } else if model.expected <= 0 {
-        notes.say(
+        notes.add(
             Reason::BudgetNeverOpens,
             format!("{title} can never open: it expects 0 pods, as it does when it sets no limit or its pods have no controller."),
             format!("Give the budget an integer minAvailable below the number of its pods, or delete it.{or_lenient}"),
@@ -86,29 +86,29 @@ pub(in crate::forecast) fn blocked(
             }
             None => "Add a replica, or lower minAvailable.".to_owned(),
         };
-        notes.say(
+        notes.add(
             Reason::BudgetNeverOpens,
             format!(
                 "{title} can never open: it needs {} healthy, and covers {}.",
                 model.desired,
-                counted(model.full_strength, "pod")
+                counted(model.healthy_at_most, "pod")
             ),
             remedy + or_lenient,
         );
     } else if unreplaced.is_empty() {
-        notes.say(
+        notes.add(
             Reason::BudgetExhausted,
             format!(
                 "{title} needs {} healthy and has {}, so it allows nothing{}.",
                 model.desired,
                 model.initial.healthy,
-                used_up_by(world, model)
+                used_up_by(context, model)
             ),
             format!("Get those pods Ready, or relax the budget.{or_lenient}"),
         );
     } else {
-        let names = some_of(unreplaced.iter().map(|&id| &world.pod(id).meta.name));
-        notes.say(
+        let names = some_of(unreplaced.iter().map(|&id| &context.pod(id).meta.name));
+        notes.add(
             Reason::BudgetDeadlock,
             format!("{title} lets {names} go and never reopens, as no Ready replacement follows. The drain stops halfway."),
             format!("Before draining, fix what holds back the replacement of {names}, or relax the budget."),
@@ -116,9 +116,9 @@ pub(in crate::forecast) fn blocked(
     }
 }
 
-/// Names the members that the budget misses.
-fn used_up_by(world: &World, model: &BudgetModel) -> String {
-    let members = model.members.iter().map(|&id| world.pod(id));
+/// Names the selected pods that are not healthy.
+fn used_up_by(context: &Context, model: &BudgetModel) -> String {
+    let members = model.members.iter().map(|&id| context.pod(id));
     let unhealthy =
         members.filter(|pod| !pod.is_finished() && (!pod.is_ready() || pod.meta.is_deleting()));
     let names = some_of(unhealthy.map(|pod| {
@@ -132,7 +132,7 @@ fn used_up_by(world: &World, model: &BudgetModel) -> String {
             node => format!("{} ({state}, on {node})", pod.meta.name),
         }
     }));
-    match model.full_strength - model.initial.healthy {
+    match model.healthy_at_most - model.initial.healthy {
         _ if !names.is_empty() => format!(": it is used up by {names}"),
         missing @ 1.. => format!(": it is short of {}", counted(missing, "pod")),
         _ => String::new(),

@@ -6,5 +6,5 @@ pub(super) mod explain_budget;
 pub(super) mod side_effects;
 pub(super) mod termination;
 
-pub(super) use disruption_controller::{BudgetCache, BudgetModel, Tally};
-pub(super) use eviction_api::{Gate, gate};
+pub(super) use disruption_controller::{BudgetCache, BudgetModel, BudgetStatus};
+pub(super) use eviction_api::{EvictionCheck, check};

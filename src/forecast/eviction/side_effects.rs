@@ -2,14 +2,14 @@
 
 use crate::api::Reason;
 use crate::cluster::{Pod, Volume, annotation};
-use crate::forecast::{notes::Notes, world::World};
+use crate::forecast::{context::Context, notes::Notes};
 use crate::wording::some_of;
 
 /// For a running pod that kubectl evicts.
-pub(in crate::forecast) fn explain(world: &World, pod: &Pod, notes: &mut Notes) {
+pub(in crate::forecast) fn explain(context: &Context, pod: &Pod, notes: &mut Notes) {
     data_on_node(pod, notes);
     ignored_protection(pod, notes);
-    expiring_toleration(world, pod, notes);
+    expiring_toleration(context, pod, notes);
 }
 
 fn data_on_node(pod: &Pod, notes: &mut Notes) {
@@ -37,7 +37,7 @@ fn data_on_node(pod: &Pod, notes: &mut Notes) {
             .map(|v| mounted(&v.name, v)),
     );
     if !scratch.is_empty() {
-        notes.say(
+        notes.add(
             Reason::EmptyDirData,
             format!("The data in emptyDir {scratch} is deleted with the pod."),
             "Copy out anything that matters first, then pass --delete-emptydir-data.",
@@ -49,7 +49,7 @@ fn data_on_node(pod: &Pod, notes: &mut Notes) {
         holds_data.then(|| mounted(&host.path, volume))
     }));
     if !left.is_empty() {
-        notes.say(
+        notes.add(
             Reason::HostPathData,
             format!(
                 "The data in hostPath {left} stays on {}; kubectl does not warn of it.",
@@ -62,7 +62,7 @@ fn data_on_node(pod: &Pod, notes: &mut Notes) {
 
 fn ignored_protection(pod: &Pod, notes: &mut Notes) {
     let (annotations, labels) = (&*pod.meta.annotations, &pod.meta.labels);
-    // Each mark, the tool that it binds, and the value by which it allows an eviction.
+    // Each annotation or label, the tool that obeys it, and the value that allows an eviction.
     let marks = [
         (
             annotations,
@@ -80,7 +80,7 @@ fn ignored_protection(pod: &Pod, notes: &mut Notes) {
     ];
     for (place, key, tool, allows) in marks {
         if place.get(key).is_some_and(|value| value != allows) {
-            notes.say(
+            notes.add(
                 Reason::ProtectionIgnored,
                 format!("It is marked {key}, which binds only {tool}; kubectl ignores it."),
                 "Ask its team before draining. Only a PodDisruptionBudget holds kubectl back.",
@@ -90,8 +90,8 @@ fn ignored_protection(pod: &Pod, notes: &mut Notes) {
 }
 
 /// The taint-eviction controller deletes a pod after its shortest toleration, budgets or not.
-fn expiring_toleration(world: &World, pod: &Pod, notes: &mut Notes) {
-    let Some(node) = world.node_of(pod) else {
+fn expiring_toleration(context: &Context, pod: &Pod, notes: &mut Notes) {
+    let Some(node) = context.node_of(pod) else {
         return;
     };
     let timers = node
@@ -111,7 +111,7 @@ fn expiring_toleration(world: &World, pod: &Pod, notes: &mut Notes) {
             }
         });
     if let Some((seconds, taint)) = timers.min_by_key(|(seconds, _)| *seconds) {
-        notes.say(
+        notes.add(
             Reason::TolerationExpires,
             format!("It is deleted {seconds} s after taint {taint} was set, drain or no drain, whatever its budget says."),
             "Remove the taint's cause if the pod should stay.",

@@ -3,8 +3,8 @@
 use crate::api::Reason;
 use crate::cluster::{Node, Pod, Text};
 use crate::forecast::{
+    context::{Context, LONGEST_WAIT_SECONDS},
     notes::Notes,
-    world::{PATIENCE_SECONDS, World},
 };
 use crate::wording::some_of;
 
@@ -17,17 +17,17 @@ const SELF_CLEARING: [&str; 3] = [
 const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
 /// Whether the pod stays Terminating once it is deleted.
-pub(in crate::forecast) fn hangs(world: &World, pod: &Pod) -> bool {
-    waits_for_dead_kubelet(world, pod) || is_held(world, pod)
+pub(in crate::forecast) fn hangs(context: &Context, pod: &Pod) -> bool {
+    waits_for_dead_kubelet(context, pod) || is_held(context, pod)
 }
 
 /// Whether a pod that is already terminating may keep its room for long.
-pub(in crate::forecast) fn lingers(world: &World, pod: &Pod) -> bool {
+pub(in crate::forecast) fn terminates_slowly(context: &Context, pod: &Pod) -> bool {
     let slow = pod
         .spec
         .termination_grace_period_seconds
-        .is_some_and(|grace| grace > PATIENCE_SECONDS);
-    !pod.is_finished() && (slow || hangs(world, pod))
+        .is_some_and(|grace| grace > LONGEST_WAIT_SECONDS);
+    !pod.is_finished() && (slow || hangs(context, pod))
 }
 
 pub(in crate::forecast) fn kubelet_is_down(node: &Node) -> bool {
@@ -39,9 +39,9 @@ fn needs_kubelet(pod: &Pod) -> bool {
 }
 
 /// The pod collector force-deletes terminating pods on an unready node that is out of service.
-fn waits_for_dead_kubelet(world: &World, pod: &Pod) -> bool {
+fn waits_for_dead_kubelet(context: &Context, pod: &Pod) -> bool {
     needs_kubelet(pod)
-        && world
+        && context
             .node_of(pod)
             .is_some_and(|node| kubelet_is_down(node) && !node.has_taint(OUT_OF_SERVICE))
 }
@@ -54,25 +54,25 @@ fn finalizers(pod: &Pod) -> impl Iterator<Item = &Text> {
 }
 
 /// Deleted, done with its grace period, and still here.
-fn is_held(world: &World, pod: &Pod) -> bool {
-    let over = |deadline| pod.is_finished() || world.now > deadline;
+fn is_held(context: &Context, pod: &Pod) -> bool {
+    let over = |deadline| pod.is_finished() || context.now > deadline;
     finalizers(pod).next().is_some() && pod.meta.deletion_timestamp.is_some_and(over)
 }
 
-pub(in crate::forecast) fn explain(world: &World, pod: &Pod, notes: &mut Notes) {
+pub(in crate::forecast) fn explain(context: &Context, pod: &Pod, notes: &mut Notes) {
     let node = &pod.node;
-    if waits_for_dead_kubelet(world, pod) {
-        notes.say(
+    if waits_for_dead_kubelet(context, pod) {
+        notes.add(
             Reason::KubeletDown,
             format!("The kubelet on {node} does not answer, so the pod stays Terminating and kubectl waits for ever."),
             format!("Bring the kubelet back or, once {node} is surely powered off, taint it {OUT_OF_SERVICE}=nodeshutdown:NoExecute."),
         );
     } else if needs_kubelet(pod)
-        && world
+        && context
             .node_of(pod)
             .is_some_and(|n| n.readiness() == Some("False") && !n.has_taint(OUT_OF_SERVICE))
     {
-        notes.doubt(
+        notes.add_uncertain(
             Reason::NodeNotReady,
             format!(
                 "{node} is NotReady. Its kubelet still answers, but may be unable to stop the pod."
@@ -84,8 +84,8 @@ pub(in crate::forecast) fn explain(world: &World, pod: &Pod, notes: &mut Notes) 
         return;
     }
     let names = some_of(finalizers(pod));
-    if is_held(world, pod) {
-        notes.say(
+    if is_held(context, pod) {
+        notes.add(
             Reason::HeldByFinalizer,
             format!(
                 "It is already deleted, and finalizer {names} keeps it, so kubectl waits for ever."
@@ -93,7 +93,7 @@ pub(in crate::forecast) fn explain(world: &World, pod: &Pod, notes: &mut Notes) 
             "Repair the controller that owns the finalizer, or remove the finalizer from the pod.",
         );
     } else {
-        notes.doubt(
+        notes.add_uncertain(
             Reason::FinalizerPending,
             format!("kubectl waits until finalizer {names} is removed."),
             "Check that the controller that owns the finalizer is running.",

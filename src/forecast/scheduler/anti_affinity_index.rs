@@ -5,12 +5,12 @@ use crate::forecast::index::BySelector;
 
 /// The pods that have anti-affinity terms, to be found by the labels that they repel.
 #[derive(Default)]
-pub(super) struct Repellers(BySelector);
+pub(super) struct AntiAffinityIndex(BySelector);
 
 /// The scope of a term that may reach beyond its own namespace.
 const ANY_NAMESPACE: &str = "";
 
-impl Repellers {
+impl AntiAffinityIndex {
     pub(super) fn add(&mut self, namespace: &str, spec: &PodSpec, id: usize) {
         for term in spec.anti_affinity_terms() {
             if let Some(selector) = &term.label_selector {

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use strum::{EnumIter, IntoEnumIterator};
 
 use super::{
-    host_ports, ledger::Ledger, newcomer::Newcomer, node_affinity, pod_affinity::Neighbours,
-    resources, taints, topology_spread::Skew, volume_limits, volume_restrictions,
+    cache::SchedulerCache, host_ports, new_pod::NewPod, node_affinity,
+    pod_affinity::InterPodAffinity, resources, taints, topology_spread::Skew, volume_limits,
+    volume_restrictions,
 };
 use crate::cluster::{NodeId, PodId};
 
@@ -42,10 +43,10 @@ impl Filter {
 }
 
 pub(in crate::forecast) struct Attempt<'l, 'a> {
-    pub(super) ledger: &'l Ledger<'a>,
-    pub(super) pod: &'l Newcomer<'a>,
+    pub(super) cache: &'l SchedulerCache<'a>,
+    pub(super) pod: &'l NewPod<'a>,
     pub(super) skews: Vec<Skew<'l>>,
-    pub(super) neighbours: Neighbours,
+    pub(super) affinity: InterPodAffinity,
     /// A pod that uses one of its ReadWriteOncePod claims.
     pub(super) claim_holder: Option<PodId>,
     /// The filters that this pod can fail, in order.
@@ -53,17 +54,17 @@ pub(in crate::forecast) struct Attempt<'l, 'a> {
 }
 
 impl<'l, 'a> Attempt<'l, 'a> {
-    pub(in crate::forecast) fn new(ledger: &'l Ledger<'a>, pod: &'l Newcomer<'a>) -> Self {
+    pub(in crate::forecast) fn new(cache: &'l SchedulerCache<'a>, pod: &'l NewPod<'a>) -> Self {
         let mut attempt = Self {
-            ledger,
+            cache,
             pod,
             skews: pod
                 .spec()
                 .hard_spread()
-                .map(|constraint| Skew::new(ledger, pod, constraint))
+                .map(|constraint| Skew::new(cache, pod, constraint))
                 .collect(),
-            neighbours: Neighbours::new(ledger, pod),
-            claim_holder: volume_restrictions::exclusive_holder(ledger, pod),
+            affinity: InterPodAffinity::new(cache, pod),
+            claim_holder: volume_restrictions::exclusive_holder(cache, pod),
             filters: Vec::new(),
         };
         attempt.filters = Filter::iter()
@@ -77,47 +78,47 @@ impl<'l, 'a> Attempt<'l, 'a> {
         match filter {
             Filter::Cordon | Filter::Taints | Filter::Resources => true,
             Filter::NodeAffinity => node_affinity::constrains(spec),
-            Filter::HostPorts => !pod.shape.host_ports.is_empty(),
+            Filter::HostPorts => !pod.pod_info.host_ports.is_empty(),
             Filter::VolumeConflict
             | Filter::AttachLimit
             | Filter::VolumeAffinity
             | Filter::VolumeBinding
             | Filter::VolumeZone => !spec.volumes.is_empty(),
             Filter::TopologySpread => !self.skews.is_empty(),
-            Filter::PodAffinity | Filter::PodAntiAffinity => self.neighbours.constrain(),
+            Filter::PodAffinity | Filter::PodAntiAffinity => self.affinity.constrain(),
         }
     }
 
     #[inline(always)]
     pub(super) fn passes(&self, filter: Filter, node: NodeId) -> bool {
-        let (ledger, pod) = (self.ledger, self.pod);
+        let (cache, pod) = (self.cache, self.pod);
         match filter {
-            Filter::Cordon => !ledger.is_cordoned(node) || pod.tolerates_cordon,
+            Filter::Cordon => !cache.is_cordoned(node) || pod.tolerates_cordon,
             Filter::Taints => {
-                !ledger.nodes.tainted[node]
-                    || taints::untolerated(pod.spec(), ledger.node(node)).is_none()
+                !cache.nodes.tainted[node]
+                    || taints::untolerated(pod.spec(), cache.node(node)).is_none()
             }
-            Filter::NodeAffinity => node_affinity::matches(pod.spec(), ledger.node(node)),
+            Filter::NodeAffinity => node_affinity::matches(pod.spec(), cache.node(node)),
             Filter::HostPorts => {
-                host_ports::conflict(ledger, &pod.shape.host_ports, node).is_none()
+                host_ports::conflict(cache, &pod.pod_info.host_ports, node).is_none()
             }
-            Filter::Resources => resources::lacking(ledger, &pod.shape, node)
+            Filter::Resources => resources::lacking(cache, &pod.pod_info, node)
                 .next()
                 .is_none(),
             Filter::VolumeConflict => {
                 self.claim_holder.is_none()
-                    && volume_restrictions::disk_holder(ledger, pod, node).is_none()
+                    && volume_restrictions::disk_holder(cache, pod, node).is_none()
             }
-            Filter::AttachLimit => volume_limits::exceeded(ledger, pod, node).is_none(),
-            Filter::VolumeAffinity => pod.volumes.out_of_reach(ledger.node(node)).is_none(),
+            Filter::AttachLimit => volume_limits::exceeded(cache, pod, node).is_none(),
+            Filter::VolumeAffinity => pod.volumes.out_of_reach(cache.node(node)).is_none(),
             Filter::VolumeBinding => pod
                 .volumes
-                .picks(ledger.node(node), &ledger.changes.volumes_taken)
+                .volumes_to_bind(cache.node(node), &cache.changes.volumes_taken)
                 .is_ok(),
-            Filter::VolumeZone => pod.volumes.in_other_zone(ledger.node(node)).is_none(),
+            Filter::VolumeZone => pod.volumes.in_other_zone(cache.node(node)).is_none(),
             Filter::TopologySpread => self.skews.iter().all(|skew| skew.allows(node)),
-            Filter::PodAffinity => self.neighbours.attract(node),
-            Filter::PodAntiAffinity => self.neighbours.repeller(node).is_none(),
+            Filter::PodAffinity => self.affinity.satisfies_affinity(node),
+            Filter::PodAntiAffinity => self.affinity.anti_affinity_conflict(node).is_none(),
         }
     }
 
@@ -137,18 +138,18 @@ impl<'l, 'a> Attempt<'l, 'a> {
         self.passes(Filter::Cordon, node) && self.passes(Filter::Resources, node)
     }
 
-    /// The nodes that its selectors and volumes leave, and perhaps more.
-    pub(super) fn within_reach(&self) -> Cow<'l, [NodeId]> {
+    /// A superset of the nodes that its node selector, node affinity and volumes allow.
+    pub(super) fn allowed_by_labels(&self) -> Cow<'l, [NodeId]> {
         let anchors = node_affinity::anchors(self.pod.spec()).chain(self.pod.volumes.anchors());
-        self.ledger.nodes.labelled(anchors)
+        self.cache.nodes.labelled(anchors)
     }
 
-    /// The shortest list at hand that holds every node that fits.
+    /// The shortest ready-made list of nodes that includes every node that fits.
     pub(in crate::forecast) fn candidates(&self) -> Cow<'_, [NodeId]> {
-        let mut shortest: Cow<[NodeId]> = self.within_reach();
-        if !self.pod.tolerates_cordon && !self.ledger.room_was_freed() {
-            for amount in &self.pod.shape.amounts {
-                let roomy = self.ledger.had_room(amount.column, amount.units);
+        let mut shortest: Cow<[NodeId]> = self.allowed_by_labels();
+        if !self.pod.tolerates_cordon && !self.cache.room_was_freed() {
+            for amount in &self.pod.pod_info.amounts {
+                let roomy = self.cache.had_room(amount.column, amount.units);
                 if roomy.len() < shortest.len() {
                     shortest = roomy.into();
                 }
@@ -158,7 +159,7 @@ impl<'l, 'a> Attempt<'l, 'a> {
             .skews
             .iter()
             .filter_map(Skew::sole_open_domain)
-            .chain(self.neighbours.sole_domains());
+            .chain(self.affinity.sole_domains());
         only_domains.fold(shortest, |shortest, nodes| {
             if nodes.len() < shortest.len() {
                 nodes.into()
@@ -171,10 +172,10 @@ impl<'l, 'a> Attempt<'l, 'a> {
     /// Up to `enough` nodes that fit, found from a place in the list that `start` picks.
     pub(in crate::forecast) fn feasible(&self, start: u64, enough: usize) -> Vec<NodeId> {
         let candidates = self.candidates();
-        let (full_nodes, shape) = (&self.ledger.changes.full_nodes, &self.pod.shape);
-        let only_fills = !self.pod.tolerates_cordon && !self.ledger.room_was_freed();
+        let (full_nodes, pod_info) = (&self.cache.changes.full_nodes, &self.pod.pod_info);
+        let only_fills = !self.pod.tolerates_cordon && !self.cache.room_was_freed();
         let is_remembered = only_fills && matches!(candidates, Cow::Borrowed(_));
-        if is_remembered && full_nodes.rules_out(&candidates, shape) {
+        if is_remembered && full_nodes.rules_out(&candidates, pod_info) {
             return Vec::new();
         }
         let (head, tail) = candidates.split_at((start % candidates.len().max(1) as u64) as usize);
@@ -187,21 +188,21 @@ impl<'l, 'a> Attempt<'l, 'a> {
             .take(enough)
             .collect();
         if is_remembered && !saw_room {
-            full_nodes.note(&candidates, shape);
+            full_nodes.note(&candidates, pod_info);
         }
         feasible
     }
 
-    /// The nodes that no cordon keeps it from, in order.
-    pub(super) fn open_nodes(&self) -> Cow<'l, [NodeId]> {
+    /// The nodes that are not cordoned, or all of them if it tolerates a cordon. Sorted.
+    pub(super) fn schedulable_nodes(&self) -> Cow<'l, [NodeId]> {
         match self.pod.tolerates_cordon {
-            true => self.ledger.node_ids().collect(),
-            false => self.ledger.open_nodes().into(),
+            true => self.cache.node_ids().collect(),
+            false => self.cache.schedulable_nodes().into(),
         }
     }
 
     /// Asked when no node fits: whether none would have, even with no other pod placed first.
-    pub(in crate::forecast) fn is_hopeless(&self) -> bool {
+    pub(in crate::forecast) fn could_never_fit(&self) -> bool {
         let fixed = [
             Filter::Cordon,
             Filter::Taints,
@@ -210,36 +211,36 @@ impl<'l, 'a> Attempt<'l, 'a> {
             Filter::VolumeZone,
         ];
         let could_fit = |&node: &NodeId| {
-            fixed.iter().all(|&filter| self.passes(filter, node)) && self.ledger.has_changed(node)
+            fixed.iter().all(|&filter| self.passes(filter, node)) && self.cache.has_changed(node)
         };
-        !self.ledger.room_was_freed()
-            && (self.open_nodes().is_empty() || !self.candidates().iter().any(could_fit))
+        !self.cache.room_was_freed()
+            && (self.schedulable_nodes().is_empty() || !self.candidates().iter().any(could_fit))
     }
 
     /// Whether there is a pod that its affinity asks for.
-    pub(in crate::forecast) fn has_company(&self) -> bool {
-        !self.neighbours.companions.is_empty()
+    pub(in crate::forecast) fn has_affinity_match(&self) -> bool {
+        !self.affinity.affinity_matches.is_empty()
     }
 
-    /// Asked when no node fits: whether the scheduler will leave it parked, until its five-minute
-    /// sweep, when the pod in its way is deleted. InterPodAffinity's queueing hint wakes a pod only
-    /// for a deleted pod that its own anti-affinity selects (seen in 1.34).
-    pub(in crate::forecast) fn is_deaf_to_deletions(&self) -> bool {
-        let (ledger, neighbours) = (self.ledger, &self.neighbours);
+    /// Asked when no node fits: whether the scheduler leaves it unschedulable, until its five-
+    /// minute flush, after the pod in its way is deleted. InterPodAffinity's queueing hint requeues
+    /// a pod only for a deleted pod that its own anti-affinity selects (seen in 1.34).
+    pub(in crate::forecast) fn lacks_queueing_hint(&self) -> bool {
+        let (cache, affinity) = (self.cache, &self.affinity);
         let may_leave = |pod| {
-            ledger.shape(pod).priority < self.pod.priority()
-                || ledger
+            cache.pod_info(pod).priority < self.pod.priority()
+                || cache
                     .node_of(pod)
-                    .is_some_and(|node| ledger.is_drained(node))
+                    .is_some_and(|node| cache.is_drained(node))
         };
         let wakes =
             |filter: Filter| filter.yields_to_preemption() && filter != Filter::PodAntiAffinity;
-        neighbours.constrain()
-            && !neighbours
-                .repulsions()
-                .any(|repulsion| !repulsion.theirs && may_leave(repulsion.pod))
+        affinity.constrain()
+            && !affinity
+                .conflicts()
+                .any(|conflict| !conflict.is_their_term && may_leave(conflict.pod))
             && !self
-                .open_nodes()
+                .schedulable_nodes()
                 .iter()
                 .filter_map(|&node| self.first_failure(node))
                 .any(wakes)
@@ -247,14 +248,14 @@ impl<'l, 'a> Attempt<'l, 'a> {
 
     /// Whether pods coming or going elsewhere in a domain could change the answer.
     pub(in crate::forecast) fn depends_on_other_pods(&self) -> bool {
-        !self.skews.is_empty() || self.neighbours.constrain() || self.claim_holder.is_some()
+        !self.skews.is_empty() || self.affinity.constrain() || self.claim_holder.is_some()
     }
 
-    /// Equal for two pods that every node treats alike.
-    pub(in crate::forecast) fn likeness(&self) -> *const () {
+    /// A cache key that is equal for two pods that every filter treats alike.
+    pub(in crate::forecast) fn equivalence_key(&self) -> *const () {
         match self.depends_on_other_pods() || !self.pod.spec().volumes.is_empty() {
             true => std::ptr::from_ref(self.pod).cast(),
-            false => std::rc::Rc::as_ptr(&self.pod.shape).cast(),
+            false => std::rc::Rc::as_ptr(&self.pod.pod_info).cast(),
         }
     }
 
@@ -265,15 +266,15 @@ impl<'l, 'a> Attempt<'l, 'a> {
             .iter()
             .flat_map(|skew| skew.counted.iter().copied());
         spread
-            .chain(self.neighbours.counted())
+            .chain(self.affinity.counted())
             .chain(self.claim_holder)
     }
 
-    /// Whether where it can go hangs on where another workload's pods go.
-    pub(in crate::forecast) fn is_entangled(&self) -> bool {
+    /// Whether its feasible nodes depend on where another workload's pods are placed.
+    pub(in crate::forecast) fn depends_on_other_workloads(&self) -> bool {
         let foreign = |pod| {
-            self.ledger
-                .newcomer(pod)
+            self.cache
+                .new_pod(pod)
                 .is_some_and(|other| !other.is_sibling_of(self.pod))
         };
         !self.pod.spec().affinity_terms().is_empty() || self.counted_pods().any(foreign)

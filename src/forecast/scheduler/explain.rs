@@ -14,16 +14,16 @@ use crate::wording::{counted, some_of};
 /// With `thorough` off only a few nodes are asked: enough to name a cause, but not to count.
 pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> Notes {
     let mut notes = Notes::default();
-    let ledger = attempt.ledger;
+    let cache = attempt.cache;
     if !attempt.feasible(0, 1).is_empty() {
-        notes.doubt(
+        notes.add_uncertain(
             Reason::SchedulerRetriesLate,
             "The replacement is first turned away by pod affinity rules that count a pod on its way out. The scheduler does not notice when that pod has gone, and tries again only after 5 minutes.",
             "Expect the wait, or delete the Pending replacement once the old pods are gone.",
         );
         return notes;
     }
-    let open = attempt.open_nodes();
+    let open = attempt.schedulable_nodes();
     let open = &open[..open.len().min(if thorough { usize::MAX } else { 16 })];
     let mut rejected: BTreeMap<Filter, Vec<NodeId>> = BTreeMap::new();
     for &node in open {
@@ -47,7 +47,7 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
             .findings(filter),
         );
     }
-    let total = ledger.node_ids().len();
+    let total = cache.node_ids().len();
     let counts = if thorough {
         tally(attempt, &rejected, total - open.len())
     } else {
@@ -59,25 +59,25 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
             "Clear one of the causes above on one node, or expect the pod to stay Pending until the drained node is back."
         }
     };
-    notes.say(
+    notes.add(
         Reason::Unschedulable,
         format!("0/{total} nodes are available: {counts}."),
         remedy,
     );
-    unmodelled::explain_unseen_nodes(&ledger.world, &ledger.nodes, attempt.pod, &mut notes);
+    unmodelled::explain_unseen_nodes(&cache.context, &cache.nodes, attempt.pod, &mut notes);
     notes
 }
 
-/// In the scheduler's own terms, so that it can be held against a FailedScheduling event.
+/// In the scheduler's own words, so that it can be compared with a FailedScheduling event.
 fn tally(attempt: &Attempt, rejected: &BTreeMap<Filter, Vec<NodeId>>, cordoned: usize) -> String {
     let mut counts = vec![(cordoned, "node(s) were unschedulable".to_owned())];
     for (filter, nodes) in rejected {
         let label = match filter {
             Filter::Resources => {
-                counts.extend(attempt.pod.shape.amounts.iter().map(|amount| {
+                counts.extend(attempt.pod.pod_info.amounts.iter().map(|amount| {
                     let short = nodes
                         .iter()
-                        .filter(|&&node| amount.units > attempt.ledger.free(amount.column, node))
+                        .filter(|&&node| amount.units > attempt.cache.free(amount.column, node))
                         .count();
                     (
                         short,
@@ -139,14 +139,14 @@ impl Cause<'_, '_, '_> {
 
     fn finding(&self, filter: Filter) -> Option<Finding> {
         let (attempt, first) = (self.attempt, *self.nodes.first()?);
-        let (ledger, pod, node) = (attempt.ledger, attempt.pod, attempt.ledger.node(first));
+        let (cache, pod, node) = (attempt.cache, attempt.pod, attempt.cache.node(first));
         let (reason, cause, remedy): (_, _, String) = match filter {
             Filter::Cordon | Filter::Resources => return None,
             Filter::Taints => {
                 let taints = self
                     .nodes
                     .iter()
-                    .filter_map(|&node| taints::untolerated(pod.spec(), ledger.node(node)));
+                    .filter_map(|&node| taints::untolerated(pod.spec(), cache.node(node)));
                 let mut taints: Vec<_> = taints.collect();
                 taints.sort_by_key(|taint| &taint.key);
                 taints.dedup_by_key(|taint| &taint.key);
@@ -172,12 +172,12 @@ impl Cause<'_, '_, '_> {
                 )
             }
             Filter::HostPorts => {
-                let (port, holder) = host_ports::conflict(ledger, &pod.shape.host_ports, first)?;
+                let (port, holder) = host_ports::conflict(cache, &pod.pod_info.host_ports, first)?;
                 let cause = format!(
                     "Host port {}/{} is taken, by {} for one",
                     port.host_port,
                     host_ports::protocol(port),
-                    ledger.describe(holder)
+                    cache.describe(holder)
                 );
                 (
                     Reason::HostPortConflict,
@@ -188,10 +188,10 @@ impl Cause<'_, '_, '_> {
             Filter::VolumeConflict => {
                 let holder = attempt
                     .claim_holder
-                    .or_else(|| volume_restrictions::disk_holder(ledger, pod, first))?;
+                    .or_else(|| volume_restrictions::disk_holder(cache, pod, first))?;
                 let cause = format!(
                     "A volume that cannot be shared is held by {}",
-                    ledger.describe(holder)
+                    cache.describe(holder)
                 );
                 (
                     Reason::VolumeConflict,
@@ -200,7 +200,7 @@ impl Cause<'_, '_, '_> {
                 )
             }
             Filter::AttachLimit => {
-                let (driver, limit) = volume_limits::exceeded(ledger, pod, first)?;
+                let (driver, limit) = volume_limits::exceeded(cache, pod, first)?;
                 let cause = format!(
                     "Driver {driver} is at its limit of {} attached to a node",
                     counted(limit, "volume")
@@ -224,7 +224,7 @@ impl Cause<'_, '_, '_> {
                 let cause = format!(
                     "Claim {} finds no free volume that suits it, and none can be provisioned",
                     pod.volumes
-                        .picks(ledger.node(first), &ledger.changes.volumes_taken)
+                        .volumes_to_bind(cache.node(first), &cache.changes.volumes_taken)
                         .err()?
                         .name
                 );
@@ -259,9 +259,9 @@ impl Cause<'_, '_, '_> {
                 )
             }
             Filter::PodAntiAffinity => {
-                let (key, repulsion) = attempt.neighbours.repeller(first)?;
-                let other = ledger.describe(repulsion.pod);
-                let cause = match repulsion.theirs {
+                let (key, conflict) = attempt.affinity.anti_affinity_conflict(first)?;
+                let other = cache.describe(conflict.pod);
+                let cause = match conflict.is_their_term {
                     true => format!(
                         "The replacement may not share a {key} with pods such as {other}, whose anti-affinity selects it"
                     ),
@@ -286,14 +286,14 @@ impl Cause<'_, '_, '_> {
     }
 
     fn spread(&self, node: NodeId) -> Option<(Reason, String, String)> {
-        let ledger = self.attempt.ledger;
+        let cache = self.attempt.cache;
         let skew = self.attempt.skews.iter().find(|skew| !skew.allows(node))?;
         let (key, most) = (&skew.constraint.topology_key, skew.constraint.max_skew);
         let emptied = skew
-            .emptied_node(ledger)
-            .and_then(|node| ledger.node(node).meta.labels.get(key));
+            .emptied_node(cache)
+            .and_then(|node| cache.node(node).meta.labels.get(key));
         let (cause, remedy) = match emptied {
-            _ if !ledger.node(node).meta.labels.has(key) => {
+            _ if !cache.node(node).meta.labels.has(key) => {
                 (format!("The replacement is spread over label {key}, which nodes lack"), format!("Label the nodes with {key}."))
             }
             Some(domain) => (
@@ -309,10 +309,10 @@ impl Cause<'_, '_, '_> {
     }
 
     fn resources(&self) -> Vec<Finding> {
-        let (ledger, shape) = (self.attempt.ledger, &self.attempt.pod.shape);
-        let findings = shape.amounts.iter().filter_map(|amount| {
-            let lacks = |&&node: &&NodeId| resources::lacking(ledger, shape, node).any(|other| other.resource == amount.resource);
-            let free: Vec<_> = self.nodes.iter().filter(lacks).map(|&node| ledger.free(amount.column, node).max(0)).collect();
+        let (cache, pod_info) = (self.attempt.cache, &self.attempt.pod.pod_info);
+        let findings = pod_info.amounts.iter().filter_map(|amount| {
+            let lacks = |&&node: &&NodeId| resources::lacking(cache, pod_info, node).any(|other| other.resource == amount.resource);
+            let free: Vec<_> = self.nodes.iter().filter(lacks).map(|&node| cache.free(amount.column, node).max(0)).collect();
             let (most, share, resource) = (*free.iter().max()?, self.share(free.len()), amount.resource.as_str());
             if resource == "pods" {
                 let message = format!("No further pod is allowed on {share}.");

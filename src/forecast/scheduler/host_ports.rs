@@ -1,6 +1,6 @@
 //! NodePorts.
 
-use super::ledger::Ledger;
+use super::cache::SchedulerCache;
 use crate::cluster::{NodeId, PodId, Port};
 
 pub(super) fn protocol(port: &Port) -> &str {
@@ -13,7 +13,7 @@ pub(super) fn protocol(port: &Port) -> &str {
 
 /// A wanted port that is taken on the node, and the pod that has it.
 pub(super) fn conflict<'p>(
-    ledger: &Ledger,
+    cache: &SchedulerCache,
     wanted: &'p [Port],
     node: NodeId,
 ) -> Option<(&'p Port, PodId)> {
@@ -24,10 +24,10 @@ pub(super) fn conflict<'p>(
                 && protocol(port) == protocol(other)
                 && (port.host_ip == other.host_ip || everywhere(port) || everywhere(other))
         };
-        let holder = ledger
-            .residents(node)
+        let holder = cache
+            .pods_on(node)
             .iter()
-            .find(|&&pod| ledger.shape(pod).host_ports.iter().any(clashes));
+            .find(|&&pod| cache.pod_info(pod).host_ports.iter().any(clashes));
         holder.map(|&pod| (port, pod))
     })
 }

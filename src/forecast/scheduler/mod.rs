@@ -1,13 +1,13 @@
-//! The default scheduler: one file for each family of filter, and the ledger that they read.
+//! The default scheduler: one file for each filter plugin, and the cache that they read.
 
 mod anti_affinity_index;
 mod attachments;
 mod attempt;
+mod cache;
 pub(super) mod explain;
 mod full_nodes;
 mod host_ports;
-mod ledger;
-mod newcomer;
+mod new_pod;
 mod node_affinity;
 mod nodes;
 mod pending;
@@ -24,8 +24,8 @@ mod volume_limits;
 mod volume_restrictions;
 
 pub(super) use attempt::Attempt;
-pub(super) use ledger::{Ledger, Life};
-pub(super) use newcomer::Newcomer;
+pub(super) use cache::{Lifecycle, SchedulerCache};
+pub(super) use new_pod::NewPod;
 pub(super) use nodes::NodeTable;
 pub(super) use pending::Pending;
 pub(super) use volume_binding::ClaimSource;

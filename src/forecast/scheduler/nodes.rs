@@ -4,7 +4,7 @@ use std::{borrow::Cow, cell::OnceCell, collections::BTreeSet, rc::Rc};
 
 use foldhash::HashMap;
 
-use super::pod_info::{Column, Shape};
+use super::pod_info::{Column, PodInfo};
 use crate::cluster::{
     Labels, List, NodeId, NodeSelector, PodSpec, Shared, Snapshot, Text, Toleration,
 };
@@ -19,22 +19,23 @@ pub(in crate::forecast) struct NodeTable<'a> {
     resources: Vec<&'a str>,
     /// By column, then node.
     pub(super) allocatable: Vec<Vec<i64>>,
-    /// By node. Spares most scans a look at the node itself.
+    /// Whether each node has a taint, so that most scans need not read the node itself.
     pub(super) tainted: Vec<bool>,
     /// CPU and memory.
     pub(super) scored_columns: [Column; 2],
     by_labels: OnceCell<ByLabels>,
     topologies: Memo<Text, Rc<Topology>>,
     /// By the address of the spec, which its shape keeps alive.
-    shapes: Memo<*const PodSpec, Rc<Shape>>,
+    pod_infos: Memo<*const PodSpec, Rc<PodInfo>>,
     /// How many domains a spread constraint ranges over, before any node is drained.
-    pub(super) domain_counts: Memo<Eligibility, usize>,
+    pub(super) domain_counts: Memo<SpreadEligibility, usize>,
     pub(super) autoscaler: OnceCell<Option<&'static str>>,
 }
 
-/// All that decides which nodes take part in a constraint, so that like workloads share a count.
+/// Everything that decides which nodes count for a spread constraint. The key of a cache, so that
+/// similar workloads share one count of domains.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Eligibility {
+pub(super) struct SpreadEligibility {
     pub(super) key: Text,
     pub(super) other_keys: Vec<Text>,
     pub(super) affinity: Option<(Labels, Option<Shared<NodeSelector>>)>,
@@ -80,7 +81,7 @@ impl<'a> NodeTable<'a> {
                 .collect(),
             by_labels: OnceCell::new(),
             topologies: Memo::default(),
-            shapes: Memo::default(),
+            pod_infos: Memo::default(),
             domain_counts: Memo::default(),
             autoscaler: OnceCell::new(),
         }
@@ -90,9 +91,9 @@ impl<'a> NodeTable<'a> {
         column_of(&self.resources, resource)
     }
 
-    pub(super) fn shape(&self, spec: &Shared<PodSpec>) -> Rc<Shape> {
-        self.shapes.get_or(std::ptr::from_ref(&**spec), || {
-            Rc::new(Shape::new(spec, |resource| self.column(resource)))
+    pub(super) fn pod_info(&self, spec: &Shared<PodSpec>) -> Rc<PodInfo> {
+        self.pod_infos.get_or(std::ptr::from_ref(&**spec), || {
+            Rc::new(PodInfo::new(spec, |resource| self.column(resource)))
         })
     }
 

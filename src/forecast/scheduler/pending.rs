@@ -2,34 +2,37 @@
 
 use std::rc::Rc;
 
-use super::{attempt::Attempt, ledger::Ledger, newcomer::Newcomer, volume_binding::ClaimSource};
+use super::{
+    attempt::Attempt, cache::SchedulerCache, new_pod::NewPod, volume_binding::ClaimSource,
+};
 use crate::cluster::{NodeId, PodId, PodSpec, Shared};
 use crate::forecast::{admission, notes::Notes};
 
 pub(in crate::forecast) struct Pending<'a> {
     pub(in crate::forecast) id: PodId,
-    pub(in crate::forecast) pod: Rc<Newcomer<'a>>,
-    /// The node that preemption has promised it.
+    pub(in crate::forecast) pod: Rc<NewPod<'a>>,
+    /// Its `status.nominatedNodeName`.
     pub(in crate::forecast) nominated: Option<NodeId>,
-    /// Whether it may find a node in any drain. Otherwise only draining a `watched` node can help.
-    restless: bool,
+    /// Whether it might be scheduled whichever nodes are drained. If not, it can be only when one
+    /// of the `watched` nodes is.
+    may_schedule: bool,
     watched: Vec<NodeId>,
 }
 
 impl<'a> Pending<'a> {
-    /// Oldest first. The ledger must have no node drained.
-    pub(in crate::forecast) fn all(ledger: &Ledger<'a>) -> Vec<Rc<Self>> {
-        let world = &ledger.world;
-        let mut ids = world.snapshot.homeless_pods().to_vec();
-        ids.sort_by_key(|&id| world.pod(id).meta.creation_timestamp);
+    /// Oldest first. The cache must have no node drained.
+    pub(in crate::forecast) fn all(cache: &SchedulerCache<'a>) -> Vec<Rc<Self>> {
+        let context = &cache.context;
+        let mut ids = context.snapshot.unbound_pods().to_vec();
+        ids.sort_by_key(|&id| context.pod(id).meta.creation_timestamp);
         ids.into_iter()
-            .filter_map(|id| Self::new(ledger, id))
+            .filter_map(|id| Self::new(cache, id))
             .map(Rc::new)
             .collect()
     }
 
-    fn new(ledger: &Ledger<'a>, id: PodId) -> Option<Self> {
-        let (world, existing) = (&ledger.world, ledger.world.pod(id));
+    fn new(cache: &SchedulerCache<'a>, id: PodId) -> Option<Self> {
+        let (context, existing) = (&cache.context, cache.context.pod(id));
         if !existing.node.is_empty()
             || !existing.is_active()
             || !existing.spec.scheduling_gates.is_empty()
@@ -44,23 +47,23 @@ impl<'a> Pending<'a> {
             namespace: &existing.meta.namespace,
             templates: &[],
         };
-        let pod = Newcomer::new(
-            world,
-            &ledger.nodes,
+        let pod = NewPod::new(
+            context,
+            &cache.nodes,
             existing.meta.labels.clone(),
             &Shared::new(spec),
             claims,
             &mut Notes::default(),
         )
         .ok()?;
-        let nominated = world.snapshot.node_id(&existing.state.nominated_node);
-        let attempt = Attempt::new(ledger, &pod);
+        let nominated = context.snapshot.node_id(&existing.state.nominated_node);
+        let attempt = Attempt::new(cache, &pod);
         let mut watched: Vec<_> = attempt
             .counted_pods()
-            .filter_map(|other| ledger.node_of(other))
+            .filter_map(|other| cache.node_of(other))
             .collect();
         watched.sort_unstable();
-        let restless = nominated.is_some()
+        let may_schedule = nominated.is_some()
             || pod.tolerates_cordon
             || pod
                 .spec()
@@ -71,13 +74,13 @@ impl<'a> Pending<'a> {
             id,
             pod: Rc::new(pod),
             nominated,
-            restless,
+            may_schedule,
             watched,
         })
     }
 
-    pub(in crate::forecast) fn is_stirred_by(&self, drained: &[NodeId]) -> bool {
-        self.restless
+    pub(in crate::forecast) fn may_schedule_after_draining(&self, drained: &[NodeId]) -> bool {
+        self.may_schedule
             || drained
                 .iter()
                 .any(|node| self.watched.binary_search(node).is_ok())

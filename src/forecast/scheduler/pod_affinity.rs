@@ -3,50 +3,50 @@
 use std::rc::Rc;
 
 use super::{
-    ledger::Ledger,
-    newcomer::Newcomer,
+    cache::SchedulerCache,
+    new_pod::NewPod,
     nodes::{Domain, NodeTable, Topology},
 };
 use crate::cluster::{AffinityTerm, Labels, NodeId, PodId, Text};
-use crate::forecast::world::World;
+use crate::forecast::context::Context;
 
-/// A pod whose domain is closed to the newcomer.
+/// A pod whose topology domain anti-affinity keeps the new pod out of.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Repulsion {
+pub(super) struct AntiAffinityConflict {
     domain: Domain,
     /// Whether the term is the other pod's.
-    pub(super) theirs: bool,
+    pub(super) is_their_term: bool,
     pub(super) pod: PodId,
 }
 
-/// The pods that a newcomer must be near, and must not.
-pub(super) struct Neighbours {
+/// The pods that a new pod must be near, and must not.
+pub(super) struct InterPodAffinity {
     /// For each affinity term, the sorted domains that satisfy it.
     wanted: Vec<(Rc<Topology>, Vec<Domain>)>,
-    pub(super) companions: Vec<PodId>,
-    /// The first of a group that wants to be together can go anywhere.
+    pub(super) affinity_matches: Vec<PodId>,
+    /// The first pod of a group with affinity to itself can go anywhere.
     is_first: bool,
-    barred: Vec<(Rc<Topology>, Vec<Repulsion>)>,
+    forbidden: Vec<(Rc<Topology>, Vec<AntiAffinityConflict>)>,
 }
 
-impl Neighbours {
-    pub(super) fn new(ledger: &Ledger, pod: &Newcomer) -> Self {
-        let (world, terms) = (&*ledger.world, pod.spec().affinity_terms());
+impl InterPodAffinity {
+    pub(super) fn new(cache: &SchedulerCache, pod: &NewPod) -> Self {
+        let (context, terms) = (&*cache.context, pod.spec().affinity_terms());
         let matches_all = |(namespace, labels)| {
             terms
                 .iter()
-                .all(|term| matches(world, term, pod.namespace, namespace, labels))
+                .all(|term| matches(context, term, pod.namespace, namespace, labels))
         };
-        let mut companions = terms
+        let mut affinity_matches = terms
             .first()
-            .map(|term| selected(ledger, term, pod.namespace))
+            .map(|term| selected(cache, term, pod.namespace))
             .unwrap_or_default();
-        companions.retain(|&(other, _)| matches_all(ledger.identity(other)));
+        affinity_matches.retain(|&(other, _)| matches_all(cache.identity(other)));
         let wanted: Vec<_> = terms
             .iter()
             .map(|term| {
-                let topology = ledger.nodes.topology(&term.topology_key);
-                let mut domains: Vec<_> = companions
+                let topology = cache.nodes.topology(&term.topology_key);
+                let mut domains: Vec<_> = affinity_matches
                     .iter()
                     .filter_map(|&(_, node)| topology.domain_of[node])
                     .collect();
@@ -55,84 +55,90 @@ impl Neighbours {
                 (topology, domains)
             })
             .collect();
-        let mut neighbours = Self {
+        let mut affinity = Self {
             is_first: wanted.iter().all(|(_, domains)| domains.is_empty())
                 && matches_all((pod.namespace, &pod.labels)),
-            companions: companions.into_iter().map(|(other, _)| other).collect(),
+            affinity_matches: affinity_matches
+                .into_iter()
+                .map(|(other, _)| other)
+                .collect(),
             wanted,
-            barred: Vec::new(),
+            forbidden: Vec::new(),
         };
         for term in pod.spec().anti_affinity_terms() {
-            let placed = selected(ledger, term, pod.namespace);
-            neighbours.bar(&ledger.nodes, &term.topology_key, placed.into_iter(), false);
+            let placed = selected(cache, term, pod.namespace);
+            affinity.forbid(&cache.nodes, &term.topology_key, placed.into_iter(), false);
         }
-        let existing = ledger.repellers.candidates(pod.namespace, &pod.labels);
-        let existing = existing.map(|cohort| world.snapshot.pods_of(cohort));
-        let new = ledger
+        let existing = cache.anti_affinity.candidates(pod.namespace, &pod.labels);
+        let existing = existing.map(|cohort| context.snapshot.pods_of(cohort));
+        let new = cache
             .changes
-            .repellers
+            .anti_affinity
             .candidates(pod.namespace, &pod.labels);
         for others in existing.chain(new.map(|other| other..other + 1)) {
-            let (home, _) = ledger.identity(others.start);
-            for term in ledger.shape(others.start).spec.anti_affinity_terms() {
-                if matches(world, term, home, pod.namespace, &pod.labels) {
+            let (home, _) = cache.identity(others.start);
+            for term in cache.pod_info(others.start).spec.anti_affinity_terms() {
+                if matches(context, term, home, pod.namespace, &pod.labels) {
                     let placed = others
                         .clone()
-                        .filter_map(|other| Some((other, ledger.node_of(other)?)));
-                    neighbours.bar(&ledger.nodes, &term.topology_key, placed, true);
+                        .filter_map(|other| Some((other, cache.node_of(other)?)));
+                    affinity.forbid(&cache.nodes, &term.topology_key, placed, true);
                 }
             }
         }
-        neighbours
-            .barred
+        affinity
+            .forbidden
             .iter_mut()
-            .for_each(|(_, repulsions)| repulsions.sort_unstable());
-        neighbours
+            .for_each(|(_, conflicts)| conflicts.sort_unstable());
+        affinity
     }
 
-    fn bar(
+    fn forbid(
         &mut self,
         nodes: &NodeTable,
         key: &Text,
         pods: impl Iterator<Item = (PodId, NodeId)>,
-        theirs: bool,
+        is_their_term: bool,
     ) {
         let mut pods = pods.peekable();
         if pods.peek().is_none() {
             return;
         }
         let place = self
-            .barred
+            .forbidden
             .iter()
             .position(|(topology, _)| topology.key == *key)
             .unwrap_or_else(|| {
-                self.barred.push((nodes.topology(key), Vec::new()));
-                self.barred.len() - 1
+                self.forbidden.push((nodes.topology(key), Vec::new()));
+                self.forbidden.len() - 1
             });
-        let (topology, repulsions) = &mut self.barred[place];
-        repulsions.extend(pods.filter_map(|(pod, node)| {
+        let (topology, conflicts) = &mut self.forbidden[place];
+        conflicts.extend(pods.filter_map(|(pod, node)| {
             let domain = topology.domain_of[node]?;
-            Some(Repulsion {
+            Some(AntiAffinityConflict {
                 domain,
-                theirs,
+                is_their_term,
                 pod,
             })
         }));
     }
 
-    pub(super) fn attract(&self, node: NodeId) -> bool {
+    pub(super) fn satisfies_affinity(&self, node: NodeId) -> bool {
         self.wanted.iter().all(|(topology, domains)| {
             topology.domain_of[node]
                 .is_some_and(|domain| self.is_first || domains.binary_search(&domain).is_ok())
         })
     }
 
-    /// The topology key and the pod that close this node's domain.
-    pub(super) fn repeller(&self, node: NodeId) -> Option<(&Text, Repulsion)> {
-        self.barred.iter().find_map(|(topology, repulsions)| {
+    /// The topology key and the pod by which anti-affinity rules this node out.
+    pub(super) fn anti_affinity_conflict(
+        &self,
+        node: NodeId,
+    ) -> Option<(&Text, AntiAffinityConflict)> {
+        self.forbidden.iter().find_map(|(topology, conflicts)| {
             let domain = topology.domain_of[node]?;
-            let first = repulsions
-                .get(repulsions.partition_point(|repulsion| repulsion.domain < domain))?;
+            let first =
+                conflicts.get(conflicts.partition_point(|conflict| conflict.domain < domain))?;
             (first.domain == domain).then_some((&topology.key, *first))
         })
     }
@@ -149,62 +155,62 @@ impl Neighbours {
     }
 
     pub(super) fn constrain(&self) -> bool {
-        !self.wanted.is_empty() || !self.barred.is_empty()
+        !self.wanted.is_empty() || !self.forbidden.is_empty()
     }
 
-    pub(super) fn repulsions(&self) -> impl Iterator<Item = &Repulsion> {
-        self.barred.iter().flat_map(|(_, repulsions)| repulsions)
+    pub(super) fn conflicts(&self) -> impl Iterator<Item = &AntiAffinityConflict> {
+        self.forbidden.iter().flat_map(|(_, conflicts)| conflicts)
     }
 
     pub(super) fn counted(&self) -> impl Iterator<Item = PodId> {
-        self.repulsions()
-            .map(|repulsion| repulsion.pod)
-            .chain(self.companions.iter().copied())
+        self.conflicts()
+            .map(|conflict| conflict.pod)
+            .chain(self.affinity_matches.iter().copied())
     }
 }
 
 /// Whether a term of a pod in `home` selects a pod with that namespace and those labels.
 fn matches(
-    world: &World,
+    context: &Context,
     term: &AffinityTerm,
     home: &str,
     namespace: &str,
     labels: &Labels,
 ) -> bool {
-    reaches(world, term, home, namespace)
+    reaches(context, term, home, namespace)
         && term
             .label_selector
             .as_ref()
             .is_some_and(|selector| selector.matches(labels))
 }
 
-fn reaches(world: &World, term: &AffinityTerm, home: &str, namespace: &str) -> bool {
+fn reaches(context: &Context, term: &AffinityTerm, home: &str, namespace: &str) -> bool {
     if !term.crosses_namespaces() {
         return namespace == home;
     }
     term.namespaces.iter().any(|listed| listed == namespace)
         || term.namespace_selector.as_ref().is_some_and(|selector| {
             selector.is_empty()
-                || world
+                || context
                     .namespace(namespace)
                     .is_some_and(|meta| selector.matches(&meta.labels))
         })
 }
 
-fn selected(ledger: &Ledger, term: &AffinityTerm, home: &str) -> Vec<(PodId, NodeId)> {
+fn selected(cache: &SchedulerCache, term: &AffinityTerm, home: &str) -> Vec<(PodId, NodeId)> {
     let Some(selector) = &term.label_selector else {
         return Vec::new();
     };
     if !term.crosses_namespaces() {
-        return ledger.placed(home, selector).collect();
+        return cache.placed(home, selector).collect();
     }
-    let namespaces = ledger
-        .world
+    let namespaces = cache
+        .context
         .snapshot
         .pod_namespaces()
-        .filter(|namespace| reaches(&ledger.world, term, home, namespace));
+        .filter(|namespace| reaches(&cache.context, term, home, namespace));
     let mut pods: Vec<_> = namespaces
-        .flat_map(|namespace| ledger.placed(namespace, selector))
+        .flat_map(|namespace| cache.placed(namespace, selector))
         .collect();
     pods.sort_unstable();
     pods

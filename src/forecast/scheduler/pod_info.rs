@@ -9,7 +9,7 @@ use crate::forecast::requests::{Side, total};
 pub(super) type Column = usize;
 
 /// What a pod takes up on a node.
-pub(in crate::forecast) struct Shape {
+pub(in crate::forecast) struct PodInfo {
     pub(in crate::forecast) spec: Shared<PodSpec>,
     /// Every request above zero, and one of `pods`.
     pub(super) amounts: Vec<Amount>,
@@ -26,7 +26,7 @@ pub(super) struct Amount {
 /// Far above any node's room, and small enough that a node's worth of pods cannot overflow.
 const MOST_UNITS: i64 = 1 << 50;
 
-impl Shape {
+impl PodInfo {
     pub(super) fn new(spec: &Shared<PodSpec>, column_of: impl Fn(&str) -> Column) -> Self {
         let lists = spec
             .all_containers()

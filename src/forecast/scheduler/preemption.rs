@@ -6,8 +6,8 @@ use foldhash::HashSet;
 
 use super::{
     attempt::{Attempt, Filter},
-    ledger::{Ledger, Life},
-    newcomer::Newcomer,
+    cache::{Lifecycle, SchedulerCache},
+    new_pod::NewPod,
     resources,
 };
 use crate::cluster::{NodeId, PodId};
@@ -22,23 +22,23 @@ pub(in crate::forecast) struct Preemption {
 
 /// The nodes on which preemption makes the pod fit, the scheduler's favourite first.
 pub(in crate::forecast) fn options<'a>(
-    ledger: &mut Ledger<'a>,
-    pod: &Newcomer<'a>,
+    cache: &mut SchedulerCache<'a>,
+    pod: &NewPod<'a>,
 ) -> Vec<Preemption> {
-    let has_nominees = || {
-        ledger
-            .world
+    let any_is_nominated = || {
+        cache
+            .context
             .snapshot
-            .homeless_pods()
+            .unbound_pods()
             .iter()
-            .any(|&other| is_nominee(ledger, other))
+            .any(|&other| is_nominated(cache, other))
     };
-    if pod.priority() <= ledger.lowest_priority() || !(may_preempt(pod) || has_nominees()) {
+    if pod.priority() <= cache.lowest_priority() || !(may_preempt(pod) || any_is_nominated()) {
         return Vec::new();
     }
-    let nodes = plausible_nodes(ledger, pod).into_iter();
+    let nodes = plausible_nodes(cache, pod).into_iter();
     let mut options: Vec<_> = nodes
-        .filter_map(|node| on_node(ledger, pod, node))
+        .filter_map(|node| on_node(cache, pod, node))
         .take(ENOUGH_CANDIDATES)
         .collect();
     options.sort_by_cached_key(|option| {
@@ -46,12 +46,12 @@ pub(in crate::forecast) fn options<'a>(
             option
                 .victims
                 .iter()
-                .map(|&victim| i64::from(ledger.shape(victim).priority))
+                .map(|&victim| i64::from(cache.pod_info(victim).priority))
         };
         let violations = option
             .victims
             .iter()
-            .filter(|&&victim| is_protected(ledger, victim))
+            .filter(|&&victim| is_protected(cache, victim))
             .count();
         (
             violations,
@@ -62,31 +62,29 @@ pub(in crate::forecast) fn options<'a>(
     options
 }
 
-fn may_preempt(pod: &Newcomer) -> bool {
+fn may_preempt(pod: &NewPod) -> bool {
     pod.spec().preemption_policy != "Never"
 }
 
-/// A node that is only promised to a pod is not kept from any pod of higher priority.
-fn is_nominee(ledger: &Ledger, pod: PodId) -> bool {
-    let existing = ledger.world.snapshot.pods().get(pod);
+/// Whether it is Pending with a nominatedNodeName. Any pod of higher priority may take that room.
+fn is_nominated(cache: &SchedulerCache, pod: PodId) -> bool {
+    let existing = cache.context.snapshot.pods().get(pod);
     existing.is_some_and(|pod| pod.node.is_empty() && !pod.state.nominated_node.is_empty())
 }
 
-fn outranked(ledger: &Ledger, pod: &Newcomer, other: PodId) -> bool {
-    ledger.shape(other).priority < pod.priority()
-        && ledger.life(other) == Life::Active
-        && (may_preempt(pod) || is_nominee(ledger, other))
+fn can_displace(cache: &SchedulerCache, pod: &NewPod, other: PodId) -> bool {
+    cache.pod_info(other).priority < pod.priority()
+        && cache.lifecycle(other) == Lifecycle::Active
+        && (may_preempt(pod) || is_nominated(cache, other))
 }
 
-/// Spares the trial on nodes where it cannot succeed.
-fn plausible_nodes<'a>(ledger: &Ledger<'a>, pod: &Newcomer<'a>) -> Vec<NodeId> {
-    let attempt = Attempt::new(ledger, pod);
+/// Leaves out the nodes where preemption cannot help, since trying one is costly.
+fn plausible_nodes<'a>(cache: &SchedulerCache<'a>, pod: &NewPod<'a>) -> Vec<NodeId> {
+    let attempt = Attempt::new(cache, pod);
     let obstacles = attempt
         .counted_pods()
-        .filter(|&other| outranked(ledger, pod, other));
-    let hosts_obstacle: HashSet<_> = obstacles
-        .filter_map(|other| ledger.node_of(other))
-        .collect();
+        .filter(|&other| can_displace(cache, pod, other));
+    let hosts_obstacle: HashSet<_> = obstacles.filter_map(|other| cache.node_of(other)).collect();
     let may_pass = |filter: Filter, node| match filter {
         Filter::TopologySpread | Filter::PodAntiAffinity => {
             hosts_obstacle.contains(&node) || attempt.passes(filter, node)
@@ -95,19 +93,19 @@ fn plausible_nodes<'a>(ledger: &Ledger<'a>, pod: &Newcomer<'a>) -> Vec<NodeId> {
     };
     let could_make_room = |node| {
         let victims = || {
-            ledger
-                .residents(node)
+            cache
+                .pods_on(node)
                 .iter()
-                .filter(|&&other| outranked(ledger, pod, other))
+                .filter(|&&other| can_displace(cache, pod, other))
         };
-        resources::lacking(ledger, &pod.shape, node).all(|amount| {
+        resources::lacking(cache, &pod.pod_info, node).all(|amount| {
             let freed: i64 = victims()
-                .map(|&victim| ledger.shape(victim).units(amount.column))
+                .map(|&victim| cache.pod_info(victim).units(amount.column))
                 .sum();
-            amount.units <= ledger.free(amount.column, node) + freed
+            amount.units <= cache.free(amount.column, node) + freed
         })
     };
-    let nodes = attempt.within_reach();
+    let nodes = attempt.allowed_by_labels();
     nodes
         .iter()
         .copied()
@@ -119,46 +117,48 @@ fn plausible_nodes<'a>(ledger: &Ledger<'a>, pod: &Newcomer<'a>) -> Vec<NodeId> {
 
 /// Removes every pod of lower priority, then puts back as many as it can: first those that a
 /// budget protects, then the most important.
-fn on_node<'a>(ledger: &mut Ledger<'a>, pod: &Newcomer<'a>, node: NodeId) -> Option<Preemption> {
-    let mut lower: Vec<_> = ledger
-        .residents(node)
+fn on_node<'a>(
+    cache: &mut SchedulerCache<'a>,
+    pod: &NewPod<'a>,
+    node: NodeId,
+) -> Option<Preemption> {
+    let mut lower: Vec<_> = cache
+        .pods_on(node)
         .iter()
         .copied()
-        .filter(|&other| outranked(ledger, pod, other))
+        .filter(|&other| can_displace(cache, pod, other))
         .collect();
     lower.sort_by_cached_key(|&other| {
         (
-            !is_protected(ledger, other),
-            Reverse(ledger.shape(other).priority),
+            !is_protected(cache, other),
+            Reverse(cache.pod_info(other).priority),
         )
     });
-    let fits = |ledger: &Ledger<'a>| Attempt::new(ledger, pod).fits(node);
-    lower
-        .iter()
-        .for_each(|&other| ledger.set_aside(other, true));
-    let helps = fits(ledger);
+    let fits = |cache: &SchedulerCache<'a>| Attempt::new(cache, pod).fits(node);
+    lower.iter().for_each(|&other| cache.set_aside(other, true));
+    let helps = fits(cache);
     let mut victims = Vec::new();
     for &other in &lower {
-        ledger.set_aside(other, false);
-        if helps && !fits(ledger) {
-            ledger.set_aside(other, true);
+        cache.set_aside(other, false);
+        if helps && !fits(cache) {
+            cache.set_aside(other, true);
             victims.push(other);
         }
     }
     victims
         .iter()
-        .for_each(|&victim| ledger.set_aside(victim, false));
+        .for_each(|&victim| cache.set_aside(victim, false));
     helps.then_some(Preemption { node, victims })
 }
 
 /// To preemption a budget is only a preference.
-fn is_protected(ledger: &Ledger, pod: PodId) -> bool {
-    let budgets = ledger
-        .world
+fn is_protected(cache: &SchedulerCache, pod: PodId) -> bool {
+    let budgets = cache
+        .context
         .snapshot
         .pods()
         .get(pod)
-        .map(|pod| ledger.world.budgets_selecting(pod));
+        .map(|pod| cache.context.budgets_selecting(pod));
     budgets
         .into_iter()
         .flatten()

@@ -1,19 +1,19 @@
 //! NodeResourcesFit.
 
 use super::{
-    ledger::Ledger,
-    pod_info::{Amount, Shape},
+    cache::SchedulerCache,
+    pod_info::{Amount, PodInfo},
 };
 use crate::cluster::NodeId;
 
 /// The requests that the node has no room for.
 pub(super) fn lacking<'s>(
-    ledger: &Ledger,
-    shape: &'s Shape,
+    cache: &SchedulerCache,
+    pod_info: &'s PodInfo,
     node: NodeId,
 ) -> impl Iterator<Item = &'s Amount> {
-    shape
+    pod_info
         .amounts
         .iter()
-        .filter(move |amount| amount.units > ledger.free(amount.column, node))
+        .filter(move |amount| amount.units > cache.free(amount.column, node))
 }

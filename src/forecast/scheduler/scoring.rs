@@ -7,15 +7,15 @@ use crate::cluster::{NodeId, Selector, Text};
 
 /// The best-scoring nodes, among which the scheduler picks at random.
 pub(in crate::forecast) fn best(attempt: &Attempt, nodes: &[NodeId]) -> Vec<NodeId> {
-    let (ledger, spec) = (attempt.ledger, attempt.pod.spec());
+    let (cache, spec) = (attempt.cache, attempt.pod.spec());
     let soft_taints = scaled(nodes, |node| {
-        let taints = ledger.node(node).spec.taints.iter();
+        let taints = cache.node(node).spec.taints.iter();
         taints
             .filter(|taint| taint.effect == "PreferNoSchedule" && !spec.tolerates(taint))
             .count() as f64
     });
     let preferences = scaled(nodes, |node| {
-        let node = &ledger.node(node).meta;
+        let node = &cache.node(node).meta;
         let terms = spec
             .affinity
             .iter()
@@ -42,12 +42,12 @@ pub(in crate::forecast) fn best(attempt: &Attempt, nodes: &[NodeId]) -> Vec<Node
 
 /// LeastAllocated plus BalancedAllocation, each out of 100.
 pub(in crate::forecast) fn room(attempt: &Attempt, node: NodeId) -> i64 {
-    let table = &attempt.ledger.nodes;
+    let table = &attempt.cache.nodes;
     let [cpu, memory] = table.scored_columns.map(|column| {
         let left = attempt
-            .ledger
+            .cache
             .free(column, node)
-            .saturating_sub(attempt.pod.shape.units(column));
+            .saturating_sub(attempt.pod.pod_info.units(column));
         (left as f64 / table.allocatable[column][node].max(1) as f64).clamp(0.0, 1.0)
     });
     (50.0 * (cpu + memory)) as i64 + (100.0 - 50.0 * (cpu - memory).abs()) as i64
@@ -59,7 +59,7 @@ fn crowding(attempt: &Attempt, nodes: &[NodeId]) -> Vec<i64> {
         (Text::new_static("kubernetes.io/hostname"), 3),
         (Text::new_static("topology.kubernetes.io/zone"), 5),
     ];
-    let (ledger, pod) = (attempt.ledger, attempt.pod);
+    let (cache, pod) = (attempt.cache, attempt.pod);
     let own = &pod.spec().topology_spread_constraints;
     let soft = own
         .iter()
@@ -70,8 +70,8 @@ fn crowding(attempt: &Attempt, nodes: &[NodeId]) -> Vec<i64> {
         .filter(|_| own.is_empty())
         .map(|(key, skew)| (key, *skew, pod.siblings));
     let weigh = |(key, skew, selector): (&Text, i32, Option<&Selector>)| {
-        let topology = ledger.nodes.topology(key);
-        let occupied: Vec<_> = topology_spread::counted(ledger, pod.namespace, selector)
+        let topology = cache.nodes.topology(key);
+        let occupied: Vec<_> = topology_spread::counted(cache, pod.namespace, selector)
             .map(|(_, node)| node)
             .collect();
         let counts = topology_spread::by_domain(&topology, &occupied);

@@ -3,15 +3,15 @@
 use std::rc::Rc;
 
 use super::{
-    ledger::{Ledger, Life},
-    newcomer::Newcomer,
+    cache::{Lifecycle, SchedulerCache},
+    new_pod::NewPod,
     node_affinity,
-    nodes::{Domain, Eligibility, Topology},
+    nodes::{Domain, SpreadEligibility, Topology},
     taints,
 };
 use crate::cluster::{NodeId, PodId, Selector, SpreadConstraint, Taint, Text};
 
-/// One constraint, and how the pods that it counts lie at this moment.
+/// One constraint, and the number of matching pods in each domain now.
 pub(super) struct Skew<'l> {
     pub(super) constraint: &'l SpreadConstraint,
     pub(super) counted: Vec<PodId>,
@@ -23,14 +23,18 @@ pub(super) struct Skew<'l> {
 }
 
 impl<'l> Skew<'l> {
-    pub(super) fn new(ledger: &Ledger, pod: &Newcomer, constraint: &'l SpreadConstraint) -> Self {
-        let topology = ledger.nodes.topology(&constraint.topology_key);
+    pub(super) fn new(
+        cache: &SchedulerCache,
+        pod: &NewPod,
+        constraint: &'l SpreadConstraint,
+    ) -> Self {
+        let topology = cache.nodes.topology(&constraint.topology_key);
         let scope = Scope {
-            ledger,
+            cache,
             pod,
             constraint,
         };
-        let placed = counted(ledger, pod.namespace, constraint.label_selector.as_deref());
+        let placed = counted(cache, pod.namespace, constraint.label_selector.as_deref());
         let (counted, nodes): (Vec<_>, Vec<_>) =
             placed.filter(|&(_, node)| scope.includes(node)).unzip();
         let counts = by_domain(&topology, &nodes);
@@ -76,9 +80,9 @@ impl<'l> Skew<'l> {
             .then(|| domains.next().map_or(&[][..], Vec::as_slice))
     }
 
-    /// A drained node whose domain could take the pod, and so holds the minimum down.
-    pub(super) fn emptied_node(&self, ledger: &Ledger) -> Option<NodeId> {
-        ledger
+    /// A drained node whose domain has few enough pods, and so keeps the global minimum low.
+    pub(super) fn emptied_node(&self, cache: &SchedulerCache) -> Option<NodeId> {
+        cache
             .drained()
             .iter()
             .copied()
@@ -88,17 +92,17 @@ impl<'l> Skew<'l> {
 
 /// Matching pods of the namespace that are not terminating. An empty selector counts none.
 pub(super) fn counted(
-    ledger: &Ledger,
+    cache: &SchedulerCache,
     namespace: &str,
     selector: Option<&Selector>,
 ) -> impl Iterator<Item = (PodId, NodeId)> {
     let placed = selector
         .filter(|selector| !selector.is_empty())
-        .map(|selector| ledger.placed(namespace, selector));
+        .map(|selector| cache.placed(namespace, selector));
     placed
         .into_iter()
         .flatten()
-        .filter(|&(pod, _)| ledger.life(pod) == Life::Active)
+        .filter(|&(pod, _)| cache.lifecycle(pod) == Lifecycle::Active)
 }
 
 pub(super) fn by_domain(topology: &Topology, nodes: &[NodeId]) -> Vec<(Domain, i32)> {
@@ -121,8 +125,8 @@ pub(super) fn count_in(counts: &[(Domain, i32)], domain: Domain) -> i32 {
 
 /// The nodes that take part in one constraint of one pod.
 struct Scope<'s, 'a, 'p> {
-    ledger: &'s Ledger<'a>,
-    pod: &'s Newcomer<'p>,
+    cache: &'s SchedulerCache<'a>,
+    pod: &'s NewPod<'p>,
     constraint: &'s SpreadConstraint,
 }
 
@@ -140,12 +144,12 @@ impl Scope<'_, '_, '_> {
         self.honours_taints() && !self.pod.spec().tolerates(&Taint::CORDON)
     }
 
-    /// But for having this constraint's own key, which the topology tells faster.
+    /// Does not check for this constraint's own topology key, which `Topology` answers faster.
     fn included_before_drain(&self, id: NodeId) -> bool {
-        let (spec, node) = (self.pod.spec(), self.ledger.node(id));
-        let is_picky = self.honours_affinity() && node_affinity::constrains(spec);
+        let (spec, node) = (self.pod.spec(), self.cache.node(id));
+        let has_node_affinity = self.honours_affinity() && node_affinity::constrains(spec);
         self.other_keys().all(|key| node.meta.labels.has(key))
-            && (!is_picky || node_affinity::matches(spec, node))
+            && (!has_node_affinity || node_affinity::matches(spec, node))
             && (!self.honours_taints() || taints::untolerated(spec, node).is_none())
     }
 
@@ -160,12 +164,12 @@ impl Scope<'_, '_, '_> {
 
     fn includes(&self, node: NodeId) -> bool {
         self.included_before_drain(node)
-            && !(self.loses_drained_nodes() && self.ledger.is_drained(node))
+            && !(self.loses_drained_nodes() && self.cache.is_drained(node))
     }
 
     fn domains(&self, topology: &Topology) -> usize {
         let spec = self.pod.spec();
-        let eligibility = Eligibility {
+        let eligibility = SpreadEligibility {
             key: topology.key.clone(),
             other_keys: self.other_keys().cloned().collect(),
             affinity: self
@@ -176,7 +180,7 @@ impl Scope<'_, '_, '_> {
         let existed =
             |nodes: &Vec<NodeId>| nodes.iter().any(|&node| self.included_before_drain(node));
         let lost = || {
-            let touched = by_domain(topology, self.ledger.drained());
+            let touched = by_domain(topology, self.cache.drained());
             let touched = touched
                 .iter()
                 .map(|&(domain, _)| &topology.nodes_in[domain as usize]);
@@ -185,7 +189,7 @@ impl Scope<'_, '_, '_> {
                 .count()
         };
         let lost = if self.loses_drained_nodes() {
-            self.ledger.lost_domains.get_or(eligibility.clone(), lost)
+            self.cache.lost_domains.get_or(eligibility.clone(), lost)
         } else {
             0
         };
@@ -196,6 +200,6 @@ impl Scope<'_, '_, '_> {
                 .filter(|nodes| existed(nodes))
                 .count()
         };
-        self.ledger.nodes.domain_counts.get_or(eligibility, before) - lost
+        self.cache.nodes.domain_counts.get_or(eligibility, before) - lost
     }
 }

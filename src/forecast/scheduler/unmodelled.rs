@@ -1,21 +1,21 @@
 //! What bears on scheduling and is not modelled. Each lowers confidence.
 
-use super::{newcomer::Newcomer, nodes::NodeTable};
+use super::{new_pod::NewPod, nodes::NodeTable};
 use crate::api::Reason;
 use crate::cluster::{Kind, PodSpec, Snapshot};
-use crate::forecast::{notes::Notes, world::World};
+use crate::forecast::{context::Context, notes::Notes};
 use crate::wording::some_of;
 
 pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
     if let Some(name) = spec.other_scheduler() {
-        notes.doubt(
+        notes.add_uncertain(
             Reason::OtherScheduler,
             format!("Scheduler {name} places the replacement. This forecast uses the default scheduler's rules."),
             format!("Check that {name} is running and would place it."),
         );
     }
     if !spec.scheduling_gates.is_empty() {
-        notes.doubt(
+        notes.add_uncertain(
             Reason::SchedulingGates,
             format!(
                 "The replacement is not scheduled until gate {} is removed.",
@@ -25,7 +25,7 @@ pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
         );
     }
     if !spec.resource_claims.is_empty() {
-        notes.doubt(
+        notes.add_uncertain(
             Reason::DeviceClaims,
             format!(
                 "The replacement needs device claim {}, and devices are not modelled.",
@@ -50,32 +50,35 @@ pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
 
 /// For a replacement that no node can take: there may be, or soon be, nodes that we do not see.
 pub(super) fn explain_unseen_nodes(
-    world: &World,
+    context: &Context,
     nodes: &NodeTable,
-    pod: &Newcomer,
+    pod: &NewPod,
     notes: &mut Notes,
 ) {
     let mut anchors = super::node_affinity::anchors(pod.spec()).chain(pod.volumes.anchors());
     if anchors.any(|(key, _)| key == "kubernetes.io/hostname") {
         return;
     }
-    if let Some(autoscaler) = nodes.autoscaler.get_or_init(|| autoscaler(world.snapshot)) {
-        notes.doubt(
+    if let Some(autoscaler) = nodes
+        .autoscaler
+        .get_or_init(|| autoscaler(context.snapshot))
+    {
+        notes.add_uncertain(
             Reason::AutoscalerMayAddNode,
             format!("{autoscaler} may add a node for the replacement."),
             "Check that a node pool can grow and suits the pod, or add the node before draining.",
         );
     }
-    let homeless = world
+    let unbound = context
         .snapshot
-        .homeless_pods()
+        .unbound_pods()
         .iter()
-        .map(|&id| world.pod(id));
-    if let Some(stray) = homeless
+        .map(|&id| context.pod(id));
+    if let Some(stray) = unbound
         .filter(|pod| pod.is_ready() && pod.is_active())
         .find(|pod| !pod.node.is_empty())
     {
-        notes.doubt(
+        notes.add_uncertain(
             Reason::DataMissing,
             format!(
                 "Pods run on nodes that were not read, such as {}, and one of those may have room.",

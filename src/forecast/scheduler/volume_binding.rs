@@ -7,7 +7,7 @@ use crate::cluster::{
     Claim, ClaimSpec, ClaimTemplate, Coverage, Kind, Node, NodeSelector, PersistentVolume, PodSpec,
     StorageClass, Text, annotation,
 };
-use crate::forecast::{notes::Notes, world::World};
+use crate::forecast::{context::Context, notes::Notes};
 
 /// Each zone or region label that a volume may carry, and the node label that it falls back to.
 const ZONE_LABELS: [(&str, &str); 4] = [
@@ -52,7 +52,7 @@ pub(super) struct Unbound<'a> {
 
 impl<'a> Volumes<'a> {
     pub(super) fn resolve(
-        world: &World<'a>,
+        context: &Context<'a>,
         spec: &PodSpec,
         source: ClaimSource<'a>,
         notes: &mut Notes,
@@ -61,7 +61,7 @@ impl<'a> Volumes<'a> {
         for volume in &spec.volumes {
             if let Some(ephemeral) = &volume.ephemeral {
                 volumes.await_volume(
-                    world,
+                    context,
                     &volume.name,
                     &ephemeral.volume_claim_template.spec,
                     None,
@@ -86,14 +86,14 @@ impl<'a> Volumes<'a> {
                         .all(|f| f == "kubernetes.io/pvc-protection")
             };
             match (
-                world.snapshot.get::<Claim>(source.namespace, name),
+                context.snapshot.get::<Claim>(source.namespace, name),
                 template,
             ) {
                 (None, _)
-                    if !was_read(world, Kind::PersistentVolumeClaim, notes)
-                        && !world.is_released(source.namespace, name) => {}
+                    if !was_read(context, Kind::PersistentVolumeClaim, notes)
+                        && !context.is_released(source.namespace, name) => {}
                 (None, Some(template)) => {
-                    volumes.await_volume(world, name, &template.spec, None, notes)
+                    volumes.await_volume(context, name, &template.spec, None, notes)
                 }
                 (None, None) => {
                     return Err(unusable(
@@ -103,14 +103,14 @@ impl<'a> Volumes<'a> {
                     ));
                 }
                 (Some(claim), Some(template)) if about_to_go(claim) => {
-                    notes.doubt(
+                    notes.add_uncertain(
                         Reason::ClaimUnusable,
                         format!("Claim {name} is being deleted, and goes with this pod. The replacement gets a new claim, without the data."),
                         "Copy the data out, or set the volume's reclaim policy to Retain, before draining.",
                     );
-                    volumes.await_volume(world, name, &template.spec, None, notes);
+                    volumes.await_volume(context, name, &template.spec, None, notes);
                 }
-                (Some(claim), _) => volumes.add_claim(world, claim, notes)?,
+                (Some(claim), _) => volumes.add_claim(context, claim, notes)?,
             }
         }
         if !volumes.bound.is_empty() || !volumes.unbound.is_empty() {
@@ -122,7 +122,7 @@ impl<'a> Volumes<'a> {
 
     fn add_claim(
         &mut self,
-        world: &World<'a>,
+        context: &Context<'a>,
         claim: &'a Claim,
         notes: &mut Notes,
     ) -> Result<(), Finding> {
@@ -145,17 +145,17 @@ impl<'a> Volumes<'a> {
             return Err(lost());
         }
         if let Some(volume) = claim.bound_volume() {
-            match world.snapshot.get("", volume) {
+            match context.snapshot.get("", volume) {
                 Some(volume) => self.bound.push((claim, volume)),
-                None if was_read(world, Kind::PersistentVolume, notes) => return Err(lost()),
+                None if was_read(context, Kind::PersistentVolume, notes) => return Err(lost()),
                 None => {}
             }
             return Ok(());
         }
-        let class = class_name(world, &claim.spec, Some(claim));
-        let waits = match world.snapshot.get::<StorageClass>("", class) {
+        let class = class_name(context, &claim.spec, Some(claim));
+        let waits = match context.snapshot.get::<StorageClass>("", class) {
             Some(class) => class.volume_binding_mode == "WaitForFirstConsumer",
-            None => !class.is_empty() && !was_read(world, Kind::StorageClass, notes),
+            None => !class.is_empty() && !was_read(context, Kind::StorageClass, notes),
         };
         if !waits || !claim.spec.volume_name.is_empty() {
             return Err(unusable(
@@ -164,13 +164,13 @@ impl<'a> Volumes<'a> {
                 "See why with kubectl describe pvc.",
             ));
         }
-        self.await_volume(world, name, &claim.spec, Some(claim), notes);
+        self.await_volume(context, name, &claim.spec, Some(claim), notes);
         Ok(())
     }
 
     fn await_volume(
         &mut self,
-        world: &World<'a>,
+        context: &Context<'a>,
         name: &Text,
         spec: &ClaimSpec,
         claim: Option<&'a Claim>,
@@ -178,13 +178,15 @@ impl<'a> Volumes<'a> {
     ) {
         notes.consulted(Kind::PersistentVolume);
         notes.consulted(Kind::StorageClass);
-        let class_name = class_name(world, spec, claim);
-        let class = world.snapshot.get::<StorageClass>("", class_name);
-        if class.is_none() && !class_name.is_empty() && !was_read(world, Kind::StorageClass, notes)
+        let class_name = class_name(context, spec, claim);
+        let class = context.snapshot.get::<StorageClass>("", class_name);
+        if class.is_none()
+            && !class_name.is_empty()
+            && !was_read(context, Kind::StorageClass, notes)
         {
             return;
         }
-        let mut available: Vec<_> = world
+        let mut available: Vec<_> = context
             .available_volumes()
             .iter()
             .copied()
@@ -193,7 +195,7 @@ impl<'a> Volumes<'a> {
         available.sort_by_key(|volume| volume.spec.capacity.get("storage"));
         let provisioner = class.filter(|class| class.provisioner != "kubernetes.io/no-provisioner");
         if let Some(class) = provisioner {
-            notes.doubt(
+            notes.add_uncertain(
                 Reason::VolumeProvisioning,
                 format!("The replacement needs a new volume for {name} from StorageClass {}, whose capacity is not checked.", class.meta.name),
                 format!("Check that {} is running and has room.", class.provisioner),
@@ -201,7 +203,7 @@ impl<'a> Volumes<'a> {
         } else if available.len() > 1
             && class.is_none_or(|class| class.volume_binding_mode != "WaitForFirstConsumer")
         {
-            notes.doubt(
+            notes.add_uncertain(
                 Reason::VolumeProvisioning,
                 format!("The new claim for {name} binds before the pod has a node, perhaps to a volume that no node with room can reach."),
                 "Use a StorageClass with volumeBindingMode: WaitForFirstConsumer.",
@@ -250,7 +252,7 @@ impl<'a> Volumes<'a> {
     }
 
     /// The existing volumes that the unbound claims would take on the node, or a claim left without.
-    pub(super) fn picks(
+    pub(super) fn volumes_to_bind(
         &self,
         node: &Node,
         taken: &HashSet<&str>,
@@ -280,9 +282,9 @@ impl<'a> Volumes<'a> {
 }
 
 /// Whether an object's absence means that it does not exist. Notes the gap if not.
-fn was_read(world: &World, kind: Kind, notes: &mut Notes) -> bool {
+fn was_read(context: &Context, kind: Kind, notes: &mut Notes) -> bool {
     notes.missed(kind);
-    *world.snapshot.coverage(kind) == Coverage::Complete
+    *context.snapshot.coverage(kind) == Coverage::Complete
 }
 
 fn unusable(claim: &str, state: &str, remedy: &str) -> Finding {
@@ -295,12 +297,12 @@ fn unusable(claim: &str, state: &str, remedy: &str) -> Finding {
 
 /// A claim that names no class gets the newest default one.
 fn class_name<'c, 'a: 'c>(
-    world: &World<'a>,
+    context: &Context<'a>,
     spec: &'c ClaimSpec,
     claim: Option<&'c Claim>,
 ) -> &'c str {
     let default = || {
-        let defaults = world
+        let defaults = context
             .snapshot
             .all::<StorageClass>()
             .filter(|class| class.meta.annotations.is(annotation::DEFAULT_CLASS, "true"));

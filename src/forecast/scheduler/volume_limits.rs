@@ -4,27 +4,27 @@ use foldhash::HashSet;
 
 use super::{
     attachments::{Attached, Attachments},
-    ledger::Ledger,
-    newcomer::Newcomer,
+    cache::SchedulerCache,
+    new_pod::NewPod,
 };
 use crate::cluster::{Claim, NodeId, PersistentVolume, PodId};
 
 /// The driver whose limit the pod would pass on the node, and that limit.
 pub(super) fn exceeded<'a>(
-    ledger: &Ledger<'a>,
-    pod: &Newcomer,
+    cache: &SchedulerCache<'a>,
+    pod: &NewPod,
     node: NodeId,
 ) -> Option<(&'a str, usize)> {
     if pod.volumes.bound.is_empty() && pod.volumes.unbound.is_empty() {
         return None;
     }
-    let attachments = ledger
+    let attachments = cache
         .attachments
-        .get_or_init(|| Attachments::new(ledger.world.snapshot));
-    let (held, residents) = (&attachments.held[node], ledger.residents(node));
-    let mounted: usize = residents
+        .get_or_init(|| Attachments::new(cache.context.snapshot));
+    let (held, pods_on) = (&attachments.held[node], cache.pods_on(node));
+    let mounted: usize = pods_on
         .iter()
-        .map(|&resident| ledger.shape(resident).spec.volumes.len())
+        .map(|&other_pod| cache.pod_info(other_pod).spec.volumes.len())
         .sum();
     attachments.limits[node]?
         .spec
@@ -37,7 +37,7 @@ pub(super) fn exceeded<'a>(
                 return None;
             }
             let of_driver = |&(owner, _): &Attached| owner == driver.name;
-            let to_provision = |pod: &Newcomer| {
+            let to_provision = |pod: &NewPod| {
                 pod.volumes
                     .unbound
                     .iter()
@@ -47,16 +47,16 @@ pub(super) fn exceeded<'a>(
                     })
                     .count()
             };
-            let in_use = residents
+            let in_use = pods_on
                 .iter()
-                .flat_map(|&resident| volumes_of(ledger, resident));
+                .flat_map(|&other_pod| volumes_of(cache, other_pod));
             let in_use: HashSet<_> = in_use
                 .chain(held.iter().copied())
                 .filter(of_driver)
                 .collect();
-            let promised: usize = residents
+            let promised: usize = pods_on
                 .iter()
-                .filter_map(|&resident| ledger.newcomer(resident))
+                .filter_map(|&other_pod| cache.new_pod(other_pod))
                 .map(|other| to_provision(other))
                 .sum();
             let wanted = pod
@@ -75,15 +75,15 @@ fn attached(volume: &PersistentVolume) -> Option<Attached<'_>> {
     Some((volume.driver()?, &volume.meta.name))
 }
 
-fn volumes_of<'a>(ledger: &Ledger<'a>, pod: PodId) -> impl Iterator<Item = Attached<'a>> {
-    let snapshot = ledger.world.snapshot;
-    ledger
-        .shape(pod)
+fn volumes_of<'a>(cache: &SchedulerCache<'a>, pod: PodId) -> impl Iterator<Item = Attached<'a>> {
+    let snapshot = cache.context.snapshot;
+    cache
+        .pod_info(pod)
         .spec
         .volumes
         .iter()
         .filter_map(move |volume| {
-            let namespace = ledger.identity(pod).0;
+            let namespace = cache.identity(pod).0;
             let claim: &Claim = match snapshot.pods().get(pod) {
                 Some(pod) => snapshot.get(namespace, &volume.claim_name_in(&pod.meta.name)?)?,
                 None => snapshot.get(namespace, volume.claim_name()?)?,

@@ -1,6 +1,6 @@
 //! VolumeRestrictions: volumes that two pods cannot use at once.
 
-use super::{ledger::Ledger, newcomer::Newcomer};
+use super::{cache::SchedulerCache, new_pod::NewPod};
 use crate::api::Reason;
 use crate::cluster::{Claim, Disk, NodeId, PodId, PodSpec, Volume};
 use crate::forecast::{eviction::termination, notes::Notes};
@@ -12,42 +12,42 @@ fn uses(spec: &PodSpec, claim: &Claim) -> bool {
 }
 
 /// The placed pods that use the claim.
-fn users(ledger: &Ledger, claim: &Claim) -> impl Iterator<Item = PodId> {
-    let existing = ledger.world.pods_claiming(claim).iter().copied();
-    let new = ledger.newcomer_ids().filter(|&pod| {
-        uses(&ledger.shape(pod).spec, claim) && ledger.identity(pod).0 == claim.meta.namespace
+fn users(cache: &SchedulerCache, claim: &Claim) -> impl Iterator<Item = PodId> {
+    let existing = cache.context.pods_claiming(claim).iter().copied();
+    let new = cache.new_pod_ids().filter(|&pod| {
+        uses(&cache.pod_info(pod).spec, claim) && cache.identity(pod).0 == claim.meta.namespace
     });
     existing
         .chain(new)
-        .filter(|&pod| ledger.node_of(pod).is_some())
+        .filter(|&pod| cache.node_of(pod).is_some())
 }
 
 /// A ReadWriteOncePod claim in use anywhere rules out every node.
-pub(super) fn exclusive_holder(ledger: &Ledger, pod: &Newcomer) -> Option<PodId> {
+pub(super) fn exclusive_holder(cache: &SchedulerCache, pod: &NewPod) -> Option<PodId> {
     let mut exclusive = pod
         .volumes
         .bound
         .iter()
         .filter(|(claim, _)| claim.spec.has_mode("ReadWriteOncePod"));
-    exclusive.find_map(|(claim, _)| users(ledger, claim).next())
+    exclusive.find_map(|(claim, _)| users(cache, claim).next())
 }
 
-/// A pod on the node that has one of the newcomer's inline disks.
-pub(super) fn disk_holder(ledger: &Ledger, pod: &Newcomer, node: NodeId) -> Option<PodId> {
+/// A pod on the node that has one of the new pod's inline disks.
+pub(super) fn disk_holder(cache: &SchedulerCache, pod: &NewPod, node: NodeId) -> Option<PodId> {
     pod.spec()
         .volumes
         .iter()
         .filter(|volume| volume.is_inline_disk())
         .find_map(|wanted| {
             let holds = |&other: &PodId| {
-                ledger
-                    .shape(other)
+                cache
+                    .pod_info(other)
                     .spec
                     .volumes
                     .iter()
                     .any(|held| conflict(wanted, held))
             };
-            ledger.residents(node).iter().copied().find(holds)
+            cache.pods_on(node).iter().copied().find(holds)
         })
 }
 
@@ -72,9 +72,9 @@ fn conflict(a: &Volume, b: &Volume) -> bool {
 
 /// The scheduler does not check plain ReadWriteOnce: sharing across nodes fails only at attach.
 pub(in crate::forecast) fn explain_shared_volumes(
-    ledger: &Ledger,
+    cache: &SchedulerCache,
     replaced: PodId,
-    pod: &Newcomer,
+    pod: &NewPod,
     notes: &mut Notes,
 ) {
     let single_node = pod.volumes.bound.iter().filter(|(_, volume)| {
@@ -86,22 +86,22 @@ pub(in crate::forecast) fn explain_shared_volumes(
                 .all(|mode| mode == "ReadWriteOnce")
     });
     for (claim, _) in single_node {
-        if termination::hangs(&ledger.world, ledger.world.pod(replaced)) {
-            notes.doubt(
+        if termination::hangs(&cache.context, cache.context.pod(replaced)) {
+            notes.add_uncertain(
                 Reason::MultiAttach,
                 format!("Claim {} is ReadWriteOnce and stays attached to the dead node, so the replacement cannot start at once.", claim.meta.name),
                 "Once the node is surely powered off, taint it node.kubernetes.io/out-of-service to detach the volume.",
             );
         }
-        let mut sharers = ledger
-            .world
+        let mut sharers = cache
+            .context
             .pods_claiming(claim)
             .iter()
-            .map(|&other| (other, ledger.world.pod(other)));
+            .map(|&other| (other, cache.context.pod(other)));
         if let Some((_, other)) = sharers
             .find(|&(id, other)| id != replaced && other.is_active() && !other.node.is_empty())
         {
-            notes.doubt(
+            notes.add_uncertain(
                 Reason::MultiAttach,
                 format!("Claim {} is ReadWriteOnce, and {} uses it too. If they end up on different nodes, one cannot start.", claim.meta.name, other.meta.name),
                 "Keep the pods together with pod affinity, or use a ReadWriteMany volume.",

@@ -3,73 +3,76 @@
 use std::rc::Rc;
 
 use super::{
-    slot::{Seat, SeatId, SeatState, blueprint},
+    slot::{ReplicaSlot, SlotId, SlotState, variant_for},
     state::{Queued, Run},
 };
-use crate::forecast::workloads::{Manner, Replacement};
+use crate::forecast::workloads::{Replacement, WorkloadKind};
 
 impl Run<'_, '_> {
     /// The controller tries to create the replacement.
-    pub(super) fn fill(&mut self, id: SeatId) {
-        let Seat {
-            state, group, luck, ..
-        } = self.seats[id];
+    pub(super) fn fill(&mut self, id: SlotId) {
+        let ReplicaSlot {
+            state, group, seed, ..
+        } = self.slots[id];
         if state.is_closed() {
             return;
         }
         let Replacement {
-            design, prospect, ..
-        } = self.seats[id].replacement.clone();
-        let Ok(blueprint) = blueprint(&design, self.style.twist) else {
-            self.seats[id].state = SeatState::Refused;
+            variants,
+            readiness,
+            ..
+        } = self.slots[id].replacement.clone();
+        let Ok(admitted) = variant_for(&variants, self.variation.assumption) else {
+            self.slots[id].state = SlotState::Refused;
             return;
         };
         if let Some(ordinal) = self.unready_lower_ordinal(id) {
-            self.seats[id].state = SeatState::AwaitsOrdinal(ordinal);
+            self.slots[id].state = SlotState::AwaitsOrdinal(ordinal);
             self.held.push(id);
-        } else if let Some(charge) = self.accounts.exceeded(&blueprint.charges) {
-            self.seats[id].state = SeatState::OverQuota(charge);
-            self.seats[id].delayed_by = Some(charge);
+        } else if let Some(charge) = self.quota_usage.exceeded(&admitted.charges) {
+            self.slots[id].state = SlotState::OverQuota(charge);
+            self.slots[id].delayed_by = Some(charge);
             self.held.push(id);
             self.contend(group);
         } else {
-            self.accounts.take(&blueprint.charges);
-            let pod = self.ledger.create(&blueprint.pod);
-            self.seats[id].state = SeatState::Filled(pod);
-            self.seat_of.insert(pod, id);
+            self.quota_usage.take(&admitted.charges);
+            let pod = self.cache.create(&admitted.pod);
+            self.slots[id].state = SlotState::Filled(pod);
+            self.slot_of.insert(pod, id);
             group
                 .into_iter()
-                .for_each(|group| self.groups[group].newcomers.push(pod));
+                .for_each(|group| self.groups[group].new_pods.push(pod));
             self.schedule(Queued::new(
                 pod,
-                blueprint.pod.clone(),
+                admitted.pod.clone(),
                 group,
-                luck,
-                prospect,
+                seed,
+                readiness,
             ));
         }
     }
 
-    /// A controller does not tell its missing pods apart, so a pod made now stands for the evicted one.
+    /// Slots of evicted pods go first: a controller does not tell its missing pods apart, so the
+    /// first pod that it creates counts as the evicted one's replacement.
     pub(super) fn retry_held(&mut self) {
         let mut held = std::mem::take(&mut self.held);
-        held.sort_by_key(|&seat| self.seats[seat].origin.is_none());
-        held.into_iter().for_each(|seat| self.fill(seat));
+        held.sort_by_key(|&slot| self.slots[slot].origin.is_none());
+        held.into_iter().for_each(|slot| self.fill(slot));
     }
 
     /// Under OrderedReady every lower ordinal must be Ready, wherever it runs.
-    fn unready_lower_ordinal(&self, id: SeatId) -> Option<i64> {
-        let Seat {
+    fn unready_lower_ordinal(&self, id: SlotId) -> Option<i64> {
+        let ReplicaSlot {
             workload,
             replacement: Replacement {
                 ordinal: Some(own), ..
             },
             ..
-        } = &self.seats[id]
+        } = &self.slots[id]
         else {
             return None;
         };
-        let Manner::Ordered(order) = &workload.manner else {
+        let WorkloadKind::Ordered(order) = &workload.kind else {
             return None;
         };
         let lower = order
@@ -77,20 +80,20 @@ impl Run<'_, '_> {
             .iter()
             .take_while(|(ordinal, _)| ordinal < own);
         let in_place = lower.filter(|(_, pod)| {
-            !self.seat_of.contains_key(pod)
-                && (!self.is_healthy(*pod) || order.on_probation.contains(pod))
+            !self.slot_of.contains_key(pod)
+                && (!self.is_healthy(*pod) || order.not_yet_available.contains(pod))
         });
-        let seats = self.crews[&Rc::as_ptr(workload)]
-            .seats
+        let slots = self.workload_states[&Rc::as_ptr(workload)]
+            .slots
             .iter()
-            .map(|&seat| &self.seats[seat]);
-        let replaced = seats.filter(|seat| {
-            order.long_probation
-                || !matches!(seat.state, SeatState::Filled(pod) if self.is_healthy(pod))
+            .map(|&slot| &self.slots[slot]);
+        let replaced = slots.filter(|slot| {
+            order.has_long_min_ready
+                || !matches!(slot.state, SlotState::Filled(pod) if self.is_healthy(pod))
         });
         let unready = in_place
             .map(|(ordinal, _)| *ordinal)
-            .chain(replaced.filter_map(|seat| seat.replacement.ordinal));
+            .chain(replaced.filter_map(|slot| slot.replacement.ordinal));
         unready.filter(|ordinal| ordinal < own).min()
     }
 }

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use super::{
-    slot::{Crew, Seat, SeatId, SeatState, blueprint},
+    slot::{ReplicaSlot, SlotId, SlotState, WorkloadState, variant_for},
     state::{Event, Run},
-    style::Twist,
+    variation::Assumption,
 };
 use crate::cluster::PodId;
 use crate::forecast::{
@@ -13,9 +13,10 @@ use crate::forecast::{
     eviction::termination,
     notes::Notes,
     scenario::GroupId,
-    scheduler::Life,
+    scheduler::Lifecycle,
     workloads::{
-        self, Manner, Penalty, Replacement, Succession, Trigger, Workload, garbage_collector,
+        self, AfterEviction, FailureEffect, Replacement, Trigger, Workload, WorkloadKind,
+        garbage_collector,
     },
 };
 
@@ -24,24 +25,24 @@ impl<'a> Run<'_, 'a> {
     pub(super) fn open_vacancies(&mut self) {
         for (workload, group) in &self.scenario.workloads {
             for (number, vacancy) in workload.vacancies.iter().enumerate() {
-                let luck = self.style.draw((workload.key, number));
-                let seat = self.add_seat(workload, vacancy.clone(), None, Some(*group), luck);
-                self.after(0, Event::Fill(seat));
+                let seed = self.variation.draw((workload.key, number));
+                let slot = self.add_slot(workload, vacancy.clone(), None, Some(*group), seed);
+                self.after(0, Event::Fill(slot));
             }
         }
     }
 
     /// Pods that were already terminating on other nodes give their quota back as they go.
     pub(super) fn end_shutdowns(&mut self) {
-        let elsewhere = self.ledger.shutting_down.clone().into_iter();
-        for id in elsewhere.filter(|&id| self.scenario.subject(id).is_none()) {
-            if let Twist::Shutdowns(life) = self.style.twist {
-                self.ledger.set_life(id, life);
+        let elsewhere = self.cache.shutting_down.clone().into_iter();
+        for id in elsewhere.filter(|&id| self.scenario.drained(id).is_none()) {
+            if let Assumption::Shutdowns(lifecycle) = self.variation.assumption {
+                self.cache.set_lifecycle(id, lifecycle);
             }
-            if self.ledger.life(id) != Life::Terminating {
-                let pod = self.world.pod(id);
-                self.accounts.refund(&quota::charges(
-                    self.world,
+            if self.cache.lifecycle(id) != Lifecycle::Terminating {
+                let pod = self.context.pod(id);
+                self.quota_usage.refund(&quota::charges(
+                    self.context,
                     &pod.meta.namespace,
                     &pod.spec,
                     false,
@@ -50,170 +51,189 @@ impl<'a> Run<'_, 'a> {
         }
     }
 
-    fn add_seat(
+    fn add_slot(
         &mut self,
         workload: &Rc<Workload<'a>>,
         replacement: Replacement<'a>,
         origin: Option<PodId>,
         group: Option<GroupId>,
-        luck: u64,
-    ) -> SeatId {
-        let (id, state) = (self.seats.len(), SeatState::Vacant);
-        self.seats.push(Seat {
+        seed: u64,
+    ) -> SlotId {
+        let (id, state) = (self.slots.len(), SlotState::Vacant);
+        self.slots.push(ReplicaSlot {
             workload: workload.clone(),
             replacement,
             origin,
             group,
-            luck,
+            seed,
             state,
             delayed_by: None,
             victims: Vec::new(),
         });
-        self.seat_of.extend(origin.map(|pod| (pod, id)));
-        self.crew(workload).seats.push(id);
+        self.slot_of.extend(origin.map(|pod| (pod, id)));
+        self.workload_state(workload).slots.push(id);
         id
     }
 
-    pub(super) fn crew(&mut self, workload: &Rc<Workload<'a>>) -> &mut Crew {
-        self.crews
+    pub(super) fn workload_state(&mut self, workload: &Rc<Workload<'a>>) -> &mut WorkloadState {
+        self.workload_states
             .entry(Rc::as_ptr(workload))
-            .or_insert_with(|| Crew {
+            .or_insert_with(|| WorkloadState {
                 surplus: workload.surplus,
-                allowance: if let Manner::Job(allowance) = workload.manner {
-                    Some(allowance)
+                failures: if let WorkloadKind::Job(failures) = workload.kind {
+                    Some(failures)
                 } else {
                     None
                 },
-                seats: Vec::new(),
+                slots: Vec::new(),
             })
     }
 
     /// The pod gets its deletion timestamp, by eviction or otherwise.
     pub(super) fn delete(&mut self, pod: PodId) {
-        let existing = self.world.snapshot.pods().get(pod);
-        match self.ledger.life(pod) {
-            Life::Terminating | Life::Gone => return,
-            Life::Ended => {}
-            Life::Active => {
+        let existing = self.context.snapshot.pods().get(pod);
+        match self.cache.lifecycle(pod) {
+            Lifecycle::Terminating | Lifecycle::Gone => return,
+            Lifecycle::Ended => {}
+            Lifecycle::Active => {
                 let was_healthy = self.is_healthy(pod);
-                self.ledger.set_life(pod, Life::Terminating);
-                if let Some(seat) = self.vacate(pod).filter(|_| was_healthy) {
-                    self.check_for_outage(seat);
+                self.cache.set_lifecycle(pod, Lifecycle::Terminating);
+                if let Some(slot) = self.vacate(pod).filter(|_| was_healthy) {
+                    self.check_for_outage(slot);
                 }
             }
         }
-        if !existing.is_some_and(|pod| termination::hangs(self.world, pod)) {
-            self.after(self.style.shutdown_delay(self.luck(pod)), Event::Gone(pod));
+        if !existing.is_some_and(|pod| termination::hangs(self.context, pod)) {
+            self.after(
+                self.variation.shutdown_delay(self.seed(pod)),
+                Event::Gone(pod),
+            );
         }
     }
 
     /// The pod's object goes.
     pub(super) fn remove(&mut self, pod: PodId) {
-        if self.ledger.life(pod) == Life::Gone {
+        if self.cache.lifecycle(pod) == Lifecycle::Gone {
             return;
         }
-        self.ledger.set_life(pod, Life::Gone);
-        let seat = self.seat_of.get(&pod).copied();
-        if let Some(existing) = self.world.snapshot.pods().get(pod) {
-            self.accounts.refund(&quota::charges(
-                self.world,
+        self.cache.set_lifecycle(pod, Lifecycle::Gone);
+        let slot = self.slot_of.get(&pod).copied();
+        if let Some(existing) = self.context.snapshot.pods().get(pod) {
+            self.quota_usage.refund(&quota::charges(
+                self.context,
                 &existing.meta.namespace,
                 &existing.spec,
                 existing.is_finished(),
             ));
             self.collect_garbage(pod);
-        } else if let Some(Ok(built)) =
-            seat.map(|seat| blueprint(&self.seats[seat].replacement.design, self.style.twist))
-        {
-            self.accounts.refund(&built.charges);
+        } else if let Some(Ok(built)) = slot.map(|slot| {
+            variant_for(
+                &self.slots[slot].replacement.variants,
+                self.variation.assumption,
+            )
+        }) {
+            self.quota_usage.refund(&built.charges);
         }
-        if let Some(seat) = seat {
-            self.cue(seat, Trigger::Gone);
+        if let Some(slot) = slot {
+            self.notify_controller(slot, Trigger::Gone);
         }
         self.changed();
     }
 
-    fn vacate(&mut self, pod: PodId) -> Option<SeatId> {
-        let seat = self
-            .seat_for(pod)
-            .filter(|&seat| !self.seats[seat].state.is_closed())?;
-        self.seats[seat].state = SeatState::Vacant;
-        self.cue(seat, Trigger::Terminating);
-        Some(seat)
+    fn vacate(&mut self, pod: PodId) -> Option<SlotId> {
+        let slot = self
+            .slot_for(pod)
+            .filter(|&slot| !self.slots[slot].state.is_closed())?;
+        self.slots[slot].state = SlotState::Vacant;
+        self.notify_controller(slot, Trigger::Terminating);
+        Some(slot)
     }
 
-    /// The seat that the pod has, or a new one if its controller would replace it.
-    fn seat_for(&mut self, pod: PodId) -> Option<SeatId> {
-        if let Some(&seat) = self.seat_of.get(&pod) {
-            return Some(seat);
+    /// The slot that the pod has, or a new one if its controller would replace it.
+    fn slot_for(&mut self, pod: PodId) -> Option<SlotId> {
+        if let Some(&slot) = self.slot_of.get(&pod) {
+            return Some(slot);
         }
-        let bystander;
-        let (plan, group) = match self.scenario.subject(pod) {
-            Some(subject) => (&subject.plan, Some(subject.group)),
+        let undrained;
+        let (plan, group) = match self.scenario.drained(pod) {
+            Some(drained) => (&drained.plan, Some(drained.group)),
             None => {
-                bystander = workloads::plan(self.world, self.world.pod(pod), &mut Notes::default());
-                (&bystander, None)
+                undrained =
+                    workloads::plan(self.context, self.context.pod(pod), &mut Notes::default());
+                (&undrained, None)
             }
         };
-        let replacement = match &plan.succession {
-            Succession::Replaced(replacement) => replacement,
-            Succession::Unknown(copy) if self.style.twist == Twist::StrangersFirst => copy,
-            Succession::Unknown(_) | Succession::Settled(_) => return None,
+        let replacement = match &plan.after_eviction {
+            AfterEviction::Replaced(replacement) => replacement,
+            AfterEviction::Unknown(copy)
+                if self.variation.assumption == Assumption::UnknownOwnersFirst =>
+            {
+                copy
+            }
+            AfterEviction::Unknown(_) | AfterEviction::Settled(_) => return None,
         };
         let workload = plan.workload.as_ref()?;
-        Some(self.add_seat(
+        Some(self.add_slot(
             workload,
             replacement.clone(),
             Some(pod),
             group,
-            self.luck(pod),
+            self.seed(pod),
         ))
     }
 
     /// If this is when the controller misses the pod, it decides whether to replace it.
-    fn cue(&mut self, id: SeatId, trigger: Trigger) {
-        let seat = &self.seats[id];
-        if seat.replacement.trigger != trigger || !matches!(seat.state, SeatState::Vacant) {
+    fn notify_controller(&mut self, id: SlotId, trigger: Trigger) {
+        let slot = &self.slots[id];
+        if slot.replacement.trigger != trigger || !matches!(slot.state, SlotState::Vacant) {
             return;
         }
-        let (workload, penalty, luck) =
-            (seat.workload.clone(), seat.replacement.penalty, seat.luck);
-        let crew = self.crew(&workload);
-        if let Some(allowance) = crew
-            .allowance
+        let (workload, failure_effect, seed) = (
+            slot.workload.clone(),
+            slot.replacement.failure_effect,
+            slot.seed,
+        );
+        let workload_state = self.workload_state(&workload);
+        if let Some(failures) = workload_state
+            .failures
             .as_mut()
-            .filter(|allowance| !allowance.is_spent())
+            .filter(|failures| !failures.job_has_failed())
         {
-            allowance.spend(penalty);
-            if allowance.is_spent() {
+            failures.record(failure_effect);
+            if failures.job_has_failed() {
                 return self.fail_job(&workload);
             }
         }
-        if penalty == Penalty::FailsIndex
-            || crew.allowance.is_some_and(|allowance| allowance.is_spent())
+        if failure_effect == FailureEffect::FailsIndex
+            || workload_state
+                .failures
+                .is_some_and(|failures| failures.job_has_failed())
         {
-            self.seats[id].state = SeatState::JobFailed;
-        } else if crew.surplus > 0 {
-            crew.surplus -= 1;
-            self.seats[id].state = SeatState::Unwanted;
+            self.slots[id].state = SlotState::JobFailed;
+        } else if workload_state.surplus > 0 {
+            workload_state.surplus -= 1;
+            self.slots[id].state = SlotState::Unwanted;
         } else {
-            let backoff = crew
-                .allowance
-                .map_or(0, |allowance| allowance.backoff_seconds() * 1_000);
-            self.after(backoff + self.style.creation_delay(luck), Event::Fill(id));
+            let backoff = workload_state
+                .failures
+                .map_or(0, |failures| failures.backoff_seconds() * 1_000);
+            self.after(
+                backoff + self.variation.creation_delay(seed),
+                Event::Fill(id),
+            );
         }
     }
 
-    fn close(&mut self, seat: SeatId, state: SeatState<'a>) {
-        if let SeatState::Filled(pod) = std::mem::replace(&mut self.seats[seat].state, state) {
+    fn close(&mut self, slot: SlotId, state: SlotState<'a>) {
+        if let SlotState::Filled(pod) = std::mem::replace(&mut self.slots[slot].state, state) {
             self.after(0, Event::Deleted(pod));
         }
     }
 
     /// A failed Job deletes its other pods, on any node.
     fn fail_job(&mut self, workload: &Rc<Workload<'a>>) {
-        for seat in self.crew(workload).seats.clone() {
-            self.close(seat, SeatState::JobFailed);
+        for slot in self.workload_state(workload).slots.clone() {
+            self.close(slot, SlotState::JobFailed);
         }
         for &member in &workload.members {
             self.after(0, Event::Deleted(member));
@@ -221,16 +241,16 @@ impl<'a> Run<'_, 'a> {
     }
 
     fn collect_garbage(&mut self, owner: PodId) {
-        let meta = &self.world.pod(owner).meta;
-        if !garbage_collector::has_dependents(self.world, meta) {
+        let meta = &self.context.pod(owner).meta;
+        if !garbage_collector::has_dependents(self.context, meta) {
             return;
         }
         self.gone_owners.insert(&meta.uid);
         for pod in
-            garbage_collector::dependents(self.world, meta, |uid| self.gone_owners.contains(uid))
+            garbage_collector::dependents(self.context, meta, |uid| self.gone_owners.contains(uid))
         {
-            if let Some(seat) = self.seat_for(pod) {
-                self.close(seat, SeatState::Collected);
+            if let Some(slot) = self.slot_for(pod) {
+                self.close(slot, SlotState::Collected);
             }
             if self.collected.iter().all(|&(earlier, _)| earlier != pod) {
                 self.collected.push((pod, owner));
@@ -239,20 +259,22 @@ impl<'a> Run<'_, 'a> {
         }
     }
 
-    fn check_for_outage(&mut self, seat: SeatId) {
-        let Seat {
+    fn check_for_outage(&mut self, slot: SlotId) {
+        let ReplicaSlot {
             workload,
             group: Some(group),
             ..
-        } = &self.seats[seat]
+        } = &self.slots[slot]
         else {
             return;
         };
-        let mut pods = workload.peers.iter().chain(&self.groups[*group].newcomers);
-        if matches!(workload.manner, Manner::Replicas | Manner::Ordered(_))
-            && !pods.any(|&pod| self.is_healthy(pod))
+        let mut pods = workload.peers.iter().chain(&self.groups[*group].new_pods);
+        if matches!(
+            workload.kind,
+            WorkloadKind::Replicas | WorkloadKind::Ordered(_)
+        ) && !pods.any(|&pod| self.is_healthy(pod))
         {
-            self.groups[*group].went_down = true;
+            self.groups[*group].had_outage = true;
         }
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{
     state::{Event, Run},
-    style::Millis,
+    variation::Millis,
 };
 
 impl Run<'_, '_> {
@@ -18,7 +18,7 @@ impl Run<'_, '_> {
             match event {
                 Event::Deleted(pod) => self.delete(pod),
                 Event::Gone(pod) => self.remove(pod),
-                Event::Fill(seat) => self.fill(seat),
+                Event::Fill(slot) => self.fill(slot),
                 Event::Ready(pod) => {
                     self.turned_ready.insert(pod);
                     self.changed();

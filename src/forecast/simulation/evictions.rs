@@ -5,52 +5,54 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::{
-    slot::SeatState,
+    slot::SlotState,
     state::{Event, Run},
-    style::{RETRY_INTERVAL, Twist},
+    variation::{Assumption, RETRY_INTERVAL},
 };
 use crate::api::Eviction;
 use crate::cluster::PodId;
 use crate::forecast::{
-    eviction::{BudgetModel, Gate, Tally},
-    scenario::Subject,
-    scheduler::Life,
+    eviction::{BudgetModel, BudgetStatus, EvictionCheck},
+    scenario::DrainedPod,
+    scheduler::Lifecycle,
 };
 
 /// A budget during one round of requests.
 struct Round<'r, 'a> {
-    tally: Tally,
-    first_asker: &'r Subject<'a>,
-    /// Whether pods that are not interchangeable have asked.
+    tally: BudgetStatus,
+    first_asker: &'r DrainedPod<'a>,
+    /// Whether the requests came from pods that are not interchangeable, so that their order
+    /// matters.
     mixed: bool,
 }
 
 impl<'r, 'a> Run<'r, 'a> {
-    /// Returns the subjects that were never let go.
+    /// Returns the drained pods whose eviction was never granted.
     pub(super) fn drain(&mut self) -> Vec<usize> {
-        let subjects = &self.scenario.subjects;
-        let delay = |subject: &Subject| {
-            let gives_way = self.style.twist == Twist::StrangersFirst && !subject.is_stranger();
-            self.style
-                .eviction_delay(self.luck(subject.id), subject.group)
+        let drained_pods = &self.scenario.drained_pods;
+        let delay = |drained: &DrainedPod| {
+            let gives_way = self.variation.assumption == Assumption::UnknownOwnersFirst
+                && !drained.has_unknown_replacement();
+            self.variation
+                .eviction_delay(self.seed(drained.id), drained.group)
                 + if gives_way { 200 } else { 0 }
         };
-        let evictable = subjects
+        let evictable = drained_pods
             .iter()
             .enumerate()
-            .filter(|(_, subject)| subject.gate.is_some());
+            .filter(|(_, drained)| drained.eviction_check.is_some());
         let mut waiting: Vec<_> = evictable
-            .map(|(index, subject)| (delay(subject), index))
+            .map(|(index, drained)| (delay(drained), index))
             .collect();
         waiting.sort_unstable();
         let mut is_retry = false;
         while !waiting.is_empty() {
             let mut rounds = HashMap::default();
             waiting.retain(|&(delay, index)| {
-                let granted = self.request(&subjects[index], is_retry, &mut rounds);
+                let granted = self.request(&drained_pods[index], is_retry, &mut rounds);
                 if granted {
-                    self.after(delay, Event::Deleted(subjects[index].id));
-                    self.evictions[index] = match (subjects[index].hangs, is_retry) {
+                    self.after(delay, Event::Deleted(drained_pods[index].id));
+                    self.evictions[index] = match (drained_pods[index].hangs, is_retry) {
                         (true, _) => Eviction::Hangs,
                         (false, true) => Eviction::Waits,
                         (false, false) => Eviction::Allowed,
@@ -58,12 +60,12 @@ impl<'r, 'a> Run<'r, 'a> {
                 }
                 !granted
             });
-            for subject in waiting.iter().map(|&(_, index)| &subjects[index]) {
-                let mixed = subject
+            for drained in waiting.iter().map(|&(_, index)| &drained_pods[index]) {
+                let mixed = drained
                     .budget()
                     .and_then(|model| rounds.get(&Rc::as_ptr(model)))
                     .is_some_and(|round| round.mixed);
-                self.contend(mixed.then_some(subject.group));
+                self.contend(mixed.then_some(drained.group));
             }
             let eventful = self.advance(self.now + RETRY_INTERVAL);
             if is_retry && !eventful && self.events.is_empty() {
@@ -77,17 +79,17 @@ impl<'r, 'a> Run<'r, 'a> {
 
     fn request(
         &self,
-        subject: &'r Subject<'a>,
+        drained: &'r DrainedPod<'a>,
         is_retry: bool,
         rounds: &mut HashMap<*const BudgetModel<'a>, Round<'r, 'a>>,
     ) -> bool {
-        let deleted_meanwhile = is_retry && self.ledger.life(subject.id) != Life::Active;
-        match &subject.gate {
+        let deleted_meanwhile = is_retry && self.cache.lifecycle(drained.id) != Lifecycle::Active;
+        match &drained.eviction_check {
             _ if deleted_meanwhile => true,
-            Some(Gate::Open) => true,
-            Some(Gate::Shut) | None => false,
-            Some(Gate::Operator) => is_retry,
-            Some(Gate::Budget(model)) => {
+            Some(EvictionCheck::Allowed) => true,
+            Some(EvictionCheck::Refused) | None => false,
+            Some(EvictionCheck::AwaitsOperator) => is_retry,
+            Some(EvictionCheck::Budget(model)) => {
                 let round = rounds.entry(Rc::as_ptr(model)).or_insert_with(|| {
                     let tally = if is_retry {
                         self.sync(model)
@@ -96,37 +98,39 @@ impl<'r, 'a> Run<'r, 'a> {
                     };
                     Round {
                         tally,
-                        first_asker: subject,
+                        first_asker: drained,
                         mixed: false,
                     }
                 });
-                round.mixed |= round.first_asker.group != subject.group
-                    || round.first_asker.pod.is_ready() != subject.pod.is_ready();
-                model.has_granted(subject.pod)
-                    || model.admits(&mut round.tally, self.is_healthy(subject.id))
+                round.mixed |= round.first_asker.group != drained.group
+                    || round.first_asker.pod.is_ready() != drained.pod.is_ready();
+                model.has_granted(drained.pod)
+                    || model.admits(&mut round.tally, self.is_healthy(drained.id))
             }
         }
     }
 
-    fn sync(&self, model: &BudgetModel) -> Tally {
+    fn sync(&self, model: &BudgetModel) -> BudgetStatus {
         let budget = model.budget;
-        let newcomers = budget.spec.selector.iter().flat_map(|selector| {
-            self.ledger
-                .newcomers_matching(&budget.meta.namespace, selector)
+        let new_pods = budget.spec.selector.iter().flat_map(|selector| {
+            self.cache
+                .new_pods_matching(&budget.meta.namespace, selector)
         });
         let (mut healthy, mut fails) = (
             0,
             model
                 .unscalable
                 .iter()
-                .any(|&pod| self.ledger.life(pod) != Life::Gone),
+                .any(|&pod| self.cache.lifecycle(pod) != Lifecycle::Gone),
         );
         for pod in model.members.iter().copied() {
-            healthy += i32::from(self.is_healthy(self.rejoining(model, pod).unwrap_or(pod)));
+            healthy += i32::from(
+                self.is_healthy(self.replacement_missing_labels(model, pod).unwrap_or(pod)),
+            );
         }
-        for pod in newcomers {
+        for pod in new_pods {
             healthy += i32::from(self.is_healthy(pod));
-            fails |= self.seats[self.seat_of[&pod]]
+            fails |= self.slots[self.slot_of[&pod]]
                 .origin
                 .is_some_and(|origin| model.unscalable.contains(&origin));
         }
@@ -135,22 +139,29 @@ impl<'r, 'a> Run<'r, 'a> {
 
     /// The member's replacement, if the budget misses it only for labels that the member was given
     /// after its template. Whoever added those will probably do so again.
-    pub(super) fn rejoining(&self, model: &BudgetModel, member: PodId) -> Option<PodId> {
-        let SeatState::Filled(pod) = self.seats[*self.seat_of.get(&member)?].state else {
+    pub(super) fn replacement_missing_labels(
+        &self,
+        model: &BudgetModel,
+        member: PodId,
+    ) -> Option<PodId> {
+        let SlotState::Filled(pod) = self.slots[*self.slot_of.get(&member)?].state else {
             return None;
         };
-        let labels = &self.ledger.newcomer(pod)?.labels;
-        (!model.budget.selects(labels) && self.world.pod(member).meta.labels.includes(labels))
+        let labels = &self.cache.new_pod(pod)?.labels;
+        (!model.budget.selects(labels) && self.context.pod(member).meta.labels.includes(labels))
             .then_some(pod)
     }
 
     /// Deletes the pods whose eviction was refused, to learn what forcing them out would do.
     pub(super) fn force_out(&mut self, blocked: &[usize]) {
-        for subject in blocked.iter().map(|&index| &self.scenario.subjects[index]) {
+        for drained in blocked
+            .iter()
+            .map(|&index| &self.scenario.drained_pods[index])
+        {
             self.after(
-                self.style
-                    .eviction_delay(self.luck(subject.id), subject.group),
-                Event::Deleted(subject.id),
+                self.variation
+                    .eviction_delay(self.seed(drained.id), drained.group),
+                Event::Deleted(drained.id),
             );
         }
         self.settle();

@@ -16,7 +16,7 @@ mod results;
 mod sampling;
 mod slot;
 mod state;
-mod style;
+mod variation;
 
-pub(super) use results::{Detail, Playout};
+pub(super) use results::{Detail, RunResult};
 pub(super) use sampling::forecast;

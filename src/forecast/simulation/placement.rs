@@ -4,21 +4,21 @@ use std::cmp::Reverse;
 
 use super::{
     state::{Event, Queued, Run},
-    style::{Choice, STARTUP, Twist},
+    variation::{Assumption, NodeChoice, STARTUP},
 };
 use crate::cluster::NodeId;
 use crate::forecast::{
     eviction::termination,
     scenario::Scenario,
-    scheduler::{Attempt, Life, preemption, scoring},
-    workloads::Prospect,
+    scheduler::{Attempt, Lifecycle, preemption, scoring},
+    workloads::Readiness,
 };
 
 /// Like the scheduler on a large cluster, we score only a sample of the nodes that fit.
 const SAMPLE: std::ops::RangeInclusive<usize> = 12..=32;
 
 /// One node more than there are pods to place, up to the size of a sample.
-pub(super) fn ample(scenario: &Scenario) -> usize {
+pub(super) fn enough_nodes(scenario: &Scenario) -> usize {
     (scenario.replacements().count() + scenario.pending.len() + 1).min(*SAMPLE.end())
 }
 
@@ -30,19 +30,19 @@ impl<'a> Run<'_, 'a> {
                 pending.id,
                 pending.pod.clone(),
                 None,
-                self.luck(pending.id),
-                Prospect::ProbablyReady,
+                self.seed(pending.id),
+                Readiness::ProbablyReady,
             );
             match pending
                 .nominated
-                .filter(|&node| !self.ledger.is_drained(node))
+                .filter(|&node| !self.cache.is_drained(node))
             {
                 Some(node) => self.bind(&queued, node),
                 None => self.unscheduled.push(queued),
             }
         }
         self.changed();
-        if self.style.turns_ready(Prospect::ProbablyReady) {
+        if self.variation.turns_ready(Readiness::ProbablyReady) {
             scenario
                 .starting
                 .iter()
@@ -53,15 +53,15 @@ impl<'a> Run<'_, 'a> {
     pub(super) fn retry_unscheduled(&mut self) {
         let mut queue = std::mem::take(&mut self.unscheduled);
         // By priority, then by age, unless backoff has shuffled them.
-        let shuffled = self.style.choice != Choice::Scored;
+        let shuffled = self.variation.choice != NodeChoice::Scored;
         queue.sort_by_key(|queued| {
             (
                 Reverse(queued.pod.priority()),
-                shuffled.then_some(queued.luck),
+                shuffled.then_some(queued.seed),
             )
         });
         for queued in queue {
-            match queued.needs_room && !self.ledger.room_was_freed() {
+            match queued.needs_room && !self.cache.room_was_freed() {
                 true => self.unscheduled.push(queued),
                 false => self.schedule(queued),
             }
@@ -70,34 +70,34 @@ impl<'a> Run<'_, 'a> {
 
     pub(super) fn schedule(&mut self, mut queued: Queued<'a>) {
         let spec = queued.pod.spec();
-        let is_gated =
-            !spec.scheduling_gates.is_empty() && self.style.twist != Twist::StrangersFirst;
-        if self.ledger.life(queued.id) != Life::Active || is_gated {
+        let is_gated = !spec.scheduling_gates.is_empty()
+            && self.variation.assumption != Assumption::UnknownOwnersFirst;
+        if self.cache.lifecycle(queued.id) != Lifecycle::Active || is_gated {
             return;
         }
-        if let Some(node) = self.world.snapshot.node_id(&spec.node_name) {
+        if let Some(node) = self.context.snapshot.node_id(&spec.node_name) {
             return self.bind(&queued, node);
         }
-        let attempt = Attempt::new(self.ledger, &queued.pod);
-        if queued.overlooked && !attempt.has_company() {
+        let attempt = Attempt::new(self.cache, &queued.pod);
+        if queued.not_requeued && !attempt.has_affinity_match() {
             return self.unscheduled.push(queued);
         }
         let feasible = attempt.feasible(
-            self.style.draw(queued.luck),
-            self.ample.max(*SAMPLE.start()),
+            self.variation.draw(queued.seed),
+            self.enough_nodes.max(*SAMPLE.start()),
         );
         queued.needs_room = !attempt.depends_on_other_pods() && !queued.pod.tolerates_cordon;
-        queued.overlooked = feasible.is_empty()
-            && self.style.choice == Choice::Scored
-            && attempt.is_deaf_to_deletions();
-        let stays_parked = queued.overlooked && !attempt.has_company();
-        let hopeless = feasible.is_empty() && queued.needs_room && attempt.is_hopeless();
-        let scarce = (feasible.len() < self.ample && !hopeless)
+        queued.not_requeued = feasible.is_empty()
+            && self.variation.choice == NodeChoice::Scored
+            && attempt.lacks_queueing_hint();
+        let stays_unschedulable = queued.not_requeued && !attempt.has_affinity_match();
+        let never_fits = feasible.is_empty() && queued.needs_room && attempt.could_never_fit();
+        let scarce = (feasible.len() < self.enough_nodes && !never_fits)
             || queued.pod.tolerates_cordon
-            || attempt.is_entangled();
+            || attempt.depends_on_other_workloads();
         let choice = self.choose(&attempt, feasible, &queued);
         self.contend(queued.group.filter(|_| scarce));
-        match choice.or_else(|| self.preempt(&queued).filter(|_| !stays_parked)) {
+        match choice.or_else(|| self.preempt(&queued).filter(|_| !stays_unschedulable)) {
             Some(node) => self.bind(&queued, node),
             None => self.unscheduled.push(queued),
         }
@@ -105,65 +105,69 @@ impl<'a> Run<'_, 'a> {
 
     fn choose(&self, attempt: &Attempt, mut nodes: Vec<NodeId>, queued: &Queued) -> Option<NodeId> {
         let room = |node: &NodeId| scoring::room(attempt, *node);
-        match self.style.choice {
-            Choice::Fullest => return nodes.into_iter().min_by_key(room),
-            Choice::Emptiest => return nodes.into_iter().max_by_key(room),
+        match self.variation.choice {
+            NodeChoice::Fullest => return nodes.into_iter().min_by_key(room),
+            NodeChoice::Emptiest => return nodes.into_iter().max_by_key(room),
             // With this many to choose from, which one wins changes nothing.
-            Choice::Scored
-                if nodes.len() >= self.ample.max(*SAMPLE.start())
+            NodeChoice::Scored
+                if nodes.len() >= self.enough_nodes.max(*SAMPLE.start())
                     && !queued.pod.tolerates_cordon =>
             {
                 return nodes.into_iter().max_by_key(room);
             }
-            Choice::Scored if nodes.len() > 1 => nodes = scoring::best(attempt, &nodes),
-            Choice::Against(group) if queued.group != Some(group) => {
-                let subjects = self.scenario.groups[group]
+            NodeChoice::Scored if nodes.len() > 1 => nodes = scoring::best(attempt, &nodes),
+            NodeChoice::Against(group) if queued.group != Some(group) => {
+                let drained_pods = self.scenario.groups[group]
                     .iter()
-                    .map(|&index| &self.scenario.subjects[index]);
-                if let Some(rival) = subjects
-                    .filter_map(|subject| subject.replacement()?.design.blueprint.as_ref().ok())
+                    .map(|&index| &self.scenario.drained_pods[index]);
+                if let Some(rival) = drained_pods
+                    .filter_map(|drained| drained.replacement()?.variants.expected.as_ref().ok())
                     .next()
                 {
-                    let rival = Attempt::new(self.ledger, &rival.pod);
-                    let coveted: Vec<_> = nodes
+                    let rival = Attempt::new(self.cache, &rival.pod);
+                    let contested: Vec<_> = nodes
                         .iter()
                         .copied()
                         .filter(|&node| rival.fits(node))
                         .collect();
-                    nodes = if coveted.is_empty() { nodes } else { coveted };
+                    nodes = if contested.is_empty() {
+                        nodes
+                    } else {
+                        contested
+                    };
                 }
             }
             _ => {}
         }
         nodes
             .into_iter()
-            .min_by_key(|node| self.style.draw((queued.luck, node)))
+            .min_by_key(|node| self.variation.draw((queued.seed, node)))
     }
 
-    /// The victims go at once: meanwhile the node would be kept for the pod anyway.
+    /// The victims are removed at once, since the scheduler reserves the node while they terminate.
     fn preempt(&mut self, queued: &Queued<'a>) -> Option<NodeId> {
-        let options = preemption::options(self.ledger, &queued.pod);
-        let pick = if self.style.choice == Choice::Scored {
+        let options = preemption::options(self.cache, &queued.pod);
+        let pick = if self.variation.choice == NodeChoice::Scored {
             0
         } else {
-            queued.luck as usize % options.len().max(1)
+            queued.seed as usize % options.len().max(1)
         };
         let option = options.into_iter().nth(pick)?;
         for &victim in &option.victims {
             self.delete(victim);
             self.remove(victim);
         }
-        if let Some(&seat) = self.seat_of.get(&queued.id) {
-            self.seats[seat].victims.extend(option.victims);
+        if let Some(&slot) = self.slot_of.get(&queued.id) {
+            self.slots[slot].victims.extend(option.victims);
         }
         self.contend(queued.group);
         Some(option.node)
     }
 
     fn bind(&mut self, queued: &Queued<'a>, node: NodeId) {
-        self.ledger.bind(queued.id, &queued.pod, node);
-        if self.style.turns_ready(queued.prospect)
-            && !termination::kubelet_is_down(self.ledger.node(node))
+        self.cache.bind(queued.id, &queued.pod, node);
+        if self.variation.turns_ready(queued.readiness)
+            && !termination::kubelet_is_down(self.cache.node(node))
         {
             self.after(STARTUP, Event::Ready(queued.id));
         }

@@ -6,61 +6,61 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     placement,
-    results::{Detail, Playout},
+    results::{Detail, RunResult},
     state::{GroupState, Run},
-    style::{self, Style},
+    variation::{self, Variation},
 };
 use crate::api::Eviction;
 use crate::forecast::{
-    admission::quota::Accounts, memo::Memo, scenario::Scenario, scheduler::Ledger,
+    admission::quota::QuotaUsage, memo::Memo, scenario::Scenario, scheduler::SchedulerCache,
 };
 
-/// Leaves the ledger as it found it.
+/// Leaves the cache as it found it.
 pub(super) fn play<'a>(
-    ledger: &mut Ledger<'a>,
+    cache: &mut SchedulerCache<'a>,
     scenario: &Scenario<'a>,
-    style: Style,
+    variation: Variation,
     detail: Detail,
-) -> Playout {
-    let skipped_or_blocked = |gated| {
-        if gated {
+) -> RunResult {
+    let skipped_or_blocked = |is_evicted| {
+        if is_evicted {
             Eviction::Blocked
         } else {
             Eviction::Skipped
         }
     };
     let mut run = Run {
-        world: &scenario.world,
-        ledger,
+        context: &scenario.context,
+        cache,
         scenario,
-        style,
+        variation,
         now: 0,
         events: BinaryHeap::new(),
         retry_is_due: false,
         evictions: scenario
-            .subjects
+            .drained_pods
             .iter()
-            .map(|subject| skipped_or_blocked(subject.gate.is_some()))
+            .map(|drained| skipped_or_blocked(drained.eviction_check.is_some()))
             .collect(),
-        seats: Vec::with_capacity(scenario.subjects.len()),
-        seat_of: HashMap::default(),
-        crews: HashMap::default(),
+        slots: Vec::with_capacity(scenario.drained_pods.len()),
+        slot_of: HashMap::default(),
+        workload_states: HashMap::default(),
         held: Vec::new(),
         unscheduled: Vec::new(),
         turned_ready: HashSet::default(),
-        accounts: Accounts::default(),
+        quota_usage: QuotaUsage::default(),
         collected: Vec::new(),
         gone_owners: HashSet::default(),
         groups: vec![GroupState::default(); scenario.groups.len()],
         explanations: Memo::default(),
-        ample: placement::ample(scenario),
+        enough_nodes: placement::enough_nodes(scenario),
     };
     run.end_shutdowns();
     run.admit_pending();
     run.open_vacancies();
-    run.advance(style::HEAD_START);
+    run.advance(variation::HEAD_START);
     let blocked = run.drain();
-    let playout = run.conclude(&blocked, detail);
-    ledger.revert();
-    playout
+    let run_result = run.conclude(&blocked, detail);
+    cache.revert();
+    run_result
 }

@@ -1,20 +1,20 @@
-//! Reads each pod's fate, and the reasons for it, off a run that has come to rest.
+//! Gives each pod's fate, and the reasons for it, once a run has no events left.
 
 use std::rc::Rc;
 
 use super::{
-    slot::{Seat, SeatState, blueprint},
+    slot::{ReplicaSlot, SlotState, variant_for},
     state::Run,
 };
 use crate::api::{Eviction, Fate, Reason};
 use crate::cluster::PodId;
 use crate::forecast::{
+    context::grouped,
     eviction::{explain_budget, termination},
     notes::Notes,
-    scenario::{GroupId, Subject},
+    scenario::{DrainedPod, GroupId},
     scheduler::{self, Attempt},
-    workloads::{self, Manner, Succession},
-    world::grouped,
+    workloads::{self, AfterEviction, WorkloadKind},
 };
 use crate::wording::{counted, some_of};
 
@@ -27,39 +27,40 @@ pub(in crate::forecast) enum Detail {
     Full,
 }
 
-pub(in crate::forecast) struct Playout {
-    /// By subject.
+pub(in crate::forecast) struct RunResult {
+    /// By drained pod.
     pub(in crate::forecast) results: Vec<(Eviction, Fate)>,
-    /// By subject. Empty without detail.
+    /// By drained pod. Empty without detail.
     pub(in crate::forecast) notes: Vec<Notes>,
     pub(in crate::forecast) contended: Vec<GroupId>,
 }
 
 impl<'a> Run<'_, 'a> {
-    /// The blocked pods are forced out only after the others are read, so they take nothing from them.
-    pub(super) fn conclude(mut self, blocked: &[usize], detail: Detail) -> Playout {
-        let subjects = &self.scenario.subjects;
-        let mut results: Vec<_> = subjects
+    /// Blocked pods get the fate that forcing them out would have. That is played after the other
+    /// fates are known, so that it cannot take room from those pods.
+    pub(super) fn conclude(mut self, blocked: &[usize], detail: Detail) -> RunResult {
+        let drained_pods = &self.scenario.drained_pods;
+        let mut results: Vec<_> = drained_pods
             .iter()
             .zip(&self.evictions)
-            .map(|(subject, &eviction)| (eviction, self.fate(subject)))
+            .map(|(drained, &eviction)| (eviction, self.fate(drained)))
             .collect();
         let mut notes = Vec::new();
         if detail != Detail::None {
-            notes.resize_with(subjects.len(), Notes::default);
-            for (index, subject) in subjects.iter().enumerate().filter(|&(index, _)| {
+            notes.resize_with(drained_pods.len(), Notes::default);
+            for (index, drained) in drained_pods.iter().enumerate().filter(|&(index, _)| {
                 !matches!(results[index].0, Eviction::Blocked | Eviction::Skipped)
             }) {
-                self.explain_fate(subject, detail, &mut notes[index]);
+                self.explain_fate(drained, detail, &mut notes[index]);
             }
             self.explain_budgets(&mut notes);
         }
         self.force_out(blocked);
         self.explanations.bound(0);
         for &index in blocked {
-            results[index].1 = self.fate(&subjects[index]);
+            results[index].1 = self.fate(&drained_pods[index]);
             if let Some(notes) = notes.get_mut(index) {
-                self.explain_fate(&subjects[index], detail, notes);
+                self.explain_fate(&drained_pods[index], detail, notes);
             }
         }
         // Where pods leave in turn and do not all fare alike, it matters which goes first.
@@ -75,38 +76,38 @@ impl<'a> Run<'_, 'a> {
         let contended = (0..self.groups.len())
             .filter(|&group| self.groups[group].contended)
             .collect();
-        Playout {
+        RunResult {
             results,
             notes,
             contended,
         }
     }
 
-    fn seat(&self, pod: PodId) -> Option<&Seat<'a>> {
-        self.seat_of.get(&pod).map(|&seat| &self.seats[seat])
+    fn slot(&self, pod: PodId) -> Option<&ReplicaSlot<'a>> {
+        self.slot_of.get(&pod).map(|&slot| &self.slots[slot])
     }
 
     /// The pod with which the garbage collector took this one.
-    fn collected_with(&self, subject: &Subject) -> Option<PodId> {
-        let found = self.collected.iter().find(|(pod, _)| *pod == subject.id);
+    fn collected_with(&self, drained: &DrainedPod) -> Option<PodId> {
+        let found = self.collected.iter().find(|(pod, _)| *pod == drained.id);
         found
-            .filter(|_| subject.pod.is_active() && subject.gate.is_some())
+            .filter(|_| drained.pod.is_active() && drained.eviction_check.is_some())
             .map(|(_, owner)| *owner)
     }
 
-    fn fate(&self, subject: &Subject) -> Fate {
+    fn fate(&self, drained: &DrainedPod) -> Fate {
         match (
-            &subject.plan.succession,
-            self.seat(subject.id).map(|seat| seat.state),
+            &drained.plan.after_eviction,
+            self.slot(drained.id).map(|slot| slot.state),
         ) {
-            _ if self.collected_with(subject).is_some() => Fate::Lost,
-            (Succession::Settled(fate), _) => *fate,
-            (Succession::Unknown(_), _) => Fate::Unknown,
-            (_, Some(SeatState::Unwanted | SeatState::JobFailed | SeatState::Collected)) => {
+            _ if self.collected_with(drained).is_some() => Fate::Lost,
+            (AfterEviction::Settled(fate), _) => *fate,
+            (AfterEviction::Unknown(_), _) => Fate::Unknown,
+            (_, Some(SlotState::Unwanted | SlotState::JobFailed | SlotState::Collected)) => {
                 Fate::Lost
             }
-            (_, Some(SeatState::Filled(pod))) => match self.ledger.node_of(pod) {
-                Some(node) if self.ledger.is_drained(node) => Fate::Returns,
+            (_, Some(SlotState::Filled(pod))) => match self.cache.node_of(pod) {
+                Some(node) if self.cache.is_drained(node) => Fate::Returns,
                 Some(_) => Fate::Moves,
                 None => Fate::Stranded,
             },
@@ -115,29 +116,32 @@ impl<'a> Run<'_, 'a> {
     }
 
     fn explain_budgets(&self, notes: &mut [Notes]) {
-        let subjects = &self.scenario.subjects;
-        let under_budget = subjects
+        let drained_pods = &self.scenario.drained_pods;
+        let under_budget = drained_pods
             .iter()
             .enumerate()
-            .filter_map(|(index, subject)| Some((Rc::as_ptr(subject.budget()?), index)));
+            .filter_map(|(index, drained)| Some((Rc::as_ptr(drained.budget()?), index)));
         for members in grouped(under_budget).into_values() {
-            let model = subjects[members[0]].budget().expect("grouped by budget");
+            let model = drained_pods[members[0]]
+                .budget()
+                .expect("grouped by budget");
             let (blocked, left): (Vec<usize>, Vec<usize>) = members
                 .iter()
                 .partition(|&&index| self.evictions[index] == Eviction::Blocked);
-            let is_replaced = |pod| matches!(self.seat(pod).map(|seat| seat.state), Some(SeatState::Filled(new)) if self.is_healthy(new));
+            let is_replaced = |pod| matches!(self.slot(pod).map(|slot| slot.state), Some(SlotState::Filled(new)) if self.is_healthy(new));
             let unreplaced = left
                 .iter()
-                .map(|&index| &subjects[index])
-                .filter(|subject| subject.pod.is_ready() && !is_replaced(subject.id));
-            let unreplaced: Vec<_> = unreplaced.map(|subject| subject.id).collect();
+                .map(|&index| &drained_pods[index])
+                .filter(|drained| drained.pod.is_ready() && !is_replaced(drained.id));
+            let unreplaced: Vec<_> = unreplaced.map(|drained| drained.id).collect();
             let unsure = left
                 .iter()
                 .copied()
-                .find(|&index| subjects[index].notes.doubtful || notes[index].doubtful);
-            let relabelled = left
-                .iter()
-                .any(|&index| self.rejoining(model, subjects[index].id).is_some());
+                .find(|&index| drained_pods[index].notes.uncertain || notes[index].uncertain);
+            let relabelled = left.iter().any(|&index| {
+                self.replacement_missing_labels(model, drained_pods[index].id)
+                    .is_some()
+            });
             let waited = left
                 .iter()
                 .copied()
@@ -145,98 +149,99 @@ impl<'a> Run<'_, 'a> {
             for index in waited.chain(blocked) {
                 let notes = &mut notes[index];
                 match self.evictions[index] {
-                    Eviction::Waits => explain_budget::waits(self.world, model, notes),
+                    Eviction::Waits => explain_budget::waits(self.context, model, notes),
                     _ => explain_budget::blocked(
-                        self.world,
+                        self.context,
                         model,
-                        subjects[index].pod,
+                        drained_pods[index].pod,
                         &unreplaced,
                         notes,
                     ),
                 }
                 if relabelled {
-                    notes.doubt(
+                    notes.add_uncertain(
                         Reason::InjectedAtAdmission,
                         "Its budget selects a label that the template lacks. Whatever put it on the running pods is taken to put it on their replacements.",
                         "Put the label in the template, or check that its operator is running.",
                     );
                 }
                 if let Some(other) =
-                    unsure.filter(|_| !subjects[index].notes.doubtful && !notes.doubtful)
+                    unsure.filter(|_| !drained_pods[index].notes.uncertain && !notes.uncertain)
                 {
-                    hangs_on("its budget reopens", &subjects[other], notes);
+                    depends_on("its budget reopens", &drained_pods[other], notes);
                 }
             }
         }
     }
 
-    fn explain_fate(&self, subject: &Subject<'a>, detail: Detail, notes: &mut Notes) {
-        self.explain_garbage(subject, notes);
-        let Some(seat) = self
-            .seat(subject.id)
-            .filter(|_| subject.replacement().is_some())
+    fn explain_fate(&self, drained: &DrainedPod<'a>, detail: Detail, notes: &mut Notes) {
+        self.explain_garbage(drained, notes);
+        let Some(slot) = self
+            .slot(drained.id)
+            .filter(|_| drained.replacement().is_some())
         else {
             return;
         };
-        let (workload, blueprint) = (
-            &seat.workload,
-            blueprint(&seat.replacement.design, self.style.twist),
+        let (workload, admitted) = (
+            &slot.workload,
+            variant_for(&slot.replacement.variants, self.variation.assumption),
         );
         let title = workload.title();
-        match seat.state {
-            SeatState::Collected => return,
-            SeatState::Unwanted => {
+        match slot.state {
+            SlotState::Collected => return,
+            SlotState::Unwanted => {
                 let message = format!(
                     "{title} wants {} fewer than it has, so it replaces none of those.",
                     counted(workload.surplus, "pod")
                 );
-                return notes.say(
+                return notes.add(
                     Reason::NotWanted,
                     message,
                     "None needed, if it is scaling down or out of work.",
                 );
             }
-            SeatState::JobFailed => return self.explain_failed_job(seat, notes),
-            SeatState::Vacant => notes.say(
+            SlotState::JobFailed => return self.explain_failed_job(slot, notes),
+            SlotState::Vacant => notes.add(
                 Reason::PredecessorRemains,
                 format!("{title} makes no replacement until this pod has ended, and it will not."),
                 "Make sure that the pod has really stopped, then clear what keeps it Terminating.",
             ),
-            SeatState::Refused => {}
-            SeatState::AwaitsOrdinal(ordinal) => {
-                let earlier = format!("{}-{ordinal}", workload.service.2);
-                notes.say(
+            SlotState::Refused => {}
+            SlotState::AwaitsOrdinal(ordinal) => {
+                let earlier = format!("{}-{ordinal}", workload.top_owner.2);
+                notes.add(
                     Reason::EarlierOrdinalNotReady,
                     format!("{title} recreates pods in order, and {earlier} is not Ready or will not be."),
                     format!("Make sure that {earlier} is Ready, or can move, before draining."),
                 );
-                let mut peers = self.scenario.groups[subject.group]
+                let mut peers = self.scenario.groups[drained.group]
                     .iter()
-                    .map(|&index| &self.scenario.subjects[index]);
+                    .map(|&index| &self.scenario.drained_pods[index]);
                 if let Some(unsure) =
-                    peers.find(|peer| peer.pod.meta.name == earlier && peer.notes.doubtful)
+                    peers.find(|peer| peer.pod.meta.name == earlier && peer.notes.uncertain)
                 {
-                    hangs_on("it is recreated", unsure, notes);
+                    depends_on("it is recreated", unsure, notes);
                 }
             }
-            SeatState::OverQuota(charge) => {
-                notes.findings.push(self.accounts.refusal(&charge));
+            SlotState::OverQuota(charge) => {
+                notes.findings.push(self.quota_usage.refusal(&charge));
                 // The quota stops charging for a stuck pod some time after its grace period.
-                notes.doubtful |= subject.hangs;
+                notes.uncertain |= drained.hangs;
             }
-            SeatState::Filled(pod) => self.explain_replacement(subject, seat, pod, detail, notes),
+            SlotState::Filled(pod) => self.explain_replacement(drained, slot, pod, detail, notes),
         }
-        notes.findings.extend(blueprint.as_ref().err().cloned());
-        if subject.pod.is_ready() && self.groups[subject.group].went_down {
-            notes.say(
+        notes.findings.extend(admitted.as_ref().err().cloned());
+        if drained.pod.is_ready() && self.groups[drained.group].had_outage {
+            notes.add(
                 Reason::NoReadyReplica,
                 format!("{title} has no ready replica from this eviction until a replacement is Ready."),
                 "Run a replica on a node that is not drained, under a PodDisruptionBudget, or accept the outage.",
             );
         }
-        if matches!(workload.manner, Manner::Job(_) | Manner::Restarts) && !subject.pod.is_pending()
+        if matches!(workload.kind, WorkloadKind::Job(_) | WorkloadKind::Restarts)
+            && !drained.pod.is_pending()
         {
-            notes.say(
+            notes.add(
                 Reason::WorkRestarts,
                 format!("The work that this pod has done for {title} starts over."),
                 "Let it finish first, if the work is long or cannot be repeated.",
@@ -246,59 +251,59 @@ impl<'a> Run<'_, 'a> {
 
     fn explain_replacement(
         &self,
-        subject: &Subject,
-        seat: &Seat<'a>,
+        drained: &DrainedPod,
+        slot: &ReplicaSlot<'a>,
         id: PodId,
         detail: Detail,
         notes: &mut Notes,
     ) {
         let pod = self
-            .ledger
-            .newcomer(id)
+            .cache
+            .new_pod(id)
             .expect("a seat is filled by a newcomer");
         let spec = pod.spec();
-        match self.ledger.node_of(id) {
+        match self.cache.node_of(id) {
             None if !spec.scheduling_gates.is_empty() => {}
             None => {
-                let attempt = Attempt::new(self.ledger, pod);
+                let attempt = Attempt::new(self.cache, pod);
                 let explain = || scheduler::explain::unschedulable(&attempt, detail == Detail::Full);
-                notes.include(&self.explanations.get_or(attempt.likeness(), || Rc::new(explain())));
+                notes.include(&self.explanations.get_or(attempt.equivalence_key(), || Rc::new(explain())));
             }
-            Some(node) if !self.ledger.is_drained(node) && termination::kubelet_is_down(self.ledger.node(node)) => notes.say(
+            Some(node) if !self.cache.is_drained(node) && termination::kubelet_is_down(self.cache.node(node)) => notes.add(
                 Reason::LandsOnDeadNode,
                 "The replacement tolerates a node whose kubelet does not answer, and is placed where it never starts.",
                 "Repair or delete the dead node first, or narrow the tolerations.",
             ),
-            Some(node) if !self.ledger.is_drained(node) => scheduler::explain_shared_volumes(self.ledger, subject.id, pod, notes),
-            Some(_) if spec.node_name.is_empty() => notes.say(
+            Some(node) if !self.cache.is_drained(node) => scheduler::explain_shared_volumes(self.cache, drained.id, pod, notes),
+            Some(_) if spec.node_name.is_empty() => notes.add(
                 Reason::ToleratesCordon,
                 "The replacement tolerates the cordon, and lands on a drained node. kubectl does not look again, and reports success.",
                 "Narrow its tolerations so that none covers node.kubernetes.io/unschedulable.",
             ),
-            Some(_) if matches!(seat.workload.manner, Manner::Other) => {}
-            Some(_) => notes.say(
+            Some(_) if matches!(slot.workload.kind, WorkloadKind::Other) => {}
+            Some(_) => notes.add(
                 Reason::PinnedByNodeName,
                 format!("The template sets nodeName: {}, which bypasses the scheduler and the cordon.", spec.node_name),
                 "Take nodeName out of the template, or expect it to go down with the node.",
             ),
         }
-        let running = seat
+        let running = slot
             .victims
             .iter()
-            .filter_map(|&victim| self.world.snapshot.pods().get(victim))
+            .filter_map(|&victim| self.context.snapshot.pods().get(victim))
             .filter(|victim| !victim.node.is_empty());
         let victims = some_of(running.map(|victim| &victim.meta));
         if !victims.is_empty() {
-            notes.say(Reason::PreemptsPods, format!("No node has room, so the replacement preempts pods of lower priority, such as {victims}."), "Add a node first, or accept that they are evicted too, whatever their budgets say.");
+            notes.add(Reason::PreemptsPods, format!("No node has room, so the replacement preempts pods of lower priority, such as {victims}."), "Add a node first, or accept that they are evicted too, whatever their budgets say.");
         }
-        if let Some(charge) = seat.delayed_by {
+        if let Some(charge) = slot.delayed_by {
             let name = &charge.quota.meta.name;
-            notes.say(Reason::QuotaDelays, format!("ResourceQuota {name} is full, so the replacement is made only once an old pod is gone."), "None needed. Headroom in the quota would shorten the gap.");
-            let (_, own_kind, own_name) = seat.workload.key;
-            if let Some(rival) = workloads::short_of_pods(self.world, pod.namespace)
+            notes.add(Reason::QuotaDelays, format!("ResourceQuota {name} is full, so the replacement is made only once an old pod is gone."), "None needed. Headroom in the quota would shorten the gap.");
+            let (_, own_kind, own_name) = slot.workload.key;
+            if let Some(rival) = workloads::short_of_pods(self.context, pod.namespace)
                 .find(|rival| rival.kind().name() != own_kind || rival.meta().name != own_name)
             {
-                notes.doubt(
+                notes.add_uncertain(
                     Reason::OrderDependent,
                     format!(
                         "{} is short of pods too, and may take the quota that this pod frees.",
@@ -310,36 +315,36 @@ impl<'a> Run<'_, 'a> {
         }
     }
 
-    fn explain_failed_job(&self, seat: &Seat<'a>, notes: &mut Notes) {
-        let title = seat.workload.title();
-        let Some(allowance) = self.crews[&Rc::as_ptr(&seat.workload)].allowance else {
+    fn explain_failed_job(&self, slot: &ReplicaSlot<'a>, notes: &mut Notes) {
+        let title = slot.workload.title();
+        let Some(failures) = self.workload_states[&Rc::as_ptr(&slot.workload)].failures else {
             return;
         };
-        notes.findings.push(allowance.explain_loss(&title));
-        if allowance.is_spent() {
-            self.explain_bystanders(
-                seat.workload.members.iter().copied(),
+        notes.findings.push(failures.explain_loss(&title));
+        if failures.job_has_failed() {
+            self.explain_deleted_elsewhere(
+                slot.workload.members.iter().copied(),
                 &format!("When {title} fails it deletes"),
                 notes,
             );
         }
     }
 
-    fn explain_garbage(&self, subject: &Subject, notes: &mut Notes) {
-        if let Some(owner) = self.collected_with(subject) {
+    fn explain_garbage(&self, drained: &DrainedPod, notes: &mut Notes) {
+        if let Some(owner) = self.collected_with(drained) {
             let message = format!(
                 "Pod {}, which owns it, is evicted too, and the garbage collector takes what that pod owns.",
-                self.world.pod(owner).meta.name
+                self.context.pod(owner).meta.name
             );
-            notes.say(Reason::OwnerGone, message, "Let their work finish first.");
+            notes.add(Reason::OwnerGone, message, "Let their work finish first.");
         }
-        if !subject.pod.meta.is_deleting() {
+        if !drained.pod.meta.is_deleting() {
             let dependents = self
                 .collected
                 .iter()
-                .filter(|(_, owner)| *owner == subject.id)
+                .filter(|(_, owner)| *owner == drained.id)
                 .map(|(pod, _)| *pod);
-            self.explain_bystanders(
+            self.explain_deleted_elsewhere(
                 dependents,
                 "With this pod the garbage collector deletes",
                 notes,
@@ -348,22 +353,22 @@ impl<'a> Run<'_, 'a> {
     }
 
     /// Names the running pods on other nodes that go too.
-    fn explain_bystanders(
+    fn explain_deleted_elsewhere(
         &self,
         pods: impl Iterator<Item = PodId>,
         cause: &str,
         notes: &mut Notes,
     ) {
         let elsewhere = pods
-            .filter(|&pod| self.scenario.subject(pod).is_none())
-            .map(|pod| self.world.pod(pod));
+            .filter(|&pod| self.scenario.drained(pod).is_none())
+            .map(|pod| self.context.pod(pod));
         let names = some_of(
             elsewhere
                 .filter(|pod| pod.is_active() && !pod.node.is_empty())
                 .map(|pod| format!("{} (on {})", pod.meta.name, pod.node)),
         );
         if !names.is_empty() {
-            notes.say(
+            notes.add(
                 Reason::DependentsDeleted,
                 format!("{cause} {names}."),
                 "Let their work finish first.",
@@ -372,9 +377,9 @@ impl<'a> Run<'_, 'a> {
     }
 }
 
-fn hangs_on(whether: &str, other: &Subject, notes: &mut Notes) {
+fn depends_on(whether: &str, other: &DrainedPod, notes: &mut Notes) {
     let name = &other.pod.meta.name;
-    notes.doubt(
+    notes.add_uncertain(
         Reason::ReadinessUncertain,
         format!("Whether {whether} hangs on the replacement of {name}, which is not certain."),
         format!("See the findings of {name}."),

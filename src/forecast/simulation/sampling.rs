@@ -1,68 +1,68 @@
-//! A drain is a race, so it is played many times: typically, to find the answer, and then
-//! perversely, to find out whether anything could change it.
+//! A drain is a race, so it is played many times: first with the usual timing, to find the answer,
+//! then with unusual timing and scheduler choices, to see whether the answer could change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     play::play,
-    results::{Detail, Playout},
-    style::{Style, Twist},
+    results::{Detail, RunResult},
+    variation::{Assumption, Variation},
 };
 use crate::api::{Eviction, Fate, Reason};
 use crate::forecast::{
     notes::Notes,
-    scenario::{GroupId, Scenario, Subject},
-    scheduler::{Ledger, Life},
+    scenario::{DrainedPod, GroupId, Scenario},
+    scheduler::{Lifecycle, SchedulerCache},
 };
 use crate::wording::some_of;
 
-/// The typical runs of a contended drain. They shrink as the cluster or the drain grows, so that
-/// forecasting every node costs no more than about this many runs of one node in all.
+/// Limits the runs with usual timing, where pods compete for room or budget. There are fewer as the
+/// cluster or the drain grows, so that forecasting every node takes about this many runs in all.
 const TYPICAL_WORK: usize = 3_200;
 const MOST_TYPICAL_RUNS: usize = 32;
-/// The perverse runs of a contended drain, in pods played.
+/// Limits the probes, which are runs with unusual timing and choices. Counted in pods played.
 const PROBE_WORK: usize = 12_000;
 const MOST_PROBES: usize = 160;
-/// Where nothing was scarce, a few runs check that nothing turns scarce in another order.
-const CALM_PROBES: usize = 2;
+/// Where no pods competed, a few probes check that they do not in another order either.
+const UNCONTENDED_PROBES: usize = 2;
 /// With fewer probes than this, agreement proves too little about a contended workload.
 const CONVINCING_PROBES: usize = 32;
 
 /// The most typical way that the drain goes. With `Detail::Full` it also notes what is in doubt.
 pub(in crate::forecast) fn forecast<'a>(
-    ledger: &mut Ledger<'a>,
+    cache: &mut SchedulerCache<'a>,
     scenario: &Scenario<'a>,
     detail: Detail,
-) -> Playout {
-    let mut style = Style::typical(0);
-    let mut answer = play(ledger, scenario, style, detail);
+) -> RunResult {
+    let mut variation = Variation::typical(0);
+    let mut answer = play(cache, scenario, variation, detail);
     let mut others = Vec::new();
     let size = scenario
-        .subjects
+        .drained_pods
         .len()
-        .max(ledger.world.snapshot.nodes().len());
+        .max(cache.context.snapshot.nodes().len());
     let runs = (TYPICAL_WORK / size.max(1)).min(MOST_TYPICAL_RUNS);
     if !answer.contended.is_empty() && runs > 2 {
         others = (0..runs)
-            .map(|seed| play(ledger, scenario, Style::typical(seed), Detail::None))
+            .map(|seed| play(cache, scenario, Variation::typical(seed), Detail::None))
             .collect();
         if let seed @ 1.. = most_typical(scenario, &others) {
-            style = Style::typical(seed);
-            answer = play(ledger, scenario, style, detail);
+            variation = Variation::typical(seed);
+            answer = play(cache, scenario, variation, detail);
         }
     }
     if detail == Detail::Full {
-        note_races(ledger, scenario, others, &mut answer);
-        note_assumptions(ledger, scenario, style, &mut answer);
+        note_races(cache, scenario, others, &mut answer);
+        note_assumptions(cache, scenario, variation, &mut answer);
     }
     answer
 }
 
 /// A workload's results, in no order, since its replicas are interchangeable.
-fn tally(scenario: &Scenario, playout: &Playout, group: GroupId) -> Vec<(Eviction, Fate)> {
+fn tally(scenario: &Scenario, run_result: &RunResult, group: GroupId) -> Vec<(Eviction, Fate)> {
     let mut results: Vec<_> = scenario.groups[group]
         .iter()
-        .map(|&subject| playout.results[subject])
+        .map(|&drained| run_result.results[drained])
         .collect();
     results.sort_unstable();
     results
@@ -70,12 +70,12 @@ fn tally(scenario: &Scenario, playout: &Playout, group: GroupId) -> Vec<(Evictio
 
 /// The run that agrees most with the others. Taking one whole run, and not each workload's
 /// commonest result, keeps the answer consistent: no room is given out twice.
-fn most_typical(scenario: &Scenario, playouts: &[Playout]) -> usize {
-    let mut agreement = vec![0; playouts.len()];
+fn most_typical(scenario: &Scenario, run_results: &[RunResult]) -> usize {
+    let mut agreement = vec![0; run_results.len()];
     for group in 0..scenario.groups.len() {
-        let tallies: Vec<_> = playouts
+        let tallies: Vec<_> = run_results
             .iter()
-            .map(|playout| tally(scenario, playout, group))
+            .map(|run_result| tally(scenario, run_result, group))
             .collect();
         for (score, own) in agreement.iter_mut().zip(&tallies) {
             *score += tallies
@@ -84,7 +84,7 @@ fn most_typical(scenario: &Scenario, playouts: &[Playout]) -> usize {
                 .sum::<usize>();
         }
     }
-    (0..playouts.len())
+    (0..run_results.len())
         .rev()
         .max_by_key(|&run| agreement[run])
         .unwrap_or(0)
@@ -102,14 +102,14 @@ fn unmatched<'l, T: Ord>(items: &'l [T], partners: &'l [T]) -> impl Iterator<Ite
 /// For each workload whose result differs, the evictions and fates that it has only in `other`.
 fn differences(
     scenario: &Scenario,
-    answer: &Playout,
-    other: &Playout,
+    answer: &RunResult,
+    other: &RunResult,
     found: &mut BTreeMap<GroupId, BTreeSet<String>>,
 ) {
     let may_differ = |&group: &GroupId| {
         scenario.groups[group]
             .iter()
-            .any(|&subject| answer.results[subject] != other.results[subject])
+            .any(|&drained| answer.results[drained] != other.results[drained])
     };
     for group in (0..scenario.groups.len()).filter(may_differ) {
         let (expected, seen) = (
@@ -126,26 +126,31 @@ fn differences(
     }
 }
 
-fn doubt(scenario: &Scenario, answer: &mut Playout, group: GroupId, note: impl Fn(&mut Notes)) {
+fn note_on_group(
+    scenario: &Scenario,
+    answer: &mut RunResult,
+    group: GroupId,
+    note: impl Fn(&mut Notes),
+) {
     let in_play = scenario.groups[group]
         .iter()
-        .filter(|&&subject| scenario.subjects[subject].pod.is_active());
-    in_play.for_each(|&subject| note(&mut answer.notes[subject]));
+        .filter(|&&drained| scenario.drained_pods[drained].pod.is_active());
+    in_play.for_each(|&drained| note(&mut answer.notes[drained]));
 }
 
 fn note_races<'a>(
-    ledger: &mut Ledger<'a>,
+    cache: &mut SchedulerCache<'a>,
     scenario: &Scenario<'a>,
-    typical: Vec<Playout>,
-    answer: &mut Playout,
+    typical: Vec<RunResult>,
+    answer: &mut RunResult,
 ) {
-    let affordable = (PROBE_WORK / scenario.subjects.len().max(1)).clamp(1, MOST_PROBES);
+    let affordable = (PROBE_WORK / scenario.drained_pods.len().max(1)).clamp(1, MOST_PROBES);
     let mut suspects = BTreeSet::from_iter(answer.contended.iter().copied());
     let mut varying = BTreeMap::new();
     let mut typical = typical.into_iter();
     let mut probes = 0;
-    while probes < affordable && (probes < CALM_PROBES || !suspects.is_empty()) {
-        let playout = typical.next().unwrap_or_else(|| {
+    while probes < affordable && (probes < UNCONTENDED_PROBES || !suspects.is_empty()) {
+        let run_result = typical.next().unwrap_or_else(|| {
             let undecided: Vec<_> = suspects
                 .iter()
                 .copied()
@@ -153,21 +158,21 @@ fn note_races<'a>(
                 .collect();
             probes += 1;
             play(
-                ledger,
+                cache,
                 scenario,
-                Style::probe(probes - 1, &undecided),
+                Variation::probe(probes - 1, &undecided),
                 Detail::None,
             )
         });
-        suspects.extend(&playout.contended);
-        differences(scenario, answer, &playout, &mut varying);
+        suspects.extend(&run_result.contended);
+        differences(scenario, answer, &run_result, &mut varying);
     }
     for &group in suspects
         .iter()
         .filter(|group| probes < CONVINCING_PROBES && !varying.contains_key(group))
     {
-        doubt(scenario, answer, group, |notes| {
-            notes.doubt(
+        note_on_group(scenario, answer, group, |notes| {
+            notes.add_uncertain(
                 Reason::OrderDependent,
                 "Its workload competes for room or budget, in a drain too large to try in many orders.",
                 "Forecast fewer nodes at a time.",
@@ -180,14 +185,14 @@ fn note_races<'a>(
         let is_pending = |id| scenario.pending.iter().any(|pending| pending.id == id);
         let sibling = workloads
             .find_map(|(workload, _)| workload.peers.iter().copied().find(|&id| is_pending(id)));
-        doubt(scenario, answer, group, |notes| {
+        note_on_group(scenario, answer, group, |notes| {
             match sibling {
-            Some(sibling) => notes.doubt(
+            Some(sibling) => notes.add_uncertain(
                 Reason::PendingSibling,
-                format!("{} is already Pending and competes with the replacement. The result for this workload may instead be {words}.", ledger.world.pod(sibling).meta.name),
+                format!("{} is already Pending and competes with the replacement. The result for this workload may instead be {words}.", cache.context.pod(sibling).meta.name),
                 "Make room for the Pending pod first.",
             ),
-            None => notes.doubt(
+            None => notes.add_uncertain(
                 Reason::OrderDependent,
                 format!("In another order of evictions, or with other choices by the scheduler, the result for this workload may instead be {words}."),
                 "Add room first, or move the pods that matter most before the drain.",
@@ -197,41 +202,45 @@ fn note_races<'a>(
     }
 }
 
-/// Replays the chosen run with one assumption turned round at a time.
+/// Replays the chosen run with one assumption reversed at a time.
 fn note_assumptions<'a>(
-    ledger: &mut Ledger<'a>,
+    cache: &mut SchedulerCache<'a>,
     scenario: &Scenario<'a>,
-    style: Style,
-    answer: &mut Playout,
+    variation: Variation,
+    answer: &mut RunResult,
 ) {
-    let has_shutdowns = !ledger.shutting_down.is_empty();
-    let mut try_out = |twists: Vec<Twist>, reason, assumption: &str, remedy: &str| {
+    let has_shutdowns = !cache.shutting_down.is_empty();
+    let mut try_out = |reversed: Vec<Assumption>, reason, assumption: &str, remedy: &str| {
         let mut varying = BTreeMap::new();
-        for twist in twists {
-            let playout = play(ledger, scenario, style.with(twist), Detail::None);
-            differences(scenario, answer, &playout, &mut varying);
+        for assumption in reversed {
+            let run_result = play(cache, scenario, variation.with(assumption), Detail::None);
+            differences(scenario, answer, &run_result, &mut varying);
         }
         for (group, words) in varying {
             let message = format!(
                 "{assumption} Otherwise the result for this workload may be {}.",
                 some_of(words).replace(" and ", " or ")
             );
-            doubt(scenario, answer, group, |notes| {
-                notes.doubt(reason, &message, remedy)
+            note_on_group(scenario, answer, group, |notes| {
+                notes.add_uncertain(reason, &message, remedy)
             });
         }
     };
     if scenario.has_unsure_pods() {
         try_out(
-            vec![Twist::UnsurePodsFail, Twist::UnsurePodsSucceed],
+            vec![Assumption::UnsurePodsFail, Assumption::UnsurePodsSucceed],
             Reason::ReadinessUncertain,
             "Pods that are starting are taken to turn Ready, and copies of a workload's failing pods to fail too.",
             "Wait until its pods are Ready, and forecast again.",
         );
     }
-    if scenario.subjects.iter().any(Subject::is_stranger) {
+    if scenario
+        .drained_pods
+        .iter()
+        .any(DrainedPod::has_unknown_replacement)
+    {
         try_out(
-            vec![Twist::StrangersFirst],
+            vec![Assumption::UnknownOwnersFirst],
             Reason::OrderDependent,
             "Pods with an unknown controller or a scheduling gate are taken to need no room.",
             "Add room for those pods too, or a rule for their controller.",
@@ -240,8 +249,8 @@ fn note_assumptions<'a>(
     if has_shutdowns {
         try_out(
             vec![
-                Twist::Shutdowns(Life::Terminating),
-                Twist::Shutdowns(Life::Gone),
+                Assumption::Shutdowns(Lifecycle::Terminating),
+                Assumption::Shutdowns(Lifecycle::Gone),
             ],
             Reason::SlowShutdown,
             "Pods on other nodes are terminating, and are taken to free their room soon unless their grace period is long.",
@@ -250,11 +259,11 @@ fn note_assumptions<'a>(
     }
     let alternatives = scenario
         .replacements()
-        .map(|replacement| replacement.design.alternatives.len())
+        .map(|replacement| replacement.variants.alternatives.len())
         .max();
     try_out(
         (0..alternatives.unwrap_or(0))
-            .map(Twist::Blueprint)
+            .map(Assumption::Variant)
             .collect(),
         Reason::InjectedAtAdmission,
         "A running pod differs from its template. Its extra containers are taken to be injected again, and its other changes not.",

@@ -2,36 +2,36 @@
 
 use std::rc::Rc;
 
-use super::style::Twist;
+use super::variation::Assumption;
 use crate::api::Finding;
 use crate::cluster::PodId;
 use crate::forecast::{
     admission::quota::Charge,
     scenario::GroupId,
-    workloads::{Allowance, Blueprint, Design, Replacement, Workload},
+    workloads::{AdmittedPod, JobFailures, PodVariants, Replacement, Workload},
 };
 
 /// An index into a run's slots.
-pub(super) type SeatId = usize;
+pub(super) type SlotId = usize;
 
-pub(super) struct Seat<'a> {
+pub(super) struct ReplicaSlot<'a> {
     pub(super) workload: Rc<Workload<'a>>,
     pub(super) replacement: Replacement<'a>,
     /// The pod that left it, unless it was vacant from the start.
     pub(super) origin: Option<PodId>,
     /// None for a workload that has no pod on the drained nodes.
     pub(super) group: Option<GroupId>,
-    pub(super) luck: u64,
-    pub(super) state: SeatState<'a>,
+    pub(super) seed: u64,
+    pub(super) state: SlotState<'a>,
     pub(super) delayed_by: Option<Charge<'a>>,
     pub(super) victims: Vec<PodId>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum SeatState<'a> {
-    /// Its controller has not had its cue.
+pub(super) enum SlotState<'a> {
+    /// Its controller has not yet tried to create the replacement.
     Vacant,
-    /// Its blueprint says why.
+    /// The replacement is rejected; its `PodVariants` holds the finding.
     Refused,
     AwaitsOrdinal(i64),
     OverQuota(Charge<'a>),
@@ -42,26 +42,29 @@ pub(super) enum SeatState<'a> {
     Collected,
 }
 
-impl SeatState<'_> {
+impl SlotState<'_> {
     pub(super) fn is_closed(self) -> bool {
         matches!(self, Self::Unwanted | Self::JobFailed | Self::Collected)
     }
 }
 
 /// A workload as it changes during a run.
-pub(super) struct Crew {
+pub(super) struct WorkloadState {
     pub(super) surplus: usize,
-    pub(super) allowance: Option<Allowance>,
-    pub(super) seats: Vec<SeatId>,
+    pub(super) failures: Option<JobFailures>,
+    pub(super) slots: Vec<SlotId>,
 }
 
-/// The blueprint that this run builds to.
-pub(super) fn blueprint<'d, 'a>(
-    design: &'d Design<'a>,
-    twist: Twist,
-) -> &'d Result<Blueprint<'a>, Finding> {
-    match twist {
-        Twist::Blueprint(number) => design.alternatives.get(number).unwrap_or(&design.blueprint),
-        _ => &design.blueprint,
+/// The variant of the replacement that this run creates.
+pub(super) fn variant_for<'d, 'a>(
+    variants: &'d PodVariants<'a>,
+    assumption: Assumption,
+) -> &'d Result<AdmittedPod<'a>, Finding> {
+    match assumption {
+        Assumption::Variant(number) => variants
+            .alternatives
+            .get(number)
+            .unwrap_or(&variants.expected),
+        _ => &variants.expected,
     }
 }

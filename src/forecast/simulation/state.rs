@@ -5,63 +5,63 @@ use std::{cmp::Reverse, collections::BinaryHeap, rc::Rc};
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    slot::{Crew, Seat, SeatId},
-    style::{Millis, Style},
+    slot::{ReplicaSlot, SlotId, WorkloadState},
+    variation::{Millis, Variation},
 };
 use crate::api::Eviction;
 use crate::cluster::{PodId, Uid};
 use crate::forecast::{
-    admission::quota::Accounts,
+    admission::quota::QuotaUsage,
     memo::Memo,
     notes::Notes,
     scenario::{GroupId, Scenario},
-    scheduler::{Ledger, Life, Newcomer},
-    workloads::{Prospect, Workload, WorkloadContext},
+    scheduler::{Lifecycle, NewPod, SchedulerCache},
+    workloads::{Readiness, Workload, WorkloadContext},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Event {
     Deleted(PodId),
     Gone(PodId),
-    Fill(SeatId),
+    Fill(SlotId),
     Ready(PodId),
     /// Something has changed, so all that waits is tried again.
     Retry,
 }
 
 pub(super) struct Run<'r, 'a> {
-    pub(super) world: &'r WorkloadContext<'a>,
-    pub(super) ledger: &'r mut Ledger<'a>,
+    pub(super) context: &'r WorkloadContext<'a>,
+    pub(super) cache: &'r mut SchedulerCache<'a>,
     pub(super) scenario: &'r Scenario<'a>,
-    pub(super) style: Style,
+    pub(super) variation: Variation,
     pub(super) now: Millis,
     pub(super) events: BinaryHeap<Reverse<(Millis, Event)>>,
     pub(super) retry_is_due: bool,
-    /// By subject. Blocked until it has been evicted.
+    /// By drained pod. Blocked until it has been evicted.
     pub(super) evictions: Vec<Eviction>,
-    pub(super) seats: Vec<Seat<'a>>,
-    /// The seat that a pod has left, or sits in.
-    pub(super) seat_of: HashMap<PodId, SeatId>,
-    pub(super) crews: HashMap<*const Workload<'a>, Crew>,
-    pub(super) held: Vec<SeatId>,
+    pub(super) slots: Vec<ReplicaSlot<'a>>,
+    /// The slot that a pod has left, or now fills.
+    pub(super) slot_of: HashMap<PodId, SlotId>,
+    pub(super) workload_states: HashMap<*const Workload<'a>, WorkloadState>,
+    pub(super) held: Vec<SlotId>,
     pub(super) unscheduled: Vec<Queued<'a>>,
     pub(super) turned_ready: HashSet<PodId>,
-    pub(super) accounts: Accounts<'a>,
+    pub(super) quota_usage: QuotaUsage<'a>,
     /// Pods that the garbage collector took, each with the pod that it went with.
     pub(super) collected: Vec<(PodId, PodId)>,
     pub(super) gone_owners: HashSet<&'a Uid>,
     pub(super) groups: Vec<GroupState>,
-    /// Why no node takes a pod, shared between like pods while the ledger is at rest.
+    /// Why no node takes a pod. Shared between identical pods, and valid only while no pod moves.
     pub(super) explanations: Memo<*const (), Rc<Notes>>,
-    /// So many nodes that the other replacements cannot spoil them all.
-    pub(super) ample: usize,
+    /// With this many feasible nodes, the other replacements cannot fill them all.
+    pub(super) enough_nodes: usize,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct GroupState {
-    pub(super) newcomers: Vec<PodId>,
-    pub(super) went_down: bool,
-    /// Whether it met something scarce, so that another run might go otherwise.
+    pub(super) new_pods: Vec<PodId>,
+    pub(super) had_outage: bool,
+    /// Whether it competed for room, quota or budget, so that another run might end differently.
     pub(super) contended: bool,
 }
 
@@ -73,9 +73,9 @@ impl Run<'_, '_> {
     pub(super) fn changed(&mut self) {
         let waiting = self.unscheduled.len() + self.held.len();
         if waiting > 0 && !std::mem::replace(&mut self.retry_is_due, true) {
-            // A long queue takes long to go round, which also bounds the number of rounds.
+            // A longer queue takes longer to retry, which also limits the number of retries.
             self.after(
-                self.style.backoff(self.now) + waiting as Millis,
+                self.variation.backoff(self.now) + waiting as Millis,
                 Event::Retry,
             );
         }
@@ -83,20 +83,21 @@ impl Run<'_, '_> {
 
     pub(super) fn is_healthy(&self, pod: PodId) -> bool {
         let was_ready = || {
-            self.world
+            self.context
                 .snapshot
                 .pods()
                 .get(pod)
                 .is_some_and(|pod| pod.is_ready())
         };
-        self.ledger.life(pod) == Life::Active && (was_ready() || self.turned_ready.contains(&pod))
+        self.cache.lifecycle(pod) == Lifecycle::Active
+            && (was_ready() || self.turned_ready.contains(&pod))
     }
 
-    /// What a pod's draws depend on.
-    pub(super) fn luck(&self, pod: PodId) -> u64 {
-        match self.world.snapshot.pods().get(pod) {
-            Some(pod) => self.style.draw((&pod.meta.namespace, &pod.meta.name)),
-            None => self.seats[self.seat_of[&pod]].luck,
+    /// The seed of the random draws for this pod.
+    pub(super) fn seed(&self, pod: PodId) -> u64 {
+        match self.context.snapshot.pods().get(pod) {
+            Some(pod) => self.variation.draw((&pod.meta.namespace, &pod.meta.name)),
+            None => self.slots[self.slot_of[&pod]].seed,
         }
     }
 
@@ -110,32 +111,32 @@ impl Run<'_, '_> {
 /// A pod in the scheduling queue.
 pub(super) struct Queued<'a> {
     pub(super) id: PodId,
-    pub(super) pod: Rc<Newcomer<'a>>,
+    pub(super) pod: Rc<NewPod<'a>>,
     pub(super) group: Option<GroupId>,
-    pub(super) luck: u64,
-    pub(super) prospect: Prospect,
-    /// Whether it failed in a way that only new room can mend.
+    pub(super) seed: u64,
+    pub(super) readiness: Readiness,
+    /// Whether it can be scheduled only once room is freed.
     pub(super) needs_room: bool,
-    /// Whether it failed in a way that no deletion wakes it from.
-    pub(super) overlooked: bool,
+    /// Whether the scheduler will not retry it when the pod in its way is deleted.
+    pub(super) not_requeued: bool,
 }
 
 impl<'a> Queued<'a> {
     pub(super) fn new(
         id: PodId,
-        pod: Rc<Newcomer<'a>>,
+        pod: Rc<NewPod<'a>>,
         group: Option<GroupId>,
-        luck: u64,
-        prospect: Prospect,
+        seed: u64,
+        readiness: Readiness,
     ) -> Self {
         Self {
             id,
             pod,
             group,
-            luck,
-            prospect,
+            seed,
+            readiness,
             needs_room: false,
-            overlooked: false,
+            not_requeued: false,
         }
     }
 }

@@ -3,64 +3,68 @@
 use super::{
     cache::WorkloadContext,
     job, replica_set, stateful_set, third_party,
-    workload::{Plan, SAVE_IT, Succession},
+    workload::{AfterEviction, ReplacementPlan, SAVE_IT},
 };
 use crate::api::{Fate, Reason};
 use crate::cluster::{Kind, Meta, Object, OwnerRef, Pod};
 use crate::forecast::{
+    context::{Context, owner_key},
     notes::Notes,
     owners::{self, Link, Target},
-    world::{World, owner_key},
 };
 
 pub(in crate::forecast) fn plan<'a>(
-    world: &WorkloadContext<'a>,
+    context: &WorkloadContext<'a>,
     pod: &'a Pod,
     notes: &mut Notes,
-) -> Plan<'a> {
+) -> ReplacementPlan<'a> {
     let mut plan = if pod.is_active() {
-        by_owner(world, pod, notes)
+        by_owner(context, pod, notes)
     } else {
-        by_owner(world, pod, &mut Notes::default())
+        by_owner(context, pod, &mut Notes::default())
     };
     if pod.meta.is_deleting() {
-        notes.say(
+        notes.add(
             Reason::AlreadyTerminating,
             "It was already being deleted.",
             "None needed.",
         );
-        plan.succession = Succession::Settled(Fate::Leaving);
+        plan.after_eviction = AfterEviction::Settled(Fate::Leaving);
     } else if pod.is_finished() {
         let ended = if pod.state.phase == "Failed" {
             "failed"
         } else {
             "succeeded"
         };
-        notes.say(
+        notes.add(
             Reason::AlreadyFinished,
             format!("It has already {ended}. The drain deletes it, and its logs with it."),
             "None needed, unless you want its logs.",
         );
-        plan.succession = Succession::Settled(Fate::Finished);
+        plan.after_eviction = AfterEviction::Settled(Fate::Finished);
     }
     plan
 }
 
-fn by_owner<'a>(world: &WorkloadContext<'a>, pod: &'a Pod, notes: &mut Notes) -> Plan<'a> {
-    let chain = owners::chain(world.snapshot, &pod.meta);
-    if world
+fn by_owner<'a>(
+    context: &WorkloadContext<'a>,
+    pod: &'a Pod,
+    notes: &mut Notes,
+) -> ReplacementPlan<'a> {
+    let chain = owners::chain(context.snapshot, &pod.meta);
+    if context
         .namespace(&pod.meta.namespace)
         .is_some_and(Meta::is_deleting)
     {
-        notes.say(
+        notes.add(
             Reason::OwnerDeleting,
             "Its namespace is being deleted, so no replacement can be made.",
             "None needed, if that is meant.",
         );
-        return Plan::settled(Fate::Lost);
+        return ReplacementPlan::settled(Fate::Lost);
     }
     let Some(link) = chain.first() else {
-        return without_controller(world, pod, notes);
+        return without_controller(context, pod, notes);
     };
     let reference = link.reference;
     chain
@@ -77,25 +81,25 @@ fn by_owner<'a>(world: &WorkloadContext<'a>, pod: &'a Pod, notes: &mut Notes) ->
                 .expect("only a known kind is collected"),
         );
     }
-    if is_doomed(world, &pod.meta, &chain, notes) {
-        return Plan::settled(Fate::Lost);
+    if owner_is_going(context, &pod.meta, &chain, notes) {
+        return ReplacementPlan::settled(Fate::Lost);
     }
     match link.object() {
         Some(Object::ReplicaSet(set) | Object::ReplicationController(set)) => {
-            replica_set::plan(world, pod, set, owner_key(&pod.meta, reference), notes)
+            replica_set::plan(context, pod, set, owner_key(&pod.meta, reference), notes)
         }
-        Some(Object::StatefulSet(set)) => stateful_set::plan(world, pod, set, notes),
-        Some(Object::Job(job)) => job::plan(world, pod, job, notes),
-        Some(Object::DaemonSet(_)) => Plan::settled(Fate::Stays),
+        Some(Object::StatefulSet(set)) => stateful_set::plan(context, pod, set, notes),
+        Some(Object::Job(job)) => job::plan(context, pod, job, notes),
+        Some(Object::DaemonSet(_)) => ReplacementPlan::settled(Fate::Stays),
         None if matches!(link.target, Target::NotCollected) && makes_pods(reference) => {
-            notes.doubt(
+            notes.add_uncertain(
                 Reason::OwnerNotCollected,
                 format!("{reference} was not read, so what it does is not known."),
                 "Include its kind in the input, or grant the right to list it.",
             );
-            third_party::unknown(world, pod, reference)
+            third_party::unknown(context, pod, reference)
         }
-        _ => third_party::plan(world, pod, reference, notes),
+        _ => third_party::plan(context, pod, reference, notes),
     }
 }
 
@@ -108,12 +112,12 @@ fn makes_pods(owner: &OwnerRef) -> bool {
 }
 
 fn without_controller<'a>(
-    world: &WorkloadContext<'a>,
+    context: &WorkloadContext<'a>,
     pod: &'a Pod,
     notes: &mut Notes,
-) -> Plan<'a> {
-    if let Some(plan) = replica_set::adoption(world, pod, notes)
-        .or_else(|| stateful_set::adoption(world, pod, notes))
+) -> ReplacementPlan<'a> {
+    if let Some(plan) = replica_set::adoption(context, pod, notes)
+        .or_else(|| stateful_set::adoption(context, pod, notes))
     {
         return plan;
     }
@@ -121,13 +125,13 @@ fn without_controller<'a>(
     // Some operators recreate pods that they do not mark as controlled.
     let describes = |owner: &&OwnerRef| {
         !owner.group().is_empty()
-            && world
+            && context
                 .rules
                 .for_owner(owner)
                 .is_some_and(|rule| rule.after_eviction.is_some())
     };
     if let Some(owner) = owners.iter().find(describes) {
-        return third_party::plan(world, pod, owner, notes);
+        return third_party::plan(context, pod, owner, notes);
     }
     let message = match owners.first() {
         Some(owner) => {
@@ -135,17 +139,17 @@ fn without_controller<'a>(
         }
         None => "It has no controller, so nothing recreates it.".to_owned(),
     };
-    notes.say(Reason::BarePod, message, SAVE_IT);
-    Plan::settled(Fate::Lost)
+    notes.add(Reason::BarePod, message, SAVE_IT);
+    ReplacementPlan::settled(Fate::Lost)
 }
 
-/// Whether its controller is gone or going, or soon will be because one further up is.
-fn is_doomed(world: &World, pod: &Meta, chain: &[Link], notes: &mut Notes) -> bool {
+/// Whether its controller is deleted or being deleted, or soon will be because one further up is.
+fn owner_is_going(context: &Context, pod: &Meta, chain: &[Link], notes: &mut Notes) -> bool {
     let mut dependent = pod;
     for link in chain {
         let (owner, is_nearest) = (link.reference, std::ptr::eq(dependent, pod));
         // One live owner saves an object from the garbage collector.
-        let is_live = |other| !Link::follow(world.snapshot, &pod.namespace, other).is_dangling();
+        let is_live = |other| !Link::follow(context.snapshot, &pod.namespace, other).is_dangling();
         let saved = !is_nearest
             && dependent
                 .owner_references
@@ -175,8 +179,8 @@ fn is_doomed(world: &World, pod: &Meta, chain: &[Link], notes: &mut Notes) -> bo
             Target::NotCollected | Target::Foreign => return false,
         };
         // Further up, a replacement may be made before the garbage collector gets there.
-        notes.doubtful |= !is_nearest;
-        notes.say(
+        notes.uncertain |= !is_nearest;
+        notes.add(
             reason,
             format!("{owner} {state}, so no lasting replacement is made."),
             format!("None needed, if that is meant. {SAVE_IT}"),

@@ -2,7 +2,7 @@
 
 use super::{job, replica_set, stateful_set};
 use crate::cluster::{Cluster, Kind, Object, Pod};
-use crate::forecast::world::{World, is_controlled_by};
+use crate::forecast::context::{Context, is_controlled_by};
 
 /// Whether `owner` wants another pod now, in place of the one named. `None` where Kubernetes' own
 /// ReplicaSet, StatefulSet or Job controller does not decide that.
@@ -28,7 +28,7 @@ pub(crate) fn wants_replacement(cluster: &Cluster, owner: &Object, pod_name: &st
 
 /// The workloads of a namespace that want more pods than they have.
 pub(in crate::forecast) fn short_of_pods<'a>(
-    world: &World<'a>,
+    context: &Context<'a>,
     namespace: &str,
 ) -> impl Iterator<Item = &'a Object> {
     let kinds = [
@@ -39,7 +39,7 @@ pub(in crate::forecast) fn short_of_pods<'a>(
     ];
     let objects = kinds
         .into_iter()
-        .flat_map(move |kind| world.snapshot.objects_in(kind, namespace));
+        .flat_map(move |kind| context.snapshot.objects_in(kind, namespace));
     objects.filter(|object| {
         let wanted = match object {
             Object::ReplicaSet(set) | Object::ReplicationController(set) => {
@@ -49,7 +49,7 @@ pub(in crate::forecast) fn short_of_pods<'a>(
             Object::Job(job) => job::wanted(job),
             _ => 0,
         };
-        let pods = world.pods_of(object.meta());
-        pods.filter(|&id| world.pod(id).is_active()).count() < wanted
+        let pods = context.pods_of(object.meta());
+        pods.filter(|&id| context.pod(id).is_active()).count() < wanted
     })
 }

@@ -1,19 +1,19 @@
 //! The garbage collector: what goes when its last owner does.
 
 use crate::cluster::{Meta, PodId, Uid};
-use crate::forecast::{owners::Link, world::World};
+use crate::forecast::{context::Context, owners::Link};
 
-pub(in crate::forecast) fn has_dependents(world: &World, owner: &Meta) -> bool {
+pub(in crate::forecast) fn has_dependents(context: &Context, owner: &Meta) -> bool {
     let (namespace, uid) = (&owner.namespace, &owner.uid);
     *uid != Uid::Absent
-        && (world.pods_owned_by(namespace, uid).next().is_some()
-            || !world.workloads_owned_by(namespace, uid).is_empty())
+        && (context.pods_owned_by(namespace, uid).next().is_some()
+            || !context.workloads_owned_by(namespace, uid).is_empty())
 }
 
 /// The pods, on any node, that are deleted because `owner` is gone. `is_gone` tells whether another
 /// owner, given by its UID, has gone before.
 pub(in crate::forecast) fn dependents(
-    world: &World,
+    context: &Context,
     owner: &Meta,
     is_gone: impl Fn(&Uid) -> bool,
 ) -> Vec<PodId> {
@@ -23,10 +23,10 @@ pub(in crate::forecast) fn dependents(
     let mut visited = 0;
     while let Some(&uid) = collected.get(visited) {
         visited += 1;
-        let owned_pods = world
+        let owned_pods = context
             .pods_owned_by(namespace, uid)
-            .map(|id| (&world.pod(id).meta, Some(id)));
-        let workloads = world
+            .map(|id| (&context.pod(id).meta, Some(id)));
+        let workloads = context
             .workloads_owned_by(namespace, uid)
             .iter()
             .map(|object| (object.meta(), None));
@@ -34,7 +34,7 @@ pub(in crate::forecast) fn dependents(
             let ownerless = meta.owner_references.iter().all(|reference| {
                 collected.contains(&&reference.uid)
                     || is_gone(&reference.uid)
-                    || Link::follow(world.snapshot, namespace, reference).is_dangling()
+                    || Link::follow(context.snapshot, namespace, reference).is_dangling()
             });
             if ownerless && !collected.contains(&&meta.uid) {
                 collected.push(&meta.uid);

@@ -1,16 +1,18 @@
-//! Jobs: an eviction is a failure, and the Job's pods share one allowance of those.
+//! Jobs: an eviction counts as a failure, unless the pod exits with 0.
 
 use std::rc::Rc;
 
 use super::{
     cache::WorkloadContext,
-    design::{Design, Order},
-    job_failures::{Allowance, Penalty},
-    workload::{Manner, Plan, Replacement, Trigger, Workload},
+    job_failures::{FailureEffect, JobFailures},
+    variants::{PodTemplate, PodVariants},
+    workload::{Replacement, ReplacementPlan, Trigger, Workload, WorkloadKind},
 };
 use crate::api::{Fate, Reason};
 use crate::cluster::{FailureRule, Job, Pod, annotation};
-use crate::forecast::{eviction::termination, notes::Notes, scheduler::ClaimSource, world::World};
+use crate::forecast::{
+    context::Context, eviction::termination, notes::Notes, scheduler::ClaimSource,
+};
 
 /// What a container that does not handle SIGTERM exits with.
 const USUAL_EXIT_CODE: i32 = 143;
@@ -18,58 +20,58 @@ const USUAL_EXIT_CODE: i32 = 143;
 const OTHER_EXIT_CODES: [i32; 2] = [1, 137];
 
 pub(super) fn plan<'a>(
-    world: &WorkloadContext<'a>,
+    context: &WorkloadContext<'a>,
     pod: &'a Pod,
     job: &'a Job,
     notes: &mut Notes,
-) -> Plan<'a> {
+) -> ReplacementPlan<'a> {
     let (name, spec) = (&job.meta.name, &job.spec);
     if is_managed_elsewhere(job) {
         let message = format!(
             "Job {name} is managed by {}, not by Kubernetes' own controller.",
             spec.managed_by
         );
-        notes.doubt(
+        notes.add_uncertain(
             Reason::UnknownController,
             message,
             "Check what that controller does with an evicted pod.",
         );
-        return Plan::settled(Fate::Unknown);
+        return ReplacementPlan::settled(Fate::Unknown);
     }
     let waits_for_end =
         spec.pod_replacement_policy == "Failed" || spec.pod_failure_policy.is_some();
     let key = (job.meta.namespace.as_str(), "Job", name.as_str());
-    let workload = world.workloads.get_or(key, || {
-        // Where it waits for a pod to end, those that are terminating have yet to be counted.
-        let mut allowance = Allowance::of(job);
+    let workload = context.workloads.get_or(key, || {
+        // A Job that waits for pods to end has not yet counted its terminating ones as failures.
+        let mut failures = JobFailures::of(job);
         let ends_soon = |pod: &&Pod| {
-            pod.meta.is_deleting() && !pod.is_finished() && !termination::hangs(world, pod)
+            pod.meta.is_deleting() && !pod.is_finished() && !termination::hangs(context, pod)
         };
-        for ending in world
+        for ending in context
             .pods_of(&job.meta)
-            .map(|id| world.pod(id))
+            .map(|id| context.pod(id))
             .filter(|pod| waits_for_end && ends_soon(pod))
         {
-            allowance.spend(penalty(job, ending, USUAL_EXIT_CODE));
+            failures.record(failure_effect(job, ending, USUAL_EXIT_CODE));
         }
-        let members = world
+        let members = context
             .pods_of(&job.meta)
-            .filter(|&id| world.pod(id).is_active());
-        let workload = Workload::new(key, members.collect(), Manner::Job(allowance));
+            .filter(|&id| context.pod(id).is_active());
+        let workload = Workload::new(key, members.collect(), WorkloadKind::Job(failures));
         Rc::new(Workload {
             surplus: workload.members.len().saturating_sub(wanted(job)),
             ..workload
         })
     });
-    if let Some(why) = stopped(world, job, &workload) {
-        notes.say(
+    if let Some(why) = stopped(context, job, &workload) {
+        notes.add(
             Reason::NotWanted,
             format!("Job {name} {why}, so it makes no more pods."),
             "None needed, if its work is over.",
         );
-        return Plan::settled(Fate::Lost);
+        return ReplacementPlan::settled(Fate::Lost);
     }
-    let penalty = penalty(job, pod, USUAL_EXIT_CODE);
+    let failure_effect = failure_effect(job, pod, USUAL_EXIT_CODE);
     let listed = rules(job)
         .iter()
         .flat_map(|rule| &rule.on_exit_codes)
@@ -77,24 +79,24 @@ pub(super) fn plan<'a>(
     if OTHER_EXIT_CODES
         .iter()
         .chain(listed)
-        .any(|&code| code != 0 && self::penalty(job, pod, code) != penalty)
+        .any(|&code| code != 0 && self::failure_effect(job, pod, code) != failure_effect)
     {
-        notes.doubt(
+        notes.add_uncertain(
             Reason::ExitCodeDecides,
             format!("The podFailurePolicy of Job {name} hangs on the exit code, which is taken to be {USUAL_EXIT_CODE}."),
             "Put a rule on DisruptionTarget before the rules on exit codes.",
         );
     } else if waits_for_end {
-        notes.doubt(
+        notes.add_uncertain(
             Reason::ExitCodeDecides,
             format!("Job {name} waits to see how the pod exits. If it exits with 0 on SIGTERM, it counts as a success and is not replaced."),
             "Make sure that the program exits with an error when it is stopped early.",
         );
     }
-    let design = workload.designs.get_or(pod.spec.clone(), || {
-        let order = Order {
+    let variants = workload.variants_by_spec.get_or(pod.spec.clone(), || {
+        let template = PodTemplate {
             labels: spec.template.labels.clone(),
-            template: &spec.template.spec,
+            spec: &spec.template.spec,
             claims: ClaimSource {
                 namespace: &job.meta.namespace,
                 templates: &[],
@@ -103,7 +105,7 @@ pub(super) fn plan<'a>(
             running: &pod.spec,
             same_template: true,
         };
-        Rc::new(Design::new(world, &world.nodes, &order))
+        Rc::new(PodVariants::new(context, &context.nodes, &template))
     });
     let trigger = if waits_for_end {
         Trigger::Gone
@@ -111,10 +113,10 @@ pub(super) fn plan<'a>(
         Trigger::Terminating
     };
     let replacement = Replacement {
-        penalty,
-        ..Replacement::new(design, trigger, workload.prospect(world, pod))
+        failure_effect,
+        ..Replacement::new(variants, trigger, workload.readiness(context, pod))
     };
-    Plan::replaced(workload, replacement, notes)
+    ReplacementPlan::replaced(workload, replacement, notes)
 }
 
 pub(super) fn is_managed_elsewhere(job: &Job) -> bool {
@@ -138,12 +140,12 @@ pub(super) fn wanted(job: &Job) -> usize {
 }
 
 /// A Job past its deadline says so in a condition, so no clock is needed.
-fn stopped(world: &World, job: &Job, workload: &Workload) -> Option<&'static str> {
+fn stopped(context: &Context, job: &Job, workload: &Workload) -> Option<&'static str> {
     let restarts = || {
         workload
             .members
             .iter()
-            .map(|&id| i64::from(world.pod(id).state.restarts))
+            .map(|&id| i64::from(context.pod(id).state.restarts))
             .sum::<i64>()
     };
     let restarts_in_place = job.spec.template.spec.restart_policy == "OnFailure";
@@ -151,7 +153,8 @@ fn stopped(world: &World, job: &Job, workload: &Workload) -> Option<&'static str
         Some("has ended")
     } else if job.spec.suspend {
         Some("is suspended")
-    } else if restarts_in_place && restarts() >= i64::from(Allowance::of(job).backoff_limit.max(1))
+    } else if restarts_in_place
+        && restarts() >= i64::from(JobFailures::of(job).backoff_limit.max(1))
     {
         Some("has used up its backoffLimit in restarts")
     } else {
@@ -167,7 +170,7 @@ fn rules(job: &Job) -> &[FailureRule] {
 }
 
 /// The first rule that matches wins, and with none the failure is counted.
-fn penalty(job: &Job, pod: &Pod, exit_code: i32) -> Penalty {
+fn failure_effect(job: &Job, pod: &Pod, exit_code: i32) -> FailureEffect {
     let matches = |rule: &&FailureRule| match &rule.on_exit_codes {
         Some(codes) => codes.values.contains(&exit_code) == (codes.operator == "In"),
         None => rule
@@ -189,10 +192,10 @@ fn penalty(job: &Job, pod: &Pod, exit_code: i32) -> Penalty {
         .find(matches)
         .map(|rule| rule.action.as_str())
     {
-        Some("Ignore") => Penalty::None,
-        Some("FailJob") => Penalty::FailsJob,
-        Some("FailIndex") => Penalty::FailsIndex,
-        _ if last_try => Penalty::FailsIndex,
-        _ => Penalty::Retry,
+        Some("Ignore") => FailureEffect::None,
+        Some("FailJob") => FailureEffect::FailsJob,
+        Some("FailIndex") => FailureEffect::FailsIndex,
+        _ if last_try => FailureEffect::FailsIndex,
+        _ => FailureEffect::Retry,
     }
 }

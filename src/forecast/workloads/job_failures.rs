@@ -6,24 +6,24 @@ use crate::wording::counted;
 
 /// What one pod's failure costs its Job.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::forecast) enum Penalty {
+pub(in crate::forecast) enum FailureEffect {
     None,
     Retry,
     FailsIndex,
     FailsJob,
 }
 
-/// The failures that a Job has had, and can stand.
+/// The failures that a Job has had, and its limits on them.
 #[derive(Clone, Copy)]
-pub(in crate::forecast) struct Allowance {
+pub(in crate::forecast) struct JobFailures {
     failures: i32,
     pub(super) backoff_limit: i32,
     failed_indexes: i32,
     max_failed_indexes: i32,
-    condemned: bool,
+    failed_by_policy: bool,
 }
 
-impl Allowance {
+impl JobFailures {
     pub(super) fn of(job: &Job) -> Self {
         let unless_set = if job.spec.backoff_limit_per_index.is_some() {
             i32::MAX
@@ -35,23 +35,23 @@ impl Allowance {
             backoff_limit: job.spec.backoff_limit.unwrap_or(unless_set),
             failed_indexes: count_indexes(&job.status.failed_indexes),
             max_failed_indexes: job.spec.max_failed_indexes.unwrap_or(i32::MAX),
-            condemned: false,
+            failed_by_policy: false,
         }
     }
 
-    pub(in crate::forecast) fn spend(&mut self, penalty: Penalty) {
+    pub(in crate::forecast) fn record(&mut self, failure_effect: FailureEffect) {
         self.failures = self
             .failures
-            .saturating_add((penalty != Penalty::None).into());
+            .saturating_add((failure_effect != FailureEffect::None).into());
         self.failed_indexes = self
             .failed_indexes
-            .saturating_add((penalty == Penalty::FailsIndex).into());
-        self.condemned |= penalty == Penalty::FailsJob;
+            .saturating_add((failure_effect == FailureEffect::FailsIndex).into());
+        self.failed_by_policy |= failure_effect == FailureEffect::FailsJob;
     }
 
     /// Whether the Job has failed, which deletes its other pods too.
-    pub(in crate::forecast) fn is_spent(&self) -> bool {
-        self.condemned
+    pub(in crate::forecast) fn job_has_failed(&self) -> bool {
+        self.failed_by_policy
             || self.failures > self.backoff_limit
             || self.failed_indexes > self.max_failed_indexes
     }
@@ -62,7 +62,7 @@ impl Allowance {
     }
 
     pub(in crate::forecast) fn explain_loss(&self, title: &str) -> Finding {
-        let (why, remedy) = if self.condemned {
+        let (why, remedy) = if self.failed_by_policy {
             (
                 format!("{title} fails: its podFailurePolicy says FailJob."),
                 "Let it finish first, or make the policy Ignore DisruptionTarget.",
@@ -76,7 +76,7 @@ impl Allowance {
                 ),
                 "Let it finish first, raise backoffLimit, or give it a podFailurePolicy that ignores DisruptionTarget.",
             )
-        } else if self.is_spent() {
+        } else if self.job_has_failed() {
             (
                 format!(
                     "{title} fails: evictions take it past maxFailedIndexes of {}.",

@@ -4,30 +4,33 @@ use std::rc::Rc;
 
 use super::{
     cache::WorkloadContext,
-    design::{Design, Order},
-    workload::{MOST_VACANCIES, Manner, Plan, Prospect, Replacement, SAVE_IT, Trigger, Workload},
+    variants::{PodTemplate, PodVariants},
+    workload::{
+        MOST_VACANCIES, Readiness, Replacement, ReplacementPlan, SAVE_IT, Trigger, Workload,
+        WorkloadKind,
+    },
 };
 use crate::api::{Fate, Finding, Reason};
 use crate::cluster::{
     Deployment, Kind, Labels, Object, Pod, PodId, PodSpec, ReplicaSet, annotation,
 };
 use crate::forecast::{
-    admission::quota::Accounts,
+    admission::quota::QuotaUsage,
+    context::{Context, OwnerKey, is_controlled_by, owner_key},
     notes::Notes,
     owners::Link,
     scheduler::ClaimSource,
-    world::{OwnerKey, World, is_controlled_by, owner_key},
 };
 
 pub(super) fn plan<'a>(
-    world: &WorkloadContext<'a>,
+    context: &WorkloadContext<'a>,
     pod: &'a Pod,
     set: &'a ReplicaSet,
     key: OwnerKey<'a>,
     notes: &mut Notes,
-) -> Plan<'a> {
+) -> ReplacementPlan<'a> {
     if !selects(set, &pod.meta.labels) {
-        notes.say(
+        notes.add(
             Reason::NotWanted,
             format!(
                 "Its labels no longer match {} {}, which lets it go and does not miss it.",
@@ -35,34 +38,38 @@ pub(super) fn plan<'a>(
             ),
             SAVE_IT,
         );
-        return Plan::settled(Fate::Lost);
+        return ReplacementPlan::settled(Fate::Lost);
     }
-    let workload = world
+    let workload = context
         .workloads
-        .get_or(key, || Rc::new(workload(world, set, key)));
-    let design = workload
-        .designs
-        .get_or(pod.spec.clone(), || Rc::new(design(world, set, &pod.spec)));
-    let replacement = Replacement::new(design, Trigger::Terminating, workload.prospect(world, pod));
-    Plan::replaced(workload, replacement, notes)
+        .get_or(key, || Rc::new(workload(context, set, key)));
+    let variants = workload.variants_by_spec.get_or(pod.spec.clone(), || {
+        Rc::new(variants(context, set, &pod.spec))
+    });
+    let replacement = Replacement::new(
+        variants,
+        Trigger::Terminating,
+        workload.readiness(context, pod),
+    );
+    ReplacementPlan::replaced(workload, replacement, notes)
 }
 
 /// A live set takes in an orphan that it selects.
 pub(super) fn adoption<'a>(
-    world: &WorkloadContext<'a>,
+    context: &WorkloadContext<'a>,
     pod: &'a Pod,
     notes: &mut Notes,
-) -> Option<Plan<'a>> {
+) -> Option<ReplacementPlan<'a>> {
     let kinds = [Kind::ReplicaSet, Kind::ReplicationController];
     let mut objects = kinds
         .into_iter()
-        .flat_map(|kind| world.snapshot.objects_in(kind, &pod.meta.namespace));
+        .flat_map(|kind| context.snapshot.objects_in(kind, &pod.meta.namespace));
     let (kind, set) = objects.find_map(|object| {
         let set =
             as_set(object).filter(|set| set.spec.selector.is_some() && !set.meta.is_deleting())?;
         selects(set, &pod.meta.labels).then_some((object.kind(), set))
     })?;
-    notes.doubt(
+    notes.add_uncertain(
         Reason::AwaitsAdoption,
         format!(
             "It has no controller, but {kind} {} selects it and will adopt it.",
@@ -71,7 +78,7 @@ pub(super) fn adoption<'a>(
         "Check that the controller manager is running: adoption is normally instant.",
     );
     Some(plan(
-        world,
+        context,
         pod,
         set,
         (&set.meta.namespace, kind.name(), &set.meta.name),
@@ -106,18 +113,18 @@ pub(super) fn is_member(set: &ReplicaSet, pod: &Pod) -> bool {
         && selects(set, &pod.meta.labels)
 }
 
-fn members(world: &World, set: &ReplicaSet) -> Vec<PodId> {
-    let orphans = world.orphans(&set.meta.namespace).iter().copied();
-    let pods = world.pods_of(&set.meta).chain(orphans);
-    pods.filter(|&id| is_member(set, world.pod(id))).collect()
+fn members(context: &Context, set: &ReplicaSet) -> Vec<PodId> {
+    let orphans = context.orphans(&set.meta.namespace).iter().copied();
+    let pods = context.pods_of(&set.meta).chain(orphans);
+    pods.filter(|&id| is_member(set, context.pod(id))).collect()
 }
 
 /// Every set under the same controller, this one included.
-fn family<'a>(world: &WorkloadContext<'a>, set: &'a ReplicaSet) -> Vec<&'a ReplicaSet> {
+fn family<'a>(context: &WorkloadContext<'a>, set: &'a ReplicaSet) -> Vec<&'a ReplicaSet> {
     let Some(parent) = set.meta.controller() else {
         return vec![set];
     };
-    let owned = world
+    let owned = context
         .workloads_owned_by(&set.meta.namespace, &parent.uid)
         .iter()
         .filter_map(|object| as_set(object));
@@ -132,20 +139,20 @@ fn family<'a>(world: &WorkloadContext<'a>, set: &'a ReplicaSet) -> Vec<&'a Repli
 }
 
 fn workload<'a>(
-    world: &WorkloadContext<'a>,
+    context: &WorkloadContext<'a>,
     set: &'a ReplicaSet,
     key: OwnerKey<'a>,
 ) -> Workload<'a> {
-    let mut workload = Workload::new(key, members(world, set), Manner::Replicas);
+    let mut workload = Workload::new(key, members(context, set), WorkloadKind::Replicas);
     if let Some(parent) = set
         .meta
         .controller()
         .filter(|parent| parent.kind == "Deployment" || parent.kind == "Rollout")
     {
-        workload.service = owner_key(&set.meta, parent);
-        workload.peers = family(world, set)
+        workload.top_owner = owner_key(&set.meta, parent);
+        workload.peers = family(context, set)
             .into_iter()
-            .flat_map(|set| members(world, set))
+            .flat_map(|set| members(context, set))
             .collect();
     }
     let (has, wants) = (workload.members.len(), wanted(set));
@@ -154,35 +161,39 @@ fn workload<'a>(
         let sample = workload
             .members
             .first()
-            .map_or(&set.spec.template.spec, |&id| &world.pod(id).spec);
+            .map_or(&set.spec.template.spec, |&id| &context.pod(id).spec);
         let vacancy = Replacement::new(
-            Rc::new(design(world, set, sample)),
+            Rc::new(variants(context, set, sample)),
             Trigger::Terminating,
-            Prospect::ProbablyReady,
+            Readiness::ProbablyReady,
         );
         workload.vacancies = vec![vacancy; (wants - has).min(MOST_VACANCIES)];
     }
     workload
 }
 
-fn design<'a>(world: &WorkloadContext<'a>, set: &'a ReplicaSet, running: &PodSpec) -> Design<'a> {
+fn variants<'a>(
+    context: &WorkloadContext<'a>,
+    set: &'a ReplicaSet,
+    running: &PodSpec,
+) -> PodVariants<'a> {
     let parent = set
         .meta
         .controller()
-        .and_then(|parent| Link::follow(world.snapshot, &set.meta.namespace, parent).object());
+        .and_then(|parent| Link::follow(context.snapshot, &set.meta.namespace, parent).object());
     let deployment = if let Some(Object::Deployment(deployment)) = parent {
         Some(&**deployment)
     } else {
         None
     };
-    let rollout = deployment.and_then(|deployment| Rollout::of(world, deployment, set));
+    let rollout = deployment.and_then(|deployment| Rollout::of(context, deployment, set));
     let maker = rollout
         .as_ref()
-        .filter(|rollout| rollout.advances(world))
+        .filter(|rollout| rollout.advances(context))
         .map_or(set, |rollout| rollout.newest);
-    let order = Order {
+    let template = PodTemplate {
         labels: maker.spec.template.labels.clone(),
-        template: &maker.spec.template.spec,
+        spec: &maker.spec.template.spec,
         claims: ClaimSource {
             namespace: &set.meta.namespace,
             templates: &[],
@@ -192,26 +203,26 @@ fn design<'a>(world: &WorkloadContext<'a>, set: &'a ReplicaSet, running: &PodSpe
         // A Deployment makes a new set for a new template; a lone set is edited in place.
         same_template: deployment.is_some() && std::ptr::eq(maker, set),
     };
-    let mut design = Design::new(world, &world.nodes, &order);
+    let mut variants = PodVariants::new(context, &context.nodes, &template);
     if let Some(rollout) = rollout {
-        design.notes.doubt(
+        variants.notes.add_uncertain(
             Reason::RolloutInProgress,
             format!("Deployment {} is rolling out. The replacement is taken to come from ReplicaSet {}.", rollout.deployment.meta.name, maker.meta.name),
             "Let the rollout finish, or undo it, before draining.",
         );
     }
-    // What refuses its pods now, if it is nothing that we model, will refuse the replacement too.
-    let unexplained = design
-        .blueprint
+    // If something that is not modelled refuses its pods now, it will refuse the replacement too.
+    let unexplained = variants
+        .expected
         .as_ref()
-        .is_ok_and(|blueprint| Accounts::default().exceeded(&blueprint.charges).is_none());
+        .is_ok_and(|admitted| QuotaUsage::default().exceeded(&admitted.charges).is_none());
     if unexplained
         && maker.fails_to_create()
-        && members(world, maker).len() < maker.replicas() as usize
+        && members(context, maker).len() < maker.replicas() as usize
     {
-        design.notes.doubtful = true;
-        design.alternatives.clear();
-        design.blueprint = Err(Finding::new(
+        variants.notes.uncertain = true;
+        variants.alternatives.clear();
+        variants.expected = Err(Finding::new(
             Reason::AdmissionRejected,
             format!(
                 "{} already fails to create pods, perhaps because of a webhook or a missing ServiceAccount.",
@@ -220,7 +231,7 @@ fn design<'a>(world: &WorkloadContext<'a>, set: &'a ReplicaSet, running: &PodSpe
             "Read its ReplicaFailure condition with kubectl describe, and fix that first.",
         ));
     }
-    design
+    variants
 }
 
 /// A Deployment that is not paused, and has replicas outside its newest set.
@@ -232,11 +243,11 @@ struct Rollout<'a> {
 
 impl<'a> Rollout<'a> {
     fn of(
-        world: &WorkloadContext<'a>,
+        context: &WorkloadContext<'a>,
         deployment: &'a Deployment,
         set: &'a ReplicaSet,
     ) -> Option<Self> {
-        let family = family(world, set);
+        let family = family(context, set);
         let revision = |set: &ReplicaSet| {
             set.meta
                 .annotations
@@ -260,7 +271,7 @@ impl<'a> Rollout<'a> {
 
     /// Whether the Deployment may trim an old set's unavailable replicas, and so move the
     /// replacement to the new template (`reconcileOldReplicaSets`).
-    fn advances(&self, world: &World) -> bool {
+    fn advances(&self, context: &Context) -> bool {
         let (strategy, replicas) = (
             self.deployment.spec.strategy.as_ref(),
             self.deployment.replicas(),
@@ -271,9 +282,9 @@ impl<'a> Rollout<'a> {
         let limit = strategy
             .and_then(|strategy| strategy.rolling_update.as_ref()?.max_unavailable.as_ref());
         let most_unavailable = limit.map_or(replicas / 4, |limit| limit.rounded_down(replicas));
-        let available = members(world, self.newest)
+        let available = members(context, self.newest)
             .into_iter()
-            .filter(|&id| world.pod(id).is_ready())
+            .filter(|&id| context.pod(id).is_ready())
             .count() as i64;
         let unavailable = i64::from(self.newest.replicas()) - available;
         self.total - (i64::from(replicas) - i64::from(most_unavailable)) - unavailable > 0

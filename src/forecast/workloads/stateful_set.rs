@@ -6,33 +6,36 @@ use smol_str::format_smolstr;
 
 use super::{
     cache::WorkloadContext,
-    design::{Design, Order},
-    workload::{MOST_VACANCIES, Manner, Ordering, Plan, Prospect, Replacement, Trigger, Workload},
+    variants::{PodTemplate, PodVariants},
+    workload::{
+        MOST_VACANCIES, OrderedReady, Readiness, Replacement, ReplacementPlan, Trigger, Workload,
+        WorkloadKind,
+    },
 };
 use crate::api::{Fate, Reason};
 use crate::cluster::{Pod, PodId, PodSpec, StatefulSet, Text, Volume};
 use crate::forecast::{
-    eviction::termination, notes::Notes, scheduler::ClaimSource, world::PATIENCE_SECONDS,
+    context::LONGEST_WAIT_SECONDS, eviction::termination, notes::Notes, scheduler::ClaimSource,
 };
 
 const REVISION: &str = "controller-revision-hash";
 
 pub(super) fn plan<'a>(
-    world: &WorkloadContext<'a>,
+    context: &WorkloadContext<'a>,
     pod: &'a Pod,
     set: &'a StatefulSet,
     notes: &mut Notes,
-) -> Plan<'a> {
+) -> ReplacementPlan<'a> {
     let key = (
         set.meta.namespace.as_str(),
         "StatefulSet",
         set.meta.name.as_str(),
     );
-    let workload = world
+    let workload = context
         .workloads
-        .get_or(key, || Rc::new(Set::new(world, set).workload()));
+        .get_or(key, || Rc::new(Set::new(context, set).workload()));
     let Some(ordinal) = wanted_ordinal(set, &pod.meta.name) else {
-        notes.say(
+        notes.add(
             Reason::NotWanted,
             format!(
                 "It is outside the ordinals that StatefulSet {} wants, so it is not recreated.",
@@ -40,27 +43,27 @@ pub(super) fn plan<'a>(
             ),
             "None needed, if the set was meant to shrink.",
         );
-        return Plan {
+        return ReplacementPlan {
             workload: Some(workload),
-            ..Plan::settled(Fate::Lost)
+            ..ReplacementPlan::settled(Fate::Lost)
         };
     };
     let set = Set {
-        world,
+        context,
         set,
         members: workload.members.as_slice().into(),
     };
-    let replacement = set.replacement(ordinal, Some(pod), workload.prospect(world, pod));
-    Plan::replaced(workload.clone(), replacement, notes)
+    let replacement = set.replacement(ordinal, Some(pod), workload.readiness(context, pod));
+    ReplacementPlan::replaced(workload.clone(), replacement, notes)
 }
 
 /// A live set takes in an orphan that it selects and that has one of its names.
 pub(super) fn adoption<'a>(
-    world: &WorkloadContext<'a>,
+    context: &WorkloadContext<'a>,
     pod: &'a Pod,
     notes: &mut Notes,
-) -> Option<Plan<'a>> {
-    let set: &StatefulSet = world
+) -> Option<ReplacementPlan<'a>> {
+    let set: &StatefulSet = context
         .snapshot
         .get(&pod.meta.namespace, pod.meta.name.rsplit_once('-')?.0)?;
     if set.meta.is_deleting()
@@ -69,7 +72,7 @@ pub(super) fn adoption<'a>(
     {
         return None;
     }
-    notes.doubt(
+    notes.add_uncertain(
         Reason::AwaitsAdoption,
         format!(
             "It has no controller, but StatefulSet {} selects it and will adopt it.",
@@ -77,7 +80,7 @@ pub(super) fn adoption<'a>(
         ),
         "Check that the controller manager is running: adoption is normally instant.",
     );
-    Some(plan(world, pod, set, notes))
+    Some(plan(context, pod, set, notes))
 }
 
 /// The ordinal in the pod's name, if the set wants a pod with that ordinal.
@@ -92,35 +95,35 @@ fn ordinals(set: &StatefulSet) -> Range<i64> {
 }
 
 struct Set<'s, 'a> {
-    world: &'s WorkloadContext<'a>,
+    context: &'s WorkloadContext<'a>,
     set: &'a StatefulSet,
     members: Cow<'s, [PodId]>,
 }
 
 impl<'s, 'a> Set<'s, 'a> {
-    fn new(world: &'s WorkloadContext<'a>, set: &'a StatefulSet) -> Self {
+    fn new(context: &'s WorkloadContext<'a>, set: &'a StatefulSet) -> Self {
         Self {
-            world,
+            context,
             set,
-            members: world
+            members: context
                 .pods_of(&set.meta)
-                .filter(|&id| world.pod(id).is_active())
+                .filter(|&id| context.pod(id).is_active())
                 .collect(),
         }
     }
 
     fn workload(&self) -> Workload<'a> {
-        let (world, set) = (self.world, self.set);
+        let (context, set) = (self.context, self.set);
         // A finished or terminating pod keeps its name taken only if it will never go.
         let stays = |pod: &Pod| {
-            pod.is_active() || (pod.meta.is_deleting() && termination::hangs(world, pod))
+            pod.is_active() || (pod.meta.is_deleting() && termination::hangs(context, pod))
         };
-        let present = world
+        let present = context
             .pods_of(&set.meta)
-            .chain(world.orphans(&set.meta.namespace).iter().copied());
+            .chain(context.orphans(&set.meta.namespace).iter().copied());
         let mut present: Vec<_> = present
-            .filter(|&id| stays(world.pod(id)))
-            .filter_map(|id| Some((wanted_ordinal(set, &world.pod(id).meta.name)?, id)))
+            .filter(|&id| stays(context.pod(id)))
+            .filter_map(|id| Some((wanted_ordinal(set, &context.pod(id).meta.name)?, id)))
             .collect();
         present.sort_unstable();
         let missing = ordinals(set).filter(|wanted| {
@@ -130,12 +133,12 @@ impl<'s, 'a> Set<'s, 'a> {
         });
         let vacancies = missing
             .take(MOST_VACANCIES)
-            .map(|ordinal| self.replacement(ordinal, None, Prospect::ProbablyReady))
+            .map(|ordinal| self.replacement(ordinal, None, Readiness::ProbablyReady))
             .collect();
-        let manner = if set.is_ordered() {
-            Manner::Ordered(self.ordering(present))
+        let kind = if set.is_ordered() {
+            WorkloadKind::Ordered(self.ordering(present))
         } else {
-            Manner::Replicas
+            WorkloadKind::Replicas
         };
         let key = (
             set.meta.namespace.as_str(),
@@ -144,28 +147,28 @@ impl<'s, 'a> Set<'s, 'a> {
         );
         Workload {
             vacancies,
-            ..Workload::new(key, self.members.to_vec(), manner)
+            ..Workload::new(key, self.members.to_vec(), kind)
         }
     }
 
-    fn ordering(&self, members: Vec<(i64, PodId)>) -> Ordering {
-        let long_probation = self.set.spec.min_ready_seconds > PATIENCE_SECONDS;
-        let mut on_probation: Vec<_> = self
+    fn ordering(&self, members: Vec<(i64, PodId)>) -> OrderedReady {
+        let has_long_min_ready = self.set.spec.min_ready_seconds > LONGEST_WAIT_SECONDS;
+        let mut not_yet_available: Vec<_> = self
             .members
             .iter()
             .copied()
-            .filter(|&id| self.world.pod(id).is_ready())
+            .filter(|&id| self.context.pod(id).is_ready())
             .collect();
-        on_probation.sort_by_key(|&id| Reverse(self.world.pod(id).meta.creation_timestamp));
-        on_probation.truncate(if long_probation {
+        not_yet_available.sort_by_key(|&id| Reverse(self.context.pod(id).meta.creation_timestamp));
+        not_yet_available.truncate(if has_long_min_ready {
             self.set.ready_but_unavailable()
         } else {
             0
         });
-        Ordering {
+        OrderedReady {
             members,
-            long_probation,
-            on_probation,
+            has_long_min_ready,
+            not_yet_available,
         }
     }
 
@@ -190,14 +193,14 @@ impl<'s, 'a> Set<'s, 'a> {
     }
 
     fn pods(&self) -> impl Iterator<Item = &'a Pod> {
-        self.members.iter().map(|&id| self.world.pod(id))
+        self.members.iter().map(|&id| self.context.pod(id))
     }
 
     fn replacement(
         &self,
         ordinal: i64,
         replaced: Option<&'a Pod>,
-        mut prospect: Prospect,
+        mut readiness: Readiness,
     ) -> Replacement<'a> {
         let (set, revision) = (self.set, self.revision_for(ordinal, replaced));
         let at_revision = |pod: &&Pod| pod.meta.labels.is(REVISION, revision);
@@ -217,9 +220,9 @@ impl<'s, 'a> Set<'s, 'a> {
             (REVISION, revision.clone()),
         ];
         let unchanged = revision.is_empty() || replaced.filter(at_revision).is_some();
-        let order = Order {
+        let pod_template = PodTemplate {
             labels: labels.with(identity.map(|(key, value)| (Text::new_static(key), value))),
-            template: &self.with_claims(template, &name),
+            spec: &self.with_claims(template, &name),
             claims: ClaimSource {
                 namespace: &set.meta.namespace,
                 templates: &set.spec.volume_claim_templates,
@@ -232,34 +235,34 @@ impl<'s, 'a> Set<'s, 'a> {
                 .map_or(template, |pod| &pod.spec),
             same_template: unchanged && replaced.is_some(),
         };
-        let mut design = Design::new(self.world, &self.world.nodes, &order);
+        let mut variants = PodVariants::new(self.context, &self.context.nodes, &pod_template);
         if !unchanged {
-            prospect = if twin.is_none_or(Pod::is_ready) {
-                Prospect::ProbablyReady
+            readiness = if twin.is_none_or(Pod::is_ready) {
+                Readiness::ProbablyReady
             } else {
-                Prospect::ProbablyNot
+                Readiness::ProbablyNot
             };
         }
         if (!is_latest && twin.is_none()) || self.is_rolling() {
-            design.notes.doubt(
+            variants.notes.add_uncertain(
                 Reason::RolloutInProgress,
                 format!("StatefulSet {} is between two revisions, and this pod is recreated at {revision}.", set.meta.name),
                 "Let the rollout finish, or undo it, before draining.",
             );
         }
-        let probation = set.spec.min_ready_seconds;
+        let min_ready = set.spec.min_ready_seconds;
         let may_wait =
-            probation > PATIENCE_SECONDS || (probation > 0 && set.ready_but_unavailable() > 0);
+            min_ready > LONGEST_WAIT_SECONDS || (min_ready > 0 && set.ready_but_unavailable() > 0);
         if may_wait && set.is_ordered() && ordinal > ordinals(set).start {
-            design.notes.doubt(
+            variants.notes.add_uncertain(
                 Reason::ReadinessUncertain,
-                format!("StatefulSet {} recreates it only once every lower ordinal has been Ready for {probation} s.", set.meta.name),
+                format!("StatefulSet {} recreates it only once every lower ordinal has been Ready for {min_ready} s.", set.meta.name),
                 "Allow for that wait, or lower minReadySeconds.",
             );
         }
         Replacement {
             ordinal: Some(ordinal),
-            ..Replacement::new(Rc::new(design), Trigger::Gone, prospect)
+            ..Replacement::new(Rc::new(variants), Trigger::Gone, readiness)
         }
     }
 

@@ -4,12 +4,15 @@ use std::rc::Rc;
 
 use super::{
     cache::WorkloadContext,
-    design::Design,
-    workload::{Manner, Plan, Prospect, Replacement, SAVE_IT, Succession, Trigger, Workload},
+    variants::PodVariants,
+    workload::{
+        AfterEviction, Readiness, Replacement, ReplacementPlan, SAVE_IT, Trigger, Workload,
+        WorkloadKind,
+    },
 };
 use crate::api::{Confidence, Fate, Reason};
 use crate::cluster::{OwnerRef, Pod};
-use crate::forecast::{notes::Notes, rules::AfterEviction, world::owner_key};
+use crate::forecast::{context::owner_key, notes::Notes, rules::OwnerResponse};
 
 /// The groups that Kubernetes itself serves. Many custom groups also end in `k8s.io`.
 const BUILT_IN_GROUPS: [&str; 22] = [
@@ -38,104 +41,104 @@ const BUILT_IN_GROUPS: [&str; 22] = [
 ];
 
 pub(super) fn plan<'a>(
-    world: &WorkloadContext<'a>,
+    context: &WorkloadContext<'a>,
     pod: &'a Pod,
     owner: &'a OwnerRef,
     notes: &mut Notes,
-) -> Plan<'a> {
-    let Some((rule, after)) = world
+) -> ReplacementPlan<'a> {
+    let Some((rule, after)) = context
         .rules
         .for_owner(owner)
         .and_then(|rule| Some((rule, rule.after_eviction?)))
     else {
-        return without_rule(world, pod, owner, notes);
+        return without_rule(context, pod, owner, notes);
     };
     let (effect, remedy) = match after {
-        AfterEviction::Recreated | AfterEviction::Restarted => ("recreates it", "None needed."),
-        AfterEviction::Migrated => ("moves its work to a new pod", "None needed."),
-        AfterEviction::Returns => (
+        OwnerResponse::Recreated | OwnerResponse::Restarted => ("recreates it", "None needed."),
+        OwnerResponse::Migrated => ("moves its work to a new pod", "None needed."),
+        OwnerResponse::Returns => (
             "recreates it on the same node",
             "Expect it to restart in place.",
         ),
-        AfterEviction::Stays => (
+        OwnerResponse::Stays => (
             "keeps it for this node alone",
             "None needed: it comes back with the node.",
         ),
-        AfterEviction::Lost => ("does not replace it", "Let its work finish first."),
+        OwnerResponse::Lost => ("does not replace it", "Let its work finish first."),
     };
-    notes.doubtful |= rule.confidence != Some(Confidence::Certain);
-    notes.say(
+    notes.uncertain |= rule.confidence != Some(Confidence::Certain);
+    notes.add(
         Reason::ControllerRule,
         rule.annotate(format!("{owner} {effect}.")),
         rule.remedy.as_deref().unwrap_or(remedy),
     );
-    let manner = match after {
-        AfterEviction::Lost => return Plan::settled(Fate::Lost),
-        AfterEviction::Stays => return Plan::settled(Fate::Stays),
-        AfterEviction::Recreated => Manner::Replicas,
-        AfterEviction::Restarted => Manner::Restarts,
-        AfterEviction::Migrated | AfterEviction::Returns => Manner::Other,
+    let kind = match after {
+        OwnerResponse::Lost => return ReplacementPlan::settled(Fate::Lost),
+        OwnerResponse::Stays => return ReplacementPlan::settled(Fate::Stays),
+        OwnerResponse::Recreated => WorkloadKind::Replicas,
+        OwnerResponse::Restarted => WorkloadKind::Restarts,
+        OwnerResponse::Migrated | OwnerResponse::Returns => WorkloadKind::Other,
     };
     let namespace = pod.meta.namespace.as_str();
     let identity = (namespace, owner.api_version.as_str(), &owner.uid);
-    let workload = world.foreign_workloads.get_or(identity, || {
-        let members = world.pods_owned_by(namespace, &owner.uid);
-        let members = members.filter(|&id| world.pod(id).is_active()).collect();
-        Rc::new(Workload::new(owner_key(&pod.meta, owner), members, manner))
+    let workload = context.third_party_workloads.get_or(identity, || {
+        let members = context.pods_owned_by(namespace, &owner.uid);
+        let members = members.filter(|&id| context.pod(id).is_active()).collect();
+        Rc::new(Workload::new(owner_key(&pod.meta, owner), members, kind))
     });
-    let design = Rc::new(Design::copy_of(
-        world,
-        &world.nodes,
+    let variants = Rc::new(PodVariants::copy_of(
+        context,
+        &context.nodes,
         pod,
-        after == AfterEviction::Returns,
+        after == OwnerResponse::Returns,
     ));
-    let trigger = if after == AfterEviction::Migrated {
+    let trigger = if after == OwnerResponse::Migrated {
         Trigger::Terminating
     } else {
         Trigger::Gone
     };
-    let replacement = Replacement::new(design, trigger, workload.prospect(world, pod));
-    Plan::replaced(workload, replacement, notes)
+    let replacement = Replacement::new(variants, trigger, workload.readiness(context, pod));
+    ReplacementPlan::replaced(workload, replacement, notes)
 }
 
 fn without_rule<'a>(
-    world: &WorkloadContext<'a>,
+    context: &WorkloadContext<'a>,
     pod: &'a Pod,
     owner: &'a OwnerRef,
     notes: &mut Notes,
-) -> Plan<'a> {
+) -> ReplacementPlan<'a> {
     if BUILT_IN_GROUPS.contains(&owner.group()) {
-        notes.say(
+        notes.add(
             Reason::OwnerMakesNoPods,
             format!(
                 "Its controller is {owner}, a kind that makes no pods, so nothing recreates it."
             ),
             SAVE_IT,
         );
-        return Plan::settled(Fate::Lost);
+        return ReplacementPlan::settled(Fate::Lost);
     }
-    notes.doubt(
+    notes.add_uncertain(
         Reason::UnknownController,
         format!("No rule says what {owner} ({}) does with an evicted pod. Having an owner is no proof of surviving.", owner.group()),
         "Look it up in that operator's documentation, and add a rule with --rules or the chart's rules value.",
     );
-    unknown(world, pod, owner)
+    unknown(context, pod, owner)
 }
 
 /// Nothing is known of the pod's controller, which may well make a like pod.
 pub(super) fn unknown<'a>(
-    world: &WorkloadContext<'a>,
+    context: &WorkloadContext<'a>,
     pod: &'a Pod,
     owner: &'a OwnerRef,
-) -> Plan<'a> {
-    let workload = Workload::new(owner_key(&pod.meta, owner), Vec::new(), Manner::Other);
+) -> ReplacementPlan<'a> {
+    let workload = Workload::new(owner_key(&pod.meta, owner), Vec::new(), WorkloadKind::Other);
     let copy = Replacement::new(
-        Rc::new(Design::copy_of(world, &world.nodes, pod, false)),
+        Rc::new(PodVariants::copy_of(context, &context.nodes, pod, false)),
         Trigger::Terminating,
-        Prospect::Ready,
+        Readiness::Ready,
     );
-    Plan {
+    ReplacementPlan {
         workload: Some(Rc::new(workload)),
-        succession: Succession::Unknown(copy),
+        after_eviction: AfterEviction::Unknown(copy),
     }
 }

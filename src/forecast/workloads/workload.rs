@@ -3,38 +3,39 @@
 use std::rc::Rc;
 
 use super::{
-    design::Design,
-    job_failures::{Allowance, Penalty},
+    job_failures::{FailureEffect, JobFailures},
+    variants::PodVariants,
 };
 use crate::api::Fate;
 use crate::cluster::{Health, Pod, PodId, PodSpec, Shared};
 use crate::forecast::{
+    context::{Context, OwnerKey},
     eviction::termination,
     memo::Memo,
     notes::Notes,
-    world::{OwnerKey, World},
 };
 
 /// A controller sends at most this many creations at once, which also bounds our work.
 pub(super) const MOST_VACANCIES: usize = 500;
 
 /// What follows a pod's removal.
-pub(in crate::forecast) enum Succession<'a> {
+pub(in crate::forecast) enum AfterEviction<'a> {
     /// Known without playing the drain out.
     Settled(Fate),
     Replaced(Replacement<'a>),
-    /// Holds what may be made, which the other replacements would have to make room for.
+    /// The controller is unknown. Holds a copy of the pod, which it may create and which would take
+    /// room.
     Unknown(Replacement<'a>),
 }
 
 /// A pod that a controller will try to create.
 #[derive(Clone)]
 pub(in crate::forecast) struct Replacement<'a> {
-    pub(in crate::forecast) design: Rc<Design<'a>>,
+    pub(in crate::forecast) variants: Rc<PodVariants<'a>>,
     pub(in crate::forecast) trigger: Trigger,
     pub(in crate::forecast) ordinal: Option<i64>,
-    pub(in crate::forecast) penalty: Penalty,
-    pub(in crate::forecast) prospect: Prospect,
+    pub(in crate::forecast) failure_effect: FailureEffect,
+    pub(in crate::forecast) readiness: Readiness,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +48,7 @@ pub(in crate::forecast) enum Trigger {
 
 /// Whether a pod turns Ready once it has a node.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::forecast) enum Prospect {
+pub(in crate::forecast) enum Readiness {
     Ready,
     ProbablyReady,
     ProbablyNot,
@@ -56,102 +57,106 @@ pub(in crate::forecast) enum Prospect {
 /// A controller and its pods, as they stand in the snapshot.
 pub(in crate::forecast) struct Workload<'a> {
     pub(in crate::forecast) key: OwnerKey<'a>,
-    /// What people know it by: the Deployment, where there is one.
-    pub(in crate::forecast) service: OwnerKey<'a>,
+    /// The owner that people know it by: the Deployment, where there is one.
+    pub(in crate::forecast) top_owner: OwnerKey<'a>,
     /// Its active pods.
     pub(in crate::forecast) members: Vec<PodId>,
-    /// The active pods of the whole service.
+    /// The active pods of the whole top owner: for a Deployment, those of all its ReplicaSets.
     pub(in crate::forecast) peers: Vec<PodId>,
     /// How many of its pods can go without a replacement.
     pub(in crate::forecast) surplus: usize,
     /// Pods that it lacks already, and will create if it can.
     pub(in crate::forecast) vacancies: Vec<Replacement<'a>>,
-    pub(in crate::forecast) manner: Manner,
-    pub(super) designs: Memo<Shared<PodSpec>, Rc<Design<'a>>>,
+    pub(in crate::forecast) kind: WorkloadKind,
+    pub(super) variants_by_spec: Memo<Shared<PodSpec>, Rc<PodVariants<'a>>>,
 }
 
-pub(in crate::forecast) enum Manner {
+pub(in crate::forecast) enum WorkloadKind {
     /// Replicas that serve side by side.
     Replicas,
     /// The same, each created only when all lower ordinals are Ready.
-    Ordered(Ordering),
-    Job(Allowance),
+    Ordered(OrderedReady),
+    Job(JobFailures),
     /// Work that starts over in the replacement.
     Restarts,
-    /// Pods whose going is no outage: their work moves first, or concerns only their node.
+    /// Pods whose eviction is no outage: their work moves first, or concerns only their node.
     Other,
 }
 
 /// What a new pod of an `OrderedReady` set waits for.
-pub(in crate::forecast) struct Ordering {
-    /// The pods that hold a name, by ordinal.
+pub(in crate::forecast) struct OrderedReady {
+    /// The existing pods, sorted by ordinal.
     pub(in crate::forecast) members: Vec<(i64, PodId)>,
-    /// Whether `minReadySeconds` is too long to be played forward.
-    pub(in crate::forecast) long_probation: bool,
-    /// The Ready members that have yet to sit such a time out.
-    pub(in crate::forecast) on_probation: Vec<PodId>,
+    /// Whether `minReadySeconds` is longer than the simulation waits.
+    pub(in crate::forecast) has_long_min_ready: bool,
+    /// The members that are Ready, but not yet for such a long `minReadySeconds`.
+    pub(in crate::forecast) not_yet_available: Vec<PodId>,
 }
 
 impl<'a> Workload<'a> {
-    pub(super) fn new(key: OwnerKey<'a>, members: Vec<PodId>, manner: Manner) -> Self {
+    pub(super) fn new(key: OwnerKey<'a>, members: Vec<PodId>, kind: WorkloadKind) -> Self {
         let peers = members.clone();
         Self {
             key,
-            service: key,
+            top_owner: key,
             members,
             peers,
             surplus: 0,
             vacancies: Vec::new(),
-            manner,
-            designs: Memo::default(),
+            kind,
+            variants_by_spec: Memo::default(),
         }
     }
 
     /// `Deployment web`.
     pub(in crate::forecast) fn title(&self) -> String {
-        format!("{} {}", self.service.1, self.service.2)
+        format!("{} {}", self.top_owner.1, self.top_owner.2)
     }
 
     /// A new pod is as likely to turn Ready as those that it is a copy of.
-    pub(super) fn prospect(&self, world: &World, replaced: &Pod) -> Prospect {
+    pub(super) fn readiness(&self, context: &Context, replaced: &Pod) -> Readiness {
         let on_sound_node = |pod: &Pod| {
-            world
+            context
                 .node_of(pod)
                 .is_none_or(|node| !termination::kubelet_is_down(node))
         };
-        let fails = |pod: &Pod| !pod.is_ready() && !world.is_starting(pod) && on_sound_node(pod);
+        let fails = |pod: &Pod| !pod.is_ready() && !context.is_starting(pod) && on_sound_node(pod);
         match replaced.state.health {
-            Health::Ready => Prospect::Ready,
-            _ if !on_sound_node(replaced) => Prospect::Ready,
-            _ if self.members.iter().all(|&id| fails(world.pod(id))) => Prospect::ProbablyNot,
-            _ => Prospect::ProbablyReady,
+            Health::Ready => Readiness::Ready,
+            _ if !on_sound_node(replaced) => Readiness::Ready,
+            _ if self.members.iter().all(|&id| fails(context.pod(id))) => Readiness::ProbablyNot,
+            _ => Readiness::ProbablyReady,
         }
     }
 }
 
 impl<'a> Replacement<'a> {
-    pub(super) fn new(design: Rc<Design<'a>>, trigger: Trigger, prospect: Prospect) -> Self {
+    pub(super) fn new(
+        variants: Rc<PodVariants<'a>>,
+        trigger: Trigger,
+        readiness: Readiness,
+    ) -> Self {
         Self {
-            design,
+            variants,
             trigger,
             ordinal: None,
-            penalty: Penalty::None,
-            prospect,
+            failure_effect: FailureEffect::None,
+            readiness,
         }
     }
 }
 
 /// A pod's workload, if it has a live one, and what follows the pod's removal.
-pub(in crate::forecast) struct Plan<'a> {
+pub(in crate::forecast) struct ReplacementPlan<'a> {
     pub(in crate::forecast) workload: Option<Rc<Workload<'a>>>,
-    pub(in crate::forecast) succession: Succession<'a>,
+    pub(in crate::forecast) after_eviction: AfterEviction<'a>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> ReplacementPlan<'a> {
     pub(in crate::forecast) fn settled(fate: Fate) -> Self {
         Self {
             workload: None,
-            succession: Succession::Settled(fate),
+            after_eviction: AfterEviction::Settled(fate),
         }
     }
 
@@ -160,10 +165,10 @@ impl<'a> Plan<'a> {
         replacement: Replacement<'a>,
         notes: &mut Notes,
     ) -> Self {
-        notes.include(&replacement.design.notes);
+        notes.include(&replacement.variants.notes);
         Self {
             workload: Some(workload),
-            succession: Succession::Replaced(replacement),
+            after_eviction: AfterEviction::Replaced(replacement),
         }
     }
 }

@@ -17,10 +17,10 @@ use crate::cluster::{
 /// default deadline for a Deployment's progress.
 const STARTUP_SECONDS: i64 = 600;
 
-/// Timers longer than this are not played forward: what waits on one is taken to be stuck.
-pub(super) const PATIENCE_SECONDS: i64 = 120;
+/// The simulation does not wait out longer timers: whatever waits for one is taken to be stuck.
+pub(super) const LONGEST_WAIT_SECONDS: i64 = 120;
 
-pub(super) struct World<'a> {
+pub(super) struct Context<'a> {
     pub(super) snapshot: &'a Snapshot,
     pub(super) rules: &'a Rules,
     pub(super) now: Time,
@@ -52,7 +52,7 @@ struct NamespaceIndex<'a> {
     budgets: OnceCell<(Vec<&'a Budget>, BySelector)>,
 }
 
-impl<'a> World<'a> {
+impl<'a> Context<'a> {
     pub(super) fn new(snapshot: &'a Snapshot, rules: &'a Rules, now: Time) -> Self {
         let namespaces = snapshot
             .pod_namespaces()
@@ -186,7 +186,8 @@ impl<'a> World<'a> {
             .get_or_init(|| self.snapshot.all().filter(is_free).collect())
     }
 
-    /// Whether a volume shows that this claim is gone, which tells even if no claim was read.
+    /// Whether the claim's volume is Released, which shows that the claim is gone even if claims
+    /// were not read.
     pub(super) fn is_released(&self, namespace: &str, claim: &str) -> bool {
         let released = self.released_claims.get_or_init(|| {
             let volumes = self.snapshot.all::<PersistentVolume>();

@@ -6,32 +6,32 @@ use crate::api::{Finding, Reason};
 use crate::cluster::{Kind, Labels, Pod, PodSpec, Selector, Shared};
 use crate::forecast::{
     admission::{
-        self, Applicant,
+        self, AdmissionRequest,
         quota::{self, Charge},
         webhooks,
     },
+    context::Context,
     notes::Notes,
-    scheduler::{ClaimSource, Newcomer, NodeTable, unmodelled},
-    world::World,
+    scheduler::{ClaimSource, NewPod, NodeTable, unmodelled},
 };
 
-pub(in crate::forecast) struct Design<'a> {
-    /// What is expected, or why it cannot be made or can run nowhere.
-    pub(in crate::forecast) blueprint: Result<Blueprint<'a>, Finding>,
+pub(in crate::forecast) struct PodVariants<'a> {
+    /// The expected pod, or why it is rejected or can run nowhere.
+    pub(in crate::forecast) expected: Result<AdmittedPod<'a>, Finding>,
     /// What it is instead, if we misread what webhooks did to the running pod.
-    pub(in crate::forecast) alternatives: Vec<Result<Blueprint<'a>, Finding>>,
+    pub(in crate::forecast) alternatives: Vec<Result<AdmittedPod<'a>, Finding>>,
     pub(in crate::forecast) notes: Notes,
 }
 
-pub(in crate::forecast) struct Blueprint<'a> {
-    pub(in crate::forecast) pod: Rc<Newcomer<'a>>,
+pub(in crate::forecast) struct AdmittedPod<'a> {
+    pub(in crate::forecast) pod: Rc<NewPod<'a>>,
     pub(in crate::forecast) charges: Vec<Charge<'a>>,
 }
 
 /// What a controller would send to the API server, and the pod that it replaces.
-pub(super) struct Order<'o, 'a> {
+pub(super) struct PodTemplate<'o, 'a> {
     pub(super) labels: Labels,
-    pub(super) template: &'o PodSpec,
+    pub(super) spec: &'o PodSpec,
     pub(super) claims: ClaimSource<'a>,
     pub(super) siblings: Option<&'a Selector>,
     pub(super) running: &'o PodSpec,
@@ -39,44 +39,49 @@ pub(super) struct Order<'o, 'a> {
     pub(super) same_template: bool,
 }
 
-impl<'a> Design<'a> {
-    pub(super) fn new(world: &World<'a>, nodes: &NodeTable, order: &Order<'_, 'a>) -> Self {
+impl<'a> PodVariants<'a> {
+    pub(super) fn new(
+        context: &Context<'a>,
+        nodes: &NodeTable,
+        template: &PodTemplate<'_, 'a>,
+    ) -> Self {
         let mut notes = Notes::default();
         let made_from = |spec: PodSpec, notes: &mut Notes| {
-            let applicant = Applicant {
-                namespace: order.claims.namespace,
-                labels: &order.labels,
+            let request = AdmissionRequest {
+                namespace: template.claims.namespace,
+                labels: &template.labels,
                 spec,
-                predecessor: order.running,
+                predecessor: template.running,
             };
-            order.blueprint(
-                world,
+            template.build(
+                context,
                 nodes,
-                admission::admit(world, applicant, notes)?,
+                admission::admit(context, request, notes)?,
                 notes,
             )
         };
         let mut alternatives = Vec::new();
-        let injected = webhooks::reinjected(order.template, order.running, order.same_template);
+        let injected =
+            webhooks::reinjected(template.spec, template.running, template.same_template);
         if injected.is_some() {
-            alternatives.push(made_from(order.template.clone(), &mut Notes::default()));
+            alternatives.push(made_from(template.spec.clone(), &mut Notes::default()));
         }
-        let blueprint = made_from(
-            injected.unwrap_or_else(|| order.template.clone()),
+        let expected = made_from(
+            injected.unwrap_or_else(|| template.spec.clone()),
             &mut notes,
         );
-        if let Ok(expected) = &blueprint
-            && order.same_template
-            && webhooks::schedules_differently(expected.pod.spec(), order.running)
+        if let Ok(admitted) = &expected
+            && template.same_template
+            && webhooks::schedules_differently(admitted.pod.spec(), template.running)
         {
             let copy = PodSpec {
-                node_name: order.template.node_name.clone(),
-                ..order.running.clone()
+                node_name: template.spec.node_name.clone(),
+                ..template.running.clone()
             };
-            alternatives.push(order.blueprint(world, nodes, copy, &mut Notes::default()));
+            alternatives.push(template.build(context, nodes, copy, &mut Notes::default()));
         }
         Self {
-            blueprint,
+            expected,
             alternatives,
             notes,
         }
@@ -84,15 +89,15 @@ impl<'a> Design<'a> {
 
     /// For a controller whose template we cannot read: a copy of the pod, on its own node if `pinned`.
     pub(super) fn copy_of(
-        world: &World<'a>,
+        context: &Context<'a>,
         nodes: &NodeTable,
         pod: &'a Pod,
         pinned: bool,
     ) -> Self {
         let mut notes = Notes::default();
-        let order = Order {
+        let template = PodTemplate {
             labels: pod.meta.labels.clone(),
-            template: &pod.spec,
+            spec: &pod.spec,
             claims: ClaimSource {
                 namespace: &pod.meta.namespace,
                 templates: &[],
@@ -106,8 +111,8 @@ impl<'a> Design<'a> {
         } else {
             Default::default()
         };
-        let blueprint = order.blueprint(
-            world,
+        let expected = template.build(
+            context,
             nodes,
             PodSpec {
                 node_name,
@@ -116,23 +121,23 @@ impl<'a> Design<'a> {
             &mut notes,
         );
         Self {
-            blueprint,
+            expected,
             alternatives: Vec::new(),
             notes,
         }
     }
 }
 
-impl<'a> Order<'_, 'a> {
-    fn blueprint(
+impl<'a> PodTemplate<'_, 'a> {
+    fn build(
         &self,
-        world: &World<'a>,
+        context: &Context<'a>,
         nodes: &NodeTable,
         spec: PodSpec,
         notes: &mut Notes,
-    ) -> Result<Blueprint<'a>, Finding> {
+    ) -> Result<AdmittedPod<'a>, Finding> {
         let node = &spec.node_name;
-        if !node.is_empty() && world.snapshot.node_id(node).is_none() {
+        if !node.is_empty() && context.snapshot.node_id(node).is_none() {
             let message = format!("The template names node {node}, which does not exist.");
             return Err(Finding::new(
                 Reason::PinnedByNodeName,
@@ -142,9 +147,9 @@ impl<'a> Order<'_, 'a> {
         }
         notes.consulted(Kind::ResourceQuota);
         unmodelled::explain(&spec, notes);
-        let charges = quota::charges(world, self.claims.namespace, &spec, false);
-        let mut pod = Newcomer::new(
-            world,
+        let charges = quota::charges(context, self.claims.namespace, &spec, false);
+        let mut pod = NewPod::new(
+            context,
             nodes,
             self.labels.clone(),
             &Shared::new(spec),
@@ -152,7 +157,7 @@ impl<'a> Order<'_, 'a> {
             notes,
         )?;
         pod.siblings = self.siblings;
-        Ok(Blueprint {
+        Ok(AdmittedPod {
             pod: Rc::new(pod),
             charges,
         })

@@ -1,25 +1,26 @@
-//! Who is on which node, and the room that is left. A simulation changes it and then reverts it.
+//! Which pods are on which node, and the room that is left, like kube-scheduler's cache. A
+//! simulation changes it and then reverts it.
 
 use std::{cell::OnceCell, cmp::Reverse, rc::Rc};
 
 use foldhash::HashSet;
 
 use super::{
-    anti_affinity_index::Repellers,
+    anti_affinity_index::AntiAffinityIndex,
     attachments::Attachments,
     full_nodes::FullNodes,
-    newcomer::Newcomer,
-    nodes::{Eligibility, NodeTable},
-    pod_info::{Column, Shape},
+    new_pod::NewPod,
+    nodes::{NodeTable, SpreadEligibility},
+    pod_info::{Column, PodInfo},
 };
 use crate::cluster::{Labels, Node, NodeId, PodId, Selector};
-use crate::forecast::{eviction::termination, index::ByLabels, memo::Memo, world::World};
+use crate::forecast::{context::Context, eviction::termination, index::ByLabels, memo::Memo};
 
-/// The first so many newcomers are scanned, not indexed, so that a one-node drain builds no index.
-const FEW_NEWCOMERS: usize = 32;
+/// Up to this many new pods are scanned and not indexed, so that a one-node drain builds no index.
+const FEW_NEW_PODS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::forecast) enum Life {
+pub(in crate::forecast) enum Lifecycle {
     Active,
     /// Being deleted. It still takes its room.
     Terminating,
@@ -29,37 +30,37 @@ pub(in crate::forecast) enum Life {
 }
 
 #[derive(Clone, Copy)]
-struct Standing {
+struct Placement {
     node: Option<u32>,
-    life: Life,
+    lifecycle: Lifecycle,
 }
 
-impl Standing {
+impl Placement {
     const UNPLACED: Self = Self {
         node: None,
-        life: Life::Active,
+        lifecycle: Lifecycle::Active,
     };
 
     fn occupies(self) -> Option<NodeId> {
         self.node
-            .filter(|_| matches!(self.life, Life::Active | Life::Terminating))
+            .filter(|_| matches!(self.lifecycle, Lifecycle::Active | Lifecycle::Terminating))
             .map(|node| node as NodeId)
     }
 }
 
-/// Pods keep their ids from the snapshot, and newcomers are numbered after them.
-pub(in crate::forecast) struct Ledger<'a> {
-    pub(in crate::forecast) world: Rc<World<'a>>,
+/// Pods keep their ids from the snapshot, and new pods are numbered after them.
+pub(in crate::forecast) struct SchedulerCache<'a> {
+    pub(in crate::forecast) context: Rc<Context<'a>>,
     pub(super) nodes: Rc<NodeTable<'a>>,
-    standings: Vec<Standing>,
-    shapes: Vec<Rc<Shape>>,
-    residents: Vec<Vec<PodId>>,
+    placements: Vec<Placement>,
+    pod_infos: Vec<Rc<PodInfo>>,
+    pods_on: Vec<Vec<PodId>>,
     /// By column, then node.
     free: Vec<Vec<i64>>,
     /// By column: the nodes and their free room in the snapshot, roomiest first.
     roomiest: Vec<(Vec<i64>, OnceCell<Vec<NodeId>>)>,
     /// By cohort.
-    pub(super) repellers: Repellers,
+    pub(super) anti_affinity: AntiAffinityIndex,
     pub(super) attachments: OnceCell<Attachments<'a>>,
     /// Pods in their grace period, which will go at a time that we can only guess.
     pub(in crate::forecast) shutting_down: Vec<PodId>,
@@ -68,36 +69,36 @@ pub(in crate::forecast) struct Ledger<'a> {
     drained: Vec<NodeId>,
     open: OnceCell<Vec<NodeId>>,
     /// How many of a spread constraint's domains the cordons take away.
-    pub(super) lost_domains: Memo<Eligibility, usize>,
+    pub(super) lost_domains: Memo<SpreadEligibility, usize>,
     pub(super) changes: Changes<'a>,
 }
 
 /// All that one simulation has done.
 #[derive(Default)]
 pub(super) struct Changes<'a> {
-    undo: Vec<(PodId, Standing)>,
-    newcomers: Vec<Rc<Newcomer<'a>>>,
-    newcomers_by_labels: ByLabels,
+    undo: Vec<(PodId, Placement)>,
+    new_pods: Vec<Rc<NewPod<'a>>>,
+    new_pods_by_labels: ByLabels,
     /// By pod.
-    pub(super) repellers: Repellers,
+    pub(super) anti_affinity: AntiAffinityIndex,
     pub(super) volumes_taken: HashSet<&'a str>,
     lowest_priority: Option<i32>,
     room_freed: bool,
     pub(super) full_nodes: FullNodes,
 }
 
-impl<'a> Ledger<'a> {
-    pub(in crate::forecast) fn new(world: Rc<World<'a>>, nodes: Rc<NodeTable<'a>>) -> Self {
-        let snapshot = world.snapshot;
-        let mut ledger = Self {
-            standings: vec![Standing::UNPLACED; snapshot.pods().len()],
-            shapes: Vec::with_capacity(snapshot.pods().len()),
-            residents: (0..snapshot.nodes().len())
+impl<'a> SchedulerCache<'a> {
+    pub(in crate::forecast) fn new(context: Rc<Context<'a>>, nodes: Rc<NodeTable<'a>>) -> Self {
+        let snapshot = context.snapshot;
+        let mut cache = Self {
+            placements: vec![Placement::UNPLACED; snapshot.pods().len()],
+            pod_infos: Vec::with_capacity(snapshot.pods().len()),
+            pods_on: (0..snapshot.nodes().len())
                 .map(|node| Vec::with_capacity(snapshot.pods_on(node).len()))
                 .collect(),
             free: nodes.allocatable.clone(),
             roomiest: Vec::new(),
-            repellers: Repellers::default(),
+            anti_affinity: AntiAffinityIndex::default(),
             attachments: OnceCell::new(),
             shutting_down: Vec::new(),
             lowest_priority: i32::MAX,
@@ -110,41 +111,45 @@ impl<'a> Ledger<'a> {
             open: OnceCell::new(),
             lost_domains: Memo::default(),
             changes: Changes::default(),
-            world: world.clone(),
+            context: context.clone(),
             nodes: nodes.clone(),
         };
         for cohort in snapshot.cohorts() {
             let pod = snapshot.sample_of(cohort);
-            let shape = nodes.shape(&pod.spec);
-            ledger.lowest_priority = ledger.lowest_priority.min(shape.priority);
-            ledger.repellers.add(&pod.meta.namespace, &pod.spec, cohort);
-            ledger.shapes.resize(snapshot.pods_of(cohort).end, shape);
+            let pod_info = nodes.pod_info(&pod.spec);
+            cache.lowest_priority = cache.lowest_priority.min(pod_info.priority);
+            cache
+                .anti_affinity
+                .add(&pod.meta.namespace, &pod.spec, cohort);
+            cache
+                .pod_infos
+                .resize(snapshot.pods_of(cohort).end, pod_info);
         }
         for &id in snapshot.inactive_pods() {
-            let pod = world.pod(id);
-            ledger.standings[id].life = match termination::lingers(&world, pod) {
-                true => Life::Terminating,
-                false => Life::Ended,
+            let pod = context.pod(id);
+            cache.placements[id].lifecycle = match termination::terminates_slowly(&context, pod) {
+                true => Lifecycle::Terminating,
+                false => Lifecycle::Ended,
             };
-            if !pod.is_finished() && !termination::hangs(&world, pod) {
-                ledger.shutting_down.push(id);
+            if !pod.is_finished() && !termination::hangs(&context, pod) {
+                cache.shutting_down.push(id);
             }
         }
-        for node in ledger.node_ids() {
+        for node in cache.node_ids() {
             for &pod in snapshot.pods_on(node) {
-                ledger.standings[pod].node = Some(node as u32);
-                if ledger.node_of(pod).is_some() {
-                    ledger.charge(pod, node, 1);
-                    ledger.residents[node].push(pod);
+                cache.placements[pod].node = Some(node as u32);
+                if cache.node_of(pod).is_some() {
+                    cache.charge(pod, node, 1);
+                    cache.pods_on[node].push(pod);
                 }
             }
         }
-        ledger.roomiest = ledger
+        cache.roomiest = cache
             .free
             .iter()
             .map(|column| (column.clone(), OnceCell::new()))
             .collect();
-        ledger
+        cache
     }
 
     /// Cordons these nodes, in place of those drained before. They must be sorted.
@@ -161,26 +166,26 @@ impl<'a> Ledger<'a> {
 
     /// Undoes everything but the cordons.
     pub(in crate::forecast) fn revert(&mut self) {
-        for (pod, standing) in std::mem::take(&mut self.changes).undo.into_iter().rev() {
-            self.set(pod, standing);
+        for (pod, placement) in std::mem::take(&mut self.changes).undo.into_iter().rev() {
+            self.set(pod, placement);
         }
-        self.standings.truncate(self.world.snapshot.pods().len());
-        self.shapes.truncate(self.standings.len());
+        self.placements.truncate(self.context.snapshot.pods().len());
+        self.pod_infos.truncate(self.placements.len());
     }
 
     /// Adds a pod that has no node yet.
-    pub(in crate::forecast) fn create(&mut self, pod: &Rc<Newcomer<'a>>) -> PodId {
-        let id = self.standings.len();
-        self.standings.push(Standing::UNPLACED);
-        self.shapes.push(pod.shape.clone());
+    pub(in crate::forecast) fn create(&mut self, pod: &Rc<NewPod<'a>>) -> PodId {
+        let id = self.placements.len();
+        self.placements.push(Placement::UNPLACED);
+        self.pod_infos.push(pod.pod_info.clone());
         let changes = &mut self.changes;
-        changes.newcomers.push(pod.clone());
-        if changes.newcomers.len() > FEW_NEWCOMERS {
+        changes.new_pods.push(pod.clone());
+        if changes.new_pods.len() > FEW_NEW_PODS {
             changes
-                .newcomers_by_labels
+                .new_pods_by_labels
                 .add(pod.namespace, &pod.labels, id);
         }
-        changes.repellers.add(pod.namespace, pod.spec(), id);
+        changes.anti_affinity.add(pod.namespace, pod.spec(), id);
         changes.lowest_priority = Some(
             changes
                 .lowest_priority
@@ -189,124 +194,134 @@ impl<'a> Ledger<'a> {
         id
     }
 
-    pub(in crate::forecast) fn bind(&mut self, id: PodId, pod: &Newcomer<'a>, node: NodeId) {
+    pub(in crate::forecast) fn bind(&mut self, id: PodId, pod: &NewPod<'a>, node: NodeId) {
         let volumes = pod
             .volumes
-            .picks(self.node(node), &self.changes.volumes_taken)
+            .volumes_to_bind(self.node(node), &self.changes.volumes_taken)
             .unwrap_or_default();
         self.changes.volumes_taken.extend(volumes);
         self.change(
             id,
-            Standing {
+            Placement {
                 node: Some(node as u32),
-                ..self.standings[id]
+                ..self.placements[id]
             },
         );
     }
 
-    pub(in crate::forecast) fn set_life(&mut self, pod: PodId, life: Life) {
-        let before = self.standings[pod];
-        self.changes.room_freed |=
-            life == Life::Gone && before.occupies().is_some_and(|node| !self.cordoned[node]);
-        self.change(pod, Standing { life, ..before });
+    pub(in crate::forecast) fn set_lifecycle(&mut self, pod: PodId, lifecycle: Lifecycle) {
+        let before = self.placements[pod];
+        self.changes.room_freed |= lifecycle == Lifecycle::Gone
+            && before.occupies().is_some_and(|node| !self.cordoned[node]);
+        self.change(
+            pod,
+            Placement {
+                lifecycle,
+                ..before
+            },
+        );
     }
 
     /// Takes an active pod off its node or puts it back, to try a preemption out.
     pub(super) fn set_aside(&mut self, pod: PodId, aside: bool) {
-        let life = if aside { Life::Ended } else { Life::Active };
+        let lifecycle = if aside {
+            Lifecycle::Ended
+        } else {
+            Lifecycle::Active
+        };
         self.set(
             pod,
-            Standing {
-                life,
-                ..self.standings[pod]
+            Placement {
+                lifecycle,
+                ..self.placements[pod]
             },
         );
     }
 
-    fn change(&mut self, pod: PodId, standing: Standing) {
-        self.changes.undo.push((pod, self.standings[pod]));
-        self.set(pod, standing);
+    fn change(&mut self, pod: PodId, placement: Placement) {
+        self.changes.undo.push((pod, self.placements[pod]));
+        self.set(pod, placement);
     }
 
-    fn set(&mut self, pod: PodId, standing: Standing) {
-        let (from, to) = (self.standings[pod].occupies(), standing.occupies());
-        self.standings[pod] = standing;
+    fn set(&mut self, pod: PodId, placement: Placement) {
+        let (from, to) = (self.placements[pod].occupies(), placement.occupies());
+        self.placements[pod] = placement;
         if from == to {
             return;
         }
         // Kept sorted, so that a revert restores the order too.
         if let Some(node) = from {
             self.charge(pod, node, -1);
-            self.residents[node].retain(|&resident| resident != pod);
+            self.pods_on[node].retain(|&other_pod| other_pod != pod);
         }
         if let Some(node) = to {
             self.charge(pod, node, 1);
-            let place = self.residents[node].partition_point(|&resident| resident < pod);
-            self.residents[node].insert(place, pod);
+            let place = self.pods_on[node].partition_point(|&other_pod| other_pod < pod);
+            self.pods_on[node].insert(place, pod);
         }
     }
 
-    /// Takes the pod's requests from the node's free room, so many times.
+    /// Subtracts the pod's requests from the node's free room, or adds them back if `times` is -1.
     fn charge(&mut self, pod: PodId, node: NodeId, times: i64) {
-        for amount in &self.shapes[pod].amounts {
+        for amount in &self.pod_infos[pod].amounts {
             let free = &mut self.free[amount.column][node];
             *free = free.wrapping_sub(times * amount.units);
         }
     }
 
-    pub(in crate::forecast) fn life(&self, pod: PodId) -> Life {
-        self.standings[pod].life
+    pub(in crate::forecast) fn lifecycle(&self, pod: PodId) -> Lifecycle {
+        self.placements[pod].lifecycle
     }
 
     /// The node on which the pod takes room.
     pub(in crate::forecast) fn node_of(&self, pod: PodId) -> Option<NodeId> {
-        self.standings[pod].occupies()
+        self.placements[pod].occupies()
     }
 
     /// What the pod was made from, if this simulation made it.
-    pub(in crate::forecast) fn newcomer(&self, pod: PodId) -> Option<&Rc<Newcomer<'a>>> {
+    pub(in crate::forecast) fn new_pod(&self, pod: PodId) -> Option<&Rc<NewPod<'a>>> {
         self.changes
-            .newcomers
-            .get(pod.checked_sub(self.world.snapshot.pods().len())?)
+            .new_pods
+            .get(pod.checked_sub(self.context.snapshot.pods().len())?)
     }
 
     /// The pod's namespace and labels.
     pub(super) fn identity(&self, pod: PodId) -> (&'a str, &Labels) {
-        match self.newcomer(pod) {
-            Some(newcomer) => (newcomer.namespace, &newcomer.labels),
+        match self.new_pod(pod) {
+            Some(new_pod) => (new_pod.namespace, &new_pod.labels),
             None => (
-                &self.world.pod(pod).meta.namespace,
-                &self.world.pod(pod).meta.labels,
+                &self.context.pod(pod).meta.namespace,
+                &self.context.pod(pod).meta.labels,
             ),
         }
     }
 
     pub(super) fn describe(&self, pod: PodId) -> String {
-        match self.newcomer(pod) {
-            Some(newcomer) => format!("another replacement in {}", newcomer.namespace),
-            None => self.world.pod(pod).meta.to_string(),
+        match self.new_pod(pod) {
+            Some(new_pod) => format!("another replacement in {}", new_pod.namespace),
+            None => self.context.pod(pod).meta.to_string(),
         }
     }
 
-    pub(super) fn shape(&self, pod: PodId) -> &Shape {
-        &self.shapes[pod]
+    pub(super) fn pod_info(&self, pod: PodId) -> &PodInfo {
+        &self.pod_infos[pod]
     }
 
-    pub(in crate::forecast) fn newcomers_matching(
+    pub(in crate::forecast) fn new_pods_matching(
         &self,
         namespace: &str,
         selector: &Selector,
     ) -> Vec<PodId> {
-        let indexed = match self.changes.newcomers.len() > FEW_NEWCOMERS {
+        let indexed = match self.changes.new_pods.len() > FEW_NEW_PODS {
             true => self
                 .changes
-                .newcomers_by_labels
+                .new_pods_by_labels
                 .candidates(namespace, selector.anchors()),
             false => Default::default(),
         };
         let ids = self
-            .newcomer_ids()
-            .take(FEW_NEWCOMERS)
+            .new_pod_ids()
+            .take(FEW_NEW_PODS)
             .chain(indexed.iter().copied());
         ids.filter(|&id| self.identity(id).0 == namespace && selector.matches(self.identity(id).1))
             .collect()
@@ -319,27 +334,27 @@ impl<'a> Ledger<'a> {
         selector: &Selector,
     ) -> impl Iterator<Item = (PodId, NodeId)> + use<'_, 'a> {
         let pods = self
-            .world
+            .context
             .pods_matching(namespace, selector)
             .into_iter()
-            .chain(self.newcomers_matching(namespace, selector));
+            .chain(self.new_pods_matching(namespace, selector));
         pods.filter_map(|pod| Some((pod, self.node_of(pod)?)))
     }
 
-    pub(super) fn newcomer_ids(&self) -> std::ops::Range<PodId> {
-        self.world.snapshot.pods().len()..self.standings.len()
+    pub(super) fn new_pod_ids(&self) -> std::ops::Range<PodId> {
+        self.context.snapshot.pods().len()..self.placements.len()
     }
 
     pub(in crate::forecast) fn node(&self, node: NodeId) -> &'a Node {
-        &self.world.snapshot.nodes()[node]
+        &self.context.snapshot.nodes()[node]
     }
 
     pub(super) fn node_ids(&self) -> std::ops::Range<NodeId> {
         0..self.cordoned.len()
     }
 
-    pub(super) fn residents(&self, node: NodeId) -> &[PodId] {
-        &self.residents[node]
+    pub(super) fn pods_on(&self, node: NodeId) -> &[PodId] {
+        &self.pods_on[node]
     }
 
     pub(super) fn free(&self, column: Column, node: NodeId) -> i64 {
@@ -351,7 +366,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// The nodes that are not cordoned.
-    pub(super) fn open_nodes(&self) -> &[NodeId] {
+    pub(super) fn schedulable_nodes(&self) -> &[NodeId] {
         let open = || self.node_ids().filter(|&node| !self.cordoned[node]);
         self.open.get_or_init(|| open().collect())
     }

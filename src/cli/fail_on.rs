@@ -5,14 +5,14 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::input::Basis;
+use super::input::LoadedInput;
 use super::output;
 use crate::api::{Gap, Verdict};
 
 const TRIPPED: u8 = 3;
 
 #[derive(clap::Args)]
-pub(super) struct Gate {
+pub(super) struct FailOn {
     /// Exit 3 if a verdict is at least this bad. What becomes of disposable pods does not count
     #[arg(long, value_name = "VERDICT", ignore_case = true, value_parser = verdict())]
     fail_on: Option<Verdict>,
@@ -23,11 +23,11 @@ fn verdict() -> impl TypedValueParser<Value = Verdict> {
         .try_map(|name| name.parse::<Verdict>())
 }
 
-impl Gate {
+impl FailOn {
     /// Takes each node's verdict without its disposable pods, and its gaps.
     pub(super) fn judge<'a>(
         &self,
-        basis: &Basis,
+        input: &LoadedInput,
         nodes: impl Iterator<Item = (Verdict, &'a [Gap])>,
     ) -> Result<ExitCode> {
         let Some(limit) = self.fail_on else {
@@ -40,7 +40,7 @@ impl Gate {
                 gaps.iter()
                     .any(|gap| gap.affects_verdict && gap.kind == name)
             };
-            if let Some(kind) = basis.forbidden().iter().find(|kind| is_needed(kind.name())) {
+            if let Some(kind) = input.forbidden().iter().find(|kind| is_needed(kind.name())) {
                 bail!(
                     "--fail-on cannot judge: the answer needs {}, and listing them is forbidden",
                     kind.plural()

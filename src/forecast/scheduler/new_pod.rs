@@ -4,27 +4,27 @@ use std::rc::Rc;
 
 use super::{
     nodes::NodeTable,
-    pod_info::Shape,
+    pod_info::PodInfo,
     volume_binding::{ClaimSource, Volumes},
 };
 use crate::api::Finding;
 use crate::cluster::{Labels, PodSpec, Selector, Shared, Taint};
-use crate::forecast::{notes::Notes, world::World};
+use crate::forecast::{context::Context, notes::Notes};
 
-pub(in crate::forecast) struct Newcomer<'a> {
+pub(in crate::forecast) struct NewPod<'a> {
     pub(in crate::forecast) namespace: &'a str,
     pub(in crate::forecast) labels: Labels,
     /// The pods that the scheduler prefers to keep it away from.
     pub(in crate::forecast) siblings: Option<&'a Selector>,
     pub(in crate::forecast) tolerates_cordon: bool,
-    pub(super) shape: Rc<Shape>,
+    pub(super) pod_info: Rc<PodInfo>,
     pub(super) volumes: Volumes<'a>,
 }
 
-impl<'a> Newcomer<'a> {
+impl<'a> NewPod<'a> {
     /// Fails when one of its claims rules out every node.
     pub(in crate::forecast) fn new(
-        world: &World<'a>,
+        context: &Context<'a>,
         nodes: &NodeTable,
         labels: Labels,
         spec: &Shared<PodSpec>,
@@ -36,13 +36,13 @@ impl<'a> Newcomer<'a> {
             labels,
             siblings: None,
             tolerates_cordon: spec.tolerates(&Taint::CORDON),
-            shape: nodes.shape(spec),
-            volumes: Volumes::resolve(world, spec, claims, notes)?,
+            pod_info: nodes.pod_info(spec),
+            volumes: Volumes::resolve(context, spec, claims, notes)?,
         })
     }
 
     pub(in crate::forecast) fn spec(&self) -> &PodSpec {
-        &self.shape.spec
+        &self.pod_info.spec
     }
 
     pub(super) fn is_sibling_of(&self, other: &Self) -> bool {
@@ -53,6 +53,6 @@ impl<'a> Newcomer<'a> {
     }
 
     pub(in crate::forecast) fn priority(&self) -> i32 {
-        self.shape.priority
+        self.pod_info.priority
     }
 }
