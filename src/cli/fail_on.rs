@@ -53,7 +53,8 @@ impl FailOn {
                 return Ok(ExitCode::from(TRIPPED));
             }
             Some(Verdict::Unknown) => output::warning(&format!(
-                "--fail-on {limit} passes, but the verdict is Unknown and may hide worse; --fail-on unknown would stop here"
+                "--fail-on {limit} passes, but the verdict is Unknown and may hide worse; \
+                 --fail-on unknown would stop here"
             )),
             Some(_) => {}
             None => output::warning(&format!("--fail-on {limit} passes, with no node to judge")),

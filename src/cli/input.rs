@@ -135,7 +135,8 @@ impl ForecastInput {
         }
         if *snapshot.coverage(Kind::PodDisruptionBudget) == Coverage::Unseen {
             output::warning(
-                "the input holds no PodDisruptionBudgets; if they were left out, evictions that they block are shown as allowed",
+                "the input holds no PodDisruptionBudgets; if they were left out, evictions that \
+                 they block are shown as allowed",
             );
         }
         Ok(LoadedInput {

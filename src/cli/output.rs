@@ -63,7 +63,8 @@ impl Syntax {
     }
 }
 
-/// Gives false if the reader has gone. That is no error, and a gate still has its exit code to give.
+/// Gives false if the reader has gone. That is no error, and a gate still has its exit code to
+/// give.
 fn written(result: io::Result<()>) -> Result<bool> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),

@@ -88,7 +88,8 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
         .as_ref()
         .map(|time| time.0.strftime(" at %F %R UTC").to_string());
     output::note(&format!(
-        "{namespace}/{name} was saved from {node}{}. Nothing was applied, and emptyDir data is never saved.",
+        "{namespace}/{name} was saved from {node}{}. Nothing was applied, and emptyDir data is \
+         never saved.",
         when.unwrap_or_default()
     ));
     tell_caveats(manifest);

@@ -121,7 +121,12 @@ impl FromStr for LabelQuery {
             c == ',' && !in_set
         });
         let parse = |term: &str| {
-            requirement(term.trim()).ok_or_else(|| format!("expected KEY, !KEY, KEY=VALUE, KEY!=VALUE, KEY in (A,B) or KEY notin (A,B), not {term:?}"))
+            requirement(term.trim()).ok_or_else(|| {
+                format!(
+                    "expected KEY, !KEY, KEY=VALUE, KEY!=VALUE, KEY in (A,B) or KEY notin (A,B), \
+                     not {term:?}"
+                )
+            })
         };
         Ok(Self {
             text: text.to_owned(),

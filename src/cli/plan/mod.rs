@@ -19,8 +19,10 @@ use crate::forecast::NodeOutline;
 use crate::rolling::{self, Batch, HeldNode};
 
 const ASSUMPTIONS: [&str; 3] = [
-    "Before the next batch, every node of this one is uncordoned and Ready, or replaced by an equal node, and every evicted pod's replacement is Ready.",
-    "Each batch is judged on where the pods run now. Earlier batches move pods, so gate each batch with `forecast --fail-on` when its turn comes.",
+    "Before the next batch, every node of this one is uncordoned and Ready, or replaced by an \
+     equal node, and every evicted pod's replacement is Ready.",
+    "Each batch is judged on where the pods run now. Earlier batches move pods, so gate each \
+     batch with `forecast --fail-on` when its turn comes.",
     "Control-plane nodes go first and one at a time, since their static pods go down with them.",
 ];
 

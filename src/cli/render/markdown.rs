@@ -1,4 +1,5 @@
-//! Markdown for a change ticket. Everything written here is escaped, so a cluster's text stays text.
+//! Markdown for a change ticket. Everything written here is escaped, so a cluster's text stays
+//! text.
 
 use std::io::{self, Write};
 

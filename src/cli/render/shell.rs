@@ -75,7 +75,8 @@ mod tests {
             drain_commands(&nodes, &["--context=my prod".to_owned()]),
             [
                 "kubectl cordon a b c d e f g h node/-i '--context=my prod'",
-                "for node in a c d e f g h node/-i; do kubectl drain \"$node\" '--context=my prod' & done",
+                "for node in a c d e f g h node/-i; do kubectl drain \"$node\" '--context=my \
+                 prod' & done",
                 "for node in b; do kubectl drain \"$node\" --force '--context=my prod' & done",
                 "wait",
             ]

@@ -44,7 +44,8 @@ pub(super) fn check(
     notes.uncertain = true;
     Err(rejection(
         format!(
-            "namespace {} enforces Pod Security {level}, and the template {control}, unless it is exempt or a webhook mends it",
+            "namespace {} enforces Pod Security {level}, and the template {control}, unless it is \
+             exempt or a webhook mends it",
             pod.namespace
         ),
         "Fix the template, or lower the namespace's pod-security.kubernetes.io/enforce label.",

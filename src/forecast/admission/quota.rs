@@ -59,7 +59,8 @@ pub(super) fn check_declared(context: &Context, pod: &AdmissionRequest) -> Resul
                 return Err(Finding::new(
                     Reason::QuotaExceeded,
                     format!(
-                        "ResourceQuota {} counts {line}, which container {} does not set, so it refuses the replacement.",
+                        "ResourceQuota {} counts {line}, which container {} does not set, so it \
+                         refuses the replacement.",
                         quota.meta.name, container.name
                     ),
                     "Set it in the template, or give the namespace a LimitRange with a default.",
@@ -186,10 +187,12 @@ impl<'a> QuotaUsage<'a> {
         Finding::new(
             Reason::QuotaExceeded,
             format!(
-                "ResourceQuota {name} refuses the replacement: it needs {wanted} {resource}, with {used} of {hard} still in use."
+                "ResourceQuota {name} refuses the replacement: it needs {wanted} {resource}, with \
+                 {used} of {hard} still in use."
             ),
             format!(
-                "Raise {resource} in ResourceQuota {name}, or free some. No Pending pod will show the problem."
+                "Raise {resource} in ResourceQuota {name}, or free some. No Pending pod will show \
+                 the problem."
             ),
         )
     }

@@ -60,8 +60,10 @@ pub(in crate::forecast) fn skips(
     if pod.is_static() {
         notes.add(
             Reason::StaticPod,
-            "The kubelet runs it from a file on the node. The API holds only a mirror of it, so no drain can remove it.",
-            "None needed: it runs until the node goes down. To stop it sooner, move its file out of the kubelet's staticPodPath.",
+            "The kubelet runs it from a file on the node. The API holds only a mirror of it, so \
+             no drain can remove it.",
+            "None needed: it runs until the node goes down. To stop it sooner, move its file out \
+             of the kubelet's staticPodPath.",
         );
         return true;
     }

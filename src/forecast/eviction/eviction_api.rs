@@ -32,7 +32,10 @@ pub(in crate::forecast) fn check<'a>(
     if context.namespace(namespace).is_some_and(Meta::is_deleting) && !pod.meta.is_deleting() {
         notes.add_uncertain(
             Reason::NamespaceTerminating,
-            format!("Namespace {namespace} is being deleted. The Eviction API refuses requests there, and kubectl retries even after the pod has gone."),
+            format!(
+                "Namespace {namespace} is being deleted. The Eviction API refuses requests there, \
+                 and kubectl retries even after the pod has gone."
+            ),
             "Wait until the namespace's pods are deleted, then drain.",
         );
         return EvictionCheck::Refused;
@@ -54,7 +57,10 @@ pub(in crate::forecast) fn check<'a>(
             let names = some_of(several.iter().map(|budget| &budget.meta.name));
             notes.add(
                 Reason::MultipleBudgets,
-                format!("PodDisruptionBudgets {names} select it. The Eviction API refuses a pod under more than one, whatever they allow."),
+                format!(
+                    "PodDisruptionBudgets {names} select it. The Eviction API refuses a pod under \
+                     more than one, whatever they allow."
+                ),
                 "Narrow the selectors, or delete all but one of the budgets.",
             );
             EvictionCheck::Refused
@@ -134,7 +140,8 @@ fn operator_opens(
         return false;
     };
     let message = format!(
-        "PodDisruptionBudget {} allows nothing, and the operator of {owner} is expected to step aside.",
+        "PodDisruptionBudget {} allows nothing, and the operator of {owner} is expected to step \
+         aside.",
         model.budget.meta.name
     );
     notes.add_uncertain(

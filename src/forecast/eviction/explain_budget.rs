@@ -49,7 +49,8 @@ pub(in crate::forecast) fn blocked(
     let or_lenient = match pod.is_ready() {
         true => "",
         false => {
-            " This pod is not Ready, so unhealthyPodEvictionPolicy: AlwaysAllow would also let it go."
+            " This pod is not Ready, so unhealthyPodEvictionPolicy: AlwaysAllow would also let it \
+             go."
         }
     };
     if let Some(&culprit) = model.unscalable.first() {
@@ -60,14 +61,27 @@ pub(in crate::forecast) fn blocked(
             .unwrap_or_default();
         notes.add(
             Reason::BudgetSyncFailed,
-            format!("{title} cannot be computed, and so allows nothing: it selects {}, whose controller, {owner}, is missing or has no scale.", culprit.name),
-            format!("Use an integer minAvailable, or narrow the selector to pods of scalable workloads.{or_lenient}"),
+            format!(
+                "{title} cannot be computed, and so allows nothing: it selects {}, whose \
+                 controller, {owner}, is missing or has no scale.",
+                culprit.name
+            ),
+            format!(
+                "Use an integer minAvailable, or narrow the selector to pods of scalable \
+                 workloads.{or_lenient}"
+            ),
         );
     } else if model.expected <= 0 {
         notes.add(
             Reason::BudgetNeverOpens,
-            format!("{title} can never open: it expects 0 pods, as it does when it sets no limit or its pods have no controller."),
-            format!("Give the budget an integer minAvailable below the number of its pods, or delete it.{or_lenient}"),
+            format!(
+                "{title} can never open: it expects 0 pods, as it does when it sets no limit or \
+                 its pods have no controller."
+            ),
+            format!(
+                "Give the budget an integer minAvailable below the number of its pods, or delete \
+                 it.{or_lenient}"
+            ),
         );
     } else if model.never_opens() {
         let remedy = match model.budget.meta.controller() {
@@ -110,8 +124,14 @@ pub(in crate::forecast) fn blocked(
         let names = some_of(unreplaced.iter().map(|&id| &context.pod(id).meta.name));
         notes.add(
             Reason::BudgetDeadlock,
-            format!("{title} lets {names} go and never reopens, as no Ready replacement follows. The drain stops halfway."),
-            format!("Before draining, fix what holds back the replacement of {names}, or relax the budget."),
+            format!(
+                "{title} lets {names} go and never reopens, as no Ready replacement follows. The \
+                 drain stops halfway."
+            ),
+            format!(
+                "Before draining, fix what holds back the replacement of {names}, or relax the \
+                 budget."
+            ),
         );
     }
 }

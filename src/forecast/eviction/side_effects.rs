@@ -113,7 +113,10 @@ fn expiring_toleration(context: &Context, pod: &Pod, notes: &mut Notes) {
     if let Some((seconds, taint)) = timers.min_by_key(|(seconds, _)| *seconds) {
         notes.add(
             Reason::TolerationExpires,
-            format!("It is deleted {seconds} s after taint {taint} was set, drain or no drain, whatever its budget says."),
+            format!(
+                "It is deleted {seconds} s after taint {taint} was set, drain or no drain, \
+                 whatever its budget says."
+            ),
             "Remove the taint's cause if the pod should stay.",
         );
     }

@@ -64,8 +64,14 @@ pub(in crate::forecast) fn explain(context: &Context, pod: &Pod, notes: &mut Not
     if waits_for_dead_kubelet(context, pod) {
         notes.add(
             Reason::KubeletDown,
-            format!("The kubelet on {node} does not answer, so the pod stays Terminating and kubectl waits for ever."),
-            format!("Bring the kubelet back or, once {node} is surely powered off, taint it {OUT_OF_SERVICE}=nodeshutdown:NoExecute."),
+            format!(
+                "The kubelet on {node} does not answer, so the pod stays Terminating and kubectl \
+                 waits for ever."
+            ),
+            format!(
+                "Bring the kubelet back or, once {node} is surely powered off, taint it \
+                 {OUT_OF_SERVICE}=nodeshutdown:NoExecute."
+            ),
         );
     } else if needs_kubelet(pod)
         && context

@@ -18,7 +18,9 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
     if !attempt.feasible(0, 1).is_empty() {
         notes.add_uncertain(
             Reason::SchedulerRetriesLate,
-            "The replacement is first turned away by pod affinity rules that count a pod on its way out. The scheduler does not notice when that pod has gone, and tries again only after 5 minutes.",
+            "The replacement is first turned away by pod affinity rules that count a pod on its \
+             way out. The scheduler does not notice when that pod has gone, and tries again only \
+             after 5 minutes.",
             "Expect the wait, or delete the Pending replacement once the old pods are gone.",
         );
         return notes;
@@ -56,7 +58,8 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
     let remedy = match open.is_empty() {
         true => "Add or uncordon another node before draining.",
         false => {
-            "Clear one of the causes above on one node, or expect the pod to stay Pending until the drained node is back."
+            "Clear one of the causes above on one node, or expect the pod to stay Pending until \
+             the drained node is back."
         }
     };
     notes.add(
@@ -218,7 +221,13 @@ impl Cause<'_, '_, '_> {
                     volume.meta.name,
                     **volume.spec.node_affinity.required.as_ref()?
                 );
-                (Reason::VolumeNodeAffinity, cause, "Move the data or add such a node first, or expect the pod to be down until the drained node is back.".into())
+                (
+                    Reason::VolumeNodeAffinity,
+                    cause,
+                    "Move the data or add such a node first, or expect the pod to be down until \
+                     the drained node is back."
+                        .into(),
+                )
             }
             Filter::VolumeBinding => {
                 let cause = format!(
@@ -263,7 +272,8 @@ impl Cause<'_, '_, '_> {
                 let other = cache.describe(conflict.pod);
                 let cause = match conflict.is_their_term {
                     true => format!(
-                        "The replacement may not share a {key} with pods such as {other}, whose anti-affinity selects it"
+                        "The replacement may not share a {key} with pods such as {other}, whose \
+                         anti-affinity selects it"
                     ),
                     false => format!(
                         "Its anti-affinity forbids sharing a {key} with pods such as {other}"
@@ -293,16 +303,25 @@ impl Cause<'_, '_, '_> {
             .emptied_node(cache)
             .and_then(|node| cache.node(node).meta.labels.get(key));
         let (cause, remedy) = match emptied {
-            _ if !cache.node(node).meta.labels.has(key) => {
-                (format!("The replacement is spread over label {key}, which nodes lack"), format!("Label the nodes with {key}."))
-            }
+            _ if !cache.node(node).meta.labels.has(key) => (
+                format!("The replacement is spread over label {key}, which nodes lack"),
+                format!("Label the nodes with {key}."),
+            ),
             Some(domain) => (
-                format!("The replacement is spread over {key} with maxSkew {most}, and {domain} still counts while it is cordoned"),
-                format!("Set nodeTaintsPolicy: Honor on the constraint, raise maxSkew, or add room in {domain}."),
+                format!(
+                    "The replacement is spread over {key} with maxSkew {most}, and {domain} still \
+                     counts while it is cordoned"
+                ),
+                format!(
+                    "Set nodeTaintsPolicy: Honor on the constraint, raise maxSkew, or add room in \
+                     {domain}."
+                ),
             ),
             None => (
                 format!("The replacement is spread over {key} with maxSkew {most}"),
-                "Add room where the fewest of its pods are, or use whenUnsatisfiable: ScheduleAnyway.".to_owned(),
+                "Add room where the fewest of its pods are, or use whenUnsatisfiable: \
+                 ScheduleAnyway."
+                    .to_owned(),
             ),
         };
         Some((Reason::TopologySpread, cause, remedy))
@@ -311,20 +330,46 @@ impl Cause<'_, '_, '_> {
     fn resources(&self) -> Vec<Finding> {
         let (cache, pod_info) = (self.attempt.cache, &self.attempt.pod.pod_info);
         let findings = pod_info.amounts.iter().filter_map(|amount| {
-            let lacks = |&&node: &&NodeId| resources::lacking(cache, pod_info, node).any(|other| other.resource == amount.resource);
-            let free: Vec<_> = self.nodes.iter().filter(lacks).map(|&node| cache.free(amount.column, node).max(0)).collect();
-            let (most, share, resource) = (*free.iter().max()?, self.share(free.len()), amount.resource.as_str());
+            let lacks = |&&node: &&NodeId| {
+                resources::lacking(cache, pod_info, node)
+                    .any(|other| other.resource == amount.resource)
+            };
+            let free: Vec<_> = self
+                .nodes
+                .iter()
+                .filter(lacks)
+                .map(|&node| cache.free(amount.column, node).max(0))
+                .collect();
+            let (most, share, resource) = (
+                *free.iter().max()?,
+                self.share(free.len()),
+                amount.resource.as_str(),
+            );
             if resource == "pods" {
                 let message = format!("No further pod is allowed on {share}.");
-                return Some(Finding::new(Reason::TooManyPods, message, "Add a node, or raise the kubelet's maxPods."));
+                return Some(Finding::new(
+                    Reason::TooManyPods,
+                    message,
+                    "Add a node, or raise the kubelet's maxPods.",
+                ));
             }
-            let [needed, most] = [amount.units, most].map(|units| Quantity::from_units(units, resource).display(resource));
+            let [needed, most] = [amount.units, most]
+                .map(|units| Quantity::from_units(units, resource).display(resource));
             let name = if resource == "cpu" { "CPU" } else { resource };
             let message = match free.len() == self.of {
-                true => format!("The replacement needs {needed} {name}; the most that any other node has free is {most}."),
-                false => format!("The replacement needs {needed} {name}; on {share} at most {most} is free."),
+                true => format!(
+                    "The replacement needs {needed} {name}; the most that any other node has free \
+                     is {most}."
+                ),
+                false => format!(
+                    "The replacement needs {needed} {name}; on {share} at most {most} is free."
+                ),
             };
-            Some(Finding::new(Reason::InsufficientResources, message, format!("Add a node, free {name} elsewhere, or lower the request.")))
+            Some(Finding::new(
+                Reason::InsufficientResources,
+                message,
+                format!("Add a node, free {name} elsewhere, or lower the request."),
+            ))
         });
         findings.collect()
     }

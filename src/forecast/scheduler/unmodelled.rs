@@ -10,7 +10,10 @@ pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
     if let Some(name) = spec.other_scheduler() {
         notes.add_uncertain(
             Reason::OtherScheduler,
-            format!("Scheduler {name} places the replacement. This forecast uses the default scheduler's rules."),
+            format!(
+                "Scheduler {name} places the replacement. This forecast uses the default \
+                 scheduler's rules."
+            ),
             format!("Check that {name} is running and would place it."),
         );
     }

@@ -105,8 +105,12 @@ impl<'a> Volumes<'a> {
                 (Some(claim), Some(template)) if about_to_go(claim) => {
                     notes.add_uncertain(
                         Reason::ClaimUnusable,
-                        format!("Claim {name} is being deleted, and goes with this pod. The replacement gets a new claim, without the data."),
-                        "Copy the data out, or set the volume's reclaim policy to Retain, before draining.",
+                        format!(
+                            "Claim {name} is being deleted, and goes with this pod. The \
+                             replacement gets a new claim, without the data."
+                        ),
+                        "Copy the data out, or set the volume's reclaim policy to Retain, before \
+                         draining.",
                     );
                     volumes.await_volume(context, name, &template.spec, None, notes);
                 }
@@ -197,7 +201,11 @@ impl<'a> Volumes<'a> {
         if let Some(class) = provisioner {
             notes.add_uncertain(
                 Reason::VolumeProvisioning,
-                format!("The replacement needs a new volume for {name} from StorageClass {}, whose capacity is not checked.", class.meta.name),
+                format!(
+                    "The replacement needs a new volume for {name} from StorageClass {}, whose \
+                     capacity is not checked.",
+                    class.meta.name
+                ),
                 format!("Check that {} is running and has room.", class.provisioner),
             );
         } else if available.len() > 1
@@ -205,7 +213,10 @@ impl<'a> Volumes<'a> {
         {
             notes.add_uncertain(
                 Reason::VolumeProvisioning,
-                format!("The new claim for {name} binds before the pod has a node, perhaps to a volume that no node with room can reach."),
+                format!(
+                    "The new claim for {name} binds before the pod has a node, perhaps to a \
+                     volume that no node with room can reach."
+                ),
                 "Use a StorageClass with volumeBindingMode: WaitForFirstConsumer.",
             );
         }
@@ -251,7 +262,8 @@ impl<'a> Volumes<'a> {
         found.filter(|_| ZONE_LABELS.iter().any(|(key, _)| labels.has(key)))
     }
 
-    /// The existing volumes that the unbound claims would take on the node, or a claim left without.
+    /// The existing volumes that the unbound claims would take on the node, or a claim left
+    /// without.
     pub(super) fn volumes_to_bind(
         &self,
         node: &Node,

@@ -89,8 +89,13 @@ pub(in crate::forecast) fn explain_shared_volumes(
         if termination::hangs(&cache.context, cache.context.pod(replaced)) {
             notes.add_uncertain(
                 Reason::MultiAttach,
-                format!("Claim {} is ReadWriteOnce and stays attached to the dead node, so the replacement cannot start at once.", claim.meta.name),
-                "Once the node is surely powered off, taint it node.kubernetes.io/out-of-service to detach the volume.",
+                format!(
+                    "Claim {} is ReadWriteOnce and stays attached to the dead node, so the \
+                     replacement cannot start at once.",
+                    claim.meta.name
+                ),
+                "Once the node is surely powered off, taint it node.kubernetes.io/out-of-service \
+                 to detach the volume.",
             );
         }
         let mut sharers = cache
@@ -103,7 +108,11 @@ pub(in crate::forecast) fn explain_shared_volumes(
         {
             notes.add_uncertain(
                 Reason::MultiAttach,
-                format!("Claim {} is ReadWriteOnce, and {} uses it too. If they end up on different nodes, one cannot start.", claim.meta.name, other.meta.name),
+                format!(
+                    "Claim {} is ReadWriteOnce, and {} uses it too. If they end up on different \
+                     nodes, one cannot start.",
+                    claim.meta.name, other.meta.name
+                ),
                 "Keep the pods together with pod affinity, or use a ReadWriteMany volume.",
             );
         }

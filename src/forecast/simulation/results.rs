@@ -161,7 +161,8 @@ impl<'a> Run<'_, 'a> {
                 if relabelled {
                     notes.add_uncertain(
                         Reason::InjectedAtAdmission,
-                        "Its budget selects a label that the template lacks. Whatever put it on the running pods is taken to put it on their replacements.",
+                        "Its budget selects a label that the template lacks. Whatever put it on \
+                         the running pods is taken to put it on their replacements.",
                         "Put the label in the template, or check that its operator is running.",
                     );
                 }
@@ -211,7 +212,10 @@ impl<'a> Run<'_, 'a> {
                 let earlier = format!("{}-{ordinal}", workload.top_owner.2);
                 notes.add(
                     Reason::EarlierOrdinalNotReady,
-                    format!("{title} recreates pods in order, and {earlier} is not Ready or will not be."),
+                    format!(
+                        "{title} recreates pods in order, and {earlier} is not Ready or will not \
+                         be."
+                    ),
                     format!("Make sure that {earlier} is Ready, or can move, before draining."),
                 );
                 let mut peers = self.scenario.groups[drained.group]
@@ -234,8 +238,12 @@ impl<'a> Run<'_, 'a> {
         if drained.pod.is_ready() && self.groups[drained.group].had_outage {
             notes.add(
                 Reason::NoReadyReplica,
-                format!("{title} has no ready replica from this eviction until a replacement is Ready."),
-                "Run a replica on a node that is not drained, under a PodDisruptionBudget, or accept the outage.",
+                format!(
+                    "{title} has no ready replica from this eviction until a replacement is \
+                     Ready."
+                ),
+                "Run a replica on a node that is not drained, under a PodDisruptionBudget, or \
+                 accept the outage.",
             );
         }
         if matches!(workload.kind, WorkloadKind::Job(_) | WorkloadKind::Restarts)
@@ -266,24 +274,41 @@ impl<'a> Run<'_, 'a> {
             None if !spec.scheduling_gates.is_empty() => {}
             None => {
                 let attempt = Attempt::new(self.cache, pod);
-                let explain = || scheduler::explain::unschedulable(&attempt, detail == Detail::Full);
-                notes.include(&self.explanations.get_or(attempt.equivalence_key(), || Rc::new(explain())));
+                let explain =
+                    || scheduler::explain::unschedulable(&attempt, detail == Detail::Full);
+                notes.include(
+                    &self
+                        .explanations
+                        .get_or(attempt.equivalence_key(), || Rc::new(explain())),
+                );
             }
-            Some(node) if !self.cache.is_drained(node) && termination::kubelet_is_down(self.cache.node(node)) => notes.add(
-                Reason::LandsOnDeadNode,
-                "The replacement tolerates a node whose kubelet does not answer, and is placed where it never starts.",
-                "Repair or delete the dead node first, or narrow the tolerations.",
-            ),
-            Some(node) if !self.cache.is_drained(node) => scheduler::explain_shared_volumes(self.cache, drained.id, pod, notes),
+            Some(node)
+                if !self.cache.is_drained(node)
+                    && termination::kubelet_is_down(self.cache.node(node)) =>
+            {
+                notes.add(
+                    Reason::LandsOnDeadNode,
+                    "The replacement tolerates a node whose kubelet does not answer, and is \
+                     placed where it never starts.",
+                    "Repair or delete the dead node first, or narrow the tolerations.",
+                )
+            }
+            Some(node) if !self.cache.is_drained(node) => {
+                scheduler::explain_shared_volumes(self.cache, drained.id, pod, notes)
+            }
             Some(_) if spec.node_name.is_empty() => notes.add(
                 Reason::ToleratesCordon,
-                "The replacement tolerates the cordon, and lands on a drained node. kubectl does not look again, and reports success.",
+                "The replacement tolerates the cordon, and lands on a drained node. kubectl does \
+                 not look again, and reports success.",
                 "Narrow its tolerations so that none covers node.kubernetes.io/unschedulable.",
             ),
             Some(_) if matches!(slot.workload.kind, WorkloadKind::Other) => {}
             Some(_) => notes.add(
                 Reason::PinnedByNodeName,
-                format!("The template sets nodeName: {}, which bypasses the scheduler and the cordon.", spec.node_name),
+                format!(
+                    "The template sets nodeName: {}, which bypasses the scheduler and the cordon.",
+                    spec.node_name
+                ),
                 "Take nodeName out of the template, or expect it to go down with the node.",
             ),
         }
@@ -294,11 +319,26 @@ impl<'a> Run<'_, 'a> {
             .filter(|victim| !victim.node.is_empty());
         let victims = some_of(running.map(|victim| &victim.meta));
         if !victims.is_empty() {
-            notes.add(Reason::PreemptsPods, format!("No node has room, so the replacement preempts pods of lower priority, such as {victims}."), "Add a node first, or accept that they are evicted too, whatever their budgets say.");
+            notes.add(
+                Reason::PreemptsPods,
+                format!(
+                    "No node has room, so the replacement preempts pods of lower priority, such \
+                     as {victims}."
+                ),
+                "Add a node first, or accept that they are evicted too, whatever their budgets \
+                 say.",
+            );
         }
         if let Some(charge) = slot.delayed_by {
             let name = &charge.quota.meta.name;
-            notes.add(Reason::QuotaDelays, format!("ResourceQuota {name} is full, so the replacement is made only once an old pod is gone."), "None needed. Headroom in the quota would shorten the gap.");
+            notes.add(
+                Reason::QuotaDelays,
+                format!(
+                    "ResourceQuota {name} is full, so the replacement is made only once an old \
+                     pod is gone."
+                ),
+                "None needed. Headroom in the quota would shorten the gap.",
+            );
             let (_, own_kind, own_name) = slot.workload.key;
             if let Some(rival) = workloads::short_of_pods(self.context, pod.namespace)
                 .find(|rival| rival.kind().name() != own_kind || rival.meta().name != own_name)
@@ -333,7 +373,8 @@ impl<'a> Run<'_, 'a> {
     fn explain_garbage(&self, drained: &DrainedPod, notes: &mut Notes) {
         if let Some(owner) = self.collected_with(drained) {
             let message = format!(
-                "Pod {}, which owns it, is evicted too, and the garbage collector takes what that pod owns.",
+                "Pod {}, which owns it, is evicted too, and the garbage collector takes what that \
+                 pod owns.",
                 self.context.pod(owner).meta.name
             );
             notes.add(Reason::OwnerGone, message, "Let their work finish first.");

@@ -174,7 +174,8 @@ fn note_races<'a>(
         note_on_group(scenario, answer, group, |notes| {
             notes.add_uncertain(
                 Reason::OrderDependent,
-                "Its workload competes for room or budget, in a drain too large to try in many orders.",
+                "Its workload competes for room or budget, in a drain too large to try in many \
+                 orders.",
                 "Forecast fewer nodes at a time.",
             );
         });
@@ -185,19 +186,24 @@ fn note_races<'a>(
         let is_pending = |id| scenario.pending.iter().any(|pending| pending.id == id);
         let sibling = workloads
             .find_map(|(workload, _)| workload.peers.iter().copied().find(|&id| is_pending(id)));
-        note_on_group(scenario, answer, group, |notes| {
-            match sibling {
+        note_on_group(scenario, answer, group, |notes| match sibling {
             Some(sibling) => notes.add_uncertain(
                 Reason::PendingSibling,
-                format!("{} is already Pending and competes with the replacement. The result for this workload may instead be {words}.", cache.context.pod(sibling).meta.name),
+                format!(
+                    "{} is already Pending and competes with the replacement. The result for this \
+                     workload may instead be {words}.",
+                    cache.context.pod(sibling).meta.name
+                ),
                 "Make room for the Pending pod first.",
             ),
             None => notes.add_uncertain(
                 Reason::OrderDependent,
-                format!("In another order of evictions, or with other choices by the scheduler, the result for this workload may instead be {words}."),
+                format!(
+                    "In another order of evictions, or with other choices by the scheduler, the \
+                     result for this workload may instead be {words}."
+                ),
                 "Add room first, or move the pods that matter most before the drain.",
             ),
-        }
         });
     }
 }
@@ -230,7 +236,8 @@ fn note_assumptions<'a>(
         try_out(
             vec![Assumption::UnsurePodsFail, Assumption::UnsurePodsSucceed],
             Reason::ReadinessUncertain,
-            "Pods that are starting are taken to turn Ready, and copies of a workload's failing pods to fail too.",
+            "Pods that are starting are taken to turn Ready, and copies of a workload's failing \
+             pods to fail too.",
             "Wait until its pods are Ready, and forecast again.",
         );
     }
@@ -253,7 +260,8 @@ fn note_assumptions<'a>(
                 Assumption::Shutdowns(Lifecycle::Gone),
             ],
             Reason::SlowShutdown,
-            "Pods on other nodes are terminating, and are taken to free their room soon unless their grace period is long.",
+            "Pods on other nodes are terminating, and are taken to free their room soon unless \
+             their grace period is long.",
             "Wait until those pods are gone, and forecast again.",
         );
     }
@@ -266,7 +274,8 @@ fn note_assumptions<'a>(
             .map(Assumption::Variant)
             .collect(),
         Reason::InjectedAtAdmission,
-        "A running pod differs from its template. Its extra containers are taken to be injected again, and its other changes not.",
+        "A running pod differs from its template. Its extra containers are taken to be injected \
+         again, and its other changes not.",
         "Compare the pod with its template, and check your mutating webhooks.",
     );
 }

@@ -83,13 +83,19 @@ pub(super) fn plan<'a>(
     {
         notes.add_uncertain(
             Reason::ExitCodeDecides,
-            format!("The podFailurePolicy of Job {name} hangs on the exit code, which is taken to be {USUAL_EXIT_CODE}."),
+            format!(
+                "The podFailurePolicy of Job {name} hangs on the exit code, which is taken to be \
+                 {USUAL_EXIT_CODE}."
+            ),
             "Put a rule on DisruptionTarget before the rules on exit codes.",
         );
     } else if waits_for_end {
         notes.add_uncertain(
             Reason::ExitCodeDecides,
-            format!("Job {name} waits to see how the pod exits. If it exits with 0 on SIGTERM, it counts as a success and is not replaced."),
+            format!(
+                "Job {name} waits to see how the pod exits. If it exits with 0 on SIGTERM, it \
+                 counts as a success and is not replaced."
+            ),
             "Make sure that the program exits with an error when it is stopped early.",
         );
     }

@@ -74,7 +74,8 @@ impl JobFailures {
                     counted(self.failures, "failure"),
                     self.backoff_limit
                 ),
-                "Let it finish first, raise backoffLimit, or give it a podFailurePolicy that ignores DisruptionTarget.",
+                "Let it finish first, raise backoffLimit, or give it a podFailurePolicy that \
+                 ignores DisruptionTarget.",
             )
         } else if self.job_has_failed() {
             (
@@ -87,7 +88,8 @@ impl JobFailures {
         } else {
             (
                 format!("This pod's index of {title} fails for good."),
-                "Let it finish first, or give the Job a podFailurePolicy that ignores DisruptionTarget.",
+                "Let it finish first, or give the Job a podFailurePolicy that ignores \
+                 DisruptionTarget.",
             )
         };
         Finding::new(Reason::JobFails, why, remedy)

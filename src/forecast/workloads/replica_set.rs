@@ -207,7 +207,11 @@ fn variants<'a>(
     if let Some(rollout) = rollout {
         variants.notes.add_uncertain(
             Reason::RolloutInProgress,
-            format!("Deployment {} is rolling out. The replacement is taken to come from ReplicaSet {}.", rollout.deployment.meta.name, maker.meta.name),
+            format!(
+                "Deployment {} is rolling out. The replacement is taken to come from ReplicaSet \
+                 {}.",
+                rollout.deployment.meta.name, maker.meta.name
+            ),
             "Let the rollout finish, or undo it, before draining.",
         );
     }
@@ -225,7 +229,8 @@ fn variants<'a>(
         variants.expected = Err(Finding::new(
             Reason::AdmissionRejected,
             format!(
-                "{} already fails to create pods, perhaps because of a webhook or a missing ServiceAccount.",
+                "{} already fails to create pods, perhaps because of a webhook or a missing \
+                 ServiceAccount.",
                 maker.meta.name
             ),
             "Read its ReplicaFailure condition with kubectl describe, and fix that first.",

@@ -1,4 +1,5 @@
-//! StatefulSets: a replacement has the same name and claims, and is made only once the old pod is gone.
+//! StatefulSets: a replacement has the same name and claims, and is made only once the old pod is
+//! gone.
 
 use std::{borrow::Cow, cmp::Reverse, ops::Range, rc::Rc};
 
@@ -246,7 +247,11 @@ impl<'s, 'a> Set<'s, 'a> {
         if (!is_latest && twin.is_none()) || self.is_rolling() {
             variants.notes.add_uncertain(
                 Reason::RolloutInProgress,
-                format!("StatefulSet {} is between two revisions, and this pod is recreated at {revision}.", set.meta.name),
+                format!(
+                    "StatefulSet {} is between two revisions, and this pod is recreated at \
+                     {revision}.",
+                    set.meta.name
+                ),
                 "Let the rollout finish, or undo it, before draining.",
             );
         }
@@ -256,7 +261,11 @@ impl<'s, 'a> Set<'s, 'a> {
         if may_wait && set.is_ordered() && ordinal > ordinals(set).start {
             variants.notes.add_uncertain(
                 Reason::ReadinessUncertain,
-                format!("StatefulSet {} recreates it only once every lower ordinal has been Ready for {min_ready} s.", set.meta.name),
+                format!(
+                    "StatefulSet {} recreates it only once every lower ordinal has been Ready for \
+                     {min_ready} s.",
+                    set.meta.name
+                ),
                 "Allow for that wait, or lower minReadySeconds.",
             );
         }

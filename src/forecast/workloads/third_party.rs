@@ -119,8 +119,13 @@ fn without_rule<'a>(
     }
     notes.add_uncertain(
         Reason::UnknownController,
-        format!("No rule says what {owner} ({}) does with an evicted pod. Having an owner is no proof of surviving.", owner.group()),
-        "Look it up in that operator's documentation, and add a rule with --rules or the chart's rules value.",
+        format!(
+            "No rule says what {owner} ({}) does with an evicted pod. Having an owner is no proof \
+             of surviving.",
+            owner.group()
+        ),
+        "Look it up in that operator's documentation, and add a rule with --rules or the chart's \
+         rules value.",
     );
     unknown(context, pod, owner)
 }

@@ -87,7 +87,8 @@ impl<'a> PodVariants<'a> {
         }
     }
 
-    /// For a controller whose template we cannot read: a copy of the pod, on its own node if `pinned`.
+    /// For a controller whose template we cannot read: a copy of the pod, on its own node if
+    /// `pinned`.
     pub(super) fn copy_of(
         context: &Context<'a>,
         nodes: &NodeTable,
