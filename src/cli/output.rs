@@ -63,7 +63,7 @@ impl Syntax {
     }
 }
 
-/// Gives false if the reader has gone. That is no error, and a gate still has its exit code to
+/// Gives false if the reader has gone. That is no error, and `--fail-on` has its exit code to
 /// give.
 fn written(result: io::Result<()>) -> Result<bool> {
     match result {

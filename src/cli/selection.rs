@@ -24,7 +24,7 @@ impl Selection {
     }
 
     /// The nodes chosen, or all of them, in name order. Choosing none is an error, so that a
-    /// mistake never passes a gate.
+    /// mistake never passes `--fail-on`.
     pub(super) fn resolve<'a>(&self, input: &'a LoadedInput) -> Result<Vec<&'a str>> {
         if !self.nodes.is_empty() {
             return named(&self.nodes, input);

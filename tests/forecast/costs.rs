@@ -33,7 +33,7 @@ fn a_workload_that_drops_to_no_ready_replica_is_disruptive() {
 fn work_that_starts_over_is_not_work_that_moves() {
     let dump = running(job("report"), &["a"]);
     dump.row("report-0")
-        .is(Allowed, Moves, Certain)
+        .is(Allowed, Moves, Likely)
         .says(Reason::WorkRestarts, "Job report");
     assert_eq!(dump.forecast().verdict, Verdict::Disruptive);
 }
@@ -45,7 +45,7 @@ fn a_job_that_fails_takes_its_pods_on_other_nodes_with_it() {
         &["a", "b"],
     );
     dump.row("report-0")
-        .is(Allowed, Lost, Certain)
+        .is(Allowed, Lost, Likely)
         .says(Reason::JobFails, "backoffLimit is 0")
         .says(Reason::DependentsDeleted, "report-1 (on b)");
 }

@@ -15,6 +15,8 @@ use crate::harness::objects::{Object, node, object};
 #[derive(Clone, Default)]
 pub(crate) struct Dump {
     pub(crate) items: Vec<Value>,
+    /// A kind that the user may not list. The dump is then a snapshot, which can say so.
+    pub(crate) forbidden: Option<&'static str>,
 }
 
 impl Dump {
@@ -73,6 +75,25 @@ impl Dump {
             .retain(|item| item["kind"] != kind || item["metadata"]["name"] != name);
     }
 
+    fn to_json(&self) -> Value {
+        let Some(kind) = self.forbidden else {
+            return json!({"apiVersion": "v1", "kind": "List", "items": self.items});
+        };
+        let mut collected = json!({"Pod": {"state": "Complete"}});
+        for item in &self.items {
+            collected[item["kind"].as_str().unwrap()] = json!({"state": "Complete"});
+        }
+        collected[kind] = json!({"state": "Forbidden", "why": "Listing them is forbidden."});
+        json!({
+            "apiVersion": "drainsight.io/v1alpha1",
+            "kind": "ClusterSnapshot",
+            "formatVersion": 1,
+            "takenAt": "2026-01-01T00:00:00Z",
+            "collected": collected,
+            "items": Vec::from_iter(self.items.iter().filter(|item| item["kind"] != kind)),
+        })
+    }
+
     pub(crate) fn command(&self, args: &[&str]) -> Output {
         let mut child = Command::new(env!("CARGO_BIN_EXE_drainsight"))
             .args(args)
@@ -82,7 +103,7 @@ impl Dump {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let list = json!({"apiVersion": "v1", "kind": "List", "items": self.items}).to_string();
+        let list = self.to_json().to_string();
         // A program that refuses its arguments never reads, and its output says so.
         let _ = child.stdin.take().unwrap().write_all(list.as_bytes());
         child.wait_with_output().unwrap()

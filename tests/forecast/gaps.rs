@@ -1,9 +1,10 @@
 //! Missing is not empty.
 
 use drainsight::api::{Confidence::*, DrainReportStatus, Eviction::*, Fate::*, Reason, Verdict};
+use serde_json::json;
 
 use crate::dump::Dump;
-use crate::harness::objects::{budget, daemon_set, deployment, stateful_set};
+use crate::harness::objects::{budget, daemon_set, deployment, object, stateful_set};
 
 fn gaps(status: &DrainReportStatus) -> Vec<(&str, bool)> {
     status
@@ -84,13 +85,98 @@ fn a_namespace_whose_pods_were_left_out_is_a_gap_and_stops_a_backup() {
     let mut dump = web();
     dump.run(deployment("dns", 1).namespace("kube-system"), &[]);
     assert_eq!(dump.forecast().verdict, Verdict::Safe);
-    dump.edit(
-        "ReplicaSet",
-        "dns-set",
-        serde_json::json!({"status": {"replicas": 1}}),
-    );
+    dump.edit("ReplicaSet", "dns-set", json!({"status": {"replicas": 1}}));
     let status = dump.forecast();
     assert!(gaps(&status).contains(&("Pod", true)));
     assert_eq!(status.verdict, Verdict::Unknown);
     assert_eq!(dump.command(&["backup", "a"]).status.code(), Some(1));
+}
+
+/// Of every kind but Node and Pod, those that are a gap in node `a`'s answer when forbidden.
+fn needed_kinds(dump: &Dump) -> Vec<&'static str> {
+    let kinds = [
+        "Namespace",
+        "ReplicaSet",
+        "Deployment",
+        "StatefulSet",
+        "DaemonSet",
+        "ReplicationController",
+        "Job",
+        "CronJob",
+        "PodDisruptionBudget",
+        "PersistentVolume",
+        "PersistentVolumeClaim",
+        "StorageClass",
+        "CSINode",
+        "VolumeAttachment",
+        "PriorityClass",
+        "RuntimeClass",
+        "ResourceQuota",
+        "LimitRange",
+    ];
+    let is_needed = |&kind: &&'static str| {
+        let status = Dump {
+            forbidden: Some(kind),
+            ..dump.clone()
+        }
+        .forecast();
+        let is_gap = gaps(&status).contains(&(kind, true));
+        assert_eq!(status.verdict == Verdict::Safe, !is_gap, "{kind}");
+        is_gap
+    };
+    kinds.into_iter().filter(is_needed).collect()
+}
+
+#[test]
+fn an_empty_node_needs_only_nodes_and_pods() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    dump.run(deployment("web", 1), &["b"]);
+    assert_eq!(needed_kinds(&dump), [""; 0]);
+}
+
+#[test]
+fn a_deployment_needs_its_owners_and_the_kinds_that_apply_without_being_named() {
+    assert_eq!(
+        needed_kinds(&web()),
+        [
+            "Namespace",
+            "ReplicaSet",
+            "Deployment",
+            "PodDisruptionBudget",
+            "PriorityClass",
+            "ResourceQuota",
+            "LimitRange"
+        ]
+    );
+}
+
+#[test]
+fn runtime_classes_are_needed_by_a_pod_that_names_one() {
+    let mut dump = web();
+    dump.add(object("node.k8s.io/v1", "RuntimeClass", "gvisor"));
+    let template = json!({"spec": {"runtimeClassName": "gvisor"}});
+    dump.run(
+        deployment("sandboxed", 2).spec(json!({"template": template})),
+        &["a", "b"],
+    );
+    assert!(needed_kinds(&dump).contains(&"RuntimeClass"));
+}
+
+#[test]
+fn attach_limits_are_needed_only_for_a_volume_that_a_driver_attaches() {
+    for (source, is_attached) in [("nfs", false), ("csi", true)] {
+        let mut dump = Dump::with_nodes(&["a", "b"]);
+        let spec = json!({source: {"driver": "example.com"}, "accessModes": ["ReadWriteMany"]});
+        dump.add(object("v1", "PersistentVolume", "share").spec(spec));
+        let bound = json!({"annotations": {"pv.kubernetes.io/bind-completed": "yes"}});
+        let claim = object("v1", "PersistentVolumeClaim", "share").namespace("default");
+        dump.add(claim.with(json!({"metadata": bound, "spec": {"volumeName": "share"}})));
+        let volume = json!({"name": "share", "persistentVolumeClaim": {"claimName": "share"}});
+        let spec = json!({"template": {"spec": {"volumes": [volume]}}});
+        dump.run(deployment("web", 2).spec(spec), &["a", "b"]);
+        let needed = needed_kinds(&dump);
+        for kind in ["CSINode", "VolumeAttachment"] {
+            assert_eq!(needed.contains(&kind), is_attached, "{source}: {needed:?}");
+        }
+    }
 }

@@ -7,6 +7,7 @@ mod budgets;
 mod costs;
 mod dump;
 mod gaps;
+mod job_exit_codes;
 mod owners;
 mod placement;
 mod properties;

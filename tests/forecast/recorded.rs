@@ -25,6 +25,9 @@ const EXPECTED_MISSES: [(&str, &str); 4] = [
     ("random_20", "Deployment/default/app6"),
 ];
 
+/// The Job pods whose result depends on their exit code, which no forecast can know.
+const DECIDED_BY_EXIT_CODE: usize = 52;
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Observed {
@@ -61,6 +64,7 @@ impl Recording {
             Self {
                 name: folder.file_name().unwrap().to_str().unwrap().to_owned(),
                 dump: Dump {
+                    forbidden: None,
                     items: serde_json::from_value(cluster["items"].take()).unwrap(),
                 },
                 observed: serde_json::from_slice(&read("observed.json")).unwrap(),
@@ -94,7 +98,7 @@ fn unmatched<'r>(
 #[test]
 fn forecasts_agree_with_real_drains() {
     let mut misses = Vec::new();
-    let (mut pods, mut wrong, mut hedged) = (0, 0, 0);
+    let (mut pods, mut wrong, mut hedged, mut by_exit_code) = (0, 0, 0, 0);
     for recording in Recording::all() {
         let (name, observed) = (&recording.name, &recording.observed);
         let statuses = recording.dump.forecasts(&recording.nodes());
@@ -131,13 +135,24 @@ fn forecasts_agree_with_real_drains() {
             .values()
             .filter(|row| row.confidence == Confidence::Likely)
             .count();
+        let exit_code_decides = |row: &&&PodReport| {
+            row.findings
+                .iter()
+                .any(|finding| finding.reason == Reason::ExitCodeDecides)
+        };
+        by_exit_code += rows.values().filter(exit_code_decides).count();
     }
     println!("{} of {pods} pods right, {hedged} hedged", pods - wrong);
     assert_eq!(
         misses,
         EXPECTED_MISSES.map(|(drain, group)| (drain.to_owned(), group.to_owned()))
     );
-    assert!(hedged * 7 < pods, "{hedged} of {pods} pods are only Likely");
+    assert_eq!(by_exit_code, DECIDED_BY_EXIT_CODE);
+    let others = hedged - by_exit_code;
+    assert!(
+        others * 100 <= pods * 12,
+        "{others} other pods of {pods} are only Likely"
+    );
 }
 
 /// Only a pod that is sure to leave at once and to move may go without a word.

@@ -25,7 +25,7 @@ pub(in crate::forecast) struct NodeTable<'a> {
     pub(super) scored_columns: [Column; 2],
     by_labels: OnceCell<ByLabels>,
     topologies: Memo<Text, Rc<Topology>>,
-    /// By the address of the spec, which its shape keeps alive.
+    /// By the address of the spec, which its `PodInfo` keeps alive.
     pod_infos: Memo<*const PodSpec, Rc<PodInfo>>,
     /// How many domains a spread constraint ranges over, before any node is drained.
     pub(super) domain_counts: Memo<SpreadEligibility, usize>,

@@ -117,7 +117,16 @@ impl<'a> Volumes<'a> {
                 (Some(claim), _) => volumes.add_claim(context, claim, notes)?,
             }
         }
-        if !volumes.bound.is_empty() || !volumes.unbound.is_empty() {
+        // Only volumes that a driver attaches count towards a node's limit.
+        if volumes
+            .bound
+            .iter()
+            .any(|(_, volume)| volume.driver().is_some())
+            || volumes
+                .unbound
+                .iter()
+                .any(|claim| claim.provisioner.is_some())
+        {
             notes.consulted(Kind::CSINode);
             notes.consulted(Kind::VolumeAttachment);
         }

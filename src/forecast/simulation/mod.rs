@@ -3,13 +3,14 @@
 //! Each pod that leaves frees a replica slot, which its controller may fill. The pod's fate is what
 //! has become of that slot when nothing more happens.
 //!
-//! Calls run one way: `sampling`, `play`, `results`, `evictions`, `event_loop`, `creations`,
-//! `placement`, `deletions`, `state`.
+//! Calls run one way: `sampling`, `play`, `results`, `explain`, `evictions`, `event_loop`,
+//! `creations`, `placement`, `deletions`, `state`.
 
 mod creations;
 mod deletions;
 mod event_loop;
 mod evictions;
+mod explain;
 mod placement;
 mod play;
 mod results;
@@ -18,5 +19,6 @@ mod slot;
 mod state;
 mod variation;
 
-pub(super) use results::{Detail, RunResult};
+pub(super) use explain::Detail;
+pub(super) use results::RunResult;
 pub(super) use sampling::forecast;

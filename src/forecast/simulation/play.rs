@@ -5,8 +5,9 @@ use std::collections::BinaryHeap;
 use foldhash::{HashMap, HashSet};
 
 use super::{
+    explain::Detail,
     placement,
-    results::{Detail, RunResult},
+    results::RunResult,
     state::{GroupState, Run},
     variation::{self, Variation},
 };

@@ -4,8 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    explain::Detail,
     play::play,
-    results::{Detail, RunResult},
+    results::RunResult,
     variation::{Assumption, Variation},
 };
 use crate::api::{Eviction, Fate, Reason};

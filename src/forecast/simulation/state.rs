@@ -14,7 +14,7 @@ use crate::forecast::{
     admission::quota::QuotaUsage,
     memo::Memo,
     notes::Notes,
-    scenario::{GroupId, Scenario},
+    scenario::{DrainedPod, GroupId, Scenario},
     scheduler::{Lifecycle, NewPod, SchedulerCache},
     workloads::{Readiness, Workload, WorkloadContext},
 };
@@ -65,7 +65,19 @@ pub(super) struct GroupState {
     pub(super) contended: bool,
 }
 
-impl Run<'_, '_> {
+impl<'a> Run<'_, 'a> {
+    pub(super) fn slot(&self, pod: PodId) -> Option<&ReplicaSlot<'a>> {
+        self.slot_of.get(&pod).map(|&slot| &self.slots[slot])
+    }
+
+    /// The pod with which the garbage collector took this one.
+    pub(super) fn collected_with(&self, drained: &DrainedPod) -> Option<PodId> {
+        let found = self.collected.iter().find(|(pod, _)| *pod == drained.id);
+        found
+            .filter(|_| drained.pod.is_active() && drained.eviction_check.is_some())
+            .map(|(_, owner)| *owner)
+    }
+
     pub(super) fn after(&mut self, delay: Millis, event: Event) {
         self.events.push(Reverse((self.now + delay, event)));
     }

@@ -19,6 +19,9 @@ const USUAL_EXIT_CODE: i32 = 143;
 /// What it may exit with instead: an error of its own, or SIGKILL after the grace period.
 const OTHER_EXIT_CODES: [i32; 2] = [1, 137];
 
+const EXIT_WITH_AN_ERROR: &str =
+    "Make sure that the program exits with an error when it is stopped early.";
+
 pub(super) fn plan<'a>(
     context: &WorkloadContext<'a>,
     pod: &'a Pod,
@@ -89,14 +92,27 @@ pub(super) fn plan<'a>(
             ),
             "Put a rule on DisruptionTarget before the rules on exit codes.",
         );
-    } else if waits_for_end {
+    } else if waits_for_end
+        && (may_succeed(context, pod) || any_ending_pod_may_succeed(context, job))
+    {
         notes.add_uncertain(
             Reason::ExitCodeDecides,
             format!(
-                "Job {name} waits to see how the pod exits. If it exits with 0 on SIGTERM, it \
+                "Job {name} waits to see how its pods exit. One that exits with 0 on SIGTERM \
                  counts as a success and is not replaced."
             ),
-            "Make sure that the program exits with an error when it is stopped early.",
+            EXIT_WITH_AN_ERROR,
+        );
+    } else if may_succeed(context, pod) && failure_matters(job, &workload, failure_effect) {
+        // The controller counts a deleted pod as failed only if it has not reached Succeeded by the
+        // next sync (`isPodFailed`), which a quick exit beats.
+        notes.add_uncertain(
+            Reason::ExitCodeDecides,
+            format!(
+                "Job {name} is taken to count the eviction as a failure. If the pod promptly exits \
+                 with 0 on SIGTERM, it counts as a success, and its work is not run again."
+            ),
+            EXIT_WITH_AN_ERROR,
         );
     }
     let variants = workload.variants_by_spec.get_or(pod.spec.clone(), || {
@@ -123,6 +139,33 @@ pub(super) fn plan<'a>(
         ..Replacement::new(variants, trigger, workload.readiness(context, pod))
     };
     ReplacementPlan::replaced(workload, replacement, notes)
+}
+
+/// Whether the pod can end as Succeeded once it is deleted. That takes containers that have all
+/// started, and a kubelet to report how they exit.
+fn may_succeed(context: &Context, pod: &Pod) -> bool {
+    !pod.is_pending()
+        && !context
+            .node_of(pod)
+            .is_some_and(termination::kubelet_is_down)
+}
+
+fn any_ending_pod_may_succeed(context: &Context, job: &Job) -> bool {
+    let mut pods = context.pods_of(&job.meta).map(|id| context.pod(id));
+    pods.any(|pod| pod.meta.is_deleting() && !pod.is_finished() && may_succeed(context, pod))
+}
+
+/// A failure differs from a success only if the Job would run the work again, or could fail.
+fn failure_matters(job: &Job, workload: &Workload, effect: FailureEffect) -> bool {
+    let could_fail = || {
+        let mut failures = JobFailures::of(job);
+        workload
+            .members
+            .iter()
+            .for_each(|_| failures.record(effect));
+        effect == FailureEffect::FailsIndex || failures.job_has_failed()
+    };
+    wanted(job) > 0 || could_fail()
 }
 
 pub(super) fn is_managed_elsewhere(job: &Job) -> bool {

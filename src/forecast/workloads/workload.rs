@@ -173,5 +173,5 @@ impl<'a> ReplacementPlan<'a> {
     }
 }
 
-pub(super) const SAVE_IT: &str = "If it matters, save it first with kubectl drainsight backup NODE, or run it under a \
-     Deployment.";
+pub(super) const SAVE_IT: &str = "If it matters, save it first with kubectl drainsight backup \
+     NODE, or run it under a Deployment.";

@@ -1,0 +1,372 @@
+//! The findings that explain each pod's eviction and fate, once a run has no events left.
+
+use std::rc::Rc;
+
+use super::{
+    slot::{ReplicaSlot, SlotState, variant_for},
+    state::Run,
+};
+use crate::api::{Eviction, Reason};
+use crate::cluster::PodId;
+use crate::forecast::{
+    context::grouped,
+    eviction::{explain_budget, termination},
+    notes::Notes,
+    scenario::DrainedPod,
+    scheduler::{self, Attempt},
+    workloads::{self, WorkloadKind},
+};
+use crate::wording::{counted, some_of};
+
+/// How much a run explains.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::forecast) enum Detail {
+    None,
+    /// Every reason that bears on the verdict, without asking every node.
+    Causes,
+    Full,
+}
+
+impl<'a> Run<'_, 'a> {
+    pub(super) fn explain_budgets(&self, notes: &mut [Notes]) {
+        let drained_pods = &self.scenario.drained_pods;
+        let under_budget = drained_pods
+            .iter()
+            .enumerate()
+            .filter_map(|(index, drained)| Some((Rc::as_ptr(drained.budget()?), index)));
+        for members in grouped(under_budget).into_values() {
+            let model = drained_pods[members[0]]
+                .budget()
+                .expect("grouped by budget");
+            let (blocked, left): (Vec<usize>, Vec<usize>) = members
+                .iter()
+                .partition(|&&index| self.evictions[index] == Eviction::Blocked);
+            let is_replaced = |pod| {
+                let state = self.slot(pod).map(|slot| slot.state);
+                matches!(state, Some(SlotState::Filled(new)) if self.is_healthy(new))
+            };
+            let unreplaced = left
+                .iter()
+                .map(|&index| &drained_pods[index])
+                .filter(|drained| drained.pod.is_ready() && !is_replaced(drained.id));
+            let unreplaced: Vec<_> = unreplaced.map(|drained| drained.id).collect();
+            let unsure = left
+                .iter()
+                .copied()
+                .find(|&index| drained_pods[index].notes.uncertain || notes[index].uncertain);
+            let relabelled = left.iter().any(|&index| {
+                self.replacement_missing_labels(model, drained_pods[index].id)
+                    .is_some()
+            });
+            let waited = left
+                .iter()
+                .copied()
+                .filter(|&index| self.evictions[index] == Eviction::Waits);
+            for index in waited.chain(blocked) {
+                let notes = &mut notes[index];
+                match self.evictions[index] {
+                    Eviction::Waits => explain_budget::waits(self.context, model, notes),
+                    _ => explain_budget::blocked(
+                        self.context,
+                        model,
+                        drained_pods[index].pod,
+                        &unreplaced,
+                        notes,
+                    ),
+                }
+                if relabelled {
+                    notes.add_uncertain(
+                        Reason::InjectedAtAdmission,
+                        "Its budget selects a label that the template lacks. Whatever put it on \
+                         the running pods is taken to put it on their replacements.",
+                        "Put the label in the template, or check that its operator is running.",
+                    );
+                }
+                if let Some(other) =
+                    unsure.filter(|_| !drained_pods[index].notes.uncertain && !notes.uncertain)
+                {
+                    depends_on("its budget reopens", &drained_pods[other], notes);
+                }
+            }
+        }
+    }
+
+    pub(super) fn explain_fate(&self, drained: &DrainedPod<'a>, detail: Detail, notes: &mut Notes) {
+        self.explain_garbage(drained, notes);
+        let Some(slot) = self
+            .slot(drained.id)
+            .filter(|_| drained.replacement().is_some())
+        else {
+            return;
+        };
+        let (workload, admitted) = (
+            &slot.workload,
+            variant_for(&slot.replacement.variants, self.variation.assumption),
+        );
+        let title = workload.title();
+        if matches!(workload.kind, WorkloadKind::Job(_)) {
+            self.explain_sibling_exit_code(drained, &title, notes);
+        }
+        match slot.state {
+            SlotState::Collected => return,
+            SlotState::Unwanted => {
+                let message = format!(
+                    "{title} wants {} fewer than it has, so it replaces none of those.",
+                    counted(workload.surplus, "pod")
+                );
+                return notes.add(
+                    Reason::NotWanted,
+                    message,
+                    "None needed, if it is scaling down or out of work.",
+                );
+            }
+            SlotState::JobFailed => return self.explain_failed_job(slot, notes),
+            SlotState::Vacant => notes.add(
+                Reason::PredecessorRemains,
+                format!("{title} makes no replacement until this pod has ended, and it will not."),
+                "Make sure that the pod has really stopped, then clear what keeps it Terminating.",
+            ),
+            SlotState::Refused => {}
+            SlotState::AwaitsOrdinal(ordinal) => {
+                let earlier = format!("{}-{ordinal}", workload.top_owner.2);
+                notes.add(
+                    Reason::EarlierOrdinalNotReady,
+                    format!(
+                        "{title} recreates pods in order, and {earlier} is not Ready or will not \
+                         be."
+                    ),
+                    format!("Make sure that {earlier} is Ready, or can move, before draining."),
+                );
+                let mut peers = self.scenario.groups[drained.group]
+                    .iter()
+                    .map(|&index| &self.scenario.drained_pods[index]);
+                if let Some(unsure) =
+                    peers.find(|peer| peer.pod.meta.name == earlier && peer.notes.uncertain)
+                {
+                    depends_on("it is recreated", unsure, notes);
+                }
+            }
+            SlotState::OverQuota(charge) => {
+                notes.findings.push(self.quota_usage.refusal(&charge));
+                // The quota stops charging for a stuck pod some time after its grace period.
+                notes.uncertain |= drained.hangs;
+            }
+            SlotState::Filled(pod) => self.explain_replacement(drained, slot, pod, detail, notes),
+        }
+        notes.findings.extend(admitted.as_ref().err().cloned());
+        if drained.pod.is_ready() && self.groups[drained.group].had_outage {
+            notes.add(
+                Reason::NoReadyReplica,
+                format!(
+                    "{title} has no ready replica from this eviction until a replacement is \
+                     Ready."
+                ),
+                "Run a replica on a node that is not drained, under a PodDisruptionBudget, or \
+                 accept the outage.",
+            );
+        }
+        if matches!(workload.kind, WorkloadKind::Job(_) | WorkloadKind::Restarts)
+            && !drained.pod.is_pending()
+        {
+            notes.add(
+                Reason::WorkRestarts,
+                format!("The work that this pod has done for {title} starts over."),
+                "Let it finish first, if the work is long or cannot be repeated.",
+            );
+        }
+    }
+
+    fn explain_replacement(
+        &self,
+        drained: &DrainedPod,
+        slot: &ReplicaSlot<'a>,
+        id: PodId,
+        detail: Detail,
+        notes: &mut Notes,
+    ) {
+        let pod = self
+            .cache
+            .new_pod(id)
+            .expect("a seat is filled by a newcomer");
+        let spec = pod.spec();
+        match self.cache.node_of(id) {
+            None if !spec.scheduling_gates.is_empty() => {}
+            None => {
+                let attempt = Attempt::new(self.cache, pod);
+                let explain =
+                    || scheduler::explain::unschedulable(&attempt, detail == Detail::Full);
+                notes.include(
+                    &self
+                        .explanations
+                        .get_or(attempt.equivalence_key(), || Rc::new(explain())),
+                );
+            }
+            Some(node)
+                if !self.cache.is_drained(node)
+                    && termination::kubelet_is_down(self.cache.node(node)) =>
+            {
+                notes.add(
+                    Reason::LandsOnDeadNode,
+                    "The replacement tolerates a node whose kubelet does not answer, and is \
+                     placed where it never starts.",
+                    "Repair or delete the dead node first, or narrow the tolerations.",
+                )
+            }
+            Some(node) if !self.cache.is_drained(node) => {
+                scheduler::explain_shared_volumes(self.cache, drained.id, pod, notes)
+            }
+            Some(_) if spec.node_name.is_empty() => notes.add(
+                Reason::ToleratesCordon,
+                "The replacement tolerates the cordon, and lands on a drained node. kubectl does \
+                 not look again, and reports success.",
+                "Narrow its tolerations so that none covers node.kubernetes.io/unschedulable.",
+            ),
+            Some(_) if matches!(slot.workload.kind, WorkloadKind::Other) => {}
+            Some(_) => notes.add(
+                Reason::PinnedByNodeName,
+                format!(
+                    "The template sets nodeName: {}, which bypasses the scheduler and the cordon.",
+                    spec.node_name
+                ),
+                "Take nodeName out of the template, or expect it to go down with the node.",
+            ),
+        }
+        let running = slot
+            .victims
+            .iter()
+            .filter_map(|&victim| self.context.snapshot.pods().get(victim))
+            .filter(|victim| !victim.node.is_empty());
+        let victims = some_of(running.map(|victim| &victim.meta));
+        if !victims.is_empty() {
+            notes.add(
+                Reason::PreemptsPods,
+                format!(
+                    "No node has room, so the replacement preempts pods of lower priority, such \
+                     as {victims}."
+                ),
+                "Add a node first, or accept that they are evicted too, whatever their budgets \
+                 say.",
+            );
+        }
+        if let Some(charge) = slot.delayed_by {
+            let name = &charge.quota.meta.name;
+            notes.add(
+                Reason::QuotaDelays,
+                format!(
+                    "ResourceQuota {name} is full, so the replacement is made only once an old \
+                     pod is gone."
+                ),
+                "None needed. Headroom in the quota would shorten the gap.",
+            );
+            let (_, own_kind, own_name) = slot.workload.key;
+            if let Some(rival) = workloads::short_of_pods(self.context, pod.namespace)
+                .find(|rival| rival.kind().name() != own_kind || rival.meta().name != own_name)
+            {
+                notes.add_uncertain(
+                    Reason::OrderDependent,
+                    format!(
+                        "{} is short of pods too, and may take the quota that this pod frees.",
+                        rival.meta().name
+                    ),
+                    format!("Raise ResourceQuota {name}."),
+                );
+            }
+        }
+    }
+
+    /// A Job's pods share its counts of failures and successes, so the fate of one that never
+    /// started still depends on how another evicted one exits.
+    fn explain_sibling_exit_code(&self, drained: &DrainedPod, title: &str, notes: &mut Notes) {
+        let exit_code_decides = |pod: &DrainedPod| {
+            pod.notes
+                .findings
+                .iter()
+                .any(|finding| finding.reason == Reason::ExitCodeDecides)
+        };
+        if exit_code_decides(drained) {
+            return;
+        }
+        let mut siblings = self.scenario.groups[drained.group]
+            .iter()
+            .map(|&index| &self.scenario.drained_pods[index]);
+        if let Some(sibling) = siblings.find(|sibling| exit_code_decides(sibling)) {
+            let name = &sibling.pod.meta.name;
+            notes.add_uncertain(
+                Reason::ExitCodeDecides,
+                format!("What {title} does depends on how {name} exits, which is evicted too."),
+                format!("See the findings of {name}."),
+            );
+        }
+    }
+
+    fn explain_failed_job(&self, slot: &ReplicaSlot<'a>, notes: &mut Notes) {
+        let title = slot.workload.title();
+        let Some(failures) = self.workload_states[&Rc::as_ptr(&slot.workload)].failures else {
+            return;
+        };
+        notes.findings.push(failures.explain_loss(&title));
+        if failures.job_has_failed() {
+            self.explain_deleted_elsewhere(
+                slot.workload.members.iter().copied(),
+                &format!("When {title} fails it deletes"),
+                notes,
+            );
+        }
+    }
+
+    fn explain_garbage(&self, drained: &DrainedPod, notes: &mut Notes) {
+        if let Some(owner) = self.collected_with(drained) {
+            let message = format!(
+                "Pod {}, which owns it, is evicted too, and the garbage collector takes what that \
+                 pod owns.",
+                self.context.pod(owner).meta.name
+            );
+            notes.add(Reason::OwnerGone, message, "Let their work finish first.");
+        }
+        if !drained.pod.meta.is_deleting() {
+            let dependents = self
+                .collected
+                .iter()
+                .filter(|(_, owner)| *owner == drained.id)
+                .map(|(pod, _)| *pod);
+            self.explain_deleted_elsewhere(
+                dependents,
+                "With this pod the garbage collector deletes",
+                notes,
+            );
+        }
+    }
+
+    /// Names the running pods on other nodes that go too.
+    fn explain_deleted_elsewhere(
+        &self,
+        pods: impl Iterator<Item = PodId>,
+        cause: &str,
+        notes: &mut Notes,
+    ) {
+        let elsewhere = pods
+            .filter(|&pod| self.scenario.drained(pod).is_none())
+            .map(|pod| self.context.pod(pod));
+        let names = some_of(
+            elsewhere
+                .filter(|pod| pod.is_active() && !pod.node.is_empty())
+                .map(|pod| format!("{} (on {})", pod.meta.name, pod.node)),
+        );
+        if !names.is_empty() {
+            notes.add(
+                Reason::DependentsDeleted,
+                format!("{cause} {names}."),
+                "Let their work finish first.",
+            );
+        }
+    }
+}
+
+fn depends_on(whether: &str, other: &DrainedPod, notes: &mut Notes) {
+    let name = &other.pod.meta.name;
+    notes.add_uncertain(
+        Reason::ReadinessUncertain,
+        format!("Whether {whether} hangs on the replacement of {name}, which is not certain."),
+        format!("See the findings of {name}."),
+    );
+}
