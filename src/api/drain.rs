@@ -38,6 +38,13 @@ pub struct Drain {
     pub node_deleted: bool,
 }
 
+impl Drain {
+    /// `node_resource_version` as a number, which orders the drains of a node.
+    pub(crate) fn version(&self) -> u64 {
+        self.node_resource_version.parse().unwrap_or_default()
+    }
+}
+
 /// Why a drain that has begun to evict does not finish.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]

@@ -40,11 +40,12 @@ pub struct PodReport {
     /// What has really happened so far: Present, Terminating, AwaitingReplacement, Replaced (the
     /// replacement is Ready) or Gone (and nothing replaces it).
     pub outcome: Outcome,
-    /// When it was seen to be evicted, or deleted from the draining node. From then on its status,
-    /// eviction, fate, confidence and findings stay as they were just before.
+    /// When it was seen to be evicted, deleted or killed on the draining node. From then on its
+    /// status, eviction, fate and confidence stay as they were just before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evicted_at: Option<Time>,
-    /// The fate that it really met, once that is plain: Moves, Returns, Stranded or Lost.
+    /// The fate that it really met, once that is plain: Moves, Returns, Stranded, Lost, or Finished
+    /// where its Job counted it as a success.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_fate: Option<Fate>,
     /// The pod that took its place.
@@ -66,6 +67,48 @@ impl PodReport {
     /// Sorts rows worst first, then by namespace and name.
     pub(crate) fn sort(pods: &mut [Self]) {
         pods.sort_by(|a, b| a.order().cmp(&b.order()));
+    }
+
+    pub(crate) fn has_finding(&self, reason: Reason) -> bool {
+        self.findings.iter().any(|finding| finding.reason == reason)
+    }
+
+    /// The name of its controller, if that is a Job.
+    pub(crate) fn job(&self) -> Option<&str> {
+        let owner = self.owners.first()?;
+        (owner.kind == "Job" && owner.api_version == "batch/v1").then_some(&owner.name)
+    }
+
+    /// Whether it has left and nothing replaces it. For a Job's pod, only the Job can say so.
+    pub(crate) fn is_lost(&self) -> bool {
+        let forecast = self.job().is_none().then_some(self.fate);
+        self.evicted_at.is_some() && self.observed_fate.or(forecast) == Some(Fate::Lost)
+    }
+
+    /// Whether the drain is not over until this pod has gone.
+    pub(crate) fn remains(&self) -> bool {
+        self.eviction != Eviction::Skipped
+            && matches!(self.outcome, Outcome::Present | Outcome::Terminating)
+    }
+
+    /// Whether its outcome may yet change after the drain has ended.
+    pub(crate) fn is_unsettled(&self, node_deleted: bool) -> bool {
+        match self.outcome {
+            Outcome::Present => node_deleted && self.eviction != Eviction::Skipped,
+            Outcome::Terminating | Outcome::AwaitingReplacement => self.evicted_at.is_some(),
+            Outcome::Replaced | Outcome::Gone => false,
+        }
+    }
+
+    /// The fate that it is counted under: the forecast's, unless its Job has since said otherwise.
+    pub(crate) fn counted_fate(&self) -> Fate {
+        let is_final = |fate: &Fate| matches!(fate, Fate::Lost | Fate::Finished);
+        self.observed_fate.filter(is_final).unwrap_or(self.fate)
+    }
+
+    /// `namespace/name`.
+    pub(crate) fn full_name(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
     }
 
     fn order(&self) -> impl Ord {

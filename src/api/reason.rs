@@ -121,6 +121,8 @@ pub enum Reason {
     Unschedulable,
 
     // What it costs.
+    /// It was not evicted: its node was deleted, shut down or failed under it. Only in a record.
+    KilledWithNode,
     /// Its workload drops to no ready replica.
     NoReadyReplica,
     /// The replacement is placed on a node whose kubelet does not answer.

@@ -213,7 +213,7 @@ impl Summary {
         for pod in pods {
             summary.pods += 1;
             summary.blocked += i32::from(pod.eviction.stops_drain());
-            *match pod.fate {
+            *match pod.counted_fate() {
                 Fate::Stays => &mut summary.stays,
                 Fate::Moves => &mut summary.moves,
                 Fate::Returns => &mut summary.returns,
@@ -225,6 +225,35 @@ impl Summary {
             } += 1;
         }
         summary
+    }
+
+    pub(crate) fn plus(self, other: Self) -> Self {
+        self.zip(other, |a, b| a + b)
+    }
+
+    /// No count goes below zero.
+    pub(crate) fn minus(self, other: Self) -> Self {
+        self.zip(other, |a, b| (a - b).max(0))
+    }
+
+    fn zip(self, other: Self, combine: fn(i32, i32) -> i32) -> Self {
+        let mut pods = 0;
+        let mut fate = |a, b| {
+            pods += combine(a, b);
+            combine(a, b)
+        };
+        Self {
+            stays: fate(self.stays, other.stays),
+            moves: fate(self.moves, other.moves),
+            returns: fate(self.returns, other.returns),
+            stranded: fate(self.stranded, other.stranded),
+            lost: fate(self.lost, other.lost),
+            finished: fate(self.finished, other.finished),
+            leaving: fate(self.leaving, other.leaving),
+            unknown: fate(self.unknown, other.unknown),
+            blocked: combine(self.blocked, other.blocked),
+            pods,
+        }
     }
 }
 

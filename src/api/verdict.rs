@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
-use super::{Eviction, Fate, Finding, Gap, Outcome, PodReport};
+use super::{Eviction, Fate, Finding, Gap, Outcome, PodReport, Reason};
 
 /// The worst that a drain does. A worse verdict compares greater.
 #[derive(
@@ -99,7 +99,20 @@ impl PodReport {
         let eviction = self.hindrance();
         let observed = self.observed_fate.unwrap_or(self.fate);
         let of = |fate| Verdict::of_pod(eviction, fate, disrupts);
-        of(self.fate).max(of(observed))
+        of(self.counted_fate())
+            .max(of(observed))
+            .max(self.verdict_if_killed())
+    }
+
+    /// The forecast was of an eviction. A pod that its budget or its kubelet would have held back
+    /// has gone regardless, and any other has yet to show that it comes back.
+    fn verdict_if_killed(&self) -> Verdict {
+        match (self.eviction, self.outcome) {
+            _ if !self.has_finding(Reason::KilledWithNode) => Verdict::Safe,
+            (Eviction::Waits | Eviction::Blocked | Eviction::Hangs, _) => Verdict::Disruptive,
+            (_, Outcome::Replaced | Outcome::Gone) => Verdict::Safe,
+            _ => Verdict::Unknown,
+        }
     }
 
     /// The finding behind its verdict. Those about its eviction come first, but a pod that waits
@@ -112,7 +125,9 @@ impl PodReport {
             | (Verdict::Lossy | Verdict::Unknown, _) => {
                 findings.find(|finding| !finding.reason.is_about_eviction())
             }
-            (Verdict::Disruptive, _) => findings.find(|finding| finding.reason.disrupts()),
+            (Verdict::Disruptive, _) => findings.find(|finding| {
+                finding.reason.disrupts() || finding.reason == Reason::KilledWithNode
+            }),
         };
         chosen.or(self.findings.first())
     }

@@ -130,7 +130,23 @@ enum Scope {
     Namespaced,
 }
 
+/// How much depends on reading a kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Every answer needs it, and the operator is not Ready without it.
+    Required,
+    /// Where it is forbidden or not served, it is a gap only in the answers that consult it.
+    Consulted,
+}
+
 impl Kind {
+    pub(crate) fn role(self) -> Role {
+        match self {
+            Self::Node | Self::Pod => Role::Required,
+            _ => Role::Consulted,
+        }
+    }
+
     /// Those that own pods, directly or through another of them.
     pub(crate) const WORKLOADS: [Self; 7] = [
         Self::ReplicaSet,

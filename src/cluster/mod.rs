@@ -23,7 +23,7 @@ mod store;
 mod uid;
 mod workload;
 
-pub(crate) use kind::{DecodeError, Fact, Kind, Object};
+pub(crate) use kind::{DecodeError, Fact, Kind, Object, Role};
 pub(crate) use meta::{Key, Meta, MetaOnly, OwnerRef, Time, annotation};
 pub(crate) use node::{Node, Taint};
 pub(crate) use pod::Pod;

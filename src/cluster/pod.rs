@@ -81,6 +81,12 @@ impl Pod {
         matches!(self.state.phase.as_str(), "Succeeded" | "Failed")
     }
 
+    /// Whether it ended because its kubelet shut down or ran short, or because its Node is gone.
+    pub(crate) fn was_killed(&self) -> bool {
+        let reason = self.state.disruption.as_str();
+        self.is_finished() && matches!(reason, "TerminationByKubelet" | "DeletionByPodGC")
+    }
+
     /// Neither finished nor being deleted: a pod that its controller counts.
     pub(crate) fn is_active(&self) -> bool {
         !self.is_finished() && !self.meta.is_deleting()

@@ -1,17 +1,17 @@
 //! The flags of `drainsight controller`, and the logging that they choose.
 
-use std::fs::File;
-use std::io::{IsTerminal, read_to_string};
+use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::Context;
 use clap::{Args, ValueEnum};
-use encoding_rs_io::DecodeReaderBytes;
 use jiff::SignedDuration;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use super::publish::Retention;
+use super::reconciler::Settings;
 use crate::forecast::{DEFAULT_DRAIN_TAINTS, DrainSigns, Rules};
 
 #[derive(Args, Debug)]
@@ -51,15 +51,15 @@ pub(crate) struct Options {
 
     /// Delete a record this long after its drain ended, such as 168h or 90m
     #[arg(long, value_name = "AGE", default_value = "168h", value_parser = age)]
-    pub(super) retention_age: SignedDuration,
+    retention_age: SignedDuration,
 
     /// Keep at most this many records of ended drains
     #[arg(long, value_name = "COUNT", default_value_t = 200)]
-    pub(super) retention_count: usize,
+    retention_count: usize,
 
     /// Save the manifest of each bare pod on a draining node in a Secret, for `restore`
     #[arg(long)]
-    pub(super) rescue: bool,
+    rescue: bool,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -74,24 +74,18 @@ fn age(text: &str) -> Result<SignedDuration, &'static str> {
 }
 
 impl Options {
-    pub(super) fn rules(&self) -> anyhow::Result<Rules> {
-        let Some(path) = &self.rules else {
-            return Ok(Rules::default());
-        };
-        let read = || {
-            let yaml = read_to_string(DecodeReaderBytes::new(File::open(path)?))?;
-            anyhow::Ok(Rules::with_overrides(&yaml)?)
-        };
-        read().with_context(|| format!("cannot use the rules in {}", path.display()))
-    }
-
-    pub(super) fn signs(&self) -> DrainSigns {
-        let keys = self
-            .drain_taints
-            .split(',')
-            .map(str::trim)
-            .filter(|key| !key.is_empty());
-        DrainSigns::new(keys.map(String::from).collect())
+    pub(super) fn settings(&self) -> anyhow::Result<Settings> {
+        let taints = self.drain_taints.split(',').map(str::trim);
+        let taints = taints.filter(|key| !key.is_empty()).map(String::from);
+        Ok(Settings {
+            rules: Arc::new(Rules::load(self.rules.as_deref())?),
+            signs: DrainSigns::new(taints.collect()),
+            retention: Retention {
+                age: self.retention_age,
+                count: self.retention_count,
+            },
+            rescue: self.rescue,
+        })
     }
 
     pub(super) fn start_logging(&self) {

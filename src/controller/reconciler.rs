@@ -1,384 +1,427 @@
-//! The one loop: take in what changed, forecast, merge with what has happened, publish.
-//!
-//! It owns all state and has a thread to itself, so that a long forecast holds up neither the
-//! watches, the probes nor the Lease.
+//! The one loop's state and its step: take in what changed, update the records, and say what to
+//! write. It does no I/O and reads no clock of its own, so a test can play any race.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-use tokio::runtime::Handle;
-use tokio::sync::{mpsc, watch};
 use tracing::info;
 
-use super::admin::Startup;
-use super::agenda::{self, Agenda};
-use super::lease::{Leadership, Term};
-use super::metrics::{Metrics, labels};
-use super::pace::Pace;
-use super::publisher::Target;
-use super::records::Records;
-use super::reports::Reports;
-use super::stored::Stored;
-use super::view::{News, View};
-use super::{Message, gauges, memory, preview};
-use crate::cluster::Kind;
-use crate::forecast::Rules;
+use super::cache::{ClusterCache, Decoded, ReportCache, StoredReport, Update};
+use super::clock::{Clock, Now};
+use super::drain::{RecordId, Resumed, Tracker};
+use super::election::Term;
+use super::metrics::Metrics;
+use super::metrics::gauges::{self, Survey};
+use super::publish::{
+    self, Desired, Done, Notice, Publisher, Retention, Target, Write, WriteError,
+};
+use super::status::{Answer, Previews, Questions, Rebuilt, RecordStatuses};
+use super::throttle::Throttle;
+use crate::cluster::{DecodeError, Kind};
+use crate::forecast::{DrainSigns, Rules};
 use crate::source::watch::Event;
 
 const TICK: Duration = Duration::from_secs(2);
 /// A forecast depends on the time too, as when a grace period runs out.
-const REFRESH: Duration = Duration::from_secs(60);
+const RESYNC: Duration = Duration::from_secs(60);
 const PUBLISH_RETRY: Duration = Duration::from_millis(50);
 const SURVEY_DELAY: Duration = Duration::from_millis(300);
-const MESSAGES_AT_ONCE: usize = 1024;
 
-/// The reconciler's ties to the rest of the process.
-pub(super) struct Links {
-    pub(super) runtime: Handle,
-    pub(super) outbox: mpsc::Sender<Message>,
-    pub(super) leadership: Leadership,
-    pub(super) startup: watch::Sender<Startup>,
-    pub(super) metrics: Arc<Metrics>,
+pub(super) enum Input {
+    Object(Kind, Event<Result<Decoded, DecodeError>>),
+    Report(Event<Option<Box<StoredReport>>>),
+    Written(Target, Box<Result<Done, WriteError>>),
+    Answers(Vec<Answer>),
+    Surveyed,
+    /// This replica has started or stopped leading.
+    LeadershipChanged,
+    /// The process is stopping: write what is known.
+    Flush,
+}
+
+pub(super) enum Effect {
+    /// Its result comes back as `Input::Written`.
+    Write(Target, Box<Write>),
+    Event(Notice),
+    /// A forecast that may be large, and that a cordon must not wait behind.
+    Background(Box<dyn FnOnce() -> Input + Send>),
+}
+
+#[derive(Clone)]
+pub(super) struct Settings {
+    pub(super) rules: Arc<Rules>,
+    pub(super) signs: DrainSigns,
+    pub(super) retention: Retention,
+    pub(super) rescue: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// The first lists are still on their way.
+    Starting,
+    Standby,
+    /// Unless it is steady, watches may be delivering a backlog, and no gate is opened.
+    Leader {
+        is_steady: bool,
+    },
 }
 
 pub(super) struct Reconciler {
-    links: Links,
     rules: Arc<Rules>,
-    view: View,
-    reports: Reports,
-    records: Records,
-    agenda: Agenda,
-    started: bool,
-    leading: bool,
-    steady: bool,
-    drains: Pace,
-    previews: Pace,
-    survey: Pace,
+    metrics: Arc<Metrics>,
+    role: Role,
+
+    cache: ClusterCache,
+    reports: ReportCache,
+    tracker: Tracker,
+    statuses: RecordStatuses,
+    previews: Previews,
+    publisher: Publisher,
+
+    drain_pass: Throttle,
+    preview_pass: Throttle,
+    survey_pass: Throttle,
     publish_at: Option<Instant>,
     tick_at: Instant,
-    refresh_at: Instant,
+    resync_at: Instant,
+    effects: Vec<Effect>,
 }
 
 impl Reconciler {
-    pub(super) fn new(links: Links, rules: Rules, records: Records, agenda: Agenda) -> Self {
+    pub(super) fn new(settings: Settings, metrics: Arc<Metrics>, now: Instant) -> Self {
         Self {
-            links,
-            rules: Arc::new(rules),
-            view: View::new(),
-            reports: Reports::new(),
-            records,
-            agenda,
-            started: false,
-            leading: false,
-            steady: false,
-            drains: Pace::new(Duration::from_millis(100), 4),
-            previews: Pace::new(Duration::from_millis(250), 9),
-            survey: Pace::new(Duration::from_secs(1), 19),
+            rules: settings.rules,
+            metrics,
+            role: Role::Starting,
+            cache: ClusterCache::new(),
+            reports: ReportCache::new(),
+            tracker: Tracker::new(settings.signs),
+            statuses: RecordStatuses::default(),
+            previews: Previews::default(),
+            publisher: Publisher::new(settings.retention, settings.rescue),
+            drain_pass: Throttle::new(Duration::from_millis(100), 4, now),
+            preview_pass: Throttle::new(Duration::from_millis(250), 9, now),
+            survey_pass: Throttle::new(Duration::from_secs(1), 19, now),
             publish_at: None,
-            tick_at: Instant::now(),
-            refresh_at: Instant::now() + REFRESH,
+            tick_at: now,
+            resync_at: now + RESYNC,
+            effects: Vec::new(),
         }
     }
 
-    /// Returns when told to stop, once what is known has been written.
-    pub(super) async fn run(mut self, mut inbox: mpsc::Receiver<Message>) {
-        let mut stopping = false;
-        loop {
-            let first = tokio::time::timeout_at(self.next_wake().into(), inbox.recv()).await;
-            let more = std::iter::from_fn(|| inbox.try_recv().ok()).take(MESSAGES_AT_ONCE);
-            for message in first.ok().flatten().into_iter().chain(more) {
-                stopping |= matches!(message, Message::Stop);
-                self.receive(message);
-            }
-            self.step(Timestamp::now());
-            if stopping && self.publish_at.is_none() && self.agenda.publisher.is_idle() {
-                return;
-            }
-        }
+    /// The kinds that the first report waits for. Once there are none, the replica is Ready.
+    pub(super) fn awaited_kinds(&self) -> Vec<&'static str> {
+        let reports = Some(self.reports.health()).filter(|health| !health.is_listed());
+        let kinds = self.cache.awaited().map(Kind::plural);
+        kinds.chain(reports.map(|health| health.plural())).collect()
     }
 
-    fn next_wake(&self) -> Instant {
-        let drains = self.drains.due().filter(|_| self.started);
-        let leader = [self.previews.due(), self.survey.due(), self.publish_at];
-        let leader = leader.into_iter().flatten().filter(|_| self.leading);
-        leader.chain(drains).fold(self.tick_at, Instant::min)
+    pub(super) fn has_unwritten(&self) -> bool {
+        let is_behind = self.is_leader() && self.drain_pass.is_requested();
+        is_behind || self.publish_at.is_some() || !self.publisher.is_idle()
     }
 
-    fn receive(&mut self, message: Message) {
-        match message {
-            Message::Object(kind, event) => {
-                for news in self.view.apply(kind, event, &self.links.metrics) {
-                    self.hear(news);
+    /// When `step` must next run, if no input comes first.
+    pub(super) fn next_wake(&self, now: Instant) -> Instant {
+        let drains = (self.drain_pass.due_at(now)).filter(|_| self.role != Role::Starting);
+        let (previews, survey) = (self.preview_pass.due_at(now), self.survey_pass.due_at(now));
+        let as_leader = [previews, survey, self.publish_at].into_iter().flatten();
+        (as_leader.filter(|_| self.is_leader()).chain(drains)).fold(self.tick_at, Instant::min)
+    }
+
+    fn is_leader(&self) -> bool {
+        matches!(self.role, Role::Leader { .. })
+    }
+
+    pub(super) fn receive(&mut self, input: Input, now: Now) {
+        match input {
+            Input::Object(kind, event) => {
+                self.count_failure(kind.name(), &event);
+                for update in self.cache.apply(kind, event, now) {
+                    self.on_update(kind, update, now);
                 }
             }
-            Message::Report(event) => self.report_changed(event),
-            Message::Written(target, result) => {
-                self.agenda
-                    .publisher
-                    .finished(&target, result.as_ref().err());
-                let (Target::Report(name) | Target::Secret(name)) = &target;
-                if let Ok(done) = result
-                    && self
-                        .agenda
-                        .done(name, *done, &mut self.records, &mut self.reports)
-                {
-                    self.drains.want();
+            Input::Report(event) => {
+                self.count_failure("DrainReport", &event);
+                self.on_report(event, now);
+            }
+            Input::Written(target, result) => {
+                // The pod's row names its Secret now.
+                if matches!(*result, Ok(Done::RescueSecret { .. })) {
+                    self.drain_pass.request();
                 }
-                self.publish_at = Some(Instant::now());
+                let (tracker, reports) = (&mut self.tracker, &mut self.reports);
+                let notices = (self.publisher).finish_write(
+                    &target,
+                    *result,
+                    tracker,
+                    reports,
+                    &self.metrics,
+                    now.instant,
+                );
+                self.effects.extend(notices.into_iter().map(Effect::Event));
+                self.publish_at = Some(now.instant);
             }
-            Message::Answers(answers) => {
-                self.previews.finish();
-                self.agenda.answers = answers.into_iter().collect();
-                self.publish_at = Some(Instant::now());
+            Input::Answers(answers) => {
+                self.preview_pass.finish(now.instant);
+                self.previews.receive(answers, now.instant);
+                self.publish_at = Some(now.instant);
             }
-            Message::Surveyed => drop(self.survey.finish()),
-            Message::Leadership => {}
-            Message::Stop => self.drains.hurry(),
+            Input::Surveyed => drop(self.survey_pass.finish(now.instant)),
+            Input::LeadershipChanged => {}
+            Input::Flush => self.drain_pass.request_now(),
         }
     }
 
-    fn hear(&mut self, news: News) {
-        match news {
-            News::Facts => {
-                self.drains.want();
-                self.previews.want();
-                self.survey.want_after(SURVEY_DELAY);
-            }
-            News::Currency => {
-                self.drains.hurry();
-                self.previews.hurry();
-                self.survey.want();
-            }
-            News::Node(node) => {
-                if self.records.node_changed(node, Timestamp::now()) {
-                    self.drains.hurry();
-                }
-            }
-            News::PodsMissed(missed) => self.records.pods_missed(missed),
+    fn count_failure<T>(&self, kind: &str, event: &Event<T>) {
+        if matches!(event, Event::Failed(_)) {
+            self.metrics.watch_errors.with_label_values(&[kind]).inc();
         }
     }
 
-    fn report_changed(&mut self, event: Event<Option<Box<Stored>>>) {
-        if let Event::Put(meta, Some(stored)) = &event
-            && stored.drain().is_none()
+    fn on_update(&mut self, kind: Kind, update: Update, now: Now) {
+        match update {
+            Update::FactsChanged => {
+                self.drain_pass.request();
+                self.preview_pass.request();
+                self.survey_pass.request_from(now.instant + SURVEY_DELAY);
+            }
+            Update::HealthChanged => self.redo_everything(),
+            Update::Node(node) => {
+                if self.tracker.node_changed(node, now) {
+                    self.drain_pass.request_now();
+                }
+            }
+            Update::PodsRelisted(relist) => self.tracker.pods_relisted(relist),
+            Update::Undecodable => {
+                (self.metrics.watch_errors.with_label_values(&[kind.name()])).inc()
+            }
+        }
+    }
+
+    fn on_report(&mut self, event: Event<Option<Box<StoredReport>>>, now: Now) {
+        if let Event::Put(meta, Some(new)) = &event
+            && new.drain().is_none()
         {
-            let known = self.reports.by_name.get(meta.name.as_str());
-            if known.is_none_or(|known| {
-                (&known.uid, known.generation) != (&stored.uid, stored.generation)
-            }) {
-                // Our own records are created without a status too.
-                if stored.labelled {
-                    self.previews.want()
-                } else {
-                    self.previews.hurry()
-                }
-            } else if known.is_some_and(|known| known.version < stored.version) {
-                self.previews.want();
+            let known = self.reports.get(&meta.name);
+            let is_new_question =
+                known.is_none_or(|old| (&old.uid, old.generation) != (&new.uid, new.generation));
+            // Our own records are created without a status too.
+            if is_new_question && !new.is_labelled {
+                self.preview_pass.request_now();
+            } else if known.is_none_or(|old| old.version < new.version) {
+                self.preview_pass.request();
             }
         }
-        let connected = self.view.feed(Kind::Node).is_current();
-        for deleted in self.reports.apply(event, connected, &self.links.metrics) {
-            agenda::forget(&deleted, &mut self.records, &self.reports);
-            if let Some(status) = deleted
-                .status
-                .filter(|_| self.agenda.rescue && self.leading)
-            {
-                self.agenda.orphans.extend(status.rescue_secrets);
-            }
+        let is_connected = self.cache.health(Kind::Node).is_current();
+        for deleted in self.reports.apply(event, is_connected, now.wall) {
+            (self.publisher).report_deleted(
+                &deleted,
+                &mut self.tracker,
+                &self.reports,
+                now.instant,
+            );
+            self.drain_pass.request();
         }
-        self.publish_at = Some(Instant::now());
+        self.publish_at = Some(now.instant);
     }
 
-    fn step(&mut self, now: Timestamp) {
-        self.follow_startup();
-        let term = self.links.leadership.term().filter(|_| self.started);
-        if self.leading != term.is_some() {
-            self.leading = term.is_some();
-            self.links.metrics.leader.set(self.leading.into());
-            self.records
-                .all
-                .iter_mut()
-                .for_each(|record| record.is_written = false);
-            self.agenda.answers.clear();
-            self.hear(News::Currency);
-        }
-        // What was held back predates the backlog, and must be worked out again before it goes.
-        let was_steady = std::mem::replace(&mut self.steady, term.is_some_and(Term::is_steady));
-        if self.steady && !was_steady {
-            self.agenda.answers.clear();
-            self.hear(News::Currency);
-        }
-        if self.started {
-            self.absorb(now);
-            if self.drains.start() {
-                self.update_drains(term, now);
+    fn redo_everything(&mut self) {
+        self.drain_pass.request_now();
+        self.preview_pass.request_now();
+        self.survey_pass.request();
+    }
+
+    /// Does what is due. `term` is this replica's, while it leads.
+    pub(super) fn step(&mut self, term: Option<Term>, clock: &impl Clock) -> Vec<Effect> {
+        let now = clock.now();
+        self.update_role(term, now);
+        if self.role != Role::Starting {
+            self.resume_stored_records(now);
+            // A preview takes rows from the records, which must have seen all that it sees.
+            if self.drain_pass.is_requested() && self.are_previews_due(now) {
+                self.drain_pass.request_now();
+            }
+            if self.drain_pass.start(now.instant) {
+                self.update_drains(term, clock);
             }
         }
-        if Instant::now() >= self.tick_at {
+        if now.instant >= self.tick_at {
             self.tick(now);
         }
-        if !self.leading {
-            self.publish_at = None;
-            return;
+        match self.role {
+            Role::Leader { is_steady } => {
+                self.publish(is_steady, now);
+                self.start_background_work(now);
+            }
+            _ => self.publish_at = None,
         }
-        if self.publish_at.is_some_and(|at| at <= Instant::now()) {
-            let waiting = self
-                .agenda
-                .publish(&self.records, &self.reports, self.steady, now);
-            self.publish_at = waiting.then(|| Instant::now() + PUBLISH_RETRY);
+        std::mem::take(&mut self.effects)
+    }
+
+    fn are_previews_due(&self, now: Now) -> bool {
+        self.is_leader()
+            && self.preview_pass.is_due(now.instant)
+            && (publish::previews(&self.tracker, &self.reports).next()).is_some()
+    }
+
+    fn update_role(&mut self, term: Option<Term>, now: Now) {
+        let mut health = Kind::ALL.iter().map(|&kind| self.cache.health(kind));
+        let is_current = health.all(|each| each.is_current()) && self.reports.health().is_current();
+        self.metrics.data_current.set(is_current.into());
+        if self.role == Role::Starting {
+            if !self.awaited_kinds().is_empty() {
+                return;
+            }
+            let [nodes, pods] = [Kind::Node, Kind::Pod].map(|kind| self.cache.cluster.count(kind));
+            info!(nodes, pods, "Read the cluster");
+            self.tick_at = now.instant;
         }
-        if self.previews.start() {
-            self.answer_previews();
+        let role = term.map_or(Role::Standby, |term| Role::Leader {
+            is_steady: term.is_steady(now.instant),
+        });
+        if term.is_some() != self.is_leader() {
+            self.metrics.leader.set(term.is_some().into());
+            self.publisher.end_term();
         }
-        if self.survey.start() {
-            let (cluster, rules) = (self.view.cluster.clone(), self.rules.clone());
-            let (metrics, is_current) = (
-                self.links.metrics.clone(),
-                self.view.stale_gaps().is_empty(),
-            );
-            self.in_background(move || {
-                gauges::survey(&cluster, &rules, is_current, &metrics);
-                Message::Surveyed
-            });
+        // What was held back predates the change, and must be worked out again before it goes.
+        if std::mem::replace(&mut self.role, role) != role {
+            self.previews.clear();
+            self.redo_everything();
         }
     }
 
-    fn follow_startup(&mut self) {
-        let feeds = || self.view.feeds().iter().chain([&self.reports.feed]);
-        self.links
-            .metrics
-            .data_current
-            .set(feeds().all(|feed| feed.is_current()).into());
-        let usable = self.view.is_usable() && self.reports.feed.first_list.is_some();
-        if usable && !std::mem::replace(&mut self.started, true) {
-            let count = |kind| self.view.cluster.count(kind);
-            info!(
-                nodes = count(Kind::Node),
-                pods = count(Kind::Pod),
-                "Read the cluster"
-            );
-            self.tick_at = Instant::now();
-        }
-        let unlisted = feeds()
-            .filter(|feed| feed.first_list.is_none())
-            .map(|feed| feed.plural);
-        let startup = Startup {
-            unlisted: unlisted.collect(),
-            usable: self.started,
-        };
-        self.links
-            .startup
-            .send_if_modified(|old| std::mem::replace(old, startup) != *old);
-    }
-
-    fn absorb(&mut self, now: Timestamp) {
-        for (name, stored) in &mut self.reports.by_name {
+    fn resume_stored_records(&mut self, now: Now) {
+        let is_leader = self.is_leader();
+        self.reports.offer_unmerged(|name, status| {
             // The watch can show a write of ours before its answer comes.
-            if stored.unabsorbed.is_none() || self.agenda.publisher.is_writing(name) {
-                continue;
-            }
-            let Some(status) = stored.unabsorbed.take() else {
-                continue;
+            let Some(drain) = status
+                .drain
+                .as_ref()
+                .filter(|_| !self.publisher.is_writing(name))
+            else {
+                return false;
             };
-            let is_echo = self
-                .records
-                .all
-                .iter()
-                .any(|r| r.is_written && stored.records(&r.drain));
-            if !is_echo {
-                stored.unabsorbed = self.records.absorb(status, &self.view, self.leading, now);
-                if stored.unabsorbed.is_none() {
-                    if self.leading {
-                        self.drains.hurry()
-                    } else {
-                        self.drains.want()
-                    }
+            if (self.tracker.find(drain)).is_some_and(|record| self.publisher.has_written(record)) {
+                return true;
+            }
+            match self
+                .tracker
+                .resume(drain, status, &self.cache, is_leader, now)
+            {
+                Resumed::NotYet => return false,
+                Resumed::TooOld => return true,
+                Resumed::Into(record) => self.publisher.resumed(record, status),
+            }
+            match is_leader {
+                true => self.drain_pass.request_now(),
+                false => self.drain_pass.request(),
+            }
+            true
+        });
+    }
+
+    fn update_drains(&mut self, term: Option<Term>, clock: &impl Clock) {
+        let now = clock.now();
+        if self.tracker.update(&mut self.cache, &self.rules, term, now) {
+            self.drain_pass.request();
+        }
+        self.rebuild_statuses(|_| true, now);
+        let took = self.drain_pass.finish(clock.now().instant);
+        if !self.tracker.records().is_empty() {
+            self.metrics.forecast_duration.observe(took.as_secs_f64());
+        }
+        self.show_drains(now);
+    }
+
+    /// A preview of nodes that are being drained follows their records.
+    fn rebuild_statuses(&mut self, which: impl Fn(RecordId) -> bool, now: Now) {
+        match (self.statuses).rebuild(&self.tracker, which, &self.cache, now.wall) {
+            Rebuilt::Same => {}
+            Rebuilt::Details => self.preview_pass.request(),
+            Rebuilt::Headline => self.preview_pass.request_now(),
+        }
+    }
+
+    fn show_drains(&mut self, now: Now) {
+        let (tracker, statuses) = (&self.tracker, &self.statuses);
+        gauges::show_drains(tracker, statuses, &self.reports, &self.metrics, now.wall);
+        self.publish_at = Some(now.instant);
+    }
+
+    /// Does what follows from the passing of time.
+    fn tick(&mut self, now: Now) {
+        self.tick_at = now.instant + TICK;
+        self.metrics.last_sync.set(now.wall.as_second());
+        gauges::show_objects(&self.cache.cluster, &self.reports, &self.metrics);
+        if self.publisher.is_idle() {
+            self.reports.clear_tombstones();
+        }
+        if self.role == Role::Starting {
+            return;
+        }
+        self.cache.trim(now.instant);
+        if now.instant >= self.resync_at {
+            self.resync_at = now.instant + RESYNC;
+            self.drain_pass.request();
+            self.preview_pass.request();
+        }
+        if self.previews.is_any_doubted() {
+            self.preview_pass.request();
+        }
+        if !self.drain_pass.is_requested() {
+            let waiting = self.tracker.tick(&self.cache, now);
+            self.rebuild_statuses(|id| waiting.contains(&id), now);
+        }
+        if self.cache.sees_drains() {
+            let (is_leader, tracker) = (self.is_leader(), &mut self.tracker);
+            (self.publisher).forget_settled(
+                tracker,
+                &self.statuses,
+                &self.reports,
+                is_leader,
+                now.wall,
+            );
+        }
+        self.show_drains(now);
+    }
+
+    fn publish(&mut self, is_steady: bool, now: Now) {
+        if self.publish_at.is_none_or(|at| at > now.instant) {
+            return;
+        }
+        (self.previews).prune(&self.reports, &self.tracker, &self.statuses);
+        let desired = Desired {
+            tracker: &self.tracker,
+            statuses: &self.statuses,
+            previews: &self.previews,
+        };
+        let (writes, is_any_waiting) =
+            (self.publisher).start_writes(&desired, &self.reports, is_steady, now);
+        let effect = |(target, write)| Effect::Write(target, Box::new(write));
+        self.effects.extend(writes.into_iter().map(effect));
+        self.publish_at = is_any_waiting.then(|| now.instant + PUBLISH_RETRY);
+    }
+
+    fn start_background_work(&mut self, now: Now) {
+        if self.preview_pass.start(now.instant) {
+            let previews = publish::previews(&self.tracker, &self.reports);
+            match Questions::new(previews, &self.tracker, &self.statuses, &self.cache, now) {
+                Some(questions) => {
+                    let rules = self.rules.clone();
+                    let work = move || Input::Answers(questions.answer(&rules));
+                    self.effects.push(Effect::Background(Box::new(work)));
                 }
+                None => self.receive(Input::Answers(Vec::new()), now),
             }
         }
-    }
-
-    fn update_drains(&mut self, term: Option<Term>, now: Timestamp) {
-        let phases = |records: &Records| Vec::from_iter(records.all.iter().map(|r| r.head.phase));
-        let before = phases(&self.records);
-        if self.records.update(&mut self.view, &self.rules, term, now) {
-            self.drains.want();
+        if self.survey_pass.start(now.instant) {
+            let survey = Survey::new(&self.cache, now.wall);
+            let (rules, metrics) = (self.rules.clone(), self.metrics.clone());
+            self.effects.push(Effect::Background(Box::new(move || {
+                survey.run(&rules, &metrics);
+                Input::Surveyed
+            })));
         }
-        let took = self.drains.finish();
-        if !self.records.all.is_empty() {
-            self.links
-                .metrics
-                .forecast_duration
-                .observe(took.as_secs_f64());
-            // A preview of nodes that are being drained follows their records.
-            if before == phases(&self.records) {
-                self.previews.want()
-            } else {
-                self.previews.hurry()
-            }
-        }
-        gauges::show_drains(&self.records, &self.reports, &self.links.metrics, now);
-        self.publish_at = Some(Instant::now());
-    }
-
-    fn tick(&mut self, now: Timestamp) {
-        self.tick_at = Instant::now() + TICK;
-        self.links.metrics.last_sync.set(now.as_second());
-        let counts = Kind::ALL
-            .iter()
-            .map(|&kind| (kind.name(), self.view.cluster.count(kind)));
-        let counts = counts.chain([("DrainReport", self.reports.by_name.len())]);
-        self.links.metrics.objects.replace(
-            counts
-                .map(|(kind, n)| (labels([&kind]), n as i64))
-                .collect(),
-        );
-        if self.agenda.publisher.is_idle() {
-            self.reports.deleted_at.clear();
-        }
-        self.view
-            .journal
-            .trim(!self.view.sees_drains() || !self.started);
-        if !self.started {
-            return;
-        }
-        if Instant::now() >= self.refresh_at {
-            self.refresh_at = Instant::now() + REFRESH;
-            self.drains.want();
-            self.previews.want();
-        }
-        if !self.drains.is_wanted() && self.records.tick(&self.view, now) {
-            self.previews.want();
-        }
-        if self.view.sees_drains() {
-            agenda::drop_settled(&mut self.records, &self.reports, self.leading, now);
-        }
-        gauges::show_drains(&self.records, &self.reports, &self.links.metrics, now);
-        self.publish_at = Some(Instant::now());
-    }
-
-    fn answer_previews(&mut self) {
-        let questions = preview::questions(&self.reports, &self.records, &self.view.cluster);
-        if questions.is_empty() {
-            self.previews.finish();
-            return;
-        }
-        let (cluster, rules) = (self.view.cluster.clone(), self.rules.clone());
-        let stale = self.view.stale_gaps();
-        self.in_background(move || {
-            Message::Answers(preview::answers(questions, &cluster, &rules, &stale))
-        });
-    }
-
-    /// For forecasts that may be large, and that a cordon must not wait behind.
-    fn in_background(&self, work: impl FnOnce() -> Message + Send + 'static) {
-        let outbox = self.links.outbox.clone();
-        memory::release_spare();
-        self.links.runtime.spawn_blocking(move || {
-            let done = work();
-            memory::release_spare();
-            outbox.blocking_send(done).ok()
-        });
     }
 }

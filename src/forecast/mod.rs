@@ -47,7 +47,6 @@ use crate::cluster::{Pod, Snapshot};
 pub(crate) use drainer::{DEFAULT_DRAIN_TAINTS, DrainSigns, Sign};
 pub(crate) use report::{NodeForecast, NodeOutline};
 pub(crate) use rules::Rules;
-#[allow(unused_imports)] // Until the controller calls it.
 pub(crate) use workloads::wants_replacement;
 
 /// Answers any number of questions about one snapshot, sharing the work between them.

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 
 use super::Manifest;
 
@@ -16,6 +16,7 @@ pub(crate) const NAMESPACE_LABEL: &str = "drainsight.io/rescued-from";
 const POD_ANNOTATION: &str = "drainsight.io/pod";
 const NODE_ANNOTATION: &str = "drainsight.io/node";
 const TYPE: &str = "drainsight.io/rescued-pod";
+const OWNER_TYPE: &str = "drainsight.io/drain";
 const DATA_KEY: &str = "pod.json";
 
 /// One Secret for each pod that ever ran, so saving never has to overwrite.
@@ -23,8 +24,13 @@ pub(crate) fn secret_name(pod_uid: &str) -> String {
     format!("rescue-{pod_uid}")
 }
 
-/// The Secret for a pod on `node`. The caller chooses its namespace and its owner.
-pub(crate) fn secret(manifest: &Manifest, pod_uid: &str, node: &str) -> Secret {
+/// The Secret for a pod on `node`. The caller chooses its namespace.
+pub(crate) fn secret(
+    manifest: &Manifest,
+    pod_uid: &str,
+    node: &str,
+    owners: Vec<OwnerReference>,
+) -> Secret {
     let strings = |pairs: [(&str, &str); 2]| {
         Some(BTreeMap::from(
             pairs.map(|(k, v)| (k.to_owned(), v.to_owned())),
@@ -39,10 +45,26 @@ pub(crate) fn secret(manifest: &Manifest, pod_uid: &str, node: &str) -> Secret {
                 (NAMESPACE_LABEL, manifest.namespace()),
             ]),
             annotations: strings([(POD_ANNOTATION, manifest.name()), (NODE_ANNOTATION, node)]),
+            owner_references: Some(owners),
             ..ObjectMeta::default()
         },
         type_: Some(TYPE.to_owned()),
         data: Some(BTreeMap::from([(DATA_KEY.to_owned(), json)])),
+        ..Secret::default()
+    }
+}
+
+/// An empty Secret that owns one drain's rescue Secrets, and that the drain's report owns.
+pub(crate) fn owner_secret(name: &str, report: OwnerReference) -> Secret {
+    let label = ("app.kubernetes.io/managed-by".into(), "drainsight".into());
+    Secret {
+        metadata: ObjectMeta {
+            name: Some(name.to_owned()),
+            labels: Some(BTreeMap::from([label])),
+            owner_references: Some(vec![report]),
+            ..ObjectMeta::default()
+        },
+        type_: Some(OWNER_TYPE.to_owned()),
         ..Secret::default()
     }
 }

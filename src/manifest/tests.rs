@@ -92,7 +92,7 @@ fn data_that_is_not_saved_is_named() {
 #[test]
 fn the_rescue_secret_keeps_its_stored_form() {
     let saved = manifest(json!({"containers": []}));
-    let secret = rescue::secret(&saved, "5c1f", "worker-1");
+    let secret = rescue::secret(&saved, "5c1f", "worker-1", Vec::new());
     assert_eq!(
         serde_json::to_value(&secret.metadata).unwrap(),
         json!({

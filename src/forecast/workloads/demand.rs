@@ -6,7 +6,6 @@ use crate::forecast::context::{Context, is_controlled_by};
 
 /// Whether `owner` wants another pod now, in place of the one named. `None` where Kubernetes' own
 /// ReplicaSet, StatefulSet or Job controller does not decide that.
-#[allow(dead_code)] // Until the controller calls it.
 pub(crate) fn wants_replacement(cluster: &Cluster, owner: &Object, pod_name: &str) -> Option<bool> {
     let meta = owner.meta();
     let pods = cluster.all_in::<Pod>(&meta.namespace);

@@ -1,7 +1,7 @@
 //! Streams Kubernetes objects out of JSON or YAML, however it is wrapped, never holding it whole.
 
 mod error;
-pub(super) mod scan;
+mod scan;
 mod split;
 mod window;
 mod yaml;

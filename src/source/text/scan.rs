@@ -9,14 +9,14 @@ use super::MAX_DEPTH;
 
 /// Why a value has no end.
 #[derive(Debug, PartialEq)]
-pub(in crate::source) enum Open {
+pub(super) enum Open {
     /// It goes on past these bytes.
     Unfinished,
     TooDeep,
 }
 
 /// The length of the value that starts at `bytes[0]`.
-pub(in crate::source) fn value_len(bytes: &[u8]) -> Result<usize, Open> {
+pub(super) fn value_len(bytes: &[u8]) -> Result<usize, Open> {
     match bytes.first() {
         Some(b'{' | b'[') => collection_len(bytes),
         Some(b'"') => string_len(bytes),

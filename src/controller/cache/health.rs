@@ -1,0 +1,159 @@
+//! How far one kind's watch can be trusted.
+
+use foldhash::HashSet;
+use jiff::Timestamp;
+use tracing::{debug, info, warn};
+
+use crate::cluster::{Kind, Uid};
+use crate::source::watch::{Event, Fault, Meta, Version};
+
+pub(crate) struct WatchHealth {
+    kind: &'static str,
+    plural: &'static str,
+    /// The version of the first complete list, and when it came in.
+    first_list: Option<(Version, Timestamp)>,
+    listing: Option<Listing>,
+    /// Why the watch is not running, and when that was noticed.
+    failure: Option<(Fault, Timestamp)>,
+    is_logged: bool,
+}
+
+/// A list in progress. Objects are replaced in place, and at its end the others are removed.
+pub(super) struct Listing {
+    since: Version,
+    /// Hashes stand in for the UIDs, at a fraction of their size.
+    seen: HashSet<u64>,
+}
+
+impl Listing {
+    fn hash(&self, uid: &Uid) -> u64 {
+        std::hash::BuildHasher::hash_one(self.seen.hasher(), uid)
+    }
+
+    pub(super) fn contains(&self, uid: &Uid) -> bool {
+        self.seen.contains(&self.hash(uid))
+    }
+}
+
+impl WatchHealth {
+    pub(super) fn new(kind: &'static str, plural: &'static str) -> Self {
+        Self {
+            kind,
+            plural,
+            first_list: None,
+            listing: None,
+            failure: None,
+            is_logged: false,
+        }
+    }
+
+    pub(crate) fn plural(&self) -> &'static str {
+        self.plural
+    }
+
+    pub(crate) fn first_list(&self) -> Option<(Version, Timestamp)> {
+        self.first_list
+    }
+
+    pub(crate) fn is_listed(&self) -> bool {
+        self.first_list.is_some()
+    }
+
+    pub(crate) fn is_current(&self) -> bool {
+        self.is_listed() && self.failure.is_none()
+    }
+
+    /// Whether its first list has either come or failed.
+    pub(super) fn was_tried(&self) -> bool {
+        self.is_listed() || self.failure.is_some()
+    }
+
+    /// Whether it is forbidden or not served.
+    pub(super) fn is_denied(&self) -> bool {
+        (self.failure.as_ref()).is_some_and(|(fault, _)| fault.is_denial())
+    }
+
+    /// During a list, the version after which changes may have been missed.
+    pub(super) fn listing_since(&self) -> Option<Version> {
+        self.listing.as_ref().map(|listing| listing.since)
+    }
+
+    /// Why this kind cannot be relied on, as a sentence.
+    pub(super) fn trouble(&self) -> Option<String> {
+        let plural = self.plural;
+        match (&self.failure, self.first_list) {
+            (None, Some(_)) => None,
+            (None, None) => Some(format!("The {plural} have not been listed yet.")),
+            (Some((fault, _)), None) => Some(format!("The {plural} cannot be read: {fault}.")),
+            (Some((fault, since)), Some(_)) => {
+                Some(format!("The {plural} are stale since {since:.0}: {fault}."))
+            }
+        }
+    }
+
+    /// Follows the watch's progress. At the end of a list, gives what that list contained.
+    /// `is_connected` says whether the watch of nodes is running.
+    pub(super) fn follow<T>(
+        &mut self,
+        event: &Event<T>,
+        is_connected: bool,
+        now: Timestamp,
+    ) -> Option<Listing> {
+        match event {
+            Event::Listing { since } => {
+                self.listing = Some(Listing {
+                    since: *since,
+                    seen: HashSet::default(),
+                });
+            }
+            Event::Put(Meta { uid, .. }, _) => {
+                if let Some(listing) = &mut self.listing {
+                    listing.seen.insert(listing.hash(uid));
+                }
+            }
+            Event::Deleted(..) => {}
+            Event::Listed(version) => {
+                self.first_list.get_or_insert((*version, now));
+                return self.listing.take();
+            }
+            Event::Current => {
+                self.failure = None;
+                if std::mem::take(&mut self.is_logged) {
+                    info!("Reading {} again", self.plural);
+                }
+            }
+            Event::Failed(fault) => {
+                debug!("The list or watch of {} failed: {fault}", self.plural);
+                self.log_once(fault, is_connected);
+                let since = self.failure.take().map_or(now, |(_, since)| since);
+                self.failure = Some((fault.clone(), since));
+            }
+        }
+        None
+    }
+
+    /// One message for a failure, however often the retries fail.
+    fn log_once(&mut self, fault: &Fault, is_connected: bool) {
+        // When the server is away, only the nodes' watch says so. Another kind is logged when it
+        // has failed twice while that watch runs.
+        let is_own_problem = is_connected && self.failure.is_some();
+        let remedy = match fault {
+            Fault::Forbidden => {
+                "Grant get, list and watch on them, as the chart's ClusterRole does."
+            }
+            Fault::NotServed if self.kind == "DrainReport" => {
+                "The CRD is missing. Install the chart, or run: drainsight crd | kubectl apply -f -"
+            }
+            Fault::NotServed => "Check that the API server has their API group enabled.",
+            Fault::Expired => return,
+            _ if self.kind != Kind::Node.name() && !is_own_problem => return,
+            Fault::Unauthorized => "Check the ServiceAccount token, or the user in KUBECONFIG.",
+            _ => "Check the API server, and the address in KUBECONFIG or KUBERNETES_SERVICE_HOST.",
+        };
+        if !self.is_logged || self.is_denied() != fault.is_denial() {
+            self.is_logged = true;
+            let plural = self.plural;
+            warn!("Cannot read {plural}, and will keep trying: {fault}. {remedy}");
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! What the watches have shown: the cluster, its last few seconds, and the stored DrainReports.
+
+mod change;
+mod cluster;
+mod decode;
+mod departure;
+mod digest;
+mod health;
+mod history;
+mod reports;
+mod stored;
+
+pub(super) use change::Change;
+pub(super) use cluster::{ClusterCache, NodeUpdate, Relist, Staleness, Update};
+pub(super) use decode::Decoded;
+pub(super) use departure::Departure;
+pub(super) use digest::digest;
+pub(super) use history::{Checkpoint, Difference, History, Span};
+pub(super) use reports::ReportCache;
+pub(super) use stored::{RECORD_LABEL, StoredReport, last_losses};

@@ -1,0 +1,144 @@
+//! What is kept in memory of each DrainReport that the API server holds.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::digest::digest;
+use crate::api::{Drain, DrainReportSpec, DrainReportStatus, Phase, PodReport, Verdict};
+use crate::cluster::Uid;
+use crate::source::watch::Version;
+
+/// On every report that the controller makes.
+pub(crate) const RECORD_LABEL: &str = "drainsight.io/record";
+
+/// A report without its rows.
+#[derive(Clone, Debug)]
+pub(crate) struct StoredReport {
+    pub(crate) uid: Uid,
+    pub(crate) version: Version,
+    pub(crate) generation: Option<i64>,
+    pub(crate) is_labelled: bool,
+    pub(crate) is_deleting: bool,
+    pub(crate) spec: DrainReportSpec,
+    pub(crate) status: Option<StoredStatus>,
+    /// The whole status of a record that may still change, until the drain tracker has merged it.
+    pub(crate) unmerged: Option<Box<DrainReportStatus>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct StoredStatus {
+    pub(crate) digest: u64,
+    observed_generation: Option<i64>,
+    pub(crate) phase: Phase,
+    pub(crate) verdict: Verdict,
+    drain: Option<Drain>,
+    pub(crate) conditions: Vec<Condition>,
+    /// Whether a pod's outcome may yet change.
+    pub(crate) is_unsettled: bool,
+    pub(crate) omits_pods: bool,
+    pub(crate) last_losses: BTreeMap<String, Timestamp>,
+    rescue_secrets: Vec<String>,
+}
+
+impl StoredReport {
+    /// A status that does not decode counts as absent, so it is written afresh.
+    pub(crate) fn from_json(json: &[u8]) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Report<'a> {
+            metadata: ObjectMeta,
+            #[serde(default)]
+            spec: DrainReportSpec,
+            #[serde(borrow)]
+            status: Option<&'a RawValue>,
+        }
+
+        let report: Report = serde_json::from_slice(json).ok()?;
+        let (metadata, raw) = (report.metadata, report.status);
+        let whole = raw.and_then(|raw| serde_json::from_str(raw.get()).ok());
+        let status = whole.as_ref().map(StoredStatus::of);
+        let may_change = status.as_ref().is_some_and(|status| {
+            let drain = status.drain.as_ref();
+            drain.is_some_and(|drain| drain.ended_at.is_none() || status.is_unsettled)
+        });
+        Some(Self {
+            uid: Uid::from(&metadata.uid?),
+            version: metadata.resource_version?.parse().ok()?,
+            generation: metadata.generation,
+            is_labelled: (metadata.labels).is_some_and(|labels| labels.contains_key(RECORD_LABEL)),
+            is_deleting: metadata.deletion_timestamp.is_some(),
+            spec: report.spec,
+            status,
+            unmerged: whole.filter(|_| may_change).map(Box::new),
+        })
+    }
+
+    /// The drain that it is the record of. A preview has none.
+    pub(crate) fn drain(&self) -> Option<&Drain> {
+        self.status.as_ref()?.drain.as_ref()
+    }
+
+    pub(crate) fn is_record_of(&self, drain: &Drain) -> bool {
+        self.drain().is_some_and(|own| {
+            own.node_resource_version == drain.node_resource_version && own.node == drain.node
+        })
+    }
+
+    /// Whether the controller made it. Either mark is enough, since users edit reports.
+    pub(crate) fn is_ours(&self) -> bool {
+        self.is_labelled || self.drain().is_some()
+    }
+
+    pub(crate) fn is_settled(&self) -> bool {
+        let status = self.status.as_ref();
+        status.is_some_and(|status| status.phase == Phase::Ended && !status.is_unsettled)
+    }
+
+    /// Whether it has the status with that digest, for its present spec.
+    pub(crate) fn has_status(&self, digest: u64) -> bool {
+        self.status.as_ref().is_some_and(|status| {
+            status.digest == digest && status.observed_generation == self.generation
+        })
+    }
+
+    /// Those that its rows name.
+    pub(crate) fn rescue_secrets(&self) -> &[String] {
+        (self.status.as_ref()).map_or(&[], |status| &status.rescue_secrets)
+    }
+}
+
+impl StoredStatus {
+    fn of(status: &DrainReportStatus) -> Self {
+        let node_deleted = status.drain.as_ref().is_some_and(|d| d.node_deleted);
+        let pods = || status.pods.iter();
+        Self {
+            digest: digest(status),
+            observed_generation: status.observed_generation,
+            phase: status.phase,
+            verdict: status.verdict,
+            drain: status.drain.clone(),
+            conditions: status.conditions.clone(),
+            is_unsettled: pods().any(|pod| pod.is_unsettled(node_deleted)),
+            omits_pods: status.omitted_pods.is_some(),
+            last_losses: last_losses(pods()),
+            rescue_secrets: pods().filter_map(|pod| pod.rescue_secret.clone()).collect(),
+        }
+    }
+}
+
+/// When each namespace last lost a pod that is not disposable.
+pub(crate) fn last_losses<'a>(
+    pods: impl Iterator<Item = &'a PodReport>,
+) -> BTreeMap<String, Timestamp> {
+    let mut losses = BTreeMap::new();
+    for pod in pods.filter(|pod| pod.is_lost() && !pod.disposable) {
+        if let Some(time) = &pod.evicted_at {
+            let last = losses.entry(pod.namespace.clone()).or_insert(time.0);
+            *last = time.0.max(*last);
+        }
+    }
+    losses
+}

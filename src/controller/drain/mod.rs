@@ -1,0 +1,20 @@
+//! Follows each drain, and keeps its record: the forecast for each pod, and what became of it.
+//! Only this folder changes a record. Start at `tracker.rs`.
+
+mod attribution;
+mod gaps;
+mod impact;
+mod job;
+mod lifecycle;
+mod outcome;
+mod record;
+mod reforecast;
+mod replacement;
+mod resume;
+mod row;
+mod stuck;
+mod tracker;
+
+pub(super) use record::{Record, RecordId, SETTLE_LIMIT};
+pub(super) use stuck::Holdup;
+pub(super) use tracker::{Resumed, Tracker};

@@ -1,0 +1,205 @@
+//! What became of the pods that left: whether each was replaced, and whether its forecast held.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::job;
+use super::lifecycle::{Cause, End};
+use super::replacement::{self, Matcher};
+use super::row::Row;
+use crate::api::{Fate, Outcome, PodReport};
+use crate::cluster::{Cluster, Coverage, Kind, Pod, Taint};
+use crate::controller::cache::ClusterCache;
+use crate::forecast::wants_replacement;
+
+/// How long a replacement may go unmade or unscheduled before it counts as stranded.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
+/// How long an unknown controller, or a Job that is backing off, may take to make one.
+const LONG_PATIENCE: SignedDuration = SignedDuration::from_mins(11);
+/// How long a replacement that has restarted must stay Ready before it counts.
+const STEADILY_READY: SignedDuration = SignedDuration::from_secs(15);
+/// Once a replacement has been Ready for this long, its troubles are no longer the drain's.
+const PROBATION: SignedDuration = SignedDuration::from_mins(10);
+
+/// An evicted pod, and the end of its drain.
+pub(super) struct Evicted<'a> {
+    pub(super) row: &'a mut Row,
+    pub(super) end: Option<End>,
+}
+
+/// Takes the rows of all records at once. `draining` are the nodes that are being drained.
+pub(super) fn track(
+    mut evicted: Vec<Evicted>,
+    cache: &ClusterCache,
+    draining: &[String],
+    now: Timestamp,
+) {
+    for Evicted { row, .. } in &mut evicted {
+        reopen_if_relapsed(row, &cache.cluster, now);
+    }
+    let mut matcher = Matcher::new(evicted.iter().map(|each| &*each.row), cache);
+    evicted.retain(|each| is_pending(each.row, now));
+    evicted.sort_by_key(|each| each.row.left);
+    for Evicted { row, .. } in &mut evicted {
+        matcher.assign(row);
+    }
+
+    let observe = |each: &mut Evicted| observe(each, cache, draining, now);
+    for index in 0..evicted.len() {
+        let mut observed = observe(&mut evicted[index]);
+        if let Some(other) = observed.and_then(|fate| better_match(&evicted, index, fate))
+            && let Ok([a, b]) = evicted.get_disjoint_mut([index, other])
+        {
+            std::mem::swap(&mut a.row.report.replacement, &mut b.row.report.replacement);
+            b.row.report.observed_fate = observe(b).or(b.row.report.observed_fate);
+            observed = observe(a);
+        }
+        let report = &mut evicted[index].row.report;
+        report.observed_fate = report.observed_fate.or(observed);
+    }
+}
+
+/// Whether an evicted pod's outcome is still to come. One that was forecast `Lost` and is `Gone` is
+/// watched a little longer, in case its owner replaces it after all.
+pub(super) fn is_pending(row: &Row, now: Timestamp) -> bool {
+    match row.report.outcome {
+        Outcome::Replaced => false,
+        Outcome::Gone => {
+            let is_recent = (row.gone_at).is_some_and(|at| now.duration_since(at) < PATIENCE * 2);
+            let may_change = row.report.fate == Fate::Lost || row.report.job().is_some();
+            is_recent && may_change && row.report.observed_fate.is_none()
+        }
+        _ => true,
+    }
+}
+
+/// A replacement that was Ready and no longer is must be waited for again. One that is deleted is
+/// the business of whoever deleted it.
+fn reopen_if_relapsed(row: &mut Row, cluster: &Cluster, now: Timestamp) {
+    let since = row
+        .ready_since
+        .or(row.report.evicted_at.as_ref().map(|at| at.0));
+    if row.report.outcome == Outcome::Replaced
+        && since.is_some_and(|since| now.duration_since(since) < PROBATION)
+        && let Some(pod) = replacement::named(&row.report, cluster)
+        && !pod.meta.is_deleting()
+        && !is_working(pod)
+    {
+        (row.report.outcome, row.ready_since) = (Outcome::AwaitingReplacement, None);
+    }
+}
+
+fn is_working(pod: &Pod) -> bool {
+    pod.is_ready() || pod.state.phase == "Succeeded" && !pod.was_killed()
+}
+
+/// Replicas are interchangeable. Where one was to move and another to be stranded, the pod that
+/// moved is credited to the one that was to move.
+fn better_match(evicted: &[Evicted], index: usize, observed: Fate) -> Option<usize> {
+    let report = &evicted[index].row.report;
+    let has_identity = (report.owners.first()).is_none_or(|owner| owner.kind == "StatefulSet");
+    if has_identity || observed == report.fate || report.observed_fate.is_some() {
+        return None;
+    }
+    let mut reports = evicted.iter().map(|each| &each.row.report);
+    reports.position(|other| {
+        (other.fate, other.observed_fate) == (observed, None)
+            && (&other.namespace, &other.owners) == (&report.namespace, &report.owners)
+    })
+}
+
+/// Brings a row's outcome up to date, and gives its real fate if that is plain by now.
+fn observe(
+    each: &mut Evicted,
+    cache: &ClusterCache,
+    draining: &[String],
+    now: Timestamp,
+) -> Option<Fate> {
+    let successor = replacement::current(&each.row.report, &cache.cluster);
+    let placed = successor.and_then(|pod| placement(each, pod, draining));
+    let row = &mut *each.row;
+    if let (Some(known), Some(pod)) = (&mut row.report.replacement, successor) {
+        known.node = Some(pod.node.to_string()).filter(|node| !node.is_empty());
+    }
+    row.ready_since = (successor.filter(|pod| is_working(pod))).and(row.ready_since.or(Some(now)));
+    if row.pod(&cache.cluster).is_some() {
+        return placed;
+    }
+
+    let waited = now.duration_since(*row.gone_at.get_or_insert(now));
+    let report = &mut row.report;
+    let has_proved_itself = |pod: &Pod| {
+        let is_steady = |since| now.duration_since(since) >= STEADILY_READY;
+        (row.ready_since)
+            .is_some_and(|since| pod.state.restarts == 0 || pod.is_finished() || is_steady(since))
+    };
+    let (outcome, observed) = match (successor, report.fate) {
+        (Some(pod), _) if has_proved_itself(pod) => (Outcome::Replaced, placed),
+        (Some(pod), _) if pod.node.is_empty() => {
+            let stranded = (waited > PATIENCE).then_some(Fate::Stranded);
+            (Outcome::AwaitingReplacement, stranded)
+        }
+        (Some(_), _) => (Outcome::AwaitingReplacement, placed),
+        // Its replacement was evicted in turn, and that one's is awaited.
+        _ if report.replacement.is_some() => (Outcome::AwaitingReplacement, None),
+        (None, Fate::Finished | Fate::Leaving | Fate::Stays) => (Outcome::Gone, None),
+        _ if job::settle(report, cache, waited) => return None,
+        _ => without_replacement(report, &cache.cluster, waited),
+    };
+    report.outcome = outcome;
+    // Stale data shows no replacement even where there is one.
+    observed.filter(|_| placed.is_some() || cache.sees_drains())
+}
+
+/// The fate that the node of a replacement shows, once it has one.
+fn placement(each: &Evicted, successor: &Pod, draining: &[String]) -> Option<Fate> {
+    let (report, node) = (&each.row.report, &successor.node);
+    let is_same_node =
+        *node == report.node && each.end.is_none_or(|e| e.cause == Cause::Uncordoned);
+    let may_return = report.fate == Fate::Returns || successor.spec.tolerates(&Taint::CORDON);
+    if node.is_empty() {
+        None
+    } else if may_return && draining.iter().any(|each| each == node) {
+        Some(Fate::Returns)
+    } else if report.fate == Fate::Stranded && (is_same_node || each.end.is_some()) {
+        // An uncordon lets a stranded replacement in, which does not refute the forecast.
+        Some(Fate::Stranded)
+    } else {
+        (!is_same_node).then_some(Fate::Moves)
+    }
+}
+
+/// For a pod that has been gone for `waited`, and of which no replacement has been seen.
+fn without_replacement(
+    pod: &PodReport,
+    cluster: &Cluster,
+    waited: SignedDuration,
+) -> (Outcome, Option<Fate>) {
+    let after = |patience, fate| (waited > patience).then_some(fate);
+    let awaited = |patience| {
+        (
+            Outcome::AwaitingReplacement,
+            after(patience, Fate::Stranded),
+        )
+    };
+    match (is_wanted(pod, cluster), pod.fate) {
+        (Some(true), _) if pod.job().is_some() => awaited(LONG_PATIENCE),
+        (Some(false), Fate::Lost) if pod.job().is_none() => (Outcome::Gone, Some(Fate::Lost)),
+        (_, Fate::Lost) => (Outcome::Gone, after(PATIENCE, Fate::Lost)),
+        (Some(false), _) => (Outcome::Gone, None),
+        (Some(true), _) => awaited(PATIENCE),
+        (None, Fate::Unknown) if waited > LONG_PATIENCE => (Outcome::Gone, None),
+        (None, _) => awaited(LONG_PATIENCE),
+    }
+}
+
+/// Whether its owner still means to make a replacement, if that can be told.
+fn is_wanted(pod: &PodReport, cluster: &Cluster) -> Option<bool> {
+    let Some(owner) = pod.owners.first() else {
+        return Some(false);
+    };
+    let kind = Kind::find(&owner.api_version, &owner.kind)?;
+    match cluster.object(kind, &pod.namespace, &owner.name) {
+        Some(owner) => wants_replacement(cluster, owner, &pod.name),
+        None => (*cluster.coverage(kind) == Coverage::Complete).then_some(false),
+    }
+}

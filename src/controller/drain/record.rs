@@ -1,0 +1,303 @@
+//! The record of one drain of one node.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::time::Instant;
+
+use foldhash::HashSet;
+use foldhash::fast::FixedState;
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::gaps::HistoryGaps;
+use super::lifecycle::{Cause, End, Stage};
+use super::row::{Forecast, Row};
+use super::stuck::{self, Holdup};
+use crate::api::{Drain, Eviction, Fate, Gap, Outcome, Phase, PodReport, Reason, Summary};
+use crate::cluster::{Budget, Cluster, Uid};
+use crate::controller::cache::{ClusterCache, History, Span};
+use crate::controller::clock::Now;
+use crate::forecast::NodeForecast;
+use crate::source::watch::Version;
+
+/// After the end, deletions from before it can still be on their way for this long.
+const LINGER: SignedDuration = SignedDuration::from_secs(30);
+/// A record is frozen this long after its end, whatever it still waits for.
+pub(crate) const SETTLE_LIMIT: SignedDuration = SignedDuration::from_hours(1);
+/// Pods that tolerate a cordon can come and go without end.
+const MAX_DEPARTED_LATECOMERS: usize = 50;
+
+/// Tells records apart within one process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RecordId(pub(super) u64);
+
+pub(crate) struct Record {
+    pub(super) id: RecordId,
+    pub(super) drain: Drain,
+    pub(super) stage: Stage,
+    /// When the node began to be drained.
+    pub(super) began: Span,
+    pub(super) noticed_at: Instant,
+    /// By the pod's UID.
+    pub(super) rows: BTreeMap<String, Row>,
+    /// The counts of the rows that are no longer held.
+    pub(super) dropped: Summary,
+    /// The summary of a stored record that left rows out, until those have been counted.
+    pub(super) stored_summary: Option<Summary>,
+    pub(super) flags: BTreeSet<String>,
+    pub(super) history_gaps: HistoryGaps,
+    pub(super) phase: Phase,
+    forecast_gaps: Vec<Gap>,
+    holdup: Option<Holdup>,
+}
+
+/// What the rest of the controller may read.
+impl Record {
+    pub(crate) fn id(&self) -> RecordId {
+        self.id
+    }
+
+    pub(crate) fn drain(&self) -> &Drain {
+        &self.drain
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.stage.end().is_none()
+    }
+
+    /// Until then it has nothing to say.
+    pub(crate) fn is_forecast(&self) -> bool {
+        self.stage.is_forecast()
+    }
+
+    pub(crate) fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    pub(crate) fn holdup(&self) -> Option<&Holdup> {
+        self.holdup.as_ref()
+    }
+
+    pub(crate) fn pods(&self) -> impl Iterator<Item = &PodReport> + Clone {
+        self.rows.values().map(|row| &row.report)
+    }
+
+    pub(crate) fn has_pod(&self, uid: &str) -> bool {
+        self.rows.contains_key(uid)
+    }
+
+    /// The counts of its pods that `pods` no longer gives.
+    pub(crate) fn dropped_pods(&self) -> Summary {
+        self.dropped
+    }
+
+    /// How many pods still on the node are `Blocked`, or hang.
+    pub(crate) fn blocked_count(&self) -> usize {
+        let remaining = self.rows.values().filter(|row| row.report.remains());
+        (remaining.filter(|row| row.report.eviction.stops_drain() || row.may_hang())).count()
+    }
+
+    pub(crate) fn required_flags(&self) -> impl Iterator<Item = &String> {
+        self.flags.iter()
+    }
+
+    /// May repeat a gap.
+    pub(crate) fn gaps(&self) -> impl Iterator<Item = &Gap> {
+        let of_rows = self.rows.values().flat_map(|row| &row.gaps);
+        (self.forecast_gaps.iter().chain(of_rows)).chain(self.history_gaps.iter())
+    }
+
+    /// The bare pods whose manifests are held for rescue.
+    pub(crate) fn manifests(&self) -> impl Iterator<Item = (&PodReport, &Arc<[u8]>)> {
+        (self.rows.values()).filter_map(|row| Some((&row.report, row.manifest.as_ref()?)))
+    }
+
+    pub(crate) fn time_since_end(&self, now: Timestamp) -> Option<SignedDuration> {
+        Some(now.duration_since(self.drain.ended_at.as_ref()?.0))
+    }
+
+    /// Whether nothing more will be learnt about this drain.
+    pub(crate) fn is_settled(&self, now: Timestamp) -> bool {
+        let waits = || (self.pods()).any(|pod| pod.is_unsettled(self.drain.node_deleted));
+        (self.time_since_end(now)).is_some_and(|age| age > SETTLE_LIMIT || age > LINGER && !waits())
+    }
+}
+
+impl Record {
+    pub(super) fn new(id: RecordId, drain: Drain, began: Span, now: Instant) -> Self {
+        Self {
+            id,
+            drain,
+            stage: Stage::Noticed,
+            began,
+            noticed_at: now,
+            rows: BTreeMap::new(),
+            dropped: Summary::default(),
+            stored_summary: None,
+            flags: BTreeSet::new(),
+            history_gaps: HistoryGaps::default(),
+            phase: Phase::Preview,
+            forecast_gaps: Vec::new(),
+            holdup: None,
+        }
+    }
+
+    /// The first version at which the node was no longer being drained.
+    pub(super) fn until(&self) -> Version {
+        self.stage.end().map_or(Version::MAX, |end| end.version)
+    }
+
+    pub(super) fn end(&mut self, end: End, now: Timestamp) {
+        self.stage = self.stage.ended(end);
+        self.drain.ended_at.get_or_insert(Time(now));
+        self.drain.node_deleted = end.cause != Cause::Uncordoned;
+    }
+
+    /// Adds a pod's row, or replaces its forecast.
+    pub(super) fn put_row(&mut self, forecast: Forecast, history: &History) {
+        self.row_for(forecast.report(), history).revise(forecast);
+    }
+
+    fn row_for(&mut self, pod: &PodReport, history: &History) -> &mut Row {
+        self.rows.entry(pod.uid.clone()).or_insert_with(|| {
+            let mut row = Row::new(pod.clone());
+            // By version, since a pod from before the cordon can reach us after it.
+            row.is_latecomer = history.birth(&Uid::from(&pod.uid)) > Some(self.began.by);
+            row
+        })
+    }
+
+    /// Takes the latest forecast for the pods that are still there. `deferred` are the UIDs of pods
+    /// that have left, and whose departure has yet to be judged.
+    pub(super) fn refresh(
+        &mut self,
+        forecast: NodeForecast,
+        cache: &ClusterCache,
+        deferred: &HashSet<String>,
+        now: Instant,
+    ) {
+        if !self.rows.values().any(Row::is_evicted) {
+            self.flags.clear();
+        }
+        self.flags.extend(forecast.required_flags);
+        let (cluster, staleness) = (&cache.cluster, cache.staleness());
+        let checkpoint = (staleness.outages.is_empty()).then(|| cache.history.checkpoint());
+        for fresh in forecast.pods {
+            if deferred.contains(&fresh.uid) && self.has_pod(&fresh.uid) {
+                continue;
+            }
+            let is_frozen = self.rows.get(&fresh.uid).is_some_and(|row| {
+                row.is_evicted()
+                    || row.report.outcome != Outcome::Present
+                    || is_being_evicted(&fresh, cluster)
+            });
+            let row = self.row_for(&fresh, &cache.history);
+            row.note_hang(&fresh, now);
+            row.keep_manifest(cache.manifest(&fresh.uid));
+            if !is_frozen {
+                let namespace = fresh.namespace.clone();
+                let fresh = Forecast::new(fresh, checkpoint, &forecast.gaps, &staleness);
+                row.refresh(fresh, || hash_of_budgets(cluster, &namespace), now);
+            }
+        }
+        self.forecast_gaps = forecast.gaps;
+    }
+
+    /// Marks the pods that were still on the Node when it was deleted. The pod collector takes
+    /// about a minute to remove them.
+    pub(super) fn mark_orphans(&mut self) {
+        for row in self.rows.values_mut() {
+            let pod = &row.report;
+            let is_alive = !matches!(pod.fate, Fate::Finished | Fate::Leaving);
+            if pod.remains() && is_alive && (!row.is_evicted() || row.may_hang()) {
+                row.mark_killed("");
+            }
+        }
+    }
+
+    /// Notes which pods are terminating or gone. Those that were evicted are left to `outcome`.
+    pub(super) fn follow_pods(&mut self, cluster: &Cluster, deferred: &HashSet<String>, now: Now) {
+        let is_open = self.is_open();
+        self.rows.retain(|uid, row| {
+            row.unblock_if_steady(now.instant);
+            let (pod, outcome) = (row.pod(cluster), row.report.outcome);
+            if row.is_evicted() {
+                if pod.is_none() && outcome == Outcome::Terminating {
+                    self.drain.last_progress_at = Some(Time(now.wall));
+                }
+            } else if (is_open || outcome == Outcome::Terminating) && !deferred.contains(uid) {
+                let report = &mut row.report;
+                match pod {
+                    Some(pod) if pod.meta.is_deleting() => report.outcome = Outcome::Terminating,
+                    Some(_) => {}
+                    None if row.is_latecomer => return false,
+                    None => {
+                        if report.eviction.stops_drain() {
+                            report.eviction = Eviction::Allowed;
+                        }
+                        report.outcome = Outcome::Gone;
+                    }
+                }
+            }
+            true
+        });
+    }
+
+    /// Brings the phase, and whatever else follows from the rows, up to date.
+    pub(super) fn summarize(&mut self, cluster: &Cluster, now: Now) {
+        self.count_dropped_rows();
+        let phase = match self.pods().any(PodReport::remains) {
+            _ if !self.is_open() => Phase::Ended,
+            false => Phase::Drained,
+            true if self.rows.values().any(Row::is_evicted) => Phase::Draining,
+            true => Phase::Cordoned,
+        };
+        if ![phase, Phase::Preview].contains(&std::mem::replace(&mut self.phase, phase)) {
+            self.drain.phase_since = Time(now.wall);
+        }
+        let progress = self.drain.last_progress_at.as_ref();
+        let progress = progress.filter(|_| phase == Phase::Draining).map(|at| at.0);
+        self.holdup = stuck::holdup(self.rows.values(), cluster, progress, now);
+
+        let may_have_been_killed = |pod: &PodReport| {
+            pod.evicted_at.is_some()
+                && pod.eviction != Eviction::Allowed
+                && !pod.has_finding(Reason::KilledWithNode)
+        };
+        if self.drain.node_deleted && self.pods().any(may_have_been_killed) {
+            self.history_gaps.note_possible_kills();
+        }
+    }
+
+    /// Lets go of the most harmless latecomers beyond the limit, and keeps counting those and the
+    /// pods that a stored record had left out.
+    fn count_dropped_rows(&mut self) {
+        if let Some(stored) = self.stored_summary.take() {
+            self.dropped = stored.minus(Summary::of(&Vec::from_iter(self.pods().cloned())));
+        }
+        let latecomers = self.rows.values().filter(|row| row.is_latecomer);
+        let mut departed: Vec<_> = (latecomers.map(|row| &row.report))
+            .filter(|pod| pod.evicted_at.is_some() && !pod.remains())
+            .collect();
+        departed.sort_by_key(|pod| (pod.verdict(), &pod.evicted_at));
+        departed.truncate(departed.len().saturating_sub(MAX_DEPARTED_LATECOMERS));
+        let excess = Vec::from_iter(departed.into_iter().cloned());
+        for pod in &excess {
+            self.rows.remove(&pod.uid);
+        }
+        self.dropped = self.dropped.plus(Summary::of(&excess));
+    }
+}
+
+/// The Eviction API charges the budget just before it deletes the pod. A forecast made in between
+/// would find the budget spent, by this very pod.
+fn is_being_evicted(pod: &PodReport, cluster: &Cluster) -> bool {
+    let mut budgets = cluster.all_in::<Budget>(&pod.namespace);
+    pod.eviction != Eviction::Allowed && budgets.any(|b| b.status.disrupted_pods.has(&pod.name))
+}
+
+fn hash_of_budgets(cluster: &Cluster, namespace: &str) -> u64 {
+    let budgets = cluster.all_in::<Budget>(namespace);
+    FixedState::default().hash_one(Vec::from_iter(budgets.map(|b| (&b.meta.uid, &b.spec))))
+}

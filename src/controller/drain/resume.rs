@@ -1,0 +1,170 @@
+//! Picks a record up from the API server, after a restart or from another replica.
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::gaps::{self, HistoryGaps};
+use super::lifecycle::{Cause, End, Stage};
+use super::record::{Record, RecordId};
+use super::row::{Left, Row, needed_gaps};
+use crate::api::{Drain, DrainReportStatus, Fate, Outcome, PodReport, Reason};
+use crate::cluster::{Cluster, Node};
+use crate::controller::cache::{ClusterCache, Span};
+use crate::controller::clock::Now;
+
+/// Whether two cordon times show that the node was uncordoned in between.
+pub(super) fn is_recordoned(earlier: &Drain, cordoned_at: Option<&Time>) -> bool {
+    (earlier.cordoned_at.as_ref().zip(cordoned_at)).is_some_and(|(then, now)| then != now)
+}
+
+/// Whether a stored record is of this drain. Replicas that saw the cordon itself agree on its
+/// version; one that found the node cordoned knows only a span in which the drain began.
+pub(super) fn is_same_drain(record: &Record, stored: &Drain) -> bool {
+    let could_be = (record.began.after + 1..record.until()).contains(&stored.version())
+        && (stored.ended_at.is_none() || record.began.after > 0)
+        && !is_recordoned(stored, record.drain.cordoned_at.as_ref());
+    stored.node_uid == record.drain.node_uid
+        && (stored.version() == record.drain.version() || could_be)
+}
+
+/// An empty record for a stored drain that was over before this replica watched.
+pub(super) fn adopt(id: RecordId, stored: &Drain, cache: &ClusterCache, now: Now) -> Record {
+    let version = cache.nodes_version();
+    let node = cache.cluster.get::<Node>("", &stored.node);
+    let is_deleted = match stored.ended_at {
+        Some(_) => stored.node_deleted,
+        None => node.is_none_or(|node| node.meta.uid != stored.node_uid),
+    };
+    let name_reused_at = node.map(|_| version);
+    let cause = match is_deleted {
+        true => Cause::NodeDeleted { name_reused_at },
+        false => Cause::Uncordoned,
+    };
+    let mut record = Record::new(id, stored.clone(), Span::at(stored.version()), now.instant);
+    (record.stage, record.history_gaps) = (Stage::Open, HistoryGaps::inherited());
+    record.end(End { version, cause }, now.wall);
+    record
+}
+
+/// Merges a stored status in, so that no row that was written is lost.
+pub(super) fn merge(
+    record: &mut Record,
+    stored: &DrainReportStatus,
+    cluster: &Cluster,
+    now: Timestamp,
+) {
+    let Some(drain) = &stored.drain else { return };
+    let knows_every_pod = record.history_gaps.knows_every_pod();
+    record.history_gaps.merge_stored(&stored.gaps);
+    record.flags.extend(stored.required_flags.iter().cloned());
+    record.phase = stored.phase;
+    record.stored_summary = stored.omitted_pods.map(|_| stored.summary);
+    merge_drain(&mut record.drain, drain);
+
+    // Whether a pod that the stored record shows as present may have left unseen.
+    let was_exposed = drain.ended_at.is_none() || drain.node_deleted;
+    let unseen_since = drain.last_progress_at.as_ref().unwrap_or(&drain.started_at);
+    for report in &stored.pods {
+        let from_store = || {
+            let mut row = Row::new(report.clone());
+            let gaps = stored.gaps.iter().filter(|gap| gap.kind != gaps::KIND);
+            row.gaps = needed_gaps(report, gaps);
+            row
+        };
+        // This replica first saw it dead, so its own forecast is of a pod that had finished.
+        let saw_only_corpse = |known: &Row| {
+            let is_killed = known.pod(cluster).is_some_and(|pod| pod.was_killed());
+            is_killed && known.report.fate == Fate::Finished && report.fate != Fate::Finished
+        };
+        let known = record.rows.remove(&report.uid);
+        let must_have = !knows_every_pod || known.is_some();
+        let row = match (
+            known.filter(|known| !saw_only_corpse(known)),
+            &report.evicted_at,
+        ) {
+            (Some(mut known), None) => {
+                let secret = &mut known.report.rescue_secret;
+                *secret = secret.take().or(report.rescue_secret.clone());
+                known
+            }
+            (Some(known), Some(_)) if known.left.is_some() => merge_evicted(known, report),
+            (known, Some(evicted_at)) => {
+                let mut row = from_store();
+                // A creation time is the server's, and may be a little behind ours.
+                row.left = Some(Left::Unseen(evicted_at.0 - SignedDuration::from_secs(1)));
+                if let Some(known) = known {
+                    if known.report.outcome == Outcome::Present {
+                        row.report = worse_of(&known, report);
+                        row.checkpoint = known.checkpoint;
+                    }
+                    row.manifest = known.manifest;
+                }
+                row
+            }
+            (None, None) if !must_have => continue,
+            (None, None) => {
+                let mut row = from_store();
+                if was_exposed && evict_if_gone(&mut row, cluster, unseen_since.0, now) {
+                    record.drain.last_progress_at = Some(Time(now));
+                }
+                row
+            }
+        };
+        record.rows.insert(report.uid.clone(), row);
+    }
+}
+
+fn merge_drain(own: &mut Drain, stored: &Drain) {
+    own.node_resource_version = stored.node_resource_version.clone();
+    own.started_at = stored.started_at.clone();
+    own.phase_since = stored.phase_since.clone();
+    own.last_progress_at = (stored.last_progress_at.clone()).or(own.last_progress_at.take());
+    if own.ended_at.is_some() && stored.ended_at.is_some() {
+        own.ended_at = stored.ended_at.clone();
+    }
+}
+
+/// For a pod that was present when its record was stored. Returns whether it has left since.
+fn evict_if_gone(row: &mut Row, cluster: &Cluster, since: Timestamp, now: Timestamp) -> bool {
+    let pod = row.pod(cluster);
+    let killed = pod.filter(|pod| pod.was_killed() && row.report.fate != Fate::Finished);
+    let has_left = killed.is_some() || pod.is_none_or(|pod| pod.meta.is_deleting());
+    if !has_left || row.report.outcome != Outcome::Present || row.report.fate == Fate::Stays {
+        return false;
+    }
+    row.evict(Left::Unseen(since), now);
+    if let Some(pod) = killed {
+        row.mark_killed(&pod.state.disruption);
+    }
+    true
+}
+
+/// The forecast that was published stands, unless this replica has cause for a worse one: the
+/// leader may die before the cause reaches it.
+fn worse_of(known: &Row, stored: &PodReport) -> PodReport {
+    let mut revised = Row::new(stored.clone());
+    if known.checkpoint.is_some() || known.report.has_finding(Reason::KilledWithNode) {
+        revised.revise_report(known.report.clone());
+    }
+    match revised.report.verdict() > stored.verdict() {
+        true => revised.report,
+        false => stored.clone(),
+    }
+}
+
+/// Both replicas saw it leave. What followed is taken from whoever knows more.
+fn merge_evicted(mut known: Row, stored: &PodReport) -> Row {
+    if known.has_job_result() {
+        return known;
+    }
+    let merged = worse_of(&known, stored);
+    let own = std::mem::replace(&mut known.report, merged);
+    let report = &mut known.report;
+    if report.outcome != Outcome::Replaced {
+        report.outcome = own.outcome;
+        report.replacement = own.replacement.or(report.replacement.take());
+    }
+    report.observed_fate = report.observed_fate.or(own.observed_fate);
+    report.rescue_secret = report.rescue_secret.take().or(own.rescue_secret);
+    known
+}

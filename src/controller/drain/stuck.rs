@@ -1,0 +1,156 @@
+//! Tells a drain that is stuck from one that is slow, and from a node that is merely parked.
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::row::Row;
+use crate::api::{Eviction, Finding, Outcome, Reason, Stuck, Verdict};
+use crate::cluster::Cluster;
+use crate::controller::clock::Now;
+use crate::wording::some_of;
+
+/// How long without progress, where the forecast says that none will come.
+const PATIENCE_WHEN_CERTAIN: SignedDuration = SignedDuration::from_secs(5);
+const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
+/// The kubelet kills a pod when its grace period ends, and takes a while longer to remove it.
+const CLEANUP_TIME: SignedDuration = SignedDuration::from_secs(30);
+
+/// What keeps a drain from finishing, beyond what its rows' forecasts say.
+#[derive(Clone, Debug)]
+pub(crate) struct Holdup {
+    /// The drain's verdict is no better than this.
+    pub(crate) verdict: Verdict,
+    message: String,
+    /// When the drain last made progress, if that is long enough ago to call it stuck.
+    stuck_since: Option<Timestamp>,
+}
+
+impl Holdup {
+    pub(crate) fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub(crate) fn stuck(&self) -> Option<Stuck> {
+        Some(Stuck {
+            since: Time(self.stuck_since?),
+            message: self.message.clone(),
+        })
+    }
+}
+
+/// Why a pod is still on the node, the most decisive first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Hold {
+    /// First, since a dead kubelet's pods are not Ready, which is what closes their budgets.
+    KubeletDown,
+    Blocked,
+    Finalizer,
+    Overdue,
+    Waits,
+    /// It could go at once, and nothing has evicted it.
+    Idle,
+    InGracePeriod,
+}
+
+struct Held<'a> {
+    hold: Hold,
+    row: &'a Row,
+    finding: Option<&'a Finding>,
+}
+
+impl<'a> Held<'a> {
+    fn of(row: &'a Row, cluster: &Cluster, now: Now) -> Option<Self> {
+        let hang = row.hang(now.instant);
+        let hold = match (hang.map(|finding| finding.reason), row.report.eviction) {
+            (Some(Reason::KubeletDown), _) => Hold::KubeletDown,
+            (Some(_), _) => Hold::Finalizer,
+            _ if row.report.outcome == Outcome::Terminating => {
+                let deadline = row.pod(cluster)?.meta.deletion_timestamp?;
+                match now.wall.duration_since(deadline.into()) > CLEANUP_TIME {
+                    true => Hold::Overdue,
+                    false => Hold::InGracePeriod,
+                }
+            }
+            (_, Eviction::Blocked) => Hold::Blocked,
+            (_, Eviction::Waits) => Hold::Waits,
+            _ => Hold::Idle,
+        };
+        let finding = hang.or(row.report.findings.first());
+        Some(Self { hold, row, finding })
+    }
+
+    /// Whether an eviction would be accepted at once.
+    fn could_be_evicted(&self) -> bool {
+        let pod = &self.row.report;
+        pod.outcome == Outcome::Present
+            && !matches!(pod.eviction, Eviction::Blocked | Eviction::Waits)
+    }
+
+    fn cause(&self) -> String {
+        match (self.hold, self.finding) {
+            (Hold::Idle, _) => {
+                "Nothing in the cluster holds it. The drain may have stopped, or an \
+                admission webhook may refuse the eviction: see the output of kubectl drain."
+                    .to_owned()
+            }
+            (Hold::Overdue, _) | (_, None) => "It is still Terminating after its grace period. \
+                Check its finalizers and its kubelet."
+                .to_owned(),
+            (_, Some(finding)) => format!("{} {}", finding.message, finding.remedy),
+        }
+    }
+}
+
+/// `last_progress` is given only while the drain has evicted something and has not ended.
+pub(super) fn holdup<'a>(
+    rows: impl Iterator<Item = &'a Row> + Clone,
+    cluster: &Cluster,
+    last_progress: Option<Timestamp>,
+    now: Now,
+) -> Option<Holdup> {
+    let evicted = rows.clone().filter(|row| row.is_evicted()).count();
+    let remaining = rows.filter(|row| row.report.remains());
+    let mut held: Vec<_> = (remaining.filter_map(|row| Held::of(row, cluster, now))).collect();
+    let is_shutting_down = |each: &Held| each.hold == Hold::InGracePeriod && each.row.is_evicted();
+    let is_progressing = held.iter().any(is_shutting_down);
+    held.retain(|each| each.hold != Hold::InGracePeriod);
+    held.sort_by_key(|each| (each.hold, &each.row.report.namespace, &each.row.report.name));
+    let (worst, others) = held.split_first()?;
+
+    // A drain evicts all that it can at once. One pod gone from among many that could have gone
+    // is somebody else's doing, on a node that is parked under a cordon.
+    let idle = held.iter().filter(|each| each.could_be_evicted()).count();
+    let is_underway = evicted > idle || evicted == idle && worst.hold != Hold::Idle;
+    let (patience, verdict) = match worst.hold {
+        Hold::KubeletDown | Hold::Blocked | Hold::Finalizer => {
+            (PATIENCE_WHEN_CERTAIN, Verdict::Blocked)
+        }
+        Hold::Overdue => (PATIENCE, Verdict::Blocked),
+        // A budget, or the drainer itself, may be waiting for the pod that is shutting down.
+        _ if is_progressing => return None,
+        _ => (PATIENCE, Verdict::Unknown),
+    };
+    let stuck_since =
+        last_progress.filter(|since| is_underway && now.wall.duration_since(*since) >= patience);
+    // A row's forecast is frozen at its eviction, and cannot tell of a hang that began later.
+    let hangs =
+        |each: &Held| each.row.report.outcome == Outcome::Terminating && each.hold <= Hold::Overdue;
+    if stuck_since.is_none() && !held.iter().any(hangs) {
+        return None;
+    }
+
+    let mut message = format!(
+        "Stuck on {}. {}",
+        worst.row.report.full_name(),
+        worst.cause()
+    );
+    if !others.is_empty() {
+        let names = some_of(others.iter().map(|each| each.row.report.full_name()));
+        message += &format!(" Also still to leave: {names}.");
+    }
+    Some(Holdup {
+        verdict,
+        message,
+        stuck_since,
+    })
+}

@@ -1,0 +1,314 @@
+//! Every drain that is being followed, and the pass that brings their records up to date. A standby
+//! keeps these too, so that it can take over with nothing missed.
+
+use std::time::Instant;
+
+use foldhash::HashSet;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::lifecycle::{Cause, End};
+use super::outcome::{self, Evicted};
+use super::record::{Record, RecordId, SETTLE_LIMIT};
+use super::reforecast::{Reforecast, forecast_nodes};
+use super::row::Row;
+use super::{attribution, resume};
+use crate::api::{Drain, DrainReportStatus, Fate, Outcome, Phase, PodReport};
+use crate::cluster::{Kind, Node};
+use crate::controller::cache::{ClusterCache, Departure, NodeUpdate, Relist};
+use crate::controller::clock::Now;
+use crate::controller::election::Term;
+use crate::forecast::{DrainSigns, Rules, Sign};
+
+pub(crate) struct Tracker {
+    signs: DrainSigns,
+    /// A node's later drain comes after its earlier one.
+    records: Vec<Record>,
+    last_id: u64,
+}
+
+/// What became of a stored record.
+pub(crate) enum Resumed {
+    Into(RecordId),
+    /// The watch of nodes has yet to reach its cordon.
+    NotYet,
+    TooOld,
+}
+
+impl Tracker {
+    pub(crate) fn new(signs: DrainSigns) -> Self {
+        Self {
+            signs,
+            records: Vec::new(),
+            last_id: 0,
+        }
+    }
+
+    pub(crate) fn records(&self) -> &[Record] {
+        &self.records
+    }
+
+    pub(crate) fn open(&self) -> impl Iterator<Item = &Record> {
+        self.records.iter().filter(|record| record.is_open())
+    }
+
+    /// The record that a stored drain belongs to.
+    pub(crate) fn find(&self, stored: &Drain) -> Option<&Record> {
+        (self.records.iter()).find(|record| resume::is_same_drain(record, stored))
+    }
+
+    pub(crate) fn forget(&mut self, id: RecordId) {
+        self.records.retain(|record| record.id != id);
+    }
+
+    /// The nodes that have just lost a pod to what may be a drain whose cordon is yet to be seen.
+    pub(crate) fn nodes_in_doubt(cache: &ClusterCache, now: Instant) -> HashSet<&str> {
+        (cache.departures.unclaimed.iter())
+            .filter(|departure| attribution::may_precede_cordon(departure, cache, now))
+            .map(|departure| departure.pod.node.as_str())
+            .collect()
+    }
+
+    /// Notes the Secret that holds a pod's manifest.
+    pub(crate) fn set_rescue_secret(&mut self, pod_uid: &str, secret: &str) {
+        for row in (self.records.iter_mut()).filter_map(|record| record.rows.get_mut(pod_uid)) {
+            row.report.rescue_secret = Some(secret.to_owned());
+        }
+    }
+
+    /// For a record whose report was deleted, and its Secrets with it.
+    pub(crate) fn clear_rescue_secrets(&mut self, id: RecordId) {
+        for record in self.records.iter_mut().filter(|record| record.id == id) {
+            (record.rows.values_mut()).for_each(|row| row.report.rescue_secret = None);
+        }
+    }
+
+    fn next_id(&mut self) -> RecordId {
+        self.last_id += 1;
+        RecordId(self.last_id)
+    }
+
+    fn draining_nodes(&self) -> Vec<String> {
+        Vec::from_iter(self.open().map(|record| record.drain.node.clone()))
+    }
+
+    /// Returns whether a drain began or ended.
+    pub(crate) fn node_changed(&mut self, update: NodeUpdate, now: Now) -> bool {
+        let node = update.node.as_deref();
+        let sign = node.and_then(|node| self.signs.on(node));
+        let name_reused_at = node.map(|_| update.span.after + 1);
+        let (mut has_ended, mut is_recordoned) = (false, false);
+        for record in (self.records.iter_mut()).filter(|record| record.drain.node == update.name) {
+            let is_same_node = node.is_some_and(|node| node.meta.uid == record.drain.node_uid);
+            let (version, cause) = match record.stage.end() {
+                Some(End { version, cause }) => match cause {
+                    Cause::NodeDeleted {
+                        name_reused_at: None,
+                    } if node.is_some() && !is_same_node => {
+                        (version, Cause::NodeDeleted { name_reused_at })
+                    }
+                    _ => continue,
+                },
+                None if !is_same_node => (update.span.by, Cause::NodeDeleted { name_reused_at }),
+                None => {
+                    is_recordoned = !update.span.is_exact()
+                        && resume::is_recordoned(&record.drain, update.cordoned_at.as_ref());
+                    if is_recordoned {
+                        record.history_gaps.note_unseen_uncordon();
+                    } else if sign.is_some() {
+                        record.drain.cordoned_at = update.cordoned_at;
+                        return has_ended;
+                    }
+                    (update.span.by, Cause::Uncordoned)
+                }
+            };
+            record.end(End { version, cause }, now.wall);
+            has_ended = true;
+        }
+        let Some((node, sign)) = node.zip(sign) else {
+            return has_ended;
+        };
+        let drain = new_drain(node, sign, &update, now);
+        let mut record = Record::new(self.next_id(), drain, update.span, now.instant);
+        if is_recordoned {
+            record.history_gaps.note_unseen_uncordon();
+        }
+        self.records.push(record);
+        true
+    }
+
+    pub(crate) fn pods_relisted(&mut self, relist: Relist) {
+        for record in &mut self.records {
+            if record.is_forecast() && record.until() > relist.span.after {
+                let covers_start = record.drain.version() > relist.span.after;
+                record.history_gaps.note_relist(relist, covers_start);
+            }
+        }
+    }
+
+    /// Takes in a stored record.
+    pub(crate) fn resume(
+        &mut self,
+        drain: &Drain,
+        stored: &DrainReportStatus,
+        cache: &ClusterCache,
+        is_leader: bool,
+        now: Now,
+    ) -> Resumed {
+        let mut records = self.records.iter_mut();
+        if let Some(record) = records.find(|record| resume::is_same_drain(record, drain)) {
+            record.history_gaps.check_start(record.began, cache);
+            resume::merge(record, stored, &cache.cluster, now.wall);
+            if drain.ended_at.is_none() {
+                attribution::remove_later_pods(record, cache);
+            }
+            return Resumed::Into(record.id);
+        }
+        if !is_leader && drain.version() > cache.nodes_version() {
+            return Resumed::NotYet;
+        }
+        let ended_at = drain.ended_at.as_ref();
+        if ended_at.is_some_and(|end| now.wall.duration_since(end.0) >= SETTLE_LIMIT) {
+            return Resumed::TooOld;
+        }
+        let id = self.next_id();
+        let mut record = resume::adopt(id, drain, cache, now);
+        resume::merge(&mut record, stored, &cache.cluster, now.wall);
+        self.records.push(record);
+        (self.records).sort_by_key(|record| (record.is_open(), record.drain.version()));
+        Resumed::Into(id)
+    }
+
+    /// One pass, which brings every record up to date with the cache. Returns whether a departure
+    /// was deferred, so that another pass must follow.
+    pub(crate) fn update(
+        &mut self,
+        cache: &mut ClusterCache,
+        rules: &Rules,
+        term: Option<Term>,
+        now: Now,
+    ) -> bool {
+        for record in &mut self.records {
+            record.history_gaps.check_start(record.began, cache);
+            if record.stage.has_just_ended() {
+                attribution::release_later_departures(record, cache);
+            }
+        }
+        let deferred = self.enter_departures(cache, rules, now);
+
+        for forecast in forecast_nodes(&cache.cluster, &self.draining_nodes(), rules, now.wall) {
+            let mut open = self.records.iter_mut().filter(|record| record.is_open());
+            if let Some(record) = open.find(|record| record.drain.node == forecast.node) {
+                record.refresh(forecast, cache, &deferred, now.instant);
+            }
+        }
+        let first_list = cache.health(Kind::Pod).first_list();
+        let watching = first_list.map_or(now.wall, |(_, time)| time);
+        for record in &mut self.records {
+            if record.stage.has_just_ended() && record.drain.node_deleted {
+                record.mark_orphans();
+            }
+            record.stage = record.stage.after_pass();
+            if let Some(term) = term {
+                let is_ahead = |pod: &PodReport| pod.remains() && pod.fate != Fate::Leaving;
+                let is_drained = !record.pods().any(is_ahead);
+                let gaps = &mut record.history_gaps;
+                gaps.note_unwatched_time(term.predecessor_seen, watching, is_drained);
+            }
+        }
+        self.follow_pods(cache, &deferred, now);
+        !deferred.is_empty()
+    }
+
+    /// Enters the new departures in their records, each with the forecast of the moment at which
+    /// it left. Gives the UIDs of the pods whose departures must wait.
+    fn enter_departures(
+        &mut self,
+        cache: &mut ClusterCache,
+        rules: &Rules,
+        now: Now,
+    ) -> HashSet<String> {
+        let record_for =
+            |each: &Departure| attribution::record_for(each, &self.records, &cache.history);
+        let claimed: Vec<_> = (cache.departures.unclaimed)
+            .extract_if(.., |departure| record_for(departure).is_some())
+            .filter_map(|departure| Some((record_for(&departure)?, departure)))
+            .collect();
+        for (index, departure) in &claimed {
+            (self.records[*index].rows.get_mut(&departure.uid())).map(Row::unblock);
+        }
+        let reforecast = Reforecast {
+            records: &mut self.records,
+            cache,
+            rules,
+            now: now.wall,
+        };
+        reforecast.run(&claimed);
+        cache.history.mark_read(now.instant);
+
+        let mut deferred = HashSet::default();
+        for (index, departure) in claimed {
+            if attribution::must_wait(&departure, now.instant) {
+                deferred.insert(departure.uid());
+                cache.departures.unclaimed.push(departure);
+                continue;
+            }
+            attribution::enter(&mut self.records[index], &departure, cache, now.wall);
+            cache.departures.claimed.push(departure.clone());
+            for record in &mut self.records {
+                attribution::correct(record, &departure, cache);
+            }
+        }
+        deferred
+    }
+
+    /// Brings up to date what changes with time alone. The cache must not have changed since
+    /// `update`. Gives the records that may be different for it.
+    pub(crate) fn tick(&mut self, cache: &ClusterCache, now: Now) -> Vec<RecordId> {
+        let has_timer = |row: &Row| {
+            let is_pending = row.is_evicted() && outcome::is_pending(row, now.wall);
+            is_pending || row.is_unblocking() || row.report.outcome == Outcome::Terminating
+        };
+        let waiting: Vec<_> = (self.records.iter())
+            .filter(|record| record.phase == Phase::Draining || record.rows.values().any(has_timer))
+            .map(Record::id)
+            .collect();
+        if !waiting.is_empty() {
+            self.follow_pods(cache, &HashSet::default(), now);
+        }
+        waiting
+    }
+
+    fn follow_pods(&mut self, cache: &ClusterCache, deferred: &HashSet<String>, now: Now) {
+        let draining = self.draining_nodes();
+        let mut evicted = Vec::new();
+        for record in &mut self.records {
+            record.follow_pods(&cache.cluster, deferred, now);
+            let end = record.stage.end();
+            let rows = record.rows.values_mut().filter(|row| row.is_evicted());
+            evicted.extend(rows.map(|row| Evicted { row, end }));
+        }
+        outcome::track(evicted, cache, &draining, now.wall);
+        for record in &mut self.records {
+            record.summarize(&cache.cluster, now);
+        }
+    }
+}
+
+fn new_drain(node: &Node, sign: Sign, update: &NodeUpdate, now: Now) -> Drain {
+    let started_at = update.cordoned_at.clone().unwrap_or(Time(now.wall));
+    Drain {
+        node: node.meta.name.to_string(),
+        node_uid: node.meta.uid.to_string(),
+        node_resource_version: update.span.by.to_string(),
+        taint: match sign {
+            Sign::Cordon => None,
+            Sign::Taint(key) => Some(key.to_owned()),
+        },
+        phase_since: started_at.clone(),
+        started_at,
+        cordoned_at: update.cordoned_at.clone(),
+        last_progress_at: None,
+        ended_at: None,
+        node_deleted: false,
+    }
+}

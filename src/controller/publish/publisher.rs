@@ -1,0 +1,237 @@
+//! Gathers the writes that are wanted, and takes in how each went.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
+
+use jiff::{SignedDuration, Timestamp};
+use tracing::info;
+
+use super::events::{EmittedEvents, Notice};
+use super::queue::{Priority, Queue, Wanted};
+use super::rescue::{self, Rescue};
+use super::retention::Retention;
+use super::write::{Done, Target, Write, WriteError};
+use super::{diff, naming};
+use crate::api::DrainReportStatus;
+use crate::controller::cache::{ReportCache, StoredReport, digest};
+use crate::controller::clock::Now;
+use crate::controller::drain::{Record, RecordId, SETTLE_LIMIT, Tracker};
+use crate::controller::metrics::Metrics;
+use crate::controller::status::{Previews, RecordStatuses, opens_gate};
+
+/// By then a standby knows that the leader has not simply died before writing a record.
+const STANDBY_KEEPS: SignedDuration = SignedDuration::from_mins(10);
+
+/// What the API server should hold.
+pub(crate) struct Desired<'a> {
+    pub(crate) tracker: &'a Tracker,
+    pub(crate) statuses: &'a RecordStatuses,
+    pub(crate) previews: &'a Previews,
+}
+
+pub(crate) struct Publisher {
+    queue: Queue,
+    retention: Retention,
+    rescue: Option<Rescue>,
+    emitted: BTreeMap<RecordId, EmittedEvents>,
+    /// The records that this replica has written during its present term, and so knows best.
+    written: BTreeSet<RecordId>,
+}
+
+impl Publisher {
+    pub(crate) fn new(retention: Retention, rescue: bool) -> Self {
+        Self {
+            queue: Queue::default(),
+            retention,
+            rescue: rescue.then(Rescue::default),
+            emitted: BTreeMap::new(),
+            written: BTreeSet::new(),
+        }
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.queue.is_idle()
+    }
+
+    pub(crate) fn is_writing(&self, report: &str) -> bool {
+        (self.queue).is_in_flight(&Target::Report(report.to_owned()))
+    }
+
+    pub(crate) fn has_written(&self, record: &Record) -> bool {
+        self.written.contains(&record.id())
+    }
+
+    /// When this replica starts or stops leading: another may write anything meanwhile.
+    pub(crate) fn end_term(&mut self) {
+        self.written.clear();
+        self.rescue = self.rescue.take().map(|_| Rescue::default());
+    }
+
+    /// Gives the writes that start now, and whether any is left waiting. Unless `is_steady`, no
+    /// status that opens a gate is written.
+    pub(crate) fn start_writes(
+        &mut self,
+        desired: &Desired,
+        reports: &ReportCache,
+        is_steady: bool,
+        now: Now,
+    ) -> (Vec<(Target, Write)>, bool) {
+        let (tracker, records) = (desired.tracker, naming::records(desired.tracker, reports));
+        let of_records = records.iter().filter_map(|(name, record)| {
+            let status = desired.statuses.get(record)?;
+            Some((diff::record(name, record, status, reports)?, &status.head))
+        });
+        let of_previews = (desired.previews.unwritten())
+            .filter(|(name, _)| records.iter().all(|(taken, _)| taken != *name))
+            .map(|(name, status)| (diff::preview(name, status, reports), status));
+        let (allowed, held): (Vec<_>, Vec<_>) = (of_records.chain(of_previews))
+            .partition(|(_, status)| is_steady || !opens_gate(status));
+
+        let mut wanted = Vec::from_iter(allowed.into_iter().map(|(wanted, _)| wanted));
+        if let Some(rescue) = &mut self.rescue {
+            wanted.extend(rescue.wanted(tracker, reports, now.instant));
+        }
+        let has_rescue = self.rescue.is_some();
+        for (name, stored) in self.retention.expired(reports, now.wall) {
+            let target = Target::Report(name.clone());
+            let write = move || Write::Expire {
+                stored: stored.clone(),
+                secrets: match has_rescue {
+                    true => rescue::secrets_only_of(name, tracker, reports),
+                    false => Vec::new(),
+                },
+            };
+            if wanted.iter().all(|other| other.target != target) {
+                wanted.push(Wanted::new(target, Priority::Routine, write));
+            }
+        }
+        let count = wanted.len() + held.len();
+        let started = self.queue.start(wanted, now.instant);
+        let is_any_waiting = started.len() < count;
+        (started, is_any_waiting)
+    }
+
+    /// Takes in how a write went. Gives the Events that follow from it.
+    pub(crate) fn finish_write(
+        &mut self,
+        target: &Target,
+        result: Result<Done, WriteError>,
+        tracker: &mut Tracker,
+        reports: &mut ReportCache,
+        metrics: &Metrics,
+        now: Instant,
+    ) -> Vec<Notice> {
+        self.queue.finish(target, result.as_ref().err(), now);
+        let (name, mut notices) = (target.name(), Vec::new());
+        match (result, &mut self.rescue) {
+            (Ok(Done::Status { mut stored, status }), _) => {
+                // An older CRD prunes fields. Writing them again and again would not help.
+                if let Some(kept) = &mut stored.status {
+                    kept.digest = digest(&status);
+                }
+                if let Some(record) = record_in(&stored, tracker) {
+                    self.written.insert(record.id());
+                    let emitted = self.emitted.entry(record.id()).or_default();
+                    notices = emitted.announce(name, &status, metrics);
+                }
+                reports.written(name, stored);
+            }
+            (Ok(Done::Archived { to, stored }), _) => {
+                info!("Moved the earlier drain of {name} to {to}");
+                reports.written(&to, stored);
+            }
+            (Ok(Done::Expired), _) => {
+                info!("Deleted the old record {name}");
+                if let Some(stored) = reports.deleted(name) {
+                    self.report_deleted(&stored, tracker, reports, now);
+                }
+            }
+            (Ok(Done::OwnerSecret { uid, report_uid }), Some(rescue)) => {
+                rescue.owner_written(name, uid, report_uid);
+            }
+            (
+                Ok(Done::RescueSecret {
+                    record,
+                    pod_uid,
+                    manifest,
+                }),
+                Some(rescue),
+            ) => {
+                tracker.set_rescue_secret(&pod_uid, name);
+                rescue.saved(record, pod_uid, manifest);
+            }
+            (Ok(Done::SecretDeleted), Some(rescue)) => rescue.deleted(name),
+            _ => {}
+        }
+        notices
+    }
+
+    /// Takes note of a status that another replica wrote, so that its Events are not sent again.
+    pub(crate) fn resumed(&mut self, record: RecordId, status: &DrainReportStatus) {
+        self.emitted.entry(record).or_default().assume(status);
+    }
+
+    /// A record that is deleted after its end stays deleted. An open one is written again.
+    pub(crate) fn report_deleted(
+        &mut self,
+        deleted: &StoredReport,
+        tracker: &mut Tracker,
+        reports: &ReportCache,
+        now: Instant,
+    ) {
+        let Some(drain) = deleted.drain() else {
+            return;
+        };
+        if reports.iter().any(|(_, other)| other.is_record_of(drain)) {
+            return;
+        }
+        let record = record_in(deleted, tracker).map(|record| (record.id(), record.is_open()));
+        match record {
+            Some((id, false)) if drain.ended_at.is_some() => tracker.forget(id),
+            Some((id, _)) => tracker.clear_rescue_secrets(id),
+            None => {}
+        }
+        if let Some(rescue) = &mut self.rescue {
+            rescue.report_deleted(deleted, record.map(|(id, _)| id), now);
+        }
+    }
+
+    /// Freezes the records that are settled and stored, by forgetting them.
+    pub(crate) fn forget_settled(
+        &mut self,
+        tracker: &mut Tracker,
+        statuses: &RecordStatuses,
+        reports: &ReportCache,
+        is_leader: bool,
+        now: Timestamp,
+    ) {
+        let is_stored = |name: &str, record: &Record| {
+            let stored = reports
+                .get(name)
+                .filter(|each| each.is_record_of(record.drain()));
+            let age = record.time_since_end(now);
+            if !is_leader {
+                return age > Some(STANDBY_KEEPS) || stored.is_some_and(StoredReport::is_settled);
+            }
+            let is_rescuing = self
+                .rescue
+                .as_ref()
+                .is_some_and(|each| each.has_unsaved(record));
+            (stored.zip(statuses.get(record)))
+                .is_some_and(|(each, own)| each.has_status(own.digest))
+                && (!is_rescuing || age > Some(SETTLE_LIMIT))
+        };
+        let settled: Vec<_> = (naming::records(tracker, reports).into_iter())
+            .filter(|(name, record)| record.is_settled(now) && is_stored(name, record))
+            .map(|(_, record)| record.id())
+            .collect();
+        settled.into_iter().for_each(|id| tracker.forget(id));
+        let is_tracked = |id: &RecordId| tracker.records().iter().any(|each| each.id() == *id);
+        self.emitted.retain(|id, _| is_tracked(id));
+        self.written.retain(is_tracked);
+    }
+}
+
+fn record_in<'a>(stored: &StoredReport, tracker: &'a Tracker) -> Option<&'a Record> {
+    (tracker.records().iter()).find(|record| stored.is_record_of(record.drain()))
+}

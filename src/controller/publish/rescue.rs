@@ -1,0 +1,225 @@
+//! Saves bare pods' manifests in Secrets, and sees that none outlives its record.
+//!
+//! ```text
+//! DrainReport ──owns──> drain-<node UID>-<version> ──owns──> rescue-<pod UID>
+//! ```
+//!
+//! So the garbage collector removes them, even while no operator runs. The empty Secret in between
+//! is there because a record moves to a new report when its node is drained again. The operator may
+//! not read Secrets, so it could not give those that hold manifests a new owner.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+
+use super::naming;
+use super::queue::{Priority, Wanted};
+use super::write::{Target, Write};
+use crate::api::{Drain, PodReport};
+use crate::cluster::Uid;
+use crate::controller::cache::{ReportCache, StoredReport};
+use crate::controller::drain::{Record, RecordId, Tracker};
+use crate::manifest::rescue::secret_name;
+
+/// When an open record's report is deleted, the garbage collector gets this long to remove its
+/// Secrets. Saving them again any sooner would race with it.
+const COLLECTION_TIME: Duration = Duration::from_secs(5);
+
+/// What this replica has written during its present term.
+#[derive(Default)]
+pub(super) struct Rescue {
+    /// By name.
+    owners: BTreeMap<String, OwnerSecret>,
+    /// By record and pod UID.
+    saved: BTreeMap<(RecordId, String), Arc<[u8]>>,
+    /// Secrets whose row or record has gone.
+    unwanted: BTreeSet<String>,
+    paused_until: BTreeMap<RecordId, Instant>,
+}
+
+struct OwnerSecret {
+    uid: String,
+    report_uid: Uid,
+}
+
+fn owner_name(drain: &Drain) -> String {
+    format!("drain-{}-{}", drain.node_uid, drain.node_resource_version)
+}
+
+impl Rescue {
+    pub(super) fn has_unsaved(&self, record: &Record) -> bool {
+        self.unsaved(record).next().is_some()
+    }
+
+    fn unsaved<'a>(
+        &self,
+        record: &'a Record,
+    ) -> impl Iterator<Item = (&'a PodReport, &'a Arc<[u8]>)> {
+        (record.manifests()).filter(|(pod, manifest)| {
+            self.saved.get(&(record.id(), pod.uid.clone())) != Some(manifest)
+        })
+    }
+
+    pub(super) fn wanted<'a>(
+        &mut self,
+        tracker: &'a Tracker,
+        reports: &'a ReportCache,
+        now: Instant,
+    ) -> Vec<Wanted<'a>> {
+        self.forget_what_has_gone(tracker, reports, now);
+        let mut wanted = Vec::new();
+        for (name, stored) in reports.iter() {
+            let Some(drain) = stored.drain() else {
+                continue;
+            };
+            let record = (tracker.records().iter()).find(|each| stored.is_record_of(each.drain()));
+            let is_paused = record.is_some_and(|each| self.paused_until.contains_key(&each.id()));
+            let unsaved = record.filter(|record| self.has_unsaved(record));
+            let omits_pods = stored
+                .status
+                .as_ref()
+                .is_some_and(|status| status.omits_pods);
+            let may_have_secrets =
+                unsaved.is_some() || omits_pods || !stored.rescue_secrets().is_empty();
+            if !may_have_secrets || is_paused || naming::is_superseded(name, drain, reports) {
+                continue;
+            }
+            if self.owner_of(stored).is_none() {
+                let priority = unsaved.map_or(Priority::Routine, |_| Priority::High);
+                let write = || Write::OwnerSecret {
+                    report: name.clone(),
+                    report_uid: stored.uid.clone(),
+                };
+                wanted.push(Wanted::new(
+                    Target::Secret(owner_name(drain)),
+                    priority,
+                    write,
+                ));
+            } else if let Some(record) = unsaved {
+                let saves = self.unsaved(record);
+                wanted
+                    .extend(saves.map(|(pod, manifest)| self.save(record, pod, manifest, reports)));
+            }
+        }
+        let unnamed = self
+            .unwanted
+            .iter()
+            .filter(|secret| !is_named(secret, reports, ""));
+        wanted.extend(unnamed.map(|secret| {
+            Wanted::new(Target::Secret(secret.clone()), Priority::Routine, || {
+                Write::DeleteSecret
+            })
+        }));
+        wanted
+    }
+
+    /// A pod that outlives one drain has one Secret, which each of its records owns.
+    fn save<'a>(
+        &self,
+        record: &'a Record,
+        pod: &'a PodReport,
+        manifest: &'a Arc<[u8]>,
+        reports: &ReportCache,
+    ) -> Wanted<'a> {
+        let secret = secret_name(&pod.uid);
+        let has_pod = |stored: &&StoredReport| {
+            stored.is_record_of(record.drain()) || stored.rescue_secrets().contains(&secret)
+        };
+        let records = reports.iter().map(|(_, stored)| stored).filter(has_pod);
+        let owners = records.filter_map(|stored| self.owner_of(stored)).collect();
+        Wanted::new(Target::Secret(secret), Priority::High, || {
+            Write::RescueSecret {
+                record: record.id(),
+                pod_uid: pod.uid.clone(),
+                node: pod.node.clone(),
+                manifest: manifest.clone(),
+                owners,
+            }
+        })
+    }
+
+    /// A reference to the Secret that owns a report's rescue Secrets, once that report owns it.
+    fn owner_of(&self, stored: &StoredReport) -> Option<OwnerReference> {
+        let name = owner_name(stored.drain()?);
+        let owner = self.owners.get(&name)?;
+        (owner.report_uid == stored.uid).then(|| OwnerReference {
+            api_version: "v1".to_owned(),
+            kind: "Secret".to_owned(),
+            name,
+            uid: owner.uid.clone(),
+            ..OwnerReference::default()
+        })
+    }
+
+    fn forget_what_has_gone(&mut self, tracker: &Tracker, reports: &ReportCache, now: Instant) {
+        self.paused_until.retain(|_, until| now < *until);
+        (self.owners)
+            .retain(|_, owner| reports.iter().any(|(_, each)| each.uid == owner.report_uid));
+        self.saved.retain(|(id, pod_uid), _| {
+            let record = tracker.records().iter().find(|record| record.id() == *id);
+            let has_lost_row = record.is_some_and(|record| !record.has_pod(pod_uid));
+            if has_lost_row {
+                self.unwanted.insert(secret_name(pod_uid));
+            }
+            record.is_some() && !has_lost_row
+        });
+        self.unwanted
+            .retain(|secret| !is_tracked(secret, tracker.records().iter()));
+    }
+
+    pub(super) fn owner_written(&mut self, name: &str, uid: String, report_uid: Uid) {
+        (self.owners).insert(name.to_owned(), OwnerSecret { uid, report_uid });
+    }
+
+    pub(super) fn saved(&mut self, record: RecordId, pod_uid: String, manifest: Arc<[u8]>) {
+        self.saved.insert((record, pod_uid), manifest);
+    }
+
+    pub(super) fn deleted(&mut self, secret: &str) {
+        self.unwanted.remove(secret);
+    }
+
+    /// Secrets from before they had owners must be deleted by name. `record` is the one that will
+    /// be written again, if any.
+    pub(super) fn report_deleted(
+        &mut self,
+        report: &StoredReport,
+        record: Option<RecordId>,
+        now: Instant,
+    ) {
+        self.unwanted
+            .extend(report.rescue_secrets().iter().cloned());
+        if let Some(record) = record {
+            self.saved.retain(|(id, _), _| *id != record);
+            self.paused_until.insert(record, now + COLLECTION_TIME);
+        }
+    }
+}
+
+/// The Secrets that only the report `name` needs.
+pub(super) fn secrets_only_of(name: &str, tracker: &Tracker, reports: &ReportCache) -> Vec<String> {
+    let secrets = reports
+        .get(name)
+        .into_iter()
+        .flat_map(|each| each.rescue_secrets());
+    let is_shared = |secret| is_named(secret, reports, name) || is_tracked(secret, tracker.open());
+    secrets
+        .filter(|secret| !is_shared(secret))
+        .cloned()
+        .collect()
+}
+
+fn is_named(secret: &String, reports: &ReportCache, except: &str) -> bool {
+    (reports.iter()).any(|(name, each)| name != except && each.rescue_secrets().contains(secret))
+}
+
+fn is_tracked<'a>(secret: &String, mut records: impl Iterator<Item = &'a Record>) -> bool {
+    records.any(|record| {
+        record
+            .pods()
+            .any(|pod| pod.rescue_secret.as_ref() == Some(secret))
+            || (record.manifests()).any(|(pod, _)| secret_name(&pod.uid) == *secret)
+    })
+}

@@ -1,0 +1,41 @@
+//! Which records are deleted, by age and by count.
+
+use std::cmp::Reverse;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::naming;
+use crate::controller::cache::{ReportCache, StoredReport};
+use crate::controller::drain::SETTLE_LIMIT;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Retention {
+    pub(crate) age: SignedDuration,
+    pub(crate) count: usize,
+}
+
+impl Retention {
+    /// Never one that may yet change.
+    pub(super) fn expired(
+        self,
+        reports: &ReportCache,
+        now: Timestamp,
+    ) -> Vec<(&String, &StoredReport)> {
+        let frozen = reports.iter().filter_map(|(name, stored)| {
+            let drain = stored.drain()?;
+            let age = now.duration_since(drain.ended_at.as_ref()?.0);
+            let is_frozen = stored.is_settled() || age > SETTLE_LIMIT;
+            (is_frozen && !stored.is_deleting).then_some((age, drain, name, stored))
+        });
+        let mut frozen = Vec::from_iter(frozen);
+        frozen.sort_by_key(|(age, drain, ..)| (*age, Reverse(drain.version())));
+        let mut kept = 0;
+        frozen.retain(|(age, drain, name, _)| {
+            // While a record is being archived it is stored twice, and counts once.
+            let counts = !naming::is_superseded(name, drain, reports);
+            kept += usize::from(counts);
+            *age > self.age || counts && kept > self.count
+        });
+        Vec::from_iter(frozen.into_iter().map(|(.., name, stored)| (name, stored)))
+    }
+}

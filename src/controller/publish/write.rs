@@ -1,0 +1,93 @@
+//! The writes that the controller can ask for, and how each ends.
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+
+use crate::api::{Drain, DrainReportStatus};
+use crate::cluster::Uid;
+use crate::controller::cache::StoredReport;
+use crate::controller::drain::RecordId;
+use crate::source::watch::Fault;
+
+/// The object that a write is about. It has at most one write in flight.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Target {
+    Report(String),
+    Secret(String),
+}
+
+impl Target {
+    pub(crate) fn name(&self) -> &str {
+        let (Self::Report(name) | Self::Secret(name)) = self;
+        name
+    }
+}
+
+/// `stored` is the report as last seen, and the write is conditional on its version.
+pub(crate) enum Write {
+    /// Writes a status. A record's report is first created, or its spec and label put right.
+    Status {
+        stored: Option<StoredReport>,
+        status: Box<DrainReportStatus>,
+    },
+    /// Copies the record of an earlier drain, so that the next drain can have the node's name.
+    Archive {
+        drain: Box<Drain>,
+        to: String,
+        stored: Option<StoredReport>,
+    },
+    /// Deletes a record, after the Secrets that only it names.
+    Expire {
+        stored: StoredReport,
+        secrets: Vec<String>,
+    },
+    /// Makes the Secret that owns a drain's rescue Secrets, or hands it to another report.
+    OwnerSecret {
+        report: String,
+        report_uid: Uid,
+    },
+    RescueSecret {
+        record: RecordId,
+        pod_uid: String,
+        node: String,
+        manifest: Arc<[u8]>,
+        owners: Vec<OwnerReference>,
+    },
+    DeleteSecret,
+}
+
+pub(crate) enum Done {
+    Status {
+        stored: StoredReport,
+        status: Box<DrainReportStatus>,
+    },
+    Archived {
+        to: String,
+        stored: StoredReport,
+    },
+    Expired,
+    OwnerSecret {
+        report_uid: Uid,
+        uid: String,
+    },
+    RescueSecret {
+        record: RecordId,
+        pod_uid: String,
+        manifest: Arc<[u8]>,
+    },
+    SecretDeleted,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum WriteError {
+    /// Somebody else changed, made or deleted it first. The watch will tell how.
+    #[error("it changed meanwhile")]
+    Conflict,
+    #[error("this replica no longer leads")]
+    NotLeader,
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Failed(#[from] Fault),
+}

@@ -1,0 +1,100 @@
+//! Runs the reconciler on a thread of its own, so that a long forecast holds up neither the
+//! watches, the probes nor the Lease, and carries out its effects.
+
+use std::time::Instant;
+
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::timeout_at;
+use tracing::warn;
+
+use super::allocator;
+use super::system_clock::SystemClock;
+use super::writer::Writer;
+use crate::controller::clock::Clock;
+use crate::controller::publish::Notice;
+use crate::controller::reconciler::{Effect, Input, Reconciler, Settings};
+
+const INPUTS_PER_STEP: usize = 1024;
+
+pub(super) struct EventLoop {
+    pub(super) main_thread: Handle,
+    pub(super) inputs: mpsc::Sender<Input>,
+    pub(super) notices: mpsc::Sender<Notice>,
+    pub(super) writer: Writer,
+    pub(super) awaited: watch::Sender<Vec<&'static str>>,
+}
+
+pub(super) struct Thread(oneshot::Sender<()>);
+
+impl Thread {
+    /// Resolves when the thread ends, however it does.
+    pub(super) async fn ended(&mut self) {
+        self.0.closed().await;
+    }
+}
+
+impl EventLoop {
+    pub(super) fn spawn(
+        self,
+        settings: Settings,
+        inbox: mpsc::Receiver<Input>,
+    ) -> std::io::Result<Thread> {
+        let (handle, alive) = oneshot::channel();
+        let runtime = Builder::new_current_thread().enable_time().build()?;
+        let thread = std::thread::Builder::new().name("reconciler".to_owned());
+        thread.spawn(move || {
+            let reconciler = Reconciler::new(settings, self.writer.metrics.clone(), Instant::now());
+            runtime.block_on(self.run(reconciler, inbox));
+            drop(alive);
+        })?;
+        Ok(Thread(handle))
+    }
+
+    /// Returns after `Input::Flush`, once what is known has been written.
+    async fn run(self, mut reconciler: Reconciler, mut inbox: mpsc::Receiver<Input>) {
+        let mut is_flushing = false;
+        while !is_flushing || reconciler.has_unwritten() {
+            let first = timeout_at(reconciler.next_wake(Instant::now()).into(), inbox.recv()).await;
+            let more = std::iter::from_fn(|| inbox.try_recv().ok()).take(INPUTS_PER_STEP);
+            for input in first.ok().flatten().into_iter().chain(more) {
+                is_flushing |= matches!(input, Input::Flush);
+                reconciler.receive(input, SystemClock.now());
+            }
+            let effects = reconciler.step(self.writer.leadership.term(), &SystemClock);
+            self.carry_out(effects);
+            let awaited = reconciler.awaited_kinds();
+            (self.awaited).send_if_modified(|old| std::mem::replace(old, awaited) != *old);
+        }
+    }
+
+    fn carry_out(&self, effects: Vec<Effect>) {
+        let mut dropped_events = 0;
+        for effect in effects {
+            let inputs = self.inputs.clone();
+            match effect {
+                Effect::Write(target, write) => {
+                    let writer = self.writer.clone();
+                    self.main_thread.spawn(async move {
+                        let result = Box::new(writer.write(target.name(), *write).await);
+                        inputs.send(Input::Written(target, result)).await.ok();
+                    });
+                }
+                Effect::Event(notice) => {
+                    dropped_events += usize::from(self.notices.try_send(notice).is_err());
+                }
+                Effect::Background(work) => {
+                    allocator::release_spare();
+                    self.main_thread.spawn_blocking(move || {
+                        let result = work();
+                        allocator::release_spare();
+                        inputs.blocking_send(result).ok();
+                    });
+                }
+            }
+        }
+        if dropped_events > 0 {
+            warn!("Dropped {dropped_events} Events: too many are waiting to be sent");
+        }
+    }
+}

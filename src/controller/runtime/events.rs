@@ -1,0 +1,95 @@
+//! Sends Kubernetes Events.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::api::events::v1::Event;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use kube::api::{Api, PostParams};
+use tokio::sync::mpsc;
+use tokio::time::sleep;
+use tracing::warn;
+
+use super::writer::Writer;
+use crate::controller::publish::{Notice, WriteError, with_suffix};
+use crate::source::watch::Fault;
+
+const NOTE_BYTES: usize = 1024;
+const INSTANCE_BYTES: usize = 128;
+const PAUSE: Duration = Duration::from_millis(50);
+const ATTEMPTS: u32 = 4;
+
+/// Sends them one at a time, so that they never crowd out a report.
+pub(super) async fn send_all(writer: Writer, instance: String, mut queue: mpsc::Receiver<Notice>) {
+    let mut is_failing = false;
+    while let Some(notice) = queue.recv().await {
+        let event = event(notice, &instance, Timestamp::now());
+        let namespace = event.metadata.namespace.as_deref().unwrap_or_default();
+        match send(&writer, namespace, &event).await {
+            Err(error @ (WriteError::Failed(_) | WriteError::Invalid(_))) => {
+                if !std::mem::replace(&mut is_failing, true) {
+                    warn!(
+                        "Dropped an Event in namespace {namespace}: {error}. Reports are unaffected."
+                    );
+                }
+            }
+            _ => is_failing = false,
+        }
+        sleep(PAUSE).await;
+    }
+}
+
+async fn send(writer: &Writer, namespace: &str, event: &Event) -> Result<Event, WriteError> {
+    let api = Api::<Event>::namespaced(writer.client.clone(), namespace);
+    let (params, mut attempt) = (PostParams::default(), 1);
+    loop {
+        match writer.attempt("events", api.create(&params, event)).await {
+            Err(WriteError::Failed(Fault::Stalled | Fault::Unreachable(_) | Fault::Refused(_)))
+                if attempt < ATTEMPTS => {}
+            result => return result,
+        }
+        sleep(Duration::from_secs(1 << attempt)).await;
+        attempt += 1;
+    }
+}
+
+/// kube's `Recorder` makes names that are too long for a long node name, and folds a second drain's
+/// Event into the first one's, under the old text.
+fn event(notice: Notice, instance: &str, now: Timestamp) -> Event {
+    let cut = |text: &str, bytes| text[..text.floor_char_boundary(bytes)].to_owned();
+    let namespace = notice.namespace;
+    Event {
+        metadata: ObjectMeta {
+            name: Some(with_suffix(
+                &notice.name,
+                &format!(".{:x}", now.as_nanosecond()),
+            )),
+            namespace: Some(namespace.clone().unwrap_or_else(|| "default".to_owned())),
+            ..ObjectMeta::default()
+        },
+        regarding: Some(ObjectReference {
+            api_version: Some("v1".to_owned()),
+            kind: Some(if namespace.is_some() { "Pod" } else { "Node" }.to_owned()),
+            namespace,
+            name: Some(notice.name),
+            uid: Some(notice.uid),
+            ..ObjectReference::default()
+        }),
+        action: Some("Report".to_owned()),
+        reason: Some(notice.reason.to_owned()),
+        note: Some(cut(&notice.note, NOTE_BYTES)),
+        type_: Some(
+            if notice.is_warning {
+                "Warning"
+            } else {
+                "Normal"
+            }
+            .to_owned(),
+        ),
+        event_time: Some(MicroTime(now)),
+        reporting_controller: Some("drainsight.io/controller".to_owned()),
+        reporting_instance: Some(cut(instance, INSTANCE_BYTES)),
+        ..Event::default()
+    }
+}

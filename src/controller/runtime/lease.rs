@@ -1,0 +1,163 @@
+//! The requests of leader election. `election.rs` has its rules.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::{Api, PostParams};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tracing::{info, warn};
+
+use super::system_clock::SystemClock;
+use crate::controller::clock::Clock;
+use crate::controller::election::{Candidate, RETRY_PERIOD, Restored, Term};
+use crate::source::watch::Fault;
+
+const REQUEST_DEADLINE: Duration = Duration::from_secs(3);
+
+/// Tells whether this replica may write.
+#[derive(Clone)]
+pub(super) struct Leadership(watch::Receiver<Option<Term>>);
+
+impl Leadership {
+    pub(super) fn term(&self) -> Option<Term> {
+        (*self.0.borrow()).filter(|term| term.holds_at(Instant::now()))
+    }
+}
+
+pub(super) struct Elector {
+    api: Api<Lease>,
+    name: String,
+    identity: String,
+    candidate: Candidate,
+    term: watch::Sender<Option<Term>>,
+}
+
+enum Failure {
+    Request(Fault),
+    Restored,
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        Self::Request(error.into())
+    }
+}
+
+impl From<Restored> for Failure {
+    fn from(_: Restored) -> Self {
+        Self::Restored
+    }
+}
+
+impl Elector {
+    pub(super) fn new(api: Api<Lease>, name: &str, identity: &str) -> Self {
+        Self {
+            api,
+            name: name.to_owned(),
+            identity: identity.to_owned(),
+            candidate: Candidate::new(identity.to_owned(), Instant::now()),
+            term: watch::Sender::new(None),
+        }
+    }
+
+    pub(super) fn leadership(&self) -> Leadership {
+        Leadership(self.term.subscribe())
+    }
+
+    /// Contends until the Lease shows that etcd was restored. Calls `changed` when this replica
+    /// starts or stops leading.
+    pub(super) async fn run_until_restore(&mut self, changed: impl Fn()) {
+        let (mut was_leader, mut is_failing) = (false, false);
+        loop {
+            let attempt = timeout(REQUEST_DEADLINE, self.contend()).await;
+            self.term.send_replace(self.candidate.term());
+            match attempt.unwrap_or(Err(Failure::Request(Fault::Stalled))) {
+                Ok(()) => is_failing = false,
+                Err(Failure::Restored) => return,
+                Err(Failure::Request(fault)) => {
+                    if !std::mem::replace(&mut is_failing, true) {
+                        self.log(&fault);
+                    }
+                }
+            }
+            let is_leader = self.leadership().term().is_some();
+            if std::mem::replace(&mut was_leader, is_leader) != is_leader {
+                match is_leader {
+                    true => info!(identity = self.identity, "Leading"),
+                    false => warn!("No longer the leader: writing nothing until the Lease is back"),
+                }
+                changed();
+            }
+            sleep(RETRY_PERIOD).await;
+        }
+    }
+
+    async fn contend(&mut self) -> Result<(), Failure> {
+        let started = Instant::now();
+        let found = match self.candidate.take_own_lease() {
+            Some(lease) => lease,
+            None => {
+                let lease = self.api.get_opt(&self.name).await?.unwrap_or_default();
+                match self.candidate.read(lease, Instant::now())? {
+                    Some(lease) => lease,
+                    None => return Ok(()),
+                }
+            }
+        };
+        let mut claim = self.candidate.claim(found.clone(), SystemClock.now());
+        let params = PostParams::default();
+        let written = match claim.metadata.name.replace(self.name.clone()) {
+            Some(_) => self.api.replace(&self.name, &params, &claim).await,
+            None => self.api.create(&params, &claim).await,
+        };
+        match written {
+            Err(kube::Error::Api(status)) if status.code == 409 => Ok(()),
+            written => Ok((self.candidate).claimed(&found, written?, started, Instant::now())?),
+        }
+    }
+
+    fn log(&self, fault: &Fault) {
+        let (name, namespace) = (&self.name, self.api.namespace().unwrap_or_default());
+        let cause = match fault {
+            Fault::Forbidden => {
+                format!("{fault}. Grant get, create and update on it, as the chart does")
+            }
+            Fault::NotServed => {
+                "the namespace does not exist. Create that namespace, or set POD_NAMESPACE"
+                    .to_owned()
+            }
+            _ => fault.to_string(),
+        };
+        warn!("Cannot take or renew Lease {namespace}/{name}: {cause}.");
+    }
+
+    /// Stops writing and frees the Lease, so that a standby need not wait for it to expire.
+    pub(super) async fn release(self) {
+        if self.term.send_replace(None).is_none() {
+            return;
+        }
+        let release = async {
+            let mut lease = self.api.get(&self.name).await?;
+            if self.candidate.holds(&lease) {
+                let spec = lease.spec.get_or_insert_default();
+                spec.holder_identity = None;
+                spec.renew_time = Some(MicroTime(Timestamp::now()));
+                (self.api.replace(&self.name, &PostParams::default(), &lease)).await?;
+            }
+            Ok::<_, Fault>(())
+        };
+        match (timeout(RETRY_PERIOD, release).await).unwrap_or(Err(Fault::Stalled)) {
+            Ok(()) => info!("Released the Lease"),
+            Err(fault) => warn!("The Lease was not released, and will expire: {fault}"),
+        }
+    }
+}
+
+impl Drop for Elector {
+    fn drop(&mut self) {
+        self.term.send_replace(None);
+    }
+}

@@ -1,0 +1,180 @@
+//! Starts the operator's parts, and stops them: for good on a signal, and to start afresh after
+//! etcd has been restored from a backup.
+
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use jiff::Timestamp;
+use kube::{Api, Config};
+use tokio::net::TcpListener;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tracing::{info, warn};
+
+use super::admin::Admin;
+use super::event_loop::EventLoop;
+use super::lease::Elector;
+use super::writer::Writer;
+use super::{allocator, client, events, watches};
+use crate::controller::metrics::Metrics;
+use crate::controller::options::Options;
+use crate::controller::reconciler::{Input, Settings};
+
+/// When it is full, the watches wait.
+const INBOX_SIZE: usize = 512;
+const EVENT_QUEUE_SIZE: usize = 2000;
+/// How long what is known may take to be written, after a signal to stop.
+const FLUSH: Duration = Duration::from_millis(1500);
+/// What `/readyz` says is missing before the reconciler has run.
+const EVERYTHING: &str = "anything";
+
+/// Runs until SIGTERM or Ctrl-C.
+pub(crate) fn run(options: Options, config: Config) -> anyhow::Result<()> {
+    allocator::return_promptly();
+    options.start_logging();
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(serve(options, config));
+    runtime.shutdown_background();
+    result
+}
+
+async fn serve(options: Options, config: Config) -> anyhow::Result<()> {
+    let mut stop = pin!(stop_signal()?);
+    let settings = options.settings()?;
+    let address = &options.admin_addr;
+    let listener = (TcpListener::bind(address).await)
+        .with_context(|| format!("cannot listen on {address} (--admin-addr)"))?;
+    info!(version = env!("CARGO_PKG_VERSION"), admin = %listener.local_addr()?, "Starting");
+
+    let pod_name = std::env::var("POD_NAME")
+        .ok()
+        .filter(|name| !name.is_empty());
+    let operator = Operator {
+        identity: pod_name.unwrap_or_else(|| format!("drainsight-{:08x}", fastrand::u32(..))),
+        options,
+        config,
+        settings,
+        metrics: Arc::new(Metrics::new(Timestamp::now())),
+        awaited: watch::Sender::new(vec![EVERYTHING]),
+    };
+    let admin = Admin {
+        metrics: operator.metrics.clone(),
+        awaited: operator.awaited.subscribe(),
+    };
+    let follow = async {
+        while operator.follow_cluster(stop.as_mut()).await? == Ending::Restored {
+            warn!(
+                "The cluster's resourceVersion went back, so etcd was restored from a backup. \
+                 Reading the cluster and its reports afresh."
+            );
+        }
+        Ok(())
+    };
+    tokio::select! {
+        result = follow => result,
+        result = admin.serve(listener) => result.context("the admin port failed"),
+    }
+}
+
+/// What lasts as long as the process.
+struct Operator {
+    identity: String,
+    options: Options,
+    config: Config,
+    settings: Settings,
+    metrics: Arc<Metrics>,
+    awaited: watch::Sender<Vec<&'static str>>,
+}
+
+#[derive(PartialEq)]
+enum Ending {
+    Stopped,
+    /// No version that was seen before can be compared with one to come, so no state is kept.
+    Restored,
+}
+
+impl Operator {
+    async fn follow_cluster(
+        &self,
+        stop: Pin<&mut impl Future<Output = ()>>,
+    ) -> anyhow::Result<Ending> {
+        let namespace = &self.options.own_namespace;
+        // A client each, so that neither waits for a connection that the other has left stalled.
+        let client = client::connect(&self.config)?;
+        let leases = Api::namespaced(client::connect(&self.config)?, namespace);
+        let mut elector = Elector::new(leases, &self.options.lease_name, &self.identity);
+        let writer = Writer {
+            client: client.clone(),
+            namespace: namespace.clone(),
+            leadership: elector.leadership(),
+            metrics: self.metrics.clone(),
+        };
+        let (inputs, inbox) = mpsc::channel(INBOX_SIZE);
+        let (notices, event_queue) = mpsc::channel(EVENT_QUEUE_SIZE);
+        let event_loop = EventLoop {
+            main_thread: Handle::current(),
+            inputs: inputs.clone(),
+            notices,
+            writer: writer.clone(),
+            awaited: self.awaited.clone(),
+        };
+        let mut reconciler = event_loop.spawn(self.settings.clone(), inbox)?;
+        let mut reflectors = watches::start(&client, self.settings.rescue, &inputs);
+        let mut event_sender = JoinSet::new();
+        event_sender.spawn(events::send_all(writer, self.identity.clone(), event_queue));
+
+        // A replica that cannot read the cluster must not keep the Lease from one that can.
+        let contend = async {
+            self.awaited.subscribe().wait_for(Vec::is_empty).await.ok();
+            let wake = || drop(inputs.try_send(Input::LeadershipChanged));
+            elector.run_until_restore(wake).await;
+        };
+        let ending = tokio::select! {
+            () = stop => Ending::Stopped,
+            () = contend => Ending::Restored,
+            Some(result) = reflectors.join_next() => result.map(|()| Ending::Restored)?,
+            () = reconciler.ended() => bail!("the reconciler stopped"),
+        };
+        if ending == Ending::Restored {
+            // Dropping the elector ends the term, and so all writing.
+            drop((elector, reflectors));
+            inputs.send(Input::Flush).await.ok();
+            reconciler.ended().await;
+            self.metrics.data_current.set(0);
+            self.awaited.send_replace(vec![EVERYTHING]);
+            return Ok(ending);
+        }
+        info!("Stopping");
+        let flush = async {
+            inputs.send(Input::Flush).await.ok();
+            reconciler.ended().await;
+            event_sender.join_all().await;
+        };
+        tokio::time::timeout(FLUSH, flush).await.ok();
+        elector.release().await;
+        Ok(ending)
+    }
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

@@ -1,0 +1,270 @@
+//! The requests that change reports and rescue Secrets. Each write of a report is conditional on
+//! the version last seen, so neither a user's edit nor a new leader's work is overwritten blindly.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::api::{Api, DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::Request;
+use kube::{Client, Resource, ResourceExt};
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::lease::Leadership;
+use crate::api::{Drain, DrainReport, DrainReportSpec, DrainReportStatus};
+use crate::controller::cache::{RECORD_LABEL, StoredReport};
+use crate::controller::metrics::Metrics;
+use crate::controller::publish::{Done, Write, WriteError};
+use crate::manifest::{Manifest, rescue};
+use crate::source::watch::Fault;
+
+const DEADLINE: Duration = Duration::from_secs(5);
+
+impl From<kube::Error> for WriteError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) if status.code == 409 => Self::Conflict,
+            kube::Error::Api(status) if matches!(status.code, 413 | 422) => {
+                Self::Invalid(status.message)
+            }
+            other => Self::Failed(other.into()),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Writer {
+    pub(super) client: Client,
+    pub(super) namespace: String,
+    pub(super) leadership: Leadership,
+    pub(super) metrics: Arc<Metrics>,
+}
+
+fn params() -> PostParams {
+    PostParams {
+        field_manager: Some("drainsight".to_owned()),
+        dry_run: false,
+    }
+}
+
+fn reports() -> Request {
+    Request::new(DrainReport::url_path(&(), None))
+}
+
+impl Writer {
+    pub(super) async fn write(&self, name: &str, write: Write) -> Result<Done, WriteError> {
+        Ok(match write {
+            Write::Status { stored, mut status } => Done::Status {
+                stored: self.put(name, stored, &mut status).await?,
+                status,
+            },
+            Write::Archive { drain, to, stored } => Done::Archived {
+                stored: self.archive(name, &drain, &to, stored).await?,
+                to,
+            },
+            Write::Expire { stored, secrets } => {
+                for secret in secrets {
+                    self.delete_secret(&secret).await?;
+                }
+                self.delete(name, &stored).await?;
+                Done::Expired
+            }
+            Write::OwnerSecret { report, report_uid } => {
+                let owner = OwnerReference {
+                    api_version: DrainReport::api_version(&()).into(),
+                    kind: DrainReport::kind(&()).into(),
+                    name: report,
+                    uid: report_uid.to_string(),
+                    ..OwnerReference::default()
+                };
+                let saved = self.save_secret(&rescue::owner_secret(name, owner)).await?;
+                let uid = saved.uid().ok_or(Fault::Malformed)?;
+                Done::OwnerSecret { report_uid, uid }
+            }
+            Write::RescueSecret {
+                record,
+                pod_uid,
+                node,
+                manifest,
+                owners,
+            } => {
+                let parsed: Manifest =
+                    serde_json::from_slice(&manifest).map_err(|_| Fault::Malformed)?;
+                let secret = rescue::secret(&parsed, &pod_uid, &node, owners);
+                self.save_secret(&secret).await?;
+                Done::RescueSecret {
+                    record,
+                    pod_uid,
+                    manifest,
+                }
+            }
+            Write::DeleteSecret => self
+                .delete_secret(name)
+                .await
+                .map(|()| Done::SecretDeleted)?,
+        })
+    }
+
+    /// Every write passes here: only the leader sends it, and it is counted.
+    pub(super) async fn attempt<T>(
+        &self,
+        resource: &str,
+        request: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, WriteError> {
+        self.leadership.term().ok_or(WriteError::NotLeader)?;
+        let result = match timeout(DEADLINE, request).await {
+            Ok(result) => result.map_err(WriteError::from),
+            Err(_) => Err(Fault::Stalled.into()),
+        };
+        let outcome = if result.is_ok() { "ok" } else { "error" };
+        self.metrics
+            .writes
+            .with_label_values(&[resource, outcome])
+            .inc();
+        result
+    }
+
+    async fn send(
+        &self,
+        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<StoredReport, WriteError> {
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        let json = self
+            .attempt("drainreports", self.client.request_text(request))
+            .await?;
+        let stored = StoredReport::from_json(json.as_bytes()).ok_or(Fault::Malformed)?;
+        Ok(StoredReport {
+            unmerged: None,
+            ..stored
+        })
+    }
+
+    async fn put(
+        &self,
+        name: &str,
+        stored: Option<StoredReport>,
+        status: &mut DrainReportStatus,
+    ) -> Result<StoredReport, WriteError> {
+        let stored = match &status.drain {
+            Some(drain) => {
+                let stored = self.claim(name, &drain.node, stored).await?;
+                status.observed_generation = stored.generation;
+                stored
+            }
+            None => stored.ok_or(WriteError::Conflict)?,
+        };
+        let mut report = DrainReport::new(name, stored.spec);
+        report.metadata.resource_version = Some(stored.version.to_string());
+        report.status = Some(std::mem::take(status));
+        let body = serde_json::to_vec(&report).expect("a report is plain data");
+        *status = report.status.unwrap_or_default();
+        self.send(reports().replace_subresource("status", name, &params(), body))
+            .await
+    }
+
+    async fn claim(
+        &self,
+        name: &str,
+        node: &str,
+        stored: Option<StoredReport>,
+    ) -> Result<StoredReport, WriteError> {
+        let spec = DrainReportSpec::for_node(node);
+        match stored {
+            Some(stored) if stored.is_labelled && stored.spec == spec => Ok(stored),
+            Some(stored) => {
+                let version = stored.version.to_string();
+                let patch = Patch::Merge(json!({
+                    "metadata": {"resourceVersion": version, "labels": {RECORD_LABEL: "true"}},
+                    "spec": {"nodeNames": [node], "nodeSelector": null},
+                }));
+                let params = PatchParams {
+                    field_manager: params().field_manager,
+                    ..Default::default()
+                };
+                self.send(reports().patch(name, &params, &patch)).await
+            }
+            None => {
+                let mut report = DrainReport::new(name, spec);
+                report
+                    .labels_mut()
+                    .insert(RECORD_LABEL.to_owned(), "true".to_owned());
+                let body = serde_json::to_vec(&report).expect("a report is plain data");
+                self.send(reports().create(&params(), body)).await
+            }
+        }
+    }
+
+    async fn archive(
+        &self,
+        from: &str,
+        drain: &Drain,
+        to: &str,
+        stored: Option<StoredReport>,
+    ) -> Result<StoredReport, WriteError> {
+        let request = reports().get(from, &GetParams::default());
+        let request = self
+            .client
+            .request::<DrainReport>(request.map_err(kube::Error::BuildRequest)?);
+        let report = timeout(DEADLINE, request).await.map_err(Fault::from)??;
+        let mut status = report.status.ok_or(WriteError::Conflict)?;
+        match &status.drain {
+            Some(found) if found.version() == drain.version() => {
+                self.put(to, stored, &mut status).await
+            }
+            _ => Err(WriteError::Conflict),
+        }
+    }
+
+    async fn delete(&self, name: &str, stored: &StoredReport) -> Result<(), WriteError> {
+        let version = Some(stored.version.to_string());
+        let preconditions = Preconditions {
+            resource_version: version,
+            uid: None,
+        };
+        let params = DeleteParams::default().preconditions(preconditions);
+        let api = Api::<DrainReport>::all(self.client.clone());
+        self.attempt("drainreports", async {
+            unless_missing(api.delete(name, &params).await)
+        })
+        .await
+    }
+
+    fn secrets(&self) -> Api<Secret> {
+        Api::namespaced(self.client.clone(), &self.namespace)
+    }
+
+    async fn save_secret(&self, secret: &Secret) -> Result<Secret, WriteError> {
+        let save = async {
+            match self.secrets().create(&params(), secret).await {
+                Err(kube::Error::Api(status)) if status.code == 409 => {
+                    self.secrets()
+                        .replace(&secret.name_any(), &params(), secret)
+                        .await
+                }
+                created => created,
+            }
+        };
+        // The server's own words could quote the manifest.
+        self.attempt("secrets", save)
+            .await
+            .map_err(|error| match error {
+                WriteError::Invalid(_) => Fault::Refused(422).into(),
+                other => other,
+            })
+    }
+
+    async fn delete_secret(&self, name: &str) -> Result<(), WriteError> {
+        let delete =
+            async { unless_missing(self.secrets().delete(name, &Default::default()).await) };
+        self.attempt("secrets", delete).await
+    }
+}
+
+fn unless_missing<T>(result: kube::Result<T>) -> kube::Result<()> {
+    match result {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+        other => other.map(drop),
+    }
+}

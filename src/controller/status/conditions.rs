@@ -1,0 +1,159 @@
+//! The four conditions. All but `Current` are gates: people wait on them before they go on.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+
+use super::volumes;
+use crate::api::{DrainReportStatus, Gap, Outcome, Phase, PodReport, Verdict};
+use crate::cluster::{Cluster, Kind};
+use crate::controller::cache::Staleness;
+use crate::controller::drain::Holdup;
+use crate::wording::some_of;
+
+const CURRENT: &str = "Current";
+
+/// What the conditions depend on, besides the status itself.
+pub(super) struct Context<'a> {
+    pub(super) cluster: &'a Cluster,
+    pub(super) staleness: &'a Staleness,
+    pub(super) nodes: &'a [String],
+    pub(super) holdup: Option<&'a Holdup>,
+}
+
+/// A condition's reason and message: `Ok` where it is True.
+type State = Result<(&'static str, String), (&'static str, String)>;
+
+/// The rows must be sorted, and not yet cut to size.
+pub(super) fn all(status: &DrainReportStatus, context: &Context, now: Timestamp) -> Vec<Condition> {
+    let drained = drained(status, context);
+    let power_off = drained.clone().and_then(|_| power_off(status, context));
+    let states = [
+        (CURRENT, current(status, context)),
+        ("Drained", drained),
+        ("Safe", safe(status, context)),
+        ("SafeToPowerOff", power_off),
+    ];
+    let condition = |(name, state): (&str, State)| {
+        let holds = if state.is_ok() { "True" } else { "False" };
+        let (Ok((reason, message)) | Err((reason, message))) = state;
+        Condition {
+            type_: name.to_owned(),
+            status: holds.to_owned(),
+            reason: reason.to_owned(),
+            message,
+            last_transition_time: Time(now),
+            observed_generation: None,
+        }
+    };
+    states.map(condition).into()
+}
+
+/// The gates that are True.
+pub(super) fn open_gates(conditions: &[Condition]) -> impl Iterator<Item = &str> {
+    let open = (conditions.iter()).filter(|c| c.type_ != CURRENT && c.status == "True");
+    open.map(|condition| condition.type_.as_str())
+}
+
+pub(crate) fn opens_gate(status: &DrainReportStatus) -> bool {
+    open_gates(&status.conditions).next().is_some()
+}
+
+pub(crate) fn shuts_gate(stored: &[Condition], status: &DrainReportStatus) -> bool {
+    open_gates(stored).any(|gate| open_gates(&status.conditions).all(|open| open != gate))
+}
+
+/// A condition that is as it was stored keeps its time.
+pub(crate) fn keep_transition_times(status: &mut DrainReportStatus, stored: &[Condition]) {
+    for condition in &mut status.conditions {
+        let is_same =
+            |old: &&Condition| (&old.type_, &old.status) == (&condition.type_, &condition.status);
+        if let Some(old) = stored.iter().find(is_same) {
+            condition.last_transition_time = old.last_transition_time.clone();
+        }
+    }
+}
+
+fn ended() -> State {
+    let message = "This drain is over, and says nothing about the node now.";
+    Err(("Ended", message.to_owned()))
+}
+
+fn stale(gap: &Gap) -> State {
+    Err(("Stale", gap.message.clone()))
+}
+
+fn names<'a>(pods: impl Iterator<Item = &'a PodReport>) -> Option<String> {
+    Some(some_of(pods.map(PodReport::full_name))).filter(|names| !names.is_empty())
+}
+
+fn current(status: &DrainReportStatus, Context { staleness, .. }: &Context) -> State {
+    let denial = || status.gaps.iter().find(|gap| staleness.is_denial(gap));
+    match staleness.outages.first().or_else(denial) {
+        Some(gap) => stale(gap),
+        None => {
+            let message = "Every kind that this report needs is listed and watched.";
+            Ok(("Watching", message.to_owned()))
+        }
+    }
+}
+
+fn safe(status: &DrainReportStatus, context: &Context) -> State {
+    let reason = match status.verdict {
+        _ if status.phase == Phase::Ended => return ended(),
+        Verdict::Safe => return Ok(("Safe", "No pod is lost, blocked or disrupted.".to_owned())),
+        Verdict::Unknown => "Unknown",
+        Verdict::Disruptive => "Disruptive",
+        Verdict::Blocked => "Blocked",
+        Verdict::Lossy => "Lossy",
+    };
+    let worst = names((status.pods.iter()).filter(|pod| pod.verdict() == status.verdict));
+    let holdup = context.holdup.filter(|each| each.verdict == status.verdict);
+    let gap = status.gaps.iter().find(|gap| gap.affects_verdict);
+    let message = match (worst, holdup, gap) {
+        (Some(pods), ..) => format!("Because of {pods}."),
+        (_, Some(holdup), _) => holdup.message().to_owned(),
+        (.., Some(gap)) => gap.message.clone(),
+        _ => "Because of a pod whose row was left out.".to_owned(),
+    };
+    Err((reason, message))
+}
+
+fn drained(status: &DrainReportStatus, context: &Context) -> State {
+    let hides_drains = |gap: &&Gap| gap.kind == Kind::Node.name() || gap.kind == Kind::Pod.name();
+    let blind = context.staleness.outages.iter().find(hides_drains);
+    match (status.phase, &status.stuck, blind) {
+        (Phase::Ended, ..) => ended(),
+        (Phase::Preview, ..) => Err(("Preview", "The nodes are not being drained.".to_owned())),
+        (Phase::Drained, _, Some(gap)) => stale(gap),
+        (Phase::Drained, ..) => Ok(("Drained", "Only skipped pods remain.".to_owned())),
+        (_, Some(stuck), _) => Err(("Stuck", stuck.message.clone())),
+        _ => {
+            let pods = names(status.pods.iter().filter(|pod| pod.remains())).unwrap_or_default();
+            Err(("PodsRemain", format!("Still to leave: {pods}.")))
+        }
+    }
+}
+
+fn power_off(status: &DrainReportStatus, context: &Context) -> State {
+    let (cluster, pods) = (context.cluster, &status.pods);
+    if let Some(gap) = context.staleness.outages.first() {
+        return stale(gap);
+    }
+    if let Some(why) = volumes::unreadable(cluster) {
+        return Err(("Stale", why.to_owned()));
+    }
+    if let Some(pods) =
+        names((pods.iter()).filter(|pod| pod.outcome == Outcome::AwaitingReplacement))
+    {
+        let message = format!("No Ready replacement yet for {pods}.");
+        return Err(("AwaitingReplacements", message));
+    }
+    let attached = (context.nodes.iter()).flat_map(|node| volumes::attached(node, pods, cluster));
+    match some_of(attached).as_str() {
+        "" => {
+            let message = "Drained, with every replacement Ready and every volume detached.";
+            Ok(("Settled", message.to_owned()))
+        }
+        volumes => Err(("VolumesAttached", format!("Still attached: {volumes}."))),
+    }
+}

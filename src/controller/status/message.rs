@@ -1,0 +1,33 @@
+//! A record's `status.message`.
+
+use crate::api::Phase;
+use crate::controller::drain::Record;
+
+pub(super) fn of(record: &Record) -> String {
+    let (drain, node) = (record.drain(), &record.drain().node);
+    let evicted = record.pods().filter(|pod| pod.evicted_at.is_some());
+    let terminating = evicted.clone().filter(|pod| pod.remains()).count();
+    let to_evict = record.pods().filter(|pod| pod.remains()).count() - terminating;
+    let evicted = evicted.count();
+    let state = match (record.phase(), &drain.taint) {
+        (Phase::Ended, _) if drain.node_deleted => format!("was deleted. Evicted: {evicted}."),
+        (Phase::Ended, Some(_)) => format!("is no longer marked. Evicted: {evicted}."),
+        (Phase::Ended, None) => format!("was uncordoned. Evicted: {evicted}."),
+        (Phase::Drained, _) => format!("is drained. Evicted: {evicted}."),
+        (Phase::Draining, _) => format!(
+            "is being drained. Evicted: {evicted}, of which still terminating: {terminating}. \
+             Yet to go: {to_evict}."
+        ),
+        (_, Some(_)) => "is about to be drained, and nothing has been evicted yet.".to_owned(),
+        (_, None) => "is cordoned. A cordon alone evicts nothing: this is what kubectl drain \
+                      would do."
+            .to_owned(),
+    };
+    match &drain.taint {
+        Some(taint) => format!(
+            "Node {node} {state} The taint {taint} marked it. The forecast is still of kubectl \
+             drain, and the tool that set the taint may act otherwise."
+        ),
+        None => format!("Node {node} {state}"),
+    }
+}

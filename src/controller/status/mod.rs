@@ -1,0 +1,13 @@
+//! Turns records and forecasts into statuses. `builder.rs` makes every one of them.
+
+mod builder;
+mod conditions;
+mod message;
+mod preview;
+mod records;
+mod size;
+mod volumes;
+
+pub(super) use conditions::{keep_transition_times, opens_gate, shuts_gate};
+pub(super) use preview::{Answer, Previews, Questions};
+pub(super) use records::{Rebuilt, RecordStatus, RecordStatuses};

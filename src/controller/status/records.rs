@@ -1,0 +1,99 @@
+//! The latest status of each record.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::builder::StatusBuilder;
+use super::{conditions, message, size};
+use crate::api::{DrainReportStatus, Phase, PodReport, Verdict};
+use crate::controller::cache::{ClusterCache, digest};
+use crate::controller::drain::{Record, RecordId, Tracker};
+
+pub(crate) struct RecordStatus {
+    /// Without the rows, which the record itself holds.
+    pub(crate) head: DrainReportStatus,
+    pub(crate) digest: u64,
+}
+
+impl RecordStatus {
+    pub(crate) fn with_rows(&self, record: &Record) -> DrainReportStatus {
+        let mut status = self.head.clone();
+        status.pods = record.pods().cloned().collect();
+        PodReport::sort(&mut status.pods);
+        size::fit(&mut status);
+        status
+    }
+}
+
+/// What people act on, of one record.
+#[derive(PartialEq)]
+pub(super) struct Headline {
+    record: RecordId,
+    phase: Phase,
+    verdict: Verdict,
+    open_gates: Vec<String>,
+}
+
+/// The most that is different after a rebuild.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Rebuilt {
+    Same,
+    Details,
+    /// A phase, a verdict or a gate.
+    Headline,
+}
+
+#[derive(Default)]
+pub(crate) struct RecordStatuses(BTreeMap<RecordId, RecordStatus>);
+
+impl RecordStatuses {
+    /// `None` until the record has been forecast.
+    pub(crate) fn get(&self, record: &Record) -> Option<&RecordStatus> {
+        self.0.get(&record.id())
+    }
+
+    pub(super) fn headline(&self, record: &Record) -> Option<Headline> {
+        let head = &self.get(record)?.head;
+        Some(Headline {
+            record: record.id(),
+            phase: head.phase,
+            verdict: head.verdict,
+            open_gates: conditions::open_gates(&head.conditions)
+                .map(String::from)
+                .collect(),
+        })
+    }
+
+    /// Builds the status of each record that `has_changed`.
+    pub(crate) fn rebuild(
+        &mut self,
+        tracker: &Tracker,
+        has_changed: impl Fn(RecordId) -> bool,
+        cache: &ClusterCache,
+        now: Timestamp,
+    ) -> Rebuilt {
+        let (records, staleness) = (tracker.records(), cache.staleness());
+        (self.0).retain(|id, _| records.iter().any(|record| record.id() == *id));
+        let mut rebuilt = Rebuilt::Same;
+        for record in records
+            .iter()
+            .filter(|r| r.is_forecast() && has_changed(r.id()))
+        {
+            let nodes = vec![record.drain().node.clone()];
+            let mut builder = StatusBuilder::new(nodes, record.phase(), message::of(record));
+            builder.drain = Some(record.drain().clone());
+            builder.add_record(record);
+            let mut head = builder.build(&cache.cluster, &staleness, now);
+            let (digest, before) = (digest(&head), self.headline(record));
+            head.pods = Vec::new();
+            let old = self.0.insert(record.id(), RecordStatus { head, digest });
+            if before != self.headline(record) {
+                rebuilt = Rebuilt::Headline;
+            } else if old.is_some_and(|old| old.digest != digest) {
+                rebuilt = rebuilt.max(Rebuilt::Details);
+            }
+        }
+        rebuilt
+    }
+}

@@ -1,0 +1,70 @@
+//! What is recorded of a Job's pod comes from the Job's status.
+
+use super::*;
+
+fn job(backoff_limit: u32, status: Value) -> Value {
+    let spec =
+        json!({"completions": 1, "backoffLimit": backoff_limit, "template": template("work")});
+    json!({"metadata": meta("work"), "spec": spec, "status": status})
+}
+
+fn ending(condition: &str, reason: &str) -> Value {
+    json!({"conditions": [{"type": condition, "status": "True", "reason": reason}]})
+}
+
+fn work(number: u32, node: &str) -> Value {
+    let mut pod = bare(&format!("work-{number}"), node);
+    pod["metadata"]["ownerReferences"] = owner("batch/v1", "Job", "work");
+    pod
+}
+
+/// The Job's pod has been evicted, and the Job has yet to count it.
+fn evicted(backoff_limit: u32) -> (Replica, Etcd) {
+    let objects = [
+        (Kind::Job, job(backoff_limit, json!({}))),
+        (Kind::Pod, work(1, "a")),
+        (Kind::Pod, web(1, "b")),
+    ];
+    let (mut replica, mut etcd) = start_with(&objects, &[]);
+    replica.see(etcd.cordon("a"));
+    replica.see(etcd.evict(work(1, "a")));
+    (replica, etcd)
+}
+
+#[test]
+fn a_job_that_completes_is_not_recorded_as_failed_even_if_it_is_deleted_at_once() {
+    for (backoff_limit, is_deleted) in [(0, false), (0, true), (6, false)] {
+        let (mut replica, mut etcd) = evicted(backoff_limit);
+        let complete = job(backoff_limit, ending("Complete", "CompletionsReached"));
+        replica.receive(etcd.put(Kind::Job, complete.clone()));
+        if is_deleted {
+            replica.receive(etcd.remove(Kind::Job, complete));
+        }
+        let status = replica.after(0);
+        let pod = &status.pods[0];
+        assert_eq!(pod.observed_fate, Some(Fate::Finished));
+        assert!(!pod.has_finding(Reason::JobFails) && !pod.has_finding(Reason::WorkRestarts));
+        assert_eq!((status.summary.lost, status.summary.finished), (0, 1));
+        assert!(holds(&status, "Safe") && holds(&status, "SafeToPowerOff"));
+        assert!(!replica.events.contains(&"PodLost"));
+    }
+}
+
+#[test]
+fn a_job_that_fails_is_not_said_to_start_over() {
+    for (backoff_limit, has_retried) in [(0, false), (6, false), (6, true)] {
+        let (mut replica, mut etcd) = evicted(backoff_limit);
+        if has_retried {
+            replica.see(etcd.pod(work(2, "b")));
+            replica.see(etcd.pod(ended(work(2, "b"), "Failed")));
+        }
+        let failed = job(backoff_limit, ending("Failed", "PodFailurePolicy"));
+        let status = replica.see(etcd.put(Kind::Job, failed));
+        let pod = &status.pods[0];
+        assert_eq!((status.verdict, status.summary.lost), (Verdict::Lossy, 1));
+        let cause = &pod.main_finding().unwrap().message;
+        assert_eq!(cause, "Job work has failed: PodFailurePolicy.");
+        assert!(!pod.has_finding(Reason::WorkRestarts));
+        assert!(replica.events.contains(&"PodLost"));
+    }
+}

@@ -1,0 +1,56 @@
+//! Kinds that cannot be read, or not wholly.
+
+use super::*;
+
+#[test]
+fn an_object_that_does_not_decode_is_a_gap_until_it_goes() {
+    let (mut replica, mut etcd) = start(&[]);
+    let mut junk = bare("junk", "a");
+    junk["spec"]["priority"] = "hunter2".into();
+    replica.receive(etcd.pod(junk.clone()));
+    let status = replica.see(etcd.cordon("a"));
+    assert_eq!(status.verdict, Verdict::Unknown);
+    assert!(
+        status.gaps[0].message.contains("shop/junk"),
+        "{:?}",
+        status.gaps
+    );
+    assert!(!json!(status).to_string().contains("hunter2"));
+    assert_eq!(replica.see(etcd.delete(junk)).verdict, Verdict::Safe);
+}
+
+#[test]
+fn a_forbidden_kind_is_no_gap_in_an_answer_that_does_not_need_it() {
+    let (mut replica, mut etcd) = start_with(&[], &[Kind::RuntimeClass, Kind::VolumeAttachment]);
+    assert_eq!(replica.reconciler.awaited_kinds(), [""; 0]);
+    replica.see(etcd.cordon("a"));
+    replica.see(etcd.evict(web(1, "a")));
+    let status = replica.see(etcd.pod(web(3, "b")));
+    assert_eq!(status.gaps, []);
+    assert!(status.conditions.iter().all(|each| each.status == "True"));
+}
+
+#[test]
+fn a_forbidden_kind_that_a_forecast_needed_stays_a_gap_once_the_pod_has_gone() {
+    let (mut replica, mut etcd) = start_with(&[], &[Kind::PodDisruptionBudget]);
+    replica.create_preview("empty", &["c"]);
+    replica.receive(etcd.uncordon("c"));
+    for change in [etcd.cordon("a"), etcd.evict(web(1, "a"))] {
+        let status = replica.see(change);
+        assert_eq!(status.gaps[0].kind, "PodDisruptionBudget");
+        assert_eq!(status.verdict, Verdict::Unknown);
+        assert!(!holds(&status, "Current"));
+    }
+    assert_eq!(replica.status("empty").verdict, Verdict::Safe);
+}
+
+#[test]
+fn nothing_is_written_without_nodes_or_pods() {
+    for kind in [Kind::Node, Kind::Pod] {
+        let (mut replica, _) = start_with(&[], &[kind]);
+        replica.create_preview("mine", &["a"]);
+        replica.after(10);
+        assert_eq!(replica.reconciler.awaited_kinds(), [kind.plural()]);
+        assert!(replica.written.is_empty());
+    }
+}

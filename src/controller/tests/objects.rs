@@ -1,0 +1,135 @@
+//! Objects, and the changes that etcd would number.
+
+use serde_json::{Value, json};
+
+use crate::cluster::Kind;
+
+/// One watch event.
+#[derive(Clone)]
+pub(super) struct Change {
+    pub(super) kind: Kind,
+    pub(super) object: Value,
+    pub(super) is_deletion: bool,
+}
+
+/// Holds the latest version.
+pub(super) struct Etcd(pub(super) u64);
+
+impl Etcd {
+    pub(super) fn put(&mut self, kind: Kind, mut object: Value) -> Change {
+        self.0 += 1;
+        object["metadata"]["resourceVersion"] = self.0.to_string().into();
+        Change {
+            kind,
+            object,
+            is_deletion: false,
+        }
+    }
+
+    pub(super) fn remove(&mut self, kind: Kind, object: Value) -> Change {
+        Change {
+            is_deletion: true,
+            ..self.put(kind, object)
+        }
+    }
+
+    pub(super) fn pod(&mut self, pod: Value) -> Change {
+        self.put(Kind::Pod, pod)
+    }
+
+    pub(super) fn delete(&mut self, pod: Value) -> Change {
+        self.remove(Kind::Pod, pod)
+    }
+
+    pub(super) fn evict(&mut self, pod: Value) -> Change {
+        self.delete(disrupted(pod, "EvictionByEvictionAPI"))
+    }
+
+    pub(super) fn cordon(&mut self, name: &str) -> Change {
+        self.put(Kind::Node, node(name, true))
+    }
+
+    pub(super) fn uncordon(&mut self, name: &str) -> Change {
+        self.put(Kind::Node, node(name, false))
+    }
+}
+
+pub(super) fn meta(name: &str) -> Value {
+    let app = name.split('-').next();
+    json!({"name": name, "namespace": "shop", "uid": name, "labels": {"app": app}})
+}
+
+pub(super) fn owner(api_version: &str, kind: &str, name: &str) -> Value {
+    json!([{"apiVersion": api_version, "kind": kind, "name": name, "uid": name, "controller": true}])
+}
+
+pub(super) fn node(name: &str, cordoned: bool) -> Value {
+    json!({
+        "metadata": {"name": name, "uid": name},
+        "spec": {"unschedulable": cordoned},
+        "status": {"allocatable": {"pods": "900"}, "conditions": [{"type": "Ready", "status": "True"}]},
+    })
+}
+
+pub(super) fn bare(name: &str, node: &str) -> Value {
+    let status = match node {
+        "" => json!({"phase": "Pending", "conditions": []}),
+        _ => json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}),
+    };
+    let spec = json!({"nodeName": node, "containers": [{"name": "app"}]});
+    json!({"metadata": meta(name), "spec": spec, "status": status})
+}
+
+pub(super) fn web(number: u32, node: &str) -> Value {
+    let mut pod = bare(&format!("web-{number}"), node);
+    pod["metadata"]["ownerReferences"] = owner("apps/v1", "ReplicaSet", "web");
+    pod
+}
+
+pub(super) fn unready(mut pod: Value) -> Value {
+    pod["status"]["conditions"][0]["status"] = "False".into();
+    pod
+}
+
+pub(super) fn ended(pod: Value, phase: &str) -> Value {
+    let mut pod = unready(pod);
+    pod["status"]["phase"] = phase.into();
+    pod
+}
+
+pub(super) fn restarted(mut pod: Value) -> Value {
+    pod["status"]["containerStatuses"] = json!([{"name": "app", "restartCount": 1}]);
+    pod
+}
+
+pub(super) fn disrupted(mut pod: Value, reason: &str) -> Value {
+    let mark = json!({"type": "DisruptionTarget", "status": "True", "reason": reason});
+    (pod["status"]["conditions"].as_array_mut().unwrap()).push(mark);
+    pod
+}
+
+pub(super) fn killed(pod: Value, reason: &str) -> Value {
+    disrupted(ended(pod, "Failed"), reason)
+}
+
+pub(super) fn template(app: &str) -> Value {
+    json!({"metadata": {"labels": {"app": app}}, "spec": {"containers": [{"name": "app"}]}})
+}
+
+pub(super) fn replica_set(replicas: u32) -> Value {
+    let selector = json!({"matchLabels": {"app": "web"}});
+    let spec = json!({"replicas": replicas, "selector": selector, "template": template("web")});
+    json!({"metadata": meta("web"), "spec": spec})
+}
+
+/// The budget of `web`'s two pods.
+pub(super) fn budget(min_available: i32, healthy: i32) -> Value {
+    json!({
+        "metadata": meta("web"),
+        "spec": {"minAvailable": min_available, "selector": {"matchLabels": {"app": "web"}}},
+        "status": {
+            "expectedPods": 2, "currentHealthy": healthy, "desiredHealthy": min_available,
+            "disruptionsAllowed": (healthy - min_available).max(0),
+        },
+    })
+}

@@ -1,0 +1,135 @@
+//! Stuck drains, slow drains and parked nodes.
+
+use super::*;
+
+#[test]
+fn one_eviction_from_a_parked_node_is_not_a_stuck_drain() {
+    let pods = ["one", "two", "three"].map(|name| bare(name, "a"));
+    let (mut replica, mut etcd) = start(&pods);
+    replica.see(etcd.cordon("a"));
+    replica.see(etcd.evict(pods[0].clone()));
+    assert_eq!(replica.after(3600).stuck, None);
+
+    replica.receive(etcd.evict(pods[1].clone()));
+    replica.see(etcd.evict(web(1, "a")));
+    assert_eq!(replica.after(30).stuck, None);
+    assert!(
+        replica
+            .after(31)
+            .stuck
+            .unwrap()
+            .message
+            .starts_with("Stuck on shop/three.")
+    );
+}
+
+/// As the Eviction API leaves it.
+fn terminating(replica: &Replica, pod: Value, grace: i64) -> Value {
+    let mut pod = disrupted(pod, "EvictionByEvictionAPI");
+    pod["metadata"]["deletionTimestamp"] = json!(replica.in_seconds(grace));
+    pod
+}
+
+fn dead_node() -> Value {
+    let mut dead = node("a", true);
+    dead["status"]["conditions"][0]["status"] = "Unknown".into();
+    dead
+}
+
+#[test]
+fn a_pod_that_uses_its_whole_grace_period_is_not_stuck_until_it_is_well_overdue() {
+    let (mut replica, mut etcd) = start(&[]);
+    replica.see(etcd.cordon("a"));
+    replica.see(etcd.pod(terminating(&replica, web(1, "a"), 90)));
+    assert_eq!(replica.after(95).verdict, Verdict::Safe);
+    assert!(!replica.events.contains(&"DrainStuck"));
+
+    let status = replica.after(30);
+    assert_eq!(status.verdict, Verdict::Blocked);
+    assert!(status.stuck.unwrap().message.contains("grace period"));
+}
+
+#[test]
+fn a_budget_that_opens_only_for_moments_leaves_the_drain_blocked() {
+    let objects = [
+        (Kind::Pod, restarted(unready(web(2, "b")))),
+        (Kind::PodDisruptionBudget, budget(1, 1)),
+    ];
+    let (mut replica, mut etcd) = start_with(&objects, &[]);
+    assert_eq!(replica.see(etcd.cordon("a")).verdict, Verdict::Blocked);
+    let mut turn = |replica: &mut Replica, pod, healthy| {
+        replica.receive(etcd.pod(restarted(pod)));
+        replica.see(etcd.put(Kind::PodDisruptionBudget, budget(1, healthy)))
+    };
+    for _ in 0..5 {
+        turn(&mut replica, web(2, "b"), 2);
+        replica.after(2);
+        turn(&mut replica, unready(web(2, "b")), 1);
+    }
+    let mut written = replica.written.iter();
+    assert!(written.all(|(_, status)| status.verdict == Verdict::Blocked));
+
+    turn(&mut replica, web(2, "b"), 2);
+    assert_ne!(replica.after(12).verdict, Verdict::Blocked);
+}
+
+#[test]
+fn a_budget_that_is_edited_unblocks_at_once() {
+    let (mut replica, mut etcd) = start_with(&[(Kind::PodDisruptionBudget, budget(2, 2))], &[]);
+    assert_eq!(replica.see(etcd.cordon("a")).verdict, Verdict::Blocked);
+    let status = replica.see(etcd.put(Kind::PodDisruptionBudget, budget(1, 2)));
+    assert_eq!(status.verdict, Verdict::Safe);
+}
+
+#[test]
+fn a_stuck_drain_is_never_safe() {
+    let (mut replica, mut etcd) = start_with(&[(Kind::ReplicaSet, replica_set(4))], &[]);
+    replica.receive(etcd.pod(web(3, "a")));
+    replica.receive(etcd.pod(web(4, "a")));
+    replica.see(etcd.cordon("a"));
+    for (gone, new) in [(1, 5), (3, 6)] {
+        replica.see(etcd.evict(web(gone, "a")));
+        assert!(holds(&replica.see(etcd.pod(web(new, "b"))), "Safe"));
+    }
+    let status = replica.after(60);
+    assert_eq!(
+        (status.verdict, status.stuck.is_some()),
+        (Verdict::Unknown, true)
+    );
+}
+
+#[test]
+fn on_a_dead_node_the_message_names_the_kubelet_and_not_the_budget() {
+    let objects = [
+        (Kind::Pod, bare("zed", "a")),
+        (Kind::PodDisruptionBudget, budget(2, 2)),
+    ];
+    let (mut replica, mut etcd) = start_with(&objects, &[]);
+    replica.see(etcd.put(Kind::Node, dead_node()));
+    replica.see(etcd.pod(terminating(&replica, bare("zed", "a"), 30)));
+    let message = replica.after(7).stuck.unwrap().message;
+    assert!(
+        message.contains("kubelet on a does not answer"),
+        "{message}"
+    );
+    assert!(!message.contains("Budget"), "{message}");
+}
+
+#[test]
+fn a_pod_that_hangs_after_its_eviction_blocks_the_record_and_its_preview() {
+    for by_finalizer in [false, true] {
+        let (mut replica, mut etcd) = start(&[]);
+        replica.create_preview("mine", &["a"]);
+        replica.see(etcd.cordon("a"));
+        let mut pod = terminating(&replica, web(1, "a"), 30);
+        assert_eq!(replica.see(etcd.pod(pod.clone())).verdict, Verdict::Safe);
+        pod["metadata"]["finalizers"] = json!(["example.com/keep"]);
+        replica.see(match by_finalizer {
+            true => etcd.pod(ended(pod, "Succeeded")),
+            false => etcd.put(Kind::Node, dead_node()),
+        });
+        let (record, preview) = (replica.after(8), replica.status("mine"));
+        assert_eq!([record.verdict, preview.verdict], [Verdict::Blocked; 2]);
+        assert_eq!(record.stuck, preview.stuck);
+    }
+}

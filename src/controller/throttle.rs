@@ -1,0 +1,78 @@
+//! Limits how often a piece of work runs: at once after a quiet time, then within a share of one core.
+
+use std::time::{Duration, Instant};
+
+pub(super) struct Throttle {
+    min_interval: Duration,
+    /// After a run, it waits this many times as long as the run took.
+    idle_ratio: u32,
+    request: Option<Request>,
+    running_since: Option<Instant>,
+    next: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Request {
+    Routine,
+    Urgent,
+}
+
+impl Throttle {
+    pub(super) fn new(min_interval: Duration, idle_ratio: u32, now: Instant) -> Self {
+        Self {
+            min_interval,
+            idle_ratio,
+            request: Some(Request::Routine),
+            running_since: None,
+            next: now,
+        }
+    }
+
+    pub(super) fn request(&mut self) {
+        self.request.get_or_insert(Request::Routine);
+    }
+
+    /// Gives way to more urgent work that the same change has set off.
+    pub(super) fn request_from(&mut self, earliest: Instant) {
+        if self.request.is_none() {
+            self.next = self.next.max(earliest);
+        }
+        self.request();
+    }
+
+    /// Skips the wait, though not a run that is under way.
+    pub(super) fn request_now(&mut self) {
+        self.request = Some(Request::Urgent);
+    }
+
+    pub(super) fn is_requested(&self) -> bool {
+        self.request.is_some()
+    }
+
+    pub(super) fn due_at(&self, now: Instant) -> Option<Instant> {
+        match self.request.filter(|_| self.running_since.is_none())? {
+            Request::Routine => Some(self.next),
+            Request::Urgent => Some(self.next.min(now)),
+        }
+    }
+
+    pub(super) fn is_due(&self, now: Instant) -> bool {
+        self.due_at(now).is_some_and(|at| at <= now)
+    }
+
+    /// Returns whether to do the work now. If so, `finish` must follow.
+    pub(super) fn start(&mut self, now: Instant) -> bool {
+        let is_due = self.is_due(now);
+        if is_due {
+            (self.request, self.running_since) = (None, Some(now));
+        }
+        is_due
+    }
+
+    /// Gives the time that the work took.
+    pub(super) fn finish(&mut self, now: Instant) -> Duration {
+        let took = now - self.running_since.take().unwrap_or(now);
+        self.next = now + self.min_interval.max(took * self.idle_ratio);
+        took
+    }
+}

@@ -1,0 +1,251 @@
+//! Drives kube's `watcher` for one kind, and passes its events on with their versions.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use futures::{Stream, StreamExt};
+use kube::api::ListParams;
+use kube::core::ApiResource;
+use kube::runtime::watcher::{self, watcher};
+use kube::{Api, Client};
+use tokio::sync::{Notify, mpsc};
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::event::{Event, Version};
+use super::fault::Fault;
+use super::liveness::{self, Activity};
+use super::raw_object::RawObject;
+use super::replay::{CATCH_UP, Replay};
+
+/// How long past its end a watch may stay open before it counts as stalled. kube reconnects
+/// silently after 5 s, which must not come first.
+const GRACE: Duration = Duration::from_millis(4500);
+const PAGE_DEADLINE: Duration = Duration::from_secs(30);
+const VERSION_CHECK_DEADLINE: Duration = Duration::from_secs(5);
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+const LAST_RETRY: Duration = Duration::from_secs(15);
+
+/// What the reflectors of one cluster share.
+#[derive(Default)]
+pub(crate) struct Peers {
+    /// One is back after an outage, so the others need not sit out their backoff.
+    recovered: Notify,
+    /// The newest version that any has seen.
+    newest: AtomicU64,
+}
+
+/// Makes a message of an event that holds an object's JSON.
+type Decoder<M> = Box<dyn Fn(Event<&[u8]>) -> M + Send + Sync>;
+
+pub(crate) struct Reflector<M> {
+    pub(crate) client: Client,
+    pub(crate) resource: ApiResource,
+    pub(crate) page_size: u32,
+    /// The server ends each watch after this long. The next one proves that the connection works
+    /// and that the right to watch is still held.
+    pub(crate) watch_seconds: u32,
+    pub(crate) peers: Arc<Peers>,
+    pub(crate) decode: Decoder<M>,
+    pub(crate) output: mpsc::Sender<M>,
+}
+
+/// How far a reflector has come.
+struct Progress {
+    /// Everything up to this version has been passed on.
+    version: Version,
+    list: List,
+    is_current: bool,
+    retry: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum List {
+    Requested,
+    Arriving,
+    Complete,
+}
+
+/// A watch that the API server has accepted.
+struct Accepted {
+    at: Instant,
+    replay: Replay,
+}
+
+impl<M> Reflector<M> {
+    /// Runs until the cluster's version goes back, as when etcd is restored from a backup.
+    pub(crate) async fn run_until_restore(self) {
+        let mut progress = Progress {
+            version: 0,
+            list: List::Requested,
+            is_current: false,
+            retry: FIRST_RETRY,
+        };
+        loop {
+            progress.list = List::Requested;
+            let (client, mut activity) = liveness::observe(self.client.clone());
+            let config = watcher::Config::default()
+                .page_size(self.page_size)
+                .timeout(self.watch_seconds);
+            let mut events = pin!(watcher(self.api(client), config));
+            loop {
+                let Err(mut fault) = self.follow(&mut events, &mut activity, &mut progress).await;
+                let must_list = progress.list != List::Complete
+                    || matches!(fault, Fault::Expired | Fault::Malformed);
+                // A server whose etcd was restored accepts a watch from its future, and sends nothing.
+                loop {
+                    self.back_off(fault, &mut progress).await;
+                    match self.is_ahead_of_server(progress.version).await {
+                        Ok(true) => return,
+                        Ok(false) => break,
+                        Err(next) => fault = next,
+                    }
+                }
+                if must_list {
+                    break;
+                }
+            }
+        }
+    }
+
+    fn api(&self, client: Client) -> Api<RawObject> {
+        Api::all_with(client, &self.resource)
+    }
+
+    fn watch_deadline(&self) -> Duration {
+        Duration::from_secs(self.watch_seconds.into()) + GRACE
+    }
+
+    async fn send(&self, event: Event<&[u8]>) {
+        // The receiver goes only when the task is about to be stopped.
+        self.output.send((self.decode)(event)).await.ok();
+    }
+
+    /// Passes events on until something fails.
+    async fn follow(
+        &self,
+        events: &mut (impl Stream<Item = watcher::Result<watcher::Event<RawObject>>> + Unpin),
+        activity: &mut mpsc::UnboundedReceiver<Activity>,
+        progress: &mut Progress,
+    ) -> Result<std::convert::Infallible, Fault> {
+        let mut watch: Option<Accepted> = None;
+        loop {
+            let wake = match &watch {
+                None => Instant::now() + PAGE_DEADLINE,
+                Some(watch) if !progress.is_current => watch.replay.ends,
+                Some(watch) => watch.at + self.watch_deadline(),
+            };
+            tokio::select! {
+                biased;
+                Some(activity) = activity.recv() => self.note(activity, &mut watch, progress).await?,
+                Some(event) = events.next() => {
+                    // The request that brought this event was made in the same poll.
+                    while let Ok(activity) = activity.try_recv() {
+                        self.note(activity, &mut watch, progress).await?;
+                    }
+                    self.pass_on(event?, &mut watch, progress).await;
+                }
+                () = sleep_until(wake) => if watch.is_none() || progress.is_current {
+                    return Err(Fault::Stalled);
+                },
+            }
+            let has_caught_up = |watch: &Accepted| Instant::now() >= watch.replay.ends;
+            if !progress.is_current && watch.as_ref().is_some_and(has_caught_up) {
+                progress.is_current = true;
+                self.peers.recovered.notify_waiters();
+                self.send(Event::Current).await;
+            }
+        }
+    }
+
+    async fn note(
+        &self,
+        activity: Activity,
+        watch: &mut Option<Accepted>,
+        progress: &mut Progress,
+    ) -> Result<(), Fault> {
+        match activity {
+            Activity::WatchRequested(version) => {
+                // kube does not give a list's version, but it starts the watch from there.
+                if progress.list != List::Complete {
+                    progress.list = List::Complete;
+                    self.send(Event::Listed(version)).await;
+                }
+                progress.version = version;
+                self.peers.newest.fetch_max(version, Relaxed);
+                match watch.take().map(|ended| ended.at.elapsed()) {
+                    // A server that is shutting down ends each watch at once.
+                    Some(lasted) if lasted < CATCH_UP => return Err(Fault::Stalled),
+                    // This process was frozen, and has not seen the deadline pass.
+                    Some(lasted) if lasted > self.watch_deadline() => return Err(Fault::Stalled),
+                    // A list may work while watches fail, so only a watch that lasted ends the backoff.
+                    Some(lasted) if lasted > GRACE => progress.retry = FIRST_RETRY,
+                    _ => {}
+                }
+            }
+            Activity::WatchAccepted => {
+                let at = Instant::now();
+                let replay = Replay::new(self.peers.newest.load(Relaxed), at);
+                *watch = Some(Accepted { at, replay });
+            }
+        }
+        Ok(())
+    }
+
+    async fn pass_on(
+        &self,
+        event: watcher::Event<RawObject>,
+        watch: &mut Option<Accepted>,
+        progress: &mut Progress,
+    ) {
+        use watcher::Event::{Apply, Delete, Init, InitApply, InitDone};
+        if progress.list == List::Requested && !matches!(event, Init) {
+            progress.list = List::Arriving;
+            let since = progress.version;
+            self.send(Event::Listing { since }).await;
+        }
+        if let Apply(object) | Delete(object) = &event {
+            progress.version = object.meta.version();
+            let newest = self.peers.newest.fetch_max(progress.version, Relaxed);
+            if let Some(watch) = watch {
+                watch.replay.note(progress.version, newest, Instant::now());
+            }
+        }
+        match event {
+            InitApply(RawObject { meta, json, .. }) | Apply(RawObject { meta, json, .. }) => {
+                self.send(Event::Put(meta, json.get().as_bytes())).await;
+            }
+            Delete(RawObject { meta, json, .. }) => {
+                self.send(Event::Deleted(meta, json.get().as_bytes())).await;
+            }
+            Init | InitDone => {}
+        }
+    }
+
+    /// kube's own backoff is reset by each attempt to list, so a forbidden kind would never slow down.
+    async fn back_off(&self, fault: Fault, progress: &mut Progress) {
+        progress.is_current = false;
+        let pause = progress.retry.mul_f32(0.5 + fastrand::f32() / 2.0);
+        progress.retry = LAST_RETRY.min(progress.retry * 2);
+        let is_denial = fault.is_denial();
+        self.send(Event::Failed(fault)).await;
+        match is_denial {
+            true => tokio::time::sleep(pause).await,
+            false => drop(timeout(pause, self.peers.recovered.notified()).await),
+        }
+    }
+
+    async fn is_ahead_of_server(&self, version: Version) -> Result<bool, Fault> {
+        if version == 0 {
+            return Ok(false);
+        }
+        let (api, one) = (
+            self.api(self.client.clone()),
+            ListParams::default().limit(1),
+        );
+        let list = timeout(VERSION_CHECK_DEADLINE, api.list(&one)).await??;
+        let latest = list.metadata.resource_version.unwrap_or_default();
+        Ok(latest.parse().is_ok_and(|latest: Version| latest < version))
+    }
+}
