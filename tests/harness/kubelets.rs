@@ -18,11 +18,16 @@ use super::api::{Api, RUNTIME, name_of};
 /// The pod annotation that names a [`PodState`]. Changing it changes the pod's status.
 pub(crate) const STATE_ANNOTATION: &str = "test.drainsight.io/state";
 
+/// The pod annotation that gives its containers' exit code once it is deleted. The default is 143.
+pub(crate) const EXIT_CODE_ANNOTATION: &str = "test.drainsight.io/exit-code";
+
 /// What becomes of a pod once it is bound.
 #[derive(Clone, Copy, Debug, Default, PartialEq, strum::Display, strum::EnumString)]
 pub(crate) enum PodState {
     #[default]
     Ready,
+    /// Ready again after a crash.
+    Restarted,
     Unready,
     CrashLooping,
     Pulling,
@@ -40,7 +45,7 @@ struct Settings {
 pub(crate) struct Kubelets {
     api: Api,
     settings: Arc<Mutex<Settings>>,
-    task: JoinHandle<()>,
+    task: Mutex<JoinHandle<()>>,
 }
 
 impl Kubelets {
@@ -50,8 +55,14 @@ impl Kubelets {
         Self {
             api,
             settings,
-            task,
+            task: Mutex::new(task),
         }
+    }
+
+    /// Forgets every pod, and lists them again.
+    pub(super) fn restart(&self) {
+        let task = RUNTIME.spawn(run(self.api.clone(), self.settings.clone()));
+        std::mem::replace(&mut *self.task.lock().unwrap(), task).abort();
     }
 
     /// How long a bound pod takes to start. Shortening it releases the pods that are waiting.
@@ -84,7 +95,7 @@ impl Kubelets {
 
 impl Drop for Kubelets {
     fn drop(&mut self) {
-        self.task.abort();
+        self.task.lock().unwrap().abort();
     }
 }
 
@@ -140,6 +151,11 @@ fn is_deleted(pod: &Value) -> bool {
     pod["metadata"]["deletionTimestamp"].is_string()
 }
 
+fn exit_code(pod: &Value) -> u8 {
+    let code = pod["metadata"]["annotations"][EXIT_CODE_ANNOTATION].as_str();
+    code.map_or(143, |code| code.parse().expect("an exit code"))
+}
+
 impl Tracked {
     async fn advance(&mut self, api: &Api, settings: &Settings) {
         let (pod, meta) = (&self.pod, &self.pod["metadata"]);
@@ -154,6 +170,7 @@ impl Tracked {
             return;
         }
         let wanted = match meta["annotations"][STATE_ANNOTATION].as_str() {
+            _ if deleted && exit_code(pod) == 0 => PodState::Succeeded,
             _ if deleted => PodState::Failed,
             Some(state) => state.parse().expect("a PodState"),
             None => PodState::Ready,
@@ -198,20 +215,24 @@ pub(crate) fn node_condition(status: &str, reason: &str) -> Value {
 
 /// The status that a kubelet reports for a pod in that state.
 pub(crate) fn pod_status(pod: &Value, state: PodState) -> Value {
-    let (now, ready) = (now(), state == PodState::Ready);
+    let now = now();
+    let ready = matches!(state, PodState::Ready | PodState::Restarted);
+    let restarts = u8::from(state == PodState::Restarted);
     let waiting = |reason: &str| json!({"waiting": {"reason": reason}});
     let exited = |code: u8, reason: &str| json!({"terminated": {"exitCode": code, "reason": reason, "finishedAt": now}});
     let (phase, main) = match state {
-        PodState::Ready | PodState::Unready => ("Running", json!({"running": {"startedAt": now}})),
+        PodState::Ready | PodState::Restarted | PodState::Unready => {
+            ("Running", json!({"running": {"startedAt": now}}))
+        }
         PodState::CrashLooping => ("Running", waiting("CrashLoopBackOff")),
         PodState::Pulling => ("Pending", waiting("ImagePullBackOff")),
         PodState::Succeeded => ("Succeeded", exited(0, "Completed")),
-        PodState::Failed => ("Failed", exited(143, "Error")),
+        PodState::Failed => ("Failed", exited(exit_code(pod), "Error")),
     };
     let each = |list: &Value| list.as_array().cloned().unwrap_or_default().into_iter();
     let status = |container: &Value, state: &Value, ready: bool| {
         json!({"name": container["name"], "image": container["image"], "imageID": "",
-               "restartCount": 0, "ready": ready, "started": state["running"].is_object(),
+               "restartCount": restarts, "ready": ready, "started": state["running"].is_object(),
                "state": state})
     };
     let containers = each(&pod["spec"]["containers"]).map(|c| status(&c, &main, ready));
@@ -240,4 +261,20 @@ pub(crate) fn pod_status(pod: &Value, state: PodState) -> Value {
         "containerStatuses": containers.collect::<Value>(),
         "initContainerStatuses": init_containers.collect::<Value>(),
     })
+}
+
+/// The status that a kubelet reports for a pod that it killed because its node is shutting down.
+pub(crate) fn shutdown_status(pod: &Value) -> Value {
+    let message = "Pod was terminated in response to imminent node shutdown.";
+    let mut status = pod_status(pod, PodState::Failed);
+    status["reason"] = "Terminated".into();
+    status["message"] = message.into();
+    status["conditions"]
+        .as_array_mut()
+        .expect("a list")
+        .push(json!({
+            "type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet",
+            "message": message, "lastTransitionTime": now(),
+        }));
+    status
 }

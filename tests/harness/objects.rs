@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 
-use super::kubelets::{PodState, STATE_ANNOTATION, node_condition};
+use super::kubelets::{EXIT_CODE_ANNOTATION, PodState, STATE_ANNOTATION, node_condition};
 
 pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
 pub(crate) const ZONE: &str = "topology.kubernetes.io/zone";
@@ -215,6 +215,13 @@ impl Object {
 
     pub(crate) fn state(self, state: PodState) -> Self {
         self.pod_fields(json!({"metadata": {"annotations": {STATE_ANNOTATION: state.to_string()}}}))
+    }
+
+    /// How its containers exit once the pod is deleted.
+    pub(crate) fn exit_code(self, code: u8) -> Self {
+        self.pod_fields(
+            json!({"metadata": {"annotations": {EXIT_CODE_ANNOTATION: code.to_string()}}}),
+        )
     }
 
     pub(crate) fn empty_dir(self, path: &str) -> Self {

@@ -163,6 +163,47 @@ impl Plane {
         }
     }
 
+    fn etcdctl(&self, arguments: &[&str]) {
+        let mut command = isolated(tool("etcdctl"));
+        command.arg(format!("--endpoints=http://{}", self.etcd_port));
+        command.args(arguments).current_dir(self.dir()).succeed();
+    }
+
+    /// Takes the snapshot that [`Self::restore_etcd`] goes back to.
+    pub(crate) fn snapshot_etcd(&self) {
+        self.etcdctl(&["snapshot", "save", "snapshot.db"]);
+    }
+
+    /// Goes back to the snapshot, resourceVersions included. As Kubernetes' manual instructs, the
+    /// API server is stopped first, and every component is restarted. The operator is not.
+    pub(crate) fn restore_etcd(&self) {
+        let [had_scheduler, had_controllers] = ["kube-scheduler", "kube-controller-manager"]
+            .map(|name| self.servers().remove(name).is_some());
+        self.stop("kube-apiserver");
+        self.stop("etcd");
+        fs::remove_dir_all(self.dir().join("etcd")).expect("etcd's folder");
+        let peer = &self.etcd_peer_port;
+        self.etcdctl(&[
+            "snapshot",
+            "restore",
+            "snapshot.db",
+            "--data-dir=etcd",
+            &format!("--initial-advertise-peer-urls=http://{peer}"),
+            &format!("--initial-cluster=default=http://{peer}"),
+        ]);
+        self.start_etcd();
+        self.start_api_server();
+        if had_scheduler {
+            self.start_scheduler();
+        }
+        if had_controllers {
+            self.start_controllers();
+        }
+        if let Some(kubelets) = self.kubelets.get() {
+            kubelets.restart();
+        }
+    }
+
     pub(crate) fn start_controllers(&self) {
         self.spawn(
             "kube-controller-manager",

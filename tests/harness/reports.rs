@@ -10,6 +10,10 @@ pub(crate) fn phase(report: &Value) -> &str {
     report["status"]["phase"].as_str().unwrap_or_default()
 }
 
+pub(crate) fn verdict(report: &Value) -> &str {
+    report["status"]["verdict"].as_str().unwrap_or_default()
+}
+
 pub(crate) fn rows(report: &Value) -> &[Value] {
     report["status"]["pods"]
         .as_array()
@@ -23,6 +27,12 @@ pub(crate) fn row<'a>(report: &'a Value, prefix: &str) -> Option<&'a Value> {
             .as_str()
             .is_some_and(|name| name.starts_with(prefix))
     })
+}
+
+/// A row's finding with that reason.
+pub(crate) fn finding<'a>(row: &'a Value, reason: &str) -> Option<&'a Value> {
+    let mut all = row["findings"].as_array().into_iter().flatten();
+    all.find(|finding| finding["reason"] == reason)
 }
 
 /// The report's gaps of one kind.

@@ -3,9 +3,9 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use super::api::{collection_of, condition, name_of};
+use super::api::{collection_of, condition, name_of, path_of};
 use super::kubelets::{PodState, STATE_ANNOTATION};
-use super::objects::node;
+use super::objects::{node, workload};
 use super::plane::Plane;
 use super::wait::eventually;
 
@@ -57,6 +57,49 @@ impl Plane {
             "--timeout=3m",
         ];
         self.kubectl(&[&["drain", node], &flags[..]].concat())
+    }
+
+    /// One request to the Eviction API, which must be granted.
+    #[track_caller]
+    pub(crate) fn evict(&self, namespace: &str, name: &str) {
+        let eviction =
+            json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
+        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction");
+        self.api().post(&path, &eviction);
+    }
+
+    /// A ReplicaSet with a Ready pod on each of two nodes, so that either can be drained safely.
+    /// Replacements prefer the second. Returns the pod on the first.
+    #[track_caller]
+    pub(crate) fn spread(&self, name: &str, [first, second]: [&str; 2]) -> Value {
+        let on = |node, replicas| {
+            workload("ReplicaSet", name)
+                .spec(json!({"replicas": replicas}))
+                .on(node)
+        };
+        let (set, selector) = (self.create(on(first, 1)), format!("app={name}"));
+        let mut pod = self.await_ready_pods("default", &selector, 1).remove(0);
+        self.api().patch(&path_of(&set), &on(second, 2).0);
+        self.await_ready_pods("default", &selector, 2);
+        // The items of a list do not say their kind, which `path_of` needs.
+        pod["apiVersion"] = "v1".into();
+        pod["kind"] = "Pod".into();
+        pod
+    }
+
+    /// Moves the cluster's resourceVersion on, by as many writes to the objects at each path.
+    pub(crate) fn churn(&self, paths: &[&str], writes: u32) {
+        std::thread::scope(|scope| {
+            for path in paths {
+                scope.spawn(move || {
+                    for count in 0..writes {
+                        let labels = json!({"churn": count.to_string()});
+                        self.api()
+                            .patch(path, &json!({"metadata": {"labels": labels}}));
+                    }
+                });
+            }
+        });
     }
 
     #[track_caller]

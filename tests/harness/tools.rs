@@ -57,7 +57,7 @@ pub(crate) fn isolated(program: impl AsRef<Path>) -> Command {
     let mut command = Command::new(program.as_ref());
     for (name, _) in env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
-        let prefixes = ["KUBE", "HELM_", "ETCD_", "POD_"];
+        let prefixes = ["KUBE", "HELM_", "ETCD", "POD_"];
         if upper.ends_with("_PROXY") || prefixes.iter().any(|p| upper.starts_with(p)) {
             command.env_remove(name);
         }

@@ -129,24 +129,24 @@ fn a_stalled_connection_is_noticed_and_its_leader_stops_writing() {
 }
 
 #[test]
-fn while_a_right_is_revoked_nothing_is_current_or_safe() {
-    let plane = api_server(&[]);
-    plane.create(preview("empty", &["b"]));
+fn while_a_right_is_revoked_nothing_that_needs_it_is_current_or_safe() {
+    let plane = cluster(&[]);
+    plane.spread("web", ["a", "b"]);
+    plane.create(preview("next", &["b"]));
     let operator = plane.operator().start();
     plane.cordon("a");
     let expect = |verdict: &str, current: &str| {
-        for name in ["a", "empty"] {
+        for name in ["a", "next"] {
             let report = plane.await_verdict(name, verdict);
             assert_eq!(
                 ["Current", "Safe"].map(|kind| condition(&report, kind)),
                 [Some(current); 2]
             );
         }
-        operator.await_metric(
-            "drainsight_node_verdict",
-            &[("verdict", verdict)],
-            Some(3.0),
-        );
+        for node in ["a", "b"] {
+            let labels = [("node", node), ("verdict", verdict)];
+            operator.await_metric("drainsight_node_verdict", &labels, Some(1.0));
+        }
     };
     expect("Safe", "True");
     let revoked = plane.revoke("poddisruptionbudgets");

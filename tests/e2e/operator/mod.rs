@@ -1,23 +1,32 @@
 //! The operator, holding only the chart's ServiceAccount token.
 
 mod cordon;
+mod etcd_restore;
 mod faults;
+mod jobs;
 mod limits;
+mod names;
+mod node_loss;
 mod previews;
 mod record;
+mod replacements;
 mod replicas;
 mod rescue;
+mod rescue_cleanup;
 mod startup;
+mod stuck;
+
+use std::sync::mpsc::Receiver;
 
 use serde_json::{Value, json};
 
-use crate::harness::api::name_of;
+use crate::harness::api::{condition, name_of};
 use crate::harness::chart::RELEASE;
 use crate::harness::objects::object;
 use crate::harness::plane::Plane;
 use crate::harness::reports::{phase, row};
 use crate::harness::shortcuts::REPORTS;
-use crate::harness::wait::until;
+use crate::harness::wait::{DEADLINE, until};
 
 /// A whole control plane with the chart and the nodes `a`, `b` and `c`.
 fn cluster(values: &[&str]) -> Plane {
@@ -69,17 +78,34 @@ impl Plane {
         serde_json::from_value(names).unwrap()
     }
 
+    /// Waits until a condition of a report is `True` or `False`.
+    #[track_caller]
+    fn await_condition(&self, name: &str, kind: &str, wanted: &str) -> Value {
+        self.await_report(name, &format!("{kind}={wanted}"), |report| {
+            condition(report, kind) == Some(wanted)
+        })
+    }
+
+    /// Every version of a report from now on, beginning with a recent one.
+    fn watch_report(&self, name: &str) -> Receiver<Value> {
+        self.api()
+            .watch(&format!("{REPORTS}?fieldSelector=metadata.name={name}"))
+    }
+
+    /// The reasons of the operator's Events about an object, in order.
+    fn event_reasons(&self, name: &str) -> Vec<Value> {
+        let events = self.api().list("/apis/events.k8s.io/v1/events");
+        let ours = events.iter().filter(|event| {
+            event["reportingController"] == "drainsight.io/controller"
+                && event["regarding"]["name"] == name
+        });
+        ours.map(|event| event["reason"].clone()).collect()
+    }
+
     /// Waits until the reasons of the operator's Events about an object are these, in order.
     #[track_caller]
     fn await_events(&self, name: &str, wanted: &[&str]) {
-        let look = || {
-            let events = self.api().list("/apis/events.k8s.io/v1/events");
-            let ours = events.iter().filter(|event| {
-                event["reportingController"] == "drainsight.io/controller"
-                    && event["regarding"]["name"] == name
-            });
-            ours.map(|event| event["reason"].clone()).collect::<Value>()
-        };
+        let look = || json!(self.event_reasons(name));
         until(
             &format!("the Events {wanted:?} about {name}"),
             look,
@@ -120,4 +146,18 @@ fn assert_mentions(text: &Value, wanted: &str) {
         text.to_string().contains(wanted),
         "{text:#} does not mention {wanted}"
     );
+}
+
+/// The versions that a watch delivers, up to and including `last`.
+#[track_caller]
+fn versions_until(watch: &Receiver<Value>, last: &Value) -> Vec<Value> {
+    let mut versions = Vec::new();
+    loop {
+        let version = watch.recv_timeout(DEADLINE).expect("another version");
+        let is_last = version["metadata"]["resourceVersion"] == last["metadata"]["resourceVersion"];
+        versions.push(version);
+        if is_last {
+            return versions;
+        }
+    }
 }

@@ -1,11 +1,14 @@
 //! Reports that users create.
 
+use std::thread;
+use std::time::Duration;
+
 use serde_json::json;
 
-use super::{api_server, assert_mentions, cluster};
-use crate::harness::api::{condition, path_of};
+use super::{api_server, assert_mentions, cluster, versions_until};
+use crate::harness::api::{condition, name_of, path_of};
 use crate::harness::objects::{node, object, pod, preview};
-use crate::harness::reports::{gaps, phase, rows};
+use crate::harness::reports::{gaps, phase, row, rows, verdict};
 use crate::harness::shortcuts::REPORTS;
 
 #[test]
@@ -88,4 +91,70 @@ fn a_preview_with_the_name_of_a_drained_node_stays_the_users() {
             (&created["spec"], &created["metadata"]["uid"])
         );
     }
+}
+
+#[test]
+fn no_version_of_a_preview_is_safe_during_a_lossy_drain() {
+    let plane = api_server(&[]);
+    let nodes = Vec::from_iter((0..30).map(|number| format!("node{number}")));
+    let preview_of = |node: &str| format!("preview-{node}");
+    for name in &nodes {
+        plane.create(node(name));
+        plane.create(pod(name).on(name).grace_period(0));
+        plane.create(preview(&preview_of(name), &[name]));
+    }
+    let busy = path_of(&plane.create(pod("busy").on("a")));
+    let _operator = plane.operator().start();
+    let watches = Vec::from_iter(nodes.iter().map(|node| {
+        plane.await_verdict(&preview_of(node), "Lossy");
+        plane.watch_report(&preview_of(node))
+    }));
+
+    // The writes keep the operator forecasting, so that evictions fall within its work.
+    thread::scope(|scope| {
+        let drains = scope.spawn(|| {
+            for node in &nodes {
+                plane.cordon(node);
+                plane.evict("default", node);
+                thread::sleep(Duration::from_millis(150));
+            }
+        });
+        while !drains.is_finished() {
+            plane.churn(&[&busy], 10);
+        }
+    });
+
+    for (node, watch) in nodes.iter().zip(&watches) {
+        let last = plane.await_row(&preview_of(node), node, "Lost/Gone");
+        for version in versions_until(watch, &last) {
+            assert_ne!(verdict(&version), "Safe", "{version:#}");
+        }
+    }
+}
+
+#[test]
+fn a_preview_has_the_rows_of_its_draining_nodes_even_if_others_are_not() {
+    let plane = cluster(&[]);
+    plane.add_nodes(&["idle"]);
+    let web = plane.spread("web", ["a", "c"]);
+    let finalizer = json!({"metadata": {"finalizers": ["example.com/hold"]}});
+    plane.api().patch(&path_of(&web), &finalizer);
+    plane.create(pod("debug").on("b").grace_period(0));
+    plane.await_ready_pods("default", "", 3);
+    plane.create(preview("whole", &["a"]));
+    plane.create(preview("partly", &["b", "idle"]));
+    let _operator = plane.operator().start();
+    plane.await_verdict("partly", "Lossy");
+
+    plane.cordon("a");
+    plane.evict("default", name_of(&web));
+    plane.drain("b");
+    plane.await_verdict("a", "Blocked");
+    let hung = plane.await_verdict("whole", "Blocked");
+    assert_eq!(row(&hung, name_of(&web)).unwrap()["outcome"], "Terminating");
+    let partly = plane.await_row("partly", "debug", "Lost/Gone");
+    assert_eq!((phase(&partly), verdict(&partly)), ("Preview", "Lossy"));
+
+    plane.uncordon("b");
+    assert!(rows(&plane.await_verdict("partly", "Safe")).is_empty());
 }

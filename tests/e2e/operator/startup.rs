@@ -3,11 +3,13 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::{api_server, assert_mentions};
+use serde_json::json;
+
+use super::{api_server, assert_mentions, cluster};
 use crate::harness::api::condition;
 use crate::harness::net::{Port, Relay, proxy_to};
-use crate::harness::objects::{pod, preview};
-use crate::harness::reports::gaps;
+use crate::harness::objects::{deployment, object, pod, preview};
+use crate::harness::reports::{gaps, verdict};
 
 #[test]
 fn a_missing_crd_gives_one_message_and_backs_off() {
@@ -47,10 +49,13 @@ fn an_unreachable_api_server_gives_one_message_and_sigterm_still_ends_it() {
 }
 
 #[test]
-fn nothing_is_written_without_pods_and_another_forbidden_kind_is_a_gap() {
-    let plane = api_server(&[]);
+fn nothing_is_written_without_pods_and_another_forbidden_kind_is_a_gap_where_needed() {
+    let plane = cluster(&[]);
+    plane.add_nodes(&["d"]);
+    plane.spread("web", ["b", "c"]);
     plane.create(pod("debug").on("a"));
-    plane.create(preview("empty", &["b"]));
+    plane.create(preview("web", &["b"]));
+    plane.create(preview("empty", &["d"]));
     plane.cordon("a");
     let budgets = plane.revoke("poddisruptionbudgets");
     let pods = plane.revoke("pods");
@@ -58,10 +63,11 @@ fn nothing_is_written_without_pods_and_another_forbidden_kind_is_a_gap() {
     operator.process.await_log("Cannot read pods");
     sleep(Duration::from_secs(2));
     assert_eq!(plane.operator_writes(), [""; 0]);
+    assert_eq!(operator.probe("/readyz"), Some(503));
 
     drop(pods);
     plane.await_row("a", "debug", "Lost/Present");
-    let report = plane.await_verdict("empty", "Unknown");
+    let report = plane.await_verdict("web", "Unknown");
     assert_eq!(condition(&report, "Current"), Some("False"));
     assert_mentions(
         &gaps(&report, "PodDisruptionBudget")[0]["message"],
@@ -75,11 +81,40 @@ fn nothing_is_written_without_pods_and_another_forbidden_kind_is_a_gap() {
             .count(),
         1
     );
-    assert_eq!(operator.probe("/readyz"), Some(503));
+    let empty = plane.await_verdict("empty", "Safe");
+    assert_eq!(condition(&empty, "Current"), Some("True"));
+    operator.await_ready();
+    assert_eq!(operator.metric("drainsight_data_current", &[]), Some(0.0));
 
     drop(budgets);
-    operator.await_ready();
-    plane.await_verdict("empty", "Safe");
+    plane.await_verdict("web", "Safe");
+    operator.await_metric("drainsight_data_current", &[], Some(1.0));
+}
+
+#[test]
+fn without_runtime_classes_an_ordinary_drain_is_safe() {
+    let plane = cluster(&[]);
+    plane.spread("web", ["a", "b"]);
+    let class = object("node.k8s.io/v1", "RuntimeClass", "sandbox");
+    plane.create(class.with(json!({"handler": "sandbox"})));
+    let sandboxed = deployment("sandboxed", 1).pod_spec(json!({"runtimeClassName": "sandbox"}));
+    plane.create(sandboxed.on("c"));
+    plane.await_ready_pods("default", "", 3);
+    plane.create(preview("sandboxed", &["c"]));
+    let _revoked = plane.revoke("runtimeclasses");
+    let operator = plane.operator().start();
+
+    plane.drain("a");
+    let report = plane.await_condition("a", "SafeToPowerOff", "True");
+    assert_eq!(
+        (verdict(&report), condition(&report, "Current")),
+        ("Safe", Some("True")),
+        "{report:#}"
+    );
+    assert_eq!(report["status"]["gaps"], json!([]));
+    let needy = plane.await_condition("sandboxed", "Current", "False");
+    assert_mentions(&json!(gaps(&needy, "RuntimeClass")), "forbidden");
+    assert_eq!(operator.metric("drainsight_data_current", &[]), Some(0.0));
 }
 
 #[test]
