@@ -18,6 +18,10 @@ fn a_new_node_with_a_deleted_ones_name_leaves_the_old_record_alone() {
     assert_eq!(verdict(&ended), "Safe");
 
     let new = plane.create(node("a"));
+    let passing = plane.create(pod("passing").on("a").grace_period(0));
+    plane.await_verdict("probe", "Lossy");
+    plane.api().delete(&path_of(&passing));
+    plane.await_verdict("probe", "Safe");
     plane.create(pod("debug").on("a").grace_period(0));
     plane.await_verdict("probe", "Lossy");
     plane.drain("a");

@@ -108,7 +108,7 @@ fn the_secrets_of_rows_past_the_size_limit_go_too_after_a_restart() {
             named
                 .on("a")
                 .grace_period(0)
-                .empty_dir(&"/scratch".repeat(30)),
+                .empty_dir(&"/scratch".repeat(150)),
         );
     }
     let launch = || plane.operator().name("only").flags(["--rescue"]).start();
