@@ -1,55 +1,14 @@
 //! Holds the reports against what really happened.
 
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
-
-use futures::StreamExt;
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::runtime::watcher::{self, Event};
-use kube::{Api, Client, Config};
 use serde_json::{Value, json};
 
-use crate::drain::Drain;
+use crate::drain::{Drain, Ending};
 use crate::harness::api::condition;
 use crate::harness::plane::Plane;
 use crate::harness::reports::{gaps, phase, rows};
 use crate::harness::shortcuts::REPORTS;
 use crate::harness::wait::eventually;
-use drainsight::api::DrainReport;
-
-/// Every version of every report, however briefly it stood.
-pub(crate) struct Claims(Arc<Mutex<Vec<Value>>>);
-
-impl Claims {
-    pub(crate) fn watch(plane: &Plane) -> Self {
-        let file = Kubeconfig::read_from(plane.kubeconfig()).expect("a kubeconfig");
-        let claims = Arc::<Mutex<Vec<Value>>>::default();
-        let seen = claims.clone();
-        let watch = async move {
-            let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
-            let mut config = config.expect("a usable kubeconfig");
-            config.proxy_url = None;
-            let api = Api::<DrainReport>::all(Client::try_from(config).expect("a client"));
-            let mut events = watcher::watcher(api, watcher::Config::default()).boxed();
-            while let Some(event) = events.next().await {
-                match event {
-                    Ok(Event::Apply(report) | Event::InitApply(report)) => {
-                        seen.lock().unwrap().push(json!(report))
-                    }
-                    Ok(_) => {}
-                    Err(_) => tokio::time::sleep(Duration::from_millis(200)).await,
-                }
-            }
-        };
-        std::thread::spawn(|| {
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build();
-            runtime.expect("a runtime").block_on(watch);
-        });
-        Self(claims)
-    }
-}
+use crate::{previews, restore};
 
 /// The version at which a report's node was cordoned, or 0.
 pub(crate) fn drain_version(report: &Value) -> u64 {
@@ -57,26 +16,41 @@ pub(crate) fn drain_version(report: &Value) -> u64 {
     text.and_then(|text| text.parse().ok()).unwrap_or_default()
 }
 
-fn is_of(report: &Value, drain: &Drain) -> bool {
+pub(crate) fn is_of(report: &Value, drain: &Drain) -> bool {
     report["status"]["drain"]["node"] == drain.node
         && drain.versions.contains(&drain_version(report))
 }
 
-fn row<'a>(report: &'a Value, uid: &Value) -> Option<&'a Value> {
+pub(crate) fn row<'a>(report: &'a Value, uid: &Value) -> Option<&'a Value> {
     rows(report).iter().find(|row| row["uid"] == *uid)
 }
 
-/// Prints the figures, and each report that is at fault.
-pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
-    let stored = eventually("every record to end", || {
+/// The drains and the versions of reports from a stretch in which no resourceVersion repeats.
+pub(crate) struct Half {
+    pub(crate) drains: Vec<Drain>,
+    pub(crate) claims: Vec<Value>,
+}
+
+/// Waits until the records of these drains have ended, and gives every stored report.
+pub(crate) fn await_ended(plane: &Plane, drains: &[&Drain]) -> Vec<Value> {
+    eventually("every record to end", || {
         let stored = plane.api().list(REPORTS);
         let is_open = |report: &&Value| {
             phase(report) != "Ended" && drains.iter().any(|drain| is_of(report, drain))
         };
         let open = stored.iter().find(is_open).cloned();
         open.map_or(Ok(stored), Err)
-    });
-    let claims = claims.0.lock().unwrap();
+    })
+}
+
+/// Prints the figures, and each report that is at fault.
+///
+/// No drain spans the restore, and those after it begin at versions above the snapshot's. So a
+/// node and the version of its cordon still name one drain.
+pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
+    let drains: Vec<_> = halves.iter().flat_map(|half| &half.drains).collect();
+    let claims: Vec<_> = halves.iter().flat_map(|half| &half.claims).collect();
+    let stored = await_ended(plane, &drains);
     let [
         mut recorded,
         mut foretold,
@@ -94,12 +68,15 @@ pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
             "records with another drain's pod and no gap to explain it",
             0,
         ),
+        ("false Safe versions of previews", 0),
+        ("records that miss the deletion of their Node", 0),
+        ("open records of a drain that the restore undid", 0),
     ];
     let mut fail = |index: usize, report: &Value| {
         failures[index].1 += 1;
         eprintln!("One of the {}: {report}", failures[index].0);
     };
-    for drain in drains {
+    for drain in &drains {
         let records: Vec<_> = stored
             .iter()
             .filter(|report| is_of(report, drain))
@@ -124,7 +101,13 @@ pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
             }
         }
         let verdict = &record["status"]["verdict"];
-        if drain.was_safe && verdict != "Safe" && verdict != "Unknown" {
+        if drain.ending != Ending::Uncordon && record["status"]["drain"]["nodeDeleted"] != true {
+            fail(6, record);
+        }
+        if drain.was_safe && !drain.ended_safely && verdict == "Safe" {
+            fail(3, &json!({"pods": drain.pods, "record": record}));
+        }
+        if drain.ended_safely && verdict != "Safe" && verdict != "Unknown" {
             false_alarms += 1;
             eprintln!(
                 "It was safe: {}",
@@ -160,13 +143,45 @@ pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
             }
         }
     }
+    let mut of_previews = previews::Tally::default();
+    for Half { drains, claims } in halves {
+        for drain in drains {
+            for claim in of_previews.false_safes(drain, claims) {
+                fail(5, &json!({"pods": drain.pods, "claim": claim}));
+            }
+        }
+    }
+    for report in stored
+        .iter()
+        .filter(|report| restore::is_open_though_undone(report))
+    {
+        fail(7, report);
+    }
+    let ended_by = |endings: &[Ending]| {
+        drains
+            .iter()
+            .filter(|drain| endings.contains(&drain.ending))
+            .count()
+    };
     let figures = [
         ("drains", drains.len()),
         (
             "drains that were safe",
-            drains.iter().filter(|drain| drain.was_safe).count(),
+            drains.iter().filter(|drain| drain.ended_safely).count(),
         ),
         ("of those, on record as worse than Unknown", false_alarms),
+        (
+            "Nodes deleted while cordoned",
+            ended_by(&[Ending::DeletedCordoned]),
+        ),
+        (
+            "Nodes deleted in mid-drain",
+            ended_by(&[Ending::DeletedMidDrain]),
+        ),
+        (
+            "Nodes replaced at once by one of the same name",
+            ended_by(&[Ending::Replaced]),
+        ),
         ("records that state a gap", with_gap),
         (
             "evicted pods",
@@ -176,7 +191,15 @@ pub(crate) fn passes(plane: &Plane, drains: &[Drain], claims: &Claims) -> bool {
         ("of those, with their fate forecast rightly", foretold),
         ("evicted pods within a stated gap", in_gap),
         ("versions of reports seen", claims.len()),
-        ("of those, with the verdict Safe", safe_claims),
+        ("of those, records with the verdict Safe", safe_claims),
+        (
+            "versions of previews during drains that were not safe",
+            of_previews.judged,
+        ),
+        (
+            "of those, Safe from before the operator knew of the drain",
+            of_previews.excused,
+        ),
     ];
     for (what, count) in figures.iter().chain(&failures) {
         println!("{count:5}  {what}");

@@ -10,13 +10,14 @@ use serde_json::{Value, json};
 use crate::audit::drain_version;
 use crate::harness::api::{collection_of, condition, path_of};
 use crate::harness::objects::{
-    Object, budget, daemon_set, deployment, namespace, node, pod, stateful_set,
+    Object, budget, daemon_set, deployment, namespace, node, pod, preview, stateful_set,
 };
 use crate::harness::plane::Plane;
 use crate::harness::process::Run;
 use crate::harness::reports::{phase, rows};
 use crate::harness::shortcuts::REPORTS;
 use crate::harness::wait::eventually;
+use crate::previews;
 
 /// A node that is drained again and again, with a spare node and a namespace of its own.
 pub(crate) struct Lane<'a> {
@@ -24,8 +25,38 @@ pub(crate) struct Lane<'a> {
     name: String,
 }
 
+/// How a drain ends. A Node that is deleted is followed by a new one of the same name.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Ending {
+    Uncordon,
+    /// The Node is deleted once it is drained, and the new one comes at once.
+    Replaced,
+    /// The Node is deleted with all its pods, which the pod collector removes a minute later.
+    DeletedCordoned,
+    /// The same, after the web pods were evicted.
+    DeletedMidDrain,
+}
+
+impl Ending {
+    /// By a drain's place in its half of the run. The slow ones come early, so that the other
+    /// lanes are not left waiting for them.
+    pub(crate) fn at(place: u64) -> Self {
+        match place {
+            1 | 7 => Self::DeletedCordoned,
+            4 => Self::DeletedMidDrain,
+            _ if place % 10 == 2 => Self::Replaced,
+            _ => Self::Uncordon,
+        }
+    }
+}
+
 pub(crate) struct Drain {
     pub(crate) node: String,
+    pub(crate) ending: Ending,
+    /// The version at which the last of its pods became Ready.
+    pub(crate) ready_at: u64,
+    /// The UIDs of the pods that were then on the node, and had to leave.
+    pub(crate) on_node: Vec<Value>,
     /// The node's resourceVersions between which this drain was cordoned.
     pub(crate) versions: std::ops::Range<u64>,
     /// Each pod's name and node before the cordon.
@@ -33,7 +64,9 @@ pub(crate) struct Drain {
     pub(crate) evicted: Vec<Evicted>,
     /// Whether no pod was lost or stranded, and no workload was left without a Ready replica.
     pub(crate) was_safe: bool,
-    /// The report once it had converged, before the uncordon.
+    /// The same, given that no budget paces the pods that die with their Node.
+    pub(crate) ended_safely: bool,
+    /// The report once it had converged.
     pub(crate) report: Value,
 }
 
@@ -48,7 +81,7 @@ pub(crate) struct Evicted {
     pub(crate) fate: &'static str,
 }
 
-fn version(object: &Value) -> u64 {
+pub(crate) fn version(object: &Value) -> u64 {
     let text = object["metadata"]["resourceVersion"]
         .as_str()
         .expect("a version");
@@ -65,6 +98,7 @@ impl<'a> Lane<'a> {
         for name in [lane.name.clone(), format!("spare{number}")] {
             plane.create(node(&name).label("lane", &lane.name));
         }
+        plane.create(preview(&previews::name(&lane.name), &[&lane.name]));
         plane.create(lane.confine(daemon_set("logs")));
         plane.await_ready_pods(&lane.name, "", 2);
         lane
@@ -110,7 +144,7 @@ impl<'a> Lane<'a> {
         })
     }
 
-    fn run_kubectl(&self, by_eviction: bool) {
+    fn run_kubectl(&self, by_eviction: bool, selector: &str) {
         let plain = format!("--disable-eviction={}", !by_eviction);
         let flags = ["--force", "--ignore-daemonsets", "--timeout=1m", &plain];
         eventually("kubectl drain", || {
@@ -118,6 +152,7 @@ impl<'a> Lane<'a> {
                 .plane
                 .kubectl_command(&["drain", &self.name])
                 .args(flags)
+                .arg(format!("--pod-selector={selector}"))
                 .finish();
             (run.code == Some(0)).then_some(()).ok_or(run.stderr)
         });
@@ -164,8 +199,47 @@ impl<'a> Lane<'a> {
         })
     }
 
+    /// Deletes the cordoned Node, and waits until the pod collector has emptied it and that is on
+    /// record. Gives the record.
+    fn lose_node(&self, after: u64) -> Value {
+        // A drain that begins and ends unwatched leaves no record, so this one must be seen first.
+        self.plane
+            .await_report(&self.name, "of this drain", |report| {
+                drain_version(report) > after && condition(report, "Current") == Some("True")
+            });
+        self.delete_node();
+        let on_node = format!("/api/v1/pods?fieldSelector=spec.nodeName={}", self.name);
+        self.plane
+            .await_object(&on_node, "empty", |list| list["items"] == json!([]));
+        self.plane
+            .await_report(&self.name, "without its pods", |report| {
+                let is_there = |row: &Value| {
+                    row["fate"] != "Stays"
+                        && matches!(row["outcome"].as_str(), Some("Present" | "Terminating"))
+                };
+                phase(report) == "Ended" && !rows(report).iter().any(is_there)
+            })
+    }
+
+    fn node_path(&self) -> String {
+        format!("/api/v1/nodes/{}", self.name)
+    }
+
+    fn delete_node(&self) {
+        self.call(Method::DELETE, &self.node_path(), &json!({}));
+    }
+
+    /// Gives the new Node.
+    fn register_node(&self) -> Value {
+        let Object(new) = node(&self.name).label("lane", &self.name);
+        match self.call(Method::POST, &collection_of(&new), &new) {
+            Value::Null => self.call(Method::GET, &self.node_path(), &Value::Null),
+            stored => stored,
+        }
+    }
+
     /// The objects, and how many pods they make.
-    fn workloads(&self, number: u64, rng: &mut Rng) -> (Vec<Object>, usize) {
+    fn workloads(&self, number: u64, ending: Ending, rng: &mut Rng) -> (Vec<Object>, usize) {
         let (here, name) = (&self.name, |kind: &str| format!("{kind}-{number}"));
         let (web, replicas) = (name("web"), rng.u32(2..=3));
         let mut objects = match rng.u8(..5) {
@@ -178,7 +252,12 @@ impl<'a> Lane<'a> {
         let grace = rng.choice([0, 0, 30]).expect("a choice");
         let extras = [
             (
-                35,
+                // In mid-drain, something must be left to die with the Node.
+                if ending == Ending::DeletedMidDrain {
+                    100
+                } else {
+                    35
+                },
                 pod(&name("bare"))
                     .namespace(here)
                     .on(here)
@@ -199,9 +278,9 @@ impl<'a> Lane<'a> {
         (objects, pods)
     }
 
-    pub(crate) fn drain(&self, number: u64, seed: u64) -> Drain {
+    pub(crate) fn drain(&self, number: u64, ending: Ending, seed: u64) -> Drain {
         let mut rng = Rng::with_seed(seed << 32 | number);
-        let (objects, count) = self.workloads(number, &mut rng);
+        let (objects, count) = self.workloads(number, ending, &mut rng);
         for Object(object) in &objects {
             self.call(Method::POST, &collection_of(object), object);
         }
@@ -212,8 +291,15 @@ impl<'a> Lane<'a> {
         // The forecast is of a drain that respects budgets.
         let by_eviction = rng.u8(..4) > 0 || paced;
         let (mut evicted, was_safe) = truth(&pods, &self.name, paced);
+        let on_node = evicted.iter().map(|pod| pod.uid.clone()).collect();
+        let ended_safely = truth(
+            &pods,
+            &self.name,
+            paced && ending != Ending::DeletedCordoned,
+        )
+        .1;
 
-        let node = format!("/api/v1/nodes/{}", self.name);
+        let node = self.node_path();
         let set_cordon = |value: Value| {
             self.call(
                 Method::PATCH,
@@ -227,15 +313,32 @@ impl<'a> Lane<'a> {
             sleep(Duration::from_millis(rng.u64(..1500)));
         }
         let replaceable = count - evicted.iter().filter(|pod| pod.fate == "Lost").count();
-        let report = loop {
-            self.run_kubectl(by_eviction);
-            match self.await_convergence(before, replaceable) {
-                Ok(report) => break report,
-                // After an API server restart, a scheduler that has missed the cordon puts pods back.
-                Err(strays) => evicted.extend(truth(&strays, &self.name, paced).0),
+        let report = match ending {
+            Ending::DeletedCordoned => {
+                set_cordon(true.into());
+                self.lose_node(before)
             }
+            Ending::DeletedMidDrain => {
+                self.run_kubectl(by_eviction, &format!("app=web-{number}"));
+                self.lose_node(before)
+            }
+            Ending::Uncordon | Ending::Replaced => loop {
+                self.run_kubectl(by_eviction, "");
+                match self.await_convergence(before, replaceable) {
+                    Ok(report) => break report,
+                    // After an API server restart, a scheduler that has missed the cordon puts pods back.
+                    Err(strays) => evicted.extend(truth(&strays, &self.name, paced).0),
+                }
+            },
         };
-        let after = version(&set_cordon(Value::Null));
+        let after = version(&match ending {
+            Ending::Uncordon => set_cordon(Value::Null),
+            Ending::Replaced => {
+                self.delete_node();
+                self.register_node()
+            }
+            Ending::DeletedCordoned | Ending::DeletedMidDrain => self.register_node(),
+        });
         // Half the time, the next drain begins before this one's end is on record.
         if rng.bool() {
             self.plane
@@ -251,6 +354,9 @@ impl<'a> Lane<'a> {
         self.await_pods(0);
         Drain {
             node: self.name.clone(),
+            ending,
+            ready_at: pods.iter().map(version).max().expect("a pod"),
+            on_node,
             versions: before + 1..after,
             pods: pods
                 .iter()
@@ -258,6 +364,7 @@ impl<'a> Lane<'a> {
                 .collect(),
             evicted,
             was_safe,
+            ended_safely,
             report,
         }
     }

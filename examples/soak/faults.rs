@@ -175,10 +175,9 @@ impl<'a> Replicas<'a> {
     fn meddle(&self, mut request: impl FnMut(String, &Value) -> (Method, String, Value)) {
         let (api, mut succeeded) = (self.plane.api(), 0);
         for _ in 0..50 {
-            let reports = api.list(REPORTS).into_iter();
-            for report in
-                reports.filter(|report| !matches!(phase(report), "" | "Ended" | "Preview"))
-            {
+            let is_open_record =
+                |report: &Value| report["status"]["drain"].is_object() && phase(report) != "Ended";
+            for report in api.list(REPORTS).into_iter().filter(is_open_record) {
                 let (method, path, body) =
                     request(format!("{REPORTS}/{}", name_of(&report)), &report);
                 succeeded += u32::from(api.call(method, &path, &body).is_ok());

@@ -1,16 +1,21 @@
 //! `make soak`: hundreds of real drains, several at a time, with faults mixed in.
 //!
 //! It fails if a report misses an evicted pod without a stated gap, loses a row, does not
-//! converge, or at any moment says `Safe` of a drain that was not. The seed fixes the drains and
-//! the sequence of faults; how the two interleave is up to the machine.
+//! converge, or at any moment says `Safe` of a drain that was not. Previews count too. Halfway,
+//! etcd is restored from a snapshot. The seed fixes the drains and the sequence of faults; how the
+//! two interleave is up to the machine.
 
 #[path = "../../tests/harness/mod.rs"]
 mod harness;
 
 mod audit;
+mod claims;
 mod drain;
 mod faults;
+mod previews;
+mod restore;
 
+use std::ops::Range;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -18,10 +23,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
+use fastrand::Rng;
 
-use audit::Claims;
-use drain::Lane;
-use faults::Replicas;
+use audit::Half;
+use claims::Claims;
+use drain::{Drain, Ending, Lane};
+use faults::{Fault, Replicas};
 use harness::net::Relay;
 use harness::plane::Plane;
 
@@ -49,50 +56,103 @@ fn main() -> ExitCode {
     plane.install_chart(&[]);
     let lanes: Vec<_> = (0..lanes).map(|number| Lane::new(&plane, number)).collect();
     let relay = Relay::to(plane.address());
-    let mut replicas = Replicas::start(&plane, &relay);
-    let claims = Claims::watch(&plane);
-
-    let (started, next) = (Instant::now(), AtomicU64::new(0));
-    let done = Mutex::new(Vec::new());
-    let run = |lane: &Lane| {
-        let numbers = std::iter::repeat_with(|| next.fetch_add(1, SeqCst));
-        for number in numbers.take_while(|number| *number < drains) {
-            let drain = lane.drain(number, seed);
-            done.lock().unwrap().push(drain);
-        }
+    let mut soak = Soak {
+        lanes,
+        replicas: Replicas::start(&plane, &relay),
+        faults: Box::new(faults::sequence(seed)),
+        seed,
+        given_up: 0,
     };
-    let given_up = thread::scope(|scope| {
-        let lanes: Vec<_> = lanes.iter().map(|lane| scope.spawn(|| run(lane))).collect();
-        for (fault, rng) in faults::sequence(seed) {
-            // The calm between two faults lasts until a few more drains have begun.
-            let calm_until = next.load(SeqCst) + CALM_DRAINS;
-            let is_over = || lanes.iter().all(|lane| lane.is_finished());
-            while next.load(SeqCst) < calm_until && !is_over() {
-                thread::sleep(Duration::from_millis(100));
-            }
-            if is_over() {
-                break;
-            }
-            eprintln!(
-                "{:.0}, {:3} drains begun: {fault}",
-                jiff::Timestamp::now(),
-                next.load(SeqCst).min(drains)
-            );
-            replicas.suffer(fault, rng);
-        }
-        lanes
-            .into_iter()
-            .filter_map(|lane| lane.join().err())
-            .count()
-    });
+    let started = Instant::now();
+
+    let claims = Claims::watch(&plane);
+    let done = soak.run(0..drains / 2, CALM_DRAINS);
+    audit::await_ended(&plane, &Vec::from_iter(&done));
+    restore::snapshot_and_move_on(&plane);
+    let first = Half {
+        drains: done,
+        claims: claims.finish(),
+    };
+
+    announce(drains / 2, "etcd restore");
+    plane.restore_etcd();
+    let claims = Claims::watch(&plane);
+    // Until some drains are on record, another fault might do the operator's recovering for it.
+    let done = soak.run(drains / 2..drains, soak.lanes.len() as u64 + CALM_DRAINS);
+    audit::await_ended(&plane, &Vec::from_iter(&done));
+    let second = Half {
+        drains: done,
+        claims: claims.finish(),
+    };
 
     println!("Seed {seed}, {} s", started.elapsed().as_secs());
-    for (fault, count) in &replicas.suffered {
+    for (fault, count) in &soak.replicas.suffered {
         println!("{count:5}  fault: {fault}");
     }
-    println!("{given_up:5}  drains that did not converge");
-    match audit::passes(&plane, &done.lock().unwrap(), &claims) && given_up == 0 {
+    println!("{:5}  fault: etcd restore", 1);
+    println!("{:5}  drains that did not converge", soak.given_up);
+    match audit::passes(&plane, &[first, second]) && soak.given_up == 0 {
         true => ExitCode::SUCCESS,
         false => ExitCode::FAILURE,
+    }
+}
+
+fn announce(begun: u64, fault: impl std::fmt::Display) {
+    eprintln!(
+        "{:.0}, {begun:3} drains begun: {fault}",
+        jiff::Timestamp::now()
+    );
+}
+
+struct Soak<'a> {
+    lanes: Vec<Lane<'a>>,
+    replicas: Replicas<'a>,
+    faults: Box<dyn Iterator<Item = (Fault, Rng)>>,
+    seed: u64,
+    given_up: usize,
+}
+
+impl Soak<'_> {
+    /// Runs the drains with these numbers to their end. Faults start once `calm` of them have begun.
+    fn run(&mut self, numbers: Range<u64>, calm: u64) -> Vec<Drain> {
+        let (next, done, seed) = (
+            AtomicU64::new(numbers.start),
+            Mutex::new(Vec::new()),
+            self.seed,
+        );
+        let run = |lane: &Lane| {
+            let taken = std::iter::repeat_with(|| next.fetch_add(1, SeqCst));
+            for number in taken.take_while(|number| *number < numbers.end) {
+                let drain = lane.drain(number, Ending::at(number - numbers.start), seed);
+                done.lock().unwrap().push(drain);
+            }
+        };
+        thread::scope(|scope| {
+            let mut calm_until = numbers.start + calm;
+            let lanes: Vec<_> = self
+                .lanes
+                .iter()
+                .map(|lane| scope.spawn(|| run(lane)))
+                .collect();
+            let is_over = || lanes.iter().all(|lane| lane.is_finished());
+            loop {
+                while next.load(SeqCst) < calm_until && !is_over() {
+                    thread::sleep(Duration::from_millis(100));
+                }
+                if is_over() {
+                    break;
+                }
+                let (fault, rng) = self.faults.next().expect("an endless sequence");
+                announce(next.load(SeqCst).min(numbers.end), fault);
+                self.replicas.suffer(fault, rng);
+                // The calm between two faults lasts until a few more drains have begun.
+                calm_until = next.load(SeqCst) + CALM_DRAINS;
+            }
+            self.given_up += lanes
+                .into_iter()
+                .filter_map(|lane| lane.join().err())
+                .count();
+        });
+        done.into_inner().unwrap()
     }
 }
