@@ -336,8 +336,8 @@ spec:
                       type: boolean
                     evictedAt:
                       description: |-
-                        When it was seen to be evicted, or deleted from the draining node. From then on its status,
-                        eviction, fate, confidence and findings stay as they were just before.
+                        When it was seen to be evicted, deleted or killed on the draining node. From then on its
+                        status, eviction, fate and confidence stay as they were just before.
                       format: date-time
                       nullable: true
                       type: string
@@ -425,6 +425,7 @@ spec:
                             - NodeAffinity
                             - UntoleratedTaint
                             - Unschedulable
+                            - KilledWithNode
                             - NoReadyReplica
                             - LandsOnDeadNode
                             - WorkRestarts
