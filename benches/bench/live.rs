@@ -53,7 +53,7 @@ pub(crate) fn run(options: &Options) {
             "kube-scheduler, after its start",
             format!("{theirs:.1} MiB"),
         );
-        ratio("less memory", theirs, ours, 20.0);
+        ratio("less memory", theirs, ours, 25.0);
     };
     if options.runs(Cordon) {
         live.cordon();
