@@ -6,7 +6,9 @@
 //! ```
 //!
 //! `reconciler` steps those folders in turn, with no I/O and no clock of its own. `runtime` has
-//! the threads, the clock and every request. Imports run against the arrows only.
+//! the threads, the clock and every request. Imports run one way: each of `clock`, `election`,
+//! `cache`, `drain`, `status`, `metrics`, `publish`, `reconciler` and `runtime` uses only those
+//! before it.
 
 mod cache;
 mod clock;

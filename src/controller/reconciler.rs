@@ -56,9 +56,11 @@ pub(super) struct Settings {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum State {
     /// The first lists are still on their way.
     Starting,
+    /// etcd was restored, so nothing that it knows can be trusted.
+    Void,
     Standby,
     /// Unless it is steady, watches may be delivering a backlog, and no gate is opened.
     Leader {
@@ -69,7 +71,7 @@ enum Role {
 pub(super) struct Reconciler {
     rules: Arc<Rules>,
     metrics: Arc<Metrics>,
-    role: Role,
+    state: State,
 
     cache: ClusterCache,
     reports: ReportCache,
@@ -92,7 +94,7 @@ impl Reconciler {
         Self {
             rules: settings.rules,
             metrics,
-            role: Role::Starting,
+            state: State::Starting,
             cache: ClusterCache::new(),
             reports: ReportCache::new(),
             tracker: Tracker::new(settings.signs),
@@ -116,6 +118,11 @@ impl Reconciler {
         kinds.chain(reports.map(|health| health.plural())).collect()
     }
 
+    /// Whether it has found that etcd was restored, and must be replaced by a new one.
+    pub(super) fn is_void(&self) -> bool {
+        self.state == State::Void
+    }
+
     pub(super) fn has_unwritten(&self) -> bool {
         let is_behind = self.is_leader() && self.drain_pass.is_requested();
         is_behind || self.publish_at.is_some() || !self.publisher.is_idle()
@@ -123,14 +130,16 @@ impl Reconciler {
 
     /// When `step` must next run, if no input comes first.
     pub(super) fn next_wake(&self, now: Instant) -> Instant {
-        let drains = (self.drain_pass.due_at(now)).filter(|_| self.role != Role::Starting);
-        let (previews, survey) = (self.preview_pass.due_at(now), self.survey_pass.due_at(now));
-        let as_leader = [previews, survey, self.publish_at].into_iter().flatten();
+        let drains = (self.drain_pass.due_at(now)).filter(|_| self.state != State::Starting);
+        let previews = self.preview_pass.due_at(now).filter(|_| drains.is_none());
+        let as_leader = [previews, self.survey_pass.due_at(now), self.publish_at]
+            .into_iter()
+            .flatten();
         (as_leader.filter(|_| self.is_leader()).chain(drains)).fold(self.tick_at, Instant::min)
     }
 
     fn is_leader(&self) -> bool {
-        matches!(self.role, Role::Leader { .. })
+        matches!(self.state, State::Leader { .. })
     }
 
     pub(super) fn receive(&mut self, input: Input, now: Now) {
@@ -192,6 +201,7 @@ impl Reconciler {
                     self.drain_pass.request_now();
                 }
             }
+            Update::Restored => self.state = State::Void,
             Update::PodsRelisted(relist) => self.tracker.pods_relisted(relist),
             Update::Undecodable => {
                 (self.metrics.watch_errors.with_label_values(&[kind.name()])).inc()
@@ -234,42 +244,42 @@ impl Reconciler {
 
     /// Does what is due. `term` is this replica's, while it leads.
     pub(super) fn step(&mut self, term: Option<Term>, clock: &impl Clock) -> Vec<Effect> {
-        let now = clock.now();
-        self.update_role(term, now);
-        if self.role != Role::Starting {
-            self.resume_stored_records(now);
-            // A preview takes rows from the records, which must have seen all that it sees.
-            if self.drain_pass.is_requested() && self.are_previews_due(now) {
-                self.drain_pass.request_now();
-            }
-            if self.drain_pass.start(now.instant) {
-                self.update_drains(term, clock);
-            }
+        if self.is_void() {
+            return Vec::new();
         }
+        let now = clock.now();
+        self.update_state(term, now);
+        let mut has_passed = false;
+        if self.state != State::Starting {
+            self.resume_stored_records(now);
+            has_passed = self.drain_pass.start(now.instant);
+        }
+        if has_passed {
+            self.update_drains(term, clock);
+        }
+        // A preview takes rows from the records, which must have seen all that it sees.
+        let are_records_current = has_passed || !self.drain_pass.is_requested();
         if now.instant >= self.tick_at {
             self.tick(now);
         }
-        match self.role {
-            Role::Leader { is_steady } => {
+        match self.state {
+            State::Leader { is_steady } => {
                 self.publish(is_steady, now);
-                self.start_background_work(now);
+                if are_records_current {
+                    self.start_previews(now);
+                }
+                self.start_survey(now);
             }
             _ => self.publish_at = None,
         }
         std::mem::take(&mut self.effects)
     }
 
-    fn are_previews_due(&self, now: Now) -> bool {
-        self.is_leader()
-            && self.preview_pass.is_due(now.instant)
-            && (publish::previews(&self.tracker, &self.reports).next()).is_some()
-    }
-
-    fn update_role(&mut self, term: Option<Term>, now: Now) {
+    fn update_state(&mut self, term: Option<Term>, now: Now) {
         let mut health = Kind::ALL.iter().map(|&kind| self.cache.health(kind));
         let is_current = health.all(|each| each.is_current()) && self.reports.health().is_current();
         self.metrics.data_current.set(is_current.into());
-        if self.role == Role::Starting {
+        if self.state == State::Starting {
             if !self.awaited_kinds().is_empty() {
                 return;
             }
@@ -277,15 +287,15 @@ impl Reconciler {
             info!(nodes, pods, "Read the cluster");
             self.tick_at = now.instant;
         }
-        let role = term.map_or(Role::Standby, |term| Role::Leader {
+        let state = term.map_or(State::Standby, |term| State::Leader {
             is_steady: term.is_steady(now.instant),
         });
         if term.is_some() != self.is_leader() {
             self.metrics.leader.set(term.is_some().into());
-            self.publisher.end_term();
+            self.publisher.set_leader(term.is_some());
         }
         // What was held back predates the change, and must be worked out again before it goes.
-        if std::mem::replace(&mut self.role, role) != role {
+        if std::mem::replace(&mut self.state, state) != state {
             self.previews.clear();
             self.redo_everything();
         }
@@ -357,7 +367,7 @@ impl Reconciler {
         if self.publisher.is_idle() {
             self.reports.clear_tombstones();
         }
-        if self.role == Role::Starting {
+        if self.state == State::Starting {
             return;
         }
         self.cache.trim(now.instant);
@@ -403,7 +413,7 @@ impl Reconciler {
         self.publish_at = is_any_waiting.then(|| now.instant + PUBLISH_RETRY);
     }
 
-    fn start_background_work(&mut self, now: Now) {
+    fn start_previews(&mut self, now: Now) {
         if self.preview_pass.start(now.instant) {
             let previews = publish::previews(&self.tracker, &self.reports);
             match Questions::new(previews, &self.tracker, &self.statuses, &self.cache, now) {
@@ -415,6 +425,9 @@ impl Reconciler {
                 None => self.receive(Input::Answers(Vec::new()), now),
             }
         }
+    }
+
+    fn start_survey(&mut self, now: Now) {
         if self.survey_pass.start(now.instant) {
             let survey = Survey::new(&self.cache, now.wall);
             let (rules, metrics) = (self.rules.clone(), self.metrics.clone());

@@ -56,13 +56,9 @@ impl Throttle {
         }
     }
 
-    pub(super) fn is_due(&self, now: Instant) -> bool {
-        self.due_at(now).is_some_and(|at| at <= now)
-    }
-
     /// Returns whether to do the work now. If so, `finish` must follow.
     pub(super) fn start(&mut self, now: Instant) -> bool {
-        let is_due = self.is_due(now);
+        let is_due = self.due_at(now).is_some_and(|at| at <= now);
         if is_due {
             (self.request, self.running_since) = (None, Some(now));
         }

@@ -30,6 +30,9 @@ pub(crate) enum Update {
     PodsRelisted(Relist),
     /// An object was skipped, for the first time.
     Undecodable,
+    /// A relist brought back an object whose deletion had been seen, so etcd was restored. The
+    /// reflector misses a restore that was told to move the version forward.
+    Restored,
 }
 
 pub(crate) struct NodeUpdate {
@@ -54,12 +57,18 @@ pub(crate) struct Staleness {
     pub(crate) outages: Vec<Gap>,
     /// The other kinds that are forbidden or not served. A forecast says whether it needs them.
     denied: Vec<Kind>,
+    never_listed: Vec<Kind>,
 }
 
 impl Staleness {
     /// Whether a forecast's gap is there because its kind is denied.
     pub(crate) fn is_denial(&self, gap: &Gap) -> bool {
         self.denied.iter().any(|kind| kind.name() == gap.kind)
+    }
+
+    /// Whether a forecast's gap is for a kind that no late event will make up for.
+    pub(crate) fn is_lasting(&self, gap: &Gap) -> bool {
+        self.is_denial(gap) || self.never_listed.iter().any(|kind| kind.name() == gap.kind)
     }
 }
 
@@ -136,6 +145,9 @@ impl ClusterCache {
         let mut staleness = Staleness::default();
         for &kind in Kind::ALL {
             let health = self.health(kind);
+            if !health.is_listed() {
+                staleness.never_listed.push(kind);
+            }
             if health.is_denied() && kind.role() == Role::Consulted {
                 staleness.denied.push(kind);
             } else if let Some(message) = health.trouble() {
@@ -228,6 +240,10 @@ impl ClusterCache {
             }));
         }
         let before = (self.cluster.object(kind, &meta.namespace, &meta.name)).cloned();
+        let is_unknown = before.as_ref().is_none_or(|old| old.meta().uid != meta.uid);
+        if is_unknown && !is_first_list && arrival.span.by <= arrival.span.after {
+            arrival.updates.push(Update::Restored);
+        }
         if before.as_ref() != Some(&object) {
             if !is_first_list {
                 (self.history).push(before.as_ref(), Some(&object), arrival.span, arrival.seen);

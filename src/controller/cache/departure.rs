@@ -27,8 +27,9 @@ impl Departure {
         self.pod.meta.uid.to_string()
     }
 
-    pub(crate) fn is_eviction(&self) -> bool {
-        self.disruption == "EvictionByEvictionAPI"
+    /// Whether the pod itself says that it was evicted or killed. A plain deletion leaves no mark.
+    pub(crate) fn is_marked(&self) -> bool {
+        self.disruption == "EvictionByEvictionAPI" || self.is_kill()
     }
 
     /// Whether the state of its node ended it, with no eviction.

@@ -14,8 +14,9 @@ use crate::api::{Fate, Outcome};
 use crate::cluster::{Cluster, Kind, Object};
 use crate::controller::cache::{ClusterCache, Departure, History};
 use crate::forecast::owners;
+use crate::source::watch::Version;
 
-/// An eviction this shortly before the cordon belongs to the drain.
+/// An eviction or a kill this shortly before the cordon belongs to the drain.
 const EARLY_EVICTION: Duration = Duration::from_secs(5);
 /// How far the watch of nodes is taken to lag behind that of pods, at worst, without a fault.
 const CORDON_DELAY: Duration = Duration::from_secs(2);
@@ -43,7 +44,7 @@ pub(super) fn record_for(
 /// Whether the pod left during this drain.
 fn covers(record: &Record, departure: &Departure, history: &History) -> bool {
     let lead = record.noticed_at.saturating_duration_since(departure.seen);
-    let is_early = departure.is_eviction() && lead < EARLY_EVICTION;
+    let is_early = departure.is_marked() && lead < EARLY_EVICTION;
     (departure.span.by > record.began.after || is_early) && !is_after(record, departure, history)
 }
 
@@ -69,8 +70,9 @@ fn is_after(record: &Record, departure: &Departure, history: &History) -> bool {
 
 /// Whether to wait a moment before judging a departure.
 pub(super) fn must_wait(departure: &Departure, now: Instant) -> bool {
-    let is_unmarked = !departure.is_eviction() && !departure.is_kill();
-    is_unmarked && departure.pod.meta.controller().is_some() && now - departure.seen < OWNER_DELAY
+    !departure.is_marked()
+        && departure.pod.meta.controller().is_some()
+        && now - departure.seen < OWNER_DELAY
 }
 
 /// Whether a departure that no record has claimed may be part of a drain whose cordon is yet to come.
@@ -79,7 +81,7 @@ pub(super) fn may_precede_cordon(
     cache: &ClusterCache,
     now: Instant,
 ) -> bool {
-    let window = match departure.is_eviction() {
+    let window = match departure.is_marked() {
         true => EARLY_EVICTION,
         false => CORDON_DELAY,
     };
@@ -122,32 +124,51 @@ pub(super) fn enter(
 
 /// Whether something other than a drain explains a deletion. `kubectl drain --disable-eviction`
 /// leaves no mark on a pod, so a deletion that nothing explains counts as an eviction.
+///
+/// The cause must come first: an eviction can itself end a Job.
 fn has_own_reason(departure: &Departure, cache: &ClusterCache) -> bool {
-    if departure.is_eviction() || departure.is_kill() {
+    if departure.is_marked() {
         return false;
     }
-    let meta = &departure.pod.meta;
+    let (meta, history, version) = (&departure.pod.meta, &cache.history, departure.span.after);
     let namespace = cache.cluster.object(Kind::Namespace, "", &meta.namespace);
-    let dismisses_pods = |link: &owners::Link| match link.object() {
-        Some(Object::Job(job)) if job.has_ended() || job.spec.suspend => true,
-        Some(owner) => owner.meta().is_deleting() || was_scaled_down(owner, &cache.history),
-        None => link.is_dangling(),
+    let namespace = namespace.map(|now| history.state_at(&now.meta().uid, version).unwrap_or(now));
+    let dismissed_it = |link: &owners::Link| {
+        let then = history.state_at(&link.reference.uid, version);
+        // At its deadline, a Job deletes its pods before it says why.
+        link.object().is_some_and(is_past_deadline)
+            || (then.or(link.object())).map_or(link.is_dangling(), |owner| {
+                dismisses_pods(owner, history, version)
+            })
     };
     departure.pod.is_finished()
         || departure.disruption == "PreemptionByScheduler"
         || namespace.is_some_and(|namespace| namespace.meta().is_deleting())
-        || (owners::chain(&cache.cluster, meta).iter()).any(dismisses_pods)
+        || (owners::chain(&cache.cluster, meta).iter()).any(dismissed_it)
 }
 
-fn was_scaled_down(owner: &Object, history: &History) -> bool {
+fn is_past_deadline(owner: &Object) -> bool {
+    let Object::Job(job) = owner else {
+        return false;
+    };
+    (job.status.conditions.iter()).any(|condition| condition.reason == "DeadlineExceeded")
+}
+
+/// `owner` is as it was at `version`.
+fn dismisses_pods(owner: &Object, history: &History, version: Version) -> bool {
     let replicas = |owner: &Object| match owner {
         Object::ReplicaSet(set) | Object::ReplicationController(set) => Some(set.replicas()),
         Object::StatefulSet(set) => Some(set.replicas()),
         _ => None,
     };
-    history.earlier_states().any(|(earlier, _)| {
-        earlier.meta().uid == owner.meta().uid && replicas(earlier) > replicas(owner)
-    })
+    let was_larger = |(earlier, last): (&Object, Version)| {
+        last < version
+            && earlier.meta().uid == owner.meta().uid
+            && replicas(earlier) > replicas(owner)
+    };
+    owner.meta().is_deleting()
+        || matches!(owner, Object::Job(job) if job.has_ended() || job.spec.suspend)
+        || history.earlier_states().any(was_larger)
 }
 
 /// Once a drain has ended, gives back the departures that came after that, for the next drain.

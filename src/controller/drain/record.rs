@@ -15,14 +15,12 @@ use super::lifecycle::{Cause, End, Stage};
 use super::row::{Forecast, Row};
 use super::stuck::{self, Holdup};
 use crate::api::{Drain, Eviction, Fate, Gap, Outcome, Phase, PodReport, Reason, Summary};
-use crate::cluster::{Budget, Cluster, Uid};
+use crate::cluster::{Budget, Cluster, Labels, Uid};
 use crate::controller::cache::{ClusterCache, History, Span};
 use crate::controller::clock::Now;
 use crate::forecast::NodeForecast;
 use crate::source::watch::Version;
 
-/// After the end, deletions from before it can still be on their way for this long.
-const LINGER: SignedDuration = SignedDuration::from_secs(30);
 /// A record is frozen this long after its end, whatever it still waits for.
 pub(crate) const SETTLE_LIMIT: SignedDuration = SignedDuration::from_hours(1);
 /// Pods that tolerate a cordon can come and go without end.
@@ -36,6 +34,8 @@ pub(crate) struct Record {
     pub(super) id: RecordId,
     pub(super) drain: Drain,
     pub(super) stage: Stage,
+    /// As last seen. Not known for a Node that was gone before this replica watched.
+    pub(super) node_labels: Option<Labels>,
     /// When the node began to be drained.
     pub(super) began: Span,
     pub(super) noticed_at: Instant,
@@ -117,10 +117,22 @@ impl Record {
         Some(now.duration_since(self.drain.ended_at.as_ref()?.0))
     }
 
-    /// Whether nothing more will be learnt about this drain.
-    pub(crate) fn is_settled(&self, now: Timestamp) -> bool {
-        let waits = || (self.pods()).any(|pod| pod.is_unsettled(self.drain.node_deleted));
-        (self.time_since_end(now)).is_some_and(|age| age > SETTLE_LIMIT || age > LINGER && !waits())
+    /// The labels that its Node had, if that was deleted.
+    pub(crate) fn deleted_node_labels(&self) -> Option<&Labels> {
+        self.node_labels
+            .as_ref()
+            .filter(|_| self.drain.node_deleted)
+    }
+
+    /// Whether another drain had begun by the time that this one ended.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        other.began.after < self.until()
+    }
+
+    /// For a drain that has ended: whether a pod has yet to go, or to be replaced.
+    pub(crate) fn awaits_pods(&self) -> bool {
+        self.pods()
+            .any(|pod| pod.is_unsettled(self.drain.node_deleted))
     }
 }
 
@@ -130,6 +142,7 @@ impl Record {
             id,
             drain,
             stage: Stage::Noticed,
+            node_labels: None,
             began,
             noticed_at: now,
             rows: BTreeMap::new(),

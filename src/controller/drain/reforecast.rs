@@ -54,12 +54,12 @@ impl Reforecast<'_> {
     pub(super) fn run(mut self, claimed: &[(usize, Departure)]) {
         self.forecast_brief_drains();
         let mut leavers = self.leavers(claimed);
-        leavers.retain(|leaver| self.staleness(leaver) != Some(Impact::None));
+        leavers.retain(|leaver| self.missed(leaver) != Some(Impact::None));
         leavers.sort_by_key(|leaver| Reverse(leaver.version));
         let mut made = 0;
         while let Some(leaver) = leavers.last() {
             let is_in_reach = self.cache.history.reaches(leaver.version);
-            let is_worth_it = match self.staleness(leaver) {
+            let is_worth_it = match self.missed(leaver) {
                 None => true,
                 Some(Impact::Major) => is_in_reach && made < MAX_FOR_MAJOR_CHANGES,
                 Some(Impact::Minor) => is_in_reach && made < MAX_FOR_MINOR_CHANGES,
@@ -128,12 +128,12 @@ impl Reforecast<'_> {
     }
 
     /// The most that its forecast has missed, if it has one that was made on current data.
-    fn staleness(&self, leaver: &Leaver) -> Option<Impact> {
+    fn missed(&self, leaver: &Leaver) -> Option<Impact> {
         let row = self.records[leaver.record].rows.get(&leaver.uid)?;
-        Some(self.staleness_of(row.checkpoint?, &row.report, leaver))
+        Some(self.missed_by(row.checkpoint?, &row.report, leaver))
     }
 
-    fn staleness_of(&self, checkpoint: Checkpoint, row: &PodReport, leaver: &Leaver) -> Impact {
+    fn missed_by(&self, checkpoint: Checkpoint, row: &PodReport, leaver: &Leaver) -> Impact {
         let draining = Vec::from_iter(self.draining_at(leaver.version, leaver.record));
         let is_draining = |node: &str| draining.iter().any(|each| *each == node);
         let differences = self.cache.history.differences(checkpoint, leaver.version);
@@ -149,8 +149,8 @@ impl Reforecast<'_> {
             && let Some(pod) = node.pods.iter().find(|pod| pod.uid == leaver.uid)
             // If the history has lost its departure, no rewinding brings it back.
             && pod.outcome == Outcome::Present
-            && (self.staleness(leaver))
-                .is_none_or(|known| known > self.staleness_of(checkpoint, pod, leaver))
+            && (self.missed(leaver))
+                .is_none_or(|known| known > self.missed_by(checkpoint, pod, leaver))
         {
             self.put_row(leaver.record, pod, node, version);
         }
@@ -165,10 +165,10 @@ impl Reforecast<'_> {
     }
 
     fn note_gap_if_stale(&mut self, leaver: &Leaver) {
-        let staleness = self.staleness(leaver);
+        let missed = self.missed(leaver);
         let has_overflowed = self.cache.history.overflowed_after(leaver.version);
         let record = &mut self.records[leaver.record];
-        match (staleness, record.rows.get_mut(&leaver.uid)) {
+        match (missed, record.rows.get_mut(&leaver.uid)) {
             (Some(Impact::Major), Some(row)) => {
                 row.checkpoint = None;
                 record.history_gaps.note_outdated_forecast();

@@ -32,9 +32,9 @@ impl Forecast {
         gaps: &[Gap],
         staleness: &Staleness,
     ) -> Self {
-        let denied = gaps.iter().filter(|gap| staleness.is_denial(gap));
+        let lasting = gaps.iter().filter(|gap| staleness.is_lasting(gap));
         Self {
-            gaps: needed_gaps(&report, denied),
+            gaps: needed_gaps(&report, lasting),
             report,
             checkpoint,
         }
@@ -55,7 +55,7 @@ pub(super) struct Row {
     pub(super) report: PodReport,
     /// What its forecast saw, unless that was stale or is not known.
     pub(super) checkpoint: Option<Checkpoint>,
-    /// The denied kinds that its forecast needed. They still count once the pod has gone.
+    /// The unreadable kinds that its forecast needed. They still count once the pod has gone.
     pub(super) gaps: Vec<Gap>,
     /// Whether it came to the node after the drain began.
     pub(super) is_latecomer: bool,

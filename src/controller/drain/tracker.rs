@@ -4,6 +4,7 @@
 use std::time::Instant;
 
 use foldhash::HashSet;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::lifecycle::{Cause, End};
@@ -18,6 +19,9 @@ use crate::controller::cache::{ClusterCache, Departure, NodeUpdate, Relist};
 use crate::controller::clock::Now;
 use crate::controller::election::Term;
 use crate::forecast::{DrainSigns, Rules, Sign};
+
+/// After the end, deletions from before it can still be on their way for this long.
+const LINGER: SignedDuration = SignedDuration::from_secs(30);
 
 pub(crate) struct Tracker {
     signs: DrainSigns,
@@ -54,6 +58,16 @@ impl Tracker {
     /// The record that a stored drain belongs to.
     pub(crate) fn find(&self, stored: &Drain) -> Option<&Record> {
         (self.records.iter()).find(|record| resume::is_same_drain(record, stored))
+    }
+
+    /// Whether a record is no longer needed in memory. That of a deleted Node is still part of the
+    /// previews of its pool, while the pool is being drained.
+    pub(crate) fn is_settled(&self, record: &Record, now: Timestamp) -> bool {
+        let is_in_pool =
+            || record.drain.node_deleted && self.open().any(|open| record.overlaps(open));
+        record.time_since_end(now).is_some_and(|age| {
+            age > SETTLE_LIMIT || age > LINGER && !record.awaits_pods() && !is_in_pool()
+        })
     }
 
     pub(crate) fn forget(&mut self, id: RecordId) {
@@ -116,6 +130,7 @@ impl Tracker {
                         record.history_gaps.note_unseen_uncordon();
                     } else if sign.is_some() {
                         record.drain.cordoned_at = update.cordoned_at;
+                        record.node_labels = node.map(|node| node.meta.labels.clone());
                         return has_ended;
                     }
                     (update.span.by, Cause::Uncordoned)
@@ -129,6 +144,7 @@ impl Tracker {
         };
         let drain = new_drain(node, sign, &update, now);
         let mut record = Record::new(self.next_id(), drain, update.span, now.instant);
+        record.node_labels = Some(node.meta.labels.clone());
         if is_recordoned {
             record.history_gaps.note_unseen_uncordon();
         }

@@ -17,7 +17,7 @@ use crate::controller::cache::{ReportCache, StoredReport, digest};
 use crate::controller::clock::Now;
 use crate::controller::drain::{Record, RecordId, SETTLE_LIMIT, Tracker};
 use crate::controller::metrics::Metrics;
-use crate::controller::status::{Previews, RecordStatuses, opens_gate};
+use crate::controller::status::{Previews, RecordStatuses, only_shuts_gates, opens_gate};
 
 /// By then a standby knows that the leader has not simply died before writing a record.
 const STANDBY_KEEPS: SignedDuration = SignedDuration::from_mins(10);
@@ -32,6 +32,8 @@ pub(crate) struct Desired<'a> {
 pub(crate) struct Publisher {
     queue: Queue,
     retention: Retention,
+    is_rescue_on: bool,
+    /// Only while it leads.
     rescue: Option<Rescue>,
     emitted: BTreeMap<RecordId, EmittedEvents>,
     /// The records that this replica has written during its present term, and so knows best.
@@ -39,11 +41,12 @@ pub(crate) struct Publisher {
 }
 
 impl Publisher {
-    pub(crate) fn new(retention: Retention, rescue: bool) -> Self {
+    pub(crate) fn new(retention: Retention, is_rescue_on: bool) -> Self {
         Self {
             queue: Queue::default(),
             retention,
-            rescue: rescue.then(Rescue::default),
+            is_rescue_on,
+            rescue: None,
             emitted: BTreeMap::new(),
             written: BTreeSet::new(),
         }
@@ -62,13 +65,13 @@ impl Publisher {
     }
 
     /// When this replica starts or stops leading: another may write anything meanwhile.
-    pub(crate) fn end_term(&mut self) {
+    pub(crate) fn set_leader(&mut self, is_leader: bool) {
         self.written.clear();
-        self.rescue = self.rescue.take().map(|_| Rescue::default());
+        self.rescue = (is_leader && self.is_rescue_on).then(Rescue::default);
     }
 
-    /// Gives the writes that start now, and whether any is left waiting. Unless `is_steady`, no
-    /// status that opens a gate is written.
+    /// Gives the writes that start now, and whether any is left waiting. Unless `is_steady`, a
+    /// status with an open gate is written only to shut another.
     pub(crate) fn start_writes(
         &mut self,
         desired: &Desired,
@@ -85,7 +88,7 @@ impl Publisher {
             .filter(|(name, _)| records.iter().all(|(taken, _)| taken != *name))
             .map(|(name, status)| (diff::preview(name, status, reports), status));
         let (allowed, held): (Vec<_>, Vec<_>) = (of_records.chain(of_previews))
-            .partition(|(_, status)| is_steady || !opens_gate(status));
+            .partition(|(wanted, status)| is_steady || is_cautious(status, wanted, reports));
 
         let mut wanted = Vec::from_iter(allowed.into_iter().map(|(wanted, _)| wanted));
         if let Some(rescue) = &mut self.rescue {
@@ -222,7 +225,7 @@ impl Publisher {
                 && (!is_rescuing || age > Some(SETTLE_LIMIT))
         };
         let settled: Vec<_> = (naming::records(tracker, reports).into_iter())
-            .filter(|(name, record)| record.is_settled(now) && is_stored(name, record))
+            .filter(|(name, record)| tracker.is_settled(record, now) && is_stored(name, record))
             .map(|(_, record)| record.id())
             .collect();
         settled.into_iter().for_each(|id| tracker.forget(id));
@@ -234,4 +237,9 @@ impl Publisher {
 
 fn record_in<'a>(stored: &StoredReport, tracker: &'a Tracker) -> Option<&'a Record> {
     (tracker.records().iter()).find(|record| stored.is_record_of(record.drain()))
+}
+
+fn is_cautious(status: &DrainReportStatus, wanted: &Wanted, reports: &ReportCache) -> bool {
+    let stored = (reports.get(wanted.target.name())).and_then(|each| each.status.as_ref());
+    !opens_gate(status) || stored.is_some_and(|old| only_shuts_gates(&old.conditions, status))
 }

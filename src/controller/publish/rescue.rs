@@ -99,8 +99,9 @@ impl Rescue {
                 ));
             } else if let Some(record) = unsaved {
                 let saves = self.unsaved(record);
-                wanted
-                    .extend(saves.map(|(pod, manifest)| self.save(record, pod, manifest, reports)));
+                wanted.extend(
+                    saves.filter_map(|(pod, manifest)| self.save(record, pod, manifest, reports)),
+                );
             }
         }
         let unnamed = self
@@ -115,29 +116,34 @@ impl Rescue {
         wanted
     }
 
-    /// A pod that outlives one drain has one Secret, which each of its records owns.
+    /// A pod that outlives one drain has one Secret, which each of its records owns. `None` until
+    /// all of those owners are known.
     fn save<'a>(
         &self,
         record: &'a Record,
         pod: &'a PodReport,
         manifest: &'a Arc<[u8]>,
         reports: &ReportCache,
-    ) -> Wanted<'a> {
+    ) -> Option<Wanted<'a>> {
         let secret = secret_name(&pod.uid);
-        let has_pod = |stored: &&StoredReport| {
-            stored.is_record_of(record.drain()) || stored.rescue_secrets().contains(&secret)
+        let has_pod = |(name, stored): &(&String, &StoredReport)| {
+            (stored.is_record_of(record.drain()) || stored.rescue_secrets().contains(&secret))
+                && (stored.drain())
+                    .is_some_and(|drain| !naming::is_superseded(name, drain, reports))
         };
-        let records = reports.iter().map(|(_, stored)| stored).filter(has_pod);
-        let owners = records.filter_map(|stored| self.owner_of(stored)).collect();
-        Wanted::new(Target::Secret(secret), Priority::High, || {
-            Write::RescueSecret {
-                record: record.id(),
-                pod_uid: pod.uid.clone(),
-                node: pod.node.clone(),
-                manifest: manifest.clone(),
-                owners,
-            }
-        })
+        let owners = reports
+            .iter()
+            .filter(has_pod)
+            .map(|(_, stored)| self.owner_of(stored));
+        let owners = owners.collect::<Option<_>>()?;
+        let write = || Write::RescueSecret {
+            record: record.id(),
+            pod_uid: pod.uid.clone(),
+            node: pod.node.clone(),
+            manifest: manifest.clone(),
+            owners,
+        };
+        Some(Wanted::new(Target::Secret(secret), Priority::High, write))
     }
 
     /// A reference to the Secret that owns a report's rescue Secrets, once that report owns it.

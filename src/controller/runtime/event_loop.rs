@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{mpsc, watch};
 use tokio::time::timeout_at;
 use tracing::warn;
 
@@ -25,12 +25,13 @@ pub(super) struct EventLoop {
     pub(super) awaited: watch::Sender<Vec<&'static str>>,
 }
 
-pub(super) struct Thread(oneshot::Sender<()>);
+/// Holds whether the reconciler has found that etcd was restored.
+pub(super) struct Thread(watch::Receiver<bool>);
 
 impl Thread {
-    /// Resolves when the thread ends, however it does.
-    pub(super) async fn ended(&mut self) {
-        self.0.closed().await;
+    /// Resolves when the thread ends, however it does: to true if that was for a restore.
+    pub(super) async fn ended(&mut self) -> bool {
+        self.0.wait_for(|is_restored| *is_restored).await.is_ok()
     }
 }
 
@@ -40,21 +41,20 @@ impl EventLoop {
         settings: Settings,
         inbox: mpsc::Receiver<Input>,
     ) -> std::io::Result<Thread> {
-        let (handle, alive) = oneshot::channel();
+        let (is_restored, handle) = watch::channel(false);
         let runtime = Builder::new_current_thread().enable_time().build()?;
         let thread = std::thread::Builder::new().name("reconciler".to_owned());
         thread.spawn(move || {
             let reconciler = Reconciler::new(settings, self.writer.metrics.clone(), Instant::now());
-            runtime.block_on(self.run(reconciler, inbox));
-            drop(alive);
+            is_restored.send_replace(runtime.block_on(self.run(reconciler, inbox)));
         })?;
         Ok(Thread(handle))
     }
 
-    /// Returns after `Input::Flush`, once what is known has been written.
-    async fn run(self, mut reconciler: Reconciler, mut inbox: mpsc::Receiver<Input>) {
+    /// Returns after `Input::Flush`, once what is known has been written, or with true after a restore.
+    async fn run(self, mut reconciler: Reconciler, mut inbox: mpsc::Receiver<Input>) -> bool {
         let mut is_flushing = false;
-        while !is_flushing || reconciler.has_unwritten() {
+        while !reconciler.is_void() && (!is_flushing || reconciler.has_unwritten()) {
             let first = timeout_at(reconciler.next_wake(Instant::now()).into(), inbox.recv()).await;
             let more = std::iter::from_fn(|| inbox.try_recv().ok()).take(INPUTS_PER_STEP);
             for input in first.ok().flatten().into_iter().chain(more) {
@@ -66,6 +66,7 @@ impl EventLoop {
             let awaited = reconciler.awaited_kinds();
             (self.awaited).send_if_modified(|old| std::mem::replace(old, awaited) != *old);
         }
+        reconciler.is_void()
     }
 
     fn carry_out(&self, effects: Vec<Effect>) {

@@ -29,7 +29,7 @@ const EVENT_QUEUE_SIZE: usize = 2000;
 /// How long what is known may take to be written, after a signal to stop.
 const FLUSH: Duration = Duration::from_millis(1500);
 /// What `/readyz` says is missing before the reconciler has run.
-const EVERYTHING: &str = "anything";
+const NOTHING_LISTED: &str = "any kind";
 
 /// Runs until SIGTERM or Ctrl-C.
 pub(crate) fn run(options: Options, config: Config) -> anyhow::Result<()> {
@@ -58,7 +58,7 @@ async fn serve(options: Options, config: Config) -> anyhow::Result<()> {
         config,
         settings,
         metrics: Arc::new(Metrics::new(Timestamp::now())),
-        awaited: watch::Sender::new(vec![EVERYTHING]),
+        awaited: watch::Sender::new(vec![NOTHING_LISTED]),
     };
     let admin = Admin {
         metrics: operator.metrics.clone(),
@@ -67,7 +67,7 @@ async fn serve(options: Options, config: Config) -> anyhow::Result<()> {
     let follow = async {
         while operator.follow_cluster(stop.as_mut()).await? == Ending::Restored {
             warn!(
-                "The cluster's resourceVersion went back, so etcd was restored from a backup. \
+                "The cluster has gone back in time, so etcd was restored from a backup. \
                  Reading the cluster and its reports afresh."
             );
         }
@@ -136,7 +136,10 @@ impl Operator {
             () = stop => Ending::Stopped,
             () = contend => Ending::Restored,
             Some(result) = reflectors.join_next() => result.map(|()| Ending::Restored)?,
-            () = reconciler.ended() => bail!("the reconciler stopped"),
+            is_restored = reconciler.ended() => match is_restored {
+                true => Ending::Restored,
+                false => bail!("the reconciler stopped"),
+            },
         };
         if ending == Ending::Restored {
             // Dropping the elector ends the term, and so all writing.
@@ -144,7 +147,8 @@ impl Operator {
             inputs.send(Input::Flush).await.ok();
             reconciler.ended().await;
             self.metrics.data_current.set(0);
-            self.awaited.send_replace(vec![EVERYTHING]);
+            self.metrics.leader.set(0);
+            self.awaited.send_replace(vec![NOTHING_LISTED]);
             return Ok(ending);
         }
         info!("Stopping");

@@ -59,7 +59,15 @@ pub(crate) fn opens_gate(status: &DrainReportStatus) -> bool {
 }
 
 pub(crate) fn shuts_gate(stored: &[Condition], status: &DrainReportStatus) -> bool {
-    open_gates(stored).any(|gate| open_gates(&status.conditions).all(|open| open != gate))
+    has_gate_that_other_lacks(stored, &status.conditions)
+}
+
+pub(crate) fn only_shuts_gates(stored: &[Condition], status: &DrainReportStatus) -> bool {
+    shuts_gate(stored, status) && !has_gate_that_other_lacks(&status.conditions, stored)
+}
+
+fn has_gate_that_other_lacks(one: &[Condition], other: &[Condition]) -> bool {
+    open_gates(one).any(|gate| open_gates(other).all(|open| open != gate))
 }
 
 /// A condition that is as it was stored keeps its time.

@@ -3,16 +3,17 @@
 //! A forecast sees only the pods that are still there, so a node that has just lost its last pod
 //! looks `Safe`. For a node that is being drained, a preview therefore takes its record's rows.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 use super::builder::StatusBuilder;
 use super::records::{Headline, RecordStatuses};
+use super::selection::Selection;
 use super::{conditions, message};
-use crate::api::{DrainReportSpec, DrainReportStatus, Gap, Phase, Verdict};
-use crate::cluster::{Cluster, Node, Selector, Uid};
+use crate::api::{DrainReportStatus, Phase, PodReport, Verdict};
+use crate::cluster::{Cluster, Uid};
 use crate::controller::cache::{ClusterCache, ReportCache, Staleness, StoredReport, digest};
 use crate::controller::clock::Now;
 use crate::controller::drain::{Record, Tracker};
@@ -35,8 +36,7 @@ struct Subject {
     name: String,
     uid: Uid,
     generation: Option<i64>,
-    /// Sorted.
-    nodes: Vec<String>,
+    selection: Selection,
     drains: Vec<Option<Headline>>,
     /// Whether a pod has just left one of its nodes in what may be a drain.
     is_in_doubt: bool,
@@ -61,17 +61,18 @@ impl Questions {
         previews.peek()?;
         let in_doubt = Tracker::nodes_in_doubt(cache, now.instant);
         let ask = |(name, stored): (&String, &StoredReport)| {
-            let (nodes, gap) = select(&stored.spec, &cache.cluster);
-            let records = Vec::from_iter(records_of(&nodes, tracker));
+            let selection = Selection::new(&stored.spec, &cache.cluster);
+            let records = selection.records(tracker);
+            let builder = begin(&selection, &records);
             let subject = Subject {
                 name: name.clone(),
                 uid: stored.uid.clone(),
                 generation: stored.generation,
                 drains: records.iter().map(|each| statuses.headline(each)).collect(),
-                is_in_doubt: nodes.iter().any(|node| in_doubt.contains(node.as_str())),
-                nodes: nodes.clone(),
+                is_in_doubt: (selection.nodes.iter()).any(|node| in_doubt.contains(node.as_str())),
+                selection,
             };
-            (subject, begin(nodes, gap, &records))
+            (subject, builder)
         };
         Some(Self {
             each: previews.map(ask).collect(),
@@ -86,7 +87,7 @@ impl Questions {
         let mut forecaster = Forecaster::new(&snapshot, rules, self.now);
         let answer = |(subject, mut builder): (Subject, StatusBuilder)| {
             if builder.phase == Phase::Preview {
-                let forecasts = forecaster.drain(&subject.nodes);
+                let forecasts = forecaster.drain(&subject.selection.nodes);
                 (forecasts.into_iter()).for_each(|forecast| builder.add_forecast(forecast));
             }
             let mut status = builder.build(&snapshot, &self.staleness, self.now);
@@ -101,25 +102,25 @@ impl Questions {
     }
 }
 
-fn records_of<'a>(nodes: &[String], tracker: &'a Tracker) -> impl Iterator<Item = &'a Record> {
-    (tracker.open()).filter(|record| nodes.binary_search(&record.drain().node).is_ok())
-}
-
 /// Once all its nodes are being drained, a preview follows their drains as one. So `kubectl wait`
 /// works on a whole pool, and on a preview that has taken a node's name.
-fn begin(nodes: Vec<String>, gap: Option<Gap>, records: &[&Record]) -> StatusBuilder {
-    let names = some_of(&nodes);
+fn begin(Selection { nodes, gap, .. }: &Selection, records: &[&Record]) -> StatusBuilder {
+    let names = some_of(nodes);
+    let open = records.iter().filter(|record| record.is_open());
     let has_evicted = |record: &&Record| record.pods().any(|pod| pod.evicted_at.is_some());
-    let phase = if gap.is_some() || records.len() < nodes.len() {
+    let phase = if gap.is_some() || open.count() < nodes.len() {
         Phase::Preview
-    } else if records.iter().all(|each| each.phase() == Phase::Drained) {
+    } else if !records
+        .iter()
+        .any(|each| each.pods().any(PodReport::remains))
+    {
         Phase::Drained
     } else if records.iter().any(has_evicted) {
         Phase::Draining
     } else {
         Phase::Cordoned
     };
-    let message = match (&gap, phase, records) {
+    let message = match (gap, phase, records) {
         (Some(gap), ..) => gap.message.clone(),
         (_, Phase::Preview, []) => format!("This is what kubectl drain would do to {names}."),
         (_, Phase::Preview, _) => format!(
@@ -129,39 +130,10 @@ fn begin(nodes: Vec<String>, gap: Option<Gap>, records: &[&Record]) -> StatusBui
         (.., [only]) => message::of(only),
         _ => format!("This follows the drains of {names}."),
     };
-    let mut builder = StatusBuilder::new(nodes, phase, message);
-    builder.gaps.extend(gap);
+    let mut builder = StatusBuilder::new(nodes.clone(), phase, message);
+    builder.gaps.extend(gap.clone());
     records.iter().for_each(|each| builder.add_record(each));
     builder
-}
-
-/// The nodes that a spec names, sorted, and a gap if some do not exist or it selects none.
-fn select(spec: &DrainReportSpec, cluster: &Cluster) -> (Vec<String>, Option<Gap>) {
-    let gap = |message, effect: &str| Gap {
-        kind: "Node".to_owned(),
-        message,
-        effect: format!("{effect}, so the verdict is not Safe."),
-        affects_verdict: true,
-    };
-    if let Some(names) = &spec.node_names {
-        let (known, unknown): (Vec<_>, Vec<_>) = (BTreeSet::from_iter(names.clone()).into_iter())
-            .partition(|name| cluster.get::<Node>("", name).is_some());
-        let message = format!("There is no node named {}.", some_of(&unknown));
-        let gap = (!unknown.is_empty()).then(|| gap(message, "Its pods are not forecast"));
-        return (known, gap);
-    }
-    let selector =
-        serde_json::to_value(&spec.node_selector).and_then(serde_json::from_value::<Selector>);
-    let selects = |node: &&Node| {
-        selector
-            .as_ref()
-            .is_ok_and(|s| s.matches(&node.meta.labels))
-    };
-    let selected = cluster.all::<Node>().filter(selects);
-    let nodes = Vec::from_iter(selected.map(|node| node.meta.name.to_string()));
-    let message = "The nodeSelector selects no node.".to_owned();
-    let gap = (nodes.is_empty()).then(|| gap(message, "Nothing is forecast"));
-    (nodes, gap)
 }
 
 /// The answers that have yet to be written.
@@ -218,7 +190,8 @@ impl Previews {
                     && stored.drain().is_none()
                     && !stored.has_status(answer.digest)
             });
-            let drains = records_of(&subject.nodes, tracker).map(|each| statuses.headline(each));
+            let records = subject.selection.records(tracker);
+            let drains = records.iter().map(|each| statuses.headline(each));
             is_due
                 && (!conditions::opens_gate(&answer.status)
                     || Vec::from_iter(drains) == subject.drains)

@@ -68,3 +68,18 @@ fn a_job_that_fails_is_not_said_to_start_over() {
         assert!(replica.events.contains(&"PodLost"));
     }
 }
+
+#[test]
+fn a_job_that_fails_after_its_pod_was_deleted_does_not_explain_the_deletion() {
+    for (reason, verdict) in [
+        ("BackoffLimitExceeded", Verdict::Lossy),
+        ("DeadlineExceeded", Verdict::Safe),
+    ] {
+        let objects = [(Kind::Job, job(0, json!({}))), (Kind::Pod, work(1, "a"))];
+        let (mut replica, mut etcd) = start_with(&objects, &[]);
+        replica.see(etcd.cordon("a"));
+        let deletion = etcd.delete(work(1, "a"));
+        replica.see(etcd.put(Kind::Job, job(0, ending("Failed", reason))));
+        assert_eq!(replica.see(deletion).verdict, verdict);
+    }
+}

@@ -54,3 +54,34 @@ fn nothing_is_written_without_nodes_or_pods() {
         assert!(replica.written.is_empty());
     }
 }
+
+#[test]
+fn a_kind_whose_first_list_is_late_stays_a_gap_for_a_pod_that_left_before() {
+    let (mut replica, mut etcd) = start_with(&[], &[Kind::ResourceQuota]);
+    replica.signal(Kind::ResourceQuota, Event::Failed(Fault::Refused(429)));
+    replica.see(etcd.cordon("a"));
+    replica.see(etcd.evict(web(1, "a")));
+    for event in [
+        Event::Listing { since: 0 },
+        Event::Listed(etcd.0),
+        Event::Current,
+    ] {
+        replica.signal(Kind::ResourceQuota, event);
+    }
+    let status = replica.after(0);
+    assert_eq!(status.verdict, Verdict::Unknown);
+    assert_eq!(status.gaps[0].kind, "ResourceQuota");
+}
+
+#[test]
+fn a_deleted_pod_that_a_relist_brings_back_shows_that_etcd_was_restored() {
+    let (mut replica, mut etcd) = start(&[]);
+    let backup = etcd.pod(bare("debug", "a"));
+    replica.see(backup.clone());
+    replica.see(etcd.delete(bare("debug", "a")));
+    replica.signal(Kind::Pod, Event::Listing { since: etcd.0 });
+    replica.receive(etcd.pod(bare("new", "a")));
+    assert!(!replica.reconciler.is_void());
+    replica.receive(backup);
+    assert!(replica.reconciler.is_void());
+}

@@ -126,3 +126,41 @@ fn a_new_node_with_a_deleted_ones_name_leaves_its_record_alone() {
         assert_eq!(stories(new)[0], "debug Lost/Gone", "seed {seed}");
     }
 }
+
+#[test]
+fn a_pod_that_is_killed_just_before_the_cordon_belongs_to_the_drain() {
+    let (mut replica, mut etcd) = start(&[bare("debug", "a")]);
+    replica.see(etcd.pod(killed(bare("debug", "a"), "TerminationByKubelet")));
+    assert_eq!(
+        stories(&replica.see(etcd.cordon("a")))[0],
+        "debug Lost/Gone"
+    );
+}
+
+#[test]
+fn a_deleted_nodes_losses_stay_in_the_preview_of_its_pool_while_that_is_drained() {
+    let in_pool = |name, cordoned| {
+        let mut node = node(name, cordoned);
+        node["metadata"]["labels"] = json!({"pool": "blue"});
+        node
+    };
+    let (mut replica, mut etcd) = start(&[bare("debug", "c")]);
+    let spec = json!({"nodeSelector": {"matchLabels": {"pool": "blue"}}});
+    replica.receive_report(json!({"metadata": {"name": "pool", "uid": "pool"}, "spec": spec}));
+    replica.receive(etcd.put(Kind::Node, in_pool("c", true)));
+    replica.see(etcd.put(Kind::Node, in_pool("d", true)));
+    replica.see(etcd.remove(Kind::Node, in_pool("c", true)));
+    assert!(!holds(&replica.status("pool"), "Drained"));
+    replica.see(etcd.delete(killed(bare("debug", "c"), "DeletionByPodGC")));
+    replica.after(100);
+    assert_eq!(stories(&replica.status("pool")), ["debug Lost/Gone"]);
+    assert!(
+        replica
+            .written
+            .iter()
+            .all(|(name, status)| name == "d" || status.verdict == Verdict::Lossy)
+    );
+
+    replica.see(etcd.put(Kind::Node, in_pool("d", false)));
+    assert_eq!(replica.status("pool").verdict, Verdict::Safe);
+}

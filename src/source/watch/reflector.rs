@@ -141,10 +141,12 @@ impl<M> Reflector<M> {
                 Some(activity) = activity.recv() => self.note(activity, &mut watch, progress).await?,
                 Some(event) = events.next() => {
                     // The request that brought this event was made in the same poll.
+                    let mut noted = Ok(());
                     while let Ok(activity) = activity.try_recv() {
-                        self.note(activity, &mut watch, progress).await?;
+                        noted = noted.and(self.note(activity, &mut watch, progress).await);
                     }
                     self.pass_on(event?, &mut watch, progress).await;
+                    noted?;
                 }
                 () = sleep_until(wake) => if watch.is_none() || progress.is_current {
                     return Err(Fault::Stalled);
