@@ -71,6 +71,8 @@ pub enum Reason {
     NotWanted,
     /// The eviction fails its Job, or its index, for good.
     JobFails,
+    /// Its controller already fails to create or update another pod.
+    ControllerFailing,
     /// Its StatefulSet waits for a lower ordinal.
     EarlierOrdinalNotReady,
     /// Its owner makes no replacement until the old pod has ended, and it does not end.
@@ -127,12 +129,16 @@ pub enum Reason {
     NoReadyReplica,
     /// The replacement is placed on a node whose kubelet does not answer.
     LandsOnDeadNode,
+    /// It is Ready, and its replacement comes from a revision whose pods are failing.
+    ReplacementNotReady,
     /// Its running work starts over.
     WorkRestarts,
     /// The replacement makes room by preempting other pods.
     PreemptsPods,
     /// The garbage collector deletes other pods with it.
     DependentsDeleted,
+    /// The replacement starts without the data in its PersistentVolume.
+    VolumeDataLeftBehind,
     /// The data in its emptyDir volumes is deleted.
     EmptyDirData,
     /// The data in its hostPath volumes stays behind.
@@ -145,6 +151,8 @@ pub enum Reason {
     TolerationExpires,
 
     // What a Likely answer hangs on.
+    /// It is harmed, or harms another pod, in another order or under another assumption.
+    HarmPossible,
     /// The order of evictions or the scheduler's choices can change the result.
     OrderDependent,
     /// A sibling that is already Pending may take the replacement's place.
@@ -173,6 +181,10 @@ pub enum Reason {
     OtherScheduler,
     /// The replacement needs devices, whose allocation is not modelled.
     DeviceClaims,
+    /// Its spec has a field or a value that the rules do not know.
+    UnknownField,
+    /// By the rules it could not have been admitted, or could not run where it does.
+    UnexplainedPod,
     /// An autoscaler may add a node for the replacement.
     AutoscalerMayAddNode,
     /// Something that the answer needs could not be read.
@@ -194,6 +206,23 @@ impl Reason {
                 | Self::WorkRestarts
                 | Self::PreemptsPods
                 | Self::DependentsDeleted
+                | Self::ReplacementNotReady
+                | Self::VolumeDataLeftBehind
+        )
+    }
+
+    /// Whether this cause keeps a drain from being `Safe`: harm is not expected, but it came in
+    /// some run, or is up to a program that we cannot read.
+    pub(crate) fn is_risk(self) -> bool {
+        matches!(
+            self,
+            Self::HarmPossible
+                | Self::ControllerFailing
+                | Self::FinalizerPending
+                | Self::NodeNotReady
+                | Self::MultiAttach
+                | Self::OtherScheduler
+                | Self::DeviceClaims
         )
     }
 }

@@ -29,7 +29,7 @@ use super::{Eviction, Fate, Finding, Gap, Outcome, PodReport, Reason};
 pub enum Verdict {
     /// None of the others.
     Safe,
-    /// A fate is Unknown, or data that the answer needs is missing or stale.
+    /// Harm is possible, a fate is Unknown, or data that the answer needs is missing or stale.
     #[default]
     Unknown,
     /// A pod is stranded, returns or is preempted, a workload goes down, or work starts over.
@@ -102,6 +102,15 @@ impl PodReport {
         of(self.counted_fate())
             .max(of(observed))
             .max(self.verdict_if_killed())
+            .max(self.open_risk().map_or(Verdict::Safe, |_| Verdict::Unknown))
+    }
+
+    /// What may yet go wrong. A risk has passed once the pod is replaced, or gone for good.
+    fn open_risk(&self) -> Option<&Finding> {
+        let has_passed = matches!(self.outcome, Outcome::Replaced | Outcome::Gone);
+        self.findings
+            .iter()
+            .find(|finding| !has_passed && finding.reason.is_risk())
     }
 
     /// The forecast was of an eviction. A pod that its budget or its kubelet would have held back
@@ -121,6 +130,9 @@ impl PodReport {
         let mut findings = self.findings.iter();
         let chosen = match (self.verdict(), self.fate) {
             (Verdict::Blocked | Verdict::Safe, _) => None,
+            (Verdict::Unknown, fate) if fate != Fate::Unknown && self.open_risk().is_some() => {
+                self.open_risk()
+            }
             (Verdict::Disruptive, Fate::Stranded | Fate::Returns)
             | (Verdict::Lossy | Verdict::Unknown, _) => {
                 findings.find(|finding| !finding.reason.is_about_eviction())

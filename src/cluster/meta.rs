@@ -16,11 +16,13 @@ pub(crate) mod annotation {
     pub(crate) const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
     pub(crate) const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
     pub(crate) const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
+    pub(crate) const BETA_DEFAULT_CLASS: &str = "storageclass.beta.kubernetes.io/is-default-class";
+    pub(crate) const MIGRATED_PLUGINS: &str = "storage.alpha.kubernetes.io/migrated-plugins";
     pub(crate) const BETA_CLASS: &str = "volume.beta.kubernetes.io/storage-class";
     pub(crate) const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
     pub(crate) const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
-    pub(super) const ALL: [&str; 10] = [
+    pub(super) const ALL: [&str; 12] = [
         DISPOSABLE,
         MIRROR,
         REVISION,
@@ -28,6 +30,8 @@ pub(crate) mod annotation {
         BIND_COMPLETED,
         SELECTED_NODE,
         DEFAULT_CLASS,
+        BETA_DEFAULT_CLASS,
+        MIGRATED_PLUGINS,
         BETA_CLASS,
         DO_NOT_DISRUPT,
         SAFE_TO_EVICT,
@@ -74,6 +78,12 @@ impl Meta {
 
     pub(crate) fn controller(&self) -> Option<&OwnerRef> {
         self.owner_references.iter().find(|owner| owner.controller)
+    }
+
+    /// False where either time is not known.
+    pub(crate) fn is_older_than(&self, other: &Self) -> bool {
+        let times = self.creation_timestamp.zip(other.creation_timestamp);
+        times.is_some_and(|(own, other)| own < other)
     }
 
     pub(crate) fn is_deleting(&self) -> bool {

@@ -6,6 +6,8 @@
 
 #[macro_use]
 mod fields;
+#[macro_use]
+mod unknown_fields;
 
 mod kind;
 mod meta;
@@ -15,6 +17,7 @@ mod pod_spec;
 mod pod_status;
 mod policy;
 mod quantity;
+mod security;
 mod selector;
 mod shared;
 mod snapshot;
@@ -28,15 +31,16 @@ pub(crate) use meta::{Key, Meta, MetaOnly, OwnerRef, Time, annotation};
 pub(crate) use node::{Node, Taint};
 pub(crate) use pod::Pod;
 pub(crate) use pod_spec::{
-    AffinityTerm, ClaimTemplate, Container, Disk, PodSpec, Port, Resources, Security,
-    SpreadConstraint, Template, Toleration, Volume,
+    AffinityTerm, ClaimTemplate, Container, Disk, PodSpec, Port, Resources, SpreadConstraint,
+    Template, Toleration, Volume,
 };
 pub(crate) use pod_status::Health;
 pub(crate) use policy::{
     Budget, IntOrPercent, Limit, LimitRange, PriorityClass, Quota, RuntimeClass,
 };
 pub(crate) use quantity::{Quantities, Quantity};
-pub(crate) use selector::{NodeSelector, Requirement, Selector};
+pub(crate) use security::Security;
+pub(crate) use selector::{NodeSelector, NodeSelectorTerm, Requirement, Selector};
 pub(crate) use shared::{Labels, List, Shared, Text};
 pub(crate) use snapshot::{CohortId, NodeId, PodId, Snapshot};
 pub(crate) use storage::{

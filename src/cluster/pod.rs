@@ -54,7 +54,8 @@ impl From<PodFields> for Pod {
                 .map(|condition| condition.reason.clone())
                 .unwrap_or_default(),
         };
-        status.apply_resize(&mut spec);
+        // An update of its spec raises a pod's generation.
+        spec.may_be_resized = status.apply_resize(&mut spec) || meta.generation > 1;
         let node = std::mem::take(&mut spec.node_name);
         // A DaemonSet pins each pod by an affinity of its own, which has done its work once bound.
         if !node.is_empty()

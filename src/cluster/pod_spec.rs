@@ -3,12 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ClaimSpec, Labels, NodeSelector, Quantities, Selector, Shared, Taint, Text, fields::Present,
-    selector::NodeSelectorTerm, shared::List,
+    ClaimSpec, Labels, NodeSelector, Quantities, Selector, Shared, Taint, Text,
+    fields::Present,
+    security::{Handler, Lifecycle, Security},
+    selector::NodeSelectorTerm,
+    shared::List,
 };
 
 fields! {
+    #[serde(remote = "Self")]
     struct PodSpec {
+        unknown_fields: List<Text>,
         containers: Vec<Container>,
         init_containers: Vec<Container>,
         resources: Resources,
@@ -34,7 +39,11 @@ fields! {
         host_pid: bool,
         #[serde(rename = "hostIPC")]
         host_ipc: bool,
+        /// Whether a pod's resources may have changed since it was admitted.
+        #[serde(skip)]
+        may_be_resized: bool,
     } lenient {
+        os: Named,
         security_context: Option<Shared<Security>>,
     }
 
@@ -47,14 +56,18 @@ fields! {
         resources: Resources,
         ports: Vec<Port>,
         restart_policy: Text,
-        readiness_probe: Option<Present>,
-        startup_probe: Option<Present>,
+        readiness_probe: Option<Handler>,
+        startup_probe: Option<Handler>,
     } lenient {
+        liveness_probe: Handler,
+        lifecycle: Lifecycle,
         volume_mounts: Vec<Mount>,
         security_context: Option<Shared<Security>>,
     }
 
+    #[serde(remote = "Self")]
     struct Resources {
+        unknown_fields: List<Text>,
         requests: Quantities,
         limits: Quantities,
     }
@@ -72,25 +85,9 @@ fields! {
         mount_path: Text,
     }
 
-    /// A pod's or a container's security context.
-    struct Security {
-        privileged: bool,
-        allow_privilege_escalation: Option<bool>,
-        run_as_non_root: Option<bool>,
-        seccomp_profile: Option<Profile>,
-        capabilities: Capabilities,
-    }
-
-    struct Profile {
-        r#type: Text,
-    }
-
-    struct Capabilities {
-        add: Vec<Text>,
-        drop: Vec<Text>,
-    }
-
+    #[serde(remote = "Self")]
     struct Volume {
+        unknown_fields: List<Text>,
         name: Text,
         empty_dir: Option<Present>,
         host_path: Option<HostPath>,
@@ -132,7 +129,9 @@ fields! {
         read_only: bool,
     }
 
+    #[serde(remote = "Self")]
     struct Toleration {
+        unknown_fields: List<Text>,
         key: Text,
         operator: Text,
         value: Text,
@@ -140,13 +139,17 @@ fields! {
         toleration_seconds: Option<i64>,
     }
 
+    #[serde(remote = "Self")]
     struct Affinity {
+        unknown_fields: List<Text>,
         node_affinity: NodeAffinity,
         pod_affinity: PodAffinity,
         pod_anti_affinity: PodAffinity,
     }
 
+    #[serde(remote = "Self")]
     struct NodeAffinity {
+        unknown_fields: List<Text>,
         #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
         required: Option<Shared<NodeSelector>>,
         #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
@@ -158,12 +161,16 @@ fields! {
         preference: NodeSelectorTerm,
     }
 
+    #[serde(remote = "Self")]
     struct PodAffinity {
+        unknown_fields: List<Text>,
         #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
         required: List<AffinityTerm>,
     }
 
+    #[serde(remote = "Self")]
     struct AffinityTerm {
+        unknown_fields: List<Text>,
         label_selector: Option<Shared<Selector>>,
         namespaces: List<Text>,
         namespace_selector: Option<Shared<Selector>>,
@@ -172,7 +179,9 @@ fields! {
         mismatch_label_keys: List<Text>,
     }
 
+    #[serde(remote = "Self")]
     struct SpreadConstraint {
+        unknown_fields: List<Text>,
         label_selector: Option<Shared<Selector>>,
         topology_key: Text,
         max_skew: i32,
@@ -191,6 +200,26 @@ fields! {
     struct TemplateMeta {
         labels: Labels,
     }
+}
+
+// The fields of Kubernetes 1.34 that are not read, and do not decide where a pod can run.
+keep_unknown_fields! {
+    PodSpec skips [
+        "automountServiceAccountToken", "dnsConfig", "dnsPolicy", "enableServiceLinks",
+        "ephemeralContainers", "hostAliases", "hostUsers", "hostname", "hostnameOverride",
+        "imagePullSecrets", "readinessGates", "serviceAccount", "serviceAccountName",
+        "setHostnameAsFQDN", "shareProcessNamespace", "subdomain",
+    ];
+    // Each of these claims is also among the pod's `resourceClaims`.
+    Resources skips ["claims"];
+    // Pod Security needs the names of the other sources, such as `nfs`.
+    Volume skips ["configMap", "csi", "downwardAPI", "image", "projected", "secret"];
+    Toleration skips [];
+    Affinity skips [];
+    NodeAffinity skips [];
+    PodAffinity skips ["preferredDuringSchedulingIgnoredDuringExecution"];
+    AffinityTerm skips [];
+    SpreadConstraint skips [];
 }
 
 impl PodSpec {
@@ -261,9 +290,14 @@ impl PodSpec {
             .filter(|c| c.when_unsatisfiable != "ScheduleAnyway")
     }
 
-    /// The scheduler's name, unless it is the default one.
+    /// The scheduler's name, unless it is the default one. GKE's profile differs only in scoring.
     pub(crate) fn other_scheduler(&self) -> Option<&Text> {
-        Some(&self.scheduler_name).filter(|name| !matches!(name.as_str(), "" | "default-scheduler"))
+        Some(&self.scheduler_name).filter(|name| {
+            !matches!(
+                name.as_str(),
+                "" | "default-scheduler" | "gke.io/optimize-utilization-scheduler"
+            )
+        })
     }
 }
 

@@ -103,7 +103,9 @@ impl PodStatus {
 
     /// During an in-place resize the scheduler counts the largest of what is wanted, granted and in
     /// use, and drops a wish that is infeasible (component-helpers, `PodRequests`).
-    pub(super) fn apply_resize(&self, spec: &mut PodSpec) {
+    /// Says whether a resize is under way.
+    pub(super) fn apply_resize(&self, spec: &mut PodSpec) -> bool {
+        let mut resizing = false;
         let infeasible = self
             .conditions
             .iter()
@@ -126,8 +128,11 @@ impl PodStatus {
             let wanted = if infeasible { &[] } else { &wanted[..] };
             let mut all = [wanted, &in_use.requests, &status.allocated_resources].concat();
             all.sort_by_key(|(_, quantity)| std::cmp::Reverse(*quantity));
-            container.resources.requests = all.into_iter().collect();
+            let held = all.into_iter().collect();
+            resizing |= held != container.resources.requests;
+            container.resources.requests = held;
         }
+        resizing
     }
 
     /// The STATUS column, as the API server's `printPod` makes it.

@@ -50,6 +50,7 @@ fields! {
         gce_persistent_disk: Option<Present>,
         azure_disk: Option<Present>,
         cinder: Option<Present>,
+        host_path: Option<Present>,
     }
 
     struct ClaimRef {

@@ -9,8 +9,8 @@ use super::{
     rules::Rules,
 };
 use crate::cluster::{
-    Budget, Claim, CohortId, Health, Kind, Meta, Node, Object, OwnerRef, PersistentVolume, Pod,
-    PodId, Selector, Snapshot, Time, Uid,
+    Budget, Claim, ClaimSpec, CohortId, Health, Kind, Meta, Node, Object, OwnerRef,
+    PersistentVolume, Pod, PodId, Selector, Snapshot, StorageClass, Text, Time, Uid, annotation,
 };
 
 /// A pod that is not Ready after this long is no longer taken to be on its way. It is also the
@@ -173,6 +173,33 @@ impl<'a> Context<'a> {
                     .get(claim.meta.name.as_str())
             })
             .map_or(&[], Vec::as_slice)
+    }
+
+    /// A claim that names no class gets the newest default one.
+    pub(super) fn storage_class_of<'c>(
+        &self,
+        spec: &'c ClaimSpec,
+        claim: Option<&'c Claim>,
+    ) -> &'c str
+    where
+        'a: 'c,
+    {
+        let is_default = |class: &&StorageClass| {
+            [annotation::DEFAULT_CLASS, annotation::BETA_DEFAULT_CLASS]
+                .iter()
+                .any(|key| class.meta.annotations.is(key, "true"))
+        };
+        let default = || {
+            let defaults = self.snapshot.all::<StorageClass>().filter(is_default);
+            defaults
+                .max_by_key(|class| class.meta.creation_timestamp)
+                .map(|class| &class.meta.name)
+        };
+        let annotated = claim.and_then(|claim| claim.meta.annotations.get(annotation::BETA_CLASS));
+        annotated
+            .or(spec.storage_class_name.as_ref())
+            .or_else(default)
+            .map_or("", Text::as_str)
     }
 
     /// The volumes that a new claim could bind.

@@ -5,11 +5,12 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::{
+    admission,
     context::{Context, owner_key},
     drainer::kubectl::{self, Flags},
     eviction::{self, BudgetCache, BudgetModel, EvictionCheck, side_effects, termination},
     notes::Notes,
-    scheduler::Pending,
+    scheduler::{Pending, unexplained::NodeLoad},
     workloads::{
         self, AfterEviction, Readiness, Replacement, ReplacementPlan, Workload, WorkloadContext,
     },
@@ -65,6 +66,7 @@ impl<'a> Scenario<'a> {
         let (mut drained_pods, mut flags) = (Vec::new(), Vec::new());
         for &node in nodes {
             let mut needed = Flags::default();
+            let first = drained_pods.len();
             drained_pods.extend(
                 context
                     .snapshot
@@ -73,6 +75,10 @@ impl<'a> Scenario<'a> {
                     .map(|&id| DrainedPod::new(context, budgets, id, &mut needed, stays_up)),
             );
             flags.push(needed);
+            let load = NodeLoad::new(context, &context.nodes, node);
+            for drained in &mut drained_pods[first..] {
+                drained.note_unexplained(context, &load);
+            }
         }
         let mut scenario = Self {
             context: context.clone(),
@@ -209,6 +215,22 @@ impl<'a> DrainedPod<'a> {
             hangs: termination::hangs(context, pod),
             plan,
             notes,
+        }
+    }
+
+    /// Doubts the rules where they contradict the running pod.
+    fn note_unexplained(&mut self, context: &WorkloadContext, load: &NodeLoad) {
+        let AfterEviction::Replaced(replacement) = &self.plan.after_eviction else {
+            return;
+        };
+        admission::explain_running(context, self.pod, &mut self.notes);
+        if let Ok(admitted) = &replacement.variants.expected {
+            load.explain(
+                context,
+                &context.nodes,
+                (self.pod, &admitted.pod),
+                &mut self.notes,
+            );
         }
     }
 

@@ -93,6 +93,12 @@ fn headline(pod: &PodReport) -> (String, Option<Reason>) {
         Verdict::Disruptive if !matches!(pod.fate, Fate::Stranded | Fate::Returns) => {
             "Disrupts".into()
         }
+        Verdict::Unknown
+            if pod.main_finding().is_some_and(|main| main.reason.is_risk())
+                && pod.fate != Fate::Unknown =>
+        {
+            "At risk".into()
+        }
         Verdict::Safe if pod.eviction == Eviction::Waits => pod.eviction.to_string(),
         _ => pod.fate.to_string(),
     };

@@ -2,7 +2,7 @@
 
 use super::request::{AdmissionRequest, rejection};
 use crate::api::Finding;
-use crate::cluster::{Kind, Limit, LimitRange, PodSpec, Quantity};
+use crate::cluster::{Kind, Limit, LimitRange, Pod, PodSpec, Quantity};
 use crate::forecast::{
     context::Context,
     notes::Notes,
@@ -38,6 +38,16 @@ pub(super) fn apply(
             format!("Bring the template's resources within LimitRange {name}, or widen it."),
         )),
     }
+}
+
+/// A LimitRange that was there before the pod, and refuses it.
+pub(super) fn broken_by(context: &Context, pod: &Pod) -> Option<String> {
+    let refuses = |limit| violation(limit, &pod.spec).is_some();
+    let mut ranges = context.snapshot.all_in::<LimitRange>(&pod.meta.namespace);
+    let range = ranges.find(|range| {
+        range.meta.is_older_than(&pod.meta) && range.spec.limits.iter().any(refuses)
+    })?;
+    Some(format!("LimitRange {}", range.meta.name))
 }
 
 fn violation(limit: &Limit, spec: &PodSpec) -> Option<String> {

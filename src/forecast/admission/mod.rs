@@ -3,17 +3,18 @@
 mod classes;
 mod defaults;
 mod limit_range;
+pub(super) mod mutations;
 mod pod_security;
 pub(super) mod quota;
 mod request;
-pub(super) mod webhooks;
+mod validation;
 
 pub(super) use defaults::merge_label_keys;
 pub(super) use request::AdmissionRequest;
 
 use super::{context::Context, notes::Notes};
-use crate::api::Finding;
-use crate::cluster::PodSpec;
+use crate::api::{Finding, Reason};
+use crate::cluster::{Pod, PodSpec};
 
 /// Quota is left to the simulation, since it depends on what has gone before.
 pub(super) fn admit(
@@ -26,8 +27,22 @@ pub(super) fn admit(
     pod_security::check(context, &pod, notes)?;
     classes::apply_priority(context, &mut pod, notes)?;
     defaults::tolerate_brief_outages(&mut pod.spec);
+    mutations::tolerate_extended_resources(&mut pod.spec, pod.predecessor);
     classes::apply_runtime(context, &mut pod, notes)?;
     merge_label_keys(&mut pod.spec, pod.labels);
+    validation::check_pod_level_resources(&pod.spec)?;
     quota::check_declared(context, &pod)?;
     Ok(pod.spec)
+}
+
+/// A pod that got past a policy which should have refused it shows that we misread the policy.
+pub(super) fn explain_running(context: &Context, pod: &Pod, notes: &mut Notes) {
+    let policy = limit_range::broken_by(context, pod).or_else(|| quota::broken_by(context, pod));
+    if let Some(policy) = policy {
+        notes.add_uncertain(
+            Reason::UnexplainedPod,
+            format!("It runs, although {policy} is older and would refuse it today."),
+            format!("Check whether {policy} was changed after the pod started."),
+        );
+    }
 }

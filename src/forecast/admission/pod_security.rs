@@ -1,10 +1,8 @@
 //! Pod Security admission: a level enforced after a pod started refuses its replacement.
-//!
-//! Only the controls that workloads commonly break are checked.
 
 use super::request::{AdmissionRequest, rejection};
 use crate::api::Finding;
-use crate::cluster::{PodSpec, Security};
+use crate::cluster::{Container, PodSpec, Security, Volume};
 use crate::forecast::{context::Context, notes::Notes};
 
 const BASELINE_CAPABILITIES: [&str; 13] = [
@@ -23,20 +21,48 @@ const BASELINE_CAPABILITIES: [&str; 13] = [
     "SYS_CHROOT",
 ];
 
+/// Each with the minor version from which the baseline allows it.
+const SAFE_SYSCTLS: [(&str, u32); 12] = [
+    ("kernel.shm_rmid_forced", 0),
+    ("net.ipv4.ip_local_port_range", 0),
+    ("net.ipv4.ip_unprivileged_port_start", 0),
+    ("net.ipv4.ping_group_range", 0),
+    ("net.ipv4.tcp_syncookies", 0),
+    ("net.ipv4.ip_local_reserved_ports", 27),
+    ("net.ipv4.tcp_fin_timeout", 29),
+    ("net.ipv4.tcp_keepalive_intvl", 29),
+    ("net.ipv4.tcp_keepalive_probes", 29),
+    ("net.ipv4.tcp_keepalive_time", 29),
+    ("net.ipv4.tcp_rmem", 32),
+    ("net.ipv4.tcp_wmem", 32),
+];
+
+const SELINUX_TYPES: [(&str, u32); 5] = [
+    ("", 0),
+    ("container_t", 0),
+    ("container_init_t", 0),
+    ("container_kvm_t", 0),
+    ("container_engine_t", 31),
+];
+
+/// The minor version of the newest policy that is modelled.
+const LATEST: u32 = 34;
+
 pub(super) fn check(
     context: &Context,
     pod: &AdmissionRequest,
     notes: &mut Notes,
 ) -> Result<(), Finding> {
-    let namespace = context.namespace(pod.namespace);
-    let Some(level) =
-        namespace.and_then(|meta| meta.labels.get("pod-security.kubernetes.io/enforce"))
-    else {
+    let label = |key| context.namespace(pod.namespace)?.labels.get(key);
+    let Some(level) = label("pod-security.kubernetes.io/enforce") else {
         return Ok(());
     };
+    let minor = label("pod-security.kubernetes.io/enforce-version")
+        .and_then(|version| version.strip_prefix("v1.")?.parse().ok())
+        .unwrap_or(LATEST);
     let broken = match level.as_str() {
-        "baseline" => baseline(&pod.spec),
-        "restricted" => baseline(&pod.spec).or_else(|| restricted(&pod.spec)),
+        "baseline" => baseline(&pod.spec, minor),
+        "restricted" => baseline(&pod.spec, minor).or_else(|| restricted(&pod.spec, minor)),
         _ => None,
     };
     let Some(control) = broken else { return Ok(()) };
@@ -70,7 +96,32 @@ fn adds_beyond(spec: &PodSpec, allowed: &[&str]) -> bool {
         .any(|name| !allowed.contains(&name.as_str()))
 }
 
-fn baseline(spec: &PodSpec) -> Option<&'static str> {
+/// Whether the pod's security context or any container's is like this.
+fn any_context(spec: &PodSpec, test: impl Fn(&Security) -> bool) -> bool {
+    contexts(spec)
+        .chain([spec.security_context.as_deref()])
+        .flatten()
+        .any(test)
+}
+
+fn reaches_other_host(container: &Container) -> bool {
+    let hooks = &container.lifecycle;
+    [
+        &container.liveness_probe,
+        &hooks.post_start,
+        &hooks.pre_stop,
+    ]
+    .into_iter()
+    .chain(&container.readiness_probe)
+    .chain(&container.startup_probe)
+    .any(|handler| handler.names_host())
+}
+
+fn baseline(spec: &PodSpec, minor: u32) -> Option<&'static str> {
+    let allows = |list: &[(&str, u32)], name: &str| {
+        list.iter()
+            .any(|&(allowed, since)| allowed == name && minor >= since)
+    };
     first_broken([
         (
             spec.host_network || spec.host_pid || spec.host_ipc,
@@ -94,10 +145,54 @@ fn baseline(spec: &PodSpec) -> Option<&'static str> {
                 .any(|port| port.host_port > 0),
             "has a host port",
         ),
+        (
+            any_context(spec, |c| c.windows_options.host_process),
+            "runs a Windows host process",
+        ),
+        (
+            minor >= 19
+                && any_context(spec, |c| {
+                    c.seccomp_profile.iter().any(|p| p.r#type == "Unconfined")
+                }),
+            "turns seccomp off",
+        ),
+        (
+            any_context(spec, |c| {
+                c.app_armor_profile.iter().any(|p| p.r#type == "Unconfined")
+            }),
+            "turns AppArmor off",
+        ),
+        (
+            any_context(spec, |c| {
+                let options = &c.se_linux_options;
+                options.user.0 || options.role.0 || !allows(&SELINUX_TYPES, &options.r#type)
+            }),
+            "sets an SELinux user, role or type",
+        ),
+        (
+            any_context(spec, |c| !matches!(c.proc_mount.as_str(), "" | "Default")),
+            "unmasks /proc",
+        ),
+        (
+            any_context(spec, |c| {
+                c.sysctls
+                    .iter()
+                    .any(|sysctl| !allows(&SAFE_SYSCTLS, &sysctl.name))
+            }),
+            "sets an unsafe sysctl",
+        ),
+        (
+            minor >= 34 && spec.all_containers().any(reaches_other_host),
+            "names a host in a probe or a lifecycle hook",
+        ),
     ])
 }
 
-fn restricted(spec: &PodSpec) -> Option<&'static str> {
+fn restricted(spec: &PodSpec, minor: u32) -> Option<&'static str> {
+    // Windows pods are spared the controls that only Linux has.
+    let on_linux_since = |since| minor >= since && (minor < 25 || spec.os.name != "windows");
+    let is_restricted =
+        |volume: &Volume| volume.is_inline_disk() || !volume.unknown_fields.is_empty();
     let pod = spec.security_context.as_deref();
     let lacks = |has: fn(&Security) -> bool| !contexts(spec).all(|c| c.is_some_and(has));
     let lacks_inherited = |has: fn(&Security) -> Option<bool>| {
@@ -105,24 +200,36 @@ fn restricted(spec: &PodSpec) -> Option<&'static str> {
     };
     first_broken([
         (
-            lacks(|c| c.allow_privilege_escalation == Some(false)),
+            on_linux_since(8) && lacks(|c| c.allow_privilege_escalation == Some(false)),
             "allows privilege escalation",
         ),
         (
-            lacks(|c| c.capabilities.drop.iter().any(|name| name == "ALL")),
+            on_linux_since(22) && lacks(|c| c.capabilities.drop.iter().any(|name| name == "ALL")),
             "does not drop all capabilities",
         ),
         (
-            adds_beyond(spec, &["NET_BIND_SERVICE"]),
+            on_linux_since(22) && adds_beyond(spec, &["NET_BIND_SERVICE"]),
             "adds a capability",
         ),
         (
-            lacks_inherited(|c| c.run_as_non_root),
+            lacks_inherited(|c| c.run_as_non_root)
+                || any_context(spec, |c| c.run_as_non_root == Some(false)),
             "does not set runAsNonRoot",
         ),
         (
-            lacks_inherited(|c| c.seccomp_profile.as_ref().map(|p| p.r#type != "Unconfined")),
+            on_linux_since(19)
+                && lacks_inherited(|c| {
+                    c.seccomp_profile.as_ref().map(|p| p.r#type != "Unconfined")
+                }),
             "sets no seccomp profile",
+        ),
+        (
+            minor >= 23 && any_context(spec, |c| c.run_as_user == Some(0)),
+            "runs as user 0",
+        ),
+        (
+            spec.volumes.iter().any(is_restricted),
+            "has a volume of a restricted type",
         ),
     ])
 }

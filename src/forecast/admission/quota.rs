@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::request::AdmissionRequest;
 use crate::api::{Finding, Reason};
-use crate::cluster::{PodSpec, Quantity, Quota, Requirement};
+use crate::cluster::{Container, Pod, PodSpec, Quantity, Quota, Requirement};
 use crate::forecast::{
     context::Context,
     requests::{self, Side},
@@ -32,7 +32,10 @@ pub(in crate::forecast) fn charges<'a>(
         quota.spec.hard.iter().map(move |(resource, hard)| Charge {
             quota,
             resource,
-            amount: usage(spec, resource),
+            amount: match is_about_claims(resource) {
+                true => claim_usage(context, quota, spec, resource),
+                false => usage(spec, resource),
+            },
             hard: *hard,
         })
     });
@@ -45,30 +48,40 @@ pub(in crate::forecast) fn charges<'a>(
 
 /// A quota on CPU or memory refuses a container that does not say how much it wants.
 pub(super) fn check_declared(context: &Context, pod: &AdmissionRequest) -> Result<(), Finding> {
-    if pod.spec.resources != Default::default() {
-        return Ok(());
-    }
     for quota in covering(context, pod.namespace, &pod.spec) {
-        for (line, _) in quota.spec.hard.iter() {
-            let (side, resource) = side_and_resource(line);
-            let silent = pod
-                .spec
-                .all_containers()
-                .find(|c| !side.of(&c.resources).has(resource));
-            if let Some(container) = silent.filter(|_| matches!(resource, "cpu" | "memory")) {
-                return Err(Finding::new(
-                    Reason::QuotaExceeded,
-                    format!(
-                        "ResourceQuota {} counts {line}, which container {} does not set, so it \
-                         refuses the replacement.",
-                        quota.meta.name, container.name
-                    ),
-                    "Set it in the template, or give the namespace a LimitRange with a default.",
-                ));
-            }
+        if let Some((line, container)) = undeclared(quota, &pod.spec) {
+            return Err(Finding::new(
+                Reason::QuotaExceeded,
+                format!(
+                    "ResourceQuota {} counts {line}, which container {} does not set, so it \
+                     refuses the replacement.",
+                    quota.meta.name, container.name
+                ),
+                "Set it in the template, or give the namespace a LimitRange with a default.",
+            ));
         }
     }
     Ok(())
+}
+
+/// A quota that was there before the pod, and refuses it.
+pub(super) fn broken_by(context: &Context, pod: &Pod) -> Option<String> {
+    let quota = covering(context, &pod.meta.namespace, &pod.spec).find(|quota| {
+        quota.meta.is_older_than(&pod.meta) && undeclared(quota, &pod.spec).is_some()
+    })?;
+    Some(format!("ResourceQuota {}", quota.meta.name))
+}
+
+fn undeclared<'s>(quota: &'s Quota, spec: &'s PodSpec) -> Option<(&'s str, &'s Container)> {
+    if spec.resources != Default::default() {
+        return None;
+    }
+    quota.spec.hard.iter().find_map(|(line, _)| {
+        let (side, resource) = side_and_resource(line);
+        let mut containers = spec.all_containers();
+        let silent = containers.find(|c| !side.of(&c.resources).has(resource))?;
+        matches!(resource, "cpu" | "memory").then_some((line.as_str(), silent))
+    })
 }
 
 fn covering<'a>(
@@ -133,6 +146,43 @@ fn usage(spec: &PodSpec, line: &str) -> Quantity {
     }
 }
 
+/// The class that a line is limited to, if any, and what it counts.
+fn class_and_resource(line: &str) -> (Option<&str>, &str) {
+    match line.split_once(".storageclass.storage.k8s.io/") {
+        Some((class, resource)) => (Some(class), resource),
+        None => (None, line),
+    }
+}
+
+fn is_about_claims(line: &str) -> bool {
+    matches!(
+        class_and_resource(line).1,
+        "requests.storage" | "persistentvolumeclaims" | "count/persistentvolumeclaims"
+    )
+}
+
+/// The claim of an ephemeral volume comes and goes with its pod, so the pod is charged for it.
+fn claim_usage(context: &Context, quota: &Quota, spec: &PodSpec, line: &str) -> Quantity {
+    if quota.scopes().next().is_some() {
+        return Quantity::ZERO;
+    }
+    let (class, resource) = class_and_resource(line);
+    let ephemeral = spec.volumes.iter().filter_map(|v| v.ephemeral.as_ref());
+    ephemeral
+        .map(|volume| &volume.volume_claim_template.spec)
+        .filter(|claim| class.is_none_or(|class| class == context.storage_class_of(claim, None)))
+        .map(|claim| match resource {
+            "requests.storage" => claim
+                .resources
+                .requests
+                .get("storage")
+                .copied()
+                .unwrap_or_default(),
+            _ => Quantity::ONE,
+        })
+        .sum()
+}
+
 /// How the use of each quota has changed since the snapshot.
 #[derive(Default)]
 pub(in crate::forecast) struct QuotaUsage<'a>(HashMap<(&'a str, &'a str, &'a str), Quantity>);
@@ -184,16 +234,17 @@ impl<'a> QuotaUsage<'a> {
         let (name, resource) = (&charge.quota.meta.name, charge.resource);
         let [wanted, used, hard] =
             [charge.amount, self.used(charge), charge.hard].map(|q| q.display(resource));
+        let (refused, symptom) = match is_about_claims(resource) {
+            true => ("the claim of the replacement's ephemeral volume", ""),
+            false => ("the replacement", " No Pending pod will show the problem."),
+        };
         Finding::new(
             Reason::QuotaExceeded,
             format!(
-                "ResourceQuota {name} refuses the replacement: it needs {wanted} {resource}, with \
+                "ResourceQuota {name} refuses {refused}: it needs {wanted} {resource}, with \
                  {used} of {hard} still in use."
             ),
-            format!(
-                "Raise {resource} in ResourceQuota {name}, or free some. No Pending pod will show \
-                 the problem."
-            ),
+            format!("Raise {resource} in ResourceQuota {name}, or free some.{symptom}"),
         )
     }
 }

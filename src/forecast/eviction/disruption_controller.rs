@@ -26,6 +26,8 @@ pub(in crate::forecast) struct BudgetModel<'a> {
     pub(in crate::forecast) members: Vec<PodId>,
     /// Members whose controller has no scale. While one exists, the budget does not sync.
     pub(in crate::forecast) unscalable: Vec<PodId>,
+    /// The controllers whose scales add up to the expected number. Empty if it is not such a sum.
+    pub(in crate::forecast) controllers: HashMap<OwnerKey<'a>, Counted>,
     /// The status when the first evictions arrive.
     pub(in crate::forecast) initial: BudgetStatus,
     pub(super) expected: i32,
@@ -34,6 +36,13 @@ pub(in crate::forecast) struct BudgetModel<'a> {
     pub(super) healthy_at_most: i32,
     /// Healthy pods that the stored status counts, and the input left out.
     unseen: i32,
+}
+
+/// A controller's share of a budget.
+#[derive(Default)]
+pub(in crate::forecast) struct Counted {
+    pub(in crate::forecast) replicas: i32,
+    pub(in crate::forecast) members: Vec<PodId>,
 }
 
 enum Scale<'a> {
@@ -69,12 +78,16 @@ impl<'a> BudgetModel<'a> {
             members.iter().filter(|&&id| test(context.pod(id))).count() as i32
         };
 
-        let mut scales = HashMap::default();
+        let mut controllers: HashMap<_, Counted> = HashMap::default();
         let (mut unscalable, mut uncounted, mut guessed) = (Vec::new(), 0, 0);
         for &id in &members {
             let active = i32::from(context.pod(id).is_active());
             match scale(context, context.pod(id)) {
-                Scale::Of(owner, replicas) => drop(scales.insert(owner, replicas)),
+                Scale::Of(owner, replicas) => {
+                    let counted = controllers.entry(owner).or_default();
+                    counted.replicas = replicas;
+                    counted.members.push(id);
+                }
                 Scale::Bare => uncounted += active,
                 Scale::Unknown if !budget.sync_failed() => guessed += active,
                 Scale::Missing | Scale::Unknown => {
@@ -83,7 +96,8 @@ impl<'a> BudgetModel<'a> {
                 }
             }
         }
-        let scale_sum = scales.into_values().fold(guessed, i32::saturating_add);
+        let scales = controllers.values().map(|counted| counted.replicas);
+        let scale_sum = scales.fold(guessed, i32::saturating_add);
         let needs_scale = !matches!(
             (&spec.max_unavailable, &spec.min_available),
             (None, None | Some(IntOrPercent::Int(_)))
@@ -97,14 +111,13 @@ impl<'a> BudgetModel<'a> {
         }
         let (expected, desired) = match (&spec.max_unavailable, &spec.min_available) {
             _ if trusted => (status.expected_pods, status.desired_healthy),
-            (Some(most), _) => (
-                scale_sum,
-                scale_sum.saturating_sub(most.rounded_up(scale_sum)).max(0),
-            ),
             (None, Some(IntOrPercent::Int(least))) => (members.len() as i32, *least),
-            (None, Some(share)) => (scale_sum, share.rounded_up(scale_sum)),
             (None, None) => (0, 0),
+            _ => (scale_sum, desired_of(budget, scale_sum)),
         };
+        if !needs_scale {
+            controllers.clear();
+        }
         let healthy = count(|pod| pod.is_ready() && !pod.meta.is_deleting());
         let leaving = count(|pod| pod.meta.is_deleting());
         let unseen = if trusted {
@@ -125,6 +138,7 @@ impl<'a> BudgetModel<'a> {
             budget,
             members,
             unscalable,
+            controllers,
             initial: stored,
             expected,
             desired,
@@ -132,13 +146,19 @@ impl<'a> BudgetModel<'a> {
             unseen,
         };
         if !trusted && !budget.sync_failed() {
-            model.initial = model.sync(healthy, !model.unscalable.is_empty());
+            model.initial = model.sync(healthy, 0, !model.unscalable.is_empty());
         }
         model
     }
 
     /// The status after a sync that finds `healthy` pods. A failed sync only closes the budget.
-    pub(in crate::forecast) fn sync(&self, healthy: i32, fails: bool) -> BudgetStatus {
+    /// `forgotten` is the scale of the controllers that have no pod left, and so are not found.
+    pub(in crate::forecast) fn sync(
+        &self,
+        healthy: i32,
+        forgotten: i32,
+        fails: bool,
+    ) -> BudgetStatus {
         if fails {
             let status = &self.budget.status;
             return BudgetStatus {
@@ -148,14 +168,19 @@ impl<'a> BudgetModel<'a> {
             };
         }
         let healthy = healthy + self.unseen;
-        let allowed = if self.expected <= 0 {
+        let expected = self.expected.saturating_sub(forgotten);
+        let desired = match forgotten {
+            0 => self.desired,
+            _ => desired_of(self.budget, expected),
+        };
+        let allowed = if expected <= 0 {
             0
         } else {
-            healthy.saturating_sub(self.desired).max(0)
+            healthy.saturating_sub(desired).max(0)
         };
         BudgetStatus {
             healthy,
-            desired: self.desired,
+            desired,
             allowed,
         }
     }
@@ -163,6 +188,14 @@ impl<'a> BudgetModel<'a> {
     /// Whether it allows nothing even when every pod is healthy.
     pub(super) fn never_opens(&self) -> bool {
         self.expected <= 0 || self.desired >= self.healthy_at_most
+    }
+}
+
+/// How many must be healthy, out of the sum of the controllers' scales.
+fn desired_of(budget: &Budget, expected: i32) -> i32 {
+    match (&budget.spec.max_unavailable, &budget.spec.min_available) {
+        (Some(most), _) => expected.saturating_sub(most.rounded_up(expected)).max(0),
+        (None, least) => least.as_ref().map_or(0, |least| least.rounded_up(expected)),
     }
 }
 

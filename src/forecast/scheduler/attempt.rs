@@ -5,9 +5,14 @@ use std::borrow::Cow;
 use strum::{EnumIter, IntoEnumIterator};
 
 use super::{
-    cache::SchedulerCache, host_ports, new_pod::NewPod, node_affinity,
-    pod_affinity::InterPodAffinity, resources, taints, topology_spread::Skew, volume_limits,
-    volume_restrictions,
+    cache::SchedulerCache,
+    host_ports,
+    new_pod::NewPod,
+    node_affinity,
+    pod_affinity::{self, InterPodAffinity},
+    resources, taints,
+    topology_spread::Skew,
+    volume_limits, volume_restrictions,
 };
 use crate::cluster::{NodeId, PodId};
 
@@ -224,7 +229,7 @@ impl<'l, 'a> Attempt<'l, 'a> {
 
     /// Asked when no node fits: whether the scheduler leaves it unschedulable, until its five-
     /// minute flush, after the pod in its way is deleted. InterPodAffinity's queueing hint requeues
-    /// a pod only for a deleted pod that its own anti-affinity selects (seen in 1.34).
+    /// a pod only for a deleted pod that all its anti-affinity terms select (seen in 1.34).
     pub(in crate::forecast) fn lacks_queueing_hint(&self) -> bool {
         let (cache, affinity) = (self.cache, &self.affinity);
         let may_leave = |pod| {
@@ -236,9 +241,11 @@ impl<'l, 'a> Attempt<'l, 'a> {
         let wakes =
             |filter: Filter| filter.yields_to_preemption() && filter != Filter::PodAntiAffinity;
         affinity.constrain()
-            && !affinity
-                .conflicts()
-                .any(|conflict| !conflict.is_their_term && may_leave(conflict.pod))
+            && !affinity.conflicts().any(|conflict| {
+                !conflict.is_their_term
+                    && may_leave(conflict.pod)
+                    && pod_affinity::repels_by_all_terms(cache, self.pod, conflict.pod)
+            })
             && !self
                 .schedulable_nodes()
                 .iter()

@@ -219,7 +219,7 @@ impl Cause<'_, '_, '_> {
                 let cause = format!(
                     "Volume {} can be reached only from nodes with {}",
                     volume.meta.name,
-                    **volume.spec.node_affinity.required.as_ref()?
+                    pod.volumes.required_on(volume, node)?
                 );
                 (
                     Reason::VolumeNodeAffinity,

@@ -11,6 +11,8 @@ use crate::api::Finding;
 use crate::cluster::{Labels, PodSpec, Selector, Shared, Taint};
 use crate::forecast::{context::Context, notes::Notes};
 
+pub(super) const FARGATE: &str = "fargate-scheduler";
+
 pub(in crate::forecast) struct NewPod<'a> {
     pub(in crate::forecast) namespace: &'a str,
     pub(in crate::forecast) labels: Labels,
@@ -43,6 +45,11 @@ impl<'a> NewPod<'a> {
 
     pub(in crate::forecast) fn spec(&self) -> &PodSpec {
         &self.pod_info.spec
+    }
+
+    /// EKS Fargate starts a node for each pod.
+    pub(in crate::forecast) fn gets_own_node(&self) -> bool {
+        self.spec().scheduler_name == FARGATE
     }
 
     pub(super) fn is_sibling_of(&self, other: &Self) -> bool {

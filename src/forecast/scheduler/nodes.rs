@@ -87,6 +87,11 @@ impl<'a> NodeTable<'a> {
         }
     }
 
+    /// Whether any node has the resource among its allocatable ones, if only as zero.
+    pub(super) fn lists(&self, resource: &str) -> bool {
+        self.resources.binary_search(&resource).is_ok()
+    }
+
     pub(super) fn column(&self, resource: &str) -> Column {
         column_of(&self.resources, resource)
     }

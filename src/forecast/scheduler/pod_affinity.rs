@@ -169,6 +169,13 @@ impl InterPodAffinity {
     }
 }
 
+/// Whether every one of the pod's anti-affinity terms selects the other pod.
+pub(super) fn repels_by_all_terms(cache: &SchedulerCache, pod: &NewPod, other: PodId) -> bool {
+    let (namespace, labels) = cache.identity(other);
+    let mut terms = pod.spec().anti_affinity_terms().iter();
+    terms.all(|term| matches(&cache.context, term, pod.namespace, namespace, labels))
+}
+
 /// Whether a term of a pod in `home` selects a pod with that namespace and those labels.
 fn matches(
     context: &Context,

@@ -1,13 +1,24 @@
 //! What bears on scheduling and is not modelled. Each lowers confidence.
 
-use super::{new_pod::NewPod, nodes::NodeTable};
+use super::{
+    new_pod::{FARGATE, NewPod},
+    nodes::NodeTable,
+    unknown_fields,
+};
 use crate::api::Reason;
-use crate::cluster::{Kind, PodSpec, Snapshot};
+use crate::cluster::{Kind, PodSpec, Quantity, Snapshot};
 use crate::forecast::{context::Context, notes::Notes};
 use crate::wording::some_of;
 
 pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
-    if let Some(name) = spec.other_scheduler() {
+    unknown_fields::explain(spec, notes);
+    if spec.scheduler_name == FARGATE {
+        notes.add_uncertain(
+            Reason::AutoscalerMayAddNode,
+            "Fargate is taken to start a node for the replacement.",
+            "Check that a Fargate profile still selects the pod.",
+        );
+    } else if let Some(name) = spec.other_scheduler() {
         notes.add_uncertain(
             Reason::OtherScheduler,
             format!(
@@ -48,6 +59,40 @@ pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
             .is_some_and(|selector| !selector.is_empty())
     }) {
         notes.missed(Kind::Namespace);
+    }
+}
+
+/// A pod runs with an extended resource that no node offers, so something else serves it, such as a
+/// DeviceClass. Takes that request out of the replacement.
+pub(in crate::forecast) fn drop_resources_served_elsewhere(
+    nodes: &NodeTable,
+    spec: &mut PodSpec,
+    running: &PodSpec,
+    notes: &mut Notes,
+) {
+    let requests = running
+        .all_containers()
+        .flat_map(|c| c.resources.requests.iter());
+    for (name, amount) in requests {
+        if !name.contains('/') || *amount == Quantity::ZERO || nodes.lists(name) {
+            continue;
+        }
+        for container in spec.all_containers_mut() {
+            let others = container
+                .resources
+                .requests
+                .iter()
+                .filter(|(own, _)| own != name);
+            container.resources.requests = others.cloned().collect();
+        }
+        notes.add_uncertain(
+            Reason::DeviceClaims,
+            format!(
+                "It runs with {name}, which no node lists. A DeviceClass is taken to serve it, \
+                 and devices are not modelled."
+            ),
+            "Check that another node has such a device free.",
+        );
     }
 }
 

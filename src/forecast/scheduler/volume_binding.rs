@@ -2,6 +2,7 @@
 
 use foldhash::HashSet;
 
+use super::csi_migration::Migrated;
 use crate::api::{Finding, Reason};
 use crate::cluster::{
     Claim, ClaimSpec, ClaimTemplate, Coverage, Kind, Node, NodeSelector, PersistentVolume, PodSpec,
@@ -37,6 +38,8 @@ pub(in crate::forecast) struct ClaimSource<'a> {
 #[derive(Default)]
 pub(super) struct Volumes<'a> {
     pub(super) bound: Vec<(&'a Claim, &'a PersistentVolume)>,
+    /// For each bound volume.
+    migrated: Vec<Option<Migrated<'a>>>,
     pub(super) unbound: Vec<Unbound<'a>>,
 }
 
@@ -104,7 +107,7 @@ impl<'a> Volumes<'a> {
                 }
                 (Some(claim), Some(template)) if about_to_go(claim) => {
                     notes.add_uncertain(
-                        Reason::ClaimUnusable,
+                        Reason::VolumeDataLeftBehind,
                         format!(
                             "Claim {name} is being deleted, and goes with this pod. The \
                              replacement gets a new claim, without the data."
@@ -159,13 +162,16 @@ impl<'a> Volumes<'a> {
         }
         if let Some(volume) = claim.bound_volume() {
             match context.snapshot.get("", volume) {
-                Some(volume) => self.bound.push((claim, volume)),
+                Some(volume) => {
+                    self.bound.push((claim, volume));
+                    self.migrated.push(Migrated::of(context.snapshot, volume));
+                }
                 None if was_read(context, Kind::PersistentVolume, notes) => return Err(lost()),
                 None => {}
             }
             return Ok(());
         }
-        let class = class_name(context, &claim.spec, Some(claim));
+        let class = context.storage_class_of(&claim.spec, Some(claim));
         let waits = match context.snapshot.get::<StorageClass>("", class) {
             Some(class) => class.volume_binding_mode == "WaitForFirstConsumer",
             None => !class.is_empty() && !was_read(context, Kind::StorageClass, notes),
@@ -191,7 +197,7 @@ impl<'a> Volumes<'a> {
     ) {
         notes.consulted(Kind::PersistentVolume);
         notes.consulted(Kind::StorageClass);
-        let class_name = class_name(context, spec, claim);
+        let class_name = context.storage_class_of(spec, claim);
         let class = context.snapshot.get::<StorageClass>("", class_name);
         if class.is_none()
             && !class_name.is_empty()
@@ -243,16 +249,38 @@ impl<'a> Volumes<'a> {
         let required = self
             .bound
             .iter()
-            .filter_map(|(_, volume)| volume.spec.node_affinity.required.as_deref());
+            .zip(&self.migrated)
+            .filter(|(_, migrated)| migrated.is_none())
+            .filter_map(|((_, volume), _)| volume.spec.node_affinity.required.as_deref());
         required.flat_map(NodeSelector::anchors)
     }
 
     /// A bound volume whose node affinity the node fails.
     pub(super) fn out_of_reach(&self, node: &Node) -> Option<&'a PersistentVolume> {
-        self.bound
+        let mut volumes = self.bound.iter().zip(&self.migrated);
+        volumes.find_map(|(&(_, volume), migrated)| {
+            let is_reached = match migrated.as_ref().and_then(|m| m.required_on(node)) {
+                Some(required) => required.matches(&node.meta.labels, None),
+                None => reaches(volume, node),
+            };
+            (!is_reached).then_some(volume)
+        })
+    }
+
+    /// What the node must match to reach one of the bound volumes.
+    pub(super) fn required_on(
+        &self,
+        volume: &'a PersistentVolume,
+        node: &Node,
+    ) -> Option<&NodeSelector> {
+        let place = self
+            .bound
             .iter()
-            .map(|(_, volume)| *volume)
-            .find(|volume| !reaches(volume, node))
+            .position(|(_, own)| std::ptr::eq(*own, volume))?;
+        let migrated = self.migrated[place]
+            .as_ref()
+            .and_then(|m| m.required_on(node));
+        migrated.or(volume.spec.node_affinity.required.as_deref())
     }
 
     /// A bound volume whose zone or region label the node does not share, and that label's value.
@@ -314,28 +342,6 @@ fn unusable(claim: &str, state: &str, remedy: &str) -> Finding {
         format!("Claim {claim} {state}, so no node can run the replacement."),
         remedy,
     )
-}
-
-/// A claim that names no class gets the newest default one.
-fn class_name<'c, 'a: 'c>(
-    context: &Context<'a>,
-    spec: &'c ClaimSpec,
-    claim: Option<&'c Claim>,
-) -> &'c str {
-    let default = || {
-        let defaults = context
-            .snapshot
-            .all::<StorageClass>()
-            .filter(|class| class.meta.annotations.is(annotation::DEFAULT_CLASS, "true"));
-        defaults
-            .max_by_key(|class| class.meta.creation_timestamp)
-            .map(|class| &class.meta.name)
-    };
-    let annotated = claim.and_then(|claim| claim.meta.annotations.get(annotation::BETA_CLASS));
-    annotated
-        .or(spec.storage_class_name.as_ref())
-        .or_else(default)
-        .map_or("", Text::as_str)
 }
 
 fn suits(volume: &PersistentVolume, claim: &ClaimSpec, class: &str) -> bool {

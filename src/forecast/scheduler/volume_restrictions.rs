@@ -118,3 +118,24 @@ pub(in crate::forecast) fn explain_shared_volumes(
         }
     }
 }
+
+/// For a replacement on another node. A hostPath volume is a different folder on each node.
+pub(in crate::forecast) fn explain_host_path_volumes(
+    pod: &NewPod,
+    old_node: &str,
+    notes: &mut Notes,
+) {
+    for (claim, volume) in &pod.volumes.bound {
+        if volume.spec.host_path.is_some() {
+            notes.add(
+                Reason::VolumeDataLeftBehind,
+                format!(
+                    "Claim {} is bound to hostPath volume {}, which does not tie the pod to \
+                     {old_node}. The replacement starts on another node, without the data.",
+                    claim.meta.name, volume.meta.name
+                ),
+                "Copy the data first, unless every node mounts the same storage at that path.",
+            );
+        }
+    }
+}

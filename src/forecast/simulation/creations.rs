@@ -6,7 +6,10 @@ use super::{
     slot::{ReplicaSlot, SlotId, SlotState, variant_for},
     state::{Queued, Run},
 };
-use crate::forecast::workloads::{Replacement, WorkloadKind};
+use crate::forecast::{
+    scheduler::Lifecycle,
+    workloads::{Replacement, WorkloadKind},
+};
 
 impl Run<'_, '_> {
     /// The controller tries to create the replacement.
@@ -26,7 +29,13 @@ impl Run<'_, '_> {
             self.slots[id].state = SlotState::Refused;
             return;
         };
-        if let Some(ordinal) = self.unready_lower_ordinal(id) {
+        let errors = &self.slots[id].workload.sync_errors;
+        // An error that starts or ends with a pod makes the order of evictions matter.
+        self.contend(group.filter(|_| !errors.is_empty()));
+        if let Some(error) = self.sync_error(id) {
+            self.slots[id].state = SlotState::SyncFails(error);
+            self.held.push(id);
+        } else if let Some(ordinal) = self.unready_lower_ordinal(id) {
             self.slots[id].state = SlotState::AwaitsOrdinal(ordinal);
             self.held.push(id);
         } else if let Some(charge) = self.quota_usage.exceeded(&admitted.charges) {
@@ -58,6 +67,17 @@ impl Run<'_, '_> {
         let mut held = std::mem::take(&mut self.held);
         held.sort_by_key(|&slot| self.slots[slot].origin.is_none());
         held.into_iter().for_each(|slot| self.fill(slot));
+    }
+
+    fn sync_error(&self, id: SlotId) -> Option<usize> {
+        let slot = &self.slots[id];
+        let ordinal = slot.replacement.ordinal?;
+        let is_gone = |pod| self.cache.lifecycle(pod) == Lifecycle::Gone;
+        slot.workload.sync_errors.iter().position(|error| {
+            error.stops(ordinal)
+                && !error.until_gone.is_some_and(is_gone)
+                && error.once_gone.is_none_or(is_gone)
+        })
     }
 
     /// Under OrderedReady every lower ordinal must be Ready, wherever it runs.

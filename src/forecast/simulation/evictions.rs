@@ -128,13 +128,23 @@ impl<'r, 'a> Run<'r, 'a> {
                 self.is_healthy(self.replacement_missing_labels(model, pod).unwrap_or(pod)),
             );
         }
+        let mut with_new_pods = Vec::new();
         for pod in new_pods {
+            let workload = &self.slots[self.slot_of[&pod]].workload;
+            with_new_pods.extend([workload.key, workload.top_owner]);
             healthy += i32::from(self.is_healthy(pod));
             fails |= self.slots[self.slot_of[&pod]]
                 .origin
                 .is_some_and(|origin| model.unscalable.contains(&origin));
         }
-        model.sync(healthy, fails)
+        let is_gone = |&pod: &PodId| self.cache.lifecycle(pod) == Lifecycle::Gone;
+        let forgotten = model.controllers.iter().filter(|(key, counted)| {
+            counted.members.iter().all(is_gone) && !with_new_pods.contains(key)
+        });
+        let forgotten = forgotten
+            .map(|(_, counted)| counted.replicas)
+            .fold(0, i32::saturating_add);
+        model.sync(healthy, forgotten, fails)
     }
 
     /// The member's replacement, if the budget misses it only for labels that the member was given

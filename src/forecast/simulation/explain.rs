@@ -127,6 +127,17 @@ impl<'a> Run<'_, 'a> {
                 "Make sure that the pod has really stopped, then clear what keeps it Terminating.",
             ),
             SlotState::Refused => {}
+            SlotState::SyncFails(error) => {
+                let error = &workload.sync_errors[error];
+                notes.add_uncertain(
+                    Reason::ControllerFailing,
+                    format!(
+                        "{title} fails before it gets to this pod, because {}.",
+                        error.cause
+                    ),
+                    error.remedy,
+                );
+            }
             SlotState::AwaitsOrdinal(ordinal) => {
                 let earlier = format!("{}-{ordinal}", workload.top_owner.2);
                 notes.add(
@@ -190,7 +201,7 @@ impl<'a> Run<'_, 'a> {
             .expect("a seat is filled by a newcomer");
         let spec = pod.spec();
         match self.cache.node_of(id) {
-            None if !spec.scheduling_gates.is_empty() => {}
+            None if !spec.scheduling_gates.is_empty() || pod.gets_own_node() => {}
             None => {
                 let attempt = Attempt::new(self.cache, pod);
                 let explain =
@@ -213,6 +224,7 @@ impl<'a> Run<'_, 'a> {
                 )
             }
             Some(node) if !self.cache.is_drained(node) => {
+                scheduler::explain_host_path_volumes(pod, &drained.pod.node, notes);
                 scheduler::explain_shared_volumes(self.cache, drained.id, pod, notes)
             }
             Some(_) if spec.node_name.is_empty() => notes.add(
@@ -231,12 +243,20 @@ impl<'a> Run<'_, 'a> {
                 "Take nodeName out of the template, or expect it to go down with the node.",
             ),
         }
-        let running = slot
-            .victims
-            .iter()
-            .filter_map(|&victim| self.context.snapshot.pods().get(victim))
-            .filter(|victim| !victim.node.is_empty());
-        let victims = some_of(running.map(|victim| &victim.meta));
+        if self.never_turns_ready(drained, slot) {
+            notes.add_uncertain(
+                Reason::ReplacementNotReady,
+                format!(
+                    "{} replaces it from another revision, whose pods are failing.",
+                    slot.workload.title()
+                ),
+                "Fix the template, or roll it back, before draining.",
+            );
+        }
+        let victims = some_of(
+            self.running_victims(slot)
+                .map(|id| &self.context.pod(id).meta),
+        );
         if !victims.is_empty() {
             notes.add(
                 Reason::PreemptsPods,

@@ -3,17 +3,19 @@
 //! Each pod that leaves frees a replica slot, which its controller may fill. The pod's fate is what
 //! has become of that slot when nothing more happens.
 //!
-//! Calls run one way: `sampling`, `play`, `results`, `explain`, `evictions`, `event_loop`,
-//! `creations`, `placement`, `deletions`, `state`.
+//! Calls run one way: `sampling`, `risks`, `play`, `results`, `explain`, `harm`, `evictions`,
+//! `event_loop`, `creations`, `placement`, `deletions`, `state`.
 
 mod creations;
 mod deletions;
 mod event_loop;
 mod evictions;
 mod explain;
+mod harm;
 mod placement;
 mod play;
 mod results;
+mod risks;
 mod sampling;
 mod slot;
 mod state;

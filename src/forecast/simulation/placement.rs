@@ -75,6 +75,12 @@ impl<'a> Run<'_, 'a> {
         if self.cache.lifecycle(queued.id) != Lifecycle::Active || is_gated {
             return;
         }
+        if queued.pod.gets_own_node() {
+            if self.variation.turns_ready(queued.readiness) {
+                self.after(STARTUP, Event::Ready(queued.id));
+            }
+            return;
+        }
         if let Some(node) = self.context.snapshot.node_id(&spec.node_name) {
             return self.bind(&queued, node);
         }

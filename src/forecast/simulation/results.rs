@@ -1,6 +1,6 @@
 //! Each pod's eviction and fate, once a run has no events left.
 
-use super::{explain::Detail, slot::SlotState, state::Run};
+use super::{explain::Detail, harm::Harm, slot::SlotState, state::Run};
 use crate::api::{Eviction, Fate};
 use crate::forecast::{
     notes::Notes,
@@ -13,6 +13,8 @@ pub(in crate::forecast) struct RunResult {
     pub(in crate::forecast) results: Vec<(Eviction, Fate)>,
     /// By drained pod. Empty without detail.
     pub(in crate::forecast) notes: Vec<Notes>,
+    /// By drained pod.
+    pub(super) harms: Vec<Option<Harm>>,
     pub(in crate::forecast) contended: Vec<GroupId>,
 }
 
@@ -25,6 +27,11 @@ impl Run<'_, '_> {
             .iter()
             .zip(&self.evictions)
             .map(|(drained, &eviction)| (eviction, self.fate(drained)))
+            .collect();
+        let harms = drained_pods
+            .iter()
+            .zip(&results)
+            .map(|(drained, &result)| self.harm(drained, result))
             .collect();
         let mut notes = Vec::new();
         if detail != Detail::None {
@@ -60,6 +67,7 @@ impl Run<'_, '_> {
         RunResult {
             results,
             notes,
+            harms,
             contended,
         }
     }
@@ -78,6 +86,13 @@ impl Run<'_, '_> {
             (_, Some(SlotState::Filled(pod))) => match self.cache.node_of(pod) {
                 Some(node) if self.cache.is_drained(node) => Fate::Returns,
                 Some(_) => Fate::Moves,
+                None if self
+                    .cache
+                    .new_pod(pod)
+                    .is_some_and(|pod| pod.gets_own_node()) =>
+                {
+                    Fate::Moves
+                }
                 None => Fate::Stranded,
             },
             _ => Fate::Stranded,

@@ -7,6 +7,7 @@ use super::{
     explain::Detail,
     play::play,
     results::RunResult,
+    risks::Risks,
     variation::{Assumption, Variation},
 };
 use crate::api::{Eviction, Fate, Reason};
@@ -24,12 +25,14 @@ const MOST_TYPICAL_RUNS: usize = 32;
 /// Limits the probes, which are runs with unusual timing and choices. Counted in pods played.
 const PROBE_WORK: usize = 12_000;
 const MOST_PROBES: usize = 160;
+/// Limits the probes where every node is forecast in turn. Up to 100 nodes it takes none away.
+const OUTLINE_PROBE_WORK: usize = 100 * MOST_PROBES;
 /// Where no pods competed, a few probes check that they do not in another order either.
 const UNCONTENDED_PROBES: usize = 2;
 /// With fewer probes than this, agreement proves too little about a contended workload.
 const CONVINCING_PROBES: usize = 32;
 
-/// The most typical way that the drain goes. With `Detail::Full` it also notes what is in doubt.
+/// The most typical way that the drain goes. It also notes what is in doubt.
 pub(in crate::forecast) fn forecast<'a>(
     cache: &mut SchedulerCache<'a>,
     scenario: &Scenario<'a>,
@@ -52,11 +55,22 @@ pub(in crate::forecast) fn forecast<'a>(
             answer = play(cache, scenario, variation, detail);
         }
     }
-    if detail == Detail::Full {
-        note_races(cache, scenario, others, &mut answer);
+    if detail == Detail::Full || may_be_safe(scenario, &answer) {
+        note_races(cache, scenario, others, detail, &mut answer);
         note_assumptions(cache, scenario, variation, &mut answer);
     }
     answer
+}
+
+/// Whether a node has no harm that counts at a gate, so that other runs can change its verdict.
+fn may_be_safe(scenario: &Scenario, answer: &RunResult) -> bool {
+    let pods = || scenario.drained_pods.iter().map(|drained| drained.pod);
+    let harmed: BTreeSet<_> = pods()
+        .zip(&answer.harms)
+        .filter(|(pod, harm)| harm.is_some() && !scenario.context.snapshot.is_disposable(pod))
+        .map(|(pod, _)| &pod.node)
+        .collect();
+    pods().any(|pod| !harmed.contains(&pod.node))
 }
 
 /// A workload's results, in no order, since its replicas are interchangeable.
@@ -143,14 +157,26 @@ fn note_races<'a>(
     cache: &mut SchedulerCache<'a>,
     scenario: &Scenario<'a>,
     typical: Vec<RunResult>,
+    detail: Detail,
     answer: &mut RunResult,
 ) {
-    let affordable = (PROBE_WORK / scenario.drained_pods.len().max(1)).clamp(1, MOST_PROBES);
+    let mut affordable = (PROBE_WORK / scenario.drained_pods.len().max(1)).clamp(1, MOST_PROBES);
+    let mut uncontended = UNCONTENDED_PROBES;
+    if detail != Detail::Full {
+        let share = OUTLINE_PROBE_WORK / cache.context.snapshot.nodes().len().max(1);
+        affordable = affordable.min(share.max(1));
+        uncontended = if share < CONVINCING_PROBES {
+            0
+        } else {
+            uncontended
+        };
+    }
+    let mut risks = Risks::default();
     let mut suspects = BTreeSet::from_iter(answer.contended.iter().copied());
     let mut varying = BTreeMap::new();
     let mut typical = typical.into_iter();
     let mut probes = 0;
-    while probes < affordable && (probes < UNCONTENDED_PROBES || !suspects.is_empty()) {
+    while probes < affordable && (probes < uncontended || !suspects.is_empty()) {
         let run_result = typical.next().unwrap_or_else(|| {
             let undecided: Vec<_> = suspects
                 .iter()
@@ -167,7 +193,15 @@ fn note_races<'a>(
         });
         suspects.extend(&run_result.contended);
         differences(scenario, answer, &run_result, &mut varying);
+        risks.collect(answer, &run_result);
     }
+    risks.note(
+        scenario,
+        answer,
+        "In another order of evictions, or with other choices by the scheduler",
+        "Check that the other nodes have room to spare, or move the pods that matter most before \
+         the drain.",
+    );
     for &group in suspects
         .iter()
         .filter(|group| probes < CONVINCING_PROBES && !varying.contains_key(group))
@@ -217,28 +251,32 @@ fn note_assumptions<'a>(
     answer: &mut RunResult,
 ) {
     let has_shutdowns = !cache.shutting_down.is_empty();
-    let mut try_out = |reversed: Vec<Assumption>, reason, assumption: &str, remedy: &str| {
-        let mut varying = BTreeMap::new();
-        for assumption in reversed {
-            let run_result = play(cache, scenario, variation.with(assumption), Detail::None);
-            differences(scenario, answer, &run_result, &mut varying);
-        }
-        for (group, words) in varying {
-            let message = format!(
-                "{assumption} Otherwise the result for this workload may be {}.",
-                some_of(words).replace(" and ", " or ")
-            );
-            note_on_group(scenario, answer, group, |notes| {
-                notes.add_uncertain(reason, &message, remedy)
-            });
-        }
-    };
+    let mut try_out =
+        |reversed: Vec<Assumption>, reason, assumption: &str, otherwise: &str, remedy: &str| {
+            let (mut varying, mut risks) = (BTreeMap::new(), Risks::default());
+            for assumption in reversed {
+                let run_result = play(cache, scenario, variation.with(assumption), Detail::None);
+                differences(scenario, answer, &run_result, &mut varying);
+                risks.collect(answer, &run_result);
+            }
+            risks.note(scenario, answer, otherwise, remedy);
+            for (group, words) in varying {
+                let message = format!(
+                    "{assumption} Otherwise the result for this workload may be {}.",
+                    some_of(words).replace(" and ", " or ")
+                );
+                note_on_group(scenario, answer, group, |notes| {
+                    notes.add_uncertain(reason, &message, remedy)
+                });
+            }
+        };
     if scenario.has_unsure_pods() {
         try_out(
             vec![Assumption::UnsurePodsFail, Assumption::UnsurePodsSucceed],
             Reason::ReadinessUncertain,
             "Pods that are starting are taken to turn Ready, and copies of a workload's failing \
              pods to fail too.",
+            "If pods that are not yet seen to be Ready turn out otherwise than expected",
             "Wait until its pods are Ready, and forecast again.",
         );
     }
@@ -251,6 +289,7 @@ fn note_assumptions<'a>(
             vec![Assumption::UnknownOwnersFirst],
             Reason::OrderDependent,
             "Pods with an unknown controller or a scheduling gate are taken to need no room.",
+            "If pods with an unknown controller or a scheduling gate take room first",
             "Add room for those pods too, or a rule for their controller.",
         );
     }
@@ -263,6 +302,7 @@ fn note_assumptions<'a>(
             Reason::SlowShutdown,
             "Pods on other nodes are terminating, and are taken to free their room soon unless \
              their grace period is long.",
+            "If terminating pods on other nodes go sooner or later than expected",
             "Wait until those pods are gone, and forecast again.",
         );
     }
@@ -275,8 +315,9 @@ fn note_assumptions<'a>(
             .map(Assumption::Variant)
             .collect(),
         Reason::InjectedAtAdmission,
-        "A running pod differs from its template. Its extra containers are taken to be injected \
-         again, and its other changes not.",
+        "A running pod differs from its template. What admission did to it is taken to be done \
+         again, and a resize or an older template's settings not.",
+        "If admission treats new pods otherwise than expected",
         "Compare the pod with its template, and check your mutating webhooks.",
     );
 }

@@ -34,6 +34,8 @@ pub(super) enum SlotState<'a> {
     /// The replacement is rejected; its `PodVariants` holds the finding.
     Refused,
     AwaitsOrdinal(i64),
+    /// Its StatefulSet does not get this far. An index into the workload's sync errors.
+    SyncFails(usize),
     OverQuota(Charge<'a>),
     Filled(PodId),
     Unwanted,

@@ -124,8 +124,8 @@ pub(super) fn plan<'a>(
                 templates: &[],
             },
             siblings: None,
-            running: &pod.spec,
-            same_template: true,
+            running: Some(pod),
+            origin: Some(&spec.template.spec),
         };
         Rc::new(PodVariants::new(context, &context.nodes, &template))
     });

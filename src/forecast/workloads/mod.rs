@@ -8,6 +8,7 @@ mod job;
 mod job_failures;
 mod replica_set;
 mod stateful_set;
+mod sync_errors;
 mod third_party;
 mod variants;
 mod workload;

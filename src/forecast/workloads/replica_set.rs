@@ -11,9 +11,7 @@ use super::{
     },
 };
 use crate::api::{Fate, Finding, Reason};
-use crate::cluster::{
-    Deployment, Kind, Labels, Object, Pod, PodId, PodSpec, ReplicaSet, annotation,
-};
+use crate::cluster::{Deployment, Kind, Labels, Object, Pod, PodId, ReplicaSet, annotation};
 use crate::forecast::{
     admission::quota::QuotaUsage,
     context::{Context, OwnerKey, is_controlled_by, owner_key},
@@ -44,13 +42,16 @@ pub(super) fn plan<'a>(
         .workloads
         .get_or(key, || Rc::new(workload(context, set, key)));
     let variants = workload.variants_by_spec.get_or(pod.spec.clone(), || {
-        Rc::new(variants(context, set, &pod.spec))
+        Rc::new(variants(context, set, Some(pod)))
     });
-    let replacement = Replacement::new(
-        variants,
-        Trigger::Terminating,
-        workload.readiness(context, pod),
-    );
+    let readiness = match maker(context, set).0 {
+        maker if std::ptr::eq(maker, set) => workload.readiness(context, pod),
+        maker => {
+            let pods = members(context, maker).into_iter();
+            Readiness::of_revision(context, pods.map(|id| context.pod(id)))
+        }
+    };
+    let replacement = Replacement::new(variants, Trigger::Terminating, readiness);
     ReplacementPlan::replaced(workload, replacement, notes)
 }
 
@@ -158,10 +159,7 @@ fn workload<'a>(
     let (has, wants) = (workload.members.len(), wanted(set));
     workload.surplus = has.saturating_sub(wants);
     if wants > has {
-        let sample = workload
-            .members
-            .first()
-            .map_or(&set.spec.template.spec, |&id| &context.pod(id).spec);
+        let sample = workload.members.first().map(|&id| context.pod(id));
         let vacancy = Replacement::new(
             Rc::new(variants(context, set, sample)),
             Trigger::Terminating,
@@ -172,11 +170,11 @@ fn workload<'a>(
     workload
 }
 
-fn variants<'a>(
+/// The set that replaces this one's pods, and the rollout that decides so.
+fn maker<'a>(
     context: &WorkloadContext<'a>,
     set: &'a ReplicaSet,
-    running: &PodSpec,
-) -> PodVariants<'a> {
+) -> (&'a ReplicaSet, Option<Rollout<'a>>) {
     let parent = set
         .meta
         .controller()
@@ -191,6 +189,22 @@ fn variants<'a>(
         .as_ref()
         .filter(|rollout| rollout.advances(context))
         .map_or(set, |rollout| rollout.newest);
+    (maker, rollout)
+}
+
+/// Whether the pod was made from the template that the set has now. An owner makes a new set for a
+/// new template, where a lone set is edited in place.
+fn is_from_template(set: &ReplicaSet, pod: &Pod) -> bool {
+    let is_adopted = pod.is_bare() || pod.meta.is_older_than(&set.meta);
+    !is_adopted && (set.meta.controller().is_some() || set.meta.generation == 1)
+}
+
+fn variants<'a>(
+    context: &WorkloadContext<'a>,
+    set: &'a ReplicaSet,
+    running: Option<&Pod>,
+) -> PodVariants<'a> {
+    let (maker, rollout) = maker(context, set);
     let template = PodTemplate {
         labels: maker.spec.template.labels.clone(),
         spec: &maker.spec.template.spec,
@@ -200,8 +214,9 @@ fn variants<'a>(
         },
         siblings: maker.spec.selector.as_deref(),
         running,
-        // A Deployment makes a new set for a new template; a lone set is edited in place.
-        same_template: deployment.is_some() && std::ptr::eq(maker, set),
+        origin: running
+            .filter(|pod| is_from_template(set, pod))
+            .map(|_| &*set.spec.template.spec),
     };
     let mut variants = PodVariants::new(context, &context.nodes, &template);
     if let Some(rollout) = rollout {

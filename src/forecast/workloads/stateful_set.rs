@@ -7,6 +7,7 @@ use smol_str::format_smolstr;
 
 use super::{
     cache::WorkloadContext,
+    sync_errors,
     variants::{PodTemplate, PodVariants},
     workload::{
         MOST_VACANCIES, OrderedReady, Readiness, Replacement, ReplacementPlan, Trigger, Workload,
@@ -16,7 +17,8 @@ use super::{
 use crate::api::{Fate, Reason};
 use crate::cluster::{Pod, PodId, PodSpec, StatefulSet, Text, Volume};
 use crate::forecast::{
-    context::LONGEST_WAIT_SECONDS, eviction::termination, notes::Notes, scheduler::ClaimSource,
+    admission::quota::QuotaUsage, context::LONGEST_WAIT_SECONDS, eviction::termination,
+    notes::Notes, scheduler::ClaimSource,
 };
 
 const REVISION: &str = "controller-revision-hash";
@@ -54,6 +56,17 @@ pub(super) fn plan<'a>(
         set,
         members: workload.members.as_slice().into(),
     };
+    if let Some(missing) = set.unexplained_vacancy(&workload) {
+        notes.add_uncertain(
+            Reason::ControllerFailing,
+            format!(
+                "{} has not created {missing}, though nothing that was read prevents it. It may \
+                 fail to recreate this pod too.",
+                workload.title()
+            ),
+            "Look for FailedCreate events with kubectl describe statefulset.",
+        );
+    }
     let replacement = set.replacement(ordinal, Some(pod), workload.readiness(context, pod));
     ReplacementPlan::replaced(workload.clone(), replacement, notes)
 }
@@ -123,7 +136,7 @@ impl<'s, 'a> Set<'s, 'a> {
             .pods_of(&set.meta)
             .chain(context.orphans(&set.meta.namespace).iter().copied());
         let mut present: Vec<_> = present
-            .filter(|&id| stays(context.pod(id)))
+            .filter(|&id| stays(context.pod(id)) && sync_errors::is_own(set, context.pod(id)))
             .filter_map(|id| Some((wanted_ordinal(set, &context.pod(id).meta.name)?, id)))
             .collect();
         present.sort_unstable();
@@ -132,8 +145,10 @@ impl<'s, 'a> Set<'s, 'a> {
                 .binary_search_by_key(wanted, |(ordinal, _)| *ordinal)
                 .is_err()
         });
+        let missing: Vec<_> = missing.take(MOST_VACANCIES).collect();
+        let sync_errors = sync_errors::find(context, set, &ordinals(set), &present, &missing);
         let vacancies = missing
-            .take(MOST_VACANCIES)
+            .into_iter()
             .map(|ordinal| self.replacement(ordinal, None, Readiness::ProbablyReady))
             .collect();
         let kind = if set.is_ordered() {
@@ -148,8 +163,31 @@ impl<'s, 'a> Set<'s, 'a> {
         );
         Workload {
             vacancies,
+            sync_errors,
             ..Workload::new(key, self.members.to_vec(), kind)
         }
+    }
+
+    /// The name of the first missing pod, if by the rules the set would have created it. Unlike a
+    /// ReplicaSet, it has no condition that says so.
+    fn unexplained_vacancy(&self, workload: &Workload<'a>) -> Option<Text> {
+        let (set, vacancy) = (self.set, workload.vacancies.first()?);
+        let (ordinal, admitted) = (vacancy.ordinal?, vacancy.variants.expected.as_ref().ok()?);
+        let name = format_smolstr!("{}-{ordinal}", set.meta.name);
+        let exists = |name: &str| self.context.snapshot.get::<Pod>(&set.meta.namespace, name);
+        let is_available = |lower| {
+            exists(&format_smolstr!("{}-{lower}", set.meta.name)).is_some_and(|pod| {
+                pod.is_active() && pod.is_ready() && set.ready_but_unavailable() == 0
+            })
+        };
+        let is_explained = exists(&name).is_some()
+            || workload
+                .sync_errors
+                .iter()
+                .any(|error| error.stops(ordinal))
+            || QuotaUsage::default().exceeded(&admitted.charges).is_some()
+            || (set.is_ordered() && !(ordinals(set).start..ordinal).all(is_available));
+        (!is_explained).then_some(name)
     }
 
     fn ordering(&self, members: Vec<(i64, PodId)>) -> OrderedReady {
@@ -221,27 +259,25 @@ impl<'s, 'a> Set<'s, 'a> {
             (REVISION, revision.clone()),
         ];
         let unchanged = revision.is_empty() || replaced.filter(at_revision).is_some();
+        let spec = self.with_claims(template, &name);
         let pod_template = PodTemplate {
             labels: labels.with(identity.map(|(key, value)| (Text::new_static(key), value))),
-            spec: &self.with_claims(template, &name),
+            spec: &spec,
             claims: ClaimSource {
                 namespace: &set.meta.namespace,
                 templates: &set.spec.volume_claim_templates,
             },
             siblings: set.spec.selector.as_deref(),
             // A container that an older template had is not one that a webhook added.
-            running: replaced
-                .filter(|_| unchanged)
-                .or(twin)
-                .map_or(template, |pod| &pod.spec),
-            same_template: unchanged && replaced.is_some(),
+            running: replaced.filter(|_| unchanged).or(twin),
+            origin: Some(&spec),
         };
         let mut variants = PodVariants::new(self.context, &self.context.nodes, &pod_template);
         if !unchanged {
-            readiness = if twin.is_none_or(Pod::is_ready) {
-                Readiness::ProbablyReady
-            } else {
-                Readiness::ProbablyNot
+            readiness = match Readiness::of_revision(self.context, self.pods().filter(at_revision))
+            {
+                Readiness::Ready if replaced.is_none() => readiness,
+                judged => judged,
             };
         }
         if (!is_latest && twin.is_none()) || self.is_rolling() {

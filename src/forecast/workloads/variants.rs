@@ -7,8 +7,8 @@ use crate::cluster::{Kind, Labels, Pod, PodSpec, Selector, Shared};
 use crate::forecast::{
     admission::{
         self, AdmissionRequest,
+        mutations::{self, Precedent},
         quota::{self, Charge},
-        webhooks,
     },
     context::Context,
     notes::Notes,
@@ -34,9 +34,10 @@ pub(super) struct PodTemplate<'o, 'a> {
     pub(super) spec: &'o PodSpec,
     pub(super) claims: ClaimSource<'a>,
     pub(super) siblings: Option<&'a Selector>,
-    pub(super) running: &'o PodSpec,
-    /// Whether the running pod is known to have been made from this template.
-    pub(super) same_template: bool,
+    /// A pod that shows what admission does to this workload.
+    pub(super) running: Option<&'o Pod>,
+    /// The template that the running pod was made from, if that is known.
+    pub(super) origin: Option<&'o PodSpec>,
 }
 
 impl<'a> PodVariants<'a> {
@@ -45,44 +46,33 @@ impl<'a> PodVariants<'a> {
         nodes: &NodeTable,
         template: &PodTemplate<'_, 'a>,
     ) -> Self {
-        let mut notes = Notes::default();
-        let made_from = |spec: PodSpec, notes: &mut Notes| {
+        let admit = |spec: PodSpec, notes: &mut Notes| {
             let request = AdmissionRequest {
                 namespace: template.claims.namespace,
                 labels: &template.labels,
                 spec,
-                predecessor: template.running,
+                predecessor: template.running.map_or(template.spec, |pod| &pod.spec),
             };
-            template.build(
-                context,
-                nodes,
-                admission::admit(context, request, notes)?,
-                notes,
-            )
+            admission::admit(context, request, notes)
         };
-        let mut alternatives = Vec::new();
-        let injected =
-            webhooks::reinjected(template.spec, template.running, template.same_template);
-        if injected.is_some() {
-            alternatives.push(made_from(template.spec.clone(), &mut Notes::default()));
+        let mut notes = Notes::default();
+        let (likeliest, others) = template.as_mutated(context);
+        let mut admitted = vec![admit(likeliest, &mut notes)];
+        for spec in others {
+            let other = admit(spec, &mut Notes::default());
+            if !admitted.contains(&other) {
+                admitted.push(other);
+            }
         }
-        let expected = made_from(
-            injected.unwrap_or_else(|| template.spec.clone()),
-            &mut notes,
-        );
-        if let Ok(admitted) = &expected
-            && template.same_template
-            && webhooks::schedules_differently(admitted.pod.spec(), template.running)
-        {
-            let copy = PodSpec {
-                node_name: template.spec.node_name.clone(),
-                ..template.running.clone()
-            };
-            alternatives.push(template.build(context, nodes, copy, &mut Notes::default()));
-        }
+        let build =
+            |spec: Result<_, _>, notes: &mut Notes| template.build(context, nodes, spec?, notes);
+        let expected = build(admitted.remove(0), &mut notes);
+        let alternatives = admitted
+            .into_iter()
+            .map(|spec| build(spec, &mut Notes::default()));
         Self {
             expected,
-            alternatives,
+            alternatives: alternatives.collect(),
             notes,
         }
     }
@@ -104,8 +94,8 @@ impl<'a> PodVariants<'a> {
                 templates: &[],
             },
             siblings: None,
-            running: &pod.spec,
-            same_template: true,
+            running: Some(pod),
+            origin: None,
         };
         let node_name = if pinned {
             pod.node.clone()
@@ -130,11 +120,32 @@ impl<'a> PodVariants<'a> {
 }
 
 impl<'a> PodTemplate<'_, 'a> {
+    /// What mutating admission most likely makes of the template, and what else it may.
+    fn as_mutated(&self, context: &Context) -> (PodSpec, Vec<PodSpec>) {
+        let bare = self.spec.clone();
+        let Some(pod) = self.running else {
+            return (bare, Vec::new());
+        };
+        let origin = self.origin.unwrap_or(self.spec);
+        let precedent = Precedent { pod, origin };
+        let as_running = precedent.applied_to(context, self.spec);
+        if self.origin.is_none() {
+            // Any difference may be an edit of the template. An extra container seldom is.
+            (precedent.with_additions(self.spec), vec![bare, as_running])
+        } else if pod.spec.may_be_resized {
+            let mut as_created = as_running.clone();
+            mutations::undo_resize(&mut as_created, self.spec);
+            (as_created, vec![bare, as_running])
+        } else {
+            (as_running, vec![bare])
+        }
+    }
+
     fn build(
         &self,
         context: &Context<'a>,
         nodes: &NodeTable,
-        spec: PodSpec,
+        mut spec: PodSpec,
         notes: &mut Notes,
     ) -> Result<AdmittedPod<'a>, Finding> {
         let node = &spec.node_name;
@@ -149,6 +160,9 @@ impl<'a> PodTemplate<'_, 'a> {
         notes.consulted(Kind::ResourceQuota);
         unmodelled::explain(&spec, notes);
         let charges = quota::charges(context, self.claims.namespace, &spec, false);
+        if let Some(running) = self.running.filter(|pod| !pod.is_pending()) {
+            unmodelled::drop_resources_served_elsewhere(nodes, &mut spec, &running.spec, notes);
+        }
         let mut pod = NewPod::new(
             context,
             nodes,

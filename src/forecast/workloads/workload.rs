@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::{
     job_failures::{FailureEffect, JobFailures},
+    sync_errors::SyncError,
     variants::PodVariants,
 };
 use crate::api::Fate;
@@ -54,6 +55,22 @@ pub(in crate::forecast) enum Readiness {
     ProbablyNot,
 }
 
+impl Readiness {
+    /// For a pod made from another revision than the one it replaces, by that revision's pods.
+    pub(super) fn of_revision<'p>(context: &Context, pods: impl Iterator<Item = &'p Pod>) -> Self {
+        let judge = |pod: &Pod| match pod.state.health {
+            Health::Ready => Self::Ready,
+            // A pod that has no node says nothing of its containers.
+            _ if context.is_starting(pod) || pod.node.is_empty() => Self::ProbablyReady,
+            _ => Self::ProbablyNot,
+        };
+        let agreed = |a, b| if a == b { a } else { Self::ProbablyReady };
+        pods.map(judge)
+            .reduce(agreed)
+            .unwrap_or(Self::ProbablyReady)
+    }
+}
+
 /// A controller and its pods, as they stand in the snapshot.
 pub(in crate::forecast) struct Workload<'a> {
     pub(in crate::forecast) key: OwnerKey<'a>,
@@ -68,6 +85,8 @@ pub(in crate::forecast) struct Workload<'a> {
     /// Pods that it lacks already, and will create if it can.
     pub(in crate::forecast) vacancies: Vec<Replacement<'a>>,
     pub(in crate::forecast) kind: WorkloadKind,
+    /// What makes a StatefulSet's sync fail, by ordinal.
+    pub(in crate::forecast) sync_errors: Vec<SyncError>,
     pub(super) variants_by_spec: Memo<Shared<PodSpec>, Rc<PodVariants<'a>>>,
 }
 
@@ -104,6 +123,7 @@ impl<'a> Workload<'a> {
             surplus: 0,
             vacancies: Vec::new(),
             kind,
+            sync_errors: Vec::new(),
             variants_by_spec: Memo::default(),
         }
     }

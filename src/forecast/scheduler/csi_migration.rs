@@ -1,0 +1,92 @@
+//! On a node that has migrated an in-tree plugin to CSI, a volume's zone is matched by the driver's
+//! own label (csi-translation-lib, `translateTopologyFromInTreeToCSI`).
+
+use crate::cluster::{
+    CsiNode, Node, NodeSelector, NodeSelectorTerm, PersistentVolume, Requirement, Snapshot, Text,
+    annotation,
+};
+
+const ZONES: [&str; 2] = [
+    "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/zone",
+];
+const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
+const REGION: &str = "topology.kubernetes.io/region";
+
+pub(super) struct Migrated<'a> {
+    snapshot: &'a Snapshot,
+    plugin: &'static str,
+    required: NodeSelector,
+}
+
+impl<'a> Migrated<'a> {
+    /// None if migration leaves the volume's node affinity as it is.
+    pub(super) fn of(snapshot: &'a Snapshot, volume: &PersistentVolume) -> Option<Self> {
+        let spec = &volume.spec;
+        let plugins = [
+            (
+                &spec.aws_elastic_block_store,
+                "kubernetes.io/aws-ebs",
+                "topology.ebs.csi.aws.com/zone",
+            ),
+            (
+                &spec.gce_persistent_disk,
+                "kubernetes.io/gce-pd",
+                "topology.gke.io/zone",
+            ),
+            (
+                &spec.cinder,
+                "kubernetes.io/cinder",
+                "topology.cinder.csi.openstack.org/zone",
+            ),
+        ];
+        let (_, plugin, zone_key) = plugins.into_iter().find(|(source, ..)| source.is_some())?;
+        let mut required = spec
+            .node_affinity
+            .required
+            .as_deref()
+            .cloned()
+            .unwrap_or_default();
+        let terms = &mut required.node_selector_terms;
+        let mut has_zone = false;
+        for requirement in terms
+            .iter_mut()
+            .flat_map(|term| &mut term.match_expressions)
+        {
+            if ZONES.contains(&requirement.key.as_str()) {
+                (requirement.key, has_zone) = (zone_key.into(), true);
+            } else if requirement.key == BETA_REGION {
+                requirement.key = REGION.into();
+            }
+        }
+        let labelled = ZONES.iter().find_map(|key| volume.meta.labels.get(key));
+        if let Some(zones) = labelled.filter(|_| !has_zone) {
+            terms.resize_with(terms.len().max(1), NodeSelectorTerm::default);
+            for term in terms.iter_mut() {
+                term.match_expressions.push(Requirement {
+                    key: zone_key.into(),
+                    operator: "In".into(),
+                    values: zones.split("__").map(Text::from).collect(),
+                });
+            }
+        }
+        (!terms.is_empty()).then_some(Self {
+            snapshot,
+            plugin,
+            required,
+        })
+    }
+
+    /// The volume's node affinity as the scheduler sees it for this node, if the node has migrated.
+    pub(super) fn required_on(&self, node: &Node) -> Option<&NodeSelector> {
+        let csi_node = self.snapshot.get::<CsiNode>("", &node.meta.name)?;
+        let mut plugins = csi_node
+            .meta
+            .annotations
+            .get(annotation::MIGRATED_PLUGINS)?
+            .split(',');
+        plugins
+            .any(|plugin| plugin == self.plugin)
+            .then_some(&self.required)
+    }
+}

@@ -1,0 +1,80 @@
+//! What went wrong for a pod in one run, in a form that is cheap to compare between runs.
+
+use super::{
+    slot::{ReplicaSlot, SlotState},
+    state::Run,
+};
+use crate::api::{Eviction, Fate};
+use crate::cluster::PodId;
+use crate::forecast::{context::Context, eviction::termination, scenario::DrainedPod};
+
+/// Anything that keeps a verdict from being `Safe` and can differ between runs. Worst first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Harm {
+    Lost,
+    StopsDrain,
+    Stranded,
+    Returns,
+    Preempts(PodId),
+    LandsOnDeadNode,
+    NeverReady,
+    Outage,
+}
+
+impl Harm {
+    pub(super) fn describe(self, context: &Context) -> String {
+        let text = match self {
+            Self::Lost => "nothing replaces it",
+            Self::StopsDrain => "it does not leave, and the drain never ends",
+            Self::Stranded => "its replacement cannot be made, or finds no node",
+            Self::Returns => "its replacement lands on a drained node",
+            Self::Preempts(victim) => {
+                return format!("its replacement preempts {}", context.pod(victim).meta);
+            }
+            Self::LandsOnDeadNode => "its replacement lands on a dead node",
+            Self::NeverReady => "its replacement never turns Ready",
+            Self::Outage => "its workload drops to no ready replica",
+        };
+        text.to_owned()
+    }
+}
+
+impl Run<'_, '_> {
+    pub(super) fn harm(&self, drained: &DrainedPod, result: (Eviction, Fate)) -> Option<Harm> {
+        match result {
+            (Eviction::Blocked | Eviction::Hangs, _) => return Some(Harm::StopsDrain),
+            (_, Fate::Lost) => return Some(Harm::Lost),
+            (_, Fate::Stranded) => return Some(Harm::Stranded),
+            (_, Fate::Returns) => return Some(Harm::Returns),
+            (_, Fate::Moves) => {}
+            _ => return None,
+        }
+        let slot = self.slot(drained.id)?;
+        let node = match slot.state {
+            SlotState::Filled(pod) => self.cache.node_of(pod),
+            _ => None,
+        };
+        if let Some(victim) = self.running_victims(slot).next() {
+            Some(Harm::Preempts(victim))
+        } else if node.is_some_and(|node| termination::kubelet_is_down(self.cache.node(node))) {
+            Some(Harm::LandsOnDeadNode)
+        } else if self.never_turns_ready(drained, slot) {
+            Some(Harm::NeverReady)
+        } else {
+            (drained.pod.is_ready() && self.groups[drained.group].had_outage)
+                .then_some(Harm::Outage)
+        }
+    }
+
+    /// Whether a Ready pod is exchanged for one that fails.
+    pub(super) fn never_turns_ready(&self, drained: &DrainedPod, slot: &ReplicaSlot) -> bool {
+        drained.pod.is_ready() && !self.variation.turns_ready(slot.replacement.readiness)
+    }
+
+    /// The pods that the replacement preempted, of those that had a node before the drain.
+    pub(super) fn running_victims(&self, slot: &ReplicaSlot) -> impl Iterator<Item = PodId> {
+        let pods = self.context.snapshot.pods();
+        let was_running = move |&id: &PodId| pods.get(id).is_some_and(|pod| !pod.node.is_empty());
+        slot.victims.iter().copied().filter(was_running)
+    }
+}
