@@ -85,6 +85,11 @@ fn the_fate_of_a_blocked_pod_does_not_count_toward_the_verdict() {
 #[test]
 fn a_blocked_pod_takes_no_room_from_one_that_leaves() {
     let mut dump = web_on(&["a"], 0);
+    dump.edit(
+        "Node",
+        "a",
+        json!({"status": {"allocatable": {"cpu": "8"}}}),
+    );
     dump.run(deployment("api", 1).cpu("3"), &["a"]);
     dump.row("api-0").is(Allowed, Moves, Certain);
     dump.row("web-0").is(Blocked, Stranded, Certain);

@@ -95,9 +95,17 @@ impl Dump {
     }
 
     pub(crate) fn command(&self, args: &[&str]) -> Output {
+        self.piped_to(&[args, &["-o", "json"]].concat())
+    }
+
+    pub(crate) fn snapshot(&self) -> Value {
+        serde_json::from_slice(&self.piped_to(&["snapshot"]).stdout).unwrap()
+    }
+
+    fn piped_to(&self, args: &[&str]) -> Output {
         let mut child = Command::new(env!("CARGO_BIN_EXE_drainsight"))
             .args(args)
-            .args(["-f", "-", "-o", "json"])
+            .args(["-f", "-"])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

@@ -3,7 +3,9 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod admission;
 mod budgets;
+mod confidence;
 mod costs;
 mod dump;
 mod gaps;
@@ -12,4 +14,6 @@ mod owners;
 mod placement;
 mod properties;
 mod recorded;
+mod risks;
 mod rules;
+mod stateful_sets;

@@ -38,7 +38,8 @@ fn a_cause_that_another_hides_is_reported_too() {
 
 #[test]
 fn two_workloads_that_race_for_the_last_room_are_only_likely() {
-    let mut dump = Dump::with_nodes(&["a", "b"]);
+    let mut dump = Dump::with_nodes(&["b"]);
+    dump.add(node("a").room("8", "16Gi"));
     for name in ["web", "api"] {
         dump.run(deployment(name, 1).cpu("3"), &["a"]);
     }
@@ -60,7 +61,7 @@ fn two_workloads_that_race_for_the_last_room_are_only_likely() {
 #[test]
 fn a_scarce_node_that_others_might_fill_is_noticed_in_a_large_cluster() {
     let mut dump = Dump::default();
-    dump.add(node("a"));
+    dump.add(node("a").room("8", "16Gi"));
     for number in 0..200 {
         dump.add(node(&format!("n{number}")));
     }
@@ -216,14 +217,19 @@ fn a_pod_of_an_unknown_controller_may_take_the_last_room() {
 }
 
 #[test]
-fn a_resource_that_only_the_running_pod_requests_may_be_injected_again() {
+fn a_resource_that_only_the_running_pod_requests_is_probably_injected_again() {
     let mut dump = Dump::with_nodes(&["a", "b"]);
+    dump.edit(
+        "Node",
+        "a",
+        json!({"status": {"allocatable": {"example.com/nic": "1"}}}),
+    );
     dump.run(deployment("web", 1), &["a"]);
     let container = json!({"name": "app", "resources": {"requests": {"example.com/nic": "1"}}});
     dump.edit("Pod", "web-0", json!({"spec": {"containers": [container]}}));
     dump.row("web-0")
-        .is(Allowed, Moves, Likely)
-        .says(Reason::InjectedAtAdmission, "Stranded");
+        .is(Allowed, Stranded, Likely)
+        .says(Reason::InjectedAtAdmission, "Moves");
 }
 
 fn under_quota(hard: &str, used: &str) -> Dump {

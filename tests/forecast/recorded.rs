@@ -6,14 +6,21 @@ use std::{
     path::Path,
 };
 
-use drainsight::api::{Confidence, Eviction, Fate, PodReport, Reason};
+use drainsight::api::{Confidence, Eviction, Fate, PodReport, Reason, Verdict};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::dump::Dump;
 
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/drains");
+
 /// The workloads whose forecast differs from the recording, and why. Each must be only `Likely`.
-const EXPECTED_MISSES: [(&str, &str); 4] = [
+const EXPECTED_MISSES: [(&str, &str); 7] = [
+    // A race between two workloads that went the other way.
+    ("budget_forgets_a_controller", "Deployment/default/one"),
+    ("budget_forgets_a_controller", "Deployment/default/two"),
+    // Devices are not modelled.
+    ("device_claim_has_no_other_node", "Deployment/default/model"),
     // Nothing served these in the recording. On a real cluster something placed the running pod.
     (
         "outside_the_scheduler",
@@ -28,12 +35,27 @@ const EXPECTED_MISSES: [(&str, &str); 4] = [
 /// The Job pods whose result depends on their exit code, which no forecast can know.
 const DECIDED_BY_EXIT_CODE: usize = 52;
 
+/// The other pods whose result depends on something that the recording does not hold: what admission
+/// does, what placed a pod that does not fit, a device, or why a controller fails.
+const DECIDED_BY_THE_UNSEEN: usize = 32;
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Observed {
     nodes: Vec<String>,
     required_flags: BTreeSet<String>,
     pods: Vec<ObservedPod>,
+    harm: Option<String>,
+}
+
+impl Observed {
+    fn did_harm(&self) -> bool {
+        let is_harmed = |pod: &ObservedPod| {
+            matches!(pod.eviction, Eviction::Blocked | Eviction::Hangs)
+                || matches!(pod.fate, Some(Fate::Lost | Fate::Stranded | Fate::Returns))
+        };
+        self.harm.is_some() || self.pods.iter().any(is_harmed)
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -53,23 +75,26 @@ pub(crate) struct Recording {
 
 impl Recording {
     pub(crate) fn all() -> impl Iterator<Item = Self> {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/drains");
-        let entries = fs::read_dir(root)
+        let entries = fs::read_dir(ROOT)
             .unwrap()
             .map(|entry| entry.unwrap().path());
         let folders: BTreeSet<_> = entries.filter(|path| path.is_dir()).collect();
-        folders.into_iter().map(|folder| {
-            let read = |file| fs::read(folder.join(file)).unwrap();
-            let mut cluster: Value = serde_json::from_slice(&read("cluster.json")).unwrap();
-            Self {
-                name: folder.file_name().unwrap().to_str().unwrap().to_owned(),
-                dump: Dump {
-                    forbidden: None,
-                    items: serde_json::from_value(cluster["items"].take()).unwrap(),
-                },
-                observed: serde_json::from_slice(&read("observed.json")).unwrap(),
-            }
-        })
+        folders
+            .into_iter()
+            .map(|folder| Self::named(folder.file_name().unwrap().to_str().unwrap()))
+    }
+
+    pub(crate) fn named(name: &str) -> Self {
+        let read = |file| fs::read(Path::new(ROOT).join(name).join(file)).unwrap();
+        let mut cluster: Value = serde_json::from_slice(&read("cluster.json")).unwrap();
+        Self {
+            name: name.to_owned(),
+            dump: Dump {
+                forbidden: None,
+                items: serde_json::from_value(cluster["items"].take()).unwrap(),
+            },
+            observed: serde_json::from_slice(&read("observed.json")).unwrap(),
+        }
     }
 
     pub(crate) fn nodes(&self) -> Vec<&str> {
@@ -99,9 +124,14 @@ fn unmatched<'r>(
 fn forecasts_agree_with_real_drains() {
     let mut misses = Vec::new();
     let (mut pods, mut wrong, mut hedged, mut by_exit_code) = (0, 0, 0, 0);
+    let mut by_the_unseen = 0;
     for recording in Recording::all() {
         let (name, observed) = (&recording.name, &recording.observed);
         let statuses = recording.dump.forecasts(&recording.nodes());
+        let is_safe = statuses
+            .iter()
+            .all(|status| status.verdict == Verdict::Safe);
+        assert!(!(is_safe && observed.did_harm()), "{name}: called Safe");
         let flags: BTreeSet<_> = statuses
             .iter()
             .flat_map(|status| status.required_flags.clone())
@@ -141,6 +171,10 @@ fn forecasts_agree_with_real_drains() {
                 .any(|finding| finding.reason == Reason::ExitCodeDecides)
         };
         by_exit_code += rows.values().filter(exit_code_decides).count();
+        by_the_unseen += rows
+            .values()
+            .filter(|row| !exit_code_decides(row) && hangs_on_the_unseen(row))
+            .count();
     }
     println!("{} of {pods} pods right, {hedged} hedged", pods - wrong);
     assert_eq!(
@@ -148,11 +182,29 @@ fn forecasts_agree_with_real_drains() {
         EXPECTED_MISSES.map(|(drain, group)| (drain.to_owned(), group.to_owned()))
     );
     assert_eq!(by_exit_code, DECIDED_BY_EXIT_CODE);
-    let others = hedged - by_exit_code;
+    assert_eq!(by_the_unseen, DECIDED_BY_THE_UNSEEN);
+    let others = hedged - by_exit_code - by_the_unseen;
     assert!(
-        others * 100 <= pods * 12,
+        others * 100 <= pods * 11,
         "{others} other pods of {pods} are only Likely"
     );
+}
+
+fn hangs_on_the_unseen(row: &PodReport) -> bool {
+    use Reason::{
+        AdmissionRejected, ControllerFailing, DeviceClaims, InjectedAtAdmission, UnexplainedPod,
+    };
+    row.confidence == Confidence::Likely
+        && row.findings.iter().any(|finding| {
+            matches!(
+                finding.reason,
+                AdmissionRejected
+                    | ControllerFailing
+                    | DeviceClaims
+                    | InjectedAtAdmission
+                    | UnexplainedPod
+            )
+        })
 }
 
 /// Only a pod that is sure to leave at once and to move may go without a word.

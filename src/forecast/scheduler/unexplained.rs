@@ -48,7 +48,9 @@ impl NodeLoad {
         let short = pod_info
             .amounts
             .iter()
-            .filter(|amount| is_short(amount.column));
+            .filter(|amount| is_short(amount.column))
+            // An extended resource that no node lists has a finding of its own.
+            .filter(|amount| nodes.lists(&amount.resource) || !amount.resource.contains('/'));
         let short = some_of(short.map(|amount| &amount.resource));
         let node = &context.snapshot.nodes()[self.node];
         let why = match replacement.volumes.out_of_reach(node) {

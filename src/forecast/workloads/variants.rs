@@ -46,20 +46,11 @@ impl<'a> PodVariants<'a> {
         nodes: &NodeTable,
         template: &PodTemplate<'_, 'a>,
     ) -> Self {
-        let admit = |spec: PodSpec, notes: &mut Notes| {
-            let request = AdmissionRequest {
-                namespace: template.claims.namespace,
-                labels: &template.labels,
-                spec,
-                predecessor: template.running.map_or(template.spec, |pod| &pod.spec),
-            };
-            admission::admit(context, request, notes)
-        };
         let mut notes = Notes::default();
         let (likeliest, others) = template.as_mutated(context);
-        let mut admitted = vec![admit(likeliest, &mut notes)];
+        let mut admitted = vec![template.admit(context, likeliest, &mut notes)];
         for spec in others {
-            let other = admit(spec, &mut Notes::default());
+            let other = template.admit(context, spec, &mut Notes::default());
             if !admitted.contains(&other) {
                 admitted.push(other);
             }
@@ -102,15 +93,13 @@ impl<'a> PodVariants<'a> {
         } else {
             Default::default()
         };
-        let expected = template.build(
-            context,
-            nodes,
-            PodSpec {
-                node_name,
-                ..PodSpec::clone(&pod.spec)
-            },
-            &mut notes,
-        );
+        let spec = PodSpec {
+            node_name,
+            ..PodSpec::clone(&pod.spec)
+        };
+        let expected = template
+            .admit(context, spec, &mut notes)
+            .and_then(|spec| template.build(context, nodes, spec, &mut notes));
         Self {
             expected,
             alternatives: Vec::new(),
@@ -139,6 +128,21 @@ impl<'a> PodTemplate<'_, 'a> {
         } else {
             (as_running, vec![bare])
         }
+    }
+
+    fn admit(
+        &self,
+        context: &Context,
+        spec: PodSpec,
+        notes: &mut Notes,
+    ) -> Result<PodSpec, Finding> {
+        let request = AdmissionRequest {
+            namespace: self.claims.namespace,
+            labels: &self.labels,
+            spec,
+            predecessor: self.running.map_or(self.spec, |pod| &pod.spec),
+        };
+        admission::admit(context, request, notes)
     }
 
     fn build(
