@@ -402,6 +402,7 @@ spec:
                             - ControllerRule
                             - NotWanted
                             - JobFails
+                            - ControllerFailing
                             - EarlierOrdinalNotReady
                             - PredecessorRemains
                             - AdmissionRejected
@@ -428,14 +429,17 @@ spec:
                             - KilledWithNode
                             - NoReadyReplica
                             - LandsOnDeadNode
+                            - ReplacementNotReady
                             - WorkRestarts
                             - PreemptsPods
                             - DependentsDeleted
+                            - VolumeDataLeftBehind
                             - EmptyDirData
                             - HostPathData
                             - ProtectionIgnored
                             - QuotaDelays
                             - TolerationExpires
+                            - HarmPossible
                             - OrderDependent
                             - PendingSibling
                             - ReadinessUncertain
@@ -450,6 +454,8 @@ spec:
                             - VolumeProvisioning
                             - OtherScheduler
                             - DeviceClaims
+                            - UnknownField
+                            - UnexplainedPod
                             - AutoscalerMayAddNode
                             - DataMissing
                             type: string

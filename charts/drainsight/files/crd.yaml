@@ -384,6 +384,7 @@ spec:
                             - ControllerRule
                             - NotWanted
                             - JobFails
+                            - ControllerFailing
                             - EarlierOrdinalNotReady
                             - PredecessorRemains
                             - AdmissionRejected
@@ -410,14 +411,17 @@ spec:
                             - KilledWithNode
                             - NoReadyReplica
                             - LandsOnDeadNode
+                            - ReplacementNotReady
                             - WorkRestarts
                             - PreemptsPods
                             - DependentsDeleted
+                            - VolumeDataLeftBehind
                             - EmptyDirData
                             - HostPathData
                             - ProtectionIgnored
                             - QuotaDelays
                             - TolerationExpires
+                            - HarmPossible
                             - OrderDependent
                             - PendingSibling
                             - ReadinessUncertain
@@ -432,6 +436,8 @@ spec:
                             - VolumeProvisioning
                             - OtherScheduler
                             - DeviceClaims
+                            - UnknownField
+                            - UnexplainedPod
                             - AutoscalerMayAddNode
                             - DataMissing
                             type: string
