@@ -690,6 +690,17 @@ rules:
       - pods
       - replicationcontrollers
       - resourcequotas
+      - serviceaccounts
+      - services
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [get, list, watch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [get, list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [daemonsets, deployments, replicasets, statefulsets]
@@ -709,6 +720,19 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses, volumeattachments]
     verbs: [get, list, watch]
+  # What the built-in rules for third-party operators hang on.
+  - apiGroups: [elasticsearch.k8s.elastic.co]
+    resources: [elasticsearches]
+    verbs: [list, watch]
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstances]
+    verbs: [list, watch]
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
+    verbs: [list, watch]
+  - apiGroups: [longhorn.io]
+    resources: [replicas, settings]
+    verbs: [list, watch]
   # What the operator writes.
   - apiGroups: [drainsight.io]
     resources: [drainreports]

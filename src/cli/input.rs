@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::connection::Connection;
 use super::{output, progress};
-use crate::cluster::{Coverage, Kind, Snapshot};
+use crate::cluster::{Coverage, CustomKind, Kind, Snapshot};
 use crate::forecast::{Forecaster, Rules};
 use crate::source::{Loaded, Request, Retain, files};
 use crate::wording::at_most;
@@ -28,13 +28,18 @@ pub(super) struct Input {
 pub(super) const RETAIN_NOTHING: Retain<'static> = &|_, _| Ok(None);
 
 impl Input {
-    /// Every kind, in every namespace.
-    pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<Loaded> {
+    /// Every kind and the `custom` ones, in every namespace.
+    pub(super) fn load(
+        &self,
+        connection: &Connection,
+        custom: &[CustomKind],
+        retain: Retain<'_>,
+    ) -> Result<Loaded> {
         if connection.namespace.is_some() {
             output::warning("a drain affects every namespace, so --namespace is ignored");
         }
         if !self.paths.is_empty() {
-            let loaded = self.load_files(retain)?;
+            let loaded = read(retain, |request| files::load(&self.paths, custom, request))?;
             if loaded.cluster.count(Kind::Node) == 0 && loaded.taken_at.is_none() {
                 bail!(
                     "there are no nodes in {}, and a forecast needs them. Make a dump with\n  {}",
@@ -45,11 +50,15 @@ impl Input {
             return Ok(loaded);
         }
         let live = connection.connect()?;
-        read(retain, |request| live.load(Kind::ALL, None, request))
+        read(retain, |request| {
+            let mut loaded = live.load(Kind::ALL, None, request)?;
+            live.load_custom(custom, &mut loaded);
+            Ok(loaded)
+        })
     }
 
     pub(super) fn load_files(&self, retain: Retain<'_>) -> Result<Loaded> {
-        read(retain, |request| files::load(&self.paths, request))
+        read(retain, |request| files::load(&self.paths, &[], request))
     }
 
     /// Whether this file is one of those named.
@@ -125,7 +134,13 @@ pub(super) struct LoadedInput {
 impl ForecastInput {
     pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
         let rules = Rules::load(self.rules.as_deref())?;
-        let mut loaded = self.input.load(connection, retain)?;
+        let mut loaded = self.input.load(connection, &rules.custom_kinds(), retain)?;
+        // No built-in rule is misspelt, and looking costs a pass over every pod.
+        if self.rules.is_some() {
+            for warning in rules.misspellings(&loaded.cluster) {
+                output::warning(&warning);
+            }
+        }
         let snapshot = ManuallyDrop::new(std::mem::take(&mut loaded.cluster).snapshot());
         let origin = self.input.origin(&loaded);
         if snapshot.nodes().is_empty()

@@ -9,6 +9,7 @@ use super::connection::Connection;
 use super::input::Input;
 use super::output::{self, Existing};
 use crate::cluster::{Coverage, Kind};
+use crate::forecast::Rules;
 use crate::source::snapshot;
 use crate::wording::counted;
 
@@ -23,6 +24,10 @@ Examples:
 pub(super) struct Args {
     #[command(flatten)]
     input: Input,
+
+    /// Also keep the fields of custom resources that these rules name
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
 
     /// Write to this file, not to standard output
     #[arg(long, value_name = "FILE")]
@@ -40,9 +45,11 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
             file.display()
         );
     }
-    let loaded = std::mem::ManuallyDrop::new(args.input.load(connection, &snapshot::trimmed)?);
+    let custom = Rules::load(args.rules.as_deref())?.custom_kinds();
+    let loaded =
+        std::mem::ManuallyDrop::new(args.input.load(connection, &custom, &snapshot::trimmed)?);
     output::write_private(args.output_file.as_deref(), Existing::Replace, |out| {
-        snapshot::write(&loaded, Timestamp::now(), out)
+        snapshot::write(&loaded, &custom, Timestamp::now(), out)
     })?;
     for &kind in Kind::ALL {
         if let Coverage::Incomplete(why) = loaded.cluster.coverage(kind) {

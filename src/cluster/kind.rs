@@ -6,9 +6,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, error::Category};
 
 use super::{
-    Budget, Claim, CsiNode, Deployment, Job, Key, LimitRange, Meta, MetaOnly, Node,
-    PersistentVolume, Pod, PriorityClass, Quota, ReplicaSet, RuntimeClass, StatefulSet,
-    StorageClass, Text, VolumeAttachment, pod::PodFields, workload::ReplicationController,
+    ApiService, Autoscaler, Budget, Claim, CsiNode, Deployment, Job, Key, LimitRange, Meta,
+    MetaOnly, Node, PersistentVolume, Pod, PriorityClass, Quota, ReplicaSet, RuntimeClass, Service,
+    StatefulSet, StorageClass, Text, VolumeAttachment, WebhookConfiguration, pod::PodFields,
+    workload::ReplicationController,
 };
 
 /// The type that objects of one kind are reduced to.
@@ -101,6 +102,12 @@ kinds! {
     RuntimeClass: "node.k8s.io/v1" "runtimeclasses" Cluster, RuntimeClass => RuntimeClass;
     ResourceQuota: "v1" "resourcequotas" Namespaced, Quota => Quota;
     LimitRange: "v1" "limitranges" Namespaced, LimitRange => LimitRange;
+    Service: "v1" "services" Namespaced, Service => Service;
+    ServiceAccount: "v1" "serviceaccounts" Namespaced, MetaOnly => MetaOnly;
+    MutatingWebhookConfiguration: "admissionregistration.k8s.io/v1" "mutatingwebhookconfigurations" Cluster, WebhookConfiguration => WebhookConfiguration;
+    ValidatingWebhookConfiguration: "admissionregistration.k8s.io/v1" "validatingwebhookconfigurations" Cluster, WebhookConfiguration => WebhookConfiguration;
+    APIService: "apiregistration.k8s.io/v1" "apiservices" Cluster, ApiService => ApiService;
+    HorizontalPodAutoscaler: "autoscaling/v2" "horizontalpodautoscalers" Namespaced, Autoscaler => Autoscaler;
 }
 
 /// Lets the kinds that have a type to themselves be looked up by that type.
@@ -122,7 +129,8 @@ facts! {
     PersistentVolume = PersistentVolume, Claim = PersistentVolumeClaim,
     StorageClass = StorageClass, CsiNode = CSINode, VolumeAttachment = VolumeAttachment,
     PriorityClass = PriorityClass, RuntimeClass = RuntimeClass, Quota = ResourceQuota,
-    LimitRange = LimitRange
+    LimitRange = LimitRange, Service = Service, ApiService = APIService,
+    Autoscaler = HorizontalPodAutoscaler
 }
 
 enum Scope {
@@ -137,12 +145,21 @@ pub(crate) enum Role {
     Required,
     /// Where it is forbidden or not served, it is a gap only in the answers that consult it.
     Consulted,
+    /// Older dumps, snapshots and ClusterRoles lack it. An answer that consults it says so, and
+    /// keeps its verdict and confidence.
+    Optional,
 }
 
 impl Kind {
     pub(crate) fn role(self) -> Role {
         match self {
             Self::Node | Self::Pod => Role::Required,
+            Self::Service
+            | Self::ServiceAccount
+            | Self::MutatingWebhookConfiguration
+            | Self::ValidatingWebhookConfiguration
+            | Self::APIService
+            | Self::HorizontalPodAutoscaler => Role::Optional,
             _ => Role::Consulted,
         }
     }

@@ -9,6 +9,7 @@ mod fields;
 #[macro_use]
 mod unknown_fields;
 
+mod custom;
 mod kind;
 mod meta;
 mod node;
@@ -19,13 +20,17 @@ mod policy;
 mod quantity;
 mod security;
 mod selector;
+mod service;
 mod shared;
 mod snapshot;
 mod storage;
 mod store;
 mod uid;
+mod version;
+mod webhook;
 mod workload;
 
+pub(crate) use custom::{CustomKind, CustomObject, CustomObjects};
 pub(crate) use kind::{DecodeError, Fact, Kind, Object, Role};
 pub(crate) use meta::{Key, Meta, MetaOnly, OwnerRef, Time, annotation};
 pub(crate) use node::{Node, Taint};
@@ -41,6 +46,7 @@ pub(crate) use policy::{
 pub(crate) use quantity::{Quantities, Quantity};
 pub(crate) use security::Security;
 pub(crate) use selector::{NodeSelector, NodeSelectorTerm, Requirement, Selector};
+pub(crate) use service::{ApiService, Autoscaler, Service};
 pub(crate) use shared::{Labels, List, Shared, Text};
 pub(crate) use snapshot::{CohortId, NodeId, PodId, Snapshot};
 pub(crate) use storage::{
@@ -48,4 +54,6 @@ pub(crate) use storage::{
 };
 pub(crate) use store::{Cluster, Coverage};
 pub(crate) use uid::Uid;
+pub(crate) use version::{ServerVersion, VersionSource};
+pub(crate) use webhook::{Webhook, WebhookConfiguration};
 pub(crate) use workload::{Deployment, FailureRule, Job, ReplicaSet, StatefulSet};

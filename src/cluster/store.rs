@@ -7,7 +7,9 @@ use std::{
     sync::Arc,
 };
 
-use super::{Fact, Key, Kind, Object, Snapshot, Text};
+use super::{
+    CustomKind, CustomObject, CustomObjects, Fact, Key, Kind, Object, ServerVersion, Snapshot, Text,
+};
 
 /// How much of a kind was read. Missing is not empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,6 +67,9 @@ impl Eq for ByName {}
 pub(crate) struct Cluster {
     objects: [BTreeMap<Text, Shelf>; Kind::ALL.len()],
     coverage: BTreeMap<Kind, Coverage>,
+    /// By group and kind.
+    custom: BTreeMap<(Text, Text), Arc<CustomObjects>>,
+    pub(crate) server_version: Option<ServerVersion>,
 }
 
 impl Cluster {
@@ -144,6 +149,17 @@ impl Cluster {
 
     pub(crate) fn set_coverage(&mut self, kind: Kind, coverage: Coverage) {
         self.coverage.insert(kind, coverage);
+    }
+
+    /// `None` unless every object of the kind was read.
+    pub(crate) fn custom(&self, kind: &CustomKind) -> Option<&BTreeMap<Key, CustomObject>> {
+        let objects = self.custom.get(&(kind.group().into(), kind.kind.clone()))?;
+        objects.is_complete.then_some(&objects.by_key)
+    }
+
+    pub(crate) fn custom_mut(&mut self, kind: &CustomKind) -> &mut CustomObjects {
+        let key = (kind.group().into(), kind.kind.clone());
+        Arc::make_mut(self.custom.entry(key).or_default())
     }
 
     pub(crate) fn snapshot(&self) -> Snapshot {

@@ -4,9 +4,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tracing::info;
+use tracing::{info, warn};
 
-use super::cache::{ClusterCache, Decoded, ReportCache, StoredReport, Update};
+use super::cache::{ClusterCache, CustomWatches, Decoded, ReportCache, StoredReport, Update};
 use super::clock::{Clock, Now};
 use super::drain::{RecordId, Resumed, Tracker};
 use super::election::Term;
@@ -17,7 +17,7 @@ use super::publish::{
 };
 use super::status::{Answer, Previews, Questions, Rebuilt, RecordStatuses};
 use super::throttle::Throttle;
-use crate::cluster::{DecodeError, Kind};
+use crate::cluster::{CustomKind, CustomObject, DecodeError, Kind, ServerVersion};
 use crate::forecast::{DrainSigns, Rules};
 use crate::source::watch::Event;
 
@@ -29,6 +29,8 @@ const SURVEY_DELAY: Duration = Duration::from_millis(300);
 
 pub(super) enum Input {
     Object(Kind, Event<Result<Decoded, DecodeError>>),
+    Custom(Arc<CustomKind>, Event<Option<CustomObject>>),
+    ServerVersion(ServerVersion),
     Report(Event<Option<Box<StoredReport>>>),
     Written(Target, Box<Result<Done, WriteError>>),
     Answers(Vec<Answer>),
@@ -74,6 +76,7 @@ pub(super) struct Reconciler {
     state: State,
 
     cache: ClusterCache,
+    custom: CustomWatches,
     reports: ReportCache,
     tracker: Tracker,
     statuses: RecordStatuses,
@@ -96,6 +99,7 @@ impl Reconciler {
             metrics,
             state: State::Starting,
             cache: ClusterCache::new(),
+            custom: CustomWatches::default(),
             reports: ReportCache::new(),
             tracker: Tracker::new(settings.signs),
             statuses: RecordStatuses::default(),
@@ -150,6 +154,16 @@ impl Reconciler {
                     self.on_update(kind, update, now);
                 }
             }
+            Input::Custom(kind, event) => {
+                if self.custom.apply(&kind, event, &mut self.cache.cluster) {
+                    self.facts_changed(now);
+                }
+            }
+            Input::ServerVersion(version) => {
+                if self.cache.cluster.server_version.replace(version) != Some(version) {
+                    self.facts_changed(now);
+                }
+            }
             Input::Report(event) => {
                 self.count_failure("DrainReport", &event);
                 self.on_report(event, now);
@@ -188,13 +202,15 @@ impl Reconciler {
         }
     }
 
+    fn facts_changed(&mut self, now: Now) {
+        self.drain_pass.request();
+        self.preview_pass.request();
+        self.survey_pass.request_from(now.instant + SURVEY_DELAY);
+    }
+
     fn on_update(&mut self, kind: Kind, update: Update, now: Now) {
         match update {
-            Update::FactsChanged => {
-                self.drain_pass.request();
-                self.preview_pass.request();
-                self.survey_pass.request_from(now.instant + SURVEY_DELAY);
-            }
+            Update::FactsChanged => self.facts_changed(now),
             Update::HealthChanged => self.redo_everything(),
             Update::Node(node) => {
                 if self.tracker.node_changed(node, now) {
@@ -276,8 +292,7 @@ impl Reconciler {
     }
 
     fn update_state(&mut self, term: Option<Term>, now: Now) {
-        let mut health = Kind::ALL.iter().map(|&kind| self.cache.health(kind));
-        let is_current = health.all(|each| each.is_current()) && self.reports.health().is_current();
+        let is_current = self.cache.is_current() && self.reports.health().is_current();
         self.metrics.data_current.set(is_current.into());
         if self.state == State::Starting {
             if !self.awaited_kinds().is_empty() {
@@ -285,6 +300,9 @@ impl Reconciler {
             }
             let [nodes, pods] = [Kind::Node, Kind::Pod].map(|kind| self.cache.cluster.count(kind));
             info!(nodes, pods, "Read the cluster");
+            for warning in self.rules.misspellings(&self.cache.cluster) {
+                warn!("Check the rules: {warning}");
+            }
             self.tick_at = now.instant;
         }
         let state = term.map_or(State::Standby, |term| State::Leader {

@@ -1,7 +1,7 @@
 //! What the rules found about a pod, how sure they are, and which kinds of object they used.
 
-use crate::api::{Finding, Gap, Reason};
-use crate::cluster::{Cluster, Coverage, Kind};
+use crate::api::{Eviction, Fate, Finding, Gap, Reason};
+use crate::cluster::{Cluster, Coverage, Kind, Role};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Notes {
@@ -9,6 +9,10 @@ pub(super) struct Notes {
     /// Whether the answer is only `Likely`.
     pub(super) uncertain: bool,
     pub(super) kinds_used: KindsUsed,
+    /// A third-party rule hangs on something that was not read.
+    pub(super) lacks_evidence: bool,
+    /// Its operator lets it go only once its work runs elsewhere.
+    pub(super) must_migrate: bool,
 }
 
 impl Notes {
@@ -46,6 +50,21 @@ impl Notes {
         self.findings.extend_from_slice(&other.findings);
         self.uncertain |= other.uncertain;
         self.kinds_used.include(other.kinds_used);
+        self.lacks_evidence |= other.lacks_evidence;
+        self.must_migrate |= other.must_migrate;
+    }
+
+    /// A played result, corrected for what an operator does outside the simulation.
+    pub(super) fn settle(&self, played: (Eviction, Fate)) -> (Eviction, Fate) {
+        match played {
+            (Eviction::Waits, Fate::Stranded) if self.must_migrate => {
+                (Eviction::Blocked, Fate::Stranded)
+            }
+            (eviction, Fate::Moves | Fate::Stays) if self.lacks_evidence => {
+                (eviction, Fate::Unknown)
+            }
+            _ => played,
+        }
     }
 }
 
@@ -86,7 +105,8 @@ impl KindsUsed {
         used.filter_map(move |&kind| {
             let absent = || format!("The input holds no {}.", kind.plural());
             let (message, affects_verdict) = match cluster.coverage(kind) {
-                Coverage::Incomplete(why) => (why.clone(), true),
+                Coverage::Incomplete(why) => (why.clone(), kind.role() != Role::Optional),
+                Coverage::Unseen if kind.role() == Role::Optional => (absent(), false),
                 Coverage::Unseen if self.missed & bit(kind) != 0 => (absent(), true),
                 // No object refers to a budget, so a dump cannot show that it left them out.
                 Coverage::Unseen if kind == Kind::PodDisruptionBudget => (absent(), false),
@@ -129,5 +149,12 @@ fn effect(kind: Kind) -> &'static str {
         Kind::ResourceQuota | Kind::LimitRange => {
             "One that was not read may change or refuse a replacement."
         }
+        Kind::Service => "A Service or a webhook that loses its last endpoint is not seen.",
+        Kind::ServiceAccount => "A replacement's ServiceAccount is taken to exist.",
+        Kind::MutatingWebhookConfiguration | Kind::ValidatingWebhookConfiguration => {
+            "A webhook that was not read may refuse an eviction or a replacement."
+        }
+        Kind::APIService => "An aggregated API that loses its last endpoint is not named.",
+        Kind::HorizontalPodAutoscaler => "An autoscaler may undo a change to a replica count.",
     }
 }

@@ -94,7 +94,7 @@ pub(super) fn by_node(
             .map(|((drained, result), mut notes)| {
                 notes.include(&drained.notes);
                 kinds_used.include(notes.kinds_used);
-                row(context, &drained, result, notes)
+                row(context, &drained, notes.settle(result), notes)
             })
             .collect();
         PodReport::sort(&mut pods);

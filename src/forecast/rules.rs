@@ -1,132 +1,100 @@
-//! What third-party controllers do with an evicted pod, declared by group and kind.
+//! What third-party controllers do with an evicted pod, and what that hangs on.
 
-use serde::Deserialize;
+mod evidence;
+mod format;
 
-use crate::api::Confidence;
-use crate::cluster::OwnerRef;
+use std::collections::BTreeSet;
+
+use crate::cluster::{Cluster, CustomKind, Kind, OwnerRef, Pod};
+
+pub(super) use evidence::{Decision, Subject};
+pub(crate) use format::RulesError;
+pub(super) use format::{Interception, OpensBudget, OwnerResponse, Peers, Rule};
 
 /// The built-in rules, with a user's laid over them.
 #[derive(Clone, Debug)]
 pub(crate) struct Rules(Vec<Rule>);
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RuleFile {
-    #[serde(default)]
-    rules: Option<Vec<Rule>>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(super) struct Rule {
-    group: String,
-    kind: String,
-    pub(super) after_eviction: Option<OwnerResponse>,
-    #[serde(default)]
-    pub(super) opens_budget: OpensBudget,
-    pub(super) confidence: Option<Confidence>,
-    pub(super) note: Option<String>,
-    pub(super) remedy: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-pub(super) enum OwnerResponse {
-    /// A like pod is made once the old one is gone.
-    Recreated,
-    /// The same, and the running work starts over.
-    Restarted,
-    /// A like pod takes over before the old one stops.
-    Migrated,
-    /// A like pod is made on the same node.
-    Returns,
-    /// The pod serves only its own node, and is not missed while that node is out.
-    Stays,
-    Lost,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-pub(super) enum OpensBudget {
-    #[default]
-    Never,
-    Always,
-    /// Only when another Ready pod of the same owner can take over.
-    WithReadyPeer,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum RulesError {
-    #[error("{0}")]
-    Syntax(String),
-    #[error("rule {position} ({kind}): {problem}")]
-    Invalid {
-        position: usize,
-        kind: String,
-        problem: &'static str,
-    },
-}
-
 impl Rules {
     /// The built-in rules, and those in `yaml`, which win.
     pub(crate) fn with_overrides(yaml: &str) -> Result<Self, RulesError> {
-        let mut rules = parse(yaml)?;
-        rules.extend(Self::default().0);
-        Ok(Self(rules))
+        let own = format::parse(yaml)?;
+        let mut built_in = Self::default().0;
+        built_in.retain(|rule| !own.iter().any(|own| own.replaces(rule)));
+        Ok(Self([own, built_in].concat()))
     }
 
     pub(super) fn for_owner(&self, owner: &OwnerRef) -> Option<&Rule> {
-        self.0
-            .iter()
-            .find(|rule| rule.kind == owner.kind && rule.group == owner.group())
+        self.0.iter().find(|rule| {
+            let is_it = |(group, kind)| kind == owner.kind && group == owner.group();
+            rule.owner().is_some_and(is_it)
+        })
+    }
+
+    /// The rules that pick the pod by its namespace and labels.
+    pub(super) fn for_pod(&self, pod: &Pod) -> impl Iterator<Item = &Rule> {
+        self.0.iter().filter(|rule| rule.picks(pod))
+    }
+
+    /// The custom resources that the rules hang on, each with all the fields that they name.
+    pub(crate) fn custom_kinds(&self) -> Vec<CustomKind> {
+        let mut kinds: Vec<CustomKind> = Vec::new();
+        for kind in self.0.iter().flat_map(|rule| &rule.reads) {
+            match (kinds.iter_mut()).find(|known| known.is(&kind.api_version, &kind.kind)) {
+                Some(known) => known.fields.extend(kind.fields.iter().cloned()),
+                None => kinds.push(kind.clone()),
+            }
+        }
+        kinds
+    }
+
+    /// A warning for each rule that misses a real owner by letter case alone.
+    pub(crate) fn misspellings(&self, cluster: &Cluster) -> Vec<String> {
+        let kinds = Kind::WORKLOADS
+            .into_iter()
+            .chain([Kind::Pod, Kind::PodDisruptionBudget]);
+        let mut owners = BTreeSet::new();
+        for object in kinds.flat_map(|kind| cluster.objects(kind)) {
+            let references = object.meta().owner_references.iter();
+            owners.extend(references.map(|owner| (owner.group(), owner.kind.as_str())));
+        }
+        let unmatched = (self.0.iter().filter_map(Rule::owner)).filter(|o| !owners.contains(o));
+        let warning = |(group, kind): (&str, &str)| {
+            let (real_group, real_kind) = owners.iter().find(|real| {
+                real.0.eq_ignore_ascii_case(group) && real.1.eq_ignore_ascii_case(kind)
+            })?;
+            Some(format!(
+                "the rule for {kind} ({group}) matches nothing: letter case counts, and the \
+                 owner here is {real_kind} ({real_group})"
+            ))
+        };
+        unmatched.filter_map(warning).collect()
     }
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        Self(parse(include_str!("rules.yaml")).expect("the built-in rules are valid"))
+        Self(format::parse(include_str!("rules.yaml")).expect("the built-in rules are valid"))
     }
 }
 
-fn parse(yaml: &str) -> Result<Vec<Rule>, RulesError> {
-    let file: Option<RuleFile> = serde_saphyr::from_str(yaml)
-        .map_err(|error| RulesError::Syntax(error.without_snippet().to_string()))?;
-    let rules = file.and_then(|file| file.rules).unwrap_or_default();
-    for (index, rule) in rules.iter().enumerate() {
-        if let Some(problem) = rule.problem(&rules[..index]) {
-            return Err(RulesError::Invalid {
-                position: index + 1,
-                kind: rule.kind.clone(),
-                problem,
-            });
-        }
-    }
-    Ok(rules)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Rule {
-    /// The message, followed by the rule's own note.
-    pub(super) fn annotate(&self, message: String) -> String {
-        match &self.note {
-            Some(note) => format!("{message} {note}"),
-            None => message,
-        }
-    }
-
-    fn problem(&self, earlier: &[Self]) -> Option<&'static str> {
-        if self.kind.is_empty() || !self.kind.chars().all(|c| c.is_ascii_alphanumeric()) {
-            Some("kind must be spelled as in an owner reference, such as StrimziPodSet")
-        } else if self.group.contains('/') {
-            Some("group must not have a version: write example.com, not example.com/v1")
-        } else if matches!(self.group.as_str(), "apps" | "batch") {
-            Some("Kubernetes' own workloads are modelled in full, and take no rule")
-        } else if self.after_eviction.is_none() && self.opens_budget == OpensBudget::Never {
-            Some("it says nothing: set afterEviction or opensBudget")
-        } else if earlier
-            .iter()
-            .any(|rule| rule.group == self.group && rule.kind == self.kind)
-        {
-            Some("an earlier rule has the same group and kind")
-        } else {
-            None
+    #[test]
+    fn the_chart_grants_every_kind_that_is_read() {
+        let manifests = include_str!("../../deploy/drainsight.yaml");
+        let custom = Rules::default().custom_kinds();
+        let custom = custom.iter().map(|kind| (kind.group(), &*kind.plural));
+        for (group, plural) in custom.chain(Kind::ALL.iter().map(|k| (k.group(), k.plural()))) {
+            let grants = |rule: &str| {
+                let (groups, rest) = rule.split_once(']').unwrap_or_default();
+                let resources = rest.split("verbs").next().unwrap_or_default();
+                let mut words = resources.split(|c: char| !c.is_ascii_alphabetic());
+                groups.trim_matches('"') == group && words.any(|word| word == plural)
+            };
+            assert!(manifests.split("- apiGroups: [").any(grants), "{plural}");
         }
     }
 }

@@ -12,8 +12,8 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::text::{Item, Place, TextError};
-use super::{Loaded, Request};
-use crate::cluster::{DecodeError, Kind, Object};
+use super::{Loaded, Request, version};
+use crate::cluster::{DecodeError, Kind, Object, Role, ServerVersion};
 
 const BATCH_BYTES: usize = 192 << 10;
 /// One thread finds the objects, and cannot feed more than this.
@@ -26,6 +26,8 @@ pub(super) struct Failure {
     /// `None` for a kind that is not read.
     pub(super) kind: Option<Kind>,
     pub(super) error: TextError,
+    /// Well-formed text of an optional kind, which does not spoil its file.
+    pub(super) is_tolerable: bool,
 }
 
 /// Runs `read` with decoders behind it, which fill `loaded`.
@@ -77,6 +79,7 @@ struct Decoded {
     object: Object,
     resource_version: u64,
     retained: Option<Vec<u8>>,
+    server_version: Option<ServerVersion>,
 }
 
 pub(super) struct Decoders<'a> {
@@ -134,7 +137,10 @@ impl Decoders<'_> {
         for result in results {
             match result {
                 Ok(decoded) => self.keep_if_newest(decoded),
-                Err(failure) if self.failures.iter().any(|seen| seen.kind == failure.kind) => {}
+                Err(failure)
+                    if self.failures.iter().any(|seen| {
+                        (seen.kind, seen.is_tolerable) == (failure.kind, failure.is_tolerable)
+                    }) => {}
                 Err(failure) => self.failures.push(failure),
             }
         }
@@ -150,6 +156,7 @@ impl Decoders<'_> {
             object,
             resource_version,
             retained,
+            server_version,
         }: Decoded,
     ) {
         let (kind, meta) = (object.kind(), object.meta());
@@ -163,7 +170,9 @@ impl Decoders<'_> {
             if let Some(bytes) = retained {
                 self.loaded.retained.insert((kind, meta.key()), bytes);
             }
-            self.loaded.cluster.insert(object);
+            let cluster = &mut self.loaded.cluster;
+            cluster.server_version = cluster.server_version.max(server_version);
+            cluster.insert(object);
         }
     }
 }
@@ -186,17 +195,25 @@ impl Entry {
         let json = &batch[self.json.clone()];
         let syntax_error = || TextError::in_syntax(json, self.place);
         let Some(kind) = self.kind else {
-            return syntax_error().map(|error| Err(Failure { kind: None, error }));
+            return syntax_error().map(|error| {
+                Err(Failure {
+                    kind: None,
+                    error,
+                    is_tolerable: false,
+                })
+            });
         };
         let decoded = kind.decode(json).and_then(|object| {
             Ok(Decoded {
                 resource_version: resource_version(&json[self.metadata.clone()]).unwrap_or(0),
                 retained: (request.retain)(&object, json)?,
+                server_version: version::shown_by(&object, json),
                 object,
             })
         });
         Some(decoded.map_err(|error| Failure {
             kind: self.kind,
+            is_tolerable: kind.role() == Role::Optional && syntax_error().is_none(),
             error: syntax_error().unwrap_or_else(|| self.explain(kind, &error)),
         }))
     }
@@ -211,7 +228,7 @@ impl Entry {
     }
 }
 
-fn resource_version(metadata: &[u8]) -> Option<u64> {
+pub(super) fn resource_version(metadata: &[u8]) -> Option<u64> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Metadata<'a> {

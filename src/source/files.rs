@@ -10,12 +10,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use walkdir::WalkDir;
 
+use super::custom::CustomReader;
 use super::decode::{Decoders, with_decoders};
 use super::kind_names::{kind_called, kind_filed_at, kinds_mentioned_in};
 use super::snapshot::Head;
 use super::text::{self, Item, ListHead, Place, Sink, TextError, TypeName};
 use super::{Loaded, Request, partial};
-use crate::cluster::{Coverage, Kind};
+use crate::cluster::{Coverage, CustomKind, Kind};
 
 /// The command whose output is a whole answer's worth.
 pub(crate) fn dump_command() -> String {
@@ -47,9 +48,16 @@ fn open(path: &Path) -> io::Result<Box<dyn Read>> {
     })
 }
 
-pub(crate) fn load(paths: &[PathBuf], request: &Request<'_>) -> Result<Loaded> {
+pub(crate) fn load(
+    paths: &[PathBuf],
+    custom: &[CustomKind],
+    request: &Request<'_>,
+) -> Result<Loaded> {
     let mut loaded = Loaded::default();
-    let mut evidence = Evidence::default();
+    let mut evidence = Evidence {
+        custom: CustomReader::new(custom),
+        ..Evidence::default()
+    };
     with_decoders(request, &mut loaded, |decoders| {
         paths
             .iter()
@@ -199,7 +207,13 @@ fn read_file(
         .map_err(TextError::from)
         .and_then(|input| text::read(input, &mut sink));
     let found = sink.found;
-    let failures = decoders.settle();
+    let (tolerated, failures): (Vec<_>, Vec<_>) =
+        (decoders.settle().into_iter()).partition(|failure| failure.is_tolerable);
+    for failure in tolerated {
+        let problem = format!("{}: {}", name_of(path), failure.error);
+        (evidence.missing).extend(failure.kind.map(|kind| (kind, format!("{problem}."))));
+        decoders.loaded.warnings.push(problem);
+    }
 
     let kindless = found.first_kindless.map(|place| {
         TextError::Malformed(
@@ -223,6 +237,7 @@ fn read_file(
         .next()
         .map(|failure| failure.error)
         .or(stopped);
+    evidence.custom.end_file(error.is_none());
     (found, error.map(|error| Problem { error, undecoded }))
 }
 
@@ -264,6 +279,7 @@ struct Evidence {
     continued: BTreeSet<Kind>,
     lists: usize,
     snapshot: Option<Head>,
+    custom: CustomReader,
 }
 
 impl Evidence {
@@ -285,7 +301,9 @@ impl Evidence {
             };
             loaded.cluster.set_coverage(kind, coverage);
         }
+        (self.custom).conclude(self.snapshot.as_ref(), &mut loaded.cluster);
         if let Some(head) = self.snapshot {
+            loaded.cluster.server_version = head.server_version.or(loaded.cluster.server_version);
             loaded
                 .forbidden
                 .extend(Kind::ALL.iter().filter(|&&kind| head.was_forbidden(kind)));
@@ -335,6 +353,9 @@ impl Sink for FileSink<'_, '_> {
         } else if has_metadata {
             self.found.first_kindless.get_or_insert(item.place);
         }
+        if kind.is_none() {
+            (self.evidence.custom).item(&item, &mut self.decoders.loaded.cluster);
+        }
         self.decoders.push(kind, &item);
     }
 
@@ -361,6 +382,7 @@ impl Sink for FileSink<'_, '_> {
         if type_name.kind.is_some() {
             self.saw(kind);
         }
+        self.evidence.custom.list(head);
         self.evidence.lists += 1;
         match (kind, head.continues()) {
             (Some(kind), Some(_)) => _ = self.evidence.continued.insert(kind),

@@ -8,6 +8,7 @@ const SHORT_NAMES: &[(&str, Kind)] = &[
     ("cj", Kind::CronJob),
     ("deploy", Kind::Deployment),
     ("ds", Kind::DaemonSet),
+    ("hpa", Kind::HorizontalPodAutoscaler),
     ("limits", Kind::LimitRange),
     ("no", Kind::Node),
     ("ns", Kind::Namespace),
@@ -19,8 +20,10 @@ const SHORT_NAMES: &[(&str, Kind)] = &[
     ("quota", Kind::ResourceQuota),
     ("rc", Kind::ReplicationController),
     ("rs", Kind::ReplicaSet),
+    ("sa", Kind::ServiceAccount),
     ("sc", Kind::StorageClass),
     ("sts", Kind::StatefulSet),
+    ("svc", Kind::Service),
 ];
 
 /// Reads `Pod`, `pods`, `pvcs`, `storage-classes` or `replicasets.apps`.

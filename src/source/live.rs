@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use super::decode::{Decoders, with_decoders};
 use super::text::{self, Item, ListHead, Sink, TextError};
 use super::{Loaded, Request};
-use crate::cluster::{Coverage, Kind};
+use crate::cluster::{Coverage, CustomKind, CustomObject, Kind, ServerVersion, VersionSource};
 
 const PAGE_SIZE: u32 = 500;
 /// For the first answer, so that a wrong address fails soon.
@@ -24,6 +24,7 @@ pub(crate) struct Live {
     pub(crate) client: Client,
     /// The kubeconfig context, or else the server's address.
     pub(crate) name: String,
+    version: Option<ServerVersion>,
     timeout: Duration,
     runtime: Runtime,
 }
@@ -40,7 +41,7 @@ impl Live {
         let client = runtime.block_on(async { Client::try_from(config) });
         let client =
             client.map_err(|error| anyhow!("cannot sign in to {server}: {}", explain(&error)))?;
-        match runtime.block_on(within(
+        let version = match runtime.block_on(within(
             timeout.unwrap_or(CONTACT_TIMEOUT),
             client.apiserver_version(),
         )) {
@@ -50,14 +51,16 @@ impl Live {
             Ok(Err(kube::Error::Api(status))) if status.message.contains("cannot impersonate") => {
                 bail!("{server}: {}", status.message)
             }
+            Ok(Ok(info)) => ServerVersion::parse(&info.git_version, VersionSource::Server),
             // Even a refusal shows that it is there.
-            Ok(Ok(_) | Err(kube::Error::Api(_))) => {}
+            Ok(Err(kube::Error::Api(_))) => None,
             Ok(Err(error)) => bail!("cannot reach {server}: {}", explain(&error)),
             Err(error) => bail!("cannot reach {server}: {error}"),
-        }
+        };
         Ok(Self {
             client,
             name,
+            version,
             timeout: timeout.unwrap_or(REQUEST_TIMEOUT),
             runtime,
         })
@@ -86,10 +89,9 @@ impl Live {
             let lister = Lister {
                 client: self.client.clone(),
                 timeout: self.timeout,
-                kind,
                 path: path_of(kind, namespace),
             };
-            self.runtime.spawn(lister.run(sender.clone()));
+            self.runtime.spawn(lister.run(kind, sender.clone()));
         };
         // A list is of the moment of its first page. Pods go first, so that a pod's owner is
         // missing only if it was really deleted.
@@ -130,7 +132,26 @@ impl Live {
             }
             anyhow::Ok(())
         })?;
+        loaded.cluster.server_version = self.version.or(loaded.cluster.server_version);
         Ok(loaded)
+    }
+
+    /// A kind that cannot be listed, for whatever reason, is missed only where a rule needs it.
+    pub(crate) fn load_custom(&self, kinds: &[CustomKind], loaded: &mut Loaded) {
+        let lists = kinds.iter().map(|kind| {
+            let lister = Lister {
+                client: self.client.clone(),
+                timeout: self.timeout,
+                path: format!("/apis/{}/{}", kind.api_version, kind.plural),
+            };
+            lister.custom_objects(kind)
+        });
+        for (kind, list) in kinds.iter().zip(self.run(futures::future::join_all(lists))) {
+            let objects = loaded.cluster.custom_mut(kind);
+            objects.is_complete = list.is_some();
+            let list = list.into_iter().flatten();
+            objects.by_key = list.map(|object| (object.key.clone(), object)).collect();
+        }
     }
 }
 
@@ -180,17 +201,37 @@ impl Sink for PageSink<'_, '_> {
 struct Lister {
     client: Client,
     timeout: Duration,
-    kind: Kind,
     path: String,
 }
 
 impl Lister {
-    async fn run(self, pages: mpsc::Sender<(Kind, Result<Page>)>) {
+    async fn run(self, kind: Kind, pages: mpsc::Sender<(Kind, Result<Page>)>) {
         let mut params = ListParams::default().limit(PAGE_SIZE);
         loop {
             let page = self.page(&mut params).await;
-            if pages.send((self.kind, page)).await.is_err() || params.continue_token.is_none() {
+            if pages.send((kind, page)).await.is_err() || params.continue_token.is_none() {
                 return;
+            }
+        }
+    }
+
+    async fn custom_objects(self, kind: &CustomKind) -> Option<Vec<CustomObject>> {
+        #[derive(serde::Deserialize)]
+        struct List<'a> {
+            #[serde(borrow)]
+            items: Vec<&'a serde_json::value::RawValue>,
+        }
+
+        let (mut params, mut objects) = (ListParams::default().limit(PAGE_SIZE), Vec::new());
+        loop {
+            let Ok(Page::Json(json)) = self.page(&mut params).await else {
+                return None;
+            };
+            for item in serde_json::from_str::<List>(&json).ok()?.items {
+                objects.push(kind.decode(item.get().as_bytes())?);
+            }
+            if params.continue_token.is_none() {
+                return Some(objects);
             }
         }
     }

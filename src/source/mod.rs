@@ -1,5 +1,6 @@
 //! Where facts come from: watches for the controller; paged lists or saved files for a command.
 
+mod custom;
 mod decode;
 pub(crate) mod files;
 mod kind_names;
@@ -8,6 +9,7 @@ mod loaded;
 mod partial;
 pub(crate) mod snapshot;
 mod text;
+mod version;
 pub(crate) mod watch;
 
 pub(crate) use kind_names::kind_called;

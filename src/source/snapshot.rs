@@ -2,7 +2,7 @@
 //!
 //! This is a stored format. Every version that was ever written must stay readable.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use jiff::Timestamp;
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::Loaded;
 use super::text::{ListHead, TextError};
-use crate::cluster::{Coverage, DecodeError, Kind, Object};
+use crate::cluster::{Coverage, CustomKind, DecodeError, Kind, Object, ServerVersion, Text};
 
 const API_VERSION: &str = "drainsight.io/v1alpha1";
 const KIND: &str = "ClusterSnapshot";
@@ -28,6 +28,11 @@ pub(super) struct Head {
     pub(super) taken_at: Timestamp,
     /// By the name of the kind.
     collected: BTreeMap<String, Collected>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) server_version: Option<ServerVersion>,
+    /// The fields that were kept of each custom resource that was read in full.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    custom_resources: BTreeMap<String, BTreeSet<Text>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,6 +80,10 @@ impl Head {
         }
     }
 
+    pub(super) fn fields_kept(&self, kind: &CustomKind) -> Option<&BTreeSet<Text>> {
+        self.custom_resources.get(&kind.to_string())
+    }
+
     pub(super) fn was_forbidden(&self, kind: Kind) -> bool {
         matches!(
             self.collected.get(kind.name()),
@@ -95,7 +104,12 @@ pub(crate) fn trimmed(object: &Object, json: &[u8]) -> Result<Option<Vec<u8>>, D
 }
 
 /// Writes one object a line, sorted, so that two snapshots can be compared with `diff`.
-pub(crate) fn write(loaded: &Loaded, now: Timestamp, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write(
+    loaded: &Loaded,
+    custom: &[CustomKind],
+    now: Timestamp,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let collected = |&kind: &Kind| {
         let collected = match loaded.cluster.coverage(kind).clone() {
             Coverage::Complete => Collected::Complete,
@@ -107,6 +121,8 @@ pub(crate) fn write(loaded: &Loaded, now: Timestamp, out: &mut dyn Write) -> io:
         };
         (kind.name().to_owned(), collected)
     };
+    let custom = (custom.iter()).filter_map(|kind| Some((kind, loaded.cluster.custom(kind)?)));
+    let fields = |(kind, _): (&CustomKind, _)| (kind.to_string(), kind.fields.clone());
     let head = serde_json::to_string(&Head {
         api_version: API_VERSION.into(),
         kind: KIND.into(),
@@ -114,9 +130,13 @@ pub(crate) fn write(loaded: &Loaded, now: Timestamp, out: &mut dyn Write) -> io:
         cluster: loaded.context.clone(),
         taken_at: loaded.taken_at.unwrap_or(now),
         collected: Kind::ALL.iter().map(collected).collect(),
+        server_version: loaded.cluster.server_version,
+        custom_resources: custom.clone().map(fields).collect(),
     })?;
     write!(out, "{},\"items\":[", &head[..head.len() - 1])?;
-    for (index, object) in loaded.retained.values().enumerate() {
+    let custom = custom.flat_map(|(kind, objects)| objects.values().map(|each| kind.encode(each)));
+    let custom = Vec::from_iter(custom.map(|object| object.to_string().into_bytes()));
+    for (index, object) in loaded.retained.values().chain(&custom).enumerate() {
         out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
         out.write_all(object)?;
     }

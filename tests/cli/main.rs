@@ -5,6 +5,7 @@ mod commands;
 mod files;
 mod golden;
 mod hostile_text;
+mod snapshots;
 
 use std::fs;
 use std::io::{Seek, Write};

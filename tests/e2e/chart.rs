@@ -422,3 +422,72 @@ fn the_resource_explains_itself_and_refuses_a_bad_spec() {
         "{wide}"
     );
 }
+
+#[test]
+fn operators_resources_are_granted_unless_refused() {
+    for (value, is_granted) in [("true", true), ("null", true), ("false", false)] {
+        let rendered = template(&format!("rbac: {{readOperatorResources: {value}}}")).succeed();
+        assert_eq!(rendered.contains("longhorn.io"), is_granted, "{value}");
+    }
+}
+
+#[test]
+fn the_role_lets_a_rule_see_its_evidence_and_an_optional_kind_may_be_denied() {
+    let plane = Plane::start_api_only();
+    plane.install_chart(&[]);
+    plane.add_nodes(&["a", "b"]);
+    let create = |object: Value| -> Value {
+        let mut kubectl = plane.kubectl_command(&["create", "-ojson", "-f-"]);
+        serde_json::from_str(&kubectl.input(&object.to_string()).succeed()).unwrap()
+    };
+    let crd = "virtualmachineinstances.kubevirt.io";
+    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    create(json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": crd},
+        "spec": {
+            "group": "kubevirt.io", "scope": "Namespaced",
+            "names": {"kind": "VirtualMachineInstance", "plural": "virtualmachineinstances"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
+        },
+    }));
+    let machines = "/apis/kubevirt.io/v1/namespaces/default/virtualmachineinstances";
+    eventually("the CRD", || plane.api().try_get(machines));
+    let in_default = |name: &str| json!({"name": name, "namespace": "default"});
+    create(
+        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": in_default("default")}),
+    );
+    let machine = create(json!({
+        "apiVersion": "kubevirt.io/v1", "kind": "VirtualMachineInstance",
+        "metadata": in_default("guest"), "spec": {"evictionStrategy": "LiveMigrate"},
+    }));
+    plane.create(pod("launcher").on("a").owned_by(&machine));
+    let running = json!({"status": {"phase": "Running"}});
+    (plane.api()).patch("/api/v1/namespaces/default/pods/launcher/status", &running);
+    plane.create(preview("saturday", &["a"]));
+
+    let _denied = plane.revoke("services");
+    let operator = plane.operator().start();
+    let await_verdict = |verdict: &str| {
+        plane.await_report("saturday", verdict, |report| {
+            report["status"]["verdict"] == verdict && condition(report, "Current") == Some("True")
+        });
+        let answer = plane.kubectl(&["drainsight", "forecast", "a", "-o", "json"]);
+        let answer: Value = serde_json::from_str(&answer).unwrap();
+        assert_eq!(answer["items"][0]["status"]["verdict"], verdict);
+    };
+    await_verdict("Blocked");
+    let shut_down = json!({"spec": {"evictionStrategy": "None"}});
+    plane.api().patch(&format!("{machines}/guest"), &shut_down);
+    await_verdict("Lossy");
+    eventually("current data", || {
+        match operator.metric("drainsight_data_current", &[]) {
+            Some(1.0) => Ok(()),
+            other => Err(format!("{other:?}")),
+        }
+    });
+
+    let snapshot: Value =
+        serde_json::from_str(&plane.kubectl(&["drainsight", "snapshot"])).unwrap();
+    assert_eq!(snapshot["serverVersion"]["source"], "Server");
+}

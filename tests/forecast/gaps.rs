@@ -3,8 +3,8 @@
 use drainsight::api::{Confidence::*, DrainReportStatus, Eviction::*, Fate::*, Reason, Verdict};
 use serde_json::json;
 
-use crate::dump::Dump;
-use crate::harness::objects::{budget, daemon_set, deployment, object, stateful_set};
+use crate::dump::{Dump, foreign};
+use crate::harness::objects::{Object, budget, daemon_set, deployment, object, stateful_set};
 
 fn gaps(status: &DrainReportStatus) -> Vec<(&str, bool)> {
     status
@@ -179,4 +179,16 @@ fn attach_limits_are_needed_only_for_a_volume_that_a_driver_attaches() {
             assert_eq!(needed.contains(&kind), is_attached, "{source}: {needed:?}");
         }
     }
+}
+
+#[test]
+fn an_optional_kind_that_is_forbidden_is_listed_and_keeps_verdict_and_confidence() {
+    let mut dump = web();
+    let owner = foreign("v1", "Service", "tenant");
+    dump.forbidden = Some("Service");
+    dump.edit("Deployment", "web", Object(json!({})).owned_by(&owner).0);
+    let status = dump.forecast();
+    assert!(gaps(&status).contains(&("Service", false)), "{status:#?}");
+    assert_eq!(status.verdict, Verdict::Safe);
+    dump.row("web-0").is(Allowed, Moves, Certain);
 }

@@ -10,6 +10,7 @@ mod costs;
 mod dump;
 mod gaps;
 mod job_exit_codes;
+mod operators;
 mod owners;
 mod placement;
 mod properties;

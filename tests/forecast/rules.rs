@@ -1,11 +1,11 @@
 //! Third-party controllers: the built-in rules, and a user's own.
 
-use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::dump::{Dump, Row, foreign};
-use crate::harness::objects::{budget, local_volume, pod};
+use crate::harness::objects::{budget, local_volume, object, pod};
 
 fn owned_by(api_version: &str, kind: &str) -> Dump {
     let mut dump = Dump::with_nodes(&["a", "b"]);
@@ -34,7 +34,7 @@ fn built_in_rules_match_on_group_and_kind() {
         ("cluster.x-k8s.io/v1beta1", "Cluster", Unknown, Likely),
         ("core.strimzi.io/v1beta2", "StrimziPodSet", Moves, Certain),
         ("longhorn.io/v1beta2", "InstanceManager", Stays, Certain),
-        ("kubevirt.io/v1", "VirtualMachineInstance", Moves, Likely),
+        ("kubevirt.io/v1", "VirtualMachineInstance", Unknown, Likely),
         ("argoproj.io/v1alpha1", "Workflow", Lost, Likely),
         (
             "sparkoperator.k8s.io/v1beta2",
@@ -93,12 +93,13 @@ fn an_operator_that_does_not_mark_itself_controller_still_recreates_its_pod() {
 
 #[test]
 fn a_zero_budget_that_its_operator_opens_only_waits() {
-    let mut dump = owned_by("longhorn.io/v1beta2", "InstanceManager");
+    let mut dump = owned_by("example.com/v1", "Widget");
     dump.add(budget("p", 0));
-    dump.row("p")
+    let rules =
+        "rules: [{group: example.com, kind: Widget, afterEviction: Stays, opensBudget: Always}]";
+    with_rules(&dump, rules)
         .is(Waits, Stays, Likely)
-        .says(Reason::BudgetOpenedByOperator, "Longhorn");
-    assert_eq!(dump.forecast().verdict, Verdict::Safe);
+        .says(Reason::BudgetOpenedByOperator, "Widget x");
 }
 
 #[test]
@@ -131,6 +132,57 @@ fn a_users_rules_add_to_the_built_in_ones_and_override_them() {
 }
 
 #[test]
+fn a_rule_picks_ownerless_pods_by_namespace_and_label() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    dump.add(pod("p").on("a"));
+    for (namespace, app, fate) in [
+        ("default", "p", Moves),
+        ("other", "p", Lost),
+        ("default", "q", Lost),
+    ] {
+        let pods = json!({"namespaces": [namespace], "selector": {"matchLabels": {"app": app}}});
+        let rules = json!({"rules": [{"pods": pods, "afterEviction": "Recreated"}]});
+        assert_eq!(with_rules(&dump, rules.to_string()).0.fate, fate);
+    }
+}
+
+#[test]
+fn a_users_rule_may_hang_on_a_field_of_its_own_kind() {
+    let rules = "rules:
+      - group: example.com
+        kind: Widget
+        afterEviction: Lost
+        reads: [{apiVersion: example.com/v1, kind: Widget, plural: widgets}]
+        cases:
+          - when: {owner: [{key: spec.durable, operator: In, values: ['true']}]}
+            afterEviction: Recreated";
+    with_rules(&owned_by("example.com/v1", "Widget"), rules)
+        .is(Allowed, Unknown, Likely)
+        .says(Reason::DataMissing, "spec.durable of widgets.example.com/x");
+    for (durable, fate) in [(true, Moves), (false, Lost)] {
+        let mut dump = Dump::with_nodes(&["a", "b"]);
+        let widget = object("example.com/v1", "Widget", "x").namespace("default");
+        let widget = dump.add(widget.spec(json!({"durable": durable})));
+        dump.add(pod("p").on("a").owned_by(&widget));
+        with_rules(&dump, rules).is(Allowed, fate, Likely);
+    }
+}
+
+#[test]
+fn a_rule_that_misses_an_owner_by_letter_case_is_a_warning() {
+    for (kind, warns) in [("widget", true), ("Widget", false), ("Gadget", false)] {
+        let file = saved(format!(
+            "rules: [{{group: example.com, kind: {kind}, afterEviction: Lost}}]"
+        ));
+        let args = ["forecast", "a", "--rules", file.path().to_str().unwrap()];
+        let output = owned_by("example.com/v1", "Widget").command(&args);
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{said}");
+        assert_eq!(said.contains("letter case"), warns, "{said}");
+    }
+}
+
+#[test]
 fn a_rules_file_reads_the_same_however_it_was_saved() {
     let text =
         "\u{feff}rules:\r\n- group: example.com\r\n  kind: Widget\r\n  afterEviction: Lost\r\n";
@@ -156,6 +208,22 @@ fn a_bad_rule_is_refused_with_its_place() {
         (
             "- {group: b.io/v1, kind: B, afterEviction: Lost}",
             "rule 2 (B): group must not have a version",
+        ),
+        (
+            "- {pods: {selector: {matchLabel: {a: b}}}, afterEviction: Lost}",
+            "a selector needs",
+        ),
+        (
+            "- {group: b.io, kind: B, cases: [{when: {}, afterEviction: Lost}]}",
+            "no condition",
+        ),
+        (
+            "- {group: b.io, kind: B, cases: [{when: {objects: [{kind: C}]}, afterEviction: Lost}]}",
+            "not listed under reads",
+        ),
+        (
+            "- {group: b.io, kind: B, afterEviction: Lost, reads: [{apiVersion: v1, kind: Secret, plural: secrets}]}",
+            "reads takes custom resources",
         ),
         ("- {group: b.io, kind: B}", "rule 2 (B): it says nothing"),
         (

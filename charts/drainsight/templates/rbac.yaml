@@ -18,6 +18,17 @@ rules:
       - pods
       - replicationcontrollers
       - resourcequotas
+      - serviceaccounts
+      - services
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [get, list, watch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [get, list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [daemonsets, deployments, replicasets, statefulsets]
@@ -37,6 +48,22 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses, volumeattachments]
     verbs: [get, list, watch]
+  {{- /* The value is absent after an upgrade with --reuse-values, and then counts as true. */}}
+  {{- if ne (toString .Values.rbac.readOperatorResources) "false" }}
+  # What the built-in rules for third-party operators hang on.
+  - apiGroups: [elasticsearch.k8s.elastic.co]
+    resources: [elasticsearches]
+    verbs: [list, watch]
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstances]
+    verbs: [list, watch]
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
+    verbs: [list, watch]
+  - apiGroups: [longhorn.io]
+    resources: [replicas, settings]
+    verbs: [list, watch]
+  {{- end }}
   # What the operator writes.
   - apiGroups: [drainsight.io]
     resources: [drainreports]

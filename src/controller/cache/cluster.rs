@@ -132,8 +132,19 @@ impl ClusterCache {
     pub(crate) fn awaited(&self) -> impl Iterator<Item = Kind> {
         Kind::ALL.iter().copied().filter(|&kind| match kind.role() {
             Role::Required => !self.health(kind).is_listed(),
-            Role::Consulted => !self.health(kind).was_tried(),
+            Role::Consulted | Role::Optional => !self.health(kind).was_tried(),
         })
+    }
+
+    /// Whether every kind is watched, but for the optional ones that are denied.
+    pub(crate) fn is_current(&self) -> bool {
+        Kind::ALL
+            .iter()
+            .all(|&kind| self.health(kind).is_current() || self.does_without(kind))
+    }
+
+    fn does_without(&self, kind: Kind) -> bool {
+        kind.role() == Role::Optional && self.health(kind).is_denied()
     }
 
     /// Whether every cordon and every deletion so far has been seen.
@@ -143,7 +154,7 @@ impl ClusterCache {
 
     pub(crate) fn staleness(&self) -> Staleness {
         let mut staleness = Staleness::default();
-        for &kind in Kind::ALL {
+        for &kind in Kind::ALL.iter().filter(|&&kind| !self.does_without(kind)) {
             let health = self.health(kind);
             if !health.is_listed() {
                 staleness.never_listed.push(kind);

@@ -2,6 +2,7 @@
 
 mod change;
 mod cluster;
+mod custom;
 mod decode;
 mod departure;
 mod digest;
@@ -12,6 +13,7 @@ mod stored;
 
 pub(super) use change::Change;
 pub(super) use cluster::{ClusterCache, NodeUpdate, Relist, Staleness, Update};
+pub(super) use custom::CustomWatches;
 pub(super) use decode::Decoded;
 pub(super) use departure::Departure;
 pub(super) use digest::digest;

@@ -122,7 +122,7 @@ impl Operator {
             awaited: self.awaited.clone(),
         };
         let mut reconciler = event_loop.spawn(self.settings.clone(), inbox)?;
-        let mut reflectors = watches::start(&client, self.settings.rescue, &inputs);
+        let mut reflectors = watches::start(&client, &self.settings, &inputs);
         let mut event_sender = JoinSet::new();
         event_sender.spawn(events::send_all(writer, self.identity.clone(), event_queue));
 

@@ -1,6 +1,8 @@
-//! A reflector for each kind that a forecast reads, and one for DrainReports.
+//! A reflector for each kind that a forecast reads and one for DrainReports, and the
+//! server's version.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube::Client;
 use kube::core::{ApiResource, GroupVersionKind};
@@ -8,9 +10,9 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::api::DrainReport;
-use crate::cluster::Kind;
+use crate::cluster::{CustomKind, Kind, ServerVersion, VersionSource};
 use crate::controller::cache::{Decoded, StoredReport};
-use crate::controller::reconciler::Input;
+use crate::controller::reconciler::{Input, Settings};
 use crate::source::watch::{Peers, Reflector};
 
 /// kube holds each page whole, and twice over while it parses it.
@@ -20,18 +22,28 @@ const REPORT_PAGE_SIZE: u32 = 5;
 /// A stall in the kinds that a drain changes must be noticed soonest.
 const BUSY_WATCH_SECONDS: u32 = 10;
 const QUIET_WATCH_SECONDS: u32 = 30;
+/// Most clusters lack most of the custom resources that rules name.
+const CUSTOM_DENIAL_PAUSE: Duration = Duration::from_secs(120);
+const VERSION_INTERVAL: Duration = Duration::from_secs(300);
+const VERSION_RETRY: Duration = Duration::from_secs(15);
 
 /// A task ends only when it finds that etcd was restored.
-pub(super) fn start(client: &Client, rescue: bool, inputs: &mpsc::Sender<Input>) -> JoinSet<()> {
+pub(super) fn start(
+    client: &Client,
+    settings: &Settings,
+    inputs: &mpsc::Sender<Input>,
+) -> JoinSet<()> {
+    let rescue = settings.rescue;
     let peers = Arc::<Peers>::default();
     let of_kind = |&kind: &Kind| Reflector {
         client: client.clone(),
-        resource: resource(kind),
+        resource: resource(kind.api_version(), kind.name(), kind.plural()),
         page_size: PAGE_SIZE,
         watch_seconds: match kind {
             Kind::Node | Kind::Pod | Kind::PodDisruptionBudget => BUSY_WATCH_SECONDS,
             _ => QUIET_WATCH_SECONDS,
         },
+        denial_pause: None,
         peers: peers.clone(),
         decode: Box::new(move |event| {
             Input::Object(
@@ -46,18 +58,53 @@ pub(super) fn start(client: &Client, rescue: bool, inputs: &mpsc::Sender<Input>)
         resource: ApiResource::erase::<DrainReport>(&()),
         page_size: REPORT_PAGE_SIZE,
         watch_seconds: BUSY_WATCH_SECONDS,
+        denial_pause: None,
         peers: peers.clone(),
         decode: Box::new(|event| {
             Input::Report(event.map(|json| StoredReport::from_json(json).map(Box::new)))
         }),
         output: inputs.clone(),
     };
+    let of_custom = |kind: CustomKind| {
+        let kind = Arc::new(kind);
+        Reflector {
+            client: client.clone(),
+            resource: resource(&kind.api_version, &kind.kind, &kind.plural),
+            page_size: PAGE_SIZE,
+            watch_seconds: QUIET_WATCH_SECONDS,
+            denial_pause: Some(CUSTOM_DENIAL_PAUSE),
+            // An aggregated API numbers its changes by itself.
+            peers: Arc::default(),
+            decode: Box::new(move |event| {
+                Input::Custom(kind.clone(), event.map(|json| kind.decode(json)))
+            }),
+            output: inputs.clone(),
+        }
+    };
+    let custom = settings.rules.custom_kinds().into_iter().map(of_custom);
     let reflectors = Kind::ALL.iter().map(of_kind).chain([of_reports]);
-    reflectors.map(Reflector::run_until_restore).collect()
+    let mut tasks: JoinSet<()> =
+        (reflectors.chain(custom).map(Reflector::run_until_restore)).collect();
+    tasks.spawn(follow_version(client.clone(), inputs.clone()));
+    tasks
 }
 
-fn resource(kind: Kind) -> ApiResource {
-    let version = kind.api_version().rsplit('/').next().unwrap_or_default();
-    let name = GroupVersionKind::gvk(kind.group(), version, kind.name());
-    ApiResource::from_gvk_with_plural(&name, kind.plural())
+/// Asks again now and then, since the operator outlives an upgrade of the control plane.
+async fn follow_version(client: Client, inputs: mpsc::Sender<Input>) {
+    loop {
+        let answer = tokio::time::timeout(VERSION_RETRY, client.apiserver_version()).await;
+        let info = answer.ok().and_then(Result::ok);
+        let pause = info.as_ref().map_or(VERSION_RETRY, |_| VERSION_INTERVAL);
+        let version =
+            info.and_then(|info| ServerVersion::parse(&info.git_version, VersionSource::Server));
+        if let Some(version) = version {
+            inputs.send(Input::ServerVersion(version)).await.ok();
+        }
+        tokio::time::sleep(pause).await;
+    }
+}
+
+fn resource(api_version: &str, kind: &str, plural: &str) -> ApiResource {
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural)
 }

@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use super::disruption_controller::{BudgetCache, BudgetModel, BudgetStatus};
+use super::operators;
 use crate::api::Reason;
 use crate::cluster::{Kind, Meta, Pod, PodId};
-use crate::forecast::{context::Context, notes::Notes, owners, rules::OpensBudget};
+use crate::forecast::{context::Context, notes::Notes, rules::Interception};
 use crate::wording::some_of;
 
 /// How the Eviction API answers a request for a pod.
@@ -43,15 +44,18 @@ pub(in crate::forecast) fn check<'a>(
     if !pod.is_active() || pod.is_pending() {
         return EvictionCheck::Allowed;
     }
+    let interception = operators::interception(context, pod, &stays_up, notes);
+    if interception == Some(Interception::ForGood) {
+        return EvictionCheck::Refused;
+    }
     notes.consulted(Kind::PodDisruptionBudget);
     match context.budgets_selecting(pod)[..] {
+        [] if interception.is_some() => EvictionCheck::AwaitsOperator,
         [] => EvictionCheck::Allowed,
         [budget] => {
             let model = budgets.model(context, budget);
-            match operator_opens(context, pod, &model, stays_up, notes) {
-                true => EvictionCheck::AwaitsOperator,
-                false => EvictionCheck::Budget(model),
-            }
+            operators::under_budget(context, pod, &model, &stays_up, notes)
+                .unwrap_or(EvictionCheck::Budget(model))
         }
         ref several => {
             let names = some_of(several.iter().map(|budget| &budget.meta.name));
@@ -95,59 +99,7 @@ impl BudgetModel<'_> {
         self.budget.status.disrupted_pods.has(&pod.meta.name)
     }
 
-    fn refuses_now(&self, pod: &Pod) -> bool {
+    pub(super) fn refuses_now(&self, pod: &Pod) -> bool {
         !self.admits(&mut self.initial.clone(), pod.is_ready())
     }
-}
-
-/// Some operators hold a budget at zero on purpose, and lift it when they see a drain.
-fn operator_opens(
-    context: &Context,
-    pod: &Pod,
-    model: &BudgetModel,
-    stays_up: impl Fn(PodId) -> bool,
-    notes: &mut Notes,
-) -> bool {
-    if !model.refuses_now(pod) || !(model.never_opens() || model.budget.sync_failed()) {
-        return false;
-    }
-    let chain = owners::chain(context.snapshot, &pod.meta);
-    let mut owners = model
-        .budget
-        .meta
-        .owner_references
-        .iter()
-        .chain(chain.iter().map(|link| link.reference));
-    let has_ready_peer = || {
-        let siblings = pod
-            .meta
-            .controller()
-            .into_iter()
-            .flat_map(|owner| context.pods_controlled_by(&pod.meta.namespace, owner));
-        let mut peers = siblings.chain(model.members.iter().copied());
-        peers.any(|id| context.pod(id).is_ready() && context.pod(id).is_active() && stays_up(id))
-    };
-    let opener = owners.find_map(|owner| {
-        let rule = context.rules.for_owner(owner)?;
-        let opens = match rule.opens_budget {
-            OpensBudget::Never => false,
-            OpensBudget::Always => true,
-            OpensBudget::WithReadyPeer => has_ready_peer(),
-        };
-        opens.then_some((owner, rule))
-    });
-    let Some((owner, rule)) = opener else {
-        return false;
-    };
-    let message = format!(
-        "PodDisruptionBudget {} allows nothing, and the operator of {owner} is expected to step \
-         aside.",
-        model.budget.meta.name
-    );
-    notes.add_uncertain(
-        Reason::BudgetOpenedByOperator,
-        rule.annotate(message),
-        "None needed: leave the budget alone. If the drain stalls, read the operator's log.",
-    );
-    true
 }

@@ -3,6 +3,7 @@
 mod disruption_controller;
 mod eviction_api;
 pub(super) mod explain_budget;
+mod operators;
 pub(super) mod side_effects;
 pub(super) mod termination;
 

@@ -84,6 +84,7 @@ fn by_owner<'a>(
     if owner_is_going(context, &pod.meta, &chain, notes) {
         return ReplacementPlan::settled(Fate::Lost);
     }
+    third_party::explain_group(context, pod, &chain, notes);
     match link.object() {
         Some(Object::ReplicaSet(set) | Object::ReplicationController(set)) => {
             replica_set::plan(context, pod, set, owner_key(&pod.meta, reference), notes)
@@ -118,21 +119,11 @@ fn without_controller<'a>(
 ) -> ReplacementPlan<'a> {
     if let Some(plan) = replica_set::adoption(context, pod, notes)
         .or_else(|| stateful_set::adoption(context, pod, notes))
+        .or_else(|| third_party::without_controller(context, pod, notes))
     {
         return plan;
     }
     let owners = &pod.meta.owner_references;
-    // Some operators recreate pods that they do not mark as controlled.
-    let describes = |owner: &&OwnerRef| {
-        !owner.group().is_empty()
-            && context
-                .rules
-                .for_owner(owner)
-                .is_some_and(|rule| rule.after_eviction.is_some())
-    };
-    if let Some(owner) = owners.iter().find(describes) {
-        return third_party::plan(context, pod, owner, notes);
-    }
     let message = match owners.first() {
         Some(owner) => {
             format!("{owner} owns it but is not its controller, so nothing recreates it.")

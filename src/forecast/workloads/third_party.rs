@@ -11,8 +11,13 @@ use super::{
     },
 };
 use crate::api::{Confidence, Fate, Reason};
-use crate::cluster::{OwnerRef, Pod};
-use crate::forecast::{context::owner_key, notes::Notes, rules::OwnerResponse};
+use crate::cluster::{OwnerRef, Pod, Selector};
+use crate::forecast::{
+    context::{Context, owner_key},
+    notes::Notes,
+    owners::Link,
+    rules::{OwnerResponse, Peers, Rule, Subject},
+};
 
 /// The groups that Kubernetes itself serves. Many custom groups also end in `k8s.io`.
 const BUILT_IN_GROUPS: [&str; 22] = [
@@ -46,13 +51,103 @@ pub(super) fn plan<'a>(
     owner: &'a OwnerRef,
     notes: &mut Notes,
 ) -> ReplacementPlan<'a> {
-    let Some((rule, after)) = context
-        .rules
-        .for_owner(owner)
-        .and_then(|rule| Some((rule, rule.after_eviction?)))
-    else {
-        return without_rule(context, pod, owner, notes);
+    let rule = context.rules.for_owner(owner);
+    rule.and_then(|rule| by_rule(context, pod, rule, Some(owner), notes))
+        .or_else(|| by_labels(context, pod, notes))
+        .unwrap_or_else(|| without_rule(context, pod, owner, notes))
+}
+
+/// For a pod with no controller. Some operators recreate pods that they do not mark as controlled.
+pub(super) fn without_controller<'a>(
+    context: &WorkloadContext<'a>,
+    pod: &'a Pod,
+    notes: &mut Notes,
+) -> Option<ReplacementPlan<'a>> {
+    let owners = pod.meta.owner_references.iter();
+    owners
+        .filter(|owner| !owner.group().is_empty())
+        .find_map(|owner| {
+            by_rule(
+                context,
+                pod,
+                context.rules.for_owner(owner)?,
+                Some(owner),
+                notes,
+            )
+        })
+        .or_else(|| by_labels(context, pod, notes))
+}
+
+/// Some operators restart a whole group of pods when one of them goes.
+pub(super) fn explain_group<'a>(
+    context: &Context<'a>,
+    pod: &'a Pod,
+    chain: &[Link<'a>],
+    notes: &mut Notes,
+) {
+    let by_owner = (chain.iter()).filter_map(|link| {
+        Some((
+            context.rules.for_owner(link.reference)?,
+            Some(link.reference),
+        ))
+    });
+    for (rule, owner) in by_owner.chain(context.rules.for_pod(pod).map(|rule| (rule, None))) {
+        let subject = subject(context, pod, rule, owner);
+        if let Ok(decision) = subject.decide(|case| case.restarts_group, notes)
+            && decision.answer == Some(true)
+        {
+            let message = format!("Its whole group is restarted by {}.", subject.operator());
+            notes.add_uncertain(
+                Reason::WorkRestarts,
+                decision.annotate(message),
+                decision.remedy_or("Drain at a time when the group can start over."),
+            );
+            return;
+        }
+    }
+}
+
+/// A plan serves any drain, so of the other nodes none is taken to be drained.
+fn subject<'s, 'a>(
+    context: &'s Context<'a>,
+    pod: &'a Pod,
+    rule: &'a Rule,
+    owner: Option<&'a OwnerRef>,
+) -> Subject<'s, 'a> {
+    Subject {
+        context,
+        rule,
+        pod,
+        owner,
+        stays_up: &|_| true,
+    }
+}
+
+fn by_labels<'a>(
+    context: &WorkloadContext<'a>,
+    pod: &'a Pod,
+    notes: &mut Notes,
+) -> Option<ReplacementPlan<'a>> {
+    (context.rules.for_pod(pod)).find_map(|rule| by_rule(context, pod, rule, None, notes))
+}
+
+/// `None` if the rule does not say what becomes of this pod.
+fn by_rule<'a>(
+    context: &WorkloadContext<'a>,
+    pod: &'a Pod,
+    rule: &'a Rule,
+    owner: Option<&'a OwnerRef>,
+    notes: &mut Notes,
+) -> Option<ReplacementPlan<'a>> {
+    let unknown = || match owner {
+        Some(owner) => unknown(context, pod, owner),
+        None => ReplacementPlan::settled(Fate::Unknown),
     };
+    let subject = subject(context, pod, rule, owner);
+    let Ok(decision) = subject.decide(|case| case.after_eviction, notes) else {
+        return Some(unknown());
+    };
+    let after = decision.answer?;
     let (effect, remedy) = match after {
         OwnerResponse::Recreated | OwnerResponse::Restarted => ("recreates it", "None needed."),
         OwnerResponse::Migrated => ("moves its work to a new pod", "None needed."),
@@ -65,27 +160,39 @@ pub(super) fn plan<'a>(
             "None needed: it comes back with the node.",
         ),
         OwnerResponse::Lost => ("does not replace it", "Let its work finish first."),
+        OwnerResponse::Unknown => (
+            "leaves it to another program",
+            "Look that program up in the operator's documentation.",
+        ),
     };
-    notes.uncertain |= rule.confidence != Some(Confidence::Certain);
-    notes.add(
-        Reason::ControllerRule,
-        rule.annotate(format!("{owner} {effect}.")),
-        rule.remedy.as_deref().unwrap_or(remedy),
-    );
+    notes.uncertain |=
+        rule.confidence != Some(Confidence::Certain) || after == OwnerResponse::Unknown;
+    notes.must_migrate |= after == OwnerResponse::Migrated;
+    let who = owner.map_or("Its operator".to_owned(), ToString::to_string);
+    // What holds the pod back has been said, and its remedy comes first.
+    let earlier = notes.findings.last();
+    let remedy = match earlier {
+        Some(held) if notes.lacks_evidence || held.reason == Reason::BudgetNeverOpens => {
+            held.remedy.clone()
+        }
+        _ => decision.remedy_or(remedy),
+    };
+    if earlier.is_none_or(|refusal| refusal.reason != Reason::ControllerRule) {
+        let message = decision.annotate(format!("{who} {effect}."));
+        notes.add(Reason::ControllerRule, message, remedy);
+    }
     let kind = match after {
-        OwnerResponse::Lost => return ReplacementPlan::settled(Fate::Lost),
-        OwnerResponse::Stays => return ReplacementPlan::settled(Fate::Stays),
+        OwnerResponse::Unknown => return Some(unknown()),
+        OwnerResponse::Lost => return Some(ReplacementPlan::settled(Fate::Lost)),
+        OwnerResponse::Stays => return Some(ReplacementPlan::settled(Fate::Stays)),
         OwnerResponse::Recreated => WorkloadKind::Replicas,
         OwnerResponse::Restarted => WorkloadKind::Restarts,
         OwnerResponse::Migrated | OwnerResponse::Returns => WorkloadKind::Other,
     };
-    let namespace = pod.meta.namespace.as_str();
-    let identity = (namespace, owner.api_version.as_str(), &owner.uid);
-    let workload = context.third_party_workloads.get_or(identity, || {
-        let members = context.pods_owned_by(namespace, &owner.uid);
-        let members = members.filter(|&id| context.pod(id).is_active()).collect();
-        Rc::new(Workload::new(owner_key(&pod.meta, owner), members, kind))
-    });
+    let workload = match owner.filter(|_| rule.peers == Peers::SameOwner) {
+        Some(owner) => workload_of_owner(context, pod, owner, kind),
+        None => workload_of_labels(context, pod, kind),
+    };
     let variants = Rc::new(PodVariants::copy_of(
         context,
         &context.nodes,
@@ -98,7 +205,52 @@ pub(super) fn plan<'a>(
         Trigger::Gone
     };
     let replacement = Replacement::new(variants, trigger, workload.readiness(context, pod));
-    ReplacementPlan::replaced(workload, replacement, notes)
+    Some(ReplacementPlan::replaced(workload, replacement, notes))
+}
+
+fn workload_of_owner<'a>(
+    context: &WorkloadContext<'a>,
+    pod: &'a Pod,
+    owner: &'a OwnerRef,
+    kind: WorkloadKind,
+) -> Rc<Workload<'a>> {
+    let namespace = pod.meta.namespace.as_str();
+    let identity = (namespace, owner.api_version.as_str(), &owner.uid);
+    context.third_party_workloads.get_or(identity, || {
+        let members = context.pods_owned_by(namespace, &owner.uid);
+        let members = members.filter(|&id| context.pod(id).is_active()).collect();
+        Rc::new(Workload::new(owner_key(&pod.meta, owner), members, kind))
+    })
+}
+
+/// The pods with the same labels and owners. They go by the name of the first.
+fn workload_of_labels<'a>(
+    context: &WorkloadContext<'a>,
+    pod: &'a Pod,
+    kind: WorkloadKind,
+) -> Rc<Workload<'a>> {
+    let namespace = pod.meta.namespace.as_str();
+    let selector = Selector {
+        match_labels: pod.meta.labels.clone(),
+        match_expressions: Vec::new(),
+    };
+    let mut members = context.pods_matching(namespace, &selector);
+    members.retain(|&id| {
+        let other = context.pod(id);
+        other.is_active()
+            && other.meta.labels == pod.meta.labels
+            && other.meta.owner_references == pod.meta.owner_references
+    });
+    let first = &members.first().map_or(pod, |&id| context.pod(id)).meta;
+    context
+        .third_party_workloads
+        .get_or((namespace, "", &first.uid), || {
+            Rc::new(Workload::new(
+                (namespace, "The group of pod", &first.name),
+                members,
+                kind,
+            ))
+        })
 }
 
 fn without_rule<'a>(

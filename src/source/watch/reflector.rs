@@ -46,6 +46,8 @@ pub(crate) struct Reflector<M> {
     /// The server ends each watch after this long. The next one proves that the connection works
     /// and that the right to watch is still held.
     pub(crate) watch_seconds: u32,
+    /// For a kind that most clusters lack, how long to wait once it is forbidden or not served.
+    pub(crate) denial_pause: Option<Duration>,
     pub(crate) peers: Arc<Peers>,
     pub(crate) decode: Decoder<M>,
     pub(crate) output: mpsc::Sender<M>,
@@ -233,7 +235,7 @@ impl<M> Reflector<M> {
         let is_denial = fault.is_denial();
         self.send(Event::Failed(fault)).await;
         match is_denial {
-            true => tokio::time::sleep(pause).await,
+            true => tokio::time::sleep(self.denial_pause.unwrap_or(pause)).await,
             false => drop(timeout(pause, self.peers.recovered.notified()).await),
         }
     }

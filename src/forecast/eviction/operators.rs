@@ -1,0 +1,166 @@
+//! Operators that hold a pod back, with a budget or a webhook, and when they let it go.
+
+use super::{disruption_controller::BudgetModel, eviction_api::EvictionCheck};
+use crate::api::Reason;
+use crate::cluster::{OwnerRef, Pod, PodId};
+use crate::forecast::{
+    context::Context,
+    notes::Notes,
+    owners,
+    rules::{Decision, Interception, OpensBudget, Subject},
+};
+
+/// The rules of the `extra` owners, of the pod's own chain, and those that pick it by its labels.
+fn subjects<'s, 'a>(
+    context: &'s Context<'a>,
+    pod: &'a Pod,
+    extra: &'a [OwnerRef],
+    stays_up: &'s dyn Fn(PodId) -> bool,
+) -> impl Iterator<Item = Subject<'s, 'a>> {
+    let chain = owners::chain(context.snapshot, &pod.meta);
+    let owners = (extra.iter()).chain(chain.into_iter().map(|link| link.reference));
+    let by_owner = owners.filter_map(|owner| Some((context.rules.for_owner(owner)?, Some(owner))));
+    let by_labels = context.rules.for_pod(pod).map(|rule| (rule, None));
+    by_owner.chain(by_labels).map(move |(rule, owner)| Subject {
+        context,
+        rule,
+        pod,
+        owner,
+        stays_up,
+    })
+}
+
+/// What an operator's webhook does before any budget is asked.
+pub(super) fn interception<'a>(
+    context: &Context<'a>,
+    pod: &'a Pod,
+    stays_up: &dyn Fn(PodId) -> bool,
+    notes: &mut Notes,
+) -> Option<Interception> {
+    subjects(context, pod, &[], stays_up).find_map(|subject| {
+        let decision = (subject.decide(|case| case.intercepts_eviction, notes)).ok()?;
+        if decision.answer? == Interception::ForGood {
+            notes.add_uncertain(
+                Reason::ControllerRule,
+                decision.annotate(format!(
+                    "Its eviction is refused by {}.",
+                    subject.operator()
+                )),
+                decision.remedy_or("Stop it through its operator before the drain."),
+            );
+        }
+        decision.answer
+    })
+}
+
+/// What becomes of the request if an operator manages the budget, or `None` for an ordinary one.
+pub(super) fn under_budget<'a>(
+    context: &Context<'a>,
+    pod: &'a Pod,
+    model: &BudgetModel<'a>,
+    stays_up: &dyn Fn(PodId) -> bool,
+    notes: &mut Notes,
+) -> Option<EvictionCheck<'a>> {
+    let is_shut = model.refuses_now(pod) && (model.never_opens() || model.budget.sync_failed());
+    // The disruption controller alone opens a budget that has no owner and is not shut.
+    let budget_owners = &model.budget.meta.owner_references;
+    if !is_shut && (budget_owners.is_empty() || !follows_first(context, pod, model, stays_up)) {
+        return None;
+    }
+    let has_ready_peer = || {
+        let siblings = (pod.meta.controller().into_iter())
+            .flat_map(|owner| context.pods_controlled_by(&pod.meta.namespace, owner));
+        let mut peers = siblings.chain(model.members.iter().copied());
+        peers.any(|id| context.pod(id).is_ready() && context.pod(id).is_active() && stays_up(id))
+    };
+    subjects(context, pod, budget_owners, stays_up).find_map(|subject| {
+        let outcome = |opens| match (opens, is_shut) {
+            (OpensBudget::Always, true) | (OpensBudget::AfterFirstEviction, false) => {
+                Budget::Opened
+            }
+            (OpensBudget::WithReadyPeer, true) if has_ready_peer() => Budget::Opened,
+            (OpensBudget::NotForDrain | OpensBudget::AfterFirstEviction, true) => Budget::Held,
+            _ => Budget::Ordinary,
+        };
+        let mut trial = Notes::default();
+        let decision = subject.decide(
+            |case| match outcome(case.opens_budget?) {
+                Budget::Opened if case.outage => Some(Budget::OpenedDespiteOutage),
+                outcome => Some(outcome),
+            },
+            &mut trial,
+        );
+        let Ok(decision) = decision else {
+            // Without evidence it may well wait for good, and its notes rule out Safe.
+            return is_shut.then(|| {
+                notes.include(&trial);
+                EvictionCheck::AwaitsOperator
+            });
+        };
+        notes.include(&trial);
+        explain(&subject, model, &decision, notes)
+    })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Budget {
+    Ordinary,
+    Held,
+    Opened,
+    OpenedDespiteOutage,
+}
+
+/// Whether the budget lets another pod of the same node go first, and has no room for this one.
+fn follows_first(
+    context: &Context,
+    pod: &Pod,
+    model: &BudgetModel,
+    stays_up: &dyn Fn(PodId) -> bool,
+) -> bool {
+    let drained = model.members.iter().filter(|&&id| !stays_up(id));
+    let ready = drained
+        .map(|&id| context.pod(id))
+        .filter(|other| other.is_ready() && other.is_active());
+    let ahead = Vec::from_iter(ready.take_while(|other| other.meta.name != pod.meta.name));
+    let allowed = usize::try_from(model.initial.allowed).unwrap_or(0);
+    pod.is_ready() && (1..=ahead.len()).contains(&allowed) && ahead[0].node == pod.node
+}
+
+fn explain<'a>(
+    subject: &Subject,
+    model: &BudgetModel,
+    decision: &Decision<Budget>,
+    notes: &mut Notes,
+) -> Option<EvictionCheck<'a>> {
+    let (name, operator) = (&model.budget.meta.name, subject.operator());
+    match decision.answer? {
+        Budget::Ordinary => return None,
+        Budget::Held => {
+            notes.add_uncertain(
+                Reason::BudgetNeverOpens,
+                decision.annotate(format!(
+                    "PodDisruptionBudget {name} allows nothing, and {operator} does not open it \
+                     for this drain."
+                )),
+                decision.remedy_or("Read the operator's log for what it is waiting for."),
+            );
+            return Some(EvictionCheck::Refused);
+        }
+        Budget::Opened => notes.add_uncertain(
+            Reason::BudgetOpenedByOperator,
+            decision.annotate(format!(
+                "PodDisruptionBudget {name} holds it back, and {operator} is expected to step \
+                 aside."
+            )),
+            "None needed: leave the budget alone. If the drain stalls, read the operator's log.",
+        ),
+        Budget::OpenedDespiteOutage => notes.add_uncertain(
+            Reason::NoReadyReplica,
+            decision.annotate(format!(
+                "PodDisruptionBudget {name} is lifted by {operator}, at the cost of an outage."
+            )),
+            decision.remedy_or("Add a replica on another node first."),
+        ),
+    }
+    Some(EvictionCheck::AwaitsOperator)
+}

@@ -1,0 +1,309 @@
+//! Finds which of a rule's cases holds for a pod, or that the cluster does not show it.
+
+use std::collections::BTreeMap;
+
+use super::format::{Case, Conditions, ObjectMatch, Rule};
+use crate::api::Reason;
+use crate::cluster::{
+    Coverage, CustomKind, CustomObject, Key, Kind, Object, OwnerRef, Pod, PodId, Requirement,
+    Service, Webhook,
+};
+use crate::forecast::{context::Context, notes::Notes, owners};
+use crate::wording::some_of;
+
+/// A pod, and the rule that is asked about it.
+pub(in crate::forecast) struct Subject<'s, 'a> {
+    pub(in crate::forecast) context: &'s Context<'a>,
+    pub(in crate::forecast) rule: &'a Rule,
+    pub(in crate::forecast) pod: &'a Pod,
+    /// The owner by which the rule was found, unless the pod's labels picked it.
+    pub(in crate::forecast) owner: Option<&'a OwnerRef>,
+    /// Whether a pod is on a node that is not being drained.
+    pub(in crate::forecast) stays_up: &'s dyn Fn(PodId) -> bool,
+}
+
+/// A rule's answer to one question.
+pub(in crate::forecast) struct Decision<'a, T> {
+    /// `None` if the rule does not say.
+    pub(in crate::forecast) answer: Option<T>,
+    /// What was seen, and the rule's own note.
+    sentences: Vec<String>,
+    remedy: Option<&'a str>,
+}
+
+/// The answer hangs on something that was not read. The pod's notes say what.
+pub(in crate::forecast) struct NoEvidence;
+
+enum Test {
+    /// With a sentence for each thing that shows it.
+    Holds(Vec<String>),
+    Fails,
+    /// With what could not be seen, in words that follow "look at".
+    Unseen(String),
+}
+
+impl<T> Decision<'_, T> {
+    pub(in crate::forecast) fn annotate(&self, message: String) -> String {
+        [&[message], &self.sentences[..]].concat().join(" ")
+    }
+
+    pub(in crate::forecast) fn remedy_or(&self, usual: &str) -> String {
+        self.remedy.unwrap_or(usual).to_owned()
+    }
+}
+
+impl<'a> Subject<'_, 'a> {
+    /// Who acts, to start or end a sentence.
+    pub(in crate::forecast) fn operator(&self) -> String {
+        match self.owner {
+            Some(owner) => format!("the operator of {owner}"),
+            None => "its operator".to_owned(),
+        }
+    }
+
+    /// The first case that answers `question` and holds. One that cannot be tested matters only if
+    /// its answer would be another.
+    pub(in crate::forecast) fn decide<T: PartialEq>(
+        &self,
+        question: impl Fn(&Case) -> Option<T>,
+        notes: &mut Notes,
+    ) -> Result<Decision<'a, T>, NoEvidence> {
+        let otherwise = &self.rule.otherwise;
+        let (mut chosen, mut sentences, mut untested) = (otherwise, Vec::new(), Vec::new());
+        for case in (self.rule.cases.iter()).filter(|case| question(case).is_some()) {
+            match self.test(&case.when, notes) {
+                Test::Fails => {}
+                Test::Unseen(what) => untested.push((case, what)),
+                Test::Holds(seen) => {
+                    (chosen, sentences) = (case, seen);
+                    break;
+                }
+            }
+        }
+        let answer = question(chosen);
+        untested.retain(|(case, _)| question(case) != answer);
+        if let Some((_, what)) = untested.first() {
+            self.note_no_evidence(what, notes);
+            return Err(NoEvidence);
+        }
+        sentences.extend(chosen.note.clone().or_else(|| otherwise.note.clone()));
+        Ok(Decision {
+            answer,
+            sentences,
+            remedy: chosen.remedy.as_deref().or(otherwise.remedy.as_deref()),
+        })
+    }
+
+    fn note_no_evidence(&self, what: &str, notes: &mut Notes) {
+        let operator = self.operator();
+        let note = self.rule.otherwise.note.as_deref().unwrap_or_default();
+        let message =
+            format!("What {operator} does hangs on {what}, which could not be read. {note}");
+        notes.lacks_evidence = true;
+        notes.add_uncertain(
+            Reason::DataMissing,
+            message.trim_end(),
+            format!("Look at {what}. Or add that to the input, or grant the right to list it."),
+        );
+    }
+
+    fn test(&self, when: &Conditions, notes: &mut Notes) -> Test {
+        if (when.pod_labels.as_ref()).is_some_and(|labels| !labels.matches(&self.pod.meta.labels)) {
+            return Test::Fails;
+        }
+        let owner = (!when.owner.is_empty()).then(|| self.owner_has(&when.owner));
+        let objects = when.objects.iter().map(|wanted| self.some_object(wanted));
+        let sibling = when.unready_sibling.then(|| self.unready_sibling());
+        let webhook = (when.no_ready_eviction_webhook.iter())
+            .map(|name| self.no_ready_eviction_webhook(name, notes));
+        let (mut seen, mut unseen) = (Vec::new(), Vec::new());
+        for test in owner
+            .into_iter()
+            .chain(objects)
+            .chain(sibling)
+            .chain(webhook)
+        {
+            match test {
+                Test::Fails => return Test::Fails,
+                Test::Holds(sentences) => seen.extend(sentences),
+                Test::Unseen(what) => unseen.push(what),
+            }
+        }
+        match unseen.is_empty() {
+            true => Test::Holds(seen),
+            false => Test::Unseen(unseen.join(", and ")),
+        }
+    }
+
+    /// Those in the pod's namespace or at cluster scope, if all of them were read.
+    fn objects(&self, kind: &CustomKind) -> Option<impl Iterator<Item = &'a CustomObject>> {
+        let all: &'a BTreeMap<Key, CustomObject> = self.context.snapshot.custom(kind)?;
+        let namespaces = [self.pod.meta.namespace.as_str(), ""];
+        Some(namespaces.into_iter().flat_map(move |namespace| {
+            let first = Key {
+                namespace: namespace.into(),
+                name: "".into(),
+            };
+            let following = all.range(first..).map(|(_, object)| object);
+            following.take_while(move |object| object.key.namespace == namespace)
+        }))
+    }
+
+    fn owner_has(&self, fields: &[Requirement]) -> Test {
+        let kind = self.rule.read_of_owner().expect("checked when parsed");
+        let found = self.owner.and_then(|owner| {
+            let is_it =
+                |object: &&CustomObject| object.key.name == owner.name && owner.uid == object.uid;
+            self.objects(kind)?.find(is_it)
+        });
+        match found {
+            Some(object) if has(object, fields) => Test::Holds(describe(kind, object, fields)),
+            Some(_) => Test::Fails,
+            None => {
+                let name = self.owner.map(|owner| format!("/{}", owner.name));
+                let paths = some_of(&kind.fields);
+                Test::Unseen(format!("{paths} of {kind}{}", name.unwrap_or_default()))
+            }
+        }
+    }
+
+    fn some_object(&self, wanted: &ObjectMatch) -> Test {
+        let kind = (self.rule.read_of(&wanted.kind)).expect("checked when parsed");
+        let Some(objects) = self.objects(kind) else {
+            return Test::Unseen(match &wanted.name {
+                Some(name) => format!("{kind}/{name}"),
+                None => format!("the {kind} in namespace {}", self.pod.meta.namespace),
+            });
+        };
+        let objects = Vec::from_iter(objects);
+        let mut matching = objects.iter().filter(|object| {
+            (wanted.name.as_ref()).is_none_or(|name| *name == object.key.name)
+                && has(object, &wanted.fields)
+        });
+        let Some(copy) = &wanted.last_copy else {
+            let holds = |object: &&_| Test::Holds(describe(kind, object, &wanted.fields));
+            return matching.next().map_or(Test::Fails, holds);
+        };
+        let is_safe = |other: &CustomObject| {
+            has(other, &copy.healthy) && other.field(&copy.node).is_some_and(|n| self.stays(n))
+        };
+        let here = matching.filter(|object| object.field(&copy.node) == Some(&self.pod.node));
+        let last = here
+            .filter_map(|object| object.field(&copy.of))
+            .filter(|&of| {
+                !(objects.iter()).any(|other| other.field(&copy.of) == Some(of) && is_safe(other))
+            });
+        match some_of(last).as_str() {
+            "" => Test::Fails,
+            names => Test::Holds(vec![format!(
+                "No healthy {} of {names} is on a node that stays.",
+                kind.kind
+            )]),
+        }
+    }
+
+    /// Whether the node is up, and neither cordoned nor in this drain.
+    fn stays(&self, name: &str) -> bool {
+        let snapshot = self.context.snapshot;
+        snapshot.node_id(name).is_some_and(|id| {
+            let node = &snapshot.nodes()[id];
+            !node.spec.unschedulable
+                && node.readiness().is_none_or(|ready| ready == "True")
+                && (snapshot.pods_on(id).first()).is_none_or(|&pod| (self.stays_up)(pod))
+        })
+    }
+
+    /// Siblings have the rule's owner somewhere above them, or else the pod's own controller.
+    fn unready_sibling(&self) -> Test {
+        let (context, pod) = (self.context, self.pod);
+        let is_sibling = |other: &Pod| match self.owner.or(pod.meta.controller()) {
+            Some(owner) => (owners::chain(context.snapshot, &other.meta).iter())
+                .any(|link| link.reference.names_same(owner)),
+            None => self.rule.picks(other),
+        };
+        let pods = (context.snapshot.pods_in(&pod.meta.namespace)).map(|id| context.pod(id));
+        let unready = pods.filter(|other| {
+            !other.is_ready()
+                && !other.is_finished()
+                && other.meta.name != pod.meta.name
+                && is_sibling(other)
+        });
+        match some_of(unready.map(|other| &other.meta.name)).as_str() {
+            "" => Test::Fails,
+            names => Test::Holds(vec![format!("Not Ready now: {names}.")]),
+        }
+    }
+
+    fn no_ready_eviction_webhook(&self, name: &str, notes: &mut Notes) -> Test {
+        let snapshot = self.context.snapshot;
+        let unseen = || {
+            Test::Unseen(format!(
+                "whether the eviction webhook {name} has a Ready pod"
+            ))
+        };
+        let kind = Kind::ValidatingWebhookConfiguration;
+        notes.consulted(kind);
+        if *snapshot.coverage(kind) != Coverage::Complete {
+            return unseen();
+        }
+        let namespace = self.context.namespace(&self.pod.meta.namespace);
+        let mut result = Test::Holds(vec![format!("No eviction webhook {name} covers it.")]);
+        for object in snapshot.objects(kind) {
+            let Object::ValidatingWebhookConfiguration(configuration) = object else {
+                continue;
+            };
+            let is_it = |webhook: &&Webhook| {
+                let service = webhook.client_config.service.iter().map(|s| &s.name);
+                let mut names = service.chain([&webhook.name, &configuration.meta.name]);
+                names.any(|each| each.contains(name))
+                    && webhook.has_pod_rule("CREATE", "eviction")
+                    && namespace.is_none_or(|meta| webhook.namespace_selector.matches(&meta.labels))
+            };
+            for webhook in configuration.webhooks.iter().filter(is_it) {
+                notes.consulted(Kind::Service);
+                match self.has_ready_backend(webhook) {
+                    Some(true) => return Test::Fails,
+                    Some(false) if matches!(result, Test::Unseen(_)) => {}
+                    Some(false) => {
+                        let down = format!("Eviction webhook {} has no Ready pod.", webhook.name);
+                        result = Test::Holds(vec![down]);
+                    }
+                    None => result = unseen(),
+                }
+            }
+        }
+        result
+    }
+
+    /// `None` where its pods cannot be told.
+    fn has_ready_backend(&self, webhook: &Webhook) -> Option<bool> {
+        let (context, target) = (self.context, webhook.client_config.service.as_ref()?);
+        let Some(service) = (context.snapshot).get::<Service>(&target.namespace, &target.name)
+        else {
+            return (*context.snapshot.coverage(Kind::Service) == Coverage::Complete)
+                .then_some(false);
+        };
+        let backends = context.pods_matching(&target.namespace, &service.selector()?);
+        let mut backends = backends.into_iter().map(|id| context.pod(id));
+        Some(backends.any(|pod| pod.is_ready() && pod.is_active()))
+    }
+}
+
+fn has(object: &CustomObject, fields: &[Requirement]) -> bool {
+    (fields.iter()).all(|field| field.accepts(object.field(&field.key)))
+}
+
+fn describe(kind: &CustomKind, object: &CustomObject, fields: &[Requirement]) -> Vec<String> {
+    let value = |field: &Requirement| match object.field(&field.key) {
+        Some(value) => format!("{} {value}", field.key),
+        None => format!("no {}", field.key),
+    };
+    let (kind, name) = (&kind.kind, &object.key.name);
+    match Vec::from_iter(fields.iter().map(value))
+        .join(" and ")
+        .as_str()
+    {
+        "" => vec![format!("{kind} {name} exists.")],
+        values => vec![format!("{kind} {name} has {values}.")],
+    }
+}

@@ -1,0 +1,216 @@
+//! The built-in rules that hang on evidence. Each starts from a dump in `incidents/`, which was
+//! built by a model after a publicly reported incident, and then changes that evidence.
+
+use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use serde_json::{Value, json};
+
+use crate::dump::{Dump, Row};
+use crate::harness::objects::{Object, budget, object, stateful_set};
+
+fn incident(name: &str) -> Dump {
+    let path = format!(
+        "{}/tests/forecast/incidents/{name}.json",
+        env!("CARGO_MANIFEST_DIR")
+    );
+    let mut list: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    Dump {
+        items: serde_json::from_value(list["items"].take()).unwrap(),
+        ..Dump::default()
+    }
+}
+
+fn readiness(status: &str) -> Value {
+    json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": status}], "containerStatuses": []}})
+}
+
+/// Without the kind the verdict is Unknown, and a remedy names `what`.
+#[track_caller]
+fn assert_unknown_without(dump: &Dump, kind: &str, what: &str) {
+    let mut dump = dump.clone();
+    dump.items.retain(|item| item["kind"] != kind);
+    let status = dump.forecast();
+    assert_eq!(status.verdict, Verdict::Unknown, "{status:#?}");
+    let mut findings = status.pods.iter().flat_map(|pod| &pod.findings);
+    assert!(
+        findings.any(|finding| finding.remedy.contains(what)),
+        "{status:#?}"
+    );
+}
+
+#[test]
+fn longhorn_holds_the_last_healthy_replica_unless_its_policy_says_otherwise() {
+    let (mut dump, pod) = (incident("last_storage_replica"), "instance-manager-a");
+    dump.row(pod)
+        .is(Blocked, Stays, Likely)
+        .says(Reason::BudgetNeverOpens, "media");
+    assert_unknown_without(&dump, "Replica", "replicas.longhorn.io");
+    assert_unknown_without(&dump, "Setting", "node-drain-policy");
+    for (policy, state, verdict) in [
+        ("always-allow", "running", Verdict::Disruptive),
+        ("block-for-eviction", "running", Verdict::Safe),
+        ("allow-if-replica-is-stopped", "running", Verdict::Blocked),
+        ("allow-if-replica-is-stopped", "stopped", Verdict::Safe),
+        (
+            "block-if-contains-last-replica",
+            "stopped",
+            Verdict::Blocked,
+        ),
+    ] {
+        dump.edit("Setting", "node-drain-policy", json!({"value": policy}));
+        dump.edit(
+            "Replica",
+            "media-r-a",
+            json!({"status": {"currentState": state}}),
+        );
+        assert_eq!(dump.forecast().verdict, verdict, "{policy} {state}");
+    }
+
+    let spec = json!({"nodeID": "c", "volumeName": "media", "healthyAt": "then", "failedAt": ""});
+    let copy = object("longhorn.io/v1beta2", "Replica", "copy").namespace("longhorn-system");
+    dump.add(copy.spec(spec));
+    dump.row(pod)
+        .is(Waits, Stays, Likely)
+        .says(Reason::BudgetOpenedByOperator, "Longhorn");
+    assert_eq!(dump.forecast().verdict, Verdict::Safe);
+    assert_eq!(dump.forecasts(&["a", "c"])[0].verdict, Verdict::Blocked);
+    dump.edit("Replica", "copy", json!({"spec": {"failedAt": "since"}}));
+    assert_eq!(dump.forecast().verdict, Verdict::Blocked);
+}
+
+#[test]
+fn a_broker_under_a_zero_budget_moves_only_with_a_ready_drain_cleaner() {
+    let (mut dump, pod) = (incident("drain_cleaner_is_down"), "bus-kafka-0");
+    dump.row(pod)
+        .is(Blocked, Moves, Likely)
+        .says(Reason::BudgetNeverOpens, "drain-cleaner");
+    dump.edit("Pod", "drain-cleaner-7c9d-p0", readiness("True"));
+    dump.row(pod).is(Waits, Moves, Likely);
+    assert_eq!(dump.forecast().verdict, Verdict::Safe);
+    assert_unknown_without(&dump, "ValidatingWebhookConfiguration", "drain-cleaner");
+    assert_unknown_without(&dump, "Service", "drain-cleaner");
+}
+
+#[test]
+fn a_machine_migrates_only_if_it_may_and_can_and_has_somewhere_to_go() {
+    let (mut dump, pod) = (incident("vm_cannot_migrate"), "virt-launcher-guest-x");
+    let kind = "VirtualMachineInstance";
+    assert_eq!(dump.forecast().verdict, Verdict::Blocked);
+    assert_unknown_without(&dump, kind, "virtualmachineinstances.kubevirt.io/guest");
+    let conditions = json!([{"type": "LiveMigratable", "status": "True"}]);
+    dump.edit(kind, "guest", json!({"status": {"conditions": conditions}}));
+    dump.row(pod).is(Waits, Moves, Likely);
+    assert_eq!(dump.forecast().verdict, Verdict::Safe);
+
+    let mut unserved = dump.clone();
+    unserved.edit(
+        "Service",
+        "virt-api",
+        json!({"spec": {"selector": {"app": "none"}}}),
+    );
+    assert_eq!(unserved.forecast().verdict, Verdict::Blocked);
+
+    dump.remove("PodDisruptionBudget", "guest-budget");
+    Row::of(&dump.forecasts(&["a", "b", "c"])[0], pod).is(Blocked, Stranded, Likely);
+    for (strategy, verdict) in [
+        ("None", Verdict::Disruptive),
+        ("External", Verdict::Unknown),
+    ] {
+        dump.edit(
+            kind,
+            "guest",
+            json!({"spec": {"evictionStrategy": strategy}}),
+        );
+        assert_eq!(dump.forecast().verdict, verdict, "{strategy}");
+    }
+}
+
+#[test]
+fn rook_holds_a_zero_budget_and_names_the_daemon_that_is_down() {
+    let dump = incident("storage_daemon_is_dead");
+    dump.row("osd-0-7c9d-p0")
+        .says(Reason::BudgetNeverOpens, "osd-3");
+    assert_eq!(dump.forecast().verdict, Verdict::Blocked);
+}
+
+#[test]
+fn rook_lets_the_rest_of_a_node_follow_its_first_daemon_but_no_second_node() {
+    let mut dump = incident("storage_daemons_pinned");
+    assert_eq!(
+        dump.forecasts(&["a", "b"]).iter().map(|s| s.verdict).max(),
+        Some(Verdict::Blocked)
+    );
+    let on_a = json!({"nodeSelector": {"kubernetes.io/hostname": "a"}});
+    dump.edit(
+        "ReplicaSet",
+        "osd-1-7c9d",
+        json!({"spec": {"template": {"spec": on_a}}}),
+    );
+    dump.edit("Pod", "osd-1-7c9d-p0", json!({"spec": on_a}));
+    dump.edit("Pod", "osd-1-7c9d-p0", json!({"spec": {"nodeName": "a"}}));
+    dump.row("osd-1-7c9d-p0")
+        .says(Reason::BudgetOpenedByOperator, "Rook");
+    assert_eq!(dump.forecast().verdict, Verdict::Disruptive);
+}
+
+#[test]
+fn a_drain_never_opens_elastics_budget() {
+    let mut dump = incident("search_cluster_is_yellow");
+    dump.row("logs-es-0")
+        .says(Reason::BudgetNeverOpens, "yellow");
+    dump.remove("Elasticsearch", "logs");
+    dump.row("logs-es-0").is(Blocked, Moves, Likely);
+}
+
+#[test]
+fn guard_pods_and_a_virtual_clusters_pods_are_not_lost() {
+    incident("guard_pods")
+        .row("kube-apiserver-guard-a")
+        .is(Allowed, Stays, Likely);
+    let (mut dump, pod) = (incident("virtual_cluster"), "web-5d9c-x-default-x-tenant");
+    dump.row(pod).is(Allowed, Moves, Likely);
+    assert_eq!(dump.forecast().verdict, Verdict::Disruptive);
+
+    // Only a pod of the same workload keeps it up, though the Service controls them all.
+    let synced = dump
+        .items
+        .iter()
+        .find(|item| item["metadata"]["name"] == pod);
+    let other = Object(synced.unwrap().clone()).on("b");
+    dump.add(other.with(json!({"metadata": {"name": "other"}})));
+    assert_eq!(dump.forecast().verdict, Verdict::Safe);
+    dump.edit(
+        "Pod",
+        "other",
+        json!({"metadata": {"labels": {"app": "other"}}}),
+    );
+    assert_eq!(dump.forecast().verdict, Verdict::Disruptive);
+}
+
+#[test]
+fn zalandos_primary_is_known_by_its_labels_and_needs_its_replicas_ready() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    dump.run(stateful_set("pg", 2), &["a", "b"]);
+    let labels = json!({"application": "spilo", "spilo-role": "master"});
+    dump.edit("Pod", "pg-0", json!({"metadata": {"labels": labels}}));
+    dump.add(budget("pg", 0).spec(json!({"selector": {"matchLabels": labels}})));
+    dump.row("pg-0").is(Waits, Moves, Likely);
+    dump.edit("Pod", "pg-1", readiness("False"));
+    assert_eq!(dump.forecast().verdict, Verdict::Blocked);
+}
+
+#[test]
+fn a_leader_worker_set_restarts_its_group_by_its_policy() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    let set = object("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "llm");
+    let set = dump.add(set.namespace("default"));
+    dump.run(stateful_set("llm", 2).owned_by(&set), &["a", "b"]);
+    for (policy, verdict) in [
+        ("RecreateGroupOnPodRestart", Verdict::Disruptive),
+        ("None", Verdict::Safe),
+    ] {
+        let spec = json!({"leaderWorkerTemplate": {"restartPolicy": policy}});
+        dump.edit("LeaderWorkerSet", "llm", json!({"spec": spec}));
+        assert_eq!(dump.forecast().verdict, verdict, "{policy}");
+    }
+    assert_unknown_without(&dump, "LeaderWorkerSet", "restartPolicy");
+}
