@@ -4,6 +4,7 @@ pub mod api;
 mod cli;
 mod cluster;
 mod controller;
+mod dry_run;
 mod forecast;
 mod manifest;
 mod rolling;

@@ -24,6 +24,10 @@ fn verdict() -> impl TypedValueParser<Value = Verdict> {
 }
 
 impl FailOn {
+    pub(super) fn is_set(&self) -> bool {
+        self.fail_on.is_some()
+    }
+
     /// Takes each node's verdict without its disposable pods, and its gaps.
     pub(super) fn judge<'a>(
         &self,

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::connection::Connection;
 use super::fail_on::FailOn;
@@ -11,7 +11,8 @@ use super::output::{self, Format, List, Syntax};
 use super::render::report::Reports;
 use super::selection::Selection;
 use crate::api::{DrainReport, DrainReportSpec, Phase, Verdict};
-use crate::forecast::{DrainSigns, NodeForecast};
+use crate::dry_run::DryRun;
+use crate::forecast::{DrainSigns, NodeForecast, ServerAnswers};
 
 /// Names the cluster in a report that is printed and not stored.
 const CLUSTER_ANNOTATION: &str = "drainsight.io/cluster";
@@ -31,6 +32,9 @@ Examples:
   kubectl drainsight forecast worker-1 --fail-on blocked &&
     kubectl drain worker-1 --ignore-daemonsets
 
+  # Also ask the API server whether it would admit each replacement
+  kubectl drainsight forecast worker-1 --server-dry-run
+
   # From a dump
   kubectl drainsight forecast worker-1 -f cluster.json")]
 pub(super) struct Args {
@@ -48,11 +52,19 @@ pub(super) struct Args {
     #[arg(long)]
     all: bool,
 
+    /// Ask the API server to admit each distinct replacement, with dryRun=All, and whether its
+    /// ConfigMaps and Secrets exist. Nothing is stored or evicted
+    #[arg(long)]
+    server_dry_run: bool,
+
     #[command(flatten)]
     fail_on: FailOn,
 }
 
 pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
+    if args.server_dry_run && args.input.is_saved() {
+        bail!("--server-dry-run asks the cluster's API server, so it cannot be used with -f");
+    }
     let input = args.input.load(connection, RETAIN_NOTHING)?;
     let signs = DrainSigns::default();
     let draining = input
@@ -85,12 +97,15 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
             &input,
         )
     };
-    let reports: Vec<DrainReport> = input
-        .forecaster()
-        .drain(&nodes)
-        .into_iter()
-        .map(report)
-        .collect();
+    let mut dry_run = match args.server_dry_run {
+        true => Some(DryRun::new(connection.connect()?, &input.snapshot)),
+        false => None,
+    };
+    let forecasts = match &mut dry_run {
+        Some(dry_run) => drain_with_server(&input, &nodes, dry_run),
+        None => input.forecaster().drain(&nodes),
+    };
+    let reports: Vec<DrainReport> = forecasts.into_iter().map(report).collect();
     let view = Reports::forecast(
         &reports,
         &input.origin,
@@ -108,6 +123,12 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     }
 
     let statuses = reports.iter().filter_map(|report| report.status.as_ref());
+    let mut gaps = statuses.clone().flat_map(|status| &status.gaps);
+    if let Some(dry_run) = dry_run.filter(|_| args.fail_on.is_set())
+        && let Some(gap) = gaps.find(|gap| dry_run.is_denied(gap))
+    {
+        bail!("--fail-on cannot judge. {}", gap.message);
+    }
     args.fail_on.judge(
         &input,
         statuses.map(|status| {
@@ -117,6 +138,29 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
             )
         }),
     )
+}
+
+/// Forecasts until every replacement has its answer: one answer can bring another pod into play.
+fn drain_with_server(
+    input: &LoadedInput,
+    nodes: &[&str],
+    dry_run: &mut DryRun,
+) -> Vec<NodeForecast> {
+    let mut answers = ServerAnswers::default();
+    loop {
+        let mut forecaster = input.forecaster();
+        forecaster.consult(&answers);
+        let mut forecasts = forecaster.drain(nodes);
+        let questions = answers.take_questions();
+        if questions.is_empty() {
+            forecasts.iter_mut().for_each(|node| dry_run.add_gaps(node));
+            return forecasts;
+        }
+        for (question, running) in questions {
+            let answer = dry_run.ask(&question, running.as_deref());
+            answers.insert(question, answer);
+        }
+    }
 }
 
 fn report_of(forecast: NodeForecast, phase: Phase, input: &LoadedInput) -> DrainReport {

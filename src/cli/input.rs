@@ -132,6 +132,10 @@ pub(super) struct LoadedInput {
 }
 
 impl ForecastInput {
+    pub(super) fn is_saved(&self) -> bool {
+        !self.input.paths.is_empty()
+    }
+
     pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
         let rules = Rules::load(self.rules.as_deref())?;
         let mut loaded = self.input.load(connection, &rules.custom_kinds(), retain)?;

@@ -44,6 +44,7 @@ use self::{
 };
 use crate::cluster::{Pod, Snapshot};
 
+pub(crate) use admission::server::{Admission, Answer, Question, ServerAnswers};
 pub(crate) use drainer::{DEFAULT_DRAIN_TAINTS, DrainSigns, Sign};
 pub(crate) use report::{NodeForecast, NodeOutline};
 pub(crate) use rules::Rules;
@@ -66,6 +67,11 @@ impl<'a> Forecaster<'a> {
             budgets: BudgetCache::default(),
             scheduler: None,
         }
+    }
+
+    /// Takes the API server's word on each replacement. Call it before the first drain.
+    pub(crate) fn consult(&mut self, server: &'a ServerAnswers) {
+        self.context.server.get_or_init(|| server);
     }
 
     /// Forecasts the nodes drained together, in name order. Names of no node are passed over.

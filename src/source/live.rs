@@ -73,6 +73,11 @@ impl Live {
             .map_err(|error| anyhow!(explain(&error)))
     }
 
+    /// Like `call`, for a caller that reads refusals itself. The outer error is the timeout.
+    pub(crate) fn send(&self, request: http::Request<Vec<u8>>) -> Result<kube::Result<String>> {
+        self.run(within(self.timeout, self.client.request_text(request)))
+    }
+
     /// Runs for as long as it takes.
     pub(crate) fn run<T>(&self, work: impl Future<Output = T>) -> T {
         self.runtime.block_on(work)
@@ -269,7 +274,7 @@ fn continue_token(page: &str) -> Result<Option<String>> {
     token.0.context("the answer is not a list")
 }
 
-fn path_of(kind: Kind, namespace: Option<&str>) -> String {
+pub(crate) fn path_of(kind: Kind, namespace: Option<&str>) -> String {
     let root = if kind.group().is_empty() {
         "api"
     } else {

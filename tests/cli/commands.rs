@@ -346,3 +346,10 @@ fn shells_and_kubectl_get_completions() {
         );
     }
 }
+
+#[test]
+fn saved_objects_have_no_server_to_ask() {
+    Folder::new()
+        .run("forecast worker-1 -f shop.json --server-dry-run")
+        .assert_refused(1, &["--server-dry-run", "cannot be used with -f"]);
+}

@@ -7,6 +7,7 @@ pub(super) mod mutations;
 mod pod_security;
 pub(super) mod quota;
 mod request;
+pub(super) mod server;
 mod validation;
 
 pub(super) use defaults::merge_label_keys;

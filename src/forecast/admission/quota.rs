@@ -17,8 +17,8 @@ const OBJECT_COUNT: &str = "count/pods";
 #[derive(Clone, Copy)]
 pub(in crate::forecast) struct Charge<'a> {
     pub(in crate::forecast) quota: &'a Quota,
-    resource: &'a str,
-    amount: Quantity,
+    pub(super) resource: &'a str,
+    pub(super) amount: Quantity,
     hard: Quantity,
 }
 

@@ -243,7 +243,11 @@ impl<'a> Run<'_, 'a> {
                 "Take nodeName out of the template, or expect it to go down with the node.",
             ),
         }
-        if self.never_turns_ready(drained, slot) {
+        if let Some(cause) = &slot.replacement.variants.cannot_start
+            && self.never_turns_ready(drained, slot)
+        {
+            notes.findings.push(cause.clone());
+        } else if self.never_turns_ready(drained, slot) {
             notes.add_uncertain(
                 Reason::ReplacementNotReady,
                 format!(

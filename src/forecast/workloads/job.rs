@@ -117,6 +117,7 @@ pub(super) fn plan<'a>(
     }
     let variants = workload.variants_by_spec.get_or(pod.spec.clone(), || {
         let template = PodTemplate {
+            source: &job.meta,
             labels: spec.template.labels.clone(),
             spec: &spec.template.spec,
             claims: ClaimSource {

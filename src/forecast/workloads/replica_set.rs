@@ -206,6 +206,7 @@ fn variants<'a>(
 ) -> PodVariants<'a> {
     let (maker, rollout) = maker(context, set);
     let template = PodTemplate {
+        source: &maker.meta,
         labels: maker.spec.template.labels.clone(),
         spec: &maker.spec.template.spec,
         claims: ClaimSource {

@@ -261,6 +261,7 @@ impl<'s, 'a> Set<'s, 'a> {
         let unchanged = revision.is_empty() || replaced.filter(at_revision).is_some();
         let spec = self.with_claims(template, &name);
         let pod_template = PodTemplate {
+            source: &set.meta,
             labels: labels.with(identity.map(|(key, value)| (Text::new_static(key), value))),
             spec: &spec,
             claims: ClaimSource {

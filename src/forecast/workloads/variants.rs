@@ -3,12 +3,13 @@
 use std::rc::Rc;
 
 use crate::api::{Finding, Reason};
-use crate::cluster::{Kind, Labels, Pod, PodSpec, Selector, Shared};
+use crate::cluster::{Kind, Labels, Meta, Pod, PodSpec, Selector, Shared};
 use crate::forecast::{
     admission::{
         self, AdmissionRequest,
         mutations::{self, Precedent},
         quota::{self, Charge},
+        server,
     },
     context::Context,
     notes::Notes,
@@ -21,6 +22,8 @@ pub(in crate::forecast) struct PodVariants<'a> {
     /// What it is instead, if we misread what webhooks did to the running pod.
     pub(in crate::forecast) alternatives: Vec<Result<AdmittedPod<'a>, Finding>>,
     pub(in crate::forecast) notes: Notes,
+    /// Why it never turns Ready, if the API server has shown that.
+    pub(in crate::forecast) cannot_start: Option<Finding>,
 }
 
 pub(in crate::forecast) struct AdmittedPod<'a> {
@@ -30,6 +33,8 @@ pub(in crate::forecast) struct AdmittedPod<'a> {
 
 /// What a controller would send to the API server, and the pod that it replaces.
 pub(super) struct PodTemplate<'o, 'a> {
+    /// The object that holds the template.
+    pub(super) source: &'o Meta,
     pub(super) labels: Labels,
     pub(super) spec: &'o PodSpec,
     pub(super) claims: ClaimSource<'a>,
@@ -55,6 +60,13 @@ impl<'a> PodVariants<'a> {
                 admitted.push(other);
             }
         }
+        let sent = (template.source, &template.labels, template.spec);
+        let (labels, cannot_start) =
+            server::overrule(context, sent, template.running, &mut admitted, &mut notes);
+        let template = PodTemplate {
+            labels,
+            ..*template
+        };
         let build =
             |spec: Result<_, _>, notes: &mut Notes| template.build(context, nodes, spec?, notes);
         let expected = build(admitted.remove(0), &mut notes);
@@ -64,6 +76,7 @@ impl<'a> PodVariants<'a> {
         Self {
             expected,
             alternatives: alternatives.collect(),
+            cannot_start,
             notes,
         }
     }
@@ -77,7 +90,9 @@ impl<'a> PodVariants<'a> {
         pinned: bool,
     ) -> Self {
         let mut notes = Notes::default();
+        server::explain_copy(context, pod, &mut notes);
         let template = PodTemplate {
+            source: &pod.meta,
             labels: pod.meta.labels.clone(),
             spec: &pod.spec,
             claims: ClaimSource {
@@ -103,6 +118,7 @@ impl<'a> PodVariants<'a> {
         Self {
             expected,
             alternatives: Vec::new(),
+            cannot_start: None,
             notes,
         }
     }

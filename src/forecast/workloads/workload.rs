@@ -156,6 +156,10 @@ impl<'a> Replacement<'a> {
         trigger: Trigger,
         readiness: Readiness,
     ) -> Self {
+        let readiness = match variants.cannot_start {
+            Some(_) => Readiness::ProbablyNot,
+            None => readiness,
+        };
         Self {
             variants,
             trigger,

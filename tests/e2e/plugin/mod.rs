@@ -2,6 +2,7 @@
 
 mod connecting;
 mod drains;
+mod dry_run;
 mod playbook;
 mod sources;
 

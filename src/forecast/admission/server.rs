@@ -1,0 +1,257 @@
+//! What the API server itself said of each replacement, which overrules our model of admission.
+//!
+//! A forecast does no I/O. It leaves a [`Question`] for each replacement that has no [`Answer`], and
+//! its caller fetches the answers and forecasts again.
+
+use std::cell::RefCell;
+
+use foldhash::HashMap;
+
+use super::{
+    quota,
+    request::{AdmissionRequest, rejection},
+};
+use crate::api::{Finding, Reason};
+use crate::cluster::{Key, Labels, Meta, Pod, PodSpec, Quantity, Text, Uid};
+use crate::forecast::{context::Context, notes::Notes};
+use crate::wording::{at_most, some_of};
+
+/// One distinct replacement.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Question {
+    /// The workload whose template it is made from, or the pod that it is a copy of.
+    pub(crate) source: Key,
+    pub(crate) uid: Uid,
+    /// A StatefulSet's labels also give the pod's name and revision.
+    pub(crate) labels: Labels,
+}
+
+#[derive(Default)]
+pub(crate) struct Answer {
+    pub(crate) admission: Option<Admission>,
+    /// What it cannot start without, and does not exist: `ConfigMap settings`.
+    pub(crate) missing: Vec<String>,
+    /// What could not be asked, a sentence each.
+    pub(crate) unasked: Vec<String>,
+}
+
+pub(crate) enum Admission {
+    /// The pod as it would be stored.
+    Admitted(Box<Pod>),
+    /// In the server's words.
+    Refused(String),
+    /// Quota is checked last, so all else let it pass. The old pod may yet make room.
+    OverQuota {
+        quota: String,
+        requested: Vec<(String, Quantity)>,
+    },
+}
+
+#[derive(Default)]
+pub(crate) struct ServerAnswers {
+    answers: HashMap<Question, Answer>,
+    /// Each with the name of a running pod of the same workload.
+    open: RefCell<HashMap<Question, Option<Text>>>,
+}
+
+impl ServerAnswers {
+    /// What forecasts have wanted to know since the last call.
+    pub(crate) fn take_questions(&mut self) -> Vec<(Question, Option<Text>)> {
+        self.open.take().into_iter().collect()
+    }
+
+    pub(crate) fn insert(&mut self, question: Question, answer: Answer) {
+        self.answers.insert(question, answer);
+    }
+}
+
+fn answer<'a>(
+    context: &Context<'a>,
+    source: &Meta,
+    labels: &Labels,
+    running: Option<&Pod>,
+    notes: &mut Notes,
+) -> Option<&'a Answer> {
+    let server = *context.server.get()?;
+    let question = Question {
+        source: source.key(),
+        uid: source.uid.clone(),
+        labels: labels.clone(),
+    };
+    let Some(answer) = server.answers.get(&question) else {
+        let running = running.map(|pod| pod.meta.name.clone());
+        server.open.borrow_mut().insert(question, running);
+        return None;
+    };
+    for why in &answer.unasked {
+        notes.add_uncertain(Reason::DataMissing, why, "See the report's gaps.");
+    }
+    Some(answer)
+}
+
+/// Corrects `admitted`, our guesses at the stored pod with the likeliest first. Returns the pod's
+/// labels, and why it cannot start if it cannot.
+pub(in crate::forecast) fn overrule(
+    context: &Context,
+    (source, labels, template): (&Meta, &Labels, &PodSpec),
+    running: Option<&Pod>,
+    admitted: &mut Vec<Result<PodSpec, Finding>>,
+    notes: &mut Notes,
+) -> (Labels, Option<Finding>) {
+    let Some(answer) = answer(context, source, labels, running, notes) else {
+        return (labels.clone(), None);
+    };
+    let mut stored_labels = labels;
+    match &answer.admission {
+        None => {}
+        Some(Admission::Refused(words)) => {
+            // A policy may treat the controller otherwise than the user who asked.
+            notes.uncertain = true;
+            *admitted = vec![Err(rejection(words.trim_end_matches('.'), MAKE_IT_PASS))];
+        }
+        Some(Admission::OverQuota { quota, requested }) => {
+            if let Ok(spec) = &admitted[0] {
+                let charges = quota::charges(context, &source.namespace, spec, false);
+                check_charges(&charges, quota, requested, notes);
+            }
+        }
+        Some(Admission::Admitted(pod)) => {
+            if let Err(refusal) = &admitted[0] {
+                notes.add_uncertain(
+                    Reason::HarmPossible,
+                    format!(
+                        "It is admitted when you ask, but you may be exempt from a rule that holds \
+                         for its controller. By that rule: {}",
+                        refusal.message
+                    ),
+                    &refusal.remedy,
+                );
+            }
+            let request = AdmissionRequest {
+                namespace: &source.namespace,
+                labels,
+                spec: template.clone(),
+                predecessor: template,
+            };
+            // What the built-in plugins do to every pod is not worth a word.
+            let plain = super::admit(context, request, &mut Notes::default());
+            explain_injected(labels, plain.as_ref().unwrap_or(template), pod, notes);
+            stored_labels = &pod.meta.labels;
+            *admitted = vec![Ok(PodSpec {
+                node_name: pod.node.clone(),
+                ..PodSpec::clone(&pod.spec)
+            })];
+        }
+    }
+    (stored_labels.clone(), cannot_start(answer))
+}
+
+/// A copy only stands in for what a third-party controller would send, so trouble is a risk.
+pub(in crate::forecast) fn explain_copy(context: &Context, pod: &Pod, notes: &mut Notes) {
+    let Some(answer) = answer(context, &pod.meta, &pod.meta.labels, Some(pod), notes) else {
+        return;
+    };
+    if let Some(Admission::Refused(words)) = &answer.admission {
+        let words = words.trim_end_matches('.');
+        let message = format!("The API server refuses a copy of this pod: {words}.");
+        notes.add_uncertain(Reason::HarmPossible, message, MAKE_IT_PASS);
+    }
+    if let Some(finding) = cannot_start(answer) {
+        notes.add_uncertain(Reason::HarmPossible, finding.message, finding.remedy);
+    }
+}
+
+const MAKE_IT_PASS: &str = "Change the template or the policy before draining. The request was \
+    made as you, and not as the pod's controller.";
+
+fn cannot_start(answer: &Answer) -> Option<Finding> {
+    let missing = some_of(&answer.missing);
+    (!missing.is_empty()).then(|| {
+        Finding::new(
+            Reason::ReplacementNotReady,
+            format!("The replacement cannot start: the API server has no {missing}."),
+            format!("Create {missing} before draining."),
+        )
+    })
+}
+
+/// The simulation plays the quota out, which is sound only if it counts what the server counts.
+fn check_charges(
+    charges: &[quota::Charge],
+    quota: &str,
+    requested: &[(String, Quantity)],
+    notes: &mut Notes,
+) {
+    for (resource, amount) in requested {
+        let is_counted = |charge: &quota::Charge| {
+            charge.quota.meta.name == quota
+                && charge.resource == resource
+                && charge.amount >= *amount
+        };
+        if !charges.iter().any(is_counted) {
+            notes.add_uncertain(
+                Reason::HarmPossible,
+                format!(
+                    "ResourceQuota {quota} refuses the replacement now, and counts {} {resource} \
+                     for it. That is more than expected, so the old pod may not free enough.",
+                    amount.display(resource)
+                ),
+                format!("Raise {resource} in ResourceQuota {quota}, and ask again."),
+            );
+        }
+    }
+}
+
+fn explain_injected(labels: &Labels, plain: &PodSpec, pod: &Pod, notes: &mut Notes) {
+    let (stored, mut changes) = (&*pod.spec, Vec::new());
+    for container in stored.all_containers() {
+        let name = &container.name;
+        match plain.all_containers().find(|own| own.name == *name) {
+            None => changes.push(format!("container {name}")),
+            Some(own) if own.resources != container.resources => {
+                changes.push(format!("the resources of container {name}"));
+            }
+            Some(_) => {}
+        }
+    }
+    let volumes = stored.volumes.iter().map(|volume| &volume.name);
+    let added = volumes.filter(|&name| {
+        !name.starts_with("kube-api-access-") && plain.volumes.iter().all(|own| own.name != *name)
+    });
+    changes.extend(added.map(|name| format!("volume {name}")));
+    for (what, own, stored) in [
+        ("label", labels, &pod.meta.labels),
+        ("node selector", &plain.node_selector, &stored.node_selector),
+    ] {
+        let added = stored.iter().filter(|(key, value)| !own.is(key, value));
+        changes.extend(added.map(|(key, _)| format!("{what} {key}")));
+    }
+    let tolerates_more = (stored.tolerations.iter())
+        .any(|new| plain.tolerations.iter().all(|own| own.key != new.key));
+    macro_rules! differs {
+        ($field:ident) => {
+            stored.$field != plain.$field
+        };
+    }
+    let fields = [
+        ("tolerations", tolerates_more),
+        ("affinity", differs!(affinity)),
+        ("topology spread", differs!(topology_spread_constraints)),
+        ("priority class", differs!(priority_class_name)),
+        ("runtime class", differs!(runtime_class_name)),
+        ("scheduler", differs!(scheduler_name)),
+        ("scheduling gates", differs!(scheduling_gates)),
+    ];
+    let changed = fields.into_iter().filter(|(_, differs)| *differs);
+    changes.extend(changed.map(|(what, _)| format!("its {what}")));
+    if !changes.is_empty() {
+        notes.add(
+            Reason::InjectedAtAdmission,
+            format!(
+                "In a dry run, admission adds or changes {}.",
+                at_most(8, changes)
+            ),
+            "None needed: the forecast is of the pod as the API server would store it.",
+        );
+    }
+}
