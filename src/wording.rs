@@ -1,4 +1,4 @@
-//! Lists and counts, as every message words them.
+//! Lists, counts and durations, as every message words them.
 
 /// `a`, `a and b`, or `a, b, c and 4 more`.
 pub(crate) fn some_of(items: impl IntoIterator<Item: ToString>) -> String {
@@ -35,9 +35,34 @@ pub(crate) fn counted(number: impl ToString, noun: &str) -> String {
     format!("{number} {noun}{ending}")
 }
 
+/// `45 s`, `5 min 3 s`, `2 h`, `3 d 4 h`: the largest unit, and the next if it is not zero.
+pub(crate) fn duration(seconds: i64) -> String {
+    const UNITS: [(i64, &str); 4] = [(86_400, "d"), (3_600, "h"), (60, "min"), (1, "s")];
+    let largest = UNITS.iter().position(|(size, _)| seconds >= *size);
+    match UNITS[largest.unwrap_or(UNITS.len() - 1)..] {
+        [(size, unit), (next, next_unit), ..] if seconds % size >= next => {
+            format!(
+                "{} {unit} {} {next_unit}",
+                seconds / size,
+                seconds % size / next
+            )
+        }
+        [(size, unit), ..] => format!("{} {unit}", seconds / size),
+        [] => unreachable!("the index is that of a unit"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use super::{at_most, some_of};
+    use super::{at_most, duration, some_of};
+
+    #[test]
+    fn a_duration_has_at_most_two_units() {
+        assert_eq!(
+            [0, 45, 303, 7_230, 274_000].map(duration),
+            ["0 s", "45 s", "5 min 3 s", "2 h", "3 d 4 h"]
+        );
+    }
 
     #[test]
     fn a_list_names_its_first_items_and_counts_the_rest() {

@@ -4,6 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Reason;
+
 /// Which drain of which node a report records. A preview has none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -36,6 +38,19 @@ pub struct Drain {
     /// Whether the drain ended because the Node was deleted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub node_deleted: bool,
+    /// When the first pod was evicted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_eviction_at: Option<Time>,
+    /// When the node first held only skipped pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drained_at: Option<Time>,
+    /// Each time that the drain was stuck, in order. Past 20, the shortest are left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stalls: Vec<Stall>,
+    /// Each time that an eviction left a workload with no Ready replica, in order. Past 50, the
+    /// shortest are left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outages: Vec<Outage>,
 }
 
 impl Drain {
@@ -55,8 +70,42 @@ pub struct Stuck {
     pub message: String,
 }
 
+/// A time in which a drain was stuck on one cause.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Stall {
+    /// When the drain last made progress, or when the stall before this one ended.
+    pub since: Time,
+    /// When it stopped being stuck on this. Absent while it still is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
+    /// The pod that held it up, as namespace/name.
+    pub pod: String,
+    /// The cause. Absent where nothing in the cluster held the pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// The cause, with its names and numbers.
+    pub message: String,
+}
+
+/// A time in which a workload had no Ready replica, after an eviction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Outage {
+    /// The workload's namespace.
+    pub namespace: String,
+    /// Its kind and name, such as Deployment/web.
+    pub workload: String,
+    /// When its last Ready replica was evicted.
+    pub since: Time,
+    /// When a replica was Ready again, or none was wanted any more. Absent until then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
+}
+
 /// The pod that took an evicted pod's place.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Replacement {
     /// Its name, in the evicted pod's namespace.
@@ -66,4 +115,7 @@ pub struct Replacement {
     /// Its node. Absent until it is scheduled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
+    /// When it was seen to turn Ready. Absent until the outcome is Replaced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready_at: Option<Time>,
 }

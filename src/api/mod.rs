@@ -7,7 +7,7 @@ mod reason;
 mod report;
 mod verdict;
 
-pub use drain::{Drain, Replacement, Stuck};
+pub use drain::{Drain, Outage, Replacement, Stall, Stuck};
 pub use pod::{Confidence, Eviction, Fate, Finding, Outcome, Owner, PodReport};
 pub use reason::Reason;
 pub use report::{DrainReport, DrainReportSpec, DrainReportStatus, Gap, Phase, Summary};

@@ -100,10 +100,26 @@ impl PodReport {
         }
     }
 
-    /// The fate that it is counted under: the forecast's, unless its Job has since said otherwise.
+    /// The fate that it is counted under: the forecast's, unless it was seen to fare worse, or its
+    /// Job has since said otherwise.
     pub(crate) fn counted_fate(&self) -> Fate {
-        let is_final = |fate: &Fate| matches!(fate, Fate::Lost | Fate::Finished);
-        self.observed_fate.filter(is_final).unwrap_or(self.fate)
+        match self.observed_fate {
+            Some(fate @ (Fate::Lost | Fate::Finished)) => fate,
+            Some(Fate::Stranded) => self.fate.min(Fate::Stranded),
+            _ => self.fate,
+        }
+    }
+
+    /// The kind and name of its top controller, or its own if it has none.
+    pub(crate) fn workload(&self) -> (&str, &str) {
+        let owner = self.owners.last().filter(|owner| owner.kind != "Node");
+        owner.map_or(("Pod", &self.name), |owner| (&owner.kind, &owner.name))
+    }
+
+    /// `Deployment/web`.
+    pub(crate) fn workload_name(&self) -> String {
+        let (kind, name) = self.workload();
+        format!("{kind}/{name}")
     }
 
     /// `namespace/name`.

@@ -121,6 +121,8 @@ pub enum Reason {
     UntoleratedTaint,
     /// No node can take the replacement. The message counts the nodes by reason.
     Unschedulable,
+    /// Its replacement was seen not to be made or scheduled. Only in a record.
+    ReplacementStranded,
 
     // What it costs.
     /// It was not evicted: its node was deleted, shut down or failed under it. Only in a record.
@@ -195,6 +197,11 @@ impl Reason {
     /// Reasons are ordered, and these come first.
     pub(crate) fn is_about_eviction(self) -> bool {
         self < Self::DaemonSetPod
+    }
+
+    /// Whether it tells what really happened, so that no later forecast replaces it.
+    pub(crate) fn is_observed(self) -> bool {
+        matches!(self, Self::KilledWithNode | Self::ReplacementStranded)
     }
 
     /// Whether this cause makes a drain `Disruptive`, even where the pod itself moves.

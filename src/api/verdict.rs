@@ -130,6 +130,9 @@ impl PodReport {
         let mut findings = self.findings.iter();
         let chosen = match (self.verdict(), self.fate) {
             (Verdict::Blocked | Verdict::Safe, _) => None,
+            (Verdict::Disruptive, fate) if self.counted_fate() < fate => {
+                findings.find(|finding| finding.reason == Reason::ReplacementStranded)
+            }
             (Verdict::Unknown, fate) if fate != Fate::Unknown && self.open_risk().is_some() => {
                 self.open_risk()
             }

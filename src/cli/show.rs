@@ -27,6 +27,9 @@ Examples:
   # What did the drain cost?
   kubectl drainsight show worker-1
 
+  # Where did the time go?
+  kubectl drainsight show worker-1 --timeline
+
   # Follow a drain, starting before it does
   kubectl drainsight show worker-1 --watch")]
 pub(super) struct Args {
@@ -54,6 +57,10 @@ pub(super) struct Args {
     /// Fold nothing away: give every finding of every pod
     #[arg(long)]
     all: bool,
+
+    /// Tell what happened, in order, with durations
+    #[arg(long)]
+    timeline: bool,
 }
 
 /// Takes `drainreport/NAME` and `node/NAME` too.
@@ -198,6 +205,7 @@ fn write(report: &DrainReport, origin: &str, args: &Args, out: &mut dyn Write) -
             args.name
         ),
         (Format::Markdown, Some(view)) => view.markdown().write(out),
+        (_, Some(view)) if args.timeline => view.timeline_screen().write(out),
         (format, Some(view)) => view.screen(format == Format::Wide).write(out),
     }
 }

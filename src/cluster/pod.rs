@@ -1,8 +1,6 @@
 //! Pods: the most numerous fact, so the smallest.
 
-use super::{
-    Health, Kind, Meta, PodSpec, Shared, Text, annotation, fields::holding, pod_status::PodStatus,
-};
+use super::{Health, Kind, Meta, PodSpec, Shared, Text, annotation, pod_status::PodStatus};
 
 fields! {
     /// A pod as it is read, before it is reduced.
@@ -33,6 +31,8 @@ pub(crate) struct PodState {
     pub(crate) nominated_node: Text,
     /// The reason of its DisruptionTarget condition, such as `EvictionByEvictionAPI`, or empty.
     pub(crate) disruption: Text,
+    /// Why no node takes it, in the scheduler's words, or empty.
+    pub(crate) scheduler_message: Text,
 }
 
 impl From<PodFields> for Pod {
@@ -43,16 +43,14 @@ impl From<PodFields> for Pod {
             status,
         }: PodFields,
     ) -> Self {
-        let disruption = holding(&status.conditions, "DisruptionTarget");
         let state = PodState {
             phase: status.phase.clone(),
             column: status.column(&spec, meta.is_deleting()),
             health: status.health(&spec),
             restarts: status.restarts(),
             nominated_node: status.nominated_node_name.clone(),
-            disruption: disruption
-                .map(|condition| condition.reason.clone())
-                .unwrap_or_default(),
+            disruption: status.disruption(),
+            scheduler_message: status.scheduler_message(),
         };
         // An update of its spec raises a pod's generation.
         spec.may_be_resized = status.apply_resize(&mut spec) || meta.generation > 1;

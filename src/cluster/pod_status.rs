@@ -2,20 +2,24 @@
 
 use smol_str::format_smolstr;
 
-use super::{
-    PodSpec, Quantities, Text,
-    fields::{Condition, Present, holding},
-    pod_spec::Resources,
-};
+use super::{PodSpec, Quantities, Text, fields::Present, pod_spec::Resources};
 
 fields! {
     struct PodStatus {
         phase: Text,
         reason: Text,
         nominated_node_name: Text,
-        conditions: Vec<Condition>,
+        conditions: Vec<PodCondition>,
         init_container_statuses: Vec<ContainerStatus>,
         container_statuses: Vec<ContainerStatus>,
+    }
+
+    struct PodCondition {
+        r#type: Text,
+        status: Text,
+        reason: Text,
+        #[serde(skip_serializing)]
+        message: Text,
     }
 
     struct ContainerStatus {
@@ -60,8 +64,22 @@ impl PodStatus {
         matches!(self.phase.as_str(), "Succeeded" | "Failed")
     }
 
+    fn condition(&self, name: &str, status: &str) -> Option<&PodCondition> {
+        (self.conditions.iter()).find(|each| each.r#type == name && each.status == status)
+    }
+
     fn holds(&self, condition: &str) -> bool {
-        holding(&self.conditions, condition).is_some()
+        self.condition(condition, "True").is_some()
+    }
+
+    pub(super) fn disruption(&self) -> Text {
+        let condition = self.condition("DisruptionTarget", "True");
+        condition.map_or_else(Text::default, |each| each.reason.clone())
+    }
+
+    pub(super) fn scheduler_message(&self) -> Text {
+        let condition = self.condition("PodScheduled", "False");
+        condition.map_or_else(Text::default, |each| each.message.clone())
     }
 
     fn all_containers(&self) -> impl Iterator<Item = &ContainerStatus> {

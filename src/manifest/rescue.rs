@@ -45,7 +45,7 @@ pub(crate) fn secret(
                 (NAMESPACE_LABEL, manifest.namespace()),
             ]),
             annotations: strings([(POD_ANNOTATION, manifest.name()), (NODE_ANNOTATION, node)]),
-            owner_references: Some(owners),
+            owner_references: Some(owners).filter(|owners| !owners.is_empty()),
             ..ObjectMeta::default()
         },
         type_: Some(TYPE.to_owned()),

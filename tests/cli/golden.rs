@@ -22,12 +22,14 @@ const CASES: &[(&str, &str)] = &[
         "owners node/worker-1 node/control-1 -o tree -f shop.json",
     ),
     ("show.txt", "show worker-1 -f report.yaml"),
+    ("timeline.txt", "show worker-1 --timeline -f recovered.yaml"),
 ];
 
 #[test]
 fn output_at_80_columns_is_as_recorded() {
     let folder = Folder::new();
     folder.write("report.yaml", include_str!("report.yaml"));
+    folder.write("recovered.yaml", include_str!("recovered.yaml"));
     for (file, words) in CASES {
         let run = finish(folder.command(words).env("COLUMNS", "80"));
         assert_eq!((run.code, run.stderr.as_str()), (0, ""), "{words}");

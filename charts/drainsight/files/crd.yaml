@@ -201,8 +201,18 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  drainedAt:
+                    description: When the node first held only skipped pods.
+                    format: date-time
+                    nullable: true
+                    type: string
                   endedAt:
                     description: When the node was uncordoned, unmarked or deleted.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  firstEvictionAt:
+                    description: When the first pod was evicted.
                     format: date-time
                     nullable: true
                     type: string
@@ -225,10 +235,151 @@ spec:
                   nodeUid:
                     description: The Node's UID.
                     type: string
+                  outages:
+                    description: |-
+                      Each time that an eviction left a workload with no Ready replica, in order. Past 50, the
+                      shortest are left out.
+                    items:
+                      description: A time in which a workload had no Ready replica, after an eviction.
+                      properties:
+                        namespace:
+                          description: The workload's namespace.
+                          type: string
+                        since:
+                          description: When its last Ready replica was evicted.
+                          format: date-time
+                          type: string
+                        until:
+                          description: When a replica was Ready again, or none was wanted any more. Absent until then.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        workload:
+                          description: Its kind and name, such as Deployment/web.
+                          type: string
+                      required:
+                      - namespace
+                      - since
+                      - workload
+                      type: object
+                    type: array
                   phaseSince:
                     description: When the report entered its phase.
                     format: date-time
                     type: string
+                  stalls:
+                    description: >-
+                      Each time that the drain was stuck, in order. Past 20, the shortest are left
+                      out.
+                    items:
+                      description: A time in which a drain was stuck on one cause.
+                      properties:
+                        message:
+                          description: The cause, with its names and numbers.
+                          type: string
+                        pod:
+                          description: The pod that held it up, as namespace/name.
+                          type: string
+                        reason:
+                          description: The cause that a finding names. A pod's findings are sorted in this order.
+                          enum:
+                          - NamespaceTerminating
+                          - MultipleBudgets
+                          - BudgetSyncFailed
+                          - BudgetNeverOpens
+                          - BudgetExhausted
+                          - BudgetDeadlock
+                          - BudgetPaces
+                          - BudgetOpenedByOperator
+                          - KubeletDown
+                          - HeldByFinalizer
+                          - DaemonSetPod
+                          - StaticPod
+                          - BarePod
+                          - AlreadyFinished
+                          - AlreadyTerminating
+                          - OwnerGone
+                          - OwnerDeleting
+                          - OwnerMakesNoPods
+                          - OwnerNotCollected
+                          - UnknownController
+                          - ControllerRule
+                          - NotWanted
+                          - JobFails
+                          - ControllerFailing
+                          - EarlierOrdinalNotReady
+                          - PredecessorRemains
+                          - AdmissionRejected
+                          - QuotaExceeded
+                          - ToleratesCordon
+                          - PinnedByNodeName
+                          - SchedulingGates
+                          - ClaimUnusable
+                          - VolumeNodeAffinity
+                          - VolumeZone
+                          - NoVolumeToBind
+                          - VolumeConflict
+                          - VolumeAttachLimit
+                          - InsufficientResources
+                          - TooManyPods
+                          - HostPortConflict
+                          - TopologySpread
+                          - PodAffinity
+                          - PodAntiAffinity
+                          - SchedulerRetriesLate
+                          - NodeAffinity
+                          - UntoleratedTaint
+                          - Unschedulable
+                          - ReplacementStranded
+                          - KilledWithNode
+                          - NoReadyReplica
+                          - LandsOnDeadNode
+                          - ReplacementNotReady
+                          - WorkRestarts
+                          - PreemptsPods
+                          - DependentsDeleted
+                          - VolumeDataLeftBehind
+                          - EmptyDirData
+                          - HostPathData
+                          - ProtectionIgnored
+                          - QuotaDelays
+                          - TolerationExpires
+                          - HarmPossible
+                          - OrderDependent
+                          - PendingSibling
+                          - ReadinessUncertain
+                          - SlowShutdown
+                          - RolloutInProgress
+                          - ExitCodeDecides
+                          - AwaitsAdoption
+                          - InjectedAtAdmission
+                          - FinalizerPending
+                          - NodeNotReady
+                          - MultiAttach
+                          - VolumeProvisioning
+                          - OtherScheduler
+                          - DeviceClaims
+                          - UnknownField
+                          - UnexplainedPod
+                          - AutoscalerMayAddNode
+                          - DataMissing
+                          nullable: true
+                          type: string
+                        since:
+                          description: When the drain last made progress, or when the stall before this one ended.
+                          format: date-time
+                          type: string
+                        until:
+                          description: When it stopped being stuck on this. Absent while it still is.
+                          format: date-time
+                          nullable: true
+                          type: string
+                      required:
+                      - message
+                      - pod
+                      - since
+                      type: object
+                    type: array
                   startedAt:
                     description: When the node was cordoned or marked or, where that is not known, first seen so.
                     format: date-time
@@ -408,6 +559,7 @@ spec:
                             - NodeAffinity
                             - UntoleratedTaint
                             - Unschedulable
+                            - ReplacementStranded
                             - KilledWithNode
                             - NoReadyReplica
                             - LandsOnDeadNode
@@ -513,6 +665,11 @@ spec:
                           type: string
                         node:
                           description: Its node. Absent until it is scheduled.
+                          nullable: true
+                          type: string
+                        readyAt:
+                          description: When it was seen to turn Ready. Absent until the outcome is Replaced.
+                          format: date-time
                           nullable: true
                           type: string
                         uid:

@@ -60,7 +60,7 @@ pub(super) fn causes<'a>(pods: impl Iterator<Item = &'a PodReport>, all: bool) -
     let mut groups: BTreeMap<_, Vec<&PodReport>> = BTreeMap::new();
     for pod in pods {
         let (label, reason) = headline(pod);
-        let fate = (!pod.eviction.stops_drain()).then_some(pod.fate);
+        let fate = (!pod.eviction.stops_drain()).then_some(pod.counted_fate());
         groups
             .entry((Reverse(pod.verdict()), fate, label, reason))
             .or_default()
@@ -90,7 +90,7 @@ pub(super) fn causes<'a>(pods: impl Iterator<Item = &'a PodReport>, all: bool) -
 fn headline(pod: &PodReport) -> (String, Option<Reason>) {
     let label = match pod.verdict() {
         Verdict::Blocked => pod.eviction.to_string(),
-        Verdict::Disruptive if !matches!(pod.fate, Fate::Stranded | Fate::Returns) => {
+        Verdict::Disruptive if !matches!(pod.counted_fate(), Fate::Stranded | Fate::Returns) => {
             "Disrupts".into()
         }
         Verdict::Unknown
@@ -100,7 +100,7 @@ fn headline(pod: &PodReport) -> (String, Option<Reason>) {
             "At risk".into()
         }
         Verdict::Safe if pod.eviction == Eviction::Waits => pod.eviction.to_string(),
-        _ => pod.fate.to_string(),
+        _ => pod.counted_fate().to_string(),
     };
     (
         label.to_uppercase(),
@@ -206,7 +206,10 @@ fn lines(
         if !is_explained
             && !matches!(
                 reason,
-                Reason::EmptyDirData | Reason::ProtectionIgnored | Reason::DependentsDeleted
+                Reason::EmptyDirData
+                    | Reason::ProtectionIgnored
+                    | Reason::DependentsDeleted
+                    | Reason::ReplacementStranded
             )
         {
             folded.extend(

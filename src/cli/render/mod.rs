@@ -8,3 +8,4 @@ mod record;
 pub(super) mod report;
 mod shell;
 pub(super) mod text;
+mod timeline;

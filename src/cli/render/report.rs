@@ -6,9 +6,9 @@ use super::causes::{Cause, Line, causes, is_harmless};
 use super::gaps::{write_gaps, write_markdown_gaps};
 use super::markdown::Markdown;
 use super::pods::{self, tally};
-use super::record;
 use super::shell::drain_commands;
 use super::text::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
+use super::{record, timeline};
 use crate::api::{DrainReport, DrainReportStatus, Gap, Phase, PodReport, Reason, Verdict};
 use crate::wording::{at_most, counted};
 
@@ -56,7 +56,8 @@ impl<'a> Reports<'a> {
         }
     }
 
-    pub(crate) fn screen(&self, wide: bool) -> Screen {
+    /// The verdict and the counts.
+    fn screen_head(&self) -> Screen {
         let mut screen = Screen::new();
         let verdict = self.verdict();
         let (word, subject, origin) = (
@@ -78,7 +79,22 @@ impl<'a> Reports<'a> {
         self.summary()
             .iter()
             .for_each(|sentence| screen.prose("", PLAIN, sentence));
+        screen
+    }
 
+    pub(crate) fn timeline_screen(&self) -> Screen {
+        let mut screen = self.screen_head();
+        screen.blank();
+        match &self.timeline()[..] {
+            [] => screen.prose("", DIM, NO_TIMELINE),
+            rows => screen.table(timeline::HEADER, rows, true),
+        }
+        write_gaps(&mut screen, self.gaps());
+        screen
+    }
+
+    pub(crate) fn screen(&self, wide: bool) -> Screen {
+        let mut screen = self.screen_head();
         if self.reports.len() > 1 {
             let (rows, rest) = self.node_rows();
             screen.blank();
@@ -127,6 +143,10 @@ impl<'a> Reports<'a> {
         }
         for cause in self.causes() {
             write_markdown_cause(&mut doc, &cause);
+        }
+        if let rows @ [_, ..] = &self.timeline()[..] {
+            doc.heading(3, "Timeline");
+            doc.table(timeline::HEADER, rows);
         }
         if self.pods().next().is_some() {
             let (header, rows) = pods::table(self.pods().collect(), self.is_stored());
@@ -274,6 +294,11 @@ impl<'a> Reports<'a> {
             .collect()
     }
 
+    fn timeline(&self) -> Vec<Vec<Cell>> {
+        let statuses = self.statuses();
+        (statuses.flat_map(|status| timeline::rows(status, self.all))).collect()
+    }
+
     fn commands(&self) -> Option<(&'static str, Vec<String>)> {
         let connection = self.kubectl_flags.as_deref()?;
         let nodes: Vec<_> = self
@@ -293,6 +318,7 @@ impl<'a> Reports<'a> {
     }
 }
 
+const NO_TIMELINE: &str = "A preview has no timeline. The record of each drained node has one.";
 const NODE_HEADER: &[&str] = &["NODE", "VERDICT", "PODS"];
 
 fn write_cause(screen: &mut Screen, cause: &Cause) {

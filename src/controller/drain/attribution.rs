@@ -112,6 +112,7 @@ pub(super) fn enter(
             return row.withdraw();
         }
         record.drain.last_progress_at = Some(Time(now));
+        row.was_ready = departure.pod.is_ready() || departure.is_kill();
     }
     row.keep_manifest(departure.manifest.as_ref());
     row.evict(Left::After(departure.last_intact), now);

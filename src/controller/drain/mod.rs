@@ -6,6 +6,7 @@ mod gaps;
 mod impact;
 mod job;
 mod lifecycle;
+mod outages;
 mod outcome;
 mod record;
 mod reforecast;
@@ -13,6 +14,7 @@ mod replacement;
 mod resume;
 mod row;
 mod stuck;
+mod timeline;
 mod tracker;
 
 pub(super) use record::{Record, RecordId, SETTLE_LIMIT};

@@ -1,12 +1,13 @@
 //! What became of the pods that left: whether each was replaced, and whether its forecast held.
 
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::job;
 use super::lifecycle::{Cause, End};
 use super::replacement::{self, Matcher};
-use super::row::Row;
-use crate::api::{Fate, Outcome, PodReport};
+use super::row::{Row, set_finding};
+use crate::api::{Fate, Finding, Outcome, PodReport, Reason};
 use crate::cluster::{Cluster, Coverage, Kind, Pod, Taint};
 use crate::controller::cache::ClusterCache;
 use crate::forecast::wants_replacement;
@@ -56,6 +57,43 @@ pub(super) fn track(
         let report = &mut evicted[index].row.report;
         report.observed_fate = report.observed_fate.or(observed);
     }
+    for Evicted { row, .. } in &mut evicted {
+        explain_if_stranded(&mut row.report, &cache.cluster);
+    }
+}
+
+/// Says why, once. The scheduler's message changes with every node that comes or goes.
+fn explain_if_stranded(pod: &mut PodReport, cluster: &Cluster) {
+    let is_waiting = pod.outcome == Outcome::AwaitingReplacement;
+    if !is_waiting
+        || pod.observed_fate != Some(Fate::Stranded)
+        || pod.has_finding(Reason::ReplacementStranded)
+    {
+        return;
+    }
+    let (message, subject) = match replacement::current(pod, cluster) {
+        Some(successor) if !successor.node.is_empty() => return,
+        Some(successor) => {
+            let name = &successor.meta.name;
+            let message = match successor.state.scheduler_message.as_str() {
+                "" => format!("Its replacement {name} was not scheduled."),
+                why => format!("Its replacement {name} was not scheduled. The scheduler: {why}"),
+            };
+            (message, format!("Pod {name}"))
+        }
+        None => {
+            let Some(owner) = pod.owners.first() else {
+                return;
+            };
+            let owner = format!("{} {}", owner.kind, owner.name);
+            (format!("{owner} made no replacement."), owner)
+        }
+    };
+    let remedy = format!("Supply what it lacks. The Events of {subject} have the latest.");
+    set_finding(
+        pod,
+        Finding::new(Reason::ReplacementStranded, message, remedy),
+    );
 }
 
 /// Whether an evicted pod's outcome is still to come. One that was forecast `Lost` and is `Gone` is
@@ -85,6 +123,7 @@ fn reopen_if_relapsed(row: &mut Row, cluster: &Cluster, now: Timestamp) {
         && !is_working(pod)
     {
         (row.report.outcome, row.ready_since) = (Outcome::AwaitingReplacement, None);
+        (row.report.replacement.iter_mut()).for_each(|known| known.ready_at = None);
     }
 }
 
@@ -146,6 +185,10 @@ fn observe(
         _ => without_replacement(report, &cache.cluster, waited),
     };
     report.outcome = outcome;
+    if let Some(known) = &mut report.replacement {
+        let since = row.ready_since.filter(|_| outcome == Outcome::Replaced);
+        known.ready_at = since.map(Time);
+    }
     // Stale data shows no replacement even where there is one.
     observed.filter(|_| placed.is_some() || cache.sees_drains())
 }

@@ -14,6 +14,7 @@ use super::gaps::HistoryGaps;
 use super::lifecycle::{Cause, End, Stage};
 use super::row::{Forecast, Row};
 use super::stuck::{self, Holdup};
+use super::timeline;
 use crate::api::{Drain, Eviction, Fate, Gap, Outcome, Phase, PodReport, Reason, Summary};
 use crate::cluster::{Budget, Cluster, Labels, Uid};
 use crate::controller::cache::{ClusterCache, History, Span};
@@ -272,6 +273,13 @@ impl Record {
         let progress = self.drain.last_progress_at.as_ref();
         let progress = progress.filter(|_| phase == Phase::Draining).map(|at| at.0);
         self.holdup = stuck::holdup(self.rows.values(), cluster, progress, now);
+        let evictions = self
+            .rows
+            .values()
+            .filter_map(|row| row.report.evicted_at.as_ref());
+        timeline::note_phase(&mut self.drain, phase, evictions.min(), now.wall);
+        let stall = self.holdup.as_ref().and_then(Holdup::stall);
+        timeline::note_stall(&mut self.drain, stall, now.wall);
 
         let may_have_been_killed = |pod: &PodReport| {
             pod.evicted_at.is_some()

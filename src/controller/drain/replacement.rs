@@ -85,6 +85,7 @@ impl<'a> Matcher<'a> {
                 name: pod.meta.name.to_string(),
                 uid: pod.meta.uid.to_string(),
                 node: None,
+                ready_at: None,
             }));
         }
     }

@@ -7,6 +7,7 @@ use super::gaps::{self, HistoryGaps};
 use super::lifecycle::{Cause, End, Stage};
 use super::record::{Record, RecordId};
 use super::row::{Left, Row, needed_gaps};
+use super::timeline;
 use crate::api::{Drain, DrainReportStatus, Fate, Outcome, PodReport, Reason};
 use crate::cluster::{Cluster, Node};
 use crate::controller::cache::{ClusterCache, Span};
@@ -122,6 +123,7 @@ fn merge_drain(own: &mut Drain, stored: &Drain) {
     if own.ended_at.is_some() && stored.ended_at.is_some() {
         own.ended_at = stored.ended_at.clone();
     }
+    timeline::merge(own, stored);
 }
 
 /// For a pod that was present when its record was stored. Returns whether it has left since.

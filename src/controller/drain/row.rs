@@ -60,6 +60,8 @@ pub(super) struct Row {
     /// Whether it came to the node after the drain began.
     pub(super) is_latecomer: bool,
     pub(super) left: Option<Left>,
+    /// Whether it was serving until it left.
+    pub(super) was_ready: bool,
     /// When it was seen to be gone.
     pub(super) gone_at: Option<Timestamp>,
     /// Since when its replacement has been Ready.
@@ -90,6 +92,7 @@ impl Row {
             gaps: Vec::new(),
             is_latecomer: false,
             left: None,
+            was_ready: false,
             gone_at: None,
             ready_since: None,
             manifest: None,
@@ -129,9 +132,8 @@ impl Row {
             forecast.evicted_at = old.evicted_at.clone();
             forecast.replacement = old.replacement.clone();
         }
-        let kill = (old.findings.iter()).find(|finding| finding.reason == Reason::KilledWithNode);
-        if let Some(kill) = kill {
-            set_finding(&mut forecast, kill.clone());
+        for finding in old.findings.iter().filter(|each| each.reason.is_observed()) {
+            set_finding(&mut forecast, finding.clone());
         }
         // Keeping the old allocation lets this pass's memory go back to the system.
         if self.report != forecast {
@@ -216,6 +218,7 @@ impl Row {
         if report.evicted_at.take().is_some() {
             report.outcome = Outcome::Present;
             (report.replacement, report.observed_fate) = (None, None);
+            (report.findings).retain(|finding| finding.reason != Reason::ReplacementStranded);
             (self.left, self.gone_at, self.ready_since) = (None, None, None);
         }
     }

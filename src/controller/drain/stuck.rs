@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::row::Row;
-use crate::api::{Eviction, Finding, Outcome, Reason, Stuck, Verdict};
+use crate::api::{Eviction, Finding, Outcome, Reason, Stall, Stuck, Verdict};
 use crate::cluster::Cluster;
 use crate::controller::clock::Now;
 use crate::wording::some_of;
@@ -21,8 +21,8 @@ pub(crate) struct Holdup {
     /// The drain's verdict is no better than this.
     pub(crate) verdict: Verdict,
     message: String,
-    /// When the drain last made progress, if that is long enough ago to call it stuck.
-    stuck_since: Option<Timestamp>,
+    /// Its main cause, once the drain has made no progress for long enough to call it stuck.
+    stall: Option<Stall>,
 }
 
 impl Holdup {
@@ -32,9 +32,13 @@ impl Holdup {
 
     pub(crate) fn stuck(&self) -> Option<Stuck> {
         Some(Stuck {
-            since: Time(self.stuck_since?),
+            since: self.stall()?.since.clone(),
             message: self.message.clone(),
         })
+    }
+
+    pub(crate) fn stall(&self) -> Option<&Stall> {
+        self.stall.as_ref()
     }
 }
 
@@ -86,17 +90,21 @@ impl<'a> Held<'a> {
             && !matches!(pod.eviction, Eviction::Blocked | Eviction::Waits)
     }
 
-    fn cause(&self) -> String {
+    /// The reason, the message and the remedy.
+    fn cause(&self) -> (Option<Reason>, &str, &str) {
         match (self.hold, self.finding) {
-            (Hold::Idle, _) => {
-                "Nothing in the cluster holds it. The drain may have stopped, or an \
-                admission webhook may refuse the eviction: see the output of kubectl drain."
-                    .to_owned()
-            }
-            (Hold::Overdue, _) | (_, None) => "It is still Terminating after its grace period. \
-                Check its finalizers and its kubelet."
-                .to_owned(),
-            (_, Some(finding)) => format!("{} {}", finding.message, finding.remedy),
+            (Hold::Idle, _) => (
+                None,
+                "Nothing in the cluster holds it.",
+                "The drain may have stopped, or an admission webhook may refuse the eviction: \
+                 see the output of kubectl drain.",
+            ),
+            (Hold::Overdue, _) | (_, None) => (
+                None,
+                "It is still Terminating after its grace period.",
+                "Check its finalizers and its kubelet.",
+            ),
+            (_, Some(finding)) => (Some(finding.reason), &finding.message, &finding.remedy),
         }
     }
 }
@@ -139,11 +147,8 @@ pub(super) fn holdup<'a>(
         return None;
     }
 
-    let mut message = format!(
-        "Stuck on {}. {}",
-        worst.row.report.full_name(),
-        worst.cause()
-    );
+    let (pod, (reason, cause, remedy)) = (worst.row.report.full_name(), worst.cause());
+    let mut message = format!("Stuck on {pod}. {cause} {remedy}");
     if !others.is_empty() {
         let names = some_of(others.iter().map(|each| each.row.report.full_name()));
         message += &format!(" Also still to leave: {names}.");
@@ -151,6 +156,12 @@ pub(super) fn holdup<'a>(
     Some(Holdup {
         verdict,
         message,
-        stuck_since,
+        stall: stuck_since.map(|since| Stall {
+            since: Time(since),
+            until: None,
+            pod,
+            reason,
+            message: cause.to_owned(),
+        }),
     })
 }

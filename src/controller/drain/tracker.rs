@@ -12,7 +12,7 @@ use super::outcome::{self, Evicted};
 use super::record::{Record, RecordId, SETTLE_LIMIT};
 use super::reforecast::{Reforecast, forecast_nodes};
 use super::row::Row;
-use super::{attribution, resume};
+use super::{attribution, outages, resume};
 use crate::api::{Drain, DrainReportStatus, Fate, Outcome, Phase, PodReport};
 use crate::cluster::{Kind, Node};
 use crate::controller::cache::{ClusterCache, Departure, NodeUpdate, Relist};
@@ -304,6 +304,9 @@ impl Tracker {
             evicted.extend(rows.map(|row| Evicted { row, end }));
         }
         outcome::track(evicted, cache, &draining, now.wall);
+        if cache.sees_drains() {
+            outages::track(&mut self.records, &cache.cluster, now.wall);
+        }
         for record in &mut self.records {
             record.summarize(&cache.cluster, now);
         }
@@ -326,5 +329,9 @@ fn new_drain(node: &Node, sign: Sign, update: &NodeUpdate, now: Now) -> Drain {
         last_progress_at: None,
         ended_at: None,
         node_deleted: false,
+        first_eviction_at: None,
+        drained_at: None,
+        stalls: Vec::new(),
+        outages: Vec::new(),
     }
 }

@@ -1,6 +1,8 @@
 //! The Prometheus metrics.
 
+mod durations;
 pub(super) mod gauges;
 mod registry;
 
+pub(super) use durations::CountedDurations;
 pub(super) use registry::Metrics;

@@ -9,6 +9,11 @@ use prometheus::{
     Histogram, HistogramOpts, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
 };
 
+/// From a pod that stops at once to a drain that is stuck all night.
+const DRAIN_BUCKETS: &[f64] = &[
+    1.0, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 14400.0, 43200.0,
+];
+
 /// A gauge's whole set of series, by label values.
 pub(super) type Series = BTreeMap<Vec<String>, i64>;
 
@@ -51,6 +56,8 @@ pub(crate) struct Metrics {
     pub(super) pod_lost: Family,
     pub(super) replacement_pending_since: Family,
     pub(crate) forecast_outcomes: IntCounterVec,
+    pub(crate) drain_duration: Histogram,
+    pub(crate) outage_duration: Histogram,
 
     pub(crate) leader: IntGauge,
     pub(crate) data_current: IntGauge,
@@ -81,6 +88,11 @@ fn family(registry: &Registry, name: &str, labels: &[&str], help: &str) -> Famil
     }
 }
 
+fn histogram(registry: &Registry, name: &str, buckets: &[f64], help: &str) -> Histogram {
+    let options = HistogramOpts::from(opts(name, help)).buckets(buckets.to_vec());
+    add(registry, Histogram::with_opts(options))
+}
+
 impl Metrics {
     pub(crate) fn new(now: Timestamp) -> Self {
         let (own, cluster) = (Registry::new(), Registry::new());
@@ -100,11 +112,6 @@ impl Metrics {
             "The version that is running.",
         )
         .replace([(labels([&env!("CARGO_PKG_VERSION")]), 1)].into());
-        let duration = opts(
-            "forecast_duration_seconds",
-            "Time to forecast the draining nodes.",
-        );
-        let buckets = vec![0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0];
 
         let metrics = Self {
             unprotected_bare_pods: family(
@@ -189,9 +196,23 @@ impl Metrics {
                 "Requests that change a report, an Event or a rescue Secret.",
             ),
             objects: family(&own, "objects", &["kind"], "Objects held in memory."),
-            forecast_duration: add(
+            forecast_duration: histogram(
                 &own,
-                Histogram::with_opts(HistogramOpts::from(duration).buckets(buckets)),
+                "forecast_duration_seconds",
+                &[0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0],
+                "Time to forecast the draining nodes.",
+            ),
+            drain_duration: histogram(
+                &cluster,
+                "drain_duration_seconds",
+                DRAIN_BUCKETS,
+                "Time from a drain's first eviction until only skipped pods remain.",
+            ),
+            outage_duration: histogram(
+                &cluster,
+                "outage_duration_seconds",
+                DRAIN_BUCKETS,
+                "Time for which an eviction left a workload with no Ready replica.",
             ),
             registry: own,
             cluster_wide: cluster,

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use tracing::info;
 
 use crate::api::{DrainReportStatus, Eviction, Fate, Outcome, Phase, PodReport, Verdict};
-use crate::controller::metrics::Metrics;
+use crate::controller::metrics::{CountedDurations, Metrics};
 
 /// An Event, before it is given a name and a time.
 #[derive(Debug)]
@@ -29,6 +29,7 @@ pub(super) struct EmittedEvents {
     pods: HashSet<(String, &'static str)>,
     /// The UIDs of the pods that `drainsight_forecast_outcomes_total` has counted.
     counted: HashSet<String>,
+    durations: CountedDurations,
 }
 
 impl EmittedEvents {
@@ -58,12 +59,14 @@ impl EmittedEvents {
             let labels = [&pod.confidence.to_string(), result];
             metrics.forecast_outcomes.with_label_values(&labels).inc();
         }
+        self.durations.count(status, Some(metrics));
         self.new_events(name, status)
     }
 
     /// For a status that another replica has stored and announced.
     pub(super) fn assume(&mut self, status: &DrainReportStatus) {
         self.newly_observed(status).for_each(drop);
+        self.durations.count(status, None);
         self.new_events("", status);
     }
 

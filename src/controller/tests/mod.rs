@@ -15,6 +15,7 @@ mod replacements;
 mod rescue;
 mod stuck;
 mod successive;
+mod timeline;
 
 use serde_json::{Value, json};
 

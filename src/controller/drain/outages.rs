@@ -1,0 +1,106 @@
+//! Notes when an eviction leaves a workload with no Ready replica, and when it has one again.
+
+use std::cmp::Reverse;
+
+use foldhash::{HashMap, HashSet};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::record::Record;
+use super::row::Row;
+use super::timeline;
+use crate::api::{Fate, Outage, Outcome, PodReport};
+use crate::cluster::{Cluster, Pod};
+use crate::forecast::owners;
+
+/// A namespace, and a kind and name as `Deployment/web`.
+type Workload = (String, String);
+
+/// Takes all records at once, since a workload spans nodes. Its outage goes in the record that
+/// took its last replica.
+pub(super) fn track(records: &mut [Record], cluster: &Cluster, now: Timestamp) {
+    let mut awaited: Vec<(usize, &Row)> = Vec::new();
+    for (index, record) in records.iter().enumerate() {
+        let rows = record.rows.values().filter(|row| is_missed(&row.report));
+        awaited.extend(rows.map(|row| (index, row)));
+    }
+    awaited.sort_by_key(|(_, row)| Reverse((&row.report.evicted_at, row.left)));
+
+    let mut serving = Serving::new(cluster);
+    let mut down: HashMap<Workload, Option<(usize, Time)>> = HashMap::default();
+    for (index, row) in awaited {
+        let workload = (row.report.namespace.clone(), row.report.workload_name());
+        if !serving.has(&workload) {
+            let cause = down.entry(workload).or_default();
+            let evicted_at = row.report.evicted_at.clone().filter(|_| row.was_ready);
+            *cause = cause.take().or(evicted_at.map(|time| (index, time)));
+        }
+    }
+
+    let mut last_ends: HashMap<Workload, Time> = HashMap::default();
+    for outage in records.iter_mut().flat_map(|each| &mut each.drain.outages) {
+        let workload = (outage.namespace.clone(), outage.workload.clone());
+        if outage.until.is_none() && down.remove(&workload).is_none() {
+            outage.until = Some(Time(now));
+        } else if let Some(until) = &outage.until {
+            let last = last_ends.entry(workload).or_insert(until.clone());
+            *last = until.max(last).clone();
+        }
+    }
+    for (workload, cause) in down {
+        let Some((index, evicted_at)) = cause else {
+            continue;
+        };
+        // A replacement that was Ready and has failed since starts a second outage.
+        let is_relapse = last_ends.get(&workload) > Some(&evicted_at);
+        let outage = Outage {
+            since: if is_relapse { Time(now) } else { evicted_at },
+            until: None,
+            namespace: workload.0,
+            workload: workload.1,
+        };
+        timeline::add(&mut records[index].drain.outages, outage);
+    }
+}
+
+/// Whether it has left a long-running workload short. A Job serves nobody, and a bare pod is lost.
+fn is_missed(pod: &PodReport) -> bool {
+    pod.evicted_at.is_some()
+        && matches!(
+            pod.outcome,
+            Outcome::Terminating | Outcome::AwaitingReplacement
+        )
+        && !pod.owners.is_empty()
+        && pod.job().is_none()
+        && !matches!(pod.fate, Fate::Leaving | Fate::Finished | Fate::Stays)
+}
+
+/// The workloads that have a Ready pod, found for each namespace on first use.
+struct Serving<'a> {
+    cluster: &'a Cluster,
+    by_namespace: HashMap<String, HashSet<String>>,
+}
+
+impl<'a> Serving<'a> {
+    fn new(cluster: &'a Cluster) -> Self {
+        Self {
+            cluster,
+            by_namespace: HashMap::default(),
+        }
+    }
+
+    fn has(&mut self, (namespace, workload): &Workload) -> bool {
+        let cluster = self.cluster;
+        let find = || {
+            let mut controllers = HashSet::default();
+            (cluster.all_in::<Pod>(namespace))
+                .filter(|pod| pod.is_ready() && pod.is_active())
+                .filter(|pod| (pod.meta.controller()).is_some_and(|c| controllers.insert(&c.uid)))
+                .filter_map(|pod| owners::chain(cluster, &pod.meta).pop())
+                .map(|top| format!("{}/{}", top.reference.kind, top.reference.name))
+                .collect()
+        };
+        let serving = self.by_namespace.entry(namespace.clone());
+        serving.or_insert_with(find).contains(workload)
+    }
+}
