@@ -17,4 +17,5 @@ mod properties;
 mod recorded;
 mod risks;
 mod rules;
+mod scoring;
 mod stateful_sets;

@@ -1,16 +1,13 @@
 //! Every drain in `tests/drains` really happened. The forecast must agree with each.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs,
-    path::Path,
-};
+use std::{fs, path::Path};
 
-use drainsight::api::{Confidence, Eviction, Fate, PodReport, Reason, Verdict};
-use serde::Deserialize;
+use drainsight::api::{Confidence, Eviction, Fate, PodReport, Reason};
 use serde_json::Value;
 
 use crate::dump::Dump;
+use crate::harness::recording::{Observed, recordings_in};
+use crate::harness::score::{Score, statuses_in};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/drains");
 
@@ -39,34 +36,6 @@ const DECIDED_BY_EXIT_CODE: usize = 52;
 /// does, what placed a pod that does not fit, a device, or why a controller fails.
 const DECIDED_BY_THE_UNSEEN: usize = 32;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Observed {
-    nodes: Vec<String>,
-    required_flags: BTreeSet<String>,
-    pods: Vec<ObservedPod>,
-    harm: Option<String>,
-}
-
-impl Observed {
-    fn did_harm(&self) -> bool {
-        let is_harmed = |pod: &ObservedPod| {
-            matches!(pod.eviction, Eviction::Blocked | Eviction::Hangs)
-                || matches!(pod.fate, Some(Fate::Lost | Fate::Stranded | Fate::Returns))
-        };
-        self.harm.is_some() || self.pods.iter().any(is_harmed)
-    }
-}
-
-#[derive(Debug, Deserialize)]
-struct ObservedPod {
-    pod: String,
-    group: String,
-    status: String,
-    eviction: Eviction,
-    fate: Option<Fate>,
-}
-
 pub(crate) struct Recording {
     pub(crate) name: String,
     pub(crate) dump: Dump,
@@ -75,25 +44,22 @@ pub(crate) struct Recording {
 
 impl Recording {
     pub(crate) fn all() -> impl Iterator<Item = Self> {
-        let entries = fs::read_dir(ROOT)
-            .unwrap()
-            .map(|entry| entry.unwrap().path());
-        let folders: BTreeSet<_> = entries.filter(|path| path.is_dir()).collect();
-        folders
+        recordings_in(Path::new(ROOT))
             .into_iter()
             .map(|folder| Self::named(folder.file_name().unwrap().to_str().unwrap()))
     }
 
     pub(crate) fn named(name: &str) -> Self {
-        let read = |file| fs::read(Path::new(ROOT).join(name).join(file)).unwrap();
-        let mut cluster: Value = serde_json::from_slice(&read("cluster.json")).unwrap();
+        let folder = Path::new(ROOT).join(name);
+        let cluster = fs::read(folder.join("cluster.json")).unwrap();
+        let mut cluster: Value = serde_json::from_slice(&cluster).unwrap();
         Self {
             name: name.to_owned(),
             dump: Dump {
                 forbidden: None,
                 items: serde_json::from_value(cluster["items"].take()).unwrap(),
             },
-            observed: serde_json::from_slice(&read("observed.json")).unwrap(),
+            observed: Observed::read(&folder),
         }
     }
 
@@ -102,81 +68,30 @@ impl Recording {
     }
 }
 
-/// The forecasts that no observed replica of the workload bears out.
-fn unmatched<'r>(
-    mut observed: Vec<&ObservedPod>,
-    mut said: Vec<&'r PodReport>,
-) -> Vec<&'r PodReport> {
-    observed.sort_by_key(|pod| pod.fate.is_none());
-    said.sort_by_key(|row| row.confidence);
-    for pod in observed {
-        let agrees = |row: &&PodReport| {
-            row.eviction == pod.eviction && pod.fate.is_none_or(|fate| fate == row.fate)
-        };
-        if let Some(place) = said.iter().position(agrees) {
-            said.remove(place);
-        }
-    }
-    said
-}
-
 #[test]
 fn forecasts_agree_with_real_drains() {
-    let mut misses = Vec::new();
-    let (mut pods, mut wrong, mut hedged, mut by_exit_code) = (0, 0, 0, 0);
-    let mut by_the_unseen = 0;
+    let (mut total, mut misses) = (Score::default(), Vec::new());
+    let (mut by_exit_code, mut by_the_unseen) = (0, 0);
     for recording in Recording::all() {
         let (name, observed) = (&recording.name, &recording.observed);
-        let statuses = recording.dump.forecasts(&recording.nodes());
-        let is_safe = statuses
-            .iter()
-            .all(|status| status.verdict == Verdict::Safe);
-        assert!(!(is_safe && observed.did_harm()), "{name}: called Safe");
-        let flags: BTreeSet<_> = statuses
-            .iter()
-            .flat_map(|status| status.required_flags.clone())
-            .collect();
-        assert_eq!(flags, observed.required_flags, "{name}");
-        let rows = statuses.iter().flat_map(|status| &status.pods);
-        let rows: BTreeMap<_, _> = rows
-            .map(|row| (format!("{}/{}", row.namespace, row.name), row))
-            .collect();
-        assert_eq!(rows.len(), observed.pods.len(), "{name}");
-        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for pod in &observed.pods {
-            assert_eq!(rows[&pod.pod].status, pod.status, "{name}: {}", pod.pod);
-            assert_is_explained(rows[&pod.pod], name);
-            groups.entry(&pod.group).or_default().push(pod);
+        let output = recording.dump.json(&observed.arguments());
+        let score = Score::of(observed, &output);
+        assert!(score.keeps_promises(), "{name}: {score:#?}");
+        let missed = score.misses.iter();
+        misses.extend(missed.map(|miss| (name.clone(), miss.subject.clone())));
+        total.add(score);
+        for row in statuses_in(&output).iter().flat_map(|status| &status.pods) {
+            assert_is_explained(row, name);
+            let mut reasons = row.findings.iter().map(|finding| finding.reason);
+            if reasons.any(|reason| reason == Reason::ExitCodeDecides) {
+                by_exit_code += 1;
+            } else if hangs_on_the_unseen(row) {
+                by_the_unseen += 1;
+            }
         }
-        for (group, members) in groups {
-            let said = members.iter().map(|pod| rows[&pod.pod]).collect();
-            let missed = unmatched(members, said);
-            assert!(
-                missed
-                    .iter()
-                    .all(|row| row.confidence == Confidence::Likely),
-                "{name}: Certain and wrong: {missed:#?}"
-            );
-            wrong += missed.len();
-            misses.extend(missed.first().map(|_| (name.clone(), group.clone())));
-        }
-        pods += rows.len();
-        hedged += rows
-            .values()
-            .filter(|row| row.confidence == Confidence::Likely)
-            .count();
-        let exit_code_decides = |row: &&&PodReport| {
-            row.findings
-                .iter()
-                .any(|finding| finding.reason == Reason::ExitCodeDecides)
-        };
-        by_exit_code += rows.values().filter(exit_code_decides).count();
-        by_the_unseen += rows
-            .values()
-            .filter(|row| !exit_code_decides(row) && hangs_on_the_unseen(row))
-            .count();
     }
-    println!("{} of {pods} pods right, {hedged} hedged", pods - wrong);
+    misses.dedup();
+    let (pods, hedged) = (total.answers, total.hedged);
     assert_eq!(
         misses,
         EXPECTED_MISSES.map(|(drain, group)| (drain.to_owned(), group.to_owned()))

@@ -22,7 +22,9 @@ pub(crate) const STATE_ANNOTATION: &str = "test.drainsight.io/state";
 pub(crate) const EXIT_CODE_ANNOTATION: &str = "test.drainsight.io/exit-code";
 
 /// What becomes of a pod once it is bound.
-#[derive(Clone, Copy, Debug, Default, PartialEq, strum::Display, strum::EnumString)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, serde::Deserialize, strum::Display, strum::EnumString,
+)]
 pub(crate) enum PodState {
     #[default]
     Ready,
@@ -79,6 +81,10 @@ impl Kubelets {
     pub(crate) fn kill(&self, node: &str) {
         self.settings.lock().unwrap().dead.insert(node.to_owned());
         self.report_node(node, "Unknown", "NodeStatusUnknown");
+    }
+
+    pub(crate) fn is_dead(&self, node: &str) -> bool {
+        self.settings.lock().unwrap().dead.contains(node)
     }
 
     pub(crate) fn revive(&self, node: &str) {

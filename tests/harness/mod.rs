@@ -1,5 +1,5 @@
-//! A real Kubernetes control plane on loopback, shared by the tests, the demo, the soak and
-//! the benchmark. Only the kubelets are stand-ins: no container runs.
+//! A real Kubernetes control plane on loopback, shared by the tests, the demo, the soak, the
+//! recorder and the benchmark. Only the kubelets are stand-ins: no container runs.
 //!
 //! Every call blocks, objects are plain JSON, and a failure panics with what was seen.
 //!
@@ -27,7 +27,9 @@ pub(crate) mod objects;
 pub(crate) mod operator;
 pub(crate) mod plane;
 pub(crate) mod process;
+pub(crate) mod recording;
 pub(crate) mod reports;
+pub(crate) mod score;
 pub(crate) mod shortcuts;
 pub(crate) mod tools;
 pub(crate) mod wait;

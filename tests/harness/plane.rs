@@ -34,9 +34,7 @@ impl Plane {
         let plane = Self::start_api_only();
         plane.start_scheduler();
         plane.start_controllers();
-        plane
-            .kubelets
-            .get_or_init(|| Kubelets::start(plane.api().clone()));
+        plane.start_kubelets();
         plane
     }
 
@@ -226,15 +224,30 @@ impl Plane {
         });
     }
 
+    pub(crate) fn start_kubelets(&self) {
+        self.kubelets
+            .get_or_init(|| Kubelets::start(self.api().clone()));
+    }
+
     /// Starts the scheduler, and returns its process id.
     pub(crate) fn start_scheduler(&self) -> u32 {
+        // A preferred node outweighs every other score, which is how a test places a
+        // workload's pods. The filters, which decide where a pod can run, are untouched.
+        let score = json!({"enabled": [{"name": "NodeAffinity", "weight": 100}]});
+        self.start_scheduler_with(&json!({"plugins": {"score": score}}))
+    }
+
+    /// A scheduler that scores as Kubernetes' does by default.
+    pub(crate) fn start_default_scheduler(&self) -> u32 {
+        self.start_scheduler_with(&json!({}))
+    }
+
+    fn start_scheduler_with(&self, profile: &Value) -> u32 {
         let config = json!({
             "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
             "clientConnection": {"kubeconfig": self.kubeconfig(), "qps": 300, "burst": 600},
             "leaderElection": {"leaderElect": false},
-            // A preferred node outweighs every other score, which is how a test places a
-            // workload's pods. The filters, which decide where a pod can run, are untouched.
-            "profiles": [{"plugins": {"score": {"enabled": [{"name": "NodeAffinity", "weight": 100}]}}}],
+            "profiles": [profile],
         });
         self.scratch.write("scheduler.json", config.to_string());
         self.spawn(
@@ -248,9 +261,7 @@ impl Plane {
     }
 
     pub(crate) fn kubelets(&self) -> &Kubelets {
-        self.kubelets
-            .get()
-            .expect("kubelets run only after Plane::start")
+        self.kubelets.get().expect("the kubelets have been started")
     }
 
     pub(crate) fn address(&self) -> SocketAddr {
