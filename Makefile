@@ -1,9 +1,9 @@
-# Arguments for `make bench` and `make soak`, such as ARGS="--help".
+# Arguments for bench, soak, record and accuracy, such as ARGS="--help".
 ARGS ?=
 # End-to-end tests that run at once. Each has a control plane of its own, of about 600 MiB.
 E2E_JOBS ?= 3
 
-.PHONY: help test lint generate demo bench soak krew
+.PHONY: help test lint generate demo bench soak record accuracy krew
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -35,6 +35,16 @@ soak: ## Run hundreds of real drains with faults mixed in
 	@scripts/install-tools >/dev/null
 	cargo build --locked --bins --example soak
 	@exec cargo run --quiet --example soak -- $(ARGS)
+
+record: ## Record written cases, such as ARGS=tests/drains/my_case, and score them
+	@scripts/install-tools >/dev/null
+	cargo build --locked --bin drainsight --example record
+	@exec cargo run --quiet --example record -- cases $(ARGS)
+
+accuracy: ## Record fresh seeded clusters, and score them beside the kept recordings
+	@scripts/install-tools >/dev/null
+	cargo build --locked --bin drainsight --example record
+	@exec cargo run --quiet --example record -- accuracy $(ARGS)
 
 krew: ## Build the kubectl plugin's archive and krew manifest in dist/
 	cargo build --locked --release --bin kubectl-drainsight
