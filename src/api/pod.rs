@@ -28,7 +28,8 @@ pub struct PodReport {
     #[serde(default)]
     pub owners: Vec<Owner>,
     /// Whether it leaves: Skipped (left alone), Allowed (at once), Waits (later), Blocked (refused
-    /// until somebody acts) or Hangs (accepted, but it stays Terminating).
+    /// until somebody acts), Hangs (accepted, but it stays Terminating) or Forced (refused, and
+    /// removed regardless).
     pub eviction: Eviction,
     /// What follows once it is evicted: Stays, Moves, Returns (to a drained node), Stranded (no
     /// replacement can run), Lost, Finished, Leaving or Unknown. For a Blocked pod, what forcing it
@@ -205,10 +206,12 @@ pub enum Eviction {
     Blocked,
     /// It is accepted, but the pod stays Terminating.
     Hangs,
+    /// It is refused, and the drainer removes the pod regardless.
+    Forced,
 }
 
 impl Eviction {
-    /// Whether kubectl drain never finishes because of this pod.
+    /// Whether the drain never finishes because of this pod.
     pub(crate) fn stops_drain(self) -> bool {
         matches!(self, Self::Blocked | Self::Hangs)
     }

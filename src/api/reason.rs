@@ -23,6 +23,10 @@ use strum::{Display, EnumIter};
 #[non_exhaustive]
 pub enum Reason {
     // Why it does not leave at once.
+    /// Its Node has a mark that keeps the drainer away.
+    NodeOptedOut,
+    /// It has a mark that keeps the drainer away, or waiting.
+    PodOptedOut,
     /// Its namespace is being deleted, and the Eviction API refuses requests there.
     NamespaceTerminating,
     /// More than one PodDisruptionBudget selects it, which the Eviction API refuses.
@@ -35,6 +39,12 @@ pub enum Reason {
     BudgetExhausted,
     /// Its budget lets some pods go, and never reopens because their replacements do not turn Ready.
     BudgetDeadlock,
+    /// The drainer does not start on a node with such a pod.
+    DrainerRefuses,
+    /// Its eviction is refused, and the drainer stops asking.
+    DrainerGivesUp,
+    /// Its eviction is refused, and the drainer removes it regardless.
+    DrainerForces,
     /// Its budget reopens when an earlier replacement is Ready.
     BudgetPaces,
     /// Its budget is closed, and its operator opens it during a drain.
@@ -43,14 +53,20 @@ pub enum Reason {
     KubeletDown,
     /// It is already deleted, and only a finalizer keeps it.
     HeldByFinalizer,
+    /// Its node fails, and it is deleted once its toleration has run out.
+    NodeFails,
 
     // Who replaces it.
     /// It belongs to a DaemonSet, so the drain leaves it running.
     DaemonSetPod,
     /// The kubelet runs it from a file, so the drain leaves it running.
     StaticPod,
+    /// Its PersistentVolume lives on a node that the drainer deletes or reimages.
+    VolumeLost,
     /// It has no controller.
     BarePod,
+    /// Its node fails, and Kubernetes never deletes it.
+    NeverDeleted,
     /// It had already succeeded or failed.
     AlreadyFinished,
     /// It was already being deleted.
@@ -127,6 +143,8 @@ pub enum Reason {
     // What it costs.
     /// It was not evicted: its node was deleted, shut down or failed under it. Only in a record.
     KilledWithNode,
+    /// The drainer leaves it running, although it does not belong to the node.
+    DrainerSkips,
     /// Its workload drops to no ready replica.
     NoReadyReplica,
     /// The replacement is placed on a node whose kubelet does not answer.
@@ -145,7 +163,7 @@ pub enum Reason {
     EmptyDirData,
     /// The data in its hostPath volumes stays behind.
     HostPathData,
-    /// It carries another tool's protection, which kubectl ignores.
+    /// It carries another tool's protection, which this drainer ignores.
     ProtectionIgnored,
     /// A full ResourceQuota holds the replacement back until the old pod is gone.
     QuotaDelays,
@@ -155,6 +173,10 @@ pub enum Reason {
     // What a Likely answer hangs on.
     /// It is harmed, or harms another pod, in another order or under another assumption.
     HarmPossible,
+    /// The drainer gives it less time to shut down than it asks for.
+    GraceCut,
+    /// It may take longer to leave than the drainer waits.
+    DrainerTimeout,
     /// The order of evictions or the scheduler's choices can change the result.
     OrderDependent,
     /// A sibling that is already Pending may take the replacement's place.
@@ -187,10 +209,16 @@ pub enum Reason {
     UnknownField,
     /// By the rules it could not have been admitted, or could not run where it does.
     UnexplainedPod,
+    /// Only a node that the drainer adds can take the replacement.
+    WaitsForNewNode,
     /// An autoscaler may add a node for the replacement.
     AutoscalerMayAddNode,
     /// Something that the answer needs could not be read.
     DataMissing,
+
+    // Only of a node.
+    /// Its labels show that another drainer manages it.
+    OtherDrainer,
 }
 
 impl Reason {
@@ -202,6 +230,14 @@ impl Reason {
     /// Whether it tells what really happened, so that no later forecast replaces it.
     pub(crate) fn is_observed(self) -> bool {
         matches!(self, Self::KilledWithNode | Self::ReplacementStranded)
+    }
+
+    /// Whether the drainer itself will not go on.
+    pub(crate) fn is_refusal(self) -> bool {
+        matches!(
+            self,
+            Self::NodeOptedOut | Self::PodOptedOut | Self::DrainerRefuses
+        )
     }
 
     /// Whether this cause makes a drain `Disruptive`, even where the pod itself moves.
@@ -224,6 +260,8 @@ impl Reason {
         matches!(
             self,
             Self::HarmPossible
+                | Self::GraceCut
+                | Self::DrainerTimeout
                 | Self::ControllerFailing
                 | Self::FinalizerPending
                 | Self::NodeNotReady

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-use super::{Drain, Fate, PodReport, Stuck, Verdict};
+use super::{Drain, Fate, Finding, PodReport, Stuck, Verdict};
 
 /// The nodes to report on: exactly one of nodeNames and nodeSelector.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -78,6 +78,8 @@ use super::{Drain, Fate, PodReport, Stuck, Verdict};
 )]
 #[x_kube(validation = Rule::new("has(self.nodeNames) != has(self.nodeSelector)")
     .message("set exactly one of nodeNames and nodeSelector"))]
+#[x_kube(validation = Rule::new("!(has(self.drainer) && has(self.failure) && self.failure)")
+    .message("nobody drains a node that fails: set drainer or failure, not both"))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 #[allow(
@@ -92,6 +94,15 @@ pub struct DrainReportSpec {
     /// Selects the nodes by their labels. An empty selector selects every node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<LabelSelector>,
+    /// Who drains: kubectl, ansible, kured, talos, openshift, cluster-api, karpenter,
+    /// cluster-autoscaler, gke, eks, aks, spot, one from the operator's rules, or auto to go by
+    /// each node's labels. By default kubectl, unless a node bears the taint of another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    pub drainer: Option<String>,
+    /// Whether the nodes stop without warning and stay down, in place of being drained.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failure: bool,
 }
 
 impl DrainReportSpec {
@@ -99,12 +110,12 @@ impl DrainReportSpec {
     pub(crate) fn for_node(name: &str) -> Self {
         Self {
             node_names: Some(vec![name.to_owned()]),
-            node_selector: None,
+            ..Self::default()
         }
     }
 }
 
-/// The forecast of kubectl drain, given its requiredFlags, and what has happened so far.
+/// The forecast of the drain, and what has happened so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -121,6 +132,10 @@ pub struct DrainReportStatus {
     /// The state of the drain, in a sentence or two.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// The drainer that the forecast is of, or several with commas between them where the nodes
+    /// differ. Absent where the nodes fail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drainer: Option<String>,
     /// Which drain this report records. Absent from a preview.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drain: Option<Drain>,
@@ -129,9 +144,13 @@ pub struct DrainReportStatus {
     pub stuck: Option<Stuck>,
     /// The pods, counted by fate.
     pub summary: Summary,
-    /// The flags without which kubectl drain refuses to evict anything, sorted.
+    /// The flags without which kubectl drain refuses to evict anything, sorted. Empty for any
+    /// other drainer.
     #[serde(default)]
     pub required_flags: Vec<String>,
+    /// What concerns a node, and none of its pods.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
     /// What could not be read, each with its effect on the answer.
     #[serde(default)]
     pub gaps: Vec<Gap>,

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
-use super::{Eviction, Fate, Finding, Gap, Outcome, PodReport, Reason};
+use super::{DrainReportStatus, Eviction, Fate, Finding, Gap, Outcome, PodReport, Reason};
 
 /// The worst that a drain does. A worse verdict compares greater.
 #[derive(
@@ -36,7 +36,7 @@ pub enum Verdict {
     Disruptive,
     /// An eviction is Blocked or Hangs.
     Blocked,
-    /// A pod that leaves is Lost.
+    /// A pod that leaves is Lost, or a volume is.
     Lossy,
 }
 
@@ -53,6 +53,16 @@ impl Verdict {
             false => pod.verdict(),
         });
         Self::worst(verdicts, gaps)
+    }
+
+    /// The share of the findings that concern no pod.
+    pub(crate) fn of_nodes(findings: &[Finding]) -> Self {
+        let verdicts = findings.iter().map(|finding| match finding.reason {
+            Reason::VolumeLost => Self::Lossy,
+            Reason::NodeOptedOut => Self::Blocked,
+            _ => Self::Safe,
+        });
+        Self::worst(verdicts, &[])
     }
 
     pub(crate) fn worst(verdicts: impl Iterator<Item = Self>, gaps: &[Gap]) -> Self {
@@ -73,7 +83,7 @@ impl Verdict {
             _ if eviction == Eviction::Blocked => Self::Safe,
             Fate::Lost => Self::Lossy,
             Fate::Stranded | Fate::Returns => Self::Disruptive,
-            _ if disrupts => Self::Disruptive,
+            _ if disrupts || eviction == Eviction::Forced => Self::Disruptive,
             Fate::Unknown => Self::Unknown,
             Fate::Moves | Fate::Leaving | Fate::Finished | Fate::Stays => Self::Safe,
         };
@@ -89,6 +99,13 @@ impl Verdict {
     }
 }
 
+impl DrainReportStatus {
+    /// The verdict for a gate.
+    pub(crate) fn verdict_ignoring_disposable(&self) -> Verdict {
+        Verdict::ignoring_disposable(&self.pods, &self.gaps).max(Verdict::of_nodes(&self.findings))
+    }
+}
+
 impl PodReport {
     /// The verdict that this pod alone would give.
     pub(crate) fn verdict(&self) -> Verdict {
@@ -97,6 +114,9 @@ impl PodReport {
             .iter()
             .any(|finding| finding.reason.disrupts());
         let eviction = self.hindrance();
+        if eviction != Eviction::Blocked && self.has_finding(Reason::VolumeLost) {
+            return Verdict::Lossy;
+        }
         let observed = self.observed_fate.unwrap_or(self.fate);
         let of = |fate| Verdict::of_pod(eviction, fate, disrupts);
         of(self.counted_fate())
@@ -118,7 +138,9 @@ impl PodReport {
     fn verdict_if_killed(&self) -> Verdict {
         match (self.eviction, self.outcome) {
             _ if !self.has_finding(Reason::KilledWithNode) => Verdict::Safe,
-            (Eviction::Waits | Eviction::Blocked | Eviction::Hangs, _) => Verdict::Disruptive,
+            (Eviction::Waits | Eviction::Blocked | Eviction::Hangs | Eviction::Forced, _) => {
+                Verdict::Disruptive
+            }
             (_, Outcome::Replaced | Outcome::Gone) => Verdict::Safe,
             _ => Verdict::Unknown,
         }
@@ -136,6 +158,9 @@ impl PodReport {
             (Verdict::Unknown, fate) if fate != Fate::Unknown && self.open_risk().is_some() => {
                 self.open_risk()
             }
+            (Verdict::Disruptive, _) if self.eviction == Eviction::Forced => {
+                findings.find(|finding| finding.reason == Reason::DrainerForces)
+            }
             (Verdict::Disruptive, Fate::Stranded | Fate::Returns)
             | (Verdict::Lossy | Verdict::Unknown, _) => {
                 findings.find(|finding| !finding.reason.is_about_eviction())
@@ -150,7 +175,8 @@ impl PodReport {
     /// A finding's remedy as things stand. Once a pod is lost, it is too late to save it first.
     pub(crate) fn remedy_now(&self, finding: &Finding) -> String {
         let is_lost = self.evicted_at.is_some() && self.verdict() == Verdict::Lossy;
-        let is_cause = is_lost && self.main_finding() == Some(finding);
+        let is_cause =
+            is_lost && self.main_finding() == Some(finding) && finding.reason != Reason::VolumeLost;
         match &self.rescue_secret {
             Some(_) if is_cause => format!(
                 "kubectl drainsight restore {}/{} prints its manifest, to apply again.",

@@ -1,18 +1,21 @@
-//! `forecast`: some nodes, drained together.
+//! `forecast`: some nodes, drained together or failing together.
 
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
 use super::connection::Connection;
+use super::drainer::DrainerFlag;
 use super::fail_on::FailOn;
 use super::input::{ForecastInput, LoadedInput, RETAIN_NOTHING};
 use super::output::{self, Format, List, Syntax};
 use super::render::report::Reports;
 use super::selection::Selection;
-use crate::api::{DrainReport, DrainReportSpec, Phase, Verdict};
+use crate::api::{DrainReport, DrainReportSpec, Phase};
 use crate::dry_run::DryRun;
-use crate::forecast::{DrainSigns, NodeForecast, ServerAnswers};
+use crate::forecast::{
+    Disruption, DrainSigns, DrainerChoice, NodeForecast, Request, ServerAnswers,
+};
 
 /// Names the cluster in a report that is printed and not stored.
 const CLUSTER_ANNOTATION: &str = "drainsight.io/cluster";
@@ -32,6 +35,12 @@ Examples:
   kubectl drainsight forecast worker-1 --fail-on blocked &&
     kubectl drain worker-1 --ignore-daemonsets
 
+  # As GKE would drain it in an upgrade
+  kubectl drainsight forecast worker-1 --drainer gke
+
+  # Do we survive losing a zone?
+  kubectl drainsight forecast -l topology.kubernetes.io/zone=b --failure
+
   # Also ask the API server whether it would admit each replacement
   kubectl drainsight forecast worker-1 --server-dry-run
 
@@ -43,6 +52,13 @@ pub(super) struct Args {
 
     #[command(flatten)]
     input: ForecastInput,
+
+    #[command(flatten)]
+    drainer: DrainerFlag,
+
+    /// The nodes stop without warning and stay down, in place of being drained
+    #[arg(long, conflicts_with = "drainer")]
+    failure: bool,
 
     /// The format; wide adds a row for every pod
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -65,7 +81,14 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     if args.server_dry_run && args.input.is_saved() {
         bail!("--server-dry-run asks the cluster's API server, so it cannot be used with -f");
     }
+    if args.failure && args.selection.is_empty() {
+        bail!("--failure needs the nodes that fail: name them, or select them with -l");
+    }
     let input = args.input.load(connection, RETAIN_NOTHING)?;
+    let disruption = match args.failure {
+        true => Disruption::Failure,
+        false => Disruption::Drain(args.drainer.choice(&input, DrainerChoice::AtWork)?),
+    };
     let signs = DrainSigns::default();
     let draining = input
         .snapshot
@@ -88,8 +111,9 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let report = |forecast: NodeForecast| {
         let is_draining = draining.binary_search(&forecast.node.as_str()).is_ok();
         report_of(
+            args,
             forecast,
-            if is_draining {
+            if is_draining && !args.failure {
                 Phase::Cordoned
             } else {
                 Phase::Preview
@@ -101,9 +125,10 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         true => Some(DryRun::new(connection.connect()?, &input.snapshot)),
         false => None,
     };
+    let request = Request::new(&nodes, disruption);
     let forecasts = match &mut dry_run {
-        Some(dry_run) => drain_with_server(&input, &nodes, dry_run),
-        None => input.forecaster().drain(&nodes),
+        Some(dry_run) => drain_with_server(&input, &request, dry_run),
+        None => input.forecaster().forecast(&request),
     };
     let reports: Vec<DrainReport> = forecasts.into_iter().map(report).collect();
     let view = Reports::forecast(
@@ -131,26 +156,21 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     }
     args.fail_on.judge(
         &input,
-        statuses.map(|status| {
-            (
-                Verdict::ignoring_disposable(&status.pods, &status.gaps),
-                &status.gaps[..],
-            )
-        }),
+        statuses.map(|status| (status.verdict_ignoring_disposable(), &status.gaps[..])),
     )
 }
 
 /// Forecasts until every replacement has its answer: one answer can bring another pod into play.
 fn drain_with_server(
     input: &LoadedInput,
-    nodes: &[&str],
+    request: &Request<&str>,
     dry_run: &mut DryRun,
 ) -> Vec<NodeForecast> {
     let mut answers = ServerAnswers::default();
     loop {
         let mut forecaster = input.forecaster();
         forecaster.consult(&answers);
-        let mut forecasts = forecaster.drain(nodes);
+        let mut forecasts = forecaster.forecast(request);
         let questions = answers.take_questions();
         if questions.is_empty() {
             forecasts.iter_mut().for_each(|node| dry_run.add_gaps(node));
@@ -163,8 +183,18 @@ fn drain_with_server(
     }
 }
 
-fn report_of(forecast: NodeForecast, phase: Phase, input: &LoadedInput) -> DrainReport {
-    let mut report = DrainReport::new(&forecast.node, DrainReportSpec::for_node(&forecast.node));
+fn report_of(
+    args: &Args,
+    forecast: NodeForecast,
+    phase: Phase,
+    input: &LoadedInput,
+) -> DrainReport {
+    let spec = DrainReportSpec {
+        drainer: args.drainer.drainer.clone(),
+        failure: args.failure,
+        ..DrainReportSpec::for_node(&forecast.node)
+    };
+    let mut report = DrainReport::new(&forecast.node, spec);
     report.metadata.annotations = input
         .loaded
         .context

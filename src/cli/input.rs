@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::connection::Connection;
 use super::{output, progress};
 use crate::cluster::{Coverage, CustomKind, Kind, Snapshot};
-use crate::forecast::{Forecaster, Rules};
+use crate::forecast::{Drainers, Forecaster, Rules};
 use crate::source::{Loaded, Request, Retain, files};
 use crate::wording::at_most;
 
@@ -116,7 +116,7 @@ pub(super) struct ForecastInput {
     #[command(flatten)]
     input: Input,
 
-    /// Rules for third-party controllers, which add to and override the built-in ones
+    /// Rules for third-party controllers and drainers, which add to and override the built-in ones
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
 }
@@ -171,6 +171,10 @@ impl LoadedInput {
     pub(super) fn forecaster(&self) -> ManuallyDrop<Forecaster<'_>> {
         let now = self.loaded.taken_at.unwrap_or_else(Timestamp::now);
         ManuallyDrop::new(Forecaster::new(&self.snapshot, &self.rules, now))
+    }
+
+    pub(super) fn drainers(&self) -> &Drainers {
+        &self.rules.drainers
     }
 
     pub(super) fn forbidden(&self) -> &BTreeSet<Kind> {

@@ -2,6 +2,7 @@
 
 mod backup;
 mod connection;
+mod drainer;
 mod fail_on;
 mod forecast;
 mod input;

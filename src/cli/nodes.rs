@@ -8,15 +8,17 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::connection::Connection;
+use super::drainer::DrainerFlag;
 use super::fail_on::FailOn;
 use super::input::{ForecastInput, RETAIN_NOTHING};
 use super::output::{self, Format, Syntax};
+use super::render::drainer::{by_whom, node_lines};
 use super::render::gaps::{write_gaps, write_markdown_gaps};
 use super::render::markdown::Markdown;
-use super::render::text::{BOLD, Cell, Screen};
+use super::render::text::{BOLD, Cell, PLAIN, Screen};
 use super::selection::Selection;
-use crate::api::{Gap, Reason, Summary, Verdict};
-use crate::forecast::NodeOutline;
+use crate::api::{Finding, Gap, Reason, Summary, Verdict};
+use crate::forecast::{Disruption, DrainerChoice, NodeOutline, Request};
 use crate::wording::counted;
 
 #[derive(clap::Args)]
@@ -24,6 +26,9 @@ use crate::wording::counted;
 Examples:
   # Every node, the worst first
   kubectl drainsight nodes
+
+  # Why does Karpenter never remove some of them?
+  kubectl drainsight nodes --drainer karpenter
 
   # Would Saturday's upgrade hang, in any cluster?
   for c in $(kubectl config get-contexts -o name); do
@@ -35,6 +40,9 @@ pub(super) struct Args {
 
     #[command(flatten)]
     input: ForecastInput,
+
+    #[command(flatten)]
+    drainer: DrainerFlag,
 
     /// The format; wide counts the pods by fate
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -54,22 +62,27 @@ struct Answer<'a> {
 #[derive(Serialize)]
 struct Row<'a> {
     name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    drainer: Option<&'a str>,
     verdict: Verdict,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<Reason>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pod: Option<String>,
     summary: Summary,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    findings: &'a [Finding],
     gaps: &'a [Gap],
 }
 
 pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let input = args.input.load(connection, RETAIN_NOTHING)?;
+    let drain = Disruption::Drain(args.drainer.choice(&input, DrainerChoice::AtWork)?);
     let mut forecaster = input.forecaster();
     let names = args.selection.resolve(&input)?;
     let mut nodes: Vec<NodeOutline> = names
         .iter()
-        .flat_map(|name| forecaster.outline(&[name]))
+        .flat_map(|name| forecaster.outline_of(&Request::new(&[name], drain)))
         .collect();
     nodes.sort_by_key(|node| Reverse(node.verdict));
 
@@ -79,6 +92,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     };
     let gaps = nodes.iter().flat_map(|node| &node.gaps);
     let title = title(&nodes, &input.origin);
+    let remarks = node_lines(nodes.iter().map(|node| (&*node.node, &node.findings[..])));
     let (header, rows) = table(&nodes, args.output != Format::Text);
     match args.output {
         Format::Json => output::print_as(Syntax::Json, &answer())?,
@@ -88,6 +102,10 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
             screen.prose("", BOLD, &title);
             screen.blank();
             screen.table(&header, &rows, args.output == Format::Text);
+            if !remarks.is_empty() {
+                screen.blank();
+            }
+            (remarks.iter()).for_each(|line| screen.prose("", PLAIN, line));
             write_gaps(&mut screen, gaps);
             output::print_screen(&screen)?;
         }
@@ -95,6 +113,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
             let mut doc = Markdown::default();
             doc.heading(2, &title);
             doc.table(&header, &rows);
+            remarks.iter().for_each(|line| doc.paragraph(line));
             write_markdown_gaps(&mut doc, gaps);
             output::print(|out| doc.write(out))?;
         }
@@ -117,8 +136,10 @@ impl<'a> Row<'a> {
         Self {
             name: &node.node,
             verdict: node.verdict,
-            reason,
+            drainer: node.drainer.as_deref(),
+            reason: node_cause(node).or(reason),
             pod,
+            findings: &node.findings,
             summary: node.summary,
             gaps: &node.gaps,
         }
@@ -136,8 +157,9 @@ fn title(nodes: &[NodeOutline], origin: &str) -> String {
         .map(|(verdict, number)| format!("{number} {verdict}"))
         .collect();
     format!(
-        "{} in {origin}, each drained alone: {}",
+        "{} in {origin}, each drained alone{}: {}",
         counted(nodes.len(), "node"),
+        by_whom(nodes.iter().filter_map(|node| node.drainer.as_deref())),
         counts.join(", ")
     )
 }
@@ -177,7 +199,18 @@ fn table(nodes: &[NodeOutline], wide: bool) -> (Vec<&'static str>, Vec<Vec<Cell>
     )
 }
 
+/// The reason for the verdict, where it lies with the node itself.
+fn node_cause(node: &NodeOutline) -> Option<Reason> {
+    let mut reasons = node.findings.iter().map(|finding| finding.reason);
+    reasons.find(|&reason| {
+        reason == Reason::NodeOptedOut || (reason == Reason::VolumeLost && node.cause.is_none())
+    })
+}
+
 pub(super) fn main_reason(node: &NodeOutline) -> String {
+    if let Some(reason) = node_cause(node) {
+        return reason.to_string();
+    }
     match (
         &node.cause,
         node.gaps.iter().find(|gap| gap.affects_verdict),

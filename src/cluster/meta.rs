@@ -19,10 +19,10 @@ pub(crate) mod annotation {
     pub(crate) const BETA_DEFAULT_CLASS: &str = "storageclass.beta.kubernetes.io/is-default-class";
     pub(crate) const MIGRATED_PLUGINS: &str = "storage.alpha.kubernetes.io/migrated-plugins";
     pub(crate) const BETA_CLASS: &str = "volume.beta.kubernetes.io/storage-class";
-    pub(crate) const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
-    pub(crate) const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+    pub(crate) const SAFE_TO_EVICT_VOLUMES: &str =
+        "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
 
-    pub(super) const ALL: [&str; 12] = [
+    pub(super) const ALL: &[&str] = &[
         DISPOSABLE,
         MIRROR,
         REVISION,
@@ -33,8 +33,15 @@ pub(crate) mod annotation {
         BETA_DEFAULT_CLASS,
         MIGRATED_PLUGINS,
         BETA_CLASS,
-        DO_NOT_DISRUPT,
-        SAFE_TO_EVICT,
+        SAFE_TO_EVICT_VOLUMES,
+        // Those that the built-in drainers name.
+        "karpenter.sh/do-not-disrupt",
+        "cluster-autoscaler.kubernetes.io/safe-to-evict",
+        "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+        "cluster.x-k8s.io/machine",
+        "cluster.x-k8s.io/owner-name",
+        "machineconfiguration.openshift.io/currentConfig",
+        "talos.dev/cordoned",
     ];
 }
 

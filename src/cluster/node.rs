@@ -46,6 +46,22 @@ impl Node {
         ready.map(|condition| condition.status.as_str())
     }
 
+    /// Makes Ready its only condition.
+    pub(crate) fn set_readiness(&mut self, status: &str) {
+        let ready = Condition {
+            r#type: Text::new_static("Ready"),
+            status: status.into(),
+            ..Condition::default()
+        };
+        self.status.conditions = vec![ready].into();
+    }
+
+    /// Whether that label of it holds its name. Storage drivers have such labels of their own.
+    pub(crate) fn is_named_by(&self, key: &str, value: &str) -> bool {
+        const HOSTNAME: &str = "kubernetes.io/hostname";
+        !key.ends_with("/zone") && (self.meta.name == value || self.meta.labels.is(HOSTNAME, value))
+    }
+
     pub(crate) fn has_taint(&self, key: &str) -> bool {
         self.spec.taints.iter().any(|taint| taint.key == key)
     }

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ClaimSpec, Labels, NodeSelector, Quantities, Selector, Shared, Taint, Text,
-    fields::Present,
     security::{Handler, Lifecycle, Security},
     selector::NodeSelectorTerm,
     shared::List,
@@ -89,7 +88,7 @@ fields! {
     struct Volume {
         unknown_fields: List<Text>,
         name: Text,
-        empty_dir: Option<Present>,
+        empty_dir: Option<EmptyDir>,
         host_path: Option<HostPath>,
         persistent_volume_claim: Option<ClaimSource>,
         ephemeral: Option<Box<Ephemeral>>,
@@ -97,6 +96,10 @@ fields! {
         aws_elastic_block_store: Option<Box<Disk>>,
         iscsi: Option<Box<Disk>>,
         rbd: Option<Box<Disk>>,
+    }
+
+    struct EmptyDir {
+        medium: Text,
     }
 
     struct HostPath {

@@ -25,6 +25,8 @@ pub(super) struct Context<'a> {
     pub(super) rules: &'a Rules,
     pub(super) now: Time,
     pub(super) server: OnceCell<&'a super::ServerAnswers>,
+    /// The bound volumes whose node affinity asks for one value of a label, by that value.
+    pub(super) pinned_volumes: OnceCell<HashMap<&'a str, Vec<&'a PersistentVolume>>>,
     released_claims: OnceCell<HashMap<(&'a str, &'a str), Vec<bool>>>,
     available_volumes: OnceCell<Vec<&'a PersistentVolume>>,
     namespaces: HashMap<&'a str, NamespaceIndex<'a>>,
@@ -63,6 +65,7 @@ impl<'a> Context<'a> {
             rules,
             now,
             server: OnceCell::new(),
+            pinned_volumes: OnceCell::new(),
             released_claims: OnceCell::new(),
             available_volumes: OnceCell::new(),
             namespaces: namespaces.collect(),

@@ -1,4 +1,4 @@
-//! The forecast: `(snapshot, nodes, rules, now) -> reports`. No I/O and no clock.
+//! The forecast: `(snapshot, request, rules, now) -> reports`. No I/O and no clock.
 //!
 //! Each layer imports only from those below it:
 //!
@@ -6,22 +6,26 @@
 //! report               a row for each pod, and a verdict for each node
 //! simulation           plays the drain in many orders, and picks the typical one
 //! scenario             what is known about one drain before any order is chosen
+//! failure              when the pods of a failed node are deleted
 //! workloads            whether a replacement is made, and what it looks like
 //! scheduler            where a pod fits
 //! admission, eviction  what the API server allows
-//! drainer              which pods kubectl evicts
+//! drainer              which pods a drainer evicts, and how patiently
 //! context              the snapshot and its indexes; beside it owners, rules and notes
 //! ```
 
 mod admission;
 mod context;
+mod drained_pod;
 mod drainer;
 mod eviction;
+mod failure;
 mod index;
 mod memo;
 mod notes;
 pub(crate) mod owners;
 mod report;
+mod request;
 mod requests;
 mod rules;
 mod scenario;
@@ -35,18 +39,21 @@ use jiff::Timestamp;
 
 use self::{
     context::Context,
+    drainer::NodeDrain,
     eviction::BudgetCache,
+    failure::NodeFailure,
     notes::Notes,
-    scenario::Scenario,
+    scenario::{NodeEvent, Scenario},
     scheduler::{NodeTable, Pending, SchedulerCache},
     simulation::Detail,
     workloads::WorkloadContext,
 };
-use crate::cluster::{Pod, Snapshot};
+use crate::cluster::{NodeId, Pod, Snapshot};
 
 pub(crate) use admission::server::{Admission, Answer, Question, ServerAnswers};
-pub(crate) use drainer::{DEFAULT_DRAIN_TAINTS, DrainSigns, Sign};
+pub(crate) use drainer::{DEFAULT_DRAIN_TAINTS, DrainSigns, DrainerChoice, Drainers, Sign};
 pub(crate) use report::{NodeForecast, NodeOutline};
+pub(crate) use request::{Disruption, Request};
 pub(crate) use rules::Rules;
 pub(crate) use workloads::wants_replacement;
 
@@ -74,40 +81,82 @@ impl<'a> Forecaster<'a> {
         self.context.server.get_or_init(|| server);
     }
 
-    /// Forecasts the nodes drained together, in name order. Names of no node are passed over.
+    /// A forecast for each node, in name order.
+    pub(crate) fn forecast(
+        &mut self,
+        request: &Request<'_, 'a, impl AsRef<str>>,
+    ) -> Vec<NodeForecast> {
+        self.answer(request, Detail::Full)
+    }
+
+    /// The verdicts that `forecast` would give, at a fraction of the cost.
+    pub(crate) fn outline_of(
+        &mut self,
+        request: &Request<'_, 'a, impl AsRef<str>>,
+    ) -> Vec<NodeOutline> {
+        let forecasts = self.answer(request, Detail::Causes).into_iter();
+        forecasts.map(NodeOutline::from).collect()
+    }
+
+    /// `forecast`, for kubectl or the drainer that is at work on each node.
     pub(crate) fn drain(&mut self, nodes: &[impl AsRef<str>]) -> Vec<NodeForecast> {
-        self.forecast(nodes, Detail::Full)
+        self.forecast(&Request::new(nodes, Disruption::default()))
     }
 
-    /// The verdicts that `drain` would give, at a fraction of the cost.
+    /// `outline_of`, for the same.
     pub(crate) fn outline(&mut self, nodes: &[impl AsRef<str>]) -> Vec<NodeOutline> {
-        self.forecast(nodes, Detail::Causes)
-            .into_iter()
-            .map(NodeOutline::from)
-            .collect()
+        self.outline_of(&Request::new(nodes, Disruption::default()))
     }
 
-    fn forecast(&mut self, names: &[impl AsRef<str>], detail: Detail) -> Vec<NodeForecast> {
-        let context = &self.context;
-        let mut nodes: Vec<_> = names
-            .iter()
-            .filter_map(|name| context.snapshot.node_id(name.as_ref()))
-            .collect();
+    fn answer(
+        &mut self,
+        request: &Request<'_, 'a, impl AsRef<str>>,
+        detail: Detail,
+    ) -> Vec<NodeForecast> {
+        let (snapshot, rules) = (self.context.snapshot, self.context.rules);
+        let names = request.nodes.iter();
+        let mut nodes = Vec::from_iter(names.filter_map(|name| snapshot.node_id(name.as_ref())));
         nodes.sort_unstable();
         nodes.dedup();
-        if nodes.is_empty() {
-            return Vec::new();
+        match request.disruption {
+            _ if nodes.is_empty() => Vec::new(),
+            Disruption::Drain(choice) => {
+                let drains = nodes.iter().map(|&id| {
+                    let node = &snapshot.nodes()[id];
+                    let drainer = rules.drainers.for_node(choice, node);
+                    NodeEvent::Drain(NodeDrain::new(drainer, node, request.may_add_nodes))
+                });
+                self.play(&nodes, drains.collect(), detail)
+            }
+            Disruption::Failure => {
+                let after = failure::cluster_after(snapshot, &nodes);
+                let failures = NodeFailure::of_each(&after, &nodes).into_iter();
+                let mut forecaster = Forecaster::new(&after, rules, self.context.now.into());
+                if let Some(server) = self.context.server.get() {
+                    forecaster.consult(server);
+                }
+                forecaster.play(&nodes, failures.map(NodeEvent::Failure).collect(), detail)
+            }
         }
+    }
+
+    fn play(
+        &mut self,
+        nodes: &[NodeId],
+        events: Vec<NodeEvent<'a>>,
+        detail: Detail,
+    ) -> Vec<NodeForecast> {
+        let context = &self.context;
         let (cache, pending) = self.scheduler.get_or_insert_with(|| {
             let cache = SchedulerCache::new(context.base.clone(), context.nodes.clone());
             let pending = Pending::all(&cache);
             (cache, pending)
         });
         context.trim_caches();
-        cache.drain(&nodes);
-        let scenario = Scenario::new(context, &self.budgets, &nodes, pending);
+        cache.drain(nodes);
+        let scenario = Scenario::new(context, &self.budgets, nodes, events, pending);
         let run_result = simulation::forecast(cache, &scenario, detail);
-        report::by_node(context, &nodes, scenario, run_result)
+        report::by_node(context, nodes, scenario, run_result)
     }
 
     /// Scheduled bare pods whose eviction no budget would refuse, but for the disposable ones and

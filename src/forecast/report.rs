@@ -6,12 +6,12 @@ use super::{
     context::Context,
     notes::{KindsUsed, Notes},
     owners,
-    scenario::{DrainedPod, Scenario},
+    scenario::{DrainedPod, NodeEvent, Scenario},
     simulation::RunResult,
 };
 use crate::api::{
-    Confidence, DrainReportStatus, Eviction, Fate, Gap, Outcome, PodReport, Reason, Summary,
-    Verdict,
+    Confidence, DrainReportStatus, Eviction, Fate, Finding, Gap, Outcome, PodReport, Reason,
+    Summary, Verdict,
 };
 use crate::cluster::{Key, NodeId};
 use crate::wording::some_of;
@@ -20,6 +20,10 @@ use crate::wording::some_of;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct NodeForecast {
     pub(crate) node: String,
+    /// `None` for a failure.
+    pub(crate) drainer: Option<String>,
+    /// What concerns the node, and none of its pods.
+    pub(crate) findings: Vec<Finding>,
     /// Worst first.
     pub(crate) pods: Vec<PodReport>,
     pub(crate) required_flags: Vec<String>,
@@ -27,10 +31,16 @@ pub(crate) struct NodeForecast {
 }
 
 impl NodeForecast {
+    pub(crate) fn verdict(&self) -> Verdict {
+        Verdict::of(&self.pods, &self.gaps).max(Verdict::of_nodes(&self.findings))
+    }
+
     /// A status with the forecast's fields filled in, in phase `Preview`.
     pub(crate) fn into_status(self) -> DrainReportStatus {
         DrainReportStatus {
-            verdict: Verdict::of(&self.pods, &self.gaps),
+            verdict: self.verdict(),
+            drainer: self.drainer,
+            findings: self.findings,
             summary: Summary::of(&self.pods),
             required_flags: self.required_flags,
             gaps: self.gaps,
@@ -44,6 +54,8 @@ impl NodeForecast {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct NodeOutline {
     pub(crate) node: String,
+    pub(crate) drainer: Option<String>,
+    pub(crate) findings: Vec<Finding>,
     pub(crate) verdict: Verdict,
     pub(crate) verdict_ignoring_disposable: Verdict,
     pub(crate) summary: Summary,
@@ -55,31 +67,42 @@ pub(crate) struct NodeOutline {
 impl From<NodeForecast> for NodeOutline {
     fn from(
         NodeForecast {
-            node, pods, gaps, ..
+            node,
+            drainer,
+            findings,
+            pods,
+            gaps,
+            ..
         }: NodeForecast,
     ) -> Self {
         // Among equally bad pods, prefer one that is not disposable.
         let harmed = pods.iter().filter(|pod| pod.verdict() > Verdict::Safe);
-        let worst = harmed.min_by_key(|pod| (Reverse(pod.verdict()), pod.disposable));
+        // What keeps the drainer from starting comes before what it would then do.
+        let refuses = |pod: &PodReport| pod.findings.iter().any(|each| each.reason.is_refusal());
+        let worst =
+            harmed.min_by_key(|pod| (!refuses(pod), Reverse(pod.verdict()), pod.disposable));
+        let of_node = Verdict::of_nodes(&findings);
         let key = |pod: &PodReport| Key {
             namespace: (&pod.namespace).into(),
             name: (&pod.name).into(),
         };
         Self {
-            verdict: Verdict::of(&pods, &gaps),
-            verdict_ignoring_disposable: Verdict::ignoring_disposable(&pods, &gaps),
+            verdict: Verdict::of(&pods, &gaps).max(of_node),
+            verdict_ignoring_disposable: Verdict::ignoring_disposable(&pods, &gaps).max(of_node),
             summary: Summary::of(&pods),
             cause: worst.and_then(|pod| Some((pod.main_finding()?.reason, key(pod)))),
             node,
+            drainer,
+            findings,
             gaps,
         }
     }
 }
 
-pub(super) fn by_node(
-    context: &Context,
+pub(super) fn by_node<'a>(
+    context: &Context<'a>,
     nodes: &[NodeId],
-    scenario: Scenario,
+    scenario: Scenario<'a>,
     run_result: RunResult,
 ) -> Vec<NodeForecast> {
     let mut played = scenario
@@ -87,7 +110,8 @@ pub(super) fn by_node(
         .into_iter()
         .zip(run_result.results)
         .zip(run_result.notes);
-    let forecasts = nodes.iter().zip(scenario.flags).map(|(&node, flags)| {
+    let nodes = nodes.iter().zip(scenario.events).zip(scenario.flags);
+    let forecasts = nodes.map(|((&node, event), flags)| {
         let mut kinds_used = KindsUsed::basic();
         let on_node = played.by_ref().take(context.snapshot.pods_on(node).len());
         let mut pods: Vec<_> = on_node
@@ -98,12 +122,22 @@ pub(super) fn by_node(
             })
             .collect();
         PodReport::sort(&mut pods);
-        NodeForecast {
+        let mut forecast = NodeForecast {
+            drainer: None,
+            findings: Vec::new(),
             node: context.snapshot.nodes()[node].meta.name.to_string(),
             pods,
             required_flags: flags.sorted(),
             gaps: kinds_used.gaps(context.snapshot).collect(),
+        };
+        if let NodeEvent::Drain(drain) = event {
+            forecast.drainer = Some(drain.drainer.name.clone());
+            forecast.findings.extend(drain.node_opt_out(context));
+            forecast.findings.extend(drain.lost_idle_volumes(context));
+            forecast.findings.extend(drain.other_drainer(context));
+            forecast.gaps.extend(drain.gap());
         }
+        forecast
     });
     forecasts.collect()
 }

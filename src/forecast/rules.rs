@@ -5,6 +5,7 @@ mod format;
 
 use std::collections::BTreeSet;
 
+use super::drainer::Drainers;
 use crate::cluster::{Cluster, CustomKind, Kind, OwnerRef, Pod};
 
 pub(super) use evidence::{Decision, Subject};
@@ -13,19 +14,29 @@ pub(super) use format::{Interception, OpensBudget, OwnerResponse, Peers, Rule};
 
 /// The built-in rules, with a user's laid over them.
 #[derive(Clone, Debug)]
-pub(crate) struct Rules(Vec<Rule>);
+pub(crate) struct Rules {
+    controllers: Vec<Rule>,
+    pub(crate) drainers: Drainers,
+}
 
 impl Rules {
     /// The built-in rules, and those in `yaml`, which win.
     pub(crate) fn with_overrides(yaml: &str) -> Result<Self, RulesError> {
-        let own = format::parse(yaml)?;
-        let mut built_in = Self::default().0;
+        let (own, own_drainers) = format::parse(yaml)?;
+        let Self {
+            controllers: mut built_in,
+            drainers,
+        } = Self::default();
         built_in.retain(|rule| !own.iter().any(|own| own.replaces(rule)));
-        Ok(Self([own, built_in].concat()))
+        let drainers = drainers.with(own_drainers);
+        Ok(Self {
+            controllers: [own, built_in].concat(),
+            drainers: drainers.map_err(|(name, problem)| RulesError::Drainer { name, problem })?,
+        })
     }
 
     pub(super) fn for_owner(&self, owner: &OwnerRef) -> Option<&Rule> {
-        self.0.iter().find(|rule| {
+        self.controllers.iter().find(|rule| {
             let is_it = |(group, kind)| kind == owner.kind && group == owner.group();
             rule.owner().is_some_and(is_it)
         })
@@ -33,13 +44,13 @@ impl Rules {
 
     /// The rules that pick the pod by its namespace and labels.
     pub(super) fn for_pod(&self, pod: &Pod) -> impl Iterator<Item = &Rule> {
-        self.0.iter().filter(|rule| rule.picks(pod))
+        self.controllers.iter().filter(|rule| rule.picks(pod))
     }
 
     /// The custom resources that the rules hang on, each with all the fields that they name.
     pub(crate) fn custom_kinds(&self) -> Vec<CustomKind> {
         let mut kinds: Vec<CustomKind> = Vec::new();
-        for kind in self.0.iter().flat_map(|rule| &rule.reads) {
+        for kind in self.controllers.iter().flat_map(|rule| &rule.reads) {
             match (kinds.iter_mut()).find(|known| known.is(&kind.api_version, &kind.kind)) {
                 Some(known) => known.fields.extend(kind.fields.iter().cloned()),
                 None => kinds.push(kind.clone()),
@@ -58,7 +69,8 @@ impl Rules {
             let references = object.meta().owner_references.iter();
             owners.extend(references.map(|owner| (owner.group(), owner.kind.as_str())));
         }
-        let unmatched = (self.0.iter().filter_map(Rule::owner)).filter(|o| !owners.contains(o));
+        let unmatched =
+            (self.controllers.iter().filter_map(Rule::owner)).filter(|o| !owners.contains(o));
         let warning = |(group, kind): (&str, &str)| {
             let (real_group, real_kind) = owners.iter().find(|real| {
                 real.0.eq_ignore_ascii_case(group) && real.1.eq_ignore_ascii_case(kind)
@@ -74,7 +86,11 @@ impl Rules {
 
 impl Default for Rules {
     fn default() -> Self {
-        Self(format::parse(include_str!("rules.yaml")).expect("the built-in rules are valid"))
+        let parsed = format::parse(include_str!("rules.yaml"));
+        Self {
+            controllers: parsed.expect("the built-in rules are valid").0,
+            drainers: Drainers::default(),
+        }
     }
 }
 

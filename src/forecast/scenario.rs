@@ -4,39 +4,22 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
+pub(super) use super::drained_pod::{DrainedPod, GroupId, NodeEvent};
 use super::{
-    admission,
     context::{Context, owner_key},
-    drainer::kubectl::{self, Flags},
-    eviction::{self, BudgetCache, BudgetModel, EvictionCheck, side_effects, termination},
-    notes::Notes,
+    drainer::Flags,
+    eviction::{BudgetCache, termination},
     scheduler::{Pending, unexplained::NodeLoad},
-    workloads::{
-        self, AfterEviction, Readiness, Replacement, ReplacementPlan, Workload, WorkloadContext,
-    },
+    workloads::{Readiness, Replacement, Workload, WorkloadContext},
 };
-use crate::api::Fate;
-use crate::cluster::{NodeId, Pod, PodId};
-
-/// An index into [`Scenario::groups`].
-pub(super) type GroupId = usize;
-
-/// A pod on one of the drained nodes.
-pub(super) struct DrainedPod<'a> {
-    pub(super) id: PodId,
-    pub(super) pod: &'a Pod,
-    pub(super) group: GroupId,
-    /// None if kubectl skips it.
-    pub(super) eviction_check: Option<EvictionCheck<'a>>,
-    pub(super) hangs: bool,
-    pub(super) plan: ReplacementPlan<'a>,
-    pub(super) notes: Notes,
-}
+use crate::cluster::{NodeId, PodId};
 
 pub(super) struct Scenario<'a> {
     pub(super) context: Rc<WorkloadContext<'a>>,
     /// Node by node.
     pub(super) drained_pods: Vec<DrainedPod<'a>>,
+    /// For each node.
+    pub(super) events: Vec<NodeEvent<'a>>,
     /// For each node.
     pub(super) flags: Vec<Flags>,
     /// The drained pods of each workload, whose replicas are interchangeable.
@@ -50,11 +33,12 @@ pub(super) struct Scenario<'a> {
 }
 
 impl<'a> Scenario<'a> {
-    /// `nodes` must be sorted.
+    /// `nodes` must be sorted, and `events` in their order.
     pub(super) fn new(
         context: &Rc<WorkloadContext<'a>>,
         budgets: &BudgetCache<'a>,
         nodes: &[NodeId],
+        events: Vec<NodeEvent<'a>>,
         pending: &[Rc<Pending<'a>>],
     ) -> Self {
         let stays_up = |id| {
@@ -64,15 +48,13 @@ impl<'a> Scenario<'a> {
                 .is_some_and(|node| nodes.binary_search(&node).is_err())
         };
         let (mut drained_pods, mut flags) = (Vec::new(), Vec::new());
-        for &node in nodes {
+        for (&node, &event) in nodes.iter().zip(&events) {
             let mut needed = Flags::default();
             let first = drained_pods.len();
             drained_pods.extend(
-                context
-                    .snapshot
-                    .pods_on(node)
-                    .iter()
-                    .map(|&id| DrainedPod::new(context, budgets, id, &mut needed, stays_up)),
+                context.snapshot.pods_on(node).iter().map(|&id| {
+                    DrainedPod::new(context, budgets, (id, event), &mut needed, stays_up)
+                }),
             );
             flags.push(needed);
             let load = NodeLoad::new(context, &context.nodes, node);
@@ -88,6 +70,7 @@ impl<'a> Scenario<'a> {
                 .zip(0..)
                 .collect(),
             drained_pods,
+            events,
             flags,
             groups: Vec::new(),
             workloads: Vec::new(),
@@ -156,6 +139,10 @@ impl<'a> Scenario<'a> {
         self.starting.dedup();
     }
 
+    pub(super) fn is_failure(&self) -> bool {
+        matches!(self.events.first(), Some(NodeEvent::Failure(_)))
+    }
+
     pub(super) fn drained(&self, pod: PodId) -> Option<&DrainedPod<'a>> {
         self.index_of
             .get(&pod)
@@ -178,89 +165,5 @@ impl<'a> Scenario<'a> {
         !self.starting.is_empty()
             || !self.pending.is_empty()
             || self.replacements().any(|r| r.readiness != Readiness::Ready)
-    }
-}
-
-impl<'a> DrainedPod<'a> {
-    fn new(
-        context: &WorkloadContext<'a>,
-        budgets: &BudgetCache<'a>,
-        id: PodId,
-        flags: &mut Flags,
-        stays_up: impl Fn(PodId) -> bool,
-    ) -> Self {
-        let (pod, mut notes) = (context.pod(id), Notes::default());
-        if kubectl::skips(context, pod, flags, &mut notes) {
-            return Self {
-                id,
-                pod,
-                group: 0,
-                eviction_check: None,
-                hangs: false,
-                plan: ReplacementPlan::settled(Fate::Stays),
-                notes,
-            };
-        }
-        let eviction_check = Some(eviction::check(context, budgets, pod, stays_up, &mut notes));
-        let plan = workloads::plan(context, pod, &mut notes);
-        termination::explain(context, pod, &mut notes);
-        if pod.is_active() {
-            side_effects::explain(context, pod, &mut notes);
-        }
-        Self {
-            id,
-            pod,
-            group: 0,
-            eviction_check,
-            hangs: termination::hangs(context, pod),
-            plan,
-            notes,
-        }
-    }
-
-    /// Doubts the rules where they contradict the running pod.
-    fn note_unexplained(&mut self, context: &WorkloadContext, load: &NodeLoad) {
-        let AfterEviction::Replaced(replacement) = &self.plan.after_eviction else {
-            return;
-        };
-        admission::explain_running(context, self.pod, &mut self.notes);
-        if let Ok(admitted) = &replacement.variants.expected {
-            load.explain(
-                context,
-                &context.nodes,
-                (self.pod, &admitted.pod),
-                &mut self.notes,
-            );
-        }
-    }
-
-    /// Whether it has an unknown controller or a scheduling gate, so that its replacement may take
-    /// room that the usual runs do not count.
-    pub(super) fn has_unknown_replacement(&self) -> bool {
-        match &self.plan.after_eviction {
-            AfterEviction::Settled(_) => false,
-            AfterEviction::Unknown(_) => true,
-            AfterEviction::Replaced(replacement) => replacement
-                .variants
-                .expected
-                .as_ref()
-                .is_ok_and(|admitted| !admitted.pod.spec().scheduling_gates.is_empty()),
-        }
-    }
-
-    pub(super) fn budget(&self) -> Option<&Rc<BudgetModel<'a>>> {
-        if let Some(EvictionCheck::Budget(model)) = &self.eviction_check {
-            Some(model)
-        } else {
-            None
-        }
-    }
-
-    pub(super) fn replacement(&self) -> Option<&Replacement<'a>> {
-        if let AfterEviction::Replaced(replacement) = &self.plan.after_eviction {
-            Some(replacement)
-        } else {
-            None
-        }
     }
 }

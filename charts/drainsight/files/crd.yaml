@@ -73,6 +73,18 @@ spec:
           spec:
             description: "The nodes to report on: exactly one of nodeNames and nodeSelector."
             properties:
+              drainer:
+                description: |-
+                  Who drains: kubectl, ansible, kured, talos, openshift, cluster-api, karpenter,
+                  cluster-autoscaler, gke, eks, aks, spot, one from the operator's rules, or auto to go by
+                  each node's labels. By default kubectl, unless a node bears the taint of another.
+                maxLength: 63
+                minLength: 1
+                nullable: true
+                type: string
+              failure:
+                description: Whether the nodes stop without warning and stay down, in place of being drained.
+                type: boolean
               nodeNames:
                 description: The names of the nodes, which are taken as drained together.
                 items:
@@ -130,10 +142,10 @@ spec:
             x-kubernetes-validations:
             - message: set exactly one of nodeNames and nodeSelector
               rule: has(self.nodeNames) != has(self.nodeSelector)
+            - message: "nobody drains a node that fails: set drainer or failure, not both"
+              rule: "!(has(self.drainer) && has(self.failure) && self.failure)"
           status:
-            description: >-
-              The forecast of kubectl drain, given its requiredFlags, and what has happened
-              so far.
+            description: The forecast of the drain, and what has happened so far.
             nullable: true
             properties:
               conditions:
@@ -397,6 +409,125 @@ spec:
                 - phaseSince
                 - startedAt
                 type: object
+              drainer:
+                description: |-
+                  The drainer that the forecast is of, or several with commas between them where the nodes
+                  differ. Absent where the nodes fail.
+                nullable: true
+                type: string
+              findings:
+                description: What concerns a node, and none of its pods.
+                items:
+                  description: One cause of a pod's eviction, fate or confidence.
+                  properties:
+                    message:
+                      description: The cause, with its names and numbers.
+                      type: string
+                    reason:
+                      description: The cause, from a closed set.
+                      enum:
+                      - NodeOptedOut
+                      - PodOptedOut
+                      - NamespaceTerminating
+                      - MultipleBudgets
+                      - BudgetSyncFailed
+                      - BudgetNeverOpens
+                      - BudgetExhausted
+                      - BudgetDeadlock
+                      - DrainerRefuses
+                      - DrainerGivesUp
+                      - DrainerForces
+                      - BudgetPaces
+                      - BudgetOpenedByOperator
+                      - KubeletDown
+                      - HeldByFinalizer
+                      - NodeFails
+                      - DaemonSetPod
+                      - StaticPod
+                      - VolumeLost
+                      - BarePod
+                      - NeverDeleted
+                      - AlreadyFinished
+                      - AlreadyTerminating
+                      - OwnerGone
+                      - OwnerDeleting
+                      - OwnerMakesNoPods
+                      - OwnerNotCollected
+                      - UnknownController
+                      - ControllerRule
+                      - NotWanted
+                      - JobFails
+                      - ControllerFailing
+                      - EarlierOrdinalNotReady
+                      - PredecessorRemains
+                      - AdmissionRejected
+                      - QuotaExceeded
+                      - ToleratesCordon
+                      - PinnedByNodeName
+                      - SchedulingGates
+                      - ClaimUnusable
+                      - VolumeNodeAffinity
+                      - VolumeZone
+                      - NoVolumeToBind
+                      - VolumeConflict
+                      - VolumeAttachLimit
+                      - InsufficientResources
+                      - TooManyPods
+                      - HostPortConflict
+                      - TopologySpread
+                      - PodAffinity
+                      - PodAntiAffinity
+                      - SchedulerRetriesLate
+                      - NodeAffinity
+                      - UntoleratedTaint
+                      - Unschedulable
+                      - KilledWithNode
+                      - DrainerSkips
+                      - NoReadyReplica
+                      - LandsOnDeadNode
+                      - ReplacementNotReady
+                      - WorkRestarts
+                      - PreemptsPods
+                      - DependentsDeleted
+                      - VolumeDataLeftBehind
+                      - EmptyDirData
+                      - HostPathData
+                      - ProtectionIgnored
+                      - QuotaDelays
+                      - TolerationExpires
+                      - HarmPossible
+                      - GraceCut
+                      - DrainerTimeout
+                      - OrderDependent
+                      - PendingSibling
+                      - ReadinessUncertain
+                      - SlowShutdown
+                      - RolloutInProgress
+                      - ExitCodeDecides
+                      - AwaitsAdoption
+                      - InjectedAtAdmission
+                      - FinalizerPending
+                      - NodeNotReady
+                      - MultiAttach
+                      - VolumeProvisioning
+                      - OtherScheduler
+                      - DeviceClaims
+                      - UnknownField
+                      - UnexplainedPod
+                      - WaitsForNewNode
+                      - AutoscalerMayAddNode
+                      - DataMissing
+                      - OtherDrainer
+                      type: string
+                    remedy:
+                      description: What to do about it.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  - remedy
+                  type: object
+                type: array
               gaps:
                 default: []
                 description: What could not be read, each with its effect on the answer.
@@ -477,13 +608,15 @@ spec:
                     eviction:
                       description: |-
                         Whether it leaves: Skipped (left alone), Allowed (at once), Waits (later), Blocked (refused
-                        until somebody acts) or Hangs (accepted, but it stays Terminating).
+                        until somebody acts), Hangs (accepted, but it stays Terminating) or Forced (refused, and
+                        removed regardless).
                       enum:
                       - Skipped
                       - Allowed
                       - Waits
                       - Blocked
                       - Hangs
+                      - Forced
                       type: string
                     fate:
                       description: |-
@@ -512,19 +645,27 @@ spec:
                           reason:
                             description: The cause, from a closed set.
                             enum:
+                            - NodeOptedOut
+                            - PodOptedOut
                             - NamespaceTerminating
                             - MultipleBudgets
                             - BudgetSyncFailed
                             - BudgetNeverOpens
                             - BudgetExhausted
                             - BudgetDeadlock
+                            - DrainerRefuses
+                            - DrainerGivesUp
+                            - DrainerForces
                             - BudgetPaces
                             - BudgetOpenedByOperator
                             - KubeletDown
                             - HeldByFinalizer
+                            - NodeFails
                             - DaemonSetPod
                             - StaticPod
+                            - VolumeLost
                             - BarePod
+                            - NeverDeleted
                             - AlreadyFinished
                             - AlreadyTerminating
                             - OwnerGone
@@ -561,6 +702,7 @@ spec:
                             - Unschedulable
                             - ReplacementStranded
                             - KilledWithNode
+                            - DrainerSkips
                             - NoReadyReplica
                             - LandsOnDeadNode
                             - ReplacementNotReady
@@ -574,6 +716,8 @@ spec:
                             - QuotaDelays
                             - TolerationExpires
                             - HarmPossible
+                            - GraceCut
+                            - DrainerTimeout
                             - OrderDependent
                             - PendingSibling
                             - ReadinessUncertain
@@ -590,8 +734,10 @@ spec:
                             - DeviceClaims
                             - UnknownField
                             - UnexplainedPod
+                            - WaitsForNewNode
                             - AutoscalerMayAddNode
                             - DataMissing
+                            - OtherDrainer
                             type: string
                           remedy:
                             description: What to do about it.
@@ -705,7 +851,9 @@ spec:
                 type: array
               requiredFlags:
                 default: []
-                description: The flags without which kubectl drain refuses to evict anything, sorted.
+                description: |-
+                  The flags without which kubectl drain refuses to evict anything, sorted. Empty for any
+                  other drainer.
                 items:
                   type: string
                 type: array

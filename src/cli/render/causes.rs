@@ -90,6 +90,10 @@ pub(super) fn causes<'a>(pods: impl Iterator<Item = &'a PodReport>, all: bool) -
 fn headline(pod: &PodReport) -> (String, Option<Reason>) {
     let label = match pod.verdict() {
         Verdict::Blocked => pod.eviction.to_string(),
+        Verdict::Lossy if pod.fate != Fate::Lost && pod.has_finding(Reason::VolumeLost) => {
+            "Loses data".into()
+        }
+        Verdict::Disruptive if pod.eviction == Eviction::Forced => pod.eviction.to_string(),
         Verdict::Disruptive if !matches!(pod.counted_fate(), Fate::Stranded | Fate::Returns) => {
             "Disrupts".into()
         }
@@ -200,9 +204,10 @@ fn lines(
     }
     let (mut lines, mut folded) = (Vec::new(), Vec::new());
     for ((is_secondary, reason), mut findings) in by_reason {
-        let stops_drain =
-            reason.is_about_eviction() && pods.iter().any(|pod| pod.eviction.stops_drain());
-        let is_explained = all || !is_secondary || stops_drain;
+        let is_refused =
+            |pod: &&PodReport| pod.eviction.stops_drain() || pod.eviction == Eviction::Forced;
+        let refuses = reason.is_about_eviction() && pods.iter().any(is_refused);
+        let is_explained = all || !is_secondary || refuses;
         if !is_explained
             && !matches!(
                 reason,

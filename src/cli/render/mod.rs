@@ -1,6 +1,7 @@
 //! Answers as people read them.
 
 pub(super) mod causes;
+pub(super) mod drainer;
 pub(super) mod gaps;
 pub(super) mod markdown;
 mod pods;

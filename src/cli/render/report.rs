@@ -3,6 +3,7 @@
 use kube::ResourceExt;
 
 use super::causes::{Cause, Line, causes, is_harmless};
+use super::drainer::{by_whom, node_lines};
 use super::gaps::{write_gaps, write_markdown_gaps};
 use super::markdown::Markdown;
 use super::pods::{self, tally};
@@ -21,6 +22,7 @@ pub(crate) struct Reports<'a> {
     origin: &'a str,
     /// `None` for a stored report, which shows outcomes in place of a command.
     kubectl_flags: Option<Vec<String>>,
+    is_failure: bool,
     all: bool,
 }
 
@@ -31,6 +33,7 @@ impl<'a> Reports<'a> {
         kubectl_flags: Vec<String>,
         all: bool,
     ) -> Self {
+        let is_failure = reports.iter().any(|report| report.spec.failure);
         let reports = reports
             .iter()
             .filter_map(|report| Some((report.name_any(), report.status.as_ref()?)));
@@ -38,6 +41,7 @@ impl<'a> Reports<'a> {
             reports: reports.collect(),
             origin,
             kubectl_flags: Some(kubectl_flags),
+            is_failure,
             all,
         }
     }
@@ -52,6 +56,7 @@ impl<'a> Reports<'a> {
             reports: vec![(name, status)],
             origin,
             kubectl_flags: None,
+            is_failure: false,
             all,
         }
     }
@@ -185,10 +190,13 @@ impl<'a> Reports<'a> {
     }
 
     fn subject(&self) -> String {
+        let by = by_whom(self.statuses().filter_map(|s| s.drainer.as_deref()));
         match &self.reports[..] {
             [(name, _)] if self.is_stored() => format!("report {name}"),
-            [(name, _)] => format!("draining {name}"),
-            reports => format!("draining {} nodes together", reports.len()),
+            [(name, _)] if self.is_failure => format!("losing {name}"),
+            reports if self.is_failure => format!("losing {} nodes at once", reports.len()),
+            [(name, _)] => format!("draining {name}{by}"),
+            reports => format!("draining {} nodes together{by}", reports.len()),
         }
     }
 
@@ -212,13 +220,17 @@ impl<'a> Reports<'a> {
         }
         let gated = self
             .statuses()
-            .map(|status| Verdict::ignoring_disposable(&status.pods, &status.gaps))
+            .map(DrainReportStatus::verdict_ignoring_disposable)
             .max();
         if let Some(gated) =
             gated.filter(|gated| *gated < self.verdict() && self.pods().any(|pod| pod.disposable))
         {
             sentences.push(format!("But for its disposable pods, it is {gated}."));
         }
+        let nodes = self.reports.iter();
+        sentences.extend(node_lines(
+            nodes.map(|(name, s)| (&**name, &s.findings[..])),
+        ));
         sentences
     }
 
@@ -301,6 +313,9 @@ impl<'a> Reports<'a> {
 
     fn commands(&self) -> Option<(&'static str, Vec<String>)> {
         let connection = self.kubectl_flags.as_deref()?;
+        if (self.statuses()).any(|status| status.drainer.as_deref() != Some("kubectl")) {
+            return None;
+        }
         let nodes: Vec<_> = self
             .reports
             .iter()

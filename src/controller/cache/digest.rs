@@ -13,10 +13,12 @@ pub(crate) fn digest(status: &DrainReportStatus) -> u64 {
         phase,
         verdict,
         message,
+        drainer,
         drain,
         stuck,
         summary,
         required_flags,
+        findings,
         gaps,
         conditions,
         omitted_pods,
@@ -25,7 +27,9 @@ pub(crate) fn digest(status: &DrainReportStatus) -> u64 {
     let conditions = conditions.iter();
     let conditions =
         Vec::from_iter(conditions.map(|c| (&c.type_, &c.status, &c.reason, &c.message)));
-    let head = (phase, verdict, message, drain, stuck, summary);
+    let head = (
+        phase, verdict, message, drainer, drain, stuck, summary, findings,
+    );
     let all = (head, required_flags, gaps, conditions, omitted_pods, pods);
     let mut sink = Sink(foldhash::quality::FixedState::default().build_hasher());
     serde_json::to_writer(&mut sink, &all).expect("a status is plain data");

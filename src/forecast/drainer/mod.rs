@@ -1,6 +1,18 @@
-//! The tools that drain: which pods they evict, and how they mark a node.
+//! The tools that drain, as data, and what each does with a node and its pods.
 
-pub(super) mod kubectl;
+mod catalog;
+mod filters;
+mod local_volumes;
+mod marks;
+mod node_count;
+mod node_drain;
+mod policy;
+mod refusals;
 mod signs;
+mod timeouts;
 
+pub(super) use catalog::Entry;
+pub(crate) use catalog::{DrainerChoice, Drainers};
+pub(super) use filters::{Flags, Skipped};
+pub(super) use node_drain::NodeDrain;
 pub(crate) use signs::{DEFAULT_DRAIN_TAINTS, DrainSigns, Sign};

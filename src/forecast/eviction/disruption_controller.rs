@@ -59,7 +59,11 @@ enum Scale<'a> {
 pub(in crate::forecast) struct BudgetCache<'a>(Memo<(&'a str, &'a str), Rc<BudgetModel<'a>>>);
 
 impl<'a> BudgetCache<'a> {
-    pub(super) fn model(&self, context: &Context<'a>, budget: &'a Budget) -> Rc<BudgetModel<'a>> {
+    pub(in crate::forecast) fn model(
+        &self,
+        context: &Context<'a>,
+        budget: &'a Budget,
+    ) -> Rc<BudgetModel<'a>> {
         let key = (budget.meta.namespace.as_str(), budget.meta.name.as_str());
         self.0
             .get_or(key, || Rc::new(BudgetModel::new(context, budget)))

@@ -99,7 +99,7 @@ impl BudgetModel<'_> {
         self.budget.status.disrupted_pods.has(&pod.meta.name)
     }
 
-    pub(super) fn refuses_now(&self, pod: &Pod) -> bool {
+    pub(in crate::forecast) fn refuses_now(&self, pod: &Pod) -> bool {
         !self.admits(&mut self.initial.clone(), pod.is_ready())
     }
 }

@@ -1,7 +1,7 @@
 //! Whether a deleted pod really goes: that takes a kubelet, and no finalizer.
 
 use crate::api::Reason;
-use crate::cluster::{Node, Pod, Text};
+use crate::cluster::{Node, Pod, Taint, Text};
 use crate::forecast::{
     context::{Context, LONGEST_WAIT_SECONDS},
     notes::Notes,
@@ -32,6 +32,30 @@ pub(in crate::forecast) fn terminates_slowly(context: &Context, pod: &Pod) -> bo
 
 pub(in crate::forecast) fn kubelet_is_down(node: &Node) -> bool {
     node.readiness() == Some("Unknown")
+}
+
+/// The taint-eviction controller deletes a pod after its shortest toleration, budgets or not. Gives
+/// the seconds and the taint, or `None` if it tolerates them all for ever.
+pub(in crate::forecast) fn shortest_toleration<'t>(
+    pod: &Pod,
+    taints: impl Iterator<Item = &'t Taint>,
+) -> Option<(i64, &'t Taint)> {
+    let timer = |taint| match pod.spec.tolerations.iter().find(|t| t.tolerates(taint)) {
+        Some(toleration) => Some((toleration.toleration_seconds?, taint)),
+        None => Some((0, taint)),
+    };
+    let evicting = taints.filter(|taint| taint.effect == "NoExecute");
+    evicting
+        .filter_map(timer)
+        .min_by_key(|(seconds, _)| *seconds)
+}
+
+/// The remedy for the pods of a node that has failed.
+pub(in crate::forecast) fn once_powered_off() -> String {
+    format!(
+        "Once the node is surely powered off, taint it {OUT_OF_SERVICE}=nodeshutdown:NoExecute, or \
+         delete the Node."
+    )
 }
 
 fn needs_kubelet(pod: &Pod) -> bool {
@@ -65,8 +89,8 @@ pub(in crate::forecast) fn explain(context: &Context, pod: &Pod, notes: &mut Not
         notes.add(
             Reason::KubeletDown,
             format!(
-                "The kubelet on {node} does not answer, so the pod stays Terminating and kubectl \
-                 waits for ever."
+                "The kubelet on {node} does not answer, so the pod stays Terminating and the \
+                 drain cannot finish."
             ),
             format!(
                 "Bring the kubelet back or, once {node} is surely powered off, taint it \
@@ -94,14 +118,15 @@ pub(in crate::forecast) fn explain(context: &Context, pod: &Pod, notes: &mut Not
         notes.add(
             Reason::HeldByFinalizer,
             format!(
-                "It is already deleted, and finalizer {names} keeps it, so kubectl waits for ever."
+                "It is already deleted, and finalizer {names} keeps it, so the drain cannot \
+                 finish."
             ),
             "Repair the controller that owns the finalizer, or remove the finalizer from the pod.",
         );
     } else {
         notes.add_uncertain(
             Reason::FinalizerPending,
-            format!("kubectl waits until finalizer {names} is removed."),
+            format!("The drain waits until finalizer {names} is removed."),
             "Check that the controller that owns the finalizer is running.",
         );
     }

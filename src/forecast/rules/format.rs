@@ -4,12 +4,15 @@ use serde::Deserialize;
 
 use crate::api::Confidence;
 use crate::cluster::{CustomKind, Pod, Requirement, Selector, Text};
+use crate::forecast::drainer;
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RuleFile {
     #[serde(default)]
     rules: Option<Vec<Rule>>,
+    #[serde(default)]
+    drainers: Option<Vec<drainer::Entry>>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -158,12 +161,15 @@ pub(crate) enum RulesError {
         kind: String,
         problem: &'static str,
     },
+    #[error("drainer {name:?}: {problem}")]
+    Drainer { name: String, problem: String },
 }
 
-pub(super) fn parse(yaml: &str) -> Result<Vec<Rule>, RulesError> {
+pub(super) fn parse(yaml: &str) -> Result<(Vec<Rule>, Vec<drainer::Entry>), RulesError> {
     let file: Option<RuleFile> = serde_saphyr::from_str(yaml)
         .map_err(|error| RulesError::Syntax(error.without_snippet().to_string()))?;
-    let rules = file.and_then(|file| file.rules).unwrap_or_default();
+    let file = file.unwrap_or_default();
+    let rules = file.rules.unwrap_or_default();
     for (index, rule) in rules.iter().enumerate() {
         if let Some(problem) = rule.problem(&rules[..index]) {
             return Err(RulesError::Invalid {
@@ -173,7 +179,7 @@ pub(super) fn parse(yaml: &str) -> Result<Vec<Rule>, RulesError> {
             });
         }
     }
-    Ok(rules)
+    Ok((rules, file.drainers.unwrap_or_default()))
 }
 
 impl TryFrom<RuleFields> for Rule {

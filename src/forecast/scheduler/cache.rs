@@ -349,7 +349,7 @@ impl<'a> SchedulerCache<'a> {
         &self.context.snapshot.nodes()[node]
     }
 
-    pub(super) fn node_ids(&self) -> std::ops::Range<NodeId> {
+    pub(in crate::forecast) fn node_ids(&self) -> std::ops::Range<NodeId> {
         0..self.cordoned.len()
     }
 
@@ -371,7 +371,7 @@ impl<'a> SchedulerCache<'a> {
         self.open.get_or_init(|| open().collect())
     }
 
-    pub(super) fn drained(&self) -> &[NodeId] {
+    pub(in crate::forecast) fn drained(&self) -> &[NodeId] {
         &self.drained
     }
 

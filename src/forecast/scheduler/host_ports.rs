@@ -17,6 +17,14 @@ pub(super) fn conflict<'p>(
     wanted: &'p [Port],
     node: NodeId,
 ) -> Option<(&'p Port, PodId)> {
+    conflict_among(cache, wanted, cache.pods_on(node))
+}
+
+pub(super) fn conflict_among<'p>(
+    cache: &SchedulerCache,
+    wanted: &'p [Port],
+    pods: &[PodId],
+) -> Option<(&'p Port, PodId)> {
     let everywhere = |port: &Port| matches!(port.host_ip.as_str(), "" | "0.0.0.0");
     wanted.iter().find_map(|port| {
         let clashes = |other: &Port| {
@@ -24,8 +32,7 @@ pub(super) fn conflict<'p>(
                 && protocol(port) == protocol(other)
                 && (port.host_ip == other.host_ip || everywhere(port) || everywhere(other))
         };
-        let holder = cache
-            .pods_on(node)
+        let holder = pods
             .iter()
             .find(|&&pod| cache.pod_info(pod).host_ports.iter().any(clashes));
         holder.map(|&pod| (port, pod))

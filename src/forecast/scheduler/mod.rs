@@ -8,6 +8,7 @@ mod csi_migration;
 pub(super) mod explain;
 mod full_nodes;
 mod host_ports;
+mod new_nodes;
 mod new_pod;
 mod node_affinity;
 mod nodes;
@@ -28,6 +29,7 @@ mod volume_restrictions;
 
 pub(super) use attempt::Attempt;
 pub(super) use cache::{Lifecycle, SchedulerCache};
+pub(super) use new_nodes::NewNode;
 pub(super) use new_pod::NewPod;
 pub(super) use nodes::NodeTable;
 pub(super) use pending::Pending;

@@ -143,6 +143,22 @@ impl InterPodAffinity {
         })
     }
 
+    /// Whether affinity is satisfied on a new node, which is in the domains of `node` but for the
+    /// keys for which it `stands_alone`.
+    pub(super) fn holds_beside(&self, node: NodeId, stands_alone: impl Fn(&str) -> bool) -> bool {
+        self.satisfies_affinity(node)
+            && (self.is_first || !self.wanted.iter().any(|(t, _)| stands_alone(&t.key)))
+    }
+
+    /// Whether anti-affinity rules such a node out.
+    pub(super) fn repels_beside(&self, node: NodeId, stands_alone: impl Fn(&str) -> bool) -> bool {
+        self.forbidden.iter().any(|(topology, conflicts)| {
+            let shares =
+                |conflict: &AntiAffinityConflict| topology.domain_of[node] == Some(conflict.domain);
+            !stands_alone(&topology.key) && conflicts.iter().any(shares)
+        })
+    }
+
     /// The nodes of each term that at most one domain satisfies.
     pub(super) fn sole_domains(&self) -> impl Iterator<Item = &[NodeId]> {
         self.wanted.iter().filter(|_| !self.is_first).filter_map(
@@ -177,7 +193,7 @@ pub(super) fn repels_by_all_terms(cache: &SchedulerCache, pod: &NewPod, other: P
 }
 
 /// Whether a term of a pod in `home` selects a pod with that namespace and those labels.
-fn matches(
+pub(super) fn matches(
     context: &Context,
     term: &AffinityTerm,
     home: &str,

@@ -69,6 +69,7 @@ impl<'a> Run<'_, 'a> {
             state,
             delayed_by: None,
             victims: Vec::new(),
+            new_node: None,
         });
         self.slot_of.extend(origin.map(|pod| (pod, id)));
         self.workload_state(workload).slots.push(id);
@@ -103,7 +104,11 @@ impl<'a> Run<'_, 'a> {
                 }
             }
         }
-        if !existing.is_some_and(|pod| termination::hangs(self.context, pod)) {
+        let hangs = match self.scenario.drained(pod) {
+            Some(drained) => drained.hangs,
+            None => existing.is_some_and(|pod| termination::hangs(self.context, pod)),
+        };
+        if !hangs {
             self.after(
                 self.variation.shutdown_delay(self.seed(pod)),
                 Event::Gone(pod),

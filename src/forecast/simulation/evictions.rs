@@ -1,4 +1,4 @@
-//! kubectl's part: it asks to evict every pod at once, and asks again for those that are refused.
+//! The drainer's part: it asks to evict every pod at once, and asks again for those that are refused.
 
 use std::rc::Rc;
 
@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{
     slot::SlotState,
     state::{Event, Run},
-    variation::{Assumption, RETRY_INTERVAL},
+    variation::{Assumption, HEAD_START, Millis, RETRY_INTERVAL},
 };
 use crate::api::Eviction;
 use crate::cluster::PodId;
@@ -29,8 +29,21 @@ struct Round<'r, 'a> {
 impl<'r, 'a> Run<'r, 'a> {
     /// Returns the drained pods whose eviction was never granted.
     pub(super) fn drain(&mut self) -> Vec<usize> {
+        let mut blocked = self.evict(false);
+        blocked.extend(self.evict(true));
+        blocked
+    }
+
+    /// Evicts the pods that the drainer keeps for last, or else the others.
+    fn evict(&mut self, last: bool) -> Vec<usize> {
         let drained_pods = &self.scenario.drained_pods;
-        let delay = |drained: &DrainedPod| {
+        let goes_last = |drained: &DrainedPod| {
+            (drained.drain()).is_some_and(|drain| drain.evicts_last(drained.pod))
+        };
+        let delay = |index: usize, drained: &DrainedPod| {
+            if (drained.drain()).is_some_and(|drain| drain.evicts_one_by_one()) {
+                return (index as Millis * 10).min(HEAD_START);
+            }
             let gives_way = self.variation.assumption == Assumption::UnknownOwnersFirst
                 && !drained.has_unknown_replacement();
             self.variation
@@ -40,9 +53,9 @@ impl<'r, 'a> Run<'r, 'a> {
         let evictable = drained_pods
             .iter()
             .enumerate()
-            .filter(|(_, drained)| drained.eviction_check.is_some());
+            .filter(|(_, drained)| drained.eviction_check.is_some() && goes_last(drained) == last);
         let mut waiting: Vec<_> = evictable
-            .map(|(index, drained)| (delay(drained), index))
+            .map(|(index, drained)| (delay(index, drained), index))
             .collect();
         waiting.sort_unstable();
         let mut is_retry = false;
@@ -91,7 +104,7 @@ impl<'r, 'a> Run<'r, 'a> {
             Some(EvictionCheck::AwaitsOperator) => is_retry,
             Some(EvictionCheck::Budget(model)) => {
                 let round = rounds.entry(Rc::as_ptr(model)).or_insert_with(|| {
-                    let tally = if is_retry {
+                    let tally = if self.now > HEAD_START {
                         self.sync(model)
                     } else {
                         model.initial

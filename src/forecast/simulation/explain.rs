@@ -124,7 +124,12 @@ impl<'a> Run<'_, 'a> {
             SlotState::Vacant => notes.add(
                 Reason::PredecessorRemains,
                 format!("{title} makes no replacement until this pod has ended, and it will not."),
-                "Make sure that the pod has really stopped, then clear what keeps it Terminating.",
+                match drained.failure() {
+                    Some(_) => termination::once_powered_off(),
+                    None => "Make sure that the pod has really stopped, then clear what keeps it \
+                             Terminating."
+                        .to_owned(),
+                },
             ),
             SlotState::Refused => {}
             SlotState::SyncFails(error) => {
@@ -202,6 +207,7 @@ impl<'a> Run<'_, 'a> {
         let spec = pod.spec();
         match self.cache.node_of(id) {
             None if !spec.scheduling_gates.is_empty() || pod.gets_own_node() => {}
+            None if slot.new_node.is_some() => self.explain_new_node(drained, slot, pod, notes),
             None => {
                 let attempt = Attempt::new(self.cache, pod);
                 let explain =
@@ -213,7 +219,7 @@ impl<'a> Run<'_, 'a> {
                 );
             }
             Some(node)
-                if !self.cache.is_drained(node)
+                if (!self.cache.is_drained(node) || self.scenario.is_failure())
                     && termination::kubelet_is_down(self.cache.node(node)) =>
             {
                 notes.add(
@@ -229,8 +235,8 @@ impl<'a> Run<'_, 'a> {
             }
             Some(_) if spec.node_name.is_empty() => notes.add(
                 Reason::ToleratesCordon,
-                "The replacement tolerates the cordon, and lands on a drained node. kubectl does \
-                 not look again, and reports success.",
+                "The replacement tolerates the cordon, and lands on a drained node. The drain \
+                 does not look again, and reports success.",
                 "Narrow its tolerations so that none covers node.kubernetes.io/unschedulable.",
             ),
             Some(_) if matches!(slot.workload.kind, WorkloadKind::Other) => {}

@@ -13,6 +13,7 @@ use crate::forecast::{context::Context, eviction::termination, scenario::Drained
 pub(super) enum Harm {
     Lost,
     StopsDrain,
+    Forced,
     Stranded,
     Returns,
     Preempts(PodId),
@@ -26,6 +27,7 @@ impl Harm {
         let text = match self {
             Self::Lost => "nothing replaces it",
             Self::StopsDrain => "it does not leave, and the drain never ends",
+            Self::Forced => "it is removed in spite of its budget",
             Self::Stranded => "its replacement cannot be made, or finds no node",
             Self::Returns => "its replacement lands on a drained node",
             Self::Preempts(victim) => {
@@ -44,6 +46,7 @@ impl Run<'_, '_> {
         match result {
             (Eviction::Blocked | Eviction::Hangs, _) => return Some(Harm::StopsDrain),
             (_, Fate::Lost) => return Some(Harm::Lost),
+            (Eviction::Forced, _) => return Some(Harm::Forced),
             (_, Fate::Stranded) => return Some(Harm::Stranded),
             (_, Fate::Returns) => return Some(Harm::Returns),
             (_, Fate::Moves) => {}

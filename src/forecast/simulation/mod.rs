@@ -3,15 +3,18 @@
 //! Each pod that leaves frees a replica slot, which its controller may fill. The pod's fate is what
 //! has become of that slot when nothing more happens.
 //!
-//! Calls run one way: `sampling`, `risks`, `play`, `results`, `explain`, `harm`, `evictions`,
-//! `event_loop`, `creations`, `placement`, `deletions`, `state`.
+//! Calls run one way: `sampling`, `risks`, `play`, `results`, `explain`, `harm`, `drainer`,
+//! `evictions`, `failure`, `event_loop`, `creations`, `placement`, `new_nodes`, `deletions`, `state`.
 
 mod creations;
 mod deletions;
+mod drainer;
 mod event_loop;
 mod evictions;
 mod explain;
+mod failure;
 mod harm;
+mod new_nodes;
 mod placement;
 mod play;
 mod results;

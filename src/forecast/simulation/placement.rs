@@ -103,6 +103,9 @@ impl<'a> Run<'_, 'a> {
             || attempt.depends_on_other_workloads();
         let choice = self.choose(&attempt, feasible, &queued);
         self.contend(queued.group.filter(|_| scarce));
+        if choice.is_none() && self.place_on_new_node(&queued) {
+            return;
+        }
         match choice.or_else(|| self.preempt(&queued).filter(|_| !stays_unschedulable)) {
             Some(node) => self.bind(&queued, node),
             None => self.unscheduled.push(queued),

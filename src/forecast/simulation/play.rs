@@ -48,6 +48,7 @@ pub(super) fn play<'a>(
         workload_states: HashMap::default(),
         held: Vec::new(),
         unscheduled: Vec::new(),
+        new_nodes: Vec::new(),
         turned_ready: HashSet::default(),
         quota_usage: QuotaUsage::default(),
         collected: Vec::new(),
@@ -60,7 +61,12 @@ pub(super) fn play<'a>(
     run.admit_pending();
     run.open_vacancies();
     run.advance(variation::HEAD_START);
-    let blocked = run.drain();
+    let blocked = if scenario.is_failure() {
+        run.fail();
+        Vec::new()
+    } else {
+        run.drain()
+    };
     let run_result = run.conclude(&blocked, detail);
     cache.revert();
     run_result

@@ -25,8 +25,8 @@ impl Run<'_, '_> {
         let drained_pods = &self.scenario.drained_pods;
         let mut results: Vec<_> = drained_pods
             .iter()
-            .zip(&self.evictions)
-            .map(|(drained, &eviction)| (eviction, self.fate(drained)))
+            .enumerate()
+            .map(|(index, drained)| (self.eviction(index), self.fate(drained)))
             .collect();
         let harms = drained_pods
             .iter()
@@ -37,7 +37,7 @@ impl Run<'_, '_> {
         if detail != Detail::None {
             notes.resize_with(drained_pods.len(), Notes::default);
             for (index, drained) in drained_pods.iter().enumerate().filter(|&(index, _)| {
-                !matches!(results[index].0, Eviction::Blocked | Eviction::Skipped)
+                !matches!(self.evictions[index], Eviction::Blocked | Eviction::Skipped)
             }) {
                 self.explain_fate(drained, detail, &mut notes[index]);
             }
@@ -46,11 +46,12 @@ impl Run<'_, '_> {
         self.force_out(blocked);
         self.explanations.bound(0);
         for &index in blocked {
-            results[index].1 = self.fate(&drained_pods[index]);
+            results[index] = (self.eviction(index), self.fate(&drained_pods[index]));
             if let Some(notes) = notes.get_mut(index) {
                 self.explain_fate(&drained_pods[index], detail, notes);
             }
         }
+        self.explain_drainer(&mut notes);
         // Where pods leave in turn and do not all fare alike, it matters which goes first.
         for (members, state) in self.scenario.groups.iter().zip(&mut self.groups) {
             let took_turns = members
@@ -87,9 +88,8 @@ impl Run<'_, '_> {
                 Some(node) if self.cache.is_drained(node) => Fate::Returns,
                 Some(_) => Fate::Moves,
                 None if self
-                    .cache
-                    .new_pod(pod)
-                    .is_some_and(|pod| pod.gets_own_node()) =>
+                    .slot(drained.id)
+                    .is_some_and(|slot| self.gets_new_node(slot)) =>
                 {
                     Fate::Moves
                 }

@@ -25,6 +25,8 @@ pub(super) struct ReplicaSlot<'a> {
     pub(super) state: SlotState<'a>,
     pub(super) delayed_by: Option<Charge<'a>>,
     pub(super) victims: Vec<PodId>,
+    /// Which of the run's new nodes has its pod.
+    pub(super) new_node: Option<usize>,
 }
 
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BinaryHeap, rc::Rc};
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    slot::{ReplicaSlot, SlotId, WorkloadState},
+    slot::{ReplicaSlot, SlotId, SlotState, WorkloadState},
     variation::{Millis, Variation},
 };
 use crate::api::Eviction;
@@ -15,7 +15,7 @@ use crate::forecast::{
     memo::Memo,
     notes::Notes,
     scenario::{DrainedPod, GroupId, Scenario},
-    scheduler::{Lifecycle, NewPod, SchedulerCache},
+    scheduler::{Lifecycle, NewNode, NewPod, SchedulerCache},
     workloads::{Readiness, Workload, WorkloadContext},
 };
 
@@ -45,6 +45,8 @@ pub(super) struct Run<'r, 'a> {
     pub(super) workload_states: HashMap<*const Workload<'a>, WorkloadState>,
     pub(super) held: Vec<SlotId>,
     pub(super) unscheduled: Vec<Queued<'a>>,
+    /// Those that the drainers have added.
+    pub(super) new_nodes: Vec<NewNode>,
     pub(super) turned_ready: HashSet<PodId>,
     pub(super) quota_usage: QuotaUsage<'a>,
     /// Pods that the garbage collector took, each with the pod that it went with.
@@ -103,6 +105,18 @@ impl<'a> Run<'_, 'a> {
         };
         self.cache.lifecycle(pod) == Lifecycle::Active
             && (was_ready() || self.turned_ready.contains(&pod))
+            && !(self.scenario.is_failure() && self.scenario.drained(pod).is_some())
+    }
+
+    /// Whether the slot's pod goes to a node that is not in the snapshot.
+    pub(super) fn gets_new_node(&self, slot: &ReplicaSlot) -> bool {
+        let gets_own_node = |pod| {
+            self.cache
+                .new_pod(pod)
+                .is_some_and(|pod| pod.gets_own_node())
+        };
+        slot.new_node.is_some()
+            || matches!(slot.state, SlotState::Filled(pod) if gets_own_node(pod))
     }
 
     /// The seed of the random draws for this pod.

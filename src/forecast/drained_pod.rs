@@ -1,0 +1,287 @@
+//! A pod on a node that is drained or fails, as far as it is known before any order is chosen.
+
+use std::rc::Rc;
+
+use super::{
+    admission,
+    drainer::{Flags, NodeDrain, Skipped},
+    eviction::{
+        self, BudgetCache, BudgetModel, EvictionCheck, explain_budget, side_effects, termination,
+    },
+    failure::NodeFailure,
+    notes::Notes,
+    scheduler::unexplained::NodeLoad,
+    workloads::{self, AfterEviction, Replacement, ReplacementPlan, WorkloadContext, WorkloadKind},
+};
+use crate::api::{Fate, Reason};
+use crate::cluster::{Pod, PodId};
+
+/// An index into a scenario's groups.
+pub(super) type GroupId = usize;
+
+/// What happens to one node.
+#[derive(Clone, Copy)]
+pub(super) enum NodeEvent<'a> {
+    Drain(NodeDrain<'a>),
+    Failure(NodeFailure<'a>),
+}
+
+pub(super) struct DrainedPod<'a> {
+    pub(super) id: PodId,
+    pub(super) pod: &'a Pod,
+    pub(super) group: GroupId,
+    event: NodeEvent<'a>,
+    /// None if it is skipped.
+    pub(super) eviction_check: Option<EvictionCheck<'a>>,
+    /// Whether the drainer itself will not evict it.
+    pub(super) is_held: bool,
+    pub(super) hangs: bool,
+    pub(super) plan: ReplacementPlan<'a>,
+    pub(super) notes: Notes,
+}
+
+impl<'a> DrainedPod<'a> {
+    /// `stays_up` tells whether a pod is on a node that is left alone.
+    pub(super) fn new(
+        context: &WorkloadContext<'a>,
+        budgets: &BudgetCache<'a>,
+        (id, event): (PodId, NodeEvent<'a>),
+        flags: &mut Flags,
+        stays_up: impl Fn(PodId) -> bool,
+    ) -> Self {
+        let mut drained = Self {
+            id,
+            pod: context.pod(id),
+            group: 0,
+            event,
+            eviction_check: None,
+            is_held: false,
+            hangs: false,
+            plan: ReplacementPlan::settled(Fate::Stays),
+            notes: Notes::default(),
+        };
+        match event {
+            NodeEvent::Drain(drain) => {
+                let skipped = drain.skips(context, drained.pod, &mut drained.notes);
+                if drain.drainer.is_kubectl() {
+                    flags.raise(drained.pod, skipped);
+                }
+                match skipped {
+                    None => drained.evict(context, budgets, drain, stays_up),
+                    Some(Skipped::Workload) => drained.go_down_with_node(context, drain, stays_up),
+                    Some(Skipped::DaemonSetPod | Skipped::StaticPod) => {}
+                }
+                drained.hold(context, budgets, drain);
+                drain.explain_lost_volumes(context, drained.pod, &mut drained.notes);
+            }
+            NodeEvent::Failure(failure) => drained.fail(context, failure, stays_up),
+        }
+        drained
+    }
+
+    fn evict(
+        &mut self,
+        context: &WorkloadContext<'a>,
+        budgets: &BudgetCache<'a>,
+        drain: NodeDrain,
+        stays_up: impl Fn(PodId) -> bool,
+    ) {
+        let (pod, notes) = (self.pod, &mut self.notes);
+        self.eviction_check = Some(eviction::check(context, budgets, pod, stays_up, notes));
+        self.plan = workloads::plan(context, pod, notes);
+        if drain.waits_for_stuck_pods() {
+            self.hangs = termination::hangs(context, pod);
+            termination::explain(context, pod, notes);
+        }
+        if pod.is_active() {
+            side_effects::explain(context, pod, drain, notes);
+            drain.explain_ignored_marks(context, pod, notes);
+            drain.explain_grace(pod, notes);
+        }
+    }
+
+    /// Finds what keeps the drainer from asking to evict it.
+    fn hold(&mut self, context: &WorkloadContext<'a>, budgets: &BudgetCache<'a>, drain: NodeDrain) {
+        let (pod, is_skipped) = (self.pod, self.eviction_check.is_none());
+        let mut causes = Vec::from_iter(drain.pod_opt_out(context, pod, is_skipped));
+        if !is_skipped {
+            causes.extend(drain.node_opt_out(context));
+            causes.extend(drain.objections(context, pod));
+            if let Some(objection) = drain.objection_to_closed_budget(context, pod) {
+                let selecting = context.budgets_selecting(pod).into_iter();
+                let models = Vec::from_iter(selecting.map(|budget| budgets.model(context, budget)));
+                if models.len() > 1 || models.iter().any(|model| model.refuses_now(pod)) {
+                    causes.push(objection);
+                }
+                if let [model] = &models[..]
+                    && model.refuses_now(pod)
+                {
+                    // Its operator waits for a cordon that never comes.
+                    let findings = &mut self.notes.findings;
+                    findings.retain(|finding| finding.reason != Reason::BudgetOpenedByOperator);
+                    explain_budget::blocked(context, model, pod, &[], &mut self.notes);
+                }
+            }
+        }
+        if !causes.is_empty() {
+            (self.is_held, self.eviction_check) = (true, Some(EvictionCheck::Refused));
+            self.notes.findings.append(&mut causes);
+        }
+    }
+
+    /// For a pod that the drainer skips, although it does not belong to the node.
+    fn go_down_with_node(
+        &mut self,
+        context: &WorkloadContext<'a>,
+        drain: NodeDrain,
+        stays_up: impl Fn(PodId) -> bool,
+    ) {
+        let mut notes = Notes::default();
+        let plan = workloads::plan(context, self.pod, &mut notes);
+        let until = match plan.after_eviction {
+            _ if !drain.wipes_node() => "the node is back",
+            AfterEviction::Replaced(_) => "the Node is deleted and a replacement is Ready",
+            AfterEviction::Settled(fate) => return self.settle(fate, &notes),
+            AfterEviction::Unknown(_) => return self.settle(Fate::Unknown, &notes),
+        };
+        explain_outage(context, self.pod, &plan, until, stays_up, &mut self.notes);
+        let kind = plan.workload.as_ref().map(|workload| &workload.kind);
+        if matches!(
+            kind,
+            None | Some(WorkloadKind::Job(_) | WorkloadKind::Restarts)
+        ) {
+            self.notes.add(
+                Reason::WorkRestarts,
+                "Its work is cut off when the node goes down.",
+                "Let it finish first, if the work is long or cannot be repeated.",
+            );
+        }
+    }
+
+    fn settle(&mut self, fate: Fate, why: &Notes) {
+        self.plan = ReplacementPlan::settled(fate);
+        self.notes.include(why);
+    }
+
+    fn fail(
+        &mut self,
+        context: &WorkloadContext<'a>,
+        failure: NodeFailure,
+        stays_up: impl Fn(PodId) -> bool,
+    ) {
+        let (pod, notes) = (self.pod, &mut self.notes);
+        let daemon_set = (pod.meta.controller()).filter(|owner| owner.kind == "DaemonSet");
+        if pod.is_static() || daemon_set.is_some() {
+            let reason = daemon_set.map_or(Reason::StaticPod, |_| Reason::DaemonSetPod);
+            let message = "It belongs to the node, and goes down with it.";
+            return notes.add(reason, message, "None needed: it comes back with the node.");
+        }
+        self.eviction_check = Some(EvictionCheck::Allowed);
+        self.hangs = termination::hangs(context, pod);
+        self.plan = workloads::plan(context, pod, notes);
+        if !pod.is_active() {
+            return;
+        }
+        if std::mem::take(&mut notes.must_migrate) {
+            notes.add_uncertain(
+                Reason::WorkRestarts,
+                "Its work cannot be moved off a node that has failed.",
+                "Check that its operator starts it again elsewhere.",
+            );
+        }
+        if !matches!(self.plan.after_eviction, AfterEviction::Settled(_)) {
+            failure.explain(pod, notes);
+        }
+        let until = "a replacement is Ready";
+        explain_outage(context, pod, &self.plan, until, stays_up, notes);
+    }
+
+    pub(super) fn drain(&self) -> Option<NodeDrain<'a>> {
+        match self.event {
+            NodeEvent::Drain(drain) => Some(drain),
+            NodeEvent::Failure(_) => None,
+        }
+    }
+
+    pub(super) fn failure(&self) -> Option<NodeFailure<'a>> {
+        match self.event {
+            NodeEvent::Drain(_) => None,
+            NodeEvent::Failure(failure) => Some(failure),
+        }
+    }
+
+    /// Doubts the rules where they contradict the running pod.
+    pub(super) fn note_unexplained(&mut self, context: &WorkloadContext, load: &NodeLoad) {
+        let AfterEviction::Replaced(replacement) = &self.plan.after_eviction else {
+            return;
+        };
+        admission::explain_running(context, self.pod, &mut self.notes);
+        if let Ok(admitted) = &replacement.variants.expected {
+            load.explain(
+                context,
+                &context.nodes,
+                (self.pod, &admitted.pod),
+                &mut self.notes,
+            );
+        }
+    }
+
+    /// Whether it has an unknown controller or a scheduling gate, so that its replacement may take
+    /// room that the usual runs do not count.
+    pub(super) fn has_unknown_replacement(&self) -> bool {
+        match &self.plan.after_eviction {
+            AfterEviction::Settled(_) => false,
+            AfterEviction::Unknown(_) => true,
+            AfterEviction::Replaced(replacement) => replacement
+                .variants
+                .expected
+                .as_ref()
+                .is_ok_and(|admitted| !admitted.pod.spec().scheduling_gates.is_empty()),
+        }
+    }
+
+    pub(super) fn budget(&self) -> Option<&Rc<BudgetModel<'a>>> {
+        if let Some(EvictionCheck::Budget(model)) = &self.eviction_check {
+            Some(model)
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn replacement(&self) -> Option<&Replacement<'a>> {
+        if let AfterEviction::Replaced(replacement) = &self.plan.after_eviction {
+            Some(replacement)
+        } else {
+            None
+        }
+    }
+}
+
+/// For a pod that stops with its node, and so at the same moment as its replicas there.
+fn explain_outage(
+    context: &WorkloadContext,
+    pod: &Pod,
+    plan: &ReplacementPlan,
+    until: &str,
+    stays_up: impl Fn(PodId) -> bool,
+    notes: &mut Notes,
+) {
+    let serves = |&id: &PodId| context.pod(id).is_ready() && stays_up(id);
+    if let Some(workload) = &plan.workload
+        && matches!(
+            workload.kind,
+            WorkloadKind::Replicas | WorkloadKind::Ordered(_)
+        )
+        && pod.is_ready()
+        && !workload.peers.iter().any(serves)
+    {
+        notes.add(
+            Reason::NoReadyReplica,
+            format!(
+                "{} has no ready replica from when the node goes down until {until}.",
+                workload.title()
+            ),
+            "Run a replica on another node, or accept the outage.",
+        );
+    }
+}

@@ -1,0 +1,147 @@
+//! Which pods a drainer leaves alone. The order is kubectl's (`pkg/drain/filters.go`).
+
+use super::{
+    NodeDrain,
+    policy::{MarkEffect, Marked, Skip},
+};
+use crate::api::Reason;
+use crate::cluster::{Coverage, Kind, OwnerRef, Pod, Taint};
+use crate::forecast::{context::Context, notes::Notes};
+
+/// The cluster autoscaler's `--expendable-pods-priority-cutoff`.
+const EXPENDABLE_BELOW: i32 = -10;
+
+/// The flags without which kubectl refuses to drain.
+#[derive(Clone, Copy, Debug, Default)]
+pub(in crate::forecast) struct Flags {
+    delete_emptydir_data: bool,
+    force: bool,
+    ignore_daemonsets: bool,
+}
+
+impl Flags {
+    pub(in crate::forecast) fn sorted(self) -> Vec<String> {
+        let all = [
+            (self.delete_emptydir_data, "--delete-emptydir-data"),
+            (self.force, "--force"),
+            (self.ignore_daemonsets, "--ignore-daemonsets"),
+        ];
+        all.into_iter()
+            .filter(|(needed, _)| *needed)
+            .map(|(_, flag)| flag.to_owned())
+            .collect()
+    }
+
+    /// Raises those that the pod calls for.
+    pub(in crate::forecast) fn raise(&mut self, pod: &Pod, skipped: Option<Skipped>) {
+        if pod.is_finished() {
+            return;
+        }
+        match skipped {
+            Some(Skipped::DaemonSetPod) => self.ignore_daemonsets = true,
+            Some(Skipped::StaticPod | Skipped::Workload) => {}
+            None => {
+                self.force |= pod.meta.controller().is_none_or(is_daemon_set);
+                self.delete_emptydir_data |= pod.spec.volumes.iter().any(|v| v.empty_dir.is_some());
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::forecast) enum Skipped {
+    DaemonSetPod,
+    StaticPod,
+    /// It does not belong to the node, and yet runs there until the node goes down.
+    Workload,
+}
+
+fn is_daemon_set(owner: &OwnerRef) -> bool {
+    owner.api_version == "apps/v1" && owner.kind == "DaemonSet"
+}
+
+impl NodeDrain<'_> {
+    pub(in crate::forecast) fn skips(
+        self,
+        context: &Context,
+        pod: &Pod,
+        notes: &mut Notes,
+    ) -> Option<Skipped> {
+        let title = &self.drainer.title;
+        if let Some(owner) = self.daemon_set_of(context, pod, notes) {
+            notes.add(
+                Reason::DaemonSetPod,
+                format!("{owner} runs a pod on each node, cordoned or not, so {title} leaves it."),
+                "None needed: it runs until the node goes down.",
+            );
+            return Some(Skipped::DaemonSetPod);
+        }
+        if pod.is_static() {
+            notes.add(
+                Reason::StaticPod,
+                "The kubelet runs it from a file on the node. The API holds only a mirror of it, \
+                 so no drain can remove it.",
+                "None needed: it runs until the node goes down. To stop it sooner, move its file \
+                 out of the kubelet's staticPodPath.",
+            );
+            return Some(Skipped::StaticPod);
+        }
+        let why = self.why_skipped(context, pod)?;
+        notes.add(
+            Reason::DrainerSkips,
+            format!(
+                "It {why}, so {title} does not evict it. It goes down with the node, whatever its \
+                 budget says."
+            ),
+            "If it should move first, delete it yourself once the node is cordoned.",
+        );
+        Some(Skipped::Workload)
+    }
+
+    fn daemon_set_of<'p>(
+        self,
+        context: &Context,
+        pod: &'p Pod,
+        notes: &mut Notes,
+    ) -> Option<&'p OwnerRef> {
+        let skips = |skip| !pod.is_finished() && self.drainer.skips.contains(&skip);
+        if skips(Skip::AnyDaemonSet) {
+            return (pod.meta.owner_references.iter()).find(|owner| owner.kind == "DaemonSet");
+        }
+        let owner = pod.meta.controller();
+        let owner = owner.filter(|owner| is_daemon_set(owner) && skips(Skip::DaemonSet))?;
+        // kubectl looks the DaemonSet up by name, and does not compare UIDs.
+        let snapshot = context.snapshot;
+        if (snapshot.object(Kind::DaemonSet, &pod.meta.namespace, &owner.name)).is_some() {
+            return Some(owner);
+        }
+        notes.missed(Kind::DaemonSet);
+        (*snapshot.coverage(Kind::DaemonSet) != Coverage::Complete).then_some(owner)
+    }
+
+    /// To follow "It".
+    fn why_skipped(self, context: &Context, pod: &Pod) -> Option<String> {
+        if !pod.is_active() {
+            return None;
+        }
+        let drainer = self.drainer;
+        let by_rule = drainer.skips.iter().find_map(|skip| match skip {
+            Skip::Bare if pod.is_bare() => Some("has no controller".to_owned()),
+            Skip::Expendable if pod.spec.priority.unwrap_or(0) < EXPENDABLE_BELOW => {
+                Some(format!("has a priority below {EXPENDABLE_BELOW}"))
+            }
+            Skip::Tolerant => {
+                let taint = Taint {
+                    key: drainer.taints.first()?.into(),
+                    ..Taint::CORDON
+                };
+                (pod.spec.tolerates(&taint)).then(|| format!("tolerates {}", taint.key))
+            }
+            _ => None,
+        });
+        by_rule.or_else(|| {
+            let borne = drainer.mark_on(context, Marked::Pod, &pod.meta)?;
+            (borne.mark.effect == MarkEffect::Skips).then(|| format!("is marked {borne}"))
+        })
+    }
+}

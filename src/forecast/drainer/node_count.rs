@@ -1,0 +1,57 @@
+//! A number of nodes, or a share of a pool, as in `maxSurge`.
+
+use std::{fmt, str::FromStr};
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "IntOrString", into = "String")]
+pub(crate) enum NodeCount {
+    Nodes(u32),
+    Percent(u32),
+}
+
+impl NodeCount {
+    pub(crate) fn is_zero(self) -> bool {
+        matches!(self, Self::Nodes(0) | Self::Percent(0))
+    }
+}
+
+impl FromStr for NodeCount {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let count = match text.strip_suffix('%') {
+            Some(share) => share.parse().ok().filter(|&n| n <= 100).map(Self::Percent),
+            None => text.parse().ok().map(Self::Nodes),
+        };
+        count.ok_or("expected a number of nodes such as 2, or a share from 0% to 100%")
+    }
+}
+
+impl TryFrom<IntOrString> for NodeCount {
+    type Error = &'static str;
+
+    fn try_from(value: IntOrString) -> Result<Self, Self::Error> {
+        match value {
+            IntOrString::Int(number) => number.to_string().parse(),
+            IntOrString::String(text) => text.parse(),
+        }
+    }
+}
+
+impl From<NodeCount> for String {
+    fn from(count: NodeCount) -> Self {
+        count.to_string()
+    }
+}
+
+impl fmt::Display for NodeCount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Nodes(number) => write!(f, "{number}"),
+            Self::Percent(share) => write!(f, "{share}%"),
+        }
+    }
+}
