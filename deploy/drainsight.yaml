@@ -172,7 +172,8 @@ spec:
                 default: []
                 description: |-
                   Safe (the verdict is Safe), Drained (only skipped pods remain), SafeToPowerOff (drained,
-                  with replacements Ready and volumes detached) and Current (the data is up to date).
+                  with replacements Ready and volumes detached), SafeToReboot (the same, but for pods that wait
+                  for the node to come back) and Current (the data is up to date).
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -316,19 +317,31 @@ spec:
                           description: The cause that a finding names. A pod's findings
                             are sorted in this order.
                           enum:
+                          - NodeOptedOut
+                          - PodOptedOut
                           - NamespaceTerminating
                           - MultipleBudgets
                           - BudgetSyncFailed
                           - BudgetNeverOpens
                           - BudgetExhausted
                           - BudgetDeadlock
+                          - DrainerRefuses
+                          - UnreplicatedPod
+                          - SystemPod
+                          - LocalStorage
+                          - NoRoom
+                          - DrainerGivesUp
+                          - DrainerForces
                           - BudgetPaces
                           - BudgetOpenedByOperator
                           - KubeletDown
                           - HeldByFinalizer
+                          - NodeFails
                           - DaemonSetPod
                           - StaticPod
+                          - VolumeLost
                           - BarePod
+                          - NeverDeleted
                           - AlreadyFinished
                           - AlreadyTerminating
                           - OwnerGone
@@ -365,6 +378,7 @@ spec:
                           - Unschedulable
                           - ReplacementStranded
                           - KilledWithNode
+                          - DrainerSkips
                           - NoReadyReplica
                           - LandsOnDeadNode
                           - ReplacementNotReady
@@ -378,6 +392,8 @@ spec:
                           - QuotaDelays
                           - TolerationExpires
                           - HarmPossible
+                          - GraceCut
+                          - DrainerTimeout
                           - OrderDependent
                           - PendingSibling
                           - ReadinessUncertain
@@ -394,8 +410,10 @@ spec:
                           - DeviceClaims
                           - UnknownField
                           - UnexplainedPod
+                          - WaitsForNewNode
                           - AutoscalerMayAddNode
                           - DataMissing
+                          - OtherDrainer
                           nullable: true
                           type: string
                         since:
@@ -458,6 +476,10 @@ spec:
                       - BudgetExhausted
                       - BudgetDeadlock
                       - DrainerRefuses
+                      - UnreplicatedPod
+                      - SystemPod
+                      - LocalStorage
+                      - NoRoom
                       - DrainerGivesUp
                       - DrainerForces
                       - BudgetPaces
@@ -504,6 +526,7 @@ spec:
                       - NodeAffinity
                       - UntoleratedTaint
                       - Unschedulable
+                      - ReplacementStranded
                       - KilledWithNode
                       - DrainerSkips
                       - NoReadyReplica
@@ -679,6 +702,10 @@ spec:
                             - BudgetExhausted
                             - BudgetDeadlock
                             - DrainerRefuses
+                            - UnreplicatedPod
+                            - SystemPod
+                            - LocalStorage
+                            - NoRoom
                             - DrainerGivesUp
                             - DrainerForces
                             - BudgetPaces

@@ -39,8 +39,16 @@ pub enum Reason {
     BudgetExhausted,
     /// Its budget lets some pods go, and never reopens because their replacements do not turn Ready.
     BudgetDeadlock,
-    /// The drainer does not start on a node with such a pod.
+    /// The drainer does not start while its budget allows nothing.
     DrainerRefuses,
+    /// The drainer does not start, since no controller that it knows would replace the pod.
+    UnreplicatedPod,
+    /// The drainer does not start over a new pod of kube-system that has no budget.
+    SystemPod,
+    /// The drainer does not start over its hostPath or emptyDir volume.
+    LocalStorage,
+    /// The drainer does not start, since no other node can take the pod.
+    NoRoom,
     /// Its eviction is refused, and the drainer stops asking.
     DrainerGivesUp,
     /// Its eviction is refused, and the drainer removes it regardless.
@@ -236,7 +244,13 @@ impl Reason {
     pub(crate) fn is_refusal(self) -> bool {
         matches!(
             self,
-            Self::NodeOptedOut | Self::PodOptedOut | Self::DrainerRefuses
+            Self::NodeOptedOut
+                | Self::PodOptedOut
+                | Self::DrainerRefuses
+                | Self::UnreplicatedPod
+                | Self::SystemPod
+                | Self::LocalStorage
+                | Self::NoRoom
         )
     }
 

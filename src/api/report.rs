@@ -155,7 +155,8 @@ pub struct DrainReportStatus {
     #[serde(default)]
     pub gaps: Vec<Gap>,
     /// Safe (the verdict is Safe), Drained (only skipped pods remain), SafeToPowerOff (drained,
-    /// with replacements Ready and volumes detached) and Current (the data is up to date).
+    /// with replacements Ready and volumes detached), SafeToReboot (the same, but for pods that wait
+    /// for the node to come back) and Current (the data is up to date).
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

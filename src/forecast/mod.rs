@@ -51,7 +51,9 @@ use self::{
 use crate::cluster::{NodeId, Pod, Snapshot};
 
 pub(crate) use admission::server::{Admission, Answer, Question, ServerAnswers};
-pub(crate) use drainer::{DEFAULT_DRAIN_TAINTS, DrainSigns, DrainerChoice, Drainers, Sign};
+pub(crate) use drainer::{
+    DEFAULT_DRAIN_TAINTS, DrainSigns, DrainerChoice, Drainers, KUBECTL, Sign,
+};
 pub(crate) use report::{NodeForecast, NodeOutline};
 pub(crate) use request::{Disruption, Request};
 pub(crate) use rules::Rules;

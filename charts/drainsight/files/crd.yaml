@@ -152,7 +152,8 @@ spec:
                 default: []
                 description: |-
                   Safe (the verdict is Safe), Drained (only skipped pods remain), SafeToPowerOff (drained,
-                  with replacements Ready and volumes detached) and Current (the data is up to date).
+                  with replacements Ready and volumes detached), SafeToReboot (the same, but for pods that wait
+                  for the node to come back) and Current (the data is up to date).
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -295,19 +296,31 @@ spec:
                         reason:
                           description: The cause that a finding names. A pod's findings are sorted in this order.
                           enum:
+                          - NodeOptedOut
+                          - PodOptedOut
                           - NamespaceTerminating
                           - MultipleBudgets
                           - BudgetSyncFailed
                           - BudgetNeverOpens
                           - BudgetExhausted
                           - BudgetDeadlock
+                          - DrainerRefuses
+                          - UnreplicatedPod
+                          - SystemPod
+                          - LocalStorage
+                          - NoRoom
+                          - DrainerGivesUp
+                          - DrainerForces
                           - BudgetPaces
                           - BudgetOpenedByOperator
                           - KubeletDown
                           - HeldByFinalizer
+                          - NodeFails
                           - DaemonSetPod
                           - StaticPod
+                          - VolumeLost
                           - BarePod
+                          - NeverDeleted
                           - AlreadyFinished
                           - AlreadyTerminating
                           - OwnerGone
@@ -344,6 +357,7 @@ spec:
                           - Unschedulable
                           - ReplacementStranded
                           - KilledWithNode
+                          - DrainerSkips
                           - NoReadyReplica
                           - LandsOnDeadNode
                           - ReplacementNotReady
@@ -357,6 +371,8 @@ spec:
                           - QuotaDelays
                           - TolerationExpires
                           - HarmPossible
+                          - GraceCut
+                          - DrainerTimeout
                           - OrderDependent
                           - PendingSibling
                           - ReadinessUncertain
@@ -373,8 +389,10 @@ spec:
                           - DeviceClaims
                           - UnknownField
                           - UnexplainedPod
+                          - WaitsForNewNode
                           - AutoscalerMayAddNode
                           - DataMissing
+                          - OtherDrainer
                           nullable: true
                           type: string
                         since:
@@ -435,6 +453,10 @@ spec:
                       - BudgetExhausted
                       - BudgetDeadlock
                       - DrainerRefuses
+                      - UnreplicatedPod
+                      - SystemPod
+                      - LocalStorage
+                      - NoRoom
                       - DrainerGivesUp
                       - DrainerForces
                       - BudgetPaces
@@ -481,6 +503,7 @@ spec:
                       - NodeAffinity
                       - UntoleratedTaint
                       - Unschedulable
+                      - ReplacementStranded
                       - KilledWithNode
                       - DrainerSkips
                       - NoReadyReplica
@@ -654,6 +677,10 @@ spec:
                             - BudgetExhausted
                             - BudgetDeadlock
                             - DrainerRefuses
+                            - UnreplicatedPod
+                            - SystemPod
+                            - LocalStorage
+                            - NoRoom
                             - DrainerGivesUp
                             - DrainerForces
                             - BudgetPaces

@@ -208,7 +208,9 @@ fn lines(
             |pod: &&PodReport| pod.eviction.stops_drain() || pod.eviction == Eviction::Forced;
         let refuses = reason.is_about_eviction() && pods.iter().any(is_refused);
         let is_explained = all || !is_secondary || refuses;
+        let says_when = reason == Reason::NodeFails && pods.iter().any(|p| p.fate == Fate::Moves);
         if !is_explained
+            && !says_when
             && !matches!(
                 reason,
                 Reason::EmptyDirData
@@ -218,7 +220,7 @@ fn lines(
             )
         {
             folded.extend(
-                (!matches!(reason, Reason::Unschedulable | Reason::DataMissing))
+                (!matches!(reason, Reason::Unschedulable | Reason::DataMissing | Reason::NodeFails))
                     .then(|| reason.to_string()),
             );
             continue;

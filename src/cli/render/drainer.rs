@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::api::Finding;
+use crate::forecast::KUBECTL;
 use crate::wording::some_of;
 
 /// ` by gke`, or nothing for kubectl.
 pub(crate) fn by_whom<'a>(drainers: impl Iterator<Item = &'a str>) -> String {
     let drainers = BTreeSet::from_iter(drainers);
-    match drainers.iter().all(|name| *name == "kubectl") {
+    match drainers.iter().all(|name| *name == KUBECTL) {
         true => String::new(),
         false => format!(" by {}", some_of(drainers)),
     }

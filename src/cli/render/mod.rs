@@ -2,6 +2,7 @@
 
 pub(super) mod causes;
 pub(super) mod drainer;
+mod failure;
 pub(super) mod gaps;
 pub(super) mod markdown;
 mod pods;

@@ -41,6 +41,7 @@ pub(super) fn progress(status: &DrainReportStatus) -> Vec<String> {
             ("SafeToPowerOff", false) if status.phase == Phase::Drained => {
                 "Not yet safe to power off"
             }
+            ("SafeToReboot", true) if condition.reason == "PodsWaitForNode" => "Safe to reboot",
             _ => continue,
         };
         let detail = if status.message.contains(&condition.message) {

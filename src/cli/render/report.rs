@@ -4,6 +4,7 @@ use kube::ResourceExt;
 
 use super::causes::{Cause, Line, causes, is_harmless};
 use super::drainer::{by_whom, node_lines};
+use super::failure;
 use super::gaps::{write_gaps, write_markdown_gaps};
 use super::markdown::Markdown;
 use super::pods::{self, tally};
@@ -11,6 +12,7 @@ use super::shell::drain_commands;
 use super::text::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
 use super::{record, timeline};
 use crate::api::{DrainReport, DrainReportStatus, Gap, Phase, PodReport, Reason, Verdict};
+use crate::forecast::KUBECTL;
 use crate::wording::{at_most, counted};
 
 /// Unless all is asked for, safe nodes past this many become a count.
@@ -204,14 +206,13 @@ impl<'a> Reports<'a> {
         let mut sentences = vec![tally(self.statuses())];
         if self.is_stored() {
             sentences.extend(self.statuses().flat_map(record::progress));
-        } else if self
-            .statuses()
-            .any(|status| status.phase == Phase::Cordoned)
-        {
+        } else if self.is_failure {
+            sentences.extend(failure::summary(self.pods()));
+        } else if self.statuses().any(is_parked) {
             let marked = self
                 .reports
                 .iter()
-                .filter(|(_, status)| status.phase == Phase::Cordoned);
+                .filter(|(_, status)| is_parked(status));
             let names: Vec<_> = marked.map(|(name, _)| name).collect();
             sentences.push(format!(
                 "Already cordoned or marked: {}. That alone evicts nothing.",
@@ -313,7 +314,7 @@ impl<'a> Reports<'a> {
 
     fn commands(&self) -> Option<(&'static str, Vec<String>)> {
         let connection = self.kubectl_flags.as_deref()?;
-        if (self.statuses()).any(|status| status.drainer.as_deref() != Some("kubectl")) {
+        if (self.statuses()).any(|status| status.drainer.as_deref() != Some(KUBECTL)) {
             return None;
         }
         let nodes: Vec<_> = self
@@ -334,6 +335,10 @@ impl<'a> Reports<'a> {
 }
 
 const NO_TIMELINE: &str = "A preview has no timeline. The record of each drained node has one.";
+fn is_parked(status: &DrainReportStatus) -> bool {
+    status.phase == Phase::Cordoned && status.drainer.as_deref() == Some(KUBECTL)
+}
+
 const NODE_HEADER: &[&str] = &["NODE", "VERDICT", "PODS"];
 
 fn write_cause(screen: &mut Screen, cause: &Cause) {

@@ -15,11 +15,11 @@ use super::lifecycle::{Cause, End, Stage};
 use super::row::{Forecast, Row};
 use super::stuck::{self, Holdup};
 use super::timeline;
-use crate::api::{Drain, Eviction, Fate, Gap, Outcome, Phase, PodReport, Reason, Summary};
+use crate::api::{Drain, Eviction, Fate, Finding, Gap, Outcome, Phase, PodReport, Reason, Summary};
 use crate::cluster::{Budget, Cluster, Labels, Uid};
 use crate::controller::cache::{ClusterCache, History, Span};
 use crate::controller::clock::Now;
-use crate::forecast::NodeForecast;
+use crate::forecast::{KUBECTL, NodeForecast};
 use crate::source::watch::Version;
 
 /// A record is frozen this long after its end, whatever it still waits for.
@@ -46,6 +46,10 @@ pub(crate) struct Record {
     pub(super) dropped: Summary,
     /// The summary of a stored record that left rows out, until those have been counted.
     pub(super) stored_summary: Option<Summary>,
+    /// The one that the latest forecast was of.
+    pub(super) drainer: Option<String>,
+    /// What that said of the node itself.
+    pub(super) findings: Vec<Finding>,
     pub(super) flags: BTreeSet<String>,
     pub(super) history_gaps: HistoryGaps,
     pub(super) phase: Phase,
@@ -99,6 +103,15 @@ impl Record {
         (remaining.filter(|row| row.report.eviction.stops_drain() || row.may_hang())).count()
     }
 
+    /// A record that was stored without one is of kubectl.
+    pub(crate) fn drainer(&self) -> &str {
+        self.drainer.as_deref().unwrap_or(KUBECTL)
+    }
+
+    pub(crate) fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
     pub(crate) fn required_flags(&self) -> impl Iterator<Item = &String> {
         self.flags.iter()
     }
@@ -149,6 +162,8 @@ impl Record {
             rows: BTreeMap::new(),
             dropped: Summary::default(),
             stored_summary: None,
+            drainer: None,
+            findings: Vec::new(),
             flags: BTreeSet::new(),
             history_gaps: HistoryGaps::default(),
             phase: Phase::Preview,
@@ -195,6 +210,7 @@ impl Record {
             self.flags.clear();
         }
         self.flags.extend(forecast.required_flags);
+        (self.drainer, self.findings) = (forecast.drainer, forecast.findings);
         let (cluster, staleness) = (&cache.cluster, cache.staleness());
         let checkpoint = (staleness.outages.is_empty()).then(|| cache.history.checkpoint());
         for fresh in forecast.pods {
@@ -247,7 +263,7 @@ impl Record {
                     Some(_) => {}
                     None if row.is_latecomer => return false,
                     None => {
-                        if report.eviction.stops_drain() {
+                        if report.eviction.stops_drain() || report.eviction == Eviction::Forced {
                             report.eviction = Eviction::Allowed;
                         }
                         report.outcome = Outcome::Gone;

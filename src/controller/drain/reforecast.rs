@@ -161,7 +161,11 @@ impl Reforecast<'_> {
         let checkpoint = Some(history.checkpoint_at(version));
         let forecast = Forecast::new(pod.clone(), checkpoint, &node.gaps, &self.cache.staleness());
         record.put_row(forecast, history);
-        record.flags.extend(node.required_flags.iter().cloned());
+        // A forecast from just before the taint is of kubectl, whose flags no longer apply.
+        if record.drainer.is_none() || record.drainer == node.drainer {
+            record.drainer.clone_from(&node.drainer);
+            record.flags.extend(node.required_flags.iter().cloned());
+        }
     }
 
     fn note_gap_if_stale(&mut self, leaver: &Leaver) {

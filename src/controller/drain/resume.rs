@@ -58,6 +58,9 @@ pub(super) fn merge(
     let knows_every_pod = record.history_gaps.knows_every_pod();
     record.history_gaps.merge_stored(&stored.gaps);
     record.flags.extend(stored.required_flags.iter().cloned());
+    if record.drainer.is_none() {
+        (record.drainer, record.findings) = (stored.drainer.clone(), stored.findings.clone());
+    }
     record.phase = stored.phase;
     record.stored_summary = stored.omitted_pods.map(|_| stored.summary);
     merge_drain(&mut record.drain, drain);

@@ -76,7 +76,7 @@ impl<'a> Held<'a> {
                 }
             }
             (_, Eviction::Blocked) => Hold::Blocked,
-            (_, Eviction::Waits) => Hold::Waits,
+            (_, Eviction::Waits | Eviction::Forced) => Hold::Waits,
             _ => Hold::Idle,
         };
         let finding = hang.or(row.report.findings.first());
@@ -87,7 +87,10 @@ impl<'a> Held<'a> {
     fn could_be_evicted(&self) -> bool {
         let pod = &self.row.report;
         pod.outcome == Outcome::Present
-            && !matches!(pod.eviction, Eviction::Blocked | Eviction::Waits)
+            && !matches!(
+                pod.eviction,
+                Eviction::Blocked | Eviction::Waits | Eviction::Forced
+            )
     }
 
     /// The reason, the message and the remedy.
@@ -97,7 +100,7 @@ impl<'a> Held<'a> {
                 None,
                 "Nothing in the cluster holds it.",
                 "The drain may have stopped, or an admission webhook may refuse the eviction: \
-                 see the output of kubectl drain.",
+                 see the drainer's output.",
             ),
             (Hold::Overdue, _) | (_, None) => (
                 None,

@@ -6,11 +6,17 @@ use jiff::Timestamp;
 
 use super::conditions::{self, Context};
 use super::size;
-use crate::api::{Drain, DrainReportStatus, Gap, Outcome, Phase, PodReport, Summary, Verdict};
+use crate::api::{
+    Drain, DrainReportStatus, Finding, Gap, Outcome, Phase, PodReport, Summary, Verdict,
+};
 use crate::cluster::Cluster;
 use crate::controller::cache::Staleness;
 use crate::controller::drain::{Holdup, Record};
 use crate::forecast::NodeForecast;
+use crate::wording::some_of;
+
+/// Keeps a preview of a large pool small enough to store.
+const MAX_NODE_FINDINGS: usize = 20;
 
 #[derive(Default)]
 pub(super) struct StatusBuilder {
@@ -19,6 +25,9 @@ pub(super) struct StatusBuilder {
     pub(super) message: String,
     pub(super) drain: Option<Drain>,
     pub(super) gaps: BTreeSet<Gap>,
+    pub(super) drainers: BTreeSet<String>,
+    /// Each with the nodes that it is about.
+    findings: BTreeMap<Finding, BTreeSet<String>>,
     /// By UID.
     pods: BTreeMap<String, PodReport>,
     dropped_pods: Summary,
@@ -42,6 +51,15 @@ impl StatusBuilder {
         self.flags.extend(record.required_flags().cloned());
         self.gaps.extend(record.gaps().cloned());
         self.holdups.extend(record.holdup().cloned());
+        self.drainers.insert(record.drainer().to_owned());
+        self.add_findings(&record.drain().node, record.findings());
+    }
+
+    fn add_findings(&mut self, node: &str, findings: &[Finding]) {
+        for finding in findings {
+            let nodes = self.findings.entry(finding.clone()).or_default();
+            nodes.insert(node.to_owned());
+        }
     }
 
     /// Add records first. A record's row stands, unless its pod is yet to leave and fares worse here.
@@ -55,6 +73,8 @@ impl StatusBuilder {
         }
         self.flags.extend(forecast.required_flags);
         self.gaps.extend(forecast.gaps);
+        self.drainers.extend(forecast.drainer);
+        self.add_findings(&forecast.node, &forecast.findings);
     }
 
     pub(super) fn build(
@@ -71,12 +91,25 @@ impl StatusBuilder {
         let mut pods = Vec::from_iter(self.pods.into_values());
         PodReport::sort(&mut pods);
 
+        let named = |(mut finding, nodes): (Finding, _)| {
+            if self.nodes.len() > 1 {
+                finding.message = format!("{}: {}", some_of(nodes), finding.message);
+            }
+            finding
+        };
+        let findings = Vec::from_iter(self.findings.into_iter().take(MAX_NODE_FINDINGS).map(named));
+        let drainers = Vec::from_iter(self.drainers).join(",");
+
         let holdup = self.holdups.iter().max_by_key(|holdup| holdup.verdict);
         let stuck = self.holdups.iter().filter_map(Holdup::stuck);
         let mut status = DrainReportStatus {
             phase: self.phase,
-            verdict: Verdict::of(&pods, &gaps).max(holdup.map_or(Verdict::Safe, |h| h.verdict)),
+            verdict: Verdict::of(&pods, &gaps)
+                .max(Verdict::of_nodes(&findings))
+                .max(holdup.map_or(Verdict::Safe, |h| h.verdict)),
             message: self.message,
+            drainer: (!drainers.is_empty()).then_some(drainers),
+            findings,
             drain: self.drain,
             stuck: stuck.min_by_key(|stuck| stuck.since.0),
             summary: Summary::of(&pods).plus(self.dropped_pods),

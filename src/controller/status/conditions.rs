@@ -1,11 +1,11 @@
-//! The four conditions. All but `Current` are gates: people wait on them before they go on.
+//! The five conditions. All but `Current` are gates: people wait on them before they go on.
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::volumes;
-use crate::api::{DrainReportStatus, Gap, Outcome, Phase, PodReport, Verdict};
-use crate::cluster::{Cluster, Kind};
+use crate::api::{DrainReportStatus, Fate, Gap, Outcome, Phase, PodReport, Reason, Verdict};
+use crate::cluster::{Cluster, Kind, Pod};
 use crate::controller::cache::Staleness;
 use crate::controller::drain::Holdup;
 use crate::wording::some_of;
@@ -26,12 +26,14 @@ type State = Result<(&'static str, String), (&'static str, String)>;
 /// The rows must be sorted, and not yet cut to size.
 pub(super) fn all(status: &DrainReportStatus, context: &Context, now: Timestamp) -> Vec<Condition> {
     let drained = drained(status, context);
-    let power_off = drained.clone().and_then(|_| power_off(status, context));
+    let power_off = (drained.clone()).and_then(|_| settled(status, context, |_| false));
+    let reboot = (drained.clone()).and_then(|_| reboot(status, context));
     let states = [
         (CURRENT, current(status, context)),
         ("Drained", drained),
         ("Safe", safe(status, context)),
         ("SafeToPowerOff", power_off),
+        ("SafeToReboot", reboot),
     ];
     let condition = |(name, state): (&str, State)| {
         let holds = if state.is_ok() { "True" } else { "False" };
@@ -117,9 +119,12 @@ fn safe(status: &DrainReportStatus, context: &Context) -> State {
     let worst = names((status.pods.iter()).filter(|pod| pod.verdict() == status.verdict));
     let holdup = context.holdup.filter(|each| each.verdict == status.verdict);
     let gap = status.gaps.iter().find(|gap| gap.affects_verdict);
-    let message = match (worst, holdup, gap) {
+    let of_node = (status.findings.iter())
+        .find(|&finding| Verdict::of_nodes(std::slice::from_ref(finding)) == status.verdict);
+    let message = match (worst, holdup, of_node, gap) {
         (Some(pods), ..) => format!("Because of {pods}."),
-        (_, Some(holdup), _) => holdup.message().to_owned(),
+        (_, _, Some(finding), _) => finding.message.clone(),
+        (_, Some(holdup), ..) => holdup.message().to_owned(),
         (.., Some(gap)) => gap.message.clone(),
         _ => "Because of a pod whose row was left out.".to_owned(),
     };
@@ -142,7 +147,45 @@ fn drained(status: &DrainReportStatus, context: &Context) -> State {
     }
 }
 
-fn power_off(status: &DrainReportStatus, context: &Context) -> State {
+/// For a node that comes back, so that a pod which can run nowhere else may wait for it.
+fn reboot(status: &DrainReportStatus, context: &Context) -> State {
+    let waits = |pod: &PodReport| waits_for_node(pod, &status.pods, context.cluster);
+    let state = settled(status, context, waits)?;
+    Ok(match names(status.pods.iter().filter(|pod| waits(pod))) {
+        Some(pods) => (
+            "PodsWaitForNode",
+            format!("Drained. Down until the node is back: {pods}."),
+        ),
+        None => state,
+    })
+}
+
+/// Whether only a node is lacking for its replacement. One that was never made, or that has a node
+/// and is not Ready, is not helped by the node's return.
+fn waits_for_node(pod: &PodReport, all: &[PodReport], cluster: &Cluster) -> bool {
+    let is_unschedulable = |pod: &PodReport| {
+        let known = pod.replacement.as_ref();
+        let successor = known.and_then(|known| cluster.get::<Pod>(&pod.namespace, &known.name));
+        successor.is_some_and(|pod| pod.node.is_empty() && !pod.state.scheduler_message.is_empty())
+    };
+    let follows_one_that_is = || {
+        let mut peers = all.iter().filter(|peer| peer.namespace == pod.namespace);
+        pod.replacement.is_none()
+            && pod.has_finding(Reason::EarlierOrdinalNotReady)
+            && peers.any(|peer| peer.owners == pod.owners && is_unschedulable(peer))
+    };
+    pod.outcome == Outcome::AwaitingReplacement
+        && pod.observed_fate.unwrap_or(pod.fate) == Fate::Stranded
+        && !pod.has_finding(Reason::VolumeLost)
+        && (is_unschedulable(pod) || follows_one_that_is())
+}
+
+/// Whether nothing is left to wait for, but the pods that are `excused`.
+fn settled(
+    status: &DrainReportStatus,
+    context: &Context,
+    excused: impl Fn(&PodReport) -> bool,
+) -> State {
     let (cluster, pods) = (context.cluster, &status.pods);
     if let Some(gap) = context.staleness.outages.first() {
         return stale(gap);
@@ -150,9 +193,9 @@ fn power_off(status: &DrainReportStatus, context: &Context) -> State {
     if let Some(why) = volumes::unreadable(cluster) {
         return Err(("Stale", why.to_owned()));
     }
-    if let Some(pods) =
-        names((pods.iter()).filter(|pod| pod.outcome == Outcome::AwaitingReplacement))
-    {
+    if let Some(pods) = names(
+        (pods.iter()).filter(|pod| pod.outcome == Outcome::AwaitingReplacement && !excused(pod)),
+    ) {
         let message = format!("No Ready replacement yet for {pods}.");
         return Err(("AwaitingReplacements", message));
     }

@@ -2,6 +2,7 @@
 
 use crate::api::Phase;
 use crate::controller::drain::Record;
+use crate::forecast::KUBECTL;
 
 pub(super) fn of(record: &Record) -> String {
     let (drain, node) = (record.drain(), &record.drain().node);
@@ -18,16 +19,18 @@ pub(super) fn of(record: &Record) -> String {
             "is being drained. Evicted: {evicted}, of which still terminating: {terminating}. \
              Yet to go: {to_evict}."
         ),
-        (_, Some(_)) => "is about to be drained, and nothing has been evicted yet.".to_owned(),
-        (_, None) => "is cordoned. A cordon alone evicts nothing: this is what kubectl drain \
-                      would do."
-            .to_owned(),
+        (_, None) if record.drainer() == KUBECTL => {
+            "is cordoned. A cordon alone evicts nothing: this is what kubectl drain would do."
+                .to_owned()
+        }
+        _ => "is about to be drained, and nothing has been evicted yet.".to_owned(),
     };
-    match &drain.taint {
-        Some(taint) => format!(
+    match (&drain.taint, record.drainer()) {
+        (Some(taint), KUBECTL) => format!(
             "Node {node} {state} The taint {taint} marked it. The forecast is still of kubectl \
              drain, and the tool that set the taint may act otherwise."
         ),
-        None => format!("Node {node} {state}"),
+        (None, KUBECTL) => format!("Node {node} {state}"),
+        (_, drainer) => format!("Node {node} {state} Its taint shows that {drainer} drains it."),
     }
 }

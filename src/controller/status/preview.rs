@@ -10,14 +10,14 @@ use jiff::Timestamp;
 
 use super::builder::StatusBuilder;
 use super::records::{Headline, RecordStatuses};
-use super::selection::Selection;
+use super::selection::{self, Selection};
 use super::{conditions, message};
 use crate::api::{DrainReportStatus, Phase, PodReport, Verdict};
 use crate::cluster::{Cluster, Uid};
 use crate::controller::cache::{ClusterCache, ReportCache, Staleness, StoredReport, digest};
 use crate::controller::clock::Now;
 use crate::controller::drain::{Record, Tracker};
-use crate::forecast::{Forecaster, Rules};
+use crate::forecast::{Disruption, Forecaster, KUBECTL, Request, Rules};
 use crate::wording::some_of;
 
 /// How long a `Safe` answer may be put off, where pods never stop leaving its nodes.
@@ -86,10 +86,7 @@ impl Questions {
         let snapshot = self.cluster.snapshot();
         let mut forecaster = Forecaster::new(&snapshot, rules, self.now);
         let answer = |(subject, mut builder): (Subject, StatusBuilder)| {
-            if builder.phase == Phase::Preview {
-                let forecasts = forecaster.drain(&subject.selection.nodes);
-                (forecasts.into_iter()).for_each(|forecast| builder.add_forecast(forecast));
-            }
+            forecast(&subject.selection, &mut forecaster, rules, &mut builder);
             let mut status = builder.build(&snapshot, &self.staleness, self.now);
             status.observed_generation = subject.generation;
             Answer {
@@ -102,9 +99,44 @@ impl Questions {
     }
 }
 
+/// Records are of the drainer at work, so a preview that names one is forecast even during a drain.
+fn forecast<'a>(
+    selection: &Selection,
+    forecaster: &mut Forecaster<'a>,
+    rules: &'a Rules,
+    builder: &mut StatusBuilder,
+) {
+    let choice = (selection.drainer.as_deref()).map(|name| rules.drainers.choose(name));
+    let disruption = match choice {
+        _ if selection.is_failure => Disruption::Failure,
+        None if builder.phase == Phase::Preview => Disruption::default(),
+        None => return,
+        Some(Ok(choice)) => {
+            builder.drainers.clear();
+            Disruption::Drain(choice)
+        }
+        Some(Err(unknown)) => {
+            builder.message = format!("In spec.drainer: {unknown}.");
+            let gap = selection::gap("Drainer", builder.message.clone(), "Nothing is forecast");
+            builder.gaps.insert(gap);
+            return;
+        }
+    };
+    for forecast in forecaster.forecast(&Request::new(&selection.nodes, disruption)) {
+        builder.add_forecast(forecast);
+    }
+}
+
 /// Once all its nodes are being drained, a preview follows their drains as one. So `kubectl wait`
 /// works on a whole pool, and on a preview that has taken a node's name.
-fn begin(Selection { nodes, gap, .. }: &Selection, records: &[&Record]) -> StatusBuilder {
+fn begin(selection: &Selection, records: &[&Record]) -> StatusBuilder {
+    let Selection { nodes, gap, .. } = selection;
+    let what = match selection.drainer.as_deref() {
+        _ if selection.is_failure => "a failure".to_owned(),
+        None if records.iter().any(|record| record.drainer() != KUBECTL) => "a drain".to_owned(),
+        None | Some(KUBECTL) => "kubectl drain".to_owned(),
+        Some(name) => format!("drainer {name}"),
+    };
     let names = some_of(nodes);
     let open = records.iter().filter(|record| record.is_open());
     let has_evicted = |record: &&Record| record.pods().any(|pod| pod.evicted_at.is_some());
@@ -122,9 +154,9 @@ fn begin(Selection { nodes, gap, .. }: &Selection, records: &[&Record]) -> Statu
     };
     let message = match (gap, phase, records) {
         (Some(gap), ..) => gap.message.clone(),
-        (_, Phase::Preview, []) => format!("This is what kubectl drain would do to {names}."),
+        (_, Phase::Preview, []) => format!("This is what {what} would do to {names}."),
         (_, Phase::Preview, _) => format!(
-            "This is what kubectl drain would do to {names}, with what it has done so far to {}.",
+            "This is what {what} would do to {names}, with what has been done so far to {}.",
             some_of(records.iter().map(|record| &record.drain().node))
         ),
         (.., [only]) => message::of(only),

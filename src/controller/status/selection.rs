@@ -13,11 +13,13 @@ pub(super) struct Selection {
     /// Some do not exist, or none is selected.
     pub(super) gap: Option<Gap>,
     selector: Option<Selector>,
+    pub(super) drainer: Option<String>,
+    pub(super) is_failure: bool,
 }
 
-fn gap(message: String, effect: &str) -> Gap {
+pub(super) fn gap(kind: &str, message: String, effect: &str) -> Gap {
     Gap {
-        kind: "Node".to_owned(),
+        kind: kind.to_owned(),
         message,
         effect: format!("{effect}, so the verdict is not Safe."),
         affects_verdict: true,
@@ -33,8 +35,11 @@ impl Selection {
             let message = format!("There is no node named {}.", some_of(&unknown));
             return Self {
                 nodes,
-                gap: (!unknown.is_empty()).then(|| gap(message, "Its pods are not forecast")),
+                gap: (!unknown.is_empty())
+                    .then(|| gap("Node", message, "Its pods are not forecast")),
                 selector: None,
+                drainer: spec.drainer.clone(),
+                is_failure: spec.failure,
             };
         }
         let selector = serde_json::to_value(&spec.node_selector).and_then(serde_json::from_value);
@@ -48,15 +53,21 @@ impl Selection {
         let nodes = Vec::from_iter(selected.map(|node| node.meta.name.to_string()));
         let message = "The nodeSelector selects no node.".to_owned();
         Self {
-            gap: (nodes.is_empty()).then(|| gap(message, "Nothing is forecast")),
+            gap: (nodes.is_empty()).then(|| gap("Node", message, "Nothing is forecast")),
             nodes,
             selector,
+            drainer: spec.drainer.clone(),
+            is_failure: spec.failure,
         }
     }
 
     /// The open records of its nodes. A Node that is deleted drops out of a selector, and must not
     /// take its losses along: its record counts while it awaits pods, or the pool is being drained.
+    /// A failure has none.
     pub(super) fn records<'a>(&self, tracker: &'a Tracker) -> Vec<&'a Record> {
+        if self.is_failure {
+            return Vec::new();
+        }
         let is_selected = |record: &&Record| self.nodes.binary_search(&record.drain().node).is_ok();
         let open = Vec::from_iter(tracker.open().filter(is_selected));
         let deleted = tracker.records().iter().filter(|record| {

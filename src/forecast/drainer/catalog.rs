@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::policy::{AtClosedBudget, Drainer, MarkEffect, Marked, Skip};
+use super::policy::{AtClosedBudget, Drainer, KUBECTL, MarkEffect, Marked, Skip};
 use crate::cluster::Node;
 
 const AUTO: &str = "auto";
@@ -74,7 +74,7 @@ impl Drainers {
     }
 
     pub(crate) fn kubectl(&self) -> &Drainer {
-        self.named(Drainer::KUBECTL).expect("kubectl is built in")
+        self.named(KUBECTL).expect("kubectl is built in")
     }
 
     fn unknown(&self, name: &str) -> UnknownDrainer {
@@ -120,7 +120,7 @@ impl Drainers {
                 let base = self.named(like);
                 Some(base.ok_or_else(|| format!("like names no drainer: {like:?}"))?)
             }
-            (None, known) => known.or_else(|| self.named(Drainer::KUBECTL)),
+            (None, known) => known.or_else(|| self.named(KUBECTL)),
         };
         let mut fields = match base.map(serde_json::to_value) {
             Some(Ok(Value::Object(fields))) => fields,

@@ -15,4 +15,5 @@ pub(super) use catalog::Entry;
 pub(crate) use catalog::{DrainerChoice, Drainers};
 pub(super) use filters::{Flags, Skipped};
 pub(super) use node_drain::NodeDrain;
+pub(crate) use policy::KUBECTL;
 pub(crate) use signs::{DEFAULT_DRAIN_TAINTS, DrainSigns, Sign};

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::node_count::NodeCount;
 use crate::cluster::{Meta, Node, Text};
 
+pub(crate) const KUBECTL: &str = "kubectl";
+
 /// What one tool does when it drains a node, and how it goes through a pool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -180,10 +182,8 @@ pub(crate) enum OldNode {
 }
 
 impl Drainer {
-    pub(crate) const KUBECTL: &str = "kubectl";
-
     pub(crate) fn is_kubectl(&self) -> bool {
-        self.name == Self::KUBECTL
+        self.name == KUBECTL
     }
 
     /// Whether the node bears one of its taints.

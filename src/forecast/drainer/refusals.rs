@@ -17,9 +17,16 @@ impl NodeDrain<'_> {
         !self.has_started && self.drainer.refuses_over.contains(&refusal)
     }
 
-    fn refusal(self, cause: &str, remedy: impl Into<String>) -> Finding {
+    fn refusal(self, over: Refusal, cause: &str, remedy: impl Into<String>) -> Finding {
         let message = format!("{cause}, so {} does not start.", self.drainer.title);
-        Finding::new(Reason::DrainerRefuses, message, remedy)
+        let reason = match over {
+            Refusal::BarePod | Refusal::UnreplicatedPod => Reason::UnreplicatedPod,
+            Refusal::SystemPod => Reason::SystemPod,
+            Refusal::LocalStorage => Reason::LocalStorage,
+            Refusal::ClosedBudget => Reason::DrainerRefuses,
+            Refusal::NoRoom => Reason::NoRoom,
+        };
+        Finding::new(reason, message, remedy)
     }
 
     /// The Node's own opt-out.
@@ -83,8 +90,10 @@ impl NodeDrain<'_> {
         });
         let refusals = self.drainer.refuses_over.iter();
         refusals
-            .filter_map(|&refusal| objection(context, pod, refusal))
-            .map(|(cause, remedy)| self.refusal(&cause, format!("{remedy}{or_waive}.")))
+            .filter_map(|&over| {
+                let (cause, remedy) = objection(context, pod, over)?;
+                Some(self.refusal(over, &cause, format!("{remedy}{or_waive}.")))
+            })
             .collect()
     }
 
@@ -96,6 +105,7 @@ impl NodeDrain<'_> {
     ) -> Option<Finding> {
         (self.refuses_over(Refusal::ClosedBudget) && !self.is_waived(context, pod)).then(|| {
             self.refusal(
+                Refusal::ClosedBudget,
                 "Its budget allows no disruption now",
                 "It looks again once the budget has opened.",
             )
@@ -109,6 +119,7 @@ impl NodeDrain<'_> {
     /// For a pod whose replacement finds no node.
     pub(in crate::forecast) fn objection_to_no_room(self) -> Finding {
         self.refusal(
+            Refusal::NoRoom,
             "No other node can take it",
             "Make room for it, or loosen what ties it to this node.",
         )

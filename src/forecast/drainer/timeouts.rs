@@ -4,7 +4,7 @@ use super::{NodeDrain, policy::AtClosedBudget};
 use crate::api::{Eviction, Reason};
 use crate::cluster::Pod;
 use crate::forecast::{context::LONGEST_WAIT_SECONDS, notes::Notes};
-use crate::wording::{counted, duration};
+use crate::wording::duration;
 
 impl NodeDrain<'_> {
     fn timeout(self) -> Option<i64> {
@@ -75,8 +75,11 @@ impl NodeDrain<'_> {
         notes.add_uncertain(
             Reason::DrainerTimeout,
             format!(
-                "It may wait for {} in turn to be Ready, and after {} {} {then}.",
-                counted(turns, "replacement"),
+                "It waits until {} Ready, and after {} {} {then}.",
+                match turns {
+                    1 => "a replacement is".to_owned(),
+                    _ => format!("up to {turns} replacements in turn are"),
+                },
                 duration(timeout),
                 self.drainer.title
             ),

@@ -152,7 +152,7 @@ fn a_drain_taint_counts_as_a_cordon_unless_the_list_is_emptied() {
     taint("a", disrupted.clone());
     let report = plane.await_row("a", "debug", "Lost/Present");
     assert_eq!(report["status"]["drain"]["taint"], "karpenter.sh/disrupted");
-    assert_mentions(&report["status"]["message"], "still of kubectl drain");
+    assert_mentions(&report["status"]["message"], "karpenter drains it");
     taint("a", Value::Null);
     plane.await_phase("a", "Ended");
 
