@@ -195,7 +195,7 @@ fn write(report: &DrainReport, origin: &str, args: &Args, out: &mut dyn Write) -
     let view = report
         .status
         .as_ref()
-        .map(|status| Reports::stored(report.name_any(), status, origin, args.all));
+        .map(|status| Reports::stored(&report, status, origin, args.all));
     match (args.output, view) {
         (Format::Json, _) => Syntax::Json.write(&List::of(&[&report]), out),
         (Format::Yaml, _) => Syntax::Yaml.write(&List::of(&[&report]), out),

@@ -220,8 +220,11 @@ fn lines(
             )
         {
             folded.extend(
-                (!matches!(reason, Reason::Unschedulable | Reason::DataMissing | Reason::NodeFails))
-                    .then(|| reason.to_string()),
+                (!matches!(
+                    reason,
+                    Reason::Unschedulable | Reason::DataMissing | Reason::NodeFails
+                ))
+                .then(|| reason.to_string()),
             );
             continue;
         }

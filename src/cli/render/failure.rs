@@ -15,7 +15,7 @@ pub(super) fn summary<'a>(pods: impl Iterator<Item = &'a PodReport>) -> Vec<Stri
         pods.iter().filter(|pod| picks(pod)).map(name).collect()
     };
     let down = workloads(|pod| pod.has_finding(Reason::NoReadyReplica) || pod.fate == Fate::Lost);
-    let short = workloads(|pod| pod.fate <= Fate::Returns);
+    let short = workloads(needs_somebody);
     let unknown = workloads(|pod| pod.fate == Fate::Unknown);
     let recover = &(&workloads(|pod| pod.fate == Fate::Moves) - &short) - &unknown;
     let lines = [
@@ -27,4 +27,17 @@ pub(super) fn summary<'a>(pods: impl Iterator<Item = &'a PodReport>) -> Vec<Stri
         .filter(|(_, names)| !names.is_empty())
         .map(|(label, names)| format!("{label}: {}.", some_of(names)))
         .collect()
+}
+
+/// A replacement that is given a node may still be unable to start there.
+fn needs_somebody(pod: &PodReport) -> bool {
+    let cannot_start = [
+        Reason::MultiAttach,
+        Reason::LandsOnDeadNode,
+        Reason::ReplacementNotReady,
+    ];
+    matches!(pod.fate, Fate::Lost | Fate::Stranded | Fate::Returns)
+        || cannot_start
+            .into_iter()
+            .any(|reason| pod.has_finding(reason))
 }

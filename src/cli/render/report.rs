@@ -49,16 +49,16 @@ impl<'a> Reports<'a> {
     }
 
     pub(crate) fn stored(
-        name: String,
+        report: &DrainReport,
         status: &'a DrainReportStatus,
         origin: &'a str,
         all: bool,
     ) -> Self {
         Self {
-            reports: vec![(name, status)],
+            reports: vec![(report.name_any(), status)],
             origin,
             kubectl_flags: None,
-            is_failure: false,
+            is_failure: report.spec.failure,
             all,
         }
     }
@@ -206,13 +206,11 @@ impl<'a> Reports<'a> {
         let mut sentences = vec![tally(self.statuses())];
         if self.is_stored() {
             sentences.extend(self.statuses().flat_map(record::progress));
-        } else if self.is_failure {
+        }
+        if self.is_failure {
             sentences.extend(failure::summary(self.pods()));
-        } else if self.statuses().any(is_parked) {
-            let marked = self
-                .reports
-                .iter()
-                .filter(|(_, status)| is_parked(status));
+        } else if !self.is_stored() && self.statuses().any(is_parked) {
+            let marked = self.reports.iter().filter(|(_, status)| is_parked(status));
             let names: Vec<_> = marked.map(|(name, _)| name).collect();
             sentences.push(format!(
                 "Already cordoned or marked: {}. That alone evicts nothing.",
@@ -334,11 +332,12 @@ impl<'a> Reports<'a> {
     }
 }
 
-const NO_TIMELINE: &str = "A preview has no timeline. The record of each drained node has one.";
+/// Another drainer's taint, unlike a cordon, means that evictions follow.
 fn is_parked(status: &DrainReportStatus) -> bool {
     status.phase == Phase::Cordoned && status.drainer.as_deref() == Some(KUBECTL)
 }
 
+const NO_TIMELINE: &str = "A preview has no timeline. The record of each drained node has one.";
 const NODE_HEADER: &[&str] = &["NODE", "VERDICT", "PODS"];
 
 fn write_cause(screen: &mut Screen, cause: &Cause) {
