@@ -21,6 +21,9 @@ log:
 # Rules for third-party owners, which add to and override the built-in ones: see docs/rules.md.
 rules: []
 
+# Changes to the built-in drainers, and your own: see docs/drainers.md.
+drainers: []
+
 # Taints that mark a node as being drained, as a cordon does. null means the built-in list
 # (Karpenter, cluster-autoscaler and others); [] means cordons only.
 drainTaints: null

@@ -300,10 +300,11 @@ fn values_reach_the_running_operator() {
     let draining = "drainsight_node_draining";
 
     let values = json!({"rules": [a_rule()], "drainTaints": ["example.com/retiring"],
+        "drainers": [{"name": "retirer", "taints": ["example.com/retiring"]}],
         "log": {"format": "json"}, "retention": {"age": "1h30m", "count": 1_000_000}});
     let mut operator = plane.operator().flags(flags_for(&plane, &values)).start();
     plane.await_report("ours", "by our rule", |report| {
-        report["status"]["pods"][0]["fate"] == "Moves"
+        report["status"]["pods"][0]["fate"] == "Moves" && report["status"]["drainer"] == "retirer"
     });
     operator.await_metric(draining, &[("node", "ours")], Some(1.0));
     assert_eq!(operator.metric(draining, &[("node", "karpenters")]), None);

@@ -1,6 +1,9 @@
 {{- $name := include "drainsight.fullname" . }}
 {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
-{{- with .Values.rules }}
+{{- $rules := dict }}
+{{- with .Values.rules }}{{ $_ := set $rules "rules" . }}{{ end }}
+{{- with .Values.drainers }}{{ $_ := set $rules "drainers" . }}{{ end }}
+{{- with $rules }}
 {{- /* Rules are read at start, so a change must roll the pods. */}}
 {{- $_ := set $annotations "checksum/rules" (toYaml . | sha256sum) }}
 {{- end }}
@@ -50,7 +53,7 @@ spec:
             {{- if kindIs "slice" .Values.drainTaints }}
             - {{ printf "--drain-taints=%s" (join "," .Values.drainTaints) | quote }}
             {{- end }}
-            {{- if .Values.rules }}
+            {{- if $rules }}
             - --rules=/etc/drainsight/rules.yaml
             {{- end }}
             {{- if .Values.rescue.enabled }}
@@ -92,7 +95,7 @@ spec:
           securityContext:
             {{- toYaml . | nindent 12 }}
           {{- end }}
-      {{- if .Values.rules }}
+      {{- if $rules }}
           volumeMounts:
             - name: rules
               mountPath: /etc/drainsight
@@ -124,7 +127,7 @@ spec:
       {{- dict $key . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
-{{- if .Values.rules }}
+{{- if $rules }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -135,5 +138,5 @@ metadata:
     {{- include "drainsight.labels" . | nindent 4 }}
 data:
   rules.yaml: |
-    {{- dict "rules" .Values.rules | toYaml | nindent 4 }}
+    {{- $rules | toYaml | nindent 4 }}
 {{- end }}
