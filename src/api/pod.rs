@@ -65,7 +65,7 @@ pub struct PodReport {
 }
 
 impl PodReport {
-    /// Sorts rows worst first, then by namespace and name.
+    /// Sorts rows worst first, then by what depends on them, then by namespace and name.
     pub(crate) fn sort(pods: &mut [Self]) {
         pods.sort_by(|a, b| a.order().cmp(&b.order()));
     }
@@ -128,9 +128,16 @@ impl PodReport {
         format!("{}/{}", self.namespace, self.name)
     }
 
+    /// The most important thing that goes down with it. Greater is more important.
+    pub(crate) fn dependent(&self) -> Option<Reverse<Reason>> {
+        let mut reasons = self.findings.iter().map(|finding| finding.reason);
+        reasons.find(|reason| reason.names_dependent()).map(Reverse)
+    }
+
     fn order(&self) -> impl Ord {
         (
             Reverse(self.verdict()),
+            Reverse(self.dependent()),
             self.fate,
             &self.namespace,
             &self.name,

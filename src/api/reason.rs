@@ -29,6 +29,8 @@ pub enum Reason {
     PodOptedOut,
     /// Its namespace is being deleted, and the Eviction API refuses requests there.
     NamespaceTerminating,
+    /// A webhook that fails closed is down, and matches its eviction or the cordon.
+    WebhookRefusesEviction,
     /// More than one PodDisruptionBudget selects it, which the Eviction API refuses.
     MultipleBudgets,
     /// Its budget cannot be computed, so it allows nothing.
@@ -55,10 +57,16 @@ pub enum Reason {
     DrainerForces,
     /// Its budget reopens when an earlier replacement is Ready.
     BudgetPaces,
+    /// Its operator should have let it go by now, since the node was cordoned long ago.
+    WaitOverdue,
     /// Its budget is closed, and its operator opens it during a drain.
     BudgetOpenedByOperator,
     /// Its node's kubelet does not answer, so the deletion is never confirmed.
     KubeletDown,
+    /// A webhook that fails closed is down, and matches the requests that remove the stopped pod.
+    WebhookRefusesDeletion,
+    /// It is long past its deletion time, and still Terminating.
+    TerminationOverdue,
     /// It is already deleted, and only a finalizer keeps it.
     HeldByFinalizer,
     /// Its node fails, and it is deleted once its toleration has run out.
@@ -103,6 +111,8 @@ pub enum Reason {
     PredecessorRemains,
     /// The API server refuses to create the replacement.
     AdmissionRejected,
+    /// A webhook that fails closed is down, and keeps the replacement from being made, bound or Ready.
+    WebhookRefusesReplacement,
     /// A ResourceQuota refuses the replacement.
     QuotaExceeded,
 
@@ -153,10 +163,24 @@ pub enum Reason {
     KilledWithNode,
     /// The drainer leaves it running, although it does not belong to the node.
     DrainerSkips,
-    /// Its workload drops to no ready replica.
+    /// The cluster's etcd loses its majority when the nodes go down.
+    QuorumLost,
+    /// The cluster's DNS Service loses its last endpoint.
+    ClusterDnsDown,
+    /// A Service of type LoadBalancer loses its last endpoint.
+    LoadBalancerDown,
+    /// An admission webhook loses its last endpoint.
+    WebhookDown,
+    /// An aggregated API loses its last endpoint.
+    AggregatedApiDown,
+    /// Any other Service loses its last endpoint.
+    ServiceDown,
+    /// Its workload, or the part of it that a Service selects, drops to no ready replica.
     NoReadyReplica,
     /// The replacement is placed on a node whose kubelet does not answer.
     LandsOnDeadNode,
+    /// The replacement is placed on a node with another operating system, where it cannot start.
+    LandsOnOtherOs,
     /// It is Ready, and its replacement comes from a revision whose pods are failing.
     ReplacementNotReady,
     /// Its running work starts over.
@@ -167,6 +191,10 @@ pub enum Reason {
     DependentsDeleted,
     /// The replacement starts without the data in its PersistentVolume.
     VolumeDataLeftBehind,
+    /// Its StatefulSet of three or more has half of its replicas Ready, or fewer, at some moment.
+    MajorityLost,
+    /// It is behind a Service with externalTrafficPolicy: Local, which drops what is still sent to the node.
+    LocalTrafficPolicy,
     /// The data in its emptyDir volumes is deleted.
     EmptyDirData,
     /// The data in its hostPath volumes stays behind.
@@ -175,6 +203,14 @@ pub enum Reason {
     ProtectionIgnored,
     /// A full ResourceQuota holds the replacement back until the old pod is gone.
     QuotaDelays,
+    /// A webhook that fails closed is down for a while, and holds it or its replacement up.
+    WebhookDelays,
+    /// A mutating webhook that fails open is down, so a replacement may start without its changes.
+    WebhookSkipped,
+    /// It may take more than five minutes to shut down.
+    LongGracePeriod,
+    /// It is failing already. A replacement that fails too keeps SafeToPowerOff False.
+    AlreadyBroken,
     /// A NoExecute taint will delete it, whatever its budget says.
     TolerationExpires,
 
@@ -201,6 +237,8 @@ pub enum Reason {
     AwaitsAdoption,
     /// The running pod differs from its template, as after a webhook.
     InjectedAtAdmission,
+    /// Admission added a container to it, and a mutating webhook that fails open is down.
+    InjectionMissed,
     /// A finalizer must be removed before it is gone.
     FinalizerPending,
     /// Its node is not Ready, and its kubelet may not be able to stop it.
@@ -215,6 +253,8 @@ pub enum Reason {
     DeviceClaims,
     /// Its spec has a field or a value that the rules do not know.
     UnknownField,
+    /// The cluster runs a later Kubernetes than the rules know.
+    NewerServer,
     /// By the rules it could not have been admitted, or could not run where it does.
     UnexplainedPod,
     /// Only a node that the drainer adds can take the replacement.
@@ -227,6 +267,10 @@ pub enum Reason {
     // Only of a node.
     /// Its labels show that another drainer manages it.
     OtherDrainer,
+    /// No pod is left to evict, and a volume is still attached to it.
+    VolumeStillAttached,
+    /// A Pending pod would fit on it, but for the cordon.
+    PendingOnCordon,
 }
 
 impl Reason {
@@ -258,7 +302,9 @@ impl Reason {
     pub(crate) fn disrupts(self) -> bool {
         matches!(
             self,
-            Self::NoReadyReplica
+            Self::QuorumLost
+                | Self::NoReadyReplica
+                | Self::LandsOnOtherOs
                 | Self::LandsOnDeadNode
                 | Self::WorkRestarts
                 | Self::PreemptsPods
@@ -266,6 +312,11 @@ impl Reason {
                 | Self::ReplacementNotReady
                 | Self::VolumeDataLeftBehind
         )
+    }
+
+    /// Whether it names something that depends on the pod and goes down, which is said first.
+    pub(crate) fn names_dependent(self) -> bool {
+        (Self::QuorumLost..=Self::ServiceDown).contains(&self)
     }
 
     /// Whether this cause keeps a drain from being `Safe`: harm is not expected, but it came in
@@ -280,6 +331,8 @@ impl Reason {
                 | Self::FinalizerPending
                 | Self::NodeNotReady
                 | Self::MultiAttach
+                | Self::InjectionMissed
+                | Self::WaitOverdue
                 | Self::OtherScheduler
                 | Self::DeviceClaims
         )

@@ -60,6 +60,7 @@ impl Verdict {
         let verdicts = findings.iter().map(|finding| match finding.reason {
             Reason::VolumeLost => Self::Lossy,
             Reason::NodeOptedOut => Self::Blocked,
+            Reason::QuorumLost => Self::Disruptive,
             _ => Self::Safe,
         });
         Self::worst(verdicts, &[])
@@ -166,7 +167,8 @@ impl PodReport {
                 findings.find(|finding| !finding.reason.is_about_eviction())
             }
             (Verdict::Disruptive, _) => findings.find(|finding| {
-                finding.reason.disrupts() || finding.reason == Reason::KilledWithNode
+                let reason = finding.reason;
+                reason.disrupts() || reason.names_dependent() || reason == Reason::KilledWithNode
             }),
         };
         chosen.or(self.findings.first())

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Meta, Quantities, Text, fields::Condition, shared::List};
+use super::{Meta, Quantities, Text, Time, fields::Condition, shared::List};
 
 fields! {
     struct Node {
@@ -32,6 +32,8 @@ fields! {
         key: Text,
         value: Text,
         effect: Text,
+    } lenient {
+        time_added: Option<Time>,
     }
 }
 
@@ -73,6 +75,7 @@ impl Taint {
         key: Text::new_static("node.kubernetes.io/unschedulable"),
         value: Text::new_static(""),
         effect: Text::new_static("NoSchedule"),
+        time_added: None,
     };
 }
 

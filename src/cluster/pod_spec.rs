@@ -27,6 +27,7 @@ fields! {
         priority_class_name: Text,
         preemption_policy: Text,
         runtime_class_name: Text,
+        service_account_name: Text,
         scheduler_name: Text,
         scheduling_gates: List<Named>,
         resource_claims: List<Named>,
@@ -43,6 +44,7 @@ fields! {
         may_be_resized: bool,
     } lenient {
         os: Named,
+        host_users: Option<bool>,
         security_context: Option<Shared<Security>>,
     }
 
@@ -209,8 +211,8 @@ fields! {
 keep_unknown_fields! {
     PodSpec skips [
         "automountServiceAccountToken", "dnsConfig", "dnsPolicy", "enableServiceLinks",
-        "ephemeralContainers", "hostAliases", "hostUsers", "hostname", "hostnameOverride",
-        "imagePullSecrets", "readinessGates", "serviceAccount", "serviceAccountName",
+        "ephemeralContainers", "hostAliases", "hostname", "hostnameOverride",
+        "imagePullSecrets", "readinessGates", "serviceAccount",
         "setHostnameAsFQDN", "shareProcessNamespace", "subdomain",
     ];
     // Each of these claims is also among the pod's `resourceClaims`.

@@ -69,7 +69,8 @@ fields! {
 impl Service {
     /// Its selector, in the form that the pod index takes.
     pub(crate) fn selector(&self) -> Option<super::Selector> {
-        (!self.spec.selector.is_empty()).then(|| super::Selector {
+        let selects = !self.spec.selector.is_empty() && self.spec.r#type != "ExternalName";
+        selects.then(|| super::Selector {
             match_labels: self.spec.selector.clone(),
             match_expressions: Vec::new(),
         })

@@ -8,7 +8,8 @@ use std::{
 };
 
 use super::{
-    CustomKind, CustomObject, CustomObjects, Fact, Key, Kind, Object, ServerVersion, Snapshot, Text,
+    CustomKind, CustomObject, CustomObjects, Fact, Key, Kind, Object, ServerVersion, Snapshot,
+    Text, Time,
 };
 
 /// How much of a kind was read. Missing is not empty.
@@ -70,6 +71,8 @@ pub(crate) struct Cluster {
     /// By group and kind.
     custom: BTreeMap<(Text, Text), Arc<CustomObjects>>,
     pub(crate) server_version: Option<ServerVersion>,
+    /// For a dump, its newest heartbeat of a Node: it was taken then, or minutes later.
+    pub(crate) last_heartbeat: Option<Time>,
 }
 
 impl Cluster {

@@ -48,16 +48,24 @@ impl Webhook {
     /// Whether a rule covers this operation on a pod, or on its `subresource` unless that is empty.
     /// Selectors and match conditions are the caller's to check.
     pub(crate) fn has_pod_rule(&self, operation: &str, subresource: &str) -> bool {
+        self.has_rule(operation, ("pods", subresource), "Namespaced")
+    }
+
+    pub(crate) fn has_node_rule(&self, operation: &str) -> bool {
+        self.has_rule(operation, ("nodes", ""), "Cluster")
+    }
+
+    fn has_rule(&self, operation: &str, (plural, subresource): (&str, &str), scope: &str) -> bool {
         let is = |pattern: &str, wanted: &str| pattern == "*" || pattern == wanted;
         let lists = |patterns: &[Text], wanted| patterns.iter().any(|each| is(each, wanted));
         self.rules.iter().any(|rule| {
             lists(&rule.operations, operation)
                 && lists(&rule.api_groups, "")
                 && lists(&rule.api_versions, "v1")
-                && rule.scope != "Cluster"
+                && (rule.scope.is_empty() || is(&rule.scope, scope))
                 && rule.resources.iter().any(|pattern| {
                     let (resource, sub) = pattern.split_once('/').unwrap_or((pattern, ""));
-                    is(resource, "pods") && is(sub, subresource)
+                    is(resource, plural) && is(sub, subresource)
                 })
         })
     }

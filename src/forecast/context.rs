@@ -1,16 +1,18 @@
 //! A snapshot with everything that is worked out from it once, on first use, for all its drains.
 
-use std::{cell::OnceCell, hash::Hash};
+use std::{cell::OnceCell, hash::Hash, rc::Rc};
 
 use foldhash::HashMap;
 
 use super::{
     index::{ByLabels, BySelector},
+    memo::Memo,
     rules::Rules,
 };
 use crate::cluster::{
-    Budget, Claim, ClaimSpec, CohortId, Health, Kind, Meta, Node, Object, OwnerRef,
-    PersistentVolume, Pod, PodId, Selector, Snapshot, StorageClass, Text, Time, Uid, annotation,
+    Budget, Claim, ClaimSpec, CohortId, Health, Kind, Labels, Meta, Node, Object, OwnerRef,
+    PersistentVolume, Pod, PodId, Selector, Service, Snapshot, StorageClass, Text, Time, Uid,
+    annotation,
 };
 
 /// A pod that is not Ready after this long is no longer taken to be on its way. It is also the
@@ -53,6 +55,8 @@ struct NamespaceIndex<'a> {
     orphans: OnceCell<Vec<PodId>>,
     workloads_by_owner: OnceCell<HashMap<&'a Uid, Vec<&'a Object>>>,
     budgets: OnceCell<(Vec<&'a Budget>, BySelector)>,
+    services: OnceCell<(Vec<(&'a Service, Selector)>, BySelector)>,
+    pods_by_service: Memo<&'a str, Rc<[PodId]>>,
 }
 
 impl<'a> Context<'a> {
@@ -70,6 +74,11 @@ impl<'a> Context<'a> {
             available_volumes: OnceCell::new(),
             namespaces: namespaces.collect(),
         }
+    }
+
+    /// The latest time at which the cluster is known to have been like this. A dump may be old.
+    pub(super) fn observed_at(&self) -> Time {
+        (self.snapshot.last_heartbeat).map_or(self.now, |heartbeat| heartbeat.min(self.now))
     }
 
     pub(super) fn pod(&self, id: PodId) -> &'a Pod {
@@ -286,6 +295,40 @@ impl<'a> Context<'a> {
             .collect();
         selecting.sort_by_key(|budget| &budget.meta.name);
         selecting
+    }
+
+    pub(super) fn services_selecting(&self, namespace: &str, labels: &Labels) -> Vec<&'a Service> {
+        let Some(index) = self.namespaces.get(namespace) else {
+            return Vec::new();
+        };
+        let (services, by_selector) = index.services.get_or_init(|| {
+            let all = self.snapshot.all_in::<Service>(namespace);
+            let services = Vec::from_iter(all.filter_map(|each| Some((each, each.selector()?))));
+            let mut by_selector = BySelector::default();
+            for (id, (_, selector)) in services.iter().enumerate() {
+                by_selector.add("", selector, id);
+            }
+            (services, by_selector)
+        });
+        let candidates = by_selector.candidates("", labels).map(|id| &services[id]);
+        candidates
+            .filter_map(|(service, selector)| selector.matches(labels).then_some(*service))
+            .collect()
+    }
+
+    /// The active pods that a Service selects, Ready or not.
+    pub(super) fn pods_behind(&self, service: &'a Service) -> Rc<[PodId]> {
+        let namespace = service.meta.namespace.as_str();
+        let find = || {
+            let selector = service.selector().into_iter();
+            let pods = selector.flat_map(|selector| self.pods_matching(namespace, &selector));
+            pods.filter(|&id| self.pod(id).is_active()).collect()
+        };
+        self.namespaces
+            .get(namespace)
+            .map_or_else(Rc::default, |index| {
+                index.pods_by_service.get_or(&service.meta.name, find)
+            })
     }
 }
 

@@ -6,7 +6,8 @@ use super::{
     admission,
     drainer::{Flags, NodeDrain, Skipped},
     eviction::{
-        self, BudgetCache, BudgetModel, EvictionCheck, explain_budget, side_effects, termination,
+        self, BudgetCache, BudgetModel, EvictionCheck, delays, explain_budget, side_effects,
+        termination,
     },
     failure::NodeFailure,
     notes::Notes,
@@ -87,8 +88,13 @@ impl<'a> DrainedPod<'a> {
         stays_up: impl Fn(PodId) -> bool,
     ) {
         let (pod, notes) = (self.pod, &mut self.notes);
-        self.eviction_check = Some(eviction::check(context, budgets, pod, stays_up, notes));
+        let check = eviction::check(context, budgets, pod, stays_up, notes);
+        delays::explain(context, pod, &check, notes);
+        self.eviction_check = Some(check);
         self.plan = workloads::plan(context, pod, notes);
+        if matches!(self.plan.after_eviction, AfterEviction::Replaced(_)) {
+            delays::explain_broken(context, pod, notes);
+        }
         if drain.waits_for_stuck_pods() {
             self.hangs = termination::hangs(context, pod);
             termination::explain(context, pod, notes);

@@ -6,6 +6,7 @@
 //! report               a row for each pod, and a verdict for each node
 //! simulation           plays the drain in many orders, and picks the typical one
 //! scenario             what is known about one drain before any order is chosen
+//! dependencies         the Services, webhooks and quorums that a drain can bring down
 //! failure              when the pods of a failed node are deleted
 //! workloads            whether a replacement is made, and what it looks like
 //! scheduler            where a pod fits
@@ -16,6 +17,7 @@
 
 mod admission;
 mod context;
+mod dependencies;
 mod drained_pod;
 mod drainer;
 mod eviction;
@@ -24,6 +26,7 @@ mod index;
 mod memo;
 mod notes;
 pub(crate) mod owners;
+mod release;
 mod report;
 mod request;
 mod requests;
@@ -51,6 +54,7 @@ use self::{
 use crate::cluster::{NodeId, Pod, Snapshot};
 
 pub(crate) use admission::server::{Admission, Answer, Question, ServerAnswers};
+pub(crate) use dependencies::{etcd_quorum_loss, volumes};
 pub(crate) use drainer::{
     DEFAULT_DRAIN_TAINTS, DrainSigns, DrainerChoice, Drainers, KUBECTL, Sign,
 };
@@ -158,7 +162,17 @@ impl<'a> Forecaster<'a> {
         cache.drain(nodes);
         let scenario = Scenario::new(context, &self.budgets, nodes, events, pending);
         let run_result = simulation::forecast(cache, &scenario, detail);
-        report::by_node(context, nodes, scenario, run_result)
+        let mut forecasts = report::by_node(context, nodes, scenario, run_result);
+        if detail == Detail::Full {
+            for (forecast, &node) in forecasts.iter_mut().zip(nodes) {
+                let attached = volumes::explain(context.snapshot, &forecast.node, &forecast.pods);
+                let kept_off = Pending::explain_cordon(cache, pending, node);
+                forecast
+                    .findings
+                    .extend(attached.into_iter().chain(kept_off));
+            }
+        }
+        forecasts
     }
 
     /// Scheduled bare pods whose eviction no budget would refuse, but for the disposable ones and

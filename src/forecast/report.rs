@@ -130,6 +130,11 @@ pub(super) fn by_node<'a>(
             required_flags: flags.sorted(),
             gaps: kinds_used.gaps(context.snapshot).collect(),
         };
+        let etcd = scenario.dependencies.etcd.iter();
+        let without_pod = etcd.filter(|loss| loss.members.contains(&(node, None)));
+        forecast
+            .findings
+            .extend(without_pod.map(|loss| loss.finding.clone()));
         if let NodeEvent::Drain(drain) = event {
             forecast.drainer = Some(drain.drainer.name.clone());
             forecast.findings.extend(drain.node_opt_out(context));

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 pub(super) use super::drained_pod::{DrainedPod, GroupId, NodeEvent};
 use super::{
     context::{Context, owner_key},
+    dependencies::{self, Dependencies, Majority},
     drainer::Flags,
     eviction::{BudgetCache, termination},
     scheduler::{Pending, unexplained::NodeLoad},
@@ -29,6 +30,7 @@ pub(super) struct Scenario<'a> {
     pub(super) pending: Vec<Rc<Pending<'a>>>,
     /// Pods that matter to a budget or a workload here, and are on their way to Ready.
     pub(super) starting: Vec<PodId>,
+    pub(super) dependencies: Dependencies<'a>,
     index_of: HashMap<PodId, usize>,
 }
 
@@ -80,8 +82,10 @@ impl<'a> Scenario<'a> {
                 .cloned()
                 .collect(),
             starting: Vec::new(),
+            dependencies: Dependencies::default(),
         };
         scenario.form_groups();
+        scenario.find_dependents(context, nodes);
         scenario.find_starting(context);
         scenario
     }
@@ -112,6 +116,26 @@ impl<'a> Scenario<'a> {
         }
     }
 
+    fn find_dependents(&mut self, context: &Context<'a>, nodes: &[NodeId]) {
+        self.dependencies = Dependencies::new(context, nodes, self.is_failure());
+        let is_drained = |pod| self.index_of.contains_key(&pod);
+        self.dependencies.majorities = (self.workloads.iter())
+            .filter_map(|(workload, _)| Majority::at_stake(context, workload, is_drained))
+            .collect();
+        for drained in &mut self.drained_pods {
+            dependencies::explain_traffic_policy(context, drained.pod, &mut drained.notes);
+            if drained.pod.is_active() {
+                dependencies::consult_kinds(context.snapshot, &mut drained.notes);
+            }
+        }
+        if let Some(loss) = &self.dependencies.etcd {
+            for pod in loss.members.iter().filter_map(|(_, pod)| *pod) {
+                let notes = &mut self.drained_pods[self.index_of[&pod]].notes;
+                notes.findings.push(loss.finding.clone());
+            }
+        }
+    }
+
     fn find_starting(&mut self, context: &Context) {
         let mut seen = HashSet::default();
         let budgets = self
@@ -126,6 +150,7 @@ impl<'a> Scenario<'a> {
         let relevant = budgets
             .flat_map(|model| &model.members)
             .chain(peers)
+            .chain((self.dependencies.services.iter()).flat_map(|service| &*service.pods))
             .copied();
         let has_kubelet = |pod| {
             context

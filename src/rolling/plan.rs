@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::batches;
 use crate::api::{Fate, Finding, PodReport, Verdict};
 use crate::cluster::Snapshot;
-use crate::forecast::{Forecaster, NodeForecast, NodeOutline};
+use crate::forecast::{Forecaster, NodeForecast, NodeOutline, etcd_quorum_loss};
 
 const CONTROL_PLANE_LABELS: [&str; 3] = [
     "node-role.kubernetes.io/control-plane",
@@ -34,7 +34,8 @@ pub(crate) struct Batch<'a> {
     pub(crate) worst: Option<&'a NodeOutline>,
 }
 
-/// A node that is in no batch, because its drain would lose, strand or block these pods.
+/// A node that is in no batch, because its drain would lose, strand or block these pods, or
+/// cost etcd its quorum.
 #[derive(Serialize)]
 pub(crate) struct HeldNode<'a> {
     pub(crate) name: &'a str,
@@ -80,7 +81,8 @@ impl Planner<'_, '_> {
         let (mut needs_action, mut control_plane, mut workers) =
             (Vec::new(), Vec::new(), Vec::new());
         for node in alone {
-            let pods = self.pods_that_hold(node);
+            let mut pods = Vec::from_iter(etcd_member_that_holds(snapshot, &node.node));
+            pods.extend(self.pods_that_hold(node));
             let labels = snapshot
                 .node_id(&node.node)
                 .map(|id| &snapshot.nodes()[id].meta.labels);
@@ -177,6 +179,17 @@ impl Planner<'_, '_> {
             .entry(node.to_owned())
             .or_insert_with(count)
     }
+}
+
+/// The node's etcd member, if the quorum needs it.
+fn etcd_member_that_holds(snapshot: &Snapshot, node: &str) -> Option<HeldPod> {
+    let loss = etcd_quorum_loss(snapshot, &[snapshot.node_id(node)?])?;
+    let pod = loss.members[0].1.map(|id| &snapshot.pods()[id].meta);
+    Some(HeldPod {
+        namespace: pod.map_or("", |pod| &pod.namespace).to_owned(),
+        name: pod.map_or("etcd", |pod| &pod.name).to_owned(),
+        finding: Some(loss.finding),
+    })
 }
 
 fn is_no_worse(together: &NodeOutline, alone: &NodeOutline) -> bool {

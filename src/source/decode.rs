@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::text::{Item, Place, TextError};
 use super::{Loaded, Request, version};
-use crate::cluster::{DecodeError, Kind, Object, Role, ServerVersion};
+use crate::cluster::{DecodeError, Kind, Object, Role};
 
 const BATCH_BYTES: usize = 192 << 10;
 /// One thread finds the objects, and cannot feed more than this.
@@ -79,7 +79,7 @@ struct Decoded {
     object: Object,
     resource_version: u64,
     retained: Option<Vec<u8>>,
-    server_version: Option<ServerVersion>,
+    shown: version::Shown,
 }
 
 pub(super) struct Decoders<'a> {
@@ -156,7 +156,7 @@ impl Decoders<'_> {
             object,
             resource_version,
             retained,
-            server_version,
+            shown,
         }: Decoded,
     ) {
         let (kind, meta) = (object.kind(), object.meta());
@@ -171,7 +171,8 @@ impl Decoders<'_> {
                 self.loaded.retained.insert((kind, meta.key()), bytes);
             }
             let cluster = &mut self.loaded.cluster;
-            cluster.server_version = cluster.server_version.max(server_version);
+            cluster.server_version = cluster.server_version.max(shown.server_version);
+            cluster.last_heartbeat = cluster.last_heartbeat.max(shown.heartbeat);
             cluster.insert(object);
         }
     }
@@ -207,7 +208,7 @@ impl Entry {
             Ok(Decoded {
                 resource_version: resource_version(&json[self.metadata.clone()]).unwrap_or(0),
                 retained: (request.retain)(&object, json)?,
-                server_version: version::shown_by(&object, json),
+                shown: version::shown_by(&object, json),
                 object,
             })
         });

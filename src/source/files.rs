@@ -303,6 +303,7 @@ impl Evidence {
         }
         (self.custom).conclude(self.snapshot.as_ref(), &mut loaded.cluster);
         if let Some(head) = self.snapshot {
+            loaded.cluster.last_heartbeat = head.last_heartbeat;
             loaded.cluster.server_version = head.server_version.or(loaded.cluster.server_version);
             loaded
                 .forbidden

@@ -137,6 +137,7 @@ impl Live {
             }
             anyhow::Ok(())
         })?;
+        loaded.cluster.last_heartbeat = None;
         loaded.cluster.server_version = self.version.or(loaded.cluster.server_version);
         Ok(loaded)
     }

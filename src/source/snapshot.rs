@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::Loaded;
 use super::text::{ListHead, TextError};
-use crate::cluster::{Coverage, CustomKind, DecodeError, Kind, Object, ServerVersion, Text};
+use crate::cluster::{Coverage, CustomKind, DecodeError, Kind, Object, ServerVersion, Text, Time};
 
 const API_VERSION: &str = "drainsight.io/v1alpha1";
 const KIND: &str = "ClusterSnapshot";
@@ -30,6 +30,9 @@ pub(super) struct Head {
     collected: BTreeMap<String, Collected>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) server_version: Option<ServerVersion>,
+    /// Only where it was made from a dump, which may be older than `takenAt`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) last_heartbeat: Option<Time>,
     /// The fields that were kept of each custom resource that was read in full.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     custom_resources: BTreeMap<String, BTreeSet<Text>>,
@@ -131,6 +134,7 @@ pub(crate) fn write(
         taken_at: loaded.taken_at.unwrap_or(now),
         collected: Kind::ALL.iter().map(collected).collect(),
         server_version: loaded.cluster.server_version,
+        last_heartbeat: loaded.cluster.last_heartbeat,
         custom_resources: custom.clone().map(fields).collect(),
     })?;
     write!(out, "{},\"items\":[", &head[..head.len() - 1])?;

@@ -26,10 +26,19 @@ fn a_dump_without_budgets_lists_the_gap_and_keeps_verdict_and_confidence() {
     let status = dump.forecast();
     assert_eq!(
         (gaps(&status), status.verdict),
-        (vec![("PodDisruptionBudget", false)], Verdict::Safe)
+        (
+            vec![("PodDisruptionBudget", false), ("Service", false)],
+            Verdict::Safe
+        )
     );
     dump.row("web-0").is(Allowed, Moves, Certain);
     dump.add(budget("other", 1));
+    assert_eq!(gaps(&dump.forecast()), [("Service", false)]);
+    // As from `kubectl get all`.
+    dump.add(object("v1", "Service", "kubernetes"));
+    let webhooks = ("ValidatingWebhookConfiguration", false);
+    assert_eq!(gaps(&dump.forecast()), [webhooks]);
+    dump.add(object("apiregistration.k8s.io/v1", "APIService", "v1.apps"));
     assert_eq!(gaps(&dump.forecast()), []);
 }
 
@@ -54,7 +63,10 @@ fn a_pod_whose_daemon_set_was_not_collected_is_taken_to_stay() {
     let status = dump.forecast();
     assert_eq!(
         (gaps(&status), status.verdict),
-        (vec![("DaemonSet", true)], Verdict::Unknown)
+        (
+            vec![("DaemonSet", true), ("Service", false)],
+            Verdict::Unknown
+        )
     );
     assert_eq!(status.required_flags, ["--ignore-daemonsets"]);
 }

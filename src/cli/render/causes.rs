@@ -52,22 +52,26 @@ pub(super) fn is_harmless(pod: &PodReport) -> bool {
     };
     pod.verdict() == Verdict::Safe
         && pod.eviction != Eviction::Waits
+        && !pod.has_finding(Reason::LocalTrafficPolicy)
         && (pod.fate == Fate::Stays || pod.findings.iter().all(is_routine))
 }
 
-/// The worst first.
+/// The worst first, and among those what takes most down with it.
 pub(super) fn causes<'a>(pods: impl Iterator<Item = &'a PodReport>, all: bool) -> Vec<Cause> {
     let mut groups: BTreeMap<_, Vec<&PodReport>> = BTreeMap::new();
     for pod in pods {
         let (label, reason) = headline(pod);
         let fate = (!pod.eviction.stops_drain()).then_some(pod.counted_fate());
+        let dependent = pod
+            .dependent()
+            .filter(|_| pod.eviction != Eviction::Blocked);
         groups
-            .entry((Reverse(pod.verdict()), fate, label, reason))
+            .entry((Reverse((pod.verdict(), dependent)), fate, label, reason))
             .or_default()
             .push(pod);
     }
     let cause =
-        |((Reverse(verdict), _, label, reason), pods): ((_, _, _, Option<Reason>), Vec<_>)| {
+        |((Reverse((verdict, _)), _, label, reason), pods): ((_, _, _, Option<Reason>), Vec<_>)| {
             let title = counted(pods.len(), "pod")
                 + &reason
                     .map(|reason| format!(", {reason}"))
@@ -209,13 +213,21 @@ fn lines(
         let refuses = reason.is_about_eviction() && pods.iter().any(is_refused);
         let is_explained = all || !is_secondary || refuses;
         let says_when = reason == Reason::NodeFails && pods.iter().any(|p| p.fate == Fate::Moves);
+        let goes_down =
+            reason.names_dependent() && pods.iter().any(|pod| pod.eviction != Eviction::Blocked);
         if !is_explained
             && !says_when
+            && !goes_down
             && !matches!(
                 reason,
                 Reason::EmptyDirData
                     | Reason::ProtectionIgnored
                     | Reason::DependentsDeleted
+                    | Reason::MajorityLost
+                    | Reason::LocalTrafficPolicy
+                    | Reason::InjectionMissed
+                    | Reason::LongGracePeriod
+                    | Reason::AlreadyBroken
                     | Reason::ReplacementStranded
             )
         {

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use super::volumes;
 use crate::api::{DrainReportStatus, Fate, Gap, Outcome, Phase, PodReport, Reason, Verdict};
 use crate::cluster::{Cluster, Kind, Pod};
 use crate::controller::cache::Staleness;
 use crate::controller::drain::Holdup;
+use crate::forecast::volumes;
 use crate::wording::some_of;
 
 const CURRENT: &str = "Current";

@@ -7,7 +7,6 @@ mod preview;
 mod records;
 mod selection;
 mod size;
-mod volumes;
 
 pub(super) use conditions::{keep_transition_times, only_shuts_gates, opens_gate, shuts_gate};
 pub(super) use preview::{Answer, Previews, Questions};

@@ -8,6 +8,7 @@ mod pod_security;
 pub(super) mod quota;
 mod request;
 pub(super) mod server;
+mod service_account;
 mod validation;
 
 pub(super) use defaults::merge_label_keys;
@@ -25,6 +26,7 @@ pub(super) fn admit(
 ) -> Result<PodSpec, Finding> {
     defaults::apply(&mut pod.spec);
     limit_range::apply(context, &mut pod, notes)?;
+    service_account::check(context, &pod, notes)?;
     pod_security::check(context, &pod, notes)?;
     classes::apply_priority(context, &mut pod, notes)?;
     defaults::tolerate_brief_outages(&mut pod.spec);

@@ -47,7 +47,8 @@ impl Precedent<'_> {
         }
         merge!(spec, origin, running: resources, tolerations, scheduler_name, runtime_class_name);
         merge!(spec, origin, running: resource_claims, security_context, unknown_fields);
-        merge!(spec, origin, running: host_network, host_pid, host_ipc);
+        merge!(spec, origin, running: host_network, host_pid, host_ipc, host_users);
+        merge!(spec, origin, running: service_account_name);
         // A RuntimeClass adds to the selector too, and may have changed.
         if template.runtime_class_name.is_empty() {
             merge!(spec, origin, running: node_selector);

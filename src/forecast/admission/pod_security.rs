@@ -3,7 +3,7 @@
 use super::request::{AdmissionRequest, rejection};
 use crate::api::Finding;
 use crate::cluster::{Container, PodSpec, Security, Volume};
-use crate::forecast::{context::Context, notes::Notes};
+use crate::forecast::{context::Context, notes::Notes, release};
 
 const BASELINE_CAPABILITIES: [&str; 13] = [
     "AUDIT_WRITE",
@@ -45,9 +45,6 @@ const SELINUX_TYPES: [(&str, u32); 5] = [
     ("container_engine_t", 31),
 ];
 
-/// The minor version of the newest policy that is modelled.
-const LATEST: u32 = 34;
-
 pub(super) fn check(
     context: &Context,
     pod: &AdmissionRequest,
@@ -57,9 +54,11 @@ pub(super) fn check(
     let Some(level) = label("pod-security.kubernetes.io/enforce") else {
         return Ok(());
     };
+    // A server enforces no policy that is newer than itself.
+    let latest = release::minor(context.snapshot);
     let minor = label("pod-security.kubernetes.io/enforce-version")
         .and_then(|version| version.strip_prefix("v1.")?.parse().ok())
-        .unwrap_or(LATEST);
+        .map_or(latest, |pinned: u32| pinned.min(latest));
     let broken = match level.as_str() {
         "baseline" => baseline(&pod.spec, minor),
         "restricted" => baseline(&pod.spec, minor).or_else(|| restricted(&pod.spec, minor)),
@@ -193,6 +192,8 @@ fn restricted(spec: &PodSpec, minor: u32) -> Option<&'static str> {
     let on_linux_since = |since| minor >= since && (minor < 25 || spec.os.name != "windows");
     let is_restricted =
         |volume: &Volume| volume.is_inline_disk() || !volume.unknown_fields.is_empty();
+    // Root in a user namespace of its own is not the host's root.
+    let may_be_root = minor >= 35 && spec.host_users == Some(false);
     let pod = spec.security_context.as_deref();
     let lacks = |has: fn(&Security) -> bool| !contexts(spec).all(|c| c.is_some_and(has));
     let lacks_inherited = |has: fn(&Security) -> Option<bool>| {
@@ -212,8 +213,9 @@ fn restricted(spec: &PodSpec, minor: u32) -> Option<&'static str> {
             "adds a capability",
         ),
         (
-            lacks_inherited(|c| c.run_as_non_root)
-                || any_context(spec, |c| c.run_as_non_root == Some(false)),
+            !may_be_root
+                && (lacks_inherited(|c| c.run_as_non_root)
+                    || any_context(spec, |c| c.run_as_non_root == Some(false))),
             "does not set runAsNonRoot",
         ),
         (
@@ -224,7 +226,7 @@ fn restricted(spec: &PodSpec, minor: u32) -> Option<&'static str> {
             "sets no seccomp profile",
         ),
         (
-            minor >= 23 && any_context(spec, |c| c.run_as_user == Some(0)),
+            minor >= 23 && !may_be_root && any_context(spec, |c| c.run_as_user == Some(0)),
             "runs as user 0",
         ),
         (

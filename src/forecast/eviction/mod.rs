@@ -1,5 +1,6 @@
 //! Whether a pod can be evicted, whether it then goes, and what goes with it.
 
+pub(super) mod delays;
 mod disruption_controller;
 mod eviction_api;
 pub(super) mod explain_budget;

@@ -6,7 +6,7 @@ use crate::forecast::{
     context::{Context, LONGEST_WAIT_SECONDS},
     notes::Notes,
 };
-use crate::wording::some_of;
+use crate::wording::{duration, some_of};
 
 /// Finalizers that Kubernetes' own controllers remove unasked.
 const SELF_CLEARING: [&str; 3] = [
@@ -14,11 +14,13 @@ const SELF_CLEARING: [&str; 3] = [
     "foregroundDeletion",
     "orphan",
 ];
+/// Far longer than a sound kubelet takes to remove a pod that it has killed.
+const OVERDUE_SECONDS: i64 = 300;
 const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
 /// Whether the pod stays Terminating once it is deleted.
 pub(in crate::forecast) fn hangs(context: &Context, pod: &Pod) -> bool {
-    waits_for_dead_kubelet(context, pod) || is_held(context, pod)
+    waits_for_dead_kubelet(context, pod) || is_held(context, pod) || is_overdue(context, pod)
 }
 
 /// Whether a pod that is already terminating may keep its room for long.
@@ -58,7 +60,7 @@ pub(in crate::forecast) fn once_powered_off() -> String {
     )
 }
 
-fn needs_kubelet(pod: &Pod) -> bool {
+pub(in crate::forecast) fn needs_kubelet(pod: &Pod) -> bool {
     !pod.is_finished() && pod.spec.termination_grace_period_seconds != Some(0)
 }
 
@@ -83,6 +85,12 @@ fn is_held(context: &Context, pod: &Pod) -> bool {
     finalizers(pod).next().is_some() && pod.meta.deletion_timestamp.is_some_and(over)
 }
 
+/// Its deletion time already allows for its grace period.
+fn is_overdue(context: &Context, pod: &Pod) -> bool {
+    let is_long_past = |time| context.observed_at().seconds_since(time) > OVERDUE_SECONDS;
+    pod.meta.deletion_timestamp.is_some_and(is_long_past)
+}
+
 pub(in crate::forecast) fn explain(context: &Context, pod: &Pod, notes: &mut Notes) {
     let node = &pod.node;
     if waits_for_dead_kubelet(context, pod) {
@@ -95,6 +103,19 @@ pub(in crate::forecast) fn explain(context: &Context, pod: &Pod, notes: &mut Not
             format!(
                 "Bring the kubelet back or, once {node} is surely powered off, taint it \
                  {OUT_OF_SERVICE}=nodeshutdown:NoExecute."
+            ),
+        );
+    } else if is_overdue(context, pod) && !is_held(context, pod) {
+        notes.add_uncertain(
+            Reason::TerminationOverdue,
+            format!(
+                "It is still Terminating more than {} after its grace period ended, and the drain \
+                 waits for it.",
+                duration(OVERDUE_SECONDS)
+            ),
+            format!(
+                "Read the kubelet's log on {node} for a container that will not stop or a volume \
+                 that will not unmount. Force-delete the pod only once it has surely stopped."
             ),
         );
     } else if needs_kubelet(pod)

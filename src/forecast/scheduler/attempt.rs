@@ -229,7 +229,8 @@ impl<'l, 'a> Attempt<'l, 'a> {
 
     /// Asked when no node fits: whether the scheduler leaves it unschedulable, until its five-
     /// minute flush, after the pod in its way is deleted. InterPodAffinity's queueing hint requeues
-    /// a pod only for a deleted pod that all its anti-affinity terms select (seen in 1.34).
+    /// a pod only for a deleted pod that all its anti-affinity terms select. Queueing hints are
+    /// on from 1.32, and this one is mended in 1.37.
     pub(in crate::forecast) fn lacks_queueing_hint(&self) -> bool {
         let (cache, affinity) = (self.cache, &self.affinity);
         let may_leave = |pod| {
@@ -240,7 +241,8 @@ impl<'l, 'a> Attempt<'l, 'a> {
         };
         let wakes =
             |filter: Filter| filter.yields_to_preemption() && filter != Filter::PodAntiAffinity;
-        affinity.constrain()
+        (32..37).contains(&crate::forecast::release::minor(cache.context.snapshot))
+            && affinity.constrain()
             && !affinity.conflicts().any(|conflict| {
                 !conflict.is_their_term
                     && may_leave(conflict.pod)

@@ -286,7 +286,7 @@ impl<'a> SchedulerCache<'a> {
     }
 
     /// The pod's namespace and labels.
-    pub(super) fn identity(&self, pod: PodId) -> (&'a str, &Labels) {
+    pub(in crate::forecast) fn identity(&self, pod: PodId) -> (&'a str, &Labels) {
         match self.new_pod(pod) {
             Some(new_pod) => (new_pod.namespace, &new_pod.labels),
             None => (

@@ -3,10 +3,15 @@
 use std::rc::Rc;
 
 use super::{
-    attempt::Attempt, cache::SchedulerCache, new_pod::NewPod, volume_binding::ClaimSource,
+    attempt::{Attempt, Filter},
+    cache::SchedulerCache,
+    new_pod::NewPod,
+    volume_binding::ClaimSource,
 };
-use crate::cluster::{NodeId, PodId, PodSpec, Shared};
+use crate::api::{Finding, Reason};
+use crate::cluster::{NodeId, PodId, PodSpec, Shared, Taint};
 use crate::forecast::{admission, notes::Notes};
+use crate::wording::some_of;
 
 pub(in crate::forecast) struct Pending<'a> {
     pub(in crate::forecast) id: PodId,
@@ -76,6 +81,39 @@ impl<'a> Pending<'a> {
             nominated,
             may_schedule,
             watched,
+        })
+    }
+
+    /// Names the pods that fit no node, and would fit this one if it were not cordoned already.
+    pub(in crate::forecast) fn explain_cordon(
+        cache: &SchedulerCache<'a>,
+        all: &[Rc<Self>],
+        id: NodeId,
+    ) -> Option<Finding> {
+        let node = Some(cache.node(id)).filter(|node| node.spec.unschedulable)?;
+        let would_fit = |pending: &&Rc<Self>| {
+            let attempt = Attempt::new(cache, &pending.pod);
+            attempt.filters.iter().all(|&filter| match filter {
+                Filter::Cordon => true,
+                Filter::Taints => node.spec.taints.iter().all(|taint| {
+                    taint.key == Taint::CORDON.key
+                        || taint.effect == "PreferNoSchedule"
+                        || pending.pod.spec().tolerates(taint)
+                }),
+                _ => attempt.passes(filter, id),
+            })
+        };
+        let waiting = all
+            .iter()
+            .filter(|each| !each.may_schedule)
+            .filter(would_fit);
+        let names = some_of(waiting.map(|each| &cache.context.pod(each.id).meta));
+        (!names.is_empty()).then(|| {
+            Finding::new(
+                Reason::PendingOnCordon,
+                format!("Only the cordon keeps {names} Pending: no other node can take it."),
+                "Uncordon the node until that has run, or add a node that can take it.",
+            )
         })
     }
 

@@ -99,6 +99,9 @@ impl<'a> Run<'_, 'a> {
             Lifecycle::Active => {
                 let was_healthy = self.is_healthy(pod);
                 self.cache.set_lifecycle(pod, Lifecycle::Terminating);
+                if was_healthy {
+                    self.note_outages(pod);
+                }
                 if let Some(slot) = self.vacate(pod).filter(|_| was_healthy) {
                     self.check_for_outage(slot);
                 }

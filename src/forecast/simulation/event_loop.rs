@@ -16,11 +16,13 @@ impl Run<'_, '_> {
             self.events.pop();
             (self.now, eventful) = (at, true);
             match event {
+                _ if self.webhook_defers(event) => {}
                 Event::Deleted(pod) => self.delete(pod),
                 Event::Gone(pod) => self.remove(pod),
                 Event::Fill(slot) => self.fill(slot),
                 Event::Ready(pod) => {
                     self.turned_ready.insert(pod);
+                    self.retry_deferred();
                     self.changed();
                 }
                 Event::Retry => {

@@ -60,6 +60,7 @@ impl<'r, 'a> Run<'r, 'a> {
         waiting.sort_unstable();
         let mut is_retry = false;
         while !waiting.is_empty() {
+            self.send_evictions_to_webhooks(waiting.iter().map(|&(_, index)| index));
             let mut rounds = HashMap::default();
             waiting.retain(|&(delay, index)| {
                 let granted = self.request(&drained_pods[index], is_retry, &mut rounds);
@@ -99,6 +100,7 @@ impl<'r, 'a> Run<'r, 'a> {
         let deleted_meanwhile = is_retry && self.cache.lifecycle(drained.id) != Lifecycle::Active;
         match &drained.eviction_check {
             _ if deleted_meanwhile => true,
+            _ if self.refusals.evictions.contains_key(&drained.id) => false,
             Some(EvictionCheck::Allowed) => true,
             Some(EvictionCheck::Refused) | None => false,
             Some(EvictionCheck::AwaitsOperator) => is_retry,

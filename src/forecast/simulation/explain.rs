@@ -33,6 +33,7 @@ impl<'a> Run<'_, 'a> {
         let under_budget = drained_pods
             .iter()
             .enumerate()
+            .filter(|(_, drained)| !self.refusals.evictions.contains_key(&drained.id))
             .filter_map(|(index, drained)| Some((Rc::as_ptr(drained.budget()?), index)));
         for members in grouped(under_budget).into_values() {
             let model = drained_pods[members[0]]
@@ -93,6 +94,8 @@ impl<'a> Run<'_, 'a> {
 
     pub(super) fn explain_fate(&self, drained: &DrainedPod<'a>, detail: Detail, notes: &mut Notes) {
         self.explain_garbage(drained, notes);
+        self.explain_webhooks(drained, notes);
+        self.explain_outages(drained, notes);
         let Some(slot) = self
             .slot(drained.id)
             .filter(|_| drained.replacement().is_some())
@@ -131,7 +134,7 @@ impl<'a> Run<'_, 'a> {
                         .to_owned(),
                 },
             ),
-            SlotState::Refused => {}
+            SlotState::Refused | SlotState::AwaitsWebhook(_) => {}
             SlotState::SyncFails(error) => {
                 let error = &workload.sync_errors[error];
                 notes.add_uncertain(
@@ -206,6 +209,7 @@ impl<'a> Run<'_, 'a> {
             .expect("a seat is filled by a newcomer");
         let spec = pod.spec();
         match self.cache.node_of(id) {
+            None if self.refusals.bindings.contains_key(&id) => {}
             None if !spec.scheduling_gates.is_empty() || pod.gets_own_node() => {}
             None if slot.new_node.is_some() => self.explain_new_node(drained, slot, pod, notes),
             None => {
@@ -248,6 +252,16 @@ impl<'a> Run<'_, 'a> {
                 ),
                 "Take nodeName out of the template, or expect it to go down with the node.",
             ),
+        }
+        if let Some((node, os)) = self.lands_on_other_os(drained, id) {
+            notes.add_uncertain(
+                Reason::LandsOnOtherOs,
+                format!(
+                    "The scheduler may place the replacement on {node}, a {os} node, where it \
+                     cannot start. It looks at neither spec.os nor the image."
+                ),
+                format!("Add a nodeSelector for kubernetes.io/os, or taint the {os} nodes."),
+            );
         }
         if let Some(cause) = &slot.replacement.variants.cannot_start
             && self.never_turns_ready(drained, slot)

@@ -18,8 +18,10 @@ pub(super) enum Harm {
     Returns,
     Preempts(PodId),
     LandsOnDeadNode,
+    LandsOnOtherOs,
     NeverReady,
     Outage,
+    ServiceDown,
 }
 
 impl Harm {
@@ -34,6 +36,8 @@ impl Harm {
                 return format!("its replacement preempts {}", context.pod(victim).meta);
             }
             Self::LandsOnDeadNode => "its replacement lands on a dead node",
+            Self::LandsOnOtherOs => "its replacement lands on a node with another operating system",
+            Self::ServiceDown => "a Service that selects it loses its last endpoint",
             Self::NeverReady => "its replacement never turns Ready",
             Self::Outage => "its workload drops to no ready replica",
         };
@@ -61,12 +65,38 @@ impl Run<'_, '_> {
             Some(Harm::Preempts(victim))
         } else if node.is_some_and(|node| termination::kubelet_is_down(self.cache.node(node))) {
             Some(Harm::LandsOnDeadNode)
-        } else if self.never_turns_ready(drained, slot) {
+        } else if matches!(slot.state, SlotState::Filled(pod) if self.lands_on_other_os(drained, pod).is_some())
+        {
+            Some(Harm::LandsOnOtherOs)
+        } else if self.never_turns_ready(drained, slot)
+            || self.replacement_refusal(drained).is_some()
+        {
             Some(Harm::NeverReady)
+        } else if !self.services_lost_with(drained).is_empty() {
+            Some(Harm::ServiceDown)
         } else {
             (drained.pod.is_ready() && self.groups[drained.group].had_outage)
                 .then_some(Harm::Outage)
         }
+    }
+
+    /// The replacement's node and its system, if that is not the one that the pod was made for.
+    pub(super) fn lands_on_other_os(
+        &self,
+        drained: &DrainedPod,
+        pod: PodId,
+    ) -> Option<(&str, &str)> {
+        const OS: &str = "kubernetes.io/os";
+        let (node, spec) = (
+            self.cache.node(self.cache.node_of(pod)?),
+            self.cache.new_pod(pod)?.spec(),
+        );
+        let wanted = Some(&spec.os.name)
+            .filter(|name| !name.is_empty())
+            .or_else(|| spec.node_selector.get(OS))
+            .or_else(|| self.context.node_of(drained.pod)?.meta.labels.get(OS))?;
+        let os = node.meta.labels.get(OS).filter(|os| *os != wanted)?;
+        Some((&node.meta.name, os))
     }
 
     /// Whether a Ready pod is exchanged for one that fails.

@@ -3,15 +3,18 @@
 //! Each pod that leaves frees a replica slot, which its controller may fill. The pod's fate is what
 //! has become of that slot when nothing more happens.
 //!
-//! Calls run one way: `sampling`, `risks`, `play`, `results`, `explain`, `harm`, `drainer`,
-//! `evictions`, `failure`, `event_loop`, `creations`, `placement`, `new_nodes`, `deletions`, `state`.
+//! Calls run one way: `sampling`, `risks`, `play`, `results`, `explain`, `harm`, `explain_webhooks`,
+//! `drainer`, `evictions`, `failure`, `event_loop`, `creations`, `placement`, `new_nodes`,
+//! `deletions`, `webhooks`, `endpoints`, `state`.
 
 mod creations;
 mod deletions;
 mod drainer;
+mod endpoints;
 mod event_loop;
 mod evictions;
 mod explain;
+mod explain_webhooks;
 mod failure;
 mod harm;
 mod new_nodes;
@@ -23,6 +26,7 @@ mod sampling;
 mod slot;
 mod state;
 mod variation;
+mod webhooks;
 
 pub(super) use explain::Detail;
 pub(super) use results::RunResult;

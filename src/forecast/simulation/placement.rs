@@ -84,6 +84,10 @@ impl<'a> Run<'_, 'a> {
         if let Some(node) = self.context.snapshot.node_id(&spec.node_name) {
             return self.bind(&queued, node);
         }
+        if self.webhook_refuses_binding(queued.id) {
+            queued.needs_room = false;
+            return self.unscheduled.push(queued);
+        }
         let attempt = Attempt::new(self.cache, &queued.pod);
         if queued.not_requeued && !attempt.has_affinity_match() {
             return self.unscheduled.push(queued);

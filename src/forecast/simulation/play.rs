@@ -54,6 +54,8 @@ pub(super) fn play<'a>(
         collected: Vec::new(),
         gone_owners: HashSet::default(),
         groups: vec![GroupState::default(); scenario.groups.len()],
+        outages: Default::default(),
+        refusals: Default::default(),
         explanations: Memo::default(),
         enough_nodes: placement::enough_nodes(scenario),
     };

@@ -22,6 +22,7 @@ impl Run<'_, '_> {
     /// Blocked pods get the fate that forcing them out would have. That is played after the other
     /// fates are known, so that it cannot take room from those pods.
     pub(super) fn conclude(mut self, blocked: &[usize], detail: Detail) -> RunResult {
+        self.mark_undeletable();
         let drained_pods = &self.scenario.drained_pods;
         let mut results: Vec<_> = drained_pods
             .iter()
@@ -40,6 +41,11 @@ impl Run<'_, '_> {
                 !matches!(self.evictions[index], Eviction::Blocked | Eviction::Skipped)
             }) {
                 self.explain_fate(drained, detail, &mut notes[index]);
+            }
+            for (drained, notes) in drained_pods.iter().zip(&mut notes) {
+                if drained.eviction_check.is_none() {
+                    self.explain_outages(drained, notes);
+                }
             }
             self.explain_budgets(&mut notes);
         }

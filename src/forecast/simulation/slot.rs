@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::variation::Assumption;
+use super::{variation::Assumption, webhooks::Refusal};
 use crate::api::Finding;
 use crate::cluster::PodId;
 use crate::forecast::{
@@ -38,6 +38,7 @@ pub(super) enum SlotState<'a> {
     AwaitsOrdinal(i64),
     /// Its StatefulSet does not get this far. An index into the workload's sync errors.
     SyncFails(usize),
+    AwaitsWebhook(Refusal),
     OverQuota(Charge<'a>),
     Filled(PodId),
     Unwanted,

@@ -5,8 +5,10 @@ use std::{cmp::Reverse, collections::BinaryHeap, rc::Rc};
 use foldhash::{HashMap, HashSet};
 
 use super::{
+    endpoints::Outages,
     slot::{ReplicaSlot, SlotId, SlotState, WorkloadState},
     variation::{Millis, Variation},
+    webhooks::Refusals,
 };
 use crate::api::Eviction;
 use crate::cluster::{PodId, Uid};
@@ -19,7 +21,7 @@ use crate::forecast::{
     workloads::{Readiness, Workload, WorkloadContext},
 };
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Event {
     Deleted(PodId),
     Gone(PodId),
@@ -53,6 +55,8 @@ pub(super) struct Run<'r, 'a> {
     pub(super) collected: Vec<(PodId, PodId)>,
     pub(super) gone_owners: HashSet<&'a Uid>,
     pub(super) groups: Vec<GroupState>,
+    pub(super) outages: Outages,
+    pub(super) refusals: Refusals,
     /// Why no node takes a pod. Shared between identical pods, and valid only while no pod moves.
     pub(super) explanations: Memo<*const (), Rc<Notes>>,
     /// With this many feasible nodes, the other replacements cannot fill them all.

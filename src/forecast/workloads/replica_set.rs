@@ -150,11 +150,20 @@ fn workload<'a>(
         .controller()
         .filter(|parent| parent.kind == "Deployment" || parent.kind == "Rollout")
     {
-        workload.top_owner = owner_key(&set.meta, parent);
-        workload.peers = family(context, set)
-            .into_iter()
-            .flat_map(|set| members(context, set))
-            .collect();
+        let family = family(context, set).into_iter();
+        let peers = Vec::from_iter(family.flat_map(|set| members(context, set)));
+        // A Rollout's preview serves no traffic. Where a Service tells which pods do, its own
+        // outage is played. Otherwise no revision is taken to stand in for another.
+        let has_service = |&id: &PodId| {
+            let labels = &context.pod(id).meta.labels;
+            !context.services_selecting(key.0, labels).is_empty()
+        };
+        if parent.kind == "Deployment"
+            || peers.len() == workload.members.len()
+            || workload.members.iter().any(has_service)
+        {
+            (workload.top_owner, workload.peers) = (owner_key(&set.meta, parent), peers);
+        }
     }
     let (has, wants) = (workload.members.len(), wanted(set));
     workload.surplus = has.saturating_sub(wants);

@@ -13,6 +13,7 @@ use crate::forecast::{
     },
     context::Context,
     notes::Notes,
+    release,
     scheduler::{ClaimSource, NewPod, NodeTable, unmodelled},
 };
 
@@ -178,6 +179,7 @@ impl<'a> PodTemplate<'_, 'a> {
             ));
         }
         notes.consulted(Kind::ResourceQuota);
+        release::explain_newer(context.snapshot, notes);
         unmodelled::explain(&spec, notes);
         let charges = quota::charges(context, self.claims.namespace, &spec, false);
         if let Some(running) = self.running.filter(|pod| !pod.is_pending()) {

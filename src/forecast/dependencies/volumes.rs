@@ -1,10 +1,11 @@
 //! The volumes that a drained node must let go of before it is powered off.
 
-use crate::api::{Outcome, PodReport};
+use crate::api::{Finding, Outcome, PodReport, Reason};
 use crate::cluster::{Claim, Cluster, Coverage, Kind, Node, Pod, Text, Volume, VolumeAttachment};
+use crate::wording::some_of;
 
 /// Why it cannot be told what is attached. A cluster without volumes has no attachments to miss.
-pub(super) fn unreadable(cluster: &Cluster) -> Option<&str> {
+pub(crate) fn unreadable(cluster: &Cluster) -> Option<&str> {
     let has_no_volumes = cluster.count(Kind::PersistentVolume) == 0
         && *cluster.coverage(Kind::PersistentVolume) == Coverage::Complete;
     match cluster.coverage(Kind::VolumeAttachment) {
@@ -14,7 +15,7 @@ pub(super) fn unreadable(cluster: &Cluster) -> Option<&str> {
 }
 
 /// The volumes on a node, but for those of the pods that stay, which never detach.
-pub(super) fn attached<'a>(node: &str, pods: &[PodReport], cluster: &'a Cluster) -> Vec<&'a str> {
+pub(crate) fn attached<'a>(node: &str, pods: &[PodReport], cluster: &'a Cluster) -> Vec<&'a str> {
     let staying = (pods.iter()).filter(|pod| pod.node == node && pod.outcome == Outcome::Present);
     let kept: Vec<_> = staying
         .filter_map(|pod| cluster.get::<Pod>(&pod.namespace, &pod.name))
@@ -35,6 +36,26 @@ pub(super) fn attached<'a>(node: &str, pods: &[PodReport], cluster: &'a Cluster)
         volumes.extend((node.status.volumes_attached.iter()).map(|each| each.name.as_str()));
     }
     volumes
+}
+
+/// A node that has no pod left to evict looks done, and may not be.
+pub(in crate::forecast) fn explain(
+    cluster: &Cluster,
+    node: &str,
+    pods: &[PodReport],
+) -> Option<Finding> {
+    if pods.iter().any(PodReport::remains) {
+        return None;
+    }
+    let volumes = some_of(attached(node, pods, cluster));
+    (!volumes.is_empty()).then(|| {
+        Finding::new(
+            Reason::VolumeStillAttached,
+            format!("No pod is left to evict, but volume {volumes} is still attached."),
+            "Wait for it to detach before powering the node off, or its pod cannot start elsewhere. \
+             If it does not, read its CSI driver's log.",
+        )
+    })
 }
 
 /// The name of the PersistentVolume behind one of a pod's volumes.

@@ -1,0 +1,88 @@
+//! What depends on the drained pods: Services, the webhooks and APIs behind them, and majorities.
+//!
+//! Only what a drain can bring down is kept, so for an ordinary drain there is nothing to play.
+
+pub(super) mod outage;
+mod quorum;
+mod services;
+pub(crate) mod volumes;
+mod webhooks;
+
+pub(super) use quorum::Majority;
+pub(crate) use quorum::etcd_quorum_loss;
+pub(super) use services::{Endpoints, explain_traffic_policy};
+pub(super) use webhooks::{Call, ExposedWebhook, consult_kinds};
+
+use foldhash::HashMap;
+
+use super::context::Context;
+use crate::cluster::{NodeId, PodId};
+
+/// An index into [`Dependencies::services`].
+pub(super) type ServiceId = usize;
+/// An index into [`Dependencies::webhooks`].
+pub(super) type WebhookId = usize;
+
+#[derive(Default)]
+pub(super) struct Dependencies<'a> {
+    /// The Services that have no Ready pod on a node that stays up.
+    pub(super) services: Vec<Endpoints<'a>>,
+    /// The webhooks behind those Services.
+    pub(super) webhooks: Vec<ExposedWebhook<'a>>,
+    /// The StatefulSets whose majority needs a drained pod.
+    pub(super) majorities: Vec<Majority>,
+    pub(super) etcd: Option<quorum::QuorumLoss>,
+    service_ids: HashMap<(&'a str, &'a str), Option<ServiceId>>,
+    services_by_pod: HashMap<PodId, Vec<ServiceId>>,
+}
+
+impl<'a> Dependencies<'a> {
+    /// `nodes` are those that go down, sorted.
+    pub(super) fn new(context: &Context<'a>, nodes: &[NodeId], have_failed: bool) -> Self {
+        let mut found = Self {
+            etcd: quorum::loss(context.snapshot, nodes, have_failed),
+            ..Self::default()
+        };
+        for &id in nodes
+            .iter()
+            .flat_map(|&node| context.snapshot.pods_on(node))
+        {
+            let meta = &context.pod(id).meta;
+            for service in context.services_selecting(&meta.namespace, &meta.labels) {
+                let name = (meta.namespace.as_str(), service.meta.name.as_str());
+                if let Some(service) = found.expose(context, nodes, name) {
+                    found.services_by_pod.entry(id).or_default().push(service);
+                }
+            }
+        }
+        for (configuration, webhook) in webhooks::all(context.snapshot) {
+            let Some(target) = &webhook.client_config.service else {
+                continue;
+            };
+            let name = (target.namespace.as_str(), target.name.as_str());
+            if let Some(service) = found.expose(context, nodes, name) {
+                (found.webhooks).push(ExposedWebhook::new(configuration, webhook, service));
+            }
+        }
+        found
+    }
+
+    /// Takes the Service in, unless a pod on another node keeps it up.
+    fn expose(
+        &mut self,
+        context: &Context<'a>,
+        nodes: &[NodeId],
+        name: (&'a str, &'a str),
+    ) -> Option<ServiceId> {
+        *self.service_ids.entry(name).or_insert_with(|| {
+            self.services
+                .push(Endpoints::if_exposed(context, nodes, name)?);
+            Some(self.services.len() - 1)
+        })
+    }
+
+    /// Those of the exposed Services that select a drained pod.
+    pub(super) fn services_of(&self, pod: PodId) -> &[ServiceId] {
+        self.services_by_pod.get(&pod).map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,85 @@
+//! What it means that a Service loses its last endpoint.
+
+use super::{Dependencies, ServiceId};
+use crate::api::Reason;
+use crate::cluster::{ApiService, Service};
+use crate::forecast::{context::Context, notes::Notes};
+use crate::wording::some_of;
+
+/// `stays` says that the pod is not evicted, and goes down with its node.
+pub(in crate::forecast) fn explain(
+    context: &Context,
+    dependencies: &Dependencies,
+    id: ServiceId,
+    stays: bool,
+    notes: &mut Notes,
+) {
+    let endpoints = &dependencies.services[id];
+    let (when, remedy) = match stays {
+        true => (
+            " when the drained nodes go down",
+            "Take fewer of its nodes down at a time, or first run one of its pods on another node.",
+        ),
+        false => (
+            "",
+            "Run a pod that it selects on a node that is not drained, under a \
+             PodDisruptionBudget, or accept the outage.",
+        ),
+    };
+    let loses = format!("{endpoints} loses its last endpoint{when}");
+    let mut meanings = Vec::new();
+    if endpoints.service.is_some_and(is_cluster_dns) {
+        let meaning = "It is the cluster's DNS, so lookups fail in every pod.";
+        meanings.push((Reason::ClusterDnsDown, meaning.to_owned()));
+    }
+    if (endpoints.service).is_some_and(|service| service.spec.r#type == "LoadBalancer") {
+        let meaning = "Its load balancer has nowhere to send traffic from outside.";
+        meanings.push((Reason::LoadBalancerDown, meaning.to_owned()));
+    }
+    for (fails_closed, effect) in [
+        (true, "the API server refuses every request that it matches"),
+        (false, "requests pass without its checks and changes"),
+    ] {
+        let behind = (dependencies.webhooks.iter())
+            .filter(|webhook| webhook.service == id && webhook.fails_closed() == fails_closed);
+        let names = some_of(behind.map(|webhook| webhook.name));
+        if !names.is_empty() {
+            let meaning = format!("It serves webhook {names}, so {effect}.");
+            meanings.push((Reason::WebhookDown, meaning));
+        }
+    }
+    let apis = context.snapshot.all::<ApiService>().filter(|api| {
+        let mut target = api.spec.service.iter();
+        target.any(|to| to.namespace == endpoints.namespace && to.name == endpoints.name)
+    });
+    let apis = Vec::from_iter(apis);
+    if !apis.is_empty() {
+        let feeds_autoscalers = |api: &&ApiService| api.spec.group.ends_with("metrics.k8s.io");
+        let meaning = format!(
+            "It serves aggregated API {}, which then answers 503: no namespace can be deleted{}.",
+            some_of(apis.iter().map(|api| &api.meta.name)),
+            match apis.iter().any(feeds_autoscalers) {
+                true => ", and autoscalers lose those metrics",
+                false => "",
+            }
+        );
+        meanings.push((Reason::AggregatedApiDown, meaning));
+    }
+    if meanings.is_empty() {
+        notes.add(Reason::ServiceDown, format!("{loses}."), remedy);
+    }
+    for (reason, meaning) in meanings {
+        notes.add(reason, format!("{loses}. {meaning}"), remedy);
+    }
+}
+
+/// CoreDNS keeps kube-dns's label in every common distribution but OpenShift.
+fn is_cluster_dns(Service { meta, .. }: &Service) -> bool {
+    match meta.namespace.as_str() {
+        "kube-system" => {
+            meta.labels.is("k8s-app", "kube-dns") || matches!(&*meta.name, "kube-dns" | "coredns")
+        }
+        "openshift-dns" => meta.name == "dns-default",
+        _ => false,
+    }
+}

@@ -1,0 +1,171 @@
+//! Which requests of a drain a webhook is called for (apiserver, `admission/plugin/webhook`).
+
+use super::{Endpoints, ServiceId};
+use crate::cluster::{Cluster, Coverage, Kind, Labels, Object, Selector, Webhook};
+use crate::forecast::{context::Context, notes::Notes};
+
+const KINDS: [Kind; 2] = [
+    Kind::MutatingWebhookConfiguration,
+    Kind::ValidatingWebhookConfiguration,
+];
+
+/// The API server puts it on every namespace.
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+/// A request that a drain needs the API server to accept.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(in crate::forecast) enum Call {
+    Cordon,
+    Evict,
+    /// The kubelet's, once the pod has stopped. An eviction itself deletes without admission.
+    Delete,
+    RemoveFinalizer,
+    Create,
+    Bind,
+    ReportStatus,
+}
+
+impl Call {
+    fn has_rule_in(self, webhook: &Webhook) -> bool {
+        match self {
+            Self::Cordon => webhook.has_node_rule("UPDATE"),
+            Self::Evict => webhook.has_pod_rule("CREATE", "eviction"),
+            Self::Delete => webhook.has_pod_rule("DELETE", ""),
+            Self::RemoveFinalizer => webhook.has_pod_rule("UPDATE", ""),
+            Self::Create => webhook.has_pod_rule("CREATE", ""),
+            Self::Bind => webhook.has_pod_rule("CREATE", "binding"),
+            Self::ReportStatus => webhook.has_pod_rule("UPDATE", "status"),
+        }
+    }
+}
+
+/// A webhook that has no Ready pod, or only pods on the drained nodes.
+pub(in crate::forecast) struct ExposedWebhook<'a> {
+    pub(in crate::forecast) name: &'a str,
+    pub(in crate::forecast) service: ServiceId,
+    configuration: &'a Object,
+    webhook: &'a Webhook,
+}
+
+/// Every webhook, with its configuration.
+pub(super) fn all(cluster: &Cluster) -> impl Iterator<Item = (&Object, &Webhook)> {
+    let objects = KINDS.into_iter().flat_map(|kind| cluster.objects(kind));
+    objects.flat_map(|object| {
+        let webhooks = match object {
+            Object::MutatingWebhookConfiguration(each)
+            | Object::ValidatingWebhookConfiguration(each) => &each.webhooks[..],
+            _ => &[],
+        };
+        webhooks.iter().map(move |webhook| (object, webhook))
+    })
+}
+
+/// Notes what was not read. An input that lacks them all says so once.
+pub(in crate::forecast) fn consult_kinds(cluster: &Cluster, notes: &mut Notes) {
+    notes.consulted(Kind::Service);
+    if *cluster.coverage(Kind::Service) != Coverage::Complete {
+        return;
+    }
+    let is_unseen = |kind| *cluster.coverage(kind) == Coverage::Unseen;
+    // Every cluster has APIServices, so a dump with those was asked for webhooks too.
+    if is_unseen(Kind::APIService) && KINDS.into_iter().all(is_unseen) {
+        notes.consulted(Kind::ValidatingWebhookConfiguration);
+    }
+    let others = KINDS.into_iter().chain([Kind::APIService]);
+    (others.filter(|&kind| !is_unseen(kind))).for_each(|kind| notes.consulted(kind));
+}
+
+impl<'a> ExposedWebhook<'a> {
+    pub(super) fn new(configuration: &'a Object, webhook: &'a Webhook, service: ServiceId) -> Self {
+        Self {
+            name: &webhook.name,
+            service,
+            configuration,
+            webhook,
+        }
+    }
+
+    pub(in crate::forecast) fn fails_closed(&self) -> bool {
+        self.webhook.failure_policy != "Ignore"
+    }
+
+    pub(in crate::forecast) fn mutates(&self) -> bool {
+        self.configuration.kind() == Kind::MutatingWebhookConfiguration
+    }
+
+    /// `labels` are the pod's, or the node's for a cordon. What is not known is taken to match.
+    pub(in crate::forecast) fn matches(
+        &self,
+        context: &Context,
+        call: Call,
+        (namespace, labels): (&str, &Labels),
+    ) -> bool {
+        let objects = &self.webhook.object_selector;
+        call.has_rule_in(self.webhook)
+            && match call {
+                // The object is an Eviction or a Binding, which has no labels.
+                Call::Evict | Call::Bind => objects.matches(&Labels::default()),
+                _ => objects.matches(labels),
+            }
+            && (call == Call::Cordon || self.selects_namespace(context, namespace) != Some(false))
+    }
+
+    /// None if that hangs on the labels of a namespace that was not read.
+    fn selects_namespace(&self, context: &Context, name: &str) -> Option<bool> {
+        let selector = &self.webhook.namespace_selector;
+        let labels = match context.namespace(name) {
+            Some(namespace) if namespace.labels.has(NAME_LABEL) => {
+                return Some(selector.matches(&namespace.labels));
+            }
+            Some(namespace) => namespace.labels.clone(),
+            None if reads_only_name(selector) => Labels::default(),
+            None => return None,
+        };
+        Some(selector.matches(&labels.with([(NAME_LABEL.into(), name.into())])))
+    }
+
+    /// Why it may not be called for a pod that it is taken to match, as a sentence.
+    pub(in crate::forecast) fn doubt(&self, context: &Context, namespace: &str) -> Option<String> {
+        match self.webhook.match_conditions.first() {
+            Some(condition) => Some(format!(
+                "Its match condition {} is not evaluated, and is taken to hold.",
+                condition.name
+            )),
+            None => (self.selects_namespace(context, namespace).is_none()).then(|| {
+                format!("Namespace {namespace} was not read, and is taken to be selected.")
+            }),
+        }
+    }
+
+    /// Why it refuses, as a clause that follows its name.
+    pub(in crate::forecast) fn cause(&self, endpoints: &Endpoints) -> String {
+        match endpoints.service {
+            None => format!("fails closed, and its {endpoints} does not exist"),
+            Some(_) if endpoints.was_serving => {
+                format!("fails closed, and its {endpoints} loses its last Ready pod")
+            }
+            Some(_) => format!("fails closed, and its {endpoints} already has no Ready pod"),
+        }
+    }
+
+    pub(in crate::forecast) fn remedy(&self, endpoints: &Endpoints) -> String {
+        let (kind, name) = (self.configuration.kind(), &self.configuration.meta().name);
+        match endpoints.service {
+            None => format!("Delete {kind} {name} if it is left over, or install its server."),
+            Some(_) if endpoints.was_serving => format!(
+                "First run a pod of {endpoints} on a node that is not drained. {kind} {name} \
+                 should also exempt the webhook's own pods."
+            ),
+            Some(_) => format!(
+                "Get a pod of {endpoints} Ready before draining, or set failurePolicy: Ignore in \
+                 {kind} {name}."
+            ),
+        }
+    }
+}
+
+fn reads_only_name(selector: &Selector) -> bool {
+    let exact = selector.match_labels.iter().map(|(key, _)| key);
+    let mut keys = exact.chain(selector.match_expressions.iter().map(|each| &each.key));
+    keys.all(|key| key == NAME_LABEL)
+}

@@ -1,0 +1,193 @@
+//! The findings for a pod that a webhook held up, or that it failed to change.
+
+use super::{
+    slot::SlotState,
+    state::{Event, Run},
+    webhooks::Refusal,
+};
+use crate::api::Reason;
+use crate::forecast::{
+    dependencies::{Call, ExposedWebhook},
+    notes::Notes,
+    scenario::DrainedPod,
+    workloads::{Replacement, Trigger},
+};
+use crate::wording::some_of;
+
+impl Run<'_, '_> {
+    /// What keeps the pod's replacement from being made, bound or seen to be Ready.
+    pub(super) fn replacement_refusal(&self, drained: &DrainedPod) -> Option<Refusal> {
+        drained.replacement()?;
+        match self.slot(drained.id)?.state {
+            SlotState::AwaitsWebhook(refusal) => Some(refusal),
+            SlotState::Filled(pod) => (self.refusals.bindings.get(&pod))
+                .or_else(|| self.refusals.events.get(&Event::Ready(pod)))
+                .copied(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn explain_webhooks(&self, drained: &DrainedPod, notes: &mut Notes) {
+        let webhooks = &self.scenario.dependencies.webhooks;
+        if webhooks.is_empty() || drained.eviction_check.is_none() {
+            return;
+        }
+        let eviction = self.refusals.evictions.get(&drained.id).copied();
+        let deletion = [Event::Deleted(drained.id), Event::Gone(drained.id)]
+            .iter()
+            .find_map(|event| self.refusals.events.get(event).copied());
+        let replacement = self.replacement_refusal(drained);
+        for (reason, refusal) in [
+            (Reason::WebhookRefusesEviction, eviction),
+            (Reason::WebhookRefusesDeletion, deletion),
+            (Reason::WebhookRefusesReplacement, replacement),
+        ] {
+            if let Some(refusal) = refusal {
+                self.explain_refusal(drained, reason, refusal, notes);
+            }
+        }
+        if replacement.is_some_and(|refusal| refusal.call == Call::ReportStatus) {
+            notes.add(
+                Reason::ReplacementNotReady,
+                "The replacement is never seen to be Ready, so no Service sends it traffic.",
+                "Bring the webhook back first.",
+            );
+        }
+        if eviction.or(deletion).or(replacement).is_some() {
+            return;
+        }
+        for webhook in webhooks.iter().filter(|each| self.was_down(each.service)) {
+            match drained.replacement() {
+                _ if webhook.fails_closed() => self.explain_delay(drained, webhook, notes),
+                Some(replacement) if webhook.mutates() => {
+                    self.explain_skipped(drained, replacement, webhook, notes);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn explain_refusal(
+        &self,
+        drained: &DrainedPod,
+        reason: Reason,
+        Refusal { webhook, call }: Refusal,
+        notes: &mut Notes,
+    ) {
+        let dependencies = &self.scenario.dependencies;
+        let webhook = &dependencies.webhooks[webhook];
+        let endpoints = &dependencies.services[webhook.service];
+        let is_own = endpoints.pods.contains(&drained.id);
+        let effect = match call {
+            Call::Cordon => "It refuses the cordon, so no pod is evicted",
+            Call::Evict => "It refuses the eviction with an error",
+            Call::Delete | Call::ReportStatus
+                if reason == Reason::WebhookRefusesDeletion && self.scenario.is_failure() =>
+            {
+                "It refuses to let the pod be deleted, so nothing replaces it"
+            }
+            Call::Delete => "It refuses the kubelet's last DELETE, so the pod stays Terminating",
+            Call::RemoveFinalizer => {
+                "It refuses to let a finalizer go, so the pod stays Terminating"
+            }
+            Call::Create if is_own => "It refuses its own replacement, so it never comes back",
+            Call::Create => "It refuses the replacement",
+            Call::Bind => "It refuses the replacement's binding, so that stays Pending",
+            Call::ReportStatus if reason == Reason::WebhookRefusesDeletion => {
+                "It refuses the kubelet's reports, so the pod stays Terminating"
+            }
+            Call::ReportStatus => "It refuses the kubelet's reports, so no new pod turns Ready",
+        };
+        let mut message = format!(
+            "Webhook {} {}. {effect}.",
+            webhook.name,
+            webhook.cause(endpoints)
+        );
+        let follows_last_pod =
+            is_own && (drained.replacement()).is_some_and(|each| each.trigger == Trigger::Gone);
+        let is_race = endpoints.was_serving && !follows_last_pod && !self.scenario.is_failure();
+        let race = "A request may still get through while its last pod shuts down.";
+        let doubt = (webhook.doubt(self.context, &drained.pod.meta.namespace))
+            .or_else(|| is_race.then(|| race.to_owned()));
+        if let Some(doubt) = &doubt {
+            message = format!("{message} {doubt}");
+        }
+        notes.uncertain |= doubt.is_some() || self.is_return_uncertain(webhook);
+        notes.add(reason, message, webhook.remedy(endpoints));
+    }
+
+    /// Whether the forecast for one of the webhook's own pods is in doubt.
+    fn is_return_uncertain(&self, webhook: &ExposedWebhook) -> bool {
+        let pods = self.scenario.dependencies.services[webhook.service]
+            .pods
+            .iter();
+        pods.filter_map(|&pod| self.scenario.drained(pod))
+            .any(|pod| pod.notes.uncertain || pod.has_unknown_replacement())
+    }
+
+    /// For a webhook that was down for a while, and refused nothing for good.
+    fn explain_delay(&self, drained: &DrainedPod, webhook: &ExposedWebhook, notes: &mut Notes) {
+        let meta = &drained.pod.meta;
+        let matches = |call| webhook.matches(self.context, call, (&meta.namespace, &meta.labels));
+        let endpoints = &self.scenario.dependencies.services[webhook.service];
+        let effect = if matches(Call::Evict) && endpoints.was_serving && drained.drain().is_some() {
+            notes.uncertain = true;
+            "An eviction that is sent while it is down fails, and kubectl gives up on the pod"
+        } else if drained.pod.is_active() && [Call::Create, Call::Bind].into_iter().any(matches) {
+            notes.uncertain |= self.is_return_uncertain(webhook);
+            "No replacement starts while it is down, and a controller's retries can lag by as \
+             long again"
+        } else {
+            return;
+        };
+        let cause = webhook.cause(endpoints);
+        notes.add(
+            Reason::WebhookDelays,
+            format!("Webhook {} {cause}. {effect}.", webhook.name),
+            webhook.remedy(endpoints),
+        );
+    }
+
+    /// Only the containers that admission added can be seen, and not which webhook added them.
+    fn explain_skipped(
+        &self,
+        drained: &DrainedPod,
+        replacement: &Replacement,
+        webhook: &ExposedWebhook,
+        notes: &mut Notes,
+    ) {
+        let Ok(expected) = &replacement.variants.expected else {
+            return;
+        };
+        let (pod, name) = (&expected.pod, webhook.name);
+        let endpoints = &self.scenario.dependencies.services[webhook.service];
+        if !webhook.matches(self.context, Call::Create, (pod.namespace, &pod.labels))
+            || endpoints.pods.contains(&drained.id)
+        {
+            return;
+        }
+        let injected = some_of(
+            (pod.spec().all_containers())
+                .map(|c| &c.name)
+                .filter(|&name| {
+                    let mut others = replacement.variants.alternatives.iter().flatten();
+                    others.any(|other| other.pod.spec().all_containers().all(|c| c.name != *name))
+                }),
+        );
+        let lead = format!("Webhook {name} fails open, and its {endpoints} is down in this drain");
+        let remedy = format!(
+            "Keep a pod of {endpoints} Ready on another node, or restart the replacement once it \
+             is back."
+        );
+        if injected.is_empty() {
+            let message = format!("{lead}. A replacement made then lacks whatever it would add.");
+            notes.add(Reason::WebhookSkipped, message, remedy);
+        } else {
+            let message = format!(
+                "{lead}. The replacement may start without container {injected}, which admission \
+                 added to this pod."
+            );
+            notes.add_uncertain(Reason::InjectionMissed, message, remedy);
+        }
+    }
+}

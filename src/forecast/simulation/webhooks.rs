@@ -1,0 +1,144 @@
+//! A webhook that fails closed refuses what it matches, for as long as it has no Ready pod.
+
+use foldhash::HashMap;
+
+use super::state::{Event, Run};
+use crate::api::Eviction;
+use crate::cluster::{Labels, PodId};
+use crate::forecast::{
+    dependencies::{Call, WebhookId},
+    eviction::termination,
+    scenario::GroupId,
+    scheduler::Lifecycle,
+};
+
+#[derive(Clone, Copy)]
+pub(super) struct Refusal {
+    pub(super) webhook: WebhookId,
+    pub(super) call: Call,
+}
+
+/// The requests that stand refused, by pod.
+#[derive(Default)]
+pub(super) struct Refusals {
+    /// kubectl does not ask again after an error, so under it these are for good.
+    pub(super) evictions: HashMap<PodId, Refusal>,
+    pub(super) bindings: HashMap<PodId, Refusal>,
+    /// A pod's deletion, its going or its turning Ready, which is tried again when any pod turns Ready.
+    pub(super) events: HashMap<Event, Refusal>,
+}
+
+impl Run<'_, '_> {
+    /// Makes a request about an object with this namespace and these labels.
+    pub(super) fn call_webhooks(
+        &mut self,
+        call: Call,
+        object: (&str, &Labels),
+        group: Option<GroupId>,
+    ) -> Option<Refusal> {
+        let dependencies = &self.scenario.dependencies;
+        for (id, webhook) in dependencies.webhooks.iter().enumerate() {
+            if webhook.fails_closed() && webhook.matches(self.context, call, object) {
+                // It is a race between this request and the eviction of the webhook's last pod.
+                self.contend(group.filter(|_| dependencies.services[webhook.service].was_serving));
+                if !self.is_serving(webhook.service) {
+                    return Some(Refusal { webhook: id, call });
+                }
+            }
+        }
+        None
+    }
+
+    /// The first refusal among these requests about a pod.
+    fn call_webhooks_for(&mut self, pod: PodId, calls: &[Call]) -> Option<Refusal> {
+        if self.scenario.dependencies.webhooks.is_empty() {
+            return None;
+        }
+        let (namespace, labels) = self.cache.identity(pod);
+        let (labels, group) = (labels.clone(), self.slot(pod).and_then(|slot| slot.group));
+        (calls.iter()).find_map(|&call| self.call_webhooks(call, (namespace, &labels), group))
+    }
+
+    /// Call it before each round of evictions, with the drained pods that have yet to leave.
+    pub(super) fn send_evictions_to_webhooks(&mut self, waiting: impl Iterator<Item = usize>) {
+        if self.scenario.dependencies.webhooks.is_empty() {
+            return;
+        }
+        for drained in waiting.map(|index| &self.scenario.drained_pods[index]) {
+            let node = self.context.node_of(drained.pod);
+            let cordon = node
+                .filter(|node| !node.spec.unschedulable)
+                .and_then(|node| {
+                    let refusal =
+                        self.call_webhooks(Call::Cordon, ("", &node.meta.labels), None)?;
+                    // The cordon comes before any eviction can bring a webhook down.
+                    let dependencies = &self.scenario.dependencies;
+                    let service = dependencies.webhooks[refusal.webhook].service;
+                    (!dependencies.services[service].was_serving).then_some(refusal)
+                });
+            let refusal = cordon.or_else(|| self.call_webhooks_for(drained.id, &[Call::Evict]));
+            if let Some(refusal) = refusal.filter(|_| !drained.pod.meta.is_deleting()) {
+                self.refusals.evictions.entry(drained.id).or_insert(refusal);
+            } else if drained
+                .drain()
+                .is_some_and(|drain| !drain.drainer.is_kubectl())
+            {
+                self.refusals.evictions.remove(&drained.id);
+            }
+        }
+    }
+
+    pub(super) fn webhook_refuses_binding(&mut self, pod: PodId) -> bool {
+        match self.call_webhooks_for(pod, &[Call::Bind]) {
+            Some(refusal) => self.refusals.bindings.insert(pod, refusal),
+            None => self.refusals.bindings.remove(&pod),
+        };
+        self.refusals.bindings.contains_key(&pod)
+    }
+
+    /// Whether the event cannot happen yet. It is then kept for later.
+    pub(super) fn webhook_defers(&mut self, event: Event) -> bool {
+        if self.scenario.dependencies.webhooks.is_empty() {
+            return false;
+        }
+        let refusal = match event {
+            Event::Ready(pod) => self.call_webhooks_for(pod, &[Call::ReportStatus]),
+            // Unlike an eviction, the taint controller's deletion goes through admission.
+            Event::Deleted(pod) if self.scenario.is_failure() => {
+                self.call_webhooks_for(pod, &[Call::ReportStatus, Call::Delete])
+            }
+            Event::Gone(id) if self.cache.lifecycle(id) != Lifecycle::Gone => {
+                let (pod, mut calls) = (self.context.snapshot.pods().get(id), Vec::new());
+                if pod.is_none_or(|pod| termination::needs_kubelet(pod)) {
+                    calls.extend([Call::ReportStatus, Call::Delete]);
+                }
+                if pod.is_some_and(|pod| !pod.meta.finalizers.is_empty()) {
+                    calls.push(Call::RemoveFinalizer);
+                }
+                self.call_webhooks_for(id, &calls)
+            }
+            _ => None,
+        };
+        (self.refusals.events).extend(refusal.map(|refusal| (event, refusal)));
+        refusal.is_some()
+    }
+
+    /// Call it when a pod has turned Ready, since it may be a webhook's.
+    pub(super) fn retry_deferred(&mut self) {
+        for event in std::mem::take(&mut self.refusals.events).into_keys() {
+            self.after(0, event);
+        }
+    }
+
+    /// Call it once no events are left: a pod whose removal is still refused hangs.
+    pub(super) fn mark_undeletable(&mut self) {
+        for (drained, eviction) in self.scenario.drained_pods.iter().zip(&mut self.evictions) {
+            if drained.drain().is_some()
+                && matches!(eviction, Eviction::Allowed | Eviction::Waits)
+                && self.refusals.events.contains_key(&Event::Gone(drained.id))
+            {
+                *eviction = Eviction::Hangs;
+            }
+        }
+    }
+}
