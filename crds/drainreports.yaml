@@ -299,6 +299,7 @@ spec:
                           - NodeOptedOut
                           - PodOptedOut
                           - NamespaceTerminating
+                          - WebhookRefusesEviction
                           - MultipleBudgets
                           - BudgetSyncFailed
                           - BudgetNeverOpens
@@ -312,8 +313,11 @@ spec:
                           - DrainerGivesUp
                           - DrainerForces
                           - BudgetPaces
+                          - WaitOverdue
                           - BudgetOpenedByOperator
                           - KubeletDown
+                          - WebhookRefusesDeletion
+                          - TerminationOverdue
                           - HeldByFinalizer
                           - NodeFails
                           - DaemonSetPod
@@ -335,6 +339,7 @@ spec:
                           - EarlierOrdinalNotReady
                           - PredecessorRemains
                           - AdmissionRejected
+                          - WebhookRefusesReplacement
                           - QuotaExceeded
                           - ToleratesCordon
                           - PinnedByNodeName
@@ -358,17 +363,31 @@ spec:
                           - ReplacementStranded
                           - KilledWithNode
                           - DrainerSkips
+                          - QuorumLost
+                          - ClusterDnsDown
+                          - LoadBalancerDown
+                          - WebhookDown
+                          - AggregatedApiDown
+                          - FailOpenWebhookDown
+                          - ServiceDown
                           - NoReadyReplica
                           - LandsOnDeadNode
+                          - LandsOnOtherOs
                           - ReplacementNotReady
                           - WorkRestarts
                           - PreemptsPods
                           - DependentsDeleted
                           - VolumeDataLeftBehind
+                          - MajorityLost
+                          - LocalTrafficPolicy
                           - EmptyDirData
                           - HostPathData
                           - ProtectionIgnored
                           - QuotaDelays
+                          - WebhookDelays
+                          - WebhookSkipped
+                          - LongGracePeriod
+                          - AlreadyBroken
                           - TolerationExpires
                           - HarmPossible
                           - GraceCut
@@ -381,6 +400,7 @@ spec:
                           - ExitCodeDecides
                           - AwaitsAdoption
                           - InjectedAtAdmission
+                          - InjectionMissed
                           - FinalizerPending
                           - NodeNotReady
                           - MultiAttach
@@ -388,11 +408,14 @@ spec:
                           - OtherScheduler
                           - DeviceClaims
                           - UnknownField
+                          - NewerServer
                           - UnexplainedPod
                           - WaitsForNewNode
                           - AutoscalerMayAddNode
                           - DataMissing
                           - OtherDrainer
+                          - VolumeStillAttached
+                          - PendingOnCordon
                           nullable: true
                           type: string
                         since:
@@ -447,6 +470,7 @@ spec:
                       - NodeOptedOut
                       - PodOptedOut
                       - NamespaceTerminating
+                      - WebhookRefusesEviction
                       - MultipleBudgets
                       - BudgetSyncFailed
                       - BudgetNeverOpens
@@ -460,8 +484,11 @@ spec:
                       - DrainerGivesUp
                       - DrainerForces
                       - BudgetPaces
+                      - WaitOverdue
                       - BudgetOpenedByOperator
                       - KubeletDown
+                      - WebhookRefusesDeletion
+                      - TerminationOverdue
                       - HeldByFinalizer
                       - NodeFails
                       - DaemonSetPod
@@ -483,6 +510,7 @@ spec:
                       - EarlierOrdinalNotReady
                       - PredecessorRemains
                       - AdmissionRejected
+                      - WebhookRefusesReplacement
                       - QuotaExceeded
                       - ToleratesCordon
                       - PinnedByNodeName
@@ -506,17 +534,31 @@ spec:
                       - ReplacementStranded
                       - KilledWithNode
                       - DrainerSkips
+                      - QuorumLost
+                      - ClusterDnsDown
+                      - LoadBalancerDown
+                      - WebhookDown
+                      - AggregatedApiDown
+                      - FailOpenWebhookDown
+                      - ServiceDown
                       - NoReadyReplica
                       - LandsOnDeadNode
+                      - LandsOnOtherOs
                       - ReplacementNotReady
                       - WorkRestarts
                       - PreemptsPods
                       - DependentsDeleted
                       - VolumeDataLeftBehind
+                      - MajorityLost
+                      - LocalTrafficPolicy
                       - EmptyDirData
                       - HostPathData
                       - ProtectionIgnored
                       - QuotaDelays
+                      - WebhookDelays
+                      - WebhookSkipped
+                      - LongGracePeriod
+                      - AlreadyBroken
                       - TolerationExpires
                       - HarmPossible
                       - GraceCut
@@ -529,6 +571,7 @@ spec:
                       - ExitCodeDecides
                       - AwaitsAdoption
                       - InjectedAtAdmission
+                      - InjectionMissed
                       - FinalizerPending
                       - NodeNotReady
                       - MultiAttach
@@ -536,11 +579,14 @@ spec:
                       - OtherScheduler
                       - DeviceClaims
                       - UnknownField
+                      - NewerServer
                       - UnexplainedPod
                       - WaitsForNewNode
                       - AutoscalerMayAddNode
                       - DataMissing
                       - OtherDrainer
+                      - VolumeStillAttached
+                      - PendingOnCordon
                       type: string
                     remedy:
                       description: What to do about it.
@@ -671,6 +717,7 @@ spec:
                             - NodeOptedOut
                             - PodOptedOut
                             - NamespaceTerminating
+                            - WebhookRefusesEviction
                             - MultipleBudgets
                             - BudgetSyncFailed
                             - BudgetNeverOpens
@@ -684,8 +731,11 @@ spec:
                             - DrainerGivesUp
                             - DrainerForces
                             - BudgetPaces
+                            - WaitOverdue
                             - BudgetOpenedByOperator
                             - KubeletDown
+                            - WebhookRefusesDeletion
+                            - TerminationOverdue
                             - HeldByFinalizer
                             - NodeFails
                             - DaemonSetPod
@@ -707,6 +757,7 @@ spec:
                             - EarlierOrdinalNotReady
                             - PredecessorRemains
                             - AdmissionRejected
+                            - WebhookRefusesReplacement
                             - QuotaExceeded
                             - ToleratesCordon
                             - PinnedByNodeName
@@ -730,17 +781,31 @@ spec:
                             - ReplacementStranded
                             - KilledWithNode
                             - DrainerSkips
+                            - QuorumLost
+                            - ClusterDnsDown
+                            - LoadBalancerDown
+                            - WebhookDown
+                            - AggregatedApiDown
+                            - FailOpenWebhookDown
+                            - ServiceDown
                             - NoReadyReplica
                             - LandsOnDeadNode
+                            - LandsOnOtherOs
                             - ReplacementNotReady
                             - WorkRestarts
                             - PreemptsPods
                             - DependentsDeleted
                             - VolumeDataLeftBehind
+                            - MajorityLost
+                            - LocalTrafficPolicy
                             - EmptyDirData
                             - HostPathData
                             - ProtectionIgnored
                             - QuotaDelays
+                            - WebhookDelays
+                            - WebhookSkipped
+                            - LongGracePeriod
+                            - AlreadyBroken
                             - TolerationExpires
                             - HarmPossible
                             - GraceCut
@@ -753,6 +818,7 @@ spec:
                             - ExitCodeDecides
                             - AwaitsAdoption
                             - InjectedAtAdmission
+                            - InjectionMissed
                             - FinalizerPending
                             - NodeNotReady
                             - MultiAttach
@@ -760,11 +826,14 @@ spec:
                             - OtherScheduler
                             - DeviceClaims
                             - UnknownField
+                            - NewerServer
                             - UnexplainedPod
                             - WaitsForNewNode
                             - AutoscalerMayAddNode
                             - DataMissing
                             - OtherDrainer
+                            - VolumeStillAttached
+                            - PendingOnCordon
                             type: string
                           remedy:
                             description: What to do about it.

@@ -320,6 +320,7 @@ spec:
                           - NodeOptedOut
                           - PodOptedOut
                           - NamespaceTerminating
+                          - WebhookRefusesEviction
                           - MultipleBudgets
                           - BudgetSyncFailed
                           - BudgetNeverOpens
@@ -333,8 +334,11 @@ spec:
                           - DrainerGivesUp
                           - DrainerForces
                           - BudgetPaces
+                          - WaitOverdue
                           - BudgetOpenedByOperator
                           - KubeletDown
+                          - WebhookRefusesDeletion
+                          - TerminationOverdue
                           - HeldByFinalizer
                           - NodeFails
                           - DaemonSetPod
@@ -356,6 +360,7 @@ spec:
                           - EarlierOrdinalNotReady
                           - PredecessorRemains
                           - AdmissionRejected
+                          - WebhookRefusesReplacement
                           - QuotaExceeded
                           - ToleratesCordon
                           - PinnedByNodeName
@@ -379,17 +384,31 @@ spec:
                           - ReplacementStranded
                           - KilledWithNode
                           - DrainerSkips
+                          - QuorumLost
+                          - ClusterDnsDown
+                          - LoadBalancerDown
+                          - WebhookDown
+                          - AggregatedApiDown
+                          - FailOpenWebhookDown
+                          - ServiceDown
                           - NoReadyReplica
                           - LandsOnDeadNode
+                          - LandsOnOtherOs
                           - ReplacementNotReady
                           - WorkRestarts
                           - PreemptsPods
                           - DependentsDeleted
                           - VolumeDataLeftBehind
+                          - MajorityLost
+                          - LocalTrafficPolicy
                           - EmptyDirData
                           - HostPathData
                           - ProtectionIgnored
                           - QuotaDelays
+                          - WebhookDelays
+                          - WebhookSkipped
+                          - LongGracePeriod
+                          - AlreadyBroken
                           - TolerationExpires
                           - HarmPossible
                           - GraceCut
@@ -402,6 +421,7 @@ spec:
                           - ExitCodeDecides
                           - AwaitsAdoption
                           - InjectedAtAdmission
+                          - InjectionMissed
                           - FinalizerPending
                           - NodeNotReady
                           - MultiAttach
@@ -409,11 +429,14 @@ spec:
                           - OtherScheduler
                           - DeviceClaims
                           - UnknownField
+                          - NewerServer
                           - UnexplainedPod
                           - WaitsForNewNode
                           - AutoscalerMayAddNode
                           - DataMissing
                           - OtherDrainer
+                          - VolumeStillAttached
+                          - PendingOnCordon
                           nullable: true
                           type: string
                         since:
@@ -470,6 +493,7 @@ spec:
                       - NodeOptedOut
                       - PodOptedOut
                       - NamespaceTerminating
+                      - WebhookRefusesEviction
                       - MultipleBudgets
                       - BudgetSyncFailed
                       - BudgetNeverOpens
@@ -483,8 +507,11 @@ spec:
                       - DrainerGivesUp
                       - DrainerForces
                       - BudgetPaces
+                      - WaitOverdue
                       - BudgetOpenedByOperator
                       - KubeletDown
+                      - WebhookRefusesDeletion
+                      - TerminationOverdue
                       - HeldByFinalizer
                       - NodeFails
                       - DaemonSetPod
@@ -506,6 +533,7 @@ spec:
                       - EarlierOrdinalNotReady
                       - PredecessorRemains
                       - AdmissionRejected
+                      - WebhookRefusesReplacement
                       - QuotaExceeded
                       - ToleratesCordon
                       - PinnedByNodeName
@@ -529,17 +557,31 @@ spec:
                       - ReplacementStranded
                       - KilledWithNode
                       - DrainerSkips
+                      - QuorumLost
+                      - ClusterDnsDown
+                      - LoadBalancerDown
+                      - WebhookDown
+                      - AggregatedApiDown
+                      - FailOpenWebhookDown
+                      - ServiceDown
                       - NoReadyReplica
                       - LandsOnDeadNode
+                      - LandsOnOtherOs
                       - ReplacementNotReady
                       - WorkRestarts
                       - PreemptsPods
                       - DependentsDeleted
                       - VolumeDataLeftBehind
+                      - MajorityLost
+                      - LocalTrafficPolicy
                       - EmptyDirData
                       - HostPathData
                       - ProtectionIgnored
                       - QuotaDelays
+                      - WebhookDelays
+                      - WebhookSkipped
+                      - LongGracePeriod
+                      - AlreadyBroken
                       - TolerationExpires
                       - HarmPossible
                       - GraceCut
@@ -552,6 +594,7 @@ spec:
                       - ExitCodeDecides
                       - AwaitsAdoption
                       - InjectedAtAdmission
+                      - InjectionMissed
                       - FinalizerPending
                       - NodeNotReady
                       - MultiAttach
@@ -559,11 +602,14 @@ spec:
                       - OtherScheduler
                       - DeviceClaims
                       - UnknownField
+                      - NewerServer
                       - UnexplainedPod
                       - WaitsForNewNode
                       - AutoscalerMayAddNode
                       - DataMissing
                       - OtherDrainer
+                      - VolumeStillAttached
+                      - PendingOnCordon
                       type: string
                     remedy:
                       description: What to do about it.
@@ -696,6 +742,7 @@ spec:
                             - NodeOptedOut
                             - PodOptedOut
                             - NamespaceTerminating
+                            - WebhookRefusesEviction
                             - MultipleBudgets
                             - BudgetSyncFailed
                             - BudgetNeverOpens
@@ -709,8 +756,11 @@ spec:
                             - DrainerGivesUp
                             - DrainerForces
                             - BudgetPaces
+                            - WaitOverdue
                             - BudgetOpenedByOperator
                             - KubeletDown
+                            - WebhookRefusesDeletion
+                            - TerminationOverdue
                             - HeldByFinalizer
                             - NodeFails
                             - DaemonSetPod
@@ -732,6 +782,7 @@ spec:
                             - EarlierOrdinalNotReady
                             - PredecessorRemains
                             - AdmissionRejected
+                            - WebhookRefusesReplacement
                             - QuotaExceeded
                             - ToleratesCordon
                             - PinnedByNodeName
@@ -755,17 +806,31 @@ spec:
                             - ReplacementStranded
                             - KilledWithNode
                             - DrainerSkips
+                            - QuorumLost
+                            - ClusterDnsDown
+                            - LoadBalancerDown
+                            - WebhookDown
+                            - AggregatedApiDown
+                            - FailOpenWebhookDown
+                            - ServiceDown
                             - NoReadyReplica
                             - LandsOnDeadNode
+                            - LandsOnOtherOs
                             - ReplacementNotReady
                             - WorkRestarts
                             - PreemptsPods
                             - DependentsDeleted
                             - VolumeDataLeftBehind
+                            - MajorityLost
+                            - LocalTrafficPolicy
                             - EmptyDirData
                             - HostPathData
                             - ProtectionIgnored
                             - QuotaDelays
+                            - WebhookDelays
+                            - WebhookSkipped
+                            - LongGracePeriod
+                            - AlreadyBroken
                             - TolerationExpires
                             - HarmPossible
                             - GraceCut
@@ -778,6 +843,7 @@ spec:
                             - ExitCodeDecides
                             - AwaitsAdoption
                             - InjectedAtAdmission
+                            - InjectionMissed
                             - FinalizerPending
                             - NodeNotReady
                             - MultiAttach
@@ -785,11 +851,14 @@ spec:
                             - OtherScheduler
                             - DeviceClaims
                             - UnknownField
+                            - NewerServer
                             - UnexplainedPod
                             - WaitsForNewNode
                             - AutoscalerMayAddNode
                             - DataMissing
                             - OtherDrainer
+                            - VolumeStillAttached
+                            - PendingOnCordon
                             type: string
                           remedy:
                             description: What to do about it.

@@ -169,10 +169,12 @@ pub enum Reason {
     ClusterDnsDown,
     /// A Service of type LoadBalancer loses its last endpoint.
     LoadBalancerDown,
-    /// An admission webhook loses its last endpoint.
+    /// An admission webhook that fails closed loses its last endpoint.
     WebhookDown,
     /// An aggregated API loses its last endpoint.
     AggregatedApiDown,
+    /// An admission webhook that fails open loses its last endpoint.
+    FailOpenWebhookDown,
     /// Any other Service loses its last endpoint.
     ServiceDown,
     /// Its workload, or the part of it that a Service selects, drops to no ready replica.

@@ -3,7 +3,7 @@
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
 use serde_json::json;
 
-use crate::dump::Dump;
+use crate::dump::{Dump, just_deleted};
 use crate::harness::objects::{Object, budget, deployment, job};
 
 fn running(workload: Object, nodes: &[&str]) -> Dump {
@@ -131,11 +131,7 @@ fn a_job_that_waits_for_pods_to_end_has_yet_to_count_a_terminating_one() {
     dump.row("report-0")
         .is(Allowed, Moves, Likely)
         .says(Reason::ExitCodeDecides, "exits with 0");
-    dump.edit(
-        "Pod",
-        "report-1",
-        json!({"metadata": {"deletionTimestamp": "2020-01-01T00:00:00Z"}}),
-    );
+    dump.edit("Pod", "report-1", just_deleted());
     dump.row("report-0")
         .is(Allowed, Lost, Likely)
         .says(Reason::JobFails, "2 failures");

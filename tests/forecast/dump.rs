@@ -197,3 +197,8 @@ impl Row {
 pub(crate) fn foreign(api_version: &str, kind: &str, name: &str) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "uid": format!("uid-{name}")}})
 }
+
+/// The fields of a pod that is terminating, and not overdue.
+pub(crate) fn just_deleted() -> Value {
+    json!({"metadata": {"deletionTimestamp": format!("{:.0}", jiff::Timestamp::now())}})
+}

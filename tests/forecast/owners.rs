@@ -3,7 +3,7 @@
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
 use serde_json::json;
 
-use crate::dump::{Dump, Row, foreign};
+use crate::dump::{Dump, Row, foreign, just_deleted};
 use crate::harness::objects::{daemon_set, deployment, job, object, pod, stateful_set, workload};
 
 const DELETED: &str = "2020-01-01T00:00:00Z";
@@ -198,11 +198,7 @@ fn finished_pods_and_pods_already_being_deleted_are_no_loss() {
             .on("a")
             .with(json!({"status": {"phase": "Succeeded"}})),
     );
-    dump.add(
-        pod("going")
-            .on("a")
-            .with(json!({"metadata": {"deletionTimestamp": DELETED}})),
-    );
+    dump.add(pod("going").on("a").with(just_deleted()));
     dump.row("done").is(Allowed, Finished, Certain);
     assert_eq!(
         dump.row("going").is(Allowed, Leaving, Certain).0.status,

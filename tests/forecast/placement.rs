@@ -3,7 +3,7 @@
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
 use serde_json::json;
 
-use crate::dump::{Dump, foreign};
+use crate::dump::{Dump, foreign, just_deleted};
 use crate::harness::objects::{deployment, job, local_volume, node, object, pod, stateful_set};
 
 #[test]
@@ -250,11 +250,7 @@ fn a_pod_that_is_terminating_elsewhere_gives_its_quota_back() {
     dump.row("web-0")
         .is(Allowed, Stranded, Certain)
         .says(Reason::QuotaExceeded, "1 of 1");
-    dump.add(
-        pod("going")
-            .on("b")
-            .with(json!({"metadata": {"deletionTimestamp": "2020-01-01T00:00:00Z"}})),
-    );
+    dump.add(pod("going").on("b").with(just_deleted()));
     dump.row("web-0")
         .is(Allowed, Moves, Likely)
         .says(Reason::SlowShutdown, "Stranded");

@@ -36,16 +36,23 @@ pub(in crate::forecast) fn explain(
         let meaning = "Its load balancer has nowhere to send traffic from outside.";
         meanings.push((Reason::LoadBalancerDown, meaning.to_owned()));
     }
-    for (fails_closed, effect) in [
-        (true, "the API server refuses every request that it matches"),
-        (false, "requests pass without its checks and changes"),
-    ] {
+    for fails_closed in [true, false] {
+        let (reason, effect) = match fails_closed {
+            true => (
+                Reason::WebhookDown,
+                "the API server refuses every request that it matches",
+            ),
+            false => (
+                Reason::FailOpenWebhookDown,
+                "requests pass without its checks and changes",
+            ),
+        };
         let behind = (dependencies.webhooks.iter())
             .filter(|webhook| webhook.service == id && webhook.fails_closed() == fails_closed);
         let names = some_of(behind.map(|webhook| webhook.name));
         if !names.is_empty() {
             let meaning = format!("It serves webhook {names}, so {effect}.");
-            meanings.push((Reason::WebhookDown, meaning));
+            meanings.push((reason, meaning));
         }
     }
     let apis = context.snapshot.all::<ApiService>().filter(|api| {
