@@ -228,6 +228,10 @@ keep_unknown_fields! {
 }
 
 impl PodSpec {
+    pub(crate) fn has_ephemeral_volume(&self) -> bool {
+        self.volumes.iter().any(|volume| volume.ephemeral.is_some())
+    }
+
     /// Drops what no forecast reads, such as the token volume with its random name, so that the
     /// replicas of a workload, and often many workloads, share one copy.
     pub(super) fn share(mut self) -> Shared<Self> {

@@ -1,6 +1,6 @@
 //! Admission webhooks: what they match, and where they are served.
 
-use super::{Meta, Selector, Text, fields::Present, service::ServiceRef};
+use super::{Kind, Meta, Selector, Text, fields::Present, service::ServiceRef};
 
 fields! {
     /// A MutatingWebhookConfiguration or a ValidatingWebhookConfiguration.
@@ -45,27 +45,24 @@ fields! {
 }
 
 impl Webhook {
-    /// Whether a rule covers this operation on a pod, or on its `subresource` unless that is empty.
+    /// Whether a rule covers this operation on a kind, or on its `subresource` unless that is empty.
     /// Selectors and match conditions are the caller's to check.
-    pub(crate) fn has_pod_rule(&self, operation: &str, subresource: &str) -> bool {
-        self.has_rule(operation, ("pods", subresource), "Namespaced")
-    }
-
-    pub(crate) fn has_node_rule(&self, operation: &str) -> bool {
-        self.has_rule(operation, ("nodes", ""), "Cluster")
-    }
-
-    fn has_rule(&self, operation: &str, (plural, subresource): (&str, &str), scope: &str) -> bool {
+    pub(crate) fn has_rule(&self, operation: &str, kind: Kind, subresource: &str) -> bool {
         let is = |pattern: &str, wanted: &str| pattern == "*" || pattern == wanted;
         let lists = |patterns: &[Text], wanted| patterns.iter().any(|each| is(each, wanted));
+        let version = kind.api_version().rsplit('/').next().unwrap_or_default();
+        let scope = match kind.is_namespaced() {
+            true => "Namespaced",
+            false => "Cluster",
+        };
         self.rules.iter().any(|rule| {
             lists(&rule.operations, operation)
-                && lists(&rule.api_groups, "")
-                && lists(&rule.api_versions, "v1")
+                && lists(&rule.api_groups, kind.group())
+                && lists(&rule.api_versions, version)
                 && (rule.scope.is_empty() || is(&rule.scope, scope))
                 && rule.resources.iter().any(|pattern| {
                     let (resource, sub) = pattern.split_once('/').unwrap_or((pattern, ""));
-                    is(resource, plural) && is(sub, subresource)
+                    is(resource, kind.plural()) && is(sub, subresource)
                 })
         })
     }
@@ -76,7 +73,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::cluster::Kind;
 
     #[test]
     fn only_a_pattern_with_a_slash_covers_a_subresource() {
@@ -92,7 +88,7 @@ mod tests {
                 "operations": ["*"], "apiGroups": [""], "apiVersions": ["v1"], "resources": [pattern]
             });
             let webhook: Webhook = serde_json::from_value(json!({"rules": [rule]})).unwrap();
-            let covers = |subresource| webhook.has_pod_rule("CREATE", subresource);
+            let covers = |subresource| webhook.has_rule("CREATE", Kind::Pod, subresource);
             assert_eq!(
                 (covers(""), covers("eviction")),
                 (pod, eviction),

@@ -15,7 +15,7 @@ use super::{
     workloads::{self, AfterEviction, Replacement, ReplacementPlan, WorkloadContext, WorkloadKind},
 };
 use crate::api::{Fate, Reason};
-use crate::cluster::{Pod, PodId};
+use crate::cluster::{Meta, Pod, PodId};
 
 /// An index into a scenario's groups.
 pub(super) type GroupId = usize;
@@ -252,6 +252,12 @@ impl<'a> DrainedPod<'a> {
         } else {
             None
         }
+    }
+
+    /// The budget whose status its eviction changes. One that is not Ready passes without that.
+    pub(super) fn budget_to_spend(&self) -> Option<&'a Meta> {
+        let model = self.budget().filter(|_| self.pod.is_ready())?;
+        Some(&model.budget.meta)
     }
 
     pub(super) fn replacement(&self) -> Option<&Replacement<'a>> {

@@ -1,7 +1,9 @@
 //! Builds a saved cluster, as controllers and kubelets would have left it, and forecasts from it.
 
 use std::{
+    fs,
     io::Write,
+    path::Path,
     process::{Command, Output, Stdio},
 };
 
@@ -26,6 +28,22 @@ impl Dump {
             dump.add(node(name));
         }
         dump
+    }
+
+    /// One of `incidents/`, which a model built after a publicly reported incident.
+    pub(crate) fn of_incident(name: &str) -> Self {
+        let root = env!("CARGO_MANIFEST_DIR");
+        Self::read(Path::new(&format!(
+            "{root}/tests/forecast/incidents/{name}.json"
+        )))
+    }
+
+    pub(crate) fn read(path: &Path) -> Self {
+        let mut list: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+        Self {
+            items: serde_json::from_value(list["items"].take()).unwrap(),
+            forbidden: None,
+        }
     }
 
     /// Gives the object a UID, and a pod with no status that of a Ready one.
@@ -96,6 +114,12 @@ impl Dump {
 
     pub(crate) fn command(&self, args: &[&str]) -> Output {
         self.piped_to(&[args, &["-o", "json"]].concat())
+    }
+
+    /// The default output, on one line.
+    pub(crate) fn text(&self, args: &[&str]) -> String {
+        let text = String::from_utf8(self.piped_to(args).stdout).unwrap();
+        Vec::from_iter(text.split_whitespace()).join(" ")
     }
 
     pub(crate) fn snapshot(&self) -> Value {
@@ -181,6 +205,10 @@ impl Row {
             .any(|finding| finding.reason == reason && finding.message.contains(words));
         assert!(said, "no {reason} with {words:?} in {self:#?}");
         self
+    }
+
+    pub(crate) fn has(&self, reason: Reason) -> bool {
+        self.0.findings.iter().any(|each| each.reason == reason)
     }
 
     /// The chain as `Kind/name`, nearest first.

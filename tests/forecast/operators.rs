@@ -7,18 +7,6 @@ use serde_json::{Value, json};
 use crate::dump::{Dump, Row};
 use crate::harness::objects::{Object, budget, object, stateful_set};
 
-fn incident(name: &str) -> Dump {
-    let path = format!(
-        "{}/tests/forecast/incidents/{name}.json",
-        env!("CARGO_MANIFEST_DIR")
-    );
-    let mut list: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-    Dump {
-        items: serde_json::from_value(list["items"].take()).unwrap(),
-        ..Dump::default()
-    }
-}
-
 fn readiness(status: &str) -> Value {
     json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": status}], "containerStatuses": []}})
 }
@@ -39,7 +27,10 @@ fn assert_unknown_without(dump: &Dump, kind: &str, what: &str) {
 
 #[test]
 fn longhorn_holds_the_last_healthy_replica_unless_its_policy_says_otherwise() {
-    let (mut dump, pod) = (incident("last_storage_replica"), "instance-manager-a");
+    let (mut dump, pod) = (
+        Dump::of_incident("last_storage_replica"),
+        "instance-manager-a",
+    );
     dump.row(pod)
         .is(Blocked, Stays, Likely)
         .says(Reason::BudgetNeverOpens, "media");
@@ -79,7 +70,7 @@ fn longhorn_holds_the_last_healthy_replica_unless_its_policy_says_otherwise() {
 
 #[test]
 fn a_broker_under_a_zero_budget_moves_only_with_a_ready_drain_cleaner() {
-    let (mut dump, pod) = (incident("drain_cleaner_is_down"), "bus-kafka-0");
+    let (mut dump, pod) = (Dump::of_incident("drain_cleaner_is_down"), "bus-kafka-0");
     dump.row(pod)
         .is(Blocked, Moves, Likely)
         .says(Reason::BudgetNeverOpens, "drain-cleaner");
@@ -92,7 +83,10 @@ fn a_broker_under_a_zero_budget_moves_only_with_a_ready_drain_cleaner() {
 
 #[test]
 fn a_machine_migrates_only_if_it_may_and_can_and_has_somewhere_to_go() {
-    let (mut dump, pod) = (incident("vm_cannot_migrate"), "virt-launcher-guest-x");
+    let (mut dump, pod) = (
+        Dump::of_incident("vm_cannot_migrate"),
+        "virt-launcher-guest-x",
+    );
     let kind = "VirtualMachineInstance";
     assert_eq!(dump.forecast().verdict, Verdict::Blocked);
     assert_unknown_without(&dump, kind, "virtualmachineinstances.kubevirt.io/guest");
@@ -126,7 +120,7 @@ fn a_machine_migrates_only_if_it_may_and_can_and_has_somewhere_to_go() {
 
 #[test]
 fn rook_holds_a_zero_budget_and_names_the_daemon_that_is_down() {
-    let dump = incident("storage_daemon_is_dead");
+    let dump = Dump::of_incident("storage_daemon_is_dead");
     dump.row("osd-0-7c9d-p0")
         .says(Reason::BudgetNeverOpens, "osd-3");
     assert_eq!(dump.forecast().verdict, Verdict::Blocked);
@@ -134,7 +128,7 @@ fn rook_holds_a_zero_budget_and_names_the_daemon_that_is_down() {
 
 #[test]
 fn rook_lets_the_rest_of_a_node_follow_its_first_daemon_but_no_second_node() {
-    let mut dump = incident("storage_daemons_pinned");
+    let mut dump = Dump::of_incident("storage_daemons_pinned");
     assert_eq!(
         dump.forecasts(&["a", "b"]).iter().map(|s| s.verdict).max(),
         Some(Verdict::Blocked)
@@ -154,7 +148,7 @@ fn rook_lets_the_rest_of_a_node_follow_its_first_daemon_but_no_second_node() {
 
 #[test]
 fn a_drain_never_opens_elastics_budget() {
-    let mut dump = incident("search_cluster_is_yellow");
+    let mut dump = Dump::of_incident("search_cluster_is_yellow");
     dump.row("logs-es-0")
         .says(Reason::BudgetNeverOpens, "yellow");
     dump.remove("Elasticsearch", "logs");
@@ -163,10 +157,13 @@ fn a_drain_never_opens_elastics_budget() {
 
 #[test]
 fn guard_pods_and_a_virtual_clusters_pods_are_not_lost() {
-    incident("guard_pods")
+    Dump::of_incident("guard_pods")
         .row("kube-apiserver-guard-a")
         .is(Allowed, Stays, Likely);
-    let (mut dump, pod) = (incident("virtual_cluster"), "web-5d9c-x-default-x-tenant");
+    let (mut dump, pod) = (
+        Dump::of_incident("virtual_cluster"),
+        "web-5d9c-x-default-x-tenant",
+    );
     dump.row(pod).is(Allowed, Moves, Likely);
     assert_eq!(dump.forecast().verdict, Verdict::Disruptive);
 

@@ -1,9 +1,8 @@
 //! Every drain in `tests/drains` really happened. The forecast must agree with each.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use drainsight::api::{Confidence, Eviction, Fate, PodReport, Reason};
-use serde_json::Value;
 
 use crate::dump::Dump;
 use crate::harness::recording::{Observed, recordings_in};
@@ -12,7 +11,7 @@ use crate::harness::score::{Score, statuses_in};
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/drains");
 
 /// The workloads whose forecast differs from the recording, and why. Each must be only `Likely`.
-const EXPECTED_MISSES: [(&str, &str); 7] = [
+const EXPECTED_MISSES: [(&str, &str); 8] = [
     // A race between two workloads that went the other way.
     ("budget_forgets_a_controller", "Deployment/default/one"),
     ("budget_forgets_a_controller", "Deployment/default/two"),
@@ -27,6 +26,8 @@ const EXPECTED_MISSES: [(&str, &str); 7] = [
     // Races that went the less usual way.
     ("random_1", "Deployment/default/app0"),
     ("random_20", "Deployment/default/app6"),
+    // Match conditions are not evaluated.
+    ("webhook_has_a_match_condition", "Deployment/default/api"),
 ];
 
 /// The Job pods whose result depends on their exit code, which no forecast can know.
@@ -51,20 +52,30 @@ impl Recording {
 
     pub(crate) fn named(name: &str) -> Self {
         let folder = Path::new(ROOT).join(name);
-        let cluster = fs::read(folder.join("cluster.json")).unwrap();
-        let mut cluster: Value = serde_json::from_slice(&cluster).unwrap();
         Self {
             name: name.to_owned(),
-            dump: Dump {
-                forbidden: None,
-                items: serde_json::from_value(cluster["items"].take()).unwrap(),
-            },
+            dump: Dump::read(&folder.join("cluster.json")),
             observed: Observed::read(&folder),
         }
     }
 
     pub(crate) fn nodes(&self) -> Vec<&str> {
         self.observed.nodes.iter().map(String::as_str).collect()
+    }
+
+    /// Some row of its forecast has that finding.
+    #[track_caller]
+    pub(crate) fn assert_says(&self, reason: Reason, words: &str) {
+        let statuses = self.dump.forecasts(&self.nodes());
+        let rows = statuses.iter().flat_map(|status| &status.pods);
+        let findings = Vec::from_iter(rows.flat_map(|row| &row.findings));
+        let is_said =
+            (findings.iter()).any(|each| each.reason == reason && each.message.contains(words));
+        assert!(
+            is_said,
+            "{}: no {reason} with {words:?} in {findings:#?}",
+            self.name
+        );
     }
 }
 

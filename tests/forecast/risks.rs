@@ -79,14 +79,7 @@ fn each_harm_reaches_the_verdict_and_is_named() {
         let statuses = recording.dump.forecasts(&recording.nodes());
         let worst = statuses.iter().map(|status| status.verdict).max();
         assert_eq!(worst, Some(verdict), "{name}");
-        let rows = statuses.iter().flat_map(|status| &status.pods);
-        let findings: Vec<_> = rows.flat_map(|row| &row.findings).collect();
-        assert!(
-            findings
-                .iter()
-                .any(|finding| finding.reason == reason && finding.message.contains(words)),
-            "{name}: {findings:#?}"
-        );
+        recording.assert_says(reason, words);
     }
 }
 

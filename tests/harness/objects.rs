@@ -86,6 +86,30 @@ pub(crate) fn budget(name: &str, max_unavailable: u32) -> Object {
         .spec(spec)
 }
 
+/// A Service over the pods of the workload with the same name.
+pub(crate) fn service(name: &str) -> Object {
+    object("v1", "Service", name)
+        .namespace("default")
+        .spec(json!({"selector": {"app": name}, "ports": [{"port": 443}]}))
+}
+
+/// A webhook behind the Service of the same name. Unless `fields` say otherwise, it validates the
+/// creation of every pod, and fails closed.
+pub(crate) fn webhook(name: &str, fields: Value) -> Object {
+    let mut webhook = json!({
+        "name": format!("{name}.example.com"),
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "clientConfig": {"service": {"namespace": "default", "name": name}},
+        "rules": [{
+            "operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"],
+        }],
+    });
+    merge(&mut webhook, fields);
+    let version = "admissionregistration.k8s.io/v1";
+    object(version, "ValidatingWebhookConfiguration", name).with(json!({"webhooks": [webhook]}))
+}
+
 /// A user's DrainReport.
 pub(crate) fn preview(name: &str, nodes: &[&str]) -> Object {
     object("drainsight.io/v1alpha1", "DrainReport", name).spec(json!({"nodeNames": nodes}))

@@ -57,6 +57,13 @@ impl<'a> Endpoints<'a> {
         })
     }
 
+    /// Why it may answer although it has no Ready pod, as a sentence.
+    pub(in crate::forecast) fn doubt(&self) -> Option<String> {
+        let publishes = self.service?.spec.publish_not_ready_addresses;
+        (publishes && !self.pods.is_empty())
+            .then(|| "It has publishNotReadyAddresses, so a pod may answer all the same.".into())
+    }
+
     /// Whether it is the address of one replica, which its clients expect to come and go.
     pub(in crate::forecast) fn names_one_replica(&self) -> bool {
         let selects_by = |key| self.service.is_some_and(|s| s.spec.selector.has(key));

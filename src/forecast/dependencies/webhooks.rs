@@ -17,25 +17,38 @@ const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 pub(in crate::forecast) enum Call {
     Cordon,
     Evict,
+    /// The Eviction API writes the status of the budget that allows it.
+    SpendBudget,
     /// The kubelet's, once the pod has stopped. An eviction itself deletes without admission.
     Delete,
     RemoveFinalizer,
     Create,
+    /// For an ephemeral volume.
+    CreateClaim,
+    /// The scheduler marks its victim's status, and deletes it.
+    Preempt,
     Bind,
     ReportStatus,
 }
 
 impl Call {
     fn has_rule_in(self, webhook: &Webhook) -> bool {
-        match self {
-            Self::Cordon => webhook.has_node_rule("UPDATE"),
-            Self::Evict => webhook.has_pod_rule("CREATE", "eviction"),
-            Self::Delete => webhook.has_pod_rule("DELETE", ""),
-            Self::RemoveFinalizer => webhook.has_pod_rule("UPDATE", ""),
-            Self::Create => webhook.has_pod_rule("CREATE", ""),
-            Self::Bind => webhook.has_pod_rule("CREATE", "binding"),
-            Self::ReportStatus => webhook.has_pod_rule("UPDATE", "status"),
-        }
+        let (operation, kind, subresource) = match self {
+            Self::Cordon => ("UPDATE", Kind::Node, ""),
+            Self::Evict => ("CREATE", Kind::Pod, "eviction"),
+            Self::SpendBudget => ("UPDATE", Kind::PodDisruptionBudget, "status"),
+            Self::Delete => ("DELETE", Kind::Pod, ""),
+            Self::RemoveFinalizer => ("UPDATE", Kind::Pod, ""),
+            Self::Create => ("CREATE", Kind::Pod, ""),
+            Self::CreateClaim => ("CREATE", Kind::PersistentVolumeClaim, ""),
+            Self::Bind => ("CREATE", Kind::Pod, "binding"),
+            Self::ReportStatus => ("UPDATE", Kind::Pod, "status"),
+            Self::Preempt => {
+                return Self::ReportStatus.has_rule_in(webhook)
+                    || Self::Delete.has_rule_in(webhook);
+            }
+        };
+        webhook.has_rule(operation, kind, subresource)
     }
 }
 
@@ -93,7 +106,7 @@ impl<'a> ExposedWebhook<'a> {
         self.configuration.kind() == Kind::MutatingWebhookConfiguration
     }
 
-    /// `labels` are the pod's, or the node's for a cordon. What is not known is taken to match.
+    /// `labels` are the pod's, the node's or the budget's. What is not known is taken to match.
     pub(in crate::forecast) fn matches(
         &self,
         context: &Context,
@@ -103,8 +116,8 @@ impl<'a> ExposedWebhook<'a> {
         let objects = &self.webhook.object_selector;
         call.has_rule_in(self.webhook)
             && match call {
-                // The object is an Eviction or a Binding, which has no labels.
-                Call::Evict | Call::Bind => objects.matches(&Labels::default()),
+                // An Eviction, a Binding or a claim does not get its pod's labels.
+                Call::Evict | Call::Bind | Call::CreateClaim => objects.matches(&Labels::default()),
                 _ => objects.matches(labels),
             }
             && (call == Call::Cordon || self.selects_namespace(context, namespace) != Some(false))

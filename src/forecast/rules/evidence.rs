@@ -256,7 +256,7 @@ impl<'a> Subject<'_, 'a> {
                 let service = webhook.client_config.service.iter().map(|s| &s.name);
                 let mut names = service.chain([&webhook.name, &configuration.meta.name]);
                 names.any(|each| each.contains(name))
-                    && webhook.has_pod_rule("CREATE", "eviction")
+                    && webhook.has_rule("CREATE", Kind::Pod, "eviction")
                     && namespace.is_none_or(|meta| webhook.namespace_selector.matches(&meta.labels))
             };
             for webhook in configuration.webhooks.iter().filter(is_it) {

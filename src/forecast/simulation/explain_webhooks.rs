@@ -81,6 +81,9 @@ impl Run<'_, '_> {
         let effect = match call {
             Call::Cordon => "It refuses the cordon, so no pod is evicted",
             Call::Evict => "It refuses the eviction with an error",
+            Call::SpendBudget => {
+                "It refuses the update of the pod's budget, so the eviction fails with an error"
+            }
             Call::Delete | Call::ReportStatus
                 if reason == Reason::WebhookRefusesDeletion && self.scenario.is_failure() =>
             {
@@ -92,6 +95,12 @@ impl Run<'_, '_> {
             }
             Call::Create if is_own => "It refuses its own replacement, so it never comes back",
             Call::Create => "It refuses the replacement",
+            Call::CreateClaim => {
+                "It refuses the claim for the replacement's ephemeral volume, so that stays Pending"
+            }
+            Call::Preempt => {
+                "It refuses to let another pod be preempted, so the replacement stays Pending"
+            }
             Call::Bind => "It refuses the replacement's binding, so that stays Pending",
             Call::ReportStatus if reason == Reason::WebhookRefusesDeletion => {
                 "It refuses the kubelet's reports, so the pod stays Terminating"
@@ -108,6 +117,7 @@ impl Run<'_, '_> {
         let is_race = endpoints.was_serving && !follows_last_pod && !self.scenario.is_failure();
         let race = "A request may still get through while its last pod shuts down.";
         let doubt = (webhook.doubt(self.context, &drained.pod.meta.namespace))
+            .or_else(|| endpoints.doubt())
             .or_else(|| is_race.then(|| race.to_owned()));
         if let Some(doubt) = &doubt {
             message = format!("{message} {doubt}");
@@ -130,10 +140,17 @@ impl Run<'_, '_> {
         let meta = &drained.pod.meta;
         let matches = |call| webhook.matches(self.context, call, (&meta.namespace, &meta.labels));
         let endpoints = &self.scenario.dependencies.services[webhook.service];
-        let effect = if matches(Call::Evict) && endpoints.was_serving && drained.drain().is_some() {
+        let sees_eviction = matches(Call::Evict)
+            || drained.budget_to_spend().is_some_and(|budget| {
+                let object = (budget.namespace.as_str(), &budget.labels);
+                webhook.matches(self.context, Call::SpendBudget, object)
+            });
+        let sees_replacement = [Call::Create, Call::Bind].into_iter().any(matches)
+            || (drained.pod.spec.has_ephemeral_volume() && matches(Call::CreateClaim));
+        let effect = if sees_eviction && endpoints.was_serving && drained.drain().is_some() {
             notes.uncertain = true;
             "An eviction that is sent while it is down fails, and kubectl gives up on the pod"
-        } else if drained.pod.is_active() && [Call::Create, Call::Bind].into_iter().any(matches) {
+        } else if drained.pod.is_active() && sees_replacement {
             notes.uncertain |= self.is_return_uncertain(webhook);
             "No replacement starts while it is down, and a controller's retries can lag by as \
              long again"

@@ -61,7 +61,8 @@ impl<'a> Run<'_, 'a> {
             )
         });
         for queued in queue {
-            match queued.needs_room && !self.cache.room_was_freed() {
+            let was_refused = self.refusals.bindings.contains_key(&queued.id);
+            match queued.needs_room && !was_refused && !self.cache.room_was_freed() {
                 true => self.unscheduled.push(queued),
                 false => self.schedule(queued),
             }
@@ -85,7 +86,6 @@ impl<'a> Run<'_, 'a> {
             return self.bind(&queued, node);
         }
         if self.webhook_refuses_binding(queued.id) {
-            queued.needs_room = false;
             return self.unscheduled.push(queued);
         }
         let attempt = Attempt::new(self.cache, &queued.pod);
@@ -166,6 +166,9 @@ impl<'a> Run<'_, 'a> {
             queued.seed as usize % options.len().max(1)
         };
         let option = options.into_iter().nth(pick)?;
+        if self.webhook_refuses_preemption(queued.id, &option.victims) {
+            return None;
+        }
         for &victim in &option.victims {
             self.delete(victim);
             self.remove(victim);

@@ -23,6 +23,7 @@ pub(super) struct Refusal {
 pub(super) struct Refusals {
     /// kubectl does not ask again after an error, so under it these are for good.
     pub(super) evictions: HashMap<PodId, Refusal>,
+    /// What keeps a pod from a node: its claim, its preemption of another, or the binding itself.
     pub(super) bindings: HashMap<PodId, Refusal>,
     /// A pod's deletion, its going or its turning Ready, which is tried again when any pod turns Ready.
     pub(super) events: HashMap<Event, Refusal>,
@@ -76,7 +77,13 @@ impl Run<'_, '_> {
                     let service = dependencies.webhooks[refusal.webhook].service;
                     (!dependencies.services[service].was_serving).then_some(refusal)
                 });
-            let refusal = cordon.or_else(|| self.call_webhooks_for(drained.id, &[Call::Evict]));
+            let refusal = cordon
+                .or_else(|| self.call_webhooks_for(drained.id, &[Call::Evict]))
+                .or_else(|| {
+                    let budget = drained.budget_to_spend()?;
+                    let object = (budget.namespace.as_str(), &budget.labels);
+                    self.call_webhooks(Call::SpendBudget, object, Some(drained.group))
+                });
             if let Some(refusal) = refusal.filter(|_| !drained.pod.meta.is_deleting()) {
                 self.refusals.evictions.entry(drained.id).or_insert(refusal);
             } else if drained
@@ -89,11 +96,26 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn webhook_refuses_binding(&mut self, pod: PodId) -> bool {
-        match self.call_webhooks_for(pod, &[Call::Bind]) {
+        if self.scenario.dependencies.webhooks.is_empty() {
+            return false;
+        }
+        let new_pod = self.cache.new_pod(pod);
+        let calls: &[_] = match new_pod.is_some_and(|pod| pod.spec().has_ephemeral_volume()) {
+            true => &[Call::CreateClaim, Call::Bind],
+            false => &[Call::Bind],
+        };
+        match self.call_webhooks_for(pod, calls) {
             Some(refusal) => self.refusals.bindings.insert(pod, refusal),
             None => self.refusals.bindings.remove(&pod),
         };
         self.refusals.bindings.contains_key(&pod)
+    }
+
+    pub(super) fn webhook_refuses_preemption(&mut self, pod: PodId, victims: &[PodId]) -> bool {
+        let refusal =
+            (victims.iter()).find_map(|&victim| self.call_webhooks_for(victim, &[Call::Preempt]));
+        (self.refusals.bindings).extend(refusal.map(|refusal| (pod, refusal)));
+        refusal.is_some()
     }
 
     /// Whether the event cannot happen yet. It is then kept for later.

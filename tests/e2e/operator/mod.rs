@@ -1,6 +1,7 @@
 //! The operator, holding only the chart's ServiceAccount token.
 
 mod cordon;
+mod dependents;
 mod etcd_restore;
 mod faults;
 mod jobs;
