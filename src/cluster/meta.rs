@@ -19,6 +19,8 @@ pub(crate) mod annotation {
     pub(crate) const BETA_DEFAULT_CLASS: &str = "storageclass.beta.kubernetes.io/is-default-class";
     pub(crate) const MIGRATED_PLUGINS: &str = "storage.alpha.kubernetes.io/migrated-plugins";
     pub(crate) const BETA_CLASS: &str = "volume.beta.kubernetes.io/storage-class";
+    pub(crate) const LIMIT_RANGER: &str = "kubernetes.io/limit-ranger";
+    pub(crate) const VPA_UPDATES: &str = "vpaUpdates";
     pub(crate) const SAFE_TO_EVICT_VOLUMES: &str =
         "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
 
@@ -33,6 +35,8 @@ pub(crate) mod annotation {
         BETA_DEFAULT_CLASS,
         MIGRATED_PLUGINS,
         BETA_CLASS,
+        LIMIT_RANGER,
+        VPA_UPDATES,
         SAFE_TO_EVICT_VOLUMES,
         // Those that the built-in drainers name.
         "karpenter.sh/do-not-disrupt",

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::dump::Dump;
 use crate::harness::objects::{deployment, job, namespace, stateful_set, workload};
+use crate::recorded::Recording;
 
 #[test]
 fn a_raised_request_is_raised_again_under_any_owner() {
@@ -75,4 +76,14 @@ fn pod_security_follows_the_enforced_version() {
             .is(Allowed, Stranded, Likely)
             .says(Reason::AdmissionRejected, words);
     }
+}
+
+#[test]
+fn an_autoscaler_overrides_what_a_limit_range_gave() {
+    let mut dump = Recording::named("limit_range_defaults_were_raised").dump;
+    assert_eq!(dump.forecast().pods[0].fate, Stranded);
+    for pod in dump.items.iter_mut().filter(|item| item["kind"] == "Pod") {
+        pod["metadata"]["annotations"]["vpaUpdates"] = json!("Pod resources updated by web");
+    }
+    assert_eq!(dump.forecast().pods[0].fate, Moves);
 }

@@ -1,7 +1,7 @@
 //! What goes down with the drained pods: Services, aggregated APIs and majorities.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason::*, Verdict};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::dump::{Dump, Row};
 use crate::harness::objects::{budget, daemon_set, deployment, service, stateful_set};
@@ -40,7 +40,21 @@ fn an_aggregated_api_is_named() {
 
 #[test]
 fn peers_that_the_service_does_not_select_keep_nothing_up() {
-    Recording::named("blue_green_rollout").assert_says(ServiceDown, "loses its last endpoint");
+    let behind = |selector: Value| {
+        let mut dump = Recording::named("blue_green_rollout").dump;
+        for item in dump.items.iter_mut().filter(|item| item["kind"] == "Pod") {
+            item["metadata"]["labels"]["tier"] = json!("web");
+        }
+        let mut active = service("active");
+        active.0["spec"]["selector"] = selector;
+        dump.add(active);
+        dump
+    };
+    behind(json!({"rollouts-pod-template-hash": "blue"}))
+        .row("web-blue-cgc5j")
+        .says(ServiceDown, "default/active loses its last endpoint");
+    let canary = behind(json!({"tier": "web"}));
+    assert_eq!(canary.forecast().verdict, Verdict::Safe);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Every drain in `tests/drains` really happened. The forecast must agree with each.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use drainsight::api::{Confidence, Eviction, Fate, PodReport, Reason};
 
@@ -31,11 +31,32 @@ const EXPECTED_MISSES: [(&str, &str); 8] = [
 ];
 
 /// The Job pods whose result depends on their exit code, which no forecast can know.
-const DECIDED_BY_EXIT_CODE: usize = 52;
+const DECIDED_BY_EXIT_CODE: usize = 53;
 
 /// The other pods whose result depends on something that the recording does not hold: what admission
-/// does, what placed a pod that does not fit, a device, or why a controller fails.
-const DECIDED_BY_THE_UNSEEN: usize = 32;
+/// does, what placed a pod that does not fit, a device, or why a controller fails. By recording.
+const DECIDED_BY_THE_UNSEEN: [(&str, usize); 20] = [
+    ("adoption_and_release", 2),
+    ("default_requests_under_a_quota", 1),
+    ("device_claim_has_no_other_node", 1),
+    ("extended_resource_served_by_dra", 1),
+    ("fargate", 1),
+    ("injected_sidecars", 2),
+    ("limit_range_defaults_were_raised", 1),
+    ("limit_range_defaults_were_removed", 1),
+    ("outside_the_scheduler", 1),
+    ("parallel_statefulset_stuck_on_claim", 1),
+    ("pod_security_controls_not_checked", 4),
+    ("pod_security_enforced_later", 5),
+    ("pod_security_versions_and_modes", 1),
+    ("quota_and_changed_templates", 2),
+    ("replicaset_templates", 3),
+    ("resized_in_place", 1),
+    ("statefulset_quarantined_pod", 2),
+    ("unusual_resources", 3),
+    ("vpa_on_a_deployment", 1),
+    ("vpa_on_a_rollout", 1),
+];
 
 pub(crate) struct Recording {
     pub(crate) name: String,
@@ -82,7 +103,7 @@ impl Recording {
 #[test]
 fn forecasts_agree_with_real_drains() {
     let (mut total, mut misses) = (Score::default(), Vec::new());
-    let (mut by_exit_code, mut by_the_unseen) = (0, 0);
+    let (mut by_exit_code, mut by_the_unseen) = (0, BTreeMap::new());
     for recording in Recording::all() {
         let (name, observed) = (&recording.name, &recording.observed);
         let output = recording.dump.json(&observed.arguments());
@@ -97,7 +118,7 @@ fn forecasts_agree_with_real_drains() {
             if reasons.any(|reason| reason == Reason::ExitCodeDecides) {
                 by_exit_code += 1;
             } else if hangs_on_the_unseen(row) {
-                by_the_unseen += 1;
+                *by_the_unseen.entry(name.clone()).or_default() += 1;
             }
         }
     }
@@ -108,8 +129,9 @@ fn forecasts_agree_with_real_drains() {
         EXPECTED_MISSES.map(|(drain, group)| (drain.to_owned(), group.to_owned()))
     );
     assert_eq!(by_exit_code, DECIDED_BY_EXIT_CODE);
-    assert_eq!(by_the_unseen, DECIDED_BY_THE_UNSEEN);
-    let others = hedged - by_exit_code - by_the_unseen;
+    let expected = DECIDED_BY_THE_UNSEEN.map(|(drain, pods)| (drain.to_owned(), pods));
+    assert_eq!(by_the_unseen, BTreeMap::from(expected));
+    let others = hedged - by_exit_code - by_the_unseen.values().sum::<usize>();
     assert!(
         others * 100 <= pods * 11,
         "{others} other pods of {pods} are only Likely"

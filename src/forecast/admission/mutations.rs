@@ -1,7 +1,7 @@
 //! Mutating admission cannot be read, but what it did to the running pod can. It will do so again.
 
 use super::defaults::merge_label_keys;
-use crate::cluster::{Container, Pod, PodSpec, PriorityClass, Toleration};
+use crate::cluster::{Container, Pod, PodSpec, PriorityClass, Toleration, annotation};
 use crate::forecast::context::Context;
 
 /// A running pod, and the template that it was made from.
@@ -101,8 +101,15 @@ impl Precedent<'_> {
     }
 }
 
-/// A resize changes one pod, and not its replacement.
-pub(in crate::forecast) fn undo_resize(spec: &mut PodSpec, template: &PodSpec) {
+/// Whether its resources show nothing of what a webhook does. A resize changes that pod alone, and
+/// a LimitRange gives today's defaults, unless the VerticalPodAutoscaler overrides them.
+pub(in crate::forecast) fn has_own_resources(pod: &Pod) -> bool {
+    let annotations = &pod.meta.annotations;
+    pod.spec.may_be_resized
+        || (annotations.has(annotation::LIMIT_RANGER) && !annotations.has(annotation::VPA_UPDATES))
+}
+
+pub(in crate::forecast) fn reset_resources(spec: &mut PodSpec, template: &PodSpec) {
     spec.resources = template.resources.clone();
     for own in spec.all_containers_mut() {
         if let Some(declared) = container(template, &own.name) {

@@ -138,9 +138,9 @@ impl<'a> PodTemplate<'_, 'a> {
         if self.origin.is_none() {
             // Any difference may be an edit of the template. An extra container seldom is.
             (precedent.with_additions(self.spec), vec![bare, as_running])
-        } else if pod.spec.may_be_resized {
+        } else if mutations::has_own_resources(pod) {
             let mut as_created = as_running.clone();
-            mutations::undo_resize(&mut as_created, self.spec);
+            mutations::reset_resources(&mut as_created, self.spec);
             (as_created, vec![bare, as_running])
         } else {
             (as_running, vec![bare])
