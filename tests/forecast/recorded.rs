@@ -34,8 +34,9 @@ const EXPECTED_MISSES: [(&str, &str); 8] = [
 const DECIDED_BY_EXIT_CODE: usize = 53;
 
 /// The other pods whose result depends on something that the recording does not hold: what admission
-/// does, what placed a pod that does not fit, a device, or why a controller fails. By recording.
-const DECIDED_BY_THE_UNSEEN: [(&str, usize); 20] = [
+/// does, how soon a webhook stops answering, what placed a pod that does not fit, a device, or why a
+/// controller fails. By recording.
+const DECIDED_BY_THE_UNSEEN: [(&str, usize); 27] = [
     ("adoption_and_release", 2),
     ("default_requests_under_a_quota", 1),
     ("device_claim_has_no_other_node", 1),
@@ -56,6 +57,13 @@ const DECIDED_BY_THE_UNSEEN: [(&str, usize); 20] = [
     ("unusual_resources", 3),
     ("vpa_on_a_deployment", 1),
     ("vpa_on_a_rollout", 1),
+    ("webhook_has_a_match_condition", 2),
+    ("webhook_is_a_bare_pod", 3),
+    ("webhook_is_held_by_its_budget", 1),
+    ("webhook_is_stranded", 3),
+    ("webhook_on_claims_is_down", 1),
+    ("webhook_refuses_its_own_replacement", 3),
+    ("webhooks_guard_each_other", 2),
 ];
 
 pub(crate) struct Recording {
@@ -133,7 +141,7 @@ fn forecasts_agree_with_real_drains() {
     assert_eq!(by_the_unseen, BTreeMap::from(expected));
     let others = hedged - by_exit_code - by_the_unseen.values().sum::<usize>();
     assert!(
-        others * 100 <= pods * 11,
+        others * 1000 <= pods * 102,
         "{others} other pods of {pods} are only Likely"
     );
 }
@@ -141,6 +149,7 @@ fn forecasts_agree_with_real_drains() {
 fn hangs_on_the_unseen(row: &PodReport) -> bool {
     use Reason::{
         AdmissionRejected, ControllerFailing, DeviceClaims, InjectedAtAdmission, UnexplainedPod,
+        WebhookRefusesReplacement,
     };
     row.confidence == Confidence::Likely
         && row.findings.iter().any(|finding| {
@@ -151,6 +160,7 @@ fn hangs_on_the_unseen(row: &PodReport) -> bool {
                     | DeviceClaims
                     | InjectedAtAdmission
                     | UnexplainedPod
+                    | WebhookRefusesReplacement
             )
         })
 }
