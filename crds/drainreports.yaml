@@ -898,6 +898,11 @@ spec:
                         - name
                         type: object
                       type: array
+                    priority:
+                      description: The pod's priority, unless it is zero.
+                      format: int32
+                      nullable: true
+                      type: integer
                     replacement:
                       description: The pod that took its place.
                       nullable: true

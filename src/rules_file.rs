@@ -1,11 +1,11 @@
-//! Reads the file that `--rules` names. It is outside `forecast`, which does no I/O.
+//! Reads the files that `--rules` and `--accept` name. It is outside `forecast`, which does no I/O.
 
-use std::{fs::File, io::read_to_string, path::Path};
+use std::{fs::File, io, path::Path};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result};
 use encoding_rs_io::DecodeReaderBytes;
 
-use crate::forecast::Rules;
+use crate::forecast::{Accepted, Rules};
 
 impl Rules {
     /// The built-in rules, overridden by those in the file if there is one.
@@ -13,10 +13,21 @@ impl Rules {
         let Some(path) = path else {
             return Ok(Self::default());
         };
-        let read = || {
-            let yaml = read_to_string(DecodeReaderBytes::new(File::open(path)?))?;
-            anyhow::Ok(Self::with_overrides(&yaml)?)
-        };
-        read().with_context(|| format!("cannot use the rules in {}", path.display()))
+        let load = || anyhow::Ok(Self::with_overrides(&read(path)?)?);
+        load().with_context(|| format!("cannot use the rules in {}", path.display()))
     }
+}
+
+impl Accepted {
+    pub(crate) fn load(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else {
+            return Ok(Self::default());
+        };
+        let load = || Self::parse(&read(path)?).map_err(Error::msg);
+        load().with_context(|| format!("cannot use the accepted risks in {}", path.display()))
+    }
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    io::read_to_string(DecodeReaderBytes::new(File::open(path)?))
 }

@@ -52,6 +52,27 @@ pub(crate) fn duration(seconds: i64) -> String {
     }
 }
 
+/// The end of a message about a name that is not among `known`.
+pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    // A short host name is near its full one, however long the domain.
+    let mut ranked: Vec<_> = known
+        .map(|known| {
+            (
+                !known.contains(name),
+                strsim::damerau_levenshtein(name, known),
+                known,
+            )
+        })
+        .collect();
+    ranked.sort_unstable();
+    let names: Vec<&str> = ranked.iter().take(3).map(|(.., name)| *name).collect();
+    if names.is_empty() {
+        String::new()
+    } else {
+        format!("; the nearest: {}", names.join(", "))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::{at_most, duration, some_of};

@@ -24,6 +24,9 @@ rules: []
 # Changes to the built-in drainers, and your own: see docs/drainers.md.
 drainers: []
 
+# Risks that are known and accepted, as in the file of --accept: see docs/fixes.md. They raise no alert.
+accept: []
+
 # Taints that mark a node as being drained, as a cordon does. null means the built-in list
 # (Karpenter, cluster-autoscaler and others); [] means cordons only.
 drainTaints: null
@@ -75,6 +78,8 @@ prometheusRule:
   labels: {}
   # Labels added to every alert, for routing.
   alertLabels: {}
+  # An alert's own severity and wait, such as DrainsightPodLost: {severity: warning, for: 5m}.
+  alerts: {}
   # Names of alerts to leave out.
   disabled: []
   # Where you publish docs/alerts.md. Each alert then links to its entry as runbook_url.

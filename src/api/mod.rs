@@ -2,6 +2,7 @@
 //! `kubectl explain` prints.
 
 mod drain;
+mod gate;
 mod pod;
 mod reason;
 mod report;

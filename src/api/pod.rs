@@ -59,9 +59,15 @@ pub struct PodReport {
     /// a pod raises no alert and trips no gate.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub disposable: bool,
+    /// The pod's priority, unless it is zero.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
     /// Every cause, the most decisive first.
     #[serde(default)]
     pub findings: Vec<Finding>,
+    /// Those of its findings that `--accept` covers. A report keeps the plain facts.
+    #[serde(skip)]
+    pub(crate) accepted: Vec<Reason>,
 }
 
 impl PodReport {

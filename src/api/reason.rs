@@ -281,6 +281,29 @@ impl Reason {
         self < Self::DaemonSetPod
     }
 
+    /// Whether it is why an eviction is `Blocked` or `Hangs`, and not what the drainer does about that.
+    pub(crate) fn blocks(self) -> bool {
+        self.is_about_eviction()
+            && !matches!(
+                self,
+                Self::BudgetPaces
+                    | Self::BudgetOpenedByOperator
+                    | Self::DrainerGivesUp
+                    | Self::DrainerForces
+                    | Self::NodeFails
+            )
+    }
+
+    /// Whether it can be why a pod is lost, stranded or returns, or why its fate is unknown.
+    pub(crate) fn is_about_fate(self) -> bool {
+        (Self::BarePod..=Self::ReplacementStranded).contains(&self)
+    }
+
+    /// Whether it names a Service that loses its last endpoint.
+    pub(crate) fn is_endpoint_loss(self) -> bool {
+        self.names_dependent() && self != Self::QuorumLost
+    }
+
     /// Whether it tells what really happened, so that no later forecast replaces it.
     pub(crate) fn is_observed(self) -> bool {
         matches!(self, Self::KilledWithNode | Self::ReplacementStranded)

@@ -45,14 +45,9 @@ impl Verdict {
         Self::worst(pods.iter().map(PodReport::verdict), gaps)
     }
 
-    /// The verdict for a gate: what becomes of a disposable pod is nobody's concern, but one that
-    /// will not leave still hangs the drain.
+    /// The verdict for a gate.
     pub(crate) fn ignoring_disposable(pods: &[PodReport], gaps: &[Gap]) -> Self {
-        let verdicts = pods.iter().map(|pod| match pod.disposable {
-            true => Self::of_eviction(pod.hindrance()),
-            false => pod.verdict(),
-        });
-        Self::worst(verdicts, gaps)
+        Self::worst(pods.iter().map(PodReport::gate_verdict), gaps)
     }
 
     /// The share of the findings that concern no pod.
@@ -91,7 +86,7 @@ impl Verdict {
         cost.max(Self::of_eviction(eviction))
     }
 
-    fn of_eviction(eviction: Eviction) -> Self {
+    pub(super) fn of_eviction(eviction: Eviction) -> Self {
         if eviction.stops_drain() {
             Self::Blocked
         } else {
@@ -194,7 +189,7 @@ impl PodReport {
 
     /// The eviction as it bears on the drain now. Once a pod has been forced out, its forecast no
     /// longer holds the drain up, and its fate counts.
-    fn hindrance(&self) -> Eviction {
+    pub(super) fn hindrance(&self) -> Eviction {
         match (self.eviction, self.outcome) {
             (Eviction::Hangs, Outcome::Terminating) => Eviction::Hangs,
             _ if self.evicted_at.is_some() => Eviction::Allowed,

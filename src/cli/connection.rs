@@ -8,10 +8,10 @@ use jiff::SignedDuration;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-use super::selection::nearest;
 use crate::source::live::Live;
+use crate::wording::nearest;
 
-#[derive(clap::Args, Default, PartialEq)]
+#[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Cluster options, as in kubectl")]
 pub(super) struct Connection {
     /// The kubeconfig file [default: those in KUBECONFIG, or ~/.kube/config]
@@ -35,7 +35,7 @@ pub(super) struct Connection {
     #[arg(long, global = true, value_name = "TIME", value_parser = timeout)]
     request_timeout: Option<Duration>,
 
-    /// The namespace, for owners and restore
+    /// The namespace to show, or to look in
     #[arg(short, long, global = true, value_name = "NAME", value_parser = namespace)]
     pub(super) namespace: Option<String>,
 
@@ -45,6 +45,14 @@ pub(super) struct Connection {
 }
 
 impl Connection {
+    /// For a command that reads every namespace, and takes `--namespace` as the one to show.
+    pub(super) fn without_namespace(&self) -> Self {
+        Self {
+            namespace: None,
+            ..self.clone()
+        }
+    }
+
     pub(super) fn connect(&self) -> Result<Live> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)

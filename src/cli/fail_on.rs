@@ -13,7 +13,7 @@ const TRIPPED: u8 = 3;
 
 #[derive(clap::Args)]
 pub(super) struct FailOn {
-    /// Exit 3 if a verdict is at least this bad. What becomes of disposable pods does not count
+    /// Exit 3 if a verdict is at least this bad. Accepted risks do not count, nor what becomes of disposable pods
     #[arg(long, value_name = "VERDICT", ignore_case = true, value_parser = verdict())]
     fail_on: Option<Verdict>,
 }
@@ -28,7 +28,7 @@ impl FailOn {
         self.fail_on.is_some()
     }
 
-    /// Takes each node's verdict without its disposable pods, and its gaps.
+    /// Takes each node's verdict without its accepted risks and disposable pods, and its gaps.
     pub(super) fn judge<'a>(
         &self,
         input: &LoadedInput,

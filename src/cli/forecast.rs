@@ -11,6 +11,7 @@ use super::input::{ForecastInput, LoadedInput, RETAIN_NOTHING};
 use super::output::{self, Format, List, Syntax};
 use super::render::report::Reports;
 use super::selection::Selection;
+use super::teams::GroupBy;
 use crate::api::{DrainReport, DrainReportSpec, Phase};
 use crate::dry_run::DryRun;
 use crate::forecast::{
@@ -30,6 +31,9 @@ Examples:
 
   # A whole zone at once, for a change ticket
   kubectl drainsight forecast -l topology.kubernetes.io/zone=b -o markdown
+
+  # A section for each team, without the risks that are known
+  kubectl drainsight forecast -l pool=general --group-by team --accept accept.yaml
 
   # Do not drain if a pod is known to be lost or blocked
   kubectl drainsight forecast worker-1 --fail-on blocked &&
@@ -64,6 +68,9 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
 
+    #[command(flatten)]
+    group_by: GroupBy,
+
     /// Fold nothing away: give every finding of every pod
     #[arg(long)]
     all: bool,
@@ -84,7 +91,9 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     if args.failure && args.selection.is_empty() {
         bail!("--failure needs the nodes that fail: name them, or select them with -l");
     }
-    let input = args.input.load(connection, RETAIN_NOTHING)?;
+    let input = args
+        .input
+        .load(&connection.without_namespace(), RETAIN_NOTHING)?;
     let disruption = match args.failure {
         true => Disruption::Failure,
         false => Disruption::Drain(args.drainer.choice(&input, DrainerChoice::AtWork)?),
@@ -131,10 +140,13 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         None => input.forecaster().forecast(&request),
     };
     let reports: Vec<DrainReport> = forecasts.into_iter().map(report).collect();
+    input.warn_of_unused_acceptances(&nodes);
+    let teams = (args.group_by).teams(&input.snapshot, connection, args.output);
     let view = Reports::forecast(
         &reports,
         &input.origin,
         connection.kubectl_flags(),
+        &teams,
         args.all,
     );
     match args.output {
@@ -144,7 +156,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         Format::Text | Format::Wide => {
             output::print_screen(&view.screen(args.output == Format::Wide))?
         }
-        Format::Markdown => output::print(|out| view.markdown().write(out))?,
+        Format::Markdown | Format::Html => output::print_document(args.output, &view.document())?,
     }
 
     let statuses = reports.iter().filter_map(|report| report.status.as_ref());

@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use clap::ValueHint;
 use jiff::Timestamp;
 
+use super::accept::AcceptFlag;
 use super::connection::Connection;
 use super::{output, progress};
 use crate::cluster::{Coverage, CustomKind, Kind, Snapshot};
@@ -119,6 +120,9 @@ pub(super) struct ForecastInput {
     /// Rules for third-party controllers and drainers, which add to and override the built-in ones
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
+
+    #[command(flatten)]
+    accept: AcceptFlag,
 }
 
 /// All that a forecast is made from.
@@ -137,7 +141,8 @@ impl ForecastInput {
     }
 
     pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
-        let rules = Rules::load(self.rules.as_deref())?;
+        let mut rules = Rules::load(self.rules.as_deref())?;
+        rules.accepted = self.accept.load()?.into();
         let mut loaded = self.input.load(connection, &rules.custom_kinds(), retain)?;
         // No built-in rule is misspelt, and looking costs a pass over every pod.
         if self.rules.is_some() {
@@ -171,6 +176,15 @@ impl LoadedInput {
     pub(super) fn forecaster(&self) -> ManuallyDrop<Forecaster<'_>> {
         let now = self.loaded.taken_at.unwrap_or_else(Timestamp::now);
         ManuallyDrop::new(Forecaster::new(&self.snapshot, &self.rules, now))
+    }
+
+    /// Warns of accepted risks that no longer exist. Call it once these nodes have been judged.
+    pub(super) fn warn_of_unused_acceptances(&self, nodes: &[&str]) {
+        let nodes = BTreeSet::from_iter(nodes.iter().copied());
+        let acceptor = (self.rules.accepted).in_cluster(&self.snapshot, Timestamp::now());
+        for warning in acceptor.unused(|pod| pod.node.is_empty() || nodes.contains(&*pod.node)) {
+            output::warning(&warning);
+        }
     }
 
     pub(super) fn drainers(&self) -> &Drainers {

@@ -1,5 +1,6 @@
 //! The command line: arguments in; tables, JSON and an exit code out.
 
+mod accept;
 mod backup;
 mod connection;
 mod drainer;
@@ -16,6 +17,7 @@ mod restore;
 mod selection;
 mod show;
 mod snapshot;
+mod teams;
 
 use std::process::ExitCode;
 

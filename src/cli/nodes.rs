@@ -12,9 +12,9 @@ use super::drainer::DrainerFlag;
 use super::fail_on::FailOn;
 use super::input::{ForecastInput, RETAIN_NOTHING};
 use super::output::{self, Format, Syntax};
+use super::render::document::Document;
 use super::render::drainer::{by_whom, node_lines};
-use super::render::gaps::{write_gaps, write_markdown_gaps};
-use super::render::markdown::Markdown;
+use super::render::gaps::{add_gaps, write_gaps};
 use super::render::text::{BOLD, Cell, PLAIN, Screen};
 use super::selection::Selection;
 use crate::api::{Finding, Gap, Reason, Summary, Verdict};
@@ -65,6 +65,9 @@ struct Row<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     drainer: Option<&'a str>,
     verdict: Verdict,
+    /// Without accepted risks and disposable pods, as `--fail-on` judges it.
+    #[serde(rename = "gateVerdict")]
+    gate_verdict: Verdict,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<Reason>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,6 +87,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         .iter()
         .flat_map(|name| forecaster.outline_of(&Request::new(&[name], drain)))
         .collect();
+    input.warn_of_unused_acceptances(&names);
     nodes.sort_by_key(|node| Reverse(node.verdict));
 
     let answer = || Answer {
@@ -109,13 +113,12 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
             write_gaps(&mut screen, gaps);
             output::print_screen(&screen)?;
         }
-        Format::Markdown => {
-            let mut doc = Markdown::default();
-            doc.heading(2, &title);
-            doc.table(&header, &rows);
+        Format::Markdown | Format::Html => {
+            let mut doc = Document::new(None, title);
+            doc.table(&header, rows);
             remarks.iter().for_each(|line| doc.paragraph(line));
-            write_markdown_gaps(&mut doc, gaps);
-            output::print(|out| doc.write(out))?;
+            add_gaps(&mut doc, gaps);
+            output::print_document(args.output, &doc)?;
         }
     }
     args.fail_on.judge(
@@ -136,6 +139,7 @@ impl<'a> Row<'a> {
         Self {
             name: &node.node,
             verdict: node.verdict,
+            gate_verdict: node.verdict_ignoring_disposable,
             drainer: node.drainer.as_deref(),
             reason: node_cause(node).or(reason),
             pod,
@@ -169,6 +173,10 @@ fn table(nodes: &[NodeOutline], wide: bool) -> (Vec<&'static str>, Vec<Vec<Cell>
         "PODS", "LOST", "STRANDED", "RETURNS", "UNKNOWN", "MOVES", "STAYS", "BLOCKED",
     ];
     let shown = if wide { counts.len() } else { 1 };
+    let has_gate = (nodes.iter()).any(|node| node.verdict_ignoring_disposable < node.verdict);
+    let verdicts = &["VERDICT", "GATE"][..1 + usize::from(has_gate)];
+    let mut nodes = Vec::from_iter(nodes);
+    nodes.sort_by_key(|node| Reverse(node.verdict_ignoring_disposable));
     let row = |node: &NodeOutline| {
         let Summary {
             pods,
@@ -185,6 +193,7 @@ fn table(nodes: &[NodeOutline], wide: bool) -> (Vec<&'static str>, Vec<Vec<Cell>
             pods, lost, stranded, returns, unknown, moves, stays, blocked,
         ];
         let mut row = vec![(&node.node).into(), Cell::verdict(node.verdict)];
+        row.extend(has_gate.then(|| Cell::verdict(node.verdict_ignoring_disposable)));
         row.extend(
             numbers[..shown]
                 .iter()
@@ -194,8 +203,8 @@ fn table(nodes: &[NodeOutline], wide: bool) -> (Vec<&'static str>, Vec<Vec<Cell>
         row
     };
     (
-        [&["NODE", "VERDICT"], &counts[..shown], &["MAIN REASON"]].concat(),
-        nodes.iter().map(row).collect(),
+        [&["NODE"], verdicts, &counts[..shown], &["MAIN REASON"]].concat(),
+        nodes.into_iter().map(row).collect(),
     )
 }
 
@@ -211,15 +220,11 @@ pub(super) fn main_reason(node: &NodeOutline) -> String {
     if let Some(reason) = node_cause(node) {
         return reason.to_string();
     }
-    match (
-        &node.cause,
-        node.gaps.iter().find(|gap| gap.affects_verdict),
-    ) {
-        (Some((reason, pod)), _) if node.verdict_ignoring_disposable < node.verdict => {
-            format!("{reason}: {pod} (disposable)")
-        }
-        (Some((reason, pod)), _) => format!("{reason}: {pod}"),
-        (None, Some(gap)) => format!("{}: {}", Reason::DataMissing, gap.kind),
-        (None, None) => String::new(),
+    let gap = node.gaps.iter().find(|gap| gap.affects_verdict);
+    match (&node.gate_cause, gap, &node.cause) {
+        (Some((reason, pod)), ..) => format!("{reason}: {pod}"),
+        (None, Some(gap), _) => format!("{}: {}", Reason::DataMissing, gap.kind),
+        (None, None, Some((reason, pod))) => format!("{reason}: {pod} (disposable or accepted)"),
+        (None, None, None) => String::new(),
     }
 }

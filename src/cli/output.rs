@@ -9,7 +9,9 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde::Serialize;
 
+use super::render::document::Document;
 use super::render::text::{Screen, printable};
+use super::render::{html, markdown};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Syntax {
@@ -26,6 +28,21 @@ pub(super) enum Format {
     Yaml,
     #[value(alias = "md")]
     Markdown,
+    Html,
+}
+
+impl Format {
+    pub(super) fn is_data(self) -> bool {
+        matches!(self, Self::Json | Self::Yaml)
+    }
+
+    /// As a page for `Html`, and otherwise as Markdown.
+    pub(super) fn write(self, document: &Document, out: &mut dyn Write) -> io::Result<()> {
+        match self {
+            Self::Html => html::write(document, out),
+            _ => markdown::write(document, out),
+        }
+    }
 }
 
 /// A `v1` List, as kubectl prints and applies.
@@ -89,6 +106,10 @@ pub(super) fn print_as(syntax: Syntax, value: &impl Serialize) -> Result<()> {
 
 pub(super) fn print_screen(screen: &Screen) -> Result<()> {
     print(|out| screen.write(out))
+}
+
+pub(super) fn print_document(format: Format, document: &Document) -> Result<()> {
+    print(|out| format.write(document, out))
 }
 
 pub(super) enum Existing {

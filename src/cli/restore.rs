@@ -8,8 +8,8 @@ use kube::api::ListParams;
 use super::backup::tell_caveats;
 use super::connection::{self, Connection};
 use super::output::{self, Existing, Syntax};
-use super::selection::nearest;
 use crate::manifest::rescue;
+use crate::wording::nearest;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::input::LoadedInput;
 use crate::cluster::{Labels, Requirement, Text};
+use crate::wording::nearest;
 
 #[derive(clap::Args)]
 pub(super) struct Selection {
@@ -62,27 +63,6 @@ pub(super) fn named<'a>(names: &[String], input: &'a LoadedInput) -> Result<Vec<
     found.sort_unstable();
     found.dedup();
     Ok(found)
-}
-
-/// The end of a message about a name that is not among `known`.
-pub(super) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
-    // A short host name is near its full one, however long the domain.
-    let mut ranked: Vec<_> = known
-        .map(|known| {
-            (
-                !known.contains(name),
-                strsim::damerau_levenshtein(name, known),
-                known,
-            )
-        })
-        .collect();
-    ranked.sort_unstable();
-    let names: Vec<&str> = ranked.iter().take(3).map(|(.., name)| *name).collect();
-    if names.is_empty() {
-        String::new()
-    } else {
-        format!("; the nearest: {}", names.join(", "))
-    }
 }
 
 pub(super) fn node_name(text: &str) -> Result<String, &'static str> {

@@ -5,17 +5,23 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use futures::StreamExt;
+use jiff::Timestamp;
 use kube::api::ListParams;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
 
+use super::accept::AcceptFlag;
 use super::connection::Connection;
+use super::input::{self, RETAIN_NOTHING};
 use super::output::{self, Format, List, Syntax};
 use super::render::report::Reports;
-use super::selection::nearest;
+use super::teams::{GroupBy, Teams};
 use crate::api::DrainReport;
+use crate::cluster::{Cluster, Kind};
+use crate::forecast::Acceptor;
 use crate::source::files;
 use crate::source::live::Live;
+use crate::wording::nearest;
 
 const CLEAR_SCREEN: &[u8] = b"\x1b[H\x1b[2J";
 
@@ -54,6 +60,12 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
 
+    #[command(flatten)]
+    accept: AcceptFlag,
+
+    #[command(flatten)]
+    group_by: GroupBy,
+
     /// Fold nothing away: give every finding of every pod
     #[arg(long)]
     all: bool,
@@ -75,12 +87,56 @@ fn report_name(text: &str) -> Result<String, &'static str> {
         .ok_or("a report's name has only letters, digits, hyphens and dots")
 }
 
+/// How a report is shown.
+struct View<'a> {
+    args: &'a Args,
+    acceptor: Acceptor<'a>,
+    teams: Teams<'a>,
+}
+
 pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
-    if let Some(path) = &args.path {
-        let report = saved(path, &args.name)?;
-        return output::print(|out| write(&report, &files::name_of(path), args, out));
+    if args.watch && args.output == Format::Html {
+        bail!("a page is written once, so -o html cannot be used with --watch");
     }
-    let live = connection.connect()?;
+    let accepted = args.accept.load()?;
+    let labelled = labelled_objects(args, connection)?;
+    let view = View {
+        args,
+        acceptor: accepted.in_cluster(&labelled, Timestamp::now()),
+        teams: args.group_by.teams(&labelled, connection, args.output),
+    };
+    match &args.path {
+        Some(path) => {
+            let report = saved(path, &args.name)?;
+            output::print(|out| write(&report, &files::name_of(path), &view, out))
+        }
+        None => show_live(&connection.connect()?, &view),
+    }
+}
+
+/// A report has no labels of namespaces or workloads, so those are read beside it where needed.
+fn labelled_objects(args: &Args, connection: &Connection) -> Result<Cluster> {
+    let mut kinds = vec![Kind::Namespace];
+    if args.group_by.needs_labels() {
+        kinds.extend(Kind::WORKLOADS.into_iter().chain([Kind::Pod]));
+    } else if !args.accept.is_set() {
+        return Ok(Cluster::default());
+    }
+    let loaded = input::read(RETAIN_NOTHING, |request| match &args.path {
+        Some(path) if path == Path::new("-") => {
+            bail!("--accept and --group-by LABEL read the input twice: save it in a file")
+        }
+        Some(path) => files::load(std::slice::from_ref(path), &[], request),
+        None => connection.connect()?.load(&kinds, None, request),
+    })?;
+    if loaded.cluster.count(Kind::Namespace) == 0 {
+        output::warning("no Namespace was read, so none has labels to select or group it by");
+    }
+    Ok(loaded.cluster)
+}
+
+fn show_live(live: &Live, view: &View) -> Result<()> {
+    let args = view.args;
     let origin = format!("cluster {}", live.name);
     let api: Api<DrainReport> = Api::all(live.client.clone());
     let found = live
@@ -95,7 +151,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
         })?;
         if args.watch {
             output::note(&format!("Waiting for report {} in {origin}.", args.name));
-            return follow(&live, api, &origin, args);
+            return follow(live, api, &origin, view);
         }
         let names = known
             .iter()
@@ -107,9 +163,9 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<()> {
         );
     };
     if args.watch {
-        follow(&live, api, &origin, args)
+        follow(live, api, &origin, view)
     } else {
-        output::print(|out| write(&report, &origin, args, out))
+        output::print(|out| write(&report, &origin, view, out))
     }
 }
 
@@ -135,13 +191,14 @@ fn saved(path: &Path, name: &str) -> Result<DrainReport> {
         .with_context(|| format!("there is no report {name} in {file}{hint}"))
 }
 
-fn follow(live: &Live, api: Api<DrainReport>, origin: &str, args: &Args) -> Result<()> {
+fn follow(live: &Live, api: Api<DrainReport>, origin: &str, view: &View) -> Result<()> {
+    let args = view.args;
     let redraws = io::stdout().is_terminal() && matches!(args.output, Format::Text | Format::Wide);
     let separator: &[u8] = match args.output {
         _ if redraws => CLEAR_SCREEN,
         Format::Json => b"",
         Format::Yaml | Format::Text | Format::Wide => b"---\n",
-        Format::Markdown => b"\n",
+        Format::Markdown | Format::Html => b"\n",
     };
     let config = watcher::Config::default().fields(&format!("metadata.name={}", args.name));
     live.run(async {
@@ -151,7 +208,7 @@ fn follow(live: &Live, api: Api<DrainReport>, origin: &str, args: &Args) -> Resu
             match event {
                 Ok(watcher::Event::Apply(report) | watcher::Event::InitApply(report)) => {
                     let mut frame = separator.to_vec();
-                    write(&report, origin, args, &mut frame)?;
+                    write(&report, origin, view, &mut frame)?;
                     if (frame != shown || is_broken)
                         && !output::try_print(|out| out.write_all(&frame))?
                     {
@@ -181,11 +238,17 @@ fn follow(live: &Live, api: Api<DrainReport>, origin: &str, args: &Args) -> Resu
     })
 }
 
-fn write(report: &DrainReport, origin: &str, args: &Args, out: &mut dyn Write) -> io::Result<()> {
+fn write(report: &DrainReport, origin: &str, view: &View, out: &mut dyn Write) -> io::Result<()> {
+    let View {
+        args,
+        acceptor,
+        teams,
+    } = view;
     let mut report = report.clone();
     report.metadata.managed_fields = None;
-    if !matches!(args.output, Format::Json | Format::Yaml) {
+    if !args.output.is_data() {
         for pod in report.status.iter_mut().flat_map(|status| &mut status.pods) {
+            acceptor.mark(pod);
             let remedies = Vec::from_iter(pod.findings.iter().map(|f| pod.remedy_now(f)));
             for (finding, remedy) in pod.findings.iter_mut().zip(remedies) {
                 finding.remedy = remedy;
@@ -195,7 +258,7 @@ fn write(report: &DrainReport, origin: &str, args: &Args, out: &mut dyn Write) -
     let view = report
         .status
         .as_ref()
-        .map(|status| Reports::stored(&report, status, origin, args.all));
+        .map(|status| Reports::stored(&report, status, origin, teams, args.all));
     match (args.output, view) {
         (Format::Json, _) => Syntax::Json.write(&List::of(&[&report]), out),
         (Format::Yaml, _) => Syntax::Yaml.write(&List::of(&[&report]), out),
@@ -204,7 +267,7 @@ fn write(report: &DrainReport, origin: &str, args: &Args, out: &mut dyn Write) -
             "Report {} has no status yet. Is the operator running?",
             args.name
         ),
-        (Format::Markdown, Some(view)) => view.markdown().write(out),
+        (Format::Markdown | Format::Html, Some(view)) => args.output.write(&view.document(), out),
         (_, Some(view)) if args.timeline => view.timeline_screen().write(out),
         (format, Some(view)) => view.screen(format == Format::Wide).write(out),
     }

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::publish::Retention;
 use super::reconciler::Settings;
-use crate::forecast::{DEFAULT_DRAIN_TAINTS, DrainSigns, Rules};
+use crate::forecast::{Accepted, DEFAULT_DRAIN_TAINTS, DrainSigns, Rules};
 
 #[derive(Args, Debug)]
 pub(crate) struct Options {
@@ -44,6 +44,10 @@ pub(crate) struct Options {
     /// Rules for third-party controllers, which add to and override the built-in ones
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
+
+    /// Risks that are known and accepted, and so left out of the metrics that alerts read
+    #[arg(long, value_name = "FILE")]
+    accept: Option<PathBuf>,
 
     /// Taint keys that mark a node as being drained, separated by commas; empty for none
     #[arg(long, value_name = "KEYS", default_value_t = DEFAULT_DRAIN_TAINTS.join(", "))]
@@ -77,7 +81,12 @@ impl Options {
     pub(super) fn settings(&self) -> anyhow::Result<Settings> {
         let taints = self.drain_taints.split(',').map(str::trim);
         let taints = taints.filter(|key| !key.is_empty()).map(String::from);
+        let mut accepted = Accepted::load(self.accept.as_deref())?;
+        for warning in accepted.drop_expired(Timestamp::now()) {
+            tracing::warn!("{warning}");
+        }
         Ok(Settings {
+            accepted: Arc::new(accepted),
             rules: Arc::new(Rules::load(self.rules.as_deref())?),
             signs: DrainSigns::new(taints.collect()),
             retention: Retention {

@@ -11,14 +11,14 @@ use super::clock::{Clock, Now};
 use super::drain::{RecordId, Resumed, Tracker};
 use super::election::Term;
 use super::metrics::Metrics;
-use super::metrics::gauges::{self, Survey};
+use super::metrics::{gauges, survey::Survey};
 use super::publish::{
     self, Desired, Done, Notice, Publisher, Retention, Target, Write, WriteError,
 };
 use super::status::{Answer, Previews, Questions, Rebuilt, RecordStatuses};
 use super::throttle::Throttle;
 use crate::cluster::{CustomKind, CustomObject, DecodeError, Kind, ServerVersion};
-use crate::forecast::{DrainSigns, Rules};
+use crate::forecast::{Accepted, DrainSigns, Rules};
 use crate::source::watch::Event;
 
 const TICK: Duration = Duration::from_secs(2);
@@ -52,6 +52,8 @@ pub(super) enum Effect {
 #[derive(Clone)]
 pub(super) struct Settings {
     pub(super) rules: Arc<Rules>,
+    /// Not in `rules`, since only the metrics leave these out.
+    pub(super) accepted: Arc<Accepted>,
     pub(super) signs: DrainSigns,
     pub(super) retention: Retention,
     pub(super) rescue: bool,
@@ -72,6 +74,7 @@ enum State {
 
 pub(super) struct Reconciler {
     rules: Arc<Rules>,
+    accepted: Arc<Accepted>,
     metrics: Arc<Metrics>,
     state: State,
 
@@ -96,6 +99,7 @@ impl Reconciler {
     pub(super) fn new(settings: Settings, metrics: Arc<Metrics>, now: Instant) -> Self {
         Self {
             rules: settings.rules,
+            accepted: settings.accepted,
             metrics,
             state: State::Starting,
             cache: ClusterCache::new(),
@@ -373,7 +377,15 @@ impl Reconciler {
 
     fn show_drains(&mut self, now: Now) {
         let (tracker, statuses) = (&self.tracker, &self.statuses);
-        gauges::show_drains(tracker, statuses, &self.reports, &self.metrics, now.wall);
+        let acceptor = self.accepted.in_cluster(&self.cache.cluster, now.wall);
+        gauges::show_drains(
+            tracker,
+            statuses,
+            &self.reports,
+            acceptor,
+            &self.metrics,
+            now.wall,
+        );
         self.publish_at = Some(now.instant);
     }
 
@@ -449,8 +461,9 @@ impl Reconciler {
         if self.survey_pass.start(now.instant) {
             let survey = Survey::new(&self.cache, now.wall);
             let (rules, metrics) = (self.rules.clone(), self.metrics.clone());
+            let accepted = self.accepted.clone();
             self.effects.push(Effect::Background(Box::new(move || {
-                survey.run(&rules, &metrics);
+                survey.run(&rules, &accepted, &metrics);
                 Input::Surveyed
             })));
         }

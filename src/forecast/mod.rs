@@ -15,6 +15,7 @@
 //! context              the snapshot and its indexes; beside it owners, rules and notes
 //! ```
 
+mod accept;
 mod admission;
 mod context;
 mod dependencies;
@@ -53,6 +54,7 @@ use self::{
 };
 use crate::cluster::{NodeId, Pod, Snapshot};
 
+pub(crate) use accept::{Accepted, Acceptor};
 pub(crate) use admission::server::{Admission, Answer, Question, ServerAnswers};
 pub(crate) use dependencies::{etcd_quorum_loss, volumes};
 pub(crate) use drainer::{
@@ -100,8 +102,16 @@ impl<'a> Forecaster<'a> {
         &mut self,
         request: &Request<'_, 'a, impl AsRef<str>>,
     ) -> Vec<NodeOutline> {
-        let forecasts = self.answer(request, Detail::Causes).into_iter();
+        let forecasts = self.causes(request).into_iter();
         forecasts.map(NodeOutline::from).collect()
+    }
+
+    /// The rows behind an outline. Their reasons are right, but not all is put in words.
+    pub(crate) fn causes(
+        &mut self,
+        request: &Request<'_, 'a, impl AsRef<str>>,
+    ) -> Vec<NodeForecast> {
+        self.answer(request, Detail::Causes)
     }
 
     /// `forecast`, for kubectl or the drainer that is at work on each node.

@@ -61,6 +61,8 @@ pub(crate) struct NodeOutline {
     pub(crate) summary: Summary,
     /// The main cause of a verdict other than `Safe`, and the pod that has it.
     pub(crate) cause: Option<(Reason, Key)>,
+    /// The same, of what a gate counts.
+    pub(crate) gate_cause: Option<(Reason, Key)>,
     pub(crate) gaps: Vec<Gap>,
 }
 
@@ -75,28 +77,33 @@ impl From<NodeForecast> for NodeOutline {
             ..
         }: NodeForecast,
     ) -> Self {
-        // Among equally bad pods, prefer one that is not disposable.
-        let harmed = pods.iter().filter(|pod| pod.verdict() > Verdict::Safe);
-        // What keeps the drainer from starting comes before what it would then do.
-        let refuses = |pod: &PodReport| pod.findings.iter().any(|each| each.reason.is_refusal());
-        let worst =
-            harmed.min_by_key(|pod| (!refuses(pod), Reverse(pod.verdict()), pod.disposable));
+        let counted = pods.iter().filter(|pod| pod.gate_verdict() > Verdict::Safe);
+        let counted = Vec::from_iter(counted.map(PodReport::unaccepted));
         let of_node = Verdict::of_nodes(&findings);
-        let key = |pod: &PodReport| Key {
-            namespace: (&pod.namespace).into(),
-            name: (&pod.name).into(),
-        };
         Self {
             verdict: Verdict::of(&pods, &gaps).max(of_node),
             verdict_ignoring_disposable: Verdict::ignoring_disposable(&pods, &gaps).max(of_node),
             summary: Summary::of(&pods),
-            cause: worst.and_then(|pod| Some((pod.main_finding()?.reason, key(pod)))),
+            cause: main_cause(pods.iter()),
+            gate_cause: main_cause(counted.iter().map(|pod| &**pod)),
             node,
             drainer,
             findings,
             gaps,
         }
     }
+}
+
+fn main_cause<'a>(pods: impl Iterator<Item = &'a PodReport>) -> Option<(Reason, Key)> {
+    // What keeps the drainer from starting comes before what it would then do.
+    let refuses = |pod: &PodReport| pod.findings.iter().any(|each| each.reason.is_refusal());
+    let harmed = pods.filter(|pod| pod.verdict() > Verdict::Safe);
+    let worst = harmed.min_by_key(|pod| (!refuses(pod), Reverse(pod.verdict()), pod.disposable))?;
+    let key = Key {
+        namespace: (&worst.namespace).into(),
+        name: (&worst.name).into(),
+    };
+    Some((worst.main_finding()?.reason, key))
 }
 
 pub(super) fn by_node<'a>(
@@ -175,7 +182,7 @@ fn row(
     }
     notes.findings.sort();
     notes.findings.dedup();
-    PodReport {
+    let mut row = PodReport {
         namespace: pod.meta.namespace.to_string(),
         name: pod.meta.name.to_string(),
         uid: pod.meta.uid.to_string(),
@@ -203,5 +210,10 @@ fn row(
         observed_fate: None,
         replacement: None,
         rescue_secret: None,
-    }
+        priority: pod.spec.priority.filter(|&priority| priority != 0),
+        accepted: Vec::new(),
+    };
+    let accepted = &context.rules.accepted;
+    (accepted.in_cluster(context.snapshot, context.now.into())).mark(&mut row);
+    row
 }

@@ -46,6 +46,40 @@ tests:
               summary: A drain is about to lose a pod for good.
               description: "a is being drained, and nothing will replace 1 pod(s) in shop. Save them now with: kubectl drainsight backup a --output-file lost.yaml"
 
+  - name: a workload that blocks drains gives its team one ticket for each cause
+    interval: 1m
+    input_series:
+      - series: drainsight_drain_blockers{namespace="shop", workload="Deployment/api", reason="BudgetNeverOpens", instance="old"}
+        values: 3x30 stale
+      - series: drainsight_drain_blockers{namespace="shop", workload="Deployment/api", reason="BudgetNeverOpens", instance="new"}
+        values: _x31 3x40
+      - series: drainsight_drain_blockers{namespace="shop", workload="Deployment/web", reason="BudgetExhausted"}
+        values: 1x20 stale
+    alert_rule_test:
+      - {eval_time: 59m, alertname: DrainsightWorkloadBlocksDrains}
+      - eval_time: 60m
+        alertname: DrainsightWorkloadBlocksDrains
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, workload: Deployment/api, reason: BudgetNeverOpens}
+            exp_annotations:
+              summary: This workload would hang a node drain.
+              description: "For an hour, 3 pod(s) of Deployment/api in shop could not have been evicted: BudgetNeverOpens. See the fix with: kubectl drainsight check -n shop"
+
+  - name: a webhook that one drain takes down gives a ticket after an hour
+    interval: 1m
+    input_series:
+      - series: drainsight_webhook_at_risk{namespace="policy", workload="Deployment/guard"}
+        values: 1x70
+    alert_rule_test:
+      - {eval_time: 59m, alertname: DrainsightWebhookAtRisk}
+      - eval_time: 60m
+        alertname: DrainsightWebhookAtRisk
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: policy, workload: Deployment/guard}
+            exp_annotations:
+              summary: One node's drain would take down a webhook that fails closed.
+              description: "While Deployment/guard in policy moves, the API server will refuse every request that its webhook matches. See the fix with: kubectl drainsight check -n policy"
+
   - name: a node parked for weeks leaves only the bare pod's ticket, and pages when its drain begins
     interval: 1m
     input_series:

@@ -14,6 +14,24 @@ const CASES: &[(&str, &str)] = &[
         "forecast worker-2 -f shop.json -o wide",
     ),
     ("forecast.md", "forecast worker-1 -f shop.json -o markdown"),
+    (
+        "forecast-teams.txt",
+        "forecast -l pool -f shop.json --group-by app",
+    ),
+    (
+        "forecast-teams.md",
+        "forecast -l pool -f shop.json --group-by app -o markdown",
+    ),
+    (
+        "forecast-accepted.txt",
+        "forecast -l pool -f shop.json --accept accept.yaml",
+    ),
+    ("forecast.html", "forecast -l pool -f shop.json -o html"),
+    ("show.html", "show worker-1 -f recovered.yaml -o html"),
+    (
+        "nodes-accepted.txt",
+        "nodes -f shop.json --accept accept.yaml",
+    ),
     ("nodes.txt", "nodes -f shop.json"),
     ("plan.txt", "plan --max-unavailable 2 -f shop.json"),
     ("owners.txt", "owners --sort-by node,-owner -f shop.json"),
@@ -30,6 +48,8 @@ fn output_at_80_columns_is_as_recorded() {
     let folder = Folder::new();
     folder.write("report.yaml", include_str!("report.yaml"));
     folder.write("recovered.yaml", include_str!("recovered.yaml"));
+    let accept = "accept: [{namespace: shop, reasons: [BarePod, BudgetNeverOpens], why: Known.}]";
+    folder.write("accept.yaml", accept);
     for (file, words) in CASES {
         let run = finish(folder.command(words).env("COLUMNS", "80"));
         assert_eq!((run.code, run.stderr.as_str()), (0, ""), "{words}");

@@ -21,6 +21,8 @@ fn nothing_can_drive_the_terminal_or_forge_a_line() {
         for words in [
             "forecast -l pool -o wide",
             "forecast -l pool -o markdown",
+            "forecast -l pool -o html",
+            "forecast -l pool --group-by namespace",
             "nodes",
             "plan",
             "owners",

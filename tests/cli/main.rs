@@ -1,11 +1,14 @@
 //! The program on saved objects. No test here needs a cluster.
 
+mod accept;
 mod bundles;
 mod commands;
 mod files;
 mod golden;
 mod hostile_text;
+mod page;
 mod snapshots;
+mod teams;
 
 use std::fs;
 use std::io::{Seek, Write};

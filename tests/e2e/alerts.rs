@@ -68,9 +68,16 @@ fn the_prometheus_rule_is_the_rule_file_with_the_users_changes() {
 
     let objects = render(&json!({"prometheusRule": {
         "enabled": true, "alertLabels": {"team": "platform"}, "runbookUrl": "https://example.com/alerts",
-        "disabled": ["DrainsightUnprotectedBarePod", "DrainsightNodeUndrainable"],
+        "disabled": ["DrainsightUnprotectedBarePod", "DrainsightNodeUndrainable",
+            "DrainsightWorkloadBlocksDrains", "DrainsightWebhookAtRisk"],
+        "alerts": {"DrainsightDrainStuck": {"severity": "page", "for": "5m"}},
     }}));
-    let first = &of_kind(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"][0];
+    let rules = &of_kind(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"];
+    let (first, stuck) = (&rules[0], &rules[1]);
+    assert_eq!(
+        [&stuck["labels"]["severity"], &stuck["for"]],
+        ["page", "5m"]
+    );
     assert_eq!(first["alert"], "DrainsightBarePodOnDrainingNode");
     assert_eq!(
         first["labels"],
@@ -140,14 +147,14 @@ impl Prometheus {
         );
     }
 
-    /// Waits until the alerts in a state are exactly these, each as `name namespace node`.
+    /// Waits until the alerts in a state are exactly these, each as its name and labels.
     #[track_caller]
     fn await_alerts(&self, state: &str, wanted: &[&str]) {
         eventually(&format!("{wanted:?} to be {state}"), || {
             let series = self.query(&format!("ALERTS{{alertstate='{state}'}}"));
             let describe = |alert: &Value| {
-                let labels =
-                    ["alertname", "namespace", "node"].map(|key| alert["metric"][key].as_str());
+                let labels = ["alertname", "namespace", "node", "workload"]
+                    .map(|key| alert["metric"][key].as_str());
                 labels.into_iter().flatten().collect::<Vec<_>>().join(" ")
             };
             let mut seen: Vec<_> = series.as_array().unwrap().iter().map(describe).collect();
@@ -181,7 +188,21 @@ fn prometheus_warns_before_a_drain_pages_during_it_and_fills_the_dashboard() {
         plane.create(deployment(name, 1).on(node));
         plane.create(budget(name, 0));
     }
-    plane.await_ready_pods("default", "", 7);
+    plane.create(deployment("guard", 1).on("d"));
+    plane.create(
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "guard"},
+        "spec": {"selector": {"app": "guard"}, "ports": [{"port": 443}]}}),
+    );
+    // It matches nothing that this cluster makes, so it is never called.
+    plane.create(json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "guard"},
+        "webhooks": [{"name": "guard.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],
+            "clientConfig": {"service": {"namespace": "default", "name": "guard"}},
+            "rules": [{"apiGroups": ["networking.k8s.io"], "apiVersions": ["v1"],
+                "operations": ["CREATE"], "resources": ["ingresses"]}]}],
+    }));
+    plane.await_ready_pods("default", "", 8);
     let replicas = [plane.operator().start(), plane.operator().start()];
     let prometheus = Prometheus::scraping(&plane, &replicas);
 
@@ -189,6 +210,10 @@ fn prometheus_warns_before_a_drain_pages_during_it_and_fills_the_dashboard() {
         "DrainsightNodeUndrainable c",
         "DrainsightUnprotectedBarePod default a",
         "DrainsightUnprotectedBarePod default d",
+        "DrainsightWebhookAtRisk default Deployment/guard",
+        // The bare pod makes a Lossy, which must not hide this one.
+        "DrainsightWorkloadBlocksDrains default Deployment/ledger",
+        "DrainsightWorkloadBlocksDrains default Deployment/vault",
     ];
     prometheus.await_alerts("pending", &tickets);
     prometheus.await_alerts("firing", &[]);

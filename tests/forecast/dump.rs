@@ -212,6 +212,13 @@ impl Row {
     }
 
     /// The chain as `Kind/name`, nearest first.
+    #[track_caller]
+    pub(crate) fn lacks(self, reason: Reason) -> Self {
+        let mut findings = self.0.findings.iter();
+        assert!(findings.all(|each| each.reason != reason), "{self:#?}");
+        self
+    }
+
     pub(crate) fn owners(&self) -> Vec<String> {
         self.0
             .owners

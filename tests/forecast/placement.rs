@@ -16,10 +16,11 @@ fn a_lack_of_room_comes_with_its_numbers_and_the_nodes_counted_by_reason() {
     );
     dump.run(deployment("resident", 2).cpu("1500m"), &["b", "c"]);
     dump.run(deployment("big", 1).cpu("4"), &["a"]);
+    // Tolerating the taint would change nothing.
     dump.row("big-0")
         .is(Allowed, Stranded, Certain)
+        .lacks(Reason::UntoleratedTaint)
         .says(Reason::InsufficientResources, "needs 4 CPU; the most that any other node has free is 2.5")
-        .says(Reason::UntoleratedTaint, "gpu:NoSchedule; that rules out 1 of the 3 other nodes")
         .says(Reason::Unschedulable, "0/4 nodes are available: 1 node(s) had an untolerated taint, 1 node(s) were unschedulable, 2 Insufficient cpu.");
 }
 

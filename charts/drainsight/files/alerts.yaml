@@ -18,8 +18,7 @@ groups:
             {{ $value }} pod(s) in {{ $labels.namespace }} on {{ $labels.node }} have no controller
             and no budget. List them with: kubectl drainsight forecast {{ $labels.node }}
 
-      # A cordoned node's own report counts too: it sees the nodes that are drained together,
-      # and blocked pods that the verdict Lossy would hide.
+      # A cordoned node's own report counts too: it sees the nodes that are drained together.
       - alert: DrainsightNodeUndrainable
         expr: |
           max by (cluster, node) (
@@ -36,6 +35,29 @@ groups:
           description: >-
             For an hour, a pod on {{ $labels.node }} could not have been evicted.
             See which, and why, with: kubectl drainsight forecast {{ $labels.node }}
+
+      # By workload and cause, not by node: it reaches one team once, however its pods move.
+      - alert: DrainsightWorkloadBlocksDrains
+        expr: max by (cluster, namespace, workload, reason) (last_over_time(drainsight_drain_blockers[2m])) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: This workload would hang a node drain.
+          description: >-
+            For an hour, {{ $value }} pod(s) of {{ $labels.workload }} in {{ $labels.namespace }} could not
+            have been evicted: {{ $labels.reason }}. See the fix with: kubectl drainsight check -n {{ $labels.namespace }}
+
+      - alert: DrainsightWebhookAtRisk
+        expr: max by (cluster, namespace, workload) (last_over_time(drainsight_webhook_at_risk[2m])) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: One node's drain would take down a webhook that fails closed.
+          description: >-
+            While {{ $labels.workload }} in {{ $labels.namespace }} moves, the API server will refuse every request
+            that its webhook matches. See the fix with: kubectl drainsight check -n {{ $labels.namespace }}
 
   - name: drainsight.during
     rules:

@@ -1,11 +1,14 @@
 {{- $name := include "drainsight.fullname" . }}
 {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
-{{- $rules := dict }}
-{{- with .Values.rules }}{{ $_ := set $rules "rules" . }}{{ end }}
-{{- with .Values.drainers }}{{ $_ := set $rules "drainers" . }}{{ end }}
-{{- with $rules }}
-{{- /* Rules are read at start, so a change must roll the pods. */}}
-{{- $_ := set $annotations "checksum/rules" (toYaml . | sha256sum) }}
+{{- $files := dict }}
+{{- range $key, $file := dict "rules" "rules" "drainers" "rules" "accept" "accept" }}
+{{- with get $.Values $key }}
+{{- $_ := set $files $file (set (get $files $file | default dict) $key .) }}
+{{- end }}
+{{- end }}
+{{- range $file, $content := $files }}
+{{- /* These are read at start, so a change must roll the pods. */}}
+{{- $_ := set $annotations (print "checksum/" $file) (toYaml $content | sha256sum) }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
@@ -53,8 +56,8 @@ spec:
             {{- if kindIs "slice" .Values.drainTaints }}
             - {{ printf "--drain-taints=%s" (join "," .Values.drainTaints) | quote }}
             {{- end }}
-            {{- if $rules }}
-            - --rules=/etc/drainsight/rules.yaml
+            {{- range $file, $_ := $files }}
+            - --{{ $file }}=/etc/drainsight/{{ $file }}.yaml
             {{- end }}
             {{- if .Values.rescue.enabled }}
             - --rescue
@@ -95,7 +98,7 @@ spec:
           securityContext:
             {{- toYaml . | nindent 12 }}
           {{- end }}
-      {{- if $rules }}
+      {{- if $files }}
           volumeMounts:
             - name: rules
               mountPath: /etc/drainsight
@@ -127,7 +130,7 @@ spec:
       {{- dict $key . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
-{{- if $rules }}
+{{- if $files }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -137,6 +140,8 @@ metadata:
   labels:
     {{- include "drainsight.labels" . | nindent 4 }}
 data:
-  rules.yaml: |
-    {{- $rules | toYaml | nindent 4 }}
+  {{- range $file, $content := $files }}
+  {{ $file }}.yaml: |
+    {{- $content | toYaml | nindent 4 }}
+  {{- end }}
 {{- end }}

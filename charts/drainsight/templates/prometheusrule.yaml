@@ -7,6 +7,13 @@
   {{- range $rule := $group.rules }}
     {{- $known = append $known $rule.alert }}
     {{- $_ := mergeOverwrite $rule.labels ($options.alertLabels | default dict) }}
+    {{- $own := get ($options.alerts | default dict) $rule.alert | default dict }}
+    {{- with $own.severity }}
+      {{- $_ := set $rule.labels "severity" . }}
+    {{- end }}
+    {{- with $own.for }}
+      {{- $_ := set $rule "for" . }}
+    {{- end }}
     {{- with $options.runbookUrl }}
       {{- $_ := set $rule.annotations "runbook_url" (printf "%s#%s" . (lower $rule.alert)) }}
     {{- end }}
@@ -21,6 +28,11 @@
 {{- range $options.disabled }}
   {{- if not (has . $known) }}
     {{- fail (printf "prometheusRule.disabled names %s, but the alerts are %s" . (join ", " $known)) }}
+  {{- end }}
+{{- end }}
+{{- range keys ($options.alerts | default dict) }}
+  {{- if not (has . $known) }}
+    {{- fail (printf "prometheusRule.alerts names %s, but the alerts are %s" . (join ", " $known)) }}
   {{- end }}
 {{- end }}
 apiVersion: monitoring.coreos.com/v1

@@ -13,9 +13,10 @@ use serde::Serialize;
 use super::connection::Connection;
 use super::input::{self, Input, RETAIN_NOTHING};
 use super::output::{self, Syntax};
-use super::selection::{LabelQuery, nearest, node_name};
+use super::selection::{LabelQuery, node_name};
 use crate::cluster::{Cluster, Coverage, Kind, Object};
 use crate::source::{Loaded, kind_called};
+use crate::wording::nearest;
 use row::{Row, SortKey};
 
 #[derive(clap::Args)]

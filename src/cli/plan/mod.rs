@@ -115,7 +115,9 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         Format::Text | Format::Wide => {
             output::print_screen(&plan.screen(&input.origin, args.output == Format::Wide))?
         }
-        Format::Markdown => output::print(|out| plan.markdown(&input.origin).write(out))?,
+        Format::Markdown | Format::Html => {
+            output::print_document(args.output, &plan.document(&input.origin))?
+        }
     }
     args.fail_on.judge(
         &input,

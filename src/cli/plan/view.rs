@@ -2,8 +2,8 @@
 
 use super::PlanReport;
 use crate::cli::nodes::main_reason;
-use crate::cli::render::gaps::{write_gaps, write_markdown_gaps};
-use crate::cli::render::markdown::Markdown;
+use crate::cli::render::document::Document;
+use crate::cli::render::gaps::{add_gaps, write_gaps};
 use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
 use crate::rolling::{Batch, HeldNode, HeldPod};
 use crate::wording::{counted, some_of};
@@ -58,14 +58,13 @@ impl PlanReport<'_> {
         screen
     }
 
-    pub(super) fn markdown(&self, origin: &str) -> Markdown {
-        let mut doc = Markdown::default();
-        doc.heading(2, &self.title(origin));
+    pub(super) fn document(&self, origin: &str) -> Document {
+        let mut doc = Document::new(None, self.title(origin));
         if !self.batches.is_empty() {
-            doc.table(HEADER, &self.rows());
+            doc.table(HEADER, self.rows());
         }
         if !self.needs_action.is_empty() {
-            doc.heading(3, HELD_TITLE);
+            doc.heading(HELD_TITLE);
         }
         for node in &self.needs_action {
             doc.paragraph(&format!("{}: {}", node.name, node.verdict));
@@ -75,9 +74,9 @@ impl PlanReport<'_> {
                     .map(|(problem, remedy)| format!("{problem} Remedy: {remedy}")),
             );
         }
-        write_markdown_gaps(&mut doc, self.gaps.iter().copied());
-        doc.heading(3, "This assumes");
-        doc.bullets(self.assumptions);
+        add_gaps(&mut doc, self.gaps.iter().copied());
+        doc.heading("This assumes");
+        doc.bullets(self.assumptions.iter().cloned());
         doc
     }
 

@@ -1,10 +1,10 @@
 //! Groups a report's rows by what happens and why, and then by workload.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::api::{Confidence, Eviction, Fate, Finding, PodReport, Reason, Verdict};
-use crate::wording::{at_most, counted};
+use crate::wording::{at_most, counted, some_of};
 
 /// Unless all is asked for, the rest become a count.
 const SHOWN_WORKLOADS: usize = 8;
@@ -29,6 +29,9 @@ pub(super) struct Cause {
 
 /// Workloads of which the same is said.
 pub(super) struct Entry {
+    /// Each as `namespace/name`.
+    pub(super) workloads: Vec<String>,
+    /// The same, with their kinds and pods.
     pub(super) subjects: Vec<String>,
     pub(super) lines: Vec<Line>,
 }
@@ -56,37 +59,64 @@ pub(super) fn is_harmless(pod: &PodReport) -> bool {
         && (pod.fate == Fate::Stays || pod.findings.iter().all(is_routine))
 }
 
-/// The worst first, and among those what takes most down with it.
-pub(super) fn causes<'a>(pods: impl Iterator<Item = &'a PodReport>, all: bool) -> Vec<Cause> {
+/// How much of a cause is told.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Detail {
+    Folded,
+    /// A team must find each of its workloads.
+    EveryWorkload,
+    Everything,
+}
+
+/// Greater is more at stake.
+fn stake(pod: &PodReport) -> impl Ord + use<> {
+    let has_data = pod.owners.iter().any(|owner| owner.kind == "StatefulSet");
+    (
+        !pod.disposable || pod.eviction.stops_drain(),
+        pod.verdict(),
+        dependent(pod),
+        pod.priority.unwrap_or_default(),
+        has_data,
+        pod.has_finding(Reason::NoReadyReplica),
+    )
+}
+
+/// A pod that is refused takes nothing down.
+fn dependent(pod: &PodReport) -> Option<Reverse<Reason>> {
+    pod.dependent()
+        .filter(|_| pod.eviction != Eviction::Blocked)
+}
+
+pub(super) fn highest_stake(pods: &[&PodReport]) -> impl Ord + use<> {
+    Reverse(pods.iter().map(|pod| stake(pod)).max())
+}
+
+/// In the order of what is at stake.
+pub(super) fn causes<'a>(pods: impl Iterator<Item = &'a PodReport>, detail: Detail) -> Vec<Cause> {
     let mut groups: BTreeMap<_, Vec<&PodReport>> = BTreeMap::new();
     for pod in pods {
         let (label, reason) = headline(pod);
         let fate = (!pod.eviction.stops_drain()).then_some(pod.counted_fate());
-        let dependent = pod
-            .dependent()
-            .filter(|_| pod.eviction != Eviction::Blocked);
-        groups
-            .entry((Reverse((pod.verdict(), dependent)), fate, label, reason))
-            .or_default()
-            .push(pod);
+        (groups
+            .entry((fate, label, reason, pod.verdict()))
+            .or_default())
+        .push(pod);
     }
-    let cause =
-        |((Reverse((verdict, _)), _, label, reason), pods): ((_, _, _, Option<Reason>), Vec<_>)| {
-            let title = counted(pods.len(), "pod")
-                + &reason
-                    .map(|reason| format!(", {reason}"))
-                    .unwrap_or_default();
-            let remedy = shared_remedy(&pods).filter(|_| !all);
-            let (entries, rest) = entries(&pods, reason, remedy.as_ref(), all);
-            Cause {
-                verdict,
-                label,
-                title,
-                entries,
-                remedy,
-                rest,
-            }
-        };
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_cached_key(|(_, pods)| highest_stake(pods));
+    let cause = |((_, label, reason, verdict), pods): ((_, _, Option<Reason>, _), Vec<_>)| {
+        let why = reason.map(|reason| format!(", {reason}"));
+        let remedy = shared_remedy(&pods).filter(|_| detail != Detail::Everything);
+        let (entries, rest) = entries(&pods, reason, remedy.as_ref(), detail);
+        Cause {
+            verdict,
+            label,
+            title: counted(pods.len(), "pod") + &why.unwrap_or_default(),
+            entries,
+            remedy,
+            rest,
+        }
+    };
     groups.into_iter().map(cause).collect()
 }
 
@@ -120,8 +150,9 @@ fn entries(
     pods: &[&PodReport],
     main: Option<Reason>,
     shared_remedy: Option<&String>,
-    all: bool,
+    detail: Detail,
 ) -> (Vec<Entry>, Option<String>) {
+    let all = detail == Detail::Everything;
     let limit = |shown| if all { usize::MAX } else { shown };
     let mut workloads: BTreeMap<_, Vec<&PodReport>> = BTreeMap::new();
     for &pod in pods {
@@ -134,14 +165,17 @@ fn entries(
     }
 
     let is_urgent = pods.iter().any(|pod| pod.verdict() >= Verdict::Blocked);
-    let shown = limit(if is_urgent {
-        SHOWN_URGENT_WORKLOADS
-    } else {
-        SHOWN_WORKLOADS
-    });
+    let shown = match detail {
+        Detail::Folded if is_urgent => SHOWN_URGENT_WORKLOADS,
+        Detail::Folded => SHOWN_WORKLOADS,
+        _ => usize::MAX,
+    };
+    let mut workloads = Vec::from_iter(workloads);
+    workloads.sort_by_cached_key(|(_, pods)| highest_stake(pods));
     let mut entries: Vec<Entry> = Vec::new();
     for ((namespace, name, kind), pods) in workloads.iter().take(shown) {
-        let mut subject = format!("{} {namespace}/{name}", kind.map_or("Pod", String::as_str));
+        let workload = format!("{namespace}/{name}");
+        let mut subject = format!("{} {workload}", kind.map_or("Pod", String::as_str));
         if kind.is_some() {
             let mut names: Vec<&str> = pods.iter().map(|pod| pod.name.as_str()).collect();
             names.sort_unstable();
@@ -150,8 +184,12 @@ fn entries(
         subject += &remarks(pods);
         let lines = lines(pods, main, shared_remedy, all);
         match entries.last_mut().filter(|entry| entry.lines == lines) {
-            Some(entry) => entry.subjects.push(subject),
+            Some(entry) => {
+                entry.workloads.push(workload);
+                entry.subjects.push(subject);
+            }
             None => entries.push(Entry {
+                workloads: vec![workload],
                 subjects: vec![subject],
                 lines,
             }),
@@ -176,6 +214,18 @@ fn remarks(pods: &[&PodReport]) -> String {
     }
     if pods.iter().all(|pod| pod.disposable) {
         remarks.push("disposable".to_owned());
+    }
+    let stays_down = |pod: &&PodReport| {
+        pod.eviction != Eviction::Blocked
+            && pod.counted_fate() == Fate::Stranded
+            && pod.has_finding(Reason::NoReadyReplica)
+    };
+    if pods.iter().any(stays_down) {
+        remarks.push("leaves no Ready replica".to_owned());
+    }
+    let accepted = BTreeSet::from_iter(pods.iter().flat_map(|pod| &pod.accepted));
+    if !accepted.is_empty() {
+        remarks.push(format!("{} accepted", some_of(accepted)));
     }
     let forced = pods
         .iter()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::markdown::Markdown;
+use super::document::Document;
 use super::text::{PLAIN, Screen, style_of};
 use crate::api::{Gap, Verdict};
 
@@ -36,10 +36,10 @@ pub(crate) fn write_gaps<'a>(screen: &mut Screen, gaps: impl Iterator<Item = &'a
     }
 }
 
-pub(crate) fn write_markdown_gaps<'a>(doc: &mut Markdown, gaps: impl Iterator<Item = &'a Gap>) {
+pub(crate) fn add_gaps<'a>(doc: &mut Document, gaps: impl Iterator<Item = &'a Gap>) {
     let lines = gap_lines(gaps);
     if !lines.is_empty() {
-        doc.heading(3, "What could not be read");
+        doc.heading("What could not be read");
         doc.bullets(lines);
     }
 }

@@ -3,60 +3,84 @@
 
 use std::io::{self, Write};
 
-use super::text::{Cell, printable};
+use super::causes::{Cause, Line};
+use super::document::{Block, Document, Table};
+use super::text::printable;
 
-#[derive(Default)]
-pub(crate) struct Markdown(String);
-
-impl Markdown {
-    pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        out.write_all(self.0.as_bytes())
-    }
-
-    pub(crate) fn heading(&mut self, level: usize, text: &str) {
-        self.block(&format!("{} {}", "#".repeat(level), escaped(text)));
-    }
-
-    pub(crate) fn paragraph(&mut self, text: &str) {
-        self.block(&escaped(text));
-    }
-
-    pub(crate) fn bullets(&mut self, items: impl IntoIterator<Item = impl AsRef<str>>) {
-        let lines: Vec<String> = items
-            .into_iter()
-            .map(|item| format!("- {}", escaped(item.as_ref())))
-            .collect();
-        if !lines.is_empty() {
-            self.block(&lines.join("\n"));
+pub(crate) fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
+    let mut blocks = vec![heading(2, &document.full_title())];
+    // A cause comes under its team's heading, where there is one.
+    let mut cause_level = 3;
+    for block in &document.blocks {
+        match block {
+            Block::Heading(text) => blocks.push(heading(3, text)),
+            Block::Section(verdict, text) => {
+                blocks.push(heading(3, &format!("{text}: {verdict}")));
+                cause_level = 4;
+            }
+            Block::Paragraph(text) => blocks.push(escaped(text)),
+            Block::Bullets(items) => blocks.push(list("-", items)),
+            Block::Steps(steps) => {
+                let steps = steps
+                    .iter()
+                    .map(|(verdict, text)| format!("{verdict}: {text}"));
+                blocks.push(list("1.", steps));
+            }
+            Block::Table(rows) => blocks.push(table(rows)),
+            Block::Appendix(title, rows) => blocks.extend([heading(3, title), table(rows)]),
+            Block::Shell(lines) => blocks.push(shell(lines)),
+            Block::Cause(each) => blocks.extend(cause(cause_level, each)),
+            Block::Chart(_) => {}
         }
     }
+    writeln!(out, "{}", blocks.join("\n\n"))
+}
 
-    pub(crate) fn table(&mut self, header: &[&str], rows: &[Vec<Cell>]) {
-        let mut table = format!(
-            "| {} |\n|{}",
-            header.join(" | "),
-            "---|".repeat(header.len())
-        );
-        for row in rows {
-            let cells: Vec<String> = row.iter().map(|cell| escaped(&cell.1)).collect();
-            table += &format!("\n| {} |", cells.join(" | "));
-        }
-        self.block(&table);
-    }
+fn heading(level: usize, text: &str) -> String {
+    format!("{} {}", "#".repeat(level), escaped(text))
+}
 
-    /// Each line starts with a command's name, so none can close the fence.
-    pub(crate) fn shell(&mut self, lines: &[String]) {
-        let lines: Vec<_> = lines.iter().map(|line| printable(line)).collect();
-        self.block(&format!("```sh\n{}\n```", lines.join("\n")));
-    }
+fn list(marker: &str, items: impl IntoIterator<Item: AsRef<str>>) -> String {
+    let item = |text: &str| format!("{marker} {}", escaped(text));
+    Vec::from_iter(items.into_iter().map(|text| item(text.as_ref()))).join("\n")
+}
 
-    fn block(&mut self, block: &str) {
-        if !self.0.is_empty() {
-            self.0.push('\n');
-        }
-        self.0 += block;
-        self.0.push('\n');
+fn table(Table { header, rows }: &Table) -> String {
+    let mut table = format!(
+        "| {} |\n|{}",
+        header.join(" | "),
+        "---|".repeat(header.len())
+    );
+    for row in rows {
+        let cells: Vec<String> = row.iter().map(|cell| escaped(&cell.1)).collect();
+        table += &format!("\n| {} |", cells.join(" | "));
     }
+    table
+}
+
+/// Each line starts with a command's name, so none can close the fence.
+fn shell(lines: &[String]) -> String {
+    let lines: Vec<_> = lines.iter().map(|line| printable(line)).collect();
+    format!("```sh\n{}\n```", lines.join("\n"))
+}
+
+fn cause(level: usize, cause: &Cause) -> Vec<String> {
+    let entries = cause.entries.iter().map(|entry| {
+        let sentences = entry.lines.iter().map(|line| match line {
+            Line::Message(text) | Line::Aside(text) => format!(" {text}"),
+            Line::Remedy(text) => format!(" Remedy: {text}"),
+        });
+        format!(
+            "{}.{}",
+            entry.subjects.join("; "),
+            String::from_iter(sentences)
+        )
+    });
+    let title = format!("{}: {}", cause.label, cause.title);
+    let mut blocks = vec![heading(level, &title), list("-", entries)];
+    blocks.extend(cause.rest.as_deref().map(escaped));
+    blocks.extend((cause.remedy.iter()).map(|remedy| escaped(&format!("Remedy: {remedy}"))));
+    blocks
 }
 
 fn escaped(text: &str) -> String {

@@ -4,6 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::text::{Cell, style_of};
 use crate::api::{DrainReportStatus, Eviction, Outcome, Phase, PodReport};
+use crate::cli::teams::Teams;
 use crate::wording::counted;
 
 pub(super) const OUTCOME_HEADER: &[&str] = &["POD", "FORECAST", "OUTCOME"];
@@ -61,7 +62,7 @@ pub(super) fn progress(status: &DrainReportStatus) -> Vec<String> {
 }
 
 /// The forecast beside the outcome, once there is a drain.
-pub(super) fn outcome_rows(status: &DrainReportStatus, all: bool) -> Vec<Vec<Cell>> {
+pub(super) fn outcome_rows(status: &DrainReportStatus, teams: &Teams, all: bool) -> Vec<Vec<Cell>> {
     let row = |pod: &PodReport| {
         let forecast = match pod.eviction {
             Eviction::Allowed | Eviction::Skipped => pod.fate.to_string(),
@@ -79,7 +80,7 @@ pub(super) fn outcome_rows(status: &DrainReportStatus, all: bool) -> Vec<Vec<Cel
     status
         .pods
         .iter()
-        .filter(|_| status.phase != Phase::Preview)
+        .filter(|pod| status.phase != Phase::Preview && teams.shows(&pod.namespace))
         .filter(is_shown)
         .map(row)
         .collect()

@@ -2,16 +2,18 @@
 
 use kube::ResourceExt;
 
-use super::causes::{Cause, Line, causes, is_harmless};
+use super::causes::is_harmless;
+use super::document::Document;
 use super::drainer::{by_whom, node_lines};
 use super::failure;
-use super::gaps::{write_gaps, write_markdown_gaps};
-use super::markdown::Markdown;
+use super::gaps::{add_gaps, write_gaps};
 use super::pods::{self, tally};
+use super::sections::{Sections, add_fix_first};
 use super::shell::drain_commands;
 use super::text::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
-use super::{record, timeline};
+use super::{record, report_chart, timeline};
 use crate::api::{DrainReport, DrainReportStatus, Gap, Phase, PodReport, Reason, Verdict};
+use crate::cli::teams::Teams;
 use crate::forecast::KUBECTL;
 use crate::wording::{at_most, counted};
 
@@ -25,6 +27,7 @@ pub(crate) struct Reports<'a> {
     /// `None` for a stored report, which shows outcomes in place of a command.
     kubectl_flags: Option<Vec<String>>,
     is_failure: bool,
+    teams: &'a Teams<'a>,
     all: bool,
 }
 
@@ -33,6 +36,7 @@ impl<'a> Reports<'a> {
         reports: &'a [DrainReport],
         origin: &'a str,
         kubectl_flags: Vec<String>,
+        teams: &'a Teams<'a>,
         all: bool,
     ) -> Self {
         let is_failure = reports.iter().any(|report| report.spec.failure);
@@ -44,6 +48,7 @@ impl<'a> Reports<'a> {
             origin,
             kubectl_flags: Some(kubectl_flags),
             is_failure,
+            teams,
             all,
         }
     }
@@ -52,6 +57,7 @@ impl<'a> Reports<'a> {
         report: &DrainReport,
         status: &'a DrainReportStatus,
         origin: &'a str,
+        teams: &'a Teams<'a>,
         all: bool,
     ) -> Self {
         Self {
@@ -59,6 +65,7 @@ impl<'a> Reports<'a> {
             origin,
             kubectl_flags: None,
             is_failure: report.spec.failure,
+            teams,
             all,
         }
     }
@@ -113,12 +120,9 @@ impl<'a> Reports<'a> {
             screen.blank();
             screen.table(record::OUTCOME_HEADER, &outcomes, true);
         }
-        for cause in self.causes() {
-            screen.blank();
-            write_cause(&mut screen, &cause);
-        }
-        if wide && self.pods().next().is_some() {
-            let (header, rows) = pods::table(self.pods().collect(), self.is_stored());
+        Sections::new(self.pods(), self.teams, self.all).write(&mut screen);
+        if wide && self.shown_pods().next().is_some() {
+            let (header, rows) = pods::table(self.shown_pods().collect(), self.is_stored());
             screen.blank();
             screen.table(&header, &rows, false);
         } else if let Some(harmless) = self.harmless() {
@@ -136,34 +140,39 @@ impl<'a> Reports<'a> {
         screen
     }
 
-    pub(crate) fn markdown(&self) -> Markdown {
-        let mut doc = Markdown::default();
-        doc.heading(
-            2,
-            &format!("{}: {} in {}", self.verdict(), self.subject(), self.origin),
-        );
+    pub(crate) fn document(&self) -> Document {
+        let title = format!("{} in {}", self.subject(), self.origin);
+        let mut doc = Document::new(Some(self.verdict()), title);
         doc.paragraph(&self.summary().join(" "));
+        if self.teams.is_grouped() {
+            add_fix_first(self.shown_pods(), &mut doc);
+        }
+        let record = self
+            .statuses()
+            .find_map(|status| Some((status, status.drain.as_ref()?)));
+        doc.chart(match record {
+            Some((status, drain)) => report_chart::over_time(status, drain, self.shown_pods()),
+            None => report_chart::over_nodes(self.shown_pods()),
+        });
         if self.reports.len() > 1 {
             let (rows, rest) = self.node_rows();
-            doc.table(NODE_HEADER, &rows);
+            doc.table(NODE_HEADER, rows);
             rest.inspect(|rest| doc.paragraph(rest));
         }
-        for cause in self.causes() {
-            write_markdown_cause(&mut doc, &cause);
+        Sections::new(self.pods(), self.teams, self.all).add_to(&mut doc);
+        let timeline = self.timeline();
+        if !timeline.is_empty() {
+            doc.heading("Timeline");
+            doc.table(timeline::HEADER, timeline);
         }
-        if let rows @ [_, ..] = &self.timeline()[..] {
-            doc.heading(3, "Timeline");
-            doc.table(timeline::HEADER, rows);
+        if self.shown_pods().next().is_some() {
+            let (header, rows) = pods::table(self.shown_pods().collect(), self.is_stored());
+            doc.appendix("Every pod", &header, rows);
         }
-        if self.pods().next().is_some() {
-            let (header, rows) = pods::table(self.pods().collect(), self.is_stored());
-            doc.heading(3, "Every pod");
-            doc.table(&header, &rows);
-        }
-        write_markdown_gaps(&mut doc, self.gaps());
+        add_gaps(&mut doc, self.gaps());
         if let Some((title, commands)) = self.commands() {
-            doc.heading(3, title.trim_end_matches(':'));
-            doc.shell(&commands);
+            doc.heading(title.trim_end_matches(':'));
+            doc.shell(commands);
         }
         doc
     }
@@ -174,6 +183,10 @@ impl<'a> Reports<'a> {
 
     fn pods(&self) -> impl Iterator<Item = &'a PodReport> {
         self.statuses().flat_map(|status| &status.pods)
+    }
+
+    fn shown_pods(&self) -> impl Iterator<Item = &'a PodReport> {
+        self.pods().filter(|pod| self.teams.shows(&pod.namespace))
     }
 
     fn gaps(&self) -> impl Iterator<Item = &'a Gap> {
@@ -217,15 +230,8 @@ impl<'a> Reports<'a> {
                 at_most(4, names)
             ));
         }
-        let gated = self
-            .statuses()
-            .map(DrainReportStatus::verdict_ignoring_disposable)
-            .max();
-        if let Some(gated) =
-            gated.filter(|gated| *gated < self.verdict() && self.pods().any(|pod| pod.disposable))
-        {
-            sentences.push(format!("But for its disposable pods, it is {gated}."));
-        }
+        sentences.extend(self.gate_sentence());
+        sentences.extend((self.teams).narrowing(self.shown_pods().map(PodReport::verdict).max()));
         let nodes = self.reports.iter();
         sentences.extend(node_lines(
             nodes.map(|(name, s)| (&**name, &s.findings[..])),
@@ -259,16 +265,27 @@ impl<'a> Reports<'a> {
         (reports.into_iter().map(row).collect(), rest)
     }
 
-    fn causes(&self) -> Vec<Cause> {
-        causes(
-            self.pods().filter(|pod| self.all || !is_harmless(pod)),
-            self.all,
-        )
+    fn gate_sentence(&self) -> Option<String> {
+        let gated = (self
+            .statuses()
+            .map(DrainReportStatus::verdict_ignoring_disposable))
+        .max()?;
+        let excused = Vec::from_iter(self.pods().filter(|pod| pod.gate_verdict() < pod.verdict()));
+        let what = match (
+            excused.iter().any(|pod| !pod.accepted.is_empty()),
+            excused.iter().any(|pod| pod.disposable),
+        ) {
+            (true, true) => "accepted risks and disposable pods",
+            (true, false) => "accepted risks",
+            (false, true) => "disposable pods",
+            (false, false) => return None,
+        };
+        (gated < self.verdict()).then(|| format!("But for its {what}, it is {gated}."))
     }
 
     fn harmless(&self) -> Option<String> {
         let harmless: Vec<&PodReport> = self
-            .pods()
+            .shown_pods()
             .filter(|pod| !self.all && is_harmless(pod))
             .collect();
         let is_static = |pod: &&PodReport| {
@@ -280,7 +297,7 @@ impl<'a> Reports<'a> {
             true => " DaemonSet and static pods run on, and go down with the node.",
             false => "",
         };
-        let more = if harmless.len() < self.pods().count() {
+        let more = if harmless.len() < self.shown_pods().count() {
             "other "
         } else {
             ""
@@ -301,13 +318,13 @@ impl<'a> Reports<'a> {
     fn outcome_rows(&self) -> Vec<Vec<Cell>> {
         let stored = self.statuses().filter(|_| self.is_stored());
         stored
-            .flat_map(|status| record::outcome_rows(status, self.all))
+            .flat_map(|status| record::outcome_rows(status, self.teams, self.all))
             .collect()
     }
 
     fn timeline(&self) -> Vec<Vec<Cell>> {
         let statuses = self.statuses();
-        (statuses.flat_map(|status| timeline::rows(status, self.all))).collect()
+        (statuses.flat_map(|status| timeline::rows(status, self.teams, self.all))).collect()
     }
 
     fn commands(&self) -> Option<(&'static str, Vec<String>)> {
@@ -339,52 +356,3 @@ fn is_parked(status: &DrainReportStatus) -> bool {
 
 const NO_TIMELINE: &str = "A preview has no timeline. The record of each drained node has one.";
 const NODE_HEADER: &[&str] = &["NODE", "VERDICT", "PODS"];
-
-fn write_cause(screen: &mut Screen, cause: &Cause) {
-    screen.line(&[
-        (style_of(cause.verdict), &cause.label),
-        (PLAIN, "  "),
-        (PLAIN, &cause.title),
-    ]);
-    for entry in &cause.entries {
-        entry
-            .subjects
-            .iter()
-            .for_each(|subject| screen.heading(2, subject));
-        for line in &entry.lines {
-            match line {
-                Line::Message(text) => screen.prose("    ", PLAIN, text),
-                Line::Remedy(text) => screen.prose("    -> ", PLAIN, text),
-                Line::Aside(text) => screen.prose("    ", DIM, text),
-            }
-        }
-    }
-    cause
-        .rest
-        .iter()
-        .for_each(|rest| screen.prose("  ", DIM, rest));
-    cause
-        .remedy
-        .iter()
-        .for_each(|remedy| screen.prose("  -> ", PLAIN, remedy));
-}
-
-fn write_markdown_cause(doc: &mut Markdown, cause: &Cause) {
-    doc.heading(3, &format!("{}: {}", cause.label, cause.title));
-    doc.bullets(cause.entries.iter().map(|entry| {
-        let sentences = entry.lines.iter().map(|line| match line {
-            Line::Message(text) | Line::Aside(text) => format!(" {text}"),
-            Line::Remedy(text) => format!(" Remedy: {text}"),
-        });
-        format!(
-            "{}.{}",
-            entry.subjects.join("; "),
-            sentences.collect::<String>()
-        )
-    }));
-    cause.rest.iter().for_each(|rest| doc.paragraph(rest));
-    cause
-        .remedy
-        .iter()
-        .for_each(|remedy| doc.paragraph(&format!("Remedy: {remedy}")));
-}

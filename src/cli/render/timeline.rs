@@ -5,6 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::text::{Cell, DIM, style_of};
 use crate::api::{Drain, DrainReportStatus, Fate, PodReport, Reason, Verdict};
+use crate::cli::teams::Teams;
 use crate::wording::{at_most, duration};
 
 pub(super) const HEADER: &[&str] = &["UTC", "AFTER", "EVENT", "DETAIL"];
@@ -45,12 +46,13 @@ struct Event {
 }
 
 /// Empty for a preview, which is of no one drain.
-pub(super) fn rows(status: &DrainReportStatus, all: bool) -> Vec<Vec<Cell>> {
+pub(super) fn rows(status: &DrainReportStatus, teams: &Teams, all: bool) -> Vec<Vec<Cell>> {
     let Some(drain) = &status.drain else {
         return Vec::new();
     };
-    let mut events = of_drain(drain);
-    events.extend(status.pods.iter().flat_map(of_pod));
+    let mut events = of_drain(drain, teams);
+    let pods = status.pods.iter().filter(|pod| teams.shows(&pod.namespace));
+    events.extend(pods.flat_map(of_pod));
     events.sort_by(|a, b| (a.second, a.step, &a.detail).cmp(&(b.second, b.step, &b.detail)));
 
     let start = drain.started_at.0.as_second();
@@ -88,7 +90,7 @@ fn lasting(since: &Time, until: Option<&Time>) -> String {
     })
 }
 
-fn of_drain(drain: &Drain) -> Vec<Event> {
+fn of_drain(drain: &Drain, teams: &Teams) -> Vec<Event> {
     let (node, date) = (&drain.node, drain.started_at.0.strftime("%F"));
     let mut events = vec![match &drain.taint {
         None => event(
@@ -106,7 +108,7 @@ fn of_drain(drain: &Drain) -> Vec<Event> {
         let detail = format!("On {} {lasting}. {}", stall.pod, stall.message);
         events.push(event(&stall.since, Step::Stuck, detail));
     }
-    for outage in &drain.outages {
+    for outage in (drain.outages.iter()).filter(|each| teams.shows(&each.namespace)) {
         let lasting = lasting(&outage.since, outage.until.as_ref());
         let (kind, name) = outage.workload.split_once('/').unwrap_or_default();
         let namespace = &outage.namespace;

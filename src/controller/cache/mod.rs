@@ -19,4 +19,4 @@ pub(super) use departure::Departure;
 pub(super) use digest::digest;
 pub(super) use history::{Checkpoint, Difference, History, Span};
 pub(super) use reports::ReportCache;
-pub(super) use stored::{RECORD_LABEL, StoredReport, last_losses};
+pub(super) use stored::{RECORD_LABEL, StoredReport};

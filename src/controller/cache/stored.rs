@@ -1,14 +1,11 @@
 //! What is kept in memory of each DrainReport that the API server holds.
 
-use std::collections::BTreeMap;
-
-use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::digest::digest;
-use crate::api::{Drain, DrainReportSpec, DrainReportStatus, Phase, PodReport, Verdict};
+use crate::api::{Drain, DrainReportSpec, DrainReportStatus, Finding, Phase, PodReport, Verdict};
 use crate::cluster::Uid;
 use crate::source::watch::Version;
 
@@ -40,7 +37,8 @@ pub(crate) struct StoredStatus {
     /// Whether a pod's outcome may yet change.
     pub(crate) is_unsettled: bool,
     pub(crate) omits_pods: bool,
-    pub(crate) last_losses: BTreeMap<String, Timestamp>,
+    /// The rows of the pods that were lost, without their findings' words.
+    pub(crate) lost: Vec<PodReport>,
     rescue_secrets: Vec<String>,
 }
 
@@ -123,22 +121,16 @@ impl StoredStatus {
             conditions: status.conditions.clone(),
             is_unsettled: pods().any(|pod| pod.is_unsettled(node_deleted)),
             omits_pods: status.omitted_pods.is_some(),
-            last_losses: last_losses(pods()),
+            lost: pods().filter(|pod| pod.is_lost()).map(wordless).collect(),
             rescue_secrets: pods().filter_map(|pod| pod.rescue_secret.clone()).collect(),
         }
     }
 }
 
-/// When each namespace last lost a pod that is not disposable.
-pub(crate) fn last_losses<'a>(
-    pods: impl Iterator<Item = &'a PodReport>,
-) -> BTreeMap<String, Timestamp> {
-    let mut losses = BTreeMap::new();
-    for pod in pods.filter(|pod| pod.is_lost() && !pod.disposable) {
-        if let Some(time) = &pod.evicted_at {
-            let last = losses.entry(pod.namespace.clone()).or_insert(time.0);
-            *last = time.0.max(*last);
-        }
+fn wordless(pod: &PodReport) -> PodReport {
+    let findings = pod.findings.iter();
+    PodReport {
+        findings: Vec::from_iter(findings.map(|each| Finding::new(each.reason, "", ""))),
+        ..pod.clone()
     }
-    losses
 }

@@ -98,9 +98,10 @@ impl Record {
     }
 
     /// How many pods still on the node are `Blocked`, or hang.
-    pub(crate) fn blocked_count(&self) -> usize {
+    pub(crate) fn blocked_pods(&self) -> impl Iterator<Item = &PodReport> {
         let remaining = self.rows.values().filter(|row| row.report.remains());
-        (remaining.filter(|row| row.report.eviction.stops_drain() || row.may_hang())).count()
+        let blocked = remaining.filter(|row| row.report.eviction.stops_drain() || row.may_hang());
+        blocked.map(|row| &row.report)
     }
 
     /// A record that was stored without one is of kubectl.

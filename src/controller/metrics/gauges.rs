@@ -1,54 +1,17 @@
-//! Fills in the metrics that describe the cluster and its drains.
+//! Fills in the metrics that describe drains, and the count of objects.
 
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::registry::{Metrics, Series, labels};
-use crate::api::{Fate, Outcome, Verdict};
+use crate::api::{Fate, Outcome, PodReport};
 use crate::cluster::{Cluster, Kind};
-use crate::controller::cache::{ClusterCache, ReportCache, last_losses};
+use crate::controller::cache::ReportCache;
 use crate::controller::drain::Tracker;
 use crate::controller::status::RecordStatuses;
-use crate::forecast::{Forecaster, Rules};
+use crate::forecast::Acceptor;
 
 const LOSS_SHOWN_FOR: SignedDuration = SignedDuration::from_hours(24);
-
-/// A forecast of every node, each drained alone, with a copy of all that it takes. It is slow, so
-/// it runs on another thread, and not often.
-pub(crate) struct Survey {
-    cluster: Cluster,
-    has_outage: bool,
-    now: Timestamp,
-}
-
-impl Survey {
-    pub(crate) fn new(cache: &ClusterCache, now: Timestamp) -> Self {
-        Self {
-            cluster: cache.cluster.clone(),
-            has_outage: !cache.staleness().outages.is_empty(),
-            now,
-        }
-    }
-
-    pub(crate) fn run(self, rules: &Rules, metrics: &Metrics) {
-        let snapshot = self.cluster.snapshot();
-        let mut forecaster = Forecaster::new(&snapshot, rules, self.now);
-        let mut bare = Series::new();
-        for pod in forecaster.unprotected_bare_pods() {
-            let series = labels([&pod.meta.namespace, &pod.node]);
-            *bare.entry(series).or_default() += 1;
-        }
-        metrics.unprotected_bare_pods.replace(bare);
-
-        let best = match self.has_outage {
-            true => Verdict::Unknown,
-            false => Verdict::Safe,
-        };
-        let verdicts = (snapshot.nodes().iter())
-            .flat_map(|node| forecaster.outline(&[&node.meta.name]))
-            .map(|outline| (labels([&outline.node, &outline.verdict.max(best)]), 1));
-        metrics.node_verdict.replace(verdicts.collect());
-    }
-}
 
 pub(crate) fn show_objects(cluster: &Cluster, reports: &ReportCache, metrics: &Metrics) {
     let counts = (Kind::ALL
@@ -63,15 +26,23 @@ pub(crate) fn show_drains(
     tracker: &Tracker,
     statuses: &RecordStatuses,
     reports: &ReportCache,
+    acceptor: Acceptor,
     metrics: &Metrics,
     now: Timestamp,
 ) {
-    show_open_records(tracker, statuses, metrics);
-    (metrics.replacement_pending_since).replace(pending_replacements(tracker));
-    metrics.pod_lost.replace(losses(tracker, reports, now));
+    show_open_records(tracker, statuses, acceptor, metrics);
+    (metrics.replacement_pending_since).replace(pending_replacements(tracker, acceptor));
+    metrics
+        .pod_lost
+        .replace(losses(tracker, reports, acceptor, now));
 }
 
-fn show_open_records(tracker: &Tracker, statuses: &RecordStatuses, metrics: &Metrics) {
+fn show_open_records(
+    tracker: &Tracker,
+    statuses: &RecordStatuses,
+    acceptor: Acceptor,
+    metrics: &Metrics,
+) {
     let [mut draining, mut info, mut pods] = [const { Series::new() }; 3];
     let [mut blocked, mut phase_since, mut stuck_since] = [const { Series::new() }; 3];
     for record in tracker.open() {
@@ -92,9 +63,15 @@ fn show_open_records(tracker: &Tracker, statuses: &RecordStatuses, metrics: &Met
             (Fate::Unknown, head.summary.unknown),
         ];
         pods.extend(fates.map(|(fate, count)| (labels([node, &fate]), count.into())));
-        blocked.insert(labels([node]), record.blocked_count() as i64);
+        let is_accepted = |pod: &&PodReport| {
+            pod.eviction.stops_drain() && !acceptor.remainder(pod).eviction.stops_drain()
+        };
+        let (accepted, others): (Vec<_>, Vec<_>) = record.blocked_pods().partition(is_accepted);
+        blocked.insert(labels([node]), others.len() as i64);
         phase_since.insert(labels([node]), record.drain().phase_since.0.as_second());
-        if let Some(stuck) = &head.stuck {
+        if let Some(stuck) = &head.stuck
+            && (accepted.is_empty() || !others.is_empty())
+        {
             stuck_since.insert(labels([node]), stuck.since.0.as_second());
         }
     }
@@ -106,11 +83,14 @@ fn show_open_records(tracker: &Tracker, statuses: &RecordStatuses, metrics: &Met
     metrics.report_stuck_since.replace(stuck_since);
 }
 
-fn pending_replacements(tracker: &Tracker) -> Series {
+fn pending_replacements(tracker: &Tracker, acceptor: Acceptor) -> Series {
+    let is_accepted = |pod: &PodReport| acceptor.remainder(pod).counted_fate() > pod.counted_fate();
     let mut pending = Series::new();
     for pod in tracker.records().iter().flat_map(|record| record.pods()) {
-        if let Some(time) = pod.evicted_at.as_ref().filter(|_| !pod.disposable)
+        if let Some(time) = &pod.evicted_at
             && pod.outcome == Outcome::AwaitingReplacement
+            && !pod.disposable
+            && !is_accepted(pod)
         {
             let oldest = (pending.entry(labels([&pod.namespace, &pod.node]))).or_insert(i64::MAX);
             *oldest = time.0.as_second().min(*oldest);
@@ -119,17 +99,21 @@ fn pending_replacements(tracker: &Tracker) -> Series {
     pending
 }
 
-fn losses(tracker: &Tracker, reports: &ReportCache, now: Timestamp) -> Series {
-    let tracked = (tracker.records().iter()).map(|each| (each.drain(), last_losses(each.pods())));
-    let stored = (reports.iter())
-        .filter_map(|(_, each)| Some((each.drain()?, each.status.as_ref()?.last_losses.clone())));
+fn losses(tracker: &Tracker, reports: &ReportCache, acceptor: Acceptor, now: Timestamp) -> Series {
+    let tracked = tracker.records().iter().flat_map(|record| record.pods());
+    let stored = reports
+        .iter()
+        .filter_map(|(_, each)| each.drain().and(each.status.as_ref()));
     let mut lost = Series::new();
-    for (drain, losses) in tracked.chain(stored) {
-        for (namespace, time) in losses {
-            if now.duration_since(time) < LOSS_SHOWN_FOR {
-                let last = lost.entry(labels([&namespace, &drain.node])).or_default();
-                *last = time.as_second().max(*last);
-            }
+    for pod in tracked.chain(stored.flat_map(|status| &status.lost)) {
+        if let Some(Time(time)) = pod.evicted_at
+            && now.duration_since(time) < LOSS_SHOWN_FOR
+            && pod.is_lost()
+            && !pod.disposable
+            && acceptor.remainder(pod).is_lost()
+        {
+            let last = lost.entry(labels([&pod.namespace, &pod.node])).or_default();
+            *last = time.as_second().max(*last);
         }
     }
     lost

@@ -3,6 +3,7 @@
 mod durations;
 pub(super) mod gauges;
 mod registry;
+pub(super) mod survey;
 
 pub(super) use durations::CountedDurations;
 pub(super) use registry::Metrics;

@@ -48,6 +48,8 @@ pub(crate) struct Metrics {
     pub(super) unprotected_bare_pods: Family,
     pub(super) node_draining: Family,
     pub(super) node_verdict: Family,
+    pub(super) drain_blockers: Family,
+    pub(super) webhook_at_risk: Family,
     pub(super) report_info: Family,
     pub(super) report_pods: Family,
     pub(super) report_blocked_pods: Family,
@@ -131,6 +133,18 @@ impl Metrics {
                 "node_verdict",
                 &["node", "verdict"],
                 "1 for the node's verdict, were it drained alone.",
+            ),
+            drain_blockers: family(
+                &cluster,
+                "drain_blockers",
+                &["namespace", "workload", "reason"],
+                "Pods whose eviction would be Blocked or Hangs, were their node drained alone.",
+            ),
+            webhook_at_risk: family(
+                &cluster,
+                "webhook_at_risk",
+                &["namespace", "workload"],
+                "Pods whose node's drain takes down a webhook that fails closed.",
             ),
             report_info: family(
                 &cluster,

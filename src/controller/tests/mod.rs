@@ -3,6 +3,7 @@
 mod objects;
 mod replica;
 
+mod alerts;
 mod attribution;
 mod election;
 mod jobs;
@@ -23,7 +24,7 @@ use crate::api::{DrainReportStatus, Fate, Phase, Reason, Verdict};
 use crate::cluster::Kind;
 use crate::source::watch::{Event, Fault};
 use objects::*;
-use replica::{Replica, interleave, start, start_with};
+use replica::{Replica, interleave, start, start_accepting, start_with};
 
 /// Each row as `name Fate/Outcome`.
 fn stories(status: &DrainReportStatus) -> Vec<String> {

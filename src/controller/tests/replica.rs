@@ -15,7 +15,7 @@ use crate::controller::election::{Candidate, Term};
 use crate::controller::metrics::Metrics;
 use crate::controller::publish::{Done, Retention, Target, Write};
 use crate::controller::reconciler::{Effect, Input, Reconciler, Settings};
-use crate::forecast::{DrainSigns, Rules};
+use crate::forecast::{Accepted, DrainSigns, Rules};
 use crate::source::watch::Meta;
 
 static RULES: LazyLock<Arc<Rules>> = LazyLock::new(Arc::default);
@@ -54,7 +54,16 @@ pub(super) fn start(pods: &[Value]) -> (Replica, Etcd) {
 
 /// The same with objects of any kind, and with some kinds forbidden.
 pub(super) fn start_with(objects: &[(Kind, Value)], forbidden: &[Kind]) -> (Replica, Etcd) {
-    let (mut replica, mut etcd) = (Replica::new(), Etcd(100));
+    list(Replica::new(""), objects, forbidden)
+}
+
+/// The same with the text of an accept file.
+pub(super) fn start_accepting(objects: &[(Kind, Value)], accept: &str) -> (Replica, Etcd) {
+    list(Replica::new(accept), objects, &[])
+}
+
+fn list(mut replica: Replica, objects: &[(Kind, Value)], forbidden: &[Kind]) -> (Replica, Etcd) {
+    let mut etcd = Etcd(100);
     let usual = [
         (Kind::Node, node("a", false)),
         (Kind::Node, node("b", false)),
@@ -95,13 +104,14 @@ pub(super) fn interleave(replica: &mut Replica, mut changes: Vec<Change>, seed: 
 }
 
 impl Replica {
-    fn new() -> Self {
+    fn new(accept: &str) -> Self {
         let now = Now {
             wall: "2026-06-01T12:00:00Z".parse().unwrap(),
             instant: Instant::now(),
         };
         let settings = Settings {
             rules: RULES.clone(),
+            accepted: Arc::new(Accepted::parse(accept).unwrap()),
             signs: DrainSigns::default(),
             retention: Retention {
                 age: SignedDuration::from_hours(168),

@@ -33,12 +33,10 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
             rejected.entry(filter).or_default().push(node);
         }
     }
-    for &filter in attempt.filters.iter().filter(|_| !open.is_empty()) {
-        // A filter that rules out every node is a cause even where another hides it.
+    for (filter, nearest) in nearest_misses(attempt, open) {
         let nodes = match open.iter().all(|&node| !attempt.passes(filter, node)) {
             true => open,
-            false if rejected.contains_key(&filter) => &rejected[&filter],
-            false => continue,
+            false => rejected.get(&filter).unwrap_or(&nearest),
         };
         notes.findings.extend(
             Cause {
@@ -69,6 +67,30 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
     );
     unmodelled::explain_unseen_nodes(&cache.context, &cache.nodes, attempt.pod, &mut notes);
     notes
+}
+
+/// What turns away the nodes that fail the fewest filters. Clearing any other cause, such as a taint
+/// on nodes that the pod could never use, would change nothing.
+fn nearest_misses(attempt: &Attempt, open: &[NodeId]) -> BTreeMap<Filter, Vec<NodeId>> {
+    let (mut fewest, mut misses) = (usize::MAX, BTreeMap::<_, Vec<_>>::new());
+    // Kubernetes' own taints pass. Any other keeps the node for other pods.
+    let is_reserved = |&node: &NodeId| {
+        taints::untolerated(attempt.pod.spec(), attempt.cache.node(node))
+            .is_some_and(|taint| !taint.key.starts_with("node.kubernetes.io/"))
+    };
+    let are_all_reserved = open.iter().all(is_reserved);
+    for &node in (open.iter()).filter(|node| are_all_reserved || !is_reserved(node)) {
+        let failed = (attempt.filters.iter()).filter(|&&filter| !attempt.passes(filter, node));
+        let failed = Vec::from_iter(failed.take(fewest.saturating_add(1)));
+        if failed.len() < fewest {
+            fewest = failed.len();
+            misses.clear();
+        }
+        if failed.len() == fewest {
+            (failed.iter()).for_each(|&&filter| misses.entry(filter).or_default().push(node));
+        }
+    }
+    misses
 }
 
 /// In the scheduler's own words, so that it can be compared with a FailedScheduling event.
@@ -160,7 +182,7 @@ impl Cause<'_, '_, '_> {
                 (
                     Reason::UntoleratedTaint,
                     cause,
-                    "Add a toleration, or an untainted node.".into(),
+                    "Add an untainted node. Tolerate a taint only if its nodes are meant for this pod.".into(),
                 )
             }
             Filter::NodeAffinity => {

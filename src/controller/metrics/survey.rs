@@ -1,0 +1,117 @@
+//! Fills in the metrics that tell what a drain of each node would do.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::registry::{Metrics, Series, labels};
+use crate::api::{Eviction, PodReport, Reason, Verdict};
+use crate::cluster::Cluster;
+use crate::controller::cache::ClusterCache;
+use crate::forecast::{Accepted, Disruption, Forecaster, Request, Rules};
+
+/// A gauge counts further workloads as `other`, so that its series stay few.
+const NAMED_WORKLOADS: usize = 500;
+
+/// A forecast of every node, each drained alone, with a copy of all that it takes. It is slow, so
+/// it runs on another thread, and not often.
+pub(crate) struct Survey {
+    cluster: Cluster,
+    has_outage: bool,
+    now: Timestamp,
+}
+
+impl Survey {
+    pub(crate) fn new(cache: &ClusterCache, now: Timestamp) -> Self {
+        Self {
+            cluster: cache.cluster.clone(),
+            has_outage: !cache.staleness().outages.is_empty(),
+            now,
+        }
+    }
+
+    pub(crate) fn run(self, rules: &Rules, accepted: &Accepted, metrics: &Metrics) {
+        let snapshot = self.cluster.snapshot();
+        let acceptor = accepted.in_cluster(&snapshot, self.now);
+        let mut forecaster = Forecaster::new(&snapshot, rules, self.now);
+        let [mut bare, mut verdicts, mut blockers, mut webhooks] = [const { Series::new() }; 4];
+        for pod in forecaster.unprotected_bare_pods() {
+            if !acceptor.accepts_bare(pod) {
+                *bare
+                    .entry(labels([&pod.meta.namespace, &pod.node]))
+                    .or_default() += 1;
+            }
+        }
+        metrics.unprotected_bare_pods.replace(bare);
+
+        for node in snapshot.nodes() {
+            let name = [&node.meta.name];
+            for mut forecast in forecaster.causes(&Request::new(&name, Disruption::default())) {
+                for pod in &mut forecast.pods {
+                    acceptor.mark(pod);
+                    if !pod.accepted.is_empty() {
+                        *pod = pod.unaccepted().into_owned();
+                    }
+                    count(pod, &mut blockers, &mut webhooks);
+                }
+                let stale = self.has_outage.then_some(Verdict::Unknown);
+                let verdict = forecast.verdict().max(stale.unwrap_or(Verdict::Safe));
+                verdicts.insert(labels([&forecast.node, &verdict]), 1);
+            }
+        }
+        metrics.node_verdict.replace(verdicts);
+        metrics.drain_blockers.replace(bounded(blockers));
+        metrics.webhook_at_risk.replace(bounded(webhooks));
+    }
+}
+
+fn count(pod: &PodReport, blockers: &mut Series, webhooks: &mut Series) {
+    // Bare pods come and go under new names.
+    let workload = || match pod.workload() {
+        ("Pod", _) => "Pod".to_owned(),
+        _ => pod.workload_name(),
+    };
+    if pod.eviction.stops_drain() {
+        let reasons = pod.findings.iter().map(|finding| finding.reason);
+        // A mark on the Node is no fault of the workload.
+        let causes = reasons.filter(|reason| reason.blocks() && *reason != Reason::NodeOptedOut);
+        for reason in BTreeSet::from_iter(causes) {
+            *blockers
+                .entry(labels([&pod.namespace, &workload(), &reason]))
+                .or_default() += 1;
+        }
+    }
+    if pod.eviction != Eviction::Blocked && pod.has_finding(Reason::WebhookDown) {
+        *webhooks
+            .entry(labels([&pod.namespace, &workload()]))
+            .or_default() += 1;
+    }
+}
+
+/// Takes series whose first labels are a namespace and a workload.
+fn bounded(series: Series) -> Series {
+    let (mut named, mut kept) = (BTreeSet::new(), Series::new());
+    for (mut labels, count) in series {
+        let workload = labels[..2].to_vec();
+        if named.len() < NAMED_WORKLOADS || named.contains(&workload) {
+            named.insert(workload);
+        } else {
+            labels[1] = "other".to_owned();
+        }
+        *kept.entry(labels).or_default() += count;
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn workloads_past_the_limit_are_counted_as_other() {
+        let series = (0..600).map(|n| (labels([&"shop", &format!("Job/{n:03}"), &"Why"]), 2));
+        let kept = bounded(series.collect());
+        assert_eq!(kept.len(), NAMED_WORKLOADS + 1);
+        assert_eq!(kept[&labels([&"shop", &"other", &"Why"])], 200);
+    }
+}

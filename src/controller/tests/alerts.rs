@@ -1,0 +1,65 @@
+//! The series that alerts read, with and without accepted risks.
+
+use super::*;
+
+const ACCEPT: &str = "
+accept:
+- {namespace: shop, reasons: [BarePod], why: Scratch pods.}
+- {namespace: shop, workload: ReplicaSet/web, reasons: [BudgetNeverOpens], until: 2026-06-01, why: By hand.}
+";
+const BLOCKER: &str = r#"{namespace="shop",reason="BudgetNeverOpens",workload="ReplicaSet/web"} 2"#;
+
+fn series(replica: &Replica, name: &str) -> Vec<String> {
+    let (text, name) = (replica.metrics.render(), format!("drainsight_{name}"));
+    Vec::from_iter(
+        text.lines()
+            .filter_map(|line| Some(line.strip_prefix(&name)?.to_owned())),
+    )
+}
+
+fn blocked_and_bare(accept: &str) -> (Replica, Etcd) {
+    let objects = [
+        (Kind::Pod, bare("debug", "a")),
+        (Kind::PodDisruptionBudget, budget(2, 2)),
+    ];
+    let (mut replica, mut etcd) = start_accepting(&objects, accept);
+    replica.see(etcd.cordon("a"));
+    replica.after(5);
+    (replica, etcd)
+}
+
+#[test]
+fn a_bare_pod_does_not_hide_the_budget_beside_it() {
+    let (mut replica, mut etcd) = blocked_and_bare("");
+    assert_eq!(
+        series(&replica, "node_verdict")[0],
+        r#"{node="a",verdict="Lossy"} 1"#
+    );
+    assert_eq!(series(&replica, "drain_blockers"), [BLOCKER]);
+
+    replica.see(etcd.evict(bare("debug", "a")));
+    assert_eq!(series(&replica, "pod_lost_timestamp_seconds").len(), 1);
+    replica.see(etcd.put(Kind::PodDisruptionBudget, budget(1, 2)));
+    replica.after(5);
+    assert_eq!(series(&replica, "drain_blockers"), [""; 0]);
+}
+
+#[test]
+fn accepted_risks_leave_the_alerts_but_not_the_record_until_they_expire() {
+    let (mut replica, mut etcd) = blocked_and_bare(ACCEPT);
+    assert_eq!(series(&replica, "unprotected_bare_pods"), [""; 0]);
+    replica.see(etcd.evict(bare("debug", "a")));
+    let status = replica.after(600);
+    assert_eq!(status.verdict, Verdict::Lossy);
+    assert!(status.stuck.is_some());
+    for name in ["drain_blockers", "pod_lost", "report_stuck"] {
+        assert_eq!(series(&replica, name), [""; 0], "{name}");
+    }
+    assert_eq!(series(&replica, "report_blocked_pods"), [r#"{node="a"} 0"#]);
+
+    replica.now.wall += jiff::SignedDuration::from_hours(12);
+    replica.see(etcd.pod(bare("other", "b")));
+    replica.after(5);
+    assert_eq!(series(&replica, "drain_blockers"), [BLOCKER]);
+    assert_eq!(series(&replica, "report_blocked_pods"), [r#"{node="a"} 1"#]);
+}

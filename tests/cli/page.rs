@@ -1,0 +1,91 @@
+//! `-o html` in a real browser. `CHROMIUM` names it, if it is not `chromium` on the PATH.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::{Folder, SNAPSHOT, find, finish, list, shop};
+
+/// What the browser shows, at a laptop's width in light and at a printed page's in dark.
+fn open(folder: &Folder, words: &str) -> [Value; 2] {
+    let run = folder.run(&format!("{words} -o html"));
+    assert_eq!(run.code, 0, "{run:?}");
+    folder.write("page.html", run.stdout);
+    folder.write("frames.html", include_str!("frames.html"));
+    let browser = finish(
+        Command::new(std::env::var_os("CHROMIUM").unwrap_or("chromium".into()))
+            // The sandbox does not start for root, as in a container.
+            .args([
+                "--headless",
+                "--no-sandbox",
+                "--allow-file-access-from-files",
+            ])
+            .args([
+                "--disable-background-networking",
+                "--host-resolver-rules=MAP * ~NOTFOUND",
+            ])
+            .args(["--no-proxy-server", "--disable-dev-shm-usage", "--dump-dom"])
+            .arg(format!(
+                "--user-data-dir={}",
+                folder.path("profile").display()
+            ))
+            .arg(folder.path("frames.html")),
+    );
+    let found = browser.stdout.split_once(r#"<pre id="found">"#);
+    let found = found.and_then(|(_, rest)| rest.split_once("</pre>"));
+    let frames: [Value; 2] = serde_json::from_str(found.expect(&browser.stderr).0).unwrap();
+    for (frame, is_dark) in frames.iter().zip([false, true]) {
+        assert_eq!(frame["isDark"], is_dark);
+        assert!(frame["leastContrast"].as_f64().unwrap() >= 4.5, "{frame}");
+        for count in ["overflow", "fetched", "foreign"] {
+            assert_eq!(frame[count], 0, "{count}: {frame}");
+        }
+    }
+    frames
+}
+
+#[test]
+fn markup_in_a_name_is_shown_as_text() {
+    let name = r#""><img src=x onerror=alert(1)></style><script>x</script>"#;
+    let folder = Folder::new();
+    let quoted = serde_json::to_string(name).unwrap();
+    let snapshot = SNAPSHOT.replace(r#""debug""#, &quoted);
+    folder.write("shop.json", snapshot.replace(r#""worker-2""#, &quoted));
+    let [page, _] = open(&folder, "forecast -l pool -f shop.json");
+    assert!(
+        page["text"]
+            .as_str()
+            .unwrap()
+            .contains(&format!("Pod shop/{name}"))
+    );
+}
+
+#[test]
+fn a_record_is_drawn_over_time() {
+    let folder = Folder::new();
+    folder.write("report.yaml", include_str!("recovered.yaml"));
+    let [page, _] = open(&folder, "show worker-1 -f report.yaml");
+    assert!(page["marks"].as_u64().unwrap() >= 3, "{page}");
+}
+
+#[test]
+fn five_hundred_nodes_fit_the_width_and_a_few_screens() {
+    let mut objects = shop();
+    for (kind, like) in [("Node", "worker-1"), ("Pod", "web-")] {
+        let like = find(&mut objects, kind, like).clone();
+        objects.extend((0..500).map(|number| {
+            let (mut copy, name) = (like.clone(), format!("ip-10-0-{number}.ec2.internal"));
+            copy["metadata"]["name"] = name.as_str().into();
+            copy["metadata"]["uid"] = format!("{kind}-{number}").into();
+            if kind == "Pod" {
+                copy["spec"]["nodeName"] = name.into();
+            }
+            copy
+        }));
+    }
+    let folder = Folder::new();
+    folder.write("large.json", list(&objects).to_string());
+    let [page, _] = open(&folder, "forecast -l pool -f large.json");
+    assert!(page["marks"].as_u64().unwrap() >= 1000, "{page}");
+    assert!(page["height"].as_u64().unwrap() < 6 * 800, "{page}");
+}
