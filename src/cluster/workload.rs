@@ -226,6 +226,11 @@ impl StatefulSet {
 }
 
 impl Job {
+    /// Whether it replaces a deleted pod only once that has Failed or Succeeded.
+    pub(crate) fn waits_for_pods_to_end(&self) -> bool {
+        self.spec.pod_replacement_policy == "Failed" || self.spec.pod_failure_policy.is_some()
+    }
+
     /// Whether it has succeeded or failed, or is bound to.
     pub(crate) fn has_ended(&self) -> bool {
         let is_met = |rule: &SuccessRule| {

@@ -12,7 +12,9 @@ use super::{
     failure::NodeFailure,
     notes::Notes,
     scheduler::unexplained::NodeLoad,
-    workloads::{self, AfterEviction, Replacement, ReplacementPlan, WorkloadContext, WorkloadKind},
+    workloads::{
+        self, AfterEviction, Replacement, ReplacementPlan, Trigger, WorkloadContext, WorkloadKind,
+    },
 };
 use crate::api::{Fate, Reason};
 use crate::cluster::{Meta, Pod, PodId};
@@ -197,6 +199,12 @@ impl<'a> DrainedPod<'a> {
         }
         if !matches!(self.plan.after_eviction, AfterEviction::Settled(_)) {
             failure.explain(pod, notes);
+        }
+        if let AfterEviction::Replaced(replacement) = &self.plan.after_eviction
+            && replacement.trigger == Trigger::Gone
+            && !self.hangs
+        {
+            NodeFailure::explain_finalizers(pod, notes);
         }
         let until = "a replacement is Ready";
         explain_outage(context, pod, &self.plan, until, stays_up, notes);

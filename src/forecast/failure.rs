@@ -3,10 +3,14 @@
 
 use std::sync::Arc;
 
-use super::{context::grouped, eviction::termination, notes::Notes};
+use foldhash::HashMap;
+
+use super::{
+    context::grouped, dependencies::etcd_quorum_loss, eviction::termination, notes::Notes,
+};
 use crate::api::Reason;
 use crate::cluster::{Cluster, Node, NodeId, Object, Pod, Snapshot, Taint, Text};
-use crate::wording::duration;
+use crate::wording::{duration, some_of};
 
 /// kube-controller-manager's defaults. `--node-monitor-grace-period`:
 const DETECTION_SECONDS: i64 = 50;
@@ -57,8 +61,12 @@ enum Response {
     ZoneIsUnhealthy {
         down: usize,
         of: usize,
+        /// Nodes that fail together are noticed up to 10 s apart, and the first can be tainted
+        /// before the zone counts as unhealthy.
+        may_taint_first: bool,
     },
     EveryNodeIsDown,
+    EtcdIsDown,
 }
 
 /// The zone and the region, by the older labels first.
@@ -76,30 +84,82 @@ fn zone_of(node: &Node) -> [Option<&Text>; 2] {
     ]
 }
 
+/// A zone that is wholly down is not unhealthy: it is evicted from at the normal pace.
+fn is_unhealthy(down: usize, of: usize) -> bool {
+    down > 2 && down < of && down * 100 >= of * UNHEALTHY_PERCENT
+}
+
+fn is_up(node: &Node) -> bool {
+    node.readiness() == Some("True")
+}
+
+fn is_counted(node: &Node) -> bool {
+    !node.meta.labels.has(NOT_COUNTED)
+}
+
+/// Whether the node controller has already begun to evict from it.
+fn is_tainted(node: &Node) -> bool {
+    (node.spec.taints.iter()).any(|taint| {
+        taint.effect == "NoExecute" && matches!(taint.key.as_str(), UNREACHABLE | NOT_READY)
+    })
+}
+
 impl<'a> NodeFailure<'a> {
-    /// For each of the nodes, in the cluster that [`cluster_after`] gives.
-    pub(super) fn of_each(snapshot: &'a Snapshot, nodes: &[NodeId]) -> Vec<Self> {
-        let failed = || nodes.iter().map(|&id| &*snapshot.nodes()[id]);
-        let failed_by_zone = grouped(failed().map(|node| (zone_of(node), ())));
-        let counted = (snapshot.nodes().iter()).filter(|node| !node.meta.labels.has(NOT_COUNTED));
-        let is_up = grouped(counted.map(|node| (zone_of(node), node.readiness() == Some("True"))));
-        let all_are_down = !is_up.is_empty() && !is_up.values().flatten().any(|&is_up| is_up);
-        let failure = |node| {
-            let zone = is_up.get(&zone_of(node)).map_or(&[][..], Vec::as_slice);
-            let (down, of) = (zone.iter().filter(|&&is_up| !is_up).count(), zone.len());
-            // A zone that is wholly down is evicted from at the normal pace.
-            let is_unhealthy = down > 2 && down < of && down * 100 >= of * UNHEALTHY_PERCENT;
-            let response = match is_unhealthy {
-                _ if all_are_down => Response::EveryNodeIsDown,
-                true if of <= LARGE_ZONE => Response::ZoneIsUnhealthy { down, of },
-                _ => Response::Taints {
-                    pace: if is_unhealthy { SLOW_PACE } else { NORMAL_PACE },
-                    failed: failed_by_zone[&zone_of(node)].len(),
+    /// For each of the nodes. `after` is the cluster that [`cluster_after`] gives.
+    pub(super) fn of_each(before: &Snapshot, after: &'a Snapshot, nodes: &[NodeId]) -> Vec<Self> {
+        let failing = grouped(
+            nodes
+                .iter()
+                .map(|&id| &*before.nodes()[id])
+                .map(|node| (zone_of(node), node)),
+        );
+        let counted = after.nodes().iter().filter(|node| is_counted(node));
+        let zones = grouped(counted.map(|node| (zone_of(node), is_up(node))));
+        let all_are_down = !zones.is_empty() && !zones.values().flatten().any(|&is_up| is_up);
+        let in_zone = |zone, failing: &[&Node]| {
+            let members = zones.get(zone).map_or(&[][..], Vec::as_slice);
+            let (down, of) = (
+                members.iter().filter(|&&is_up| !is_up).count(),
+                members.len(),
+            );
+            let newly_down = failing
+                .iter()
+                .filter(|node| is_up(node) && is_counted(node));
+            match is_unhealthy(down, of) {
+                true if of <= LARGE_ZONE => Response::ZoneIsUnhealthy {
+                    down,
+                    of,
+                    may_taint_first: !is_unhealthy((down + 1 - newly_down.count()).min(down), of),
                 },
-            };
-            Self { node, response }
+                is_slow => Response::Taints {
+                    pace: if is_slow { SLOW_PACE } else { NORMAL_PACE },
+                    failed: failing.len(),
+                },
+            }
         };
-        failed().map(failure).collect()
+        let responses = HashMap::from_iter(
+            failing
+                .iter()
+                .map(|(zone, nodes)| (zone, in_zone(zone, nodes))),
+        );
+        let etcd_is_down = etcd_quorum_loss(before, nodes).is_some();
+        let failure = |&id: &NodeId| {
+            let old = &before.nodes()[id];
+            let response = if etcd_is_down {
+                Response::EtcdIsDown
+            } else if all_are_down {
+                Response::EveryNodeIsDown
+            } else if is_tainted(old) {
+                Response::Taints { pace: 0, failed: 1 }
+            } else {
+                responses[&zone_of(old)]
+            };
+            Self {
+                node: &after.nodes()[id],
+                response,
+            }
+        };
+        nodes.iter().map(failure).collect()
     }
 
     /// Seconds from the failure to the pod's deletion, if that ever comes. `turn` picks the node's
@@ -120,11 +180,30 @@ impl<'a> NodeFailure<'a> {
         let Some(when) = self.when_deleted(pod) else {
             let (cause, remedy) = self.why_never_deleted();
             let message = format!("{cause} It is never deleted, so nothing replaces it.");
+            notes.uncertain |= matches!(
+                self.response,
+                Response::ZoneIsUnhealthy {
+                    may_taint_first: true,
+                    ..
+                }
+            );
             return notes.add(Reason::NeverDeleted, message, remedy);
         };
         let remedy = format!("None needed. A shorter toleration of {UNREACHABLE} speeds that up.");
         let message = format!("It stops at once, and can be replaced once it is deleted, {when}.");
         notes.add(Reason::NodeFails, message, remedy);
+    }
+
+    /// For a pod that is replaced only once its object has gone.
+    pub(super) fn explain_finalizers(pod: &Pod, notes: &mut Notes) {
+        let names = some_of(termination::finalizers(pod));
+        if !names.is_empty() {
+            notes.add_uncertain(
+                Reason::FinalizerPending,
+                format!("It is not replaced until finalizer {names} is removed."),
+                "Check that the controller that owns the finalizer can do without the node.",
+            );
+        }
     }
 
     /// `after about 6 min`.
@@ -150,17 +229,30 @@ impl<'a> NodeFailure<'a> {
                  the pod with --force."
                     .to_owned(),
             ),
-            Response::ZoneIsUnhealthy { down, of } => {
+            Response::ZoneIsUnhealthy {
+                down,
+                of,
+                may_taint_first,
+            } => {
+                let but = if may_taint_first {
+                    ", except perhaps from the first that it notices"
+                } else {
+                    ""
+                };
                 let place = match zone_of(self.node) {
                     [Some(zone), _] => format!("in zone {zone}"),
                     _ => "with no zone".to_owned(),
                 };
                 let cause = format!(
                     "With {down} of the {of} nodes {place} down, the node controller suspects the \
-                     network and stops evicting."
+                     network and stops evicting{but}."
                 );
                 (cause, termination::once_powered_off())
             }
+            Response::EtcdIsDown => (
+                "Without etcd, no controller can act.".to_owned(),
+                "Bring a control-plane node back, or restore etcd from a backup.".to_owned(),
+            ),
             Response::EveryNodeIsDown => (
                 "With every node down, the node controller stops evicting.".to_owned(),
                 "Bring a node back, or add one.".to_owned(),

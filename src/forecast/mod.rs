@@ -6,8 +6,8 @@
 //! report               a row for each pod, and a verdict for each node
 //! simulation           plays the drain in many orders, and picks the typical one
 //! scenario             what is known about one drain before any order is chosen
-//! dependencies         the Services, webhooks and quorums that a drain can bring down
 //! failure              when the pods of a failed node are deleted
+//! dependencies         the Services, webhooks and quorums that a drain can bring down
 //! workloads            whether a replacement is made, and what it looks like
 //! scheduler            where a pod fits
 //! admission, eviction  what the API server allows
@@ -146,7 +146,7 @@ impl<'a> Forecaster<'a> {
             }
             Disruption::Failure => {
                 let after = failure::cluster_after(snapshot, &nodes);
-                let failures = NodeFailure::of_each(&after, &nodes).into_iter();
+                let failures = NodeFailure::of_each(snapshot, &after, &nodes).into_iter();
                 let mut forecaster = Forecaster::new(&after, rules, self.context.now.into());
                 if let Some(server) = self.context.server.get() {
                     forecaster.consult(server);

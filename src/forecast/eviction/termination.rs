@@ -1,7 +1,7 @@
 //! Whether a deleted pod really goes: that takes a kubelet, and no finalizer.
 
 use crate::api::Reason;
-use crate::cluster::{Node, Pod, Taint, Text};
+use crate::cluster::{Job, Node, Pod, Taint, Text};
 use crate::forecast::{
     context::{Context, LONGEST_WAIT_SECONDS},
     notes::Notes,
@@ -66,13 +66,23 @@ pub(in crate::forecast) fn needs_kubelet(pod: &Pod) -> bool {
 
 /// The pod collector force-deletes terminating pods on an unready node that is out of service.
 fn waits_for_dead_kubelet(context: &Context, pod: &Pod) -> bool {
-    needs_kubelet(pod)
-        && context
-            .node_of(pod)
-            .is_some_and(|node| kubelet_is_down(node) && !node.has_taint(OUT_OF_SERVICE))
+    let is_dead = |node| kubelet_is_down(node) && !node.has_taint(OUT_OF_SERVICE);
+    context.node_of(pod).is_some_and(is_dead)
+        && (needs_kubelet(pod) || job_awaits_end(context, pod))
 }
 
-fn finalizers(pod: &Pod) -> impl Iterator<Item = &Text> {
+/// Such a Job keeps its finalizer on the pod until a kubelet reports the end, whatever the grace.
+fn job_awaits_end(context: &Context, pod: &Pod) -> bool {
+    let owner = pod.meta.controller().filter(|owner| owner.kind == "Job");
+    let job = owner.and_then(|owner| {
+        context
+            .snapshot
+            .get::<Job>(&pod.meta.namespace, &owner.name)
+    });
+    !pod.is_finished() && job.is_some_and(Job::waits_for_pods_to_end)
+}
+
+pub(in crate::forecast) fn finalizers(pod: &Pod) -> impl Iterator<Item = &Text> {
     pod.meta
         .finalizers
         .iter()

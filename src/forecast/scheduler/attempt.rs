@@ -138,6 +138,24 @@ impl<'l, 'a> Attempt<'l, 'a> {
         self.has_room(node) && self.first_failure(node).is_none()
     }
 
+    /// For each node that nothing else rules out, the pod that holds a claim or repels this one.
+    pub(in crate::forecast) fn pods_in_the_way(&self) -> impl Iterator<Item = PodId> {
+        let by_a_pod =
+            |filter: &Filter| matches!(filter, Filter::VolumeConflict | Filter::PodAntiAffinity);
+        let nodes = self
+            .filters
+            .iter()
+            .any(by_a_pod)
+            .then(|| self.cache.node_ids());
+        nodes.into_iter().flatten().filter_map(move |node| {
+            let repels = || Some(self.affinity.anti_affinity_conflict(node)?.1.pod);
+            let other = self.claim_holder.or_else(repels)?;
+            let mut rest = self.filters.iter().filter(|filter| !by_a_pod(filter));
+            rest.all(|&filter| self.passes(filter, node))
+                .then_some(other)
+        })
+    }
+
     /// These two filters read only dense tables, and turn most nodes of a full cluster away.
     fn has_room(&self, node: NodeId) -> bool {
         self.passes(Filter::Cordon, node) && self.passes(Filter::Resources, node)

@@ -214,8 +214,12 @@ impl<'a> Run<'_, 'a> {
             None if slot.new_node.is_some() => self.explain_new_node(drained, slot, pod, notes),
             None => {
                 let attempt = Attempt::new(self.cache, pod);
-                let explain =
-                    || scheduler::explain::unschedulable(&attempt, detail == Detail::Full);
+                let explain = || {
+                    let mut notes =
+                        scheduler::explain::unschedulable(&attempt, detail == Detail::Full);
+                    self.explain_dead_pod_in_the_way(&attempt, &mut notes);
+                    notes
+                };
                 notes.include(
                     &self
                         .explanations

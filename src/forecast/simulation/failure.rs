@@ -4,7 +4,8 @@ use super::{
     state::{Event, Run},
     variation::Millis,
 };
-use crate::api::Eviction;
+use crate::api::{Eviction, Reason};
+use crate::forecast::{eviction::termination, notes::Notes, scheduler::Attempt};
 
 impl Run<'_, '_> {
     pub(super) fn fail(&mut self) {
@@ -23,5 +24,25 @@ impl Run<'_, '_> {
             }
         }
         self.settle();
+    }
+
+    /// The scheduler still counts a pod on a failed node, so removing that pod is the cure.
+    pub(super) fn explain_dead_pod_in_the_way(&self, attempt: &Attempt, notes: &mut Notes) {
+        if !self.scenario.is_failure() {
+            return;
+        }
+        if let Some(dead) = attempt
+            .pods_in_the_way()
+            .find_map(|pod| self.scenario.drained(pod))
+        {
+            notes.add(
+                Reason::PredecessorRemains,
+                format!(
+                    "Pod {} is dead but is never removed, and the replacement finds no node until it is.",
+                    dead.pod.meta
+                ),
+                termination::once_powered_off(),
+            );
+        }
     }
 }

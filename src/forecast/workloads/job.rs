@@ -41,8 +41,7 @@ pub(super) fn plan<'a>(
         );
         return ReplacementPlan::settled(Fate::Unknown);
     }
-    let waits_for_end =
-        spec.pod_replacement_policy == "Failed" || spec.pod_failure_policy.is_some();
+    let waits_for_end = job.waits_for_pods_to_end();
     let key = (job.meta.namespace.as_str(), "Job", name.as_str());
     let workload = context.workloads.get_or(key, || {
         // A Job that waits for pods to end has not yet counted its terminating ones as failures.
@@ -79,10 +78,11 @@ pub(super) fn plan<'a>(
         .iter()
         .flat_map(|rule| &rule.on_exit_codes)
         .flat_map(|codes| &codes.values);
-    if OTHER_EXIT_CODES
-        .iter()
-        .chain(listed)
-        .any(|&code| code != 0 && self::failure_effect(job, pod, code) != failure_effect)
+    if !termination::hangs(context, pod)
+        && OTHER_EXIT_CODES
+            .iter()
+            .chain(listed)
+            .any(|&code| code != 0 && self::failure_effect(job, pod, code) != failure_effect)
     {
         notes.add_uncertain(
             Reason::ExitCodeDecides,
