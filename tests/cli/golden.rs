@@ -32,6 +32,18 @@ const CASES: &[(&str, &str)] = &[
         "nodes-accepted.txt",
         "nodes -f shop.json --accept accept.yaml",
     ),
+    (
+        "forecast-gke.txt",
+        "forecast worker-1 worker-2 --drainer gke -f shop.json",
+    ),
+    (
+        "forecast-failure.txt",
+        "forecast worker-1 --failure -f shop.json",
+    ),
+    (
+        "nodes-autoscaler.txt",
+        "nodes --drainer cluster-autoscaler -f shop.json",
+    ),
     ("nodes.txt", "nodes -f shop.json"),
     ("plan.txt", "plan --max-unavailable 2 -f shop.json"),
     ("owners.txt", "owners --sort-by node,-owner -f shop.json"),
