@@ -1,28 +1,94 @@
-# Takes nodes out of service one at a time: gate, drain, wait, maintain, uncordon.
+# Takes nodes out of service in turn: gate, drain, wait, maintain, uncordon.
 # kubectl and its drainsight plugin run on the machine that runs Ansible.
 #
+# One node at a time:
 #   ansible-playbook -i worker-1,worker-2, rolling-drain.yaml -e maintenance_tasks=$PWD/patch.yaml
-- name: Drain and maintain each node
+#
+# In a plan's batches, letting pods wait for their node to come back:
+#   kubectl drainsight plan --in-place --max-unavailable 3 -o json > plan.json
+#   ansible-playbook -i hosts rolling-drain.yaml -e plan=$PWD/plan.json -e in_place=true
+- name: Put the hosts in batches
   hosts: all
-  serial: 1
+  any_errors_fatal: true
+  gather_facts: false
+  tasks:
+    # Set kube_node_name where the node's name in Kubernetes is not the inventory's.
+    - name: Name the node
+      ansible.builtin.set_fact:
+        drainsight_node: "{{ kube_node_name | default(inventory_hostname) }}"
+
+    - name: Follow the plan
+      when: plan is defined
+      run_once: true
+      vars:
+        nodes: "{{ ansible_play_hosts | map('extract', hostvars, 'drainsight_node') | list }}"
+        planned: "{{ (lookup('file', plan) | from_json).batches | map(attribute='nodes') | list }}"
+        # With --limit, a batch keeps only the hosts that are in the play.
+        batches: "{{ planned | map('select', 'in', nodes) | map('list') | select | list }}"
+      block:
+        - name: Stop if the plan is of other nodes
+          ansible.builtin.fail:
+            msg: "No batch of {{ plan }} has any of these nodes: {{ nodes | join(', ') }}."
+          when: batches | length == 0
+
+        - name: Name the nodes that are left alone
+          vars:
+            in_no_batch: "{{ nodes | reject('in', planned | flatten) | list }}"
+            not_in_play: "{{ planned | flatten | reject('in', nodes) | list }}"
+          ansible.builtin.debug:
+            msg:
+              - "In no batch: {{ in_no_batch | join(', ') or 'none' }}"
+              - "Not among the hosts: {{ not_in_play | join(', ') or 'none' }}"
+          when: (in_no_batch + not_in_play) | length > 0
+
+        - name: Keep the batches for the next play
+          vars:
+            host_of: "{{ dict(nodes | zip(ansible_play_hosts)) }}"
+          ansible.builtin.set_fact:
+            drainsight_hosts: "{{ batches | flatten | map('extract', host_of) | list }}"
+            drainsight_sizes: "{{ batches | map('length') | list }}"
+          delegate_to: localhost
+          delegate_facts: true
+
+- name: Drain and maintain each batch
+  hosts: "{{ hostvars.localhost.drainsight_hosts | default('all') }}"
+  serial: "{{ hostvars.localhost.drainsight_sizes | default(1) }}"
   any_errors_fatal: true
   gather_facts: false
   vars:
-    # The node's name in Kubernetes: set kube_node_name where it is not the inventory's.
-    node: "{{ kube_node_name | default(inventory_hostname) }}"
+    node: "{{ drainsight_node }}"
+    batch: "{{ ansible_play_batch | map('extract', hostvars, 'drainsight_node') | list }}"
+    pods_may_wait: "{{ in_place | default(false) | bool }}"
     # The mildest verdict that stops the play before the cordon: set fail_on to change it.
-    gate: "{{ fail_on | default('disruptive') }}"
+    # A pod that waits for its node makes the verdict Disruptive.
+    gate: "{{ fail_on | default('blocked' if pods_may_wait else 'disruptive') }}"
     seconds: "{{ timeout_seconds | default(600) | int }}"
     kubectl_flags: "{{ ['--context=' ~ kube_context] if kube_context is defined else [] }}"
+    forecast_command: "{{ ['kubectl', 'drainsight', 'forecast'] + batch + ['--drainer', 'kubectl', '--fail-on', gate] + kubectl_flags }}"
+    has_operator: "{{ 'drainreports' in served.stdout | default('') }}"
 
   tasks:
-    - name: Take the node out of service
+    - name: Gate the batch
       delegate_to: localhost
       become: false
+      run_once: true
       block:
+        - name: Look for the operator
+          ansible.builtin.command:
+            argv: "{{ ['kubectl', 'api-resources', '--api-group=drainsight.io', '-o', 'name'] + kubectl_flags }}"
+          register: served
+          changed_when: false
+          check_mode: false
+          failed_when: false
+
+        - name: Stop if nothing can follow the pods that wait
+          ansible.builtin.fail:
+            msg: in_place needs the Drainsight operator, which tells when the pods are back.
+          when: pods_may_wait and not has_operator
+
         - name: Forecast the drain
           ansible.builtin.command:
-            argv: "{{ ['kubectl', 'drainsight', 'forecast', node, '--fail-on', gate] + kubectl_flags }}"
+            argv: "{{ forecast_command }}"
           register: forecast
           changed_when: false
           check_mode: false
@@ -35,32 +101,35 @@
 
         - name: Read the flags that kubectl needs
           ansible.builtin.command:
-            argv: "{{ ['kubectl', 'drainsight', 'forecast', node, '--fail-on', gate, '-o', 'json'] + kubectl_flags }}"
-          register: report
+            argv: "{{ forecast_command + ['-o', 'json'] }}"
+          register: reports
           changed_when: false
           check_mode: false
 
-        - name: Drain
-          vars:
-            required_flags: "{{ (report.stdout | from_json)['items'][0].status.requiredFlags }}"
+    - name: Take the node out of service
+      delegate_to: localhost
+      become: false
+      block:
+        # The whole batch first, so that no replacement lands on another of its nodes.
+        - name: Cordon
           ansible.builtin.command:
-            argv: "{{ ['kubectl', 'drain', node, '--timeout=' ~ seconds ~ 's'] + required_flags + kubectl_flags }}"
+            argv: "{{ ['kubectl', 'cordon', node] + kubectl_flags }}"
           changed_when: true
 
-        - name: Look for the operator
+        - name: Drain
+          vars:
+            report: "{{ (reports.stdout | from_json)['items'] | selectattr('metadata.name', 'eq', node) | first }}"
           ansible.builtin.command:
-            argv: "{{ ['kubectl', 'api-resources', '--api-group=drainsight.io', '-o', 'name'] + kubectl_flags }}"
-          register: served
-          changed_when: false
-          failed_when: false
+            argv: "{{ ['kubectl', 'drain', node, '--timeout=' ~ seconds ~ 's'] + report.status.requiredFlags + kubectl_flags }}"
+          changed_when: true
 
         # Only the operator follows replacements and volumes. kubectl drain has waited for the evictions.
         - name: Wait until replacements are Ready and volumes are detached
           ansible.builtin.command:
             argv: "{{ ['kubectl', 'wait', '--for=' ~ item, 'drainreport/' ~ node, '--timeout=' ~ seconds ~ 's'] + kubectl_flags }}"
-          loop: [create, condition=SafeToPowerOff]
+          loop: [create, "condition={{ 'SafeToReboot' if pods_may_wait else 'SafeToPowerOff' }}"]
           changed_when: false
-          when: "'drainreports' in served.stdout | default('')"
+          when: has_operator
 
     - name: Maintain the node
       ansible.builtin.include_tasks: "{{ maintenance_tasks }}"
@@ -79,3 +148,15 @@
           ansible.builtin.command:
             argv: "{{ ['kubectl', 'uncordon', node] + kubectl_flags }}"
           changed_when: true
+
+        - name: Wait until the pods that waited for it are Ready
+          ansible.builtin.command:
+            argv: "{{ ['kubectl', 'get', 'drainreport/' ~ node, '-o', 'jsonpath=' ~ awaited] + kubectl_flags }}"
+          vars:
+            awaited: '{.status.pods[?(@.outcome=="AwaitingReplacement")].name}'
+          register: waiting
+          until: waiting.rc == 0 and waiting.stdout == ''
+          retries: "{{ seconds | int // 2 }}"
+          delay: 2
+          changed_when: false
+          when: pods_may_wait and not ansible_check_mode

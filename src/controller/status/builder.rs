@@ -12,7 +12,7 @@ use crate::api::{
 use crate::cluster::Cluster;
 use crate::controller::cache::Staleness;
 use crate::controller::drain::{Holdup, Record};
-use crate::forecast::NodeForecast;
+use crate::forecast::{KUBECTL, NodeForecast};
 use crate::wording::some_of;
 
 /// Keeps a preview of a large pool small enough to store.
@@ -25,7 +25,8 @@ pub(super) struct StatusBuilder {
     pub(super) message: String,
     pub(super) drain: Option<Drain>,
     pub(super) gaps: BTreeSet<Gap>,
-    pub(super) drainers: BTreeSet<String>,
+    /// By node.
+    drainers: BTreeMap<String, String>,
     /// Each with the nodes that it is about.
     findings: BTreeMap<Finding, BTreeSet<String>>,
     /// By UID.
@@ -51,7 +52,8 @@ impl StatusBuilder {
         self.flags.extend(record.required_flags().cloned());
         self.gaps.extend(record.gaps().cloned());
         self.holdups.extend(record.holdup().cloned());
-        self.drainers.insert(record.drainer().to_owned());
+        self.drainers
+            .insert(record.drain().node.clone(), record.drainer().to_owned());
         self.add_findings(&record.drain().node, record.findings());
     }
 
@@ -62,18 +64,31 @@ impl StatusBuilder {
         }
     }
 
-    /// Add records first. A record's row stands, unless its pod is yet to leave and fares worse here.
+    /// Add records first. A record's row stands, unless its pod is yet to leave and either fares
+    /// worse here or is forecast for another drainer.
     pub(super) fn add_forecast(&mut self, forecast: NodeForecast) {
+        let node = &forecast.node;
+        let is_other_drainer = forecast.drainer.is_some_and(|drainer| {
+            let recorded = self.drainers.insert(node.clone(), drainer.clone());
+            recorded.is_some_and(|recorded| recorded != drainer)
+        });
+        if is_other_drainer {
+            self.findings.retain(|_, nodes| {
+                nodes.remove(node);
+                !nodes.is_empty()
+            });
+        }
         for pod in forecast.pods {
-            let is_worse =
-                |row: &PodReport| row.outcome == Outcome::Present && pod.verdict() > row.verdict();
-            if self.pods.get(&pod.uid).is_none_or(is_worse) {
+            let gives_way = |row: &PodReport| {
+                row.outcome == Outcome::Present
+                    && (is_other_drainer || pod.verdict() > row.verdict())
+            };
+            if self.pods.get(&pod.uid).is_none_or(gives_way) {
                 self.pods.insert(pod.uid.clone(), pod);
             }
         }
         self.flags.extend(forecast.required_flags);
         self.gaps.extend(forecast.gaps);
-        self.drainers.extend(forecast.drainer);
         self.add_findings(&forecast.node, &forecast.findings);
     }
 
@@ -98,7 +113,11 @@ impl StatusBuilder {
             finding
         };
         let findings = Vec::from_iter(self.findings.into_iter().take(MAX_NODE_FINDINGS).map(named));
-        let drainers = Vec::from_iter(self.drainers).join(",");
+        let drainers = BTreeSet::from_iter(self.drainers.into_values());
+        if !drainers.contains(KUBECTL) {
+            self.flags.clear();
+        }
+        let drainers = Vec::from_iter(drainers).join(",");
 
         let holdup = self.holdups.iter().max_by_key(|holdup| holdup.verdict);
         let stuck = self.holdups.iter().filter_map(Holdup::stuck);

@@ -111,10 +111,7 @@ fn forecast<'a>(
         _ if selection.is_failure => Disruption::Failure,
         None if builder.phase == Phase::Preview => Disruption::default(),
         None => return,
-        Some(Ok(choice)) => {
-            builder.drainers.clear();
-            Disruption::Drain(choice)
-        }
+        Some(Ok(choice)) => Disruption::Drain(choice),
         Some(Err(unknown)) => {
             builder.message = format!("In spec.drainer: {unknown}.");
             let gap = selection::gap("Drainer", builder.message.clone(), "Nothing is forecast");

@@ -2,6 +2,7 @@
 
 mod cordon;
 mod dependents;
+mod drainers;
 mod etcd_restore;
 mod faults;
 mod jobs;

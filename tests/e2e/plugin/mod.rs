@@ -3,6 +3,7 @@
 mod connecting;
 mod drains;
 mod dry_run;
+mod k8s_drain;
 mod playbook;
 mod sources;
 
