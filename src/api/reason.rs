@@ -304,6 +304,11 @@ impl Reason {
         self.names_dependent() && self != Self::QuorumLost
     }
 
+    /// Whether it says why a replacement is not made, or finds no node.
+    pub(crate) fn strands(self) -> bool {
+        (Self::ControllerFailing..=Self::Unschedulable).contains(&self)
+    }
+
     /// Whether it tells what really happened, so that no later forecast replaces it.
     pub(crate) fn is_observed(self) -> bool {
         matches!(self, Self::KilledWithNode | Self::ReplacementStranded)

@@ -174,8 +174,13 @@ impl ForecastInput {
 
 impl LoadedInput {
     pub(super) fn forecaster(&self) -> ManuallyDrop<Forecaster<'_>> {
+        let (snapshot, rules, now) = self.facts();
+        ManuallyDrop::new(Forecaster::new(snapshot, rules, now))
+    }
+
+    pub(super) fn facts(&self) -> (&Snapshot, &Rules, Timestamp) {
         let now = self.loaded.taken_at.unwrap_or_else(Timestamp::now);
-        ManuallyDrop::new(Forecaster::new(&self.snapshot, &self.rules, now))
+        (&self.snapshot, &self.rules, now)
     }
 
     /// Warns of accepted risks that no longer exist. Call it once these nodes have been judged.

@@ -12,6 +12,7 @@ mod output;
 mod owners;
 mod plan;
 mod progress;
+mod rehearse;
 mod render;
 mod restore;
 mod selection;
@@ -61,6 +62,8 @@ enum Command {
     Nodes(nodes::Args),
     /// Put nodes into batches for a rolling upgrade
     Plan(plan::Args),
+    /// Play a whole upgrade: does it finish, how long does it take, and who gets hurt
+    Rehearse(rehearse::Args),
     /// List pods, or other objects, with their chain of owners
     Owners(owners::Args),
     /// Save manifests of the pods that a drain would lose
@@ -110,6 +113,7 @@ fn run(
         Command::Forecast(args) => return forecast::run(&args, &connection),
         Command::Nodes(args) => return nodes::run(&args, &connection),
         Command::Plan(args) => return plan::run(&args, &connection),
+        Command::Rehearse(args) => return rehearse::run(&args, &connection),
         Command::Owners(args) => owners::run(&args, &connection)?,
         Command::Backup(args) => backup::run(&args, &connection)?,
         Command::Restore(args) => restore::run(&args, &connection)?,

@@ -1,4 +1,4 @@
-//! Shows on standard error that a long read is getting somewhere.
+//! Shows on standard error that a long read or rehearsal is getting somewhere.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,11 +8,20 @@ use std::time::Duration;
 
 const CLEAR_LINE: &str = "\r\x1b[K";
 
-/// Runs `read`, which counts objects. A terminal gets one line that goes away, a log a line now
-/// and then, and a quick read nothing.
+/// Runs `read`, which counts objects.
 pub(super) fn while_reading<T>(read: impl FnOnce(&AtomicUsize) -> T) -> T {
+    while_counting("Reading", "objects", read)
+}
+
+/// Runs `rehearse`, which counts drains.
+pub(super) fn while_rehearsing<T>(rehearse: impl FnOnce(&AtomicUsize) -> T) -> T {
+    while_counting("Rehearsing", "drains", rehearse)
+}
+
+/// A terminal gets one line that goes away, a log a line now and then, and quick work nothing.
+fn while_counting<T>(doing: &str, things: &str, work: impl FnOnce(&AtomicUsize) -> T) -> T {
     let count = &AtomicUsize::new(0);
-    let (reading, finished) = mpsc::channel::<()>();
+    let (working, finished) = mpsc::channel::<()>();
     thread::scope(|scope| {
         scope.spawn(move || {
             let is_terminal = io::stderr().is_terminal();
@@ -22,19 +31,15 @@ pub(super) fn while_reading<T>(read: impl FnOnce(&AtomicUsize) -> T) -> T {
             };
             let mut shown = false;
             while finished.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-                let objects = count.load(Ordering::Relaxed);
-                shown = write!(
-                    io::stderr(),
-                    "{start}Reading: {objects} objects so far{end}"
-                )
-                .is_ok();
+                let done = count.load(Ordering::Relaxed);
+                shown = write!(io::stderr(), "{start}{doing}: {done} {things} so far{end}").is_ok();
             }
             if shown {
                 let _ = write!(io::stderr(), "{start}");
             }
         });
-        let result = read(count);
-        drop(reading);
+        let result = work(count);
+        drop(working);
         result
     })
 }

@@ -24,6 +24,17 @@ impl Selection {
         self.nodes.is_empty() && self.selector.is_none()
     }
 
+    pub(super) fn names_nodes(&self) -> bool {
+        !self.nodes.is_empty()
+    }
+
+    /// As `resolve`, but named nodes keep the order in which they were first given.
+    pub(super) fn resolve_in_order<'a>(&self, input: &'a LoadedInput) -> Result<Vec<&'a str>> {
+        let mut names = self.resolve(input)?;
+        names.sort_by_cached_key(|name| self.nodes.iter().position(|given| given == name));
+        Ok(names)
+    }
+
     /// The nodes chosen, or all of them, in name order. Choosing none is an error, so that a
     /// mistake never passes `--fail-on`.
     pub(super) fn resolve<'a>(&self, input: &'a LoadedInput) -> Result<Vec<&'a str>> {

@@ -151,6 +151,12 @@ impl fmt::Display for Key {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Annotations(Labels);
 
+impl Annotations {
+    pub(crate) fn with(&self, key: &'static str, value: Text) -> Self {
+        Self(self.0.with([(Text::new_static(key), value)]))
+    }
+}
+
 impl Deref for Annotations {
     type Target = Labels;
 
@@ -172,6 +178,11 @@ impl<'de> Deserialize<'de> for Annotations {
 pub(crate) struct Time(NonZero<i64>);
 
 impl Time {
+    pub(crate) fn later(self, seconds: usize) -> Self {
+        let later = Timestamp::from_second(self.0.get().saturating_add(seconds as i64));
+        later.map_or(self, Self::from)
+    }
+
     pub(crate) fn seconds_since(self, earlier: Self) -> i64 {
         self.0.get() - earlier.0.get()
     }

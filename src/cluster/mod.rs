@@ -11,6 +11,7 @@ mod unknown_fields;
 
 mod custom;
 mod kind;
+mod made_up;
 mod meta;
 mod node;
 mod pod;

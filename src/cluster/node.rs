@@ -64,6 +64,19 @@ impl Node {
         !key.ends_with("/zone") && (self.meta.name == value || self.meta.labels.is(HOSTNAME, value))
     }
 
+    pub(crate) fn zone(&self) -> Option<&Text> {
+        self.meta.labels.get("topology.kubernetes.io/zone")
+    }
+
+    pub(crate) fn is_control_plane(&self) -> bool {
+        const ROLES: [&str; 3] = [
+            "node-role.kubernetes.io/control-plane",
+            "node-role.kubernetes.io/master",
+            "node-role.kubernetes.io/etcd",
+        ];
+        ROLES.iter().any(|role| self.meta.labels.has(role))
+    }
+
     pub(crate) fn has_taint(&self, key: &str) -> bool {
         self.spec.taints.iter().any(|taint| taint.key == key)
     }

@@ -104,6 +104,11 @@ impl Pod {
         self.meta.annotations.has(annotation::MIRROR)
     }
 
+    /// A static or DaemonSet pod, of which every node like its own has one.
+    pub(crate) fn belongs_to_node(&self) -> bool {
+        self.is_static() || (self.meta.controller()).is_some_and(|owner| owner.kind == "DaemonSet")
+    }
+
     /// Unfinished, not static, and with no controlling owner.
     pub(crate) fn is_bare(&self) -> bool {
         !self.is_finished() && !self.is_static() && self.meta.controller().is_none()

@@ -48,6 +48,10 @@ fields! {
     struct Handler {
         http_get: Target,
         tcp_socket: Target,
+    } lenient {
+        initial_delay_seconds: u32,
+        period_seconds: u32,
+        failure_threshold: u32,
     }
 
     struct Target {

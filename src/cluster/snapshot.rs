@@ -1,5 +1,7 @@
 //! The cluster at one moment, with its pods and nodes numbered and indexed.
 
+mod edit;
+
 use std::{
     ops::{Deref, Range},
     sync::Arc,
@@ -17,19 +19,20 @@ pub(crate) type PodId = usize;
 /// Replicas mostly form one, and are then indexed and matched as one.
 pub(crate) type CohortId = usize;
 
-/// Immutable, and ordered by name, so the order in which objects arrived changes no answer.
-#[derive(Debug)]
+/// Ordered by name when it is made, so the order in which objects arrived changes no answer.
+#[derive(Clone, Debug)]
 pub(crate) struct Snapshot {
     cluster: Cluster,
     nodes: Vec<Arc<Node>>,
     node_ids: HashMap<Text, NodeId>,
     pods: Vec<Arc<Pod>>,
     pods_by_node: Vec<Vec<PodId>>,
-    /// Each cohort's first pod, and then the number of pods.
-    cohort_starts: Vec<PodId>,
-    cohorts_by_namespace: HashMap<Text, Range<CohortId>>,
+    /// Each cohort's pods. Edits may leave vacant places between one and the next.
+    cohorts: Vec<Range<PodId>>,
+    cohorts_by_namespace: HashMap<Text, Vec<CohortId>>,
     unbound: Vec<PodId>,
     inactive: Vec<PodId>,
+    edited_nodes: Vec<NodeId>,
 }
 
 impl Snapshot {
@@ -47,16 +50,18 @@ impl Snapshot {
         let mut pods: Vec<Arc<Pod>> = Vec::with_capacity(cluster.count(Kind::Pod));
         let usual = pods.capacity().div_ceil(nodes.len().max(1));
         let mut pods_by_node: Vec<_> = nodes.iter().map(|_| Vec::with_capacity(usual)).collect();
-        let (mut cohort_starts, mut cohorts_by_namespace) = (Vec::new(), HashMap::default());
+        let mut cohorts: Vec<Range<PodId>> = Vec::new();
+        let mut cohorts_by_namespace = HashMap::default();
         let (mut unbound, mut inactive) = (Vec::new(), Vec::new());
         // The one visit that a forecast pays to every pod.
         for namespace in cluster.namespaces_with(Kind::Pod) {
             let here = cluster.objects_in(Kind::Pod, namespace).filter_map(Pod::of);
-            let (here, first_cohort) = (Vec::from_iter(here), cohort_starts.len());
+            let (here, first_cohort) = (Vec::from_iter(here), cohorts.len());
             for (place, pod) in here.iter().enumerate() {
                 let id = pods.len() + place;
-                if place == 0 || !are_alike(here[place - 1], pod) {
-                    cohort_starts.push(id);
+                match cohorts.last_mut() {
+                    Some(cohort) if place > 0 && are_alike(here[place - 1], pod) => cohort.end += 1,
+                    _ => cohorts.push(id..id + 1),
                 }
                 if !pod.is_active() {
                     inactive.push(id);
@@ -68,19 +73,22 @@ impl Snapshot {
             }
             // Not in the loop above, where each atomic count would wait out a cache miss.
             pods.extend(here.into_iter().cloned());
-            cohorts_by_namespace.insert(namespace.clone(), first_cohort..cohort_starts.len());
+            cohorts_by_namespace.insert(
+                namespace.clone(),
+                Vec::from_iter(first_cohort..cohorts.len()),
+            );
         }
-        cohort_starts.push(pods.len());
         Self {
             cluster,
             nodes,
             node_ids,
             pods,
             pods_by_node,
-            cohort_starts,
+            cohorts,
             cohorts_by_namespace,
             unbound,
             inactive,
+            edited_nodes: Vec::new(),
         }
     }
 
@@ -92,6 +100,7 @@ impl Snapshot {
         self.node_ids.get(name).copied()
     }
 
+    /// By id. After edits it has vacant places too, which no other method leads to.
     pub(crate) fn pods(&self) -> &[Arc<Pod>] {
         &self.pods
     }
@@ -100,29 +109,37 @@ impl Snapshot {
         &self.pods_by_node[node]
     }
 
-    pub(crate) fn pods_in(&self, namespace: &str) -> Range<PodId> {
-        let cohorts = self.cohorts_in(namespace);
-        self.cohort_starts[cohorts.start]..self.cohort_starts[cohorts.end]
+    pub(crate) fn pods_in(&self, namespace: &str) -> impl Iterator<Item = PodId> + Clone + use<'_> {
+        self.cohorts_in(namespace)
+            .flat_map(|cohort| self.pods_of(cohort))
     }
 
+    /// Those too that edits have emptied.
     pub(crate) fn cohorts(&self) -> Range<CohortId> {
-        0..self.cohort_starts.len() - 1
+        0..self.cohorts.len()
     }
 
-    pub(crate) fn cohorts_in(&self, namespace: &str) -> Range<CohortId> {
-        self.cohorts_by_namespace
-            .get(namespace)
-            .cloned()
-            .unwrap_or_default()
+    pub(crate) fn cohorts_in(
+        &self,
+        namespace: &str,
+    ) -> impl Iterator<Item = CohortId> + Clone + use<'_> {
+        let known = self.cohorts_by_namespace.get(namespace);
+        (known.into_iter().flatten().copied()).filter(|&cohort| !self.cohorts[cohort].is_empty())
     }
 
     pub(crate) fn pods_of(&self, cohort: CohortId) -> Range<PodId> {
-        self.cohort_starts[cohort]..self.cohort_starts[cohort + 1]
+        self.cohorts[cohort].clone()
+    }
+
+    /// The ids of the cohort's pods, and those that it keeps for more.
+    pub(crate) fn places_of(&self, cohort: CohortId) -> Range<PodId> {
+        let next = self.cohorts.get(cohort + 1);
+        self.cohorts[cohort].start..next.map_or(self.pods.len(), |next| next.start)
     }
 
     /// A pod that stands for its cohort.
     pub(crate) fn sample_of(&self, cohort: CohortId) -> &Pod {
-        &self.pods[self.cohort_starts[cohort]]
+        &self.pods[self.cohorts[cohort].start]
     }
 
     /// The namespaces that have pods, in no order.

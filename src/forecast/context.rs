@@ -20,7 +20,7 @@ use crate::cluster::{
 const STARTUP_SECONDS: i64 = 600;
 
 /// The simulation does not wait out longer timers: whatever waits for one is taken to be stuck.
-pub(super) const LONGEST_WAIT_SECONDS: i64 = 120;
+pub(crate) const LONGEST_WAIT_SECONDS: i64 = 120;
 
 pub(super) struct Context<'a> {
     pub(super) snapshot: &'a Snapshot,
@@ -277,7 +277,10 @@ impl<'a> Context<'a> {
     /// By name.
     pub(super) fn budgets_selecting(&self, pod: &Pod) -> Vec<&'a Budget> {
         let namespace = pod.meta.namespace.as_str();
-        let (budgets, by_selector) = self.namespaces[namespace].budgets.get_or_init(|| {
+        let unindexed = OnceCell::new();
+        let index = self.namespaces.get(namespace);
+        let index = index.map_or(&unindexed, |index| &index.budgets);
+        let (budgets, by_selector) = index.get_or_init(|| {
             let budgets: Vec<&Budget> = self.snapshot.all_in(namespace).collect();
             let mut by_selector = BySelector::default();
             for (id, budget) in budgets.iter().enumerate() {

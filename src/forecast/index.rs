@@ -57,6 +57,32 @@ impl ByLabels {
         }
     }
 
+    /// Files a thing under other labels. `None` is for one that was not there, or no longer is.
+    pub(super) fn replace(
+        &mut self,
+        scope: &str,
+        old: Option<&Labels>,
+        new: Option<&Labels>,
+        id: usize,
+    ) {
+        for (labels, is_wanted) in [(old, false), (new, true)] {
+            let Some(labels) = labels else { continue };
+            let pairs = labels.iter().map(|(key, value)| (&**key, &**value));
+            for (key, value) in pairs.chain([("", "")]) {
+                let bucket = self
+                    .0
+                    .0
+                    .entry(Buckets::slot(scope, key, value))
+                    .or_default();
+                match bucket.binary_search(&id) {
+                    Ok(place) if !is_wanted => drop(bucket.remove(place)),
+                    Err(place) if is_wanted => bucket.insert(place, id),
+                    _ => {}
+                }
+            }
+        }
+    }
+
     /// Ascending, and a superset of the things that satisfy every anchor.
     pub(super) fn candidates<'t>(
         &self,

@@ -23,6 +23,10 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         value
     }
 
+    pub(super) fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
+        self.0.get_mut().values_mut()
+    }
+
     /// Starts afresh if it holds more than `most` values.
     pub(super) fn bound(&self, most: usize) {
         if self.0.borrow().len() > most {

@@ -3,6 +3,7 @@
 //! Each layer imports only from those below it:
 //!
 //! ```text
+//! simulated            a cluster that keeps what each drain does, and settles
 //! report               a row for each pod, and a verdict for each node
 //! simulation           plays the drain in many orders, and picks the typical one
 //! scenario             what is known about one drain before any order is chosen
@@ -34,6 +35,7 @@ mod requests;
 mod rules;
 mod scenario;
 mod scheduler;
+mod simulated;
 mod simulation;
 mod workloads;
 
@@ -56,13 +58,17 @@ use crate::cluster::{NodeId, Pod, Snapshot};
 
 pub(crate) use accept::{Accepted, Acceptor};
 pub(crate) use admission::server::{Admission, Answer, Question, ServerAnswers};
+pub(crate) use context::LONGEST_WAIT_SECONDS;
 pub(crate) use dependencies::{etcd_quorum_loss, volumes};
 pub(crate) use drainer::{
-    DEFAULT_DRAIN_TAINTS, DrainSigns, DrainerChoice, Drainers, KUBECTL, Sign,
+    AtClosedBudget, DEFAULT_DRAIN_TAINTS, DrainSigns, Drainer, DrainerChoice, Drainers, KUBECTL,
+    NodeCount, NodeOrder, OldNode, Refusal, Sign,
 };
 pub(crate) use report::{NodeForecast, NodeOutline};
 pub(crate) use request::{Disruption, Request};
 pub(crate) use rules::Rules;
+pub(crate) use simulated::SimulatedCluster;
+pub(crate) use simulation::{Chance, Departure, Effects, Scrutiny};
 pub(crate) use workloads::wants_replacement;
 
 /// Answers any number of questions about one snapshot, sharing the work between them.
@@ -130,10 +136,7 @@ impl<'a> Forecaster<'a> {
         detail: Detail,
     ) -> Vec<NodeForecast> {
         let (snapshot, rules) = (self.context.snapshot, self.context.rules);
-        let names = request.nodes.iter();
-        let mut nodes = Vec::from_iter(names.filter_map(|name| snapshot.node_id(name.as_ref())));
-        nodes.sort_unstable();
-        nodes.dedup();
+        let nodes = self.node_ids(request.nodes);
         match request.disruption {
             _ if nodes.is_empty() => Vec::new(),
             Disruption::Drain(choice) => {
@@ -156,12 +159,20 @@ impl<'a> Forecaster<'a> {
         }
     }
 
-    fn play(
-        &mut self,
-        nodes: &[NodeId],
-        events: Vec<NodeEvent<'a>>,
-        detail: Detail,
-    ) -> Vec<NodeForecast> {
+    /// Sorted, and each once.
+    fn node_ids(&self, names: &[impl AsRef<str>]) -> Vec<NodeId> {
+        let snapshot = self.context.snapshot;
+        let known = names
+            .iter()
+            .filter_map(|name| snapshot.node_id(name.as_ref()));
+        let mut nodes = Vec::from_iter(known);
+        nodes.sort_unstable();
+        nodes.dedup();
+        nodes
+    }
+
+    /// Cordons the nodes in the scheduler's cache, and works out what needs no run.
+    fn scenario(&mut self, nodes: &[NodeId], events: Vec<NodeEvent<'a>>) -> Scenario<'a> {
         let context = &self.context;
         let (cache, pending) = self.scheduler.get_or_insert_with(|| {
             let cache = SchedulerCache::new(context.base.clone(), context.nodes.clone());
@@ -170,7 +181,17 @@ impl<'a> Forecaster<'a> {
         });
         context.trim_caches();
         cache.drain(nodes);
-        let scenario = Scenario::new(context, &self.budgets, nodes, events, pending);
+        Scenario::new(context, &self.budgets, nodes, events, pending)
+    }
+
+    fn play(
+        &mut self,
+        nodes: &[NodeId],
+        events: Vec<NodeEvent<'a>>,
+        detail: Detail,
+    ) -> Vec<NodeForecast> {
+        let (scenario, context) = (self.scenario(nodes, events), &self.context);
+        let (cache, pending) = self.scheduler.as_mut().expect("a scenario builds it");
         let run_result = simulation::forecast(cache, &scenario, detail);
         let mut forecasts = report::by_node(context, nodes, scenario, run_result);
         if detail == Detail::Full {

@@ -31,7 +31,16 @@ pub(super) struct Scenario<'a> {
     /// Pods that matter to a budget or a workload here, and are on their way to Ready.
     pub(super) starting: Vec<PodId>,
     pub(super) dependencies: Dependencies<'a>,
+    /// Set where the cluster carries on from this drain, so that its effects are wanted.
+    pub(super) carry: Option<Carry>,
     index_of: HashMap<PodId, usize>,
+}
+
+pub(super) struct Carry {
+    /// How many pods earlier drains have made, so that each gets a name of its own.
+    pub(super) pods_made: usize,
+    /// Pods that are deleted at the start, with no eviction.
+    pub(super) deleted: Vec<PodId>,
 }
 
 impl<'a> Scenario<'a> {
@@ -83,6 +92,7 @@ impl<'a> Scenario<'a> {
                 .collect(),
             starting: Vec::new(),
             dependencies: Dependencies::default(),
+            carry: None,
         };
         scenario.form_groups();
         scenario.find_dependents(context, nodes);

@@ -230,6 +230,22 @@ impl<'a> QuotaUsage<'a> {
         }
     }
 
+    /// The quotas whose use has changed, with that use in their status.
+    pub(in crate::forecast) fn changed_quotas(&self, context: &Context) -> Vec<Quota> {
+        let mut quotas = HashMap::default();
+        for (&(namespace, name, resource), &change) in &self.0 {
+            let stored = context.snapshot.get::<Quota>(namespace, name);
+            let Some(stored) = stored.filter(|_| change != Quantity::ZERO) else {
+                continue;
+            };
+            let quota = (quotas.entry((namespace, name))).or_insert_with(|| stored.clone());
+            let used = &mut quota.status.used;
+            let now = used.get(resource).copied().unwrap_or_default() + change;
+            *used = used.with([(resource.into(), now)]);
+        }
+        quotas.into_values().collect()
+    }
+
     pub(in crate::forecast) fn refusal(&self, charge: &Charge<'a>) -> Finding {
         let (name, resource) = (&charge.quota.meta.name, charge.resource);
         let [wanted, used, hard] =

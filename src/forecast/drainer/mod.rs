@@ -14,6 +14,7 @@ mod timeouts;
 pub(super) use catalog::Entry;
 pub(crate) use catalog::{DrainerChoice, Drainers};
 pub(super) use filters::{Flags, Skipped};
+pub(crate) use node_count::NodeCount;
 pub(super) use node_drain::NodeDrain;
-pub(crate) use policy::KUBECTL;
+pub(crate) use policy::{AtClosedBudget, Drainer, KUBECTL, NodeOrder, OldNode, Refusal};
 pub(crate) use signs::{DEFAULT_DRAIN_TAINTS, DrainSigns, Sign};

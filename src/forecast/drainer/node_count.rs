@@ -13,6 +13,22 @@ pub(crate) enum NodeCount {
 }
 
 impl NodeCount {
+    /// Out of `total` nodes, as a Deployment rounds its `maxSurge`.
+    pub(crate) fn rounded_up(self, total: usize) -> usize {
+        match self {
+            Self::Nodes(number) => number as usize,
+            Self::Percent(share) => (total * share as usize).div_ceil(100),
+        }
+    }
+
+    /// Out of `total` nodes, as a Deployment rounds its `maxUnavailable`.
+    pub(crate) fn rounded_down(self, total: usize) -> usize {
+        match self {
+            Self::Nodes(number) => number as usize,
+            Self::Percent(share) => total * share as usize / 100,
+        }
+    }
+
     pub(crate) fn is_zero(self) -> bool {
         matches!(self, Self::Nodes(0) | Self::Percent(0))
     }

@@ -189,6 +189,22 @@ impl<'a> BudgetModel<'a> {
         }
     }
 
+    /// The budget as its controller stores it on finding `healthy` pods, unless that sync fails.
+    pub(in crate::forecast) fn synced(&self, healthy: i32) -> Option<Budget> {
+        if self.budget.sync_failed() || !self.unscalable.is_empty() {
+            return None;
+        }
+        let (counts, mut budget) = (self.sync(healthy, 0, false), self.budget.clone());
+        let status = &mut budget.status;
+        status.observed_generation = budget.meta.generation.max(1);
+        status.expected_pods = self.expected;
+        status.desired_healthy = counts.desired;
+        status.current_healthy = counts.healthy;
+        status.disruptions_allowed = counts.allowed;
+        status.disrupted_pods = Default::default();
+        Some(budget)
+    }
+
     /// Whether it allows nothing even when every pod is healthy.
     pub(super) fn never_opens(&self) -> bool {
         self.expected <= 0 || self.desired >= self.healthy_at_most

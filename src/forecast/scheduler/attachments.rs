@@ -1,33 +1,42 @@
-//! The volumes that are attached to each node, and how many it can take.
+//! The volumes that VolumeAttachments hold on each node, with or without a pod.
 
-use crate::cluster::{CsiNode, Snapshot, VolumeAttachment};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::cluster::{Fact, Kind, Snapshot, Text, VolumeAttachment};
 
 /// A driver, and a volume's name.
 pub(super) type Attached<'a> = (&'a str, &'a str);
 
-/// By node: each driver's limit, and what VolumeAttachments hold there with or without a pod.
-pub(super) struct Attachments<'a> {
-    pub(super) limits: Vec<Option<&'a CsiNode>>,
-    pub(super) held: Vec<Vec<Attached<'a>>>,
-}
+/// By the node's name.
+pub(super) struct Attachments(HashMap<Text, Vec<Arc<VolumeAttachment>>>);
 
-impl<'a> Attachments<'a> {
-    pub(super) fn new(snapshot: &'a Snapshot) -> Self {
-        let mut held = vec![Vec::new(); snapshot.nodes().len()];
-        for VolumeAttachment { spec, .. } in snapshot.all() {
-            let volume = &spec.source.persistent_volume_name;
-            if let Some(node) = snapshot
-                .node_id(&spec.node_name)
-                .filter(|_| !volume.is_empty())
-            {
-                held[node].push((spec.attacher.as_str(), volume.as_str()));
+impl Attachments {
+    pub(super) fn new(snapshot: &Snapshot) -> Self {
+        let mut by_node: HashMap<_, Vec<_>> = HashMap::default();
+        let all = snapshot.objects(Kind::VolumeAttachment);
+        for attachment in all.filter_map(VolumeAttachment::of) {
+            if !attachment.spec.source.persistent_volume_name.is_empty() {
+                let held = by_node.entry(attachment.spec.node_name.clone());
+                held.or_default().push(attachment.clone());
             }
         }
-        let limits = snapshot
-            .nodes()
-            .iter()
-            .map(|node| snapshot.get("", &node.meta.name))
-            .collect();
-        Self { limits, held }
+        Self(by_node)
+    }
+
+    pub(super) fn on(&self, node: &str) -> impl ExactSizeIterator<Item = Attached<'_>> {
+        let held = self.0.get(node).map_or(&[][..], Vec::as_slice);
+        held.iter().map(|attachment| {
+            let spec = &attachment.spec;
+            (&*spec.attacher, &*spec.source.persistent_volume_name)
+        })
+    }
+
+    /// Drops those of the node's that the snapshot no longer has.
+    pub(super) fn forget_detached(&mut self, snapshot: &Snapshot, node: &str) {
+        if let Some(held) = self.0.get_mut(node) {
+            held.retain(|held| (snapshot.get::<VolumeAttachment>("", &held.meta.name)).is_some());
+        }
     }
 }

@@ -1,6 +1,8 @@
 //! Which pods are on which node, and the room that is left, like kube-scheduler's cache. A
 //! simulation changes it and then reverts it.
 
+mod tables;
+
 use std::{cell::OnceCell, cmp::Reverse, rc::Rc};
 
 use foldhash::HashSet;
@@ -13,8 +15,10 @@ use super::{
     nodes::{NodeTable, SpreadEligibility},
     pod_info::{Column, PodInfo},
 };
-use crate::cluster::{Labels, Node, NodeId, PodId, Selector};
-use crate::forecast::{context::Context, eviction::termination, index::ByLabels, memo::Memo};
+use crate::cluster::{Labels, Node, NodeId, PodId, Selector, Text};
+use crate::forecast::{context::Context, index::ByLabels, memo::Memo};
+
+pub(in crate::forecast) use tables::Tables;
 
 /// Up to this many new pods are scanned and not indexed, so that a one-node drain builds no index.
 const FEW_NEW_PODS: usize = 32;
@@ -51,7 +55,7 @@ impl Placement {
 /// Pods keep their ids from the snapshot, and new pods are numbered after them.
 pub(in crate::forecast) struct SchedulerCache<'a> {
     pub(in crate::forecast) context: Rc<Context<'a>>,
-    pub(super) nodes: Rc<NodeTable<'a>>,
+    pub(super) nodes: Rc<NodeTable>,
     placements: Vec<Placement>,
     pod_infos: Vec<Rc<PodInfo>>,
     pods_on: Vec<Vec<PodId>>,
@@ -61,7 +65,7 @@ pub(in crate::forecast) struct SchedulerCache<'a> {
     roomiest: Vec<(Vec<i64>, OnceCell<Vec<NodeId>>)>,
     /// By cohort.
     pub(super) anti_affinity: AntiAffinityIndex,
-    pub(super) attachments: OnceCell<Attachments<'a>>,
+    pub(super) attachments: OnceCell<Attachments>,
     /// Pods in their grace period, which will go at a time that we can only guess.
     pub(in crate::forecast) shutting_down: Vec<PodId>,
     lowest_priority: i32,
@@ -82,76 +86,14 @@ pub(super) struct Changes<'a> {
     /// By pod.
     pub(super) anti_affinity: AntiAffinityIndex,
     pub(super) volumes_taken: HashSet<&'a str>,
+    /// For each pod, the claims that it bound to existing volumes, and those volumes.
+    bindings: Vec<(PodId, Text, &'a str)>,
     lowest_priority: Option<i32>,
     room_freed: bool,
     pub(super) full_nodes: FullNodes,
 }
 
 impl<'a> SchedulerCache<'a> {
-    pub(in crate::forecast) fn new(context: Rc<Context<'a>>, nodes: Rc<NodeTable<'a>>) -> Self {
-        let snapshot = context.snapshot;
-        let mut cache = Self {
-            placements: vec![Placement::UNPLACED; snapshot.pods().len()],
-            pod_infos: Vec::with_capacity(snapshot.pods().len()),
-            pods_on: (0..snapshot.nodes().len())
-                .map(|node| Vec::with_capacity(snapshot.pods_on(node).len()))
-                .collect(),
-            free: nodes.allocatable.clone(),
-            roomiest: Vec::new(),
-            anti_affinity: AntiAffinityIndex::default(),
-            attachments: OnceCell::new(),
-            shutting_down: Vec::new(),
-            lowest_priority: i32::MAX,
-            cordoned: snapshot
-                .nodes()
-                .iter()
-                .map(|node| node.spec.unschedulable)
-                .collect(),
-            drained: Vec::new(),
-            open: OnceCell::new(),
-            lost_domains: Memo::default(),
-            changes: Changes::default(),
-            context: context.clone(),
-            nodes: nodes.clone(),
-        };
-        for cohort in snapshot.cohorts() {
-            let pod = snapshot.sample_of(cohort);
-            let pod_info = nodes.pod_info(&pod.spec);
-            cache.lowest_priority = cache.lowest_priority.min(pod_info.priority);
-            cache
-                .anti_affinity
-                .add(&pod.meta.namespace, &pod.spec, cohort);
-            cache
-                .pod_infos
-                .resize(snapshot.pods_of(cohort).end, pod_info);
-        }
-        for &id in snapshot.inactive_pods() {
-            let pod = context.pod(id);
-            cache.placements[id].lifecycle = match termination::terminates_slowly(&context, pod) {
-                true => Lifecycle::Terminating,
-                false => Lifecycle::Ended,
-            };
-            if !pod.is_finished() && !termination::hangs(&context, pod) {
-                cache.shutting_down.push(id);
-            }
-        }
-        for node in cache.node_ids() {
-            for &pod in snapshot.pods_on(node) {
-                cache.placements[pod].node = Some(node as u32);
-                if cache.node_of(pod).is_some() {
-                    cache.charge(pod, node, 1);
-                    cache.pods_on[node].push(pod);
-                }
-            }
-        }
-        cache.roomiest = cache
-            .free
-            .iter()
-            .map(|column| (column.clone(), OnceCell::new()))
-            .collect();
-        cache
-    }
-
     /// Cordons these nodes, in place of those drained before. They must be sorted.
     pub(in crate::forecast) fn drain(&mut self, nodes: &[NodeId]) {
         for node in std::mem::replace(&mut self.drained, nodes.to_vec()) {
@@ -199,7 +141,10 @@ impl<'a> SchedulerCache<'a> {
             .volumes
             .volumes_to_bind(self.node(node), &self.changes.volumes_taken)
             .unwrap_or_default();
-        self.changes.volumes_taken.extend(volumes);
+        for (claim, volume) in volumes {
+            self.changes.volumes_taken.insert(volume);
+            self.changes.bindings.push((id, claim.clone(), volume));
+        }
         self.change(
             id,
             Placement {
@@ -271,6 +216,21 @@ impl<'a> SchedulerCache<'a> {
 
     pub(in crate::forecast) fn lifecycle(&self, pod: PodId) -> Lifecycle {
         self.placements[pod].lifecycle
+    }
+
+    /// The pods that this simulation has made, placed or deleted, in order of id.
+    pub(in crate::forecast) fn changed_pods(&self) -> Vec<PodId> {
+        let changed = self.changes.undo.iter().map(|(pod, _)| *pod);
+        let mut pods = Vec::from_iter(changed.chain(self.new_pod_ids()));
+        pods.sort_unstable();
+        pods.dedup();
+        pods
+    }
+
+    /// The namespace and name of each claim that this simulation has bound, and its volume.
+    pub(in crate::forecast) fn bindings(&self) -> impl Iterator<Item = (&'a str, &Text, &'a str)> {
+        let bindings = self.changes.bindings.iter();
+        bindings.map(|(pod, claim, volume)| (self.identity(*pod).0, claim, *volume))
     }
 
     /// The node on which the pod takes room.

@@ -28,7 +28,7 @@ mod volume_limits;
 mod volume_restrictions;
 
 pub(super) use attempt::Attempt;
-pub(super) use cache::{Lifecycle, SchedulerCache};
+pub(super) use cache::{Lifecycle, SchedulerCache, Tables};
 pub(super) use new_nodes::NewNode;
 pub(super) use new_pod::NewPod;
 pub(super) use nodes::NodeTable;

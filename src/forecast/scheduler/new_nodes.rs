@@ -5,7 +5,7 @@ use super::{
     cache::SchedulerCache,
     host_ports, node_affinity, pod_affinity, taints,
 };
-use crate::cluster::{AffinityTerm, Node, NodeId, Pod, PodId, Text};
+use crate::cluster::{AffinityTerm, Node, NodeId, PodId, Text};
 
 /// No real node or zone can have this name.
 const UNSEEN: Text = Text::new_static("(new)");
@@ -18,26 +18,18 @@ pub(in crate::forecast) struct NewNode {
 }
 
 impl NewNode {
-    /// It has none of the old one's `passing_taints`, nor those that follow a node's conditions.
     pub(in crate::forecast) fn new(
         cache: &SchedulerCache,
         like: NodeId,
         passing_taints: &[String],
     ) -> Self {
-        let (old, context) = (cache.node(like), &cache.context);
-        let mut node = relabelled(old, |key, value| old.is_named_by(key, value));
-        node.meta.name = UNSEEN;
-        let taints = old.spec.taints.iter().filter(|taint| {
-            !taint.key.starts_with("node.kubernetes.io/")
-                && passing_taints.iter().all(|key| taint.key != key)
-        });
-        node.spec.taints = taints.cloned().collect();
-        let belongs_to_node = |pod: &Pod| {
-            pod.is_static() || (pod.meta.controller()).is_some_and(|o| o.kind == "DaemonSet")
-        };
+        let (node, context) = (
+            cache.node(like).twin(UNSEEN, passing_taints),
+            &cache.context,
+        );
         let pods = context.snapshot.pods_on(like).iter().copied();
         let pods =
-            pods.filter(|&id| context.pod(id).is_active() && belongs_to_node(context.pod(id)));
+            pods.filter(|&id| context.pod(id).is_active() && context.pod(id).belongs_to_node());
         Self {
             like,
             node,
@@ -49,13 +41,6 @@ impl NewNode {
     fn stands_alone(&self, key: &str) -> bool {
         self.node.meta.labels.is(key, &UNSEEN)
     }
-}
-
-fn relabelled(node: &Node, changes: impl Fn(&str, &str) -> bool) -> Node {
-    let changed = (node.meta.labels.iter()).filter(|(key, value)| changes(key, value));
-    let mut copy = node.clone();
-    copy.meta.labels = (node.meta.labels).with(changed.map(|(key, _)| (key.clone(), UNSEEN)));
-    copy
 }
 
 impl Attempt<'_, '_> {
@@ -98,7 +83,7 @@ impl Attempt<'_, '_> {
         let mut keys = terms.map(|term| &term.topology_key).chain(spread);
         has_other_zones
             && (keys.any(|key| is_zone(key))
-                || !self.suits(&relabelled(&new.node, |key, _| is_zone(key))))
+                || !self.suits(&new.node.relabelled(&UNSEEN, |key, _| is_zone(key))))
     }
 
     /// The filters that read only the Node.

@@ -47,6 +47,10 @@ impl<'a> NewPod<'a> {
         &self.pod_info.spec
     }
 
+    pub(in crate::forecast) fn shared_spec(&self) -> &Shared<PodSpec> {
+        &self.pod_info.spec
+    }
+
     /// EKS Fargate starts a node for each pod.
     pub(in crate::forecast) fn gets_own_node(&self) -> bool {
         self.spec().scheduler_name == FARGATE

@@ -1,22 +1,22 @@
 //! The nodes, arranged for scanning.
 
-use std::{borrow::Cow, cell::OnceCell, collections::BTreeSet, rc::Rc};
+use std::{borrow::Cow, cell::OnceCell, collections::BTreeSet, rc::Rc, sync::Arc};
 
 use foldhash::HashMap;
 
 use super::pod_info::{Column, PodInfo};
 use crate::cluster::{
-    Labels, List, NodeId, NodeSelector, PodSpec, Shared, Snapshot, Text, Toleration,
+    Labels, List, Node, NodeId, NodeSelector, PodSpec, Shared, Snapshot, Text, Toleration,
 };
 use crate::forecast::{index::ByLabels, memo::Memo};
 
 /// Numbers the values of one topology key.
 pub(super) type Domain = u32;
 
-pub(in crate::forecast) struct NodeTable<'a> {
-    snapshot: &'a Snapshot,
+pub(in crate::forecast) struct NodeTable {
+    nodes: Vec<Arc<Node>>,
     /// Sorted. The column after the last stands for every resource that no node has.
-    resources: Vec<&'a str>,
+    resources: Vec<Text>,
     /// By column, then node.
     pub(super) allocatable: Vec<Vec<i64>>,
     /// Whether each node has a taint, so that most scans need not read the node itself.
@@ -43,35 +43,31 @@ pub(super) struct SpreadEligibility {
 }
 
 /// The nodes, grouped by their value of one label.
+#[derive(Clone, Default)]
 pub(super) struct Topology {
     pub(super) key: Text,
     pub(super) domain_of: Vec<Option<Domain>>,
+    /// No domain is empty.
     pub(super) nodes_in: Vec<Vec<NodeId>>,
+    values: Vec<Text>,
+    domains: HashMap<Text, Domain>,
 }
 
-impl<'a> NodeTable<'a> {
-    pub(in crate::forecast) fn new(snapshot: &'a Snapshot) -> Self {
+impl NodeTable {
+    pub(in crate::forecast) fn new(snapshot: &Snapshot) -> Self {
         let nodes = snapshot.nodes();
-        let names = nodes.iter().flat_map(|node| {
-            node.status
-                .allocatable
-                .iter()
-                .map(|(name, _)| name.as_str())
-        });
-        let resources = Vec::from_iter(names.collect::<BTreeSet<_>>());
-        let column = |name: &str| {
-            let amounts = nodes.iter().map(|node| node.status.allocatable.get(name));
-            amounts
-                .map(|amount| amount.map_or(0, |amount| amount.units(name)))
-                .collect()
-        };
+        let names = nodes
+            .iter()
+            .flat_map(|node| node.status.allocatable.iter().map(|(name, _)| name));
+        let resources = Vec::from_iter(names.collect::<BTreeSet<_>>().into_iter().cloned());
+        let column = |name: &str| nodes.iter().map(|node| units_of(node, name)).collect();
         let allocatable = resources
             .iter()
             .map(|name| column(name))
             .chain([vec![0; nodes.len()]])
             .collect();
         Self {
-            snapshot,
+            nodes: nodes.to_vec(),
             scored_columns: ["cpu", "memory"].map(|name| column_of(&resources, name)),
             resources,
             allocatable,
@@ -87,9 +83,52 @@ impl<'a> NodeTable<'a> {
         }
     }
 
+    /// Reads the edited nodes again. Fails if one brings a resource that has no column.
+    pub(super) fn refresh(&mut self, snapshot: &Snapshot, edited: &[NodeId]) -> bool {
+        let count = snapshot.nodes().len();
+        self.tainted.resize(count, false);
+        (self.allocatable.iter_mut()).for_each(|column| column.resize(count, 0));
+        for &id in edited {
+            let (old, new) = (self.nodes.get(id).cloned(), snapshot.nodes().get(id));
+            if old.as_ref().map(Arc::as_ptr) == new.map(Arc::as_ptr) {
+                continue;
+            }
+            self.domain_counts = Memo::default();
+            let [was, is] = [old.as_ref(), new].map(|node| node.map(|node| &node.meta.labels));
+            if was != is {
+                self.relabel(id, was, is);
+            }
+            let Some(node) = new else { continue };
+            if !(node.status.allocatable.iter()).all(|(name, _)| self.lists(name)) {
+                return false;
+            }
+            self.tainted[id] = !node.spec.taints.is_empty();
+            for (column, name) in self.allocatable.iter_mut().zip(&self.resources) {
+                column[id] = units_of(node, name);
+            }
+            match self.nodes.get_mut(id) {
+                Some(known) => *known = node.clone(),
+                None => self.nodes.push(node.clone()),
+            }
+        }
+        self.nodes.truncate(count);
+        true
+    }
+
+    /// No labels stand for no node.
+    fn relabel(&mut self, id: NodeId, was: Option<&Labels>, is: Option<&Labels>) {
+        if let Some(by_labels) = self.by_labels.get_mut() {
+            by_labels.replace("", was, is, id);
+        }
+        for topology in self.topologies.values_mut().map(Rc::make_mut) {
+            topology.take_out(id);
+            topology.put(id, is.and_then(|labels| labels.get(&topology.key)));
+        }
+    }
+
     /// Whether any node has the resource among its allocatable ones, if only as zero.
     pub(super) fn lists(&self, resource: &str) -> bool {
-        self.resources.binary_search(&resource).is_ok()
+        self.column(resource) < self.resources.len()
     }
 
     pub(super) fn column(&self, resource: &str) -> Column {
@@ -109,7 +148,7 @@ impl<'a> NodeTable<'a> {
     ) -> Cow<'_, [NodeId]> {
         let by_labels = self.by_labels.get_or_init(|| {
             let mut by_labels = ByLabels::default();
-            for (id, node) in self.snapshot.nodes().iter().enumerate() {
+            for (id, node) in self.nodes.iter().enumerate() {
                 by_labels.add("", &node.meta.labels, id);
             }
             by_labels
@@ -119,30 +158,61 @@ impl<'a> NodeTable<'a> {
 
     pub(super) fn topology(&self, key: &Text) -> Rc<Topology> {
         self.topologies.get_or(key.clone(), || {
-            let mut domains = HashMap::default();
-            let mut nodes_in = Vec::new();
-            let nodes = self.snapshot.nodes().iter().enumerate();
-            let domain_of = nodes
-                .map(|(id, node)| {
-                    let domain = *domains
-                        .entry(node.meta.labels.get(key)?)
-                        .or_insert_with(|| {
-                            nodes_in.push(Vec::new());
-                            nodes_in.len() - 1
-                        });
-                    nodes_in[domain].push(id);
-                    Some(domain as Domain)
-                })
-                .collect();
-            Rc::new(Topology {
+            let mut topology = Topology {
                 key: key.clone(),
-                domain_of,
-                nodes_in,
-            })
+                ..Topology::default()
+            };
+            for (id, node) in self.nodes.iter().enumerate() {
+                topology.put(id, node.meta.labels.get(key));
+            }
+            Rc::new(topology)
         })
     }
 }
 
-fn column_of(resources: &[&str], name: &str) -> Column {
-    resources.binary_search(&name).unwrap_or(resources.len())
+impl Topology {
+    fn put(&mut self, node: NodeId, value: Option<&Text>) {
+        self.domain_of
+            .resize(self.domain_of.len().max(node + 1), None);
+        let Some(value) = value else { return };
+        let domain = *self.domains.entry(value.clone()).or_insert_with(|| {
+            self.values.push(value.clone());
+            self.nodes_in.push(Vec::new());
+            self.nodes_in.len() as Domain - 1
+        });
+        self.domain_of[node] = Some(domain);
+        let nodes = &mut self.nodes_in[domain as usize];
+        nodes.insert(nodes.partition_point(|&other| other < node), node);
+    }
+
+    /// The last domain takes the number of one that this empties.
+    fn take_out(&mut self, node: NodeId) {
+        let Some(domain) = self.domain_of.get_mut(node).and_then(Option::take) else {
+            return;
+        };
+        let nodes = &mut self.nodes_in[domain as usize];
+        nodes.remove(nodes.partition_point(|&other| other < node));
+        if !nodes.is_empty() {
+            return;
+        }
+        self.nodes_in.swap_remove(domain as usize);
+        self.domains
+            .remove(&self.values.swap_remove(domain as usize));
+        if let Some(moved) = self.values.get(domain as usize) {
+            self.domains.insert(moved.clone(), domain);
+            for &member in &self.nodes_in[domain as usize] {
+                self.domain_of[member] = Some(domain);
+            }
+        }
+    }
+}
+
+fn units_of(node: &Node, resource: &str) -> i64 {
+    let amount = node.status.allocatable.get(resource);
+    amount.map_or(0, |amount| amount.units(resource))
+}
+
+fn column_of(resources: &[Text], name: &str) -> Column {
+    let found = resources.binary_search_by(|listed| listed.as_str().cmp(name));
+    found.unwrap_or(resources.len())
 }

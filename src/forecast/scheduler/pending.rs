@@ -40,6 +40,7 @@ impl<'a> Pending<'a> {
         let (context, existing) = (&cache.context, cache.context.pod(id));
         if !existing.node.is_empty()
             || !existing.is_active()
+            || existing.is_ready()
             || !existing.spec.scheduling_gates.is_empty()
             || existing.spec.other_scheduler().is_some()
         {

@@ -5,8 +5,8 @@
 use super::{attempt::Attempt, topology_spread};
 use crate::cluster::{NodeId, Selector, Text};
 
-/// The best-scoring nodes, among which the scheduler picks at random.
-pub(in crate::forecast) fn best(attempt: &Attempt, nodes: &[NodeId]) -> Vec<NodeId> {
+/// The nodes within `margin` of the best score, among which the scheduler picks at random.
+pub(in crate::forecast) fn best(attempt: &Attempt, nodes: &[NodeId], margin: i64) -> Vec<NodeId> {
     let (cache, spec) = (attempt.cache, attempt.pod.spec());
     let soft_taints = scaled(nodes, |node| {
         let taints = cache.node(node).spec.taints.iter();
@@ -31,11 +31,11 @@ pub(in crate::forecast) fn best(attempt: &Attempt, nodes: &[NodeId]) -> Vec<Node
             room(attempt, nodes[i]) - 3 * soft_taints[i] + 2 * preferences[i] - 2 * crowding[i]
         })
         .collect();
-    let top = scores.iter().max();
+    let top = scores.iter().copied().max().unwrap_or_default();
     nodes
         .iter()
         .zip(&scores)
-        .filter(|(_, score)| Some(*score) == top)
+        .filter(|(_, score)| **score >= top - margin)
         .map(|(&node, _)| node)
         .collect()
 }

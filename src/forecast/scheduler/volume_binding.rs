@@ -299,16 +299,17 @@ impl<'a> Volumes<'a> {
         found.filter(|_| ZONE_LABELS.iter().any(|(key, _)| labels.has(key)))
     }
 
-    /// The existing volumes that the unbound claims would take on the node, or a claim left
-    /// without.
+    /// The unbound claims that would take existing volumes on the node, each with its volume, or a
+    /// claim left without.
     pub(super) fn volumes_to_bind(
         &self,
         node: &Node,
         taken: &HashSet<&str>,
-    ) -> Result<Vec<&'a str>, &Unbound<'a>> {
-        let mut picked = Vec::new();
+    ) -> Result<Vec<(&Text, &'a str)>, &Unbound<'a>> {
+        let mut picked: Vec<(&Text, &str)> = Vec::new();
         for claim in &self.unbound {
-            let is_free = |name: &str| !picked.contains(&name) && !taken.contains(name);
+            let is_free =
+                |name: &str| picked.iter().all(|own| own.1 != name) && !taken.contains(name);
             let volume = claim
                 .available
                 .iter()
@@ -324,7 +325,7 @@ impl<'a> Volumes<'a> {
             {
                 return Err(claim);
             }
-            picked.extend(volume.map(|volume| volume.meta.name.as_str()));
+            picked.extend(volume.map(|volume| (&claim.name, volume.meta.name.as_str())));
         }
         Ok(picked)
     }

@@ -7,7 +7,7 @@ use super::{
     cache::SchedulerCache,
     new_pod::NewPod,
 };
-use crate::cluster::{Claim, NodeId, PersistentVolume, PodId};
+use crate::cluster::{Claim, CsiNode, NodeId, PersistentVolume, PodId};
 
 /// The driver whose limit the pod would pass on the node, and that limit.
 pub(super) fn exceeded<'a>(
@@ -21,61 +21,55 @@ pub(super) fn exceeded<'a>(
     let attachments = cache
         .attachments
         .get_or_init(|| Attachments::new(cache.context.snapshot));
-    let (held, pods_on) = (&attachments.held[node], cache.pods_on(node));
+    let name = &cache.node(node).meta.name;
+    let limits: &CsiNode = cache.context.snapshot.get("", name)?;
+    let (held, pods_on) = (|| attachments.on(name), cache.pods_on(node));
     let mounted: usize = pods_on
         .iter()
         .map(|&other_pod| cache.pod_info(other_pod).spec.volumes.len())
         .sum();
-    attachments.limits[node]?
-        .spec
-        .drivers
-        .iter()
-        .find_map(|driver| {
-            let limit = usize::try_from(driver.allocatable.count?).ok()?;
-            // Most nodes are far from the limit, and need no claim looked up.
-            if held.len() + mounted + pod.spec().volumes.len() <= limit {
-                return None;
-            }
-            let of_driver = |&(owner, _): &Attached| owner == driver.name;
-            let to_provision = |pod: &NewPod| {
-                pod.volumes
-                    .unbound
-                    .iter()
-                    .filter(|c| {
-                        c.provisioner
-                            .is_some_and(|class| class.provisioner == driver.name)
-                    })
-                    .count()
-            };
-            let in_use = pods_on
+    limits.spec.drivers.iter().find_map(|driver| {
+        let limit = usize::try_from(driver.allocatable.count?).ok()?;
+        // Most nodes are far from the limit, and need no claim looked up.
+        if held().len() + mounted + pod.spec().volumes.len() <= limit {
+            return None;
+        }
+        let of_driver = |&(owner, _): &Attached| owner == driver.name;
+        let to_provision = |pod: &NewPod| {
+            pod.volumes
+                .unbound
                 .iter()
-                .flat_map(|&other_pod| volumes_of(cache, other_pod));
-            let in_use: HashSet<_> = in_use
-                .chain(held.iter().copied())
-                .filter(of_driver)
-                .collect();
-            let promised: usize = pods_on
-                .iter()
-                .filter_map(|&other_pod| cache.new_pod(other_pod))
-                .map(|other| to_provision(other))
-                .sum();
-            let wanted = pod
-                .volumes
-                .bound
-                .iter()
-                .filter_map(|(_, volume)| attached(volume))
-                .filter(of_driver);
-            let new = wanted.filter(|volume| !in_use.contains(volume)).count() + to_provision(pod);
-            (new > 0 && in_use.len() + promised + new > limit)
-                .then_some((driver.name.as_str(), limit))
-        })
+                .filter(|c| {
+                    c.provisioner
+                        .is_some_and(|class| class.provisioner == driver.name)
+                })
+                .count()
+        };
+        let in_use = pods_on
+            .iter()
+            .flat_map(|&other_pod| volumes_of(cache, other_pod));
+        let in_use: HashSet<_> = in_use.chain(held()).filter(of_driver).collect();
+        let promised: usize = pods_on
+            .iter()
+            .filter_map(|&other_pod| cache.new_pod(other_pod))
+            .map(|other| to_provision(other))
+            .sum();
+        let wanted = pod
+            .volumes
+            .bound
+            .iter()
+            .filter_map(|(_, volume)| attached(volume))
+            .filter(of_driver);
+        let new = wanted.filter(|volume| !in_use.contains(volume)).count() + to_provision(pod);
+        (new > 0 && in_use.len() + promised + new > limit).then_some((driver.name.as_str(), limit))
+    })
 }
 
 fn attached(volume: &PersistentVolume) -> Option<Attached<'_>> {
     Some((volume.driver()?, &volume.meta.name))
 }
 
-fn volumes_of<'a>(cache: &SchedulerCache<'a>, pod: PodId) -> impl Iterator<Item = Attached<'a>> {
+fn volumes_of<'c>(cache: &'c SchedulerCache, pod: PodId) -> impl Iterator<Item = Attached<'c>> {
     let snapshot = cache.context.snapshot;
     cache
         .pod_info(pod)

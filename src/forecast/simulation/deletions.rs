@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{
     slot::{ReplicaSlot, SlotId, SlotState, WorkloadState, variant_for},
-    state::{Event, Run},
+    state::{Event, Run, Transition},
     variation::Assumption,
 };
 use crate::cluster::PodId;
@@ -98,6 +98,12 @@ impl<'a> Run<'_, 'a> {
             Lifecycle::Ended => {}
             Lifecycle::Active => {
                 let was_healthy = self.is_healthy(pod);
+                self.note(
+                    pod,
+                    Transition::Deleted {
+                        was_ready: was_healthy,
+                    },
+                );
                 self.cache.set_lifecycle(pod, Lifecycle::Terminating);
                 if was_healthy {
                     self.note_outages(pod);

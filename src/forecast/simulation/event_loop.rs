@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{
-    state::{Event, Run},
+    state::{Event, Run, Transition},
     variation::Millis,
 };
 
@@ -21,7 +21,9 @@ impl Run<'_, '_> {
                 Event::Gone(pod) => self.remove(pod),
                 Event::Fill(slot) => self.fill(slot),
                 Event::Ready(pod) => {
-                    self.turned_ready.insert(pod);
+                    if self.turned_ready.insert(pod) && self.is_healthy(pod) {
+                        self.note(pod, Transition::Ready);
+                    }
                     self.retry_deferred();
                     self.changed();
                 }

@@ -3,13 +3,14 @@
 //! Each pod that leaves frees a replica slot, which its controller may fill. The pod's fate is what
 //! has become of that slot when nothing more happens.
 //!
-//! Calls run one way: `sampling`, `risks`, `play`, `results`, `explain`, `harm`, `explain_webhooks`,
-//! `drainer`, `evictions`, `failure`, `event_loop`, `creations`, `placement`, `new_nodes`,
-//! `deletions`, `webhooks`, `endpoints`, `state`.
+//! Calls run one way: `sampling`, `risks`, `play`, `results`, `effects`, `made_pods`, `explain`,
+//! `harm`, `explain_webhooks`, `drainer`, `evictions`, `failure`, `event_loop`, `creations`,
+//! `placement`, `new_nodes`, `deletions`, `webhooks`, `endpoints`, `state`.
 
 mod creations;
 mod deletions;
 mod drainer;
+mod effects;
 mod endpoints;
 mod event_loop;
 mod evictions;
@@ -17,6 +18,7 @@ mod explain;
 mod explain_webhooks;
 mod failure;
 mod harm;
+mod made_pods;
 mod new_nodes;
 mod placement;
 mod play;
@@ -28,6 +30,8 @@ mod state;
 mod variation;
 mod webhooks;
 
+pub(crate) use effects::{Departure, Effects};
 pub(super) use explain::Detail;
 pub(super) use results::RunResult;
-pub(super) use sampling::forecast;
+pub(super) use sampling::{forecast, play_on};
+pub(crate) use variation::{Chance, Scrutiny};

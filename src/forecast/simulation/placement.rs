@@ -6,7 +6,7 @@ use super::{
     state::{Event, Queued, Run},
     variation::{Assumption, NodeChoice, STARTUP},
 };
-use crate::cluster::NodeId;
+use crate::cluster::{Health, NodeId};
 use crate::forecast::{
     eviction::termination,
     scenario::Scenario,
@@ -17,6 +17,11 @@ use crate::forecast::{
 /// Like the scheduler on a large cluster, we score only a sample of the nodes that fit.
 const SAMPLE: std::ops::RangeInclusive<usize> = 12..=32;
 
+/// Up to this many nodes the scheduler scores them all. So do we, where a later drain hangs on it.
+const ALL_ARE_SCORED: usize = 100;
+/// The points by which a node may trail and still win, as through an image that it has.
+const NEAR_BEST: i64 = 20;
+
 /// One node more than there are pods to place, up to the size of a sample.
 pub(super) fn enough_nodes(scenario: &Scenario) -> usize {
     (scenario.replacements().count() + scenario.pending.len() + 1).min(*SAMPLE.end())
@@ -26,12 +31,17 @@ impl<'a> Run<'_, 'a> {
     pub(super) fn admit_pending(&mut self) {
         let scenario = self.scenario;
         for pending in &scenario.pending {
+            // Only in a simulated cluster is a pod known to fail before it has run.
+            let readiness = match self.context.pod(pending.id).state.health {
+                Health::Failing => Readiness::ProbablyNot,
+                _ => Readiness::ProbablyReady,
+            };
             let queued = Queued::new(
                 pending.id,
                 pending.pod.clone(),
                 None,
                 self.seed(pending.id),
-                Readiness::ProbablyReady,
+                readiness,
             );
             match pending
                 .nominated
@@ -92,10 +102,7 @@ impl<'a> Run<'_, 'a> {
         if queued.not_requeued && !attempt.has_affinity_match() {
             return self.unscheduled.push(queued);
         }
-        let feasible = attempt.feasible(
-            self.variation.draw(queued.seed),
-            self.enough_nodes.max(*SAMPLE.start()),
-        );
+        let feasible = attempt.feasible(self.variation.draw(queued.seed), self.sample_size());
         queued.needs_room = !attempt.depends_on_other_pods() && !queued.pod.tolerates_cordon;
         queued.not_requeued = feasible.is_empty()
             && self.variation.choice == NodeChoice::Scored
@@ -116,19 +123,30 @@ impl<'a> Run<'_, 'a> {
         }
     }
 
+    fn sample_size(&self) -> usize {
+        let nodes = self.context.snapshot.nodes().len();
+        match self.scenario.carry {
+            Some(_) if nodes <= ALL_ARE_SCORED => nodes,
+            Some(_) => *SAMPLE.end(),
+            None => self.enough_nodes.max(*SAMPLE.start()),
+        }
+    }
+
     fn choose(&self, attempt: &Attempt, mut nodes: Vec<NodeId>, queued: &Queued) -> Option<NodeId> {
         let room = |node: &NodeId| scoring::room(attempt, *node);
         match self.variation.choice {
             NodeChoice::Fullest => return nodes.into_iter().min_by_key(room),
             NodeChoice::Emptiest => return nodes.into_iter().max_by_key(room),
-            // With this many to choose from, which one wins changes nothing.
+            // With this many to choose from, which one wins changes nothing in this drain.
             NodeChoice::Scored
                 if nodes.len() >= self.enough_nodes.max(*SAMPLE.start())
-                    && !queued.pod.tolerates_cordon =>
+                    && !queued.pod.tolerates_cordon
+                    && self.scenario.carry.is_none() =>
             {
                 return nodes.into_iter().max_by_key(room);
             }
-            NodeChoice::Scored if nodes.len() > 1 => nodes = scoring::best(attempt, &nodes),
+            NodeChoice::Scored if nodes.len() > 1 => nodes = scoring::best(attempt, &nodes, 0),
+            NodeChoice::NearBest => nodes = scoring::best(attempt, &nodes, NEAR_BEST),
             NodeChoice::Against(group) if queued.group != Some(group) => {
                 let drained_pods = self.scenario.groups[group]
                     .iter()

@@ -8,7 +8,7 @@ use super::{
     explain::Detail,
     placement,
     results::RunResult,
-    state::{GroupState, Run},
+    state::{Event, GroupState, Run},
     variation::{self, Variation},
 };
 use crate::api::Eviction;
@@ -50,6 +50,7 @@ pub(super) fn play<'a>(
         unscheduled: Vec::new(),
         new_nodes: Vec::new(),
         turned_ready: HashSet::default(),
+        transitions: Vec::new(),
         quota_usage: QuotaUsage::default(),
         collected: Vec::new(),
         gone_owners: HashSet::default(),
@@ -62,6 +63,9 @@ pub(super) fn play<'a>(
     run.end_shutdowns();
     run.admit_pending();
     run.open_vacancies();
+    for &pod in scenario.carry.iter().flat_map(|carry| &carry.deleted) {
+        run.after(0, Event::Deleted(pod));
+    }
     run.advance(variation::HEAD_START);
     let blocked = if scenario.is_failure() {
         run.fail();

@@ -1,6 +1,6 @@
 //! Each pod's eviction and fate, once a run has no events left.
 
-use super::{explain::Detail, harm::Harm, slot::SlotState, state::Run};
+use super::{effects::Effects, explain::Detail, harm::Harm, slot::SlotState, state::Run};
 use crate::api::{Eviction, Fate};
 use crate::forecast::{
     notes::Notes,
@@ -16,6 +16,8 @@ pub(in crate::forecast) struct RunResult {
     /// By drained pod.
     pub(super) harms: Vec<Option<Harm>>,
     pub(in crate::forecast) contended: Vec<GroupId>,
+    /// With detail, where the scenario carries on. Blocked pods have stayed.
+    pub(in crate::forecast) effects: Option<Effects>,
 }
 
 impl Run<'_, '_> {
@@ -49,6 +51,8 @@ impl Run<'_, '_> {
             }
             self.explain_budgets(&mut notes);
         }
+        let carry = (self.scenario.carry.as_ref()).filter(|_| detail != Detail::None);
+        let effects = carry.map(|carry| self.effects(carry));
         self.force_out(blocked);
         self.explanations.bound(0);
         for &index in blocked {
@@ -76,6 +80,7 @@ impl Run<'_, '_> {
             notes,
             harms,
             contended,
+            effects,
         }
     }
 

@@ -8,7 +8,7 @@ use super::{
     play::play,
     results::RunResult,
     risks::Risks,
-    variation::{Assumption, Variation},
+    variation::{Assumption, Chance, Scrutiny, Variation},
 };
 use crate::api::{Eviction, Fate, Reason};
 use crate::forecast::{
@@ -59,6 +59,24 @@ pub(in crate::forecast) fn forecast<'a>(
         note_races(cache, scenario, others, detail, &mut answer);
         note_assumptions(cache, scenario, variation, &mut answer);
     }
+    answer
+}
+
+/// One run, whose effects the next drain starts from. Every node may be drained in turn, so it
+/// is examined only as far as an outline is.
+pub(in crate::forecast) fn play_on<'a>(
+    cache: &mut SchedulerCache<'a>,
+    scenario: &Scenario<'a>,
+    chance: Chance,
+) -> RunResult {
+    if chance.scrutiny == Scrutiny::None {
+        return play(cache, scenario, chance.into(), Detail::Causes);
+    }
+    let mut answer = play(cache, scenario, chance.into(), Detail::Full);
+    if chance.scrutiny == Scrutiny::AssumptionsAndRaces {
+        note_races(cache, scenario, Vec::new(), Detail::Causes, &mut answer);
+    }
+    note_assumptions(cache, scenario, chance.into(), &mut answer);
     answer
 }
 

@@ -31,6 +31,12 @@ pub(super) enum Event {
     Retry,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Transition {
+    Ready,
+    Deleted { was_ready: bool },
+}
+
 pub(super) struct Run<'r, 'a> {
     pub(super) context: &'r WorkloadContext<'a>,
     pub(super) cache: &'r mut SchedulerCache<'a>,
@@ -50,6 +56,8 @@ pub(super) struct Run<'r, 'a> {
     /// Those that the drainers have added.
     pub(super) new_nodes: Vec<NewNode>,
     pub(super) turned_ready: HashSet<PodId>,
+    /// In order of time. Kept only where the run's effects are wanted.
+    pub(super) transitions: Vec<(Millis, PodId, Transition)>,
     pub(super) quota_usage: QuotaUsage<'a>,
     /// Pods that the garbage collector took, each with the pod that it went with.
     pub(super) collected: Vec<(PodId, PodId)>,
@@ -86,6 +94,12 @@ impl<'a> Run<'_, 'a> {
 
     pub(super) fn after(&mut self, delay: Millis, event: Event) {
         self.events.push(Reverse((self.now + delay, event)));
+    }
+
+    pub(super) fn note(&mut self, pod: PodId, transition: Transition) {
+        if self.scenario.carry.is_some() {
+            self.transitions.push((self.now, pod, transition));
+        }
     }
 
     pub(super) fn changed(&mut self) {

@@ -28,6 +28,8 @@ pub(in crate::forecast) struct Variation {
 pub(super) enum NodeChoice {
     /// By its scores, and with the usual timing. The others come with any timing.
     Scored,
+    /// Among those that score nearly best, since our scores are not quite the scheduler's.
+    NearBest,
     Random,
     Fullest,
     Emptiest,
@@ -49,6 +51,39 @@ pub(in crate::forecast) enum Assumption {
     UnknownOwnersFirst,
     /// Replacements are created as this alternative in their `PodVariants`, where they have one.
     Variant(usize),
+}
+
+/// How one of several drains in a row is played.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Chance {
+    pub(crate) seed: usize,
+    /// With any timing, and with scheduler's choices that are only nearly the best.
+    pub(crate) is_unusual: bool,
+    pub(crate) scrutiny: Scrutiny,
+}
+
+/// Which other runs of a drain are played, to see what is in doubt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scrutiny {
+    /// None, and the rows are explained only as far as the verdict needs.
+    None,
+    Assumptions,
+    /// For a caller that cannot afford to play the whole series in many orders itself.
+    AssumptionsAndRaces,
+}
+
+impl From<Chance> for Variation {
+    fn from(chance: Chance) -> Self {
+        let choice = if chance.is_unusual {
+            NodeChoice::NearBest
+        } else {
+            NodeChoice::Scored
+        };
+        Self {
+            choice,
+            ..Self::typical(chance.seed)
+        }
+    }
 }
 
 impl Variation {

@@ -1,9 +1,11 @@
 //! Follows a pod's owners to the controller whose rules decide what becomes of it.
 
+use std::rc::Rc;
+
 use super::{
     cache::WorkloadContext,
     job, replica_set, stateful_set, third_party,
-    workload::{AfterEviction, ReplacementPlan, SAVE_IT},
+    workload::{AfterEviction, ReplacementPlan, SAVE_IT, Workload},
 };
 use crate::api::{Fate, Reason};
 use crate::cluster::{Kind, Meta, Object, OwnerRef, Pod};
@@ -44,6 +46,23 @@ pub(in crate::forecast) fn plan<'a>(
         plan.after_eviction = AfterEviction::Settled(Fate::Finished);
     }
     plan
+}
+
+/// The workload of a controller that makes up for missing pods by its own count.
+pub(in crate::forecast) fn of_controller<'a>(
+    context: &WorkloadContext<'a>,
+    controller: &'a Object,
+) -> Option<Rc<Workload<'a>>> {
+    let meta = controller.meta();
+    let key = (&*meta.namespace, controller.kind().name(), &*meta.name);
+    match controller {
+        _ if meta.is_deleting() => None,
+        Object::ReplicaSet(set) | Object::ReplicationController(set) => {
+            Some(replica_set::workload_of(context, set, key))
+        }
+        Object::StatefulSet(set) => Some(stateful_set::workload_of(context, set)),
+        _ => None,
+    }
 }
 
 fn by_owner<'a>(

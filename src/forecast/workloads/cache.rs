@@ -16,14 +16,14 @@ const MOST_WORKLOADS_KEPT: usize = 256;
 /// The [`Context`], with what the workload rules need besides.
 pub(in crate::forecast) struct WorkloadContext<'a> {
     pub(in crate::forecast) base: Rc<Context<'a>>,
-    pub(in crate::forecast) nodes: Rc<NodeTable<'a>>,
+    pub(in crate::forecast) nodes: Rc<NodeTable>,
     pub(super) workloads: Memo<OwnerKey<'a>, Rc<Workload<'a>>>,
     /// By the owner's namespace, API version and UID, since two groups may have a kind of one name.
     pub(super) third_party_workloads: Memo<(&'a str, &'a str, &'a Uid), Rc<Workload<'a>>>,
 }
 
 impl<'a> WorkloadContext<'a> {
-    pub(in crate::forecast) fn new(base: Rc<Context<'a>>, nodes: Rc<NodeTable<'a>>) -> Self {
+    pub(in crate::forecast) fn new(base: Rc<Context<'a>>, nodes: Rc<NodeTable>) -> Self {
         Self {
             base,
             nodes,

@@ -1,5 +1,7 @@
 //! How many failed pods a Job can stand: backoffLimit, failed indexes and FailJob.
 
+use smol_str::format_smolstr;
+
 use crate::api::{Finding, Reason};
 use crate::cluster::Job;
 use crate::wording::counted;
@@ -54,6 +56,20 @@ impl JobFailures {
         self.failed_by_policy
             || self.failures > self.backoff_limit
             || self.failed_indexes > self.max_failed_indexes
+    }
+
+    /// The Job with these failures in its status.
+    pub(in crate::forecast) fn written_to(&self, job: &Job) -> Job {
+        let mut job = job.clone();
+        job.status.failed = self.failures;
+        // Only their number is ever read.
+        if self.failed_indexes > 0 {
+            job.status.failed_indexes = format_smolstr!("1-{}", self.failed_indexes);
+        }
+        if self.job_has_failed() {
+            job.mark_failed();
+        }
+        job
     }
 
     /// The wait before a replacement: 10 s, doubling with each failure, up to 10 minutes.

@@ -13,7 +13,7 @@ mod third_party;
 mod variants;
 mod workload;
 
-pub(super) use by_owner::plan;
+pub(super) use by_owner::{of_controller, plan};
 pub(super) use cache::WorkloadContext;
 pub(super) use demand::short_of_pods;
 pub(crate) use demand::wants_replacement;

@@ -38,9 +38,7 @@ pub(super) fn plan<'a>(
         );
         return ReplacementPlan::settled(Fate::Lost);
     }
-    let workload = context
-        .workloads
-        .get_or(key, || Rc::new(workload(context, set, key)));
+    let workload = workload_of(context, set, key);
     let variants = workload.variants_by_spec.get_or(pod.spec.clone(), || {
         Rc::new(variants(context, set, Some(pod)))
     });
@@ -137,6 +135,14 @@ fn family<'a>(context: &WorkloadContext<'a>, set: &'a ReplicaSet) -> Vec<&'a Rep
                 .is_some_and(|owner| owner.names_same(parent))
         })
         .collect()
+}
+
+pub(super) fn workload_of<'a>(
+    context: &WorkloadContext<'a>,
+    set: &'a ReplicaSet,
+    key: OwnerKey<'a>,
+) -> Rc<Workload<'a>> {
+    (context.workloads).get_or(key, || Rc::new(workload(context, set, key)))
 }
 
 fn workload<'a>(

@@ -29,14 +29,7 @@ pub(super) fn plan<'a>(
     set: &'a StatefulSet,
     notes: &mut Notes,
 ) -> ReplacementPlan<'a> {
-    let key = (
-        set.meta.namespace.as_str(),
-        "StatefulSet",
-        set.meta.name.as_str(),
-    );
-    let workload = context
-        .workloads
-        .get_or(key, || Rc::new(Set::new(context, set).workload()));
+    let workload = workload_of(context, set);
     let Some(ordinal) = wanted_ordinal(set, &pod.meta.name) else {
         notes.add(
             Reason::NotWanted,
@@ -69,6 +62,14 @@ pub(super) fn plan<'a>(
     }
     let replacement = set.replacement(ordinal, Some(pod), workload.readiness(context, pod));
     ReplacementPlan::replaced(workload.clone(), replacement, notes)
+}
+
+pub(super) fn workload_of<'a>(
+    context: &WorkloadContext<'a>,
+    set: &'a StatefulSet,
+) -> Rc<Workload<'a>> {
+    let key = (&*set.meta.namespace, "StatefulSet", &*set.meta.name);
+    (context.workloads).get_or(key, || Rc::new(Set::new(context, set).workload()))
 }
 
 /// A live set takes in an orphan that it selects and that has one of its names.

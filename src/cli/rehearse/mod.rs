@@ -1,0 +1,111 @@
+//! `rehearse`: a whole upgrade, played step by step.
+
+mod view;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use jiff::SignedDuration;
+use serde::Serialize;
+
+use super::connection::Connection;
+use super::drainer::DrainerFlag;
+use super::fail_on::FailOn;
+use super::input::{ForecastInput, RETAIN_NOTHING};
+use super::output::{self, Format, Syntax};
+use super::progress;
+use super::selection::Selection;
+use crate::forecast::{DrainerChoice, NodeCount};
+use crate::rolling::{self, Seconds, Stage, Upgrade, report::Rehearsal};
+use view::View;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Named nodes go in the order given, and others in their drainer's. The drainer is
+the one that each node's labels show, unless --drainer names one.
+
+Examples:
+  # Will the upgrade of this node group finish, and who gets hurt?
+  kubectl drainsight rehearse -l eks.amazonaws.com/nodegroup=general
+
+  # Patch three nodes in place, with a reboot of 8 minutes each
+  kubectl drainsight rehearse worker-1 worker-2 worker-3 --node-time 8m
+
+  # Replace every node, two at a time, and fail if the roll would stop
+  kubectl drainsight rehearse --max-surge 2 --max-unavailable 0 --fail-on blocked")]
+pub(super) struct Args {
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    drainer: DrainerFlag,
+
+    /// How many nodes of a step get a new node first, and are then deleted: a number or a
+    /// percentage [default: the drainer's]
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    max_surge: Option<NodeCount>,
+
+    /// How many more nodes a step drains, with no new node first: a number or a percentage
+    /// [default: the drainer's]
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    max_unavailable: Option<NodeCount>,
+
+    /// How long a node takes to be patched or replaced, such as 90s or 8m [default: 2m to 10m]
+    #[arg(long, value_name = "DURATION", value_parser = node_time, allow_hyphen_values = true)]
+    node_time: Option<Seconds>,
+
+    #[command(flatten)]
+    input: ForecastInput,
+
+    /// The format; wide adds every step, and folds nothing away
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    #[command(flatten)]
+    fail_on: FailOn,
+}
+
+fn node_time(text: &str) -> Result<Seconds, &'static str> {
+    match text.parse::<SignedDuration>() {
+        Ok(time) if !time.is_negative() => Ok(Seconds::exactly(time.as_secs())),
+        _ => Err("expected a duration such as 90s, 8m or 1h30m"),
+    }
+}
+
+#[derive(Serialize)]
+struct Printed<'a> {
+    cluster: Option<&'a str>,
+    #[serde(flatten)]
+    rehearsal: &'a Rehearsal,
+}
+
+pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
+    let input = args.input.load(connection, RETAIN_NOTHING)?;
+    let upgrade = Upgrade {
+        nodes: &args.selection.resolve_in_order(&input)?,
+        keeps_order: args.selection.names_nodes(),
+        drainer: args.drainer.choice(&input, DrainerChoice::Auto)?,
+        max_surge: args.max_surge,
+        max_unavailable: args.max_unavailable,
+    };
+    let node_work = args.node_time.unwrap_or(Seconds::NODE_WORK);
+    let rehearsal = progress::while_rehearsing(|drains| {
+        rolling::rehearse(&Stage::new(input.facts(), node_work, drains), &upgrade)
+    })?;
+
+    let printed = Printed {
+        cluster: input.loaded.context.as_deref(),
+        rehearsal: &rehearsal,
+    };
+    let view = View::new(&rehearsal, &input, args.output != Format::Text);
+    match args.output {
+        Format::Json => output::print_as(Syntax::Json, &printed)?,
+        Format::Yaml => output::print_as(Syntax::Yaml, &printed)?,
+        Format::Text | Format::Wide => output::print_screen(&view.screen())?,
+        Format::Markdown => output::print(|out| view.markdown().write(out))?,
+    }
+    let gaps = Vec::from_iter(rehearsal.gaps.iter().cloned());
+    let verdict = rehearsal.course.verdicts.at_gate;
+    args.fail_on
+        .judge(&input, [(verdict, &gaps[..])].into_iter())
+}

@@ -1,0 +1,123 @@
+//! Facts that no API server has sent: what objects become in a simulated cluster.
+
+use std::sync::Arc;
+
+use super::{
+    Claim, Health, Job, List, Meta, Node, Object, OwnerRef, PersistentVolume, Pod, PodSpec, Shared,
+    Text, annotation,
+    fields::Condition,
+    pod::{PodFields, PodState},
+    storage::ClaimRef,
+};
+
+impl Pod {
+    /// As its controller creates it, before it has a node.
+    pub(crate) fn unscheduled(meta: Meta, spec: &Shared<PodSpec>) -> Self {
+        let spec = match spec.node_name.is_empty() {
+            true => spec.clone(),
+            false => Shared::new(PodSpec {
+                node_name: Text::default(),
+                ..PodSpec::clone(spec)
+            }),
+        };
+        Self {
+            meta,
+            spec,
+            ..Self::from(PodFields::default())
+        }
+    }
+
+    /// The same pod on that node, or on none if the name is empty.
+    pub(crate) fn placed(&self, node: &Text, health: Health) -> Self {
+        let has_started =
+            health == Health::Ready || (health == Health::Failing && !node.is_empty());
+        let phase = Text::new_static(if has_started { "Running" } else { "Pending" });
+        let state = PodState {
+            column: phase.clone(),
+            phase,
+            health,
+            nominated_node: Text::default(),
+            ..PodState::clone(&self.state)
+        };
+        Self {
+            node: node.clone(),
+            state: Shared::new(state),
+            ..self.clone()
+        }
+    }
+}
+
+impl Claim {
+    /// The claim and the volume, once they are bound to each other.
+    pub(crate) fn bound_to(&self, volume: &PersistentVolume) -> [Object; 2] {
+        let (mut claim, mut volume) = (self.clone(), volume.clone());
+        claim.spec.volume_name = volume.meta.name.clone();
+        claim.meta.annotations =
+            (claim.meta.annotations).with(annotation::BIND_COMPLETED, "yes".into());
+        volume.spec.claim_ref = Some(ClaimRef {
+            namespace: claim.meta.namespace.clone(),
+            name: claim.meta.name.clone(),
+        });
+        (claim.status.phase, volume.status.phase) = ("Bound".into(), "Bound".into());
+        [
+            Object::PersistentVolumeClaim(Arc::new(claim)),
+            Object::PersistentVolume(Arc::new(volume)),
+        ]
+    }
+}
+
+impl Job {
+    pub(crate) fn mark_failed(&mut self) {
+        self.status.conditions = only("Failed");
+    }
+}
+
+impl Node {
+    /// A new node like this one. It has none of `passing_taints`, nor the taints that follow a
+    /// node's conditions.
+    pub(crate) fn twin(&self, name: Text, passing_taints: &[String]) -> Self {
+        let mut twin = self.relabelled(&name, |key, value| self.is_named_by(key, value));
+        let taints = self.spec.taints.iter().filter(|taint| {
+            !taint.key.starts_with("node.kubernetes.io/")
+                && passing_taints.iter().all(|key| taint.key != key)
+        });
+        twin.spec.taints = taints.cloned().collect();
+        twin.spec.unschedulable = false;
+        twin.status.conditions = only("Ready");
+        twin.status.volumes_attached.clear();
+        twin.meta.deletion_timestamp = None;
+        twin.meta.name = name;
+        twin
+    }
+
+    /// A copy in which the labels that `changes` picks have that value.
+    pub(crate) fn relabelled(&self, value: &Text, changes: impl Fn(&str, &str) -> bool) -> Self {
+        let changed = (self.meta.labels.iter()).filter(|(key, value)| changes(key, value));
+        let mut copy = self.clone();
+        copy.meta.labels =
+            (self.meta.labels).with(changed.map(|(key, _)| (key.clone(), value.clone())));
+        copy
+    }
+}
+
+/// Conditions of which that one is the only one, and is True.
+fn only(condition: &'static str) -> List<Condition> {
+    List::from(vec![Condition {
+        r#type: Text::new_static(condition),
+        status: Text::new_static("True"),
+        ..Condition::default()
+    }])
+}
+
+impl Object {
+    /// The reference that the objects which it controls hold.
+    pub(crate) fn as_controller(&self) -> OwnerRef {
+        OwnerRef {
+            api_version: Text::new_static(self.kind().api_version()),
+            kind: Text::new_static(self.kind().name()),
+            name: self.meta().name.clone(),
+            uid: self.meta().uid.clone(),
+            controller: true,
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! A cluster that changes in the model: a drain is played, its effects stay, and controllers, the
+//! scheduler and budgets settle. The cost of each step does not grow with the cluster.
+
+mod nodes;
+mod statuses;
+
+use std::{collections::BTreeSet, rc::Rc};
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+
+use super::{
+    Forecaster, NodeForecast, Rules,
+    context::Context,
+    drainer::{Drainer, NodeDrain},
+    eviction::BudgetCache,
+    report,
+    scenario::{Carry, NodeEvent},
+    scheduler::{Pending, SchedulerCache, Tables},
+    simulation::{self, Chance, Effects, Scrutiny},
+    workloads::{self, WorkloadContext},
+};
+use crate::cluster::{Key, Kind, Object, Pod, Snapshot, Text};
+
+/// Each round schedules pods that waited for those of the round before, so few are ever needed.
+const MOST_SETTLING_ROUNDS: usize = 16;
+
+pub(crate) struct SimulatedCluster<'r> {
+    snapshot: Snapshot,
+    rules: &'r Rules,
+    now: Timestamp,
+    tables: Option<Tables>,
+    /// The controllers that may want pods which they do not have.
+    short_of_pods: BTreeSet<(Kind, Key)>,
+    pods_made: usize,
+    /// The VolumeAttachments of each node, once one has gone down.
+    attachments: Option<HashMap<Text, Vec<Key>>>,
+}
+
+impl<'r> SimulatedCluster<'r> {
+    pub(crate) fn new(snapshot: Snapshot, rules: &'r Rules, now: Timestamp) -> Self {
+        Self {
+            snapshot,
+            rules,
+            now,
+            tables: None,
+            short_of_pods: BTreeSet::new(),
+            pods_made: 0,
+            attachments: None,
+        }
+    }
+
+    pub(crate) fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// Adds or replaces an object. Nothing reacts to it until the cluster settles.
+    pub(crate) fn put(&mut self, object: Object) {
+        if Kind::WORKLOADS.contains(&object.kind()) {
+            (self.short_of_pods).insert((object.kind(), object.meta().key()));
+        }
+        self.snapshot.put(object);
+    }
+
+    /// Takes an object out, with no controller noticing. To have a pod replaced, give it to
+    /// [`Self::settle`].
+    pub(crate) fn remove(&mut self, kind: Kind, key: &Key) {
+        self.snapshot.remove(kind, key);
+    }
+
+    /// Plays a drain of the nodes together, with no node added. To keep what it does, give the
+    /// effects to [`Self::apply`]. Pods whose eviction is refused stay, whatever the drainer.
+    pub(crate) fn try_drain(
+        &mut self,
+        nodes: &[impl AsRef<str>],
+        drainer: &Drainer,
+        chance: Chance,
+    ) -> (Vec<NodeForecast>, Effects) {
+        let carry = Carry {
+            pods_made: self.pods_made,
+            deleted: Vec::new(),
+        };
+        self.ask(|forecaster| forecaster.step(nodes, drainer, carry, chance))
+    }
+
+    /// Deletes these pods, whatever their budgets say. Then ReplicaSets and StatefulSets make the
+    /// pods that they lack, the scheduler places those that wait, and budgets and quotas count
+    /// again, until nothing more happens. Returns what each round did.
+    pub(crate) fn settle(&mut self, mut deleted: &[Key], chance: Chance) -> Vec<Effects> {
+        let mut rounds = Vec::new();
+        while rounds.len() < MOST_SETTLING_ROUNDS {
+            let nothing_waits =
+                self.snapshot.unbound_pods().is_empty() && self.short_of_pods.is_empty();
+            if nothing_waits && deleted.is_empty() {
+                break;
+            }
+            let pods = std::mem::take(&mut deleted).iter();
+            let pods = pods.filter_map(|key| self.snapshot.get::<Pod>(&key.namespace, &key.name));
+            let carry = Carry {
+                pods_made: self.pods_made,
+                deleted: pods.filter_map(|pod| self.snapshot.pod_id(pod)).collect(),
+            };
+            let controllers = std::mem::take(&mut self.short_of_pods);
+            let effects = self.ask(|forecaster| forecaster.settle(&controllers, carry, chance));
+            self.apply(&effects);
+            if effects.before.is_empty() && effects.after.is_empty() {
+                break;
+            }
+            rounds.push(effects);
+        }
+        rounds
+    }
+
+    /// Asks about the cluster as it is now, and changes nothing.
+    fn ask<'s, T>(&'s mut self, question: impl FnOnce(&mut Forecaster<'s>) -> T) -> T {
+        let edited = self.snapshot.take_edited_nodes();
+        let tables = match self.tables.take() {
+            Some(tables) => tables.after(&self.snapshot, edited),
+            None => Tables::new(&self.snapshot),
+        };
+        let context = Rc::new(Context::new(&self.snapshot, self.rules, self.now.into()));
+        let nodes = tables.nodes.clone();
+        let cache = SchedulerCache::from_tables(context.clone(), tables);
+        let pending = Pending::all(&cache);
+        let mut forecaster = Forecaster {
+            context: Rc::new(WorkloadContext::new(context, nodes)),
+            budgets: BudgetCache::default(),
+            scheduler: Some((cache, pending)),
+        };
+        let answer = question(&mut forecaster);
+        self.tables = forecaster.scheduler.map(|(cache, _)| cache.into_tables());
+        answer
+    }
+
+    pub(crate) fn apply(&mut self, effects: &Effects) {
+        for pod in &effects.before {
+            self.snapshot.remove(Kind::Pod, &pod.meta.key());
+        }
+        let pods = effects.after.iter().cloned().map(Object::Pod);
+        for object in pods.chain(effects.objects.iter().cloned()) {
+            self.snapshot.put(object);
+        }
+        (self.short_of_pods).extend(effects.short_of_pods.iter().cloned());
+        self.pods_made += effects.pods_made;
+    }
+}
+
+impl<'a> Forecaster<'a> {
+    fn step(
+        &mut self,
+        names: &[impl AsRef<str>],
+        drainer: &'a Drainer,
+        carry: Carry,
+        chance: Chance,
+    ) -> (Vec<NodeForecast>, Effects) {
+        let nodes = self.node_ids(names);
+        let all = self.context.snapshot.nodes();
+        let drain = |&id: &usize| NodeEvent::Drain(NodeDrain::new(drainer, &all[id], false));
+        let mut scenario = self.scenario(&nodes, nodes.iter().map(drain).collect());
+        scenario.carry = Some(carry);
+        let (cache, _) = self.scheduler.as_mut().expect("a scenario builds it");
+        let mut run_result = simulation::play_on(cache, &scenario, chance);
+        let effects = self.with_statuses(run_result.effects.take());
+        (
+            report::by_node(&self.context, &nodes, scenario, run_result),
+            effects,
+        )
+    }
+
+    fn settle(
+        &mut self,
+        controllers: &BTreeSet<(Kind, Key)>,
+        carry: Carry,
+        chance: Chance,
+    ) -> Effects {
+        let mut scenario = self.scenario(&[], Vec::new());
+        scenario.carry = Some(carry);
+        for (kind, key) in controllers {
+            let controller = (self.context.snapshot).object(*kind, &key.namespace, &key.name);
+            if let Some(workload) =
+                controller.and_then(|it| workloads::of_controller(&self.context, it))
+            {
+                scenario.workloads.push((workload, scenario.groups.len()));
+                scenario.groups.push(Vec::new());
+            }
+        }
+        let (cache, _) = self.scheduler.as_mut().expect("a scenario builds it");
+        let scrutiny = Scrutiny::None;
+        let run_result = simulation::play_on(cache, &scenario, Chance { scrutiny, ..chance });
+        self.with_statuses(run_result.effects)
+    }
+
+    fn with_statuses(&self, effects: Option<Effects>) -> Effects {
+        let mut effects = effects.unwrap_or_default();
+        let mut statuses = statuses::quotas(&self.context, &effects);
+        statuses.extend(statuses::budgets(&self.context, &self.budgets, &effects));
+        effects.objects.extend(statuses);
+        effects
+    }
+}

@@ -1,0 +1,126 @@
+//! The causes that would stop a roll, each once, however many nodes it would stop at.
+
+use super::Workload;
+use super::ledger::Ledger;
+use super::report::Fix;
+use crate::api::{Confidence, Finding, PodReport, Reason};
+use crate::cluster::{Budget, Pod, Snapshot, Text};
+use crate::forecast::NodeForecast;
+
+/// In the order in which the roll meets them.
+#[derive(Clone, Default)]
+pub(super) struct Fixes(pub(super) Vec<Fix>);
+
+impl Fixes {
+    /// Says whether anything keeps the node from being drained.
+    pub(super) fn note_node(
+        &mut self,
+        forecast: &NodeForecast,
+        snapshot: &Snapshot,
+        ledger: &Ledger,
+    ) -> bool {
+        let node = Text::from(&forecast.node);
+        let opted_out = |finding: &&Finding| finding.reason == Reason::NodeOptedOut;
+        let opt_out = forecast.findings.iter().find(opted_out);
+        if let Some(finding) = opt_out {
+            self.note(&node, None, vec![finding.clone()]);
+        }
+        let stuck = || {
+            forecast
+                .pods
+                .iter()
+                .filter(|row| row.eviction.stops_drain())
+        };
+        for row in stuck() {
+            let own = row
+                .findings
+                .iter()
+                .filter(|each| each.reason.is_about_eviction());
+            let mut findings = Vec::from_iter(own.filter(|each| !opted_out(each)).cloned());
+            if findings.is_empty() && opt_out.is_some() {
+                continue;
+            }
+            findings.extend(root_causes(row, snapshot, ledger));
+            if findings.is_empty() {
+                findings.extend(row.main_finding().cloned());
+            }
+            self.add(Fix {
+                nodes: vec![node.clone()],
+                workload: Some(Workload::of_row(row)),
+                confidence: row.confidence,
+                findings,
+            });
+        }
+        opt_out.is_some() || stuck().next().is_some()
+    }
+
+    pub(super) fn note(&mut self, node: &Text, workload: Option<Workload>, findings: Vec<Finding>) {
+        self.add(Fix {
+            nodes: vec![node.clone()],
+            workload,
+            confidence: Confidence::Certain,
+            findings,
+        });
+    }
+
+    fn add(&mut self, fix: Fix) {
+        let Some(known) = self
+            .0
+            .iter_mut()
+            .find(|known| known.workload == fix.workload)
+        else {
+            return self.0.push(fix);
+        };
+        known.confidence = known.confidence.min(fix.confidence);
+        for node in fix.nodes {
+            if !known.nodes.contains(&node) {
+                known.nodes.push(node);
+            }
+        }
+        for finding in fix.findings {
+            if !known.has(finding.reason) {
+                known.findings.push(finding);
+            }
+        }
+    }
+}
+
+impl Fix {
+    pub(super) fn has(&self, reason: Reason) -> bool {
+        self.findings.iter().any(|finding| finding.reason == reason)
+    }
+}
+
+/// Why the replacements that the pod waits for do not run: those under its budget, or its own.
+fn root_causes(row: &PodReport, snapshot: &Snapshot, ledger: &Ledger) -> Vec<Finding> {
+    let strands = |finding: &&Finding| finding.reason.strands();
+    if row.has_finding(Reason::NoRoom) {
+        return row.findings.iter().filter(strands).cloned().collect();
+    }
+    let Some(pod) = snapshot.get::<Pod>(&row.namespace, &row.name) else {
+        return Vec::new();
+    };
+    let selects = |budget: &Budget| budget.selects(&pod.meta.labels);
+    let short = ledger.entries().filter(|(workload, entry)| {
+        let budget = entry
+            .budget
+            .as_ref()
+            .filter(|_| entry.is_short() && workload.namespace == row.namespace);
+        budget.is_some_and(|key| snapshot.get(&key.namespace, &key.name).is_some_and(selects))
+    });
+    let first = short.filter_map(|(workload, entry)| Some((workload, entry.stranded_by.as_ref()?)));
+    let Some((workload, (findings, node))) = first.min_by_key(|(workload, _)| *workload) else {
+        return Vec::new();
+    };
+    let told = |finding: &Finding| Finding {
+        message: format!(
+            "{} {} is short of a pod from {node}. {}",
+            workload.kind, workload.name, finding.message
+        ),
+        ..finding.clone()
+    };
+    let causes = findings
+        .iter()
+        .filter(|each| findings.len() == 1 || each.reason != Reason::Unschedulable);
+    causes.map(told).collect()
+}

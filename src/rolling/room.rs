@@ -1,0 +1,100 @@
+//! How much more room a roll needs, found by playing it again with more.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Workload;
+use super::report::{MoreNodes, RoomNeeded};
+use super::roll::{Roll, Stage, Take};
+use super::schedule::Schedule;
+use crate::api::{Finding, Reason};
+use crate::cluster::Text;
+
+/// The numbers of nodes like one that are tried, in turn.
+const COUNTS: [usize; 8] = [1, 2, 3, 4, 6, 9, 14, 20];
+
+fn wants_room(findings: &[Finding]) -> bool {
+    findings.iter().any(|finding| {
+        matches!(
+            finding.reason,
+            Reason::InsufficientResources
+                | Reason::TooManyPods
+                | Reason::VolumeAttachLimit
+                | Reason::HostPortConflict
+                | Reason::PodAntiAffinity
+                | Reason::TopologySpread
+        ) || (finding.reason == Reason::Unschedulable && findings.len() == 1)
+    })
+}
+
+/// The workloads that stop the roll or end stranded for want of room, each with a node where.
+fn crowded(roll: &Roll) -> BTreeMap<Workload, Text> {
+    let stranded = roll.ledger.entries().filter_map(|(workload, entry)| {
+        let (findings, node) = entry.stranded_by.as_ref()?;
+        (entry.is_short() && wants_room(findings)).then(|| (workload.clone(), node.clone()))
+    });
+    let stopping = roll.fixes.0.iter().filter_map(|fix| {
+        let causes = fix.findings.iter().filter(|each| each.reason.strands());
+        let workload = fix
+            .workload
+            .clone()
+            .filter(|_| wants_room(&Vec::from_iter(causes.cloned())))?;
+        Some((workload, fix.nodes[0].clone()))
+    });
+    stopping.chain(stranded).collect()
+}
+
+/// Plays at most `trials` more rolls. `None` if room is no cause, or none that was tried helps.
+pub(super) fn needed(
+    stage: &Stage,
+    schedule: &Schedule,
+    (roll, take): (&Roll, Take),
+    mut trials: usize,
+) -> Option<RoomNeeded> {
+    let at_first = crowded(roll);
+    if at_first.is_empty() {
+        return None;
+    }
+    let (mut left, mut added, mut nodes) = (at_first.clone(), Vec::new(), Vec::<MoreNodes>::new());
+    let mut tried = BTreeSet::new();
+    while let Some((workload, like)) = left
+        .clone()
+        .into_iter()
+        .find(|(each, _)| !tried.contains(each))
+    {
+        for count in COUNTS.into_iter().take(trials) {
+            trials -= 1;
+            let more = [&added[..], &vec![like.clone(); count]].concat();
+            let still = crowded(&Roll::play(stage, schedule, take, &more));
+            if !still.contains_key(&workload) {
+                (left, added) = (still, more);
+                match nodes.iter_mut().find(|known| known.like == like) {
+                    Some(known) => known.count += count,
+                    None => nodes.push(MoreNodes { count, like }),
+                }
+                break;
+            }
+        }
+        tried.insert(workload);
+    }
+    let cured_by = |left: &BTreeMap<Workload, Text>| {
+        BTreeSet::from_iter(
+            at_first
+                .keys()
+                .filter(|each| !left.contains_key(each))
+                .cloned(),
+        )
+    };
+    let by_nodes = cured_by(&left);
+    let by_surge = (schedule.with_surge())
+        .map(|surging| cured_by(&crowded(&Roll::play(stage, &surging, take, &[]))))
+        .filter(|cured| !cured.is_empty() && cured.is_superset(&by_nodes));
+    let max_surge = by_surge.as_ref().map(|_| 1);
+    let workloads = Some(by_nodes)
+        .filter(|cured| !cured.is_empty())
+        .or(by_surge)?;
+    Some(RoomNeeded {
+        max_surge,
+        nodes,
+        workloads,
+    })
+}

@@ -1,0 +1,265 @@
+//! Which nodes go together, in which order, and when their new nodes are added.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+
+use crate::cluster::{Node, Snapshot, Text};
+use crate::forecast::{Drainer, DrainerChoice, Drainers, NodeCount, NodeOrder, OldNode};
+
+/// The upgrade that is asked about.
+#[derive(Clone, Copy)]
+pub(crate) struct Upgrade<'a> {
+    /// Each once.
+    pub(crate) nodes: &'a [&'a str],
+    /// Whether they go in that order, and not in their drainer's.
+    pub(crate) keeps_order: bool,
+    pub(crate) drainer: DrainerChoice<'a>,
+    /// In place of the drainer's.
+    pub(crate) max_surge: Option<NodeCount>,
+    /// In place of the drainer's.
+    pub(crate) max_unavailable: Option<NodeCount>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "with a surge of 0 and no node unavailable, {drainer} could never take a node; raise \
+     --max-surge or --max-unavailable"
+)]
+pub(crate) struct NoProgress {
+    drainer: String,
+}
+
+#[derive(Clone)]
+pub(super) struct Schedule<'a> {
+    /// One after another.
+    pub(super) pools: Vec<Pool<'a>>,
+    /// Whether no node of a step goes down until all of them are drained.
+    pub(super) is_in_lockstep: bool,
+}
+
+/// Nodes that one drainer takes at one pace.
+#[derive(Clone)]
+pub(super) struct Pool<'a> {
+    pub(super) drainer: Drainer,
+    pub(super) nodes: Vec<&'a Node>,
+    pub(super) surge: usize,
+    pub(super) unavailable: usize,
+    keeps_order: bool,
+}
+
+pub(super) struct Step<'s> {
+    pub(super) drainer: &'s Drainer,
+    pub(super) nodes: Vec<&'s Node>,
+    /// The old nodes whose twins are added before the drain.
+    pub(super) add_first: Vec<&'s Node>,
+    pub(super) cordon_first: Vec<&'s Node>,
+    /// Another zone of the pool, if the drainer may put the twins there.
+    pub(super) stray_zone: Option<&'s Text>,
+}
+
+impl<'a> Schedule<'a> {
+    pub(super) fn of(
+        upgrade: &Upgrade,
+        snapshot: &'a Snapshot,
+        drainers: &Drainers,
+    ) -> Result<Self, NoProgress> {
+        let nodes = (upgrade.nodes.iter()).filter_map(|name| snapshot.get::<Node>("", name));
+        let mut nodes = Vec::from_iter(nodes.map(|node| {
+            let drainer = drainers.for_node(upgrade.drainer, node);
+            let is_worker = upgrade.keeps_order || !node.is_control_plane();
+            (
+                (is_worker, &drainer.name, drainer.pool_of(node)),
+                drainer,
+                node,
+            )
+        }));
+        if !upgrade.keeps_order {
+            nodes.sort_by_key(|&(pool, ..)| pool);
+        }
+        let mut sizes = BTreeMap::new();
+        for (pool, ..) in &nodes {
+            *sizes.entry(pool).or_insert(0) += 1;
+        }
+        let pools = nodes.chunk_by(|a, b| a.0 == b.0).map(|members| {
+            let (key @ (is_worker, ..), drainer, _) = members[0];
+            let surge = upgrade.max_surge.unwrap_or(drainer.max_surge);
+            let unavailable = upgrade.max_unavailable.unwrap_or(drainer.max_unavailable);
+            if surge.is_zero() && unavailable.is_zero() {
+                let drainer = drainer.title.clone();
+                return Err(NoProgress { drainer });
+            }
+            let surge = surge.rounded_up(sizes[&key]);
+            let pace = match unavailable.rounded_down(sizes[&key]) {
+                _ if !is_worker && surge > 0 => (1, 0),
+                _ if !is_worker => (0, 1),
+                0 if surge == 0 => (0, 1),
+                unavailable => (surge, unavailable),
+            };
+            let nodes = members.iter().map(|&(.., node)| node).collect();
+            Ok(Pool {
+                keeps_order: upgrade.keeps_order,
+                ..Pool::new(drainer, nodes, pace)
+            })
+        });
+        Ok(Self {
+            pools: pools.collect::<Result<_, _>>()?,
+            is_in_lockstep: false,
+        })
+    }
+
+    /// One step for each batch.
+    pub(super) fn of_batches<'d>(
+        batches: impl Iterator<Item = (&'d Drainer, Vec<&'a Node>)>,
+    ) -> Self {
+        let pool = |(drainer, nodes): (&Drainer, Vec<_>)| {
+            let pace = match drainer.max_surge.is_zero() {
+                true => (0, nodes.len()),
+                false => (nodes.len(), 0),
+            };
+            Pool::new(drainer, nodes, pace)
+        };
+        Self {
+            pools: batches.map(pool).collect(),
+            is_in_lockstep: true,
+        }
+    }
+
+    /// The same nodes, one at a time and each with a new node first. `None` if they have one.
+    pub(super) fn with_surge(&self) -> Option<Self> {
+        let surging = |pool: &Pool<'a>| Pool {
+            keeps_order: pool.keeps_order,
+            ..Pool::new(&pool.drainer, pool.nodes.clone(), (1, 0))
+        };
+        (self.pools.iter().any(|pool| pool.unavailable > 0)).then(|| Self {
+            pools: self.pools.iter().map(surging).collect(),
+            ..*self
+        })
+    }
+
+    /// Whether the drainer may take the nodes in another order than `steps(None)` has.
+    pub(super) fn has_free_order(&self) -> bool {
+        self.pools.iter().any(Pool::has_free_order)
+    }
+
+    /// `shuffle` draws another of the orders that the drainer may choose.
+    pub(super) fn steps(&self, shuffle: Option<u64>) -> Vec<Step<'_>> {
+        let pools = self.pools.iter();
+        pools.flat_map(|pool| pool.steps(shuffle)).collect()
+    }
+}
+
+impl<'a> Pool<'a> {
+    fn new(drainer: &Drainer, nodes: Vec<&'a Node>, (surge, unavailable): (usize, usize)) -> Self {
+        let mut drainer = drainer.clone();
+        if surge > 0 {
+            if drainer.old_node == OldNode::Returns {
+                // It is not the drainer that deletes them.
+                drainer.title = "the roll".to_owned();
+            }
+            drainer.old_node = OldNode::Deleted;
+        }
+        Self {
+            drainer,
+            nodes,
+            surge,
+            unavailable,
+            keeps_order: true,
+        }
+    }
+
+    /// How many nodes it drains at once.
+    pub(super) fn width(&self) -> usize {
+        (self.surge + self.unavailable).min(self.nodes.len())
+    }
+
+    fn has_free_order(&self) -> bool {
+        let is_free = matches!(self.drainer.node_order, NodeOrder::Any | NodeOrder::Zone);
+        is_free && !self.keeps_order && self.nodes.len() > 1
+    }
+
+    fn ordered(&self, shuffle: Option<u64>) -> Vec<&'a Node> {
+        let mut nodes = self.nodes.clone();
+        let draw = |text: Option<&Text>| Some(FixedState::with_seed(shuffle?).hash_one(text));
+        let by_chance = |node: &Node| draw(Some(&node.meta.name));
+        let age = |node: &Node| node.meta.creation_timestamp;
+        match self.drainer.node_order {
+            _ if self.keeps_order => {}
+            NodeOrder::Name => nodes.sort_by_key(|node| &node.meta.name),
+            NodeOrder::Any => nodes.sort_by_key(|node| by_chance(node)),
+            NodeOrder::Age => nodes.sort_by_key(|node| age(node)),
+            NodeOrder::Zone => {
+                nodes.sort_by_key(|node| (draw(node.zone()), node.zone(), by_chance(node)));
+            }
+            NodeOrder::ZoneThenAge => {
+                nodes.sort_by_key(|node| (node.zone().is_none(), node.zone(), age(node)));
+            }
+        }
+        nodes
+    }
+
+    fn steps(&self, shuffle: Option<u64>) -> Vec<Step<'_>> {
+        let (drainer, nodes) = (&self.drainer, self.ordered(shuffle));
+        let by_zone = drainer.node_order == NodeOrder::Zone && !self.keeps_order;
+        let groups = (nodes.chunk_by(|a, b| !by_zone || a.zone() == b.zone()))
+            .flat_map(|zone| zone.chunks(self.width()));
+        let ahead = if self.surge > 0 {
+            drainer.new_nodes_per_zone as usize
+        } else {
+            0
+        };
+        let mut zones: BTreeMap<_, Zone> = BTreeMap::new();
+        for &node in &nodes {
+            zones.entry(node.zone()).or_default().nodes.push(node);
+        }
+        let mut steps = Vec::new();
+        for group in groups {
+            let mut add_first = Vec::new();
+            for zone in zones.values_mut().filter(|_| ahead > 0) {
+                add_first.extend(zone.add_twins(ahead));
+            }
+            for (place, node) in group.iter().enumerate() {
+                let zone = zones
+                    .get_mut(&node.zone())
+                    .expect("each node is in its zone");
+                if place < self.surge || drainer.provisions_nodes {
+                    add_first.extend(zone.add_twins(1));
+                }
+                zone.drained += 1;
+            }
+            let cordons_all = drainer.cordons_all_first && self.surge > 0 && steps.is_empty();
+            let mut other_zones = zones.keys().filter(|&&zone| zone != group[0].zone());
+            steps.push(Step {
+                drainer,
+                nodes: group.to_vec(),
+                add_first,
+                cordon_first: if cordons_all {
+                    nodes.clone()
+                } else {
+                    Vec::new()
+                },
+                stray_zone: other_zones
+                    .find_map(|&zone| zone.filter(|_| drainer.surges_in_any_zone)),
+            });
+        }
+        steps
+    }
+}
+
+/// A pool's nodes in one zone, in the order in which they go.
+#[derive(Default)]
+struct Zone<'a> {
+    nodes: Vec<&'a Node>,
+    drained: usize,
+    twinned: usize,
+}
+
+impl<'a> Zone<'a> {
+    /// Those of the next `count` to go that have no twin yet.
+    fn add_twins(&mut self, count: usize) -> &[&'a Node] {
+        let first = self.twinned.max(self.drained);
+        self.twinned = first.max(self.nodes.len().min(self.drained + count));
+        &self.nodes[first..self.twinned]
+    }
+}
