@@ -10,17 +10,22 @@ const CLEAR_LINE: &str = "\r\x1b[K";
 
 /// Runs `read`, which counts objects.
 pub(super) fn while_reading<T>(read: impl FnOnce(&AtomicUsize) -> T) -> T {
-    while_counting("Reading", "objects", read)
+    let count = AtomicUsize::new(0);
+    while_counting("Reading", "objects", &count, || read(&count))
 }
 
-/// Runs `rehearse`, which counts drains.
-pub(super) fn while_rehearsing<T>(rehearse: impl FnOnce(&AtomicUsize) -> T) -> T {
-    while_counting("Rehearsing", "drains", rehearse)
+/// Runs `rehearse`, which counts in `drains`.
+pub(super) fn while_rehearsing<T>(drains: &AtomicUsize, rehearse: impl FnOnce() -> T) -> T {
+    while_counting("Rehearsing", "drains", drains, rehearse)
 }
 
 /// A terminal gets one line that goes away, a log a line now and then, and quick work nothing.
-fn while_counting<T>(doing: &str, things: &str, work: impl FnOnce(&AtomicUsize) -> T) -> T {
-    let count = &AtomicUsize::new(0);
+fn while_counting<T>(
+    doing: &str,
+    things: &str,
+    count: &AtomicUsize,
+    work: impl FnOnce() -> T,
+) -> T {
     let (working, finished) = mpsc::channel::<()>();
     thread::scope(|scope| {
         scope.spawn(move || {
@@ -38,7 +43,7 @@ fn while_counting<T>(doing: &str, things: &str, work: impl FnOnce(&AtomicUsize) 
                 let _ = write!(io::stderr(), "{start}");
             }
         });
-        let result = work(count);
+        let result = work();
         drop(working);
         result
     })

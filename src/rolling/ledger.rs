@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::Workload;
-use super::report::{End, Outcome, Verdicts, WorkloadReport};
+use super::report::{End, Meanwhile, Outcome, StepReport, Verdicts, WorkloadReport};
 use crate::api::{Confidence, Eviction, Fate, Finding, PodReport, Reason, Verdict};
 use crate::cluster::{Key, Pod, Snapshot, Text};
 use crate::forecast::Effects;
@@ -19,12 +19,17 @@ pub(super) struct Ledger<'a> {
     node: Text,
     /// The worst since the step began.
     step: Worst<(Reason, String)>,
+    /// Of this step.
+    meanwhile: BTreeMap<Workload, Meanwhile>,
+    steps_begun: usize,
 }
 
 #[derive(Default)]
 pub(super) struct Entry {
     pub(super) ready_before: usize,
     ready: usize,
+    /// The last step that touched it, and how many were Ready when that began.
+    last_step: (usize, usize),
     evictions: usize,
     had_outage: bool,
     is_lost: bool,
@@ -71,16 +76,50 @@ impl<'a> Ledger<'a> {
             entries: HashMap::default(),
             node: Text::default(),
             step: Worst::default(),
+            meanwhile: BTreeMap::new(),
+            steps_begun: 0,
         }
     }
 
     pub(super) fn begin_step(&mut self, node: &Text) {
         self.node = node.clone();
         self.step = Worst::default();
+        self.meanwhile.clear();
+        self.steps_begun += 1;
     }
 
-    pub(super) fn worst_of_step(&self) -> (Verdicts, Option<(Reason, String)>) {
-        (self.step.verdicts, self.step.cause.clone())
+    /// Fills in what the step has done so far.
+    pub(super) fn sum_up(&self, step: StepReport) -> StepReport {
+        let meanwhile = self.meanwhile.values().map(|each| {
+            let entry = &self.entries[&each.workload];
+            Meanwhile {
+                recovers: entry.ready >= entry.last_step.1,
+                ..each.clone()
+            }
+        });
+        StepReport {
+            verdicts: self.step.verdicts,
+            cause: self.step.cause.clone(),
+            meanwhile: meanwhile.collect(),
+            ..step
+        }
+    }
+
+    fn meanwhile(&mut self, workload: &Workload) -> &mut Meanwhile {
+        (self.meanwhile.entry(workload.clone())).or_insert_with(|| Meanwhile {
+            workload: workload.clone(),
+            waiting: 0,
+            outage: false,
+            recovers: false,
+        })
+    }
+
+    /// A pod that the roll has made has no name that anybody would know.
+    fn name_for(snapshot: &Snapshot, pod: (&str, &str), workload: &Workload) -> String {
+        match snapshot.get::<Pod>(pod.0, pod.1) {
+            Some(pod) => pod.meta.to_string(),
+            None => format!("{}/{}", workload.namespace, workload.name),
+        }
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = (&Workload, &Entry)> {
@@ -88,14 +127,18 @@ impl<'a> Ledger<'a> {
     }
 
     fn entry(&mut self, workload: &Workload) -> &mut Entry {
-        self.entries.entry(workload.clone()).or_insert_with(|| {
+        let entry = self.entries.entry(workload.clone()).or_insert_with(|| {
             let ready = self.ready_before.get(workload).copied().unwrap_or(0);
             Entry {
                 ready_before: ready,
                 ready,
                 ..Entry::default()
             }
-        })
+        });
+        if entry.last_step.0 != self.steps_begun {
+            entry.last_step = (self.steps_begun, entry.ready);
+        }
+        entry
     }
 
     /// For harm that is no workload's.
@@ -116,7 +159,8 @@ impl<'a> Ledger<'a> {
             return;
         }
         let (workload, main) = (Workload::of_row(row), row.main_finding());
-        (self.step).raise(verdicts, || Some((main?.reason, row.full_name())));
+        let name = || Self::name_for(self.snapshot, (&row.namespace, &row.name), &workload);
+        (self.step).raise(verdicts, || Some((main?.reason, name())));
         let (entry, node) = (self.entry(&workload), Text::from(&row.node));
         (entry.worst).raise(verdicts, || Some((main?.clone(), node.clone())));
         entry.is_disposable = row.disposable;
@@ -127,13 +171,14 @@ impl<'a> Ledger<'a> {
         for finding in findings.filter(|each| !is_blocked || each.reason.is_about_eviction()) {
             entry.add(finding);
         }
-        if row.fate == Fate::Stranded && !is_blocked {
-            let causes = row.findings.iter().filter(|each| each.reason.strands());
-            entry.stranded_by = Some((causes.cloned().collect(), node));
-        }
         // Its replacement counts for the controller that adopts it.
         if row.has_finding(Reason::AwaitsAdoption) && workload.kind == "Pod" {
             entry.ready_before = 0;
+        }
+        if row.fate == Fate::Stranded && !is_blocked {
+            let causes = row.findings.iter().filter(|each| each.reason.strands());
+            entry.stranded_by = Some((causes.cloned().collect(), node));
+            self.meanwhile(&workload).waiting += 1;
         }
     }
 
@@ -142,7 +187,14 @@ impl<'a> Ledger<'a> {
         let workload = Workload::of_pod(self.snapshot, pod);
         let is_disposable = self.snapshot.is_disposable(pod);
         let verdicts = Verdicts::of_fate(verdict, is_disposable && verdict != Verdict::Blocked);
-        (self.step).raise(verdicts, || Some((finding.reason, pod.meta.to_string())));
+        let name = || {
+            Self::name_for(
+                self.snapshot,
+                (&pod.meta.namespace, &pod.meta.name),
+                &workload,
+            )
+        };
+        (self.step).raise(verdicts, || Some((finding.reason, name())));
         let (node, entry) = (self.node.clone(), self.entry(&workload));
         entry.is_disposable = is_disposable;
         entry.is_likely |= verdict == Verdict::Unknown;
@@ -185,6 +237,7 @@ impl<'a> Ledger<'a> {
         };
         if entry.ready == 0 && entry.ready_before > 0 {
             entry.had_outage = true;
+            self.meanwhile(&workload).outage = true;
             let finding = Finding::new(
                 Reason::NoReadyReplica,
                 format!(

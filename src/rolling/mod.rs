@@ -2,7 +2,7 @@
 //!
 //! `schedule` says which nodes go when, and `roll` plays that once, keeping a `ledger` of the
 //! workloads and a list of `fixes`. `rehearsal` compares many rolls, and `plan` rehearses the
-//! `batches` that it has packed.
+//! `batches` that it has packed by `trial`.
 
 mod batches;
 mod fixes;
@@ -14,9 +14,10 @@ mod roll;
 mod room;
 mod schedule;
 mod timing;
+mod trial;
 mod workload;
 
-pub(crate) use plan::{Batch, HeldNode, HeldPod, plan};
+pub(crate) use plan::{Batch, Cause, HeldNode, HeldPod, PlanOptions, plan};
 pub(crate) use rehearsal::rehearse;
 pub(crate) use roll::Stage;
 pub(crate) use schedule::Upgrade;

@@ -1,19 +1,25 @@
-//! Sorts nodes into batches, none of which does worse than its nodes do alone.
+//! Sorts nodes into batches, none of which does worse than its nodes do alone, and then rehearses
+//! those in turn.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::batches;
-use crate::api::{Fate, Finding, PodReport, Verdict};
-use crate::cluster::Snapshot;
-use crate::forecast::{Forecaster, NodeForecast, NodeOutline, etcd_quorum_loss};
+use super::report::{Meanwhile, StepReport};
+use super::schedule::Schedule;
+use super::trial::{Limit, Trials};
+use super::{Seconds, Stage, Workload, batches, rehearsal};
+use crate::api::{Fate, Finding, PodReport, Reason, Verdict};
+use crate::cluster::{Node, Snapshot};
+use crate::forecast::{Drainer, DrainerChoice, Forecaster, NodeOutline, OldNode, etcd_quorum_loss};
 
-const CONTROL_PLANE_LABELS: [&str; 3] = [
-    "node-role.kubernetes.io/control-plane",
-    "node-role.kubernetes.io/master",
-    "node-role.kubernetes.io/etcd",
-];
+#[derive(Clone, Copy)]
+pub(crate) struct PlanOptions<'a> {
+    pub(crate) max_unavailable: usize,
+    /// Whether pods may wait for their node to come back.
+    pub(crate) in_place: bool,
+    pub(crate) drainer: DrainerChoice<'a>,
+}
 
 pub(crate) struct Plan<'a> {
     /// In the order in which to drain them.
@@ -25,159 +31,193 @@ pub(crate) struct Plan<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Batch<'a> {
     pub(crate) nodes: Vec<&'a str>,
     /// As `--fail-on` sees it: without the fates of disposable pods.
     pub(crate) verdict: Verdict,
-    /// The node that gives the batch its verdict.
+    pub(crate) seconds: Seconds,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) meanwhile: Vec<Meanwhile>,
+    /// Why it has fewer nodes than it may, although more are left.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) limited_by: Option<Limit<'a>>,
     #[serde(skip)]
-    pub(crate) worst: Option<&'a NodeOutline>,
+    pub(crate) cause: Cause<'a>,
+}
+
+/// What gives a batch its verdict.
+pub(crate) enum Cause<'a> {
+    /// This node has it alone too.
+    Node(&'a NodeOutline),
+    /// It comes of what earlier batches moved.
+    Earlier(Reason, String),
 }
 
 /// A node that is in no batch, because its drain would lose, strand or block these pods, or
 /// cost etcd its quorum.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct HeldNode<'a> {
     pub(crate) name: &'a str,
     pub(crate) verdict: Verdict,
     pub(crate) pods: Vec<HeldPod>,
+    /// Whether its pods only want their node back, so that `--in-place` would batch it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) only_waits: bool,
 }
 
+/// It has no namespace where the cause is the node's own.
 #[derive(Serialize)]
 pub(crate) struct HeldPod {
     pub(crate) namespace: String,
     pub(crate) name: String,
     #[serde(flatten)]
     pub(crate) finding: Option<Finding>,
+    /// Set if it is only stranded, by something that its node's return may end.
+    #[serde(skip)]
+    waits: Option<Workload>,
 }
 
 /// `alone` holds, for each node to plan, the outline of draining only that node.
-pub(crate) fn plan<'a>(
-    forecaster: &mut Forecaster,
-    snapshot: &Snapshot,
+pub(crate) fn plan<'a, 'f>(
+    stage: &Stage<'f>,
+    forecaster: &mut Forecaster<'f>,
     alone: &'a [NodeOutline],
-    max_unavailable: usize,
+    options: PlanOptions<'f>,
 ) -> Plan<'a> {
     let mut planner = Planner {
-        forecaster,
-        disrupted_alone: BTreeMap::new(),
+        stage,
+        options,
+        trials: Trials::new(forecaster, stage.snapshot, options.drainer),
     };
-    planner.plan(snapshot, alone, max_unavailable)
-}
-
-struct Planner<'f, 'a> {
-    forecaster: &'f mut Forecaster<'a>,
-    /// For the nodes that are disruptive alone, how many of their pods make them so.
-    disrupted_alone: BTreeMap<String, usize>,
-}
-
-impl Planner<'_, '_> {
-    fn plan<'a>(
-        &mut self,
-        snapshot: &Snapshot,
-        alone: &'a [NodeOutline],
-        max_unavailable: usize,
-    ) -> Plan<'a> {
-        let (mut needs_action, mut control_plane, mut workers) =
-            (Vec::new(), Vec::new(), Vec::new());
-        for node in alone {
-            let mut pods = Vec::from_iter(etcd_member_that_holds(snapshot, &node.node));
-            pods.extend(self.pods_that_hold(node));
-            let labels = snapshot
-                .node_id(&node.node)
-                .map(|id| &snapshot.nodes()[id].meta.labels);
-            if !pods.is_empty() {
-                needs_action.push(HeldNode {
-                    name: &node.node,
-                    verdict: node.verdict,
-                    pods,
-                });
-            } else if labels
-                .is_some_and(|labels| CONTROL_PLANE_LABELS.iter().any(|role| labels.has(role)))
-            {
-                control_plane.push(vec![node]);
-            } else {
-                workers.push(node);
+    let mut held: BTreeMap<_, _> = (alone.iter())
+        .filter_map(|node| Some((node.node.as_str(), planner.held(node)?)))
+        .collect();
+    let is_free = |node: &str, held: &BTreeMap<&str, HeldNode>| {
+        (held.get(node)).is_none_or(|held| options.in_place && held.only_waits)
+    };
+    let batches = loop {
+        let free = alone.iter().filter(|node| is_free(&node.node, &held));
+        let batches = planner.batches(free.collect());
+        // Only the rehearsal shows whether a pod that waits does come back with its node.
+        let mut is_settled = true;
+        for batch in &batches {
+            let stays_down = |pod: &HeldPod| {
+                let mut waiting = batch.meanwhile.iter();
+                waiting.any(|each| !each.recovers && Some(&each.workload) == pod.waits.as_ref())
+            };
+            for name in &batch.nodes {
+                if let Some(node) = held
+                    .get_mut(name)
+                    .filter(|node| node.pods.iter().any(stays_down))
+                {
+                    (node.only_waits, is_settled) = (false, false);
+                }
             }
         }
-        needs_action.sort_by_key(|node| std::cmp::Reverse(node.verdict));
-
-        let packed = batches::pack(&workers, max_unavailable, |batch| self.trial(batch));
-        Plan {
-            has_control_plane: !control_plane.is_empty(),
-            batches: control_plane
-                .into_iter()
-                .chain(packed)
-                .map(Batch::of)
-                .collect(),
-            needs_action,
+        if is_settled {
+            break batches;
         }
+    };
+    held.retain(|_, node| !(options.in_place && node.only_waits));
+    let mut needs_action = Vec::from_iter(held.into_values());
+    needs_action.sort_by_key(|node| std::cmp::Reverse(node.verdict));
+    Plan {
+        has_control_plane: (batches.first())
+            .is_some_and(|first| planner.node(first.nodes[0]).is_control_plane()),
+        batches,
+        needs_action,
+    }
+}
+
+struct Planner<'p, 'f> {
+    stage: &'p Stage<'f>,
+    options: PlanOptions<'f>,
+    trials: Trials<'p, 'f>,
+}
+
+impl<'f> Planner<'_, 'f> {
+    fn node(&self, name: &str) -> &'f Node {
+        (self.stage.snapshot.get("", name)).expect("an outline is of a node that exists")
     }
 
-    /// The pods that the node's drain would lose, strand or never get rid of.
-    fn pods_that_hold(&mut self, node: &NodeOutline) -> Vec<HeldPod> {
-        if node.summary.lost + node.summary.stranded + node.summary.blocked == 0 {
-            return Vec::new();
-        }
-        let holds = |pod: &PodReport| {
-            pod.eviction.stops_drain()
-                || (!pod.disposable && matches!(pod.fate, Fate::Lost | Fate::Stranded))
+    fn drainer(&self, node: &str) -> &'f Drainer {
+        (self.stage.rules.drainers).for_node(self.options.drainer, self.node(node))
+    }
+
+    /// What the node's drain would lose, strand or never get rid of, if anything.
+    fn held<'a>(&mut self, node: &'a NodeOutline) -> Option<HeldNode<'a>> {
+        let mut pods = Vec::from_iter(etcd_member_that_holds(self.stage.snapshot, &node.node));
+        let is_grave = |finding: &&Finding| {
+            Verdict::of_nodes(std::slice::from_ref(finding)) >= Verdict::Blocked
         };
-        let pods = self
-            .forecaster
-            .drain(&[&node.node])
+        pods.extend(
+            node.findings
+                .iter()
+                .filter(is_grave)
+                .map(|finding| HeldPod {
+                    namespace: String::new(),
+                    name: node.node.clone(),
+                    finding: Some(finding.clone()),
+                    waits: None,
+                }),
+        );
+        let summary = &node.summary;
+        if summary.lost + summary.stranded + summary.blocked > 0 || node.verdict == Verdict::Lossy {
+            let rows = self.trials.forecast(&[&node.node]).into_iter();
+            pods.extend(
+                rows.flat_map(|forecast| forecast.pods)
+                    .filter_map(HeldPod::of),
+            );
+        }
+        let comes_back = self.drainer(&node.node).old_node == OldNode::Returns;
+        (!pods.is_empty()).then(|| HeldNode {
+            name: &node.node,
+            verdict: node.verdict,
+            only_waits: comes_back && pods.iter().all(|pod| pod.waits.is_some()),
+            pods,
+        })
+    }
+
+    fn batches<'a>(&mut self, nodes: Vec<&'a NodeOutline>) -> Vec<Batch<'a>> {
+        let most = self.options.max_unavailable;
+        let (control_plane, workers): (Vec<_>, Vec<_>) =
+            (nodes.into_iter()).partition(|node| self.node(&node.node).is_control_plane());
+        let is_alone = most > 1 && control_plane.len() + workers.len() > 1;
+        let one_by_one = control_plane.into_iter();
+        let mut packed = Vec::from_iter(
+            one_by_one.map(|node| (vec![node], is_alone.then(Limit::control_plane))),
+        );
+        let mut by_drainer: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for node in workers {
+            by_drainer.entry(&node.drainer).or_default().push(node);
+        }
+        for workers in by_drainer.into_values() {
+            let batches = batches::pack(&workers, most, |batch| self.trials.fares_as_alone(batch));
+            for (index, batch) in batches.iter().enumerate() {
+                let next = batches.get(index + 1).filter(|_| batch.len() < most);
+                packed.push((
+                    batch.clone(),
+                    next.map(|next| self.trials.limit(batch, next[0])),
+                ));
+            }
+        }
+        (packed.iter_mut()).for_each(|(batch, _)| batch.sort_unstable_by_key(|node| &node.node));
+
+        let schedule = Schedule::of_batches(packed.iter().map(|(batch, _)| {
+            let nodes = batch.iter().map(|node| self.node(&node.node));
+            (self.drainer(&batch[0].node), nodes.collect())
+        }));
+        let (rehearsed, ..) = rehearsal::play(self.stage, &schedule);
+        let later = rehearsed
+            .after_fixes
             .into_iter()
-            .flat_map(|forecast| forecast.pods);
-        let held = |pod: PodReport| HeldPod {
-            finding: pod.main_finding().cloned(),
-            namespace: pod.namespace,
-            name: pod.name,
-        };
-        pods.filter(holds).map(held).collect()
-    }
-
-    /// For each node, whether it does no worse in the batch than alone.
-    fn trial(&mut self, batch: &[&NodeOutline]) -> Vec<bool> {
-        let mut names: Vec<&str> = batch.iter().map(|node| node.node.as_str()).collect();
-        names.sort_unstable();
-        // Forecasts come in name order.
-        let place = |node: &NodeOutline| names.partition_point(|name| *name < node.node.as_str());
-
-        let together = self.forecaster.outline(&names);
-        let fine: Vec<bool> = batch
-            .iter()
-            .map(|alone| is_no_worse(&together[place(alone)], alone))
-            .collect();
-        if fine.contains(&false)
-            || batch
-                .iter()
-                .all(|node| node.verdict_ignoring_disposable < Verdict::Disruptive)
-        {
-            return fine;
-        }
-
-        // A verdict that was Disruptive already hides a further outage, so look at the pods.
-        let together = self.forecaster.drain(&names);
-        let disrupts_no_more = |alone: &&NodeOutline| match disrupted_pods(&together[place(alone)])
-        {
-            0 => true,
-            pods => pods <= self.disrupted_alone(&alone.node),
-        };
-        batch.iter().map(disrupts_no_more).collect()
-    }
-
-    fn disrupted_alone(&mut self, node: &str) -> usize {
-        let count = || {
-            self.forecaster
-                .drain(&[node])
-                .iter()
-                .map(disrupted_pods)
-                .sum()
-        };
-        *self
-            .disrupted_alone
-            .entry(node.to_owned())
-            .or_insert_with(count)
+            .flat_map(|whole| whole.steps);
+        let steps = rehearsed.course.steps.into_iter().chain(later);
+        (packed.into_iter().zip(steps))
+            .map(|((nodes, limit), step)| Batch::new(&nodes, limit, step))
+            .collect()
     }
 }
 
@@ -189,44 +229,46 @@ fn etcd_member_that_holds(snapshot: &Snapshot, node: &str) -> Option<HeldPod> {
         namespace: pod.map_or("", |pod| &pod.namespace).to_owned(),
         name: pod.map_or("etcd", |pod| &pod.name).to_owned(),
         finding: Some(loss.finding),
+        waits: None,
     })
 }
 
-fn is_no_worse(together: &NodeOutline, alone: &NodeOutline) -> bool {
-    let harm = |NodeOutline { summary, .. }: &NodeOutline| {
-        [
-            summary.lost,
-            summary.stranded,
-            summary.returns,
-            summary.blocked,
+impl HeldPod {
+    fn of(row: PodReport) -> Option<Self> {
+        let is_harmed =
+            matches!(row.fate, Fate::Lost | Fate::Stranded) || row.verdict() == Verdict::Lossy;
+        let finds_no_node = [
+            Reason::Unschedulable,
+            Reason::EarlierOrdinalNotReady,
+            Reason::SchedulerRetriesLate,
         ]
-    };
-    together.verdict_ignoring_disposable <= alone.verdict_ignoring_disposable
-        && harm(together)
-            .into_iter()
-            .zip(harm(alone))
-            .all(|(together, alone)| together <= alone)
-}
-
-fn disrupted_pods(forecast: &NodeForecast) -> usize {
-    forecast
-        .pods
-        .iter()
-        .filter(|pod| !pod.disposable && pod.verdict() >= Verdict::Disruptive)
-        .count()
+        .into_iter()
+        .any(|reason| row.has_finding(reason));
+        let waits = finds_no_node && row.verdict() == Verdict::Disruptive;
+        (row.eviction.stops_drain() || (is_harmed && !row.disposable)).then(|| Self {
+            finding: row.main_finding().cloned(),
+            waits: waits.then(|| Workload::of_row(&row)),
+            namespace: row.namespace,
+            name: row.name,
+        })
+    }
 }
 
 impl<'a> Batch<'a> {
-    fn of(mut nodes: Vec<&'a NodeOutline>) -> Self {
-        nodes.sort_unstable_by_key(|node| &node.node);
-        let worst = nodes
-            .iter()
-            .rev()
-            .max_by_key(|node| (node.verdict_ignoring_disposable, node.verdict));
+    fn new(nodes: &[&'a NodeOutline], limited_by: Option<Limit<'a>>, step: StepReport) -> Self {
+        let by_verdict = |node: &&&NodeOutline| (node.verdict_ignoring_disposable, node.verdict);
+        let worst = *(nodes.iter().rev().max_by_key(by_verdict)).expect("no batch is empty");
+        let (alone, in_turn) = (worst.verdict_ignoring_disposable, step.verdicts.at_gate);
         Self {
-            verdict: worst.map_or(Verdict::Safe, |node| node.verdict_ignoring_disposable),
-            worst: worst.copied(),
             nodes: nodes.iter().map(|node| node.node.as_str()).collect(),
+            verdict: alone.max(in_turn),
+            seconds: step.seconds,
+            meanwhile: step.meanwhile,
+            limited_by,
+            cause: match step.cause {
+                Some((reason, subject)) if in_turn > alone => Cause::Earlier(reason, subject),
+                _ => Cause::Node(worst),
+            },
         }
     }
 }

@@ -16,9 +16,9 @@ use crate::forecast::{Chance, OldNode, Scrutiny};
 
 /// Limits the other rolls. Counted in pods played.
 const WORK: usize = 15_000;
-const MOST_ROLLS: usize = 128;
+const MOST_ROLLS: usize = 64;
 /// With fewer other rolls than this, their agreement proves too little.
-const CONVINCING_ROLLS: usize = 24;
+const CONVINCING_ROLLS: usize = 16;
 /// Copying this many pods of the cluster costs about as much as playing one.
 const COPIED_PER_PLAYED: usize = 100;
 const ROOM_TRIALS: std::ops::RangeInclusive<usize> = 3..=24;
@@ -31,7 +31,7 @@ struct Summary {
     workloads: BTreeMap<Workload, WorkloadReport>,
     verdicts: Verdicts,
     /// Those after the stop too.
-    steps: Vec<Verdicts>,
+    steps: Vec<StepReport>,
     fixes: Vec<Fix>,
 }
 
@@ -46,7 +46,7 @@ impl Summary {
             stops_at: roll.stop.as_ref().map(|stop| stop.node.clone()),
             verdicts: worst(steps, workloads.values()),
             workloads,
-            steps: roll.steps.iter().map(|step| step.verdicts).collect(),
+            steps: roll.steps.clone(),
             fixes: roll.fixes.0.clone(),
         }
     }
@@ -226,7 +226,12 @@ fn report(
         let mut steps = steps.to_vec();
         for other in others.iter().filter(|other| !other.take.shuffles_nodes) {
             for (step, theirs) in steps.iter_mut().zip(&other.steps) {
-                step.verdicts.raise(theirs.as_risk());
+                let risk = theirs.verdicts.as_risk();
+                if risk.rank() > step.verdicts.rank() {
+                    let subject = theirs.cause.clone().map(|(_, subject)| subject);
+                    step.cause = subject.map(|subject| (Reason::HarmPossible, subject));
+                }
+                step.verdicts.raise(risk);
             }
         }
         steps

@@ -67,9 +67,23 @@ pub(crate) struct StepReport {
     #[serde(flatten)]
     pub(crate) verdicts: Verdicts,
     pub(crate) seconds: Seconds,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) meanwhile: Vec<Meanwhile>,
     /// The main cause of a verdict other than `Safe`, and what has it.
     #[serde(skip)]
     pub(crate) cause: Option<(Reason, String)>,
+}
+
+/// A workload that is down, or short of replicas, during one step.
+#[derive(Clone, Serialize)]
+pub(crate) struct Meanwhile {
+    #[serde(flatten)]
+    pub(crate) workload: Workload,
+    /// How many of its pods have nowhere to run while the step's nodes are away.
+    pub(crate) waiting: usize,
+    pub(crate) outage: bool,
+    /// Whether it is as it was by the end of the step.
+    pub(crate) recovers: bool,
 }
 
 #[derive(Clone, Serialize)]

@@ -30,15 +30,13 @@ pub(crate) struct Stage<'a> {
     now: Timestamp,
     pub(super) node_work: Seconds,
     ready_before: HashMap<Workload, usize>,
-    /// Counts the nodes that have been drained, in all rolls.
-    progress: &'a AtomicUsize,
+    progress: AtomicUsize,
 }
 
 impl<'a> Stage<'a> {
     pub(crate) fn new(
         (snapshot, rules, now): (&'a Snapshot, &'a Rules, Timestamp),
         node_work: Seconds,
-        progress: &'a AtomicUsize,
     ) -> Self {
         Self {
             snapshot,
@@ -46,8 +44,13 @@ impl<'a> Stage<'a> {
             now,
             node_work,
             ready_before: Workload::count_ready(snapshot),
-            progress,
+            progress: AtomicUsize::new(0),
         }
+    }
+
+    /// Counts the nodes that have been drained so far, in all rolls.
+    pub(crate) fn drains_played(&self) -> &AtomicUsize {
+        &self.progress
     }
 }
 
@@ -276,9 +279,7 @@ impl Player<'_> {
         let stuck = Vec::from_iter(stuck.map(|node| Text::from(&node.node)));
         let first = self.step.nodes.iter().find(|&name| stuck.contains(name));
         if let Some(node) = first.cloned().or(overdue) {
-            let mut report = self.report_step();
-            report.seconds = report.seconds.max(patience);
-            self.stop_at(&node, Some(report));
+            self.stop_at(&node, Some(self.report_step()));
             for row in rows().filter(|row| row.eviction == Eviction::Blocked) {
                 let eviction = Eviction::Allowed;
                 self.roll.ledger.note_row(&PodReport {
@@ -459,12 +460,7 @@ impl Player<'_> {
     }
 
     fn report_step(&self) -> StepReport {
-        let (verdicts, cause) = self.roll.ledger.worst_of_step();
-        StepReport {
-            verdicts,
-            cause,
-            ..self.step.clone()
-        }
+        self.roll.ledger.sum_up(self.step.clone())
     }
 
     /// Only the first stop counts. `last` is the step that it cuts short.

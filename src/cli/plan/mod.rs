@@ -6,23 +6,25 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::str::FromStr;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::connection::Connection;
+use super::drainer::DrainerFlag;
 use super::fail_on::FailOn;
 use super::input::{ForecastInput, RETAIN_NOTHING};
 use super::output::{self, Format, Syntax};
+use super::progress;
 use super::selection::Selection;
 use crate::api::Gap;
-use crate::forecast::NodeOutline;
-use crate::rolling::{self, Batch, HeldNode};
+use crate::forecast::{Disruption, DrainerChoice, NodeOutline, OldNode, Request};
+use crate::rolling::{self, Batch, HeldNode, PlanOptions, Seconds, Stage};
 
 const ASSUMPTIONS: [&str; 3] = [
     "Before the next batch, every node of this one is uncordoned and Ready, or replaced by an \
      equal node, and every evicted pod's replacement is Ready.",
-    "Each batch is judged on where the pods run now. Earlier batches move pods, so gate each \
-     batch with `forecast --fail-on` when its turn comes.",
+    "The batches were rehearsed in turn. The scheduler may choose other nodes, so gate each batch \
+     with `forecast --fail-on` when its turn comes.",
     "Control-plane nodes go first and one at a time, since their static pods go down with them.",
 ];
 
@@ -35,6 +37,9 @@ Examples:
   # Up to three workers at a time
   kubectl drainsight plan -l pool=workers --max-unavailable 3
 
+  # Also the nodes whose pods wait for them to reboot
+  kubectl drainsight plan --in-place
+
   # One batch a line, for a script
   kubectl drainsight plan --max-unavailable 10% -o json |
     jq -r '.batches[].nodes | join(\" \")'")]
@@ -45,6 +50,14 @@ pub(super) struct Args {
     /// The most nodes in a batch: a number, or a percentage of those chosen
     #[arg(long, value_name = "N", default_value = "1")]
     max_unavailable: Limit,
+
+    /// Also batch the nodes whose pods only wait for the node to come back, such as those with
+    /// local disks, and say what is down meanwhile
+    #[arg(long)]
+    in_place: bool,
+
+    #[command(flatten)]
+    drainer: DrainerFlag,
 
     #[command(flatten)]
     input: ForecastInput,
@@ -81,6 +94,7 @@ struct PlanReport<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     cluster: Option<&'a str>,
     max_unavailable: usize,
+    in_place: bool,
     batches: Vec<Batch<'a>>,
     needs_action: Vec<HeldNode<'a>>,
     assumptions: &'static [&'static str],
@@ -94,15 +108,34 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         Limit::Nodes(nodes) => nodes,
         Limit::Percent(percent) => (names.len() * percent / 100).max(1),
     };
+    let drainer = args.drainer.choice(&input, DrainerChoice::AtWork)?;
+    if let DrainerChoice::Named(drainer) = drainer
+        && args.in_place
+        && drainer.old_node != OldNode::Returns
+    {
+        bail!(
+            "--in-place is for nodes that come back as they were, and under {} they do not",
+            drainer.title
+        );
+    }
+    let options = PlanOptions {
+        max_unavailable,
+        in_place: args.in_place,
+        drainer,
+    };
+    let stage = Stage::new(input.facts(), Seconds::NODE_WORK);
     let mut forecaster = input.forecaster();
     let alone: Vec<NodeOutline> = names
         .iter()
-        .flat_map(|name| forecaster.outline(&[name]))
+        .flat_map(|name| forecaster.outline_of(&Request::new(&[name], Disruption::Drain(drainer))))
         .collect();
-    let planned = rolling::plan(&mut forecaster, &input.snapshot, &alone, max_unavailable);
+    let planned = progress::while_rehearsing(stage.drains_played(), || {
+        rolling::plan(&stage, &mut forecaster, &alone, options)
+    });
     let plan = PlanReport {
         cluster: input.loaded.context.as_deref(),
         max_unavailable,
+        in_place: args.in_place,
         batches: planned.batches,
         needs_action: planned.needs_action,
         assumptions: &ASSUMPTIONS[..if planned.has_control_plane { 3 } else { 2 }],
@@ -119,10 +152,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
             output::print_document(args.output, &plan.document(&input.origin))?
         }
     }
-    args.fail_on.judge(
-        &input,
-        alone
-            .iter()
-            .map(|node| (node.verdict_ignoring_disposable, &node.gaps[..])),
-    )
+    let nodes = (alone.iter()).map(|node| (node.verdict_ignoring_disposable, &node.gaps[..]));
+    let batches = plan.batches.iter().map(|batch| (batch.verdict, &[][..]));
+    args.fail_on.judge(&input, nodes.chain(batches))
 }

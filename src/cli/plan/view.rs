@@ -5,12 +5,13 @@ use crate::cli::nodes::main_reason;
 use crate::cli::render::document::Document;
 use crate::cli::render::gaps::{add_gaps, write_gaps};
 use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
-use crate::rolling::{Batch, HeldNode, HeldPod};
-use crate::wording::{counted, some_of};
+use crate::rolling::{Batch, Cause, HeldNode, HeldPod, report::Meanwhile};
+use crate::wording::{at_most, counted, some_of};
 
 const HEADER: &[&str] = &["BATCH", "VERDICT", "NODES"];
 const HELD_TITLE: &str = "In no batch until somebody acts";
 const SHOWN_PROBLEMS: usize = 2;
+const SHOWN_NOTES: usize = 6;
 
 impl PlanReport<'_> {
     pub(super) fn screen(&self, origin: &str, wide: bool) -> Screen {
@@ -19,6 +20,19 @@ impl PlanReport<'_> {
         if !self.batches.is_empty() {
             screen.blank();
             screen.table(HEADER, &self.rows(), true);
+        }
+        for (title, notes) in self.notes() {
+            screen.blank();
+            screen.prose("", BOLD, &format!("{title}:"));
+            let shown = if wide {
+                notes.len()
+            } else {
+                notes.len().min(SHOWN_NOTES)
+            };
+            (notes[..shown].iter()).for_each(|note| screen.prose("  - ", PLAIN, note));
+            if let more @ 1.. = notes.len() - shown {
+                screen.prose("  ", DIM, &format!("and {more} more; -o wide lists them"));
+            }
         }
         if !self.needs_action.is_empty() {
             screen.blank();
@@ -49,6 +63,10 @@ impl PlanReport<'_> {
                 );
             }
         }
+        if let Some(hint) = self.hint() {
+            screen.blank();
+            screen.prose("", PLAIN, &hint);
+        }
         write_gaps(&mut screen, self.gaps.iter().copied());
         screen.blank();
         screen.prose("", BOLD, "This assumes:");
@@ -63,6 +81,10 @@ impl PlanReport<'_> {
         if !self.batches.is_empty() {
             doc.table(HEADER, self.rows());
         }
+        for (title, notes) in self.notes() {
+            doc.heading(title);
+            doc.bullets(notes);
+        }
         if !self.needs_action.is_empty() {
             doc.heading(HELD_TITLE);
         }
@@ -73,6 +95,9 @@ impl PlanReport<'_> {
                     .iter()
                     .map(|(problem, remedy)| format!("{problem} Remedy: {remedy}")),
             );
+        }
+        if let Some(hint) = self.hint() {
+            doc.paragraph(&hint);
         }
         add_gaps(&mut doc, self.gaps.iter().copied());
         doc.heading("This assumes");
@@ -90,9 +115,62 @@ impl PlanReport<'_> {
         )
     }
 
+    /// Titled lists, each line of which is about some batches.
+    fn notes(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
+        let meanwhile = |batch: &Batch| {
+            let short = batch
+                .meanwhile
+                .iter()
+                .filter(|each| each.waiting > 0 || self.in_place);
+            let all = at_most(SHOWN_NOTES, short.map(what_is_down));
+            (!all.is_empty()).then(|| all + ".")
+        };
+        let limit = |batch: &Batch| {
+            let limit = batch.limited_by.as_ref()?;
+            Some(match (limit.node, &limit.pod) {
+                (Some(node), Some(pod)) => {
+                    format!("with {node}, {pod} does worse. {}", limit.message)
+                }
+                _ => limit.message.clone(),
+            })
+        };
+        let lists = [
+            ("Down meanwhile", self.by_batch(meanwhile)),
+            ("Why some batches are not full", self.by_batch(limit)),
+        ];
+        lists.into_iter().filter(|(_, notes)| !notes.is_empty())
+    }
+
+    /// Neighbouring batches that have the same note share a line.
+    fn by_batch(&self, note: impl Fn(&Batch) -> Option<String>) -> Vec<String> {
+        let notes = Vec::from_iter(self.batches.iter().map(note).zip(1..));
+        let line = |alike: &[(Option<String>, usize)]| match alike {
+            [(Some(note), only)] => Some(format!("Batch {only}: {note}")),
+            [(Some(note), first), .., (_, last)] => {
+                Some(format!("Batches {first} to {last}: {note}"))
+            }
+            _ => None,
+        };
+        notes.chunk_by(|a, b| a.0 == b.0).filter_map(line).collect()
+    }
+
+    fn hint(&self) -> Option<String> {
+        let waiting = self.needs_action.iter().filter(|node| node.only_waits);
+        let names = some_of(waiting.map(|node| node.name));
+        (!names.is_empty()).then(|| {
+            format!(
+                "The pods of {names} only lack a node. If the nodes come back, try --in-place; if \
+                 new ones replace them, try `rehearse`."
+            )
+        })
+    }
+
     fn rows(&self) -> Vec<Vec<Cell>> {
         let row = |(batch, number): (&Batch<'_>, usize)| {
-            let reason = batch.worst.map(main_reason).unwrap_or_default();
+            let reason = match &batch.cause {
+                Cause::Node(worst) => main_reason(worst),
+                Cause::Earlier(reason, pod) => format!("{reason}: {pod}, after earlier batches"),
+            };
             let reason = if reason.is_empty() {
                 String::new()
             } else {
@@ -108,12 +186,26 @@ impl PlanReport<'_> {
     }
 }
 
+fn what_is_down(each: &Meanwhile) -> String {
+    let pods = counted(each.waiting, "pod");
+    let state = match (each.outage, each.waiting) {
+        (true, 0) => "down while it moves".to_owned(),
+        (true, _) => "down".to_owned(),
+        (false, _) => format!("{pods} short"),
+    };
+    let after = if each.recovers { "" } else { ", and stays so" };
+    format!("{} ({state}{after})", each.workload)
+}
+
 /// Each with its remedy. Replicas that have the same one share it.
 fn problems<'n>(node: &'n HeldNode) -> Vec<(String, &'n str)> {
     let problem = |pods: &[HeldPod]| {
         let names: Vec<_> = pods
             .iter()
-            .map(|pod| format!("{}/{}", pod.namespace, pod.name))
+            .map(|pod| match pod.namespace.as_str() {
+                "" => pod.name.clone(),
+                namespace => format!("{namespace}/{}", pod.name),
+            })
             .collect();
         let message = pods[0]
             .finding

@@ -89,8 +89,9 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         max_unavailable: args.max_unavailable,
     };
     let node_work = args.node_time.unwrap_or(Seconds::NODE_WORK);
-    let rehearsal = progress::while_rehearsing(|drains| {
-        rolling::rehearse(&Stage::new(input.facts(), node_work, drains), &upgrade)
+    let stage = Stage::new(input.facts(), node_work);
+    let rehearsal = progress::while_rehearsing(stage.drains_played(), || {
+        rolling::rehearse(&stage, &upgrade)
     })?;
 
     let printed = Printed {

@@ -13,7 +13,7 @@ use crate::wording::{at_most, counted, some_of};
 const STEP_HEADER: &[&str] = &["STEP", "VERDICT", "TIME", "NODES"];
 /// How many entries a section of harm shows, unless it is unfolded.
 const SHOWN_ENTRIES: usize = 4;
-const NAMED_WORKLOADS: usize = 6;
+const NAMED_WORKLOADS: usize = 5;
 
 /// The worst that happens to a workload, worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -187,7 +187,7 @@ impl<'a> View<'a> {
         match &self.rehearsal.after_fixes {
             None => format!("It takes {}, in {steps}.", course.seconds),
             Some(whole) => format!(
-                "That is {} and {steps} in. Once fixed, it takes {} in all.",
+                "It gets there in {} ({steps}). Once fixed, it takes {} in all.",
                 course.seconds, whole.seconds
             ),
         }
@@ -380,13 +380,18 @@ fn marked(subject: String, marks: &[(bool, &str)]) -> String {
 }
 
 fn fix_entry(fix: &Fix) -> Entry {
+    // Beside another cause, the drainer's giving up is only the consequence.
+    let adds_nothing = |finding: &Finding| {
+        finding.reason == Reason::DrainerGivesUp && fix.findings[0].reason != finding.reason
+    };
+    let causes = fix.findings.iter().filter(|finding| !adds_nothing(finding));
     let subject = match &fix.workload {
         Some(workload) => format!("{workload}, on {}", at_most(2, &fix.nodes)),
         None => format!("Node {}", some_of(&fix.nodes)),
     };
     Entry {
         subject: marked(subject, &[(fix.confidence == Confidence::Likely, "likely")]),
-        causes: fix.findings.iter().map(cause).collect(),
+        causes: causes.map(cause).collect(),
     }
 }
 
@@ -407,25 +412,34 @@ fn room_entry(room: &RoomNeeded) -> Entry {
 }
 
 fn harm_entry(alike: &[(Harm, &WorkloadReport, bool)]) -> Entry {
-    let name = |&(harm, report, is_later): &(Harm, &WorkloadReport, bool)| {
-        let is_likely = report.confidence == Confidence::Likely && harm != Harm::AtRisk;
-        let subject = match (&report.node, alike) {
-            (Some(node), [_]) => format!("{}, at {node}", report.workload),
-            _ => report.workload.to_string(),
-        };
-        let marks = [
-            (is_likely && !is_later, "likely"),
-            (is_later, "once fixed"),
-            (report.disposable, "disposable"),
-        ];
-        marked(subject, &marks)
+    let (harm, first, _) = alike[0];
+    let reports = || alike.iter().map(|&(_, report, _)| report);
+    let is_later = alike.iter().all(|&(.., is_later)| is_later);
+    let subject = match (&first.node, alike) {
+        (Some(node), [_]) => format!("{}, at {node}", first.workload),
+        (None, [_]) => first.workload.to_string(),
+        _ => {
+            let workloads = reports().map(|report| &report.workload);
+            let names = workloads.map(|each| format!("{}/{}", each.namespace, each.name));
+            format!(
+                "{} workloads: {}",
+                alike.len(),
+                at_most(NAMED_WORKLOADS, names)
+            )
+        }
     };
-    let mut causes = Vec::from_iter(alike[0].1.findings.first().map(cause));
-    if main_reason(alike[0].1) == Some(Reason::NoReadyReplica) {
+    let is_likely = reports().any(|report| report.confidence == Confidence::Likely);
+    let marks = [
+        (is_likely && !is_later && harm != Harm::AtRisk, "likely"),
+        (is_later, "once fixed"),
+        (reports().all(|report| report.disposable), "disposable"),
+    ];
+    let mut causes = Vec::from_iter(first.findings.first().map(cause));
+    if main_reason(first) == Some(Reason::NoReadyReplica) {
         causes[0].0.clear();
     }
     Entry {
-        subject: at_most(NAMED_WORKLOADS, alike.iter().map(name)),
+        subject: marked(subject, &marks),
         causes,
     }
 }
