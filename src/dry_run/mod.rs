@@ -178,10 +178,12 @@ impl<'a> DryRun<'a> {
                 .header(header::CONTENT_TYPE, "application/json");
             self.send(request, pod.to_string().into_bytes())
         };
+        // The server's message goes on after these words if the pod also has a generateName.
+        let name_is_taken = format!("pods {} already exists", pod["metadata"]["name"]);
         match post(pod) {
             // The old pod still has the name. That is found out after admission, so the replacement
             // has passed, and another name shows what it is made into.
-            Err(Failure::Status(409, message)) if message.ends_with("already exists") => {
+            Err(Failure::Status(409, message)) if message.starts_with(&name_is_taken) => {
                 post(&replacement::renamed(pod)).map_err(|_| {
                     Failure::Other(
                         "the pod passes, but is refused under a name that is free".into(),
