@@ -273,6 +273,10 @@ pub enum Reason {
     VolumeStillAttached,
     /// A Pending pod would fit on it, but for the cordon.
     PendingOnCordon,
+
+    // Only in `check`.
+    /// The PodDisruptionBudget selects no pod, so it protects nothing.
+    BudgetSelectsNothing,
 }
 
 impl Reason {

@@ -39,7 +39,7 @@ pub(super) struct Connection {
     #[arg(short, long, global = true, value_name = "NAME", value_parser = namespace)]
     pub(super) namespace: Option<String>,
 
-    /// Every namespace, for owners
+    /// Every namespace, for check and owners
     #[arg(short = 'A', long, global = true)]
     pub(super) all_namespaces: bool,
 }

@@ -53,7 +53,7 @@ impl Input {
         let live = connection.connect()?;
         read(retain, |request| {
             let mut loaded = live.load(Kind::ALL, None, request)?;
-            live.load_custom(custom, &mut loaded);
+            live.load_custom(custom, None, &mut loaded);
             Ok(loaded)
         })
     }
@@ -141,17 +141,10 @@ impl ForecastInput {
     }
 
     pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
-        let mut rules = Rules::load(self.rules.as_deref())?;
-        rules.accepted = self.accept.load()?.into();
-        let mut loaded = self.input.load(connection, &rules.custom_kinds(), retain)?;
-        // No built-in rule is misspelt, and looking costs a pass over every pod.
-        if self.rules.is_some() {
-            for warning in rules.misspellings(&loaded.cluster) {
-                output::warning(&warning);
-            }
-        }
-        let snapshot = ManuallyDrop::new(std::mem::take(&mut loaded.cluster).snapshot());
-        let origin = self.input.origin(&loaded);
+        let input = self.load_by(|input, custom| input.load(connection, custom, retain))?;
+        let LoadedInput {
+            snapshot, origin, ..
+        } = &input;
         if snapshot.nodes().is_empty()
             && let Coverage::Incomplete(why) = snapshot.coverage(Kind::Node)
         {
@@ -163,6 +156,25 @@ impl ForecastInput {
                  they block are shown as allowed",
             );
         }
+        Ok(input)
+    }
+
+    /// For a command that reads in its own way, and needs no nodes.
+    pub(super) fn load_by(
+        &self,
+        read: impl FnOnce(&Input, &[CustomKind]) -> Result<Loaded>,
+    ) -> Result<LoadedInput> {
+        let mut rules = Rules::load(self.rules.as_deref())?;
+        rules.accepted = self.accept.load()?.into();
+        let mut loaded = read(&self.input, &rules.custom_kinds())?;
+        // No built-in rule is misspelt, and looking costs a pass over every pod.
+        if self.rules.is_some() {
+            for warning in rules.misspellings(&loaded.cluster) {
+                output::warning(&warning);
+            }
+        }
+        let snapshot = ManuallyDrop::new(std::mem::take(&mut loaded.cluster).snapshot());
+        let origin = self.input.origin(&loaded);
         Ok(LoadedInput {
             snapshot,
             loaded,

@@ -2,6 +2,7 @@
 
 mod accept;
 mod backup;
+mod check;
 mod connection;
 mod drainer;
 mod fail_on;
@@ -64,6 +65,8 @@ enum Command {
     Plan(plan::Args),
     /// Play a whole upgrade: does it finish, how long does it take, and who gets hurt
     Rehearse(rehearse::Args),
+    /// Tell what any drain would do to each workload, in manifests or in a namespace
+    Check(check::Args),
     /// List pods, or other objects, with their chain of owners
     Owners(owners::Args),
     /// Save manifests of the pods that a drain would lose
@@ -114,6 +117,7 @@ fn run(
         Command::Nodes(args) => return nodes::run(&args, &connection),
         Command::Plan(args) => return plan::run(&args, &connection),
         Command::Rehearse(args) => return rehearse::run(&args, &connection),
+        Command::Check(args) => return check::run(&args, &connection),
         Command::Owners(args) => owners::run(&args, &connection)?,
         Command::Backup(args) => backup::run(&args, &connection)?,
         Command::Restore(args) => restore::run(&args, &connection)?,

@@ -77,6 +77,10 @@ macro_rules! kinds {
             pub(crate) fn meta(&self) -> &Meta {
                 match self { $(Self::$kind(fact) => &fact.meta),+ }
             }
+
+            pub(crate) fn meta_mut(&mut self) -> &mut Meta {
+                match self { $(Self::$kind(fact) => &mut Arc::make_mut(fact).meta),+ }
+            }
         }
     };
 }

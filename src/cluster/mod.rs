@@ -37,8 +37,8 @@ pub(crate) use meta::{Key, Meta, MetaOnly, OwnerRef, Time, annotation};
 pub(crate) use node::{Node, Taint};
 pub(crate) use pod::Pod;
 pub(crate) use pod_spec::{
-    AffinityTerm, ClaimTemplate, Container, Disk, PodSpec, Port, Resources, SpreadConstraint,
-    Template, Toleration, Volume,
+    Affinity, AffinityTerm, ClaimTemplate, Container, Disk, PodSpec, Port, Preference, Resources,
+    SpreadConstraint, Template, Toleration, Volume,
 };
 pub(crate) use pod_status::Health;
 pub(crate) use policy::{

@@ -95,6 +95,12 @@ impl Cluster {
         removed.map(|removed| removed.0)
     }
 
+    /// From here on, the cluster is known to have none of that kind.
+    pub(crate) fn clear(&mut self, kind: Kind) {
+        self.objects[kind as usize].clear();
+        self.coverage.remove(&kind);
+    }
+
     /// The namespace is ignored for a kind at cluster scope.
     pub(crate) fn object(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
         let namespace = if kind.is_namespaced() { namespace } else { "" };

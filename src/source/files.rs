@@ -13,6 +13,7 @@ use walkdir::WalkDir;
 use super::custom::CustomReader;
 use super::decode::{Decoders, with_decoders};
 use super::kind_names::{kind_called, kind_filed_at, kinds_mentioned_in};
+use super::manifests::{Manifests, Reading};
 use super::snapshot::Head;
 use super::text::{self, Item, ListHead, Place, Sink, TextError, TypeName};
 use super::{Loaded, Request, partial};
@@ -27,10 +28,12 @@ pub(crate) fn dump_command() -> String {
     )
 }
 
+pub(crate) const STDIN_NAME: &str = "standard input";
+
 /// How a path is named in a message.
 pub(crate) fn name_of(path: &Path) -> String {
     if is_stdin(path) {
-        "standard input".into()
+        STDIN_NAME.into()
     } else {
         path.display().to_string()
     }
@@ -53,8 +56,19 @@ pub(crate) fn load(
     custom: &[CustomKind],
     request: &Request<'_>,
 ) -> Result<Loaded> {
+    load_with(paths, custom, request, None)
+}
+
+/// With `manifests`, objects are taken as people write them, and their places are noted there.
+pub(crate) fn load_with(
+    paths: &[PathBuf],
+    custom: &[CustomKind],
+    request: &Request<'_>,
+    mut manifests: Option<&mut Manifests>,
+) -> Result<Loaded> {
     let mut loaded = Loaded::default();
     let mut evidence = Evidence {
+        manifests: manifests.as_deref_mut().map(std::mem::take),
         custom: CustomReader::new(custom),
         ..Evidence::default()
     };
@@ -69,6 +83,9 @@ pub(crate) fn load(
                 false => read_named(path, decoders, &mut evidence),
             })
     })?;
+    if let Some((manifests, read)) = manifests.zip(evidence.manifests.take()) {
+        *manifests = read;
+    }
     evidence.conclude(&mut loaded);
     Ok(loaded)
 }
@@ -200,6 +217,7 @@ fn read_file(
     let mut sink = FileSink {
         decoders,
         evidence,
+        path,
         filed_as: kind_filed_at(path),
         found: Found::default(),
     };
@@ -280,6 +298,7 @@ struct Evidence {
     lists: usize,
     snapshot: Option<Head>,
     custom: CustomReader,
+    manifests: Option<Manifests>,
 }
 
 impl Evidence {
@@ -326,6 +345,7 @@ impl Evidence {
 struct FileSink<'a, 'd> {
     decoders: &'a mut Decoders<'d>,
     evidence: &'a mut Evidence,
+    path: &'a Path,
     /// The kind that the path names. Older collectors saved arrays with no kind anywhere.
     filed_as: Option<Kind>,
     found: Found,
@@ -357,7 +377,20 @@ impl Sink for FileSink<'_, '_> {
         if kind.is_none() {
             (self.evidence.custom).item(&item, &mut self.decoders.loaded.cluster);
         }
-        self.decoders.push(kind, &item);
+        let manifests = self.evidence.manifests.as_mut();
+        match manifests.map(|manifests| manifests.read(self.path, kind, &item)) {
+            None | Some(Reading::AsWritten) => self.decoders.push(kind, &item),
+            Some(Reading::Nothing) => self.decoders.push(None, &item),
+            Some(Reading::Completed(json, metadata)) => {
+                let json = &json;
+                let completed = Item {
+                    json,
+                    metadata,
+                    ..item
+                };
+                self.decoders.push(kind, &completed);
+            }
+        }
     }
 
     fn list_begins(&mut self, head: ListHead<'_>) -> Result<(), TextError> {

@@ -142,13 +142,30 @@ impl Live {
         Ok(loaded)
     }
 
+    /// Adds one Namespace, if the user may get it. A Role within it can grant that.
+    pub(crate) fn load_namespace(&self, name: &str, loaded: &mut Loaded) -> Result<()> {
+        let request = kube::core::Request::new(path_of(Kind::Namespace, None));
+        match self.send(request.get(name, &Default::default())?)? {
+            Ok(json) => _ = (loaded.cluster).insert(Kind::Namespace.decode(json.as_bytes())?),
+            Err(kube::Error::Api(status)) if status.code == 403 => {}
+            Err(error) => bail!("cluster {}: {}", self.name, explain(&error)),
+        }
+        Ok(())
+    }
+
     /// A kind that cannot be listed, for whatever reason, is missed only where a rule needs it.
-    pub(crate) fn load_custom(&self, kinds: &[CustomKind], loaded: &mut Loaded) {
+    pub(crate) fn load_custom(
+        &self,
+        kinds: &[CustomKind],
+        namespace: Option<&str>,
+        loaded: &mut Loaded,
+    ) {
+        let scope = namespace.map_or_else(String::new, |name| format!("namespaces/{name}/"));
         let lists = kinds.iter().map(|kind| {
             let lister = Lister {
                 client: self.client.clone(),
                 timeout: self.timeout,
-                path: format!("/apis/{}/{}", kind.api_version, kind.plural),
+                path: format!("/apis/{}/{scope}{}", kind.api_version, kind.plural),
             };
             lister.custom_objects(kind)
         });

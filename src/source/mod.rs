@@ -6,6 +6,7 @@ pub(crate) mod files;
 mod kind_names;
 pub(crate) mod live;
 mod loaded;
+mod manifests;
 mod partial;
 pub(crate) mod snapshot;
 mod text;
@@ -14,3 +15,4 @@ pub(crate) mod watch;
 
 pub(crate) use kind_names::kind_called;
 pub(crate) use loaded::{Loaded, Request, Retain};
+pub(crate) use manifests::{Location, Manifests};

@@ -44,6 +44,11 @@ const CASES: &[(&str, &str)] = &[
         "nodes-autoscaler.txt",
         "nodes --drainer cluster-autoscaler -f shop.json",
     ),
+    ("check.txt", "check -f app.yaml"),
+    ("check-dump.txt", "check -f shop.json -o wide"),
+    ("check.md", "check -f app.yaml --drainer eks -o markdown"),
+    ("check.yaml", "check -f app.yaml -o yaml"),
+    ("check.sarif", "check -f app.yaml -o sarif"),
     ("nodes.txt", "nodes -f shop.json"),
     ("plan.txt", "plan --max-unavailable 2 -f shop.json"),
     ("owners.txt", "owners --sort-by node,-owner -f shop.json"),
@@ -58,6 +63,7 @@ const CASES: &[(&str, &str)] = &[
 #[test]
 fn output_at_80_columns_is_as_recorded() {
     let folder = Folder::new();
+    folder.write("app.yaml", super::check::MANIFESTS);
     folder.write("report.yaml", include_str!("report.yaml"));
     folder.write("recovered.yaml", include_str!("recovered.yaml"));
     let accept = "accept: [{namespace: shop, reasons: [BarePod, BudgetNeverOpens], why: Known.}]";

@@ -2,6 +2,7 @@
 
 mod accept;
 mod bundles;
+mod check;
 mod commands;
 mod files;
 mod golden;

@@ -103,7 +103,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         Format::Json => output::print_as(Syntax::Json, &printed)?,
         Format::Yaml => output::print_as(Syntax::Yaml, &printed)?,
         Format::Text | Format::Wide => output::print_screen(&view.screen())?,
-        Format::Markdown => output::print(|out| view.markdown().write(out))?,
+        Format::Markdown | Format::Html => output::print_document(args.output, &view.document())?,
     }
     let gaps = Vec::from_iter(rehearsal.gaps.iter().cloned());
     let verdict = rehearsal.course.verdicts.at_gate;

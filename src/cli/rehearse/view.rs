@@ -2,8 +2,8 @@
 
 use crate::api::{Confidence, Finding, Reason, Verdict};
 use crate::cli::input::LoadedInput;
-use crate::cli::render::gaps::{write_gaps, write_markdown_gaps};
-use crate::cli::render::markdown::Markdown;
+use crate::cli::render::document::Document;
+use crate::cli::render::gaps::{add_gaps, write_gaps};
 use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
 use crate::rolling::report::{
     End, Fix, PoolReport, Rehearsal, RoomNeeded, StepReport, WorkloadReport,
@@ -128,12 +128,12 @@ impl<'a> View<'a> {
         screen
     }
 
-    pub(super) fn markdown(&self) -> Markdown {
-        let (mut doc, verdict) = (Markdown::default(), self.rehearsal.course.verdicts.verdict);
-        doc.heading(2, &format!("{verdict}: {}", self.ending()));
+    pub(super) fn document(&self) -> Document {
+        let verdict = self.rehearsal.course.verdicts.verdict;
+        let mut doc = Document::new(Some(verdict), self.ending());
         doc.paragraph(&format!("{} {}", self.timing(), self.title()));
         for section in self.sections() {
-            doc.heading(3, &format!("{}: {}", section.title, section.meaning));
+            doc.heading(&format!("{}: {}", section.title, section.meaning));
             doc.bullets(section.entries.iter().map(|entry| {
                 let causes = entry.causes.iter();
                 let causes = causes.map(|(cause, remedy)| format!(" {cause} Remedy: {remedy}"));
@@ -141,10 +141,10 @@ impl<'a> View<'a> {
             }));
         }
         doc.paragraph(&self.the_rest());
-        doc.heading(3, "Steps");
-        doc.table(STEP_HEADER, &self.step_rows());
-        write_markdown_gaps(&mut doc, self.rehearsal.gaps.iter());
-        doc.heading(3, "This assumes");
+        doc.heading("Steps");
+        doc.table(STEP_HEADER, self.step_rows());
+        add_gaps(&mut doc, self.rehearsal.gaps.iter());
+        doc.heading("This assumes");
         doc.bullets(&self.rehearsal.assumptions);
         doc
     }

@@ -2,6 +2,7 @@
 
 pub(super) mod causes;
 pub(super) mod chart;
+pub(super) mod check;
 pub(super) mod document;
 pub(super) mod drainer;
 mod failure;
@@ -12,6 +13,7 @@ mod pods;
 mod record;
 pub(super) mod report;
 mod report_chart;
+pub(super) mod sarif;
 pub(super) mod sections;
 mod shell;
 pub(super) mod text;

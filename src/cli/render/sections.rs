@@ -154,7 +154,7 @@ pub(crate) fn add_fix_first<'a>(
     }
 }
 
-fn write_cause(screen: &mut Screen, cause: &Cause) {
+pub(super) fn write_cause(screen: &mut Screen, cause: &Cause) {
     screen.line(&[
         (style_of(cause.verdict), &cause.label),
         (PLAIN, "  "),

@@ -7,7 +7,7 @@ use serde_json::error::Category;
 /// A line and a column, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Place {
-    pub(super) line: u64,
+    pub(crate) line: u64,
     /// `None` where it is not known.
     pub(super) column: Option<u64>,
 }

@@ -1,5 +1,6 @@
 //! `kubectl drainsight` against a real cluster.
 
+mod check;
 mod connecting;
 mod drains;
 mod dry_run;

@@ -1,0 +1,162 @@
+//! Objects as people write them: with a place in a file, and perhaps without a namespace or a name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::files::name_of;
+use super::text::Item;
+use crate::cluster::{Key, Kind, Object, Text};
+
+/// Where an object starts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Location {
+    pub(crate) file: Text,
+    pub(crate) line: u64,
+}
+
+/// What files show beside the facts.
+#[derive(Default)]
+pub(crate) struct Manifests {
+    /// For the objects that name none.
+    namespace: Option<Text>,
+    /// By kind and name, for the objects that no controller made.
+    locations: BTreeMap<(Text, Key), Location>,
+    /// The kind and name of each custom resource that describes pods.
+    pub(crate) custom_workloads: BTreeSet<(Text, Key)>,
+    /// The autoscalers that KEDA will make.
+    pub(crate) autoscalers: Vec<Object>,
+    named_namespaces: BTreeSet<Text>,
+    has_unnamed_namespace: bool,
+}
+
+/// What to decode for one item.
+pub(super) enum Reading {
+    AsWritten,
+    Nothing,
+    /// The whole JSON, and where its metadata is.
+    Completed(Vec<u8>, Range<usize>),
+}
+
+impl Manifests {
+    pub(crate) fn new(namespace: Option<&str>) -> Self {
+        Self {
+            namespace: namespace.map(Text::from),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn location(&self, kind: &str, key: &Key) -> Option<&Location> {
+        self.locations.get(&(kind.into(), key.clone()))
+    }
+
+    /// A chart often names its namespace in some templates only, and they would be torn apart.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let other = self.named_namespaces.iter().find(|name| *name != "default");
+        let other = other.filter(|_| self.has_unnamed_namespace && self.namespace.is_none())?;
+        Some(format!(
+            "some objects name no namespace and are taken to be in default, while others are in \
+             {other}; if they belong together, give their namespace with -n"
+        ))
+    }
+
+    pub(super) fn read(&mut self, path: &Path, kind: Option<Kind>, item: &Item<'_>) -> Reading {
+        let written = &item.json[item.metadata.clone()];
+        let Ok(mut meta @ Value::Object(_)) = serde_json::from_slice(written) else {
+            return Reading::AsWritten;
+        };
+        if kind.is_some_and(|kind| !kind.is_namespaced()) || meta["ownerReferences"][0].is_object()
+        {
+            return Reading::AsWritten;
+        }
+        if is_helm_test(&meta) {
+            return Reading::Nothing;
+        }
+        let text = |field: &str| meta[field].as_str().filter(|it| !it.is_empty());
+        let (name, namespace) = (text("name"), text("namespace"));
+        let (is_whole, is_stored) = (name.and(namespace).is_some(), text("uid").is_some());
+        let Some(name) = name.or(text("generateName").map(|it| it.trim_end_matches('-'))) else {
+            return Reading::AsWritten;
+        };
+        let key = Key {
+            namespace: (namespace.or(self.namespace.as_deref()))
+                .unwrap_or("default")
+                .into(),
+            name: name.into(),
+        };
+        let kind_name = match kind {
+            Some(kind) => Text::new_static(kind.name()),
+            None if !is_stored && self.note_custom(&key, item) => {
+                item.type_name.kind.clone().unwrap_or_default()
+            }
+            None => return Reading::AsWritten,
+        };
+        self.named_namespaces.extend(namespace.map(Text::from));
+        self.has_unnamed_namespace |= namespace.is_none();
+        let location = Location {
+            file: name_of(path).into(),
+            line: item.place.line,
+        };
+        self.locations.insert((kind_name, key.clone()), location);
+        if is_whole {
+            return Reading::AsWritten;
+        }
+
+        meta["name"] = key.name.as_str().into();
+        meta["namespace"] = key.namespace.as_str().into();
+        let mut json = item.json[..item.metadata.start].to_vec();
+        json.extend(meta.to_string().bytes());
+        let metadata = item.metadata.start..json.len();
+        // What follows stays on its line, for the sake of error messages.
+        json.extend(written.iter().filter(|&&byte| byte == b'\n'));
+        json.extend(&item.json[item.metadata.end..]);
+        Reading::Completed(json, metadata)
+    }
+
+    /// Returns whether it describes pods.
+    fn note_custom(&mut self, key: &Key, item: &Item<'_>) -> bool {
+        let (Some(kind), Ok(object)) = (
+            &item.type_name.kind,
+            serde_json::from_slice::<Value>(item.json),
+        ) else {
+            return false;
+        };
+        let spec = &object["spec"];
+        if kind == "ScaledObject" {
+            self.autoscalers.extend(keda_autoscaler(key, spec));
+        }
+        let describes_pods = spec["replicas"].is_number()
+            || spec["instances"].is_number()
+            || spec["nodeSets"].is_array()
+            || spec["template"]["spec"]["containers"].is_array();
+        if describes_pods {
+            self.custom_workloads.insert((kind.clone(), key.clone()));
+        }
+        describes_pods
+    }
+}
+
+/// `helm template` prints these, but only `helm test` runs them.
+fn is_helm_test(meta: &Value) -> bool {
+    let hooks = meta["annotations"]["helm.sh/hook"].as_str();
+    hooks.is_some_and(|hooks| hooks.split(',').all(|hook| hook.trim().starts_with("test")))
+}
+
+fn keda_autoscaler(key: &Key, spec: &Value) -> Option<Object> {
+    let target = &spec["scaleTargetRef"];
+    let autoscaler = json!({
+        "metadata": {"namespace": key.namespace, "name": format!("keda-hpa-{}", key.name)},
+        "spec": {
+            "scaleTargetRef": {
+                "kind": target["kind"].as_str().unwrap_or("Deployment"),
+                "name": target["name"],
+            },
+            "minReplicas": spec["minReplicaCount"],
+        },
+    });
+    let json = autoscaler.to_string();
+    Kind::HorizontalPodAutoscaler.decode(json.as_bytes()).ok()
+}
