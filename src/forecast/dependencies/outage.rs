@@ -1,5 +1,7 @@
 //! What it means that a Service loses its last endpoint.
 
+use std::collections::BTreeSet;
+
 use super::{Dependencies, ServiceId};
 use crate::api::Reason;
 use crate::cluster::{ApiService, Service};
@@ -49,7 +51,8 @@ pub(in crate::forecast) fn explain(
         };
         let behind = (dependencies.webhooks.iter())
             .filter(|webhook| webhook.service == id && webhook.fails_closed() == fails_closed);
-        let names = some_of(behind.map(|webhook| webhook.name));
+        // A mutating and a validating one often share a name.
+        let names = some_of(BTreeSet::from_iter(behind.map(|webhook| webhook.name)));
         if !names.is_empty() {
             let meaning = format!("It serves webhook {names}, so {effect}.");
             meanings.push((reason, meaning));
