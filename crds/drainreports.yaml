@@ -416,6 +416,7 @@ spec:
                           - OtherDrainer
                           - VolumeStillAttached
                           - PendingOnCordon
+                          - BudgetSelectsNothing
                           nullable: true
                           type: string
                         since:
@@ -587,6 +588,7 @@ spec:
                       - OtherDrainer
                       - VolumeStillAttached
                       - PendingOnCordon
+                      - BudgetSelectsNothing
                       type: string
                     remedy:
                       description: What to do about it.
@@ -834,6 +836,7 @@ spec:
                             - OtherDrainer
                             - VolumeStillAttached
                             - PendingOnCordon
+                            - BudgetSelectsNothing
                             type: string
                           remedy:
                             description: What to do about it.

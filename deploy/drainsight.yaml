@@ -437,6 +437,7 @@ spec:
                           - OtherDrainer
                           - VolumeStillAttached
                           - PendingOnCordon
+                          - BudgetSelectsNothing
                           nullable: true
                           type: string
                         since:
@@ -610,6 +611,7 @@ spec:
                       - OtherDrainer
                       - VolumeStillAttached
                       - PendingOnCordon
+                      - BudgetSelectsNothing
                       type: string
                     remedy:
                       description: What to do about it.
@@ -859,6 +861,7 @@ spec:
                             - OtherDrainer
                             - VolumeStillAttached
                             - PendingOnCordon
+                            - BudgetSelectsNothing
                             type: string
                           remedy:
                             description: What to do about it.

@@ -6,7 +6,7 @@ use super::{SECRET, answer, open_shop, plugin};
 use crate::harness::objects::object;
 use crate::harness::plane::Plane;
 use crate::harness::process::Run;
-use crate::harness::wait::until;
+use crate::harness::wait::eventually;
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
@@ -40,8 +40,15 @@ fn a_team_needs_rights_in_its_namespace_alone() {
     plane.write_kubeconfig("team", plane.address(), &plane.token("shop", "team"));
     let as_team =
         |words: &str| plugin(&plane, &format!("check --kubeconfig team {words}")).finish();
-    let gate = || as_team("-n shop --fail-on blocked");
-    until("the role to take effect", gate, |run| run.code == Some(3));
+    let await_gate = |code| {
+        eventually("the role to take effect", || {
+            let run = as_team("-n shop --fail-on blocked");
+            (run.code == Some(code))
+                .then(|| run.stderr.clone())
+                .ok_or(run.stderr)
+        })
+    };
+    await_gate(3);
 
     let own = answer(&plane, "check -n shop --kubeconfig team");
     let expected = [
@@ -78,6 +85,6 @@ fn a_team_needs_rights_in_its_namespace_alone() {
 
     let role = format!("/apis/{RBAC}/namespaces/shop/roles/team");
     plane.api().patch(&role, &may_list(&["", "apps", "batch"]));
-    let blind = until("the budgets to be hidden", gate, |run| run.code == Some(1));
-    assert!(blind.stderr.contains("poddisruptionbudgets"), "{blind:?}");
+    let said = await_gate(1);
+    assert!(said.contains("poddisruptionbudgets"), "{said}");
 }
