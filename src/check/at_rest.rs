@@ -11,8 +11,8 @@ use smol_str::format_smolstr;
 use super::declared::{self, Declared};
 use super::{Question, is_running, roomy};
 use crate::cluster::{
-    Affinity, Budget, Cluster, Health, Kind, Labels, Meta, NodeSelector, NodeSelectorTerm, Object,
-    Pod, PodSpec, Preference, Requirement, Shared, Snapshot, Text, Uid,
+    Affinity, Budget, Cluster, Kind, Labels, Meta, NodeSelector, NodeSelectorTerm, Object,
+    OwnerRef, PodSpec, Preference, Requirement, Shared, Snapshot, Text, Uid,
 };
 use crate::forecast::owners;
 
@@ -85,8 +85,7 @@ fn without_pods_of(input: &Cluster, declared: &[Declared]) -> Cluster {
             match object {
                 _ if top.is_some_and(|top| remade.contains(&(top.kind(), top.meta().key()))) => {}
                 Object::Pod(pod) if is_running(pod) && pod.is_active() => {
-                    let pod = pod.placed(&ELSEWHERE.into(), Health::Ready);
-                    cluster.insert(Object::Pod(Arc::new(pod)));
+                    cluster.insert(ready_pod(pod.meta.clone(), &pod.spec, ELSEWHERE));
                 }
                 Object::Pod(_) => {}
                 _ => _ = cluster.insert(object.clone()),
@@ -121,14 +120,13 @@ fn add(cluster: &mut Cluster, workload: &Declared, number: usize) -> Text {
             namespace: workload.object.meta().namespace.clone(),
             labels: template.labels.clone(),
             annotations: workload.maker.meta().annotations.clone(),
-            owner_references: owner.iter().map(Object::as_controller).collect(),
+            owner_references: owner.iter().map(as_controller).collect(),
             creation_timestamp: Some(Timestamp::UNIX_EPOCH.into()),
             ..Meta::default()
         };
         name_pod(&mut meta, workload.object, index);
         let node = if index == 0 { &node } else { ELSEWHERE };
-        let pod = Pod::unscheduled(meta, &spec).placed(&node.into(), Health::Ready);
-        cluster.insert(Object::Pod(Arc::new(pod)));
+        cluster.insert(ready_pod(meta, &spec, node));
     }
     node
 }
@@ -159,7 +157,7 @@ fn add_controllers(
                 None => declared.name.clone(),
             };
             *maker.meta_mut() = Meta {
-                owner_references: vec![top.as_controller()].into(),
+                owner_references: vec![as_controller(&top)].into(),
                 ..fresh(name, 1)
             };
             cluster.insert(top);
@@ -242,4 +240,29 @@ fn drawn_to(node: &Text, mut spec: PodSpec) -> PodSpec {
         spec.affinity = Some(Shared::new(affinity));
     }
     spec
+}
+
+fn ready_pod(meta: Meta, spec: &Shared<PodSpec>, node: &str) -> Object {
+    let ready = br#"{"metadata": {"name": "pod"}, "status": {"phase": "Running",
+        "conditions": [{"type": "Ready", "status": "True"}]}}"#;
+    let mut object = Kind::Pod.decode(ready).expect("it is a pod");
+    if let Object::Pod(pod) = &mut object {
+        let pod = Arc::make_mut(pod);
+        (pod.meta, pod.node) = (meta, node.into());
+        pod.spec = Shared::new(PodSpec {
+            node_name: Text::default(),
+            ..PodSpec::clone(spec)
+        });
+    }
+    object
+}
+
+fn as_controller(object: &Object) -> OwnerRef {
+    OwnerRef {
+        api_version: object.kind().api_version().into(),
+        kind: object.kind().name().into(),
+        name: object.meta().name.clone(),
+        uid: object.meta().uid.clone(),
+        controller: true,
+    }
 }
