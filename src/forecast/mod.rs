@@ -125,11 +125,6 @@ impl<'a> Forecaster<'a> {
         self.forecast(&Request::new(nodes, Disruption::default()))
     }
 
-    /// `outline_of`, for the same.
-    pub(crate) fn outline(&mut self, nodes: &[impl AsRef<str>]) -> Vec<NodeOutline> {
-        self.outline_of(&Request::new(nodes, Disruption::default()))
-    }
-
     fn answer(
         &mut self,
         request: &Request<'_, 'a, impl AsRef<str>>,
