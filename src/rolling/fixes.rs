@@ -1,8 +1,8 @@
 //! The causes that would stop a roll, each once, however many nodes it would stop at.
 
 use super::Workload;
-use super::ledger::Ledger;
 use super::report::Fix;
+use super::tracker::WorkloadTracker;
 use crate::api::{Confidence, Finding, PodReport, Reason};
 use crate::cluster::{Budget, Pod, Snapshot, Text};
 use crate::forecast::NodeForecast;
@@ -17,13 +17,13 @@ impl Fixes {
         &mut self,
         forecast: &NodeForecast,
         snapshot: &Snapshot,
-        ledger: &Ledger,
+        tracker: &WorkloadTracker,
     ) -> bool {
         let node = Text::from(&forecast.node);
         let opted_out = |finding: &&Finding| finding.reason == Reason::NodeOptedOut;
         let opt_out = forecast.findings.iter().find(opted_out);
         if let Some(finding) = opt_out {
-            self.note(&node, None, vec![finding.clone()]);
+            self.note(&node, None, finding.clone(), false);
         }
         let stuck = || {
             forecast
@@ -40,7 +40,7 @@ impl Fixes {
             if findings.is_empty() && opt_out.is_some() {
                 continue;
             }
-            findings.extend(root_causes(row, snapshot, ledger));
+            findings.extend(root_causes(row, snapshot, tracker));
             if findings.is_empty() {
                 findings.extend(row.main_finding().cloned());
             }
@@ -49,17 +49,27 @@ impl Fixes {
                 workload: Some(Workload::of_row(row)),
                 confidence: row.confidence,
                 findings,
+                is_accepted: !row.unaccepted().eviction.stops_drain(),
+                stake: Some(row.stake()),
             });
         }
         opt_out.is_some() || stuck().next().is_some()
     }
 
-    pub(super) fn note(&mut self, node: &Text, workload: Option<Workload>, findings: Vec<Finding>) {
+    pub(super) fn note(
+        &mut self,
+        node: &Text,
+        workload: Option<Workload>,
+        finding: Finding,
+        is_accepted: bool,
+    ) {
         self.add(Fix {
             nodes: vec![node.clone()],
             workload,
             confidence: Confidence::Certain,
-            findings,
+            findings: vec![finding],
+            is_accepted,
+            stake: None,
         });
     }
 
@@ -72,6 +82,8 @@ impl Fixes {
             return self.0.push(fix);
         };
         known.confidence = known.confidence.min(fix.confidence);
+        known.is_accepted &= fix.is_accepted;
+        known.stake = known.stake.max(fix.stake);
         for node in fix.nodes {
             if !known.nodes.contains(&node) {
                 known.nodes.push(node);
@@ -92,7 +104,7 @@ impl Fix {
 }
 
 /// Why the replacements that the pod waits for do not run: those under its budget, or its own.
-fn root_causes(row: &PodReport, snapshot: &Snapshot, ledger: &Ledger) -> Vec<Finding> {
+fn root_causes(row: &PodReport, snapshot: &Snapshot, tracker: &WorkloadTracker) -> Vec<Finding> {
     let strands = |finding: &&Finding| finding.reason.strands();
     if row.has_finding(Reason::NoRoom) {
         return row.findings.iter().filter(strands).cloned().collect();
@@ -101,14 +113,14 @@ fn root_causes(row: &PodReport, snapshot: &Snapshot, ledger: &Ledger) -> Vec<Fin
         return Vec::new();
     };
     let selects = |budget: &Budget| budget.selects(&pod.meta.labels);
-    let short = ledger.entries().filter(|(workload, entry)| {
-        let budget = entry
+    let short = tracker.states().filter(|(workload, state)| {
+        let budget = state
             .budget
             .as_ref()
-            .filter(|_| entry.is_short() && workload.namespace == row.namespace);
+            .filter(|_| state.is_short() && workload.namespace == row.namespace);
         budget.is_some_and(|key| snapshot.get(&key.namespace, &key.name).is_some_and(selects))
     });
-    let first = short.filter_map(|(workload, entry)| Some((workload, entry.stranded_by.as_ref()?)));
+    let first = short.filter_map(|(workload, state)| Some((workload, state.stranded_by.as_ref()?)));
     let Some((workload, (findings, node))) = first.min_by_key(|(workload, _)| *workload) else {
         return Vec::new();
     };

@@ -1,12 +1,13 @@
 //! Drains that follow one another, as in a rolling upgrade. Built on `forecast`, with no I/O.
 //!
-//! `schedule` says which nodes go when, and `roll` plays that once, keeping a `ledger` of the
-//! workloads and a list of `fixes`. `rehearsal` compares many rolls, and `plan` rehearses the
-//! `batches` that it has packed by `trial`.
+//! `schedule` says which nodes go when. `roll` plays that once, while `tracker` follows the
+//! workloads and `fixes` collects what stops it. `rehearsal` plays many rolls for `comparison`, and
+//! `plan` rehearses the `batches` that it has packed by `trial`.
 
+mod baseline;
 mod batches;
+mod comparison;
 mod fixes;
-mod ledger;
 mod plan;
 mod rehearsal;
 pub(crate) mod report;
@@ -14,12 +15,16 @@ mod roll;
 mod room;
 mod schedule;
 mod timing;
+mod tracker;
 mod trial;
+mod verdicts;
 mod workload;
+mod workload_state;
 
-pub(crate) use plan::{Batch, Cause, HeldNode, HeldPod, PlanOptions, plan};
+pub(crate) use baseline::Baseline;
+pub(crate) use plan::{Batch, BatchCause, HeldNode, HeldPod, PlanOptions, plan};
 pub(crate) use rehearsal::rehearse;
-pub(crate) use roll::Stage;
 pub(crate) use schedule::Upgrade;
 pub(crate) use timing::Seconds;
+use verdicts::Verdicts;
 pub(crate) use workload::Workload;

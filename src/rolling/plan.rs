@@ -1,14 +1,15 @@
 //! Sorts nodes into batches, none of which does worse than its nodes do alone, and then rehearses
 //! those in turn.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::report::{Meanwhile, StepReport};
+use super::report::{StepReport, Timeline, Unavailable};
 use super::schedule::Schedule;
 use super::trial::{Limit, Trials};
-use super::{Seconds, Stage, Workload, batches, rehearsal};
+use super::{Baseline, Seconds, Workload, batches, rehearsal};
 use crate::api::{Fate, Finding, PodReport, Reason, Verdict};
 use crate::cluster::{Node, Snapshot};
 use crate::forecast::{Drainer, DrainerChoice, Forecaster, NodeOutline, OldNode, etcd_quorum_loss};
@@ -28,6 +29,7 @@ pub(crate) struct Plan<'a> {
     pub(crate) needs_action: Vec<HeldNode<'a>>,
     /// Whether the first batches are control-plane nodes, one in each.
     pub(crate) has_control_plane: bool,
+    pub(crate) timeline: Timeline,
 }
 
 #[derive(Serialize)]
@@ -38,16 +40,16 @@ pub(crate) struct Batch<'a> {
     pub(crate) verdict: Verdict,
     pub(crate) seconds: Seconds,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(crate) meanwhile: Vec<Meanwhile>,
+    pub(crate) meanwhile: Vec<Unavailable>,
     /// Why it has fewer nodes than it may, although more are left.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) limited_by: Option<Limit<'a>>,
     #[serde(skip)]
-    pub(crate) cause: Cause<'a>,
+    pub(crate) cause: BatchCause<'a>,
 }
 
 /// What gives a batch its verdict.
-pub(crate) enum Cause<'a> {
+pub(crate) enum BatchCause<'a> {
     /// This node has it alone too.
     Node(&'a NodeOutline),
     /// It comes of what earlier batches moved.
@@ -81,15 +83,15 @@ pub(crate) struct HeldPod {
 
 /// `alone` holds, for each node to plan, the outline of draining only that node.
 pub(crate) fn plan<'a, 'f>(
-    stage: &Stage<'f>,
+    baseline: &Baseline<'f>,
     forecaster: &mut Forecaster<'f>,
     alone: &'a [NodeOutline],
     options: PlanOptions<'f>,
 ) -> Plan<'a> {
     let mut planner = Planner {
-        stage,
+        baseline,
         options,
-        trials: Trials::new(forecaster, stage.snapshot, options.drainer),
+        trials: Trials::new(forecaster, baseline.snapshot, options.drainer),
     };
     let mut held: BTreeMap<_, _> = (alone.iter())
         .filter_map(|node| Some((node.node.as_str(), planner.held(node)?)))
@@ -97,9 +99,9 @@ pub(crate) fn plan<'a, 'f>(
     let is_free = |node: &str, held: &BTreeMap<&str, HeldNode>| {
         (held.get(node)).is_none_or(|held| options.in_place && held.only_waits)
     };
-    let batches = loop {
+    let (batches, timeline) = loop {
         let free = alone.iter().filter(|node| is_free(&node.node, &held));
-        let batches = planner.batches(free.collect());
+        let (batches, timeline) = planner.batches(free.collect());
         // Only the rehearsal shows whether a pod that waits does come back with its node.
         let mut is_settled = true;
         for batch in &batches {
@@ -117,38 +119,39 @@ pub(crate) fn plan<'a, 'f>(
             }
         }
         if is_settled {
-            break batches;
+            break (batches, timeline);
         }
     };
     held.retain(|_, node| !(options.in_place && node.only_waits));
     let mut needs_action = Vec::from_iter(held.into_values());
-    needs_action.sort_by_key(|node| std::cmp::Reverse(node.verdict));
+    needs_action.sort_by_key(|node| Reverse(node.verdict));
     Plan {
         has_control_plane: (batches.first())
             .is_some_and(|first| planner.node(first.nodes[0]).is_control_plane()),
         batches,
         needs_action,
+        timeline,
     }
 }
 
 struct Planner<'p, 'f> {
-    stage: &'p Stage<'f>,
+    baseline: &'p Baseline<'f>,
     options: PlanOptions<'f>,
     trials: Trials<'p, 'f>,
 }
 
 impl<'f> Planner<'_, 'f> {
     fn node(&self, name: &str) -> &'f Node {
-        (self.stage.snapshot.get("", name)).expect("an outline is of a node that exists")
+        (self.baseline.snapshot.get("", name)).expect("an outline is of a node that exists")
     }
 
     fn drainer(&self, node: &str) -> &'f Drainer {
-        (self.stage.rules.drainers).for_node(self.options.drainer, self.node(node))
+        (self.baseline.rules.drainers).for_node(self.options.drainer, self.node(node))
     }
 
     /// What the node's drain would lose, strand or never get rid of, if anything.
     fn held<'a>(&mut self, node: &'a NodeOutline) -> Option<HeldNode<'a>> {
-        let mut pods = Vec::from_iter(etcd_member_that_holds(self.stage.snapshot, &node.node));
+        let mut pods = Vec::from_iter(etcd_member_that_holds(self.baseline.snapshot, &node.node));
         let is_grave = |finding: &&Finding| {
             Verdict::of_nodes(std::slice::from_ref(finding)) >= Verdict::Blocked
         };
@@ -165,11 +168,10 @@ impl<'f> Planner<'_, 'f> {
         );
         let summary = &node.summary;
         if summary.lost + summary.stranded + summary.blocked > 0 || node.verdict == Verdict::Lossy {
-            let rows = self.trials.forecast(&[&node.node]).into_iter();
-            pods.extend(
-                rows.flat_map(|forecast| forecast.pods)
-                    .filter_map(HeldPod::of),
-            );
+            let alone = self.trials.forecast(&[&node.node]).into_iter();
+            let mut rows = Vec::from_iter(alone.flat_map(|forecast| forecast.pods));
+            rows.sort_by_cached_key(|row| Reverse(row.unaccepted().stake()));
+            pods.extend(rows.iter().filter_map(HeldPod::of));
         }
         let comes_back = self.drainer(&node.node).old_node == OldNode::Returns;
         (!pods.is_empty()).then(|| HeldNode {
@@ -180,7 +182,7 @@ impl<'f> Planner<'_, 'f> {
         })
     }
 
-    fn batches<'a>(&mut self, nodes: Vec<&'a NodeOutline>) -> Vec<Batch<'a>> {
+    fn batches<'a>(&mut self, nodes: Vec<&'a NodeOutline>) -> (Vec<Batch<'a>>, Timeline) {
         let most = self.options.max_unavailable;
         let (control_plane, workers): (Vec<_>, Vec<_>) =
             (nodes.into_iter()).partition(|node| self.node(&node.node).is_control_plane());
@@ -209,15 +211,10 @@ impl<'f> Planner<'_, 'f> {
             let nodes = batch.iter().map(|node| self.node(&node.node));
             (self.drainer(&batch[0].node), nodes.collect())
         }));
-        let (rehearsed, ..) = rehearsal::play(self.stage, &schedule);
-        let later = rehearsed
-            .after_fixes
-            .into_iter()
-            .flat_map(|whole| whole.steps);
-        let steps = rehearsed.course.steps.into_iter().chain(later);
-        (packed.into_iter().zip(steps))
-            .map(|((nodes, limit), step)| Batch::new(&nodes, limit, step))
-            .collect()
+        let (rehearsed, ..) = rehearsal::play(self.baseline, &schedule);
+        let steps = packed.into_iter().zip(rehearsed.steps());
+        let batches = steps.map(|((nodes, limit), step)| Batch::new(&nodes, limit, step.clone()));
+        (batches.collect(), rehearsed.timeline)
     }
 }
 
@@ -234,7 +231,8 @@ fn etcd_member_that_holds(snapshot: &Snapshot, node: &str) -> Option<HeldPod> {
 }
 
 impl HeldPod {
-    fn of(row: PodReport) -> Option<Self> {
+    fn of(row: &PodReport) -> Option<Self> {
+        let row = row.unaccepted();
         let is_harmed =
             matches!(row.fate, Fate::Lost | Fate::Stranded) || row.verdict() == Verdict::Lossy;
         let finds_no_node = [
@@ -248,8 +246,8 @@ impl HeldPod {
         (row.eviction.stops_drain() || (is_harmed && !row.disposable)).then(|| Self {
             finding: row.main_finding().cloned(),
             waits: waits.then(|| Workload::of_row(&row)),
-            namespace: row.namespace,
-            name: row.name,
+            namespace: row.namespace.clone(),
+            name: row.name.clone(),
         })
     }
 }
@@ -266,8 +264,8 @@ impl<'a> Batch<'a> {
             meanwhile: step.meanwhile,
             limited_by,
             cause: match step.cause {
-                Some((reason, subject)) if in_turn > alone => Cause::Earlier(reason, subject),
-                _ => Cause::Node(worst),
+                Some((reason, subject)) if in_turn > alone => BatchCause::Earlier(reason, subject),
+                _ => BatchCause::Node(worst),
             },
         }
     }

@@ -1,11 +1,11 @@
 //! What a rehearsal finds, as it is printed. `docs/upgrades.md` describes each field.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Seconds, Workload};
-use crate::api::{Confidence, Finding, Gap, Reason, Verdict};
+use super::{Seconds, Verdicts, Workload};
+use crate::api::{Confidence, Finding, Gap, Reason, Stake, Verdict};
 use crate::cluster::Text;
 
 #[derive(Serialize)]
@@ -19,36 +19,57 @@ pub(crate) struct Rehearsal {
     pub(crate) pools: Vec<PoolReport>,
     /// Up to where it stops.
     #[serde(flatten)]
-    pub(crate) course: Course,
+    pub(crate) roll: RollReport,
+    /// What `--fail-on` judges.
+    pub(crate) gate_verdict: Verdict,
     pub(crate) fix_first: Vec<Fix>,
     /// For a roll that stops: its other steps and the harm that they add, and the verdict and the
     /// time of it all.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) after_fixes: Option<Course>,
+    pub(crate) after_fixes: Option<RollReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) room_needed: Option<RoomNeeded>,
     /// What concerns a node, and none of its pods.
     pub(crate) findings: Vec<NodeFinding>,
     pub(crate) assumptions: Vec<String>,
     pub(crate) gaps: BTreeSet<Gap>,
+    #[serde(skip)]
+    pub(crate) timeline: Timeline,
+}
+
+impl Rehearsal {
+    /// Those after the stop too.
+    pub(crate) fn steps(&self) -> impl Iterator<Item = &StepReport> {
+        let later = self.after_fixes.iter().flat_map(|rest| &rest.steps);
+        self.roll.steps.iter().chain(later)
+    }
+
+    /// As the roll leaves them, and then those that fare worse after the stop.
+    pub(crate) fn workloads(&self) -> impl Iterator<Item = &WorkloadReport> {
+        let later = self.after_fixes.iter().flat_map(|rest| &rest.workloads);
+        self.roll.workloads.iter().chain(later)
+    }
+}
+
+/// How each workload fares in each step that touches it, those after the stop too.
+pub(crate) type Timeline = BTreeMap<Workload, WorkloadTimeline>;
+
+pub(crate) struct WorkloadTimeline {
+    /// Each step's index, and its verdict on the workload without what is accepted.
+    pub(crate) steps: Vec<(usize, Verdict)>,
+    /// Whether it is short of replicas from its last harm on.
+    pub(crate) stays_short: bool,
+    pub(crate) stake: Option<Stake>,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Course {
+pub(crate) struct RollReport {
     #[serde(flatten)]
     pub(crate) verdicts: Verdicts,
     pub(crate) seconds: Seconds,
     pub(crate) steps: Vec<StepReport>,
     /// Worst first.
     pub(crate) workloads: Vec<WorkloadReport>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub(crate) struct Verdicts {
-    pub(crate) verdict: Verdict,
-    /// As `--fail-on` sees it: without the fates of disposable pods.
-    #[serde(skip)]
-    pub(crate) at_gate: Verdict,
 }
 
 #[derive(PartialEq, Serialize)]
@@ -68,7 +89,7 @@ pub(crate) struct StepReport {
     pub(crate) verdicts: Verdicts,
     pub(crate) seconds: Seconds,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(crate) meanwhile: Vec<Meanwhile>,
+    pub(crate) meanwhile: Vec<Unavailable>,
     /// The main cause of a verdict other than `Safe`, and what has it.
     #[serde(skip)]
     pub(crate) cause: Option<(Reason, String)>,
@@ -76,7 +97,7 @@ pub(crate) struct StepReport {
 
 /// A workload that is down, or short of replicas, during one step.
 #[derive(Clone, Serialize)]
-pub(crate) struct Meanwhile {
+pub(crate) struct Unavailable {
     #[serde(flatten)]
     pub(crate) workload: Workload,
     /// How many of its pods have nowhere to run while the step's nodes are away.
@@ -103,6 +124,26 @@ pub(crate) struct WorkloadReport {
     pub(crate) disposable: bool,
     /// The one behind its verdict is first.
     pub(crate) findings: Vec<Finding>,
+    #[serde(skip)]
+    pub(crate) accepted: BTreeSet<Reason>,
+    #[serde(skip)]
+    pub(crate) unaccepted: Unaccepted,
+}
+
+/// What is left of a workload's harm without the accepted risks.
+#[derive(Clone, Default)]
+pub(crate) struct Unaccepted {
+    pub(crate) outcome: Outcome,
+    pub(crate) cause: Option<Cause>,
+    /// `None` if none of its pods was on a drained node.
+    pub(crate) stake: Option<Stake>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Cause {
+    pub(crate) finding: Finding,
+    /// The node in whose drain it arises, where that is known.
+    pub(crate) node: Option<Text>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -134,6 +175,10 @@ pub(crate) struct Fix {
     pub(crate) workload: Option<Workload>,
     pub(crate) confidence: Confidence,
     pub(crate) findings: Vec<Finding>,
+    #[serde(skip)]
+    pub(crate) is_accepted: bool,
+    #[serde(skip)]
+    pub(crate) stake: Option<Stake>,
 }
 
 /// Either of these clears what want of room stops or strands.
@@ -158,45 +203,4 @@ pub(crate) struct NodeFinding {
     pub(crate) node: Text,
     #[serde(flatten)]
     pub(crate) finding: Finding,
-}
-
-impl Verdicts {
-    pub(super) const SAFE: Self = Self::both(Verdict::Safe);
-
-    pub(super) const fn both(verdict: Verdict) -> Self {
-        Self {
-            verdict,
-            at_gate: verdict,
-        }
-    }
-
-    /// For what becomes of a pod, which no gate counts if it is disposable.
-    pub(super) fn of_fate(verdict: Verdict, is_disposable: bool) -> Self {
-        Self {
-            verdict,
-            at_gate: if is_disposable {
-                Verdict::Safe
-            } else {
-                verdict
-            },
-        }
-    }
-
-    pub(super) fn raise(&mut self, other: Self) {
-        self.verdict = self.verdict.max(other.verdict);
-        self.at_gate = self.at_gate.max(other.at_gate);
-    }
-
-    /// What harm in only some other roll makes of these.
-    pub(super) fn as_risk(self) -> Self {
-        Self {
-            verdict: self.verdict.min(Verdict::Unknown),
-            at_gate: self.at_gate.min(Verdict::Unknown),
-        }
-    }
-
-    /// Orders by what a gate sees first.
-    pub(super) fn rank(self) -> (Verdict, Verdict) {
-        (self.at_gate, self.verdict)
-    }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Workload;
 use super::report::{MoreNodes, RoomNeeded};
-use super::roll::{Roll, Stage, Take};
+use super::roll::{Roll, RollVariation};
 use super::schedule::Schedule;
+use super::{Baseline, Workload};
 use crate::api::{Finding, Reason};
 use crate::cluster::Text;
 
@@ -28,9 +28,9 @@ fn wants_room(findings: &[Finding]) -> bool {
 
 /// The workloads that stop the roll or end stranded for want of room, each with a node where.
 fn crowded(roll: &Roll) -> BTreeMap<Workload, Text> {
-    let stranded = roll.ledger.entries().filter_map(|(workload, entry)| {
-        let (findings, node) = entry.stranded_by.as_ref()?;
-        (entry.is_short() && wants_room(findings)).then(|| (workload.clone(), node.clone()))
+    let stranded = roll.tracker.states().filter_map(|(workload, state)| {
+        let (findings, node) = state.stranded_by.as_ref()?;
+        (state.is_short() && wants_room(findings)).then(|| (workload.clone(), node.clone()))
     });
     let stopping = roll.fixes.0.iter().filter_map(|fix| {
         let causes = fix.findings.iter().filter(|each| each.reason.strands());
@@ -45,9 +45,9 @@ fn crowded(roll: &Roll) -> BTreeMap<Workload, Text> {
 
 /// Plays at most `trials` more rolls. `None` if room is no cause, or none that was tried helps.
 pub(super) fn needed(
-    stage: &Stage,
+    baseline: &Baseline,
     schedule: &Schedule,
-    (roll, take): (&Roll, Take),
+    (roll, variation): (&Roll, RollVariation),
     mut trials: usize,
 ) -> Option<RoomNeeded> {
     let at_first = crowded(roll);
@@ -64,7 +64,7 @@ pub(super) fn needed(
         for count in COUNTS.into_iter().take(trials) {
             trials -= 1;
             let more = [&added[..], &vec![like.clone(); count]].concat();
-            let still = crowded(&Roll::play(stage, schedule, take, &more));
+            let still = crowded(&Roll::play(baseline, schedule, variation, &more));
             if !still.contains_key(&workload) {
                 (left, added) = (still, more);
                 match nodes.iter_mut().find(|known| known.like == like) {
@@ -86,7 +86,7 @@ pub(super) fn needed(
     };
     let by_nodes = cured_by(&left);
     let by_surge = (schedule.with_surge())
-        .map(|surging| cured_by(&crowded(&Roll::play(stage, &surging, take, &[]))))
+        .map(|surging| cured_by(&crowded(&Roll::play(baseline, &surging, variation, &[]))))
         .filter(|cured| !cured.is_empty() && cured.is_superset(&by_nodes));
     let max_surge = by_surge.as_ref().map(|_| 1);
     let workloads = Some(by_nodes)

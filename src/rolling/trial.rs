@@ -177,6 +177,7 @@ fn disrupts(finding: &Finding) -> bool {
 
 /// Grows with each further harm, as when a pod that waits anyway also takes its workload down.
 fn disruptions(row: &PodReport) -> usize {
+    let row = row.unaccepted();
     match !row.disposable && row.verdict() >= Verdict::Disruptive {
         true => 1 + row.findings.iter().filter(|each| disrupts(each)).count(),
         false => 0,

@@ -52,6 +52,16 @@ impl Workload {
         }
     }
 
+    /// `shop/web`.
+    pub(crate) fn full_name(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+
+    /// Its namespace, kind and name.
+    pub(crate) fn key(&self) -> (&str, &str, &str) {
+        (&self.namespace, &self.kind, &self.name)
+    }
+
     /// How many Ready replicas each has.
     pub(super) fn count_ready(snapshot: &Snapshot) -> HashMap<Self, usize> {
         let mut counts = HashMap::default();

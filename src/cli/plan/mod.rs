@@ -18,7 +18,7 @@ use super::progress;
 use super::selection::Selection;
 use crate::api::Gap;
 use crate::forecast::{Disruption, DrainerChoice, NodeOutline, OldNode, Request};
-use crate::rolling::{self, Batch, HeldNode, PlanOptions, Seconds, Stage};
+use crate::rolling::{self, Baseline, Batch, HeldNode, PlanOptions, Seconds};
 
 const ASSUMPTIONS: [&str; 3] = [
     "Before the next batch, every node of this one is uncordoned and Ready, or replaced by an \
@@ -123,15 +123,16 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         in_place: args.in_place,
         drainer,
     };
-    let stage = Stage::new(input.facts(), Seconds::NODE_WORK);
+    let baseline = Baseline::new(input.facts(), Seconds::NODE_WORK);
     let mut forecaster = input.forecaster();
     let alone: Vec<NodeOutline> = names
         .iter()
         .flat_map(|name| forecaster.outline_of(&Request::new(&[name], Disruption::Drain(drainer))))
         .collect();
-    let planned = progress::while_rehearsing(stage.drains_played(), || {
-        rolling::plan(&stage, &mut forecaster, &alone, options)
+    let planned = progress::while_rehearsing(&baseline.drains_played, || {
+        rolling::plan(&baseline, &mut forecaster, &alone, options)
     });
+    input.warn_of_unused_acceptances(&names);
     let plan = PlanReport {
         cluster: input.loaded.context.as_deref(),
         max_unavailable,
@@ -148,9 +149,10 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         Format::Text | Format::Wide => {
             output::print_screen(&plan.screen(&input.origin, args.output == Format::Wide))?
         }
-        Format::Markdown | Format::Html => {
-            output::print_document(args.output, &plan.document(&input.origin))?
-        }
+        Format::Markdown | Format::Html => output::print_document(
+            args.output,
+            &plan.document(&input.origin, &planned.timeline),
+        )?,
     }
     let nodes = (alone.iter()).map(|node| (node.verdict_ignoring_disposable, &node.gaps[..]));
     let batches = plan.batches.iter().map(|batch| (batch.verdict, &[][..]));

@@ -4,8 +4,11 @@ use super::PlanReport;
 use crate::cli::nodes::main_reason;
 use crate::cli::render::document::Document;
 use crate::cli::render::gaps::{add_gaps, write_gaps};
+use crate::cli::render::step_chart;
 use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
-use crate::rolling::{Batch, Cause, HeldNode, HeldPod, report::Meanwhile};
+use crate::cli::teams::Teams;
+use crate::rolling::report::{Timeline, Unavailable};
+use crate::rolling::{Batch, BatchCause, HeldNode, HeldPod};
 use crate::wording::{at_most, counted, some_of};
 
 const HEADER: &[&str] = &["BATCH", "VERDICT", "NODES"];
@@ -76,9 +79,19 @@ impl PlanReport<'_> {
         screen
     }
 
-    pub(super) fn document(&self, origin: &str) -> Document {
+    pub(super) fn document(&self, origin: &str, timeline: &Timeline) -> Document {
         let mut doc = Document::new(None, self.title(origin));
         if !self.batches.is_empty() {
+            let batches = self.batches.iter();
+            let batches = batches.map(|batch| (batch.verdict, some_of(&batch.nodes)));
+            let teams = Teams::default();
+            doc.chart(step_chart::over(
+                "batch",
+                batches.collect(),
+                None,
+                timeline,
+                &teams,
+            ));
             doc.table(HEADER, self.rows());
         }
         for (title, notes) in self.notes() {
@@ -168,8 +181,10 @@ impl PlanReport<'_> {
     fn rows(&self) -> Vec<Vec<Cell>> {
         let row = |(batch, number): (&Batch<'_>, usize)| {
             let reason = match &batch.cause {
-                Cause::Node(worst) => main_reason(worst),
-                Cause::Earlier(reason, pod) => format!("{reason}: {pod}, after earlier batches"),
+                BatchCause::Node(worst) => main_reason(worst),
+                BatchCause::Earlier(reason, pod) => {
+                    format!("{reason}: {pod}, after earlier batches")
+                }
             };
             let reason = if reason.is_empty() {
                 String::new()
@@ -186,7 +201,7 @@ impl PlanReport<'_> {
     }
 }
 
-fn what_is_down(each: &Meanwhile) -> String {
+fn what_is_down(each: &Unavailable) -> String {
     let pods = counted(each.waiting, "pod");
     let state = match (each.outage, each.waiting) {
         (true, 0) => "down while it moves".to_owned(),

@@ -68,27 +68,8 @@ pub(super) enum Detail {
     Everything,
 }
 
-/// Greater is more at stake.
-fn stake(pod: &PodReport) -> impl Ord + use<> {
-    let has_data = pod.owners.iter().any(|owner| owner.kind == "StatefulSet");
-    (
-        !pod.disposable || pod.eviction.stops_drain(),
-        pod.verdict(),
-        dependent(pod),
-        pod.priority.unwrap_or_default(),
-        has_data,
-        pod.has_finding(Reason::NoReadyReplica),
-    )
-}
-
-/// A pod that is refused takes nothing down.
-fn dependent(pod: &PodReport) -> Option<Reverse<Reason>> {
-    pod.dependent()
-        .filter(|_| pod.eviction != Eviction::Blocked)
-}
-
 pub(super) fn highest_stake(pods: &[&PodReport]) -> impl Ord + use<> {
-    Reverse(pods.iter().map(|pod| stake(pod)).max())
+    Reverse(pods.iter().map(|pod| pod.stake()).max())
 }
 
 /// In the order of what is at stake.

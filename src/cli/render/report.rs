@@ -271,16 +271,9 @@ impl<'a> Reports<'a> {
             .map(DrainReportStatus::verdict_ignoring_disposable))
         .max()?;
         let excused = Vec::from_iter(self.pods().filter(|pod| pod.gate_verdict() < pod.verdict()));
-        let what = match (
-            excused.iter().any(|pod| !pod.accepted.is_empty()),
-            excused.iter().any(|pod| pod.disposable),
-        ) {
-            (true, true) => "accepted risks and disposable pods",
-            (true, false) => "accepted risks",
-            (false, true) => "disposable pods",
-            (false, false) => return None,
-        };
-        (gated < self.verdict()).then(|| format!("But for its {what}, it is {gated}."))
+        let has_accepted = excused.iter().any(|pod| !pod.accepted.is_empty());
+        let has_disposable = excused.iter().any(|pod| pod.disposable);
+        gate_sentence(gated, has_accepted, has_disposable).filter(|_| gated < self.verdict())
     }
 
     fn harmless(&self) -> Option<String> {
@@ -356,3 +349,18 @@ fn is_parked(status: &DrainReportStatus) -> bool {
 
 const NO_TIMELINE: &str = "A preview has no timeline. The record of each drained node has one.";
 const NODE_HEADER: &[&str] = &["NODE", "VERDICT", "PODS"];
+
+/// Says why a gate sees a milder verdict.
+pub(super) fn gate_sentence(
+    gated: Verdict,
+    has_accepted: bool,
+    has_disposable: bool,
+) -> Option<String> {
+    let what = match (has_accepted, has_disposable) {
+        (true, true) => "accepted risks and disposable pods",
+        (true, false) => "accepted risks",
+        (false, true) => "disposable pods",
+        (false, false) => return None,
+    };
+    Some(format!("But for its {what}, it is {gated}."))
+}

@@ -38,14 +38,13 @@ impl Sections {
             (false, true) => Detail::EveryWorkload,
             (false, false) => Detail::Folded,
         };
-        let (mut each, mut quiet) = (Vec::new(), Vec::new());
-        let mut accepted: Vec<Reason> = Vec::new();
+        let (mut each, mut accepted) = (Vec::new(), Vec::new());
         let by_team = teams.sections(pods, |pod| {
             let (kind, name) = pod.workload();
             (&pod.namespace, kind, name)
         });
         for (title, pods) in by_team {
-            accepted.extend(pods.iter().flat_map(|pod| &pod.accepted));
+            accepted.extend(pods.iter().filter(|_| !all).flat_map(|pod| &pod.accepted));
             let rows = Vec::from_iter(pods.iter().filter_map(|pod| {
                 let rest = pod.unaccepted();
                 let is_folded = is_harmless(&rest)
@@ -56,11 +55,23 @@ impl Sections {
                     (!is_folded).then_some(rest)
                 }
             }));
-            match rows.iter().map(|pod| pod.verdict()).max() {
+            each.push((title, causes(rows.iter().map(|pod| &**pod), detail)));
+        }
+        Self::of_causes(each, accepted)
+    }
+
+    /// Takes each team's title and causes, and the reason of each accepted finding that is left out.
+    pub(super) fn of_causes(
+        by_team: impl IntoIterator<Item = (String, Vec<Cause>)>,
+        mut accepted: Vec<Reason>,
+    ) -> Self {
+        let (mut each, mut quiet) = (Vec::new(), Vec::new());
+        for (title, causes) in by_team {
+            match causes.iter().map(|cause| cause.verdict).max() {
                 Some(verdict) => each.push(Section {
                     title,
                     verdict,
-                    causes: causes(rows.iter().map(|pod| &**pod), detail),
+                    causes,
                 }),
                 None => quiet.extend((!title.is_empty()).then_some(title)),
             }
@@ -71,7 +82,7 @@ impl Sections {
         if !quiet.is_empty() {
             footnotes.push(format!("Nothing to do: {}.", some_of(quiet)));
         }
-        if !all && !accepted.is_empty() {
+        if !accepted.is_empty() {
             let number = counted(accepted.len(), "accepted finding");
             accepted.sort_unstable();
             accepted.dedup();
@@ -130,6 +141,11 @@ pub(crate) fn add_fix_first<'a>(
     let counted_pods = pods.filter(|pod| pod.gate_verdict() > Verdict::Safe);
     let rows = Vec::from_iter(counted_pods.map(PodReport::unaccepted));
     let causes = causes(rows.iter().map(|pod| &**pod), Detail::EveryWorkload);
+    add_steps(&causes, document);
+}
+
+/// The same, of causes that are in order already.
+pub(super) fn add_steps(causes: &[Cause], document: &mut Document) {
     let step = |cause: &Cause| {
         let workloads = cause.entries.iter().flat_map(|entry| &entry.workloads);
         let mut lines = cause.entries.iter().flat_map(|entry| &entry.lines);

@@ -63,15 +63,23 @@ impl Acceptor<'_> {
     }
 
     pub(crate) fn accepts_bare(self, pod: &Pod) -> bool {
-        let names = [("Pod", &*pod.meta.name)].into_iter();
-        self.accepts(&pod.meta.namespace, names, Reason::BarePod)
+        self.accepts_of_pod(pod, Reason::BarePod)
+    }
+
+    /// For a finding that is on no row.
+    pub(crate) fn accepts_of_pod(self, pod: &Pod, reason: Reason) -> bool {
+        let chain = owners::chain(self.cluster, &pod.meta);
+        self.accepts(&pod.meta.namespace, names_of(pod, &chain), reason)
+    }
+
+    pub(crate) fn accepts_of_row(self, pod: &PodReport, reason: Reason) -> bool {
+        let owners = pod.owners.iter().map(|each| (&*each.kind, &*each.name));
+        self.accepts(&pod.namespace, owners.chain([("Pod", &*pod.name)]), reason)
     }
 
     fn reasons_of(self, pod: &PodReport) -> Vec<Reason> {
-        let owners = pod.owners.iter().map(|each| (&*each.kind, &*each.name));
-        let names = owners.chain([("Pod", &*pod.name)]);
         let reasons = pod.findings.iter().map(|finding| finding.reason);
-        Vec::from_iter(reasons.filter(|&each| self.accepts(&pod.namespace, names.clone(), each)))
+        Vec::from_iter(reasons.filter(|&each| self.accepts_of_row(pod, each)))
     }
 
     /// `names` are the kinds and names of a pod and of the controllers above it.
@@ -99,9 +107,7 @@ impl Acceptor<'_> {
         let is_unused = |(entry, is_used): &&(Entry, AtomicBool)| {
             let is_covered = |pod: &Pod| {
                 let chain = owners::chain(self.cluster, &pod.meta);
-                let owners = (chain.iter()).map(|up| (&*up.reference.kind, &*up.reference.name));
-                let names = owners.chain([("Pod", &*pod.meta.name)]);
-                self.covers(entry, &pod.meta.namespace, names)
+                self.covers(entry, &pod.meta.namespace, names_of(pod, &chain))
             };
             let mut unjudged = self.cluster.all::<Pod>().filter(|pod| !was_judged(pod));
             !is_used.load(Relaxed) && !unjudged.any(is_covered)
@@ -135,4 +141,12 @@ impl Acceptor<'_> {
                 names.any(|each| each.0.eq_ignore_ascii_case(kind) && each.1 == name)
             })
     }
+}
+
+fn names_of<'p>(
+    pod: &'p Pod,
+    chain: &'p [owners::Link],
+) -> impl Iterator<Item = (&'p str, &'p str)> + Clone {
+    let owners = (chain.iter()).map(|up| (&*up.reference.kind, &*up.reference.name));
+    owners.chain([("Pod", &*pod.meta.name)])
 }

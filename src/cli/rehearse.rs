@@ -1,7 +1,5 @@
 //! `rehearse`: a whole upgrade, played step by step.
 
-mod view;
-
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -14,10 +12,11 @@ use super::fail_on::FailOn;
 use super::input::{ForecastInput, RETAIN_NOTHING};
 use super::output::{self, Format, Syntax};
 use super::progress;
+use super::render::rehearsal::RehearsalView;
 use super::selection::Selection;
+use super::teams::GroupBy;
 use crate::forecast::{DrainerChoice, NodeCount};
-use crate::rolling::{self, Seconds, Stage, Upgrade, report::Rehearsal};
-use view::View;
+use crate::rolling::{self, Baseline, Seconds, Upgrade, report::Rehearsal};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -32,7 +31,10 @@ Examples:
   kubectl drainsight rehearse worker-1 worker-2 worker-3 --node-time 8m
 
   # Replace every node, two at a time, and fail if the roll would stop
-  kubectl drainsight rehearse --max-surge 2 --max-unavailable 0 --fail-on blocked")]
+  kubectl drainsight rehearse --max-surge 2 --max-unavailable 0 --fail-on blocked
+
+  # A page for the change ticket, with a section for each team
+  kubectl drainsight rehearse -l pool=general --group-by team --accept accept.yaml -o html")]
 pub(super) struct Args {
     #[command(flatten)]
     selection: Selection,
@@ -57,9 +59,16 @@ pub(super) struct Args {
     #[command(flatten)]
     input: ForecastInput,
 
-    /// The format; wide adds every step, and folds nothing away
+    /// The format; wide adds a row for every step and workload
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
+
+    #[command(flatten)]
+    group_by: GroupBy,
+
+    /// Fold nothing away, accepted risks included
+    #[arg(long)]
+    all: bool,
 
     #[command(flatten)]
     fail_on: FailOn,
@@ -80,7 +89,7 @@ struct Printed<'a> {
 }
 
 pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
-    let input = args.input.load(connection, RETAIN_NOTHING)?;
+    let input = (args.input).load(&connection.without_namespace(), RETAIN_NOTHING)?;
     let upgrade = Upgrade {
         nodes: &args.selection.resolve_in_order(&input)?,
         keeps_order: args.selection.names_nodes(),
@@ -89,24 +98,28 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         max_unavailable: args.max_unavailable,
     };
     let node_work = args.node_time.unwrap_or(Seconds::NODE_WORK);
-    let stage = Stage::new(input.facts(), node_work);
-    let rehearsal = progress::while_rehearsing(stage.drains_played(), || {
-        rolling::rehearse(&stage, &upgrade)
+    let baseline = Baseline::new(input.facts(), node_work);
+    let rehearsal = progress::while_rehearsing(&baseline.drains_played, || {
+        rolling::rehearse(&baseline, &upgrade)
     })?;
+    input.warn_of_unused_acceptances(upgrade.nodes);
 
     let printed = Printed {
         cluster: input.loaded.context.as_deref(),
         rehearsal: &rehearsal,
     };
-    let view = View::new(&rehearsal, &input, args.output != Format::Text);
+    let teams = (args.group_by).teams(&input.snapshot, connection, args.output);
+    let view = RehearsalView::new(&rehearsal, &input, &teams, args.all);
     match args.output {
         Format::Json => output::print_as(Syntax::Json, &printed)?,
         Format::Yaml => output::print_as(Syntax::Yaml, &printed)?,
-        Format::Text | Format::Wide => output::print_screen(&view.screen())?,
+        Format::Text | Format::Wide => {
+            output::print_screen(&view.screen(args.output == Format::Wide))?
+        }
         Format::Markdown | Format::Html => output::print_document(args.output, &view.document())?,
     }
     let gaps = Vec::from_iter(rehearsal.gaps.iter().cloned());
-    let verdict = rehearsal.course.verdicts.at_gate;
+    let verdict = rehearsal.gate_verdict;
     args.fail_on
         .judge(&input, [(verdict, &gaps[..])].into_iter())
 }

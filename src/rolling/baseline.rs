@@ -1,0 +1,41 @@
+//! What every roll of a rehearsal starts from.
+
+use std::sync::atomic::AtomicUsize;
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+
+use super::{Seconds, Workload};
+use crate::cluster::Snapshot;
+use crate::forecast::{Acceptor, Rules};
+
+pub(crate) struct Baseline<'a> {
+    pub(super) snapshot: &'a Snapshot,
+    pub(super) rules: &'a Rules,
+    pub(super) now: Timestamp,
+    /// How long a drained node takes to be patched or replaced.
+    pub(super) node_work: Seconds,
+    pub(super) ready_replicas: HashMap<Workload, usize>,
+    /// Counts the nodes that have been drained so far, in all rolls.
+    pub(crate) drains_played: AtomicUsize,
+}
+
+impl<'a> Baseline<'a> {
+    pub(crate) fn new(
+        (snapshot, rules, now): (&'a Snapshot, &'a Rules, Timestamp),
+        node_work: Seconds,
+    ) -> Self {
+        Self {
+            snapshot,
+            rules,
+            now,
+            node_work,
+            ready_replicas: Workload::count_ready(snapshot),
+            drains_played: AtomicUsize::new(0),
+        }
+    }
+
+    pub(super) fn acceptor(&self) -> Acceptor<'a> {
+        self.rules.accepted.in_cluster(self.snapshot, self.now)
+    }
+}

@@ -1,0 +1,63 @@
+//! Holds the time that a drain takes against the drainer's timeout.
+
+use super::Roller;
+use crate::api::{Finding, Reason, Verdict};
+use crate::cluster::Text;
+use crate::forecast::{AtClosedBudget, Drainer, Effects};
+use crate::rolling::timing::Move;
+use crate::rolling::{Seconds, Workload};
+use crate::wording::duration;
+
+impl Roller<'_> {
+    /// Adds the drain's time to the step's, and holds it against the drainer's timeout. Returns a
+    /// node at which the drainer gives up even if all goes fast.
+    pub(super) fn add_drain_time(&mut self, effects: &Effects, drainer: &Drainer) -> Option<Text> {
+        let timeout = drainer
+            .timeout_seconds
+            .filter(|&seconds| seconds > 0)
+            .map(i64::from);
+        let gives_up = drainer.at_closed_budget == AtClosedBudget::GivesUp;
+        let (mut drain, mut startup, mut overdue) = (Seconds::default(), Seconds::default(), None);
+        for departure in &effects.departures {
+            let (pod, times) = (&departure.pod, Move::of(departure, drainer));
+            drain = drain.max(times.wait.at_most(timeout.unwrap_or(i64::MAX)) + times.shutdown);
+            startup = startup.max(times.startup);
+            // It may have waited for other nodes of the step already.
+            let wait = times.wait + self.step.seconds;
+            let Some(timeout) =
+                timeout.filter(|&timeout| wait.most > timeout && departure.turn.is_some())
+            else {
+                continue;
+            };
+            let (verdict, reason) = match (wait.least > timeout, gives_up) {
+                (true, true) => (Verdict::Blocked, Reason::DrainerGivesUp),
+                (true, false) => (Verdict::Disruptive, Reason::DrainerForces),
+                (false, _) => (Verdict::Unknown, Reason::DrainerTimeout),
+            };
+            let finding = Finding::new(
+                reason,
+                format!(
+                    "Its budget lets it go after {wait}, and after {} {} {}.",
+                    duration(timeout),
+                    drainer.title,
+                    if gives_up {
+                        "gives up"
+                    } else {
+                        "removes it regardless"
+                    }
+                ),
+                "Widen the budget, spread its pods over more nodes, or have them turn Ready sooner.",
+            );
+            let is_accepted = self.roll.tracker.note(pod, verdict, finding.clone());
+            if verdict == Verdict::Blocked {
+                let workload = Workload::of_pod(self.baseline.snapshot, pod);
+                (self.roll.fixes).note(&pod.node, Some(workload), finding, is_accepted);
+                overdue.get_or_insert_with(|| pod.node.clone());
+            }
+            self.roll.may_stop_otherwise |=
+                gives_up && verdict == Verdict::Unknown && self.roll.stop.is_none();
+        }
+        self.step.seconds += drain + startup;
+        overdue
+    }
+}
