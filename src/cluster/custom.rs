@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Key, Text, Uid, kind::group_of};
+use super::{Key, Text, Uid, kind::group_of, without_fraction};
 
 /// A kind to read, and what to keep of it.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -109,6 +109,10 @@ fn steps(path: &str) -> impl Iterator<Item = (&str, Option<(&str, &str)>)> {
 fn scalar(value: &Value) -> Option<Text> {
     match value {
         Value::String(text) if !text.is_empty() => Some(text.into()),
+        Value::Number(number) if number.is_f64() => {
+            let whole = number.as_f64().and_then(without_fraction);
+            Some(whole.map_or(number.clone(), Into::into).to_string().into())
+        }
         Value::Bool(_) | Value::Number(_) => Some(value.to_string().into()),
         _ => None,
     }

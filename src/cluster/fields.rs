@@ -3,6 +3,8 @@
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
+use super::spelling::AnySpelling;
+
 /// Structs in Kubernetes' own shape. Unknown fields are skipped, a null or absent field is its
 /// default, and a default is left out when writing. So is junk in a `lenient` field: no answer
 /// hangs on one enough to give the whole object up.
@@ -39,7 +41,7 @@ where
     T: Default + Deserialize<'de>,
     D: Deserializer<'de>,
 {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+    Option::deserialize(AnySpelling(deserializer)).map(Option::unwrap_or_default)
 }
 
 pub(super) fn junk_as_default<'de, T, D>(deserializer: D) -> Result<T, D::Error>
@@ -48,7 +50,8 @@ where
     D: Deserializer<'de>,
 {
     let json = <&RawValue>::deserialize(deserializer)?;
-    Ok(serde_json::from_str(json.get()).unwrap_or_default())
+    let mut json = serde_json::Deserializer::from_str(json.get());
+    Ok(T::deserialize(AnySpelling(&mut json)).unwrap_or_default())
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -1,14 +1,16 @@
 //! The one list of kinds that a forecast reads, and how each becomes a fact.
 
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, error::Category};
+use serde_json::Value;
 
 use super::{
-    ApiService, Autoscaler, Budget, Claim, CsiNode, Deployment, Job, Key, LimitRange, Meta,
-    MetaOnly, Node, PersistentVolume, Pod, PriorityClass, Quota, ReplicaSet, RuntimeClass, Service,
-    StatefulSet, StorageClass, Text, VolumeAttachment, WebhookConfiguration, pod::PodFields,
+    ApiService, Autoscaler, Budget, Claim, CsiNode, Deployment, Job, LimitRange, Meta, MetaOnly,
+    Node, PersistentVolume, Pod, PriorityClass, Quota, ReplicaSet, RuntimeClass, Service,
+    StatefulSet, StorageClass, Text, VolumeAttachment, WebhookConfiguration,
+    parse::{DecodeError, parse},
+    pod::PodFields,
     workload::ReplicationController,
 };
 
@@ -195,13 +197,7 @@ impl Kind {
 
     fn settle_identity(self, meta: &mut Meta) -> Result<(), DecodeError> {
         if meta.name.is_empty() {
-            let problem = "it has no metadata.name".to_owned();
-            return Err(DecodeError {
-                key: None,
-                problem,
-                line: 1,
-                column: 1,
-            });
+            return Err(DecodeError::new(None, "it has no metadata.name"));
         }
         if !self.is_namespaced() {
             meta.namespace = Text::default();
@@ -227,48 +223,4 @@ impl fmt::Display for Kind {
 
 pub(super) fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
-}
-
-/// Why an object could not be read. It never quotes the object, which may hold secrets.
-#[derive(Debug, thiserror::Error)]
-#[error("{problem}")]
-pub(crate) struct DecodeError {
-    /// The object's name, if that much could be read.
-    pub(crate) key: Option<Key>,
-    problem: String,
-    /// The place within the object's own JSON, counted from 1.
-    pub(crate) line: usize,
-    pub(crate) column: usize,
-}
-
-fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, DecodeError> {
-    fields! {
-        struct Identified { metadata: Identity }
-        struct Identity { namespace: Text, name: Text }
-    }
-
-    // Checked once for the whole object, which is faster than serde's check of each string.
-    let json = &simdutf8::basic::from_utf8(json)
-        .map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed);
-    serde_json::from_str(json).map_err(|error| {
-        let text = error.to_string();
-        let text = text
-            .rsplit_once(" at line ")
-            .map_or(&*text, |(text, _)| text);
-        // serde quotes the value that it found before it says what it expected.
-        let problem = match text.rsplit_once("expected ") {
-            Some((_, wanted)) if error.classify() == Category::Data => format!("expected {wanted}"),
-            _ => text.to_owned(),
-        };
-        let identity = serde_json::from_str::<Identified>(json)
-            .ok()
-            .map(|object| object.metadata);
-        let key = identity.map(|Identity { namespace, name }| Key { namespace, name });
-        DecodeError {
-            key,
-            problem,
-            line: error.line(),
-            column: error.column(),
-        }
-    })
 }

@@ -3,7 +3,7 @@
 use std::{fmt, num::NonZero, ops::Deref};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Kind, Labels, Text, Uid, shared::List};
 
@@ -173,8 +173,8 @@ impl<'de> Deserialize<'de> for Annotations {
 
 /// Whole seconds since the epoch, which is all that the API keeps. Never zero, so that an absent
 /// one takes no extra room.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(from = "Timestamp", into = "Timestamp")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(into = "Timestamp")]
 pub(crate) struct Time(NonZero<i64>);
 
 impl Time {
@@ -185,6 +185,27 @@ impl Time {
 
     pub(crate) fn seconds_since(self, earlier: Self) -> i64 {
         self.0.get() - earlier.0.get()
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Rfc3339;
+
+        impl de::Visitor<'_> for Rfc3339 {
+            type Value = Time;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a time, such as 2026-01-31T12:00:00Z")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Time, E> {
+                let time = text.parse::<Timestamp>().map(Time::from);
+                time.map_err(|_| E::invalid_value(de::Unexpected::Other("text"), &self))
+            }
+        }
+
+        deserializer.deserialize_str(Rfc3339)
     }
 }
 

@@ -14,6 +14,7 @@ mod kind;
 mod made_up;
 mod meta;
 mod node;
+mod parse;
 mod pod;
 mod pod_spec;
 mod pod_status;
@@ -24,6 +25,7 @@ mod selector;
 mod service;
 mod shared;
 mod snapshot;
+mod spelling;
 mod storage;
 mod store;
 mod uid;
@@ -32,9 +34,10 @@ mod webhook;
 mod workload;
 
 pub(crate) use custom::{CustomKind, CustomObject, CustomObjects};
-pub(crate) use kind::{DecodeError, Fact, Kind, Object, Role};
+pub(crate) use kind::{Fact, Kind, Object, Role};
 pub(crate) use meta::{Key, Meta, MetaOnly, OwnerRef, Time, annotation};
 pub(crate) use node::{Node, Taint};
+pub(crate) use parse::DecodeError;
 pub(crate) use pod::Pod;
 pub(crate) use pod_spec::{
     Affinity, AffinityTerm, ClaimTemplate, Container, Disk, PodSpec, Port, Preference, Resources,
@@ -50,6 +53,7 @@ pub(crate) use selector::{NodeSelector, NodeSelectorTerm, Requirement, Selector}
 pub(crate) use service::{ApiService, Autoscaler, Service};
 pub(crate) use shared::{Labels, List, Shared, Text};
 pub(crate) use snapshot::{CohortId, NodeId, PodId, Snapshot};
+pub(crate) use spelling::without_fraction;
 pub(crate) use storage::{
     Claim, ClaimSpec, CsiNode, PersistentVolume, StorageClass, VolumeAttachment,
 };

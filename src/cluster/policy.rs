@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{
     Labels, Meta, Quantities, Requirement, Selector, Shared, Text, Toleration, fields::Condition,
-    shared::List,
+    shared::List, spelling::Whole,
 };
 
 fields! {
@@ -145,11 +145,40 @@ impl Quota {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected an integer or a percentage")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(untagged)]
 pub(crate) enum IntOrPercent {
     Int(i32),
     Percent(Text),
+}
+
+impl<'de> Deserialize<'de> for IntOrPercent {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either;
+
+        impl de::Visitor<'_> for Either {
+            type Value = IntOrPercent;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a whole number or a percentage")
+            }
+
+            fn visit_i64<E: de::Error>(self, number: i64) -> Result<IntOrPercent, E> {
+                let too_large = |_| E::invalid_value(de::Unexpected::Signed(number), &"i32");
+                number.try_into().map(IntOrPercent::Int).map_err(too_large)
+            }
+
+            fn visit_u64<E: de::Error>(self, number: u64) -> Result<IntOrPercent, E> {
+                self.visit_i64(number.try_into().unwrap_or(i64::MAX))
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<IntOrPercent, E> {
+                Ok(IntOrPercent::Percent(text.into()))
+            }
+        }
+
+        deserializer.deserialize_any(Whole(Either))
+    }
 }
 
 impl IntOrPercent {

@@ -4,7 +4,7 @@ use std::{fmt, iter::Sum, ops, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::shared::Map;
+use super::{shared::Map, spelling::whole_number};
 
 /// Quantities by resource name.
 pub(crate) type Quantities = Map<Quantity>;
@@ -172,7 +172,8 @@ impl<'de> Deserialize<'de> for Quantity {
             }
 
             fn visit_str<E: de::Error>(self, text: &str) -> Result<Quantity, E> {
-                text.parse().map_err(E::custom)
+                let whole = |error| whole_number(text).ok_or(error)?.to_string().parse();
+                text.parse().or_else(whole).map_err(E::custom)
             }
 
             fn visit_u64<E: de::Error>(self, number: u64) -> Result<Quantity, E> {

@@ -125,7 +125,7 @@ impl Cluster {
             .flat_map(|shelf| shelf.iter().map(|each| &each.0))
     }
 
-    pub(super) fn namespaces_with(&self, kind: Kind) -> impl Iterator<Item = &Text> {
+    pub(crate) fn namespaces_with(&self, kind: Kind) -> impl Iterator<Item = &Text> {
         self.objects[kind as usize].keys()
     }
 

@@ -46,6 +46,12 @@ impl Notes {
         self.kinds_used.missed |= bit(kind);
     }
 
+    /// Like `missed`, where the running pod shows all that the missing object would.
+    pub(super) fn assumed(&mut self, kind: Kind) {
+        self.consulted(kind);
+        self.kinds_used.assumed |= bit(kind);
+    }
+
     pub(super) fn include(&mut self, other: &Self) {
         self.findings.extend_from_slice(&other.findings);
         self.uncertain |= other.uncertain;
@@ -73,6 +79,7 @@ impl Notes {
 pub(super) struct KindsUsed {
     consulted: KindSet,
     missed: KindSet,
+    assumed: KindSet,
 }
 
 /// One bit for each kind.
@@ -90,12 +97,14 @@ impl KindsUsed {
         Self {
             consulted: bit(Kind::Node),
             missed: bit(Kind::Pod),
+            assumed: 0,
         }
     }
 
     pub(super) fn include(&mut self, other: Self) {
         self.consulted |= other.consulted;
         self.missed |= other.missed;
+        self.assumed |= other.assumed;
     }
 
     pub(super) fn gaps(self, cluster: &Cluster) -> impl Iterator<Item = Gap> {
@@ -108,6 +117,7 @@ impl KindsUsed {
                 Coverage::Incomplete(why) => (why.clone(), kind.role() != Role::Optional),
                 Coverage::Unseen if kind.role() == Role::Optional => (absent(), false),
                 Coverage::Unseen if self.missed & bit(kind) != 0 => (absent(), true),
+                Coverage::Unseen if self.assumed & bit(kind) != 0 => (absent(), false),
                 // No object refers to a budget, so a dump cannot show that it left them out.
                 Coverage::Unseen if kind == Kind::PodDisruptionBudget => (absent(), false),
                 Coverage::Unseen | Coverage::Complete => return None,

@@ -66,11 +66,14 @@ impl<'a> Link<'a> {
     }
 }
 
+/// Real chains have a handful of links.
+pub(super) const MAX_LINKS: usize = 32;
+
 /// The controllers above an object, nearest first. A cycle ends before anything repeats.
 pub(crate) fn chain<'a>(cluster: &'a Cluster, meta: &'a Meta) -> Vec<Link<'a>> {
     let mut links: Vec<Link<'a>> = Vec::new();
     let mut next = meta.controller();
-    while let Some(reference) = next {
+    while let Some(reference) = next.filter(|_| links.len() < MAX_LINKS) {
         let link = Link::follow(cluster, &meta.namespace, reference);
         let owner = link.object().map(Object::meta);
         let mut passed = links

@@ -47,7 +47,10 @@ impl CustomReader {
         if version >= *newest {
             *newest = version;
             let objects = cluster.custom_mut(&self.kinds[place]);
-            objects.by_key.insert(object.key.clone(), object);
+            match item.is_deleted {
+                true => objects.by_key.remove(&object.key),
+                false => objects.by_key.insert(object.key.clone(), object),
+            };
         }
     }
 

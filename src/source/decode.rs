@@ -11,11 +11,13 @@ use std::thread;
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::text::{Item, Place, TextError};
+use super::text::{Item, Place, SNAKE_CASE, TextError};
 use super::{Loaded, Request, version};
 use crate::cluster::{DecodeError, Kind, Object, Role};
 
 const BATCH_BYTES: usize = 192 << 10;
+/// Objects this large are decoded one at a time, so that they do not add up in memory.
+const LARGE_BYTES: usize = 2 << 20;
 /// One thread finds the objects, and cannot feed more than this.
 const MAX_WORKERS: usize = 8;
 /// Enough to keep the workers busy while the reading thread waits for a core.
@@ -80,6 +82,7 @@ struct Decoded {
     resource_version: u64,
     retained: Option<Vec<u8>>,
     shown: version::Shown,
+    is_deleted: bool,
 }
 
 pub(super) struct Decoders<'a> {
@@ -104,17 +107,24 @@ impl Decoders<'_> {
             json,
             metadata: item.metadata.clone(),
             place: item.place,
+            is_deleted: item.is_deleted,
         });
-        if bytes.len() >= BATCH_BYTES {
+        if bytes.len() >= LARGE_BYTES {
+            self.wait();
+        } else if bytes.len() >= BATCH_BYTES {
             self.submit();
         }
     }
 
     /// Waits for everything that was pushed.
     pub(super) fn settle(&mut self) -> Vec<Failure> {
+        self.wait();
+        std::mem::take(&mut self.failures)
+    }
+
+    fn wait(&mut self) {
         self.submit();
         while self.collect_oldest().is_some() {}
-        std::mem::take(&mut self.failures)
     }
 
     fn submit(&mut self) {
@@ -157,6 +167,7 @@ impl Decoders<'_> {
             resource_version,
             retained,
             shown,
+            is_deleted,
         }: Decoded,
     ) {
         let (kind, meta) = (object.kind(), object.meta());
@@ -167,6 +178,11 @@ impl Decoders<'_> {
         let newest = self.versions.entry(identity).or_default();
         if resource_version >= *newest {
             *newest = resource_version;
+            if is_deleted {
+                self.loaded.retained.remove(&(kind, meta.key()));
+                self.loaded.cluster.remove(kind, &meta.key());
+                return;
+            }
             if let Some(bytes) = retained {
                 self.loaded.retained.insert((kind, meta.key()), bytes);
             }
@@ -189,6 +205,7 @@ struct Entry {
     json: Range<usize>,
     metadata: Range<usize>,
     place: Place,
+    is_deleted: bool,
 }
 
 impl Entry {
@@ -205,7 +222,11 @@ impl Entry {
             });
         };
         let decoded = kind.decode(json).and_then(|object| {
+            if has_snake_case_spec(&object) {
+                return Err(DecodeError::new(Some(object.meta().key()), SNAKE_CASE));
+            }
             Ok(Decoded {
+                is_deleted: self.is_deleted,
                 resource_version: resource_version(&json[self.metadata.clone()]).unwrap_or(0),
                 retained: (request.retain)(&object, json)?,
                 shown: version::shown_by(&object, json),
@@ -227,6 +248,11 @@ impl Entry {
         };
         TextError::Malformed(place, format!("{object} cannot be read: {error}"))
     }
+}
+
+/// Such a pod would seem to be on no node, even where someone has put its `apiVersion` right.
+fn has_snake_case_spec(object: &Object) -> bool {
+    matches!(object, Object::Pod(pod) if pod.spec.unknown_fields.iter().any(|it| it.contains('_')))
 }
 
 pub(super) fn resource_version(metadata: &[u8]) -> Option<u64> {

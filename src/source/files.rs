@@ -1,23 +1,23 @@
-//! Saved objects: files, folders of them, and standard input.
+//! Saved objects: files, folders and archives of them, and standard input.
 //!
-//! A file that was named must be whole and well formed. A file in a folder may be anything.
+//! A file that was named must be whole and well formed. One in a folder or an archive may be anything.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use walkdir::WalkDir;
+use serde::Deserialize;
 
 use super::custom::CustomReader;
 use super::decode::{Decoders, with_decoders};
-use super::kind_names::{kind_called, kind_filed_at, kinds_mentioned_in};
+use super::kind_names::{is_among_logs, kind_called, kind_filed_at, kinds_mentioned_in};
 use super::manifests::{Manifests, Reading};
+use super::partial::{self, PodFiles};
 use super::snapshot::Head;
 use super::text::{self, Item, ListHead, Place, Sink, TextError, TypeName};
-use super::{Loaded, Request, partial};
-use crate::cluster::{Coverage, CustomKind, Kind};
+use super::unpack::{Contents, Origin, each_text, is_stdin};
+use super::{Loaded, Request};
+use crate::cluster::{Coverage, CustomKind, Kind, Text};
 
 /// The command whose output is a whole answer's worth.
 pub(crate) fn dump_command() -> String {
@@ -37,18 +37,6 @@ pub(crate) fn name_of(path: &Path) -> String {
     } else {
         path.display().to_string()
     }
-}
-
-fn is_stdin(path: &Path) -> bool {
-    path == Path::new("-")
-}
-
-fn open(path: &Path) -> io::Result<Box<dyn Read>> {
-    Ok(if is_stdin(path) {
-        Box::new(io::stdin().lock())
-    } else {
-        Box::new(File::open(path)?)
-    })
 }
 
 pub(crate) fn load(
@@ -73,15 +61,18 @@ pub(crate) fn load_with(
         ..Evidence::default()
     };
     with_decoders(request, &mut loaded, |decoders| {
-        paths
-            .iter()
-            .try_for_each(|path| match !is_stdin(path) && path.is_dir() {
-                true => {
-                    read_folder(path, decoders, &mut evidence);
-                    Ok(())
-                }
-                false => read_named(path, decoders, &mut evidence),
+        paths.iter().try_for_each(|path| {
+            each_text(path, &mut |origin, contents| {
+                let (found, problem) = read_file(origin.path, contents, decoders, &mut evidence);
+                let Some(within) = origin.within else {
+                    return insist_on_whole(origin.path, &found, problem);
+                };
+                evidence.note_missing(within, &found, problem.as_ref());
+                let warning = |it: Problem| format!("{}: {}", origin.path.display(), it.error);
+                decoders.loaded.warnings.extend(problem.map(warning));
+                Ok(())
             })
+        })
     })?;
     if let Some((manifests, read)) = manifests.zip(evidence.manifests.take()) {
         *manifests = read;
@@ -107,15 +98,19 @@ pub(crate) fn objects_of_kind(path: &Path, kind: &str) -> Result<Vec<Vec<u8>>> {
     }
 
     let mut wanted = Wanted(kind, Vec::new());
-    let read = open(path)
-        .map_err(TextError::from)
-        .and_then(|input| text::read(input, &mut wanted));
-    read.map_err(|error| anyhow!("{}: {error}", name_of(path)))?;
+    each_text(
+        path,
+        &mut |Origin { path, within }, contents| match contents
+            .and_then(|input| text::read(input, &mut wanted))
+        {
+            Err(error) if within.is_none() => Err(anyhow!("{}: {error}", name_of(path))),
+            _ => Ok(()),
+        },
+    )?;
     Ok(wanted.1)
 }
 
-fn read_named(path: &Path, decoders: &mut Decoders<'_>, evidence: &mut Evidence) -> Result<()> {
-    let (found, problem) = read_file(path, decoders, evidence);
+fn insist_on_whole(path: &Path, found: &Found, problem: Option<Problem>) -> Result<()> {
     let problem = match problem {
         Some(Problem { error, .. }) => error,
         None if found.is_kubernetes => return Ok(()),
@@ -124,77 +119,12 @@ fn read_named(path: &Path, decoders: &mut Decoders<'_>, evidence: &mut Evidence)
     let name = name_of(path);
     Err(match problem {
         TextError::Malformed(..) if found.is_kubernetes => anyhow!("{name}: {problem}"),
-        TextError::Io(_) | TextError::Archive => anyhow!("{name}: {problem}"),
+        TextError::Io(_) | TextError::Packed(_) | TextError::KubectlMessage { .. } => {
+            anyhow!("{name}: {problem}")
+        }
         TextError::Unusable(_) if found.is_kubernetes => anyhow!("{name}: {problem}"),
         _ => anyhow!("{name}: {problem}. Make a dump with\n  {}", dump_command()),
     })
-}
-
-fn read_folder(root: &Path, decoders: &mut Decoders<'_>, evidence: &mut Evidence) {
-    let entries = WalkDir::new(root)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter();
-    // Hidden entries hold version control, and the `._` twins that macOS adds to archives.
-    let is_shown = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-    };
-    for entry in entries.filter_entry(is_shown) {
-        let (path, found, problem) = match entry {
-            Ok(entry) if entry.file_type().is_file() && may_hold_objects(entry.path()) => {
-                let (found, problem) = read_file(entry.path(), decoders, evidence);
-                (entry.into_path(), found, problem)
-            }
-            Ok(_) => continue,
-            Err(error) => {
-                let path = error.path().unwrap_or(root).to_owned();
-                // A loop of links has no I/O error, and hides nothing.
-                let Some(error) = error.into_io_error() else {
-                    continue;
-                };
-                (
-                    path,
-                    Found::default(),
-                    Some(Problem {
-                        error: error.into(),
-                        undecoded: None,
-                    }),
-                )
-            }
-        };
-        let within = path.strip_prefix(root).unwrap_or(&path);
-        if let Some(kind) = collector_errors_about(within) {
-            evidence.missing.entry(kind).or_insert(format!(
-                "The collector reported errors in {}.",
-                within.display()
-            ));
-        }
-        let Some(Problem { error, undecoded }) = problem else {
-            continue;
-        };
-        decoders
-            .loaded
-            .warnings
-            .push(format!("{}: {error}", path.display()));
-        for kind in undecoded.unwrap_or_else(|| found.kinds_at_stake(within)) {
-            evidence
-                .missing
-                .entry(kind)
-                .or_insert(format!("{} could not be read in full.", within.display()));
-        }
-    }
-}
-
-fn may_hold_objects(path: &Path) -> bool {
-    let extension = path
-        .extension()
-        .map(std::ffi::OsStr::to_ascii_lowercase)
-        .unwrap_or_default();
-    match extension.to_str() {
-        Some("json" | "jsonl" | "ndjson" | "yaml" | "yml") => true,
-        Some("log") => false,
-        _ => File::open(path).is_ok_and(text::looks_like_objects),
-    }
 }
 
 /// troubleshoot.sh writes `KIND-errors.json` when it could not list a kind.
@@ -207,10 +137,12 @@ struct Problem {
     error: TextError,
     /// If the rest was read, the kinds of the objects that were not.
     undecoded: Option<Vec<Kind>>,
+    may_hide_objects: bool,
 }
 
 fn read_file(
     path: &Path,
+    contents: Contents<'_>,
     decoders: &mut Decoders<'_>,
     evidence: &mut Evidence,
 ) -> (Found, Option<Problem>) {
@@ -218,13 +150,19 @@ fn read_file(
         decoders,
         evidence,
         path,
-        filed_as: kind_filed_at(path),
         found: Found::default(),
     };
-    let read = open(path)
-        .map_err(TextError::from)
-        .and_then(|input| text::read(input, &mut sink));
+    let read = contents.and_then(|input| text::read(input, &mut sink));
     let found = sink.found;
+    let is_of_pods = match found.kinds.first() {
+        Some(&kind) => kind == Kind::Pod && found.kinds.len() == 1,
+        None => !found.has_items && kind_filed_at(path, "", "") == Some(Kind::Pod),
+    };
+    if is_of_pods {
+        evidence
+            .pod_files
+            .add(path, found.has_list, found.has_items);
+    }
     let (tolerated, failures): (Vec<_>, Vec<_>) =
         (decoders.settle().into_iter()).partition(|failure| failure.is_tolerable);
     for failure in tolerated {
@@ -239,24 +177,25 @@ fn read_file(
             "an object has no kind, and neither has its list".into(),
         )
     });
-    let is_empty = !found.is_kubernetes
-        && path
-            .metadata()
-            .is_ok_and(|file| file.is_file() && file.len() == 0);
-    let stopped = read
-        .err()
-        .or(kindless)
-        .or(is_empty.then(|| TextError::Unusable("it is empty".into())));
+    let stopped = read.err().or(kindless);
     let undecoded = stopped
         .is_none()
         .then(|| failures.iter().filter_map(|failure| failure.kind).collect());
+    let may_hide_objects = stopped.as_ref().is_some_and(TextError::may_hide_objects);
     let error = failures
         .into_iter()
         .next()
         .map(|failure| failure.error)
         .or(stopped);
     evidence.custom.end_file(error.is_none());
-    (found, error.map(|error| Problem { error, undecoded }))
+    (
+        found,
+        error.map(|error| Problem {
+            error,
+            undecoded,
+            may_hide_objects,
+        }),
+    )
 }
 
 /// What one file has shown so far.
@@ -264,6 +203,7 @@ fn read_file(
 struct Found {
     is_kubernetes: bool,
     has_items: bool,
+    has_list: bool,
     kinds: BTreeSet<Kind>,
     /// Whether it opened a list that may hold objects of any kind.
     is_mixed: bool,
@@ -272,12 +212,16 @@ struct Found {
 
 impl Found {
     /// The kinds that may be in the part of the file that could not be read.
-    fn kinds_at_stake(&self, path: &Path) -> Vec<Kind> {
-        if self.is_kubernetes && self.kinds.is_empty() {
+    fn kinds_at_stake(&self, path: &Path, problem: &Problem) -> Vec<Kind> {
+        if let Some(kinds) = &problem.undecoded {
+            return kinds.clone();
+        }
+        let hides_any = problem.may_hide_objects && !is_among_logs(path);
+        if self.is_kubernetes && self.kinds.is_empty() && !hides_any {
             return Vec::new();
         }
         let mentioned = kinds_mentioned_in(path);
-        match self.kinds.len() > 1 || (self.is_mixed && mentioned.is_empty()) {
+        match self.kinds.len() > 1 || ((self.is_mixed || hides_any) && mentioned.is_empty()) {
             true => Kind::ALL.to_vec(),
             false => mentioned
                 .into_iter()
@@ -296,12 +240,27 @@ struct Evidence {
     /// The kinds whose latest list says that a page follows.
     continued: BTreeSet<Kind>,
     lists: usize,
+    pod_files: PodFiles,
     snapshot: Option<Head>,
     custom: CustomReader,
     manifests: Option<Manifests>,
 }
 
 impl Evidence {
+    /// What a file in a folder or an archive shows to be missing.
+    fn note_missing(&mut self, within: &Path, found: &Found, problem: Option<&Problem>) {
+        let name = within.display();
+        if let Some(kind) = collector_errors_about(within) {
+            let why = format!("The collector reported errors in {name}.");
+            self.missing.entry(kind).or_insert(why);
+        }
+        let at_stake = problem.map(|problem| found.kinds_at_stake(within, problem));
+        for kind in at_stake.unwrap_or_default() {
+            let why = format!("{name} could not be read in full.");
+            self.missing.entry(kind).or_insert(why);
+        }
+    }
+
     fn conclude(mut self, loaded: &mut Loaded) {
         for &kind in Kind::ALL {
             let recorded = self.snapshot.as_ref().map(|head| head.coverage(kind));
@@ -330,6 +289,7 @@ impl Evidence {
             (loaded.context, loaded.taken_at) = (head.cluster, Some(head.taken_at));
         } else if loaded.cluster.count(Kind::Node) > 0 {
             partial::doubt_missing_pods(loaded);
+            partial::doubt_missing_namespaces(loaded, &self.pod_files);
         }
         if loaded.cluster.count(Kind::Node) > 0
             && *loaded.cluster.coverage(Kind::Namespace) == Coverage::Unseen
@@ -346,12 +306,23 @@ struct FileSink<'a, 'd> {
     decoders: &'a mut Decoders<'d>,
     evidence: &'a mut Evidence,
     path: &'a Path,
-    /// The kind that the path names. Older collectors saved arrays with no kind anywhere.
-    filed_as: Option<Kind>,
     found: Found,
 }
 
 impl FileSink<'_, '_> {
+    /// Some collectors save objects with no kind anywhere but in the path.
+    fn kind_by_path(&self, metadata: &[u8]) -> Option<Kind> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Identity {
+            namespace: Text,
+            name: Text,
+        }
+
+        let Identity { namespace, name } = serde_json::from_slice(metadata).unwrap_or_default();
+        kind_filed_at(self.path, &namespace, &name)
+    }
+
     fn saw(&mut self, kind: Option<Kind>) {
         self.found.is_kubernetes = true;
         self.found.kinds.extend(kind);
@@ -363,11 +334,12 @@ impl Sink for FileSink<'_, '_> {
     fn item(&mut self, item: Item<'_>) {
         self.found.has_items = true;
         let is_typed = item.type_name.kind.is_some();
-        let has_metadata = item.json[item.metadata.clone()].starts_with(b"{");
-        let kind = if is_typed {
-            kind_of(item.type_name)
-        } else {
-            self.filed_as.filter(|_| has_metadata)
+        let metadata = &item.json[item.metadata.clone()];
+        let has_metadata = metadata.starts_with(b"{");
+        let kind = match is_typed {
+            true => kind_of(item.type_name),
+            false if has_metadata => self.kind_by_path(metadata),
+            false => None,
         };
         if is_typed || kind.is_some() {
             self.saw(kind);
@@ -410,7 +382,7 @@ impl Sink for FileSink<'_, '_> {
         let kind = match type_name.of_items() {
             Some(items) if items.kind.is_some() => kind_of(&items),
             // `kubectl get pdb -o json > pdb.json` says what it is empty of by its name alone.
-            Some(_) if !self.found.has_items => self.filed_as,
+            Some(_) if !self.found.has_items => kind_filed_at(self.path, "", ""),
             _ => None,
         };
         if type_name.kind.is_some() {
@@ -418,6 +390,7 @@ impl Sink for FileSink<'_, '_> {
         }
         self.evidence.custom.list(head);
         self.evidence.lists += 1;
+        self.found.has_list = true;
         match (kind, head.continues()) {
             (Some(kind), Some(_)) => _ = self.evidence.continued.insert(kind),
             (Some(kind), None) => _ = self.evidence.continued.remove(&kind),

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::unpack::plain_name;
 use crate::cluster::Kind;
 
 const SHORT_NAMES: &[(&str, Kind)] = &[
@@ -46,31 +47,47 @@ pub(crate) fn kind_called(word: &str) -> Option<Kind> {
         .then_some(kind)
 }
 
-/// The kind in `pods/NAMESPACE.json` or `NAMESPACE/pods.json`.
-pub(super) fn kind_filed_at(path: &Path) -> Option<Kind> {
-    let folder = path.parent().and_then(Path::file_name);
-    [folder, path.file_stem()]
-        .into_iter()
-        .find_map(|name| kind_called(name?.to_str()?))
+/// The file's name without its extensions, and then its folders' names from the nearest up.
+pub(super) fn names_in(path: &Path) -> impl Iterator<Item = &str> {
+    let folders = path.parent().into_iter().flat_map(|it| it.iter().rev());
+    let stem = plain_name(path).file_stem().unwrap_or_default();
+    (std::iter::once(stem).chain(folders)).map(|name| name.to_str().unwrap_or_default())
+}
+
+/// The kind of an object in `pods/NAMESPACE.json`, `NAMESPACE/pods.json` or
+/// `pod/NAMESPACE/NAME.json`. Its own namespace and name are no hints, even if they are `jobs`.
+pub(super) fn kind_filed_at(path: &Path, namespace: &str, name: &str) -> Option<Kind> {
+    let mut names = names_in(path).peekable();
+    let stem = names.next()?;
+    let own_stem = Some(stem).filter(|stem| ![namespace, name].contains(stem));
+    let hints = match names.next() {
+        Some(folder) if folder == namespace => {
+            names.next_if_eq(&"namespaces");
+            [
+                own_stem,
+                names.next(),
+                Some(folder).filter(|it| *it == stem),
+            ]
+        }
+        folder => [folder, own_stem, None],
+    };
+    (hints.into_iter().flatten().filter_map(kind_called))
+        .find(|kind| kind.is_namespaced() || namespace.is_empty())
+}
+
+pub(super) fn is_among_logs(path: &Path) -> bool {
+    names_in(path).skip(1).any(|folder| folder == "logs")
 }
 
 /// Every kind that a path within a bundle hints at.
 pub(super) fn kinds_mentioned_in(path: &Path) -> Vec<Kind> {
-    let folders: Vec<&str> = path
-        .parent()
-        .into_iter()
-        .flatten()
-        .filter_map(|name| name.to_str())
-        .collect();
-    if folders.contains(&"logs") {
+    if is_among_logs(path) {
         return Vec::new();
     }
-    let stem = path
-        .file_stem()
-        .and_then(|stem| stem.to_str())
-        .unwrap_or_default();
+    let mut names = names_in(path);
+    let stem = names.next().unwrap_or_default();
     // Collectors sort every kind under `namespaces/NAME`.
-    let folders = folders.into_iter().filter(|name| *name != "namespaces");
+    let folders = names.filter(|name| *name != "namespaces");
     let words = stem
         .split(['-', '_'])
         .filter(|word| word.len() > 2 && kind_called(stem).is_none());

@@ -10,6 +10,7 @@ mod manifests;
 mod partial;
 pub(crate) mod snapshot;
 mod text;
+mod unpack;
 mod version;
 pub(crate) mod watch;
 

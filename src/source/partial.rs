@@ -1,9 +1,18 @@
 //! Signs that a plain dump holds only part of its cluster.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use super::Loaded;
 use super::files::dump_command;
-use crate::cluster::{Cluster, Coverage, Kind, Pod, ReplicaSet, StatefulSet};
+use super::kind_names::names_in;
+use crate::cluster::{
+    Cluster, Coverage, Kind, PersistentVolume, Pod, ReplicaSet, StatefulSet, Text,
+};
+use crate::wording::some_of;
 
+/// Every cluster has them, often with nothing in them.
+const BUILT_IN_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
 const OWNED_KINDS: [Kind; 3] = [Kind::Pod, Kind::ReplicaSet, Kind::Job];
 
 /// Outputs of several commands may cover different namespaces. Where a namespace refers to a kind
@@ -27,7 +36,7 @@ pub(super) fn doubt_uneven_namespaces(cluster: &mut Cluster) {
                 .any(|volume| volume.persistent_volume_claim.is_some())
         })
         .map(|pod| (Kind::PersistentVolumeClaim, &pod.meta.namespace));
-    let doubted: std::collections::BTreeSet<Kind> = owners
+    let doubted: BTreeSet<Kind> = owners
         .chain(claims)
         .filter(|&(kind, _)| kind.is_namespaced() && *cluster.coverage(kind) == Coverage::Complete)
         .filter(|(kind, namespace)| cluster.objects_in(*kind, namespace).next().is_none())
@@ -80,25 +89,96 @@ pub(super) fn doubt_missing_pods(loaded: &mut Loaded) {
     }
 }
 
-/// A dump cannot show that other namespaces exist, so this is only a warning.
-pub(super) fn warn_of_one_namespace(loaded: &mut Loaded) {
-    let cluster = &loaded.cluster;
-    // Without -A, kubectl get saves one namespace, and cluster-info dump adds kube-system.
-    let mut namespaces: Vec<&str> = Vec::new();
-    for pod in cluster.all::<Pod>() {
-        if namespaces.last() != Some(&pod.meta.namespace.as_str()) {
-            namespaces.push(&pod.meta.namespace);
-        }
+/// The files that hold pods alone.
+#[derive(Default)]
+pub(super) struct PodFiles {
+    /// The parts of their paths that may be a namespace's name.
+    names: BTreeSet<Text>,
+    has_list: bool,
+    has_empty: bool,
+}
+
+impl PodFiles {
+    pub(super) fn add(&mut self, path: &Path, is_list: bool, has_items: bool) {
+        self.names.extend(names_in(path).take(3).map(Text::from));
+        self.has_list |= is_list || !has_items;
+        self.has_empty |= !has_items;
     }
-    let is_narrow = namespaces
-        .iter()
-        .filter(|name| **name != "kube-system")
-        .count()
-        <= 1;
-    if is_narrow && !namespaces.is_empty() {
+}
+
+/// Looks for namespaces that the input refers to, and whose contents were not collected.
+pub(super) fn doubt_missing_namespaces(loaded: &mut Loaded, files: &PodFiles) {
+    let cluster = &loaded.cluster;
+    if *cluster.coverage(Kind::Pod) != Coverage::Complete {
+        return;
+    }
+    let has = |kind, namespace: &str| cluster.objects_in(kind, namespace).next().is_some();
+    let is_bare = |name: &&Text| !Kind::ALL.iter().any(|&kind| has(kind, name));
+    let listed = cluster.objects(Kind::Namespace).map(|it| it.meta());
+    let listed = Vec::from_iter(listed.filter(|it| !it.is_deleting()).map(|it| &it.name));
+    let listed = listed.iter().copied();
+
+    let with_pods = namespaces_with_pods(cluster);
+    let is_filed = |name: &str| files.names.contains(name);
+    let is_by_namespace = files.has_list && with_pods.iter().all(|name| is_filed(name));
+    let unfiled = listed
+        .clone()
+        .filter(|name| is_by_namespace && !is_filed(name));
+
+    let volumes = cluster.all::<PersistentVolume>();
+    let claimed = (volumes.filter(|volume| volume.status.phase == "Bound"))
+        .filter_map(|volume| Some(&volume.spec.claim_ref.as_ref()?.namespace))
+        .filter(|name| !name.is_empty())
+        .filter(is_bare);
+
+    let (mut shown, mut likely) = (BTreeSet::new(), BTreeSet::new());
+    // A collector that saves empty lists would have saved one for each namespace that it visited.
+    match files.has_empty {
+        true => shown.extend(unfiled),
+        false => likely.extend(unfiled),
+    }
+    match cluster.count(Kind::PersistentVolumeClaim) {
+        0 => likely.extend(claimed),
+        _ => shown.extend(claimed),
+    }
+    if is_narrow(&with_pods) {
+        likely.extend(listed.filter(is_bare));
+    }
+    likely.retain(|name| !BUILT_IN_NAMESPACES.contains(&name.as_str()));
+
+    if !shown.is_empty() {
+        let why = format!(
+            "The input refers to namespaces whose pods were not collected: {}.",
+            some_of(shown)
+        );
+        (loaded.cluster).set_coverage(Kind::Pod, Coverage::Incomplete(why));
+    } else if !likely.is_empty() {
+        loaded.warnings.push(format!(
+            "the input refers to namespaces of which it holds no pods: {}; if it was saved without \
+             --all-namespaces, their pods are missing from this answer",
+            some_of(likely)
+        ));
+    }
+}
+
+/// Without Namespaces a dump cannot show that there are others, so this is only a warning.
+pub(super) fn warn_of_one_namespace(loaded: &mut Loaded) {
+    let namespaces = namespaces_with_pods(&loaded.cluster);
+    if is_narrow(&namespaces) {
         loaded.warnings.push(format!(
             "the input holds pods of {} only; if it was saved without --all-namespaces, the other pods are missing from this answer",
             namespaces.join(" and ")
         ));
     }
+}
+
+fn namespaces_with_pods(cluster: &Cluster) -> Vec<&str> {
+    let namespaces = cluster.namespaces_with(Kind::Pod);
+    namespaces.map(Text::as_str).collect()
+}
+
+/// Without -A, kubectl get saves one namespace, and cluster-info dump adds kube-system.
+fn is_narrow(namespaces: &[&str]) -> bool {
+    let others = namespaces.iter().filter(|name| **name != "kube-system");
+    !namespaces.is_empty() && others.count() <= 1
 }

@@ -211,3 +211,69 @@ fn a_dump_without_budgets_or_pods_says_so() {
     assert!(run.stderr.contains("no pods"));
     assert_eq!(run.json()["items"][0]["status"]["verdict"], "Unknown");
 }
+
+#[test]
+fn a_kind_comes_from_the_path_but_never_from_the_objects_own_name() {
+    // A namespace and a pod that are called like kinds.
+    let renamed = list(&shop()).to_string().replace("\"shop\"", "\"jobs\"");
+    let renamed = renamed.replace("\"debug\"", "\"services\"");
+    let folder = Folder::new();
+    let clean = folder.pipe(&renamed, &format!("{FORECAST} -")).json();
+    let whole: Value = serde_json::from_str(&renamed).unwrap();
+    for (kind, list) in typed_lists(whole["items"].as_array().unwrap()) {
+        for object in list["items"].as_array().unwrap() {
+            let [namespace, name] =
+                ["/metadata/namespace", "/metadata/name"].map(|it| text(object, it));
+            let path = format!(
+                "insights/config/{}/{namespace}/{name}.json",
+                kind.to_lowercase()
+            );
+            folder.write(&path, object.to_string());
+        }
+    }
+    let run = folder.run(&format!("{FORECAST} insights"));
+    assert_eq!((run.json(), run.stderr.as_str()), (clean, ""));
+}
+
+#[test]
+fn a_bundle_that_shows_that_it_lacks_a_namespace_says_so() {
+    let in_namespace = |name| move |object: &Value| text(object, "/metadata/namespace") == name;
+    let (pods, mut rest): (Vec<_>, Vec<_>) = shop().into_iter().partition(|it| it["kind"] == "Pod");
+    rest.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "billing"}}));
+    let folder = bundle(&rest);
+    let save = |name| {
+        let items = Vec::from_iter(pods.iter().filter(|pod| in_namespace(name)(pod)));
+        let list = json!({"apiVersion": "v1", "kind": "PodList", "items": items});
+        folder.write(&format!("bundle/pods/{name}.json"), list.to_string());
+    };
+    let gate = || folder.run("forecast control-1 --fail-on unknown -f bundle");
+
+    // Empty lists may have been left out.
+    ["ci", "kube-system", "shop"].into_iter().for_each(save);
+    let run = gate();
+    assert!(
+        run.code == 0 && run.stderr.contains("no pods: billing;"),
+        "{run:?}"
+    );
+    // They were not.
+    ["default", "kube-public", "kube-node-lease"]
+        .into_iter()
+        .for_each(save);
+    let run = gate();
+    assert!(run.code != 0 && run.stdout.contains("billing"), "{run:?}");
+    save("billing");
+    let run = gate();
+    assert_eq!((run.code, run.stderr.as_str()), (0, ""));
+
+    let volume = json!({"kind": "PersistentVolume", "metadata": {"name": "ledger"},
+        "spec": {"claimRef": {"namespace": "audit", "name": "ledger"}}, "status": {"phase": "Bound"}});
+    folder.write("bundle/ledger.json", volume.to_string());
+    let run = gate();
+    assert!(run.code != 0 && run.stdout.contains("audit"), "{run:?}");
+
+    // As from kubectl get without -A, which still lists every Namespace.
+    let mut narrow = shop();
+    narrow.retain(|object| in_namespace("shop")(object) || in_namespace("")(object));
+    let run = folder.pipe(list(&narrow).to_string(), "nodes -f -");
+    assert!(run.stderr.contains("no pods: ci;"), "{run:?}");
+}

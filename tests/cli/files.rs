@@ -189,7 +189,7 @@ fn a_bad_file_is_named_with_the_place_and_gives_no_answer() {
         ),
         ("".into(), &["empty", "-A -o json"]),
         (r#"[{"metadata": {"name": "a"}}]"#.into(), &["no kind"]),
-        (b"\x1f\x8b\x08".into(), &["unpack"]),
+        (b"\x1f\x8b\x08".into(), &["damaged archive"]),
         (
             SNAPSHOT
                 .replace(r#""formatVersion":1"#, r#""formatVersion":2"#)

@@ -1,6 +1,7 @@
 //! The program on saved objects. No test here needs a cluster.
 
 mod accept;
+mod archives;
 mod bundles;
 mod check;
 mod commands;
@@ -10,6 +11,7 @@ mod hostile_text;
 mod page;
 mod snapshots;
 mod teams;
+mod writers;
 
 use std::fs;
 use std::io::{Seek, Write};

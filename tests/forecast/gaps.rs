@@ -204,3 +204,21 @@ fn an_optional_kind_that_is_forbidden_is_listed_and_keeps_verdict_and_confidence
     assert_eq!(status.verdict, Verdict::Safe);
     dump.row("web-0").is(Allowed, Moves, Certain);
 }
+
+#[test]
+fn a_priority_that_the_running_pod_carries_needs_no_class() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    let named = |class: &str| json!({"template": {"spec": {"priorityClassName": class}}});
+    dump.run(deployment("web", 2).spec(named("high")), &["a", "b"]);
+    assert!(gaps(&dump.forecast()).contains(&("PriorityClass", true)));
+
+    dump.edit("Pod", "web-0", json!({"spec": {"priority": 100}}));
+    dump.edit("Pod", "web-1", json!({"spec": {"priority": 100}}));
+    let status = dump.forecast();
+    assert!(gaps(&status).contains(&("PriorityClass", false)));
+    assert_eq!(status.verdict, Verdict::Safe);
+    dump.row("web-0").is(Allowed, Moves, Certain);
+
+    dump.edit("ReplicaSet", "web-set", json!({"spec": named("higher")}));
+    assert!(gaps(&dump.forecast()).contains(&("PriorityClass", true)));
+}

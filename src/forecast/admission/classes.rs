@@ -25,8 +25,12 @@ pub(super) fn apply_priority(
         spec.priority_class_name = class.meta.name.clone();
         spec.preemption_policy = class.preemption_policy.clone();
     } else if *context.snapshot.coverage(Kind::PriorityClass) != Coverage::Complete {
-        if !spec.priority_class_name.is_empty() {
-            notes.missed(Kind::PriorityClass);
+        // Admission wrote the class's value into the running pod, and that value cannot change.
+        let is_carried = pod.predecessor.priority.is_some() && spec.priority_class_name == name;
+        match spec.priority_class_name.as_str() {
+            "" => {}
+            _ if is_carried => notes.assumed(Kind::PriorityClass),
+            _ => notes.missed(Kind::PriorityClass),
         }
         spec.priority = pod.predecessor.priority;
         spec.priority_class_name = name;

@@ -1,5 +1,7 @@
 //! The garbage collector: what goes when its last owner does.
 
+use foldhash::HashSet;
+
 use crate::cluster::{Meta, PodId, Uid};
 use crate::forecast::{context::Context, owners::Link};
 
@@ -19,6 +21,7 @@ pub(in crate::forecast) fn dependents(
 ) -> Vec<PodId> {
     let namespace = owner.namespace.as_str();
     let mut collected = vec![&owner.uid];
+    let mut is_collected = HashSet::from_iter([&owner.uid]);
     let mut pods = Vec::new();
     let mut visited = 0;
     while let Some(&uid) = collected.get(visited) {
@@ -32,11 +35,11 @@ pub(in crate::forecast) fn dependents(
             .map(|object| (object.meta(), None));
         for (meta, pod) in owned_pods.chain(workloads) {
             let ownerless = meta.owner_references.iter().all(|reference| {
-                collected.contains(&&reference.uid)
+                is_collected.contains(&reference.uid)
                     || is_gone(&reference.uid)
                     || Link::follow(context.snapshot, namespace, reference).is_dangling()
             });
-            if ownerless && !collected.contains(&&meta.uid) {
+            if ownerless && is_collected.insert(&meta.uid) {
                 collected.push(&meta.uid);
                 pods.extend(pod);
             }

@@ -4,6 +4,8 @@ use std::{fmt, io};
 
 use serde_json::error::Category;
 
+use super::{MAX_OBJECT_VALUES, scan};
+
 /// A line and a column, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Place {
@@ -60,19 +62,49 @@ pub(crate) enum TextError {
     Malformed(Place, String),
     #[error("it is kubectl's output for people, which leaves out most of what a forecast needs")]
     ForPeople,
+    #[error("{0}: {SNAKE_CASE}")]
+    SnakeCase(Place),
     #[error(
-        "it is an archive or compressed; unpack it first, or decompress it into a pipe and use -f -"
+        "line {line}: a warning or an error of kubectl was saved with its output; \
+         save it again without 2>&1, or delete that line"
     )]
-    Archive,
+    KubectlMessage { line: u64, is_among_objects: bool },
+    /// An archive or a compressed file cannot be unpacked.
+    #[error("{0}")]
+    Packed(String),
     #[error("{0}")]
     Unusable(String),
     #[error(transparent)]
     Io(io::Error),
 }
 
+pub(crate) const SNAKE_CASE: &str = "its keys are in snake_case, as the Python client's to_dict() \
+    writes them; save it with kubectl, or with ApiClient().sanitize_for_serialization()";
+
 impl TextError {
+    /// Whether objects of any kind may be behind it, though none was read.
+    pub(crate) fn may_hide_objects(&self) -> bool {
+        match self {
+            Self::SnakeCase(_) | Self::Packed(_) => true,
+            Self::KubectlMessage {
+                is_among_objects, ..
+            } => *is_among_objects,
+            _ => false,
+        }
+    }
+
     pub(super) fn at(place: Place, problem: impl Into<String>) -> Self {
         Self::Malformed(place, problem.into())
+    }
+
+    /// Refuses an object that would take too much memory once it is parsed.
+    pub(super) fn check_values(json: &[u8], place: Place) -> Result<(), Self> {
+        if scan::has_more_values(json, MAX_OBJECT_VALUES) {
+            let problem =
+                format!("an object holds more than the limit of {MAX_OBJECT_VALUES} values");
+            return Err(Self::at(place, problem));
+        }
+        Ok(())
     }
 
     pub(super) fn cut_short(place: Place) -> Self {

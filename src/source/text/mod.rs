@@ -1,6 +1,7 @@
 //! Streams Kubernetes objects out of JSON or YAML, however it is wrapped, never holding it whole.
 
 mod error;
+mod format;
 mod scan;
 mod split;
 mod window;
@@ -13,13 +14,21 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::{Map, Value};
 use smol_str::SmolStr;
 
-pub(super) use error::{Place, TextError};
+pub(super) use error::{Place, SNAKE_CASE, TextError};
+use format::Format;
 
 const MAX_DEPTH: usize = 512;
 /// etcd stores objects of up to 1.5 MiB.
 const MAX_OBJECT_BYTES: usize = 64 << 20;
+/// A value of three bytes can take hundreds in memory.
+const MAX_OBJECT_VALUES: usize = 500_000;
 /// How much of a text is looked at to tell its format.
-const OPENING_BYTES: u64 = 4096;
+pub(super) const OPENING_BYTES: u64 = 4096;
+
+const FIRST_LINE: Place = Place {
+    line: 1,
+    column: None,
+};
 
 /// Takes what a text holds.
 pub(super) trait Sink {
@@ -42,6 +51,8 @@ pub(super) struct Item<'a> {
     /// Where in `json` its metadata is. Empty if it has none.
     pub(super) metadata: Range<usize>,
     pub(super) place: Place,
+    /// Whether it comes from a watch event that reports its deletion.
+    pub(super) is_deleted: bool,
 }
 
 #[derive(Debug, Default)]
@@ -87,23 +98,21 @@ impl<'a> ListHead<'a> {
 
 /// Reads a text as people save it.
 pub(super) fn read(input: impl Read, sink: &mut dyn Sink) -> Result<(), TextError> {
-    let (opening, rest) = open(input)?;
+    let (mut opening, rest) = open(input)?;
+    format::comment_out_warnings(&mut opening);
     let mut text = opening.as_slice().chain(rest);
     match Format::of(&opening) {
         Format::Json => read_json(&mut text, sink),
         Format::Yaml => {
             let mut json = yaml::as_json(BufReader::with_capacity(64 << 10, text));
-            split::split(
-                &mut json,
-                Place {
-                    line: 1,
-                    column: None,
-                },
-                sink,
-            )
+            split::split(&mut json, FIRST_LINE, sink)
         }
         Format::ForPeople => Err(TextError::ForPeople),
-        Format::Archive => Err(TextError::Archive),
+        Format::PythonObject => Err(TextError::SnakeCase(FIRST_LINE)),
+        Format::Message => Err(TextError::KubectlMessage {
+            line: 1,
+            is_among_objects: format::mentions_objects(&opening),
+        }),
     }
 }
 
@@ -120,17 +129,8 @@ pub(super) fn read_json(input: &mut dyn Read, sink: &mut dyn Sink) -> Result<(),
 }
 
 /// Whether a text opens as kubectl's and the API server's output does.
-pub(super) fn looks_like_objects(input: impl Read) -> bool {
-    open(input).is_ok_and(|(opening, _)| {
-        let first_word = opening
-            .iter()
-            .skip_while(|byte| b" \t\r\n{[\"-".contains(byte));
-        let word: Vec<u8> = first_word
-            .take_while(|byte| !b"\":".contains(byte))
-            .copied()
-            .collect();
-        matches!(&word[..], b"apiVersion" | b"kind")
-    })
+pub(super) fn looks_like_objects(opening: &[u8]) -> bool {
+    open(opening).is_ok_and(|(opening, _)| format::opens_with_objects(&opening))
 }
 
 /// The text's opening, and the rest of it, as UTF-8.
@@ -144,47 +144,6 @@ fn open(input: impl Read) -> std::io::Result<(Vec<u8>, impl Read)> {
         .take(OPENING_BYTES)
         .read_to_end(&mut opening)?;
     Ok((opening, text))
-}
-
-enum Format {
-    Json,
-    Yaml,
-    /// A table, or `kubectl describe`.
-    ForPeople,
-    Archive,
-}
-
-impl Format {
-    fn of(opening: &[u8]) -> Self {
-        let starts = |prefixes: &[&[u8]]| {
-            prefixes
-                .iter()
-                .any(|p| opening.trim_ascii_start().starts_with(p))
-        };
-        if starts(&[b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ"])
-            || opening.get(257..262) == Some(b"ustar")
-        {
-            Self::Archive
-        } else if starts(&[
-            b"NAME ",
-            b"NAMESPACE ",
-            b"NAME\t",
-            b"NAMESPACE\t",
-            b"Name:  ",
-        ]) {
-            Self::ForPeople
-        } else if starts(&[b"{", b"["]) {
-            // YAML's flow style opens with the same brackets, but leaves its keys unquoted.
-            let first = opening.iter().find(|byte| !b" \t\r\n{[".contains(byte));
-            if first.is_some_and(|byte| byte.is_ascii_alphabetic() || *byte == b'#') {
-                Self::Yaml
-            } else {
-                Self::Json
-            }
-        } else {
-            Self::Yaml
-        }
-    }
 }
 
 #[cfg(test)]

@@ -27,6 +27,23 @@ pub(super) fn value_len(bytes: &[u8]) -> Result<usize, Open> {
     }
 }
 
+/// Whether some JSON holds more than `limit` values.
+pub(super) fn has_more_values(json: &[u8], limit: usize) -> bool {
+    // A value takes two bytes with its comma, so few objects need counting.
+    if json.len() < 2 * limit {
+        return false;
+    }
+    let (mut count, mut at) = (0, 0);
+    while let Some(&byte) = json.get(at) {
+        count += usize::from(matches!(byte, b',' | b'{' | b'['));
+        at += match byte {
+            b'"' => string_len(&json[at..]).unwrap_or(json.len()),
+            _ => 1,
+        };
+    }
+    count > limit
+}
+
 fn string_len(bytes: &[u8]) -> Result<usize, Open> {
     let mut at = 1;
     loop {

@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 use tempfile::SpooledTempFile;
 
 use super::window::Window;
-use super::{Item, ListHead, Place, Sink, TextError, TypeName, error};
+use super::{Item, ListHead, Place, Sink, TextError, TypeName, error, format};
 
 /// Lists and arrays inside one another, such as `jq --slurp` makes.
 const MAX_WRAPPING: usize = 16;
@@ -21,6 +21,7 @@ pub(super) fn split(input: &mut dyn Read, start: Place, sink: &mut dyn Sink) -> 
         window: Window::new(input, start),
         sink,
         wrapping: 0,
+        is_deleted: false,
     };
     splitter.documents()
 }
@@ -29,6 +30,8 @@ struct Splitter<'a> {
     window: Window<'a>,
     sink: &'a mut dyn Sink,
     wrapping: usize,
+    /// Whether this is the inside of a watch event that reports a deletion.
+    is_deleted: bool,
 }
 
 /// Where the items of a typed list, which have no `kind`, get theirs.
@@ -43,6 +46,18 @@ enum Context {
 struct Members {
     type_name: TypeName,
     metadata: Range<usize>,
+    /// A watch event has these two.
+    event_type: Option<SmolStr>,
+    object: Range<usize>,
+    is_snake_case: bool,
+}
+
+impl Members {
+    fn watch_event(&self) -> Option<&str> {
+        let is_event = !self.object.is_empty()
+            && (self.type_name.kind.as_ref()).is_none_or(|kind| kind == "WatchEvent");
+        self.event_type.as_deref().filter(|_| is_event)
+    }
 }
 
 impl Splitter<'_> {
@@ -52,6 +67,11 @@ impl Splitter<'_> {
             self.window.mark();
             if matches!(byte, b'{' | b'[') {
                 self.value(&mut context)?;
+            } else if format::is_message(self.window.look(format::MESSAGE_BYTES)?) {
+                return Err(TextError::KubectlMessage {
+                    line: self.window.place().line,
+                    is_among_objects: true,
+                });
             } else if !self.skip_separator()? {
                 return Err(self.expected("a Kubernetes object or list"));
             }
@@ -89,13 +109,18 @@ impl Splitter<'_> {
         }
     }
 
-    fn array(&mut self, context: &mut Context) -> Result {
-        self.wrapping += 1;
-        if self.wrapping > MAX_WRAPPING {
+    /// The depth one level further in.
+    fn deeper(&self) -> Result<usize> {
+        if self.wrapping == MAX_WRAPPING {
             let problem =
                 format!("lists are nested deeper than the limit of {MAX_WRAPPING} levels");
             return Err(TextError::at(self.window.place(), problem));
         }
+        Ok(self.wrapping + 1)
+    }
+
+    fn array(&mut self, context: &mut Context) -> Result {
+        self.wrapping = self.deeper()?;
         self.window.step();
         if !self.take(b']')? {
             self.value(context)?;
@@ -116,6 +141,17 @@ impl Splitter<'_> {
                 .members(&mut members)
                 .map_err(|error| self.window.syntax_error().unwrap_or(error))?,
         };
+        let place = self.window.mark_place();
+        TextError::check_values(self.window.held(), place)?;
+        if members.is_snake_case && (has_items || !members.metadata.is_empty()) {
+            return Err(TextError::SnakeCase(place));
+        }
+        match members.watch_event() {
+            Some("ADDED" | "MODIFIED") => return self.event_object(members.object, false),
+            Some("DELETED") => return self.event_object(members.object, true),
+            Some("BOOKMARK" | "ERROR") => return Ok(()),
+            _ => {}
+        }
         if has_items {
             return self.list(&members.type_name);
         }
@@ -127,7 +163,8 @@ impl Splitter<'_> {
             type_name: &members.type_name,
             json: self.window.held(),
             metadata: members.metadata,
-            place: self.window.mark_place(),
+            place,
+            is_deleted: self.is_deleted,
         };
         match context {
             _ if item.type_name.kind.is_some() => {}
@@ -136,6 +173,19 @@ impl Splitter<'_> {
         }
         self.sink.item(item);
         Ok(())
+    }
+
+    fn event_object(&mut self, object: Range<usize>, is_deleted: bool) -> Result {
+        let held = self.window.held();
+        let start = self.window.mark_place().after(&held[..object.start]);
+        let mut json = &held[object];
+        let mut inner = Splitter {
+            wrapping: self.deeper()?,
+            window: Window::new(&mut json, start),
+            sink: self.sink,
+            is_deleted,
+        };
+        inner.documents()
     }
 
     /// Reads up to the object's end, or up to an `items` array, and then gives true.
@@ -157,6 +207,9 @@ impl Splitter<'_> {
                 "apiVersion" => members.type_name.api_version = text(value),
                 "kind" => members.type_name.kind = text(value),
                 "metadata" => members.metadata = start..start + value.len(),
+                "type" => members.event_type = text(value),
+                "object" if value.starts_with(b"{") => members.object = start..start + value.len(),
+                "api_version" => members.is_snake_case = true,
                 _ => {}
             }
             if !self.more(b'}')? {
@@ -198,7 +251,8 @@ impl Splitter<'_> {
             let spool = spool
                 .into_inner()
                 .map_err(std::io::IntoInnerError::into_error)?;
-            replay(spool, &type_name.of_items().unwrap_or_default(), self.sink)?;
+            let items = type_name.of_items().unwrap_or_default();
+            replay(spool, &items, self.is_deleted, self.sink)?;
         }
         self.sink.list(ListHead(&head))
     }
@@ -206,6 +260,7 @@ impl Splitter<'_> {
     /// Parses the bytes held, which `before` and `after` make a whole object.
     fn fragment(&self, before: &str, after: &str) -> Result<Map<String, Value>> {
         let held = self.window.held();
+        TextError::check_values(held, self.window.mark_place())?;
         let json = [before.as_bytes(), held, after.as_bytes()].concat();
         serde_json::from_slice(&json).map_err(|error| {
             let offset = error::offset(&error, &json)
@@ -270,6 +325,7 @@ fn write_item(spool: &mut impl Write, item: &Item<'_>) -> std::io::Result<()> {
 fn replay(
     mut spool: SpooledTempFile,
     type_name: &TypeName,
+    is_deleted: bool,
     sink: &mut dyn Sink,
 ) -> std::io::Result<()> {
     let mut left = spool.stream_position()?;
@@ -291,6 +347,7 @@ fn replay(
             json: &json,
             metadata: start as usize..end as usize,
             place,
+            is_deleted,
         });
     }
     Ok(())

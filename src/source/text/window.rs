@@ -66,10 +66,15 @@ impl<'a> Window<'a> {
         }
     }
 
+    /// What comes next: at least `len` bytes, unless the input ends first.
+    pub(super) fn look(&mut self, len: usize) -> Result<&[u8], TextError> {
+        while self.ahead().len() < len && self.fill()? {}
+        Ok(self.ahead())
+    }
+
     /// Steps over `text` if it comes next.
     pub(super) fn take(&mut self, text: &[u8]) -> Result<bool, TextError> {
-        while self.ahead().len() < text.len() && self.fill()? {}
-        let found = self.ahead().starts_with(text);
+        let found = self.look(text.len())?.starts_with(text);
         if found {
             self.cursor += text.len();
         }

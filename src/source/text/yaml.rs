@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, ScalarStyle, ScanError, Span, Tag};
 
 use super::{MAX_DEPTH, MAX_OBJECT_BYTES, Place, TextError};
+use crate::cluster::without_fraction;
 
 /// Anchors and aliases may come to this much, and `ALIAS_FACTOR` times the rest of the text.
 const ALIAS_BYTES: usize = 16 << 20;
@@ -278,6 +279,7 @@ impl Json {
     fn merge(&mut self, start: usize) -> Result<(), TextError> {
         let written = self.out.split_off(start);
         self.charge(written.len())?;
+        TextError::check_values(&written, self.place())?;
         let mut mapping: Map<String, Value> = serde_json::from_slice(&written)
             .map_err(|_| self.error("a mapping cannot be merged"))?;
         let sources = match mapping.remove("<<") {
@@ -324,30 +326,33 @@ impl Json {
         Ok(())
     }
 
+    fn place(&self) -> Place {
+        Place {
+            line: self.line as u64,
+            column: None,
+        }
+    }
+
     fn error(&self, problem: impl Into<String>) -> TextError {
-        TextError::at(
-            Place {
-                line: self.line as u64,
-                column: None,
-            },
-            problem,
-        )
+        TextError::at(self.place(), problem)
     }
 }
 
-/// What an unquoted scalar stands for, if not text. `1e3` and `no` stay text: some writers leave
-/// such names and hashes unquoted, and none writes a number or a boolean that way.
+/// What an unquoted scalar stands for, if not text. `1e3` and `no` stay text, since some writers
+/// leave such names and hashes unquoted. A field that takes a number or a boolean still reads them.
 fn literal(text: &str) -> Option<Value> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
         "true" | "True" | "TRUE" => Some(true.into()),
         "false" | "False" | "FALSE" => Some(false.into()),
-        _ if !text
-            .bytes()
-            .all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.')) =>
-        {
-            None
-        }
+        _ if !text.starts_with(|first: char| first.is_ascii_digit() || first == '-') => None,
+        // Go writes large numbers so, and no name holds a plus.
+        _ if text.contains("e+") => text
+            .parse()
+            .ok()
+            .and_then(without_fraction)
+            .map(Value::from),
+        _ if text.contains(['e', 'E']) => None,
         _ => {
             // Only a number that prints as it was written: `1.10` and `007` are versions and names.
             let number: serde_json::Number = text.parse().ok()?;
