@@ -105,6 +105,13 @@ impl HistoryGaps {
         }
     }
 
+    /// For a stored drain that was seen to its end: it does not matter who watched afterwards.
+    pub(super) fn note_complete(&mut self) {
+        if self.has_predecessor {
+            self.start = Start::Checked;
+        }
+    }
+
     pub(super) fn note_relist(&mut self, Relist { at, .. }: Relist, covers_start: bool) {
         let message =
             format!("The watch of pods broke off, and they were listed again at {at:.0}.");

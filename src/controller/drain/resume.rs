@@ -67,6 +67,11 @@ pub(super) fn merge(
 
     // Whether a pod that the stored record shows as present may have left unseen.
     let was_exposed = drain.ended_at.is_none() || drain.node_deleted;
+    let has_yet_to_leave =
+        |pod: &PodReport| pod.outcome == Outcome::Present && pod.fate != Fate::Stays;
+    if !was_exposed && !stored.pods.iter().any(has_yet_to_leave) {
+        record.history_gaps.note_complete();
+    }
     let unseen_since = drain.last_progress_at.as_ref().unwrap_or(&drain.started_at);
     for report in &stored.pods {
         let from_store = || {

@@ -142,3 +142,18 @@ fn an_eviction_just_before_two_drains_belongs_to_the_first() {
     let verdicts = replica.records().into_iter().map(|each| each.verdict);
     assert_eq!(Vec::from_iter(verdicts), [Verdict::Lossy, Verdict::Safe]);
 }
+
+#[test]
+fn a_restart_adds_no_gap_to_a_drain_that_was_seen_to_its_end() {
+    let (mut leader, mut etcd) = start(&[bare("debug", "a")]);
+    leader.see(etcd.cordon("a"));
+    leader.see(etcd.evict(web(1, "a")));
+    leader.see(etcd.evict(bare("debug", "a")));
+    let uncordon = etcd.uncordon("a");
+    let stored = leader.see(uncordon.clone());
+
+    let (mut successor, _) = start(&[]);
+    successor.receive(uncordon);
+    successor.receive_report(leader.reports["a"].clone());
+    assert_eq!(successor.after(0).gaps, stored.gaps);
+}
