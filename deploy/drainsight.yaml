@@ -1089,7 +1089,7 @@ spec:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: drainsight
+  name: "drainsight"
   labels:
     app.kubernetes.io/instance: drainsight
     app.kubernetes.io/name: drainsight
@@ -1177,7 +1177,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: drainsight
+  name: "drainsight"
   labels:
     app.kubernetes.io/instance: drainsight
     app.kubernetes.io/name: drainsight
@@ -1185,7 +1185,7 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: drainsight
+  name: "drainsight"
 subjects:
   - kind: ServiceAccount
     name: "drainsight"
@@ -1194,7 +1194,7 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: drainsight
+  name: "drainsight"
   namespace: "drainsight"
   labels:
     app.kubernetes.io/instance: drainsight
@@ -1207,13 +1207,13 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [drainsight]
+    resourceNames: ["drainsight"]
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: drainsight
+  name: "drainsight"
   namespace: "drainsight"
   labels:
     app.kubernetes.io/instance: drainsight
@@ -1222,7 +1222,7 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
-  name: drainsight
+  name: "drainsight"
 subjects:
   - kind: ServiceAccount
     name: "drainsight"
@@ -1231,7 +1231,7 @@ subjects:
 apiVersion: v1
 kind: Service
 metadata:
-  name: drainsight
+  name: "drainsight"
   namespace: "drainsight"
   labels:
     app.kubernetes.io/instance: drainsight
@@ -1241,7 +1241,7 @@ spec:
   # Headless: each replica is scraped by itself, since only the leader has the cluster's series.
   clusterIP: None
   selector:
-    app.kubernetes.io/name: drainsight
+    app.kubernetes.io/name: "drainsight"
     app.kubernetes.io/instance: "drainsight"
   ports:
     - name: admin
@@ -1251,7 +1251,7 @@ spec:
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: drainsight
+  name: "drainsight"
   namespace: "drainsight"
   labels:
     app.kubernetes.io/instance: drainsight
@@ -1267,7 +1267,7 @@ spec:
       maxUnavailable: 0
   selector:
     matchLabels:
-      app.kubernetes.io/name: drainsight
+      app.kubernetes.io/name: "drainsight"
       app.kubernetes.io/instance: "drainsight"
   template:
     metadata:
@@ -1343,7 +1343,7 @@ spec:
                 topologyKey: kubernetes.io/hostname
                 labelSelector:
                   matchLabels:
-                    app.kubernetes.io/name: drainsight
+                    app.kubernetes.io/name: "drainsight"
                     app.kubernetes.io/instance: "drainsight"
       nodeSelector:
         kubernetes.io/os: linux

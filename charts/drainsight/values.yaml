@@ -1,5 +1,5 @@
 image:
-  # No image is published: build the Dockerfile, push it, and name it here.
+  # A released chart names its own image. From a checkout, build the Dockerfile, push it, and name it here.
   repository: drainsight
   # Empty means the chart's appVersion.
   tag: ""
@@ -7,6 +7,10 @@ image:
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+
+# In place of the chart's name, and of the whole name of the release's objects.
+nameOverride: ""
+fullnameOverride: ""
 
 # One replica leads. A second stands by with a warm cache, so that the record has no gap
 # when the leader's own node is drained.
@@ -66,6 +70,15 @@ adminPort: 8080
 
 service:
   annotations: {}
+
+# Lets in only the admin port, and lets out only the API server and DNS.
+networkPolicy:
+  enabled: false
+  # Who may reach the admin port, as in a NetworkPolicy's `from`. Empty means anybody.
+  metricsFrom: []
+  # As `kubectl get endpointslices kubernetes -n default` shows them. No CIDRs means any address.
+  apiServerCIDRs: []
+  apiServerPorts: [443, 6443]
 
 # These two need the Prometheus operator's CRDs.
 serviceMonitor:
@@ -129,3 +142,5 @@ commonLabels: {}
 podLabels: {}
 podAnnotations: {}
 extraEnv: []
+# More flags for `drainsight controller`. One that a value above sets is overridden.
+extraArgs: []

@@ -15,6 +15,8 @@ use super::reconciler::Settings;
 use crate::forecast::{Accepted, DEFAULT_DRAIN_TAINTS, DrainSigns, Rules};
 
 #[derive(Args, Debug)]
+// The chart's `extraArgs` come last, and may repeat a flag that it sets.
+#[command(args_override_self = true)]
 pub(crate) struct Options {
     /// Where to serve /metrics, /healthz and /readyz
     #[arg(long, value_name = "HOST:PORT", default_value = "0.0.0.0:8080")]

@@ -46,6 +46,10 @@ fn it_installs_on_a_bare_cluster_under_pod_security_restricted() {
         "dashboard": {"enabled": true}, "podLabels": {"team": "platform"},
         "tolerations": [{"key": "dedicated", "operator": "Exists"}],
         "extraEnv": [{"name": "TZ", "value": "UTC"}],
+        "networkPolicy": {
+            "enabled": true, "apiServerCIDRs": ["10.0.0.1/32"],
+            "metricsFrom": [{"podSelector": {"matchLabels": {"app": "prometheus"}}}],
+        },
     });
     let mut upgrade = plane.helm(&["upgrade", RELEASE, "--wait", "--values=-"]);
     upgrade.arg(chart()).input(&values.to_string()).succeed();
@@ -54,6 +58,41 @@ fn it_installs_on_a_bare_cluster_under_pod_security_restricted() {
     plane.await_object(budget, "open to one eviction", |budget| {
         budget["status"]["expectedPods"] == 2 && budget["status"]["disruptionsAllowed"] == 1
     });
+    let policy = "/apis/networking.k8s.io/v1/namespaces/drainsight/networkpolicies/drainsight";
+    let policy = &plane.api().get(policy)["spec"];
+    let admin_port = json!([{"port": 8080, "protocol": "TCP"}]);
+    assert_eq!(
+        policy["ingress"],
+        json!([{"from": values["networkPolicy"]["metricsFrom"], "ports": admin_port}])
+    );
+    assert_eq!(
+        policy["egress"][0]["to"],
+        json!([{"ipBlock": {"cidr": "10.0.0.1/32"}}])
+    );
+}
+
+#[test]
+fn overridden_names_reach_every_object_and_the_lease() {
+    for (values, name, label) in [
+        (json!({"nameOverride": "on"}), "drainsight-on", "on"),
+        (json!({"fullnameOverride": "no"}), "no", "drainsight"),
+    ] {
+        let objects = render(&values);
+        for object in objects
+            .iter()
+            .filter(|object| object["spec"]["group"].is_null())
+        {
+            assert!(name_of(object).starts_with(name), "{object}");
+            assert_eq!(
+                object["metadata"]["labels"]["app.kubernetes.io/name"],
+                label
+            );
+        }
+        let pod = &of_kind(&objects, "Deployment")["spec"]["template"]["spec"];
+        assert!(strings(&pod["containers"][0]["args"]).contains(&format!("--lease-name={name}")));
+        let role = of_kind(&objects, "Role");
+        assert_eq!(role["rules"][1]["resourceNames"], json!([name]));
+    }
 }
 
 #[test]
@@ -109,6 +148,11 @@ fn bad_values_are_refused_by_name() {
         ("retention: {age: 7d}", "age"),
         ("retention: {age: 0h}", "age"),
         ("drainTaints: ['a=b:NoSchedule']", "drainTaints"),
+        ("fullnameOverride: Drain_Sight", "fullnameOverride"),
+        (
+            "networkPolicy: {apiServerCIDRs: [10.0.0.1]}",
+            "apiServerCIDRs",
+        ),
         ("serviceAccount: {create: false}", "serviceAccount.name"),
         (
             "prometheusRule: {enabled: true, disabled: [PodLost]}",
@@ -244,6 +288,7 @@ fn generated_files_are_not_stale() {
     let metadata: Value =
         serde_saphyr::from_slice(&fs::read(chart().join("Chart.yaml")).unwrap()).unwrap();
     assert_eq!(metadata["appVersion"], env!("CARGO_PKG_VERSION"));
+    assert_eq!(metadata["version"], env!("CARGO_PKG_VERSION"));
 }
 
 /// The Deployment's flags for these values, with its rules file written where a process can
@@ -313,10 +358,9 @@ fn values_reach_the_running_operator() {
     assert!(log.starts_with('{'), "{log}");
 
     plane.cordon("spare");
-    let operator = plane
-        .operator()
-        .flags(flags_for(&plane, &json!({"drainTaints": []})))
-        .start();
+    let values = json!({"drainTaints": [], "extraArgs": ["--log-format=json"]});
+    let operator = plane.operator().flags(flags_for(&plane, &values)).start();
+    assert!(operator.process.log().starts_with('{'));
     operator.await_metric(draining, &[("node", "spare")], Some(1.0));
     assert_eq!(operator.metric(draining, &[]), Some(1.0));
 }
@@ -338,7 +382,11 @@ fn in_a_pod_the_operator_needs_only_its_token_files_and_uses_every_right_to_read
     granted.retain(|right| right.starts_with("watch "));
     eventually("a watch of every kind that may be watched", || {
         let requests = plane.operator_requests();
-        let used = requests.iter().filter(|request| request["verb"] == "watch");
+        // A custom resource that is not served is only ever listed.
+        let used = (requests.iter()).filter(|request| {
+            request["verb"] == "watch"
+                || (request["verb"] == "list" && request["responseStatus"]["code"] == 404)
+        });
         let used =
             used.map(|watch| format!("watch {}", watch["objectRef"]["resource"].as_str().unwrap()));
         let unused = &granted - &used.collect();

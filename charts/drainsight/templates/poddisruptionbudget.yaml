@@ -2,7 +2,7 @@
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  name: {{ include "drainsight.fullname" . }}
+  name: {{ include "drainsight.fullname" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "drainsight.labels" . | nindent 4 }}

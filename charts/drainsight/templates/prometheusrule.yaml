@@ -38,7 +38,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  name: {{ include "drainsight.fullname" . }}
+  name: {{ include "drainsight.fullname" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "drainsight.labelsWith" (list . $options.labels) | nindent 4 }}

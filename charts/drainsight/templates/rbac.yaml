@@ -3,7 +3,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ $name }}
+  name: {{ $name | quote }}
   labels:
     {{- include "drainsight.labels" . | nindent 4 }}
 rules:
@@ -78,13 +78,13 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ $name }}
+  name: {{ $name | quote }}
   labels:
     {{- include "drainsight.labels" . | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: {{ $name }}
+  name: {{ $name | quote }}
 subjects:
   - kind: ServiceAccount
     name: {{ include "drainsight.serviceAccount" . | quote }}
@@ -93,7 +93,7 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: {{ $name }}
+  name: {{ $name | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "drainsight.labels" . | nindent 4 }}
@@ -104,7 +104,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [{{ $name }}]
+    resourceNames: [{{ $name | quote }}]
     verbs: [get, update]
   {{- if .Values.rescue.enabled }}
   # Rescued manifests, which the operator never reads back.
@@ -116,14 +116,14 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: {{ $name }}
+  name: {{ $name | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "drainsight.labels" . | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
-  name: {{ $name }}
+  name: {{ $name | quote }}
 subjects:
   - kind: ServiceAccount
     name: {{ include "drainsight.serviceAccount" . | quote }}

@@ -1,7 +1,7 @@
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ include "drainsight.fullname" . }}
+  name: {{ include "drainsight.fullname" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "drainsight.labels" . | nindent 4 }}

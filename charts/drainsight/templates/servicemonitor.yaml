@@ -2,7 +2,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  name: {{ include "drainsight.fullname" . }}
+  name: {{ include "drainsight.fullname" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "drainsight.labelsWith" (list . .Values.serviceMonitor.labels) | nindent 4 }}
