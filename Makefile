@@ -2,21 +2,45 @@
 ARGS ?=
 # End-to-end tests that run at once. Each has a control plane of its own, of about 600 MiB.
 E2E_JOBS ?= 3
+# For test-cluster: the image under test, and one with a shell. The nodes must have them, or be able to pull them.
+IMAGE ?= drainsight:dev
+BUSYBOX ?= busybox:1.37
 
-.PHONY: help test lint generate demo bench soak record accuracy krew
+OLDEST_KUBERNETES := 1.29.4
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+# Programs are measured as they are released.
+CARGO_DIST := cargo --config .cargo/dist.toml
+
+.PHONY: help test test-oldest kind test-cluster lint audit generate demo bench soak record accuracy
+.PHONY: krew krew-manifest check-tag push-image push-index push-chart
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' Makefile
 
 test: ## Run every test, those against a real control plane included
 	@scripts/install-tools prometheus >/dev/null
 	@scripts/install-ansible
 	RUST_TEST_THREADS=$(E2E_JOBS) cargo test --locked --no-fail-fast
 
+test-oldest: ## Run the operator's, the chart's and the plugin's tests against the oldest supported Kubernetes
+	tools="$$(KUBERNETES_VERSION=$(OLDEST_KUBERNETES) scripts/install-tools)" && DRAINSIGHT_TOOLS="$$tools" \
+	  RUST_TEST_THREADS=$(E2E_JOBS) cargo test --locked --test e2e -- chart:: operator:: plugin:: released:: --skip playbook --skip k8s_drain
+
+kind: ## Make a kind cluster for test-cluster, in the file that KUBECONFIG names
+	scripts/kind-cluster $(IMAGE)
+
+test-cluster: ## Install the image in the throwaway cluster that KUBECONFIG names, and drain real containers
+	@scripts/install-tools >/dev/null
+	IMAGE=$(IMAGE) BUSYBOX=$(BUSYBOX) cargo test --locked --test cluster -- --test-threads=1 $(ARGS)
+
 lint: ## Check formatting, Clippy and the chart
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --test cluster -- -D warnings
 	tools="$$(scripts/install-tools)" && PATH="$$tools:$$PATH" helm lint --strict charts/drainsight
+
+audit: ## Check workflows, scripts, licences and advisories
+	scripts/audit $(ARGS)
 
 generate: ## Refresh crds/ from the Rust types, and deploy/ from the chart
 	tools="$$(scripts/install-tools)" && PATH="$$tools:$$PATH" scripts/generate cargo run --quiet --
@@ -28,8 +52,8 @@ demo: ## Preview, drain and record a node of a throwaway cluster, and leave it u
 
 bench: ## Measure speed and memory beside jq, kube-scheduler and kubectl
 	@scripts/install-tools >/dev/null
-	cargo build --locked --release --bins --example bench
-	@exec cargo run --quiet --release --example bench -- $(ARGS)
+	$(CARGO_DIST) build --locked --release --bin drainsight --example bench
+	@exec $(CARGO_DIST) run --quiet --release --example bench -- $(ARGS)
 
 soak: ## Run hundreds of real drains with faults mixed in
 	@scripts/install-tools >/dev/null
@@ -47,5 +71,29 @@ accuracy: ## Record fresh seeded clusters, and score them beside the kept record
 	@exec cargo run --quiet --example record -- accuracy $(ARGS)
 
 krew: ## Build the kubectl plugin's archive and krew manifest in dist/
-	cargo build --locked --release --bin kubectl-drainsight
-	@scripts/krew-archive "$${CARGO_TARGET_DIR:-target}/release/kubectl-drainsight" dist
+	$(CARGO_DIST) build --locked --release --bin kubectl-drainsight
+	@archive="$$(scripts/plugin-archive "$${CARGO_TARGET_DIR:-target}/release/kubectl-drainsight" dist)" && \
+	  $(MAKE) --silent krew-manifest && echo "kubectl krew install --manifest=dist/drainsight.yaml --archive=$$archive"
+
+# The steps of a release. REGISTRY is where it goes, such as registry.example.com/team.
+
+RELEASED_IMAGE = $(or $(REGISTRY),$(error set REGISTRY))/drainsight
+
+check-tag:
+	@test "$$TAG" = v$(VERSION) || { echo "The tag is $$TAG, but Cargo.toml has version $(VERSION)." >&2; exit 1; }
+
+krew-manifest:
+	scripts/krew-manifest $(VERSION) dist
+
+push-image:
+	docker build --platform linux/$(ARCH) --tag $(RELEASED_IMAGE):$(VERSION)-$(ARCH) .
+	docker push $(RELEASED_IMAGE):$(VERSION)-$(ARCH)
+
+# Joins the two images under one tag, and prints its digest.
+push-index:
+	docker buildx imagetools create --tag $(RELEASED_IMAGE):$(VERSION) $(addprefix $(RELEASED_IMAGE):$(VERSION)-,amd64 arm64) >&2
+	docker buildx imagetools inspect $(RELEASED_IMAGE):$(VERSION) --format '{{json .Manifest}}' | jq --exit-status --raw-output .digest
+
+push-chart:
+	tools="$$(scripts/install-tools)" && PATH="$$tools:$$PATH" && scripts/package-chart $(RELEASED_IMAGE) dist && \
+	  helm push $(ARGS) dist/drainsight-$(VERSION).tgz oci://$(REGISTRY)/charts

@@ -1,4 +1,4 @@
-# `make krew` fills this in for the archive that it builds.
+# scripts/krew-manifest fills in the version, and adds a platform for each archive.
 apiVersion: krew.googlecontainertools.github.com/v1alpha2
 kind: Plugin
 metadata:
@@ -8,14 +8,6 @@ spec:
   shortDescription: Forecast what a node drain does to each pod
   description: |
     Tells, before the cordon, which pods a drain would move, strand or lose,
-    which evictions would hang, and why. It also plans rolling upgrades and
-    lists pods with their owners. It reads a live cluster or a dump, and
-    changes nothing.
+    which evictions would hang, and why. It also rehearses whole upgrades and
+    checks manifests. It reads a live cluster or a dump, and changes nothing.
   platforms:
-    - selector:
-        matchLabels:
-          os: "@OS@"
-          arch: "@ARCH@"
-      uri: "@URI@"
-      sha256: "@SHA256@"
-      bin: kubectl-drainsight

@@ -7,5 +7,7 @@ mod alerts;
 mod chart;
 mod control_plane;
 mod operator;
+mod packaging;
 mod plugin;
+mod released;
 mod upstream;

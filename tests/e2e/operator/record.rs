@@ -25,7 +25,7 @@ fn the_record_outlives_a_second_drain_a_restart_and_the_node() {
 
     plane.api().delete(&path_of(&earlier));
     plane.drain("a");
-    plane.kubectl(&["wait", "--for=create", "--timeout=3m", "drainreport/a"]);
+    plane.await_report("a", "written", |_| true);
     plane.kubectl(&[
         "wait",
         "--for=condition=SafeToPowerOff",

@@ -1,0 +1,123 @@
+//! The operator's own pod: evicted, upgraded and uninstalled.
+
+use serde_json::{Value, json};
+
+use crate::cluster::{Cluster, NAMESPACE, exits_with, running};
+use crate::harness::api::{condition, name_of};
+use crate::harness::chart::{chart, released_chart};
+use crate::harness::objects::{deployment, pod};
+use crate::harness::process::Run;
+use crate::harness::reports::{gaps, phase, row, verdict};
+use crate::harness::wait::eventually;
+
+/// The pod that holds the Lease.
+fn leader(cluster: &Cluster) -> Value {
+    eventually("a leader", || {
+        let lease = cluster.get("lease drainsight -n drainsight");
+        let mut pods = cluster.list("pods -n drainsight").into_iter();
+        pods.find(|pod| lease["spec"]["holderIdentity"] == name_of(pod))
+            .ok_or(lease)
+    })
+}
+
+/// Drains the leader's node, with a bare pod on it, and returns the finished record.
+fn drain_the_leaders_node(replicas: u32) -> Value {
+    let mut cluster = Cluster::take();
+    cluster.install(&chart(), json!({"replicaCount": replicas}));
+    let before = leader(&cluster);
+    let node = before["spec"]["nodeName"].as_str().unwrap();
+    cluster.nodes.sort_by_key(|name| name != node);
+    cluster.start(1, [running(&exits_with(0), pod("bare"))]);
+    cluster.await_ready();
+
+    cluster.drain(node);
+    let record = cluster.await_power_off(node);
+    assert_ne!(leader(&cluster)["spec"]["nodeName"], node);
+    assert_eq!(verdict(&record), "Lossy", "{record:#}");
+    assert_eq!(row(&record, "bare").unwrap()["observedFate"], "Lost");
+    assert_eq!(
+        row(&record, name_of(&before)).unwrap()["outcome"],
+        "Replaced"
+    );
+    record
+}
+
+#[test]
+fn one_replica_records_the_drain_of_its_own_node_and_says_when_it_was_away() {
+    let record = drain_the_leaders_node(1);
+    assert!(!gaps(&record, "History").is_empty(), "{record:#}");
+}
+
+#[test]
+fn a_standby_takes_over_with_no_gap() {
+    let record = drain_the_leaders_node(2);
+    assert!(gaps(&record, "History").is_empty(), "{record:#}");
+}
+
+#[test]
+fn the_released_chart_runs_this_image_and_upgrades_in_the_middle_of_a_drain() {
+    let cluster = Cluster::take();
+    let node = &cluster.nodes[0];
+    let elsewhere = json!({"kubernetes.io/hostname": cluster.nodes[1]});
+    let values = json!({"nodeSelector": elsewhere, "rescue": {"enabled": true}});
+    cluster.install(&released_chart(), values);
+    let workloads = [pod("bare"), deployment("web", 1)];
+    cluster.start(
+        2,
+        workloads.map(|workload| running(&exits_with(0), workload)),
+    );
+    cluster.await_ready();
+    cluster.kubectl(&format!("cordon {node}"));
+    let before = cluster.await_report(node, "current", |report| {
+        verdict(report) == "Lossy" && condition(report, "Current") == Some("True")
+    });
+
+    let old_pod = leader(&cluster);
+    let upgrade = "upgrade drainsight --wait --reuse-values --set=podLabels.upgraded=yes";
+    cluster.helm(upgrade).arg(chart()).succeed();
+    cluster.kubectl(&format!(
+        "wait -n drainsight --for=delete pod/{}",
+        name_of(&old_pod)
+    ));
+    cluster.drain(node);
+    let after = cluster.await_power_off(node);
+    assert_eq!(after["metadata"]["uid"], before["metadata"]["uid"]);
+    assert_eq!(row(&after, "web").unwrap()["outcome"], "Replaced");
+    let manifest = cluster.plugin(&format!("restore {NAMESPACE}/bare"));
+    assert!(manifest.contains("name: bare"), "{manifest}");
+}
+
+#[test]
+fn uninstalling_leaves_the_records_and_no_rights() {
+    let cluster = Cluster::with_operator();
+    let node = &cluster.nodes[0];
+    cluster.kubectl(&format!("cordon {node}"));
+    cluster.await_report(node, "written", |report| !phase(report).is_empty());
+    let pod = leader(&cluster);
+    let metrics = format!(
+        "/api/v1/namespaces/drainsight/pods/{}:8080/proxy/metrics",
+        name_of(&pod)
+    );
+    assert!(
+        cluster
+            .kubectl(&format!("get --raw {metrics}"))
+            .contains("drainsight_leader 1")
+    );
+    assert_eq!(pod["status"]["containerStatuses"][0]["restartCount"], 0);
+
+    cluster.helm("uninstall drainsight --wait").succeed();
+    eventually("everything of the release to go", || {
+        let kinds = "all,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings";
+        let left = cluster.list(&format!(
+            "{kinds} -n drainsight -l app.kubernetes.io/name=drainsight"
+        ));
+        left.is_empty().then_some(()).ok_or(json!(left))
+    });
+    // It stopped on SIGTERM, and was not killed: only then is the Lease given up.
+    let lease = cluster.get("lease drainsight -n drainsight");
+    assert_eq!(
+        lease["spec"]["holderIdentity"].as_str().unwrap_or_default(),
+        ""
+    );
+    assert!(cluster.plugin(&format!("show {node}")).contains(node));
+}
