@@ -1,4 +1,5 @@
-//! `make demo`: a small shop on a throwaway cluster, and one node's drain from preview to record.
+//! `make demo`: a small shop on a throwaway cluster, a rehearsal of its upgrade, and one node's
+//! drain from preview to record.
 
 #[path = "../tests/harness/mod.rs"]
 mod harness;
@@ -47,6 +48,12 @@ fn main() {
         report["status"]["verdict"] == "Blocked"
     });
     show(&plane, "drainsight show saturday");
+
+    heading("Before an upgrade: rehearse it, here with a new node for each old one");
+    show(
+        &plane,
+        "drainsight rehearse --max-surge 1 --max-unavailable 0",
+    );
 
     heading("A cordon evicts nothing, and makes a report named after the node");
     show(&plane, "cordon worker-1");

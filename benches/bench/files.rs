@@ -11,7 +11,7 @@ use crate::generate::{Cluster, Shape, node_name};
 use crate::harness::objects::ZONE;
 use crate::harness::process::Scratch;
 use crate::harness::tools::drainsight;
-use crate::measure::{Cost, MIB, cost, heading, ratio, row};
+use crate::measure::{Cost, MIB, ceiling, cost, heading, median_of_three, ratio, row};
 use crate::{Options, Section};
 
 const JQ_OWNERS: &str = ".items[].metadata | [.name, .namespace, .ownerReferences[]?.kind, .ownerReferences[]?.name] | @tsv";
@@ -76,6 +76,18 @@ impl Dump {
         }
     }
 
+    /// A like cluster with a tenth of the nodes.
+    fn tenth(&self) -> Self {
+        let nodes = self.cluster.nodes.div_ceil(10);
+        Self::write(
+            Cluster {
+                nodes,
+                ..self.cluster
+            },
+            Format::Json,
+        )
+    }
+
     fn name(&self) -> &str {
         self.path.to_str().expect("a UTF-8 path")
     }
@@ -95,7 +107,12 @@ pub(crate) fn run(options: &Options) {
         nodes: options.dump_nodes,
         shape,
     };
-    let sections = [Section::Dump, Section::Formats, Section::Growth];
+    let sections = [
+        Section::Dump,
+        Section::Formats,
+        Section::Growth,
+        Section::Rehearse,
+    ];
     if sections.into_iter().any(|section| options.runs(section)) {
         let dump = Dump::write(cluster(Shape::Typical), Format::Json);
         if options.runs(Section::Dump) {
@@ -106,6 +123,9 @@ pub(crate) fn run(options: &Options) {
         }
         if options.runs(Section::Growth) {
             growth("growth", &dump, options);
+        }
+        if options.runs(Section::Rehearse) {
+            rehearsal(&dump, options);
         }
     }
     if options.runs(Section::Hard) {
@@ -125,15 +145,10 @@ fn beside_jq(dump: &Dump, options: &Options) {
     heading(format!(
         "dump: {nodes} nodes and {pods} pods in {mib:.0} MiB of JSON, median of three runs"
     ));
-    let median = |run: &dyn Fn() -> Cost| {
-        let mut runs = [run(), run(), run()];
-        runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        runs[1]
-    };
-    let ours = median(&|| dump.run(&["forecast", &node_name(0)], options));
+    let ours = median_of_three(|| dump.run(&["forecast", &node_name(0)], options));
     row("drainsight forecast NODE", ours);
     let arguments = ["-r", JQ_OWNERS, dump.name()];
-    let theirs = median(&|| cost(Path::new("jq"), &arguments, None, options.patience()));
+    let theirs = median_of_three(|| cost(Path::new("jq"), &arguments, None, options.patience()));
     row("jq, listing owners", theirs);
     ratio("faster", theirs.seconds, ours.seconds, 10.0);
     ratio("less memory", theirs.peak_mib, ours.peak_mib, 25.0);
@@ -163,13 +178,7 @@ fn formats(json: &Dump, options: &Options) {
 
 fn growth(section: &str, large: &Dump, options: &Options) {
     let Cluster { nodes, shape } = large.cluster;
-    let small = Dump::write(
-        Cluster {
-            nodes: nodes.div_ceil(10),
-            shape,
-        },
-        Format::Json,
-    );
+    let small = large.tenth();
     heading(format!("{section}: {shape}"));
     row(
         "",
@@ -197,5 +206,31 @@ fn growth(section: &str, large: &Dump, options: &Options) {
             &label,
             format!("{small}   {large}   {growth:>5.1}x   {beyond:>12.2} s"),
         );
+    }
+}
+
+fn rehearsal(large: &Dump, options: &Options) {
+    let small = large.tenth();
+    let [few, many] = [&small, large].map(|dump| dump.cluster.nodes);
+    heading(format!(
+        "rehearse: all of {few} and of {many} nodes, one at a time, median of three runs"
+    ));
+    let measure = |label: &str, command: &str| {
+        let arguments = Vec::from_iter(command.split(' '));
+        let costs = [&small, large].map(|dump| median_of_three(|| dump.run(&arguments, options)));
+        row(label, format!("{}   {}", costs[0], costs[1]));
+        costs.map(|cost| cost.seconds)
+    };
+    let [loading, _] = measure(
+        "loading, as forecast NODE",
+        &format!("forecast {}", node_name(0)),
+    );
+    for (label, command) in [
+        ("in place", "rehearse"),
+        ("with a surge", "rehearse --max-surge 1 --max-unavailable 0"),
+    ] {
+        let [small, large] = measure(label, command);
+        ceiling("  beside loading the small dump", small, loading, 30.0);
+        row("  growth", format!("{:.1} times", large / small));
     }
 }

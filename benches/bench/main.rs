@@ -50,6 +50,8 @@ enum Section {
     Growth,
     /// The same on clusters that are made to be hard
     Hard,
+    /// Every node of the small and the large dump, rehearsed one at a time
+    Rehearse,
     /// Time to ready, and the requests and bytes of a start
     Start,
     /// The operator's peak memory, beside kube-scheduler's

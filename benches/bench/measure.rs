@@ -131,6 +131,12 @@ pub(crate) fn median(values: &[f64]) -> f64 {
     sorted[sorted.len() / 2]
 }
 
+pub(crate) fn median_of_three(run: impl Fn() -> Cost) -> Cost {
+    let mut runs = [run(), run(), run()];
+    runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    runs[1]
+}
+
 pub(crate) fn largest(values: &[f64]) -> f64 {
     values.iter().copied().fold(0.0, f64::max)
 }
@@ -150,5 +156,15 @@ pub(crate) fn ratio(label: &str, theirs: f64, ours: f64, floor: f64) {
     row(
         label,
         format!("{times:.1} times (must reach {floor}: {result})"),
+    );
+}
+
+/// Prints how many times larger a figure is than its base, beside the ratio that it must not pass.
+pub(crate) fn ceiling(label: &str, figure: f64, base: f64, most: f64) {
+    let times = figure / base;
+    let result = if times <= most { "kept" } else { "MISSED" };
+    row(
+        label,
+        format!("{times:.1} times (at most {most}: {result})"),
     );
 }

@@ -3,7 +3,7 @@
 use super::Workload;
 use super::report::Fix;
 use super::tracker::WorkloadTracker;
-use crate::api::{Confidence, Finding, PodReport, Reason};
+use crate::api::{Confidence, Eviction, Finding, PodReport, Reason};
 use crate::cluster::{Budget, Pod, Snapshot, Text};
 use crate::forecast::NodeForecast;
 
@@ -44,8 +44,10 @@ impl Fixes {
             if findings.is_empty() {
                 findings.extend(row.main_finding().cloned());
             }
+            // A pod that was forced out would not have been here.
+            let is_news = tracker.ran_there_before(row) || !self.covers(row);
             self.add(Fix {
-                nodes: vec![node.clone()],
+                nodes: Vec::from_iter(is_news.then(|| node.clone())),
                 workload: Some(Workload::of_row(row)),
                 confidence: row.confidence,
                 findings,
@@ -54,6 +56,15 @@ impl Fixes {
             });
         }
         opt_out.is_some() || stuck().next().is_some()
+    }
+
+    /// Whether all that blocks the pod is listed already.
+    pub(super) fn covers(&self, row: &PodReport) -> bool {
+        let workload = Some(Workload::of_row(row));
+        let mut causes = row.findings.iter().filter(|each| each.reason.blocks());
+        let known = self.0.iter().find(|fix| fix.workload == workload);
+        row.eviction == Eviction::Blocked
+            && known.is_some_and(|fix| causes.all(|cause| fix.has(cause.reason)))
     }
 
     pub(super) fn note(

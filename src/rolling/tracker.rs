@@ -105,6 +105,12 @@ impl<'a> WorkloadTracker<'a> {
         state
     }
 
+    /// Whether the pod was on its node before the roll.
+    pub(super) fn ran_there_before(&self, row: &PodReport) -> bool {
+        let pod = self.baseline.snapshot.get::<Pod>(&row.namespace, &row.name);
+        pod.is_some_and(|pod| pod.node == row.node)
+    }
+
     /// For harm that is no workload's.
     pub(super) fn raise_step(&mut self, verdict: Verdict, reason: Reason, subject: &str) {
         (self.step).raise(Verdicts::all(verdict), || {

@@ -51,6 +51,27 @@ const CASES: &[(&str, &str)] = &[
     ("check.sarif", "check -f app.yaml -o sarif"),
     ("nodes.txt", "nodes -f shop.json"),
     ("plan.txt", "plan --max-unavailable 2 -f shop.json"),
+    (
+        "plan-in-place.txt",
+        "plan worker-1 worker-3 --in-place -f shop.json --accept accept.yaml",
+    ),
+    ("rehearse.txt", "rehearse -l pool -f shop.json"),
+    (
+        "rehearse-wide.txt",
+        "rehearse worker-1 worker-2 --drainer gke -f shop.json -o wide",
+    ),
+    (
+        "rehearse-teams.md",
+        "rehearse worker-1 worker-3 -f shop.json --group-by app -o markdown",
+    ),
+    (
+        "rehearse.html",
+        "rehearse worker-1 worker-2 worker-3 -f shop.json -o html",
+    ),
+    (
+        "rehearse.yaml",
+        "rehearse worker-2 worker-3 -f shop.json -o yaml",
+    ),
     ("owners.txt", "owners --sort-by node,-owner -f shop.json"),
     (
         "owners-tree.txt",

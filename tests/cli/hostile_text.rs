@@ -25,6 +25,8 @@ fn nothing_can_drive_the_terminal_or_forge_a_line() {
             "forecast -l pool --group-by namespace",
             "nodes",
             "plan",
+            "rehearse -l pool=green -o wide --group-by namespace",
+            "rehearse -l pool=blue --drainer gke -o html",
             "owners",
             "owners -o tree",
             "forecast x",
@@ -46,7 +48,7 @@ fn nothing_can_drive_the_terminal_or_forge_a_line() {
 #[test]
 fn markup_stays_text_in_markdown() {
     let folder = shop_with("debug", "<img src=x>|[a](b)*`");
-    for command in ["forecast worker-1", "nodes", "plan"] {
+    for command in ["forecast worker-1", "nodes", "plan", "rehearse worker-1"] {
         let markdown = folder
             .run(&format!("{command} -o markdown -f shop.json"))
             .stdout;

@@ -9,6 +9,7 @@ mod files;
 mod golden;
 mod hostile_text;
 mod page;
+mod rehearse;
 mod snapshots;
 mod teams;
 mod writers;

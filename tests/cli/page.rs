@@ -51,13 +51,11 @@ fn markup_in_a_name_is_shown_as_text() {
     let quoted = serde_json::to_string(name).unwrap();
     let snapshot = SNAPSHOT.replace(r#""debug""#, &quoted);
     folder.write("shop.json", snapshot.replace(r#""worker-2""#, &quoted));
-    let [page, _] = open(&folder, "forecast -l pool -f shop.json");
-    assert!(
-        page["text"]
-            .as_str()
-            .unwrap()
-            .contains(&format!("Pod shop/{name}"))
-    );
+    for command in ["forecast", "rehearse"] {
+        let [page, _] = open(&folder, &format!("{command} -l pool -f shop.json"));
+        let text = page["text"].as_str().unwrap();
+        assert!(text.contains(&format!("Pod shop/{name}")), "{text}");
+    }
 }
 
 #[test]
@@ -85,7 +83,9 @@ fn five_hundred_nodes_fit_the_width_and_a_few_screens() {
     }
     let folder = Folder::new();
     folder.write("large.json", list(&objects).to_string());
-    let [page, _] = open(&folder, "forecast -l pool -f large.json");
-    assert!(page["marks"].as_u64().unwrap() >= 1000, "{page}");
-    assert!(page["height"].as_u64().unwrap() < 6 * 800, "{page}");
+    for (command, marks) in [("forecast", 1000), ("rehearse", 500)] {
+        let [page, _] = open(&folder, &format!("{command} -l pool -f large.json"));
+        assert!(page["marks"].as_u64().unwrap() >= marks, "{page}");
+        assert!(page["height"].as_u64().unwrap() < 6 * 800, "{page}");
+    }
 }

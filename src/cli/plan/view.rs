@@ -204,7 +204,7 @@ impl PlanReport<'_> {
 fn what_is_down(each: &Unavailable) -> String {
     let pods = counted(each.waiting, "pod");
     let state = match (each.outage, each.waiting) {
-        (true, 0) => "down while it moves".to_owned(),
+        (true, 0) if each.recovers => "down while it moves".to_owned(),
         (true, _) => "down".to_owned(),
         (false, _) => format!("{pods} short"),
     };

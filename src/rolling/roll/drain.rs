@@ -78,9 +78,12 @@ impl Roller<'_> {
             return rest.map(|node| Text::from(&node.node)).collect();
         }
 
-        rows()
-            .filter(|row| is_held(row))
-            .for_each(|row| self.roll.tracker.note_row(row));
+        for row in rows().filter(|row| is_held(row)) {
+            // After the stop, what has stopped the roll before is taken to be fixed.
+            if self.roll.stop.is_none() || !self.roll.fixes.covers(row) {
+                self.roll.tracker.note_row(row);
+            }
+        }
         let patience = Seconds::exactly(drainer.timeout_seconds.unwrap_or(0).into());
         if self.force_out(rows().filter(|row| row.eviction == Eviction::Forced)) {
             self.step.seconds = self.step.seconds.max(patience);
