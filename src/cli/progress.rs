@@ -14,9 +14,12 @@ pub(super) fn while_reading<T>(read: impl FnOnce(&AtomicUsize) -> T) -> T {
     while_counting("Reading", "objects", &count, || read(&count))
 }
 
-/// Runs `rehearse`, which counts in `drains`.
+/// Runs `rehearse`, which counts in `drains`. Only a terminal is told.
 pub(super) fn while_rehearsing<T>(drains: &AtomicUsize, rehearse: impl FnOnce() -> T) -> T {
-    while_counting("Rehearsing", "drains", drains, rehearse)
+    match io::stderr().is_terminal() {
+        true => while_counting("Rehearsing", "drains", drains, rehearse),
+        false => rehearse(),
+    }
 }
 
 /// A terminal gets one line that goes away, a log a line now and then, and quick work nothing.

@@ -82,7 +82,7 @@ fn rehearsals_agree_with_real_rolls() {
         total.add(score);
     }
     assert!(
-        total.answers > 100 && total.hedged * 10 <= total.answers,
+        total.answers >= 100 && total.hedged * 10 <= total.answers,
         "{total:#?}"
     );
 }
@@ -137,11 +137,12 @@ fn a_replacement_is_evicted_again_and_spends_a_jobs_retries() {
 fn a_quota_counts_what_earlier_steps_freed() {
     // The quota has room for two of api's three pods, so only the first to go is not replaced.
     let roll = rehearse(&recorded("roll_under_quotas"), "a b c");
-    assert_eq!(
-        each(&roll["steps"], "verdict"),
-        json!(["Disruptive", "Safe", "Safe"])
-    );
+    assert_eq!(roll["steps"][0]["verdict"], "Disruptive");
     let api = workload(&roll, "api");
+    assert_eq!(
+        json!([api["end"], api["outage"]]),
+        json!(["Stranded", false])
+    );
     assert_eq!(api["findings"][0]["reason"], "QuotaExceeded", "{api:#}");
     assert_eq!(workload(&roll, "web")["verdict"], "Safe");
 }

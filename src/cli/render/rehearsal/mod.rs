@@ -6,17 +6,20 @@ mod tables;
 use std::collections::BTreeSet;
 
 use self::causes::Problem;
+use super::causes::Cause;
 use super::document::Document;
 use super::gaps::{add_gaps, write_gaps};
 use super::report::gate_sentence;
 use super::sections::{Sections, add_steps};
 use super::step_chart;
-use super::text::{BOLD, DIM, PLAIN, Screen, style_of};
+use super::text::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
 use crate::api::{Confidence, Verdict};
 use crate::cli::input::LoadedInput;
 use crate::cli::teams::Teams;
 use crate::rolling::report::{Fix, PoolReport, Rehearsal, WorkloadReport};
 use crate::wording::{at_most, counted, some_of};
+
+const FIXES_ALONE: usize = 4;
 
 pub(in crate::cli) struct RehearsalView<'a> {
     rehearsal: &'a Rehearsal,
@@ -81,8 +84,7 @@ impl<'a> RehearsalView<'a> {
         let mut doc = Document::new(Some(rehearsal.roll.verdicts.verdict), self.ending());
         doc.paragraph(&self.summary().join(" "));
         if self.teams.is_grouped() {
-            let counted = self.problems.iter().filter(|each| each.counts_at_gate());
-            add_steps(&causes::of(&Vec::from_iter(counted), false), &mut doc);
+            add_steps(&self.first_causes(), &mut doc);
         }
         let steps = rehearsal.steps();
         let steps = steps.map(|step| (step.verdicts.unaccepted, some_of(&step.nodes)));
@@ -109,12 +111,18 @@ impl<'a> RehearsalView<'a> {
     }
 
     fn ending(&self) -> String {
-        let likely = match self.rehearsal.confidence {
-            Confidence::Likely => "likely ",
-            _ => "",
-        };
+        let is_likely = self.rehearsal.confidence == Confidence::Likely;
         let Some(node) = &self.rehearsal.stops_at else {
-            return format!("the roll {likely}finishes");
+            return format!(
+                "the roll {}finishes",
+                if is_likely { "likely " } else { "" }
+            );
+        };
+        let mut fixes = self.rehearsal.fix_first.iter();
+        let stops = match is_likely {
+            false => "stops",
+            true if fixes.any(|fix| fix.confidence == Confidence::Certain) => "stops, likely",
+            true => "likely stops",
         };
         let there = (self.rehearsal.fix_first.iter()).filter(|fix| fix.nodes.contains(node));
         let cause = |fix: &Fix| {
@@ -125,7 +133,7 @@ impl<'a> RehearsalView<'a> {
             }
         };
         format!(
-            "the roll {likely}stops at {node}, on {}",
+            "the roll {stops} at {node}, on {}",
             at_most(2, there.map(cause))
         )
     }
@@ -167,10 +175,19 @@ impl<'a> RehearsalView<'a> {
             )
         };
         format!(
-            "{} in {}, under {}.",
+            "Rehearsed for {} in {}, under {}{}.",
             counted(pools.iter().map(|pool| pool.nodes).sum::<usize>(), "node"),
             self.input.origin,
-            some_of(BTreeSet::from_iter(pools.iter().map(pace)))
+            some_of(BTreeSet::from_iter(pools.iter().map(pace))),
+            match self
+                .rehearsal
+                .steps()
+                .map(|step| step.added.len())
+                .sum::<usize>()
+            {
+                0 => String::new(),
+                added => format!(", with {}", counted(added, "new node")),
+            }
         )
     }
 
@@ -202,6 +219,17 @@ impl<'a> RehearsalView<'a> {
         Sections::of_causes(causes, accepted.map(|(_, reason)| reason).collect())
     }
 
+    /// What a gate counts, whoever owns it. The first few fixes stand alone, with their remedies.
+    fn first_causes(&self) -> Vec<Cause> {
+        let counted = Vec::from_iter(self.problems.iter().filter(|each| each.counts_at_gate()));
+        let fixes = counted
+            .iter()
+            .take_while(|each| matches!(each, Problem::Fix(_)));
+        let (alone, rest) = counted.split_at(fixes.take(FIXES_ALONE).count());
+        let parts = alone.chunks(1).chain([rest]);
+        parts.flat_map(|part| causes::of(part, false)).collect()
+    }
+
     fn unharmed(&self) -> String {
         let told = BTreeSet::from_iter(self.problems.iter().filter_map(Problem::workload));
         let touched = Vec::from_iter(self.shown(self.rehearsal.roll.workloads.iter()));
@@ -221,7 +249,7 @@ impl<'a> RehearsalView<'a> {
         }
     }
 
-    fn workload_rows(&self) -> Vec<Vec<super::text::Cell>> {
+    fn workload_rows(&self) -> Vec<Vec<Cell>> {
         tables::workloads(self.shown(self.rehearsal.roll.workloads.iter()))
     }
 }
