@@ -1,0 +1,102 @@
+cluster: drainsight-test
+drainer: kubectl
+confidence: Certain
+stopsAt: worker-2
+pools:
+- drainer: kubectl
+  nodes: 2
+  maxSurge: 0
+  maxUnavailable: 1
+verdict: Blocked
+seconds:
+  least: 0
+  most: 0
+steps:
+- nodes:
+  - worker-2
+  added: []
+  verdict: Blocked
+  seconds:
+    least: 0
+    most: 0
+workloads:
+- namespace: shop
+  name: payments
+  kind: Deployment
+  evictions: 0
+  end: Running
+  outage: false
+  verdict: Blocked
+  confidence: Certain
+  node: worker-2
+  findings:
+  - reason: BudgetNeverOpens
+    message: "PodDisruptionBudget payments (maxUnavailable: 0) can never open: it needs 2 healthy, and covers 2 pods."
+    remedy: Raise maxUnavailable.
+gateVerdict: Blocked
+fixFirst:
+- nodes:
+  - worker-2
+  namespace: shop
+  name: payments
+  kind: Deployment
+  confidence: Certain
+  findings:
+  - reason: BudgetNeverOpens
+    message: "PodDisruptionBudget payments (maxUnavailable: 0) can never open: it needs 2 healthy, and covers 2 pods."
+    remedy: Raise maxUnavailable.
+afterFixes:
+  verdict: Disruptive
+  seconds:
+    least: 250
+    most: 1350
+  steps:
+  - nodes:
+    - worker-3
+    added: []
+    verdict: Disruptive
+    seconds:
+      least: 130
+      most: 750
+    meanwhile:
+    - namespace: shop
+      name: report
+      kind: Job
+      waiting: 0
+      outage: true
+      recovers: true
+  workloads:
+  - namespace: shop
+    name: report
+    kind: Job
+    evictions: 1
+    end: Running
+    outage: true
+    verdict: Disruptive
+    confidence: Likely
+    node: worker-3
+    findings:
+    - reason: WorkRestarts
+      message: The work that this pod has done for Job report starts over.
+      remedy: Let it finish first, if the work is long or cannot be repeated.
+    - reason: NoReadyReplica
+      message: Job report has no ready replica for a while.
+      remedy: >-
+        Run a replica on another node, under a PodDisruptionBudget, or accept the
+        outage.
+    - reason: ExitCodeDecides
+      message: >-
+        Job report is taken to count the eviction as a failure. If the pod promptly
+        exits with 0 on SIGTERM, it counts as a success, and its work is not run again.
+      remedy: Make sure that the program exits with an error when it is stopped early.
+findings: []
+assumptions:
+- >-
+  A node's own work takes 2 min to 10 min (--node-time). A pod stops in 5 s to
+  its whole grace period, and is Ready 5 s to 2 min after its probes' delay. A step
+  waits for the last one's replacements.
+gaps:
+- kind: Service
+  message: The input holds no services.
+  effect: A Service or a webhook that loses its last endpoint is not seen.
+  affectsVerdict: false
