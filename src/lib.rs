@@ -8,6 +8,7 @@ mod controller;
 mod dry_run;
 mod forecast;
 mod manifest;
+mod overlay;
 mod rolling;
 mod rules_file;
 mod source;

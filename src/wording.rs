@@ -24,6 +24,29 @@ pub(crate) fn at_most(limit: usize, items: impl IntoIterator<Item: ToString>) ->
     }
 }
 
+pub(crate) fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    let first = letters.next().into_iter().flat_map(char::to_uppercase);
+    first.chain(letters).collect()
+}
+
+/// One word of a command, quoted if a shell would read anything into it.
+pub(crate) fn shell_word(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=@,".contains(c);
+    match word.chars().all(is_plain) && !word.is_empty() {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
+
+/// A node's name in a command. One from a file could pass for a flag.
+pub(crate) fn node_word(name: &str) -> String {
+    match name.starts_with('-') {
+        true => shell_word(&format!("node/{name}")),
+        false => shell_word(name),
+    }
+}
+
 /// `1 pod`, `2 pods`, `2 batches`.
 pub(crate) fn counted(number: impl ToString, noun: &str) -> String {
     let number = number.to_string();

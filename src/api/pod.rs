@@ -175,6 +175,9 @@ pub struct Finding {
     pub message: String,
     /// What to do about it.
     pub remedy: String,
+    /// The commands that do it, which the plugin has replayed. The operator gives none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
 }
 
 impl Finding {
@@ -187,6 +190,7 @@ impl Finding {
             reason,
             message: message.into(),
             remedy: remedy.into(),
+            commands: Vec::new(),
         }
     }
 }

@@ -46,7 +46,7 @@ impl Verdict {
     }
 
     /// The verdict for a gate.
-    pub(crate) fn ignoring_disposable(pods: &[PodReport], gaps: &[Gap]) -> Self {
+    pub(crate) fn at_gate(pods: &[PodReport], gaps: &[Gap]) -> Self {
         Self::worst(pods.iter().map(PodReport::gate_verdict), gaps)
     }
 
@@ -97,8 +97,8 @@ impl Verdict {
 
 impl DrainReportStatus {
     /// The verdict for a gate.
-    pub(crate) fn verdict_ignoring_disposable(&self) -> Verdict {
-        Verdict::ignoring_disposable(&self.pods, &self.gaps).max(Verdict::of_nodes(&self.findings))
+    pub(crate) fn gate_verdict(&self) -> Verdict {
+        Verdict::at_gate(&self.pods, &self.gaps).max(Verdict::of_nodes(&self.findings))
     }
 }
 

@@ -11,8 +11,8 @@ use smol_str::format_smolstr;
 use super::declared::{self, Declared};
 use super::{Question, is_running, roomy};
 use crate::cluster::{
-    Affinity, Budget, Cluster, Kind, Labels, Meta, NodeSelector, NodeSelectorTerm, Object,
-    OwnerRef, PodSpec, Preference, Requirement, Shared, Snapshot, Text, Uid,
+    Affinity, Budget, Cluster, Health, Kind, Labels, Meta, NodeSelector, NodeSelectorTerm, Object,
+    Pod, PodSpec, Preference, Requirement, Shared, Snapshot, Text, Uid,
 };
 use crate::forecast::owners;
 
@@ -120,7 +120,7 @@ fn add(cluster: &mut Cluster, workload: &Declared, number: usize) -> Text {
             namespace: workload.object.meta().namespace.clone(),
             labels: template.labels.clone(),
             annotations: workload.maker.meta().annotations.clone(),
-            owner_references: owner.iter().map(as_controller).collect(),
+            owner_references: owner.iter().map(Object::as_controller).collect(),
             creation_timestamp: Some(Timestamp::UNIX_EPOCH.into()),
             ..Meta::default()
         };
@@ -157,7 +157,7 @@ fn add_controllers(
                 None => declared.name.clone(),
             };
             *maker.meta_mut() = Meta {
-                owner_references: vec![as_controller(&top)].into(),
+                owner_references: vec![top.as_controller()].into(),
                 ..fresh(name, 1)
             };
             cluster.insert(top);
@@ -171,17 +171,13 @@ fn add_controllers(
 }
 
 /// The controller with that many pods, and no past.
-fn scaled(mut controller: Object, pods: i32) -> Object {
+fn scaled(controller: Object, pods: i32) -> Object {
+    let mut controller = controller.scaled(pods);
     match &mut controller {
-        Object::Deployment(deployment) => Arc::make_mut(deployment).spec.replicas = Some(pods),
         Object::ReplicaSet(set) | Object::ReplicationController(set) => {
-            let set = Arc::make_mut(set);
-            (set.spec.replicas, set.status) = (Some(pods), Default::default());
+            Arc::make_mut(set).status = Default::default();
         }
-        Object::StatefulSet(set) => {
-            let set = Arc::make_mut(set);
-            (set.spec.replicas, set.status) = (Some(pods), Default::default());
-        }
+        Object::StatefulSet(set) => Arc::make_mut(set).status = Default::default(),
         Object::Job(job) => {
             let job = Arc::make_mut(job);
             (job.spec.suspend, job.status) = (false, Default::default());
@@ -243,26 +239,6 @@ fn drawn_to(node: &Text, mut spec: PodSpec) -> PodSpec {
 }
 
 fn ready_pod(meta: Meta, spec: &Shared<PodSpec>, node: &str) -> Object {
-    let ready = br#"{"metadata": {"name": "pod"}, "status": {"phase": "Running",
-        "conditions": [{"type": "Ready", "status": "True"}]}}"#;
-    let mut object = Kind::Pod.decode(ready).expect("it is a pod");
-    if let Object::Pod(pod) = &mut object {
-        let pod = Arc::make_mut(pod);
-        (pod.meta, pod.node) = (meta, node.into());
-        pod.spec = Shared::new(PodSpec {
-            node_name: Text::default(),
-            ..PodSpec::clone(spec)
-        });
-    }
-    object
-}
-
-fn as_controller(object: &Object) -> OwnerRef {
-    OwnerRef {
-        api_version: object.kind().api_version().into(),
-        kind: object.kind().name().into(),
-        name: object.meta().name.clone(),
-        uid: object.meta().uid.clone(),
-        controller: true,
-    }
+    let pod = Pod::unscheduled(meta, spec).placed(&node.into(), Health::Ready);
+    Object::Pod(Arc::new(pod))
 }

@@ -57,7 +57,8 @@ impl<'a> Gathered<'a> {
             let (kind, meta) = (declared.object.kind(), declared.object.meta());
             if question.covers(&meta.namespace) {
                 let workload = self.workload(kind.name(), meta.key());
-                workload.replicas = declared.has_replicas().then_some(declared.pods);
+                workload.replicas = declared.object.replicas().map(|_| declared.pods);
+                workload.labels = meta.labels.or(&declared.template().labels);
                 workload.autoscaler = declared.autoscaler.map(ToString::to_string);
             }
         }
@@ -86,6 +87,12 @@ impl<'a> Gathered<'a> {
         for budget in question.snapshot.all::<Budget>() {
             if question.covers(&budget.meta.namespace) && self.is_idle(budget, at_rest) {
                 let kind = Kind::PodDisruptionBudget.name();
+                let selected = budget.spec.selector.as_ref().map(|it| &it.match_labels);
+                let labels = budget
+                    .meta
+                    .labels
+                    .or(selected.unwrap_or(&Labels::default()));
+                self.workload(kind, budget.meta.key()).labels = labels;
                 self.add_unknown(kind, budget.meta.key(), selects_nothing(budget));
             }
         }
@@ -114,12 +121,16 @@ impl<'a> Gathered<'a> {
     }
 
     fn add_unknown(&mut self, kind: &str, key: Key, finding: Finding) {
+        let acceptor = self.question.acceptor();
+        let is_accepted = acceptor.accepts_of_object(kind, &key, finding.reason);
         let workload = self.workload(kind, key);
         workload.findings.push(CheckedFinding {
             reason: finding.reason,
             verdict: Verdict::Unknown,
             message: finding.message,
             remedy: finding.remedy,
+            commands: Vec::new(),
+            is_accepted,
             node: None,
             location: workload.location.clone(),
         });
@@ -160,15 +171,30 @@ impl<'a> Gathered<'a> {
             namespace: (&row.namespace).into(),
             name: name.into(),
         };
+        let input = self.question.snapshot;
+        let mut declared = Kind::WORKLOADS.into_iter().filter(|own| own.name() == kind);
+        let declared = declared.find_map(|kind| input.object(kind, &key.namespace, &key.name));
+        let is_in_cluster = declared.is_none_or(|object| is_stored(object.meta()));
         let workload = self.workload(kind, key);
         workload.disposable = row.disposable;
 
-        let mut found = Vec::new();
+        let (mut found, rest) = (Vec::new(), row.unaccepted());
         for (finding, verdict) in weighed(&row) {
+            let is_accepted = !rest.has_finding(finding.reason);
+            let commands = match is_in_cluster {
+                true => finding.commands.clone(),
+                false => Vec::new(),
+            };
             // The same cause is said once, of the drain in which it is worst.
             let is_same = |known: &CheckedFinding| known.reason == finding.reason;
-            let mut known = workload.findings.iter().filter(|known| is_same(known));
-            if known.any(|known| known.verdict >= verdict) {
+            let is_as_bad = |known: &CheckedFinding| {
+                is_same(known) && (!known.is_accepted, known.verdict) >= (!is_accepted, verdict)
+            };
+            if let Some(known) = workload.findings.iter_mut().find(|it| is_as_bad(it)) {
+                // What was replayed on the real nodes is the better advice.
+                if !commands.is_empty() {
+                    (known.remedy, known.commands) = (finding.remedy.clone(), commands);
+                }
                 continue;
             }
             workload.findings.retain(|known| !is_same(known));
@@ -179,6 +205,8 @@ impl<'a> Gathered<'a> {
                 verdict,
                 message: finding.message,
                 remedy: finding.remedy,
+                commands,
+                is_accepted,
                 node: (basis != Basis::Templates).then(|| row.node.clone()),
                 location: of_budget.or(workload.location.as_ref()).cloned(),
             });
@@ -246,14 +274,17 @@ fn reworded(mut finding: Finding, basis: Basis, workload: &CheckedWorkload) -> F
     }
     let is_outage = finding.reason == Reason::NoReadyReplica || finding.reason.names_dependent();
     let remedy = match (finding.reason, &workload.autoscaler) {
-        _ if basis != Basis::Templates => return finding,
+        _ if basis != Basis::Templates || !finding.commands.is_empty() => return finding,
         (Reason::BarePod, _) => "Run it under a Deployment or a Job.",
         _ if !is_outage || workload.replicas != Some(1) => return finding,
         (_, Some(_)) => {
-            "Raise the autoscaler's minimum to 2 and add a PodDisruptionBudget, or accept the \
+            "If it can run twice, raise the autoscaler's minimum to 2 under a PodDisruptionBudget. \
+             Otherwise accept the outage."
+        }
+        (_, None) => {
+            "If it can run twice, run 2 replicas under a PodDisruptionBudget. Otherwise accept the \
              outage."
         }
-        (_, None) => "Run 2 replicas under a PodDisruptionBudget, or accept the outage.",
     };
     finding.remedy = remedy.to_owned();
     finding

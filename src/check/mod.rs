@@ -17,7 +17,7 @@ use jiff::Timestamp;
 
 use self::{at_rest::AtRest, findings::Gathered};
 use crate::cluster::{Cluster, Key, Kind, Pod, Snapshot};
-use crate::forecast::{Disruption, DrainerChoice, Forecaster, Request, Rules};
+use crate::forecast::{Acceptor, Disruption, DrainerChoice, Forecaster, Remedies, Request, Rules};
 use crate::source::Manifests;
 
 pub(crate) use declared::retain_template;
@@ -31,6 +31,8 @@ pub(crate) struct Question<'a> {
     /// The one namespace to judge, or all.
     pub(crate) namespace: Option<&'a str>,
     pub(crate) drainer: DrainerChoice<'a>,
+    /// Those that send a remedy's command to the same cluster.
+    pub(crate) kubectl_flags: &'a [String],
     pub(crate) rules: &'a Rules,
     pub(crate) now: Timestamp,
 }
@@ -79,11 +81,25 @@ impl Question<'_> {
             (drainer, _) => drainer,
         };
         let mut forecaster = Forecaster::new(snapshot, self.rules, self.now);
+        let mut remedies = Remedies::new((snapshot, self.rules, self.now), self.kubectl_flags);
+        if basis == Basis::Templates {
+            remedies = remedies.of_templates();
+        }
         for node in nodes.chunks(1) {
-            for forecast in forecaster.forecast(&Request::new(node, Disruption::Drain(drainer))) {
+            let request = Request::new(node, Disruption::Drain(drainer));
+            let mut forecasts = forecaster.forecast(&request);
+            // A made-up namespace has none of the labels that an entry may ask about.
+            let rows = forecasts.iter_mut().flat_map(|node| &mut node.pods);
+            rows.for_each(|row| self.acceptor().mark(row));
+            remedies.refine(&request, &mut forecasts, |row| self.covers(&row.namespace));
+            for forecast in forecasts {
                 into.add_forecast(snapshot, forecast, basis);
             }
         }
+    }
+
+    fn acceptor(&self) -> Acceptor<'_> {
+        self.rules.accepted.in_cluster(self.snapshot, self.now)
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 
 use crate::api::{Gap, Reason, Verdict};
+use crate::cluster::Labels;
 use crate::source::Location;
 
 #[derive(Clone, Debug)]
@@ -44,6 +45,9 @@ pub(crate) struct CheckedWorkload {
     pub(crate) disposable: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) location: Option<Location>,
+    /// Its own, and then those of its pods.
+    #[serde(skip)]
+    pub(crate) labels: Labels,
     /// Worst first. The verdict follows from these alone.
     pub(crate) findings: Vec<CheckedFinding>,
 }
@@ -55,6 +59,12 @@ pub(crate) struct CheckedFinding {
     pub(crate) verdict: Verdict,
     pub(crate) message: String,
     pub(crate) remedy: String,
+    /// None for an object that is in a file, and not yet in a cluster.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) commands: Vec<String>,
+    /// Whether `--accept` covers it. The answer keeps the plain facts.
+    #[serde(skip)]
+    pub(crate) is_accepted: bool,
     /// The real node whose drain shows it. `None` if any drain would.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) node: Option<String>,
@@ -69,24 +79,31 @@ impl Check {
         Verdict::worst(verdicts, &self.gaps)
     }
 
-    /// The verdict for a gate. A disposable workload counts only if it stops the drain.
-    pub(crate) fn verdict_ignoring_disposable(&self) -> Verdict {
-        let verdicts = self.workloads.iter().flat_map(|workload| {
-            let verdicts = workload.findings.iter().map(|finding| finding.verdict);
-            verdicts.filter(|&verdict| !workload.disposable || verdict == Verdict::Blocked)
-        });
+    /// What `--fail-on` judges.
+    pub(crate) fn gate_verdict(&self) -> Verdict {
+        let verdicts = self.workloads.iter().map(CheckedWorkload::gate_verdict);
         Verdict::worst(verdicts, &self.gaps)
     }
 }
 
 impl CheckedWorkload {
+    /// Without what is accepted. A disposable workload counts only if it stops the drain.
+    pub(crate) fn gate_verdict(&self) -> Verdict {
+        let counted = self.findings.iter().filter(|finding| {
+            let blocks = finding.verdict == Verdict::Blocked && finding.reason.is_about_eviction();
+            !finding.is_accepted && (!self.disposable || blocks)
+        });
+        Verdict::worst(counted.map(|finding| finding.verdict), &[])
+    }
+
     pub(crate) fn verdict(&self) -> Verdict {
         Verdict::worst(self.findings.iter().map(|finding| finding.verdict), &[])
     }
 
     /// Whether another finding tells of the same outage, and says more of it.
     pub(crate) fn says_better(&self, finding: &CheckedFinding) -> bool {
-        let mut reasons = self.findings.iter().map(|other| other.reason);
+        let alike = (self.findings.iter()).filter(|it| it.is_accepted == finding.is_accepted);
+        let mut reasons = alike.map(|other| other.reason);
         match finding.reason {
             Reason::ServiceDown => reasons.any(|other| other == Reason::NoReadyReplica),
             Reason::NoReadyReplica => {
@@ -94,6 +111,11 @@ impl CheckedWorkload {
             }
             _ => false,
         }
+    }
+
+    /// Its namespace, kind and name.
+    pub(crate) fn key(&self) -> (&str, &str, &str) {
+        (&self.namespace, &self.kind, &self.name)
     }
 
     /// `Deployment shop/web`.
@@ -116,8 +138,9 @@ impl Serialize for Check {
             verdict: workload.verdict(),
             workload,
         });
-        let mut fields = serializer.serialize_struct("Check", 5)?;
+        let mut fields = serializer.serialize_struct("Check", 6)?;
         fields.serialize_field("verdict", &self.verdict())?;
+        fields.serialize_field("gateVerdict", &self.gate_verdict())?;
         fields.serialize_field("basis", &self.basis)?;
         fields.serialize_field("drainers", &self.drainers)?;
         fields.serialize_field("workloads", &Vec::from_iter(workloads))?;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::output;
 use crate::forecast::Accepted;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub(super) struct AcceptFlag {
     /// Risks that are known and accepted: they do not trip --fail-on, and fold into a count
     #[arg(long, value_name = "FILE")]

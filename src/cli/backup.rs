@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 
 use super::connection::Connection;
-use super::input::ForecastInput;
+use super::input::PlainInput;
 use super::output::{self, Existing, List, Syntax};
 use super::selection::{self, node_name};
 use crate::api::{Fate, PodReport};
@@ -29,7 +29,7 @@ pub(super) struct Args {
     nodes: Vec<String>,
 
     #[command(flatten)]
-    input: ForecastInput,
+    input: PlainInput,
 
     /// The format
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]

@@ -11,10 +11,11 @@ use super::fail_on::FailOn;
 use super::input::{self, ForecastInput, Input};
 use super::output::{self, Syntax};
 use super::render::{check::CheckView, sarif};
+use super::teams::GroupBy;
 use crate::check::{self, Question, retain_template};
 use crate::cluster::{Cluster, CustomKind, Kind};
 use crate::forecast::DrainerChoice;
-use crate::source::{Loaded, Manifests, files};
+use crate::source::{Loaded, Manifests, Retain, files};
 use crate::wording::some_of;
 
 #[derive(clap::Args)]
@@ -31,6 +32,9 @@ Examples:
   # One team's workloads, with rights in that namespace alone
   kubectl drainsight check -n shop
 
+  # A page for each team, without the risks that are known
+  kubectl drainsight check -A --group-by team --accept accept.yaml -o html
+
   # Every team's, as GKE would drain them
   kubectl drainsight check -A --drainer gke")]
 pub(super) struct Args {
@@ -43,6 +47,9 @@ pub(super) struct Args {
     /// The format; wide adds a row for every workload
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
+
+    #[command(flatten)]
+    group_by: GroupBy,
 
     /// Fold nothing away: give every finding of every workload
     #[arg(long)]
@@ -60,16 +67,19 @@ enum Format {
     Yaml,
     #[value(alias = "md")]
     Markdown,
+    Html,
     Sarif,
 }
 
 pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let mut namespace = (connection.namespace.clone()).filter(|_| !connection.all_namespaces);
     let mut manifests = Manifests::new(connection.namespace.as_deref());
-    let input = args.input.load_by(|input, custom| match input.paths[..] {
-        [] => read_cluster(connection, &mut namespace, custom),
-        _ => read_files(input, &mut manifests, custom),
-    })?;
+    let read = |input: &Input, custom: &[CustomKind], retain: Retain<'_>| match input.paths[..] {
+        [] => read_cluster(connection, &mut namespace, custom, retain),
+        _ => read_files(input, &mut manifests, custom, retain),
+    };
+    let input = args.input.load_by(connection, &retain_template, read)?;
+    manifests.include(&input.manifests);
     let (snapshot, rules, now) = input.facts();
     let check = check::check(&Question {
         snapshot,
@@ -77,6 +87,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         manifests: &manifests,
         namespace: namespace.as_deref(),
         drainer: args.drainer.choice(&input, DrainerChoice::AtWork)?,
+        kubectl_flags: &connection.kubectl_flags(),
         rules,
         now,
     })?;
@@ -92,7 +103,20 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         }
     }
 
+    input.warn_of_acceptances_unused_in(namespace.as_deref());
+
+    let format = match args.output {
+        Format::Json | Format::Yaml | Format::Sarif => output::Format::Json,
+        Format::Text | Format::Wide => output::Format::Text,
+        Format::Markdown => output::Format::Markdown,
+        Format::Html => output::Format::Html,
+    };
+    let labelled = check.workloads.iter().map(|it| (it.key(), &it.labels));
+    // Here `-n` narrows the question, and not only what is shown.
+    let unnarrowed = connection.without_namespace();
+    let teams = (args.group_by).teams_of(labelled, snapshot, &unnarrowed, format);
     let view = CheckView {
+        teams: &teams,
         check: &check,
         namespace: namespace.as_deref(),
         origin: &input.origin,
@@ -105,16 +129,24 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         Format::Text | Format::Wide => {
             output::print_screen(&view.screen(args.output == Format::Wide))?
         }
-        Format::Markdown => output::print_document(output::Format::Markdown, &view.document())?,
+        Format::Markdown | Format::Html => output::print_document(format, &view.document())?,
     }
-    let gated = (check.verdict_ignoring_disposable(), &check.gaps[..]);
+    let gated = (check.gate_verdict(), &check.gaps[..]);
     args.fail_on.judge(&input, [gated].into_iter())
 }
 
-fn read_files(input: &Input, manifests: &mut Manifests, custom: &[CustomKind]) -> Result<Loaded> {
-    let loaded = input::read(&retain_template, |request| {
+fn read_files(
+    input: &Input,
+    manifests: &mut Manifests,
+    custom: &[CustomKind],
+    retain: Retain<'_>,
+) -> Result<Loaded> {
+    let mut loaded = input::read(retain, |request| {
         files::load_with(&input.paths, custom, request, Some(manifests))
     })?;
+    for autoscaler in &manifests.autoscalers {
+        loaded.cluster.insert(autoscaler.clone());
+    }
     manifests.warning().inspect(|it| output::warning(it));
     Ok(loaded)
 }
@@ -124,6 +156,7 @@ fn read_cluster(
     connection: &Connection,
     namespace: &mut Option<String>,
     custom: &[CustomKind],
+    retain: Retain<'_>,
 ) -> Result<Loaded> {
     let live = connection.connect()?;
     if !connection.all_namespaces {
@@ -141,7 +174,7 @@ fn read_cluster(
         namespace.is_none() || kind.is_namespaced() || callers.contains(kind)
     };
     let kinds = Vec::from_iter(Kind::ALL.iter().copied().filter(is_wanted));
-    let loaded = input::read(&retain_template, |request| {
+    let loaded = input::read(retain, |request| {
         let mut loaded = live.load(&kinds, namespace, request)?;
         live.load_custom(custom, namespace, &mut loaded);
         if let Some(name) = namespace {

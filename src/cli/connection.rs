@@ -42,6 +42,10 @@ pub(super) struct Connection {
     /// Every namespace, for check and owners
     #[arg(short = 'A', long, global = true)]
     pub(super) all_namespaces: bool,
+
+    /// What `--namespace` was, before [`Self::without_namespace`].
+    #[arg(skip)]
+    shown_namespace: Option<String>,
 }
 
 impl Connection {
@@ -49,8 +53,14 @@ impl Connection {
     pub(super) fn without_namespace(&self) -> Self {
         Self {
             namespace: None,
+            shown_namespace: self.namespace.clone(),
             ..self.clone()
         }
+    }
+
+    /// For the manifests that name none.
+    pub(super) fn default_namespace(&self) -> Option<&str> {
+        (self.namespace.as_ref().or(self.shown_namespace.as_ref())).map(String::as_str)
     }
 
     pub(super) fn connect(&self) -> Result<Live> {

@@ -48,6 +48,9 @@ Examples:
   # Also ask the API server whether it would admit each replacement
   kubectl drainsight forecast worker-1 --server-dry-run
 
+  # Would this fix help?
+  kubectl drainsight forecast worker-1 --with fix.yaml
+
   # From a dump
   kubectl drainsight forecast worker-1 -f cluster.json")]
 pub(super) struct Args {
@@ -135,10 +138,14 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         false => None,
     };
     let request = Request::new(&nodes, disruption);
-    let forecasts = match &mut dry_run {
+    let mut forecasts = match &mut dry_run {
         Some(dry_run) => drain_with_server(&input, &request, dry_run),
         None => input.forecaster().forecast(&request),
     };
+    // A replay cannot ask the API server again.
+    if dry_run.is_none() {
+        (input.remedies(&connection.kubectl_flags())).refine(&request, &mut forecasts, |_| true);
+    }
     let reports: Vec<DrainReport> = forecasts.into_iter().map(report).collect();
     input.warn_of_unused_acceptances(&nodes);
     let teams = (args.group_by).teams(&input.snapshot, connection, args.output);
@@ -168,7 +175,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     }
     args.fail_on.judge(
         &input,
-        statuses.map(|status| (status.verdict_ignoring_disposable(), &status.gaps[..])),
+        statuses.map(|status| (status.gate_verdict(), &status.gaps[..])),
     )
 }
 

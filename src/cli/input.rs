@@ -10,15 +10,17 @@ use jiff::Timestamp;
 
 use super::accept::AcceptFlag;
 use super::connection::Connection;
+use super::copies::Copies;
+use super::with::WithFlag;
 use super::{output, progress};
-use crate::cluster::{Coverage, CustomKind, Kind, Snapshot};
-use crate::forecast::{Drainers, Forecaster, Rules};
-use crate::source::{Loaded, Request, Retain, files};
-use crate::wording::at_most;
+use crate::cluster::{Budget, Coverage, CustomKind, Kind, Object, Snapshot};
+use crate::forecast::{Drainers, Forecaster, Remedies, Rules};
+use crate::source::{Loaded, Manifests, Request, Retain, files};
+use crate::wording::{at_most, some_of};
 
 const MAX_FILE_WARNINGS: usize = 20;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub(super) struct Input {
     /// Read saved objects, not the cluster: a JSON or YAML file, a folder, or - for standard
     /// input; may be repeated
@@ -115,14 +117,24 @@ pub(super) fn read(
 #[derive(clap::Args)]
 pub(super) struct ForecastInput {
     #[command(flatten)]
+    plain: PlainInput,
+
+    #[command(flatten)]
+    with: WithFlag,
+
+    #[command(flatten)]
+    accept: AcceptFlag,
+}
+
+/// Those of them that `backup` takes: it saves real pods, whatever is accepted.
+#[derive(clap::Args, Clone)]
+pub(super) struct PlainInput {
+    #[command(flatten)]
     input: Input,
 
     /// Rules for third-party controllers and drainers, which add to and override the built-in ones
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
-
-    #[command(flatten)]
-    accept: AcceptFlag,
 }
 
 /// All that a forecast is made from.
@@ -132,16 +144,33 @@ pub(super) struct LoadedInput {
     /// With its facts moved to `snapshot`.
     pub(super) loaded: Loaded,
     pub(super) origin: String,
+    /// Those of `--with`.
+    pub(super) manifests: Manifests,
     rules: Rules,
+}
+
+impl PlainInput {
+    pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
+        let whole = ForecastInput {
+            plain: self.clone(),
+            with: WithFlag::default(),
+            accept: AcceptFlag::default(),
+        };
+        whole.load(connection, retain)
+    }
 }
 
 impl ForecastInput {
     pub(super) fn is_saved(&self) -> bool {
-        !self.input.paths.is_empty()
+        !self.plain.input.paths.is_empty()
     }
 
     pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
-        let input = self.load_by(|input, custom| input.load(connection, custom, retain))?;
+        // There the namespace is not ignored: it is that of the manifests.
+        let quiet = (!self.with.paths.is_empty()).then(|| connection.without_namespace());
+        let input = self.load_by(connection, retain, |input, custom, retain| {
+            input.load(quiet.as_ref().unwrap_or(connection), custom, retain)
+        })?;
         let LoadedInput {
             snapshot, origin, ..
         } = &input;
@@ -162,25 +191,62 @@ impl ForecastInput {
     /// For a command that reads in its own way, and needs no nodes.
     pub(super) fn load_by(
         &self,
-        read: impl FnOnce(&Input, &[CustomKind]) -> Result<Loaded>,
+        connection: &Connection,
+        retain: Retain<'_>,
+        read: impl FnOnce(&Input, &[CustomKind], Retain<'_>) -> Result<Loaded>,
     ) -> Result<LoadedInput> {
-        let mut rules = Rules::load(self.rules.as_deref())?;
+        let PlainInput { input, rules: file } = &self.plain;
+        let all = input.paths.iter().chain(&self.with.paths);
+        if !self.with.paths.is_empty() && all.filter(|path| *path == Path::new("-")).count() > 1 {
+            bail!("standard input can be read only once; give -f or --with a file");
+        }
+        let mut rules = Rules::load(file.as_deref())?;
         rules.accepted = self.accept.load()?.into();
-        let mut loaded = read(&self.input, &rules.custom_kinds())?;
+        let (overlay, manifests) = self.with.read(connection.default_namespace())?;
+        let copies = (input.paths.len() > 1).then(Copies::default);
+        let mut loaded = read(
+            input,
+            &rules.custom_kinds(),
+            &|object: &Object, json: &[u8]| {
+                overlay.notice(object, json);
+                copies.iter().for_each(|copies| copies.notice(object, json));
+                retain(object, json)
+            },
+        )?;
         // No built-in rule is misspelt, and looking costs a pass over every pod.
-        if self.rules.is_some() {
+        if file.is_some() {
             for warning in rules.misspellings(&loaded.cluster) {
                 output::warning(&warning);
             }
         }
+        (copies.and_then(Copies::warning)).inspect(|warning| output::warning(warning));
+        warn_of_edited_budgets(&loaded);
+        if !self.with.paths.is_empty() {
+            super::with::apply(overlay, &mut loaded, &rules, retain)?;
+        }
         let snapshot = ManuallyDrop::new(std::mem::take(&mut loaded.cluster).snapshot());
-        let origin = self.input.origin(&loaded);
         Ok(LoadedInput {
             snapshot,
+            origin: input.origin(&loaded) + &self.with.origin(),
             loaded,
-            origin,
+            manifests,
             rules,
         })
+    }
+}
+
+fn warn_of_edited_budgets(loaded: &Loaded) {
+    let budgets = loaded.cluster.all::<Budget>();
+    let edited = some_of(
+        budgets
+            .filter(|it| it.status_contradicts_spec())
+            .map(|it| &it.meta),
+    );
+    if !edited.is_empty() {
+        output::warning(&format!(
+            "the status of PodDisruptionBudget {edited} contradicts its spec, so its pods are \
+             counted afresh; to try a change, give it to --with"
+        ));
     }
 }
 
@@ -188,6 +254,14 @@ impl LoadedInput {
     pub(super) fn forecaster(&self) -> ManuallyDrop<Forecaster<'_>> {
         let (snapshot, rules, now) = self.facts();
         ManuallyDrop::new(Forecaster::new(snapshot, rules, now))
+    }
+
+    /// `kubectl_flags` send their commands to the same cluster.
+    pub(super) fn remedies<'a>(
+        &'a self,
+        kubectl_flags: &'a [String],
+    ) -> ManuallyDrop<Remedies<'a>> {
+        ManuallyDrop::new(Remedies::new(self.facts(), kubectl_flags))
     }
 
     pub(super) fn facts(&self) -> (&Snapshot, &Rules, Timestamp) {
@@ -202,6 +276,12 @@ impl LoadedInput {
         for warning in acceptor.unused(|pod| pod.node.is_empty() || nodes.contains(&*pod.node)) {
             output::warning(&warning);
         }
+    }
+
+    /// The same, once every workload of that namespace has been judged, or of all.
+    pub(super) fn warn_of_acceptances_unused_in(&self, namespace: Option<&str>) {
+        let acceptor = (self.rules.accepted).in_cluster(&self.snapshot, Timestamp::now());
+        (acceptor.unused_in(namespace).iter()).for_each(|warning| output::warning(warning));
     }
 
     pub(super) fn drainers(&self) -> &Drainers {

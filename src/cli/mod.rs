@@ -4,6 +4,7 @@ mod accept;
 mod backup;
 mod check;
 mod connection;
+mod copies;
 mod drainer;
 mod fail_on;
 mod forecast;
@@ -20,6 +21,7 @@ mod selection;
 mod show;
 mod snapshot;
 mod teams;
+mod with;
 
 use std::process::ExitCode;
 

@@ -123,9 +123,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     }
     args.fail_on.judge(
         &input,
-        nodes
-            .iter()
-            .map(|node| (node.verdict_ignoring_disposable, &node.gaps[..])),
+        nodes.iter().map(|node| (node.gate_verdict, &node.gaps[..])),
     )
 }
 
@@ -139,7 +137,7 @@ impl<'a> Row<'a> {
         Self {
             name: &node.node,
             verdict: node.verdict,
-            gate_verdict: node.verdict_ignoring_disposable,
+            gate_verdict: node.gate_verdict,
             drainer: node.drainer.as_deref(),
             reason: node_cause(node).or(reason),
             pod,
@@ -173,10 +171,10 @@ fn table(nodes: &[NodeOutline], wide: bool) -> (Vec<&'static str>, Vec<Vec<Cell>
         "PODS", "LOST", "STRANDED", "RETURNS", "UNKNOWN", "MOVES", "STAYS", "BLOCKED",
     ];
     let shown = if wide { counts.len() } else { 1 };
-    let has_gate = (nodes.iter()).any(|node| node.verdict_ignoring_disposable < node.verdict);
+    let has_gate = (nodes.iter()).any(|node| node.gate_verdict < node.verdict);
     let verdicts = &["VERDICT", "GATE"][..1 + usize::from(has_gate)];
     let mut nodes = Vec::from_iter(nodes);
-    nodes.sort_by_key(|node| Reverse(node.verdict_ignoring_disposable));
+    nodes.sort_by_key(|node| Reverse(node.gate_verdict));
     let row = |node: &NodeOutline| {
         let Summary {
             pods,
@@ -193,7 +191,7 @@ fn table(nodes: &[NodeOutline], wide: bool) -> (Vec<&'static str>, Vec<Vec<Cell>
             pods, lost, stranded, returns, unknown, moves, stays, blocked,
         ];
         let mut row = vec![(&node.node).into(), Cell::verdict(node.verdict)];
-        row.extend(has_gate.then(|| Cell::verdict(node.verdict_ignoring_disposable)));
+        row.extend(has_gate.then(|| Cell::verdict(node.gate_verdict)));
         row.extend(
             numbers[..shown]
                 .iter()

@@ -15,7 +15,7 @@ use super::progress;
 use super::render::rehearsal::RehearsalView;
 use super::selection::Selection;
 use super::teams::GroupBy;
-use crate::forecast::{DrainerChoice, NodeCount};
+use crate::forecast::{Disruption, DrainerChoice, NodeCount};
 use crate::rolling::{self, Baseline, Seconds, Upgrade, report::Rehearsal};
 
 #[derive(clap::Args)]
@@ -99,10 +99,25 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     };
     let node_work = args.node_time.unwrap_or(Seconds::NODE_WORK);
     let baseline = Baseline::new(input.facts(), node_work);
-    let rehearsal = progress::while_rehearsing(&baseline.drains_played, || {
+    let mut rehearsal = progress::while_rehearsing(&baseline.drains_played, || {
         rolling::rehearse(&baseline, &upgrade)
     })?;
     input.warn_of_unused_acceptances(upgrade.nodes);
+    let flags = connection.kubectl_flags();
+    let mut remedies = input.remedies(&flags);
+    for fix in rehearsal
+        .fix_first
+        .iter_mut()
+        .filter(|fix| !fix.is_accepted)
+    {
+        if let Some(it) = &fix.workload {
+            let (workload, drain) = (
+                (&*it.namespace, &*it.kind, &*it.name),
+                Disruption::Drain(upgrade.drainer),
+            );
+            remedies.refine_workload(workload, &fix.nodes, drain, &mut fix.findings);
+        }
+    }
 
     let printed = Printed {
         cluster: input.loaded.context.as_deref(),

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::connection::Connection;
 use super::output::{self, Format};
 use crate::api::Verdict;
-use crate::cluster::{Cluster, Kind, Pod};
+use crate::cluster::{Cluster, Kind, Labels, Pod};
 use crate::forecast::owners;
 
 const NAMESPACE: &str = "namespace";
@@ -54,6 +54,17 @@ impl GroupBy {
         connection: &'a Connection,
         format: Format,
     ) -> Teams<'a> {
+        self.teams_of([], cluster, connection, format)
+    }
+
+    /// The same, with the labels of workloads that may have no pods.
+    pub(super) fn teams_of<'a>(
+        &'a self,
+        labelled: impl IntoIterator<Item = (WorkloadKey<'a>, &'a Labels)>,
+        cluster: &'a Cluster,
+        connection: &'a Connection,
+        format: Format,
+    ) -> Teams<'a> {
         let namespace = connection.namespace.as_deref();
         if format.is_data() && (namespace.is_some() || self.group_by.is_some()) {
             output::warning(
@@ -63,7 +74,7 @@ impl GroupBy {
         let grouping = match self.group_by.as_deref() {
             None if format != Format::Html => Grouping::None,
             None | Some(NAMESPACE) => Grouping::Namespace,
-            Some(key) => by_label(key, cluster),
+            Some(key) => by_label(key, labelled, cluster),
         };
         Teams {
             namespace,
@@ -72,8 +83,13 @@ impl GroupBy {
     }
 }
 
-fn by_label<'a>(key: &'a str, cluster: &'a Cluster) -> Grouping<'a> {
-    let mut values = HashMap::default();
+fn by_label<'a>(
+    key: &'a str,
+    labelled: impl IntoIterator<Item = (WorkloadKey<'a>, &'a Labels)>,
+    cluster: &'a Cluster,
+) -> Grouping<'a> {
+    let own = |(workload, labels): (_, &'a Labels)| Some((workload, &**labels.get(key)?));
+    let mut values = HashMap::from_iter(labelled.into_iter().filter_map(own));
     for Pod { meta, .. } in cluster.all::<Pod>() {
         let chain = owners::chain(cluster, meta);
         let above = chain.iter().rev().filter_map(|link| link.object());

@@ -91,6 +91,10 @@ impl Meta {
         self.owner_references.iter().find(|owner| owner.controller)
     }
 
+    pub(crate) fn is_controlled_by(&self, owner: &Self) -> bool {
+        (self.controller()).is_some_and(|it| it.uid == owner.uid && it.name == owner.name)
+    }
+
     /// False where either time is not known.
     pub(crate) fn is_older_than(&self, other: &Self) -> bool {
         let times = self.creation_timestamp.zip(other.creation_timestamp);
@@ -154,6 +158,12 @@ pub(crate) struct Annotations(Labels);
 impl Annotations {
     pub(crate) fn with(&self, key: &'static str, value: Text) -> Self {
         Self(self.0.with([(Text::new_static(key), value)]))
+    }
+
+    /// A pod's annotations, were its template's changed from `old` to `new`.
+    pub(crate) fn changed(&self, old: &Self, new: &Self) -> Self {
+        let own = self.iter().filter(|(key, _)| !old.has(key));
+        Self(new.iter().chain(own).cloned().collect())
     }
 }
 

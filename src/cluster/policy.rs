@@ -115,6 +115,36 @@ impl Budget {
             .is_some_and(|selector| selector.matches(labels))
     }
 
+    /// Whether its limit is reckoned from the scales of its pods' controllers.
+    pub(crate) fn needs_scale(&self) -> bool {
+        let limits = (&self.spec.max_unavailable, &self.spec.min_available);
+        !matches!(limits, (None, None | Some(IntOrPercent::Int(_))))
+    }
+
+    /// How many pods must be healthy, of that many expected.
+    pub(crate) fn desired_of(&self, expected: i32) -> i32 {
+        match (&self.spec.max_unavailable, &self.spec.min_available) {
+            (Some(most), _) => expected.saturating_sub(most.rounded_up(expected)).max(0),
+            (None, least) => least.as_ref().map_or(0, |least| least.rounded_up(expected)),
+        }
+    }
+
+    /// Whether its controller has counted for this generation of its spec.
+    pub(crate) fn is_observed(&self) -> bool {
+        let status = &self.status;
+        status.observed_generation >= self.meta.generation
+            && (status.observed_generation > 0 || status.expected_pods > 0)
+    }
+
+    /// No controller writes such a status, but an edit of a dump leaves one.
+    pub(crate) fn status_contradicts_spec(&self) -> bool {
+        let is_counted = match self.sync_failed() {
+            true => !self.needs_scale(),
+            false => self.is_observed(),
+        };
+        is_counted && self.status.desired_healthy != self.desired_of(self.status.expected_pods)
+    }
+
     pub(crate) fn sync_failed(&self) -> bool {
         self.status
             .conditions

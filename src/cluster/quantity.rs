@@ -38,6 +38,16 @@ impl Quantity {
         Self(i128::from(units) * if resource == "cpu" { 1 } else { 1000 })
     }
 
+    /// As a manifest would have it, without rounding.
+    pub(crate) fn exact(self, resource: &str) -> String {
+        let shown = self.display(resource);
+        match shown.parse() == Ok(self) {
+            true => shown,
+            false if self.0 % (1000 << 20) == 0 => format!("{}Mi", self.0 / (1000 << 20)),
+            false => self.units(resource).to_string() + if resource == "cpu" { "m" } else { "" },
+        }
+    }
+
     /// For people: `2.5` of CPU, `1.5Gi` of memory.
     pub(crate) fn display(self, resource: &str) -> String {
         let value = self.0 as f64 / 1000.0;

@@ -7,6 +7,9 @@ use super::{
     shared::List,
 };
 
+/// The label by which a Deployment tells its ReplicaSets apart.
+pub(crate) const TEMPLATE_HASH: &str = "pod-template-hash";
+
 fields! {
     /// A ReplicaSet, or a ReplicationController, which shares its controller's code.
     struct ReplicaSet {
@@ -189,6 +192,20 @@ impl From<ReplicationController> for ReplicaSet {
 }
 
 impl Deployment {
+    pub(crate) fn is_recreated(&self) -> bool {
+        (self.spec.strategy.as_ref()).is_some_and(|strategy| strategy.r#type == "Recreate")
+    }
+
+    /// How many of its replicas a rollout may take down.
+    pub(crate) fn max_unavailable(&self) -> i32 {
+        let (strategy, replicas) = (self.spec.strategy.as_ref(), self.replicas());
+        match strategy.and_then(|it| it.rolling_update.as_ref()?.max_unavailable.as_ref()) {
+            _ if self.is_recreated() => replicas,
+            Some(limit) => limit.rounded_down(replicas).clamp(0, replicas.max(0)),
+            None => replicas / 4,
+        }
+    }
+
     pub(crate) fn replicas(&self) -> i32 {
         self.spec.replicas.unwrap_or(1)
     }

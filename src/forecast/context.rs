@@ -42,9 +42,7 @@ pub(super) fn owner_key<'a>(dependent: &'a Meta, owner: &'a OwnerRef) -> OwnerKe
 }
 
 pub(super) fn is_controlled_by(pod: &Pod, owner: &Meta) -> bool {
-    pod.meta
-        .controller()
-        .is_some_and(|controller| controller.uid == owner.uid && controller.name == owner.name)
+    pod.meta.is_controlled_by(owner)
 }
 
 #[derive(Default)]

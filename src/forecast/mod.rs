@@ -3,6 +3,7 @@
 //! Each layer imports only from those below it:
 //!
 //! ```text
+//! remedies             edits that clear a finding, each replayed
 //! simulated            a cluster that keeps what each drain does, and settles
 //! report               a row for each pod, and a verdict for each node
 //! simulation           plays the drain in many orders, and picks the typical one
@@ -29,6 +30,7 @@ mod memo;
 mod notes;
 pub(crate) mod owners;
 mod release;
+mod remedies;
 mod report;
 mod request;
 mod requests;
@@ -64,6 +66,7 @@ pub(crate) use drainer::{
     AtClosedBudget, DEFAULT_DRAIN_TAINTS, DrainSigns, Drainer, DrainerChoice, Drainers, KUBECTL,
     NodeCount, NodeOrder, OldNode, Refusal, Sign,
 };
+pub(crate) use remedies::Remedies;
 pub(crate) use report::{NodeForecast, NodeOutline};
 pub(crate) use request::{Disruption, Request};
 pub(crate) use rules::Rules;

@@ -57,7 +57,7 @@ pub(crate) struct NodeOutline {
     pub(crate) drainer: Option<String>,
     pub(crate) findings: Vec<Finding>,
     pub(crate) verdict: Verdict,
-    pub(crate) verdict_ignoring_disposable: Verdict,
+    pub(crate) gate_verdict: Verdict,
     pub(crate) summary: Summary,
     /// The main cause of a verdict other than `Safe`, and the pod that has it.
     pub(crate) cause: Option<(Reason, Key)>,
@@ -82,7 +82,7 @@ impl From<NodeForecast> for NodeOutline {
         let of_node = Verdict::of_nodes(&findings);
         Self {
             verdict: Verdict::of(&pods, &gaps).max(of_node),
-            verdict_ignoring_disposable: Verdict::ignoring_disposable(&pods, &gaps).max(of_node),
+            gate_verdict: Verdict::at_gate(&pods, &gaps).max(of_node),
             summary: Summary::of(&pods),
             cause: main_cause(pods.iter()),
             gate_cause: main_cause(counted.iter().map(|pod| &**pod)),

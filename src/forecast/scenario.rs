@@ -41,6 +41,8 @@ pub(super) struct Carry {
     pub(super) pods_made: usize,
     /// Pods that are deleted at the start, with no eviction.
     pub(super) deleted: Vec<PodId>,
+    /// Each takes one new pod that fits there, whatever the scores.
+    pub(super) homes: Vec<NodeId>,
 }
 
 impl<'a> Scenario<'a> {

@@ -254,9 +254,9 @@ impl HeldPod {
 
 impl<'a> Batch<'a> {
     fn new(nodes: &[&'a NodeOutline], limited_by: Option<Limit<'a>>, step: StepReport) -> Self {
-        let by_verdict = |node: &&&NodeOutline| (node.verdict_ignoring_disposable, node.verdict);
+        let by_verdict = |node: &&&NodeOutline| (node.gate_verdict, node.verdict);
         let worst = *(nodes.iter().rev().max_by_key(by_verdict)).expect("no batch is empty");
-        let (alone, in_turn) = (worst.verdict_ignoring_disposable, step.verdicts.at_gate);
+        let (alone, in_turn) = (worst.gate_verdict, step.verdicts.at_gate);
         Self {
             nodes: nodes.iter().map(|node| node.node.as_str()).collect(),
             verdict: alone.max(in_turn),

@@ -76,7 +76,7 @@ impl<'t, 'a> Trials<'t, 'a> {
             .iter()
             .map(|alone| is_no_worse(&together[place(alone)], alone));
         let fine = Vec::from_iter(fine);
-        let is_mild = |node: &&NodeOutline| node.verdict_ignoring_disposable < Verdict::Disruptive;
+        let is_mild = |node: &&NodeOutline| node.gate_verdict < Verdict::Disruptive;
         if fine.contains(&false) || batch.iter().all(is_mild) {
             return fine;
         }
@@ -167,7 +167,7 @@ fn is_no_worse(together: &NodeOutline, alone: &NodeOutline) -> bool {
             summary.blocked,
         ]
     };
-    together.verdict_ignoring_disposable <= alone.verdict_ignoring_disposable
+    together.gate_verdict <= alone.gate_verdict
         && (harm(together).into_iter().zip(harm(alone))).all(|(together, alone)| together <= alone)
 }
 

@@ -1,13 +1,14 @@
 //! Objects as people write them: with a place in a file, and perhaps without a namespace or a name.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::files::name_of;
+use super::files::{STDIN_NAME, name_of};
 use super::text::Item;
 use crate::cluster::{Key, Kind, Object, Text};
 
@@ -16,6 +17,27 @@ use crate::cluster::{Key, Kind, Object, Text};
 pub(crate) struct Location {
     pub(crate) file: Text,
     pub(crate) line: u64,
+}
+
+/// As editors and terminals follow it.
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.file.as_str() {
+            STDIN_NAME => write!(f, "line {}", self.line),
+            file => write!(f, "{file}:{}", self.line),
+        }
+    }
+}
+
+/// One manifest, whole.
+#[derive(Clone)]
+pub(crate) struct Written {
+    pub(crate) kind: Text,
+    pub(crate) api_version: Text,
+    /// `None` for a kind that is not read.
+    pub(crate) object: Option<Object>,
+    pub(crate) json: Value,
+    pub(crate) location: Location,
 }
 
 /// What files show beside the facts.
@@ -29,6 +51,8 @@ pub(crate) struct Manifests {
     pub(crate) custom_workloads: BTreeSet<(Text, Key)>,
     /// The autoscalers that KEDA will make.
     pub(crate) autoscalers: Vec<Object>,
+    /// Every manifest in order, if they are wanted.
+    written: Option<Vec<Written>>,
     named_namespaces: BTreeSet<Text>,
     has_unnamed_namespace: bool,
 }
@@ -49,6 +73,23 @@ impl Manifests {
         }
     }
 
+    pub(crate) fn keeping_all(namespace: Option<&str>) -> Self {
+        Self {
+            written: Some(Vec::new()),
+            ..Self::new(namespace)
+        }
+    }
+
+    pub(crate) fn written(&self) -> &[Written] {
+        self.written.as_deref().unwrap_or_default()
+    }
+
+    /// Those of `later` take the place of these.
+    pub(crate) fn include(&mut self, later: &Self) {
+        self.locations.extend(later.locations.clone());
+        self.custom_workloads.extend(later.custom_workloads.clone());
+    }
+
     pub(crate) fn location(&self, kind: &str, key: &Key) -> Option<&Location> {
         self.locations.get(&(kind.into(), key.clone()))
     }
@@ -64,6 +105,36 @@ impl Manifests {
     }
 
     pub(super) fn read(&mut self, path: &Path, kind: Option<Kind>, item: &Item<'_>) -> Reading {
+        let known_autoscalers = self.autoscalers.len();
+        let reading = self.complete(path, kind, item);
+        let json = match &reading {
+            Reading::AsWritten => item.json,
+            Reading::Completed(json, _) => json,
+            Reading::Nothing => return reading,
+        };
+        if let Some((written, name)) = self.written.as_mut().zip(item.type_name.kind.as_ref()) {
+            let mut manifest = Written {
+                kind: name.clone(),
+                api_version: item.type_name.api_version.clone().unwrap_or_default(),
+                object: kind.and_then(|kind| kind.decode(json).ok()),
+                json: serde_json::from_str(&String::from_utf8_lossy(json)).unwrap_or_default(),
+                location: Location {
+                    file: name_of(path).into(),
+                    line: item.place.line,
+                },
+            };
+            if let [made @ Object::HorizontalPodAutoscaler(fact)] =
+                &self.autoscalers[known_autoscalers..]
+            {
+                manifest.api_version = made.kind().api_version().into();
+                (manifest.object, manifest.json) = (Some(made.clone()), json!(fact));
+            }
+            written.push(manifest);
+        }
+        reading
+    }
+
+    fn complete(&mut self, path: &Path, kind: Option<Kind>, item: &Item<'_>) -> Reading {
         let written = &item.json[item.metadata.clone()];
         let Ok(mut meta @ Value::Object(_)) = serde_json::from_slice(written) else {
             return Reading::AsWritten;
@@ -148,13 +219,18 @@ fn is_helm_test(meta: &Value) -> bool {
 fn keda_autoscaler(key: &Key, spec: &Value) -> Option<Object> {
     let target = &spec["scaleTargetRef"];
     let autoscaler = json!({
-        "metadata": {"namespace": key.namespace, "name": format!("keda-hpa-{}", key.name)},
+        "metadata": {
+            "namespace": key.namespace,
+            "name": format!("keda-hpa-{}", key.name),
+            "ownerReferences": [{"kind": "ScaledObject", "name": key.name, "controller": true}],
+        },
         "spec": {
             "scaleTargetRef": {
                 "kind": target["kind"].as_str().unwrap_or("Deployment"),
                 "name": target["name"],
             },
-            "minReplicas": spec["minReplicaCount"],
+            "minReplicas": spec["minReplicaCount"].as_i64().unwrap_or(1).max(1),
+            "maxReplicas": spec["maxReplicaCount"].as_i64().unwrap_or(100),
         },
     });
     let json = autoscaler.to_string();

@@ -16,4 +16,4 @@ pub(crate) mod watch;
 
 pub(crate) use kind_names::kind_called;
 pub(crate) use loaded::{Loaded, Request, Retain};
-pub(crate) use manifests::{Location, Manifests};
+pub(crate) use manifests::{Location, Manifests, Written};

@@ -47,6 +47,11 @@ const CASES: &[(&str, &str)] = &[
     ("check.txt", "check -f app.yaml"),
     ("check-dump.txt", "check -f shop.json -o wide"),
     ("check.md", "check -f app.yaml --drainer eks -o markdown"),
+    ("check.html", "check -f app.yaml -o html"),
+    (
+        "check-teams.txt",
+        "check -f shop.json --group-by app --accept accept.yaml",
+    ),
     ("check.yaml", "check -f app.yaml -o yaml"),
     ("check.sarif", "check -f app.yaml -o sarif"),
     ("nodes.txt", "nodes -f shop.json"),
@@ -92,18 +97,21 @@ fn output_at_80_columns_is_as_recorded() {
     for (file, words) in CASES {
         let run = finish(folder.command(words).env("COLUMNS", "80"));
         assert_eq!((run.code, run.stderr.as_str()), (0, ""), "{words}");
-        let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("tests/cli/golden")
-            .join(file);
-        if env::var_os("UPDATE_GOLDEN").is_some() {
-            fs::write(&path, &run.stdout).unwrap();
-        }
-        assert!(
-            fs::read_to_string(&path).unwrap() == run.stdout,
-            "{file} differs; UPDATE_GOLDEN=1 accepts this:\n{}",
-            run.stdout
-        );
+        assert_recorded(file, &run.stdout);
     }
+}
+
+pub(super) fn assert_recorded(file: &str, output: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/cli/golden")
+        .join(file);
+    if env::var_os("UPDATE_GOLDEN").is_some() {
+        fs::write(&path, output).unwrap();
+    }
+    assert!(
+        fs::read_to_string(&path).unwrap() == output,
+        "{file} differs; UPDATE_GOLDEN=1 accepts this:\n{output}"
+    );
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod bundles;
 mod check;
 mod commands;
 mod files;
+mod fixes;
 mod golden;
 mod hostile_text;
 mod page;

@@ -59,6 +59,20 @@ fn markup_in_a_name_is_shown_as_text() {
 }
 
 #[test]
+fn a_check_is_drawn_over_its_causes_and_a_long_command_fits() {
+    let [page, _] = open(&Folder::new(), "check -f shop.json --group-by app");
+    let text = page["text"].as_str().unwrap();
+    for words in [
+        "Fix first",
+        "app=payments",
+        "kubectl -n shop patch pdb/payments",
+    ] {
+        assert!(text.contains(words), "{words} in {text}");
+    }
+    assert!(page["marks"].as_u64().unwrap() >= 6, "{page}");
+}
+
+#[test]
 fn a_record_is_drawn_over_time() {
     let folder = Folder::new();
     folder.write("report.yaml", include_str!("recovered.yaml"));

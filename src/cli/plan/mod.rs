@@ -154,7 +154,7 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
             &plan.document(&input.origin, &planned.timeline),
         )?,
     }
-    let nodes = (alone.iter()).map(|node| (node.verdict_ignoring_disposable, &node.gaps[..]));
+    let nodes = (alone.iter()).map(|node| (node.gate_verdict, &node.gaps[..]));
     let batches = plan.batches.iter().map(|batch| (batch.verdict, &[][..]));
     args.fail_on.judge(&input, nodes.chain(batches))
 }

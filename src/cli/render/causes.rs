@@ -42,6 +42,17 @@ pub(super) enum Line {
     Remedy(String),
     /// Names what was folded away.
     Aside(String),
+    /// Carries out the remedy before it.
+    Command(String),
+}
+
+impl Line {
+    pub(super) fn remedy(advice: &str, commands: &[String]) -> impl Iterator<Item = Self> {
+        let commands = commands.iter().cloned().map(Self::Command);
+        [Self::Remedy(advice.to_owned())]
+            .into_iter()
+            .chain(commands)
+    }
 }
 
 /// Whether there is nothing to say of a pod but that it moves, stays or is already going.
@@ -287,11 +298,17 @@ fn lines(
             (!left_out.is_empty())
                 .then(|| Line::Aside(format!("And {} more like these.", left_out.len()))),
         );
-        let remedies = findings
-            .iter()
-            .map(|finding| &finding.remedy)
-            .filter(|remedy| is_explained && Some(*remedy) != shared_remedy);
-        lines.extend(remedies.map(|remedy| Line::Remedy(remedy.clone())));
+        // No replica and no budget brings that data back.
+        let loses_data = reason == Reason::EmptyDirData
+            && main.is_some_and(|main| main == Reason::NoReadyReplica || main.is_endpoint_loss())
+            && (pods.iter().flat_map(|pod| &pod.findings)).all(|it| it.commands.is_empty());
+        for finding in findings.iter().filter(|_| is_explained || loses_data) {
+            let remedy = Vec::from_iter(Line::remedy(&finding.remedy, &finding.commands));
+            let is_told = !finding.commands.is_empty() && lines.contains(&remedy[0]);
+            if Some(&finding.remedy) != shared_remedy && !is_told {
+                lines.extend(remedy);
+            }
+        }
     }
     lines.dedup();
     lines.extend(
@@ -302,12 +319,7 @@ fn lines(
 }
 
 fn shared_remedy(pods: &[&PodReport]) -> Option<String> {
-    let mut remedies = pods
-        .iter()
-        .filter_map(|pod| pod.main_finding())
-        .map(|finding| &finding.remedy);
-    let first = remedies.next()?;
-    remedies
-        .all(|remedy| remedy == first)
-        .then(|| first.clone())
+    let mut findings = pods.iter().filter_map(|pod| pod.main_finding());
+    let first = findings.next().filter(|first| first.commands.is_empty())?;
+    (findings.all(|finding| finding.remedy == first.remedy)).then(|| first.remedy.clone())
 }

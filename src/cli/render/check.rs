@@ -4,15 +4,17 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::causes::{Cause, Entry, Line};
+use super::chart::{Chart, Lane, Mark};
 use super::document::Document;
 use super::drainer::by_whom;
 use super::gaps::{add_gaps, write_gaps};
-use super::sections::write_cause;
+use super::sections::{Sections, add_steps};
 use super::text::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
 use crate::api::{Reason, Verdict};
 use crate::check::{Basis, Check, CheckedFinding, CheckedWorkload};
+use crate::cli::teams::Teams;
 use crate::source::Location;
-use crate::wording::counted;
+use crate::wording::{counted, some_of};
 
 /// Of one cause that neither blocks nor loses. Unless all is asked for, the rest become a count.
 const SHOWN_WORKLOADS: usize = 12;
@@ -22,6 +24,7 @@ pub(crate) struct CheckView<'a> {
     pub(crate) check: &'a Check,
     pub(crate) namespace: Option<&'a str>,
     pub(crate) origin: &'a str,
+    pub(crate) teams: &'a Teams<'a>,
     pub(crate) all: bool,
 }
 
@@ -35,10 +38,7 @@ impl CheckView<'_> {
             (PLAIN, &format!(" in {}", self.origin)),
         ]);
         screen.prose("", PLAIN, &self.summary());
-        for cause in self.causes() {
-            screen.blank();
-            write_cause(&mut screen, &cause);
-        }
+        self.sections().write(&mut screen);
         if wide && !self.check.workloads.is_empty() {
             screen.blank();
             screen.table(HEADER, &self.rows(), false);
@@ -55,9 +55,13 @@ impl CheckView<'_> {
         let title = format!("{} in {}", self.subject(), self.origin);
         let mut doc = Document::new(Some(self.check.verdict()), title);
         doc.paragraph(&self.summary());
-        for cause in self.causes() {
-            doc.cause(cause);
+        if self.teams.is_grouped() {
+            let counted = self.check.workloads.iter();
+            let counted = counted.filter(|workload| workload.gate_verdict() > Verdict::Safe);
+            add_steps(&self.causes(counted), &mut doc);
         }
+        self.chart().into_iter().for_each(|chart| doc.chart(chart));
+        self.sections().add_to(&mut doc);
         if !self.check.workloads.is_empty() {
             doc.appendix("Every workload", HEADER, self.rows());
         }
@@ -86,9 +90,13 @@ impl CheckView<'_> {
         let counts = counts.map(|(verdict, count)| format!("{count} {verdict}").to_lowercase());
         let by = by_whom(check.drainers.iter().map(String::as_str));
         let mut summary = format!("In a drain{by}: {}.", Vec::from_iter(counts).join(", "));
-        let gated = check.verdict_ignoring_disposable();
+        let gated = check.gate_verdict();
         if gated < check.verdict() {
-            summary += &format!(" But for the disposable ones, it is {gated}.");
+            let what = match self.accepted().next() {
+                Some(_) => "what is accepted or disposable",
+                None => "the disposable ones",
+            };
+            summary += &format!(" But for {what}, it is {gated}.");
         }
         summary
     }
@@ -106,9 +114,58 @@ impl CheckView<'_> {
         (!sentences.is_empty()).then(|| sentences.join(" "))
     }
 
-    fn causes(&self) -> Vec<Cause> {
+    /// The reason of each accepted finding that would otherwise be shown.
+    fn accepted(&self) -> impl Iterator<Item = Reason> {
+        self.check.workloads.iter().flat_map(|workload| {
+            let findings = workload.findings.iter();
+            let accepted = findings.filter(|it| it.is_accepted && !workload.says_better(it));
+            accepted.map(|finding| finding.reason)
+        })
+    }
+
+    fn sections(&self) -> Sections {
+        let by_team = (self.teams).sections(&self.check.workloads, |workload| workload.key());
+        let by_team = by_team.into_iter();
+        Sections::of_causes(
+            by_team.map(|(title, workloads)| (title, self.causes(workloads))),
+            self.accepted().filter(|_| !self.all).collect(),
+        )
+    }
+
+    /// A column for each cause, and a lane for each workload that has one.
+    fn chart(&self) -> Option<Chart> {
+        let mut worst: BTreeMap<Reason, Verdict> = BTreeMap::new();
+        for finding in self.check.workloads.iter().flat_map(|it| self.shown(it)) {
+            let verdict = worst.entry(finding.reason).or_insert(finding.verdict);
+            *verdict = finding.verdict.max(*verdict);
+        }
+        let mut columns = Vec::from_iter(worst);
+        columns.sort_by_key(|&(_, verdict)| Reverse(verdict));
+        let lane = |workload: &CheckedWorkload| {
+            let marks = Vec::from_iter(self.shown(workload).filter_map(|finding| {
+                let column = columns.iter().position(|it| it.0 == finding.reason)?;
+                Some(Mark::at(column, finding.verdict, finding.message.clone()))
+            }));
+            let label = format!("{}/{}", workload.namespace, workload.name);
+            (!marks.is_empty()).then_some(Lane { label, marks })
+        };
+        let numbered = || columns.iter().enumerate();
+        let top = Lane {
+            label: "Any workload".to_owned(),
+            marks: Vec::from_iter(
+                numbered().map(|(at, (reason, worst))| Mark::at(at, *worst, reason.to_string())),
+            ),
+        };
+        let lanes = self.check.workloads.iter().filter_map(lane).collect();
+        let caption = "A column for each cause, and a mark where a workload has it.";
+        let mut chart = Chart::new(caption, columns.len() as f64, top, lanes);
+        chart.ticks = Vec::from_iter(numbered().map(|(at, it)| (at as f64, it.0.to_string())));
+        (!columns.is_empty()).then_some(chart)
+    }
+
+    fn causes<'w>(&self, workloads: impl IntoIterator<Item = &'w CheckedWorkload>) -> Vec<Cause> {
         let mut groups: BTreeMap<_, Vec<&CheckedWorkload>> = BTreeMap::new();
-        for workload in &self.check.workloads {
+        for workload in workloads {
             if let Some(main) = self.shown(workload).next() {
                 let group = groups.entry((Reverse(main.verdict), main.reason));
                 group.or_default().push(workload);
@@ -123,27 +180,35 @@ impl CheckView<'_> {
     /// One outage has several findings, of which the one that says most will do.
     fn shown<'w>(&self, workload: &'w CheckedWorkload) -> impl Iterator<Item = &'w CheckedFinding> {
         let findings = workload.findings.iter();
-        findings.filter(|finding| self.all || !workload.says_better(finding))
+        findings
+            .filter(|finding| self.all || !(finding.is_accepted || workload.says_better(finding)))
     }
 
     fn cause(&self, verdict: Verdict, reason: Reason, workloads: &[&CheckedWorkload]) -> Cause {
-        let left_out = match self.all || verdict >= Verdict::Blocked {
+        let left_out = match self.all || self.teams.is_grouped() || verdict >= Verdict::Blocked {
             true => 0,
             false => workloads.len().saturating_sub(SHOWN_WORKLOADS),
         };
         let title = format!("{}, {reason}", counted(workloads.len(), "workload"));
         let workloads = &workloads[..workloads.len() - left_out];
         let findings = workloads.iter().flat_map(|each| self.shown(each));
-        let mut remedies = Vec::from_iter(findings.map(|finding| &finding.remedy));
+        let mut remedies = Vec::from_iter(findings.map(|it| (&it.remedy, &it.commands)));
         remedies.dedup();
-        let remedy = (remedies.len() == 1).then(|| remedies[0].clone());
+        let remedy = match remedies[..] {
+            [(remedy, commands)] if commands.is_empty() => Some(remedy.clone()),
+            _ => None,
+        };
         let mut entries: Vec<Entry> = Vec::new();
         for workload in workloads {
             let lines = self.lines(workload, remedy.as_ref());
-            match entries.last_mut().filter(|entry| entry.lines == lines) {
-                Some(entry) => entry.subjects.push(subject(workload)),
+            let name = format!("{}/{}", workload.namespace, workload.name);
+            match entries.iter_mut().find(|entry| entry.lines == lines) {
+                Some(entry) => {
+                    entry.workloads.push(name);
+                    entry.subjects.push(subject(workload));
+                }
                 None => entries.push(Entry {
-                    workloads: Vec::new(),
+                    workloads: vec![name],
                     subjects: vec![subject(workload)],
                     lines,
                 }),
@@ -176,13 +241,13 @@ impl CheckView<'_> {
             if let Some(place) = (finding.location.as_ref())
                 .filter(|place| Some(*place) != workload.location.as_ref())
             {
-                message += &format!(" See {}.", at(place));
+                message += &format!(" See {place}.");
             }
             lines.push(Line::Message(message));
-            let remedy = Line::Remedy(finding.remedy.clone());
             if Some(&finding.remedy) != shared_remedy {
-                lines.retain(|line| *line != remedy);
-                lines.push(remedy);
+                let remedy = Vec::from_iter(Line::remedy(&finding.remedy, &finding.commands));
+                lines.retain(|line| !remedy.contains(line));
+                lines.extend(remedy);
             }
         }
         lines
@@ -206,21 +271,16 @@ impl CheckView<'_> {
 }
 
 fn subject(workload: &CheckedWorkload) -> String {
-    let mut remarks = Vec::from_iter(workload.location.as_ref().map(at));
+    let mut remarks = Vec::from_iter(workload.location.as_ref().map(Location::to_string));
     if let (Some(replicas), Some(autoscaler)) = (workload.replicas, &workload.autoscaler) {
         remarks.push(format!("autoscaler {autoscaler} goes down to {replicas}"));
     }
+    let accepted = workload.findings.iter().filter(|it| it.is_accepted);
+    let accepted = some_of(accepted.map(|finding| finding.reason));
+    remarks.extend((!accepted.is_empty()).then(|| format!("{accepted} accepted")));
     remarks.extend(workload.disposable.then(|| "disposable".to_owned()));
     match remarks.is_empty() {
         true => workload.title(),
         false => format!("{} ({})", workload.title(), remarks.join(", ")),
-    }
-}
-
-/// As editors and terminals follow it.
-fn at(Location { file, line }: &Location) -> String {
-    match file.as_str() {
-        crate::source::files::STDIN_NAME => format!("line {line}"),
-        file => format!("{file}:{line}"),
     }
 }

@@ -89,6 +89,7 @@ fn cause(cause: &Cause) -> Markup {
                         @match line {
                             Line::Message(text) => p { (printable(text)) },
                             Line::Remedy(text) => p.remedy { (printable(text)) },
+                            Line::Command(text) => pre { (printable(text)) },
                             Line::Aside(text) => p.aside { (printable(text)) },
                         }
                     }

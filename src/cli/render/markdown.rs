@@ -66,18 +66,21 @@ fn shell(lines: &[String]) -> String {
 
 fn cause(level: usize, cause: &Cause) -> Vec<String> {
     let entries = cause.entries.iter().map(|entry| {
-        let sentences = entry.lines.iter().map(|line| match line {
-            Line::Message(text) | Line::Aside(text) => format!(" {text}"),
-            Line::Remedy(text) => format!(" Remedy: {text}"),
-        });
-        format!(
-            "{}.{}",
-            entry.subjects.join("; "),
-            String::from_iter(sentences)
-        )
+        let (mut text, mut commands) = (entry.subjects.join("; ") + ".", Vec::new());
+        for line in &entry.lines {
+            match line {
+                Line::Message(said) | Line::Aside(said) => text += &format!(" {said}"),
+                Line::Remedy(said) => text += &format!(" Remedy: {said}"),
+                Line::Command(command) => commands.push(command.clone()),
+            }
+        }
+        match commands.is_empty() {
+            true => list("-", [text]),
+            false => list("-", [text]) + &format!("\n{}", shell(&commands)).replace('\n', "\n  "),
+        }
     });
     let title = format!("{}: {}", cause.label, cause.title);
-    let mut blocks = vec![heading(level, &title), list("-", entries)];
+    let mut blocks = vec![heading(level, &title), Vec::from_iter(entries).join("\n")];
     blocks.extend(cause.rest.as_deref().map(escaped));
     blocks.extend((cause.remedy.iter()).map(|remedy| escaped(&format!("Remedy: {remedy}"))));
     blocks

@@ -266,10 +266,7 @@ impl<'a> Reports<'a> {
     }
 
     fn gate_sentence(&self) -> Option<String> {
-        let gated = (self
-            .statuses()
-            .map(DrainReportStatus::verdict_ignoring_disposable))
-        .max()?;
+        let gated = (self.statuses().map(DrainReportStatus::gate_verdict)).max()?;
         let excused = Vec::from_iter(self.pods().filter(|pod| pod.gate_verdict() < pod.verdict()));
         let has_accepted = excused.iter().any(|pod| !pod.accepted.is_empty());
         let has_disposable = excused.iter().any(|pod| pod.disposable);

@@ -74,13 +74,19 @@ fn result(workload: &CheckedWorkload, finding: &CheckedFinding) -> Value {
         });
     }
     let (title, what, remedy) = (workload.title(), &finding.message, &finding.remedy);
-    json!({
+    let mut result = json!({
         "ruleId": finding.reason,
         "level": level,
         "message": message(&format!("{title}: {what} {remedy}")),
         "locations": [location],
         "properties": {"verdict": finding.verdict},
-    })
+    });
+    if finding.is_accepted {
+        // Not every reader heeds a suppression.
+        result["level"] = "note".into();
+        result["suppressions"] = json!([{"kind": "external", "status": "accepted"}]);
+    }
+    result
 }
 
 fn notification(gap: &Gap) -> Value {

@@ -182,6 +182,8 @@ pub(super) fn write_cause(screen: &mut Screen, cause: &Cause) {
             match line {
                 Line::Message(text) => screen.prose("    ", PLAIN, text),
                 Line::Remedy(text) => screen.prose("    -> ", PLAIN, text),
+                // Never wrapped, so that it can be pasted.
+                Line::Command(text) => screen.line(&[(PLAIN, "       "), (BOLD, text)]),
                 Line::Aside(text) => screen.prose("    ", DIM, text),
             }
         }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::wording::{node_word, shell_word};
+
 /// Past this many nodes, those that need the same flags share a loop.
 const SEPARATE_DRAINS: usize = 8;
 
@@ -11,7 +13,7 @@ pub(super) fn drain_commands(nodes: &[(&str, &[String])], connection: &[String])
         let flags = flags
             .iter()
             .chain(connection)
-            .map(|flag| format!(" {}", quoted(flag)));
+            .map(|flag| format!(" {}", shell_word(flag)));
         format!("kubectl {verb} {subject}{}", flags.collect::<String>())
     };
     let words: Vec<String> = nodes.iter().map(|(name, _)| node_word(name)).collect();
@@ -41,25 +43,6 @@ pub(super) fn drain_commands(nodes: &[(&str, &[String])], connection: &[String])
     }
     commands.push("wait".into());
     commands
-}
-
-/// A name from a file could pass for a flag.
-fn node_word(name: &str) -> String {
-    if name.starts_with('-') {
-        quoted(&format!("node/{name}"))
-    } else {
-        quoted(name)
-    }
-}
-
-fn quoted(word: &str) -> String {
-    match word
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-_./:=@,".contains(c))
-    {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use self::format::Entry;
 use crate::api::{PodReport, Reason};
-use crate::cluster::{Cluster, Kind, Pod};
+use crate::cluster::{Cluster, Key, Kind, Pod};
 use crate::forecast::owners;
 
 #[derive(Debug, Default)]
@@ -72,6 +72,11 @@ impl Acceptor<'_> {
         self.accepts(&pod.meta.namespace, names_of(pod, &chain), reason)
     }
 
+    /// For a finding on an object that has no pod.
+    pub(crate) fn accepts_of_object(self, kind: &str, key: &Key, reason: Reason) -> bool {
+        self.accepts(&key.namespace, [(kind, &*key.name)].into_iter(), reason)
+    }
+
     pub(crate) fn accepts_of_row(self, pod: &PodReport, reason: Reason) -> bool {
         let owners = pod.owners.iter().map(|each| (&*each.kind, &*each.name));
         self.accepts(&pod.namespace, owners.chain([("Pod", &*pod.name)]), reason)
@@ -113,6 +118,15 @@ impl Acceptor<'_> {
             !is_used.load(Relaxed) && !unjudged.any(is_covered)
         };
         let unused = self.accepted.entries.iter().filter(is_unused);
+        Vec::from_iter(unused.map(|(entry, _)| format!("{entry} matches nothing")))
+    }
+
+    /// The same, once every workload of that namespace was judged, or of all.
+    pub(crate) fn unused_in(self, namespace: Option<&str>) -> Vec<String> {
+        let unused = self.accepted.entries.iter().filter(|(entry, is_used)| {
+            let named = entry.workload.iter().map(|(kind, name)| (&**kind, &**name));
+            !is_used.load(Relaxed) && namespace.is_none_or(|own| self.covers(entry, own, named))
+        });
         Vec::from_iter(unused.map(|(entry, _)| format!("{entry} matches nothing")))
     }
 

@@ -46,6 +46,41 @@ pub(in crate::forecast) fn charges<'a>(
         .collect()
 }
 
+/// The quota with the use of each line that its controller has not counted yet.
+pub(in crate::forecast) fn recounted(context: &Context, quota: &Quota) -> Quota {
+    let pods = context.snapshot.all_in::<Pod>(&quota.meta.namespace);
+    let pods = Vec::from_iter(pods.filter(|pod| quota.scopes().all(|it| in_scope(&pod.spec, &it))));
+    let used = quota.spec.hard.iter().map(|(line, _)| {
+        let counted = pods
+            .iter()
+            .filter(|pod| !pod.is_finished() || line == OBJECT_COUNT);
+        (
+            line.clone(),
+            counted.map(|pod| usage(&pod.spec, line)).sum(),
+        )
+    });
+    let stored = context
+        .snapshot
+        .get::<Quota>(&quota.meta.namespace, &quota.meta.name);
+    let mut recounted = quota.clone();
+    recounted.status = stored.map(|it| it.status.clone()).unwrap_or_default();
+    recounted.status.used = recounted.status.used.or(&used.collect());
+    recounted
+}
+
+/// Each line that has no room for one more such pod, with the limit that would.
+pub(in crate::forecast) fn lacking_room_for<'a>(
+    context: &Context<'a>,
+    pod: &Pod,
+) -> Vec<(&'a Quota, &'a str, Quantity)> {
+    let charges = charges(context, &pod.meta.namespace, &pod.spec, false).into_iter();
+    let lacking = charges.filter_map(|charge| {
+        let needed = QuotaUsage::default().used(&charge) + charge.amount;
+        (needed > charge.hard).then_some((charge.quota, charge.resource, needed))
+    });
+    lacking.collect()
+}
+
 /// A quota on CPU or memory refuses a container that does not say how much it wants.
 pub(super) fn check_declared(context: &Context, pod: &AdmissionRequest) -> Result<(), Finding> {
     for quota in covering(context, pod.namespace, &pod.spec) {

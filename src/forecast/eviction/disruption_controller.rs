@@ -102,14 +102,10 @@ impl<'a> BudgetModel<'a> {
         }
         let scales = controllers.values().map(|counted| counted.replicas);
         let scale_sum = scales.fold(guessed, i32::saturating_add);
-        let needs_scale = !matches!(
-            (&spec.max_unavailable, &spec.min_available),
-            (None, None | Some(IntOrPercent::Int(_)))
-        );
+        let needs_scale = budget.needs_scale();
+        let is_edited = budget.status_contradicts_spec();
         // The stored status knows more than we do: a custom resource's scale, for one.
-        let observed = status.observed_generation >= budget.meta.generation
-            && (status.observed_generation > 0 || status.expected_pods > 0);
-        let trusted = observed && !budget.sync_failed();
+        let trusted = budget.is_observed() && !budget.sync_failed() && !is_edited;
         if trusted || !needs_scale {
             unscalable.clear();
         }
@@ -117,7 +113,7 @@ impl<'a> BudgetModel<'a> {
             _ if trusted => (status.expected_pods, status.desired_healthy),
             (None, Some(IntOrPercent::Int(least))) => (members.len() as i32, *least),
             (None, None) => (0, 0),
-            _ => (scale_sum, desired_of(budget, scale_sum)),
+            _ => (scale_sum, budget.desired_of(scale_sum)),
         };
         if !needs_scale {
             controllers.clear();
@@ -149,7 +145,7 @@ impl<'a> BudgetModel<'a> {
             healthy_at_most,
             unseen,
         };
-        if !trusted && !budget.sync_failed() {
+        if is_edited || (!trusted && !budget.sync_failed()) {
             model.initial = model.sync(healthy, 0, !model.unscalable.is_empty());
         }
         model
@@ -175,7 +171,7 @@ impl<'a> BudgetModel<'a> {
         let expected = self.expected.saturating_sub(forgotten);
         let desired = match forgotten {
             0 => self.desired,
-            _ => desired_of(self.budget, expected),
+            _ => self.budget.desired_of(expected),
         };
         let allowed = if expected <= 0 {
             0
@@ -205,17 +201,39 @@ impl<'a> BudgetModel<'a> {
         Some(budget)
     }
 
+    /// The budget without its counts, so that the forecast counts for itself. That a sync fails
+    /// stays, for as long as its cause does: only that shows a custom resource to have no scale.
+    pub(in crate::forecast) fn uncounted(context: &Context<'a>, budget: &'a Budget) -> Budget {
+        let mut uncounted = Budget {
+            status: Default::default(),
+            ..budget.clone()
+        };
+        if budget.sync_failed() && !Self::new(context, budget).unscalable.is_empty() {
+            uncounted.status.conditions = budget.status.conditions.clone();
+        }
+        uncounted
+    }
+
+    /// The fewest replicas of the pod's workload at which it opens, if more would help.
+    pub(in crate::forecast) fn replicas_to_open(
+        &self,
+        context: &Context<'a>,
+        pod: &'a Pod,
+    ) -> Option<i32> {
+        let Scale::Of(_, replicas) = scale(context, pod) else {
+            return None;
+        };
+        let mut more = 1..=self.desired.saturating_add(100).min(10_000);
+        let more = more.find(|more| {
+            let desired = self.budget.desired_of(self.expected.saturating_add(*more));
+            self.healthy_at_most.saturating_add(*more) > desired
+        })?;
+        replicas.checked_add(more)
+    }
+
     /// Whether it allows nothing even when every pod is healthy.
     pub(super) fn never_opens(&self) -> bool {
         self.expected <= 0 || self.desired >= self.healthy_at_most
-    }
-}
-
-/// How many must be healthy, out of the sum of the controllers' scales.
-fn desired_of(budget: &Budget, expected: i32) -> i32 {
-    match (&budget.spec.max_unavailable, &budget.spec.min_available) {
-        (Some(most), _) => expected.saturating_sub(most.rounded_up(expected)).max(0),
-        (None, least) => least.as_ref().map_or(0, |least| least.rounded_up(expected)),
     }
 }
 

@@ -2,9 +2,9 @@
 
 use super::disruption_controller::BudgetModel;
 use crate::api::Reason;
-use crate::cluster::{IntOrPercent, Pod, PodId};
-use crate::forecast::{context::Context, notes::Notes};
-use crate::wording::{counted, some_of};
+use crate::cluster::{Pod, PodId};
+use crate::forecast::{context::Context, notes::Notes, owners};
+use crate::wording::{capitalised, counted, some_of};
 
 /// `PodDisruptionBudget web (maxUnavailable: 1)`.
 fn title(model: &BudgetModel) -> String {
@@ -38,10 +38,10 @@ pub(in crate::forecast) fn waits(context: &Context, model: &BudgetModel, notes: 
 }
 
 /// `unreplaced` are the healthy pods that the drain took from the budget and did not give back.
-pub(in crate::forecast) fn blocked(
-    context: &Context,
-    model: &BudgetModel,
-    pod: &Pod,
+pub(in crate::forecast) fn blocked<'a>(
+    context: &Context<'a>,
+    model: &BudgetModel<'a>,
+    pod: &'a Pod,
     unreplaced: &[PodId],
     notes: &mut Notes,
 ) {
@@ -78,28 +78,16 @@ pub(in crate::forecast) fn blocked(
                 "{title} can never open: it expects 0 pods, as it does when it sets no limit or \
                  its pods have no controller."
             ),
-            format!(
-                "Give the budget an integer minAvailable below the number of its pods, or delete \
-                 it.{or_lenient}"
-            ),
+            match pod.is_bare() {
+                true => format!("{LET_IT_FINISH}{or_lenient}"),
+                false => format!(
+                    "Give the budget an integer minAvailable below the number of its pods, or \
+                     delete it.{or_lenient}"
+                ),
+            },
         );
     } else if model.never_opens() {
-        let remedy = match model.budget.meta.controller() {
-            Some(owner) => {
-                format!("Add a replica, or relax the budget through {owner}, which owns it.")
-            }
-            None if model.desired >= model.expected
-                && model.budget.spec.min_available.is_none() =>
-            {
-                "Raise maxUnavailable.".to_owned()
-            }
-            None if model.budget.spec.min_available
-                == Some(IntOrPercent::Percent("100%".into())) =>
-            {
-                "Lower minAvailable.".to_owned()
-            }
-            None => "Add a replica, or lower minAvailable.".to_owned(),
-        };
+        let remedy = how_to_open(context, model, pod);
         notes.add(
             Reason::BudgetNeverOpens,
             format!(
@@ -134,6 +122,32 @@ pub(in crate::forecast) fn blocked(
             ),
         );
     }
+}
+
+const LET_IT_FINISH: &str = "Let it finish, or have its team delete it. Nothing recreates it, so a \
+     budget that opened would lose it.";
+
+fn how_to_open<'a>(context: &Context<'a>, model: &BudgetModel<'a>, pod: &'a Pod) -> String {
+    let relax = match (
+        model.budget.meta.controller(),
+        &model.budget.spec.max_unavailable,
+    ) {
+        _ if pod.is_bare() => return LET_IT_FINISH.to_owned(),
+        (Some(owner), _) => format!("relax the budget through {owner}, which owns it."),
+        (None, Some(_)) => "raise maxUnavailable.".to_owned(),
+        (None, None) => "lower minAvailable.".to_owned(),
+    };
+    let Some(replicas) = model.replicas_to_open(context, pod) else {
+        return capitalised(&relax);
+    };
+    let top = owners::chain(context.snapshot, &pod.meta).pop();
+    let autoscaler = top.and_then(|top| context.snapshot.autoscaler_of(top.object()?));
+    let by = match autoscaler.map(|it| (&it.meta.name, it.meta.controller())) {
+        Some((_, Some(owner))) => format!(" through the minimum of {owner}"),
+        Some((name, None)) => format!(" through minReplicas of HorizontalPodAutoscaler {name}"),
+        None => String::new(),
+    };
+    format!("Run {replicas} replicas{by}, or {relax}")
 }
 
 /// Names the selected pods that are not healthy.

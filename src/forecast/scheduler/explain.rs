@@ -1,6 +1,6 @@
 //! Why no node takes a pod: each cause with its numbers, then the nodes counted by reason.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     attempt::{Attempt, Filter},
@@ -33,6 +33,7 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
             rejected.entry(filter).or_default().push(node);
         }
     }
+    let new_node = &new_node(attempt, thorough);
     for (filter, nearest) in nearest_misses(attempt, open) {
         let nodes = match open.iter().all(|&node| !attempt.passes(filter, node)) {
             true => open,
@@ -43,6 +44,7 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
                 attempt,
                 nodes,
                 of: open.len(),
+                new_node,
             }
             .findings(filter),
         );
@@ -67,6 +69,31 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
     );
     unmodelled::explain_unseen_nodes(&cache.context, &cache.nodes, attempt.pod, &mut notes);
     notes
+}
+
+/// `a node`, with its zone if the pod's volumes or affinity allow only some.
+fn new_node(attempt: &Attempt, thorough: bool) -> String {
+    let ties = [
+        Filter::VolumeAffinity,
+        Filter::VolumeZone,
+        Filter::NodeAffinity,
+    ];
+    let ties = Vec::from_iter(
+        attempt
+            .filters
+            .iter()
+            .filter(|it| thorough && ties.contains(it)),
+    );
+    let (mut all, mut allowed) = (BTreeSet::new(), BTreeSet::new());
+    for node in attempt.cache.node_ids().filter(|_| !ties.is_empty()) {
+        let zone = attempt.cache.node(node).zone();
+        all.extend(zone);
+        allowed.extend(zone.filter(|_| ties.iter().all(|&&tie| attempt.passes(tie, node))));
+    }
+    match Vec::from_iter(allowed.iter().map(|zone| zone.as_str())) {
+        zones if zones.is_empty() || zones.len() == all.len() => "a node".to_owned(),
+        zones => format!("a node in {}", zones.join(" or ")),
+    }
 }
 
 /// What turns away the nodes that fail the fewest filters. Clearing any other cause, such as a taint
@@ -144,6 +171,7 @@ struct Cause<'c, 'l, 'a> {
     attempt: &'c Attempt<'l, 'a>,
     nodes: &'c [NodeId],
     of: usize,
+    new_node: &'c str,
 }
 
 impl Cause<'_, '_, '_> {
@@ -182,7 +210,11 @@ impl Cause<'_, '_, '_> {
                 (
                     Reason::UntoleratedTaint,
                     cause,
-                    "Add an untainted node. Tolerate a taint only if its nodes are meant for this pod.".into(),
+                    format!(
+                        "Add {} without the taint. Tolerate one only if its nodes are meant for \
+                         this pod.",
+                        self.new_node
+                    ),
                 )
             }
             Filter::NodeAffinity => {
@@ -207,7 +239,10 @@ impl Cause<'_, '_, '_> {
                 (
                     Reason::HostPortConflict,
                     cause,
-                    "Add a node, or run fewer replicas than there are nodes.".into(),
+                    format!(
+                        "Add {}, or run fewer replicas than there are nodes.",
+                        self.new_node
+                    ),
                 )
             }
             Filter::VolumeConflict => {
@@ -233,7 +268,7 @@ impl Cause<'_, '_, '_> {
                 (
                     Reason::VolumeAttachLimit,
                     cause,
-                    "Add a node, or move pods that have volumes.".into(),
+                    format!("Add {}, or move pods that have volumes.", self.new_node),
                 )
             }
             Filter::VolumeAffinity => {
@@ -305,7 +340,8 @@ impl Cause<'_, '_, '_> {
                     Reason::PodAntiAffinity,
                     cause,
                     format!(
-                        "Add a node with a {key} of its own, or make the anti-affinity preferred."
+                        "Add {} with a {key} of its own, or make the anti-affinity preferred.",
+                        self.new_node
                     ),
                 )
             }
@@ -372,7 +408,7 @@ impl Cause<'_, '_, '_> {
                 return Some(Finding::new(
                     Reason::TooManyPods,
                     message,
-                    "Add a node, or raise the kubelet's maxPods.",
+                    format!("Add {}, or raise the kubelet's maxPods.", self.new_node),
                 ));
             }
             let [needed, most] = [amount.units, most]
@@ -390,7 +426,10 @@ impl Cause<'_, '_, '_> {
             Some(Finding::new(
                 Reason::InsufficientResources,
                 message,
-                format!("Add a node, free {name} elsewhere, or lower the request."),
+                format!(
+                    "Add {}, free {name} elsewhere, or lower the request.",
+                    self.new_node
+                ),
             ))
         });
         findings.collect()

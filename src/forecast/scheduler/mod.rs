@@ -29,7 +29,7 @@ mod volume_restrictions;
 
 pub(super) use attempt::Attempt;
 pub(super) use cache::{Lifecycle, SchedulerCache, Tables};
-pub(super) use new_nodes::NewNode;
+pub(super) use new_nodes::{NewNode, runs_daemon};
 pub(super) use new_pod::NewPod;
 pub(super) use nodes::NodeTable;
 pub(super) use pending::Pending;

@@ -5,7 +5,7 @@ use super::{
     cache::SchedulerCache,
     host_ports, node_affinity, pod_affinity, taints,
 };
-use crate::cluster::{AffinityTerm, Node, NodeId, PodId, Text};
+use crate::cluster::{AffinityTerm, Node, NodeId, PodId, PodSpec, Text};
 
 /// No real node or zone can have this name.
 const UNSEEN: Text = Text::new_static("(new)");
@@ -138,4 +138,14 @@ impl Attempt<'_, '_> {
                 .repels_beside(new.like, |key| new.stands_alone(key))
             && !new.pods.iter().any(|&other| is_repelled_by(other))
     }
+}
+
+/// Whether a DaemonSet with that spec has a pod on the node. It tolerates Kubernetes' own taints.
+pub(in crate::forecast) fn runs_daemon(spec: &PodSpec, node: &Node) -> bool {
+    node_affinity::matches(spec, node)
+        && node.spec.taints.iter().all(|taint| {
+            taint.effect == "PreferNoSchedule"
+                || taint.key.starts_with("node.kubernetes.io/")
+                || spec.tolerates(taint)
+        })
 }

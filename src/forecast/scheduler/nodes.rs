@@ -29,7 +29,7 @@ pub(in crate::forecast) struct NodeTable {
     pod_infos: Memo<*const PodSpec, Rc<PodInfo>>,
     /// How many domains a spread constraint ranges over, before any node is drained.
     pub(super) domain_counts: Memo<SpreadEligibility, usize>,
-    pub(super) autoscaler: OnceCell<Option<&'static str>>,
+    pub(super) autoscalers: OnceCell<Vec<&'static str>>,
 }
 
 /// Everything that decides which nodes count for a spread constraint. The key of a cache, so that
@@ -79,7 +79,7 @@ impl NodeTable {
             topologies: Memo::default(),
             pod_infos: Memo::default(),
             domain_counts: Memo::default(),
-            autoscaler: OnceCell::new(),
+            autoscalers: OnceCell::new(),
         }
     }
 

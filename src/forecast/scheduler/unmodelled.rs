@@ -10,6 +10,16 @@ use crate::cluster::{Kind, PodSpec, Quantity, Snapshot};
 use crate::forecast::{context::Context, notes::Notes};
 use crate::wording::some_of;
 
+const KARPENTER: &str = "Karpenter";
+const KARPENTER_POOL: &str = "karpenter.sh/nodepool";
+/// The labels of the pools that a cloud manages, which Karpenter never gives a node.
+const MANAGED_POOLS: [&str; 4] = [
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+];
+
 pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
     unknown_fields::explain(spec, notes);
     if spec.scheduler_name == FARGATE {
@@ -103,14 +113,19 @@ pub(super) fn explain_unseen_nodes(
     pod: &NewPod,
     notes: &mut Notes,
 ) {
-    let mut anchors = super::node_affinity::anchors(pod.spec()).chain(pod.volumes.anchors());
-    if anchors.any(|(key, _)| key == "kubernetes.io/hostname") {
+    let needs = |label: &str| {
+        let mut anchors = super::node_affinity::anchors(pod.spec()).chain(pod.volumes.anchors());
+        anchors.any(|(key, _)| key == label)
+    };
+    if needs("kubernetes.io/hostname") {
         return;
     }
-    if let Some(autoscaler) = nodes
-        .autoscaler
-        .get_or_init(|| autoscaler(context.snapshot))
-    {
+    let serves = |autoscaler: &&&str| match **autoscaler {
+        KARPENTER => !MANAGED_POOLS.into_iter().any(needs),
+        _ => !needs(KARPENTER_POOL),
+    };
+    let present = (nodes.autoscalers).get_or_init(|| autoscalers(context.snapshot));
+    if let Some(autoscaler) = present.iter().find(serves) {
         notes.add_uncertain(
             Reason::AutoscalerMayAddNode,
             format!("{autoscaler} may add a node for the replacement."),
@@ -137,10 +152,10 @@ pub(super) fn explain_unseen_nodes(
     }
 }
 
-fn autoscaler(snapshot: &Snapshot) -> Option<&'static str> {
+fn autoscalers(snapshot: &Snapshot) -> Vec<&'static str> {
     const BY_NODE_MARK: [(&str, &str); 6] = [
-        ("karpenter.sh/nodepool", "Karpenter"),
-        ("karpenter.sh/provisioner-name", "Karpenter"),
+        (KARPENTER_POOL, KARPENTER),
+        ("karpenter.sh/provisioner-name", KARPENTER),
         (
             "DeletionCandidateOfClusterAutoscaler",
             "The cluster autoscaler",
@@ -156,7 +171,7 @@ fn autoscaler(snapshot: &Snapshot) -> Option<&'static str> {
         ),
     ];
     const BY_WORKLOAD_NAME: [(&str, &str); 2] = [
-        ("karpenter", "Karpenter"),
+        ("karpenter", KARPENTER),
         ("cluster-autoscaler", "The cluster autoscaler"),
     ];
     let marked = |key| {
@@ -171,12 +186,10 @@ fn autoscaler(snapshot: &Snapshot) -> Option<&'static str> {
             .chain(snapshot.objects(Kind::Pod));
         workloads
             .map(|object| &object.meta().name)
-            .any(|own| own.contains(name))
+            // An operator is installed whether or not it has been asked to run one.
+            .any(|own| own.contains(name) && !own.contains("operator"))
     };
-    let by_name = || BY_WORKLOAD_NAME.into_iter().find(|(name, _)| runs(name));
-    BY_NODE_MARK
-        .into_iter()
-        .find(|(key, _)| marked(key))
-        .or_else(by_name)
-        .map(|(_, autoscaler)| autoscaler)
+    let by_mark = BY_NODE_MARK.into_iter().filter(|(key, _)| marked(key));
+    let by_name = BY_WORKLOAD_NAME.into_iter().filter(|(name, _)| runs(name));
+    Vec::from_iter(by_mark.chain(by_name).map(|(_, autoscaler)| autoscaler))
 }

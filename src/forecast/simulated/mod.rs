@@ -1,8 +1,12 @@
 //! A cluster that changes in the model: a drain is played, its effects stay, and controllers, the
 //! scheduler and budgets settle. The cost of each step does not grow with the cluster.
 
+mod deployments;
 mod nodes;
+mod rollout;
+mod stateful_sets;
 mod statuses;
+mod update;
 
 use std::{collections::BTreeSet, rc::Rc};
 
@@ -10,7 +14,7 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::{
-    Forecaster, NodeForecast, Rules,
+    Forecaster, NodeForecast, Request, Rules,
     context::Context,
     drainer::{Drainer, NodeDrain},
     eviction::BudgetCache,
@@ -25,6 +29,12 @@ use crate::cluster::{Key, Kind, Object, Pod, Snapshot, Text};
 /// Each round schedules pods that waited for those of the round before, so few are ever needed.
 const MOST_SETTLING_ROUNDS: usize = 16;
 
+const TYPICAL: Chance = Chance {
+    seed: 0,
+    is_unusual: false,
+    scrutiny: Scrutiny::None,
+};
+
 pub(crate) struct SimulatedCluster<'r> {
     snapshot: Snapshot,
     rules: &'r Rules,
@@ -33,6 +43,9 @@ pub(crate) struct SimulatedCluster<'r> {
     /// The controllers that may want pods which they do not have.
     short_of_pods: BTreeSet<(Kind, Key)>,
     pods_made: usize,
+    objects_made: u64,
+    /// While a change is tried out, each object as it was before an edit.
+    undo: Option<Vec<(Kind, Key, Option<Object>)>>,
     /// The VolumeAttachments of each node, once one has gone down.
     attachments: Option<HashMap<Text, Vec<Key>>>,
 }
@@ -46,6 +59,8 @@ impl<'r> SimulatedCluster<'r> {
             tables: None,
             short_of_pods: BTreeSet::new(),
             pods_made: 0,
+            objects_made: 0,
+            undo: None,
             attachments: None,
         }
     }
@@ -59,12 +74,49 @@ impl<'r> SimulatedCluster<'r> {
         if Kind::WORKLOADS.contains(&object.kind()) {
             (self.short_of_pods).insert((object.kind(), object.meta().key()));
         }
+        self.store(object);
+    }
+
+    fn store(&mut self, object: Object) {
+        self.remember(object.kind(), &object.meta().key());
         self.snapshot.put(object);
+    }
+
+    fn remember(&mut self, kind: Kind, key: &Key) {
+        if let Some(undo) = &mut self.undo {
+            let earlier = self.snapshot.object(kind, &key.namespace, &key.name);
+            undo.push((kind, key.clone(), earlier.cloned()));
+        }
+    }
+
+    /// Makes any changes and then takes them back, at a cost that does not grow with the cluster.
+    pub(super) fn try_out<T>(&mut self, changes: impl FnOnce(&mut Self) -> T) -> T {
+        let counts = (self.short_of_pods.clone(), self.pods_made);
+        self.undo = Some(Vec::new());
+        let answer = changes(self);
+        for (kind, key, earlier) in self.undo.take().into_iter().flatten().rev() {
+            match earlier {
+                Some(object) => self.snapshot.put(object),
+                None => self.snapshot.remove(kind, &key),
+            }
+        }
+        (self.short_of_pods, self.pods_made) = counts;
+        answer
+    }
+
+    /// As [`Forecaster::causes`], of the cluster as it is now.
+    pub(super) fn causes(&mut self, request: &Request<impl AsRef<str>>) -> Vec<NodeForecast> {
+        self.ask(|forecaster| forecaster.causes(request))
+    }
+
+    pub(super) fn rules(&self) -> &'r Rules {
+        self.rules
     }
 
     /// Takes an object out, with no controller noticing. To have a pod replaced, give it to
     /// [`Self::settle`].
     pub(crate) fn remove(&mut self, kind: Kind, key: &Key) {
+        self.remember(kind, key);
         self.snapshot.remove(kind, key);
     }
 
@@ -79,6 +131,7 @@ impl<'r> SimulatedCluster<'r> {
         let carry = Carry {
             pods_made: self.pods_made,
             deleted: Vec::new(),
+            homes: Vec::new(),
         };
         self.ask(|forecaster| forecaster.step(nodes, drainer, carry, chance))
     }
@@ -86,7 +139,16 @@ impl<'r> SimulatedCluster<'r> {
     /// Deletes these pods, whatever their budgets say. Then ReplicaSets and StatefulSets make the
     /// pods that they lack, the scheduler places those that wait, and budgets and quotas count
     /// again, until nothing more happens. Returns what each round did.
-    pub(crate) fn settle(&mut self, mut deleted: &[Key], chance: Chance) -> Vec<Effects> {
+    pub(crate) fn settle(&mut self, deleted: &[Key], chance: Chance) -> Vec<Effects> {
+        self.settle_with(deleted, &[], chance)
+    }
+
+    /// Each of `homes` takes one new pod that fits there.
+    fn settle_at(&mut self, homes: &[Text]) {
+        self.settle_with(&[], homes, TYPICAL);
+    }
+
+    fn settle_with(&mut self, mut deleted: &[Key], homes: &[Text], chance: Chance) -> Vec<Effects> {
         let mut rounds = Vec::new();
         while rounds.len() < MOST_SETTLING_ROUNDS {
             let nothing_waits =
@@ -99,6 +161,7 @@ impl<'r> SimulatedCluster<'r> {
             let carry = Carry {
                 pods_made: self.pods_made,
                 deleted: pods.filter_map(|pod| self.snapshot.pod_id(pod)).collect(),
+                homes: Vec::from_iter(homes.iter().filter_map(|it| self.snapshot.node_id(it))),
             };
             let controllers = std::mem::take(&mut self.short_of_pods);
             let effects = self.ask(|forecaster| forecaster.settle(&controllers, carry, chance));
@@ -134,11 +197,11 @@ impl<'r> SimulatedCluster<'r> {
 
     pub(crate) fn apply(&mut self, effects: &Effects) {
         for pod in &effects.before {
-            self.snapshot.remove(Kind::Pod, &pod.meta.key());
+            self.remove(Kind::Pod, &pod.meta.key());
         }
         let pods = effects.after.iter().cloned().map(Object::Pod);
         for object in pods.chain(effects.objects.iter().cloned()) {
-            self.snapshot.put(object);
+            self.store(object);
         }
         (self.short_of_pods).extend(effects.short_of_pods.iter().cloned());
         self.pods_made += effects.pods_made;

@@ -29,18 +29,26 @@ impl SimulatedCluster<'_> {
         let name = { names }.find(|name| self.snapshot.node_id(name).is_none());
         let name = name.expect("there is no last name");
         let twin = self.node(old).twin(name.clone(), &drainer.taints);
-        let mut objects = vec![Object::Node(Arc::new(twin))];
+        self.put(Object::Node(Arc::new(twin)));
+        self.copy_node_pods(old, &name, |_| true);
+        name
+    }
+
+    /// Gives a new node the storage drivers of an old one, and those of its own pods that suit.
+    pub(super) fn copy_node_pods(&mut self, old: &str, new: &Text, suits: impl Fn(&Pod) -> bool) {
+        let mut objects = Vec::new();
         if let Some(mut drivers) = self.snapshot.get::<CsiNode>("", old).cloned() {
-            drivers.meta.name = name.clone();
+            drivers.meta.name = new.clone();
             objects.push(Object::CSINode(Arc::new(drivers)));
         }
-        for pod in (self.pods_on(old)).filter(|pod| pod.belongs_to_node() && pod.is_active()) {
-            let mut copy = pod.placed(&name, Health::Ready);
-            copy.meta.name = format_smolstr!("{}{}", pod.meta.name, &name[old.len()..]);
+        let own = (self.pods_on(old)).filter(|pod| pod.belongs_to_node() && pod.is_active());
+        for pod in own.filter(|pod| suits(pod)) {
+            let mut copy = pod.placed(new, Health::Ready);
+            let suffix = new.strip_prefix(old).unwrap_or(new).trim_start_matches('-');
+            copy.meta.name = format_smolstr!("{}-{suffix}", pod.meta.name);
             objects.push(Object::Pod(Arc::new(copy)));
         }
         objects.into_iter().for_each(|object| self.put(object));
-        name
     }
 
     pub(crate) fn cordon(&mut self, name: &str) {

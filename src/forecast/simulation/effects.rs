@@ -36,6 +36,16 @@ pub(crate) struct Effects {
     pub(in crate::forecast) short_of_pods: Vec<(Kind, Key)>,
 }
 
+impl Effects {
+    pub(in crate::forecast) fn of_pods(before: Vec<Arc<Pod>>, after: Vec<Arc<Pod>>) -> Self {
+        Self {
+            before,
+            after,
+            ..Self::default()
+        }
+    }
+}
+
 pub(crate) struct Departure {
     pub(crate) pod: Arc<Pod>,
     /// Whether nothing will ever replace it.

@@ -102,6 +102,11 @@ impl<'a> Run<'_, 'a> {
         if queued.not_requeued && !attempt.has_affinity_match() {
             return self.unscheduled.push(queued);
         }
+        let is_home = |&node: &NodeId| self.slot_of.contains_key(&queued.id) && attempt.fits(node);
+        if let Some(index) = self.homes.iter().position(is_home) {
+            let home = self.homes.swap_remove(index);
+            return self.bind(&queued, home);
+        }
         let feasible = attempt.feasible(self.variation.draw(queued.seed), self.sample_size());
         queued.needs_room = !attempt.depends_on_other_pods() && !queued.pod.tolerates_cordon;
         queued.not_requeued = feasible.is_empty()

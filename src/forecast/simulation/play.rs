@@ -49,6 +49,7 @@ pub(super) fn play<'a>(
         held: Vec::new(),
         unscheduled: Vec::new(),
         new_nodes: Vec::new(),
+        homes: (scenario.carry.as_ref()).map_or_else(Vec::new, |carry| carry.homes.clone()),
         turned_ready: HashSet::default(),
         transitions: Vec::new(),
         quota_usage: QuotaUsage::default(),

@@ -11,7 +11,7 @@ use super::{
     webhooks::Refusals,
 };
 use crate::api::Eviction;
-use crate::cluster::{PodId, Uid};
+use crate::cluster::{NodeId, PodId, Uid};
 use crate::forecast::{
     admission::quota::QuotaUsage,
     memo::Memo,
@@ -55,6 +55,8 @@ pub(super) struct Run<'r, 'a> {
     pub(super) unscheduled: Vec<Queued<'a>>,
     /// Those that the drainers have added.
     pub(super) new_nodes: Vec<NewNode>,
+    /// Those of the carry that no pod has taken yet.
+    pub(super) homes: Vec<NodeId>,
     pub(super) turned_ready: HashSet<PodId>,
     /// In order of time. Kept only where the run's effects are wanted.
     pub(super) transitions: Vec<(Millis, PodId, Transition)>,

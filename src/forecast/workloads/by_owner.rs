@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{
     cache::WorkloadContext,
     job, replica_set, stateful_set, third_party,
-    workload::{AfterEviction, ReplacementPlan, SAVE_IT, Workload},
+    workload::{AfterEviction, ReplacementPlan, Workload, save_it},
 };
 use crate::api::{Fate, Reason};
 use crate::cluster::{Kind, Meta, Object, OwnerRef, Pod};
@@ -100,7 +100,7 @@ fn by_owner<'a>(
                 .expect("only a known kind is collected"),
         );
     }
-    if owner_is_going(context, &pod.meta, &chain, notes) {
+    if owner_is_going(context, pod, &chain, notes) {
         return ReplacementPlan::settled(Fate::Lost);
     }
     third_party::explain_group(context, pod, &chain, notes);
@@ -149,17 +149,18 @@ fn without_controller<'a>(
         }
         None => "It has no controller, so nothing recreates it.".to_owned(),
     };
-    notes.add(Reason::BarePod, message, SAVE_IT);
+    notes.add(Reason::BarePod, message, save_it(pod));
     ReplacementPlan::settled(Fate::Lost)
 }
 
 /// Whether its controller is deleted or being deleted, or soon will be because one further up is.
-fn owner_is_going(context: &Context, pod: &Meta, chain: &[Link], notes: &mut Notes) -> bool {
-    let mut dependent = pod;
+fn owner_is_going(context: &Context, pod: &Pod, chain: &[Link], notes: &mut Notes) -> bool {
+    let mut dependent = &pod.meta;
     for link in chain {
-        let (owner, is_nearest) = (link.reference, std::ptr::eq(dependent, pod));
+        let (owner, is_nearest) = (link.reference, std::ptr::eq(dependent, &pod.meta));
         // One live owner saves an object from the garbage collector.
-        let is_live = |other| !Link::follow(context.snapshot, &pod.namespace, other).is_dangling();
+        let is_live =
+            |other| !Link::follow(context.snapshot, &pod.meta.namespace, other).is_dangling();
         let saved = !is_nearest
             && dependent
                 .owner_references
@@ -193,7 +194,7 @@ fn owner_is_going(context: &Context, pod: &Meta, chain: &[Link], notes: &mut Not
         notes.add(
             reason,
             format!("{owner} {state}, so no lasting replacement is made."),
-            format!("None needed, if that is meant. {SAVE_IT}"),
+            format!("None needed, if that is meant. {}", save_it(pod)),
         );
         return true;
     }

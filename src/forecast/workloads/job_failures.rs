@@ -81,7 +81,7 @@ impl JobFailures {
         let (why, remedy) = if self.failed_by_policy {
             (
                 format!("{title} fails: its podFailurePolicy says FailJob."),
-                "Let it finish first, or make the policy Ignore DisruptionTarget.",
+                "Let it finish first. In later Jobs, make the policy Ignore DisruptionTarget.",
             )
         } else if self.failures > self.backoff_limit {
             (
@@ -90,8 +90,8 @@ impl JobFailures {
                     counted(self.failures, "failure"),
                     self.backoff_limit
                 ),
-                "Let it finish first, raise backoffLimit, or give it a podFailurePolicy that \
-                 ignores DisruptionTarget.",
+                "Let it finish first, or raise backoffLimit. Give later Jobs a podFailurePolicy \
+                 that ignores DisruptionTarget.",
             )
         } else if self.job_has_failed() {
             (
@@ -104,7 +104,7 @@ impl JobFailures {
         } else {
             (
                 format!("This pod's index of {title} fails for good."),
-                "Let it finish first, or give the Job a podFailurePolicy that ignores \
+                "Let it finish first. Give later Jobs a podFailurePolicy that ignores \
                  DisruptionTarget.",
             )
         };

@@ -20,5 +20,6 @@ pub(crate) use demand::wants_replacement;
 pub(super) use job_failures::{FailureEffect, JobFailures};
 pub(super) use variants::{AdmittedPod, PodVariants};
 pub(super) use workload::{
-    AfterEviction, Readiness, Replacement, ReplacementPlan, Trigger, Workload, WorkloadKind,
+    AfterEviction, MOST_VACANCIES, Readiness, Replacement, ReplacementPlan, Trigger, Workload,
+    WorkloadKind,
 };

@@ -6,12 +6,12 @@ use super::{
     cache::WorkloadContext,
     variants::{PodTemplate, PodVariants},
     workload::{
-        MOST_VACANCIES, Readiness, Replacement, ReplacementPlan, SAVE_IT, Trigger, Workload,
-        WorkloadKind,
+        MOST_VACANCIES, Readiness, Replacement, ReplacementPlan, Trigger, Workload, WorkloadKind,
+        save_it,
     },
 };
 use crate::api::{Fate, Finding, Reason};
-use crate::cluster::{Deployment, Kind, Labels, Object, Pod, PodId, ReplicaSet, annotation};
+use crate::cluster::{Deployment, Kind, Labels, Object, Pod, PodId, ReplicaSet};
 use crate::forecast::{
     admission::quota::QuotaUsage,
     context::{Context, OwnerKey, is_controlled_by, owner_key},
@@ -34,7 +34,7 @@ pub(super) fn plan<'a>(
                 "Its labels no longer match {} {}, which lets it go and does not miss it.",
                 key.1, key.2
             ),
-            SAVE_IT,
+            save_it(pod),
         );
         return ReplacementPlan::settled(Fate::Lost);
     }
@@ -284,16 +284,7 @@ impl<'a> Rollout<'a> {
         set: &'a ReplicaSet,
     ) -> Option<Self> {
         let family = family(context, set);
-        let revision = |set: &ReplicaSet| {
-            set.meta
-                .annotations
-                .get(annotation::REVISION)
-                .and_then(|text| text.parse::<i64>().ok())
-        };
-        let newest = family
-            .iter()
-            .copied()
-            .max_by_key(|set| (revision(set), set.replicas(), set.meta.creation_timestamp))?;
+        let newest = family.iter().copied().max_by_key(|set| set.recency())?;
         let total = family.iter().map(|set| i64::from(set.replicas())).sum();
         let is_rolling = total > newest.replicas().into()
             && !deployment.spec.paused
@@ -308,16 +299,11 @@ impl<'a> Rollout<'a> {
     /// Whether the Deployment may trim an old set's unavailable replicas, and so move the
     /// replacement to the new template (`reconcileOldReplicaSets`).
     fn advances(&self, context: &Context) -> bool {
-        let (strategy, replicas) = (
-            self.deployment.spec.strategy.as_ref(),
-            self.deployment.replicas(),
-        );
-        if strategy.is_some_and(|strategy| strategy.r#type == "Recreate") {
+        if self.deployment.is_recreated() {
             return true;
         }
-        let limit = strategy
-            .and_then(|strategy| strategy.rolling_update.as_ref()?.max_unavailable.as_ref());
-        let most_unavailable = limit.map_or(replicas / 4, |limit| limit.rounded_down(replicas));
+        let replicas = self.deployment.replicas();
+        let most_unavailable = self.deployment.max_unavailable();
         let available = members(context, self.newest)
             .into_iter()
             .filter(|&id| context.pod(id).is_ready())

@@ -6,8 +6,8 @@ use super::{
     cache::WorkloadContext,
     variants::PodVariants,
     workload::{
-        AfterEviction, Readiness, Replacement, ReplacementPlan, SAVE_IT, Trigger, Workload,
-        WorkloadKind,
+        AfterEviction, Readiness, Replacement, ReplacementPlan, Trigger, Workload, WorkloadKind,
+        save_it,
     },
 };
 use crate::api::{Confidence, Fate, Reason};
@@ -265,7 +265,7 @@ fn without_rule<'a>(
             format!(
                 "Its controller is {owner}, a kind that makes no pods, so nothing recreates it."
             ),
-            SAVE_IT,
+            save_it(pod),
         );
         return ReplacementPlan::settled(Fate::Lost);
     }

@@ -15,9 +15,10 @@ use crate::forecast::{
     memo::Memo,
     notes::Notes,
 };
+use crate::wording::node_word;
 
 /// A controller sends at most this many creations at once, which also bounds our work.
-pub(super) const MOST_VACANCIES: usize = 500;
+pub(in crate::forecast) const MOST_VACANCIES: usize = 500;
 
 /// What follows a pod's removal.
 pub(in crate::forecast) enum AfterEviction<'a> {
@@ -197,5 +198,9 @@ impl<'a> ReplacementPlan<'a> {
     }
 }
 
-pub(super) const SAVE_IT: &str = "If it matters, save it first with kubectl drainsight backup \
-     NODE, or run it under a Deployment.";
+pub(super) fn save_it(pod: &Pod) -> String {
+    format!(
+        "Run it under a Deployment, or save it first with: kubectl drainsight backup {}",
+        node_word(&pod.node)
+    )
+}

@@ -1,4 +1,5 @@
 verdict: Lossy
+gateVerdict: Lossy
 basis: Templates
 drainers:
 - kubectl
@@ -29,9 +30,7 @@ workloads:
   - reason: JobFails
     verdict: Lossy
     message: "Job invoices fails: evictions bring it to 1 failure, and its backoffLimit is 0."
-    remedy: >-
-      Let it finish first, raise backoffLimit, or give it a podFailurePolicy that
-      ignores DisruptionTarget.
+    remedy: "Give the jobTemplate of CronJob invoices a podFailurePolicy that ignores DisruptionTarget. Replayed: its work then only starts over."
     location:
       file: app.yaml
       line: 40
@@ -48,7 +47,7 @@ workloads:
   - reason: BudgetNeverOpens
     verdict: Blocked
     message: "PodDisruptionBudget web (minAvailable: 80%) can never open: it needs 3 healthy, and covers 3 pods."
-    remedy: Add a replica, or lower minAvailable.
+    remedy: "Set minReplicas to 5 on HorizontalPodAutoscaler web, the fewest at which the budget opens. Replayed: it is then Safe."
     location:
       file: app.yaml
       line: 21
@@ -66,7 +65,7 @@ workloads:
     message: >-
       The replacement tolerates the cordon, and lands on a drained node. The drain
       does not look again, and reports success.
-    remedy: Narrow its tolerations so that none covers node.kubernetes.io/unschedulable.
+    remedy: "Take the toleration that covers the cordon out of the template of Deployment agent, which restarts it. Replayed: it is then Disruptive (NoReadyReplica)."
     location:
       file: app.yaml
       line: 70
@@ -84,7 +83,7 @@ workloads:
     message: >-
       Service default/gateway loses its last endpoint. Its load balancer has nowhere
       to send traffic from outside.
-    remedy: Run 2 replicas under a PodDisruptionBudget, or accept the outage.
+    remedy: "If it can run twice, scale Deployment gateway to 2 replicas and give it a budget of maxUnavailable: 1. Replayed: it is then Safe."
     location:
       file: app.yaml
       line: 53
@@ -93,7 +92,7 @@ workloads:
     message: >-
       Deployment gateway has no ready replica from this eviction until a replacement
       is Ready.
-    remedy: Run 2 replicas under a PodDisruptionBudget, or accept the outage.
+    remedy: "If it can run twice, scale Deployment gateway to 2 replicas and give it a budget of maxUnavailable: 1. Replayed: it is then Safe."
     location:
       file: app.yaml
       line: 53

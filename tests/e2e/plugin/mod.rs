@@ -6,6 +6,7 @@ mod drains;
 mod dry_run;
 mod k8s_drain;
 mod playbook;
+mod remedies;
 mod sources;
 
 use std::process::Command;

@@ -261,7 +261,7 @@ fn cause(problems: &[&Problem], is_unfolded: bool) -> Cause {
 }
 
 fn take_shared_remedy(entries: &mut [Entry]) -> Option<String> {
-    let is_remedy = |line: &&Line| matches!(line, Line::Remedy(_));
+    let is_remedy = |line: &&Line| matches!(line, Line::Remedy(_) | Line::Command(_));
     let mut remedies = (entries.iter().flat_map(|entry| &entry.lines)).filter(is_remedy);
     let first @ Line::Remedy(text) = remedies.next()? else {
         return None;
@@ -273,7 +273,7 @@ fn take_shared_remedy(entries: &mut [Entry]) -> Option<String> {
 
 fn lines(finding: &Finding) -> impl Iterator<Item = Line> {
     let message = (finding.reason != Reason::NoReadyReplica).then(|| finding.message.clone());
-    (message.map(Line::Message).into_iter()).chain([Line::Remedy(finding.remedy.clone())])
+    (message.map(Line::Message).into_iter()).chain(Line::remedy(&finding.remedy, &finding.commands))
 }
 
 fn remarks(remarks: &[(bool, &str)]) -> String {

@@ -1,0 +1,224 @@
+//! `--with`: manifests laid over a cluster in memory, as `kubectl apply` would lay them.
+
+mod validation;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+
+use anyhow::{Result, anyhow};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::cluster::{Budget, Cluster, Key, Kind, Object, Pod, patch};
+use crate::forecast::{Rules, SimulatedCluster};
+use crate::source::Written;
+use crate::wording::some_of;
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// What people take out of a pod template to let it move.
+const CONSTRAINTS: [&str; 5] = [
+    "affinity",
+    "nodeName",
+    "nodeSelector",
+    "tolerations",
+    "topologySpreadConstraints",
+];
+
+pub(crate) struct Overlay {
+    manifests: Vec<Written>,
+    named: BTreeSet<(Kind, Key)>,
+    /// Every copy that was read of the objects that the manifests name.
+    copies: Mutex<Vec<(Object, Value)>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Applied {
+    /// Each object that was changed, as it is now.
+    pub(crate) objects: BTreeMap<(Kind, Key), Value>,
+    /// Such as `Deployment shop/web configured`.
+    pub(crate) changes: Vec<String>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Overlay {
+    pub(crate) fn new(manifests: Vec<Written>) -> Self {
+        let named = manifests.iter().filter_map(|it| it.object.as_ref());
+        Self {
+            named: named.map(|it| (it.kind(), it.meta().key())).collect(),
+            manifests,
+            copies: Mutex::default(),
+        }
+    }
+
+    /// Shows it an object of the cluster as that is read. A fact is too little to merge into.
+    pub(crate) fn notice(&self, object: &Object, json: &[u8]) {
+        if !self.named.is_empty()
+            && self.named.contains(&(object.kind(), object.meta().key()))
+            && let Ok(whole) = serde_json::from_str(&String::from_utf8_lossy(json))
+            && let Ok(mut copies) = self.copies.lock()
+        {
+            copies.push((object.clone(), whole));
+        }
+    }
+
+    pub(crate) fn apply(
+        self,
+        cluster: &mut Cluster,
+        rules: &Rules,
+        now: Timestamp,
+    ) -> Result<Applied> {
+        let copies = self.copies.into_inner().unwrap_or_default().into_iter();
+        let kept = copies.filter(|(object, _)| {
+            let meta = object.meta();
+            cluster.object(object.kind(), &meta.namespace, &meta.name) == Some(object)
+        });
+        let mut applying = Applying {
+            stored: (kept.map(|(it, whole)| ((it.kind(), it.meta().key()), whole))).collect(),
+            cluster: SimulatedCluster::new(cluster.snapshot(), rules, now),
+            applied: Applied::default(),
+        };
+        let mut unread = BTreeSet::new();
+        for manifest in &self.manifests {
+            let Some(object) = &manifest.object else {
+                unread.insert(&manifest.kind);
+                continue;
+            };
+            let title = format!("{}: {} {}", manifest.location, object.kind(), object.meta());
+            let warnings = applying.apply(manifest, object.kind(), object.meta().key());
+            let warnings = warnings.map_err(|why| anyhow!("{title} cannot be applied: {why}"))?;
+            let warnings = warnings.into_iter().map(|why| format!("{title}: {why}"));
+            applying.applied.warnings.extend(warnings);
+        }
+        *cluster = Cluster::clone(applying.cluster.snapshot());
+        let mut applied = applying.applied;
+        if !unread.is_empty() {
+            let kinds = some_of(unread);
+            (applied.warnings).push(format!("--with left out what the model lacks: {kinds}"));
+        }
+        // `check` has a finding for it, and no nodes.
+        if cluster.count(Kind::Node) > 0 {
+            let budgets = applied.objects.keys().filter_map(|(kind, key)| {
+                let budget = cluster.get::<Budget>(&key.namespace, &key.name)?;
+                let mut pods = cluster.all_in::<Pod>(&key.namespace);
+                let is_idle = !pods.any(|pod| budget.selects(&pod.meta.labels));
+                (*kind == Kind::PodDisruptionBudget && is_idle)
+                    .then(|| format!("{kind} {key} selects no pod"))
+            });
+            applied.warnings.extend(budgets);
+        }
+        Ok(applied)
+    }
+}
+
+struct Applying<'r> {
+    cluster: SimulatedCluster<'r>,
+    stored: BTreeMap<(Kind, Key), Value>,
+    applied: Applied,
+}
+
+impl Applying<'_> {
+    fn apply(&mut self, written: &Written, kind: Kind, key: Key) -> Result<Vec<String>, String> {
+        validation::check_manifest(self.cluster.snapshot(), kind, &key, written)?;
+        let mut before = self.stored.remove(&(kind, key.clone()));
+        before.iter_mut().for_each(ensure_annotations);
+        // A snapshot holds a Deployment's template only in its ReplicaSets.
+        if let Some(whole) = (before.as_mut()).filter(|it| it["spec"]["template"].is_null())
+            && kind == Kind::Deployment
+            && let Some(known) = self.cluster.manifest_of(kind, &key)
+        {
+            patch::merge(whole, &known, &Value::Null);
+        }
+        let manifest = writable(&written.json, kind == Kind::Node && before.is_none());
+        let last_applied = before.as_ref().map_or(Value::Null, last_applied);
+        let mut after = before.clone().unwrap_or_default();
+        patch::merge(&mut after, &manifest, &last_applied);
+
+        let mut warnings = Vec::new();
+        if kind == Kind::PodDisruptionBudget {
+            warnings.extend(settle_budget(&mut after, &manifest));
+        }
+        warnings.extend(kept_constraints(&after, &manifest));
+        if before.as_ref() != Some(&after) {
+            validation::check_change(kind, before.as_ref(), &after)?;
+            warnings.extend(self.cluster.update(kind, before.as_ref(), &after)?);
+            let verb = if before.is_some() {
+                "configured"
+            } else {
+                "created"
+            };
+            self.applied.changes.push(format!("{kind} {key} {verb}"));
+            (self.applied.objects).insert((kind, key.clone()), after.clone());
+        }
+        after["metadata"]["annotations"][LAST_APPLIED] = manifest.to_string().into();
+        self.stored.insert((kind, key), after);
+        Ok(warnings)
+    }
+}
+
+/// Without what only the API server writes. A new Node alone brings its status.
+fn writable(manifest: &Value, keeps_status: bool) -> Value {
+    let mut manifest = manifest.clone();
+    let mut take_out = |path: &str, fields: &[&str]| {
+        if let Some(Value::Object(map)) = manifest.pointer_mut(path) {
+            map.retain(|name, _| !fields.contains(&name.as_str()));
+        }
+    };
+    take_out("", if keeps_status { &[] } else { &["status"] });
+    take_out("/metadata/annotations", &[LAST_APPLIED]);
+    take_out(
+        "/metadata",
+        &[
+            "creationTimestamp",
+            "deletionTimestamp",
+            "generation",
+            "managedFields",
+            "resourceVersion",
+            "uid",
+        ],
+    );
+    ensure_annotations(&mut manifest);
+    manifest
+}
+
+/// kubectl always adds one of its own, so a null there removes nothing.
+fn ensure_annotations(whole: &mut Value) {
+    if !whole["metadata"]["annotations"].is_object() {
+        whole["metadata"]["annotations"] = Value::Object(Default::default());
+    }
+}
+
+fn last_applied(stored: &Value) -> Value {
+    let text = stored["metadata"]["annotations"][LAST_APPLIED].as_str();
+    let manifest = text.and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let manifest = manifest.filter(|it| it["metadata"].is_object());
+    manifest.map_or(Value::Null, |it| writable(&it, false))
+}
+
+/// A budget's selector is replaced whole, and it has one limit. Helm and Argo CD would drop the
+/// other, so that is a warning and no error.
+fn settle_budget(after: &mut Value, manifest: &Value) -> Option<String> {
+    let (spec, written) = (after.get_mut("spec")?.as_object_mut()?, &manifest["spec"]);
+    if written["selector"].is_object() {
+        spec.insert("selector".into(), written["selector"].clone());
+    }
+    let limits = ["minAvailable", "maxUnavailable"];
+    let stale = limits.into_iter().find(|name| written[name].is_null())?;
+    (limits.iter().all(|name| spec.contains_key(*name))).then(|| {
+        spec.remove(stale);
+        format!("its {stale} is taken to go; kubectl apply needs {stale}: null for that")
+    })
+}
+
+fn kept_constraints(after: &Value, manifest: &Value) -> Option<String> {
+    let [after, written] = [after, manifest].map(|it| &it["spec"]["template"]["spec"]);
+    let kept = CONSTRAINTS.into_iter();
+    let kept = some_of(kept.filter(|name| !after[name].is_null() && written[name].is_null()));
+    (!kept.is_empty() && manifest["spec"]["selector"].is_object() && written.is_object()).then(
+        || {
+            format!(
+                "it keeps its {kept}, since kubectl apply removes only what it has applied before; \
+             set a field to null to remove it"
+            )
+        },
+    )
+}

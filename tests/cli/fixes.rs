@@ -1,0 +1,179 @@
+//! From findings to fixes: the manual's walk-through, and `--with` and `--accept` on every command.
+
+use super::check::MANIFESTS;
+use super::golden::assert_recorded;
+use super::{Folder, find, finish, list, shop};
+
+const OPEN_BUDGET: &str = "
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: payments}
+spec: {maxUnavailable: 1}
+";
+
+#[test]
+fn the_walk_through_goes_as_the_manual_says() {
+    let (folder, manual) = (Folder::new(), include_str!("../../docs/fixes.md"));
+    for name in ["cluster.json", "accept.yaml", "fixes.yaml"] {
+        let path = format!("{}/docs/walkthrough/{name}", env!("CARGO_MANIFEST_DIR"));
+        folder.write(name, std::fs::read(path).unwrap());
+    }
+    let roll =
+        "rehearse -l eks.amazonaws.com/nodegroup=general -f cluster.json --accept accept.yaml";
+    for (file, flags, code) in [
+        (
+            "walkthrough-teams.txt",
+            "--group-by team --fail-on blocked",
+            3,
+        ),
+        (
+            "walkthrough-fixed.txt",
+            "--with fixes.yaml --fail-on blocked",
+            0,
+        ),
+    ] {
+        assert!(manual.contains(roll) && manual.contains(flags), "{flags}");
+        let run = finish(
+            folder
+                .command(&format!("{roll} {flags}"))
+                .env("COLUMNS", "110"),
+        );
+        assert!(
+            run.code == code && !run.stderr.contains("warning"),
+            "{run:?}"
+        );
+        assert_recorded(file, &run.stdout);
+    }
+}
+
+#[test]
+fn every_command_that_forecasts_takes_a_fix() {
+    let folder = Folder::new();
+    folder.write("fix/budget.yaml", OPEN_BUDGET);
+    for command in ["forecast", "nodes", "plan", "rehearse", "check"] {
+        let node = if command == "check" { "" } else { " worker-2" };
+        let words = format!("{command}{node} -f shop.json -n shop");
+        assert!(
+            folder.run(&words).stdout.contains("BudgetNeverOpens"),
+            "{command}"
+        );
+        for run in [
+            folder.run(&format!("{words} --with fix")),
+            folder.pipe(OPEN_BUDGET, &format!("{words} --with -")),
+        ] {
+            assert!(
+                run.code == 0 && !run.stdout.contains("BudgetNeverOpens"),
+                "{run:?}"
+            );
+            assert!(!run.stderr.contains("warning"), "{run:?}");
+        }
+    }
+    for flag in ["--with fix", "--accept fix"] {
+        let run = folder.run(&format!("backup worker-1 -f shop.json {flag}"));
+        run.assert_refused(2, &["unexpected argument"]);
+    }
+}
+
+#[test]
+fn a_fix_that_cannot_be_read_in_full_is_refused() {
+    let folder = Folder::new();
+    folder.write("fix/budget.yaml", OPEN_BUDGET);
+    folder.write("fix/broken.yaml", "apiVersion: v1\nkind: Pod\nmetadata: [");
+    folder.write("empty/notes.txt", "");
+    for (flags, cause) in [
+        ("-f shop.json --with fix", "broken.yaml"),
+        ("-f shop.json --with empty", "no manifests"),
+        ("-f shop.json --with missing.yaml", "missing.yaml"),
+        ("-f - --with -", "only once"),
+    ] {
+        folder
+            .run(&format!("nodes {flags}"))
+            .assert_refused(1, &[cause]);
+    }
+}
+
+#[test]
+fn a_second_file_with_a_differing_copy_is_a_warning() {
+    let (folder, mut objects) = (Folder::new(), shop());
+    folder.write("dump.json", list(&objects).to_string());
+    let budget = find(&mut objects, "PodDisruptionBudget", "payments");
+    folder.write("same.json", budget.to_string());
+    budget["spec"]["maxUnavailable"] = 1.into();
+    folder.write("changed.json", budget.to_string());
+    assert_eq!(folder.run("nodes -f dump.json -f same.json").stderr, "");
+    let said = folder.run("nodes -f dump.json -f changed.json").stderr;
+    assert!(
+        said.contains("copies of PodDisruptionBudget shop/payments") && said.contains("--with"),
+        "{said}"
+    );
+}
+
+#[test]
+fn check_points_at_the_fix_that_is_wrong() {
+    let folder = Folder::new();
+    folder.write("app.yaml", MANIFESTS);
+    let web = |fix: &str| {
+        folder.write(
+            "fix.yaml",
+            OPEN_BUDGET
+                .replace("payments", "web")
+                .replace("maxUnavailable: 1", fix),
+        );
+        let mut answer = folder
+            .run("check -f app.yaml --with fix.yaml -o json")
+            .json();
+        let mut workloads = answer["workloads"].as_array_mut().unwrap().iter_mut();
+        workloads.find(|it| it["name"] == "web").unwrap().take()
+    };
+    assert_eq!(web("minAvailable: 2")["verdict"], "Safe");
+    assert_eq!(
+        web("minAvailable: 3")["findings"][0]["location"]["file"],
+        "fix.yaml"
+    );
+}
+
+#[test]
+fn checks_gate_leaves_out_what_is_accepted() {
+    let folder = Folder::new();
+    folder.write("app.yaml", MANIFESTS);
+    let run = |reasons: &str, flags: &str| {
+        let other = "{namespace: other, reasons: [BarePod], why: Another team's.}";
+        let entries =
+            format!("accept: [{{namespace: default, reasons: [{reasons}], why: Known.}}, {other}]");
+        folder.write("accept.yaml", entries);
+        folder.run(&format!("check -f app.yaml --accept accept.yaml {flags}"))
+    };
+    let mut reasons = vec!["NoReadyReplica"];
+    for (more, gate) in [
+        ("BarePod", "Lossy"),
+        ("JobFails", "Blocked"),
+        ("BudgetNeverOpens", "Disruptive"),
+        ("ToleratesCordon", "Unknown"),
+        ("BudgetSelectsNothing", "Safe"),
+    ] {
+        reasons.push(more);
+        let answer = run(&reasons.join(","), "-o json").json();
+        assert_eq!(
+            [&answer["verdict"], &answer["gateVerdict"]],
+            ["Lossy", gate]
+        );
+    }
+    assert_eq!(run("BarePod", "--fail-on lossy").code, 3);
+    assert_eq!(run("BarePod, JobFails", "--fail-on lossy").code, 0);
+    assert!(run("BarePod", "--all").stdout.contains("BarePod accepted"));
+    let log = run("BarePod", "-o sarif").stdout;
+    assert_eq!(log.matches("suppressions").count(), 1, "{log}");
+
+    // An entry for another namespace is of no use only where every namespace was judged.
+    assert!(
+        run("BarePod", "-o text")
+            .stderr
+            .contains("entry 2 (Another team's.) matches nothing")
+    );
+    assert_eq!(run("BarePod", "-n default").stderr, "");
+    assert!(
+        run("QuorumLost", "-n default")
+            .stderr
+            .contains("entry 1 (Known.) matches nothing")
+    );
+}
