@@ -350,7 +350,9 @@ fn a_dump_adds_what_only_its_pods_and_nodes_show() {
     objects.retain(|object| object["metadata"]["namespace"] == "shop");
     let status = &mut find(&mut objects, "PodDisruptionBudget", "web")["status"];
     (status["currentHealthy"], status["disruptionsAllowed"]) = (2.into(), 0.into());
-    find(&mut objects, "Pod", "web")["status"]["conditions"] = json!([]);
+    // Beside the others it would be evicted, and its replacement might open the budget.
+    let sick = find(&mut objects, "Pod", "web");
+    (sick["status"]["conditions"], sick["spec"]["nodeName"]) = (json!([]), "worker-3".into());
     let alone = answer(&objects);
     assert_eq!(alone["basis"], "Pods");
     assert_eq!(

@@ -54,7 +54,7 @@ fn every_command_that_forecasts_takes_a_fix() {
         let node = if command == "check" { "" } else { " worker-2" };
         let words = format!("{command}{node} -f shop.json -n shop");
         assert!(
-            folder.run(&words).stdout.contains("BudgetNeverOpens"),
+            folder.run(&words).stdout.contains("can never open"),
             "{command}"
         );
         for run in [
@@ -62,7 +62,7 @@ fn every_command_that_forecasts_takes_a_fix() {
             folder.pipe(OPEN_BUDGET, &format!("{words} --with -")),
         ] {
             assert!(
-                run.code == 0 && !run.stdout.contains("BudgetNeverOpens"),
+                run.code == 0 && !run.stdout.contains("can never open"),
                 "{run:?}"
             );
             assert!(!run.stderr.contains("warning"), "{run:?}");

@@ -144,11 +144,12 @@ fn a_command_goes_to_the_same_cluster_and_holds_any_name_as_one_word() {
     dump.run(deployment(name, 1), &["a"]);
     dump.add(needs_all(name, 1));
     dump.add(pod("debug").on("a"));
-    assert!(
-        finding(&dump, Reason::BarePod)
-            .remedy
-            .ends_with("drainsight backup a")
+    let backup = finding(&dump, Reason::BarePod).commands;
+    assert_eq!(
+        backup,
+        ["kubectl drainsight backup a --output-file=lost-a.yaml"]
     );
+    assert!(dump.text(&["plan"]).contains("drainsight backup a,"));
     let status = dump.forecasts(&["a", "--context=my prod"]).remove(0);
     let command = &Row::of(&status, &format!("{name}-0")).0.findings[0].commands[0];
     let script = format!("kubectl() {{ printf '%s\\n' \"$@\"; }}\n{command}");

@@ -12,6 +12,7 @@ use crate::wording::{counted, some_of};
 
 /// More is no longer a short list.
 const SHOWN_STEPS: usize = 10;
+const SHOWN_REMEDIES: usize = 2;
 
 pub(crate) struct Sections {
     /// The worst first.
@@ -148,16 +149,19 @@ pub(crate) fn add_fix_first<'a>(
 pub(super) fn add_steps(causes: &[Cause], document: &mut Document) {
     let step = |cause: &Cause| {
         let workloads = cause.entries.iter().flat_map(|entry| &entry.workloads);
-        let mut lines = cause.entries.iter().flat_map(|entry| &entry.lines);
-        let own_remedy = lines.find_map(|line| match line {
-            Line::Remedy(text) if cause.entries.len() == 1 => Some(text),
-            _ => None,
+        let own = cause.entries.iter().filter_map(|entry| {
+            entry.lines.iter().find_map(|line| match line {
+                Line::Remedy(text) => Some(text.as_str()),
+                _ => None,
+            })
         });
-        let remedy = cause
-            .remedy
-            .as_ref()
-            .or(own_remedy)
-            .map_or("", String::as_str);
+        let mut own = Vec::from_iter(own);
+        own.dedup();
+        let remedy = match &cause.remedy {
+            Some(shared) => shared.clone(),
+            None if own.len() <= SHOWN_REMEDIES => own.join(" "),
+            None => "Each has its remedy below.".to_owned(),
+        };
         let text = format!("{}: {}. {remedy}", cause.title, some_of(workloads));
         (cause.verdict, text.trim_end().to_owned())
     };

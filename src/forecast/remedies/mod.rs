@@ -17,6 +17,7 @@ use super::{
 };
 use crate::api::{Eviction, Finding, PodReport, Reason, Verdict};
 use crate::cluster::{Pod, Snapshot, Text};
+use crate::wording::{node_word, shell_word};
 
 /// One answer replays at most about this many evictions. The rest keep their general advice.
 const MOST_EVICTIONS: usize = 20_000;
@@ -87,8 +88,8 @@ impl<'a> Remedies<'a> {
             let Some(cause) = cause_of(row) else {
                 continue;
             };
-            // Which new node would help depends on where the pod is now.
-            let place = if cause == Reason::Unschedulable {
+            // These remedies name the node.
+            let place = if matches!(cause, Reason::Unschedulable | Reason::BarePod) {
                 &*row.node
             } else {
                 ""
@@ -153,6 +154,9 @@ impl<'a> Remedies<'a> {
         before: &BTreeMap<WorkloadKey, Harm>,
         cost: usize,
     ) -> Option<Remedy> {
+        if cause == Reason::BarePod && !self.proposer.is_made_up {
+            return Some(self.backup(&row.node));
+        }
         let context = &self.proposer.context;
         let pod = context.snapshot.get::<Pod>(&row.namespace, &row.name)?;
         let mut found: Option<(Remedy, String)> = None;
@@ -180,6 +184,17 @@ impl<'a> Remedies<'a> {
         let (mut remedy, outcome) = found?;
         remedy.advice += &format!(" Replayed: {outcome}.");
         Some(remedy)
+    }
+
+    /// It changes nothing, so there is nothing to replay.
+    fn backup(&self, node: &str) -> Remedy {
+        let file = shell_word(&format!("--output-file=lost-{node}.yaml"));
+        let mut command = format!("kubectl drainsight backup {} {file}", node_word(node));
+        (self.kubectl_flags.iter()).for_each(|flag| command += &format!(" {}", shell_word(flag)));
+        Remedy {
+            advice: "If it matters, save it first, or run it under a Deployment.".to_owned(),
+            commands: vec![command],
+        }
     }
 
     /// What then becomes of the workload, if the proposal works.
@@ -212,15 +227,16 @@ impl<'a> Remedies<'a> {
         if own.iter().any(remains) || !harms(rows()).into_iter().all(is_no_worse) {
             return None;
         }
-        let worst = own.iter().max_by_key(|other| other.verdict());
+        let rest = own.iter().map(|other| other.unaccepted());
+        let worst = rest.max_by_key(|other| other.verdict());
         let worst = worst.filter(|worst| worst.verdict() > Verdict::Safe);
-        Some(
-            match worst.and_then(|it| Some((it.verdict(), it.main_finding()?.reason))) {
-                None => "it is then Safe".to_owned(),
-                Some((_, Reason::WorkRestarts)) => "its work then only starts over".to_owned(),
-                Some((verdict, reason)) => format!("it is then {verdict} ({reason})"),
-            },
-        )
+        let left = worst.and_then(|it| Some((it.verdict(), it.main_finding()?.reason)));
+        Some(match left {
+            Some((_, Reason::WorkRestarts)) => "its work then only starts over".to_owned(),
+            Some((verdict, reason)) => format!("it is then {verdict} ({reason})"),
+            None if own.iter().all(|it| it.verdict() == Verdict::Safe) => "it is then Safe".into(),
+            None => "only accepted risks are then left".to_owned(),
+        })
     }
 }
 

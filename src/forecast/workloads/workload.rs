@@ -200,7 +200,8 @@ impl<'a> ReplacementPlan<'a> {
 
 pub(super) fn save_it(pod: &Pod) -> String {
     format!(
-        "Run it under a Deployment, or save it first with: kubectl drainsight backup {}",
+        "If it matters, save it first with kubectl drainsight backup {}, or run it under a \
+         Deployment.",
         node_word(&pod.node)
     )
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::answer;
 use crate::harness::kubelets::PodState;
 use crate::harness::objects::{
-    HOSTNAME, Object, budget, deployment, job, namespace, node, object, stateful_set,
+    HOSTNAME, Object, budget, deployment, job, namespace, node, object, pod, stateful_set,
 };
 use crate::harness::plane::Plane;
 use crate::harness::process::Run;
@@ -183,12 +183,29 @@ fn spread(case: &Case) {
     case.fix("TopologySpread", &[patch], 2);
 }
 
+fn bare(case: &Case) {
+    case.run(pod("debug"), 1);
+    let findings = case.findings();
+    let paste = |script: &str| {
+        let mut shell = case.plane.command("sh");
+        shell
+            .current_dir(case.plane.dir())
+            .args(["-c", script])
+            .succeed()
+    };
+    paste(findings[0]["commands"][0].as_str().unwrap());
+    case.plane.drain(&case.node);
+    paste("kubectl apply -f lost-bare-a.yaml");
+    case.plane.await_ready_pods(case.name, "", 1);
+}
+
 #[test]
 fn every_printed_command_lets_the_drain_finish() {
     let plane = Plane::start();
     let cases = [
         ("autoscaled", autoscaled as fn(&Case)),
         ("lone", lone),
+        ("bare", bare),
         ("stateful", stateful),
         ("sick", sick),
         ("unscalable", unscalable),
