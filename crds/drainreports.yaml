@@ -462,6 +462,11 @@ spec:
                 items:
                   description: One cause of a pod's eviction, fate or confidence.
                   properties:
+                    commands:
+                      description: The commands that do it, which the plugin has replayed. The operator gives none.
+                      items:
+                        type: string
+                      type: array
                     message:
                       description: The cause, with its names and numbers.
                       type: string
@@ -710,6 +715,11 @@ spec:
                       items:
                         description: One cause of a pod's eviction, fate or confidence.
                         properties:
+                          commands:
+                            description: The commands that do it, which the plugin has replayed. The operator gives none.
+                            items:
+                              type: string
+                            type: array
                           message:
                             description: The cause, with its names and numbers.
                             type: string

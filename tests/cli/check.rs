@@ -362,6 +362,7 @@ fn a_dump_adds_what_only_its_pods_and_nodes_show() {
             expected[1],
             expected[2],
             "web BudgetExhausted Blocked",
+            "web NoReadyReplica Disruptive",
             expected[4]
         ]
     );

@@ -39,7 +39,7 @@ fn the_walk_through_goes_as_the_manual_says() {
                 .env("COLUMNS", "110"),
         );
         assert!(
-            run.code == code && !run.stderr.contains("warning"),
+            run.code == code && run.stderr.contains("shop/payments configured"),
             "{run:?}"
         );
         assert_recorded(file, &run.stdout);
@@ -52,9 +52,9 @@ fn every_command_that_forecasts_takes_a_fix() {
     folder.write("fix/budget.yaml", OPEN_BUDGET);
     for command in ["forecast", "nodes", "plan", "rehearse", "check"] {
         let node = if command == "check" { "" } else { " worker-2" };
-        let words = format!("{command}{node} -f shop.json -n shop");
+        let words = format!("{command}{node} -f shop.json -n shop -o json");
         assert!(
-            folder.run(&words).stdout.contains("can never open"),
+            folder.run(&words).stdout.contains("BudgetNeverOpens"),
             "{command}"
         );
         for run in [
@@ -62,7 +62,7 @@ fn every_command_that_forecasts_takes_a_fix() {
             folder.pipe(OPEN_BUDGET, &format!("{words} --with -")),
         ] {
             assert!(
-                run.code == 0 && !run.stdout.contains("can never open"),
+                run.code == 0 && !run.stdout.contains("BudgetNeverOpens"),
                 "{run:?}"
             );
             assert!(!run.stderr.contains("warning"), "{run:?}");
