@@ -39,7 +39,7 @@ fn the_walk_through_goes_as_the_manual_says() {
                 .env("COLUMNS", "110"),
         );
         assert!(
-            run.code == code && run.stderr.contains("shop/payments configured"),
+            run.code == code && !run.stderr.contains("warning"),
             "{run:?}"
         );
         assert_recorded(file, &run.stdout);
@@ -65,7 +65,7 @@ fn every_command_that_forecasts_takes_a_fix() {
                 run.code == 0 && !run.stdout.contains("BudgetNeverOpens"),
                 "{run:?}"
             );
-            assert!(!run.stderr.contains("warning"), "{run:?}");
+            assert!(run.stderr.contains("payments configured"), "{run:?}");
         }
     }
     for flag in ["--with fix", "--accept fix"] {
