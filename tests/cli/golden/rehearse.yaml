@@ -44,7 +44,9 @@ fixFirst:
   findings:
   - reason: BudgetNeverOpens
     message: "PodDisruptionBudget payments (maxUnavailable: 0) can never open: it needs 2 healthy, and covers 2 pods."
-    remedy: Raise maxUnavailable.
+    remedy: "Set maxUnavailable: 1 on PodDisruptionBudget payments. Replayed: it is then Safe."
+    commands:
+    - kubectl -n shop patch pdb/payments -p '{"spec":{"maxUnavailable":1}}'
 afterFixes:
   verdict: Disruptive
   seconds:
