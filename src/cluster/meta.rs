@@ -20,6 +20,7 @@ pub(crate) mod annotation {
     pub(crate) const MIGRATED_PLUGINS: &str = "storage.alpha.kubernetes.io/migrated-plugins";
     pub(crate) const BETA_CLASS: &str = "volume.beta.kubernetes.io/storage-class";
     pub(crate) const LIMIT_RANGER: &str = "kubernetes.io/limit-ranger";
+    pub(crate) const MOUNTABLE_SECRETS: &str = "kubernetes.io/enforce-mountable-secrets";
     pub(crate) const VPA_UPDATES: &str = "vpaUpdates";
     pub(crate) const SAFE_TO_EVICT_VOLUMES: &str =
         "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
@@ -37,6 +38,7 @@ pub(crate) mod annotation {
         BETA_CLASS,
         LIMIT_RANGER,
         VPA_UPDATES,
+        MOUNTABLE_SECRETS,
         SAFE_TO_EVICT_VOLUMES,
         // Those that the built-in drainers name.
         "karpenter.sh/do-not-disrupt",

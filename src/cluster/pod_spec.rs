@@ -61,6 +61,7 @@ fields! {
         startup_probe: Option<Handler>,
     } lenient {
         liveness_probe: Handler,
+        restart_policy_rules: List<RestartRule>,
         lifecycle: Lifecycle,
         volume_mounts: Vec<Mount>,
         security_context: Option<Shared<Security>>,
@@ -71,6 +72,10 @@ fields! {
         unknown_fields: List<Text>,
         requests: Quantities,
         limits: Quantities,
+    }
+
+    struct RestartRule {
+        action: Text,
     }
 
     struct Port {
@@ -228,8 +233,14 @@ keep_unknown_fields! {
 }
 
 impl PodSpec {
-    pub(crate) fn has_ephemeral_volume(&self) -> bool {
-        self.volumes.iter().any(|volume| volume.ephemeral.is_some())
+    /// A running pod's spec as a template: without what admission takes from its classes.
+    pub(crate) fn as_template(&self) -> Self {
+        Self {
+            priority: None,
+            preemption_policy: Text::default(),
+            overhead: Quantities::default(),
+            ..self.clone()
+        }
     }
 
     /// Drops what no forecast reads, such as the token volume with its random name, so that the

@@ -12,6 +12,8 @@ fields! {
         conditions: Vec<PodCondition>,
         init_container_statuses: Vec<ContainerStatus>,
         container_statuses: Vec<ContainerStatus>,
+        resources: Option<Resources>,
+        allocated_resources: Quantities,
     }
 
     struct PodCondition {
@@ -128,6 +130,17 @@ impl PodStatus {
             .conditions
             .iter()
             .any(|c| c.r#type == "PodResizePending" && c.reason == "Infeasible");
+        let mut hold = |requests: &mut Quantities, in_use: &Quantities, granted: &Quantities| {
+            if in_use == requests && granted == requests {
+                return;
+            }
+            let wanted = if infeasible { &[] } else { &requests[..] };
+            let mut all = [wanted, in_use, granted].concat();
+            all.sort_by_key(|(_, quantity)| std::cmp::Reverse(*quantity));
+            let held = all.into_iter().collect();
+            resizing |= held != *requests;
+            *requests = held;
+        };
         let sidecars = spec
             .init_containers
             .iter_mut()
@@ -139,16 +152,26 @@ impl PodStatus {
             let Some(in_use) = &status.resources else {
                 continue;
             };
-            let wanted = &container.resources.requests;
-            if in_use.requests == *wanted && status.allocated_resources == *wanted {
-                continue;
-            }
-            let wanted = if infeasible { &[] } else { &wanted[..] };
-            let mut all = [wanted, &in_use.requests, &status.allocated_resources].concat();
-            all.sort_by_key(|(_, quantity)| std::cmp::Reverse(*quantity));
-            let held = all.into_iter().collect();
-            resizing |= held != container.resources.requests;
-            container.resources.requests = held;
+            hold(
+                &mut container.resources.requests,
+                &in_use.requests,
+                &status.allocated_resources,
+            );
+        }
+        // From 1.36 the pod's own requests can be resized too. Its status also sums up its containers'.
+        if let Some(in_use) = self
+            .resources
+            .as_ref()
+            .filter(|_| !spec.resources.requests.is_empty())
+        {
+            let own = |all: &Quantities| -> Quantities {
+                all.iter()
+                    .filter(|(name, _)| spec.resources.requests.has(name))
+                    .cloned()
+                    .collect()
+            };
+            let (in_use, granted) = (own(&in_use.requests), own(&self.allocated_resources));
+            hold(&mut spec.resources.requests, &in_use, &granted);
         }
         resizing
     }

@@ -17,6 +17,7 @@ fields! {
     struct ClaimSpec {
         volume_name: Text,
         storage_class_name: Option<Text>,
+        volume_attributes_class_name: Text,
         access_modes: List<Text>,
         volume_mode: Text,
         resources: StorageRequests,
@@ -40,6 +41,7 @@ fields! {
 
     struct VolumeSpec {
         storage_class_name: Text,
+        volume_attributes_class_name: Text,
         access_modes: List<Text>,
         volume_mode: Text,
         capacity: Quantities,
@@ -64,6 +66,7 @@ fields! {
 
     struct CsiSource {
         driver: Text,
+        volume_handle: Text,
     }
 
     struct StorageClass {
@@ -120,6 +123,11 @@ fields! {
 }
 
 impl Claim {
+    /// Those that may keep it once no pod uses it.
+    pub(crate) fn foreign_finalizers(&self) -> impl Iterator<Item = &Text> {
+        (self.meta.finalizers.iter()).filter(|name| *name != "kubernetes.io/pvc-protection")
+    }
+
     /// The volume's name, once the binding is complete.
     pub(crate) fn bound_volume(&self) -> Option<&Text> {
         let complete = self.meta.annotations.has(annotation::BIND_COMPLETED);
@@ -134,6 +142,18 @@ impl ClaimSpec {
 }
 
 impl PersistentVolume {
+    pub(crate) fn class(&self) -> &Text {
+        (self.meta.annotations.get(annotation::BETA_CLASS)).unwrap_or(&self.spec.storage_class_name)
+    }
+
+    /// What its driver knows it by. Several PersistentVolumes may name one volume.
+    pub(crate) fn handle(&self) -> &Text {
+        let handle = self.spec.csi.as_ref().map(|csi| &csi.volume_handle);
+        handle
+            .filter(|handle| !handle.is_empty())
+            .unwrap_or(&self.meta.name)
+    }
+
     /// The CSI driver that attaches it, directly or by migration from an in-tree plugin.
     pub(crate) fn driver(&self) -> Option<&str> {
         let spec = &self.spec;

@@ -171,7 +171,7 @@ impl<'a> NodeFailure<'a> {
         };
         let taints = self.node.spec.taints.iter();
         let taints = taints.filter(|taint| is_tainted || taint.key != UNREACHABLE);
-        let (tolerated, _) = termination::shortest_toleration(pod, taints)?;
+        let (tolerated, _) = termination::shortest_toleration(&pod.spec, taints)?;
         Some(DETECTION_SECONDS + wait + tolerated.clamp(0, i32::MAX.into()))
     }
 

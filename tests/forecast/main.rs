@@ -12,6 +12,7 @@ mod drainers;
 mod dump;
 mod failure;
 mod gaps;
+mod hazards;
 mod job_exit_codes;
 mod operators;
 mod outages;

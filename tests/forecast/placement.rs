@@ -266,5 +266,5 @@ fn a_job_that_waits_for_quota_may_take_what_the_pod_frees() {
     dump.add(job("batch"));
     dump.row("web-0")
         .is(Allowed, Moves, Likely)
-        .says(Reason::OrderDependent, "batch");
+        .says(Reason::HarmPossible, "batch");
 }

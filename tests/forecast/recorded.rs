@@ -11,12 +11,17 @@ use crate::harness::score::{Score, statuses_in};
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/drains");
 
 /// The workloads whose forecast differs from the recording, and why. Each must be only `Likely`.
-const EXPECTED_MISSES: [(&str, &str); 8] = [
+const EXPECTED_MISSES: [(&str, &str); 12] = [
     // A race between two workloads that went the other way.
     ("budget_forgets_a_controller", "Deployment/default/one"),
     ("budget_forgets_a_controller", "Deployment/default/two"),
     // Devices are not modelled.
     ("device_claim_has_no_other_node", "Deployment/default/model"),
+    // Whether a finalizer's controller acts, and whether a label is added again, cannot be read.
+    ("ephemeral_claim_outlives_its_pod", "StatefulSet/default/db"),
+    ("injected_label_is_repelled", "Deployment/default/web"),
+    // One failing pod does not show that the next will fail.
+    ("newest_replica_is_failing", "ReplicaSet/default/web"),
     // Nothing served these in the recording. On a real cluster something placed the running pod.
     (
         "outside_the_scheduler",
@@ -26,6 +31,8 @@ const EXPECTED_MISSES: [(&str, &str); 8] = [
     // Races that went the less usual way.
     ("random_1", "Deployment/default/app0"),
     ("random_20", "Deployment/default/app6"),
+    // The Secrets that a pod uses are not read.
+    ("service_account_limits_secrets", "Deployment/default/web"),
     // Match conditions are not evaluated.
     ("webhook_has_a_match_condition", "Deployment/default/api"),
 ];
@@ -36,15 +43,17 @@ const DECIDED_BY_EXIT_CODE: usize = 53;
 /// The other pods whose result depends on something that the recording does not hold: what admission
 /// does, how soon a webhook stops answering, what placed a pod that does not fit, a device, or why a
 /// controller fails. By recording.
-const DECIDED_BY_THE_UNSEEN: [(&str, usize); 27] = [
+const DECIDED_BY_THE_UNSEEN: [(&str, usize); 30] = [
     ("adoption_and_release", 2),
     ("default_requests_under_a_quota", 1),
     ("device_claim_has_no_other_node", 1),
     ("extended_resource_served_by_dra", 1),
     ("fargate", 1),
+    ("injected_label_is_repelled", 1),
     ("injected_sidecars", 2),
     ("limit_range_defaults_were_raised", 1),
     ("limit_range_defaults_were_removed", 1),
+    ("newest_replica_is_failing", 2),
     ("outside_the_scheduler", 1),
     ("parallel_statefulset_stuck_on_claim", 1),
     ("pod_security_controls_not_checked", 4),
@@ -53,6 +62,7 @@ const DECIDED_BY_THE_UNSEEN: [(&str, usize); 27] = [
     ("quota_and_changed_templates", 2),
     ("replicaset_templates", 3),
     ("resized_in_place", 1),
+    ("statefulset_ordering", 1),
     ("statefulset_quarantined_pod", 2),
     ("unusual_resources", 3),
     ("vpa_on_a_deployment", 1),
@@ -64,6 +74,16 @@ const DECIDED_BY_THE_UNSEEN: [(&str, usize); 27] = [
     ("webhook_on_claims_is_down", 1),
     ("webhook_refuses_its_own_replacement", 3),
     ("webhooks_guard_each_other", 2),
+];
+
+/// The recordings that were made to hang on a race or on another program, and their `Likely` pods.
+const MADE_TO_BE_DOUBTFUL: [(&str, usize); 6] = [
+    ("affinity_by_namespace_label", 1),
+    ("anti_affinity_by_namespace_label", 1),
+    ("budget_gains_a_controller", 3),
+    ("ephemeral_claim_outlives_its_pod", 1),
+    ("service_account_limits_secrets", 1),
+    ("statefulset_lower_ordinal_takes_quota", 1),
 ];
 
 pub(crate) struct Recording {
@@ -119,7 +139,11 @@ fn forecasts_agree_with_real_drains() {
         assert!(score.keeps_promises(), "{name}: {score:#?}");
         let missed = score.misses.iter();
         misses.extend(missed.map(|miss| (name.clone(), miss.subject.clone())));
-        total.add(score);
+        if let Some(&(_, hedged)) = MADE_TO_BE_DOUBTFUL.iter().find(|(own, _)| own == name) {
+            assert_eq!(score.hedged, hedged, "{name}");
+        } else {
+            total.add(score);
+        }
         for row in statuses_in(&output).iter().flat_map(|status| &status.pods) {
             assert_is_explained(row, name);
             let mut reasons = row.findings.iter().map(|finding| finding.reason);

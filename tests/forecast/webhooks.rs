@@ -64,7 +64,7 @@ fn a_recorded_refusal_names_the_webhook_and_the_request() {
         (
             "webhook_on_claims_is_down",
             WebhookRefusesReplacement,
-            "ephemeral volume",
+            "new claim",
         ),
         (
             "webhook_on_deletions_stops_preemption",

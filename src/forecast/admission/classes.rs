@@ -11,6 +11,7 @@ pub(super) fn apply_priority(
     notes: &mut Notes,
 ) -> Result<(), Finding> {
     let (spec, name) = (&mut pod.spec, pod.predecessor.priority_class_name.clone());
+    let (own_priority, own_policy) = (spec.priority, spec.preemption_policy.clone());
     let class = match spec.priority_class_name.as_str() {
         "" => context
             .snapshot
@@ -35,11 +36,22 @@ pub(super) fn apply_priority(
         spec.priority = pod.predecessor.priority;
         spec.priority_class_name = name;
         spec.preemption_policy = pod.predecessor.preemption_policy.clone();
+        return Ok(());
     } else if spec.priority_class_name.is_empty() {
         spec.priority = Some(0);
         spec.preemption_policy = "PreemptLowerPriority".into();
     } else {
         return Err(missing(Kind::PriorityClass, &spec.priority_class_name));
+    }
+    if own_priority.is_some() && own_priority != spec.priority {
+        // A running pod with another value shows that a webhook has a hand in it.
+        notes.uncertain |= own_priority != pod.predecessor.priority;
+        return Err(preset("priority", Kind::PriorityClass));
+    }
+    let policy = &spec.preemption_policy;
+    if !own_policy.is_empty() && !policy.is_empty() && own_policy != *policy {
+        notes.uncertain |= own_policy != pod.predecessor.preemption_policy;
+        return Err(preset("preemptionPolicy", Kind::PriorityClass));
     }
     Ok(())
 }
@@ -75,6 +87,9 @@ pub(super) fn apply_runtime(
             "Make the template's nodeSelector agree with the class.",
         ));
     }
+    if !spec.overhead.is_empty() && spec.overhead != class.overhead.pod_fixed {
+        return Err(preset("overhead", Kind::RuntimeClass));
+    }
     spec.overhead = class.overhead.pod_fixed.clone();
     spec.tolerations = spec
         .tolerations
@@ -89,5 +104,13 @@ fn missing(kind: Kind, name: &str) -> Finding {
     rejection(
         format!("{kind} {name} does not exist"),
         format!("Create {kind} {name}, or take it out of the template."),
+    )
+}
+
+/// A template may repeat what a class gives, as one copied from a running pod does, but not differ.
+fn preset(field: &str, kind: Kind) -> Finding {
+    rejection(
+        format!("its template sets {field}, and to another value than its {kind} gives"),
+        format!("Take {field} out of the template."),
     )
 }

@@ -1,8 +1,8 @@
 //! The LimitRanger admission plugin: defaults first, then bounds.
 
 use super::request::{AdmissionRequest, rejection};
-use crate::api::Finding;
-use crate::cluster::{Kind, Limit, LimitRange, Pod, PodSpec, Quantity};
+use crate::api::{Finding, Reason};
+use crate::cluster::{ClaimSpec, Kind, Limit, LimitRange, Pod, PodSpec, Quantity, Text};
 use crate::forecast::{
     context::Context,
     notes::Notes,
@@ -38,6 +38,33 @@ pub(super) fn apply(
             format!("Bring the template's resources within LimitRange {name}, or widen it."),
         )),
     }
+}
+
+/// For a claim that is made with the replacement.
+pub(in crate::forecast) fn admit_claim(
+    context: &Context,
+    namespace: &str,
+    name: &str,
+    claim: &ClaimSpec,
+) -> Result<(), Finding> {
+    let refuses = |limit: &Limit| {
+        let requested = |resource: &str| claim.resources.requests.get(resource);
+        let too_little = |(resource, min): &(Text, _)| requested(resource) < Some(min);
+        let too_much =
+            |(resource, max): &(Text, _)| requested(resource).is_none_or(|own| own > max);
+        limit.r#type == "PersistentVolumeClaim"
+            && (limit.min.iter().any(too_little) || limit.max.iter().any(too_much))
+    };
+    let mut ranges = context.snapshot.all_in::<LimitRange>(namespace);
+    let Some(range) = ranges.find(|range| range.spec.limits.iter().any(refuses)) else {
+        return Ok(());
+    };
+    let range = &range.meta.name;
+    Err(Finding::new(
+        Reason::ClaimUnusable,
+        format!("LimitRange {range} refuses the size of the replacement's new claim for {name}."),
+        format!("Bring the claim's request within LimitRange {range}, or widen it."),
+    ))
 }
 
 /// A LimitRange that was there before the pod, and refuses it.

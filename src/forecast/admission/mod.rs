@@ -12,6 +12,7 @@ mod service_account;
 mod validation;
 
 pub(super) use defaults::merge_label_keys;
+pub(super) use limit_range::admit_claim;
 pub(super) use request::AdmissionRequest;
 
 use super::{context::Context, notes::Notes};

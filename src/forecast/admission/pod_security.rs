@@ -22,7 +22,7 @@ const BASELINE_CAPABILITIES: [&str; 13] = [
 ];
 
 /// Each with the minor version from which the baseline allows it.
-const SAFE_SYSCTLS: [(&str, u32); 12] = [
+const SAFE_SYSCTLS: [(&str, u32); 14] = [
     ("kernel.shm_rmid_forced", 0),
     ("net.ipv4.ip_local_port_range", 0),
     ("net.ipv4.ip_unprivileged_port_start", 0),
@@ -35,6 +35,8 @@ const SAFE_SYSCTLS: [(&str, u32); 12] = [
     ("net.ipv4.tcp_keepalive_time", 29),
     ("net.ipv4.tcp_rmem", 32),
     ("net.ipv4.tcp_wmem", 32),
+    ("net.ipv4.tcp_notsent_lowat", 37),
+    ("net.ipv4.tcp_slow_start_after_idle", 37),
 ];
 
 const SELINUX_TYPES: [(&str, u32); 5] = [
@@ -103,6 +105,15 @@ fn any_context(spec: &PodSpec, test: impl Fn(&Security) -> bool) -> bool {
         .any(test)
 }
 
+/// Root in a user namespace of its own is not the host's root, which relaxes some controls.
+fn has_own_users(spec: &PodSpec, minor: u32) -> bool {
+    minor >= 35 && spec.host_users == Some(false)
+}
+
+fn unmasks_proc(spec: &PodSpec) -> bool {
+    any_context(spec, |c| !matches!(c.proc_mount.as_str(), "" | "Default"))
+}
+
 fn reaches_other_host(container: &Container) -> bool {
     let hooks = &container.lifecycle;
     [
@@ -169,7 +180,7 @@ fn baseline(spec: &PodSpec, minor: u32) -> Option<&'static str> {
             "sets an SELinux user, role or type",
         ),
         (
-            any_context(spec, |c| !matches!(c.proc_mount.as_str(), "" | "Default")),
+            unmasks_proc(spec) && !has_own_users(spec, minor),
             "unmasks /proc",
         ),
         (
@@ -192,8 +203,7 @@ fn restricted(spec: &PodSpec, minor: u32) -> Option<&'static str> {
     let on_linux_since = |since| minor >= since && (minor < 25 || spec.os.name != "windows");
     let is_restricted =
         |volume: &Volume| volume.is_inline_disk() || !volume.unknown_fields.is_empty();
-    // Root in a user namespace of its own is not the host's root.
-    let may_be_root = minor >= 35 && spec.host_users == Some(false);
+    let may_be_root = has_own_users(spec, minor);
     let pod = spec.security_context.as_deref();
     let lacks = |has: fn(&Security) -> bool| !contexts(spec).all(|c| c.is_some_and(has));
     let lacks_inherited = |has: fn(&Security) -> Option<bool>| {
@@ -229,6 +239,7 @@ fn restricted(spec: &PodSpec, minor: u32) -> Option<&'static str> {
             minor >= 23 && !may_be_root && any_context(spec, |c| c.run_as_user == Some(0)),
             "runs as user 0",
         ),
+        (unmasks_proc(spec), "unmasks /proc"),
         (
             spec.volumes.iter().any(is_restricted),
             "has a volume of a restricted type",

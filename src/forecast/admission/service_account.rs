@@ -1,8 +1,8 @@
 //! The ServiceAccount plugin refuses a pod whose account does not exist. A running pod goes on.
 
 use super::request::{AdmissionRequest, rejection};
-use crate::api::Finding;
-use crate::cluster::{Coverage, Kind};
+use crate::api::{Finding, Reason};
+use crate::cluster::{Coverage, Kind, annotation};
 use crate::forecast::{context::Context, notes::Notes};
 
 pub(super) fn check(
@@ -12,6 +12,7 @@ pub(super) fn check(
 ) -> Result<(), Finding> {
     let (snapshot, kind) = (context.snapshot, Kind::ServiceAccount);
     let (namespace, name) = (pod.namespace, pod.spec.service_account_name.as_str());
+    explain_limited_secrets(context, namespace, name, notes);
     // A controller puts `default` back at once.
     if matches!(name, "" | "default") {
         return Ok(());
@@ -27,4 +28,30 @@ pub(super) fn check(
         format!("ServiceAccount {namespace}/{name} does not exist"),
         format!("Create ServiceAccount {name} again before draining."),
     ))
+}
+
+/// The Secrets that a pod uses are not read, so only a dry run can tell whether they are allowed.
+fn explain_limited_secrets(context: &Context, namespace: &str, name: &str, notes: &mut Notes) {
+    let name = if name.is_empty() { "default" } else { name };
+    let account = context
+        .snapshot
+        .object(Kind::ServiceAccount, namespace, name);
+    let setting = account.and_then(|account| {
+        account
+            .meta()
+            .annotations
+            .get(annotation::MOUNTABLE_SECRETS)
+    });
+    // The values that Go's ParseBool takes for true.
+    let is_on = setting
+        .is_some_and(|value| matches!(value.as_str(), "1" | "t" | "T" | "true" | "True" | "TRUE"));
+    if is_on && context.server.get().is_none() {
+        notes.add_uncertain(
+            Reason::HarmPossible,
+            format!(
+                "ServiceAccount {name} refuses a new pod that uses a Secret which it does not list."
+            ),
+            "Ask the API server with forecast --server-dry-run.",
+        );
+    }
 }

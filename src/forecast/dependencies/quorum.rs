@@ -110,8 +110,7 @@ impl Majority {
         workload: &Workload,
         is_drained: impl Fn(PodId) -> bool,
     ) -> Option<Self> {
-        let replicas =
-            (workload.members.len() + workload.vacancies.len()).saturating_sub(workload.surplus);
+        let replicas = workload.scale();
         // A set of one or two cannot spare a member, so it does not count on a majority.
         if workload.key.1 != "StatefulSet" || replicas < 3 {
             return None;

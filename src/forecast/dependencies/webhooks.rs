@@ -2,7 +2,7 @@
 
 use super::{Endpoints, ServiceId};
 use crate::cluster::{Cluster, Coverage, Kind, Labels, Object, Selector, Webhook};
-use crate::forecast::{context::Context, notes::Notes};
+use crate::forecast::{context::Context, notes::Notes, scheduler::NewPod};
 
 const KINDS: [Kind; 2] = [
     Kind::MutatingWebhookConfiguration,
@@ -22,9 +22,16 @@ pub(in crate::forecast) enum Call {
     /// The kubelet's, once the pod has stopped. An eviction itself deletes without admission.
     Delete,
     RemoveFinalizer,
+    /// A Job counts a pod in its status before it takes its finalizer off.
+    CountJobPod,
     Create,
-    /// For an ephemeral volume.
+    /// Admitting a pod writes the status of each quota that counts it.
+    ChargeQuota,
+    /// For an ephemeral volume, or a StatefulSet's that is missing.
     CreateClaim,
+    /// Binding a claim writes both it and its volume.
+    BindClaim,
+    BindVolume,
     /// The scheduler marks its victim's status, and deletes it.
     Preempt,
     Bind,
@@ -32,7 +39,22 @@ pub(in crate::forecast) enum Call {
 }
 
 impl Call {
+    /// The requests between a pod's creation and its having a node, in order.
+    pub(in crate::forecast) fn to_place(pod: &NewPod) -> Vec<Self> {
+        let mut calls = Vec::from_iter(pod.creates_claim().then_some(Self::CreateClaim));
+        if pod.binds_claim() {
+            calls.extend([Self::BindVolume, Self::BindClaim]);
+        }
+        calls.push(Self::Bind);
+        calls
+    }
+
     fn has_rule_in(self, webhook: &Webhook) -> bool {
+        let updates = |kind| {
+            ["", "status"]
+                .iter()
+                .any(|part| webhook.has_rule("UPDATE", kind, part))
+        };
         let (operation, kind, subresource) = match self {
             Self::Cordon => ("UPDATE", Kind::Node, ""),
             Self::Evict => ("CREATE", Kind::Pod, "eviction"),
@@ -41,6 +63,10 @@ impl Call {
             Self::RemoveFinalizer => ("UPDATE", Kind::Pod, ""),
             Self::Create => ("CREATE", Kind::Pod, ""),
             Self::CreateClaim => ("CREATE", Kind::PersistentVolumeClaim, ""),
+            Self::ChargeQuota => ("UPDATE", Kind::ResourceQuota, "status"),
+            Self::CountJobPod => ("UPDATE", Kind::Job, "status"),
+            Self::BindClaim => return updates(Kind::PersistentVolumeClaim),
+            Self::BindVolume => return updates(Kind::PersistentVolume),
             Self::Bind => ("CREATE", Kind::Pod, "binding"),
             Self::ReportStatus => ("UPDATE", Kind::Pod, "status"),
             Self::Preempt => {
@@ -106,7 +132,7 @@ impl<'a> ExposedWebhook<'a> {
         self.configuration.kind() == Kind::MutatingWebhookConfiguration
     }
 
-    /// `labels` are the pod's, the node's or the budget's. What is not known is taken to match.
+    /// `labels` are those of the object that is written. What is not known is taken to match.
     pub(in crate::forecast) fn matches(
         &self,
         context: &Context,
@@ -117,10 +143,15 @@ impl<'a> ExposedWebhook<'a> {
         call.has_rule_in(self.webhook)
             && match call {
                 // An Eviction, a Binding or a claim does not get its pod's labels.
-                Call::Evict | Call::Bind | Call::CreateClaim => objects.matches(&Labels::default()),
+                Call::Evict
+                | Call::Bind
+                | Call::CreateClaim
+                | Call::BindClaim
+                | Call::BindVolume => objects.matches(&Labels::default()),
                 _ => objects.matches(labels),
             }
-            && (call == Call::Cordon || self.selects_namespace(context, namespace) != Some(false))
+            && (matches!(call, Call::Cordon | Call::BindVolume)
+                || self.selects_namespace(context, namespace) != Some(false))
     }
 
     /// None if that hangs on the labels of a namespace that was not read.

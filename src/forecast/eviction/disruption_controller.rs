@@ -152,7 +152,8 @@ impl<'a> BudgetModel<'a> {
     }
 
     /// The status after a sync that finds `healthy` pods. A failed sync only closes the budget.
-    /// `forgotten` is the scale of the controllers that have no pod left, and so are not found.
+    /// `forgotten` is the scale of the controllers that have no pod left, and so are not found,
+    /// less that of those which have gained their first.
     pub(in crate::forecast) fn sync(
         &self,
         healthy: i32,

@@ -150,6 +150,18 @@ fn how_to_open<'a>(context: &Context<'a>, model: &BudgetModel<'a>, pod: &'a Pod)
     format!("Run {replicas} replicas{by}, or {relax}")
 }
 
+pub(in crate::forecast) fn widened(model: &BudgetModel, workload: &str, notes: &mut Notes) {
+    notes.add_uncertain(
+        Reason::BudgetDeadlock,
+        format!(
+            "{} selects a replacement of {workload}, and not its old pods. It then expects all of \
+             that workload's replicas, and shuts.",
+            title(model)
+        ),
+        format!("Bring every pod of {workload} up to its template first, or narrow the selector."),
+    );
+}
+
 /// Names the selected pods that are not healthy.
 fn used_up_by(context: &Context, model: &BudgetModel) -> String {
     let members = model.members.iter().map(|&id| context.pod(id));

@@ -76,7 +76,7 @@ fn data_on_node(pod: &Pod, drain: NodeDrain, notes: &mut Notes) {
 fn expiring_toleration(context: &Context, pod: &Pod, notes: &mut Notes) {
     let taints = context.node_of(pod).into_iter();
     let taints = taints.flat_map(|node| node.spec.taints.iter());
-    if let Some((seconds, taint)) = termination::shortest_toleration(pod, taints) {
+    if let Some((seconds, taint)) = termination::shortest_toleration(&pod.spec, taints) {
         notes.add(
             Reason::TolerationExpires,
             format!(

@@ -1,7 +1,7 @@
 //! Whether a deleted pod really goes: that takes a kubelet, and no finalizer.
 
 use crate::api::Reason;
-use crate::cluster::{Job, Node, Pod, Taint, Text};
+use crate::cluster::{Job, Kind, Node, Pod, PodSpec, Taint, Text};
 use crate::forecast::{
     context::{Context, LONGEST_WAIT_SECONDS},
     notes::Notes,
@@ -9,18 +9,19 @@ use crate::forecast::{
 use crate::wording::{duration, some_of};
 
 /// Finalizers that Kubernetes' own controllers remove unasked.
-const SELF_CLEARING: [&str; 3] = [
-    "batch.kubernetes.io/job-tracking",
-    "foregroundDeletion",
-    "orphan",
-];
+const SELF_CLEARING: [&str; 2] = ["foregroundDeletion", "orphan"];
+/// The Job controller removes it too, unless another kind controls the pod.
+const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 /// Far longer than a sound kubelet takes to remove a pod that it has killed.
 const OVERDUE_SECONDS: i64 = 300;
 const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
 /// Whether the pod stays Terminating once it is deleted.
 pub(in crate::forecast) fn hangs(context: &Context, pod: &Pod) -> bool {
-    waits_for_dead_kubelet(context, pod) || is_held(context, pod) || is_overdue(context, pod)
+    waits_for_dead_kubelet(context, pod)
+        || is_held(context, pod)
+        || has_stray_job_finalizer(pod)
+        || is_overdue(context, pod)
 }
 
 /// Whether a pod that is already terminating may keep its room for long.
@@ -39,10 +40,10 @@ pub(in crate::forecast) fn kubelet_is_down(node: &Node) -> bool {
 /// The taint-eviction controller deletes a pod after its shortest toleration, budgets or not. Gives
 /// the seconds and the taint, or `None` if it tolerates them all for ever.
 pub(in crate::forecast) fn shortest_toleration<'t>(
-    pod: &Pod,
+    spec: &PodSpec,
     taints: impl Iterator<Item = &'t Taint>,
 ) -> Option<(i64, &'t Taint)> {
-    let timer = |taint| match pod.spec.tolerations.iter().find(|t| t.tolerates(taint)) {
+    let timer = |taint| match spec.tolerations.iter().find(|t| t.tolerates(taint)) {
         Some(toleration) => Some((toleration.toleration_seconds?, taint)),
         None => Some((0, taint)),
     };
@@ -83,10 +84,23 @@ fn job_awaits_end(context: &Context, pod: &Pod) -> bool {
 }
 
 pub(in crate::forecast) fn finalizers(pod: &Pod) -> impl Iterator<Item = &Text> {
-    pod.meta
-        .finalizers
-        .iter()
-        .filter(|name| !SELF_CLEARING.contains(&name.as_str()))
+    let is_left_to_jobs = pod
+        .meta
+        .controller()
+        .is_none_or(|owner| owner.known_kind() == Some(Kind::Job));
+    pod.meta.finalizers.iter().filter(move |name| {
+        !(SELF_CLEARING.contains(&name.as_str()) || (is_left_to_jobs && *name == JOB_TRACKING))
+    })
+}
+
+/// No other built-in controller knows a Job's finalizer.
+fn has_stray_job_finalizer(pod: &Pod) -> bool {
+    finalizers(pod).any(|name| name == JOB_TRACKING)
+        && pod.meta.controller().is_some_and(|owner| {
+            Kind::WORKLOADS
+                .into_iter()
+                .any(|kind| owner.known_kind() == Some(kind))
+        })
 }
 
 /// Deleted, done with its grace period, and still here.
@@ -154,6 +168,9 @@ pub(in crate::forecast) fn explain(context: &Context, pod: &Pod, notes: &mut Not
             ),
             "Repair the controller that owns the finalizer, or remove the finalizer from the pod.",
         );
+    } else if has_stray_job_finalizer(pod) {
+        notes.add(Reason::HeldByFinalizer, format!("It has finalizer {JOB_TRACKING}, which nothing removes from a pod that is not a Job's."),
+  "Take the finalizer out of its template, and off the pod.");
     } else {
         notes.add_uncertain(
             Reason::FinalizerPending,

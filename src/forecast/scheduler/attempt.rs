@@ -240,9 +240,11 @@ impl<'l, 'a> Attempt<'l, 'a> {
             && (self.schedulable_nodes().is_empty() || !self.candidates().iter().any(could_fit))
     }
 
-    /// Whether there is a pod that its affinity asks for.
-    pub(in crate::forecast) fn has_affinity_match(&self) -> bool {
-        !self.affinity.affinity_matches.is_empty()
+    /// Whether there is a pod that its affinity asks for, and for which the scheduler retries it.
+    pub(in crate::forecast) fn is_woken_by_affinity(&self) -> bool {
+        let terms = self.pod.spec().affinity_terms();
+        let mut matches = self.affinity.affinity_matches.iter();
+        matches.any(|&other| pod_affinity::hint_selects(self.cache, self.pod, terms, other))
     }
 
     /// Asked when no node fits: whether the scheduler leaves it unschedulable, until its five-
@@ -251,20 +253,29 @@ impl<'l, 'a> Attempt<'l, 'a> {
     /// on from 1.32, and this one is mended in 1.37.
     pub(in crate::forecast) fn lacks_queueing_hint(&self) -> bool {
         let (cache, affinity) = (self.cache, &self.affinity);
+        let repels = self.pod.spec().anti_affinity_terms();
         let may_leave = |pod| {
             cache.pod_info(pod).priority < self.pod.priority()
                 || cache
                     .node_of(pod)
                     .is_some_and(|node| cache.is_drained(node))
         };
-        let wakes =
-            |filter: Filter| filter.yields_to_preemption() && filter != Filter::PodAntiAffinity;
+        // Another filter wakes it when a pod goes, which may be before the pod that it needs has come.
+        let sees_arrivals = self
+            .pod
+            .spec()
+            .affinity_terms()
+            .iter()
+            .all(pod_affinity::hint_reaches_all);
+        let wakes = |filter: Filter| {
+            sees_arrivals && filter.yields_to_preemption() && filter != Filter::PodAntiAffinity
+        };
         (32..37).contains(&crate::forecast::release::minor(cache.context.snapshot))
             && affinity.constrain()
             && !affinity.conflicts().any(|conflict| {
                 !conflict.is_their_term
                     && may_leave(conflict.pod)
-                    && pod_affinity::repels_by_all_terms(cache, self.pod, conflict.pod)
+                    && pod_affinity::hint_selects(cache, self.pod, repels, conflict.pod)
             })
             && !self
                 .schedulable_nodes()

@@ -1,15 +1,18 @@
 //! On a node that has migrated an in-tree plugin to CSI, a volume's zone is matched by the driver's
 //! own label (csi-translation-lib, `translateTopologyFromInTreeToCSI`).
 
+use super::attachments::Attached;
 use crate::cluster::{
     CsiNode, Node, NodeSelector, NodeSelectorTerm, PersistentVolume, Requirement, Snapshot, Text,
-    annotation,
+    Volume, annotation,
 };
 
 const ZONES: [&str; 2] = [
     "topology.kubernetes.io/zone",
     "failure-domain.beta.kubernetes.io/zone",
 ];
+const AWS_EBS: &str = "kubernetes.io/aws-ebs";
+const GCE_PD: &str = "kubernetes.io/gce-pd";
 const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
 const REGION: &str = "topology.kubernetes.io/region";
 
@@ -26,14 +29,10 @@ impl<'a> Migrated<'a> {
         let plugins = [
             (
                 &spec.aws_elastic_block_store,
-                "kubernetes.io/aws-ebs",
+                AWS_EBS,
                 "topology.ebs.csi.aws.com/zone",
             ),
-            (
-                &spec.gce_persistent_disk,
-                "kubernetes.io/gce-pd",
-                "topology.gke.io/zone",
-            ),
+            (&spec.gce_persistent_disk, GCE_PD, "topology.gke.io/zone"),
             (
                 &spec.cinder,
                 "kubernetes.io/cinder",
@@ -80,13 +79,20 @@ impl<'a> Migrated<'a> {
     /// The volume's node affinity as the scheduler sees it for this node, if the node has migrated.
     pub(super) fn required_on(&self, node: &Node) -> Option<&NodeSelector> {
         let csi_node = self.snapshot.get::<CsiNode>("", &node.meta.name)?;
-        let mut plugins = csi_node
-            .meta
-            .annotations
-            .get(annotation::MIGRATED_PLUGINS)?
-            .split(',');
-        plugins
-            .any(|plugin| plugin == self.plugin)
-            .then_some(&self.required)
+        has_migrated(csi_node, self.plugin).then_some(&self.required)
+    }
+}
+
+pub(super) fn has_migrated(node: &CsiNode, plugin: &str) -> bool {
+    let plugins = node.meta.annotations.get(annotation::MIGRATED_PLUGINS);
+    plugins.is_some_and(|plugins| plugins.split(',').any(|each| each == plugin))
+}
+
+/// A disk that is written into a pod's spec: its plugin, and what it is once that has migrated.
+pub(super) fn inline_disk(volume: &Volume) -> Option<(&'static str, Attached<'_>)> {
+    match (&volume.aws_elastic_block_store, &volume.gce_persistent_disk) {
+        (Some(disk), _) => Some((AWS_EBS, ("ebs.csi.aws.com", &disk.volume_id))),
+        (_, Some(disk)) => Some((GCE_PD, ("pd.csi.storage.gke.io", &disk.pd_name))),
+        _ => None,
     }
 }

@@ -18,8 +18,8 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
     if !attempt.feasible(0, 1).is_empty() {
         notes.add_uncertain(
             Reason::SchedulerRetriesLate,
-            "The replacement is first turned away by pod affinity rules that count a pod on its \
-             way out. The scheduler does not notice when that pod has gone, and tries again only \
+            "The replacement is first turned away by pod affinity rules, over a pod that is itself \
+             on the move. The scheduler does not notice when that has moved, and tries again only \
              after 5 minutes.",
             "Expect the wait, or delete the Pending replacement once the old pods are gone.",
         );

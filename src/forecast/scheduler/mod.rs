@@ -7,6 +7,7 @@ mod cache;
 mod csi_migration;
 pub(super) mod explain;
 mod full_nodes;
+pub(super) mod hazards;
 mod host_ports;
 mod new_nodes;
 mod new_pod;

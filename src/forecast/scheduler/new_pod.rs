@@ -51,6 +51,16 @@ impl<'a> NewPod<'a> {
         &self.pod_info.spec
     }
 
+    /// Whether a claim is made for it.
+    pub(in crate::forecast) fn creates_claim(&self) -> bool {
+        self.volumes.creates_claim
+    }
+
+    /// Whether one of its claims has yet to be bound.
+    pub(in crate::forecast) fn binds_claim(&self) -> bool {
+        !self.volumes.unbound.is_empty()
+    }
+
     /// EKS Fargate starts a node for each pod.
     pub(in crate::forecast) fn gets_own_node(&self) -> bool {
         self.spec().scheduler_name == FARGATE

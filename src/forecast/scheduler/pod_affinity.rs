@@ -185,11 +185,26 @@ impl InterPodAffinity {
     }
 }
 
-/// Whether every one of the pod's anti-affinity terms selects the other pod.
-pub(super) fn repels_by_all_terms(cache: &SchedulerCache, pod: &NewPod, other: PodId) -> bool {
+/// Whether the queueing hint finds that all these terms of the pod select the other pod. Unlike the
+/// filter, it takes every namespace to have no labels.
+pub(super) fn hint_selects(
+    cache: &SchedulerCache,
+    pod: &NewPod,
+    terms: &[AffinityTerm],
+    other: PodId,
+) -> bool {
     let (namespace, labels) = cache.identity(other);
-    let mut terms = pod.spec().anti_affinity_terms().iter();
-    terms.all(|term| matches(&cache.context, term, pod.namespace, namespace, labels))
+    terms.iter().all(|term| {
+        matches(&cache.context, term, pod.namespace, namespace, labels)
+            && (term.namespaces.iter().any(|listed| listed == namespace) || hint_reaches_all(term))
+    })
+}
+
+/// Whether the hint sees into every namespace that the term reaches.
+pub(super) fn hint_reaches_all(term: &AffinityTerm) -> bool {
+    term.namespace_selector
+        .iter()
+        .all(|selector| selector.matches(&Labels::default()))
 }
 
 /// Whether a term of a pod in `home` selects a pod with that namespace and those labels.

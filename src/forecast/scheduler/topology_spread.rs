@@ -10,6 +10,7 @@ use super::{
     taints,
 };
 use crate::cluster::{NodeId, PodId, Selector, SpreadConstraint, Taint, Text};
+use crate::forecast::release;
 
 /// One constraint, and the number of matching pods in each domain now.
 pub(super) struct Skew<'l> {
@@ -90,14 +91,14 @@ impl<'l> Skew<'l> {
     }
 }
 
-/// Matching pods of the namespace that are not terminating. An empty selector counts none.
+/// Matching pods of the namespace that are not terminating. Before 1.38 an empty selector counts none.
 pub(super) fn counted(
     cache: &SchedulerCache,
     namespace: &str,
     selector: Option<&Selector>,
 ) -> impl Iterator<Item = (PodId, NodeId)> {
     let placed = selector
-        .filter(|selector| !selector.is_empty())
+        .filter(|selector| !selector.is_empty() || release::minor(cache.context.snapshot) >= 38)
         .map(|selector| cache.placed(namespace, selector));
     placed
         .into_iter()

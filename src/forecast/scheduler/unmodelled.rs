@@ -58,6 +58,11 @@ pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
             "Check that another node has such a device free.",
         );
     }
+    if let Some(feature) = declared_feature(spec) {
+        notes.add_uncertain(Reason::UnknownField,
+  format!("The replacement needs a node that declares {feature}, which this forecast does not model."),
+  "Check status.declaredFeatures of the other nodes.");
+    }
     let terms = || {
         spec.affinity_terms()
             .iter()
@@ -69,6 +74,19 @@ pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
             .is_some_and(|selector| !selector.is_empty())
     }) {
         notes.missed(Kind::Namespace);
+    }
+}
+
+/// What the NodeDeclaredFeatures filter asks of a node. No pod of 1.34 can need either.
+fn declared_feature(spec: &PodSpec) -> Option<&'static str> {
+    let mut rules = spec
+        .all_containers()
+        .flat_map(|c| c.restart_policy_rules.iter());
+    if rules.any(|rule| rule.action == "RestartAllContainers") {
+        Some("RestartAllContainersOnContainerExits")
+    } else {
+        (spec.host_network && spec.host_users == Some(false))
+            .then_some("UserNamespacesHostNetworkSupport")
     }
 }
 

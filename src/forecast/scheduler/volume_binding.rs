@@ -2,13 +2,13 @@
 
 use foldhash::HashSet;
 
-use super::csi_migration::Migrated;
+use super::csi_migration::{self, Migrated};
 use crate::api::{Finding, Reason};
 use crate::cluster::{
     Claim, ClaimSpec, ClaimTemplate, Coverage, Kind, Node, NodeSelector, PersistentVolume, PodSpec,
     StorageClass, Text, annotation,
 };
-use crate::forecast::{context::Context, notes::Notes};
+use crate::forecast::{admission, context::Context, notes::Notes};
 
 /// Each zone or region label that a volume may carry, and the node label that it falls back to.
 const ZONE_LABELS: [(&str, &str); 4] = [
@@ -41,6 +41,7 @@ pub(super) struct Volumes<'a> {
     /// For each bound volume.
     migrated: Vec<Option<Migrated<'a>>>,
     pub(super) unbound: Vec<Unbound<'a>>,
+    pub(super) creates_claim: bool,
 }
 
 /// A claim that gets its volume when the pod gets its node.
@@ -63,13 +64,8 @@ impl<'a> Volumes<'a> {
         let mut volumes = Self::default();
         for volume in &spec.volumes {
             if let Some(ephemeral) = &volume.ephemeral {
-                volumes.await_volume(
-                    context,
-                    &volume.name,
-                    &ephemeral.volume_claim_template.spec,
-                    None,
-                    notes,
-                );
+                let claim = &ephemeral.volume_claim_template.spec;
+                volumes.create_claim(context, (source.namespace, &volume.name), claim, notes)?;
             }
             let Some(name) = volume.claim_name() else {
                 continue;
@@ -81,12 +77,7 @@ impl<'a> Volumes<'a> {
                 .find(|template| template.metadata.name == volume.name);
             // Only the old pod holds such a claim, so it goes when that pod does.
             let about_to_go = |claim: &Claim| {
-                claim.meta.is_deleting()
-                    && claim
-                        .meta
-                        .finalizers
-                        .iter()
-                        .all(|f| f == "kubernetes.io/pvc-protection")
+                claim.meta.is_deleting() && claim.foreign_finalizers().next().is_none()
             };
             match (
                 context.snapshot.get::<Claim>(source.namespace, name),
@@ -95,9 +86,12 @@ impl<'a> Volumes<'a> {
                 (None, _)
                     if !was_read(context, Kind::PersistentVolumeClaim, notes)
                         && !context.is_released(source.namespace, name) => {}
-                (None, Some(template)) => {
-                    volumes.await_volume(context, name, &template.spec, None, notes)
-                }
+                (None, Some(template)) => volumes.create_claim(
+                    context,
+                    (source.namespace, name),
+                    &template.spec,
+                    notes,
+                )?,
                 (None, None) => {
                     return Err(unusable(
                         name,
@@ -115,7 +109,12 @@ impl<'a> Volumes<'a> {
                         "Copy the data out, or set the volume's reclaim policy to Retain, before \
                          draining.",
                     );
-                    volumes.await_volume(context, name, &template.spec, None, notes);
+                    volumes.create_claim(
+                        context,
+                        (source.namespace, name),
+                        &template.spec,
+                        notes,
+                    )?;
                 }
                 (Some(claim), _) => volumes.add_claim(context, claim, notes)?,
             }
@@ -129,11 +128,28 @@ impl<'a> Volumes<'a> {
                 .unbound
                 .iter()
                 .any(|claim| claim.provisioner.is_some())
+            || spec
+                .volumes
+                .iter()
+                .any(|volume| csi_migration::inline_disk(volume).is_some())
         {
             notes.consulted(Kind::CSINode);
             notes.consulted(Kind::VolumeAttachment);
         }
         Ok(volumes)
+    }
+
+    fn create_claim(
+        &mut self,
+        context: &Context<'a>,
+        (namespace, name): (&str, &Text),
+        spec: &ClaimSpec,
+        notes: &mut Notes,
+    ) -> Result<(), Finding> {
+        admission::admit_claim(context, namespace, name, spec)?;
+        self.creates_claim = true;
+        self.await_volume(context, name, spec, None, notes);
+        Ok(())
     }
 
     fn add_claim(
@@ -346,7 +362,9 @@ fn unusable(claim: &str, state: &str, remedy: &str) -> Finding {
 }
 
 fn suits(volume: &PersistentVolume, claim: &ClaimSpec, class: &str) -> bool {
-    volume.spec.storage_class_name == class
+    volume.class() == class
+        && volume.spec.volume_attributes_class_name == claim.volume_attributes_class_name
+        && (claim.volume_name.is_empty() || claim.volume_name == volume.meta.name)
         && (volume.spec.volume_mode == "Block") == (claim.volume_mode == "Block")
         && volume.spec.capacity.get("storage") >= claim.resources.requests.get("storage")
         && claim

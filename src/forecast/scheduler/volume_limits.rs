@@ -5,9 +5,10 @@ use foldhash::HashSet;
 use super::{
     attachments::{Attached, Attachments},
     cache::SchedulerCache,
+    csi_migration,
     new_pod::NewPod,
 };
-use crate::cluster::{Claim, CsiNode, NodeId, PersistentVolume, PodId};
+use crate::cluster::{Claim, CsiNode, NodeId, PersistentVolume, PodId, PodSpec, Volume};
 
 /// The driver whose limit the pod would pass on the node, and that limit.
 pub(super) fn exceeded<'a>(
@@ -15,7 +16,10 @@ pub(super) fn exceeded<'a>(
     pod: &NewPod,
     node: NodeId,
 ) -> Option<(&'a str, usize)> {
-    if pod.volumes.bound.is_empty() && pod.volumes.unbound.is_empty() {
+    if pod.volumes.bound.is_empty()
+        && pod.volumes.unbound.is_empty()
+        && !pod.spec().volumes.iter().any(Volume::is_inline_disk)
+    {
         return None;
     }
     let attachments = cache
@@ -45,10 +49,14 @@ pub(super) fn exceeded<'a>(
                 })
                 .count()
         };
-        let in_use = pods_on
-            .iter()
-            .flat_map(|&other_pod| volumes_of(cache, other_pod));
-        let in_use: HashSet<_> = in_use.chain(held()).filter(of_driver).collect();
+        let in_use = pods_on.iter().flat_map(|&other_pod| {
+            volumes_of(cache, other_pod).chain(inline(&cache.pod_info(other_pod).spec, limits))
+        });
+        let held = held().map(|(driver, name)| {
+            let volume = cache.context.snapshot.get("", name);
+            volume.and_then(attached).unwrap_or((driver, name))
+        });
+        let in_use: HashSet<_> = in_use.chain(held).filter(of_driver).collect();
         let promised: usize = pods_on
             .iter()
             .filter_map(|&other_pod| cache.new_pod(other_pod))
@@ -59,14 +67,20 @@ pub(super) fn exceeded<'a>(
             .bound
             .iter()
             .filter_map(|(_, volume)| attached(volume))
+            .chain(inline(pod.spec(), limits))
             .filter(of_driver);
-        let new = wanted.filter(|volume| !in_use.contains(volume)).count() + to_provision(pod);
+        let new = HashSet::from_iter(wanted).difference(&in_use).count() + to_provision(pod);
         (new > 0 && in_use.len() + promised + new > limit).then_some((driver.name.as_str(), limit))
     })
 }
 
 fn attached(volume: &PersistentVolume) -> Option<Attached<'_>> {
-    Some((volume.driver()?, &volume.meta.name))
+    Some((volume.driver()?, volume.handle()))
+}
+
+fn inline<'s>(spec: &'s PodSpec, node: &'s CsiNode) -> impl Iterator<Item = Attached<'s>> {
+    let disks = spec.volumes.iter().filter_map(csi_migration::inline_disk);
+    disks.filter_map(|(plugin, disk)| csi_migration::has_migrated(node, plugin).then_some(disk))
 }
 
 fn volumes_of<'c>(cache: &'c SchedulerCache, pod: PodId) -> impl Iterator<Item = Attached<'c>> {

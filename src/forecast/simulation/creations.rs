@@ -7,7 +7,6 @@ use super::{
     state::{Queued, Run},
 };
 use crate::forecast::{
-    dependencies::Call,
     scheduler::Lifecycle,
     workloads::{Replacement, WorkloadKind},
 };
@@ -39,11 +38,7 @@ impl Run<'_, '_> {
         } else if let Some(ordinal) = self.unready_lower_ordinal(id) {
             self.slots[id].state = SlotState::AwaitsOrdinal(ordinal);
             self.held.push(id);
-        } else if let Some(refusal) = self.call_webhooks(
-            Call::Create,
-            (admitted.pod.namespace, &admitted.pod.labels),
-            group,
-        ) {
+        } else if let Some(refusal) = self.webhook_refuses_creation(admitted, group) {
             self.slots[id].state = SlotState::AwaitsWebhook(refusal);
             self.held.push(id);
         } else if let Some(charge) = self.quota_usage.exceeded(&admitted.charges) {

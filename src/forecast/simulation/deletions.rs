@@ -131,6 +131,9 @@ impl<'a> Run<'_, 'a> {
             return;
         }
         self.cache.set_lifecycle(pod, Lifecycle::Gone);
+        if self.scenario.drained(pod).is_some() {
+            self.last_gone = Some(pod);
+        }
         let slot = self.slot_of.get(&pod).copied();
         if let Some(existing) = self.context.snapshot.pods().get(pod) {
             self.quota_usage.refund(&quota::charges(

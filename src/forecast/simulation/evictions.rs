@@ -15,6 +15,7 @@ use crate::forecast::{
     eviction::{BudgetModel, BudgetStatus, EvictionCheck},
     scenario::DrainedPod,
     scheduler::Lifecycle,
+    workloads::Workload,
 };
 
 /// A budget during one round of requests.
@@ -114,7 +115,7 @@ impl<'r, 'a> Run<'r, 'a> {
                     Round {
                         tally,
                         first_asker: drained,
-                        mixed: false,
+                        mixed: is_retry && !self.gained_by(model).is_empty(),
                     }
                 });
                 round.mixed |= round.first_asker.group != drained.group
@@ -159,7 +160,34 @@ impl<'r, 'a> Run<'r, 'a> {
         let forgotten = forgotten
             .map(|(_, counted)| counted.replicas)
             .fold(0, i32::saturating_add);
-        model.sync(healthy, forgotten, fails)
+        let gained = self
+            .gained_by(model)
+            .into_iter()
+            .map(|workload| i32::try_from(workload.scale()).unwrap_or(i32::MAX));
+        model.sync(healthy, gained.fold(forgotten, i32::saturating_sub), fails)
+    }
+
+    /// The workloads whose whole scale the budget has come to expect, for selecting a replacement.
+    pub(super) fn gained_by(&self, model: &BudgetModel) -> Vec<&Workload<'a>> {
+        let budget = model.budget;
+        let selector = budget
+            .spec
+            .selector
+            .iter()
+            .filter(|_| !model.controllers.is_empty());
+        let new_pods = selector.flat_map(|selector| {
+            self.cache
+                .new_pods_matching(&budget.meta.namespace, selector)
+        });
+        let mut workloads =
+            Vec::from_iter(new_pods.map(|pod| &*self.slots[self.slot_of[&pod]].workload));
+        workloads.sort_by_key(|workload| workload.top_owner);
+        workloads.dedup_by_key(|workload| workload.top_owner);
+        workloads.retain(|workload| {
+            !model.controllers.contains_key(&workload.top_owner)
+                && !workload.peers.iter().any(|pod| model.members.contains(pod))
+        });
+        workloads
     }
 
     /// The member's replacement, if the budget misses it only for labels that the member was given

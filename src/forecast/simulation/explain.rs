@@ -59,6 +59,11 @@ impl<'a> Run<'_, 'a> {
                 self.replacement_missing_labels(model, drained_pods[index].id)
                     .is_some()
             });
+            let gained = self
+                .gained_by(model)
+                .first()
+                .filter(|_| model.initial.allowed > 0)
+                .map(|workload| workload.title());
             let waited = left
                 .iter()
                 .copied()
@@ -67,6 +72,9 @@ impl<'a> Run<'_, 'a> {
                 let notes = &mut notes[index];
                 match self.evictions[index] {
                     Eviction::Waits => explain_budget::waits(self.context, model, notes),
+                    _ if let Some(gained) = &gained => {
+                        explain_budget::widened(model, gained, notes)
+                    }
                     _ => explain_budget::blocked(
                         self.context,
                         model,
@@ -96,6 +104,16 @@ impl<'a> Run<'_, 'a> {
         self.explain_garbage(drained, notes);
         self.explain_webhooks(drained, notes);
         self.explain_outages(drained, notes);
+        if let Some(&victim) = self.knock_on_victims.get(&drained.id) {
+            notes.add(
+                Reason::PreemptsPods,
+                format!(
+                    "The drain makes way for a pod that is waiting, which then preempts {}.",
+                    self.context.pod(victim).meta
+                ),
+                "Make room for the waiting pods of high priority first.",
+            );
+        }
         let Some(slot) = self
             .slot(drained.id)
             .filter(|_| drained.replacement().is_some())
@@ -257,6 +275,7 @@ impl<'a> Run<'_, 'a> {
                 "Take nodeName out of the template, or expect it to go down with the node.",
             ),
         }
+        notes.findings.extend(self.hazard(drained, slot));
         if let Some((node, os)) = self.lands_on_other_os(drained, id) {
             notes.add_uncertain(
                 Reason::LandsOnOtherOs,
@@ -311,7 +330,7 @@ impl<'a> Run<'_, 'a> {
                 .find(|rival| rival.kind().name() != own_kind || rival.meta().name != own_name)
             {
                 notes.add_uncertain(
-                    Reason::OrderDependent,
+                    Reason::HarmPossible,
                     format!(
                         "{} is short of pods too, and may take the quota that this pod frees.",
                         rival.meta().name

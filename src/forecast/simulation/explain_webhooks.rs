@@ -95,8 +95,15 @@ impl Run<'_, '_> {
             }
             Call::Create if is_own => "It refuses its own replacement, so it never comes back",
             Call::Create => "It refuses the replacement",
-            Call::CreateClaim => {
-                "It refuses the claim for the replacement's ephemeral volume, so that stays Pending"
+            Call::CreateClaim => "It refuses the replacement's new claim, so that pod cannot start",
+            Call::BindClaim | Call::BindVolume => {
+                "It refuses to let the replacement's claim be bound, so that pod stays Pending"
+            }
+            Call::ChargeQuota => {
+                "It refuses the update of a ResourceQuota, and with it the replacement"
+            }
+            Call::CountJobPod => {
+                "It refuses the update of the Job's status, so the pod stays Terminating"
             }
             Call::Preempt => {
                 "It refuses to let another pod be preempted, so the replacement stays Pending"
@@ -145,8 +152,14 @@ impl Run<'_, '_> {
                 let object = (budget.namespace.as_str(), &budget.labels);
                 webhook.matches(self.context, Call::SpendBudget, object)
             });
+        let admitted = drained
+            .replacement()
+            .and_then(|each| each.variants.expected.as_ref().ok());
         let sees_replacement = [Call::Create, Call::Bind].into_iter().any(matches)
-            || (drained.pod.spec.has_ephemeral_volume() && matches(Call::CreateClaim));
+            || admitted.is_some_and(|admitted| {
+                Call::to_place(&admitted.pod).into_iter().any(matches)
+                    || (!admitted.charges.is_empty() && matches(Call::ChargeQuota))
+            });
         let effect = if sees_eviction && endpoints.was_serving && drained.drain().is_some() {
             notes.uncertain = true;
             "An eviction that is sent while it is down fails, and kubectl gives up on the pod"

@@ -4,9 +4,11 @@ use super::{
     slot::{ReplicaSlot, SlotState},
     state::Run,
 };
-use crate::api::{Eviction, Fate};
+use crate::api::{Eviction, Fate, Finding};
 use crate::cluster::PodId;
-use crate::forecast::{context::Context, eviction::termination, scenario::DrainedPod};
+use crate::forecast::{
+    context::Context, eviction::termination, scenario::DrainedPod, scheduler::hazards,
+};
 
 /// Anything that keeps a verdict from being `Safe` and can differ between runs. Worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,8 +19,10 @@ pub(super) enum Harm {
     Stranded,
     Returns,
     Preempts(PodId),
+    MakesWayToPreempt(PodId),
     LandsOnDeadNode,
     LandsOnOtherOs,
+    MayNotRunThere,
     NeverReady,
     Outage,
     ServiceDown,
@@ -34,6 +38,16 @@ impl Harm {
             Self::Returns => "its replacement lands on a drained node",
             Self::Preempts(victim) => {
                 return format!("its replacement preempts {}", context.pod(victim).meta);
+            }
+            Self::MakesWayToPreempt(victim) => {
+                return format!(
+                    "a pod that is waiting preempts {}",
+                    context.pod(victim).meta
+                );
+            }
+            Self::MayNotRunThere => {
+                "its replacement lands on a node that lacks its volume's driver, or that has a \
+                 taint which will delete it"
             }
             Self::LandsOnDeadNode => "its replacement lands on a dead node",
             Self::LandsOnOtherOs => "its replacement lands on a node with another operating system",
@@ -53,6 +67,9 @@ impl Run<'_, '_> {
             (Eviction::Forced, _) => return Some(Harm::Forced),
             (_, Fate::Stranded) => return Some(Harm::Stranded),
             (_, Fate::Returns) => return Some(Harm::Returns),
+            _ if let Some(&victim) = self.knock_on_victims.get(&drained.id) => {
+                return Some(Harm::MakesWayToPreempt(victim));
+            }
             (_, Fate::Moves) => {}
             _ => return None,
         }
@@ -68,6 +85,8 @@ impl Run<'_, '_> {
         } else if matches!(slot.state, SlotState::Filled(pod) if self.lands_on_other_os(drained, pod).is_some())
         {
             Some(Harm::LandsOnOtherOs)
+        } else if self.hazard(drained, slot).is_some() {
+            Some(Harm::MayNotRunThere)
         } else if self.never_turns_ready(drained, slot)
             || self.replacement_refusal(drained).is_some()
         {
@@ -78,6 +97,23 @@ impl Run<'_, '_> {
             (drained.pod.is_ready() && self.groups[drained.group].had_outage)
                 .then_some(Harm::Outage)
         }
+    }
+
+    /// What may keep the replacement from running on the node that it got.
+    pub(super) fn hazard(&self, drained: &DrainedPod, slot: &ReplicaSlot) -> Option<Finding> {
+        let SlotState::Filled(pod) = slot.state else {
+            return None;
+        };
+        let node = self
+            .cache
+            .node_of(pod)
+            .filter(|&node| !self.cache.is_drained(node))?;
+        hazards::on_node(
+            self.context,
+            self.cache.new_pod(pod)?,
+            &drained.pod.node,
+            self.cache.node(node),
+        )
     }
 
     /// The replacement's node and its system, if that is not the one that the pod was made for.

@@ -6,7 +6,7 @@ use super::{
     state::{Event, Queued, Run},
     variation::{Assumption, NodeChoice, STARTUP},
 };
-use crate::cluster::{Health, NodeId};
+use crate::cluster::{Health, NodeId, PodId};
 use crate::forecast::{
     eviction::termination,
     scenario::Scenario,
@@ -99,7 +99,7 @@ impl<'a> Run<'_, 'a> {
             return self.unscheduled.push(queued);
         }
         let attempt = Attempt::new(self.cache, &queued.pod);
-        if queued.not_requeued && !attempt.has_affinity_match() {
+        if queued.not_requeued && !attempt.is_woken_by_affinity() {
             return self.unscheduled.push(queued);
         }
         let is_home = |&node: &NodeId| self.slot_of.contains_key(&queued.id) && attempt.fits(node);
@@ -112,7 +112,7 @@ impl<'a> Run<'_, 'a> {
         queued.not_requeued = feasible.is_empty()
             && self.variation.choice == NodeChoice::Scored
             && attempt.lacks_queueing_hint();
-        let stays_unschedulable = queued.not_requeued && !attempt.has_affinity_match();
+        let stays_unschedulable = queued.not_requeued && !attempt.is_woken_by_affinity();
         let never_fits = feasible.is_empty() && queued.needs_room && attempt.could_never_fit();
         let scarce = (feasible.len() < self.enough_nodes && !never_fits)
             || queued.pod.tolerates_cordon
@@ -192,6 +192,7 @@ impl<'a> Run<'_, 'a> {
         if self.webhook_refuses_preemption(queued.id, &option.victims) {
             return None;
         }
+        self.note_knock_on(queued.id, &option.victims);
         for &victim in &option.victims {
             self.delete(victim);
             self.remove(victim);
@@ -201,6 +202,24 @@ impl<'a> Run<'_, 'a> {
         }
         self.contend(queued.group);
         Some(option.node)
+    }
+
+    /// A pod that replaces none may yet preempt because of the drain, which made way for it.
+    fn note_knock_on(&mut self, pod: PodId, victims: &[PodId]) {
+        let first_evicted = || {
+            let mut pods = self.scenario.drained_pods.iter();
+            Some(pods.find(|drained| drained.eviction_check.is_some())?.id)
+        };
+        let cause = match self.slot(pod) {
+            // Before any pod has gone, only the cordon has changed.
+            None => self.last_gone.or_else(first_evicted),
+            Some(slot) => self.last_gone.filter(|_| slot.origin.is_none()),
+        };
+        let pods = self.context.snapshot.pods();
+        let was_running = |id: &&PodId| pods.get(**id).is_some_and(|pod| !pod.node.is_empty());
+        if let Some((cause, &victim)) = cause.zip(victims.iter().find(was_running)) {
+            self.knock_on_victims.entry(cause).or_insert(victim);
+        }
     }
 
     fn bind(&mut self, queued: &Queued<'a>, node: NodeId) {

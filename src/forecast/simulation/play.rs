@@ -55,6 +55,8 @@ pub(super) fn play<'a>(
         quota_usage: QuotaUsage::default(),
         collected: Vec::new(),
         gone_owners: HashSet::default(),
+        last_gone: None,
+        knock_on_victims: HashMap::default(),
         groups: vec![GroupState::default(); scenario.groups.len()],
         outages: Default::default(),
         refusals: Default::default(),

@@ -64,6 +64,10 @@ pub(super) struct Run<'r, 'a> {
     /// Pods that the garbage collector took, each with the pod that it went with.
     pub(super) collected: Vec<(PodId, PodId)>,
     pub(super) gone_owners: HashSet<&'a Uid>,
+    /// The drained pod that went last.
+    pub(super) last_gone: Option<PodId>,
+    /// For a drained pod, one that was preempted by a pod that it made way for.
+    pub(super) knock_on_victims: HashMap<PodId, PodId>,
     pub(super) groups: Vec<GroupState>,
     pub(super) outages: Outages,
     pub(super) refusals: Refusals,

@@ -4,12 +4,13 @@ use foldhash::HashMap;
 
 use super::state::{Event, Run};
 use crate::api::Eviction;
-use crate::cluster::{Labels, PodId};
+use crate::cluster::{Job, Kind, Labels, Pod, PodId};
 use crate::forecast::{
     dependencies::{Call, WebhookId},
     eviction::termination,
     scenario::GroupId,
     scheduler::Lifecycle,
+    workloads::AdmittedPod,
 };
 
 #[derive(Clone, Copy)]
@@ -95,16 +96,41 @@ impl Run<'_, '_> {
         }
     }
 
+    pub(super) fn webhook_refuses_creation(
+        &mut self,
+        admitted: &AdmittedPod,
+        group: Option<GroupId>,
+    ) -> Option<Refusal> {
+        let namespace = admitted.pod.namespace;
+        let quotas = admitted
+            .charges
+            .iter()
+            .map(|charge| (Call::ChargeQuota, &charge.quota.meta.labels));
+        let mut calls = [(Call::Create, &admitted.pod.labels)]
+            .into_iter()
+            .chain(quotas);
+        calls.find_map(|(call, labels)| self.call_webhooks(call, (namespace, labels), group))
+    }
+
+    fn webhook_refuses_job_status(&mut self, pod: &Pod) -> Option<Refusal> {
+        let owner = pod.meta.controller().filter(|owner| {
+            owner.known_kind() == Some(Kind::Job) && !pod.meta.finalizers.is_empty()
+        })?;
+        let job = &self
+            .context
+            .snapshot
+            .get::<Job>(&pod.meta.namespace, &owner.name)?
+            .meta;
+        self.call_webhooks(Call::CountJobPod, (&job.namespace, &job.labels), None)
+    }
+
     pub(super) fn webhook_refuses_binding(&mut self, pod: PodId) -> bool {
         if self.scenario.dependencies.webhooks.is_empty() {
             return false;
         }
         let new_pod = self.cache.new_pod(pod);
-        let calls: &[_] = match new_pod.is_some_and(|pod| pod.spec().has_ephemeral_volume()) {
-            true => &[Call::CreateClaim, Call::Bind],
-            false => &[Call::Bind],
-        };
-        match self.call_webhooks_for(pod, calls) {
+        let calls = new_pod.map_or(vec![Call::Bind], |pod| Call::to_place(pod));
+        match self.call_webhooks_for(pod, &calls) {
             Some(refusal) => self.refusals.bindings.insert(pod, refusal),
             None => self.refusals.bindings.remove(&pod),
         };
@@ -138,6 +164,7 @@ impl Run<'_, '_> {
                     calls.push(Call::RemoveFinalizer);
                 }
                 self.call_webhooks_for(id, &calls)
+                    .or_else(|| self.webhook_refuses_job_status(pod?))
             }
             _ => None,
         };

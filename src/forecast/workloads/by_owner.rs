@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{
     cache::WorkloadContext,
-    job, replica_set, stateful_set, third_party,
+    claims, job, replica_set, stateful_set, third_party,
     workload::{AfterEviction, ReplacementPlan, Workload, save_it},
 };
 use crate::api::{Fate, Reason};
@@ -44,6 +44,11 @@ pub(in crate::forecast) fn plan<'a>(
             "None needed, unless you want its logs.",
         );
         plan.after_eviction = AfterEviction::Settled(Fate::Finished);
+    } else if let (Some(workload), AfterEviction::Replaced(replacement)) =
+        (&plan.workload, &plan.after_eviction)
+    {
+        workload.explain_failing_newcomer(context, pod, notes);
+        claims::explain(context, pod, replacement.ordinal.is_some(), notes);
     }
     plan
 }

@@ -115,7 +115,7 @@ pub(super) fn plan<'a>(
             EXIT_WITH_AN_ERROR,
         );
     }
-    let variants = workload.variants_by_spec.get_or(pod.spec.clone(), || {
+    let variants = workload.variants_for(pod, || {
         let template = PodTemplate {
             source: &job.meta,
             labels: spec.template.labels.clone(),
@@ -128,7 +128,7 @@ pub(super) fn plan<'a>(
             running: Some(pod),
             origin: Some(&spec.template.spec),
         };
-        Rc::new(PodVariants::new(context, &context.nodes, &template))
+        PodVariants::new(context, &context.nodes, &template)
     });
     let trigger = if waits_for_end {
         Trigger::Gone

@@ -2,6 +2,7 @@
 
 mod by_owner;
 mod cache;
+mod claims;
 mod demand;
 pub(super) mod garbage_collector;
 mod job;

@@ -39,9 +39,7 @@ pub(super) fn plan<'a>(
         return ReplacementPlan::settled(Fate::Lost);
     }
     let workload = workload_of(context, set, key);
-    let variants = workload.variants_by_spec.get_or(pod.spec.clone(), || {
-        Rc::new(variants(context, set, Some(pod)))
-    });
+    let variants = workload.variants_for(pod, || variants(context, set, Some(pod)));
     let readiness = match maker(context, set).0 {
         maker if std::ptr::eq(maker, set) => workload.readiness(context, pod),
         maker => {

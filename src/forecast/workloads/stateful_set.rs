@@ -21,7 +21,7 @@ use crate::forecast::{
     notes::Notes, scheduler::ClaimSource,
 };
 
-const REVISION: &str = "controller-revision-hash";
+pub(super) const REVISION: &str = "controller-revision-hash";
 
 pub(super) fn plan<'a>(
     context: &WorkloadContext<'a>,
@@ -250,8 +250,11 @@ impl<'s, 'a> Set<'s, 'a> {
         let is_latest = *revision == set.status.update_revision;
         // Old revisions are not read: a pod that runs one shows what it holds.
         let (labels, template) = match twin {
-            Some(twin) if !is_latest => (&twin.meta.labels, &twin.spec),
-            _ => (&set.spec.template.labels, &set.spec.template.spec),
+            Some(twin) if !is_latest => (&twin.meta.labels, twin.spec.as_template()),
+            _ => (
+                &set.spec.template.labels,
+                PodSpec::clone(&set.spec.template.spec),
+            ),
         };
         let name = format_smolstr!("{}-{ordinal}", set.meta.name);
         let identity = [
@@ -327,8 +330,7 @@ impl<'s, 'a> Set<'s, 'a> {
     }
 
     /// Claim templates are not among the template's volumes, and override those of the same name.
-    fn with_claims(&self, template: &PodSpec, pod_name: &str) -> PodSpec {
-        let mut spec = template.clone();
+    fn with_claims(&self, mut spec: PodSpec, pod_name: &str) -> PodSpec {
         for name in self
             .set
             .spec

@@ -76,10 +76,8 @@ pub(super) fn find(
             }
             let claim = context.snapshot.get::<Claim>(&set.meta.namespace, &name);
             // The protection finalizer goes with the pod that uses the claim.
-            let is_held = |claim: &Claim| {
-                let mut finalizers = claim.meta.finalizers.iter();
-                id.is_none() || finalizers.any(|name| name != "kubernetes.io/pvc-protection")
-            };
+            let is_held =
+                |claim: &Claim| id.is_none() || claim.foreign_finalizers().next().is_some();
             if claim.is_some_and(|claim| claim.meta.is_deleting() && is_held(claim)) {
                 let cause = format!("claim {name} is being deleted");
                 let remedy = "Clear what holds that claim before draining.";

@@ -70,13 +70,16 @@ impl<'a> PodVariants<'a> {
         };
         let build =
             |spec: Result<_, _>, notes: &mut Notes| template.build(context, nodes, spec?, notes);
+        let relabelled = template.with_added_labels().map(|template| {
+            template.build(context, nodes, admitted[0].clone()?, &mut Notes::default())
+        });
         let expected = build(admitted.remove(0), &mut notes);
         let alternatives = admitted
             .into_iter()
             .map(|spec| build(spec, &mut Notes::default()));
         Self {
             expected,
-            alternatives: alternatives.collect(),
+            alternatives: alternatives.chain(relabelled).collect(),
             cannot_start,
             notes,
         }
@@ -111,7 +114,7 @@ impl<'a> PodVariants<'a> {
         };
         let spec = PodSpec {
             node_name,
-            ..PodSpec::clone(&pod.spec)
+            ..pod.spec.as_template()
         };
         let expected = template
             .admit(context, spec, &mut notes)
@@ -145,6 +148,13 @@ impl<'a> PodTemplate<'_, 'a> {
         } else {
             (as_running, vec![bare])
         }
+    }
+
+    /// With the labels that the running pod has gained, if any. Admission would add them again,
+    /// and a person or an operator may not.
+    fn with_added_labels(&self) -> Option<Self> {
+        let labels = self.labels.or(&self.running?.meta.labels);
+        (labels != self.labels).then_some(Self { labels, ..*self })
     }
 
     fn admit(

@@ -1,14 +1,15 @@
 //! What the controllers' rules have in common: a workload, and what follows when its pod goes.
 
-use std::rc::Rc;
+use std::{cell::OnceCell, rc::Rc};
 
 use super::{
     job_failures::{FailureEffect, JobFailures},
+    stateful_set::REVISION,
     sync_errors::SyncError,
     variants::PodVariants,
 };
-use crate::api::Fate;
-use crate::cluster::{Health, Pod, PodId, PodSpec, Shared};
+use crate::api::{Fate, Reason};
+use crate::cluster::{Health, Labels, Pod, PodId, PodSpec, Shared, Time};
 use crate::forecast::{
     context::{Context, OwnerKey},
     eviction::termination,
@@ -88,7 +89,9 @@ pub(in crate::forecast) struct Workload<'a> {
     pub(in crate::forecast) kind: WorkloadKind,
     /// What makes a StatefulSet's sync fail, by ordinal.
     pub(in crate::forecast) sync_errors: Vec<SyncError>,
-    pub(super) variants_by_spec: Memo<Shared<PodSpec>, Rc<PodVariants<'a>>>,
+    /// By the running pod's spec and labels.
+    pub(super) variants: Memo<(Shared<PodSpec>, Labels), Rc<PodVariants<'a>>>,
+    pub(super) failing_newcomer: OnceCell<Option<&'a Pod>>,
 }
 
 pub(in crate::forecast) enum WorkloadKind {
@@ -125,13 +128,71 @@ impl<'a> Workload<'a> {
             vacancies: Vec::new(),
             kind,
             sync_errors: Vec::new(),
-            variants_by_spec: Memo::default(),
+            variants: Memo::default(),
+            failing_newcomer: OnceCell::new(),
         }
+    }
+
+    /// How many pods its top owner wants.
+    pub(in crate::forecast) fn scale(&self) -> usize {
+        (self.peers.len() + self.vacancies.len()).saturating_sub(self.surplus)
     }
 
     /// `Deployment web`.
     pub(in crate::forecast) fn title(&self) -> String {
         format!("{} {}", self.top_owner.1, self.top_owner.2)
+    }
+
+    /// What replaces the pod, worked out once for all the replicas that are like it.
+    pub(super) fn variants_for(
+        &self,
+        pod: &Pod,
+        make: impl FnOnce() -> PodVariants<'a>,
+    ) -> Rc<PodVariants<'a>> {
+        let key = (pod.spec.clone(), pod.meta.labels.clone());
+        self.variants.get_or(key, || Rc::new(make()))
+    }
+
+    /// A Ready pod may run on an image or settings that a pod started today no longer gets.
+    pub(super) fn explain_failing_newcomer(
+        &self,
+        context: &Context<'a>,
+        pod: &Pod,
+        notes: &mut Notes,
+    ) {
+        let revision = |pod: &Pod| pod.meta.labels.get(REVISION).cloned();
+        let newcomer = self
+            .failing_newcomer
+            .get_or_init(|| self.find_failing_newcomer(context));
+        if let Some(newcomer) =
+            newcomer.filter(|new| pod.is_ready() && revision(new) == revision(pod))
+        {
+            notes.add_uncertain(
+                Reason::ControllerFailing,
+                format!(
+                    "{} is newer than every Ready pod of {}, and is failing. The replacement may \
+                     fail too.",
+                    newcomer.meta.name,
+                    self.title()
+                ),
+                format!("Find out why {} fails before draining.", newcomer.meta.name),
+            );
+        }
+    }
+
+    fn find_failing_newcomer(&self, context: &Context<'a>) -> Option<&'a Pod> {
+        let pods = || self.members.iter().map(|&id| context.pod(id));
+        let ready = pods().filter(|pod| pod.is_ready());
+        let last_success = ready.filter_map(|pod| pod.meta.creation_timestamp).max()?;
+        // Times are whole seconds, so pods that were made together can differ by one.
+        let is_later = |created: Time| created.seconds_since(last_success) > 1;
+        pods().find(|pod| {
+            pod.state.health == Health::Failing
+                && pod.meta.creation_timestamp.is_some_and(is_later)
+                && context
+                    .node_of(pod)
+                    .is_some_and(|node| !termination::kubelet_is_down(node))
+        })
     }
 
     /// A new pod is as likely to turn Ready as those that it is a copy of.
