@@ -45,7 +45,7 @@ audit: ## Check workflows, scripts, licences and advisories
 generate: ## Refresh crds/ from the Rust types, and deploy/ from the chart
 	tools="$$(scripts/install-tools)" && PATH="$$tools:$$PATH" scripts/generate cargo run --quiet --
 
-demo: ## Preview, drain and record a node of a throwaway cluster, and leave it up
+demo: ## Rehearse an upgrade of a throwaway cluster, drain and record a node, and leave it up
 	@scripts/install-tools >/dev/null
 	cargo build --locked --bins --example demo
 	@exec cargo run --quiet --example demo
