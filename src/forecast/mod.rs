@@ -71,7 +71,7 @@ pub(crate) use report::{NodeForecast, NodeOutline};
 pub(crate) use request::{Disruption, Request};
 pub(crate) use rules::Rules;
 pub(crate) use simulated::SimulatedCluster;
-pub(crate) use simulation::{Chance, Departure, Effects, Scrutiny};
+pub(crate) use simulation::{Departure, Effects, Probing, StepVariation};
 pub(crate) use workloads::wants_replacement;
 
 /// Answers any number of questions about one snapshot, sharing the work between them.

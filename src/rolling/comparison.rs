@@ -59,9 +59,7 @@ pub(super) fn most_typical(rolls: &[Summary]) -> Option<RollVariation> {
     let harmed = harmed.filter(|report| report.outcome != Outcome::default());
     let harmed = BTreeSet::from_iter(harmed.map(|report| &report.workload));
     let outcomes = |roll: &Summary| Vec::from_iter(harmed.iter().map(|each| roll.outcome(each)));
-    let usual = rolls
-        .iter()
-        .filter(|roll| !roll.variation.chance.is_unusual);
+    let usual = rolls.iter().filter(|roll| !roll.variation.step.is_unusual);
     let usual = Vec::from_iter(usual.map(|roll| (roll, outcomes(roll))));
     let agreement = |(roll, own): &&(&Summary, Vec<Outcome>)| -> usize {
         let with = |(other, theirs): &(&Summary, Vec<Outcome>)| {

@@ -10,7 +10,7 @@ use super::roll::{Roll, RollVariation};
 use super::schedule::{NoProgress, Schedule, Upgrade};
 use super::{Baseline, Seconds, room, timing};
 use crate::api::{Confidence, Verdict};
-use crate::forecast::{Chance, OldNode, Scrutiny};
+use crate::forecast::{OldNode, Probing, StepVariation};
 
 /// Limits the other rolls. Counted in pods played.
 const WORK: usize = 15_000;
@@ -45,10 +45,10 @@ pub(super) fn play<'a>(
 ) -> (Rehearsal, Roll<'a>, RollVariation) {
     let count = affordable_rolls(baseline, schedule);
     let variation = |seed: usize| RollVariation {
-        chance: Chance {
+        step: StepVariation {
             seed,
             is_unusual: seed % 2 == 1,
-            scrutiny: Scrutiny::None,
+            probing: Probing::None,
         },
         shuffles_nodes: seed % 4 >= 2 && schedule.has_free_order(),
     };
@@ -56,9 +56,9 @@ pub(super) fn play<'a>(
     let others = Vec::from_iter((0..count).map(variation).map(summary));
     let usual = comparison::most_typical(&others).unwrap_or(variation(0));
     let mut examined = usual;
-    examined.chance.scrutiny = match count {
-        CONVINCING_ROLLS.. => Scrutiny::Assumptions,
-        _ => Scrutiny::AssumptionsAndRaces,
+    examined.step.probing = match count {
+        CONVINCING_ROLLS.. => Probing::Assumptions,
+        _ => Probing::AssumptionsAndRaces,
     };
     let roll = Roll::play(baseline, schedule, examined, &[]);
     let mut answer = Summary::of(&roll, usual);

@@ -21,7 +21,7 @@ use super::{
     report,
     scenario::{Carry, NodeEvent},
     scheduler::{Pending, SchedulerCache, Tables},
-    simulation::{self, Chance, Effects, Scrutiny},
+    simulation::{self, Effects, Probing, StepVariation},
     workloads::{self, WorkloadContext},
 };
 use crate::cluster::{Key, Kind, Object, Pod, Snapshot, Text};
@@ -29,10 +29,10 @@ use crate::cluster::{Key, Kind, Object, Pod, Snapshot, Text};
 /// Each round schedules pods that waited for those of the round before, so few are ever needed.
 const MOST_SETTLING_ROUNDS: usize = 16;
 
-const TYPICAL: Chance = Chance {
+const TYPICAL: StepVariation = StepVariation {
     seed: 0,
     is_unusual: false,
-    scrutiny: Scrutiny::None,
+    probing: Probing::None,
 };
 
 pub(crate) struct SimulatedCluster<'r> {
@@ -126,21 +126,25 @@ impl<'r> SimulatedCluster<'r> {
         &mut self,
         nodes: &[impl AsRef<str>],
         drainer: &Drainer,
-        chance: Chance,
+        step_variation: StepVariation,
     ) -> (Vec<NodeForecast>, Effects) {
         let carry = Carry {
             pods_made: self.pods_made,
             deleted: Vec::new(),
             homes: Vec::new(),
         };
-        self.ask(|forecaster| forecaster.step(nodes, drainer, carry, chance))
+        self.ask(|forecaster| forecaster.step(nodes, drainer, carry, step_variation))
     }
 
     /// Deletes these pods, whatever their budgets say. Then ReplicaSets and StatefulSets make the
     /// pods that they lack, the scheduler places those that wait, and budgets and quotas count
     /// again, until nothing more happens. Returns what each round did.
-    pub(crate) fn settle(&mut self, deleted: &[Key], chance: Chance) -> Vec<Effects> {
-        self.settle_with(deleted, &[], chance)
+    pub(crate) fn settle(
+        &mut self,
+        deleted: &[Key],
+        step_variation: StepVariation,
+    ) -> Vec<Effects> {
+        self.settle_with(deleted, &[], step_variation)
     }
 
     /// Each of `homes` takes one new pod that fits there.
@@ -148,7 +152,12 @@ impl<'r> SimulatedCluster<'r> {
         self.settle_with(&[], homes, TYPICAL);
     }
 
-    fn settle_with(&mut self, mut deleted: &[Key], homes: &[Text], chance: Chance) -> Vec<Effects> {
+    fn settle_with(
+        &mut self,
+        mut deleted: &[Key],
+        homes: &[Text],
+        step_variation: StepVariation,
+    ) -> Vec<Effects> {
         let mut rounds = Vec::new();
         while rounds.len() < MOST_SETTLING_ROUNDS {
             let nothing_waits =
@@ -164,7 +173,8 @@ impl<'r> SimulatedCluster<'r> {
                 homes: Vec::from_iter(homes.iter().filter_map(|it| self.snapshot.node_id(it))),
             };
             let controllers = std::mem::take(&mut self.short_of_pods);
-            let effects = self.ask(|forecaster| forecaster.settle(&controllers, carry, chance));
+            let effects =
+                self.ask(|forecaster| forecaster.settle(&controllers, carry, step_variation));
             self.apply(&effects);
             if effects.before.is_empty() && effects.after.is_empty() {
                 break;
@@ -214,7 +224,7 @@ impl<'a> Forecaster<'a> {
         names: &[impl AsRef<str>],
         drainer: &'a Drainer,
         carry: Carry,
-        chance: Chance,
+        step_variation: StepVariation,
     ) -> (Vec<NodeForecast>, Effects) {
         let nodes = self.node_ids(names);
         let all = self.context.snapshot.nodes();
@@ -222,7 +232,7 @@ impl<'a> Forecaster<'a> {
         let mut scenario = self.scenario(&nodes, nodes.iter().map(drain).collect());
         scenario.carry = Some(carry);
         let (cache, _) = self.scheduler.as_mut().expect("a scenario builds it");
-        let mut run_result = simulation::play_on(cache, &scenario, chance);
+        let mut run_result = simulation::play_on(cache, &scenario, step_variation);
         let effects = self.with_statuses(run_result.effects.take());
         (
             report::by_node(&self.context, &nodes, scenario, run_result),
@@ -234,7 +244,7 @@ impl<'a> Forecaster<'a> {
         &mut self,
         controllers: &BTreeSet<(Kind, Key)>,
         carry: Carry,
-        chance: Chance,
+        step_variation: StepVariation,
     ) -> Effects {
         let mut scenario = self.scenario(&[], Vec::new());
         scenario.carry = Some(carry);
@@ -248,8 +258,15 @@ impl<'a> Forecaster<'a> {
             }
         }
         let (cache, _) = self.scheduler.as_mut().expect("a scenario builds it");
-        let scrutiny = Scrutiny::None;
-        let run_result = simulation::play_on(cache, &scenario, Chance { scrutiny, ..chance });
+        let probing = Probing::None;
+        let run_result = simulation::play_on(
+            cache,
+            &scenario,
+            StepVariation {
+                probing,
+                ..step_variation
+            },
+        );
         self.with_statuses(run_result.effects)
     }
 

@@ -58,7 +58,7 @@ pub(crate) struct Departure {
 
 /// What follows when a pod of the snapshot goes.
 #[derive(Clone, Copy, PartialEq)]
-enum Sequel {
+enum AfterLeaving {
     /// The run has played its replacement.
     Played,
     Lost,
@@ -80,7 +80,7 @@ impl Run<'_, '_> {
     }
 
     /// Returns what follows for each pod that has left.
-    fn changed_pods(&self, carry: &Carry, effects: &mut Effects) -> HashMap<PodId, Sequel> {
+    fn changed_pods(&self, carry: &Carry, effects: &mut Effects) -> HashMap<PodId, AfterLeaving> {
         let pods = self.context.snapshot.pods();
         // The run does not wait for a pod that was already shutting down, but the drain does.
         let granted = (self.scenario.drained_pods.iter().zip(&self.evictions))
@@ -103,17 +103,17 @@ impl Run<'_, '_> {
                 effects.after.push(self.placed(id, pod, pod.state.health));
                 continue;
             }
-            let sequel = self.sequel(id);
-            if sequel == Sequel::Stays && !carry.deleted.contains(&id) {
+            let after_leaving = self.after_leaving(id);
+            if after_leaving == AfterLeaving::Stays && !carry.deleted.contains(&id) {
                 continue;
             }
             effects.before.push(pod.clone());
-            left.insert(id, sequel);
+            left.insert(id, after_leaving);
             if !is_gone {
                 let mut hanging = Pod::clone(pod);
                 (hanging.meta.deletion_timestamp).get_or_insert(self.context.now);
                 effects.after.push(Arc::new(hanging));
-            } else if sequel == Sequel::Copied {
+            } else if after_leaving == AfterLeaving::Copied {
                 let health = if pod.is_ready() {
                     Health::Starting
                 } else {
@@ -126,18 +126,20 @@ impl Run<'_, '_> {
         left
     }
 
-    fn sequel(&self, id: PodId) -> Sequel {
+    fn after_leaving(&self, id: PodId) -> AfterLeaving {
         if let Some(slot) = self.slot(id) {
             return if slot.state.is_closed() {
-                Sequel::Lost
+                AfterLeaving::Lost
             } else {
-                Sequel::Played
+                AfterLeaving::Played
             };
         }
         let of = |after: &AfterEviction| match after {
-            AfterEviction::Unknown(_) | AfterEviction::Settled(Fate::Unknown) => Sequel::Copied,
-            AfterEviction::Settled(Fate::Stays) => Sequel::Stays,
-            AfterEviction::Settled(_) | AfterEviction::Replaced(_) => Sequel::Lost,
+            AfterEviction::Unknown(_) | AfterEviction::Settled(Fate::Unknown) => {
+                AfterLeaving::Copied
+            }
+            AfterEviction::Settled(Fate::Stays) => AfterLeaving::Stays,
+            AfterEviction::Settled(_) | AfterEviction::Replaced(_) => AfterLeaving::Lost,
         };
         match self.scenario.drained(id) {
             Some(drained) => of(&drained.plan.after_eviction),
@@ -164,7 +166,7 @@ impl Run<'_, '_> {
     fn note_transitions(
         &self,
         made: &HashMap<PodId, Arc<Pod>>,
-        left: &HashMap<PodId, Sequel>,
+        left: &HashMap<PodId, AfterLeaving>,
         effects: &mut Effects,
     ) {
         let mut rounds: HashMap<_, Vec<_>> = HashMap::default();
@@ -176,10 +178,10 @@ impl Run<'_, '_> {
                 effects.readiness.push((pod.clone(), true));
                 continue;
             };
-            let sequel = match left.get(&id) {
-                Some(&sequel) => sequel,
+            let after_leaving = match left.get(&id) {
+                Some(&after_leaving) => after_leaving,
                 None if existing.is_some() => continue,
-                None => self.sequel(id),
+                None => self.after_leaving(id),
             };
             let slot = self.slot(id);
             match slot.map(|slot| &slot.workload.kind) {
@@ -197,7 +199,7 @@ impl Run<'_, '_> {
             if existing.is_some_and(|pod| !pod.node.is_empty()) {
                 effects.departures.push(Departure {
                     pod: pod.clone(),
-                    is_lost: sequel == Sequel::Lost,
+                    is_lost: after_leaving == AfterLeaving::Lost,
                     is_awaited: slot.is_some_and(|slot| slot.replacement.trigger == Trigger::Gone),
                     turn,
                 });

@@ -34,4 +34,4 @@ pub(crate) use effects::{Departure, Effects};
 pub(super) use explain::Detail;
 pub(super) use results::RunResult;
 pub(super) use sampling::{forecast, play_on};
-pub(crate) use variation::{Chance, Scrutiny};
+pub(crate) use variation::{Probing, StepVariation};

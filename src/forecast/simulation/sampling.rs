@@ -8,7 +8,7 @@ use super::{
     play::play,
     results::RunResult,
     risks::Risks,
-    variation::{Assumption, Chance, Scrutiny, Variation},
+    variation::{Assumption, Probing, StepVariation, Variation},
 };
 use crate::api::{Eviction, Fate, Reason};
 use crate::forecast::{
@@ -67,16 +67,16 @@ pub(in crate::forecast) fn forecast<'a>(
 pub(in crate::forecast) fn play_on<'a>(
     cache: &mut SchedulerCache<'a>,
     scenario: &Scenario<'a>,
-    chance: Chance,
+    step_variation: StepVariation,
 ) -> RunResult {
-    if chance.scrutiny == Scrutiny::None {
-        return play(cache, scenario, chance.into(), Detail::Causes);
+    if step_variation.probing == Probing::None {
+        return play(cache, scenario, step_variation.into(), Detail::Causes);
     }
-    let mut answer = play(cache, scenario, chance.into(), Detail::Full);
-    if chance.scrutiny == Scrutiny::AssumptionsAndRaces {
+    let mut answer = play(cache, scenario, step_variation.into(), Detail::Full);
+    if step_variation.probing == Probing::AssumptionsAndRaces {
         note_races(cache, scenario, Vec::new(), Detail::Causes, &mut answer);
     }
-    note_assumptions(cache, scenario, chance.into(), &mut answer);
+    note_assumptions(cache, scenario, step_variation.into(), &mut answer);
     answer
 }
 

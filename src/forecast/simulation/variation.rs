@@ -55,16 +55,16 @@ pub(in crate::forecast) enum Assumption {
 
 /// How one of several drains in a row is played.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Chance {
+pub(crate) struct StepVariation {
     pub(crate) seed: usize,
     /// With any timing, and with scheduler's choices that are only nearly the best.
     pub(crate) is_unusual: bool,
-    pub(crate) scrutiny: Scrutiny,
+    pub(crate) probing: Probing,
 }
 
 /// Which other runs of a drain are played, to see what is in doubt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Scrutiny {
+pub(crate) enum Probing {
     /// None, and the rows are explained only as far as the verdict needs.
     None,
     Assumptions,
@@ -72,16 +72,16 @@ pub(crate) enum Scrutiny {
     AssumptionsAndRaces,
 }
 
-impl From<Chance> for Variation {
-    fn from(chance: Chance) -> Self {
-        let choice = if chance.is_unusual {
+impl From<StepVariation> for Variation {
+    fn from(step_variation: StepVariation) -> Self {
+        let choice = if step_variation.is_unusual {
             NodeChoice::NearBest
         } else {
             NodeChoice::Scored
         };
         Self {
             choice,
-            ..Self::typical(chance.seed)
+            ..Self::typical(step_variation.seed)
         }
     }
 }

@@ -19,12 +19,13 @@ use super::tracker::WorkloadTracker;
 use super::{Baseline, Workload};
 use crate::api::Gap;
 use crate::cluster::{Key, Text};
-use crate::forecast::{Chance, Scrutiny, SimulatedCluster};
+use crate::forecast::{Probing, SimulatedCluster, StepVariation};
 
 /// Everything that differs between two rolls of one schedule.
 #[derive(Clone, Copy)]
 pub(super) struct RollVariation {
-    pub(super) chance: Chance,
+    /// For its first step. Each later one draws a new seed from it.
+    pub(super) step: StepVariation,
     pub(super) shuffles_nodes: bool,
 }
 
@@ -51,7 +52,7 @@ pub(super) struct Stop {
 struct Roller<'a> {
     baseline: &'a Baseline<'a>,
     cluster: SimulatedCluster<'a>,
-    chance: Chance,
+    step_variation: StepVariation,
     roll: Roll<'a>,
     /// By old node.
     twins: HashMap<Text, Text>,
@@ -72,14 +73,11 @@ impl<'a> Roll<'a> {
         let mut roller = Roller {
             baseline,
             cluster: SimulatedCluster::new(baseline.snapshot.clone(), baseline.rules, baseline.now),
-            chance: variation.chance,
+            step_variation: variation.step,
             roll: Roll {
                 steps: Vec::new(),
                 stop: None,
-                tracker: WorkloadTracker::new(
-                    baseline,
-                    variation.chance.scrutiny == Scrutiny::None,
-                ),
+                tracker: WorkloadTracker::new(baseline, variation.step.probing == Probing::None),
                 fixes: Fixes::default(),
                 may_stop_otherwise: false,
                 findings: Vec::new(),
@@ -95,7 +93,7 @@ impl<'a> Roll<'a> {
         let steps = schedule.steps(
             variation
                 .shuffles_nodes
-                .then_some(variation.chance.seed as u64),
+                .then_some(variation.step.seed as u64),
         );
         let mut passed_over = Vec::new();
         for step in &steps {
@@ -135,8 +133,10 @@ impl Roller<'_> {
         self.prepare(step);
         let mut passed_over = Vec::new();
         while !draining.is_empty() {
-            self.chance.seed = self.chance.seed.wrapping_mul(31).wrapping_add(1);
-            let (forecasts, effects) = self.cluster.try_drain(&draining, drainer, self.chance);
+            self.step_variation.seed = self.step_variation.seed.wrapping_mul(31).wrapping_add(1);
+            let (forecasts, effects) =
+                self.cluster
+                    .try_drain(&draining, drainer, self.step_variation);
             let refused = forecasts
                 .iter()
                 .filter(|node| may_pass_over && self.is_refused(node, drainer));
@@ -157,7 +157,7 @@ impl Roller<'_> {
 
     /// Says whether a pod has turned Ready.
     fn settle(&mut self, deleted: &[Key]) -> bool {
-        let rounds = self.cluster.settle(deleted, self.chance);
+        let rounds = self.cluster.settle(deleted, self.step_variation);
         (rounds.iter()).for_each(|effects| self.roll.tracker.note_effects(effects));
         let mut changes = rounds.iter().flat_map(|effects| &effects.readiness);
         changes.any(|&(_, is_ready)| is_ready)

@@ -11,7 +11,7 @@ impl Roller<'_> {
     pub(super) fn prepare(&mut self, step: &Step) {
         for node in &step.add_first {
             let twin = self.add_twin(&node.meta.name, step.drainer);
-            if let Some(zone) = step.stray_zone.filter(|_| self.chance.is_unusual) {
+            if let Some(zone) = step.stray_zone.filter(|_| self.step_variation.is_unusual) {
                 self.cluster.move_to_zone(&twin, zone);
             }
         }

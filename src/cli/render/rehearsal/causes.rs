@@ -35,11 +35,11 @@ impl Heading {
         match self {
             Self::FixFirst => ("FIX FIRST", "stops the roll"),
             Self::Room => ("ROOM", "too little on the other nodes"),
-            Self::Lost => ("LOST", "gone for good, or its data is"),
+            Self::Lost => ("LOST", "the workload or its data is gone for good"),
             Self::Nodes => ("NODES", "harm that belongs to no pod"),
             Self::Stranded => ("STRANDED", "ends with fewer Ready replicas"),
             Self::Down => ("DOWN", "no Ready replica for a while"),
-            Self::Disrupted => ("DISRUPTED", "harmed, but not down"),
+            Self::Disrupted => ("DISRUPTED", "harmed, but keeps a Ready replica"),
             Self::AtRisk => ("AT RISK", "harm is possible, but not expected"),
         }
     }
