@@ -109,12 +109,13 @@ fn stateful(case: &Case) {
 }
 
 fn sick(case: &Case) {
-    let pods = case.run(deployment("web", 3), 3);
+    case.run(deployment("web", 2), 2);
     case.create(at_least("web", 2));
-    let name = pods[0]["metadata"]["name"].as_str().unwrap();
-    (case.plane).set_pod_state(case.name, name, PodState::CrashLooping);
+    // On the drained node it would be evicted, and that might open the budget.
+    let canary = pod("canary").label("app", "web").on("sick-b");
+    case.create(canary.state(PodState::CrashLooping));
     let patch = r#"patch pdb/web -p '{"spec":{"minAvailable":1}}'"#;
-    case.fix("BudgetExhausted", &[patch], 3);
+    case.fix("BudgetExhausted", &[patch], 2);
 }
 
 fn unscalable(case: &Case) {
