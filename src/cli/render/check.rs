@@ -157,9 +157,12 @@ impl CheckView<'_> {
             ),
         };
         let lanes = self.check.workloads.iter().filter_map(lane).collect();
-        let caption = "A column for each cause, and a mark where a workload has it.";
-        let mut chart = Chart::new(caption, columns.len() as f64, top, lanes);
-        chart.ticks = Vec::from_iter(numbered().map(|(at, it)| (at as f64, it.0.to_string())));
+        // A reason is wider than its column.
+        let key = numbered().map(|(at, (reason, _))| format!("{} {reason}", at + 1));
+        let key = Vec::from_iter(key).join(", ");
+        let caption = format!("A mark where a workload has a cause: {key}.");
+        let mut chart = Chart::new(&caption, columns.len() as f64, top, lanes);
+        chart.ticks = Vec::from_iter(numbered().map(|(at, _)| (at as f64, (at + 1).to_string())));
         (!columns.is_empty()).then_some(chart)
     }
 
