@@ -12,7 +12,6 @@ use crate::wording::{counted, some_of};
 
 /// More is no longer a short list.
 const SHOWN_STEPS: usize = 10;
-const SHOWN_REMEDIES: usize = 2;
 
 pub(crate) struct Sections {
     /// The worst first.
@@ -159,7 +158,7 @@ pub(super) fn add_steps(causes: &[Cause], document: &mut Document) {
         own.dedup();
         let remedy = match &cause.remedy {
             Some(shared) => shared.clone(),
-            None if own.len() <= SHOWN_REMEDIES => own.join(" "),
+            None if own.len() <= 1 => own.concat(),
             None => "Each has its remedy below.".to_owned(),
         };
         let text = format!("{}: {}. {remedy}", cause.title, some_of(workloads));
