@@ -10,6 +10,7 @@ use foldhash::HashSet;
 use super::{
     anti_affinity_index::AntiAffinityIndex,
     attachments::Attachments,
+    failed_attempts::FailedAttempts,
     full_nodes::FullNodes,
     new_pod::NewPod,
     nodes::{NodeTable, SpreadEligibility},
@@ -91,6 +92,7 @@ pub(super) struct Changes<'a> {
     lowest_priority: Option<i32>,
     room_freed: bool,
     pub(super) full_nodes: FullNodes,
+    failed_attempts: FailedAttempts<'a>,
 }
 
 impl<'a> SchedulerCache<'a> {
@@ -184,6 +186,7 @@ impl<'a> SchedulerCache<'a> {
     }
 
     fn change(&mut self, pod: PodId, placement: Placement) {
+        self.changes.failed_attempts.clear();
         self.changes.undo.push((pod, self.placements[pod]));
         self.set(pod, placement);
     }
@@ -212,6 +215,10 @@ impl<'a> SchedulerCache<'a> {
             let free = &mut self.free[amount.column][node];
             *free = free.wrapping_sub(times * amount.units);
         }
+    }
+
+    pub(in crate::forecast) fn failed_attempts(&mut self) -> &mut FailedAttempts<'a> {
+        &mut self.changes.failed_attempts
     }
 
     pub(in crate::forecast) fn lifecycle(&self, pod: PodId) -> Lifecycle {
@@ -272,6 +279,16 @@ impl<'a> SchedulerCache<'a> {
         namespace: &str,
         selector: &Selector,
     ) -> Vec<PodId> {
+        self.new_pods_where(namespace, selector, |_| true)
+    }
+
+    /// `is_wanted` is asked first, since it is cheaper than the selector.
+    fn new_pods_where(
+        &self,
+        namespace: &str,
+        selector: &Selector,
+        is_wanted: impl Fn(PodId) -> bool,
+    ) -> Vec<PodId> {
         let indexed = match self.changes.new_pods.len() > FEW_NEW_PODS {
             true => self
                 .changes
@@ -282,7 +299,8 @@ impl<'a> SchedulerCache<'a> {
         let ids = self
             .new_pod_ids()
             .take(FEW_NEW_PODS)
-            .chain(indexed.iter().copied());
+            .chain(indexed.iter().copied())
+            .filter(|&id| is_wanted(id));
         ids.filter(|&id| self.identity(id).0 == namespace && selector.matches(self.identity(id).1))
             .collect()
     }
@@ -297,7 +315,7 @@ impl<'a> SchedulerCache<'a> {
             .context
             .pods_matching(namespace, selector)
             .into_iter()
-            .chain(self.new_pods_matching(namespace, selector));
+            .chain(self.new_pods_where(namespace, selector, |pod| self.node_of(pod).is_some()));
         pods.filter_map(|pod| Some((pod, self.node_of(pod)?)))
     }
 

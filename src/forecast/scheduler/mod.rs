@@ -6,6 +6,7 @@ mod attempt;
 mod cache;
 mod csi_migration;
 pub(super) mod explain;
+mod failed_attempts;
 mod full_nodes;
 pub(super) mod hazards;
 mod host_ports;
@@ -30,6 +31,7 @@ mod volume_restrictions;
 
 pub(super) use attempt::Attempt;
 pub(super) use cache::{Lifecycle, SchedulerCache, Tables};
+pub(super) use failed_attempts::FailedAttempt;
 pub(super) use new_nodes::{NewNode, runs_daemon};
 pub(super) use new_pod::NewPod;
 pub(super) use nodes::NodeTable;

@@ -74,7 +74,8 @@ impl InterPodAffinity {
         let new = cache
             .changes
             .anti_affinity
-            .candidates(pod.namespace, &pod.labels);
+            .candidates(pod.namespace, &pod.labels)
+            .filter(|&other| cache.node_of(other).is_some());
         for others in existing.chain(new.map(|other| other..other + 1)) {
             let (home, _) = cache.identity(others.start);
             for term in cache.pod_info(others.start).spec.anti_affinity_terms() {

@@ -10,7 +10,11 @@ use crate::cluster::{Health, NodeId, PodId};
 use crate::forecast::{
     eviction::termination,
     scenario::Scenario,
-    scheduler::{Attempt, Lifecycle, preemption, scoring},
+    scheduler::{
+        Attempt, FailedAttempt, Lifecycle,
+        preemption::{self, Preemption},
+        scoring,
+    },
     workloads::Readiness,
 };
 
@@ -98,6 +102,9 @@ impl<'a> Run<'_, 'a> {
         if self.webhook_refuses_binding(queued.id) {
             return self.unscheduled.push(queued);
         }
+        if let Some(failed) = self.cache.failed_attempts().get(&queued.pod) {
+            return self.fail_again(queued, failed);
+        }
         let attempt = Attempt::new(self.cache, &queued.pod);
         if queued.not_requeued && !attempt.is_woken_by_affinity() {
             return self.unscheduled.push(queued);
@@ -112,20 +119,45 @@ impl<'a> Run<'_, 'a> {
         queued.not_requeued = feasible.is_empty()
             && self.variation.choice == NodeChoice::Scored
             && attempt.lacks_queueing_hint();
-        let stays_unschedulable = queued.not_requeued && !attempt.is_woken_by_affinity();
+        let is_woken = attempt.is_woken_by_affinity();
         let never_fits = feasible.is_empty() && queued.needs_room && attempt.could_never_fit();
         let scarce = (feasible.len() < self.enough_nodes && !never_fits)
             || queued.pod.tolerates_cordon
             || attempt.depends_on_other_workloads();
         let choice = self.choose(&attempt, feasible, &queued);
         self.contend(queued.group.filter(|_| scarce));
-        if choice.is_none() && self.place_on_new_node(&queued) {
+        if let Some(node) = choice {
+            return self.bind(&queued, node);
+        }
+        if self.place_on_new_node(&queued) {
             return;
         }
-        match choice.or_else(|| self.preempt(&queued).filter(|_| !stays_unschedulable)) {
-            Some(node) => self.bind(&queued, node),
-            None => self.unscheduled.push(queued),
+        let options = preemption::options(self.cache, &queued.pod);
+        if options.is_empty() {
+            let failed = FailedAttempt {
+                needs_room: queued.needs_room,
+                not_requeued: queued.not_requeued,
+                is_contended: scarce,
+                is_woken,
+            };
+            self.cache.failed_attempts().note(&queued.pod, failed);
         }
+        match self.preempt(&queued, options) {
+            Some(node) if is_woken || !queued.not_requeued => self.bind(&queued, node),
+            _ => self.unscheduled.push(queued),
+        }
+    }
+
+    /// What `schedule` comes to for a pod like one that has just found no node.
+    fn fail_again(&mut self, mut queued: Queued<'a>, failed: FailedAttempt) {
+        if failed.is_woken || !queued.not_requeued {
+            (queued.needs_room, queued.not_requeued) = (failed.needs_room, failed.not_requeued);
+            self.contend(queued.group.filter(|_| failed.is_contended));
+            if self.place_on_new_node(&queued) {
+                return;
+            }
+        }
+        self.unscheduled.push(queued);
     }
 
     fn sample_size(&self) -> usize {
@@ -181,8 +213,7 @@ impl<'a> Run<'_, 'a> {
     }
 
     /// The victims are removed at once, since the scheduler reserves the node while they terminate.
-    fn preempt(&mut self, queued: &Queued<'a>) -> Option<NodeId> {
-        let options = preemption::options(self.cache, &queued.pod);
+    fn preempt(&mut self, queued: &Queued<'a>, options: Vec<Preemption>) -> Option<NodeId> {
         let pick = if self.variation.choice == NodeChoice::Scored {
             0
         } else {
