@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::generate::{Cluster, Shape, node_name};
 use crate::harness::objects::ZONE;
 use crate::harness::process::Scratch;
-use crate::harness::tools::drainsight;
+use crate::harness::tools::{checkout, drainsight};
 use crate::measure::{Cost, MIB, ceiling, cost, heading, median_of_three, ratio, row};
 use crate::{Options, Section};
 
@@ -128,6 +128,9 @@ pub(crate) fn run(options: &Options) {
             rehearsal(&dump, options);
         }
     }
+    if options.runs(Section::Backlog) {
+        backlog(options);
+    }
     if options.runs(Section::Hard) {
         for shape in [
             Shape::Constrained,
@@ -174,6 +177,34 @@ fn formats(json: &Dump, options: &Options) {
         );
         row(&format!("{name}, standard input"), piped);
     }
+    let program = drainsight();
+    let pinned = ["--cpu-list", "0", program.to_str().expect("a UTF-8 path")];
+    let [json, yaml] = [("JSON", json), ("YAML", &yaml)].map(|(name, dump)| {
+        let arguments = [&pinned[..], &["forecast", &node, "-f", dump.name()]].concat();
+        let alone = cost(Path::new("taskset"), &arguments, None, options.patience());
+        row(&format!("{name}, on one core"), alone);
+        alone.seconds
+    });
+    ceiling("YAML beside JSON, on one core", yaml, json, 10.0);
+}
+
+fn backlog(options: &Options) {
+    heading(
+        "backlog: tests/drains/random_4 with each ReplicaSet wanting 300 pods, median of three runs",
+    );
+    let recorded = std::fs::read(checkout().join("tests/drains/random_4/cluster.json"));
+    let mut dump: Value = serde_json::from_slice(&recorded.expect("a recording")).expect("JSON");
+    for object in dump["items"].as_array_mut().expect("a list") {
+        if object["kind"] == "ReplicaSet" {
+            object["spec"]["replicas"] = 300.into();
+        }
+    }
+    let folder = Scratch::new();
+    let path = folder.write("cluster.json", dump.to_string());
+    let arguments = ["forecast", "a", "-f", path.to_str().expect("a UTF-8 path")];
+    let ours = median_of_three(|| cost(&drainsight(), &arguments, None, options.patience()));
+    row("drainsight forecast NODE", ours);
+    ceiling("beside one second", ours.seconds, 1.0, 1.0);
 }
 
 fn growth(section: &str, large: &Dump, options: &Options) {

@@ -1,13 +1,20 @@
 //! YAML read as JSON, a piece at a time. Every token stays on its line, so places carry over.
 
+mod block;
+mod shortcut;
+#[cfg(test)]
+mod tests;
+
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::{self, BufRead, Read};
 
 use serde_json::{Map, Value};
-use serde_saphyr::granit_parser::{self, ErrorKind, Event, ScalarStyle, ScanError, Span, Tag};
+use serde_saphyr::granit_parser::{self, Event, ScalarStyle, ScanError, Span, Tag};
 
 use super::{MAX_DEPTH, MAX_OBJECT_BYTES, Place, TextError};
 use crate::cluster::without_fraction;
+use shortcut::{Bypass, Chars};
 
 /// Anchors and aliases may come to this much, and `ALIAS_FACTOR` times the rest of the text.
 const ALIAS_BYTES: usize = 16 << 20;
@@ -15,21 +22,23 @@ const ALIAS_FACTOR: usize = 100;
 
 type Parsed<'a> = Result<(Event<'a>, Span), ScanError>;
 
-pub(super) fn as_json<'a>(input: impl BufRead + 'a) -> impl Read + 'a {
+pub(super) fn as_json<'a>(input: impl BufRead + 'a, bypass: &'a RefCell<Bypass>) -> impl Read + 'a {
+    transcode(Chars::new(input, bypass), bypass)
+}
+
+fn transcode<'a>(
+    chars: impl Iterator<Item = char> + 'a,
+    bypass: &'a RefCell<Bypass>,
+) -> impl Read + 'a {
     let options = granit_parser::options! {
         emit_comments: false,
         emit_unresolved_aliases: true,
         flow_nesting_limit: MAX_DEPTH,
         block_nesting_limit: MAX_DEPTH,
     };
-    let chars = Chars {
-        input,
-        text: String::new(),
-        at: 0,
-    };
-    let events = granit_parser::Parser::new_from_fallible_iter_with_options(chars, options);
     Transcoder {
-        events,
+        events: granit_parser::Parser::new_from_iter_with_options(chars, options),
+        bypass,
         json: Json {
             line: 1,
             ..Json::default()
@@ -38,52 +47,14 @@ pub(super) fn as_json<'a>(input: impl BufRead + 'a) -> impl Read + 'a {
     }
 }
 
-struct Chars<R> {
-    input: R,
-    text: String,
-    at: usize,
-}
-
-impl<R: BufRead> Chars<R> {
-    /// Takes what is buffered, up to a blank so that no character is cut in two.
-    #[cold]
-    fn refill(&mut self) -> io::Result<()> {
-        let mut bytes = self.input.fill_buf()?.to_vec();
-        self.input.consume(bytes.len());
-        self.input
-            .by_ref()
-            .take(MAX_OBJECT_BYTES as u64)
-            .read_until(b' ', &mut bytes)?;
-        (self.text, self.at) = (String::from_utf8_lossy(&bytes).into_owned(), 0);
-        Ok(())
-    }
-}
-
-impl<R: BufRead> Iterator for Chars<R> {
-    type Item = Result<char, ErrorKind>;
-
-    #[inline]
-    fn next(&mut self) -> Option<Self::Item> {
-        if self.at == self.text.len()
-            && let Err(error) = self.refill()
-        {
-            return Some(Err(ErrorKind::InputIo {
-                error: granit_parser::InputIoError::from_io(error),
-            }));
-        }
-        let next = self.text[self.at..].chars().next()?;
-        self.at += next.len_utf8();
-        Some(Ok(next))
-    }
-}
-
-struct Transcoder<I> {
+struct Transcoder<'a, I> {
     events: I,
+    bypass: &'a RefCell<Bypass>,
     json: Json,
     served: usize,
 }
 
-impl<'a, I: Iterator<Item = Parsed<'a>>> Read for Transcoder<I> {
+impl<'a, I: Iterator<Item = Parsed<'a>>> Read for Transcoder<'_, I> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         if self.served == self.json.out.len() {
             self.json.released += self.served;
@@ -93,7 +64,9 @@ impl<'a, I: Iterator<Item = Parsed<'a>>> Read for Transcoder<I> {
                 let Some(parsed) = self.events.next() else {
                     break;
                 };
-                self.json.push(parsed).map_err(io::Error::other)?;
+                let bypass = &mut self.bypass.borrow_mut();
+                bypass.error.take().map_or(Ok(()), Err)?;
+                self.json.push(parsed, bypass).map_err(io::Error::other)?;
             }
         }
         let count = (&self.json.out[self.served..]).read(into)?;
@@ -118,6 +91,8 @@ struct Json {
     out: Vec<u8>,
     released: usize,
     line: usize,
+    /// Those so far that the parser has not seen.
+    hidden_lines: usize,
     open: Vec<Open>,
     anchors: HashMap<usize, Vec<u8>>,
     aliased: usize,
@@ -136,27 +111,33 @@ impl Json {
                 .all(|open| open.anchor == 0 && !open.has_merge_key)
     }
 
-    fn push(&mut self, parsed: Parsed<'_>) -> Result<(), TextError> {
+    fn push(&mut self, parsed: Parsed<'_>, bypass: &mut Bypass) -> Result<(), TextError> {
         let (event, span) = parsed.map_err(|error| {
-            let (line, column) = (
-                error.marker().line() as u64,
-                error.marker().col() as u64 + 1,
-            );
-            TextError::at(
-                Place {
-                    line,
-                    column: Some(column),
-                },
-                error.info(),
-            )
+            let (line, column) = (error.marker().line(), error.marker().col());
+            let passed = bypass.blocks.iter().filter(|block| block.line < line);
+            let hidden = self.hidden_lines + passed.map(|it| it.hidden_lines).sum::<usize>();
+            let place = Place {
+                line: (line + hidden) as u64,
+                column: Some(column as u64 + 1),
+            };
+            TextError::at(place, error.info())
         })?;
-        while self.line < span.start.line() {
+        while self.line < span.start.line() + self.hidden_lines {
             self.out.push(b'\n');
             self.line += 1;
         }
         match event {
             Event::DocumentStart(..) => self.anchors.clear(),
             Event::DocumentEnd => self.out.push(b' '),
+            Event::Scalar(text, ..) if text.contains(&bypass.marker) => {
+                let Some(block) = bypass.blocks.pop_front_if(|_| text == bypass.marker) else {
+                    return Err(self.error("a quote is not closed, or a line is out of place"));
+                };
+                self.separate();
+                self.out.extend(block.json);
+                self.line += block.hidden_lines;
+                self.hidden_lines += block.hidden_lines;
+            }
             Event::Scalar(text, style, anchor, tag) => {
                 self.scalar(&text, style, anchor, tag.as_deref())?
             }
@@ -208,11 +189,7 @@ impl Json {
             parent.has_merge_key |= is_key && is_plain && text == "<<";
         }
         let start = self.out.len();
-        let written = match (is_plain && !is_key).then(|| literal(text)).flatten() {
-            Some(value) => serde_json::to_writer(&mut self.out, &value),
-            None => serde_json::to_writer(&mut self.out, text),
-        };
-        written.map_err(io::Error::from)?;
+        write_scalar(&mut self.out, text, is_plain && !is_key);
         self.remember(anchor, start)
     }
 
@@ -338,6 +315,15 @@ impl Json {
     }
 }
 
+/// Only an unquoted value may be something other than text.
+fn write_scalar(out: &mut Vec<u8>, text: &str, is_unquoted_value: bool) {
+    let written = match is_unquoted_value.then(|| literal(text)).flatten() {
+        Some(value) => serde_json::to_writer(out, &value),
+        None => serde_json::to_writer(out, text),
+    };
+    written.expect("a Vec takes any bytes");
+}
+
 /// What an unquoted scalar stands for, if not text. `1e3` and `no` stay text, since some writers
 /// leave such names and hashes unquoted. A field that takes a number or a boolean still reads them.
 fn literal(text: &str) -> Option<Value> {
@@ -352,7 +338,12 @@ fn literal(text: &str) -> Option<Value> {
             .ok()
             .and_then(without_fraction)
             .map(Value::from),
-        _ if text.contains(['e', 'E']) => None,
+        _ if !text
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.')) =>
+        {
+            None
+        }
         _ => {
             // Only a number that prints as it was written: `1.10` and `007` are versions and names.
             let number: serde_json::Number = text.parse().ok()?;
