@@ -153,7 +153,7 @@ fn read_file(
         found: Found::default(),
     };
     let read = contents.and_then(|input| text::read(input, &mut sink));
-    let found = sink.found;
+    let mut found = sink.found;
     let is_of_pods = match found.kinds.first() {
         Some(&kind) => kind == Kind::Pod && found.kinds.len() == 1,
         None => !found.has_items && kind_filed_at(path, "", "") == Some(Kind::Pod),
@@ -171,13 +171,7 @@ fn read_file(
         decoders.loaded.warnings.push(problem);
     }
 
-    let kindless = found.first_kindless.map(|place| {
-        TextError::Malformed(
-            place,
-            "an object has no kind, and neither has its list".into(),
-        )
-    });
-    let stopped = read.err().or(kindless);
+    let stopped = read.err().or(found.first_bad_kind.take());
     let undecoded = stopped
         .is_none()
         .then(|| failures.iter().filter_map(|failure| failure.kind).collect());
@@ -207,7 +201,8 @@ struct Found {
     kinds: BTreeSet<Kind>,
     /// Whether it opened a list that may hold objects of any kind.
     is_mixed: bool,
-    first_kindless: Option<Place>,
+    /// About the first object whose kind is missing or misspelt.
+    first_bad_kind: Option<TextError>,
 }
 
 impl Found {
@@ -323,6 +318,10 @@ impl FileSink<'_, '_> {
         kind_filed_at(self.path, &namespace, &name)
     }
 
+    fn note_bad_kind(&mut self, place: Place, problem: String) {
+        (self.found.first_bad_kind).get_or_insert(TextError::Malformed(place, problem));
+    }
+
     fn saw(&mut self, kind: Option<Kind>) {
         self.found.is_kubernetes = true;
         self.found.kinds.extend(kind);
@@ -344,7 +343,16 @@ impl Sink for FileSink<'_, '_> {
         if is_typed || kind.is_some() {
             self.saw(kind);
         } else if has_metadata {
-            self.found.first_kindless.get_or_insert(item.place);
+            self.note_bad_kind(
+                item.place,
+                "an object has no kind, and neither has its list".into(),
+            );
+        }
+        if kind.is_none()
+            && let Some(meant) = misspelt_kind(item.type_name)
+        {
+            self.found.kinds.insert(meant);
+            self.note_bad_kind(item.place, format!("kind must be spelt {meant}"));
         }
         if kind.is_none() {
             (self.evidence.custom).item(&item, &mut self.decoders.loaded.cluster);
@@ -405,6 +413,13 @@ impl Sink for FileSink<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// `pod` is no other kind, to be passed over, if its group is that of Pod.
+fn misspelt_kind(TypeName { api_version, kind }: &TypeName) -> Option<Kind> {
+    let name = (kind.as_deref()?).trim_matches(|letter: char| !letter.is_alphanumeric());
+    let meant = (Kind::ALL.iter()).find(|kind| kind.name().eq_ignore_ascii_case(name))?;
+    Kind::find(api_version.as_deref()?, meant.name())
 }
 
 fn kind_of(TypeName { api_version, kind }: &TypeName) -> Option<Kind> {

@@ -117,6 +117,10 @@ fn what_cannot_be_read_is_named_by_its_cause_and_is_never_safe() {
         ("{'api_version': 'v1', 'items': []}".into(), "snake_case"),
         (snake, "snake_case"),
         (
+            "apiVersion: v1\nkind: pod\nmetadata: {name: a}".into(),
+            "kind must be spelt Pod",
+        ),
+        (
             format!("Warning: v1 is deprecated\n{pods:#}"),
             "line 1: a warning",
         ),
@@ -177,4 +181,5 @@ fn an_endless_chain_of_owners_is_followed_only_so_far() {
     let run = Folder::new().pipe(list(&objects).to_string(), "forecast a -o json -f -");
     let pod = &run.json()["items"][0]["status"]["pods"][0];
     assert_eq!(pod["owners"].as_array().unwrap().len(), 32);
+    assert!(pod["findings"].to_string().contains("32 owners"), "{pod}");
 }

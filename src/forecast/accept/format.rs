@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use jiff::{Timestamp, civil::Date, tz::Offset};
 use serde::Deserialize;
+use serde_saphyr::UserMessageFormatter;
 use strum::IntoEnumIterator;
 
 use crate::api::Reason;
@@ -79,8 +80,8 @@ struct ReasonName(Reason);
 struct LastDay(Date);
 
 pub(super) fn parse(yaml: &str) -> Result<Vec<Entry>, String> {
-    let file: Option<File> =
-        serde_saphyr::from_str(yaml).map_err(|error| error.without_snippet().to_string())?;
+    let file: Option<File> = serde_saphyr::from_str(yaml)
+        .map_err(|error| (error.without_snippet()).render_with_formatter(&UserMessageFormatter))?;
     let entries = file.and_then(|file| file.accept).unwrap_or_default();
     let number = |(entry, position)| Entry { position, ..entry };
     Ok(entries.into_iter().zip(1..).map(number).collect())

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::policy::{AtClosedBudget, Drainer, KUBECTL, MarkEffect, Marked, Skip};
-use crate::cluster::Node;
+use crate::cluster::{Node, without_fraction};
 
 const AUTO: &str = "auto";
 
@@ -136,8 +136,12 @@ impl Drainers {
         fields.insert("name".to_owned(), entry.name.into());
         // One at a time, so that an error can name its field.
         for (key, value) in entry.fields {
-            fields.insert(key.clone(), value);
+            let whole = value.as_f64().and_then(without_fraction);
+            fields.insert(key.clone(), whole.map_or(value, Value::from));
             if let (Some(_), Err(error)) = (base, Drainer::deserialize(&fields)) {
+                let error = error
+                    .to_string()
+                    .replace("expected u32", "expected a whole number");
                 return Err(format!("{key}: {error}"));
             }
         }

@@ -1,6 +1,7 @@
 //! A rules file, and what makes one invalid. `docs/rules.md` describes it for users.
 
 use serde::Deserialize;
+use serde_saphyr::UserMessageFormatter;
 
 use crate::api::Confidence;
 use crate::cluster::{CustomKind, Pod, Requirement, Selector, Text};
@@ -167,7 +168,8 @@ pub(crate) enum RulesError {
 
 pub(super) fn parse(yaml: &str) -> Result<(Vec<Rule>, Vec<drainer::Entry>), RulesError> {
     let file: Option<RuleFile> = serde_saphyr::from_str(yaml)
-        .map_err(|error| RulesError::Syntax(error.without_snippet().to_string()))?;
+        .map_err(|error| (error.without_snippet()).render_with_formatter(&UserMessageFormatter))
+        .map_err(RulesError::Syntax)?;
     let file = file.unwrap_or_default();
     let rules = file.rules.unwrap_or_default();
     for (index, rule) in rules.iter().enumerate() {

@@ -108,6 +108,16 @@ fn by_owner<'a>(
     if owner_is_going(context, pod, &chain, notes) {
         return ReplacementPlan::settled(Fate::Lost);
     }
+    if chain.len() == owners::MAX_LINKS {
+        notes.add_uncertain(
+            Reason::OwnerNotCollected,
+            format!(
+                "Only the nearest {} owners above it were followed.",
+                chain.len()
+            ),
+            "Check what made so long a chain of ownerReferences.",
+        );
+    }
     third_party::explain_group(context, pod, &chain, notes);
     match link.object() {
         Some(Object::ReplicaSet(set) | Object::ReplicationController(set)) => {
