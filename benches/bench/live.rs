@@ -1,4 +1,4 @@
-//! The operator, on one large cluster in a real API server. No controller runs there.
+//! The plugin and the operator, on one large cluster in a real API server. No controller runs there.
 
 use std::collections::BTreeMap;
 use std::thread::sleep;
@@ -13,7 +13,9 @@ use crate::harness::net::Relay;
 use crate::harness::objects::{namespace, pod};
 use crate::harness::operator::Operator;
 use crate::harness::plane::Plane;
+use crate::harness::process::Run;
 use crate::harness::shortcuts::REPORTS;
+use crate::harness::tools::drainsight;
 use crate::harness::wait::{DEADLINE, eventually_within};
 use crate::measure::{
     MIB, await_idle, cpu_seconds, heading, largest, median, peak_mib, ratio, resident_mib, row,
@@ -26,14 +28,19 @@ pub(crate) struct Live {
 }
 
 pub(crate) fn run(options: &Options) {
-    use Section::{Churn, Cordon, Memory, Relist, Start, Still};
-    if ![Start, Memory, Cordon, Still, Relist, Churn]
-        .into_iter()
-        .any(|section| options.runs(section))
-    {
+    use Section::{Churn, Cordon, Memory, Plugin, Relist, Start, Still};
+    let of_operator = [Start, Memory, Cordon, Still, Relist, Churn];
+    let runs_operator = of_operator.into_iter().any(|section| options.runs(section));
+    if !runs_operator && !options.runs(Plugin) {
         return;
     }
     let live = Live::load(options.live_nodes.into());
+    if options.runs(Plugin) {
+        live.plugin();
+    }
+    if !runs_operator {
+        return;
+    }
     if options.runs(Start) {
         live.start();
     }
@@ -146,6 +153,40 @@ impl Live {
         }
     }
 
+    fn dry_run(&self, node: &str) {
+        let flags = ["--dry-run=server", "--force", "--ignore-daemonsets"];
+        self.plane.kubectl(&[&["drain", node][..], &flags].concat());
+    }
+
+    fn plugin(&self) {
+        heading("plugin: one node's forecast from the live cluster, median of five runs");
+        let server = self.plane.process_id("kube-apiserver");
+        let measure = |label: &str, command: &dyn Fn(&str)| {
+            await_idle(server);
+            let (mut seconds, mut cpu) = (Vec::new(), Vec::new());
+            for node in (0..5).map(node_name) {
+                let (start, cpu_before) = (Instant::now(), cpu_seconds(server));
+                command(&node);
+                seconds.push(start.elapsed().as_secs_f64());
+                cpu.push(cpu_seconds(server) - cpu_before);
+            }
+            let (seconds, cpu) = (median(&seconds), median(&cpu));
+            row(
+                label,
+                format!("{seconds:.2} s, and {cpu:.2} CPU seconds of the API server"),
+            );
+            seconds
+        };
+        let ours = measure("drainsight forecast NODE", &|node| {
+            self.plane
+                .command(drainsight())
+                .args(["forecast", node])
+                .succeed();
+        });
+        let theirs = measure("kubectl drain --dry-run=server", &|node| self.dry_run(node));
+        ratio("faster", theirs, ours, 1.25);
+    }
+
     fn start(&self) {
         heading("start: from launch to /readyz");
         let relay = Relay::to(self.plane.address());
@@ -195,13 +236,7 @@ impl Live {
         let nodes = Vec::from_iter((0..9).map(|step| node_name(step * (self.nodes / 9))));
         let dry_run = |node: &String| {
             let start = Instant::now();
-            self.plane.kubectl(&[
-                "drain",
-                node,
-                "--dry-run=server",
-                "--force",
-                "--ignore-daemonsets",
-            ]);
+            self.dry_run(node);
             start.elapsed().as_secs_f64()
         };
         let theirs = Vec::from_iter(nodes.iter().map(dry_run));

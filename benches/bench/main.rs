@@ -1,6 +1,6 @@
 //! `make bench`: Drainsight's speed and memory, beside what people would otherwise run.
 //!
-//! Linux only. It needs jq and GNU time, and at full size about 10 GiB of memory.
+//! Linux only. It needs jq, taskset and GNU time, and at full size about 10 GiB of memory.
 
 #[path = "../../tests/harness/mod.rs"]
 mod harness;
@@ -44,7 +44,7 @@ struct Options {
 enum Section {
     /// One node's forecast from a JSON dump, beside jq
     Dump,
-    /// The same dump as YAML, and through standard input
+    /// The same dump as YAML, through standard input, and on one core
     Formats,
     /// A node, a zone, `nodes` and `plan`, on the small and the large dump
     Growth,
@@ -52,6 +52,10 @@ enum Section {
     Hard,
     /// Every node of the small and the large dump, rehearsed one at a time
     Rehearse,
+    /// A small cluster whose ReplicaSets each want 300 pods, most of which find no node
+    Backlog,
+    /// The plugin's forecast of one node from a live cluster, beside kubectl's server dry run
+    Plugin,
     /// Time to ready, and the requests and bytes of a start
     Start,
     /// The operator's peak memory, beside kube-scheduler's

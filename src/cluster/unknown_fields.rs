@@ -25,7 +25,6 @@ macro_rules! keep_unknown_fields {
                 let sieve = super::unknown_fields::Sieve::new(inner, &$harmless, &mut names);
                 let mut value = Self::deserialize(sieve)?;
                 if !names.is_empty() {
-                    names.sort();
                     value.unknown_fields = names.into();
                 }
                 Ok(value)
@@ -119,8 +118,11 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Sieve<'_, A> {
                 return seed.deserialize(key.into_deserializer()).map(Some);
             }
             let is_set = self.inner.next_value::<Option<IgnoredAny>>()?.is_some();
-            if is_set && !self.harmless.contains(&key) && self.unknown.len() < MOST_NAMES {
+            if is_set && !self.harmless.contains(&key) {
+                // The first by name, in whatever order they come.
                 self.unknown.push(key.into());
+                self.unknown.sort();
+                self.unknown.truncate(MOST_NAMES);
             }
         }
         Ok(None)

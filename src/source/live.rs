@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use http::{HeaderValue, header};
 use kube::Client;
 use kube::api::ListParams;
+use kube::client::Body;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
 use super::decode::{Decoders, with_decoders};
+use super::protobuf::{self, Message};
 use super::text::{self, Item, ListHead, Sink, TextError};
 use super::{Loaded, Request};
 use crate::cluster::{Coverage, CustomKind, CustomObject, Kind, ServerVersion, VersionSource};
@@ -95,6 +98,7 @@ impl Live {
                 client: self.client.clone(),
                 timeout: self.timeout,
                 path: path_of(kind, namespace),
+                protobuf: protobuf::list_of(kind),
             };
             self.runtime.spawn(lister.run(kind, sender.clone()));
         };
@@ -166,6 +170,7 @@ impl Live {
                 client: self.client.clone(),
                 timeout: self.timeout,
                 path: format!("/apis/{}/{scope}{}", kind.api_version, kind.plural),
+                protobuf: None,
             };
             lister.custom_objects(kind)
         });
@@ -179,16 +184,26 @@ impl Live {
 }
 
 enum Page {
-    Json(String),
+    Json(Vec<u8>),
     Forbidden,
     NotServed,
+}
+
+impl Page {
+    fn refused(code: u16) -> Option<Self> {
+        match code {
+            403 => Some(Self::Forbidden),
+            404 => Some(Self::NotServed),
+            _ => None,
+        }
+    }
 }
 
 fn take(kind: Kind, page: Result<Page>, decoders: &mut Decoders<'_>) -> Result<()> {
     let why = match page? {
         Page::Json(json) => {
             return Ok(text::read_json(
-                &mut json.as_bytes(),
+                &mut json.as_slice(),
                 &mut PageSink(kind, decoders),
             )?);
         }
@@ -225,10 +240,12 @@ struct Lister {
     client: Client,
     timeout: Duration,
     path: String,
+    /// The list's schema, for as long as it is asked for as protobuf.
+    protobuf: Option<&'static Message>,
 }
 
 impl Lister {
-    async fn run(self, kind: Kind, pages: mpsc::Sender<(Kind, Result<Page>)>) {
+    async fn run(mut self, kind: Kind, pages: mpsc::Sender<(Kind, Result<Page>)>) {
         let mut params = ListParams::default().limit(PAGE_SIZE);
         loop {
             let page = self.page(&mut params).await;
@@ -238,7 +255,7 @@ impl Lister {
         }
     }
 
-    async fn custom_objects(self, kind: &CustomKind) -> Option<Vec<CustomObject>> {
+    async fn custom_objects(mut self, kind: &CustomKind) -> Option<Vec<CustomObject>> {
         #[derive(serde::Deserialize)]
         struct List<'a> {
             #[serde(borrow)]
@@ -250,7 +267,7 @@ impl Lister {
             let Ok(Page::Json(json)) = self.page(&mut params).await else {
                 return None;
             };
-            for item in serde_json::from_str::<List>(&json).ok()?.items {
+            for item in serde_json::from_slice::<List>(&json).ok()?.items {
                 objects.push(kind.decode(item.get().as_bytes())?);
             }
             if params.continue_token.is_none() {
@@ -260,22 +277,45 @@ impl Lister {
     }
 
     /// Leaves the next page's token in `params`, if there is one.
-    async fn page(&self, params: &mut ListParams) -> Result<Page> {
-        let request = kube::core::Request::new(&self.path).list(params);
+    async fn page(&mut self, params: &mut ListParams) -> Result<Page> {
+        let request = kube::core::Request::new(&self.path).list(params)?;
         params.continue_token = None;
-        match within(self.timeout, self.client.request_text(request?)).await? {
-            Ok(json) => {
-                params.continue_token = continue_token(&json)?;
-                Ok(Page::Json(json))
-            }
-            Err(kube::Error::Api(status)) if status.code == 403 => Ok(Page::Forbidden),
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(Page::NotServed),
+        let page = match within(self.timeout, self.fetch(request)).await? {
+            Ok(page) => page,
+            Err(kube::Error::Api(status)) => match Page::refused(status.code) {
+                Some(page) => page,
+                None => bail!(explain(&kube::Error::Api(status))),
+            },
             Err(error) => bail!(explain(&error)),
+        };
+        if let Page::Json(json) = &page {
+            params.continue_token = continue_token(json)?;
         }
+        Ok(page)
+    }
+
+    /// Whatever protobuf cannot say, an error's text included, is asked for again as JSON.
+    async fn fetch(&mut self, request: http::Request<Vec<u8>>) -> kube::Result<Page> {
+        if let Some(list) = self.protobuf {
+            let mut request = request.clone().map(Body::from);
+            let accept = HeaderValue::from_static(protobuf::ACCEPT);
+            request.headers_mut().insert(header::ACCEPT, accept);
+            let (head, body) = self.client.send(request).await?.into_parts();
+            let body = body.collect_bytes().await?.into();
+            let page = match head.status.is_success() {
+                true => protobuf::as_json(body, list).map(Page::Json),
+                false => Page::refused(head.status.as_u16()),
+            };
+            match page {
+                Some(page) => return Ok(page),
+                None => self.protobuf = None,
+            }
+        }
+        Ok(Page::Json(self.client.request_text(request).await?.into()))
     }
 }
 
-fn continue_token(page: &str) -> Result<Option<String>> {
+fn continue_token(mut page: &[u8]) -> Result<Option<String>> {
     struct Token(Option<Option<String>>);
 
     impl Sink for Token {
@@ -288,7 +328,7 @@ fn continue_token(page: &str) -> Result<Option<String>> {
     }
 
     let mut token = Token(None);
-    text::read_json(&mut page.as_bytes(), &mut token).context("the answer is not a list")?;
+    text::read_json(&mut page, &mut token).context("the answer is not a list")?;
     token.0.context("the answer is not a list")
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod live;
 mod loaded;
 mod manifests;
 mod partial;
+mod protobuf;
 pub(crate) mod snapshot;
 mod text;
 mod unpack;

@@ -9,6 +9,7 @@ mod files;
 mod fixes;
 mod golden;
 mod hostile_text;
+mod later_server;
 mod page;
 mod rehearse;
 mod snapshots;

@@ -80,6 +80,10 @@ impl Plane {
         id
     }
 
+    pub(crate) fn process_id(&self, name: &str) -> u32 {
+        self.servers()[name].id()
+    }
+
     /// Kills a server by its program's name.
     pub(crate) fn stop(&self, name: &str) {
         self.servers().remove(name).expect("a running server");
@@ -165,6 +169,16 @@ impl Plane {
         let mut command = isolated(tool("etcdctl"));
         command.arg(format!("--endpoints=http://{}", self.etcd_port));
         command.args(arguments).current_dir(self.dir()).succeed();
+    }
+
+    /// Stores an object as it is, with no validation or admission.
+    pub(crate) fn put_in_etcd(&self, key: &str, object: &Value) {
+        let mut command = isolated(tool("etcdctl"));
+        command.arg(format!("--endpoints=http://{}", self.etcd_port));
+        command
+            .args(["put", key])
+            .input(&object.to_string())
+            .succeed();
     }
 
     /// Takes the snapshot that [`Self::restore_etcd`] goes back to.
