@@ -113,11 +113,21 @@ fn uninstalling_leaves_the_records_and_no_rights() {
         ));
         left.is_empty().then_some(()).ok_or(json!(left))
     });
-    // It stopped on SIGTERM, and was not killed: only then is the Lease given up.
+    assert!(cluster.plugin(&format!("show {node}")).contains(node));
+}
+
+#[test]
+fn as_process_1_it_stops_on_sigterm_and_gives_up_the_lease() {
+    let cluster = Cluster::with_operator();
+    let pod = leader(&cluster);
+    cluster.kubectl("scale -n drainsight deployment/drainsight --replicas=0");
+    cluster.kubectl(&format!(
+        "wait -n drainsight --for=delete pod/{}",
+        name_of(&pod)
+    ));
     let lease = cluster.get("lease drainsight -n drainsight");
     assert_eq!(
         lease["spec"]["holderIdentity"].as_str().unwrap_or_default(),
         ""
     );
-    assert!(cluster.plugin(&format!("show {node}")).contains(node));
 }
