@@ -206,10 +206,9 @@ fn assert_is_explained(row: &PodReport, drain: &str) {
         .iter()
         .filter(|finding| finding.reason < Reason::Unschedulable)
         .count();
-    let all_cordoned = row
-        .findings
-        .iter()
-        .any(|finding| finding.remedy.contains("uncordon another"));
+    let mut messages = row.findings.iter().map(|finding| &finding.message);
+    let all_cordoned =
+        messages.any(|text| text.ends_with("node(s) were unschedulable.") && !text.contains(','));
     assert!(
         !has(Reason::Unschedulable) || causes > 0 || all_cordoned,
         "{drain}: no cause in {row:#?}"
