@@ -2,7 +2,7 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
 # Linked statically, so that the image needs no other file.
-RUN cargo --config .cargo/dist.toml rustc --locked --release --bin drainsight -- -C target-feature=+crt-static
+RUN cargo rustc --locked --release --bin drainsight -- -C target-feature=+crt-static
 
 FROM scratch
 LABEL org.opencontainers.image.title="Drainsight" \

@@ -8,8 +8,6 @@ BUSYBOX ?= busybox:1.37
 
 OLDEST_KUBERNETES := 1.29.4
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-# Programs are measured as they are released.
-CARGO_DIST := cargo --config .cargo/dist.toml
 
 .PHONY: help test test-oldest kind test-cluster lint audit generate demo bench soak record accuracy
 .PHONY: krew krew-manifest check-tag push-image push-index push-chart
@@ -52,8 +50,8 @@ demo: ## Rehearse an upgrade of a throwaway cluster, drain and record a node, an
 
 bench: ## Measure speed and memory beside jq, kube-scheduler and kubectl
 	@scripts/install-tools >/dev/null
-	$(CARGO_DIST) build --locked --release --bin drainsight --example bench
-	@exec $(CARGO_DIST) run --quiet --release --example bench -- $(ARGS)
+	cargo build --locked --release --bin drainsight --example bench
+	@exec cargo run --quiet --release --example bench -- $(ARGS)
 
 soak: ## Run hundreds of real drains with faults mixed in
 	@scripts/install-tools >/dev/null
@@ -71,7 +69,7 @@ accuracy: ## Record fresh seeded clusters, and score them beside the kept record
 	@exec cargo run --quiet --example record -- accuracy $(ARGS)
 
 krew: ## Build the kubectl plugin's archive and krew manifest in dist/
-	$(CARGO_DIST) build --locked --release --bin kubectl-drainsight
+	cargo build --locked --release --bin kubectl-drainsight
 	@archive="$$(scripts/plugin-archive "$${CARGO_TARGET_DIR:-target}/release/kubectl-drainsight" dist)" && \
 	  $(MAKE) --silent krew-manifest && echo "kubectl krew install --manifest=dist/drainsight.yaml --archive=$$archive"
 

@@ -49,7 +49,7 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo --config .cargo/dist.toml build --locked --release --bin kubectl-drainsight
+      - run: cargo build --locked --release --bin kubectl-drainsight
       - run: scripts/plugin-archive target/release/kubectl-drainsight dist
       - uses: actions/upload-artifact@v4
         with:
