@@ -11,7 +11,10 @@ use super::clock::{Clock, Now};
 use super::drain::{RecordId, Resumed, Tracker};
 use super::election::Term;
 use super::metrics::Metrics;
-use super::metrics::{gauges, survey::Survey};
+use super::metrics::{
+    gauges,
+    survey::{self, Survey},
+};
 use super::publish::{
     self, Desired, Done, Notice, Publisher, Retention, Target, Write, WriteError,
 };
@@ -26,6 +29,8 @@ const TICK: Duration = Duration::from_secs(2);
 const RESYNC: Duration = Duration::from_secs(60);
 const PUBLISH_RETRY: Duration = Duration::from_millis(50);
 const SURVEY_DELAY: Duration = Duration::from_millis(300);
+/// A broken watch is mostly followed by a list, whose memory should not add to a survey's.
+const SURVEY_DELAY_IN_OUTAGE: Duration = Duration::from_secs(30);
 
 pub(super) enum Input {
     Object(Kind, Event<Result<Decoded, DecodeError>>),
@@ -89,6 +94,7 @@ pub(super) struct Reconciler {
     drain_pass: Throttle,
     preview_pass: Throttle,
     survey_pass: Throttle,
+    has_outage: bool,
     publish_at: Option<Instant>,
     tick_at: Instant,
     resync_at: Instant,
@@ -112,6 +118,7 @@ impl Reconciler {
             drain_pass: Throttle::new(Duration::from_millis(100), 4, now),
             preview_pass: Throttle::new(Duration::from_millis(250), 9, now),
             survey_pass: Throttle::new(Duration::from_secs(1), 19, now),
+            has_outage: false,
             publish_at: None,
             tick_at: now,
             resync_at: now + RESYNC,
@@ -194,7 +201,13 @@ impl Reconciler {
                 self.previews.receive(answers, now.instant);
                 self.publish_at = Some(now.instant);
             }
-            Input::Surveyed => drop(self.survey_pass.finish(now.instant)),
+            Input::Surveyed => {
+                self.survey_pass.finish(now.instant);
+                // It may have begun before the outage.
+                if self.has_outage {
+                    survey::withdraw_safe(&self.metrics);
+                }
+            }
             Input::LeadershipChanged => {}
             Input::Flush => self.drain_pass.request_now(),
         }
@@ -215,7 +228,7 @@ impl Reconciler {
     fn on_update(&mut self, kind: Kind, update: Update, now: Now) {
         match update {
             Update::FactsChanged => self.facts_changed(now),
-            Update::HealthChanged => self.redo_everything(),
+            Update::HealthChanged => self.health_changed(now),
             Update::Node(node) => {
                 if self.tracker.node_changed(node, now) {
                     self.drain_pass.request_now();
@@ -254,6 +267,22 @@ impl Reconciler {
             self.drain_pass.request();
         }
         self.publish_at = Some(now.instant);
+    }
+
+    fn health_changed(&mut self, now: Now) {
+        self.redo_everything();
+        let has_outage = !self.cache.staleness().outages.is_empty();
+        match (
+            std::mem::replace(&mut self.has_outage, has_outage),
+            has_outage,
+        ) {
+            (false, true) if self.state != State::Starting => {
+                survey::withdraw_safe(&self.metrics);
+                (self.survey_pass).postpone(now.instant + SURVEY_DELAY_IN_OUTAGE);
+            }
+            (true, false) => self.survey_pass.request_now(),
+            _ => {}
+        }
     }
 
     fn redo_everything(&mut self) {

@@ -40,6 +40,11 @@ impl Throttle {
         self.request();
     }
 
+    /// Asks for a run, but not before then, unless `request_now` follows.
+    pub(super) fn postpone(&mut self, until: Instant) {
+        (self.request, self.next) = (Some(Request::Routine), self.next.max(until));
+    }
+
     /// Skips the wait, though not a run that is under way.
     pub(super) fn request_now(&mut self) {
         self.request = Some(Request::Urgent);

@@ -28,6 +28,10 @@ pub(super) struct Family {
 }
 
 impl Family {
+    pub(super) fn shown(&self) -> Vec<Vec<String>> {
+        (self.shown.lock().unwrap_or_else(PoisonError::into_inner)).clone()
+    }
+
     pub(super) fn replace(&self, series: Series) {
         let mut shown = self.shown.lock().unwrap_or_else(PoisonError::into_inner);
         for gone in shown.iter().filter(|labels| !series.contains_key(*labels)) {

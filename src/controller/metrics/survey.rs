@@ -44,7 +44,12 @@ impl Survey {
         }
         metrics.unprotected_bare_pods.replace(bare);
 
-        for node in snapshot.nodes() {
+        let renewal = snapshot.nodes().len().div_ceil(4).max(100);
+        for (done, node) in snapshot.nodes().iter().enumerate() {
+            // What a forecaster remembers grows with each node, and would set the operator's peak.
+            if done > 0 && done % renewal == 0 {
+                forecaster = Forecaster::new(&snapshot, rules, self.now);
+            }
             let name = [&node.meta.name];
             for mut forecast in forecaster.causes(&Request::new(&name, Disruption::default())) {
                 for pod in &mut forecast.pods {
@@ -63,6 +68,17 @@ impl Survey {
         metrics.drain_blockers.replace(bounded(blockers));
         metrics.webhook_at_risk.replace(bounded(webhooks));
     }
+}
+
+/// Turns each `Safe` into `Unknown`, for data that has just gone stale.
+pub(crate) fn withdraw_safe(metrics: &Metrics) {
+    let lowered = metrics.node_verdict.shown().into_iter().map(|mut labels| {
+        if labels[1] == Verdict::Safe.to_string() {
+            labels[1] = Verdict::Unknown.to_string();
+        }
+        (labels, 1)
+    });
+    metrics.node_verdict.replace(lowered.collect());
 }
 
 fn count(pod: &PodReport, blockers: &mut Series, webhooks: &mut Series) {

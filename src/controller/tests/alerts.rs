@@ -63,3 +63,21 @@ fn accepted_risks_leave_the_alerts_but_not_the_record_until_they_expire() {
     assert_eq!(series(&replica, "drain_blockers"), [BLOCKER]);
     assert_eq!(series(&replica, "report_blocked_pods"), [r#"{node="a"} 1"#]);
 }
+
+#[test]
+fn no_node_is_safe_while_a_watch_is_broken() {
+    let (mut replica, mut etcd) = start(&[]);
+    replica.see(etcd.cordon("a"));
+    replica.after(5);
+    let verdict_of_a = |replica: &Replica| series(replica, "node_verdict").remove(0);
+    assert_eq!(verdict_of_a(&replica), r#"{node="a",verdict="Safe"} 1"#);
+
+    replica.signal(Kind::Pod, Event::Failed(Fault::Refused(500)));
+    for seconds in [0, 60] {
+        replica.after(seconds);
+        assert_eq!(verdict_of_a(&replica), r#"{node="a",verdict="Unknown"} 1"#);
+    }
+    replica.signal(Kind::Pod, Event::Current);
+    replica.after(0);
+    assert_eq!(verdict_of_a(&replica), r#"{node="a",verdict="Safe"} 1"#);
+}
