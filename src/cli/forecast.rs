@@ -12,10 +12,10 @@ use super::output::{self, Format, List, Syntax};
 use super::render::report::Reports;
 use super::selection::Selection;
 use super::teams::GroupBy;
-use crate::api::{DrainReport, DrainReportSpec, Phase};
+use crate::api::{DrainReport, DrainReportSpec, Phase, PodReport};
 use crate::dry_run::DryRun;
 use crate::forecast::{
-    Disruption, DrainSigns, DrainerChoice, NodeForecast, Request, ServerAnswers,
+    Disruption, DrainSigns, DrainerChoice, NodeForecast, Remedies, Request, ServerAnswers,
 };
 
 /// Names the cluster in a report that is printed and not stored.
@@ -144,7 +144,11 @@ pub(super) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     };
     // A replay cannot ask the API server again.
     if dry_run.is_none() {
-        (input.remedies(&connection.kubectl_flags())).refine(&request, &mut forecasts, |_| true);
+        let flags = connection.kubectl_flags();
+        match args.output.is_data() {
+            true => refine_plainly(&input, &flags, &request, &mut forecasts),
+            false => (input.remedies(&flags)).refine(&request, &mut forecasts, |_| true),
+        }
     }
     let reports: Vec<DrainReport> = forecasts.into_iter().map(report).collect();
     input.warn_of_unused_acceptances(&nodes);
@@ -200,6 +204,24 @@ fn drain_with_server(
             answers.insert(question, answer);
         }
     }
+}
+
+/// Makes the remedies exact as if nothing were accepted, since a report keeps the plain facts.
+fn refine_plainly(
+    input: &LoadedInput,
+    kubectl_flags: &[String],
+    request: &Request<'_, '_, impl AsRef<str>>,
+    forecasts: &mut [NodeForecast],
+) {
+    fn rows(forecasts: &mut [NodeForecast]) -> impl Iterator<Item = &mut PodReport> {
+        forecasts.iter_mut().flat_map(|node| &mut node.pods)
+    }
+    let (snapshot, rules, now) = input.facts();
+    let mut rules = rules.clone();
+    rules.accepted = Default::default();
+    let marks = Vec::from_iter(rows(forecasts).map(|row| std::mem::take(&mut row.accepted)));
+    Remedies::new((snapshot, &rules, now), kubectl_flags).refine(request, forecasts, |_| true);
+    (rows(forecasts).zip(marks)).for_each(|(row, marks)| row.accepted = marks);
 }
 
 fn report_of(

@@ -251,7 +251,9 @@ fn write(report: &DrainReport, origin: &str, view: &View, out: &mut dyn Write) -
             acceptor.mark(pod);
             let remedies = Vec::from_iter(pod.findings.iter().map(|f| pod.remedy_now(f)));
             for (finding, remedy) in pod.findings.iter_mut().zip(remedies) {
-                finding.remedy = remedy;
+                if finding.remedy != remedy {
+                    (finding.remedy, finding.commands) = (remedy, Vec::new());
+                }
             }
         }
     }

@@ -15,7 +15,7 @@ use super::row::{Forecast, Left};
 use crate::api::{Outcome, PodReport};
 use crate::cluster::Cluster;
 use crate::controller::cache::{Checkpoint, ClusterCache, Departure};
-use crate::forecast::{Forecaster, NodeForecast, Rules};
+use crate::forecast::{Disruption, Forecaster, NodeForecast, Remedies, Request, Rules};
 use crate::source::watch::Version;
 
 /// Limits on the forecasts of one pass. More changes arrive during a long pass, so without a limit
@@ -29,10 +29,16 @@ pub(super) fn forecast_nodes(
     rules: &Rules,
     now: Timestamp,
 ) -> Vec<NodeForecast> {
-    match nodes {
-        [] => Vec::new(),
-        _ => Forecaster::new(&cluster.snapshot(), rules, now).drain(nodes),
+    if nodes.is_empty() {
+        return Vec::new();
     }
+    let (snapshot, request) = (
+        cluster.snapshot(),
+        Request::new(nodes, Disruption::default()),
+    );
+    let mut forecasts = Forecaster::new(&snapshot, rules, now).forecast(&request);
+    Remedies::live((&snapshot, rules, now)).refine(&request, &mut forecasts, |_| true);
+    forecasts
 }
 
 /// A pod of a record, and the last version at which it had not begun to leave.
@@ -186,7 +192,8 @@ impl Reforecast<'_> {
     fn forecast_at(&self, version: Version, record: usize) -> Vec<NodeForecast> {
         let cluster = self.cache.history.rewind(&self.cache.cluster, version);
         let nodes = Vec::from_iter(self.draining_at(version, record).cloned());
-        forecast_nodes(&cluster, &nodes, self.rules, self.now)
+        // These pods have left, so no remedy is worth a replay.
+        Forecaster::new(&cluster.snapshot(), self.rules, self.now).drain(&nodes)
     }
 
     /// The nodes that were being drained then, and that of the record `own` in any case.

@@ -17,7 +17,7 @@ use crate::cluster::{Cluster, Uid};
 use crate::controller::cache::{ClusterCache, ReportCache, Staleness, StoredReport, digest};
 use crate::controller::clock::Now;
 use crate::controller::drain::{Record, Tracker};
-use crate::forecast::{Disruption, Forecaster, KUBECTL, Request, Rules};
+use crate::forecast::{Disruption, Forecaster, KUBECTL, Remedies, Request, Rules};
 use crate::wording::some_of;
 
 /// How long a `Safe` answer may be put off, where pods never stop leaving its nodes.
@@ -86,7 +86,14 @@ impl Questions {
         let snapshot = self.cluster.snapshot();
         let mut forecaster = Forecaster::new(&snapshot, rules, self.now);
         let answer = |(subject, mut builder): (Subject, StatusBuilder)| {
-            forecast(&subject.selection, &mut forecaster, rules, &mut builder);
+            let remedies = Remedies::live((&snapshot, rules, self.now));
+            forecast(
+                &subject.selection,
+                &mut forecaster,
+                remedies,
+                rules,
+                &mut builder,
+            );
             let mut status = builder.build(&snapshot, &self.staleness, self.now);
             status.observed_generation = subject.generation;
             Answer {
@@ -103,6 +110,7 @@ impl Questions {
 fn forecast<'a>(
     selection: &Selection,
     forecaster: &mut Forecaster<'a>,
+    mut remedies: Remedies<'a>,
     rules: &'a Rules,
     builder: &mut StatusBuilder,
 ) {
@@ -119,7 +127,10 @@ fn forecast<'a>(
             return;
         }
     };
-    for forecast in forecaster.forecast(&Request::new(&selection.nodes, disruption)) {
+    let request = Request::new(&selection.nodes, disruption);
+    let mut forecasts = forecaster.forecast(&request);
+    remedies.refine(&request, &mut forecasts, |_| true);
+    for forecast in forecasts {
         builder.add_forecast(forecast);
     }
 }

@@ -21,6 +21,8 @@ use crate::wording::{node_word, shell_word};
 
 /// One answer replays at most about this many evictions. The rest keep their general advice.
 const MOST_EVICTIONS: usize = 20_000;
+/// The same for the operator, which answers again at every change.
+const MOST_EVICTIONS_LIVE: usize = 2_000;
 /// What a replay costs before its first eviction, in evictions.
 const REPLAY_COST: usize = 100;
 
@@ -58,6 +60,14 @@ impl<'a> Remedies<'a> {
             cluster: None,
             tried: BTreeMap::new(),
             evictions_left: MOST_EVICTIONS,
+        }
+    }
+
+    /// For the operator's reports.
+    pub(crate) fn live(facts: (&'a Snapshot, &'a Rules, Timestamp)) -> Self {
+        Self {
+            evictions_left: MOST_EVICTIONS_LIVE,
+            ..Self::new(facts, &[])
         }
     }
 
