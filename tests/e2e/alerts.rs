@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::harness::chart::{chart, of_kind, render};
 use crate::harness::net::{Port, http_get};
-use crate::harness::objects::{budget, deployment, pod};
+use crate::harness::objects::{budget, deployment, pod, service, webhook};
 use crate::harness::operator::Operator;
 use crate::harness::plane::Plane;
 use crate::harness::process::{Process, Run};
@@ -189,19 +189,11 @@ fn prometheus_warns_before_a_drain_pages_during_it_and_fills_the_dashboard() {
         plane.create(budget(name, 0));
     }
     plane.create(deployment("guard", 1).on("d"));
-    plane.create(
-        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "guard"},
-        "spec": {"selector": {"app": "guard"}, "ports": [{"port": 443}]}}),
-    );
+    plane.create(service("guard"));
     // It matches nothing that this cluster makes, so it is never called.
-    plane.create(json!({
-        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
-        "metadata": {"name": "guard"},
-        "webhooks": [{"name": "guard.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],
-            "clientConfig": {"service": {"namespace": "default", "name": "guard"}},
-            "rules": [{"apiGroups": ["networking.k8s.io"], "apiVersions": ["v1"],
-                "operations": ["CREATE"], "resources": ["ingresses"]}]}],
-    }));
+    let ingresses = json!({"rules": [{"apiGroups": ["networking.k8s.io"], "apiVersions": ["v1"],
+        "operations": ["CREATE"], "resources": ["ingresses"]}]});
+    plane.create(webhook("guard", ingresses));
     plane.await_ready_pods("default", "", 8);
     let replicas = [plane.operator().start(), plane.operator().start()];
     let prometheus = Prometheus::scraping(&plane, &replicas);
