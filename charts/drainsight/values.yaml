@@ -61,7 +61,7 @@ rbac:
   create: true
   # Let the built-in view, edit and admin roles read reports where they are bound cluster-wide.
   aggregateToView: true
-  # Let the operator read the custom resources that the built-in rules hang on: see docs/rules.md.
+  # Let the operator read the custom resources that the built-in rules depend on: see docs/rules.md.
   # Without them, a drain that is up to one of those operators is Unknown.
   readOperatorResources: true
 
