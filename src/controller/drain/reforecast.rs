@@ -192,8 +192,7 @@ impl Reforecast<'_> {
     fn forecast_at(&self, version: Version, record: usize) -> Vec<NodeForecast> {
         let cluster = self.cache.history.rewind(&self.cache.cluster, version);
         let nodes = Vec::from_iter(self.draining_at(version, record).cloned());
-        // These pods have left, so no remedy is worth a replay.
-        Forecaster::new(&cluster.snapshot(), self.rules, self.now).drain(&nodes)
+        forecast_nodes(&cluster, &nodes, self.rules, self.now)
     }
 
     /// The nodes that were being drained then, and that of the record `own` in any case.

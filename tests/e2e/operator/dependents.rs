@@ -1,7 +1,7 @@
 //! Services, webhooks and autoscalers, as the operator sees them.
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -93,10 +93,16 @@ fn the_churn_of_a_service_and_an_autoscaler_causes_no_write() {
     plane.await_row("saturday", "web", "Lost/Present");
     plane.await_events("web", &["PodAtRisk"]);
     operator.await_metric("drainsight_data_current", &[], Some(1.0));
-    sleep(Duration::from_secs(2));
-    let writes = plane.operator_writes();
     let forecasts = || operator.metric("drainsight_forecast_duration_seconds_count", &[]);
-    let before = forecasts().unwrap();
+    // The first answers on custom resources and on the server's version may still be on their way.
+    let is_still = || {
+        let before = forecasts();
+        sleep(Duration::from_secs(3));
+        forecasts() == before
+    };
+    until("the operator to settle", is_still, |is_still| *is_still);
+    let writes = plane.operator_writes();
+    let (began, before) = (Instant::now(), forecasts().unwrap());
 
     let api = plane.api();
     for number in 1..=8 {
@@ -110,7 +116,11 @@ fn the_churn_of_a_service_and_an_autoscaler_causes_no_write() {
         sleep(Duration::from_millis(500));
     }
     let since = forecasts().unwrap() - before;
-    assert!(since <= 1.0, "only the minute's refresh may have run");
+    let refreshes = (began.elapsed().as_secs_f64() / 60.0).ceil();
+    assert!(
+        since <= refreshes,
+        "{since} forecasts, and only each minute's refresh may run"
+    );
 
     // These change facts, and no answer.
     for number in 1..=8 {
