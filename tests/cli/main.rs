@@ -131,3 +131,18 @@ fn finish(command: &mut Command) -> Finished {
         stderr: String::from_utf8(output.stderr).unwrap(),
     }
 }
+
+/// With two more bare pods: `a`, which is disposable, and `z`, of lower priority.
+fn shop_with_ranked_bare_pods() -> Vec<Value> {
+    let mut objects = shop();
+    for (name, priority, is_disposable) in [("a", 900, true), ("z", 500, false)] {
+        let mut pod = find(&mut objects, "Pod", "debug").clone();
+        pod["metadata"]["name"] = name.into();
+        pod["metadata"]["uid"] = name.into();
+        pod["metadata"]["annotations"]["drainsight.io/disposable"] =
+            is_disposable.to_string().into();
+        pod["spec"]["priority"] = priority.into();
+        objects.push(pod);
+    }
+    objects
+}

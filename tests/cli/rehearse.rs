@@ -115,16 +115,7 @@ fn each_team_has_its_section_and_a_namespace_narrows_only_what_is_shown() {
 
 #[test]
 fn the_most_important_workload_comes_first_and_a_disposable_one_last() {
-    let mut objects = shop();
-    for (name, priority, is_disposable) in [("a", 900, true), ("z", 500, false)] {
-        let mut pod = find(&mut objects, "Pod", "debug").clone();
-        pod["metadata"]["name"] = name.into();
-        pod["metadata"]["uid"] = name.into();
-        pod["metadata"]["annotations"]["drainsight.io/disposable"] =
-            is_disposable.to_string().into();
-        pod["spec"]["priority"] = priority.into();
-        objects.push(pod);
-    }
+    let objects = super::shop_with_ranked_bare_pods();
     let text = (Folder::new().pipe(list(&objects).to_string(), "rehearse worker-1 -f -")).stdout;
     let places = ["z", "debug", "a"].map(|name| text.find(&format!("  Pod shop/{name},")).unwrap());
     assert!(places.is_sorted(), "{text}");

@@ -50,16 +50,7 @@ fn a_namespace_narrows_what_is_shown_and_not_the_verdict() {
 
 #[test]
 fn of_equally_harmed_pods_the_most_important_comes_first_and_a_disposable_one_last() {
-    let mut objects = shop();
-    for (name, priority, is_disposable) in [("a", 900, true), ("z", 500, false)] {
-        let mut pod = find(&mut objects, "Pod", "debug").clone();
-        pod["metadata"]["name"] = name.into();
-        pod["metadata"]["uid"] = name.into();
-        pod["metadata"]["annotations"]["drainsight.io/disposable"] =
-            is_disposable.to_string().into();
-        pod["spec"]["priority"] = priority.into();
-        objects.push(pod);
-    }
+    let objects = super::shop_with_ranked_bare_pods();
     let text = forecast(&objects, "worker-1").stdout;
     let places = ["z", "debug", "a"].map(|name| text.find(&format!("  Pod shop/{name}")).unwrap());
     assert!(places.is_sorted(), "{text}");
