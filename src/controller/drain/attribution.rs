@@ -11,7 +11,7 @@ use super::lifecycle::{Cause, End};
 use super::record::Record;
 use super::row::Left;
 use crate::api::{Fate, Outcome};
-use crate::cluster::{Cluster, Kind, Object};
+use crate::cluster::{Cluster, Kind, Meta, Object, Uid};
 use crate::controller::cache::{ClusterCache, Departure, History};
 use crate::forecast::owners;
 use crate::source::watch::Version;
@@ -136,16 +136,25 @@ fn has_own_reason(departure: &Departure, cache: &ClusterCache) -> bool {
     let namespace = namespace.map(|now| history.state_at(&now.meta().uid, version).unwrap_or(now));
     let dismissed_it = |link: &owners::Link| {
         let then = history.state_at(&link.reference.uid, version);
-        // At its deadline, a Job deletes its pods before it says why.
-        link.object().is_some_and(is_past_deadline)
-            || (then.or(link.object())).map_or(link.is_dangling(), |owner| {
-                dismisses_pods(owner, history, version)
-            })
+        match then.or(link.object()) {
+            // At its deadline, a Job deletes its pods before it says why.
+            Some(owner) => {
+                link.object().is_some_and(is_past_deadline)
+                    || dismisses_pods(owner, history, version)
+            }
+            None => link.is_dangling() && !may_be_yet_to_come(&link.reference.uid, meta, history),
+        }
     };
     departure.pod.is_finished()
         || departure.disruption == "PreemptionByScheduler"
         || namespace.is_some_and(|namespace| namespace.meta().is_deleting())
         || (owners::chain(&cache.cluster, meta).iter()).any(dismissed_it)
+}
+
+/// Whether a missing owner may only be late. A new pod can reach us before its new owner does.
+fn may_be_yet_to_come(owner: &Uid, pod: &Meta, history: &History) -> bool {
+    history.birth(&pod.uid).is_some()
+        && (history.earlier_states()).all(|(object, _)| object.meta().uid != *owner)
 }
 
 fn is_past_deadline(owner: &Object) -> bool {

@@ -131,6 +131,11 @@ impl Row {
             (forecast.outcome, forecast.observed_fate) = (old.outcome, old.observed_fate);
             forecast.evicted_at = old.evicted_at.clone();
             forecast.replacement = old.replacement.clone();
+            // That no replacement would come was taken from the forecast that is now withdrawn.
+            if old.fate == Fate::Lost && forecast.fate != Fate::Lost && old.outcome == Outcome::Gone
+            {
+                (forecast.outcome, forecast.observed_fate) = (Outcome::AwaitingReplacement, None);
+            }
         }
         for finding in old.findings.iter().filter(|each| each.reason.is_observed()) {
             set_finding(&mut forecast, finding.clone());

@@ -1,5 +1,6 @@
 //! Which departures are a drain's.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::*;
@@ -90,4 +91,55 @@ fn pods_that_come_and_go_without_end_are_counted_but_not_kept() {
     stored["status"]["drain"]["nodeResourceVersion"] = "1".into();
     successor.receive_report(stored);
     assert_eq!(successor.after(0).summary, status.summary);
+}
+
+/// A workload that is made, drained twice off one cordoned node and removed, all within a stall.
+fn short_lived_workload(etcd: &mut Etcd, leave: fn(&mut Etcd, Value) -> Change) -> Vec<Change> {
+    let mut set = replica_set(1);
+    (set["metadata"], set["spec"]["template"]) = (meta("api"), template("api"));
+    set["spec"]["selector"]["matchLabels"]["app"] = "api".into();
+    let api = |number: u32, node: &str| {
+        let mut pod = bare(&format!("api-{number}"), node);
+        pod["metadata"]["ownerReferences"] = owner("apps/v1", "ReplicaSet", "api");
+        pod
+    };
+    vec![
+        etcd.put(Kind::ReplicaSet, set.clone()),
+        etcd.pod(api(1, "a")),
+        etcd.cordon("a"),
+        leave(etcd, api(1, "a")),
+        etcd.pod(api(2, "")),
+        // A scheduler that has yet to see the cordon puts it back.
+        etcd.pod(api(2, "a")),
+        leave(etcd, api(2, "a")),
+        etcd.pod(api(3, "b")),
+        etcd.uncordon("a"),
+        etcd.remove(Kind::ReplicaSet, set),
+        etcd.delete(api(3, "b")),
+    ]
+}
+
+#[test]
+fn an_owner_whose_watch_lags_is_not_taken_for_deleted() {
+    for seed in 0..100 {
+        let (mut replica, mut etcd) = start(&[]);
+        let leave = [Etcd::evict, Etcd::delete][seed as usize % 2];
+        interleave(&mut replica, short_lived_workload(&mut etcd, leave), seed);
+        let status = replica.after(0);
+        let evicted = status.pods.iter().filter(|pod| pod.evicted_at.is_some());
+        let fates = BTreeMap::from_iter(evicted.map(|pod| (pod.name.as_str(), pod.fate)));
+        let wanted = [("api-1", Fate::Moves), ("api-2", Fate::Moves)];
+        assert_eq!(fates, wanted.into(), "seed {seed}");
+        assert_eq!(status.verdict, Verdict::Disruptive, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_new_pod_that_is_collected_after_its_owner_is_no_eviction() {
+    let (mut replica, mut etcd) = start(&[]);
+    replica.receive(etcd.pod(web(3, "a")));
+    replica.see(etcd.cordon("a"));
+    replica.receive(etcd.remove(Kind::ReplicaSet, replica_set(2)));
+    let status = replica.see(etcd.delete(web(3, "a")));
+    assert_eq!(stories(&status)[1], "web-3 Leaving/Gone");
 }
