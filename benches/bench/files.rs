@@ -153,7 +153,7 @@ fn beside_jq(dump: &Dump, options: &Options) {
     let arguments = ["-r", JQ_OWNERS, dump.name()];
     let theirs = median_of_three(|| cost(Path::new("jq"), &arguments, None, options.patience()));
     row("jq, listing owners", theirs);
-    ratio("faster", theirs.seconds, ours.seconds, 10.0);
+    ratio("faster", theirs.seconds, ours.seconds, 15.0);
     ratio("less memory", theirs.peak_mib, ours.peak_mib, 25.0);
 }
 

@@ -122,6 +122,22 @@ impl Decoders<'_> {
         std::mem::take(&mut self.failures)
     }
 
+    /// Takes back everything of that kind that was pushed.
+    pub(super) fn forget(&mut self, kind: Kind) {
+        self.wait();
+        for object in self.loaded.cluster.objects(kind) {
+            self.versions.remove(&self.identity(object));
+        }
+        self.loaded.cluster.clear(kind);
+        self.loaded.retained.retain(|(of, _), _| *of != kind);
+        self.failures.retain(|failure| failure.kind != Some(kind));
+    }
+
+    fn identity(&self, object: &Object) -> u64 {
+        let meta = object.meta();
+        (self.versions.hasher()).hash_one((object.kind(), &meta.namespace, &meta.name))
+    }
+
     fn wait(&mut self) {
         self.submit();
         while self.collect_oldest().is_some() {}
@@ -171,10 +187,7 @@ impl Decoders<'_> {
         }: Decoded,
     ) {
         let (kind, meta) = (object.kind(), object.meta());
-        let identity = self
-            .versions
-            .hasher()
-            .hash_one((kind, &meta.namespace, &meta.name));
+        let identity = self.identity(&object);
         let newest = self.versions.entry(identity).or_default();
         if resource_version >= *newest {
             *newest = resource_version;

@@ -1,22 +1,19 @@
-//! A live cluster, listed once: in pages, and all kinds at a time.
+//! A live cluster, listed once: all kinds at a time.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use http::{HeaderValue, header};
 use kube::Client;
-use kube::api::ListParams;
-use kube::client::Body;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
 use super::decode::{Decoders, with_decoders};
-use super::protobuf::{self, Message};
+use super::lister::{Lister, Page};
+use super::protobuf;
 use super::text::{self, Item, ListHead, Sink, TextError};
 use super::{Loaded, Request};
-use crate::cluster::{Coverage, CustomKind, CustomObject, Kind, ServerVersion, VersionSource};
+use crate::cluster::{Coverage, CustomKind, Kind, ServerVersion, VersionSource};
 
-const PAGE_SIZE: u32 = 500;
 /// For the first answer, so that a wrong address fails soon.
 const CONTACT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The API server gives up on a list after as long.
@@ -183,22 +180,6 @@ impl Live {
     }
 }
 
-enum Page {
-    Json(Vec<u8>),
-    Forbidden,
-    NotServed,
-}
-
-impl Page {
-    fn refused(code: u16) -> Option<Self> {
-        match code {
-            403 => Some(Self::Forbidden),
-            404 => Some(Self::NotServed),
-            _ => None,
-        }
-    }
-}
-
 fn take(kind: Kind, page: Result<Page>, decoders: &mut Decoders<'_>) -> Result<()> {
     let why = match page? {
         Page::Json(json) => {
@@ -206,6 +187,10 @@ fn take(kind: Kind, page: Result<Page>, decoders: &mut Decoders<'_>) -> Result<(
                 &mut json.as_slice(),
                 &mut PageSink(kind, decoders),
             )?);
+        }
+        Page::StartOver => {
+            decoders.forget(kind);
+            return Ok(());
         }
         Page::Forbidden => {
             decoders.loaded.forbidden.insert(kind);
@@ -236,102 +221,6 @@ impl Sink for PageSink<'_, '_> {
     }
 }
 
-struct Lister {
-    client: Client,
-    timeout: Duration,
-    path: String,
-    /// The list's schema, for as long as it is asked for as protobuf.
-    protobuf: Option<&'static Message>,
-}
-
-impl Lister {
-    async fn run(mut self, kind: Kind, pages: mpsc::Sender<(Kind, Result<Page>)>) {
-        let mut params = ListParams::default().limit(PAGE_SIZE);
-        loop {
-            let page = self.page(&mut params).await;
-            if pages.send((kind, page)).await.is_err() || params.continue_token.is_none() {
-                return;
-            }
-        }
-    }
-
-    async fn custom_objects(mut self, kind: &CustomKind) -> Option<Vec<CustomObject>> {
-        #[derive(serde::Deserialize)]
-        struct List<'a> {
-            #[serde(borrow)]
-            items: Vec<&'a serde_json::value::RawValue>,
-        }
-
-        let (mut params, mut objects) = (ListParams::default().limit(PAGE_SIZE), Vec::new());
-        loop {
-            let Ok(Page::Json(json)) = self.page(&mut params).await else {
-                return None;
-            };
-            for item in serde_json::from_slice::<List>(&json).ok()?.items {
-                objects.push(kind.decode(item.get().as_bytes())?);
-            }
-            if params.continue_token.is_none() {
-                return Some(objects);
-            }
-        }
-    }
-
-    /// Leaves the next page's token in `params`, if there is one.
-    async fn page(&mut self, params: &mut ListParams) -> Result<Page> {
-        let request = kube::core::Request::new(&self.path).list(params)?;
-        params.continue_token = None;
-        let page = match within(self.timeout, self.fetch(request)).await? {
-            Ok(page) => page,
-            Err(kube::Error::Api(status)) => match Page::refused(status.code) {
-                Some(page) => page,
-                None => bail!(explain(&kube::Error::Api(status))),
-            },
-            Err(error) => bail!(explain(&error)),
-        };
-        if let Page::Json(json) = &page {
-            params.continue_token = continue_token(json)?;
-        }
-        Ok(page)
-    }
-
-    /// Whatever protobuf cannot say, an error's text included, is asked for again as JSON.
-    async fn fetch(&mut self, request: http::Request<Vec<u8>>) -> kube::Result<Page> {
-        if let Some(list) = self.protobuf {
-            let mut request = request.clone().map(Body::from);
-            let accept = HeaderValue::from_static(protobuf::ACCEPT);
-            request.headers_mut().insert(header::ACCEPT, accept);
-            let (head, body) = self.client.send(request).await?.into_parts();
-            let body = body.collect_bytes().await?.into();
-            let page = match head.status.is_success() {
-                true => protobuf::as_json(body, list).map(Page::Json),
-                false => Page::refused(head.status.as_u16()),
-            };
-            match page {
-                Some(page) => return Ok(page),
-                None => self.protobuf = None,
-            }
-        }
-        Ok(Page::Json(self.client.request_text(request).await?.into()))
-    }
-}
-
-fn continue_token(mut page: &[u8]) -> Result<Option<String>> {
-    struct Token(Option<Option<String>>);
-
-    impl Sink for Token {
-        fn item(&mut self, _: Item<'_>) {}
-
-        fn list(&mut self, head: ListHead<'_>) -> Result<(), TextError> {
-            self.0 = Some(head.continues().map(str::to_owned));
-            Ok(())
-        }
-    }
-
-    let mut token = Token(None);
-    text::read_json(&mut page, &mut token).context("the answer is not a list")?;
-    token.0.context("the answer is not a list")
-}
-
 pub(crate) fn path_of(kind: Kind, namespace: Option<&str>) -> String {
     let root = if kind.group().is_empty() {
         "api"
@@ -349,7 +238,7 @@ pub(crate) fn path_of(kind: Kind, namespace: Option<&str>) -> String {
     )
 }
 
-async fn within<T>(timeout: Duration, request: impl Future<Output = T>) -> Result<T> {
+pub(super) async fn within<T>(timeout: Duration, request: impl Future<Output = T>) -> Result<T> {
     let answer = tokio::time::timeout(timeout, request).await;
     answer.map_err(|_| anyhow!("no answer within {timeout:?} (see --request-timeout)"))
 }

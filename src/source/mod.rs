@@ -1,9 +1,10 @@
-//! Where facts come from: watches for the controller; paged lists or saved files for a command.
+//! Where facts come from: watches for the controller; lists or saved files for a command.
 
 mod custom;
 mod decode;
 pub(crate) mod files;
 mod kind_names;
+mod lister;
 pub(crate) mod live;
 mod loaded;
 mod manifests;

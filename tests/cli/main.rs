@@ -9,10 +9,10 @@ mod files;
 mod fixes;
 mod golden;
 mod hostile_text;
-mod later_server;
 mod page;
 mod rehearse;
 mod snapshots;
+mod stand_in_server;
 mod teams;
 mod writers;
 
