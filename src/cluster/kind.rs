@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     ApiService, Autoscaler, Budget, Claim, CsiNode, Deployment, Job, LimitRange, Meta, MetaOnly,
-    Node, PersistentVolume, Pod, PriorityClass, Quota, ReplicaSet, RuntimeClass, Service,
+    Node, PersistentVolume, Pod, PodSpec, PriorityClass, Quota, ReplicaSet, RuntimeClass, Service,
     StatefulSet, StorageClass, Text, VolumeAttachment, WebhookConfiguration,
     parse::{DecodeError, parse},
     pod::PodFields,
@@ -212,6 +212,19 @@ impl Kind {
         value["apiVersion"] = self.api_version().into();
         value["kind"] = self.name().into();
         Ok(value)
+    }
+}
+
+impl Pod {
+    /// As [`Kind::decode`], but `with_spec` sees the spec as it was read, and may change it.
+    pub(crate) fn decode_with(
+        json: &[u8],
+        with_spec: impl FnOnce(&mut PodSpec),
+    ) -> Result<Object, DecodeError> {
+        let mut fields = parse::<PodFields>(json)?;
+        Kind::Pod.settle_identity(&mut fields.metadata)?;
+        with_spec(&mut fields.spec);
+        Ok(Object::Pod(Arc::new(fields.into())))
     }
 }
 

@@ -246,13 +246,7 @@ impl PodSpec {
     /// Drops what no forecast reads, such as the token volume with its random name, so that the
     /// replicas of a workload, and often many workloads, share one copy.
     pub(super) fn share(mut self) -> Shared<Self> {
-        self.volumes.retain(|volume| {
-            *volume
-                != Volume {
-                    name: volume.name.clone(),
-                    ..Volume::default()
-                }
-        });
+        self.volumes.retain(|volume| !volume.is_name_only());
         self.volumes.shrink_to_fit();
         for containers in [&mut self.containers, &mut self.init_containers] {
             for container in containers.iter_mut() {
@@ -329,6 +323,16 @@ impl Container {
 }
 
 impl Volume {
+    /// Whether its source is one that no forecast reads.
+    pub(crate) fn is_name_only(&self) -> bool {
+        let name = self.name.clone();
+        *self
+            == Self {
+                name,
+                ..Self::default()
+            }
+    }
+
     /// The claim that this volume uses in the named pod. An ephemeral one is called `POD-VOLUME`.
     pub(crate) fn claim_name_in(&self, pod_name: &str) -> Option<Text> {
         match self.ephemeral {

@@ -11,6 +11,7 @@ use std::thread;
 use foldhash::HashMap;
 use serde::Deserialize;
 
+use super::pod_decoder::PodDecoder;
 use super::text::{Item, Place, SNAKE_CASE, TextError};
 use super::{Loaded, Request, version};
 use crate::cluster::{DecodeError, Kind, Object, Role};
@@ -46,13 +47,14 @@ pub(super) fn with_decoders<R>(
     thread::scope(|scope| {
         for _ in 0..workers {
             scope.spawn(|| {
+                let mut pods = PodDecoder::default();
                 while let Some((batch, reply)) =
                     queue.lock().ok().and_then(|queue| queue.recv().ok())
                 {
                     let results: Vec<_> = batch
                         .entries
                         .iter()
-                        .filter_map(|entry| entry.decode(&batch.bytes, request))
+                        .filter_map(|entry| entry.decode(&batch.bytes, &mut pods, request))
                         .collect();
                     request
                         .objects_read
@@ -222,7 +224,12 @@ struct Entry {
 }
 
 impl Entry {
-    fn decode(&self, batch: &[u8], request: &Request<'_>) -> Option<Result<Decoded, Failure>> {
+    fn decode(
+        &self,
+        batch: &[u8],
+        pods: &mut PodDecoder,
+        request: &Request<'_>,
+    ) -> Option<Result<Decoded, Failure>> {
         let json = &batch[self.json.clone()];
         let syntax_error = || TextError::in_syntax(json, self.place);
         let Some(kind) = self.kind else {
@@ -234,7 +241,11 @@ impl Entry {
                 })
             });
         };
-        let decoded = kind.decode(json).and_then(|object| {
+        let object = match kind {
+            Kind::Pod => pods.decode(json, self.metadata.end),
+            _ => kind.decode(json),
+        };
+        let decoded = object.and_then(|object| {
             if has_snake_case_spec(&object) {
                 return Err(DecodeError::new(Some(object.meta().key()), SNAKE_CASE));
             }

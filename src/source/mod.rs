@@ -9,6 +9,7 @@ pub(crate) mod live;
 mod loaded;
 mod manifests;
 mod partial;
+mod pod_decoder;
 mod protobuf;
 pub(crate) mod snapshot;
 mod text;

@@ -130,6 +130,13 @@ pub(super) fn read_json(input: &mut dyn Read, sink: &mut dyn Sink) -> Result<(),
     )
 }
 
+/// The length of the JSON object that `bytes` opens with.
+pub(super) fn object_len(bytes: &[u8]) -> Option<usize> {
+    bytes
+        .starts_with(b"{")
+        .then(|| scan::value_len(bytes).ok())?
+}
+
 /// Whether a text opens as kubectl's and the API server's output does.
 pub(super) fn looks_like_objects(opening: &[u8]) -> bool {
     open(opening).is_ok_and(|(opening, _)| format::opens_with_objects(&opening))
