@@ -11,7 +11,7 @@ use crate::generate::{Cluster, Shape, node_name};
 use crate::harness::objects::ZONE;
 use crate::harness::process::Scratch;
 use crate::harness::tools::{checkout, drainsight};
-use crate::measure::{Cost, MIB, ceiling, cost, heading, median_of_three, ratio, row};
+use crate::measure::{Cost, MIB, ceiling, cost, heading, median_cost, median_of_three, ratio, row};
 use crate::{Options, Section};
 
 const JQ_OWNERS: &str = ".items[].metadata | [.name, .namespace, .ownerReferences[]?.kind, .ownerReferences[]?.name] | @tsv";
@@ -148,10 +148,17 @@ fn beside_jq(dump: &Dump, options: &Options) {
     heading(format!(
         "dump: {nodes} nodes and {pods} pods in {mib:.0} MiB of JSON, median of three runs"
     ));
-    let ours = median_of_three(|| dump.run(&["forecast", &node_name(0)], options));
-    row("drainsight forecast NODE", ours);
     let arguments = ["-r", JQ_OWNERS, dump.name()];
-    let theirs = median_of_three(|| cost(Path::new("jq"), &arguments, None, options.patience()));
+    // In turns, so that a slow spell of the machine falls on both.
+    let turns = [(); 3].map(|()| {
+        let ours = dump.run(&["forecast", &node_name(0)], options);
+        [
+            ours,
+            cost(Path::new("jq"), &arguments, None, options.patience()),
+        ]
+    });
+    let [ours, theirs] = [0, 1].map(|side| median_cost(turns.map(|turn| turn[side])));
+    row("drainsight forecast NODE", ours);
     row("jq, listing owners", theirs);
     ratio("faster", theirs.seconds, ours.seconds, 15.0);
     ratio("less memory", theirs.peak_mib, ours.peak_mib, 25.0);

@@ -132,7 +132,10 @@ pub(crate) fn median(values: &[f64]) -> f64 {
 }
 
 pub(crate) fn median_of_three(run: impl Fn() -> Cost) -> Cost {
-    let mut runs = [run(), run(), run()];
+    median_cost([run(), run(), run()])
+}
+
+pub(crate) fn median_cost(mut runs: [Cost; 3]) -> Cost {
     runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
     runs[1]
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     ApiService, Autoscaler, Budget, Claim, CsiNode, Deployment, Job, LimitRange, Meta, MetaOnly,
-    Node, PersistentVolume, Pod, PodSpec, PriorityClass, Quota, ReplicaSet, RuntimeClass, Service,
+    Node, PersistentVolume, Pod, PriorityClass, Quota, ReplicaSet, RuntimeClass, Service,
     StatefulSet, StorageClass, Text, VolumeAttachment, WebhookConfiguration,
     parse::{DecodeError, parse},
     pod::PodFields,
@@ -215,16 +215,12 @@ impl Kind {
     }
 }
 
-impl Pod {
-    /// As [`Kind::decode`], but `with_spec` sees the spec as it was read, and may change it.
-    pub(crate) fn decode_with(
-        json: &[u8],
-        with_spec: impl FnOnce(&mut PodSpec),
-    ) -> Result<Object, DecodeError> {
-        let mut fields = parse::<PodFields>(json)?;
+impl PodFields {
+    /// The first half of [`Kind::decode`].
+    pub(crate) fn decode(json: &[u8]) -> Result<Self, DecodeError> {
+        let mut fields = parse::<Self>(json)?;
         Kind::Pod.settle_identity(&mut fields.metadata)?;
-        with_spec(&mut fields.spec);
-        Ok(Object::Pod(Arc::new(fields.into())))
+        Ok(fields)
     }
 }
 

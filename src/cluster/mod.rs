@@ -40,7 +40,7 @@ pub(crate) use kind::{Fact, Kind, Object, Role};
 pub(crate) use meta::{Annotations, Key, Meta, MetaOnly, OwnerRef, Time, annotation};
 pub(crate) use node::{Node, Taint};
 pub(crate) use parse::DecodeError;
-pub(crate) use pod::Pod;
+pub(crate) use pod::{Pod, PodFields};
 pub(crate) use pod_spec::{
     Affinity, AffinityTerm, ClaimTemplate, Container, Disk, PodSpec, Port, Preference, Resources,
     SpreadConstraint, Template, Toleration, Volume,

@@ -35,6 +35,17 @@ pub(crate) struct PodState {
     pub(crate) scheduler_message: Text,
 }
 
+impl PodFields {
+    /// Whether `Pod::from` makes the same spec and state of both, if their specs are the same.
+    pub(crate) fn reduces_like(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.metadata, &other.metadata);
+        self.status == other.status
+            && ours.generation == theirs.generation
+            && ours.is_deleting() == theirs.is_deleting()
+            && ours.owner_references == theirs.owner_references
+    }
+}
+
 impl From<PodFields> for Pod {
     fn from(
         PodFields {

@@ -32,6 +32,7 @@ type Shelf = Arc<BTreeSet<ByName>>;
 struct ByName(Object);
 
 impl ByName {
+    #[inline]
     fn name(&self) -> &str {
         &self.0.meta().name
     }

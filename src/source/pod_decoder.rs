@@ -1,11 +1,12 @@
 //! Decodes a run of replicas with one reading of their spec, which is most of a pod's text.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use memchr::memmem;
 
 use super::text::object_len;
-use crate::cluster::{DecodeError, Object, Pod, PodSpec};
+use crate::cluster::{DecodeError, Object, Pod, PodFields};
 
 const NODE_KEY: &[u8] = br#""nodeName""#;
 /// Admission gives each pod a volume for its token, under this name and a random suffix.
@@ -14,7 +15,7 @@ const TOKEN_VOLUME: &str = "kube-api-access-";
 /// Gives what `Kind::Pod.decode` gives.
 #[derive(Default)]
 pub(super) struct PodDecoder {
-    last: Option<KnownSpec>,
+    last: Option<KnownPod>,
     without_spec: Vec<u8>,
 }
 
@@ -33,20 +34,15 @@ impl PodDecoder {
             for part in [head, b"{}", tail] {
                 self.without_spec.extend_from_slice(part);
             }
-            let replica = Pod::decode_with(&self.without_spec, |spec| {
-                *spec = last.spec.clone();
-                if let Some(node) = node {
-                    spec.node_name = node.into();
-                }
-            });
             // An error's place has to be one in the whole text.
-            if replica.is_ok() {
-                return replica;
+            if let Ok(fields) = PodFields::decode(&self.without_spec) {
+                return Ok(Object::Pod(last.replica(fields, node).into()));
             }
         }
-        Pod::decode_with(json, |spec| {
-            self.last = object_len(rest).map(|len| KnownSpec::new(&rest[..len], spec));
-        })
+        let fields = PodFields::decode(json)?;
+        let pod = Arc::new(Pod::from(fields.clone()));
+        self.last = object_len(rest).map(|len| KnownPod::new(&rest[..len], fields, pod.clone()));
+        Ok(Object::Pod(pod))
     }
 }
 
@@ -58,9 +54,10 @@ fn spec_start(json: &[u8], metadata_end: usize) -> Option<usize> {
     Some(json.len() - rest.trim_ascii_start().len())
 }
 
-/// A spec and its text, with the places where a replica's may differ.
-struct KnownSpec {
-    spec: PodSpec,
+/// A pod and the text of its spec, with the places where a replica's may differ.
+struct KnownPod {
+    fields: PodFields,
+    pod: Arc<Pod>,
     text: Vec<u8>,
     /// In order.
     names: Vec<Range<usize>>,
@@ -68,9 +65,10 @@ struct KnownSpec {
     node: Option<Range<usize>>,
 }
 
-impl KnownSpec {
-    /// A name is left open only if `spec` accounts for every place where the text has it.
-    fn new(text: &[u8], spec: &PodSpec) -> Self {
+impl KnownPod {
+    /// A name is left open only if the spec as read accounts for every place where the text has it.
+    fn new(text: &[u8], fields: PodFields, pod: Arc<Pod>) -> Self {
+        let spec = &fields.spec;
         let name_at = |start: usize| start..start + name_len(&text[start..]);
         let node = match Vec::from_iter(memmem::find_iter(text, NODE_KEY))[..] {
             [key] if !spec.node_name.is_empty() => {
@@ -92,11 +90,28 @@ impl KnownSpec {
         names.extend(node.clone());
         names.sort_unstable_by_key(|name| name.start);
         Self {
-            spec: spec.clone(),
+            fields,
+            pod,
             text: text.to_vec(),
             names,
             node,
         }
+    }
+
+    /// Completes the fields of a replica, which were read without its spec.
+    fn replica(&self, mut fields: PodFields, node: Option<&str>) -> Pod {
+        let node = node.map_or_else(|| self.pod.node.clone(), Into::into);
+        if fields.reduces_like(&self.fields) && node.is_empty() == self.pod.node.is_empty() {
+            return Pod {
+                meta: fields.metadata,
+                node,
+                spec: self.pod.spec.clone(),
+                state: self.pod.state.clone(),
+            };
+        }
+        fields.spec = self.fields.spec.clone();
+        fields.spec.node_name = node;
+        fields.into()
     }
 
     /// If `json` opens with a replica's spec: its node, and what follows the spec.
@@ -132,6 +147,7 @@ mod tests {
         let node = rng.choice(["a", "b.c", "", "é", "a\"b", &token]).unwrap();
         let mut spec = json!({
             "containers": [{"name": "app", "volumeMounts": [{"name": token, "mountPath": "/t"}]}],
+            "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {}}},
             "nodeName": node,
             "volumes": [{"name": token, "projected": {}}],
         });
@@ -158,7 +174,14 @@ mod tests {
                 let spec = spec(&mut rng, odd);
                 let spec = [format!("{spec}"), format!("{spec:#}")][run % 2].clone();
                 let phase = rng.choice([r#""Running""#, r#""Failed""#, "1"]).unwrap();
-                let head = r#"{"metadata": {"name": "p"}"#;
+                let meta = rng.choice([
+                    r#""uid": "1""#,
+                    r#""uid": "2""#,
+                    r#""generation": 2"#,
+                    r#""deletionTimestamp": "2026-01-01T00:00:00Z""#,
+                    r#""ownerReferences": [{"apiVersion": "apps/v1", "kind": "DaemonSet", "controller": true}]"#,
+                ]);
+                let head = format!(r#"{{"metadata": {{"name": "p", {}}}"#, meta.unwrap());
                 let json = format!(r#"{head}, "spec": {spec}, "status": {{"phase": {phase}}}}}"#);
                 let known = (decoder.last.as_ref()).and_then(|it| it.strip_from(spec.as_bytes()));
                 replicas += usize::from(known.is_some());

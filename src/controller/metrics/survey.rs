@@ -44,7 +44,7 @@ impl Survey {
         }
         metrics.unprotected_bare_pods.replace(bare);
 
-        let renewal = snapshot.nodes().len().div_ceil(4).max(100);
+        let renewal = snapshot.nodes().len().div_ceil(12).max(50);
         for (done, node) in snapshot.nodes().iter().enumerate() {
             // What a forecaster remembers grows with each node, and would set the operator's peak.
             if done > 0 && done % renewal == 0 {

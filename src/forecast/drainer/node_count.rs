@@ -2,11 +2,12 @@
 
 use std::{fmt, str::FromStr};
 
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::IntOrPercent;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "IntOrString", into = "String")]
+#[serde(try_from = "IntOrPercent", into = "String")]
 pub(crate) enum NodeCount {
     Nodes(u32),
     Percent(u32),
@@ -46,13 +47,13 @@ impl FromStr for NodeCount {
     }
 }
 
-impl TryFrom<IntOrString> for NodeCount {
+impl TryFrom<IntOrPercent> for NodeCount {
     type Error = &'static str;
 
-    fn try_from(value: IntOrString) -> Result<Self, Self::Error> {
+    fn try_from(value: IntOrPercent) -> Result<Self, Self::Error> {
         match value {
-            IntOrString::Int(number) => number.to_string().parse(),
-            IntOrString::String(text) => text.parse(),
+            IntOrPercent::Int(number) => number.to_string().parse(),
+            IntOrPercent::Percent(text) => text.parse(),
         }
     }
 }
