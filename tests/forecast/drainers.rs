@@ -301,6 +301,10 @@ fn a_drainer_that_cannot_work_is_refused_with_the_cause() {
     for (entry, cause) in [
         ("{name: gke, maxSurge: 0}", "both 0"),
         ("{name: gke, maxSurge: -1}", "maxSurge"),
+        (
+            "{name: gke, maxSurge: [1]}",
+            "a whole number or a percentage",
+        ),
         ("{name: gke, timeout: 5}", "timeout"),
         ("{name: gke, timeoutSeconds: soon}", "timeoutSeconds"),
         ("{name: gke, like: eks}", "built in"),
