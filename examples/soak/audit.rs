@@ -97,7 +97,10 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
                     }
                 }
                 None if history.iter().any(|gap| gap["affectsVerdict"] == true) => in_gap += 1,
-                None => fail(1, &json!({"missing": pod.uid, "record": record})),
+                None => fail(
+                    1,
+                    &json!({"missing": [pod.name, pod.uid], "record": record}),
+                ),
             }
         }
         let verdict = &record["status"]["verdict"];

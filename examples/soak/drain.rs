@@ -78,6 +78,7 @@ impl Drain {
 
 pub(crate) struct Evicted {
     pub(crate) uid: Value,
+    pub(crate) name: Value,
     pub(crate) fate: &'static str,
 }
 
@@ -385,6 +386,7 @@ fn truth(pods: &[Value], node: &str, paced: bool) -> (Vec<Evicted>, bool) {
     let was_safe = leaving.iter().all(is_web) && (paced || staying.iter().any(is_web));
     let evicted = leaving.iter().map(|pod| Evicted {
         uid: pod["metadata"]["uid"].clone(),
+        name: pod["metadata"]["name"].clone(),
         fate: match kind(pod).as_deref() {
             Some("bare") => "Lost",
             Some("pinned") => "Stranded",

@@ -2,6 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+/// The longest wait, in shortest ones. A run in which the process was paused says nothing of its cost.
+const MAX_INTERVALS: u32 = 100;
+
 pub(super) struct Throttle {
     min_interval: Duration,
     /// After a run, it waits this many times as long as the run took.
@@ -73,7 +76,8 @@ impl Throttle {
     /// Gives the time that the work took.
     pub(super) fn finish(&mut self, now: Instant) -> Duration {
         let took = now - self.running_since.take().unwrap_or(now);
-        self.next = now + self.min_interval.max(took * self.idle_ratio);
+        let longest = self.min_interval * MAX_INTERVALS;
+        self.next = now + (took * self.idle_ratio).clamp(self.min_interval, longest);
         took
     }
 }

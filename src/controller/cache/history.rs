@@ -140,9 +140,9 @@ impl History {
         }
     }
 
-    /// Notes that the records have taken in every change so far.
-    pub(crate) fn mark_read(&mut self, now: Instant) {
-        (self.oldest_unread, self.read_at) = (None, Some(now));
+    /// Notes that the records have taken in every change so far, and are done with those seen by then.
+    pub(crate) fn mark_read(&mut self, done_until: Instant) {
+        (self.oldest_unread, self.read_at) = (None, Some(done_until));
     }
 
     /// The version of the earliest change that has arrived since `mark_read`.

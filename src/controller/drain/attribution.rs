@@ -21,7 +21,7 @@ const EARLY_EVICTION: Duration = Duration::from_secs(5);
 /// How far the watch of nodes is taken to lag behind that of pods, at worst, without a fault.
 const CORDON_DELAY: Duration = Duration::from_secs(2);
 /// The scale-down that explains a deletion comes on another watch, and may come second.
-const OWNER_DELAY: Duration = Duration::from_millis(100);
+pub(super) const OWNER_DELAY: Duration = Duration::from_millis(100);
 
 /// The index of the record that a departure belongs in: the drain during which it happened, the one
 /// that it came just before or, if it was only seen after the cordon, one that has a row to correct.

@@ -259,7 +259,6 @@ impl Tracker {
             now: now.wall,
         };
         reforecast.run(&claimed);
-        cache.history.mark_read(now.instant);
 
         let mut deferred = HashSet::default();
         for (index, departure) in claimed {
@@ -274,6 +273,11 @@ impl Tracker {
                 attribution::correct(record, &departure, cache);
             }
         }
+        // What is deferred must not expire, however late the next pass comes.
+        cache.history.mark_read(match deferred.is_empty() {
+            true => now.instant,
+            false => now.instant - attribution::OWNER_DELAY,
+        });
         deferred
     }
 

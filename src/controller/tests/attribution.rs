@@ -143,3 +143,17 @@ fn a_new_pod_that_is_collected_after_its_owner_is_no_eviction() {
     let status = replica.see(etcd.delete(web(3, "a")));
     assert_eq!(stories(&status)[1], "web-3 Leaving/Gone");
 }
+
+#[test]
+fn a_pause_in_the_pass_that_first_sees_a_deletion_does_not_lose_it() {
+    let (mut replica, mut etcd) = start(&[]);
+    replica.see(etcd.cordon("a"));
+    replica.receive(etcd.delete(web(1, "a")));
+    replica.step_with_pause(Duration::from_secs(40));
+    let status = replica.after(10);
+    assert!(
+        status.pods[0].evicted_at.is_some(),
+        "{:?}",
+        stories(&status)
+    );
+}

@@ -1,6 +1,7 @@
 //! A reconciler with a clock that the test moves. Its writes succeed at once, and are kept for the
 //! test to read; `tests/e2e` checks them against a real API server.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -26,6 +27,16 @@ const SETTLING: Duration = Duration::from_millis(1300);
 impl Clock for Now {
     fn now(&self) -> Now {
         *self
+    }
+}
+
+/// A clock that jumps to the second time once the step has begun, with its first two readings.
+struct Paused([Now; 2], Cell<u8>);
+
+impl Clock for Paused {
+    fn now(&self) -> Now {
+        let readings = self.1.replace(self.1.get() + 1);
+        self.0[usize::from(readings >= 2)]
     }
 }
 
@@ -214,9 +225,20 @@ impl Replica {
         }
     }
 
-    /// Returns whether it had any effect.
+    /// One step, in the middle of which the process stands still.
+    pub(super) fn step_with_pause(&mut self, pause: Duration) {
+        let before = self.now;
+        self.skip(pause);
+        self.step_by(&Paused([before, self.now], Cell::new(0)));
+    }
+
     fn step(&mut self) -> bool {
-        let effects = self.reconciler.step(self.term(), &self.now);
+        self.step_by(&{ self.now })
+    }
+
+    /// Returns whether it had any effect.
+    fn step_by(&mut self, clock: &impl Clock) -> bool {
+        let effects = self.reconciler.step(self.term(), clock);
         let has_effects = !effects.is_empty();
         for effect in effects {
             match effect {
