@@ -354,6 +354,7 @@ impl Reconciler {
 
     fn resume_stored_records(&mut self, now: Now) {
         let is_leader = self.is_leader();
+        self.tracker.forget_already_recorded(&self.reports);
         self.reports.offer_unmerged(|name, status| {
             // The watch can show a write of ours before its answer comes.
             let Some(drain) = status

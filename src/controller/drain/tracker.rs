@@ -15,7 +15,7 @@ use super::row::Row;
 use super::{attribution, outages, resume};
 use crate::api::{Drain, DrainReportStatus, Fate, Outcome, Phase, PodReport};
 use crate::cluster::{Kind, Node};
-use crate::controller::cache::{ClusterCache, Departure, NodeUpdate, Relist};
+use crate::controller::cache::{ClusterCache, Departure, NodeUpdate, Relist, ReportCache};
 use crate::controller::clock::Now;
 use crate::controller::election::Term;
 use crate::forecast::{DrainSigns, Rules, Sign};
@@ -72,6 +72,22 @@ impl Tracker {
 
     pub(crate) fn forget(&mut self, id: RecordId) {
         self.records.retain(|record| record.id != id);
+    }
+
+    /// Forgets the drains that were under way when this replica started, and that another had
+    /// recorded to the end before this one could merge its record.
+    pub(crate) fn forget_already_recorded(&mut self, reports: &ReportCache) {
+        self.records.retain(|record| {
+            let settled = reports.iter().filter(|(_, stored)| stored.is_settled());
+            let is_copy = |stored: &Drain| {
+                stored.version() != record.drain.version() && resume::is_same_drain(record, stored)
+            };
+            record.began.after > 0
+                || record.is_open()
+                || !settled
+                    .filter_map(|(_, stored)| stored.drain())
+                    .any(is_copy)
+        });
     }
 
     /// The nodes that have just lost a pod to what may be a drain whose cordon is yet to be seen.

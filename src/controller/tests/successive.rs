@@ -157,3 +157,24 @@ fn a_restart_adds_no_gap_to_a_drain_that_was_seen_to_its_end() {
     successor.receive_report(leader.reports["a"].clone());
     assert_eq!(successor.after(0).gaps, stored.gaps);
 }
+
+#[test]
+fn a_drain_that_ends_while_a_replica_starts_keeps_one_record() {
+    let mut cordoned = node("a", true);
+    cordoned["metadata"]["managedFields"] = serde_json::json!([{
+        "time": "2026-06-01T12:00:00Z", "fieldsV1": {"f:spec": {"f:unschedulable": {}}},
+    }]);
+    let (mut leader, mut etcd) = start(&[]);
+    leader.see(etcd.put(Kind::Node, cordoned.clone()));
+    leader.after(5);
+
+    // It finds the node at a later version than the cordon's.
+    let mut listed = vec![(Kind::Node, node("b", false)); 9];
+    listed.push((Kind::Node, cordoned));
+    let (mut successor, mut etcd) = start_with(&listed, &[]);
+    let uncordon = etcd.uncordon("a");
+    leader.see(uncordon.clone());
+    successor.receive(uncordon);
+    successor.receive_report(leader.reports["a"].clone());
+    assert_eq!(successor.records().len(), 1);
+}
