@@ -227,18 +227,18 @@ impl Replica {
 
     /// One step, in the middle of which the process stands still.
     pub(super) fn step_with_pause(&mut self, pause: Duration) {
-        let before = self.now;
+        let (before, term) = (self.now, self.term());
         self.skip(pause);
-        self.step_by(&Paused([before, self.now], Cell::new(0)));
+        self.step_by(term, &Paused([before, self.now], Cell::new(0)));
     }
 
     fn step(&mut self) -> bool {
-        self.step_by(&{ self.now })
+        self.step_by(self.term(), &{ self.now })
     }
 
     /// Returns whether it had any effect.
-    fn step_by(&mut self, clock: &impl Clock) -> bool {
-        let effects = self.reconciler.step(self.term(), clock);
+    fn step_by(&mut self, term: Option<Term>, clock: &impl Clock) -> bool {
+        let effects = self.reconciler.step(term, clock);
         let has_effects = !effects.is_empty();
         for effect in effects {
             match effect {
