@@ -45,7 +45,7 @@ pub(crate) use pod_spec::{
     Affinity, AffinityTerm, ClaimTemplate, Container, Disk, PodSpec, Port, Preference, Resources,
     SpreadConstraint, Template, Toleration, Volume,
 };
-pub(crate) use pod_status::Health;
+pub(crate) use pod_status::{Health, PodStatus};
 pub(crate) use policy::{
     Budget, IntOrPercent, Limit, LimitRange, PriorityClass, Quota, RuntimeClass,
 };

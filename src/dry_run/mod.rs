@@ -12,7 +12,8 @@ use serde_json::Value;
 use crate::api::Gap;
 use crate::cluster::{Key, Kind, Object, Snapshot};
 use crate::forecast::{Admission, Answer, NodeForecast, Question};
-use crate::source::live::{Live, explain, path_of};
+use crate::source::api_error::explain;
+use crate::source::live::{Live, path_of};
 use references::Reference;
 
 /// With no fallback, so that a server which cannot send metadata alone sends nothing.

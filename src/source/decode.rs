@@ -9,10 +9,9 @@ use std::sync::{Mutex, mpsc};
 use std::thread;
 
 use foldhash::HashMap;
-use serde::Deserialize;
 
 use super::pod_decoder::PodDecoder;
-use super::text::{Item, Place, SNAKE_CASE, TextError};
+use super::text::{Item, Place, SNAKE_CASE, TextError, members};
 use super::{Loaded, Request, version};
 use crate::cluster::{DecodeError, Kind, Object, Role};
 
@@ -242,7 +241,7 @@ impl Entry {
             });
         };
         let object = match kind {
-            Kind::Pod => pods.decode(json, self.metadata.end),
+            Kind::Pod => pods.decode(json, self.metadata.clone()),
             _ => kind.decode(json),
         };
         let decoded = object.and_then(|object| {
@@ -280,15 +279,7 @@ fn has_snake_case_spec(object: &Object) -> bool {
 }
 
 pub(super) fn resource_version(metadata: &[u8]) -> Option<u64> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Metadata<'a> {
-        resource_version: Option<&'a str>,
-    }
-
-    serde_json::from_slice::<Metadata>(metadata)
-        .ok()?
-        .resource_version?
-        .parse()
-        .ok()
+    let (_, value) = members(metadata).find(|(key, _)| *key == b"resourceVersion")?;
+    let digits = serde_json::from_slice::<&str>(&metadata[value]);
+    digits.ok()?.parse().ok()
 }

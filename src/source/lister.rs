@@ -10,8 +10,8 @@ use kube::api::{ListParams, VersionMatch};
 use kube::client::Body;
 use tokio::sync::mpsc;
 
+use super::api_error::{explain, within};
 use super::decode::resource_version;
-use super::live::{explain, within};
 use super::protobuf::{self, Message, Transcoder};
 use super::text::{self, Item, ListHead, Sink, TextError};
 use crate::cluster::{CustomKind, CustomObject, Kind};
@@ -61,7 +61,7 @@ impl Lister {
         let (mut page, mut summary) = self.page(None).await?;
         if let Some(list) = self.protobuf.filter(|_| summary.remaining > LONG_LIST) {
             let cached = self.send_cached(kind, list, &summary, pages);
-            if let Ok(Some(true)) = within(self.timeout, cached).await {
+            if let Ok(Some(())) = within(self.timeout, cached).await {
                 return Ok(());
             }
             pages.send((kind, Ok(Page::StartOver))).await.ok();
@@ -72,15 +72,15 @@ impl Lister {
         Ok(())
     }
 
-    /// Sends the whole list from the watch cache, and tells whether that was up to date. Later pages
-    /// would come from etcd on most servers, which decode every object anew, at twice the cost.
+    /// Sends the whole list from the watch cache, or gives `None` if that fails or is out of date.
+    /// Later pages would come from etcd on most servers, at twice the cost.
     async fn send_cached(
         &self,
         kind: Kind,
         list: &'static Message,
         first: &Summary,
         pages: &Pages,
-    ) -> Option<bool> {
+    ) -> Option<()> {
         let params = ListParams::default()
             .at(&first.newest_item.to_string())
             .matching(VersionMatch::NotOlderThan);
@@ -98,7 +98,7 @@ impl Lister {
             pages.send((kind, Ok(Page::Json(json)))).await.ok()?;
         }
         // An older cache may only have had no change to hear of: versions count every kind's writes.
-        Some(version? >= first.version? || items == first.items + first.remaining)
+        (version? >= first.version? || items == first.items + first.remaining).then_some(())
     }
 
     pub(super) async fn custom_objects(mut self, kind: &CustomKind) -> Option<Vec<CustomObject>> {

@@ -1,5 +1,6 @@
 //! Where facts come from: watches for the controller; lists or saved files for a command.
 
+pub(crate) mod api_error;
 mod custom;
 mod decode;
 pub(crate) mod files;

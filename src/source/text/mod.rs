@@ -17,6 +17,7 @@ use smol_str::SmolStr;
 
 pub(super) use error::{Place, SNAKE_CASE, TextError};
 use format::Format;
+pub(super) use scan::members;
 
 const MAX_DEPTH: usize = 512;
 /// etcd stores objects of up to 1.5 MiB.

@@ -3,6 +3,8 @@
 //! The method is simdjson's: bit masks say which bytes lie inside strings, and only the brackets
 //! outside them are visited. Nothing is validated here; serde does that on the slices, in parallel.
 
+use std::ops::Range;
+
 use wide::u8x16;
 
 use super::MAX_DEPTH;
@@ -25,6 +27,22 @@ pub(super) fn value_len(bytes: &[u8]) -> Result<usize, Open> {
             .position(|byte| matches!(byte, b',' | b'}' | b']') || byte.is_ascii_whitespace())
             .ok_or(Open::Unfinished),
     }
+}
+
+/// Each key of an object as it is written, and where its value is. Ends early at bad syntax.
+pub(crate) fn members(object: &[u8]) -> impl Iterator<Item = (&[u8], Range<usize>)> {
+    let value_after = move |at: usize, sign: u8| {
+        let value = object[at..].trim_ascii_start().strip_prefix(&[sign])?;
+        let start = object.len() - value.trim_ascii_start().len();
+        Some(start..start + value_len(&object[start..]).ok()?)
+    };
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let key = value_after(at, if at == 0 { b'{' } else { b',' })?;
+        let value = value_after(key.end, b':')?;
+        at = value.end;
+        Some((object[key].strip_prefix(b"\"")?.strip_suffix(b"\"")?, value))
+    })
 }
 
 /// Whether some JSON holds more than `limit` values.
@@ -141,7 +159,7 @@ fn running_parity(bits: u64) -> u64 {
 mod tests {
     use serde_json::Value;
 
-    use super::{MAX_DEPTH, Open, value_len};
+    use super::{MAX_DEPTH, Open, members, value_len};
 
     fn awkward_text(rng: &mut fastrand::Rng) -> String {
         let alphabet = ['"', '\\', '\\', '{', '}', '[', ']', 'a', 'é', '\n'];
@@ -171,6 +189,23 @@ mod tests {
             assert_eq!(value_len(followed.as_bytes()), Ok(json.len()), "{json}");
             let cut = &json.as_bytes()[..rng.usize(..json.len())];
             assert_eq!(value_len(cut), Err(Open::Unfinished), "{json}");
+        }
+    }
+
+    #[test]
+    fn members_are_those_that_serde_finds() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        for _ in 0..500 {
+            let value = random_value(&mut rng, 3);
+            for json in [format!("{value}"), format!("{value:#}")] {
+                let found = members(json.as_bytes()).map(|(key, value)| {
+                    let key = format!("\"{}\"", str::from_utf8(key).unwrap());
+                    let value = serde_json::from_str::<Value>(&json[value]).unwrap();
+                    (serde_json::from_str::<String>(&key).unwrap(), value)
+                });
+                let expected = value.as_object().cloned().unwrap_or_default();
+                assert_eq!(serde_json::Map::from_iter(found), expected, "{json}");
+            }
         }
     }
 
