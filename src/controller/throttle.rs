@@ -81,3 +81,24 @@ impl Throttle {
         took
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wait_grows_with_the_work_up_to_a_limit() {
+        let (start, interval) = (Instant::now(), Duration::from_millis(100));
+        for (took, wait) in [(1, 100), (200, 800), (3_600_000, 10_000)] {
+            let mut throttle = Throttle::new(interval, 4, start);
+            let end = start + Duration::from_millis(took);
+            assert!(throttle.start(start));
+            throttle.finish(end);
+            throttle.request();
+            assert_eq!(
+                throttle.due_at(end),
+                Some(end + Duration::from_millis(wait))
+            );
+        }
+    }
+}

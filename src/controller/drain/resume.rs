@@ -21,16 +21,26 @@ pub(super) fn is_recordoned(earlier: &Drain, cordoned_at: Option<&Time>) -> bool
 /// Whether a stored record is of this drain. Replicas that saw the cordon itself agree on its
 /// version; one that found the node cordoned knows only a span in which the drain began.
 pub(super) fn is_same_drain(record: &Record, stored: &Drain) -> bool {
-    // A replica that has just started cannot rule out an earlier drain by versions. But no second
-    // cordon can have the time of one that outlasted that second.
-    let cordoned_at = (record.drain.cordoned_at.as_ref()).filter(|_| stored.cordoned_at.is_some());
-    let outlasted =
-        |end: &Time| cordoned_at.is_some_and(|at| end.0.duration_since(at.0).as_secs() > 1);
     let could_be = (record.began.after + 1..record.until()).contains(&stored.version())
-        && (record.began.after > 0 || stored.ended_at.as_ref().is_none_or(outlasted))
+        // A replica that has just started cannot rule out an earlier drain by versions.
+        && (record.began.after > 0 || stored.ended_at.is_none() || is_same_cordon(record, stored))
         && !is_recordoned(stored, record.drain.cordoned_at.as_ref());
     stored.node_uid == record.drain.node_uid
         && (stored.version() == record.drain.version() || could_be)
+}
+
+/// Whether a stored record that has ended is surely of this drain, under another version.
+pub(super) fn is_unmerged_copy(record: &Record, stored: &Drain) -> bool {
+    stored.version() != record.drain.version()
+        && is_same_drain(record, stored)
+        && is_same_cordon(record, stored)
+}
+
+/// No second cordon can have the time of one that ended after that second.
+fn is_same_cordon(record: &Record, stored: &Drain) -> bool {
+    let times = stored.cordoned_at.as_ref().zip(stored.ended_at.as_ref());
+    stored.cordoned_at == record.drain.cordoned_at
+        && times.is_some_and(|(start, end)| end.0.duration_since(start.0).as_secs() > 1)
 }
 
 /// An empty record for a stored drain that was over before this replica watched.

@@ -74,19 +74,15 @@ impl Tracker {
         self.records.retain(|record| record.id != id);
     }
 
-    /// Forgets the drains that were under way when this replica started, and that another had
-    /// recorded to the end before this one could merge its record.
+    /// Forgets the drains that this replica found in a list of nodes, and that another had recorded
+    /// to the end before this one could merge its record.
     pub(crate) fn forget_already_recorded(&mut self, reports: &ReportCache) {
         self.records.retain(|record| {
             let settled = reports.iter().filter(|(_, stored)| stored.is_settled());
-            let is_copy = |stored: &Drain| {
-                stored.version() != record.drain.version() && resume::is_same_drain(record, stored)
-            };
-            record.began.after > 0
+            let mut drains = settled.filter_map(|(_, stored)| stored.drain());
+            record.began.is_exact()
                 || record.is_open()
-                || !settled
-                    .filter_map(|(_, stored)| stored.drain())
-                    .any(is_copy)
+                || !drains.any(|stored| resume::is_unmerged_copy(record, stored))
         });
     }
 

@@ -178,3 +178,30 @@ fn a_drain_that_ends_while_a_replica_starts_keeps_one_record() {
     successor.receive_report(leader.reports["a"].clone());
     assert_eq!(successor.records().len(), 1);
 }
+
+#[test]
+fn a_drain_that_ends_while_a_replica_relists_keeps_one_record() {
+    let cordoned_at = |time: &str| {
+        let mut node = node("a", true);
+        let fields = json!({"f:spec": {"f:unschedulable": {}}});
+        node["metadata"]["managedFields"] = json!([{"time": time, "fieldsV1": fields}]);
+        node
+    };
+    let first = "2026-06-01T12:00:00Z";
+    for (found, records) in [(first, 1), ("2026-06-01T12:00:05Z", 2)] {
+        let ((mut leader, mut etcd), (mut standby, _)) = (start(&[]), start(&[]));
+        let since = etcd.0;
+        leader.see(etcd.put(Kind::Node, cordoned_at(first)));
+        leader.after(5);
+
+        standby.signal(Kind::Node, Event::Listing { since });
+        standby.receive(etcd.put(Kind::Node, cordoned_at(found)));
+        standby.receive(etcd.uncordon("b"));
+        standby.signal(Kind::Node, Event::Listed(etcd.0));
+        let uncordon = etcd.uncordon("a");
+        leader.see(uncordon.clone());
+        standby.receive(uncordon);
+        standby.receive_report(leader.reports["a"].clone());
+        assert_eq!(standby.records().len(), records, "{found}");
+    }
+}
