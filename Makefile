@@ -31,10 +31,11 @@ test-cluster: ## Install the image in the throwaway cluster that KUBECONFIG name
 	@scripts/install-tools >/dev/null
 	IMAGE=$(IMAGE) BUSYBOX=$(BUSYBOX) cargo test --locked --test cluster -- --test-threads=1 $(ARGS)
 
-lint: ## Check formatting, Clippy and the chart
+lint: ## Check formatting, Clippy, types and the chart
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --test cluster -- -D warnings
+	scripts/check-python
 	tools="$$(scripts/install-tools)" && PATH="$$tools:$$PATH" helm lint --strict charts/drainsight
 
 audit: ## Check workflows, scripts, licences and advisories
