@@ -51,7 +51,7 @@ impl PodDecoder {
         let pod = Arc::new(Pod::from(fields.clone()));
         self.first = (spec.and_then(|spec| object_at(json, spec))).map(|spec| FirstReplica {
             metadata: KnownMetadata::new(&json[metadata]),
-            spec: KnownSpec::new(spec, &fields.spec),
+            spec: KnownSpec::new(spec, &fields.spec, &pod.spec),
             fields,
             pod: pod.clone(),
         });
@@ -78,7 +78,8 @@ impl PodDecoder {
             self.status = status_start
                 .and_then(|start| KnownStatus::new(object_at(json, start)?, &fields.status));
         }
-        Some(first.complete(fields, node))
+        let pod = first.complete(fields, node);
+        (!first.spec.has_blank_affinity || pod.spec.required_nodes().is_none()).then_some(pod)
     }
 }
 

@@ -1,4 +1,5 @@
-//! Replicas' specs differ in their node, and in the name of their token's volume.
+//! Replicas' specs differ in their node, and in the name of their token's volume. A DaemonSet
+//! names the node in each pod's affinity too.
 
 use memchr::memmem;
 
@@ -12,11 +13,13 @@ pub(super) struct KnownSpec {
     pattern: Pattern,
     /// Where the node's blank starts.
     node: Option<usize>,
+    /// Whether the node affinity has a blank, so that it is not known for another pod.
+    pub(super) has_blank_affinity: bool,
 }
 
 impl KnownSpec {
     /// A name is left blank only if the spec as read accounts for every place where the text has it.
-    pub(super) fn new(text: &[u8], spec: &PodSpec) -> Self {
+    pub(super) fn new(text: &[u8], spec: &PodSpec, reduced: &PodSpec) -> Self {
         let node = match Vec::from_iter(memmem::find_iter(text, NODE_KEY))[..] {
             [key] if !spec.node_name.is_empty() => {
                 let after = key + NODE_KEY.len();
@@ -35,8 +38,13 @@ impl KnownSpec {
             tokens.clear();
         }
         let suffixes = tokens.into_iter().map(|at| at + TOKEN_VOLUME.len());
-        let pattern = Pattern::new(text, suffixes.chain(node));
-        Self { pattern, node }
+        let is_unpinned = node.is_some() && reduced.required_nodes().is_none();
+        let pins = (is_unpinned.then(|| pins(text, spec)).flatten()).unwrap_or_default();
+        Self {
+            has_blank_affinity: !pins.is_empty(),
+            pattern: Pattern::new(text, suffixes.chain(node).chain(pins)),
+            node,
+        }
     }
 
     /// If `json` opens with a replica's spec: its length, and its node unless that is the same.
@@ -49,4 +57,14 @@ impl KnownSpec {
         })?;
         Some((len, node))
     }
+}
+
+/// Where the text names the pod's node, if it does so only in `nodeName` and in its affinity.
+fn pins(text: &[u8], spec: &PodSpec) -> Option<Vec<usize>> {
+    let terms = &spec.required_nodes()?.node_selector_terms;
+    let values = (terms.iter().flat_map(|term| &term.match_fields)).flat_map(|it| &it.values);
+    let pins = values.filter(|value| **value == spec.node_name).count();
+    let quoted = format!("\"{}\"", spec.node_name);
+    let starts = Vec::from_iter(memmem::find_iter(text, &quoted).map(|at| at + 1));
+    (starts.len() == pins + 1).then_some(starts)
 }

@@ -3,6 +3,8 @@ use serde_json::{Value, json};
 use super::*;
 use crate::cluster::Kind;
 
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+
 fn token(rng: &mut fastrand::Rng) -> String {
     format!("{TOKEN_VOLUME}{}", rng.alphanumeric())
 }
@@ -13,7 +15,7 @@ fn spec(rng: &mut fastrand::Rng, odd: u8) -> Value {
     let node = rng.choice(["a", "b.c", "", "é", "a\"b", &token]).unwrap();
     let mut spec = json!({
         "containers": [{"name": "app", "volumeMounts": [{"name": token, "mountPath": "/t"}]}],
-        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {}}},
+        "affinity": {"nodeAffinity": {REQUIRED: {}}},
         "nodeName": node,
         "volumes": [{"name": token, "projected": {}}],
     });
@@ -25,6 +27,12 @@ fn spec(rng: &mut fastrand::Rng, odd: u8) -> Value {
         4 => spec["containers"][0]["name"] = token.into(),
         5 => spec["priority"] = rng.choice([json!(1), json!(2), json!("x")]).unwrap(),
         6 => spec = Value::Null,
+        7..=9 => {
+            let pin = json!({"key": "metadata.name", "values": [rng.choice([node, node, "a"])]});
+            let affinity = &mut spec["affinity"]["nodeAffinity"];
+            affinity[REQUIRED] = json!({"nodeSelectorTerms": [{"matchFields": [pin]}]});
+            spec["schedulerName"] = if odd == 7 { node } else { "other" }.into();
+        }
         _ => {}
     }
     spec
@@ -65,7 +73,7 @@ fn metadata(rng: &mut fastrand::Rng) -> String {
             r#""ownerReferences": [{{"apiVersion": "apps/v1", "kind": "{kind}", "controller": true}}]"#
         )
     };
-    let members = [(); 2].map(|()| match rng.u8(..11) {
+    let members = [(); 2].map(|()| match rng.u8(..12) {
         0 => r#""uid": "1""#.into(),
         1 => r#""generation": 2"#.into(),
         2 => r#""deletionTimestamp": "2026-01-01T00:00:00Z""#.into(),
@@ -73,7 +81,7 @@ fn metadata(rng: &mut fastrand::Rng) -> String {
         4 => r#""labels": {"a": "c"}"#.into(),
         5 | 6 => r#""labels": {"a": "b"}"#.into(),
         7 => r#""labels": }"#.into(),
-        8 => owner("DaemonSet"),
+        8..=10 => owner("DaemonSet"),
         _ => owner("ReplicaSet"),
     });
     format!(r#"{{"name": "p", {}}}"#, members.join(" , "))
@@ -111,12 +119,15 @@ fn a_pod_reads_the_same_whichever_pod_came_before() {
 }
 
 #[test]
-fn of_a_third_replica_only_its_name_is_parsed() {
+fn of_a_daemon_sets_third_pod_only_its_name_is_parsed() {
     let (mut rng, mut decoder) = (fastrand::Rng::with_seed(1), PodDecoder::default());
     for name in ["a", "b", "c"] {
         let mut spec = spec(&mut rng, u8::MAX);
         spec["nodeName"] = name.into();
-        let metadata = json!({"labels": {"a": "b"}, "name": name, "ownerReferences": [{}]});
+        spec["affinity"]["nodeAffinity"][REQUIRED] =
+            json!({"nodeSelectorTerms": [{"matchFields": [{"values": [name]}]}]});
+        let owner = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "controller": true});
+        let metadata = json!({"labels": {"a": "b"}, "name": name, "ownerReferences": [owner]});
         let status = status(&mut rng, u8::MAX).to_string();
         let (json, metadata) = pod(&metadata.to_string(), &spec.to_string(), &status);
         decoder.decode(json.as_bytes(), metadata).unwrap();

@@ -100,19 +100,15 @@ impl Scan {
     /// How much of the block the value takes, if it ends there.
     #[inline(always)]
     fn block(&mut self, block: &[u8; 64]) -> Result<Option<usize>, Open> {
-        let (mut quotes, mut backslashes, mut opens, mut closes) = (0, 0, 0, 0);
-        for (index, lane) in block.as_chunks::<16>().0.iter().enumerate() {
-            let lane = u8x16::from_array(*lane);
-            let mask = |lane: u8x16, byte| {
-                u64::from(lane.simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * index)
-            };
+        let lanes = block.as_chunks::<16>().0;
+        let is = |lane: u8x16, byte| lane.simd_eq(u8x16::splat(byte));
+        let quotes = mask(lanes, |lane| is(lane, b'"'));
+        let backslashes = mask(lanes, |lane| is(lane, b'\\'));
+        let brackets = mask(lanes, |lane| {
             // Square brackets differ from curly ones in this bit alone.
             let curly = lane | u8x16::splat(0x20);
-            quotes |= mask(lane, b'"');
-            backslashes |= mask(lane, b'\\');
-            opens |= mask(curly, b'{');
-            closes |= mask(curly, b'}');
-        }
+            is(curly, b'{') | is(curly, b'}')
+        });
 
         let mut strings = running_parity(quotes & !self.escaped(backslashes));
         if self.in_string {
@@ -120,12 +116,13 @@ impl Scan {
         }
         self.in_string = strings >> 63 == 1;
 
-        let mut brackets = (opens | closes) & !strings;
+        let mut brackets = brackets & !strings;
         while brackets != 0 {
-            let at = brackets.trailing_zeros();
-            self.depth = self.depth + 2 * (opens >> at & 1) as usize - 1;
+            let at = brackets.trailing_zeros() as usize;
+            // This bit is set in an opening bracket, and not in a closing one.
+            self.depth = self.depth + usize::from(block[at] & 2) - 1;
             match self.depth {
-                0 => return Ok(Some(at as usize + 1)),
+                0 => return Ok(Some(at + 1)),
                 1..=MAX_DEPTH => brackets &= brackets - 1,
                 _ => return Err(Open::TooDeep),
             }
@@ -148,11 +145,23 @@ impl Scan {
     }
 }
 
+// These two are written out, since a build for size unrolls no loop.
+
+/// One bit for each byte of four lanes.
+#[inline(always)]
+fn mask(lanes: &[[u8; 16]], test: impl Fn(u8x16) -> u8x16) -> u64 {
+    let bits = |index: usize| u64::from(test(u8x16::from_array(lanes[index])).to_bitmask());
+    bits(0) | bits(1) << 16 | bits(2) << 32 | bits(3) << 48
+}
+
 /// Sets each bit that has an odd number of set bits at or below it.
-fn running_parity(bits: u64) -> u64 {
-    [1, 2, 4, 8, 16, 32]
-        .iter()
-        .fold(bits, |bits, shift| bits ^ bits << shift)
+fn running_parity(mut bits: u64) -> u64 {
+    bits ^= bits << 1;
+    bits ^= bits << 2;
+    bits ^= bits << 4;
+    bits ^= bits << 8;
+    bits ^= bits << 16;
+    bits ^ bits << 32
 }
 
 #[cfg(test)]

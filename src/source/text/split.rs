@@ -52,6 +52,43 @@ struct Members {
     is_snake_case: bool,
 }
 
+#[derive(PartialEq)]
+enum Key {
+    ApiVersion,
+    Kind,
+    Metadata,
+    Items,
+    Type,
+    Object,
+    SnakeCase,
+    Other,
+}
+
+impl Key {
+    /// Most keys are taken as they are written, which saves parsing five for each object.
+    fn of(json: &[u8]) -> Self {
+        match &json[1..json.len() - 1] {
+            escaped if escaped.contains(&b'\\') => {
+                Self::named(text(json).unwrap_or_default().as_bytes())
+            }
+            name => Self::named(name),
+        }
+    }
+
+    fn named(name: &[u8]) -> Self {
+        match name {
+            b"apiVersion" => Self::ApiVersion,
+            b"kind" => Self::Kind,
+            b"metadata" => Self::Metadata,
+            b"items" => Self::Items,
+            b"type" => Self::Type,
+            b"object" => Self::Object,
+            b"api_version" => Self::SnakeCase,
+            _ => Self::Other,
+        }
+    }
+}
+
 impl Members {
     fn watch_event(&self) -> Option<&str> {
         let is_event = !self.object.is_empty()
@@ -194,22 +231,23 @@ impl Splitter<'_> {
             if self.window.peek()? != Some(b'"') {
                 return Err(self.expected("a key"));
             }
-            let key = text(self.window.value()?).unwrap_or_default();
+            let key = Key::of(self.window.value()?);
             if !self.take(b':')? {
                 return Err(self.expected("`:`"));
             }
-            if self.window.peek()? == Some(b'[') && key == "items" {
+            if self.window.peek()? == Some(b'[') && key == Key::Items {
                 return Ok(true);
             }
             let start = self.window.held().len();
             let value = self.window.value()?;
-            match key.as_str() {
-                "apiVersion" => members.type_name.api_version = text(value),
-                "kind" => members.type_name.kind = text(value),
-                "metadata" => members.metadata = start..start + value.len(),
-                "type" => members.event_type = text(value),
-                "object" if value.starts_with(b"{") => members.object = start..start + value.len(),
-                "api_version" => members.is_snake_case = true,
+            let place = start..start + value.len();
+            match key {
+                Key::ApiVersion => members.type_name.api_version = text(value),
+                Key::Kind => members.type_name.kind = text(value),
+                Key::Metadata => members.metadata = place,
+                Key::Type => members.event_type = text(value),
+                Key::Object if value.starts_with(b"{") => members.object = place,
+                Key::SnakeCase => members.is_snake_case = true,
                 _ => {}
             }
             if !self.more(b'}')? {
