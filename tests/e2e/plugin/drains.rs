@@ -101,7 +101,9 @@ fn a_plan_can_really_be_drained() {
 /// A pod with all that admission adds to one, and refuses to be given.
 fn admitted_bare_pod(plane: &Plane) {
     plane.kubectl(&["create", "priorityclass", "high", "--value=1000"]);
-    let term = json!({"topologyKey": HOSTNAME, "labelSelector": {}, "matchLabelKeys": ["app"]});
+    let selector = json!({"matchLabels": {"role": "debug"}});
+    let term =
+        json!({"topologyKey": HOSTNAME, "labelSelector": selector, "matchLabelKeys": ["app"]});
     let spec = json!({
         "priorityClassName": "high",
         "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}},

@@ -50,6 +50,10 @@ fn a_policy_refuses(plane: &Plane) {
         "web",
         deployment("web", 2).container(private.clone()),
     );
+    // Policies are served from 1.30 on.
+    if plane.api().get("/version")["minor"] == "29" {
+        return;
+    }
     let group = "admissionregistration.k8s.io/v1";
     plane.create(object(group, "ValidatingAdmissionPolicy", "no-tokens").spec(json!({
         "matchConstraints": {"resourceRules": [{

@@ -92,6 +92,8 @@ impl Filler<'_> {
     fn fill_object(&mut self, schema: &Value) -> Map<String, Value> {
         let named = schema["properties"].as_object().into_iter().flatten();
         let named = named.map(|(name, schema)| (name.as_str(), schema));
+        // It was alpha until 1.31 removed it. A pod that has it is listed as JSON.
+        let named = named.filter(|(_, schema)| !schema.to_string().contains("v1.ClaimSource"));
         let any = schema.get("additionalProperties").into_iter();
         let any = any.flat_map(|schema| [("drainsight.io/disposable", schema), ("b", schema)]);
         (named
