@@ -174,6 +174,12 @@ impl WorkloadState {
                 node: Some(node.clone()),
             });
         }
+        // It comes back to its node in the drain, and is stranded once the node is deleted.
+        let is_pin = |finding: &&Finding| finding.reason == Reason::PinnedByNodeName;
+        if let Some(finding) = self.findings.iter().find(is_pin).cloned() {
+            let node = None;
+            return Some(Cause { finding, node });
+        }
         let reason = self.cause.as_ref().map(|cause| cause.finding.reason);
         let is_explained = reason.is_some_and(|it| it.disrupts() && it != Reason::NoReadyReplica);
         (!is_explained).then(|| Cause {

@@ -424,3 +424,14 @@ fn impossible_input_is_refused() {
         assert!(said.contains(cause), "{words}: {said}");
     }
 }
+
+#[test]
+fn a_template_that_names_a_deleted_node_is_told_so() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    let pinned = deployment("web", 1).pod_spec(json!({"nodeName": "a"}));
+    dump.run(pinned, &["a"]);
+    let roll = rehearse(&dump, &format!("a b {SURGE}"));
+    let web = workload(&roll, "web");
+    assert_eq!(web["end"], "Stranded");
+    assert_eq!(web["findings"][0]["reason"], "PinnedByNodeName");
+}
