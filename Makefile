@@ -51,8 +51,8 @@ demo: ## Rehearse an upgrade of a throwaway cluster, drain and record a node, an
 
 bench: ## Measure speed and memory beside jq, kube-scheduler and kubectl
 	@scripts/install-tools >/dev/null
-	cargo build --locked --release --bin drainsight --example bench
-	@exec cargo run --quiet --release --example bench -- $(ARGS)
+	cargo build --locked --profile dist --bin drainsight --example bench
+	@exec cargo run --quiet --profile dist --example bench -- $(ARGS)
 
 soak: ## Run hundreds of real drains with faults mixed in
 	@scripts/install-tools >/dev/null
@@ -70,8 +70,8 @@ accuracy: ## Record fresh seeded clusters, and score them beside the kept record
 	@exec cargo run --quiet --example record -- accuracy $(ARGS)
 
 krew: ## Build the kubectl plugin's archive and krew manifest in dist/
-	cargo build --locked --release --bin kubectl-drainsight
-	@archive="$$(scripts/plugin-archive "$${CARGO_TARGET_DIR:-target}/release/kubectl-drainsight" dist)" && \
+	cargo build --locked --profile dist --bin kubectl-drainsight
+	@archive="$$(scripts/plugin-archive "$${CARGO_TARGET_DIR:-target}/dist/kubectl-drainsight" dist)" && \
 	  $(MAKE) --silent krew-manifest && echo "kubectl krew install --manifest=dist/drainsight.yaml --archive=$$archive"
 
 # The steps of a release. REGISTRY is where it goes, such as registry.example.com/team.

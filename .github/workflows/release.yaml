@@ -49,8 +49,8 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo build --locked --release --bin kubectl-drainsight
-      - run: scripts/plugin-archive target/release/kubectl-drainsight dist
+      - run: cargo build --locked --profile dist --bin kubectl-drainsight
+      - run: scripts/plugin-archive target/dist/kubectl-drainsight dist
       - uses: actions/upload-artifact@v4
         with:
           name: plugin-${{ matrix.runner }}
