@@ -36,7 +36,8 @@ pub(super) fn is_unmerged_copy(record: &Record, stored: &Drain) -> bool {
         && is_same_cordon(record, stored)
 }
 
-/// No second cordon can have the time of one that ended after that second.
+/// Cordon times are whole seconds, so an equal one is proof only if the stored drain outlasted it.
+/// A drain that is known by a taint alone has no such time.
 fn is_same_cordon(record: &Record, stored: &Drain) -> bool {
     let times = stored.cordoned_at.as_ref().zip(stored.ended_at.as_ref());
     stored.cordoned_at == record.drain.cordoned_at

@@ -5,7 +5,8 @@ use std::ops::Range;
 use crate::cluster::Meta;
 use crate::source::text::members;
 
-/// In the order in which both kubectl and the API server write them.
+/// In the order in which both kubectl and the API server write them. The second is looked for only
+/// after the first: a pod with no labels has no replicas.
 const KEYS: [&[u8]; 2] = [b"labels", b"ownerReferences"];
 
 /// The text of each key's value, or none.

@@ -24,6 +24,8 @@ pub(super) struct PodDecoder {
     /// The last pod that was read in full.
     first: Option<FirstReplica>,
     status: Option<KnownStatus>,
+    /// Whether that has been tried since `first` was read.
+    has_learnt_status: bool,
     rest: Vec<u8>,
 }
 
@@ -47,6 +49,7 @@ impl PodDecoder {
         if let Some(pod) = spec.and_then(|spec| self.replica(json, metadata.clone(), spec)) {
             return Ok(Object::Pod(pod.into()));
         }
+        self.has_learnt_status = false;
         let fields = PodFields::decode(json)?;
         let pod = Arc::new(Pod::from(fields.clone()));
         self.first = (spec.and_then(|spec| object_at(json, spec))).map(|spec| FirstReplica {
@@ -73,8 +76,9 @@ impl PodDecoder {
         same.fill_in(&mut fields.metadata, &first.fields.metadata);
         if let Some(known) = self.status.as_ref().filter(|_| status.is_some()) {
             fields.status = known.status().clone();
-        } else if fields.status == first.fields.status {
-            // Only a status that has come twice is worth the cost of learning.
+        } else if fields.status == first.fields.status && !self.has_learnt_status {
+            // Learning costs a second parse, so it is for a status that replicas seem to share.
+            self.has_learnt_status = true;
             self.status = status_start
                 .and_then(|start| KnownStatus::new(object_at(json, start)?, &fields.status));
         }

@@ -14,7 +14,7 @@ impl Pattern {
         let word = |start: usize| start..start + word_len(&text[start..]);
         let mut blanks = Vec::from_iter(starts.into_iter().map(word));
         blanks.sort_unstable_by_key(|blank| blank.start);
-        // Two words that end together are one.
+        // A start may be given twice, or lie inside another blank.
         blanks.dedup_by_key(|blank| blank.end);
         let text = text.to_vec();
         Self { text, blanks }
@@ -36,7 +36,7 @@ impl Pattern {
         Some(json.len() - rest.strip_prefix(&self.text[at..])?.len())
     }
 
-    /// The text with a word that it cannot have had in every blank.
+    /// The text with `?` put into each blank, which changes every string that has one.
     pub(super) fn with_junk(&self) -> Vec<u8> {
         let mut text = self.text.clone();
         for blank in self.blanks.iter().rev() {
@@ -48,6 +48,7 @@ impl Pattern {
 
 /// A word is a name, an address or a time: nothing in it could end a string, or be escaped.
 pub(super) fn word_len(text: &[u8]) -> usize {
-    let is_of_word = |byte: &&u8| matches!(byte, b'-'..=b':' | b'A'..=b'Z' | b'a'..=b'z');
+    let is_of_word =
+        |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'/' | b':');
     text.iter().take_while(is_of_word).count()
 }

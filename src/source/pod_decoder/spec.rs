@@ -13,7 +13,7 @@ pub(super) struct KnownSpec {
     pattern: Pattern,
     /// Where the node's blank starts.
     node: Option<usize>,
-    /// Whether the node affinity has a blank, so that it is not known for another pod.
+    /// If so, it serves only for pods whose required node affinity is dropped, as a DaemonSet's is.
     pub(super) has_blank_affinity: bool,
 }
 
@@ -30,6 +30,7 @@ impl KnownSpec {
         let word = |start: usize| &text[start..start + word_len(&text[start..])];
         let node = node.filter(|&start| word(start) == spec.node_name.as_bytes());
 
+        // No fact keeps these names.
         let volumes = spec.volumes.iter().filter(|volume| volume.is_name_only());
         let mounts = spec.all_containers().flat_map(|it| &it.volume_mounts);
         let unused = (volumes.map(|it| &it.name)).chain(mounts.map(|it| &it.name));

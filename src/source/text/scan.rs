@@ -145,16 +145,14 @@ impl Scan {
     }
 }
 
-// These two are written out, since a build for size unrolls no loop.
-
-/// One bit for each byte of four lanes.
+/// One bit for each byte of four lanes. Unrolled by hand, which a build for size does not do.
 #[inline(always)]
 fn mask(lanes: &[[u8; 16]], test: impl Fn(u8x16) -> u8x16) -> u64 {
     let bits = |index: usize| u64::from(test(u8x16::from_array(lanes[index])).to_bitmask());
     bits(0) | bits(1) << 16 | bits(2) << 32 | bits(3) << 48
 }
 
-/// Sets each bit that has an odd number of set bits at or below it.
+/// Sets each bit that has an odd number of set bits at or below it. Unrolled by hand too.
 fn running_parity(mut bits: u64) -> u64 {
     bits ^= bits << 1;
     bits ^= bits << 2;

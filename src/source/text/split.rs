@@ -65,7 +65,7 @@ enum Key {
 }
 
 impl Key {
-    /// Most keys are taken as they are written, which saves parsing five for each object.
+    /// Only a key with an escape is parsed, since this runs on the one thread that reads.
     fn of(json: &[u8]) -> Self {
         match &json[1..json.len() - 1] {
             escaped if escaped.contains(&b'\\') => {
