@@ -12,6 +12,13 @@ use super::wait::eventually;
 pub(crate) const REPORTS: &str = "/apis/drainsight.io/v1alpha1/drainreports";
 
 impl Plane {
+    /// 34 for Kubernetes 1.34.
+    pub(crate) fn minor_version(&self) -> u32 {
+        let version = self.api().get("/version");
+        let minor = version["minor"].as_str().expect("a minor version");
+        minor.trim_end_matches('+').parse().expect("a number")
+    }
+
     /// Stores an object, and returns it as stored. A namespace can take pods at once.
     #[track_caller]
     pub(crate) fn create(&self, object: impl Into<Value>) -> Value {

@@ -51,7 +51,7 @@ fn a_policy_refuses(plane: &Plane) {
         deployment("web", 2).container(private.clone()),
     );
     // Policies are served from 1.30 on.
-    if plane.api().get("/version")["minor"] == "29" {
+    if plane.minor_version() < 30 {
         return;
     }
     let group = "admissionregistration.k8s.io/v1";
