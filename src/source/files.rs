@@ -291,6 +291,7 @@ impl Evidence {
         {
             partial::warn_of_one_namespace(loaded);
         }
+        partial::warn_of_invalid_namespaces(loaded);
         if self.lists > 1 {
             partial::doubt_uneven_namespaces(&mut loaded.cluster);
         }

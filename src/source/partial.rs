@@ -172,6 +172,20 @@ pub(super) fn warn_of_one_namespace(loaded: &mut Loaded) {
     }
 }
 
+/// No API server takes such a name, so it was mistyped, and its objects meet none of their own.
+pub(super) fn warn_of_invalid_namespaces(loaded: &mut Loaded) {
+    let is_of_label = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+    let names = (Kind::ALL.iter()).flat_map(|&kind| loaded.cluster.namespaces_with(kind));
+    let invalid = BTreeSet::from_iter(names.filter(|name| !name.bytes().all(is_of_label)));
+    if !invalid.is_empty() {
+        loaded.warnings.push(format!(
+            "a namespace's name has only a-z, 0-9 and dashes, so objects in {} may be missing from \
+             the namespace that was meant",
+            some_of(invalid.iter().map(|name| format!("{name:?}")))
+        ));
+    }
+}
+
 fn namespaces_with_pods(cluster: &Cluster) -> Vec<&str> {
     let namespaces = cluster.namespaces_with(Kind::Pod);
     namespaces.map(Text::as_str).collect()

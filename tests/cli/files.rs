@@ -245,3 +245,17 @@ fn a_snapshot_never_replaces_its_own_input() {
         super::SNAPSHOT
     );
 }
+
+#[test]
+fn a_mistyped_namespace_is_named() {
+    for (namespace, is_named) in [("Shop", true), ("shop ", true), ("shop-2", false)] {
+        let mut objects = shop();
+        objects.push(json!({
+            "apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
+            "metadata": {"name": "web", "namespace": namespace},
+        }));
+        let run = Folder::new().pipe(list(&objects).to_string(), &format!("{FORECAST} -"));
+        let warning = format!("objects in \"{namespace}\" may be missing");
+        assert_eq!(run.stderr.contains(&warning), is_named, "{run:?}");
+    }
+}
