@@ -1,6 +1,7 @@
 //! Drainsight forecasts and records what a Kubernetes node drain does to each pod.
 
 pub mod api;
+mod assess;
 mod check;
 mod cli;
 mod cluster;

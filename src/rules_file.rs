@@ -5,7 +5,8 @@ use std::{fs::File, io, path::Path};
 use anyhow::{Context, Error, Result};
 use encoding_rs_io::DecodeReaderBytes;
 
-use crate::forecast::{Accepted, Rules};
+use crate::assess::Accepted;
+use crate::forecast::Rules;
 
 impl Rules {
     /// The built-in rules, overridden by those in the file if there is one.

@@ -2,16 +2,17 @@
 //! `kubectl explain` prints.
 
 mod drain;
-mod gate;
+mod meaning;
 mod pod;
 mod reason;
 mod report;
-mod stake;
 mod verdict;
+mod workload;
 
 pub use drain::{Drain, Outage, Replacement, Stall, Stuck};
-pub use pod::{Confidence, Eviction, Fate, Finding, Outcome, Owner, PodReport};
+pub(crate) use meaning::{Effect, Topic, Weight};
+pub use pod::{Confidence, Eviction, Fate, Finding, Outcome, Owner, PodReport, Victim};
 pub use reason::Reason;
 pub use report::{DrainReport, DrainReportSpec, DrainReportStatus, Gap, Phase, Summary};
-pub(crate) use stake::Stake;
 pub use verdict::Verdict;
+pub(crate) use workload::Workload;

@@ -1,13 +1,11 @@
 //! One pod's row in a report.
 
-use std::cmp::Reverse;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-use super::{Reason, Replacement};
+use super::{Reason, Replacement, Workload};
 
 /// What the drain does to one pod, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -56,7 +54,7 @@ pub struct PodReport {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rescue_secret: Option<String>,
     /// Whether the pod or its namespace is annotated drainsight.io/disposable: "true". Losing such
-    /// a pod raises no alert and trips no gate.
+    /// a pod raises no alert and trips no gate. Harm to others still does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub disposable: bool,
     /// The pod's priority, unless it is zero.
@@ -65,17 +63,9 @@ pub struct PodReport {
     /// Every cause, the most decisive first.
     #[serde(default)]
     pub findings: Vec<Finding>,
-    /// Those of its findings that `--accept` covers. A report keeps the plain facts.
-    #[serde(skip)]
-    pub(crate) accepted: Vec<Reason>,
 }
 
 impl PodReport {
-    /// Sorts rows worst first, then by what depends on them, then by namespace and name.
-    pub(crate) fn sort(pods: &mut [Self]) {
-        pods.sort_by(|a, b| a.order().cmp(&b.order()));
-    }
-
     pub(crate) fn has_finding(&self, reason: Reason) -> bool {
         self.findings.iter().any(|finding| finding.reason == reason)
     }
@@ -117,38 +107,13 @@ impl PodReport {
         }
     }
 
-    /// The kind and name of its top controller, or its own if it has none.
-    pub(crate) fn workload(&self) -> (&str, &str) {
-        let owner = self.owners.last().filter(|owner| owner.kind != "Node");
-        owner.map_or(("Pod", &self.name), |owner| (&owner.kind, &owner.name))
-    }
-
-    /// `Deployment/web`.
-    pub(crate) fn workload_name(&self) -> String {
-        let (kind, name) = self.workload();
-        format!("{kind}/{name}")
+    pub(crate) fn workload(&self) -> Workload {
+        Workload::of("Pod", &self.namespace, &self.name, &self.owners)
     }
 
     /// `namespace/name`.
     pub(crate) fn full_name(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
-    }
-
-    /// The most important thing that goes down with it. Greater is more important.
-    pub(crate) fn dependent(&self) -> Option<Reverse<Reason>> {
-        let mut reasons = self.findings.iter().map(|finding| finding.reason);
-        reasons.find(|reason| reason.names_dependent()).map(Reverse)
-    }
-
-    fn order(&self) -> impl Ord {
-        (
-            Reverse(self.verdict()),
-            Reverse(self.dependent()),
-            self.fate,
-            &self.namespace,
-            &self.name,
-            &self.uid,
-        )
     }
 }
 
@@ -178,6 +143,40 @@ pub struct Finding {
     /// The commands that do it, which the plugin has replayed. The operator gives none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<String>,
+    /// For harm that is only possible, the reason that it would have if it came. It decides the
+    /// level at which a gate counts the finding.
+    #[serde(default, rename = "mayLeadTo", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub may_lead_to: Option<Reason>,
+    /// The other pods and the claims that suffer from it, on any node. The harm is theirs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub victims: Vec<Victim>,
+}
+
+/// A pod that is preempted or deleted because of another, or a claim that loses its volume.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Victim {
+    /// Pod or PersistentVolumeClaim.
+    pub kind: String,
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// The chain of its controllers, nearest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub owners: Vec<Owner>,
+    /// What then becomes of it, as for a pod that is evicted.
+    pub fate: Fate,
+    /// Whether it or its namespace is annotated drainsight.io/disposable: "true".
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub disposable: bool,
+}
+
+impl Victim {
+    pub(crate) fn workload(&self) -> Workload {
+        Workload::of(&self.kind, &self.namespace, &self.name, &self.owners)
+    }
 }
 
 impl Finding {
@@ -191,7 +190,28 @@ impl Finding {
             message: message.into(),
             remedy: remedy.into(),
             commands: Vec::new(),
+            may_lead_to: None,
+            victims: Vec::new(),
         }
+    }
+
+    /// With the general words of the table of reasons.
+    pub(crate) fn general(reason: Reason) -> Self {
+        let meaning = reason.meaning();
+        Self::new(reason, meaning.summary, meaning.advice)
+    }
+
+    /// For a finding that is only a risk.
+    pub(crate) fn leading_to(self, reason: Reason) -> Self {
+        Self {
+            may_lead_to: Some(reason),
+            ..self
+        }
+    }
+
+    /// The reason that the harm has, or would have if it came.
+    pub(crate) fn harm(&self) -> Reason {
+        self.may_lead_to.unwrap_or(self.reason)
     }
 }
 

@@ -1,374 +1,439 @@
-//! The closed set of causes. `docs/findings.md` lists the same set.
+//! The closed set of causes, and the one table of what each means. `explain`, SARIF's rules and
+//! `docs/findings.md` are all written from it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-/// The cause that a finding names. A pod's findings are sorted in this order.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Display,
-    EnumIter,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-#[non_exhaustive]
-pub enum Reason {
-    // Why it does not leave at once.
-    /// Its Node has a mark that keeps the drainer away.
-    NodeOptedOut,
-    /// It has a mark that keeps the drainer away, or waiting.
-    PodOptedOut,
-    /// Its namespace is being deleted, and the Eviction API refuses requests there.
-    NamespaceTerminating,
-    /// A webhook that fails closed is down, and matches its eviction or the cordon.
-    WebhookRefusesEviction,
-    /// More than one PodDisruptionBudget selects it, which the Eviction API refuses.
-    MultipleBudgets,
-    /// Its budget cannot be computed, so it allows nothing.
-    BudgetSyncFailed,
-    /// Its budget allows no disruption even when every pod is healthy.
-    BudgetNeverOpens,
-    /// Unhealthy or missing pods have used its budget up.
-    BudgetExhausted,
-    /// Its budget lets some pods go, and never reopens because their replacements do not turn Ready.
-    BudgetDeadlock,
-    /// The drainer does not start while its budget allows nothing.
-    DrainerRefuses,
-    /// The drainer does not start, since no controller that it knows would replace the pod.
-    UnreplicatedPod,
-    /// The drainer does not start over a new pod of kube-system that has no budget.
-    SystemPod,
-    /// The drainer does not start over its hostPath or emptyDir volume.
-    LocalStorage,
-    /// The drainer does not start, since no other node can take the pod.
-    NoRoom,
-    /// Its eviction is refused, and the drainer stops asking.
-    DrainerGivesUp,
-    /// Its eviction is refused, and the drainer removes it regardless.
-    DrainerForces,
-    /// Its budget reopens when an earlier replacement is Ready.
-    BudgetPaces,
-    /// Its operator should have let it go by now, since the node was cordoned long ago.
-    WaitOverdue,
-    /// Its budget is closed, and its operator opens it during a drain.
-    BudgetOpenedByOperator,
-    /// Its node's kubelet does not answer, so the deletion is never confirmed.
-    KubeletDown,
-    /// A webhook that fails closed is down, and matches the requests that remove the stopped pod.
-    WebhookRefusesDeletion,
-    /// It is long past its deletion time, and still Terminating.
-    TerminationOverdue,
-    /// It is already deleted, and only a finalizer keeps it.
-    HeldByFinalizer,
-    /// Its node fails, and it is deleted once its toleration has run out.
-    NodeFails,
+use super::Effect::{Disrupted, Down, Lost, Stops, Stranded};
+use super::meaning::Weight::{Causes, Detail, Harms, Notable, Risks};
+use super::meaning::{Meaning, Topic};
 
-    // Who replaces it.
-    /// It belongs to a DaemonSet, so the drain leaves it running.
-    DaemonSetPod,
-    /// The kubelet runs it from a file, so the drain leaves it running.
-    StaticPod,
-    /// Its PersistentVolume lives on a node that the drainer deletes or reimages.
-    VolumeLost,
-    /// It has no controller.
-    BarePod,
-    /// Its node fails, and Kubernetes never deletes it.
-    NeverDeleted,
-    /// It had already succeeded or failed.
-    AlreadyFinished,
-    /// It was already being deleted.
-    AlreadyTerminating,
-    /// Its owner no longer exists, or was recreated under the same name.
-    OwnerGone,
-    /// Its owner is being deleted.
-    OwnerDeleting,
-    /// Its controller is a built-in kind that makes no pods.
-    OwnerMakesNoPods,
-    /// Its owner could not be read.
-    OwnerNotCollected,
-    /// No rule describes its controller.
-    UnknownController,
-    /// A rule says what its third-party controller does.
-    ControllerRule,
-    /// Its owner wants no replacement: it has a surplus, was scaled down, or has no work left.
-    NotWanted,
-    /// The eviction fails its Job, or its index, for good.
-    JobFails,
-    /// Its controller already fails to create or update another pod.
-    ControllerFailing,
-    /// Its StatefulSet waits for a lower ordinal.
-    EarlierOrdinalNotReady,
-    /// Its owner makes no replacement until the old pod has ended, and it does not end.
-    PredecessorRemains,
-    /// The API server refuses to create the replacement.
-    AdmissionRejected,
-    /// A webhook that fails closed is down, and keeps the replacement from being made, bound or Ready.
-    WebhookRefusesReplacement,
-    /// A ResourceQuota refuses the replacement.
-    QuotaExceeded,
+macro_rules! reasons {
+    ($($reason:ident: $topic:ident, $weight:expr, $summary:literal, $advice:literal;)+) => {
+        /// The cause that a finding names. A pod's findings are sorted in this order.
+        #[derive(
+            Clone, Copy, Debug, Display, EnumIter, PartialEq, Eq, PartialOrd, Ord, Hash,
+            Serialize, Deserialize, JsonSchema,
+        )]
+        #[non_exhaustive]
+        pub enum Reason {
+            $(#[doc = $summary] $reason,)+
+        }
 
-    // Where the replacement can run.
-    /// The replacement tolerates the cordon.
-    ToleratesCordon,
-    /// The template names a node, which bypasses the scheduler.
-    PinnedByNodeName,
-    /// The replacement waits until something removes its scheduling gates.
-    SchedulingGates,
-    /// A claim is missing, being deleted, lost, or unbound and not waiting for a pod.
-    ClaimUnusable,
-    /// Nodes cannot reach its volume.
-    VolumeNodeAffinity,
-    /// Nodes are outside its volume's zone.
-    VolumeZone,
-    /// Nodes have no volume for a new claim, and none can be provisioned.
-    NoVolumeToBind,
-    /// Another pod holds a volume that cannot be shared.
-    VolumeConflict,
-    /// Nodes can attach no further volume.
-    VolumeAttachLimit,
-    /// Nodes lack a resource that it requests.
-    InsufficientResources,
-    /// Nodes are at their limit of pods.
-    TooManyPods,
-    /// Its host port is taken.
-    HostPortConflict,
-    /// A topology spread constraint rules nodes out.
-    TopologySpread,
-    /// Nodes are not near a pod that it must be near.
-    PodAffinity,
-    /// Its anti-affinity, or another pod's, rules nodes out.
-    PodAntiAffinity,
-    /// A node can take it, but the scheduler looks again only after five minutes.
-    SchedulerRetriesLate,
-    /// Nodes do not match its node selector or affinity.
-    NodeAffinity,
-    /// Nodes have a taint that it does not tolerate.
-    UntoleratedTaint,
-    /// No node can take the replacement. The message counts the nodes by reason.
-    Unschedulable,
-    /// Its replacement was seen not to be made or scheduled. Only in a record.
-    ReplacementStranded,
-
-    // What it costs.
-    /// It was not evicted: its node was deleted, shut down or failed under it. Only in a record.
-    KilledWithNode,
-    /// The drainer leaves it running, although it does not belong to the node.
-    DrainerSkips,
-    /// The cluster's etcd loses its majority when the nodes go down.
-    QuorumLost,
-    /// The cluster's DNS Service loses its last endpoint.
-    ClusterDnsDown,
-    /// A Service of type LoadBalancer loses its last endpoint.
-    LoadBalancerDown,
-    /// An admission webhook that fails closed loses its last endpoint.
-    WebhookDown,
-    /// An aggregated API loses its last endpoint.
-    AggregatedApiDown,
-    /// An admission webhook that fails open loses its last endpoint.
-    FailOpenWebhookDown,
-    /// Any other Service loses its last endpoint.
-    ServiceDown,
-    /// Its workload, or the part of it that a Service selects, drops to no ready replica.
-    NoReadyReplica,
-    /// The replacement is placed on a node whose kubelet does not answer.
-    LandsOnDeadNode,
-    /// The replacement is placed on a node with another operating system, where it cannot start.
-    LandsOnOtherOs,
-    /// It is Ready, and its replacement comes from a revision whose pods are failing.
-    ReplacementNotReady,
-    /// Its running work starts over.
-    WorkRestarts,
-    /// The replacement makes room by preempting other pods.
-    PreemptsPods,
-    /// The garbage collector deletes other pods with it.
-    DependentsDeleted,
-    /// The replacement starts without the data in its PersistentVolume.
-    VolumeDataLeftBehind,
-    /// Its StatefulSet of three or more has half of its replicas Ready, or fewer, at some moment.
-    MajorityLost,
-    /// It is behind a Service with externalTrafficPolicy: Local, which drops what is still sent to the node.
-    LocalTrafficPolicy,
-    /// The data in its emptyDir volumes is deleted.
-    EmptyDirData,
-    /// The data in its hostPath volumes stays behind.
-    HostPathData,
-    /// It carries another tool's protection, which this drainer ignores.
-    ProtectionIgnored,
-    /// A full ResourceQuota holds the replacement back until the old pod is gone.
-    QuotaDelays,
-    /// A webhook that fails closed is down for a while, and holds it or its replacement up.
-    WebhookDelays,
-    /// A mutating webhook that fails open is down, so a replacement may start without its changes.
-    WebhookSkipped,
-    /// It may take more than five minutes to shut down.
-    LongGracePeriod,
-    /// It is failing already. A replacement that fails too keeps SafeToPowerOff False.
-    AlreadyBroken,
-    /// A NoExecute taint will delete it, whatever its budget says.
-    TolerationExpires,
-
-    // What a Likely answer hangs on.
-    /// It is harmed, or harms another pod, in another order or under another assumption.
-    HarmPossible,
-    /// The drainer gives it less time to shut down than it asks for.
-    GraceCut,
-    /// It may take longer to leave than the drainer waits.
-    DrainerTimeout,
-    /// The order of evictions or the scheduler's choices can change the result.
-    OrderDependent,
-    /// A sibling that is already Pending may take the replacement's place.
-    PendingSibling,
-    /// The result hangs on whether a pod turns Ready.
-    ReadinessUncertain,
-    /// The result hangs on when terminating pods on other nodes free their room.
-    SlowShutdown,
-    /// Its workload is between two templates.
-    RolloutInProgress,
-    /// What its Job does hangs on how the pod exits.
-    ExitCodeDecides,
-    /// It has no controller yet, but one selects it.
-    AwaitsAdoption,
-    /// The running pod differs from its template, as after a webhook.
-    InjectedAtAdmission,
-    /// Admission added a container to it, and a mutating webhook that fails open is down.
-    InjectionMissed,
-    /// A finalizer must be removed before it is gone.
-    FinalizerPending,
-    /// Its node is not Ready, and its kubelet may not be able to stop it.
-    NodeNotReady,
-    /// Its ReadWriteOnce volume is shared with a pod that may be on another node.
-    MultiAttach,
-    /// A new volume must be provisioned.
-    VolumeProvisioning,
-    /// Another scheduler places the replacement.
-    OtherScheduler,
-    /// The replacement needs devices, whose allocation is not modelled.
-    DeviceClaims,
-    /// Its spec has a field or a value that the rules do not know.
-    UnknownField,
-    /// The cluster runs a later Kubernetes than the rules know.
-    NewerServer,
-    /// By the rules it could not have been admitted, or could not run where it does.
-    UnexplainedPod,
-    /// Only a node that the drainer adds can take the replacement.
-    WaitsForNewNode,
-    /// An autoscaler may add a node for the replacement.
-    AutoscalerMayAddNode,
-    /// Something that the answer needs could not be read.
-    DataMissing,
-
-    // Only of a node.
-    /// Its labels show that another drainer manages it.
-    OtherDrainer,
-    /// No pod is left to evict, and a volume is still attached to it.
-    VolumeStillAttached,
-    /// A Pending pod would fit on it, but for the cordon.
-    PendingOnCordon,
-
-    // Only in `check`.
-    /// The PodDisruptionBudget selects no pod, so it protects nothing.
-    BudgetSelectsNothing,
+        impl Reason {
+            pub(crate) const fn meaning(self) -> Meaning {
+                match self {
+                    $(Self::$reason => Meaning {
+                        topic: Topic::$topic,
+                        weight: $weight,
+                        summary: $summary,
+                        advice: $advice,
+                    },)+
+                }
+            }
+        }
+    };
 }
 
-impl Reason {
-    /// Reasons are ordered, and these come first.
-    pub(crate) fn is_about_eviction(self) -> bool {
-        self < Self::DaemonSetPod
-    }
+reasons! {
+    NodeOptedOut: Refusal, Harms(Stops),
+        "The Node has a mark that keeps the drainer away.",
+        "Find out who set the mark and why, and remove it once the node may go.";
+    PodOptedOut: Refusal, Causes(Stops),
+        "The pod has a mark that keeps the drainer away, or waiting.",
+        "Let the pod finish, or have its team remove the mark.";
+    NamespaceTerminating: Blocker, Causes(Stops),
+        "Its namespace is being deleted, so the Eviction API refuses it.",
+        "Wait until the namespace is gone, or delete the pod directly.";
+    WebhookRefusesEviction: Blocker, Causes(Stops),
+        "A webhook that fails closed is down, and refuses its eviction.",
+        "Keep a pod of the webhook Ready on a node that is not drained, or delete a configuration that is left over.";
+    MultipleBudgets: Budget, Causes(Stops),
+        "Several PodDisruptionBudgets select it, which the Eviction API refuses.",
+        "Keep the strictest budget, and narrow the others so that they leave its pods out.";
+    BudgetSyncFailed: Budget, Causes(Stops),
+        "Its budget cannot be computed, so it allows nothing.",
+        "Use an integer minAvailable, or narrow the selector to pods whose controller has a scale.";
+    BudgetNeverOpens: Budget, Causes(Stops),
+        "Its budget allows no disruption even when every pod is healthy.",
+        "Add replicas until one can be spared. If the workload cannot run more, open the budget by one pod.";
+    BudgetExhausted: Budget, Causes(Stops),
+        "Unhealthy or missing pods have used its budget up.",
+        "Get those pods Ready first. If one waits for a cordoned node, uncordon that node.";
+    BudgetDeadlock: Budget, Causes(Stops),
+        "Its budget never reopens, as the first replacements do not turn Ready.",
+        "Fix what holds the replacements back before draining, or the drain stops halfway.";
+    DrainerRefuses: Refusal, Causes(Stops),
+        "The drainer does not start while its budget allows nothing.",
+        "Open the budget, as its own finding says.";
+    UnreplicatedPod: Refusal, Causes(Stops),
+        "The drainer does not start, as no controller that it knows replaces the pod.",
+        "Let the pod finish, run it under a controller, or mark it as safe to evict.";
+    SystemPod: Refusal, Causes(Stops),
+        "The drainer does not start, as this pod of kube-system has no budget.",
+        "Give the pod a PodDisruptionBudget, or mark it as safe to evict.";
+    LocalStorage: Refusal, Causes(Stops),
+        "The drainer does not start, as the pod has a hostPath or an emptyDir.",
+        "If the volume holds nothing that matters, mark it or the pod as safe to evict.";
+    NoRoom: Refusal, Causes(Stops),
+        "The drainer does not start, as no other node can take the pod.",
+        "Make room for the pod on another node.";
+    DrainerGivesUp: Wait, Causes(Stops),
+        "Its eviction is refused, and the drainer stops asking.",
+        "Clear what refuses the eviction, or give the drainer more time.";
+    DrainerForces: Wait, Causes(Disrupted),
+        "Its eviction is refused, and the drainer removes it regardless.",
+        "Clear what refuses the eviction before the drainer's time runs out.";
+    BudgetPaces: Wait, Detail,
+        "Its budget reopens when an earlier replacement is Ready.",
+        "Allow for the wait in the drain's timeout.";
+    WaitOverdue: Blocker, Risks(Stops),
+        "Its operator should have let it go, as the node was cordoned long ago.",
+        "Read the operator's log to learn what it waits for.";
+    BudgetOpenedByOperator: Wait, Notable,
+        "Its budget is closed, and its operator opens it during a drain.",
+        "Leave the budget alone. If the drain stalls, read the operator's log.";
+    KubeletDown: Blocker, Causes(Stops),
+        "Its node's kubelet does not answer, so the deletion is never confirmed.",
+        "Bring the kubelet back. If the machine is surely off, taint the node out-of-service or delete it.";
+    WebhookRefusesDeletion: Blocker, Causes(Stops),
+        "A webhook that fails closed is down, and keeps the pod Terminating.",
+        "Keep a pod of the webhook Ready on a node that is not drained.";
+    TerminationOverdue: Blocker, Causes(Stops),
+        "It is long past its deletion time, and still Terminating.",
+        "Read the kubelet's log to learn why the pod does not stop.";
+    HeldByFinalizer: Blocker, Causes(Stops),
+        "It is already deleted, and only a finalizer keeps it.",
+        "Get the controller that owns the finalizer running. Remove the finalizer only if that controller is gone.";
+    NodeFails: Wait, Notable,
+        "Its node fails, and it is deleted once its toleration has run out.",
+        "A shorter toleration of node.kubernetes.io/unreachable gets it replaced sooner.";
 
-    /// Whether it is why an eviction is `Blocked` or `Hangs`, and not what the drainer does about that.
-    pub(crate) fn blocks(self) -> bool {
-        self.is_about_eviction()
-            && !matches!(
-                self,
-                Self::BudgetPaces
-                    | Self::BudgetOpenedByOperator
-                    | Self::DrainerGivesUp
-                    | Self::DrainerForces
-                    | Self::NodeFails
-            )
-    }
+    DaemonSetPod: Stays, Detail,
+        "It belongs to a DaemonSet, so the drain leaves it running.",
+        "It goes down with the node, and comes back with it.";
+    StaticPod: Stays, Detail,
+        "The kubelet runs it from a file, so the drain leaves it running.",
+        "It goes down with the node, and comes back with it.";
+    VolumeLost: Cost, Harms(Lost),
+        "A PersistentVolume lives on a node that is deleted or reimaged.",
+        "Copy the data, or check that other replicas can rebuild it. Afterwards delete the claim, so that a new one is made.";
+    BarePod: Owner, Causes(Lost),
+        "It has no controller, so nothing recreates it.",
+        "Save its manifest with backup and its files with kubectl cp, or annotate it drainsight.io/disposable: \"true\".";
+    NeverDeleted: Owner, Causes(Stranded),
+        "Its node fails, and Kubernetes never deletes it.",
+        "Once the machine is surely off, taint the node out-of-service or delete it.";
+    AlreadyFinished: Owner, Detail,
+        "It had already succeeded or failed.",
+        "Save its logs if you want them.";
+    AlreadyTerminating: Owner, Detail,
+        "It was already being deleted.",
+        "The drain only waits for it to go.";
+    OwnerGone: Owner, Causes(Lost),
+        "Its owner no longer exists, or was recreated under the same name.",
+        "Save it with backup, or apply its workload again.";
+    OwnerDeleting: Owner, Causes(Lost),
+        "Its owner is being deleted.",
+        "Check that the deletion is meant.";
+    OwnerMakesNoPods: Owner, Causes(Lost),
+        "Its controller is a built-in kind that makes no pods.",
+        "Save it with backup, or run it under a Deployment.";
+    OwnerNotCollected: Owner, Detail,
+        "Its owner could not be read.",
+        "Add the owner's kind to the input, or grant the right to list it.";
+    UnknownController: Owner, Causes(Lost),
+        "No rule describes its controller, so nothing may replace it.",
+        "Find out what the controller does after an eviction, and write that as a rule for --rules.";
+    ControllerRule: Owner, Detail,
+        "A rule says what its third-party controller does.",
+        "Follow the rule's own advice, which the finding gives.";
+    NotWanted: Owner, Causes(Lost),
+        "Its owner wants no replacement.",
+        "Check that the owner is meant to scale down, or has no work left.";
+    JobFails: Owner, Causes(Lost),
+        "The eviction fails its Job, or its index, for good.",
+        "Let the Job finish, or raise its backoffLimit. A podFailurePolicy that ignores DisruptionTarget spares later runs.";
+    ControllerFailing: Creation, Risks(Stranded),
+        "Its controller already fails to make or update another pod.",
+        "Read the controller's events, and fix that failure first.";
+    EarlierOrdinalNotReady: Creation, Causes(Stranded),
+        "Its StatefulSet waits for a lower ordinal.",
+        "Get the lower ordinal Ready before draining.";
+    PredecessorRemains: Creation, Causes(Stranded),
+        "No replacement is made until the old pod has ended, and it does not end.",
+        "Make sure that the old pod has really stopped, and then clear what keeps it Terminating.";
+    AdmissionRejected: Creation, Causes(Stranded),
+        "The API server refuses to create the replacement.",
+        "Change the template, or the rule that refuses it, before draining.";
+    WebhookRefusesReplacement: Creation, Causes(Stranded),
+        "A webhook that fails closed is down, and refuses the replacement.",
+        "Keep a pod of the webhook Ready on a node that is not drained.";
+    QuotaExceeded: Creation, Causes(Stranded),
+        "A ResourceQuota refuses the replacement.",
+        "Raise the quota, or free some of it.";
 
-    /// Whether it can be why a pod is lost, stranded or returns, or why its fate is unknown.
-    pub(crate) fn is_about_fate(self) -> bool {
-        (Self::BarePod..=Self::ReplacementStranded).contains(&self)
-    }
+    ToleratesCordon: Placement, Causes(Disrupted),
+        "The replacement tolerates the cordon, and lands on a drained node.",
+        "Narrow its tolerations so that none covers node.kubernetes.io/unschedulable.";
+    PinnedByNodeName: Placement, Causes(Disrupted),
+        "The template names a node, which bypasses the scheduler.",
+        "Take nodeName out of the template, or expect the pod to go down with the node.";
+    SchedulingGates: Placement, Causes(Stranded),
+        "The replacement waits until something removes its scheduling gates.",
+        "Check that the controller which removes the gates is running, and has room for it.";
+    ClaimUnusable: Placement, Causes(Stranded),
+        "A claim is missing, refused, being deleted, lost or unbound.",
+        "Get the claim bound before draining.";
+    VolumeNodeAffinity: Placement, Causes(Stranded),
+        "The other nodes cannot reach its volume.",
+        "Move the data or add a node that reaches it, or let the pod wait for its node.";
+    VolumeZone: Placement, Causes(Stranded),
+        "The other nodes are outside its volume's zone.",
+        "Add a node in that zone.";
+    NoVolumeToBind: Placement, Causes(Stranded),
+        "No node has a volume for a new claim, and none can be provisioned.",
+        "Create a volume that another node reaches.";
+    VolumeConflict: Placement, Causes(Stranded),
+        "Another pod holds a volume that cannot be shared.",
+        "Stop that pod first, or give each pod a volume of its own.";
+    VolumeAttachLimit: Placement, Causes(Stranded),
+        "The other nodes can attach no further volume.",
+        "Add a node, or detach volumes that are not used.";
+    InsufficientResources: Placement, Causes(Stranded),
+        "The other nodes lack a resource that it requests.",
+        "Add a node, free that resource elsewhere, or lower the request.";
+    TooManyPods: Placement, Causes(Stranded),
+        "The other nodes are at their limit of pods.",
+        "Add a node, or raise the kubelet's maxPods.";
+    HostPortConflict: Placement, Causes(Stranded),
+        "Its host port is taken on the other nodes.",
+        "Add a node, or do without the host port.";
+    TopologySpread: Placement, Causes(Stranded),
+        "A topology spread constraint rules the other nodes out.",
+        "Set nodeTaintsPolicy: Honor, raise maxSkew, or add room where the constraint wants the pod.";
+    PodAffinity: Placement, Causes(Stranded),
+        "The other nodes are not near a pod that it must be near.",
+        "Move that pod first, or make the affinity preferred.";
+    PodAntiAffinity: Placement, Causes(Stranded),
+        "Its anti-affinity, or another pod's, rules the other nodes out.",
+        "Add a node, make the anti-affinity preferred, or let the pod wait for its node.";
+    SchedulerRetriesLate: Placement, Causes(Stranded),
+        "A node can take it, but the scheduler looks again only after five minutes.",
+        "Expect the wait, or delete the Pending replacement once the old pods are gone.";
+    NodeAffinity: Placement, Causes(Stranded),
+        "The other nodes do not match its node selector or affinity.",
+        "Add or label a node that matches.";
+    UntoleratedTaint: Placement, Causes(Stranded),
+        "The other nodes have a taint that it does not tolerate.",
+        "Add a node without the taint, or tolerate it.";
+    Unschedulable: Placement, Causes(Stranded),
+        "No node can take the replacement.",
+        "Clear one of the pod's other findings on one node. The message counts the nodes as the scheduler would.";
+    ReplacementStranded: Placement, Causes(Stranded),
+        "Its replacement was seen not to be made or scheduled.",
+        "Read the message, which has the scheduler's words. Only a record has this finding.";
 
-    /// Whether it names a Service that loses its last endpoint.
-    pub(crate) fn is_endpoint_loss(self) -> bool {
-        self.names_dependent() && self != Self::QuorumLost
-    }
+    KilledWithNode: Cost, Causes(Disrupted),
+        "It was not evicted: its node was deleted, shut down or failed under it.",
+        "Check that it came back, and drain the node first next time. Only a record has this finding.";
+    DrainerSkips: Cost, Notable,
+        "The drainer leaves it running, although it does not belong to the node.",
+        "Move it yourself if it must not go down with the node.";
+    QuorumLost: Dependent, Harms(Stops),
+        "The cluster's etcd loses its majority when the nodes go down.",
+        "Bring the other members back and uncordon them first. With fewer than three, back etcd up and plan for an outage of the API.";
+    ControlPlaneDown: Dependent, Harms(Stops),
+        "The last control-plane node goes down, and the API server with it.",
+        "Add or bring back another control-plane node, or back the datastore up and plan for an outage of the API.";
+    WebhookLockout: Dependent, Harms(Stops),
+        "A webhook goes down, and refuses the pod that would bring it back.",
+        "Exempt the webhook's own pods in its configuration, and run two of them under a budget.";
+    ClusterDnsDown: SharedService, Harms(Down),
+        "Cluster DNS is down until a replacement is Ready.",
+        "Run its replicas on different nodes, under a PodDisruptionBudget.";
+    LoadBalancerDown: SharedService, Harms(Down),
+        "A Service of type LoadBalancer loses its last endpoint.",
+        "Run its replicas on different nodes, under a PodDisruptionBudget.";
+    WebhookDown: SharedService, Harms(Down),
+        "An admission webhook that fails closed loses its last endpoint.",
+        "Run its replicas on different nodes, under a PodDisruptionBudget.";
+    AggregatedApiDown: SharedService, Harms(Down),
+        "An aggregated API loses its last endpoint.",
+        "Run its replicas on different nodes, under a PodDisruptionBudget.";
+    FailOpenWebhookDown: Service, Harms(Down),
+        "An admission webhook that fails open loses its last endpoint.",
+        "Run its replicas on different nodes, under a PodDisruptionBudget.";
+    ServiceDown: Service, Harms(Down),
+        "A Service loses its last endpoint.",
+        "Run its replicas on different nodes, under a PodDisruptionBudget, or accept the outage.";
+    NoReadyReplica: Cost, Harms(Down),
+        "It has no Ready replica until a replacement is Ready.",
+        "Run a second replica under a PodDisruptionBudget, or accept the outage.";
+    LandsOnDeadNode: Cost, Harms(Stranded),
+        "The replacement is placed on a node whose kubelet does not answer.",
+        "Repair or delete the dead node first, or narrow the tolerations.";
+    LandsOnOtherOs: Cost, Harms(Stranded),
+        "The replacement is placed on a node with another operating system.",
+        "Add a nodeSelector for kubernetes.io/os, or taint those nodes.";
+    ReplacementNotReady: Cost, Harms(Stranded),
+        "It is Ready, and its replacement will not be.",
+        "Fix the template, or roll it back, before draining.";
+    WorkRestarts: Cost, Harms(Disrupted),
+        "Its running work starts over.",
+        "Let it finish first, if the work is long or cannot be repeated.";
+    PreemptsPods: Cost, Harms(Disrupted),
+        "A pod is preempted to make room for one of higher priority.",
+        "Add a node first. The harm is the preempted pod's, so only its own team can waive it, and it is lost if nothing replaces it.";
+    DependentsDeleted: Cost, Harms(Disrupted),
+        "A pod is deleted because its owner or its Job goes.",
+        "Let the work finish first. The harm is the deleted pod's, and it is lost if nothing replaces it.";
+    VolumeDataLeftBehind: Cost, Harms(Disrupted),
+        "The replacement starts without the data in its PersistentVolume.",
+        "Copy the data, or give the volume a node affinity so that the pod waits for its node.";
+    HostPathStateLost: Cost, Harms(Lost),
+        "Its state is in a hostPath, on a node that is deleted or reimaged.",
+        "Copy the data off the node, or move it to a PersistentVolume.";
+    HostPathState: Cost, Harms(Disrupted),
+        "Its state is in a hostPath, and the replacement starts without it.",
+        "Copy the data to the new node, or move it to a PersistentVolume.";
+    EmptyDirState: Cost, Harms(Disrupted),
+        "Its state is in an emptyDir, which is deleted with the pod.",
+        "Copy the data out with kubectl cp, or move it to a PersistentVolume.";
+    MajorityLost: Cost, Risks(Down),
+        "Its StatefulSet of three or more drops below a Ready majority.",
+        "Give it a PodDisruptionBudget with maxUnavailable: 1, or accept this if its pods need no quorum.";
+    LocalTrafficPolicy: Cost, Notable,
+        "Its Service drops the outside traffic that is still sent to the node.",
+        "Take the node out of the load balancer first, or give the pods a preStop delay that outlasts its health check.";
+    EmptyDirData: Cost, Detail,
+        "The data in its emptyDir volumes is deleted.",
+        "Pass --delete-emptydir-data to kubectl drain. A volume that holds state is also EmptyDirState.";
+    HostPathData: Cost, Detail,
+        "The data in its hostPath volumes stays behind.",
+        "Copy what a replacement needs. A volume that holds state is also HostPathState.";
+    ProtectionIgnored: Cost, Notable,
+        "It carries another tool's protection, which this drainer ignores.",
+        "Ask its team whether it may be evicted.";
+    QuotaDelays: Cost, Detail,
+        "A full ResourceQuota holds the replacement back until the old pod is gone.",
+        "Headroom in the quota would shorten the gap.";
+    WebhookDelays: Cost, Detail,
+        "A webhook that fails closed is down for a while, and holds it up.",
+        "Keep a pod of the webhook Ready on a node that is not drained.";
+    WebhookSkipped: Cost, Notable,
+        "A mutating webhook that fails open is down, and may miss the replacement.",
+        "Keep a pod of the webhook Ready, or restart the replacement once the webhook is back.";
+    LongGracePeriod: Cost, Notable,
+        "It may take more than five minutes to shut down.",
+        "Allow for that in the drain's timeout.";
+    AlreadyBroken: Cost, Notable,
+        "It is failing already.",
+        "Fix it first, since a replacement that fails too keeps SafeToPowerOff False.";
+    TolerationExpires: Cost, Notable,
+        "A NoExecute taint will delete it, whatever its budget says.",
+        "Remove the taint's cause if the pod should stay.";
 
-    /// Whether it says why a replacement is not made, or finds no node.
-    pub(crate) fn strands(self) -> bool {
-        (Self::ControllerFailing..=Self::Unschedulable).contains(&self)
-    }
+    HarmPossible: Doubt, Risks(Stranded),
+        "It is harmed in another order of events, or under another assumption.",
+        "Read the message for what may happen. The finding counts at the level of its mayLeadTo, and accepting that reason accepts it too.";
+    TooFewRuns: Doubt, Risks(Stranded),
+        "The question is too large to play often enough to rule harm out.",
+        "Ask about fewer nodes at a time, or give the workload room to spare and a budget.";
+    GraceCut: Doubt, Risks(Disrupted),
+        "The drainer gives it less time to shut down than it asks for.",
+        "Check that it stops in time, or let its work finish first.";
+    DrainerTimeout: Doubt, Risks(Stops),
+        "It may take longer to leave than the drainer waits.",
+        "Widen its budget, have its pods turn Ready sooner, or give the drainer more time.";
+    OrderDependent: Doubt, Detail,
+        "The order of evictions or the scheduler's choices can change the result.",
+        "Add room first, or move the pods that matter most before the drain.";
+    PendingSibling: Doubt, Detail,
+        "A sibling that is already Pending may take the replacement's place.",
+        "Make room for the Pending pod first.";
+    ReadinessUncertain: Doubt, Detail,
+        "The result depends on whether a pod turns Ready.",
+        "Wait until its pods are Ready, and forecast again.";
+    SlowShutdown: Doubt, Detail,
+        "The result depends on when terminating pods free their room.",
+        "Wait until those pods are gone, and forecast again.";
+    RolloutInProgress: Doubt, Notable,
+        "Its workload is between two templates.",
+        "Let the rollout finish first.";
+    ExitCodeDecides: Doubt, Notable,
+        "What its Job does depends on how the pod exits.",
+        "Let it finish, or check how it exits on SIGTERM.";
+    AwaitsAdoption: Doubt, Detail,
+        "It has no controller yet, but one selects it.",
+        "Wait until the controller has adopted it.";
+    InjectedAtAdmission: Doubt, Detail,
+        "The running pod differs from its template, as after a webhook.",
+        "Ask the API server with forecast --server-dry-run.";
+    InjectionMissed: Doubt, Risks(Disrupted),
+        "The replacement may lack a container that a webhook added to it.",
+        "Keep a pod of the webhook Ready, or restart the replacement once the webhook is back.";
+    FinalizerPending: Doubt, Risks(Stops),
+        "A finalizer must be removed before it, or its claim, is gone.",
+        "Check that the controller which owns the finalizer is running.";
+    NodeNotReady: Doubt, Risks(Stops),
+        "Its node is not Ready, and its kubelet may not be able to stop it.",
+        "Find out why the node is not Ready before draining it.";
+    MultiAttach: Doubt, Risks(Stranded),
+        "Its ReadWriteOnce volume is shared with a pod that may be on another node.",
+        "Keep the pods together with pod affinity, or use a ReadWriteMany volume.";
+    VolumeProvisioning: Doubt, Detail,
+        "A new volume must be provisioned.",
+        "Check that the provisioner is running.";
+    OtherScheduler: Doubt, Risks(Stranded),
+        "Another scheduler places the replacement.",
+        "Check that this scheduler is running, and has a node for the pod.";
+    DeviceClaims: Doubt, Risks(Stranded),
+        "The replacement needs devices, whose allocation is not modelled.",
+        "Check that another node has such a device free.";
+    UnknownField: Doubt, Notable,
+        "Its spec has a field or a value that the rules do not know.",
+        "Check what the field does to scheduling, or upgrade Drainsight.";
+    NewerServer: Doubt, Notable,
+        "The cluster runs a later Kubernetes than the rules know.",
+        "Upgrade Drainsight.";
+    UnexplainedPod: Doubt, Notable,
+        "By the rules it could not have been admitted, or could not run where it does.",
+        "Find out what has changed since it started, since its replacement may meet the same.";
+    WaitsForNewNode: Doubt, Notable,
+        "Only a node that the drainer adds can take the replacement.",
+        "Check that the cloud has quota and capacity for that node.";
+    AutoscalerMayAddNode: Doubt, Notable,
+        "An autoscaler may add a node for the replacement.",
+        "Check that its node group is below its maximum.";
+    DataMissing: Doubt, Detail,
+        "Something that the answer needs could not be read.",
+        "Add it to the input, or grant the right to list it. If a dump lacks a kind because the cluster has none, pass --complete.";
 
-    /// Whether it tells what really happened, so that no later forecast replaces it.
-    pub(crate) fn is_observed(self) -> bool {
-        matches!(self, Self::KilledWithNode | Self::ReplacementStranded)
-    }
+    CordonRefused: Node, Harms(Stops),
+        "A webhook refuses the cordon, so replacements can land on the node again.",
+        "Bring the webhook back first. kubectl drain prints the error, evicts all the same and exits 0.";
+    OtherDrainer: Node, Notable,
+        "The node's labels show that another drainer manages it.",
+        "Ask again with that --drainer.";
+    VolumeStillAttached: Node, Notable,
+        "No pod is left to evict, and a volume is still attached to the node.",
+        "Wait for the volume to detach before powering the node off.";
+    PendingOnCordon: Node, Notable,
+        "A Pending pod would fit on the node if it were not cordoned.",
+        "Uncordon the node until that pod has run, or add a node that can take it.";
+    DrainStuck: Node, Harms(Stops),
+        "A drain that has begun makes no progress.",
+        "Read the message, which names the pods that hold it up. Only show has this finding.";
+    NotInPlan: Node, Harms(Stops),
+        "The node is in no batch, as its drain would lose or strand a pod.",
+        "Fix or accept the problems on the node. If its pods only wait for it to come back, plan with --in-place.";
 
-    /// Whether the drainer itself will not go on.
-    pub(crate) fn is_refusal(self) -> bool {
-        matches!(
-            self,
-            Self::NodeOptedOut
-                | Self::PodOptedOut
-                | Self::DrainerRefuses
-                | Self::UnreplicatedPod
-                | Self::SystemPod
-                | Self::LocalStorage
-                | Self::NoRoom
-        )
-    }
-
-    /// Whether this cause makes a drain `Disruptive`, even where the pod itself moves.
-    pub(crate) fn disrupts(self) -> bool {
-        matches!(
-            self,
-            Self::QuorumLost
-                | Self::NoReadyReplica
-                | Self::LandsOnOtherOs
-                | Self::LandsOnDeadNode
-                | Self::WorkRestarts
-                | Self::PreemptsPods
-                | Self::DependentsDeleted
-                | Self::ReplacementNotReady
-                | Self::VolumeDataLeftBehind
-        )
-    }
-
-    /// Whether it names something that depends on the pod and goes down, which is said first.
-    pub(crate) fn names_dependent(self) -> bool {
-        (Self::QuorumLost..=Self::ServiceDown).contains(&self)
-    }
-
-    /// Whether this cause keeps a drain from being `Safe`: harm is not expected, but it came in
-    /// some run, or is up to a program that we cannot read.
-    pub(crate) fn is_risk(self) -> bool {
-        matches!(
-            self,
-            Self::HarmPossible
-                | Self::GraceCut
-                | Self::DrainerTimeout
-                | Self::ControllerFailing
-                | Self::FinalizerPending
-                | Self::NodeNotReady
-                | Self::MultiAttach
-                | Self::InjectionMissed
-                | Self::WaitOverdue
-                | Self::OtherScheduler
-                | Self::DeviceClaims
-        )
-    }
+    BudgetSelectsNothing: Manifest, Risks(Disrupted),
+        "The PodDisruptionBudget selects no pod, so it protects nothing.",
+        "Give it the labels of the workload's pod template, or delete it.";
+    NoBudget: Manifest, Risks(Down),
+        "No budget keeps one of its replicas up.",
+        "Give it a PodDisruptionBudget with maxUnavailable: 1. Without one, drains that follow each other can take every replica.";
 }

@@ -2,17 +2,21 @@
 //!
 //! One pod of each workload has a node to itself, whose drain shows what that workload alone does.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use smol_str::format_smolstr;
 
 use super::declared::{self, Declared};
-use super::{Question, is_running, roomy};
+use super::{Question, is_running, spacious_nodes};
+use crate::api::Workload;
 use crate::cluster::{
-    Affinity, Budget, Cluster, Health, Kind, Labels, Meta, NodeSelector, NodeSelectorTerm, Object,
-    Pod, PodSpec, Preference, Requirement, Shared, Snapshot, Text, Uid,
+    Affinity, Budget, Cluster, Health, Key, Kind, Labels, Meta, NodeSelector, NodeSelectorTerm,
+    Object, Pod, PodSpec, Preference, Requirement, Shared, Snapshot, Text, Uid,
 };
 use crate::forecast::owners;
 
@@ -25,8 +29,8 @@ pub(super) struct AtRest<'a> {
     pub(super) snapshot: Snapshot,
     pub(super) declared: Vec<Declared<'a>>,
     pub(super) without_template: Vec<&'a Object>,
-    /// The nodes to drain, one at a time.
-    pub(super) nodes: BTreeSet<Text>,
+    /// For each workload to judge, the pod that has a node to itself.
+    pub(super) first_pods: BTreeMap<Workload, Key>,
 }
 
 impl<'a> AtRest<'a> {
@@ -39,7 +43,7 @@ impl<'a> AtRest<'a> {
             }
         }
         let mut cluster = without_pods_of(question.snapshot, &declared);
-        let (mut nodes, mut pods) = (BTreeSet::new(), 0);
+        let (mut first_pods, mut pods) = (BTreeMap::new(), 0);
         for (number, workload) in declared.iter().enumerate() {
             let (kind, meta) = (workload.object.kind(), workload.object.meta());
             pods += i64::from(workload.pods);
@@ -48,17 +52,22 @@ impl<'a> AtRest<'a> {
                 "with {kind} {meta} the input asks for more than {MOST_PODS} pods, which is the \
                  most that check makes up"
             );
-            let node = add(&mut cluster, workload, number);
-            if workload.pods > 0 && question.covers(&meta.namespace) {
-                nodes.insert(node);
+            let first = add(&mut cluster, workload, number);
+            if let Some(first) = first.filter(|_| question.covers(&meta.namespace)) {
+                first_pods.insert(workload.name(), first);
             }
         }
         Ok(Self {
-            snapshot: roomy::with_nodes(cluster),
+            snapshot: spacious_nodes::with_nodes(cluster),
             declared,
             without_template,
-            nodes,
+            first_pods,
         })
+    }
+
+    pub(super) fn first_pod(&self, workload: &Workload) -> Option<&Pod> {
+        let key = self.first_pods.get(workload)?;
+        self.snapshot.get(&key.namespace, &key.name)
     }
 }
 
@@ -102,19 +111,20 @@ fn without_pods_of(input: &Cluster, declared: &[Declared]) -> Cluster {
     cluster
 }
 
-/// Adds the workload with its pods, and returns the node of the first.
-fn add(cluster: &mut Cluster, workload: &Declared, number: usize) -> Text {
+/// Adds the workload with its pods, and returns the first of them.
+fn add(cluster: &mut Cluster, workload: &Declared, number: usize) -> Option<Key> {
     let template = workload.template();
     let named = match workload.object {
         Object::Pod(pod) => &pod.node,
         _ => &template.spec.node_name,
     };
     let pin = Some(named).filter(|name| !name.is_empty());
-    let pin = pin.or(roomy::only_hostname(&template.spec));
+    let pin = pin.or(spacious_nodes::only_hostname(&template.spec));
     let node = pin.map_or_else(|| format_smolstr!("node {number}"), Text::clone);
-    let spec = Shared::new(drawn_to(&node, roomy::anywhere(&template.spec)));
+    let spec = Shared::new(drawn_to(&node, spacious_nodes::anywhere(&template.spec)));
 
     let owner = add_controllers(cluster, workload, &spec, number);
+    let mut first = None;
     for index in 0..workload.pods {
         let mut meta = Meta {
             namespace: workload.object.meta().namespace.clone(),
@@ -126,9 +136,10 @@ fn add(cluster: &mut Cluster, workload: &Declared, number: usize) -> Text {
         };
         name_pod(&mut meta, workload.object, index);
         let node = if index == 0 { &node } else { ELSEWHERE };
+        first.get_or_insert_with(|| meta.key());
         cluster.insert(ready_pod(meta, &spec, node));
     }
-    node
+    first
 }
 
 /// Returns the nearest controller of the pods.
@@ -147,7 +158,12 @@ fn add_controllers(
         ..Meta::default()
     };
     let mut top = scaled(workload.object.clone(), workload.pods);
-    *top.meta_mut() = fresh(declared.name.clone(), 0);
+    // Its labels and annotations say which tool manages it.
+    *top.meta_mut() = Meta {
+        labels: declared.labels.clone(),
+        annotations: declared.annotations.clone(),
+        ..fresh(declared.name.clone(), 0)
+    };
     let nearest = match top.kind() {
         Kind::Pod => return None,
         Kind::Deployment | Kind::CronJob => {
@@ -165,7 +181,7 @@ fn add_controllers(
         }
         _ => top,
     };
-    let nearest = roomy::with_spec(nearest, |_| spec.clone());
+    let nearest = spacious_nodes::with_spec(nearest, |_| spec.clone());
     cluster.insert(nearest.clone());
     Some(nearest)
 }
@@ -216,14 +232,14 @@ fn name_pod(meta: &mut Meta, workload: &Object, index: i32) {
 fn drawn_to(node: &Text, mut spec: PodSpec) -> PodSpec {
     let among = |values: Vec<Text>| NodeSelectorTerm {
         match_expressions: vec![Requirement {
-            key: roomy::HOSTNAME.into(),
+            key: spacious_nodes::HOSTNAME.into(),
             operator: "In".into(),
             values,
         }],
         ..NodeSelectorTerm::default()
     };
     if spec.node_selector.is_empty() {
-        let spares = roomy::SPARES.into_iter().map(Text::from);
+        let spares = spacious_nodes::SPARES.into_iter().map(Text::from);
         let mut affinity: Affinity = spec.affinity.as_deref().cloned().unwrap_or_default();
         affinity.node_affinity.required = Some(Shared::new(NodeSelector {
             node_selector_terms: vec![among(spares.chain([node.clone()]).collect())],

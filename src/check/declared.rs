@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Question, is_running};
+use crate::api::Workload;
 use crate::cluster::{DecodeError, Kind, Meta, Object, Template, Text, Uid};
 
 /// One pod on the drained node, and one on all the others.
@@ -54,7 +55,7 @@ pub(super) fn all<'a>(
 }
 
 /// Whether it comes from an API server, and not from a manifest.
-pub(super) fn is_stored(meta: &Meta) -> bool {
+pub(crate) fn is_stored(meta: &Meta) -> bool {
     meta.uid != Uid::Absent
 }
 
@@ -86,6 +87,11 @@ impl<'a> Declared<'a> {
             pods: pods.max(0),
             autoscaler: autoscaler.map(|autoscaler| &autoscaler.meta.name),
         })
+    }
+
+    pub(super) fn name(&self) -> Workload {
+        let meta = self.object.meta();
+        Workload::new(self.object.kind().name(), &meta.namespace, &meta.name)
     }
 
     pub(super) fn template(&self) -> Template {

@@ -1,30 +1,37 @@
-//! What any drain would do to each workload. There are no rules here: this makes up the clusters
-//! that the input implies, and gathers what the forecast says of them.
+//! What any drain would do to each workload. This makes up the clusters that the input implies, and
+//! gathers what the forecast says of them.
 //!
 //! Each workload is forecast at rest, from its template. Where it has running pods, those are
 //! forecast too, one node at a time.
 
 mod at_rest;
 mod declared;
-mod findings;
-mod result;
-mod roomy;
+mod definitions;
+mod spacious_nodes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde::Serialize;
 
-use self::{at_rest::AtRest, findings::Gathered};
-use crate::cluster::{Cluster, Key, Kind, Pod, Snapshot};
-use crate::forecast::{Acceptor, Disruption, DrainerChoice, Forecaster, Remedies, Request, Rules};
-use crate::source::Manifests;
+use self::at_rest::AtRest;
+use crate::api::{Eviction, Gap, Reason, Topic, Workload};
+use crate::assess::{Assessment, Evidence, Policy, Remedies};
+use crate::cluster::{Budget, Cluster, Coverage, Key, Kind, Labels, Pod, Snapshot, Text};
+use crate::forecast::{Disruption, DrainerChoice, Forecaster, NodeForecast, Request, Rules};
+use crate::source::{Location, Manifests};
 
-pub(crate) use declared::retain_template;
-pub(crate) use result::{Basis, Check, CheckedFinding, CheckedWorkload};
+pub(crate) use declared::{is_stored, retain_template};
 
 pub(crate) struct Question<'a> {
     pub(crate) snapshot: &'a Snapshot,
+    /// Whether the input is a cluster or a dump of one, and not manifests.
+    pub(crate) is_cluster: bool,
+    /// False where only the objects of `namespace` were read, so that nodes seem to have room.
+    pub(crate) sees_every_namespace: bool,
+    /// What the input leaves out, beside whole kinds.
+    pub(crate) unread: &'a [Gap],
     /// What [`retain_template`] kept.
     pub(crate) templates: &'a BTreeMap<(Kind, Key), Vec<u8>>,
     pub(crate) manifests: &'a Manifests,
@@ -34,72 +41,249 @@ pub(crate) struct Question<'a> {
     /// Those that send a remedy's command to the same cluster.
     pub(crate) kubectl_flags: &'a [String],
     pub(crate) rules: &'a Rules,
+    pub(crate) policy: Policy<'a>,
     pub(crate) now: Timestamp,
 }
 
-pub(crate) fn check(question: &Question) -> Result<Check> {
-    let snapshot = question.snapshot;
-    let mut gathered = Gathered::new(question);
-    let at_rest = AtRest::new(question)?;
-    gathered.add_declared(&at_rest);
-    let nodes = Vec::from_iter(at_rest.nodes.iter().map(|name| name.as_str()));
-    question.drain_each(&at_rest.snapshot, &nodes, Basis::Templates, &mut gathered);
-
-    let running = snapshot.all::<Pod>().filter(|pod| is_running(pod));
-    let running = running.filter(|pod| question.covers(&pod.meta.namespace));
-    let nodes = BTreeSet::from_iter(running.map(|pod| pod.node.as_str()));
-    let nodes = Vec::from_iter(nodes);
-    let basis = match nodes.iter().all(|node| snapshot.node_id(node).is_some()) {
-        _ if nodes.is_empty() => Basis::Templates,
-        true => Basis::Cluster,
-        false => Basis::Pods,
-    };
-    match basis {
-        Basis::Templates => {}
-        Basis::Pods => {
-            let on_roomy_nodes = roomy::with_running_pods(Cluster::clone(snapshot));
-            question.drain_each(&on_roomy_nodes, &nodes, basis, &mut gathered);
-        }
-        Basis::Cluster => question.drain_each(snapshot, &nodes, basis, &mut gathered),
-    }
-    Ok(gathered.finish(basis))
+pub(crate) struct Check {
+    pub(crate) basis: Basis,
+    /// Whether the input is a cluster or a dump of one, and not manifests.
+    pub(crate) is_of_cluster: bool,
+    pub(crate) drainers: BTreeSet<String>,
+    /// Every one that was judged.
+    pub(crate) workloads: BTreeMap<Workload, CheckedWorkload>,
+    pub(crate) evidence: Evidence,
+    pub(crate) assessment: Assessment,
 }
 
-impl Question<'_> {
+/// How much of the forecast cluster is real.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(crate) enum Basis {
+    /// Pods and nodes are made up.
+    Templates,
+    /// Running pods, on nodes whose room is not known.
+    Pods,
+    /// Running pods, on their own nodes.
+    Cluster,
+}
+
+/// What is known of a top controller, a bare pod or a budget, beside its problems.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct CheckedWorkload {
+    /// The number that it is judged at, for a kind that has replicas.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) replicas: Option<i32>,
+    /// The HorizontalPodAutoscaler whose minimum that number is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) autoscaler: Option<Text>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) disposable: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) location: Option<Location>,
+    /// Where its budget is written.
+    #[serde(skip)]
+    budget_location: Option<Location>,
+    /// Its own, and then those of its pods.
+    #[serde(skip)]
+    pub(crate) labels: Labels,
+}
+
+impl CheckedWorkload {
+    /// The object to change for a finding: the budget, or else the workload.
+    pub(crate) fn location_of(&self, reason: Reason) -> Option<&Location> {
+        let of_budget = self.budget_location.as_ref();
+        of_budget
+            .filter(|_| reason.topic() == Topic::Budget)
+            .or(self.location.as_ref())
+    }
+}
+
+pub(crate) fn check(question: &Question) -> Result<Check> {
+    let (input, at_rest) = (question.snapshot, AtRest::new(question)?);
+    let running = input
+        .all::<Pod>()
+        .filter(|pod| is_running(pod) && question.covers(&pod.meta.namespace));
+    let real_nodes = BTreeSet::from_iter(running.map(|pod| pod.node.as_str()));
+    let has_real_nodes = real_nodes.iter().all(|node| input.node_id(node).is_some());
+    let mut check = Check {
+        basis: match real_nodes.len() {
+            0 => Basis::Templates,
+            _ if has_real_nodes && question.sees_every_namespace => Basis::Cluster,
+            _ => Basis::Pods,
+        },
+        is_of_cluster: question.is_cluster,
+        drainers: BTreeSet::new(),
+        workloads: BTreeMap::new(),
+        evidence: definitions::evidence(question, &at_rest),
+        assessment: Assessment::default(),
+    };
+    let pods = at_rest
+        .first_pods
+        .keys()
+        .filter_map(|it| at_rest.first_pod(it));
+    let made_up_nodes = BTreeSet::from_iter(pods.map(|pod| pod.node.as_str()));
+    check.drain_each(
+        question,
+        &at_rest.snapshot,
+        &made_up_nodes,
+        Basis::Templates,
+    );
+    let on_spacious_nodes =
+        (!has_real_nodes).then(|| spacious_nodes::with_running_pods(Cluster::clone(input)));
+    let running = on_spacious_nodes.as_ref().unwrap_or(input);
+    let basis = if has_real_nodes {
+        Basis::Cluster
+    } else {
+        Basis::Pods
+    };
+    check.drain_each(question, running, &real_nodes, basis);
+    check.describe_workloads(question, &at_rest);
+
+    check.assessment = check.evidence.judge(question.policy);
+    let flags = question.is_cluster.then_some(question.kubectl_flags);
+    let remedies = |snapshot, basis| {
+        let drain = question.drain(basis);
+        Remedies::new((snapshot, question.rules, question.now), drain, flags)
+    };
+    // What is replayed on the running pods is the better advice.
+    remedies(running, basis).advise(&mut check.assessment, None);
+    let mut of_templates = remedies(&at_rest.snapshot, Basis::Templates).of_templates();
+    for problem in &mut check.assessment.problems {
+        let is_advised = problem.is_replayed || !problem.nodes.is_empty();
+        if let Some(pod) = at_rest.first_pod(&problem.workload).filter(|_| !is_advised) {
+            of_templates.advise_on(problem, pod, None);
+        }
+    }
+    Ok(check)
+}
+
+impl Check {
+    /// `basis` says how much of `snapshot` is real.
+    fn drain_each(
+        &mut self,
+        question: &Question,
+        snapshot: &Snapshot,
+        nodes: &BTreeSet<&str>,
+        basis: Basis,
+    ) {
+        let mut forecaster = Forecaster::new(snapshot, question.rules, question.now);
+        for node in nodes {
+            let node = [node];
+            let request = Request::new(&node, question.drain(basis));
+            // To count made-up nodes would tell nothing.
+            let forecasts = match basis {
+                Basis::Cluster => forecaster.forecast(&request),
+                Basis::Pods | Basis::Templates => forecaster.causes(&request),
+            };
+            for forecast in forecasts {
+                self.add(question, forecast, basis);
+            }
+        }
+    }
+
+    fn add(&mut self, question: &Question, mut forecast: NodeForecast, basis: Basis) {
+        for row in &mut forecast.pods {
+            // Every Job starts over when it is evicted, and no change to it can help that.
+            if row.job().is_some() && row.eviction != Eviction::Skipped {
+                row.findings
+                    .retain(|finding| finding.reason != Reason::WorkRestarts);
+            }
+            if question.covers(&row.namespace) && !row.has_finding(Reason::AlreadyFinished) {
+                self.workloads.entry(row.workload()).or_default().disposable = row.disposable;
+            }
+            if basis == Basis::Templates {
+                row.node.clear();
+            }
+        }
+        let mut evidence = Evidence::default();
+        evidence.add_rows(&forecast.pods);
+        evidence.retain(|workload| question.covers(&workload.namespace));
+        evidence.gaps.extend(
+            forecast
+                .gaps
+                .into_iter()
+                .filter_map(|gap| question.real_gap(gap, basis)),
+        );
+        self.evidence.append(evidence);
+        self.drainers.extend(forecast.drainer);
+    }
+
+    fn describe_workloads(&mut self, question: &Question, at_rest: &AtRest) {
+        let location = |kind: &str, key: &Key| question.manifests.location(kind, key).cloned();
+        for harm in &self.evidence.harms {
+            self.workloads
+                .entry(harm.subject.workload.clone())
+                .or_default();
+        }
+        for declared in at_rest
+            .declared
+            .iter()
+            .filter(|it| question.covers(&it.object.meta().namespace))
+        {
+            let (meta, template) = (declared.object.meta(), declared.template());
+            let mut budgets = question.snapshot.all_in::<Budget>(&meta.namespace);
+            let budget = budgets.find(|budget| budget.selects(&template.labels));
+            let workload = self.workloads.entry(declared.name()).or_default();
+            workload.replicas = declared.object.replicas().map(|_| declared.pods);
+            workload.autoscaler = declared.autoscaler.cloned();
+            workload.labels = meta.labels.or(&template.labels);
+            workload.budget_location =
+                budget.and_then(|it| location(Kind::PodDisruptionBudget.name(), &it.meta.key()));
+        }
+        for (name, workload) in &mut self.workloads {
+            let key = Key {
+                namespace: name.namespace.clone(),
+                name: name.name.clone(),
+            };
+            workload.location = location(&name.kind, &key);
+            if name.kind == Kind::PodDisruptionBudget.name()
+                && let Some(budget) = question.snapshot.get::<Budget>(&key.namespace, &key.name)
+            {
+                let selected = budget
+                    .spec
+                    .selector
+                    .as_ref()
+                    .map(|it| it.match_labels.clone());
+                workload.labels = budget.meta.labels.or(&selected.unwrap_or_default());
+            }
+        }
+    }
+}
+
+impl<'a> Question<'a> {
     fn covers(&self, namespace: &str) -> bool {
         self.namespace.is_none_or(|own| own == namespace)
     }
 
-    fn drain_each(&self, snapshot: &Snapshot, nodes: &[&str], basis: Basis, into: &mut Gathered) {
-        // A made-up node has no labels to show its drainer, so the real ones speak for it.
-        let managing = |node| self.rules.drainers.managing(node);
-        let shown = self.snapshot.all().find_map(managing);
-        let drainer = match (self.drainer, shown) {
-            (DrainerChoice::Auto, Some(shown)) if basis != Basis::Cluster => {
-                DrainerChoice::Named(shown)
-            }
-            (drainer, _) => drainer,
+    /// A made-up node has no labels to show its drainer, so the real ones speak for it.
+    fn drain(&self, basis: Basis) -> Disruption<'a> {
+        let shown = || {
+            self.snapshot
+                .all()
+                .find_map(|node| self.rules.drainers.managing(node))
         };
-        let mut forecaster = Forecaster::new(snapshot, self.rules, self.now);
-        let mut remedies = Remedies::new((snapshot, self.rules, self.now), self.kubectl_flags);
-        if basis == Basis::Templates {
-            remedies = remedies.of_templates();
-        }
-        for node in nodes.chunks(1) {
-            let request = Request::new(node, Disruption::Drain(drainer));
-            let mut forecasts = forecaster.forecast(&request);
-            // A made-up namespace has none of the labels that an entry may ask about.
-            let rows = forecasts.iter_mut().flat_map(|node| &mut node.pods);
-            rows.for_each(|row| self.acceptor().mark(row));
-            remedies.refine(&request, &mut forecasts, |row| self.covers(&row.namespace));
-            for forecast in forecasts {
-                into.add_forecast(snapshot, forecast, basis);
+        Disruption::Drain(match self.drainer {
+            DrainerChoice::Auto if basis != Basis::Cluster => {
+                shown().map_or(self.drainer, DrainerChoice::Named)
             }
-        }
+            drainer => drainer,
+        })
     }
 
-    fn acceptor(&self) -> Acceptor<'_> {
-        self.rules.accepted.in_cluster(self.snapshot, self.now)
+    /// The gap as it bears on this question, unless it is only of a made-up cluster.
+    fn real_gap(&self, mut gap: Gap, basis: Basis) -> Option<Gap> {
+        let Some(&kind) = Kind::ALL.iter().find(|kind| kind.name() == gap.kind) else {
+            return Some(gap);
+        };
+        let coverage = self.snapshot.coverage(kind);
+        let is_made_up =
+            basis == Basis::Templates || !self.sees_every_namespace && kind == Kind::Service;
+        if *coverage == Coverage::Complete || (*coverage == Coverage::Unseen && is_made_up) {
+            return None;
+        }
+        // One namespace is judged by its own kinds.
+        gap.affects_verdict &= self.namespace.is_none() || kind.is_namespaced();
+        Some(gap)
     }
 }
 

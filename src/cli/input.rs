@@ -8,31 +8,47 @@ use anyhow::{Result, bail};
 use clap::ValueHint;
 use jiff::Timestamp;
 
-use super::accept::AcceptFlag;
-use super::connection::Connection;
 use super::copies::Copies;
-use super::with::WithFlag;
+use super::flags::accept::AcceptFlag;
+use super::flags::connection::Connection;
+use super::flags::with::WithFlag;
 use super::{output, progress};
-use crate::cluster::{Budget, Coverage, CustomKind, Kind, Object, Snapshot};
-use crate::forecast::{Drainers, Forecaster, Remedies, Rules};
+use crate::assess::{Accepted, Assessment, Policy, Remedies};
+use crate::cluster::{Budget, Coverage, CustomKind, Kind, Object, Pod, Snapshot, Text};
+use crate::forecast::{Disruption, Drainers, Forecaster, Rules};
 use crate::source::{Loaded, Manifests, Request, Retain, files};
 use crate::wording::{at_most, some_of};
 
 const MAX_FILE_WARNINGS: usize = 20;
 
 #[derive(clap::Args, Clone)]
-pub(super) struct Input {
+pub(crate) struct Input {
     /// Read saved objects, not the cluster: a JSON or YAML file, a folder, or - for standard
     /// input; may be repeated
     #[arg(short = 'f', long = "filename", value_name = "PATH", value_hint = ValueHint::AnyPath)]
-    pub(super) paths: Vec<PathBuf>,
+    pub(crate) paths: Vec<PathBuf>,
 }
 
-pub(super) const RETAIN_NOTHING: Retain<'static> = &|_, _| Ok(None);
+/// For the commands whose answer depends on what a dump leaves out.
+#[derive(clap::Args, Clone)]
+pub(crate) struct CompleteFlag {
+    /// Take the built-in kinds that the input of -f does not show to be empty. A plain dump cannot
+    /// show that by itself
+    #[arg(long, requires = "paths")]
+    complete: bool,
+}
+
+impl CompleteFlag {
+    pub(crate) fn apply(&self, loaded: &mut Loaded) {
+        loaded.cluster.unseen_kinds_are_empty |= self.complete;
+    }
+}
+
+pub(crate) const RETAIN_NOTHING: Retain<'static> = &|_, _| Ok(None);
 
 impl Input {
     /// Every kind and the `custom` ones, in every namespace.
-    pub(super) fn load(
+    pub(crate) fn load(
         &self,
         connection: &Connection,
         custom: &[CustomKind],
@@ -60,12 +76,12 @@ impl Input {
         })
     }
 
-    pub(super) fn load_files(&self, retain: Retain<'_>) -> Result<Loaded> {
+    pub(crate) fn load_files(&self, retain: Retain<'_>) -> Result<Loaded> {
         read(retain, |request| files::load(&self.paths, &[], request))
     }
 
     /// Whether this file is one of those named.
-    pub(super) fn names(&self, file: &Path) -> bool {
+    pub(crate) fn names(&self, file: &Path) -> bool {
         let mut named = self
             .paths
             .iter()
@@ -79,7 +95,7 @@ impl Input {
     }
 
     /// Where an answer comes from, to follow "in".
-    pub(super) fn origin(&self, loaded: &Loaded) -> String {
+    pub(crate) fn origin(&self, loaded: &Loaded) -> String {
         let taken = loaded
             .taken_at
             .map(|time| time.strftime(" as of %F %R UTC").to_string());
@@ -92,7 +108,7 @@ impl Input {
 }
 
 /// Reads with a progress line, and then gives the warnings.
-pub(super) fn read(
+pub(crate) fn read(
     retain: Retain<'_>,
     load: impl FnOnce(&Request<'_>) -> Result<Loaded>,
 ) -> Result<Loaded> {
@@ -115,7 +131,7 @@ pub(super) fn read(
 
 /// The flags of every command that forecasts.
 #[derive(clap::Args)]
-pub(super) struct ForecastInput {
+pub(crate) struct ForecastInput {
     #[command(flatten)]
     plain: PlainInput,
 
@@ -128,9 +144,12 @@ pub(super) struct ForecastInput {
 
 /// Those of them that `backup` takes: it saves real pods, whatever is accepted.
 #[derive(clap::Args, Clone)]
-pub(super) struct PlainInput {
+pub(crate) struct PlainInput {
     #[command(flatten)]
     input: Input,
+
+    #[command(flatten)]
+    complete: CompleteFlag,
 
     /// Rules for third-party controllers and drainers, which add to and override the built-in ones
     #[arg(long, value_name = "FILE")]
@@ -138,19 +157,20 @@ pub(super) struct PlainInput {
 }
 
 /// All that a forecast is made from.
-pub(super) struct LoadedInput {
+pub(crate) struct LoadedInput {
     /// Freeing a large cluster piece by piece takes far longer than exiting does.
-    pub(super) snapshot: ManuallyDrop<Snapshot>,
+    pub(crate) snapshot: ManuallyDrop<Snapshot>,
     /// With its facts moved to `snapshot`.
-    pub(super) loaded: Loaded,
-    pub(super) origin: String,
+    pub(crate) loaded: Loaded,
+    pub(crate) origin: String,
     /// Those of `--with`.
-    pub(super) manifests: Manifests,
+    pub(crate) manifests: Manifests,
     rules: Rules,
+    accepted: Accepted,
 }
 
 impl PlainInput {
-    pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
+    pub(crate) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
         let whole = ForecastInput {
             plain: self.clone(),
             with: WithFlag::default(),
@@ -161,11 +181,11 @@ impl PlainInput {
 }
 
 impl ForecastInput {
-    pub(super) fn is_saved(&self) -> bool {
+    pub(crate) fn is_saved(&self) -> bool {
         !self.plain.input.paths.is_empty()
     }
 
-    pub(super) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
+    pub(crate) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
         // There the namespace is not ignored: it is that of the manifests.
         let quiet = (!self.with.paths.is_empty()).then(|| connection.without_namespace());
         let input = self.load_by(connection, retain, |input, custom, retain| {
@@ -179,29 +199,27 @@ impl ForecastInput {
         {
             bail!("no node of {origin} could be read, and a forecast needs them. {why}");
         }
-        if *snapshot.coverage(Kind::PodDisruptionBudget) == Coverage::Unseen {
-            output::warning(
-                "the input holds no PodDisruptionBudgets; if they were left out, evictions that \
-                 they block are shown as allowed",
-            );
-        }
         Ok(input)
     }
 
     /// For a command that reads in its own way, and needs no nodes.
-    pub(super) fn load_by(
+    pub(crate) fn load_by(
         &self,
         connection: &Connection,
         retain: Retain<'_>,
         read: impl FnOnce(&Input, &[CustomKind], Retain<'_>) -> Result<Loaded>,
     ) -> Result<LoadedInput> {
-        let PlainInput { input, rules: file } = &self.plain;
+        let PlainInput {
+            input,
+            complete,
+            rules: file,
+        } = &self.plain;
         let all = input.paths.iter().chain(&self.with.paths);
         if !self.with.paths.is_empty() && all.filter(|path| *path == Path::new("-")).count() > 1 {
             bail!("standard input can be read only once; give -f or --with a file");
         }
-        let mut rules = Rules::load(file.as_deref())?;
-        rules.accepted = self.accept.load()?.into();
+        let rules = Rules::load(file.as_deref())?;
+        let accepted = self.accept.load()?;
         let (overlay, manifests) = self.with.read(connection.default_namespace())?;
         let copies = (input.paths.len() > 1).then(Copies::default);
         let mut loaded = read(
@@ -213,16 +231,19 @@ impl ForecastInput {
                 retain(object, json)
             },
         )?;
+        complete.apply(&mut loaded);
         // No built-in rule is misspelt, and looking costs a pass over every pod.
         if file.is_some() {
             for warning in rules.misspellings(&loaded.cluster) {
                 output::warning(&warning);
             }
         }
-        (copies.and_then(Copies::warning)).inspect(|warning| output::warning(warning));
+        if let Some(warning) = copies.and_then(Copies::warning) {
+            output::warning(&warning);
+        }
         warn_of_edited_budgets(&loaded);
         if !self.with.paths.is_empty() {
-            super::with::apply(overlay, &mut loaded, &rules, retain)?;
+            super::flags::with::apply(overlay, &mut loaded, &rules, retain)?;
         }
         let snapshot = ManuallyDrop::new(std::mem::take(&mut loaded.cluster).snapshot());
         Ok(LoadedInput {
@@ -231,6 +252,7 @@ impl ForecastInput {
             loaded,
             manifests,
             rules,
+            accepted,
         })
     }
 }
@@ -251,44 +273,45 @@ fn warn_of_edited_budgets(loaded: &Loaded) {
 }
 
 impl LoadedInput {
-    pub(super) fn forecaster(&self) -> ManuallyDrop<Forecaster<'_>> {
+    pub(crate) fn forecaster(&self) -> ManuallyDrop<Forecaster<'_>> {
         let (snapshot, rules, now) = self.facts();
         ManuallyDrop::new(Forecaster::new(snapshot, rules, now))
     }
 
-    /// `kubectl_flags` send their commands to the same cluster.
-    pub(super) fn remedies<'a>(
-        &'a self,
-        kubectl_flags: &'a [String],
-    ) -> ManuallyDrop<Remedies<'a>> {
-        ManuallyDrop::new(Remedies::new(self.facts(), kubectl_flags))
+    /// A risk is accepted as of today, even for a saved cluster.
+    pub(crate) fn policy(&self) -> Policy<'_> {
+        self.accepted.in_cluster(&self.snapshot, Timestamp::now())
     }
 
-    pub(super) fn facts(&self) -> (&Snapshot, &Rules, Timestamp) {
+    /// Gives the problems their remedies. Each is replayed on the nodes that are drained
+    /// `together`, or else on one node that has it.
+    pub(crate) fn advise(
+        &self,
+        assessment: &mut Assessment,
+        disruption: Disruption,
+        together: Option<&[Text]>,
+        connection: &Connection,
+    ) {
+        let flags = connection.kubectl_flags();
+        ManuallyDrop::new(Remedies::new(self.facts(), disruption, Some(&flags)))
+            .advise(assessment, together);
+    }
+
+    pub(crate) fn facts(&self) -> (&Snapshot, &Rules, Timestamp) {
         let now = self.loaded.taken_at.unwrap_or_else(Timestamp::now);
         (&self.snapshot, &self.rules, now)
     }
 
     /// Warns of accepted risks that no longer exist. Call it once these nodes have been judged.
-    pub(super) fn warn_of_unused_acceptances(&self, nodes: &[&str]) {
+    pub(crate) fn warn_of_unused_acceptances(&self, nodes: &[&str]) {
         let nodes = BTreeSet::from_iter(nodes.iter().copied());
-        let acceptor = (self.rules.accepted).in_cluster(&self.snapshot, Timestamp::now());
-        for warning in acceptor.unused(|pod| pod.node.is_empty() || nodes.contains(&*pod.node)) {
+        let was_judged = |pod: &Pod| pod.node.is_empty() || nodes.contains(&*pod.node);
+        for warning in self.policy().unused(&self.snapshot, was_judged) {
             output::warning(&warning);
         }
     }
 
-    /// The same, once every workload of that namespace has been judged, or of all.
-    pub(super) fn warn_of_acceptances_unused_in(&self, namespace: Option<&str>) {
-        let acceptor = (self.rules.accepted).in_cluster(&self.snapshot, Timestamp::now());
-        (acceptor.unused_in(namespace).iter()).for_each(|warning| output::warning(warning));
-    }
-
-    pub(super) fn drainers(&self) -> &Drainers {
+    pub(crate) fn drainers(&self) -> &Drainers {
         &self.rules.drainers
-    }
-
-    pub(super) fn forbidden(&self) -> &BTreeSet<Kind> {
-        &self.loaded.forbidden
     }
 }

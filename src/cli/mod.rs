@@ -1,27 +1,16 @@
 //! The command line: arguments in; tables, JSON and an exit code out.
 
-mod accept;
-mod backup;
-mod check;
-mod connection;
+mod answer;
+mod commands;
 mod copies;
-mod drainer;
-mod fail_on;
-mod forecast;
+mod emit;
+mod flags;
 mod input;
-mod nodes;
+mod json;
 mod output;
-mod owners;
-mod plan;
 mod progress;
-mod rehearse;
-mod render;
-mod restore;
-mod selection;
-mod show;
-mod snapshot;
 mod teams;
-mod with;
+mod view;
 
 use std::process::ExitCode;
 
@@ -30,7 +19,10 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use kube::CustomResourceExt;
 
 use crate::api::DrainReport;
-use connection::Connection;
+use commands::{
+    backup, check, explain, forecast, nodes, owners, plan, rehearse, restore, show, snapshot,
+};
+use flags::connection::Connection;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,7 +36,7 @@ Examples:
   kubectl drainsight nodes -f support-bundle/
 
 Exit codes:
-  0 answered, 1 could not answer, 2 wrong usage, 3 --fail-on was tripped";
+  0 answered, 1 could not answer or --fail-on could not judge, 2 wrong usage, 3 --fail-on was tripped";
 
 /// Tells what a node drain will do to each pod, before the cordon. It never cordons or evicts.
 #[derive(Parser)]
@@ -69,6 +61,8 @@ enum Command {
     Rehearse(rehearse::Args),
     /// Tell what any drain would do to each workload, in manifests or in a namespace
     Check(check::Args),
+    /// Tell what a finding means, and what to do about it
+    Explain(explain::Args),
     /// List pods, or other objects, with their chain of owners
     Owners(owners::Args),
     /// Save manifests of the pods that a drain would lose
@@ -120,11 +114,12 @@ fn run(
         Command::Plan(args) => return plan::run(&args, &connection),
         Command::Rehearse(args) => return rehearse::run(&args, &connection),
         Command::Check(args) => return check::run(&args, &connection),
+        Command::Show(args) => return show::run(&args, &connection),
+        Command::Explain(args) => explain::run(&args)?,
         Command::Owners(args) => owners::run(&args, &connection)?,
         Command::Backup(args) => backup::run(&args, &connection)?,
         Command::Restore(args) => restore::run(&args, &connection)?,
         Command::Snapshot(args) => snapshot::run(&args, &connection)?,
-        Command::Show(args) => show::run(&args, &connection)?,
         Command::Controller(options) => crate::controller::run(options, connection.config()?)?,
         Command::Completion { shell } => {
             let mut script = Vec::new();

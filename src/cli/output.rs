@@ -9,19 +9,17 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::render::document::Document;
-use super::render::text::{Screen, printable};
-use super::render::{html, markdown};
+use super::emit::screen::{Screen, printable};
 
 #[derive(Clone, Copy, ValueEnum)]
-pub(super) enum Syntax {
+pub(crate) enum Syntax {
     Json,
     Yaml,
 }
 
-/// The formats of a command that reports on nodes.
+/// The formats of a command that judges.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(super) enum Format {
+pub(crate) enum Format {
     Text,
     Wide,
     Json,
@@ -32,30 +30,27 @@ pub(super) enum Format {
 }
 
 impl Format {
-    pub(super) fn is_data(self) -> bool {
+    pub(crate) fn is_data(self) -> bool {
         matches!(self, Self::Json | Self::Yaml)
     }
 
-    /// As a page for `Html`, and otherwise as Markdown.
-    pub(super) fn write(self, document: &Document, out: &mut dyn Write) -> io::Result<()> {
-        match self {
-            Self::Html => html::write(document, out),
-            _ => markdown::write(document, out),
-        }
+    /// Whether it is kept and passed on, and not read on a screen.
+    pub(crate) fn is_for_ticket(self) -> bool {
+        matches!(self, Self::Markdown | Self::Html)
     }
 }
 
 /// A `v1` List, as kubectl prints and applies.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct List<'a, T> {
+pub(crate) struct List<'a, T> {
     api_version: &'static str,
     kind: &'static str,
     items: &'a [T],
 }
 
 impl<'a, T> List<'a, T> {
-    pub(super) fn of(items: &'a [T]) -> Self {
+    pub(crate) fn of(items: &'a [T]) -> Self {
         Self {
             api_version: "v1",
             kind: "List",
@@ -65,7 +60,7 @@ impl<'a, T> List<'a, T> {
 }
 
 impl Syntax {
-    pub(super) fn write(self, value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+    pub(crate) fn write(self, value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
         match self {
             Self::Json => {
                 serde_json::to_writer_pretty(&mut *out, value)?;
@@ -91,35 +86,31 @@ fn written(result: io::Result<()>) -> Result<bool> {
     }
 }
 
-pub(super) fn try_print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<bool> {
+pub(crate) fn try_print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<bool> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     written(write(&mut out).and_then(|()| out.flush()))
 }
 
-pub(super) fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub(crate) fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     try_print(write).map(drop)
 }
 
-pub(super) fn print_as(syntax: Syntax, value: &impl Serialize) -> Result<()> {
+pub(crate) fn print_as(syntax: Syntax, value: &impl Serialize) -> Result<()> {
     print(|out| syntax.write(value, out))
 }
 
-pub(super) fn print_screen(screen: &Screen) -> Result<()> {
+pub(crate) fn print_screen(screen: &Screen) -> Result<()> {
     print(|out| screen.write(out))
 }
 
-pub(super) fn print_document(format: Format, document: &Document) -> Result<()> {
-    print(|out| format.write(document, out))
-}
-
-pub(super) enum Existing {
+pub(crate) enum Existing {
     Keep,
     Replace,
 }
 
 /// Writes to `path`, or to standard output. A file is made readable by its owner alone, even one
 /// that the shell opened.
-pub(super) fn write_private(
+pub(crate) fn write_private(
     path: Option<&Path>,
     existing: Existing,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -163,15 +154,15 @@ fn restrict(file: &File) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn error(message: &str) {
+pub(crate) fn error(message: &str) {
     tell(AnsiColor::Red.on_default().bold(), "error: ", message);
 }
 
-pub(super) fn warning(message: &str) {
+pub(crate) fn warning(message: &str) {
     tell(AnsiColor::Yellow.on_default().bold(), "warning: ", message);
 }
 
-pub(super) fn note(message: &str) {
+pub(crate) fn note(message: &str) {
     tell(Style::new(), "", message);
 }
 

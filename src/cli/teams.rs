@@ -1,26 +1,21 @@
 //! `--group-by` and `-n`: whose workloads are shown, and in which sections.
 
-use std::collections::BTreeMap;
-
 use foldhash::HashMap;
 
-use super::connection::Connection;
+use super::flags::connection::Connection;
 use super::output::{self, Format};
-use crate::api::Verdict;
+use crate::api::Workload;
 use crate::cluster::{Cluster, Kind, Labels, Pod};
 use crate::forecast::owners;
 
 const NAMESPACE: &str = "namespace";
 
 #[derive(clap::Args)]
-pub(super) struct GroupBy {
+pub(crate) struct GroupBy {
     /// Give each team a section: by namespace, or by this label of the workload or its namespace
     #[arg(long, value_name = "namespace|LABEL", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     group_by: Option<String>,
 }
-
-/// A namespace, a kind and a name.
-pub(crate) type WorkloadKey<'a> = (&'a str, &'a str, &'a str);
 
 #[derive(Default)]
 pub(crate) struct Teams<'a> {
@@ -38,17 +33,17 @@ enum Grouping<'a> {
         key: &'a str,
         cluster: &'a Cluster,
         /// For a workload, the label of its top owner that has one, or else of its pods.
-        values: HashMap<WorkloadKey<'a>, &'a str>,
+        values: HashMap<Workload, &'a str>,
     },
 }
 
 impl GroupBy {
-    pub(super) fn needs_labels(&self) -> bool {
+    pub(crate) fn needs_labels(&self) -> bool {
         self.group_by.as_ref().is_some_and(|key| key != NAMESPACE)
     }
 
     /// A page has sections even if none were asked for.
-    pub(super) fn teams<'a>(
+    pub(crate) fn teams<'a>(
         &'a self,
         cluster: &'a Cluster,
         connection: &'a Connection,
@@ -58,18 +53,16 @@ impl GroupBy {
     }
 
     /// The same, with the labels of workloads that may have no pods.
-    pub(super) fn teams_of<'a>(
+    pub(crate) fn teams_of<'a>(
         &'a self,
-        labelled: impl IntoIterator<Item = (WorkloadKey<'a>, &'a Labels)>,
+        labelled: impl IntoIterator<Item = (&'a Workload, &'a Labels)>,
         cluster: &'a Cluster,
         connection: &'a Connection,
         format: Format,
     ) -> Teams<'a> {
         let namespace = connection.namespace.as_deref();
-        if format.is_data() && (namespace.is_some() || self.group_by.is_some()) {
-            output::warning(
-                "JSON and YAML are always whole, so --namespace and --group-by are ignored",
-            );
+        if format.is_data() && namespace.is_some() {
+            output::warning("JSON and YAML are always whole, so --namespace does not narrow them");
         }
         let grouping = match self.group_by.as_deref() {
             None if format != Format::Html => Grouping::None,
@@ -85,26 +78,22 @@ impl GroupBy {
 
 fn by_label<'a>(
     key: &'a str,
-    labelled: impl IntoIterator<Item = (WorkloadKey<'a>, &'a Labels)>,
+    labelled: impl IntoIterator<Item = (&'a Workload, &'a Labels)>,
     cluster: &'a Cluster,
 ) -> Grouping<'a> {
-    let own = |(workload, labels): (_, &'a Labels)| Some((workload, &**labels.get(key)?));
+    let own =
+        |(workload, labels): (&Workload, &'a Labels)| Some((workload.clone(), &**labels.get(key)?));
     let mut values = HashMap::from_iter(labelled.into_iter().filter_map(own));
-    for Pod { meta, .. } in cluster.all::<Pod>() {
+    for pod @ Pod { meta, .. } in cluster.all::<Pod>() {
         let chain = owners::chain(cluster, meta);
         let above = chain.iter().rev().filter_map(|link| link.object());
         let metas = above
             .filter(|owner| owner.kind() != Kind::Node)
             .map(|owner| owner.meta());
         if let Some(value) = metas.chain([meta]).find_map(|meta| meta.labels.get(key)) {
-            let names = chain
-                .iter()
-                .map(|link| (&*link.reference.kind, &*link.reference.name));
-            for (kind, name) in names.chain([("Pod", &*meta.name)]) {
-                values
-                    .entry((&*meta.namespace, kind, name))
-                    .or_insert(&**value);
-            }
+            values
+                .entry(owners::workload_of(cluster, pod))
+                .or_insert(&**value);
         }
     }
     let mut namespaces = cluster.objects(Kind::Namespace);
@@ -123,58 +112,35 @@ impl Teams<'_> {
         !matches!(self.grouping, Grouping::None)
     }
 
+    /// What belongs to no namespace concerns everybody.
     pub(crate) fn shows(&self, namespace: &str) -> bool {
-        self.namespace.is_none_or(|only| only == namespace)
+        namespace.is_empty() || self.namespace.is_none_or(|only| only == namespace)
     }
 
-    /// Says that the verdict is of more than is shown. `own` is that of the namespace alone.
-    pub(crate) fn narrowing(&self, own: Option<Verdict>) -> Option<String> {
-        let alone = own.map_or("has no pod here".to_owned(), |own| {
-            format!("alone is {own}")
-        });
-        Some(format!(
-            "The verdict is of every namespace. Only {} is shown, which {alone}.",
-            self.namespace?
-        ))
-    }
-
-    /// The items that are shown, by the title of their section. Without grouping it is empty.
-    pub(crate) fn sections<T>(
-        &self,
-        items: impl IntoIterator<Item = T>,
-        workload: impl Fn(&T) -> WorkloadKey<'_>,
-    ) -> BTreeMap<String, Vec<T>> {
-        let mut sections: BTreeMap<_, Vec<T>> = BTreeMap::new();
-        for item in items {
-            let workload = workload(&item);
-            if self.shows(workload.0) {
-                sections.entry(self.title(workload)).or_default().push(item);
-            }
-        }
-        sections
-    }
-
-    fn title(&self, workload @ (namespace, ..): WorkloadKey) -> String {
+    /// The workload's namespace or its label's value, whichever teams are told by.
+    pub(crate) fn team_of<'w>(&'w self, workload: &'w Workload) -> Option<&'w str> {
         match &self.grouping {
-            Grouping::None => String::new(),
-            Grouping::Namespace => format!("Namespace {namespace}"),
+            Grouping::None => None,
+            Grouping::Namespace => Some(&*workload.namespace).filter(|name| !name.is_empty()),
             Grouping::Label {
                 key,
                 cluster,
                 values,
-            } => {
-                let inherited = || {
-                    let labels = &cluster
-                        .object(Kind::Namespace, "", namespace)?
-                        .meta()
-                        .labels;
-                    Some(&**labels.get(key)?)
-                };
-                match values.get(&workload).copied().or_else(inherited) {
-                    Some(value) => format!("{key}={value}"),
-                    None => format!("No {key} label"),
-                }
-            }
+            } => values.get(workload).copied().or_else(|| {
+                let namespace = cluster.object(Kind::Namespace, "", &workload.namespace)?;
+                Some(&**namespace.meta().labels.get(key)?)
+            }),
+        }
+    }
+
+    /// The title of the workload's section. Without grouping it is empty.
+    pub(crate) fn title(&self, workload: &Workload) -> String {
+        match (&self.grouping, self.team_of(workload)) {
+            (Grouping::None, _) => String::new(),
+            _ if workload.namespace.is_empty() => "The nodes".to_owned(),
+            (Grouping::Namespace, _) => format!("Namespace {}", workload.namespace),
+            (Grouping::Label { key, .. }, Some(value)) => format!("{key}={value}"),
+            (Grouping::Label { key, .. }, None) => format!("No {key} label"),
         }
     }
 }

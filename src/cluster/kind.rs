@@ -144,30 +144,11 @@ enum Scope {
     Namespaced,
 }
 
-/// How much depends on reading a kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    /// Every answer needs it, and the operator is not Ready without it.
-    Required,
-    /// Where it is forbidden or not served, it is a gap only in the answers that consult it.
-    Consulted,
-    /// Older dumps, snapshots and ClusterRoles lack it. An answer that consults it says so, and
-    /// keeps its verdict and confidence.
-    Optional,
-}
-
 impl Kind {
-    pub(crate) fn role(self) -> Role {
-        match self {
-            Self::Node | Self::Pod => Role::Required,
-            Self::Service
-            | Self::ServiceAccount
-            | Self::MutatingWebhookConfiguration
-            | Self::ValidatingWebhookConfiguration
-            | Self::APIService
-            | Self::HorizontalPodAutoscaler => Role::Optional,
-            _ => Role::Consulted,
-        }
+    /// Whether every answer needs it, so that the operator is not Ready without it. Any other kind
+    /// that cannot be read is a gap only in the answers that consult it.
+    pub(crate) fn is_required(self) -> bool {
+        matches!(self, Self::Node | Self::Pod)
     }
 
     /// Those that own pods, directly or through another of them.

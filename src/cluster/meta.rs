@@ -24,6 +24,9 @@ pub(crate) mod annotation {
     pub(crate) const VPA_UPDATES: &str = "vpaUpdates";
     pub(crate) const SAFE_TO_EVICT_VOLUMES: &str =
         "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+    pub(crate) const KUBEADM_API_SERVER: &str =
+        "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
+    pub(crate) const ARGO_CD_TRACKING: &str = "argocd.argoproj.io/tracking-id";
 
     pub(super) const ALL: &[&str] = &[
         DISPOSABLE,
@@ -40,6 +43,8 @@ pub(crate) mod annotation {
         VPA_UPDATES,
         MOUNTABLE_SECRETS,
         SAFE_TO_EVICT_VOLUMES,
+        KUBEADM_API_SERVER,
+        ARGO_CD_TRACKING,
         // Those that the built-in drainers name.
         "karpenter.sh/do-not-disrupt",
         "cluster-autoscaler.kubernetes.io/safe-to-evict",

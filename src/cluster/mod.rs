@@ -36,7 +36,7 @@ mod webhook;
 mod workload;
 
 pub(crate) use custom::{CustomKind, CustomObject, CustomObjects};
-pub(crate) use kind::{Fact, Kind, Object, Role};
+pub(crate) use kind::{Fact, Kind, Object};
 pub(crate) use meta::{Annotations, Key, Meta, MetaOnly, OwnerRef, Time, annotation};
 pub(crate) use node::{Node, Taint};
 pub(crate) use parse::DecodeError;

@@ -89,6 +89,7 @@ fields! {
     struct Mount {
         name: Text,
         mount_path: Text,
+        read_only: bool,
     }
 
     #[serde(remote = "Self")]

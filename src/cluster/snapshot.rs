@@ -9,7 +9,7 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::{Cluster, Fact, Kind, Node, Pod, Text, annotation};
+use super::{Cluster, Fact, Kind, Meta, Node, Pod, Text, annotation};
 
 /// A node's place in [`Snapshot::nodes`].
 pub(crate) type NodeId = usize;
@@ -157,10 +157,10 @@ impl Snapshot {
         &self.inactive
     }
 
-    /// Whether the pod or its namespace says that losing it is fine.
-    pub(crate) fn is_disposable(&self, pod: &Pod) -> bool {
-        let namespace = self.object(Kind::Namespace, "", &pod.meta.namespace);
-        let own = pod.meta.annotations.get(annotation::DISPOSABLE);
+    /// Whether the object or its namespace says that losing it is fine.
+    pub(crate) fn is_disposable(&self, object: &Meta) -> bool {
+        let namespace = self.object(Kind::Namespace, "", &object.namespace);
+        let own = object.annotations.get(annotation::DISPOSABLE);
         let inherited = || namespace?.meta().annotations.get(annotation::DISPOSABLE);
         own.or_else(inherited).is_some_and(|value| value == "true")
     }

@@ -17,8 +17,7 @@ use super::{
 pub(crate) enum Coverage {
     /// Every object of the kind is here.
     Complete,
-    /// A dump holds none, and cannot say whether there are any. The kind counts as empty unless an
-    /// object that the answer needs refers to it.
+    /// A dump holds none, and cannot say whether there are any.
     Unseen,
     /// Objects are missing or stale. Holds a sentence that says why.
     Incomplete(String),
@@ -74,6 +73,9 @@ pub(crate) struct Cluster {
     pub(crate) server_version: Option<ServerVersion>,
     /// For a dump, its newest heartbeat of a Node: it was taken then, or minutes later.
     pub(crate) last_heartbeat: Option<Time>,
+    /// Whether the user has said that the `Unseen` kinds are empty. That does not hold of a kind to
+    /// which another object refers.
+    pub(crate) unseen_kinds_are_empty: bool,
 }
 
 impl Cluster {

@@ -12,7 +12,8 @@ use tracing_subscriber::prelude::*;
 
 use super::publish::Retention;
 use super::reconciler::Settings;
-use crate::forecast::{Accepted, DEFAULT_DRAIN_TAINTS, DrainSigns, Rules};
+use crate::assess::Accepted;
+use crate::forecast::{DEFAULT_DRAIN_TAINTS, DrainSigns, Rules};
 
 #[derive(Args, Debug)]
 // The chart's `extraArgs` come last, and may repeat a flag that it sets.

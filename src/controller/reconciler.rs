@@ -20,8 +20,9 @@ use super::publish::{
 };
 use super::status::{Answer, Previews, Questions, Rebuilt, RecordStatuses};
 use super::throttle::Throttle;
+use crate::assess::Accepted;
 use crate::cluster::{CustomKind, CustomObject, DecodeError, Kind, ServerVersion};
-use crate::forecast::{Accepted, DrainSigns, Rules};
+use crate::forecast::{DrainSigns, Rules};
 use crate::source::watch::Event;
 
 const TICK: Duration = Duration::from_secs(2);
@@ -407,12 +408,12 @@ impl Reconciler {
 
     fn show_drains(&mut self, now: Now) {
         let (tracker, statuses) = (&self.tracker, &self.statuses);
-        let acceptor = self.accepted.in_cluster(&self.cache.cluster, now.wall);
+        let policy = self.accepted.in_cluster(&self.cache.cluster, now.wall);
         gauges::show_drains(
             tracker,
             statuses,
             &self.reports,
-            acceptor,
+            policy,
             &self.metrics,
             now.wall,
         );

@@ -34,7 +34,6 @@ pub(crate) struct DryRun<'a> {
     exists: BTreeMap<(String, Reference), Result<bool, Failure>>,
     /// The kind of object that each unanswered question was about, by the sentence that says so.
     unasked: BTreeMap<String, &'static str>,
-    denied: BTreeSet<String>,
 }
 
 impl<'a> DryRun<'a> {
@@ -44,7 +43,6 @@ impl<'a> DryRun<'a> {
             snapshot,
             exists: BTreeMap::new(),
             unasked: BTreeMap::new(),
-            denied: BTreeSet::new(),
         }
     }
 
@@ -119,19 +117,10 @@ impl<'a> DryRun<'a> {
         forecast.gaps.extend(gaps);
     }
 
-    /// Whether the gap comes from a right that the user lacks.
-    pub(crate) fn is_denied(&self, gap: &Gap) -> bool {
-        self.denied.contains(&gap.message)
-    }
-
     fn give_up(&mut self, kind: &'static str, what: &str, namespace: &str, why: Failure) -> String {
         let request = format!("{what} in namespace {namespace}");
         let sentence = match why {
-            Failure::Denied => {
-                let sentence = format!("The dry run needs the right to {request}.");
-                self.denied.insert(sentence.clone());
-                sentence
-            }
+            Failure::Denied => format!("The dry run needs the right to {request}."),
             Failure::Status(_, why) | Failure::Other(why) => {
                 let why = why.trim_end_matches('.');
                 format!("The dry run could not {request}: {why}.")

@@ -22,10 +22,10 @@ const STARTUP_SECONDS: i64 = 600;
 /// The simulation does not wait out longer timers: whatever waits for one is taken to be stuck.
 pub(crate) const LONGEST_WAIT_SECONDS: i64 = 120;
 
-pub(super) struct Context<'a> {
-    pub(super) snapshot: &'a Snapshot,
-    pub(super) rules: &'a Rules,
-    pub(super) now: Time,
+pub(crate) struct Context<'a> {
+    pub(crate) snapshot: &'a Snapshot,
+    pub(crate) rules: &'a Rules,
+    pub(crate) now: Time,
     pub(super) server: OnceCell<&'a super::ServerAnswers>,
     /// The bound volumes whose node affinity asks for one value of a label, by that value.
     pub(super) pinned_volumes: OnceCell<HashMap<&'a str, Vec<&'a PersistentVolume>>>,
@@ -58,7 +58,7 @@ struct NamespaceIndex<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub(super) fn new(snapshot: &'a Snapshot, rules: &'a Rules, now: Time) -> Self {
+    pub(crate) fn new(snapshot: &'a Snapshot, rules: &'a Rules, now: Time) -> Self {
         let namespaces = snapshot
             .pod_namespaces()
             .map(|name| (name.as_str(), NamespaceIndex::default()));
@@ -79,11 +79,11 @@ impl<'a> Context<'a> {
         (self.snapshot.last_heartbeat).map_or(self.now, |heartbeat| heartbeat.min(self.now))
     }
 
-    pub(super) fn pod(&self, id: PodId) -> &'a Pod {
+    pub(crate) fn pod(&self, id: PodId) -> &'a Pod {
         &self.snapshot.pods()[id]
     }
 
-    pub(super) fn node_of(&self, pod: &Pod) -> Option<&'a Node> {
+    pub(crate) fn node_of(&self, pod: &Pod) -> Option<&'a Node> {
         self.snapshot
             .node_id(&pod.node)
             .map(|id| &*self.snapshot.nodes()[id])
@@ -104,7 +104,7 @@ impl<'a> Context<'a> {
     }
 
     /// In any state, finished ones too.
-    pub(super) fn pods_matching(&self, namespace: &str, selector: &Selector) -> Vec<PodId> {
+    pub(crate) fn pods_matching(&self, namespace: &str, selector: &Selector) -> Vec<PodId> {
         let Some(index) = self.namespaces.get(namespace) else {
             return Vec::new();
         };
@@ -160,7 +160,7 @@ impl<'a> Context<'a> {
     }
 
     /// The pods that a workload controls, in any state.
-    pub(super) fn pods_of(&self, owner: &Meta) -> impl Iterator<Item = PodId> {
+    pub(crate) fn pods_of(&self, owner: &Meta) -> impl Iterator<Item = PodId> {
         let owned = self.pods_owned_by(&owner.namespace, &owner.uid);
         owned.filter(|&id| is_controlled_by(self.pod(id), owner))
     }
@@ -273,7 +273,7 @@ impl<'a> Context<'a> {
     }
 
     /// By name.
-    pub(super) fn budgets_selecting(&self, pod: &Pod) -> Vec<&'a Budget> {
+    pub(crate) fn budgets_selecting(&self, pod: &Pod) -> Vec<&'a Budget> {
         let namespace = pod.meta.namespace.as_str();
         let unindexed = OnceCell::new();
         let index = self.namespaces.get(namespace);

@@ -6,8 +6,8 @@ use super::{
     admission,
     drainer::{Flags, NodeDrain, Skipped},
     eviction::{
-        self, BudgetCache, BudgetModel, EvictionCheck, delays, explain_budget, side_effects,
-        termination,
+        self, BudgetCache, BudgetModel, EvictionCheck, delays, explain_budget, local_state,
+        side_effects, termination,
     },
     failure::NodeFailure,
     notes::Notes,
@@ -144,6 +144,9 @@ impl<'a> DrainedPod<'a> {
         drain: NodeDrain,
         stays_up: impl Fn(PodId) -> bool,
     ) {
+        if drain.wipes_node() {
+            local_state::explain(self.pod, true, &mut self.notes);
+        }
         let mut notes = Notes::default();
         let plan = workloads::plan(context, self.pod, &mut notes);
         let until = match plan.after_eviction {
@@ -206,6 +209,7 @@ impl<'a> DrainedPod<'a> {
         {
             NodeFailure::explain_finalizers(pod, notes);
         }
+        local_state::explain(pod, false, notes);
         let until = "a replacement is Ready";
         explain_outage(context, pod, &self.plan, until, stays_up, notes);
     }

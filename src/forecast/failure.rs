@@ -6,9 +6,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{
-    context::grouped, dependencies::etcd_quorum_loss, eviction::termination, notes::Notes,
+    context::grouped, dependencies::control_plane_outage, eviction::termination, notes::Notes,
 };
-use crate::api::Reason;
+use crate::api::{Finding, Reason};
 use crate::cluster::{Cluster, Node, NodeId, Object, Pod, Snapshot, Taint, Text};
 use crate::wording::{duration, some_of};
 
@@ -142,7 +142,7 @@ impl<'a> NodeFailure<'a> {
                 .iter()
                 .map(|(zone, nodes)| (zone, in_zone(zone, nodes))),
         );
-        let etcd_is_down = etcd_quorum_loss(before, nodes).is_some();
+        let etcd_is_down = control_plane_outage(before, nodes, false).is_some();
         let failure = |&id: &NodeId| {
             let old = &before.nodes()[id];
             let response = if etcd_is_down {
@@ -198,11 +198,12 @@ impl<'a> NodeFailure<'a> {
     pub(super) fn explain_finalizers(pod: &Pod, notes: &mut Notes) {
         let names = some_of(termination::finalizers(pod));
         if !names.is_empty() {
-            notes.add_uncertain(
+            let risk = Finding::new(
                 Reason::FinalizerPending,
                 format!("It is not replaced until finalizer {names} is removed."),
                 "Check that the controller that owns the finalizer can do without the node.",
             );
+            notes.add_risk(risk.leading_to(Reason::PredecessorRemains));
         }
     }
 

@@ -1,23 +1,21 @@
-//! The forecast: `(snapshot, request, rules, now) -> reports`. No I/O and no clock.
+//! The forecast: `(snapshot, request, rules, now) -> reports`. No I/O and no clock. It states
+//! facts, and `assess` judges them.
 //!
 //! Each layer imports only from those below it:
 //!
 //! ```text
-//! remedies             edits that clear a finding, each replayed
-//! simulated            a cluster that keeps what each drain does, and settles
-//! report               a row for each pod, and a verdict for each node
+//! simulated_cluster    a cluster that keeps what each drain does, and settles
+//! report               a row for each pod, and the gaps of each node
 //! simulation           plays the drain in many orders, and picks the typical one
 //! scenario             what is known about one drain before any order is chosen
 //! failure              when the pods of a failed node are deleted
 //! dependencies         the Services, webhooks and quorums that a drain can bring down
 //! workloads            whether a replacement is made, and what it looks like
 //! scheduler            where a pod fits
-//! admission, eviction  what the API server allows
-//! drainer              which pods a drainer evicts, and how patiently
-//! context              the snapshot and its indexes; beside it owners, rules and notes
+//! context              the snapshot and its indexes, and the rules about one pod, which use one
+//!                      another: admission, eviction, drainer, rules, owners and notes
 //! ```
 
-mod accept;
 mod admission;
 mod context;
 mod dependencies;
@@ -30,14 +28,13 @@ mod memo;
 mod notes;
 pub(crate) mod owners;
 mod release;
-mod remedies;
 mod report;
 mod request;
-mod requests;
+mod resource_requests;
 mod rules;
 mod scenario;
 mod scheduler;
-mod simulated;
+mod simulated_cluster;
 mod simulation;
 mod workloads;
 
@@ -46,31 +43,30 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use self::{
-    context::Context,
     drainer::NodeDrain,
-    eviction::BudgetCache,
     failure::NodeFailure,
     notes::Notes,
     scenario::{NodeEvent, Scenario},
     scheduler::{NodeTable, Pending, SchedulerCache},
-    simulation::Detail,
+    simulation::{Detail, Effort},
     workloads::WorkloadContext,
 };
-use crate::cluster::{NodeId, Pod, Snapshot};
+use crate::cluster::{Node, NodeId, Pod, PodId, Snapshot};
 
-pub(crate) use accept::{Accepted, Acceptor};
+pub(crate) use admission::quota::lacking_room_for;
 pub(crate) use admission::server::{Admission, Answer, Question, ServerAnswers};
-pub(crate) use context::LONGEST_WAIT_SECONDS;
-pub(crate) use dependencies::{etcd_quorum_loss, volumes};
+pub(crate) use context::{Context, LONGEST_WAIT_SECONDS};
+pub(crate) use dependencies::volumes;
 pub(crate) use drainer::{
     AtClosedBudget, DEFAULT_DRAIN_TAINTS, DrainSigns, Drainer, DrainerChoice, Drainers, KUBECTL,
     NodeCount, NodeOrder, OldNode, Refusal, Sign,
 };
-pub(crate) use remedies::Remedies;
-pub(crate) use report::{NodeForecast, NodeOutline};
+pub(crate) use eviction::{BudgetCache, BudgetModel, local_state};
+pub(crate) use notes::gap_of;
+pub(crate) use report::NodeForecast;
 pub(crate) use request::{Disruption, Request};
 pub(crate) use rules::Rules;
-pub(crate) use simulated::SimulatedCluster;
+pub(crate) use simulated_cluster::SimulatedCluster;
 pub(crate) use simulation::{Departure, Effects, Probing, StepVariation};
 pub(crate) use workloads::wants_replacement;
 
@@ -80,6 +76,7 @@ pub(crate) struct Forecaster<'a> {
     budgets: BudgetCache<'a>,
     /// The scheduler's view of the cluster, and the Pending pods. Built for the first drain.
     scheduler: Option<(SchedulerCache<'a>, Vec<Rc<Pending<'a>>>)>,
+    effort: Effort,
 }
 
 impl<'a> Forecaster<'a> {
@@ -90,7 +87,17 @@ impl<'a> Forecaster<'a> {
             context: Rc::new(WorkloadContext::new(context, nodes)),
             budgets: BudgetCache::default(),
             scheduler: None,
+            effort: Effort::default(),
         }
+    }
+
+    /// Frees what it remembers of earlier questions, which grows with each of them.
+    pub(crate) fn forget(&mut self) {
+        let context = &self.context;
+        *self = Self {
+            effort: self.effort,
+            ..Self::new(context.snapshot, context.rules, context.now.into())
+        };
     }
 
     /// Takes the API server's word on each replacement. Call it before the first drain.
@@ -98,34 +105,21 @@ impl<'a> Forecaster<'a> {
         self.context.server.get_or_init(|| server);
     }
 
-    /// A forecast for each node, in name order.
+    /// A forecast for each node, in name order. The first questions are answered in full, and
+    /// later ones as far as the [`Effort`] that is left allows.
     pub(crate) fn forecast(
         &mut self,
         request: &Request<'_, 'a, impl AsRef<str>>,
     ) -> Vec<NodeForecast> {
-        self.answer(request, Detail::Full)
+        self.answer(request, self.effort.detail())
     }
 
-    /// The verdicts that `forecast` would give, at a fraction of the cost.
-    pub(crate) fn outline_of(
-        &mut self,
-        request: &Request<'_, 'a, impl AsRef<str>>,
-    ) -> Vec<NodeOutline> {
-        let forecasts = self.causes(request).into_iter();
-        forecasts.map(NodeOutline::from).collect()
-    }
-
-    /// The rows behind an outline. Their reasons are right, but not all is put in words.
+    /// The same rows, without the counts of nodes that make a full explanation slow.
     pub(crate) fn causes(
         &mut self,
         request: &Request<'_, 'a, impl AsRef<str>>,
     ) -> Vec<NodeForecast> {
         self.answer(request, Detail::Causes)
-    }
-
-    /// `forecast`, for kubectl or the drainer that is at work on each node.
-    pub(crate) fn drain(&mut self, nodes: &[impl AsRef<str>]) -> Vec<NodeForecast> {
-        self.forecast(&Request::new(nodes, Disruption::default()))
     }
 
     fn answer(
@@ -169,17 +163,35 @@ impl<'a> Forecaster<'a> {
         nodes
     }
 
-    /// Cordons the nodes in the scheduler's cache, and works out what needs no run.
-    fn scenario(&mut self, nodes: &[NodeId], events: Vec<NodeEvent<'a>>) -> Scenario<'a> {
+    /// Builds the scheduler's view of the cluster, unless an earlier question has.
+    fn scheduler(&mut self) -> &mut (SchedulerCache<'a>, Vec<Rc<Pending<'a>>>) {
         let context = &self.context;
-        let (cache, pending) = self.scheduler.get_or_insert_with(|| {
+        self.scheduler.get_or_insert_with(|| {
             let cache = SchedulerCache::new(context.base.clone(), context.nodes.clone());
             let pending = Pending::all(&cache);
             (cache, pending)
-        });
+        })
+    }
+
+    /// The cordoned nodes that could take a Pending pod, which no other node can.
+    pub(crate) fn nodes_awaited_by(&mut self, pod: PodId) -> Vec<&'a Node> {
+        let nodes = self.context.snapshot.nodes();
+        let (cache, pending) = self.scheduler();
+        let Some(pending) = pending.iter().find(|pending| pending.id == pod) else {
+            return Vec::new();
+        };
+        let awaited = (0..nodes.len()).filter(|&node| pending.waits_for(cache, node));
+        awaited.map(|node| &*nodes[node]).collect()
+    }
+
+    /// Cordons the nodes in the scheduler's cache, and works out what needs no run.
+    fn scenario(&mut self, nodes: &[NodeId], events: Vec<NodeEvent<'a>>) -> Scenario<'a> {
+        let context = self.context.clone();
+        let (cache, pending) = self.scheduler();
         context.trim_caches();
         cache.drain(nodes);
-        Scenario::new(context, &self.budgets, nodes, events, pending)
+        let pending = pending.clone();
+        Scenario::new(&context, &self.budgets, nodes, events, &pending)
     }
 
     fn play(
@@ -190,7 +202,7 @@ impl<'a> Forecaster<'a> {
     ) -> Vec<NodeForecast> {
         let (scenario, context) = (self.scenario(nodes, events), &self.context);
         let (cache, pending) = self.scheduler.as_mut().expect("a scenario builds it");
-        let run_result = simulation::forecast(cache, &scenario, detail);
+        let run_result = simulation::forecast(cache, &scenario, detail, &mut self.effort);
         let mut forecasts = report::by_node(context, nodes, scenario, run_result);
         if detail == Detail::Full {
             for (forecast, &node) in forecasts.iter_mut().zip(nodes) {
@@ -210,7 +222,10 @@ impl<'a> Forecaster<'a> {
         let (context, snapshot) = (&self.context, self.context.snapshot);
         let pods = snapshot.pods().iter().map(|pod| &**pod);
         let at_risk = pods.filter(|pod| {
-            pod.is_bare() && pod.is_active() && !pod.node.is_empty() && !snapshot.is_disposable(pod)
+            pod.is_bare()
+                && pod.is_active()
+                && !pod.node.is_empty()
+                && !snapshot.is_disposable(&pod.meta)
         });
         at_risk
             .filter(|pod| {

@@ -1,7 +1,7 @@
 //! What the rules found about a pod, how sure they are, and which kinds of object they used.
 
 use crate::api::{Eviction, Fate, Finding, Gap, Reason};
-use crate::cluster::{Cluster, Coverage, Kind, Role};
+use crate::cluster::{Cluster, Coverage, Kind};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Notes {
@@ -9,8 +9,8 @@ pub(super) struct Notes {
     /// Whether the answer is only `Likely`.
     pub(super) uncertain: bool,
     pub(super) kinds_used: KindsUsed,
-    /// A third-party rule hangs on something that was not read.
-    pub(super) lacks_evidence: bool,
+    /// What a third-party rule hangs on, and was not read.
+    pub(super) missing_evidence: Vec<Gap>,
     /// Its operator lets it go only once its work runs elsewhere.
     pub(super) must_migrate: bool,
 }
@@ -36,6 +36,12 @@ impl Notes {
         self.add(reason, message, remedy);
     }
 
+    /// Adds a finding that is only a risk, and so makes the answer only `Likely`.
+    pub(super) fn add_risk(&mut self, finding: Finding) {
+        self.uncertain = true;
+        self.findings.push(finding);
+    }
+
     /// The answer would differ if there were objects of this kind that we did not see.
     pub(super) fn consulted(&mut self, kind: Kind) {
         self.kinds_used.consulted |= bit(kind);
@@ -46,17 +52,12 @@ impl Notes {
         self.kinds_used.missed |= bit(kind);
     }
 
-    /// Like `missed`, where the running pod shows all that the missing object would.
-    pub(super) fn assumed(&mut self, kind: Kind) {
-        self.consulted(kind);
-        self.kinds_used.assumed |= bit(kind);
-    }
-
     pub(super) fn include(&mut self, other: &Self) {
         self.findings.extend_from_slice(&other.findings);
         self.uncertain |= other.uncertain;
         self.kinds_used.include(other.kinds_used);
-        self.lacks_evidence |= other.lacks_evidence;
+        self.missing_evidence
+            .extend_from_slice(&other.missing_evidence);
         self.must_migrate |= other.must_migrate;
     }
 
@@ -66,7 +67,7 @@ impl Notes {
             (Eviction::Waits, Fate::Stranded) if self.must_migrate => {
                 (Eviction::Blocked, Fate::Stranded)
             }
-            (eviction, Fate::Moves | Fate::Stays) if self.lacks_evidence => {
+            (eviction, Fate::Moves | Fate::Stays) if !self.missing_evidence.is_empty() => {
                 (eviction, Fate::Unknown)
             }
             _ => played,
@@ -79,7 +80,6 @@ impl Notes {
 pub(super) struct KindsUsed {
     consulted: KindSet,
     missed: KindSet,
-    assumed: KindSet,
 }
 
 /// One bit for each kind.
@@ -95,16 +95,14 @@ impl KindsUsed {
     /// What every answer depends on, even an empty node's.
     pub(super) fn basic() -> Self {
         Self {
-            consulted: bit(Kind::Node),
+            consulted: bit(Kind::Node) | bit(Kind::Namespace),
             missed: bit(Kind::Pod),
-            assumed: 0,
         }
     }
 
     pub(super) fn include(&mut self, other: Self) {
         self.consulted |= other.consulted;
         self.missed |= other.missed;
-        self.assumed |= other.assumed;
     }
 
     pub(super) fn gaps(self, cluster: &Cluster) -> impl Iterator<Item = Gap> {
@@ -112,24 +110,27 @@ impl KindsUsed {
             .iter()
             .filter(move |&&kind| (self.consulted | self.missed) & bit(kind) != 0);
         used.filter_map(move |&kind| {
-            let absent = || format!("The input holds no {}.", kind.plural());
-            let (message, affects_verdict) = match cluster.coverage(kind) {
-                Coverage::Incomplete(why) => (why.clone(), kind.role() != Role::Optional),
-                Coverage::Unseen if kind.role() == Role::Optional => (absent(), false),
-                Coverage::Unseen if self.missed & bit(kind) != 0 => (absent(), true),
-                Coverage::Unseen if self.assumed & bit(kind) != 0 => (absent(), false),
-                // No object refers to a budget, so a dump cannot show that it left them out.
-                Coverage::Unseen if kind == Kind::PodDisruptionBudget => (absent(), false),
-                Coverage::Unseen | Coverage::Complete => return None,
-            };
-            Some(Gap {
-                kind: kind.to_string(),
-                message,
-                effect: effect(kind).to_owned(),
-                affects_verdict,
-            })
+            let is_referred_to = self.missed & bit(kind) != 0;
+            gap_of(cluster, kind, is_referred_to)
         })
     }
+}
+
+/// The gap in an answer that needs this kind, unless it was read in full. A kind that the user has
+/// said to be empty is missing all the same if an object `is_referred_to`.
+pub(crate) fn gap_of(cluster: &Cluster, kind: Kind, is_referred_to: bool) -> Option<Gap> {
+    let message = match cluster.coverage(kind) {
+        Coverage::Complete => return None,
+        Coverage::Unseen if cluster.unseen_kinds_are_empty && !is_referred_to => return None,
+        Coverage::Unseen => format!("The input holds no {}.", kind.plural()),
+        Coverage::Incomplete(why) => why.clone(),
+    };
+    Some(Gap {
+        kind: kind.to_string(),
+        message,
+        effect: effect(kind).to_owned(),
+        affects_verdict: true,
+    })
 }
 
 fn effect(kind: Kind) -> &'static str {

@@ -1,7 +1,7 @@
 //! Owner chains, resolved as the garbage collector resolves them: by kind and name, then by UID.
 
-use crate::api::Owner;
-use crate::cluster::{Cluster, Coverage, Meta, Object, OwnerRef};
+use crate::api::{Fate, Owner, Victim, Workload};
+use crate::cluster::{Cluster, Coverage, Kind, Meta, Object, OwnerRef, Pod, Snapshot};
 
 /// One step up a chain of controllers.
 #[derive(Clone, Copy, Debug)]
@@ -88,4 +88,29 @@ pub(crate) fn chain<'a>(cluster: &'a Cluster, meta: &'a Meta) -> Vec<Link<'a>> {
         links.push(link);
     }
     links
+}
+
+/// The same chain, as reports give it.
+pub(crate) fn list(cluster: &Cluster, meta: &Meta) -> Vec<Owner> {
+    chain(cluster, meta)
+        .into_iter()
+        .map(Link::to_owner)
+        .collect()
+}
+
+pub(crate) fn workload_of(cluster: &Cluster, pod: &Pod) -> Workload {
+    let meta = &pod.meta;
+    Workload::of("Pod", &meta.namespace, &meta.name, &list(cluster, meta))
+}
+
+/// An object that suffers because of a drain, with the owners that may waive that.
+pub(crate) fn victim(snapshot: &Snapshot, kind: Kind, meta: &Meta, fate: Fate) -> Victim {
+    Victim {
+        kind: kind.to_string(),
+        namespace: meta.namespace.to_string(),
+        name: meta.name.to_string(),
+        owners: list(snapshot, meta),
+        fate,
+        disposable: snapshot.is_disposable(meta),
+    }
 }

@@ -1,6 +1,6 @@
 //! Turns a played drain into rows, node by node.
 
-use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::{
     context::Context,
@@ -9,11 +9,8 @@ use super::{
     scenario::{DrainedPod, NodeEvent, Scenario},
     simulation::RunResult,
 };
-use crate::api::{
-    Confidence, DrainReportStatus, Eviction, Fate, Finding, Gap, Outcome, PodReport, Reason,
-    Summary, Verdict,
-};
-use crate::cluster::{Key, NodeId};
+use crate::api::{Confidence, Eviction, Fate, Finding, Gap, Outcome, PodReport, Reason};
+use crate::cluster::NodeId;
 use crate::wording::some_of;
 
 /// What a drain does to the pods of one node.
@@ -24,86 +21,9 @@ pub(crate) struct NodeForecast {
     pub(crate) drainer: Option<String>,
     /// What concerns the node, and none of its pods.
     pub(crate) findings: Vec<Finding>,
-    /// Worst first.
     pub(crate) pods: Vec<PodReport>,
     pub(crate) required_flags: Vec<String>,
     pub(crate) gaps: Vec<Gap>,
-}
-
-impl NodeForecast {
-    pub(crate) fn verdict(&self) -> Verdict {
-        Verdict::of(&self.pods, &self.gaps).max(Verdict::of_nodes(&self.findings))
-    }
-
-    /// A status with the forecast's fields filled in, in phase `Preview`.
-    pub(crate) fn into_status(self) -> DrainReportStatus {
-        DrainReportStatus {
-            verdict: self.verdict(),
-            drainer: self.drainer,
-            findings: self.findings,
-            summary: Summary::of(&self.pods),
-            required_flags: self.required_flags,
-            gaps: self.gaps,
-            pods: self.pods,
-            ..DrainReportStatus::default()
-        }
-    }
-}
-
-/// A node's verdict without the rows behind it.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct NodeOutline {
-    pub(crate) node: String,
-    pub(crate) drainer: Option<String>,
-    pub(crate) findings: Vec<Finding>,
-    pub(crate) verdict: Verdict,
-    pub(crate) gate_verdict: Verdict,
-    pub(crate) summary: Summary,
-    /// The main cause of a verdict other than `Safe`, and the pod that has it.
-    pub(crate) cause: Option<(Reason, Key)>,
-    /// The same, of what a gate counts.
-    pub(crate) gate_cause: Option<(Reason, Key)>,
-    pub(crate) gaps: Vec<Gap>,
-}
-
-impl From<NodeForecast> for NodeOutline {
-    fn from(
-        NodeForecast {
-            node,
-            drainer,
-            findings,
-            pods,
-            gaps,
-            ..
-        }: NodeForecast,
-    ) -> Self {
-        let counted = pods.iter().filter(|pod| pod.gate_verdict() > Verdict::Safe);
-        let counted = Vec::from_iter(counted.map(PodReport::unaccepted));
-        let of_node = Verdict::of_nodes(&findings);
-        Self {
-            verdict: Verdict::of(&pods, &gaps).max(of_node),
-            gate_verdict: Verdict::at_gate(&pods, &gaps).max(of_node),
-            summary: Summary::of(&pods),
-            cause: main_cause(pods.iter()),
-            gate_cause: main_cause(counted.iter().map(|pod| &**pod)),
-            node,
-            drainer,
-            findings,
-            gaps,
-        }
-    }
-}
-
-fn main_cause<'a>(pods: impl Iterator<Item = &'a PodReport>) -> Option<(Reason, Key)> {
-    // What keeps the drainer from starting comes before what it would then do.
-    let refuses = |pod: &PodReport| pod.findings.iter().any(|each| each.reason.is_refusal());
-    let harmed = pods.filter(|pod| pod.verdict() > Verdict::Safe);
-    let worst = harmed.min_by_key(|pod| (!refuses(pod), Reverse(pod.verdict()), pod.disposable))?;
-    let key = Key {
-        namespace: (&worst.namespace).into(),
-        name: (&worst.name).into(),
-    };
-    Some((worst.main_finding()?.reason, key))
 }
 
 pub(super) fn by_node<'a>(
@@ -121,24 +41,28 @@ pub(super) fn by_node<'a>(
     let forecasts = nodes.map(|((&node, event), flags)| {
         let mut kinds_used = KindsUsed::basic();
         let on_node = played.by_ref().take(context.snapshot.pods_on(node).len());
-        let mut pods: Vec<_> = on_node
+        let mut missing_evidence = BTreeSet::new();
+        let pods: Vec<_> = on_node
             .map(|((drained, result), mut notes)| {
                 notes.include(&drained.notes);
                 kinds_used.include(notes.kinds_used);
+                missing_evidence.extend(notes.missing_evidence.iter().cloned());
                 row(context, &drained, notes.settle(result), notes)
             })
             .collect();
-        PodReport::sort(&mut pods);
         let mut forecast = NodeForecast {
             drainer: None,
             findings: Vec::new(),
             node: context.snapshot.nodes()[node].meta.name.to_string(),
             pods,
             required_flags: flags.sorted(),
-            gaps: kinds_used.gaps(context.snapshot).collect(),
+            gaps: kinds_used
+                .gaps(context.snapshot)
+                .chain(missing_evidence)
+                .collect(),
         };
-        let etcd = scenario.dependencies.etcd.iter();
-        let without_pod = etcd.filter(|loss| loss.members.contains(&(node, None)));
+        let outage = scenario.dependencies.control_plane.iter();
+        let without_pod = outage.filter(|loss| loss.members.contains(&(node, None)));
         forecast
             .findings
             .extend(without_pod.map(|loss| loss.finding.clone()));
@@ -147,6 +71,9 @@ pub(super) fn by_node<'a>(
             forecast.findings.extend(drain.node_opt_out(context));
             forecast.findings.extend(drain.lost_idle_volumes(context));
             forecast.findings.extend(drain.other_drainer(context));
+            forecast
+                .findings
+                .extend(scenario.dependencies.refused_cordon(context, drain));
             forecast.gaps.extend(drain.gap());
         }
         forecast
@@ -161,13 +88,7 @@ fn row(
     mut notes: Notes,
 ) -> PodReport {
     let pod = drained.pod;
-    let unread = some_of(
-        notes
-            .kinds_used
-            .gaps(context.snapshot)
-            .filter(|gap| gap.affects_verdict)
-            .map(|gap| gap.kind),
-    );
+    let unread = some_of(notes.kinds_used.gaps(context.snapshot).map(|gap| gap.kind));
     if !unread.is_empty()
         && notes
             .findings
@@ -180,18 +101,21 @@ fn row(
             "See the report's gaps.",
         );
     }
+    // A replacement that waits for its node, or lands on it again, finds its data there.
+    if matches!(fate, Fate::Stranded | Fate::Returns) {
+        notes
+            .findings
+            .retain(|finding| finding.reason != Reason::HostPathState);
+    }
     notes.findings.sort();
     notes.findings.dedup();
-    let mut row = PodReport {
+    PodReport {
         namespace: pod.meta.namespace.to_string(),
         name: pod.meta.name.to_string(),
         uid: pod.meta.uid.to_string(),
         node: pod.node.to_string(),
         status: pod.state.column.to_string(),
-        owners: owners::chain(context.snapshot, &pod.meta)
-            .into_iter()
-            .map(owners::Link::to_owner)
-            .collect(),
+        owners: owners::list(context.snapshot, &pod.meta),
         eviction,
         fate,
         confidence: if notes.uncertain {
@@ -204,16 +128,12 @@ fn row(
         } else {
             Outcome::Present
         },
-        disposable: context.snapshot.is_disposable(pod),
+        disposable: context.snapshot.is_disposable(&pod.meta),
         findings: notes.findings,
         evicted_at: None,
         observed_fate: None,
         replacement: None,
         rescue_secret: None,
         priority: pod.spec.priority.filter(|&priority| priority != 0),
-        accepted: Vec::new(),
-    };
-    let accepted = &context.rules.accepted;
-    (accepted.in_cluster(context.snapshot, context.now.into())).mark(&mut row);
-    row
+    }
 }

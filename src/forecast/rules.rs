@@ -3,9 +3,9 @@
 mod evidence;
 mod format;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
-use super::{accept::Accepted, drainer::Drainers};
+use super::drainer::Drainers;
 use crate::cluster::{Cluster, CustomKind, Kind, OwnerRef, Pod};
 
 pub(super) use evidence::{Decision, Subject};
@@ -17,7 +17,6 @@ pub(super) use format::{Interception, OpensBudget, OwnerResponse, Peers, Rule};
 pub(crate) struct Rules {
     controllers: Vec<Rule>,
     pub(crate) drainers: Drainers,
-    pub(crate) accepted: Arc<Accepted>,
 }
 
 impl Rules {
@@ -27,14 +26,12 @@ impl Rules {
         let Self {
             controllers: mut built_in,
             drainers,
-            accepted,
         } = Self::default();
         built_in.retain(|rule| !own.iter().any(|own| own.replaces(rule)));
         let drainers = drainers.with(own_drainers);
         Ok(Self {
             controllers: [own, built_in].concat(),
             drainers: drainers.map_err(|(name, problem)| RulesError::Drainer { name, problem })?,
-            accepted,
         })
     }
 
@@ -93,7 +90,6 @@ impl Default for Rules {
         Self {
             controllers: parsed.expect("the built-in rules are valid").0,
             drainers: Drainers::default(),
-            accepted: Arc::default(),
         }
     }
 }

@@ -13,6 +13,7 @@ use super::{
     scheduler::{Pending, unexplained::NodeLoad},
     workloads::{Readiness, Replacement, Workload, WorkloadContext},
 };
+use crate::api::{Finding, Reason};
 use crate::cluster::{NodeId, PodId};
 
 pub(super) struct Scenario<'a> {
@@ -139,8 +140,18 @@ impl<'a> Scenario<'a> {
             if drained.pod.is_active() {
                 dependencies::consult_kinds(context.snapshot, &mut drained.notes);
             }
+            if let Some(drain) = drained.drain().filter(|_| drained.replacement().is_some())
+                && let Some(finding) = self.dependencies.refused_cordon(context, drain)
+            {
+                let message =
+                    "The cordon is refused, so the replacement may land on this node again.";
+                let risk = Finding::new(Reason::HarmPossible, message, finding.remedy);
+                drained
+                    .notes
+                    .add_risk(risk.leading_to(Reason::ToleratesCordon));
+            }
         }
-        if let Some(loss) = &self.dependencies.etcd {
+        if let Some(loss) = &self.dependencies.control_plane {
             for pod in loss.members.iter().filter_map(|(_, pod)| *pod) {
                 let notes = &mut self.drained_pods[self.index_of[&pod]].notes;
                 notes.findings.push(loss.finding.clone());
@@ -178,6 +189,11 @@ impl<'a> Scenario<'a> {
 
     pub(super) fn is_failure(&self) -> bool {
         matches!(self.events.first(), Some(NodeEvent::Failure(_)))
+    }
+
+    /// The place of a drained pod in `drained_pods`.
+    pub(super) fn index_of(&self, pod: PodId) -> usize {
+        self.index_of[&pod]
     }
 
     pub(super) fn drained(&self, pod: PodId) -> Option<&DrainedPod<'a>> {

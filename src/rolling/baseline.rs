@@ -5,9 +5,9 @@ use std::sync::atomic::AtomicUsize;
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::{Seconds, Workload};
+use super::{ReplicaGroup, Seconds};
 use crate::cluster::Snapshot;
-use crate::forecast::{Acceptor, Rules};
+use crate::forecast::Rules;
 
 pub(crate) struct Baseline<'a> {
     pub(super) snapshot: &'a Snapshot,
@@ -15,7 +15,7 @@ pub(crate) struct Baseline<'a> {
     pub(super) now: Timestamp,
     /// How long a drained node takes to be patched or replaced.
     pub(super) node_work: Seconds,
-    pub(super) ready_replicas: HashMap<Workload, usize>,
+    pub(super) ready_replicas: HashMap<ReplicaGroup, usize>,
     /// Counts the nodes that have been drained so far, in all rolls.
     pub(crate) drains_played: AtomicUsize,
 }
@@ -30,12 +30,8 @@ impl<'a> Baseline<'a> {
             rules,
             now,
             node_work,
-            ready_replicas: Workload::count_ready(snapshot),
+            ready_replicas: ReplicaGroup::count_ready(snapshot),
             drains_played: AtomicUsize::new(0),
         }
-    }
-
-    pub(super) fn acceptor(&self) -> Acceptor<'a> {
-        self.rules.accepted.in_cluster(self.snapshot, self.now)
     }
 }

@@ -3,61 +3,51 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::report::{Cause, End, Fix, Outcome, StepReport, Unaccepted, WorkloadReport};
+use super::Baseline;
+use super::group_state::GroupState;
+use super::report::{End, Outcome, WorkloadReport};
 use super::roll::{Roll, RollVariation};
 use super::schedule::Schedule;
-use super::{Verdicts, Workload};
-use crate::api::{Confidence, Finding, Reason, Verdict};
+use crate::api::{Confidence, Effect, Finding, Reason, Topic, Workload};
+use crate::assess::{Harm, Subject, When};
 use crate::cluster::Text;
+
+/// The scheduler spreads replicas, so more than this many are not taken to share a node by chance.
+const MOST_REPLICAS_ON_ONE_NODE: usize = 3;
 
 /// What is compared between rolls.
 pub(super) struct Summary {
     variation: RollVariation,
     pub(super) stops_at: Option<Text>,
     /// As the roll leaves them.
-    pub(super) workloads: BTreeMap<Workload, WorkloadReport>,
-    pub(super) verdicts: Verdicts,
+    outcomes: BTreeMap<Workload, Outcome>,
     /// Those after the stop too.
-    steps: Vec<StepReport>,
-    fixes: Vec<Fix>,
+    harms: Vec<Harm>,
 }
 
 impl Summary {
-    pub(super) fn of(roll: &Roll, variation: RollVariation) -> Self {
-        let (steps, workloads) = match &roll.stop {
-            Some(stop) => (&stop.steps, stop.workloads.clone()),
-            None => (&roll.steps, roll.tracker.reports()),
-        };
+    pub(super) fn of(roll: Roll, variation: RollVariation) -> Self {
+        let workloads = roll.workloads_until_stop().into_iter();
         Self {
             variation,
-            stops_at: roll.stop.as_ref().map(|stop| stop.node.clone()),
-            verdicts: worst(steps, workloads.values()),
-            workloads,
-            steps: roll.steps.clone(),
-            fixes: roll.fixes.0.clone(),
+            stops_at: roll.stop.map(|stop| stop.node),
+            outcomes: workloads
+                .map(|(workload, report)| (workload, report.outcome))
+                .collect(),
+            harms: roll.tracker.evidence.harms,
         }
     }
 
-    pub(super) fn outcome(&self, workload: &Workload) -> Outcome {
-        (self.workloads.get(workload)).map_or_else(Outcome::default, |report| report.outcome)
+    fn outcome(&self, workload: &Workload) -> Outcome {
+        self.outcomes.get(workload).copied().unwrap_or_default()
     }
-}
-
-pub(super) fn worst<'r>(
-    steps: &[StepReport],
-    workloads: impl Iterator<Item = &'r WorkloadReport>,
-) -> Verdicts {
-    let mut verdicts = Verdicts::SAFE;
-    (steps.iter()).for_each(|step| verdicts.raise(step.verdicts));
-    workloads.for_each(|report| verdicts.raise(report.verdicts));
-    verdicts
 }
 
 /// Of the rolls with usual timing and order, the one that agrees most with all the others.
 pub(super) fn most_typical(rolls: &[Summary]) -> Option<RollVariation> {
-    let harmed = rolls.iter().flat_map(|roll| roll.workloads.values());
-    let harmed = harmed.filter(|report| report.outcome != Outcome::default());
-    let harmed = BTreeSet::from_iter(harmed.map(|report| &report.workload));
+    let outcomes = rolls.iter().flat_map(|roll| &roll.outcomes);
+    let harmed = outcomes.filter(|(_, outcome)| **outcome != Outcome::default());
+    let harmed = BTreeSet::from_iter(harmed.map(|(workload, _)| workload));
     let outcomes = |roll: &Summary| Vec::from_iter(harmed.iter().map(|each| roll.outcome(each)));
     let usual = rolls.iter().filter(|roll| !roll.variation.step.is_unusual);
     let usual = Vec::from_iter(usual.map(|roll| (roll, outcomes(roll))));
@@ -75,163 +65,126 @@ pub(super) fn most_typical(rolls: &[Summary]) -> Option<RollVariation> {
     Some(roll.variation)
 }
 
+/// How the rolls differ from the usual one, to start a sentence.
+fn condition(is_by_order: bool) -> &'static str {
+    if is_by_order {
+        "In another order of nodes"
+    } else {
+        "With other choices by the scheduler"
+    }
+}
+
 /// Marks each workload that fares otherwise in another roll.
-pub(super) fn note_differences(answer: &mut Summary, others: &[Summary]) {
-    let all = (others.iter().chain([&*answer])).flat_map(|roll| roll.workloads.keys());
-    for workload in BTreeSet::from_iter(all.cloned()) {
-        let expected = answer.outcome(&workload);
-        let differing = || (others.iter()).filter(|other| other.outcome(&workload) != expected);
-        let instead = differing().map(|other| other.outcome(&workload)).max();
-        let theirs = || (others.iter()).filter_map(|other| other.workloads.get(&workload));
-        let harmed = theirs().filter(|report| report.verdicts.verdict > Verdict::Unknown);
-        let harm = harmed.max_by_key(|report| (report.outcome, report.verdicts.verdict));
-        if instead.is_none() && harm.is_none() {
+pub(super) fn note_differences(
+    reports: &mut BTreeMap<Workload, WorkloadReport>,
+    others: &[Summary],
+) {
+    let theirs = others.iter().flat_map(|roll| roll.outcomes.keys());
+    for workload in BTreeSet::from_iter(theirs.chain(reports.keys()).cloned()) {
+        let expected = reports
+            .get(&workload)
+            .map_or_else(Outcome::default, |it| it.outcome);
+        let differing = || {
+            others
+                .iter()
+                .filter(|other| other.outcome(&workload) != expected)
+        };
+        let Some(instead) = differing().map(|other| other.outcome(&workload)).max() else {
             continue;
-        }
-        let report = answer.workloads.entry(workload.clone());
-        let report = report.or_insert_with(|| WorkloadReport::untouched(&workload));
-        let is_by_order = differing().all(|other| other.variation.shuffles_nodes);
-        let condition = match instead.is_some() && is_by_order {
-            true => "In another order of nodes",
-            false => "With other choices by the scheduler",
         };
-        let possibly = |harm: &WorkloadReport, cause: Option<&Finding>| {
-            let what = match harm.verdicts.verdict {
-                Verdict::Blocked => "stops the roll",
-                _ if harm.outcome == expected => "is disrupted",
-                _ => harm.outcome.in_words(),
-            };
-            let why = cause.filter(|cause| cause.reason != Reason::NoReadyReplica);
-            let why = why.map_or("", |cause| &cause.message);
-            Finding::new(
-                Reason::HarmPossible,
-                format!("{condition}, it {what}. {why}").trim_end(),
-                cause.map_or("Add room first.", |cause| &cause.remedy),
-            )
-        };
-        if let Some(harm) = harm.filter(|_| report.verdicts.verdict <= Verdict::Unknown) {
-            (report.findings).retain(|known| known.reason != Reason::HarmPossible);
-            (report.findings).insert(0, possibly(harm, harm.findings.first()));
-            report.disposable = harm.disposable;
-        } else if let Some(instead) = instead {
-            (report.findings).retain(|known| known.reason != Reason::OrderDependent);
-            report.findings.push(Finding::new(
-                Reason::OrderDependent,
-                format!("{condition}, it {} instead.", instead.in_words()),
-                "Allow for either.",
-            ));
-        }
-        if report.verdicts.unaccepted <= Verdict::Unknown {
-            let open = theirs().filter(|other| other.verdicts.unaccepted > Verdict::Unknown);
-            match open.max_by_key(|other| (other.unaccepted.outcome, other.verdicts)) {
-                Some(harm) => {
-                    let cause = harm.unaccepted.cause.as_ref().map(|cause| &cause.finding);
-                    report.unaccepted.stake = harm.unaccepted.stake;
-                    report.unaccepted.cause = Some(Cause {
-                        finding: possibly(harm, cause),
-                        node: None,
-                    });
-                }
-                None if report.accepted.is_empty() && harm.is_some() => {
-                    report.accepted.insert(Reason::HarmPossible);
-                }
-                None => {}
-            }
-        }
-        theirs().for_each(|other| report.verdicts.raise(other.verdicts.as_risk()));
-        if instead.is_some() {
-            report.confidence = Confidence::Likely;
-        }
+        let condition = condition(differing().all(|other| other.variation.shuffles_nodes));
+        let report = WorkloadReport::within(reports, &workload);
+        report.confidence = Confidence::Likely;
+        report
+            .findings
+            .retain(|known| known.reason != Reason::OrderDependent);
+        report.findings.push(Finding::new(
+            Reason::OrderDependent,
+            format!("{condition}, it {} instead.", instead.in_words()),
+            "Allow for either.",
+        ));
     }
 }
 
-/// Without many rolls to go by, replicas that one step could take all at once are in doubt.
-pub(super) fn note_pile_ups(answer: &mut Summary, roll: &Roll, schedule: &Schedule) {
-    let width = schedule.pools.iter().map(|pool| pool.width()).max();
-    for (workload, state) in roll.tracker.states() {
-        if let Some(report) = answer.workloads.get_mut(workload)
-            && state.budget.is_none()
-            && (2..=width.unwrap_or(0)).contains(&state.ready_before)
-            && report.evictions >= state.ready_before
-            && roll.steps.len() > 1
-            && !report.outcome.outage
+/// Harms with the same key are the same to a reader and to an accept file. Which filter strands a
+/// pod differs from node to node, so that is left out.
+fn key(harm: &Harm) -> (&Workload, Effect, Option<Reason>) {
+    let reason = Some(harm.finding.harm()).filter(|it| it.topic() != Topic::Placement);
+    (&harm.subject.workload, harm.effect, reason)
+}
+
+/// The harms that only other rolls do, each as a risk.
+pub(super) fn risks(expected: &[Harm], others: &[Summary]) -> Vec<Harm> {
+    let comes = |harm: &&Harm| harm.when != When::IfForced;
+    let mut known = BTreeSet::from_iter(expected.iter().filter(comes).map(key));
+    // A harm that needs no other order of nodes is told by a roll that has none.
+    let mut others = Vec::from_iter(others);
+    others.sort_by_key(|other| other.variation.shuffles_nodes);
+    let mut risks = Vec::new();
+    for other in others {
+        for harm in other.harms.iter().filter(comes) {
+            if known.insert(key(harm)) {
+                let condition = condition(other.variation.shuffles_nodes);
+                risks.push(harm.as_risk(format!("{condition}: {}", harm.finding.message)));
+            }
+        }
+    }
+    risks
+}
+
+/// What stops the usual roll is only `Likely` unless it stops all the others too.
+pub(super) fn doubt_stops(expected: &mut [Harm], others: &[Summary]) {
+    for other in others {
+        let stops = other
+            .harms
+            .iter()
+            .filter(|harm| harm.effect == Effect::Stops);
+        let stopping = BTreeSet::from_iter(stops.map(|harm| &harm.subject.workload));
+        for harm in expected
+            .iter_mut()
+            .filter(|harm| harm.effect == Effect::Stops)
         {
-            let finding = Finding::new(
-                Reason::HarmPossible,
-                "It has no budget, and one step takes as many nodes as it has replicas. They may \
-                 come to be on the nodes of one step.",
-                "Give it a PodDisruptionBudget.",
-            );
-            let is_main = report.verdicts.verdict == Verdict::Safe;
-            let place = if is_main { 0 } else { report.findings.len() };
-            report.findings.insert(place, finding.clone());
-            report.confidence = Confidence::Likely;
-            let is_accepted = [Reason::NoReadyReplica, Reason::HarmPossible]
-                .into_iter()
-                .any(|reason| roll.tracker.accepts_of(workload, reason));
-            if is_accepted {
-                report.accepted.insert(Reason::HarmPossible);
-            } else if report.verdicts.unaccepted == Verdict::Safe {
-                let node = None;
-                report.unaccepted.cause = Some(Cause { finding, node });
-            }
-            let risk = Verdicts::of_fate(Verdict::Unknown, report.disposable);
-            report.verdicts.raise(risk.accepted_if(is_accepted));
+            harm.is_likely |= !stopping.contains(&harm.subject.workload);
         }
     }
 }
 
-/// The steps, each at risk if it does harm in another roll with the same order of nodes.
-pub(super) fn with_risks(steps: &[StepReport], others: &[Summary]) -> Vec<StepReport> {
-    let mut steps = steps.to_vec();
-    for other in (others.iter()).filter(|other| !other.variation.shuffles_nodes) {
-        for (step, theirs) in steps.iter_mut().zip(&other.steps) {
-            let risk = theirs.verdicts.as_risk();
-            if risk > step.verdicts {
-                let subject = theirs.cause.clone().map(|(_, subject)| subject);
-                step.cause = subject.map(|subject| (Reason::HarmPossible, subject));
-            }
-            step.verdicts.raise(risk);
-        }
-    }
-    steps
-}
-
-/// The usual roll's, then those that only other rolls meet.
-pub(super) fn all_fixes(answer: &Summary, others: &[Summary]) -> Vec<Fix> {
-    let mut fixes = answer.fixes.clone();
-    for fix in others.iter().flat_map(|other| &other.fixes) {
-        if fixes.iter().all(|known| known.workload != fix.workload) {
-            fixes.push(Fix {
-                confidence: Confidence::Likely,
-                ..fix.clone()
-            });
-        }
-    }
-    for fix in &mut fixes {
-        let has_it = |roll: &Summary| roll.fixes.iter().any(|own| own.workload == fix.workload);
-        if !others.iter().all(has_it) {
-            fix.confidence = Confidence::Likely;
-        }
-    }
-    fixes
-}
-
-impl WorkloadReport {
-    fn untouched(workload: &Workload) -> Self {
-        Self {
-            workload: workload.clone(),
-            evictions: 0,
-            outcome: Outcome::default(),
-            verdicts: Verdicts::SAFE,
-            confidence: Confidence::Certain,
-            node: None,
-            disposable: false,
-            findings: Vec::new(),
-            accepted: BTreeSet::new(),
-            unaccepted: Unaccepted::default(),
-        }
-    }
+/// Without many rolls to go by, nothing rules out that a few replicas with no budget come to be on
+/// the nodes of one step.
+pub(super) fn pile_ups(baseline: &Baseline, roll: &Roll, schedule: &Schedule) -> Vec<Harm> {
+    let width = schedule
+        .pools
+        .iter()
+        .map(|pool| pool.width())
+        .max()
+        .unwrap_or(0);
+    let mut states = Vec::from_iter(roll.tracker.states());
+    states.sort_by_key(|(group, _)| *group);
+    let risk = |(_, state): (_, &GroupState)| {
+        let (pod, node) = state.last_down.as_ref()?;
+        let keeps_apart = pod
+            .spec
+            .affinity
+            .as_ref()
+            .is_some_and(|it| !it.pod_anti_affinity.required.is_empty());
+        let most = if keeps_apart {
+            width
+        } else {
+            width.max(MOST_REPLICAS_ON_ONE_NODE)
+        };
+        let may_pile_up = state.budget.is_none()
+            && (2..=most).contains(&state.ready_before)
+            && state.evictions >= state.ready_before
+            && !state.had_outage;
+        let finding = Finding::new(
+            Reason::TooFewRuns,
+            "It has no budget, and the roll is too large to rule out that one step takes all its replicas.",
+            "Give it a PodDisruptionBudget.",
+        );
+        let subject = Subject::of_pod(baseline.snapshot, pod);
+        Harm::new(subject, node, finding.leading_to(Reason::NoReadyReplica)).filter(|_| may_pile_up)
+    };
+    states.into_iter().filter_map(risk).collect()
 }
 
 impl Outcome {

@@ -1,15 +1,16 @@
-//! Drains that follow one another, as in a rolling upgrade. Built on `forecast`, with no I/O.
+//! Drains that follow one another, as in a rolling upgrade. It gathers evidence, and judges nothing.
 //!
 //! `schedule` says which nodes go when. `roll` plays that once, while `tracker` follows the
-//! workloads and `fixes` collects what stops it. `rehearsal` plays many rolls for `comparison`, and
-//! `plan` rehearses the `batches` that it has packed by `trial`.
+//! workloads. `rehearsal` plays many rolls for `comparison`, and `plan` rehearses the `batches` that
+//! it has packed by `trial`.
 
 mod baseline;
 mod batches;
 mod comparison;
-mod fixes;
+mod group_state;
 mod plan;
 mod rehearsal;
+mod replica_group;
 pub(crate) mod report;
 mod roll;
 mod room;
@@ -17,14 +18,11 @@ mod schedule;
 mod timing;
 mod tracker;
 mod trial;
-mod verdicts;
-mod workload;
-mod workload_state;
 
 pub(crate) use baseline::Baseline;
-pub(crate) use plan::{Batch, BatchCause, HeldNode, HeldPod, PlanOptions, plan};
+pub(crate) use plan::{Batch, HeldNode, Plan, PlanOptions, plan};
 pub(crate) use rehearsal::rehearse;
+use replica_group::ReplicaGroup;
 pub(crate) use schedule::Upgrade;
 pub(crate) use timing::Seconds;
-use verdicts::Verdicts;
-pub(crate) use workload::Workload;
+pub(crate) use trial::Limit;

@@ -4,15 +4,22 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
-use super::report::{StepReport, Timeline, Unavailable};
+use super::report::{Rehearsal, Unavailable};
 use super::schedule::Schedule;
 use super::trial::{Limit, Trials};
-use super::{Baseline, Seconds, Workload, batches, rehearsal};
-use crate::api::{Fate, Finding, PodReport, Reason, Verdict};
-use crate::cluster::{Node, Snapshot};
-use crate::forecast::{Drainer, DrainerChoice, Forecaster, NodeOutline, OldNode, etcd_quorum_loss};
+use super::{Baseline, Seconds, batches, rehearsal};
+use crate::api::{Effect, Finding, Reason, Workload};
+use crate::assess::{Assessment, Evidence, NodeAssessment, Policy, Problem};
+use crate::cluster::Node;
+use crate::forecast::{Disruption, Drainer, DrainerChoice, Forecaster, OldNode};
+
+const ASSUMPTIONS: [&str; 3] = [
+    "Before the next batch, every node of this one is uncordoned and Ready, or replaced by an \
+     equal node, and every evicted pod's replacement is Ready.",
+    "The batches were rehearsed in turn. The scheduler may choose other nodes, so gate each batch \
+     with `forecast --fail-on` when its turn comes.",
+    "Control-plane nodes go first and one at a time, since their static pods go down with them.",
+];
 
 #[derive(Clone, Copy)]
 pub(crate) struct PlanOptions<'a> {
@@ -28,109 +35,148 @@ pub(crate) struct Plan<'a> {
     /// Worst first.
     pub(crate) needs_action: Vec<HeldNode<'a>>,
     /// Whether the first batches are control-plane nodes, one in each.
-    pub(crate) has_control_plane: bool,
-    pub(crate) timeline: Timeline,
+    has_control_plane: bool,
+    /// Of the batches in turn, and of the nodes that are in none.
+    pub(crate) evidence: Evidence,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+impl Plan<'_> {
+    pub(crate) fn assumptions(&self) -> &'static [&'static str] {
+        &ASSUMPTIONS[..if self.has_control_plane { 3 } else { 2 }]
+    }
+}
+
 pub(crate) struct Batch<'a> {
     pub(crate) nodes: Vec<&'a str>,
-    /// As `--fail-on` sees it: without the fates of disposable pods.
-    pub(crate) verdict: Verdict,
+    /// Of its nodes alone, and after what earlier batches moved.
+    pub(crate) assessment: Assessment,
     pub(crate) seconds: Seconds,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) meanwhile: Vec<Unavailable>,
     /// Why it has fewer nodes than it may, although more are left.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) limited_by: Option<Limit<'a>>,
-    #[serde(skip)]
-    pub(crate) cause: BatchCause<'a>,
 }
 
-/// What gives a batch its verdict.
-pub(crate) enum BatchCause<'a> {
-    /// This node has it alone too.
-    Node(&'a NodeOutline),
-    /// It comes of what earlier batches moved.
-    Earlier(Reason, String),
-}
-
-/// A node that is in no batch, because its drain would lose, strand or block these pods, or
-/// cost etcd its quorum.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+/// A node that is in no batch, because its drain would not finish, or would lose or strand a pod.
 pub(crate) struct HeldNode<'a> {
-    pub(crate) name: &'a str,
-    pub(crate) verdict: Verdict,
-    pub(crate) pods: Vec<HeldPod>,
+    pub(crate) alone: &'a NodeAssessment,
+    /// The problems that hold it back.
+    pub(crate) problems: Vec<&'a Problem>,
     /// Whether its pods only want their node back, so that `--in-place` would batch it.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) only_waits: bool,
 }
 
-/// It has no namespace where the cause is the node's own.
-#[derive(Serialize)]
-pub(crate) struct HeldPod {
-    pub(crate) namespace: String,
-    pub(crate) name: String,
-    #[serde(flatten)]
-    pub(crate) finding: Option<Finding>,
-    /// Set if it is only stranded, by something that its node's return may end.
-    #[serde(skip)]
-    waits: Option<Workload>,
-}
+type Packed<'a> = Vec<(Vec<&'a NodeAssessment>, Option<Limit<'a>>)>;
 
-/// `alone` holds, for each node to plan, the outline of draining only that node.
+/// `alone` and `evidence` are of each node to plan, were it drained alone.
 pub(crate) fn plan<'a, 'f>(
     baseline: &Baseline<'f>,
     forecaster: &mut Forecaster<'f>,
-    alone: &'a [NodeOutline],
+    (alone, mut evidence): (&'a [NodeAssessment], Evidence),
+    policy: Policy,
     options: PlanOptions<'f>,
 ) -> Plan<'a> {
+    let drain = Disruption::Drain(options.drainer);
     let mut planner = Planner {
         baseline,
         options,
-        trials: Trials::new(forecaster, baseline.snapshot, options.drainer),
+        trials: Trials {
+            forecaster,
+            drain,
+            policy,
+        },
     };
-    let mut held: BTreeMap<_, _> = (alone.iter())
-        .filter_map(|node| Some((node.node.as_str(), planner.held(node)?)))
-        .collect();
-    let is_free = |node: &str, held: &BTreeMap<&str, HeldNode>| {
-        (held.get(node)).is_none_or(|held| options.in_place && held.only_waits)
+    let held = alone
+        .iter()
+        .filter_map(|node| Some((node.node.as_str(), planner.held(node)?)));
+    let mut held = BTreeMap::from_iter(held);
+    let may_wait = |node: &HeldNode| options.in_place && node.only_waits;
+    let (packed, rehearsed) = loop {
+        let free = alone
+            .iter()
+            .filter(|node| held.get(node.node.as_str()).is_none_or(may_wait));
+        let packed = planner.pack(free.collect());
+        let rehearsed = planner.rehearse(&packed);
+        if !hold_nodes_that_do_not_recover(&mut held, &rehearsed) {
+            break (packed, rehearsed);
+        }
     };
-    let (batches, timeline) = loop {
-        let free = alone.iter().filter(|node| is_free(&node.node, &held));
-        let (batches, timeline) = planner.batches(free.collect());
-        // Only the rehearsal shows whether a pod that waits does come back with its node.
-        let mut is_settled = true;
-        for batch in &batches {
-            let stays_down = |pod: &HeldPod| {
-                let mut waiting = batch.meanwhile.iter();
-                waiting.any(|each| !each.recovers && Some(&each.workload) == pod.waits.as_ref())
-            };
-            for name in &batch.nodes {
-                if let Some(node) = held
-                    .get_mut(name)
-                    .filter(|node| node.pods.iter().any(stays_down))
-                {
-                    (node.only_waits, is_settled) = (false, false);
-                }
+    let mut needs_action = Vec::from_iter(held.into_values().filter(|node| !may_wait(node)));
+    needs_action.sort_by_key(|node| Reverse(node.alone.assessment.verdict()));
+
+    let steps = Vec::from_iter(rehearsed.steps().cloned());
+    evidence.append(rehearsed.evidence);
+    let by_node = evidence.by_node();
+    let batches = packed
+        .into_iter()
+        .zip(steps)
+        .map(|((nodes, limited_by), step)| {
+            let nodes = Vec::from_iter(nodes.iter().map(|node| node.node.as_str()));
+            let harms = nodes.iter().filter_map(|node| by_node.get(node)).flatten();
+            Batch {
+                assessment: evidence.with_only(harms.copied()).judge(policy),
+                nodes,
+                seconds: step.seconds,
+                meanwhile: step.meanwhile,
+                limited_by,
             }
+        });
+    let batches = Vec::from_iter(batches);
+    for node in &needs_action {
+        if !node.problems.iter().any(|problem| problem.stops_drain()) {
+            evidence.add_node(&node.alone.node, &[node.left_out()]);
         }
-        if is_settled {
-            break (batches, timeline);
-        }
-    };
-    held.retain(|_, node| !(options.in_place && node.only_waits));
-    let mut needs_action = Vec::from_iter(held.into_values());
-    needs_action.sort_by_key(|node| Reverse(node.verdict));
+    }
+    let first = batches.first().map(|batch| planner.node(batch.nodes[0]));
     Plan {
-        has_control_plane: (batches.first())
-            .is_some_and(|first| planner.node(first.nodes[0]).is_control_plane()),
+        has_control_plane: first.is_some_and(Node::is_control_plane),
         batches,
         needs_action,
-        timeline,
+        evidence,
+    }
+}
+
+/// Only the rehearsal shows whether a pod that waits does come back with its node. Says whether
+/// one does not.
+fn hold_nodes_that_do_not_recover(
+    held: &mut BTreeMap<&str, HeldNode>,
+    rehearsed: &Rehearsal,
+) -> bool {
+    let mut has_held_more = false;
+    for step in rehearsed.steps() {
+        let stays_down = |workload: &Workload| {
+            step.meanwhile
+                .iter()
+                .any(|each| !each.recovers && each.workload == *workload)
+        };
+        for name in &step.nodes {
+            if let Some(node) = held.get_mut(name.as_str())
+                && node
+                    .problems
+                    .iter()
+                    .any(|problem| stays_down(&problem.workload))
+            {
+                (node.only_waits, has_held_more) = (false, true);
+            }
+        }
+    }
+    has_held_more
+}
+
+impl HeldNode<'_> {
+    fn left_out(&self) -> Finding {
+        let reason = Reason::NotInPlan;
+        if self.only_waits {
+            let message = "It is in no batch, as some of its pods can run nowhere else.";
+            let remedy = "If the node comes back, plan with --in-place. If a new one replaces it, use rehearse.";
+            Finding::new(reason, message, remedy)
+        } else {
+            let message = "It is in no batch, as its drain would lose or strand a pod.";
+            Finding::new(
+                reason,
+                message,
+                "Fix or accept what is lost or stranded there.",
+            )
+        }
     }
 }
 
@@ -142,131 +188,79 @@ struct Planner<'p, 'f> {
 
 impl<'f> Planner<'_, 'f> {
     fn node(&self, name: &str) -> &'f Node {
-        (self.baseline.snapshot.get("", name)).expect("an outline is of a node that exists")
+        self.baseline
+            .snapshot
+            .get("", name)
+            .expect("a forecast is of a node that exists")
     }
 
     fn drainer(&self, node: &str) -> &'f Drainer {
-        (self.baseline.rules.drainers).for_node(self.options.drainer, self.node(node))
+        self.baseline
+            .rules
+            .drainers
+            .for_node(self.options.drainer, self.node(node))
     }
 
-    /// What the node's drain would lose, strand or never get rid of, if anything.
-    fn held<'a>(&mut self, node: &'a NodeOutline) -> Option<HeldNode<'a>> {
-        let mut pods = Vec::from_iter(etcd_member_that_holds(self.baseline.snapshot, &node.node));
-        let is_grave = |finding: &&Finding| {
-            Verdict::of_nodes(std::slice::from_ref(finding)) >= Verdict::Blocked
+    /// What the node's drain would lose, strand or never get past, if anything.
+    fn held<'a>(&self, alone: &'a NodeAssessment) -> Option<HeldNode<'a>> {
+        let holds = |problem: &&Problem| {
+            problem.effect <= Effect::Stranded && (!problem.possible || problem.once_fixed)
         };
-        pods.extend(
-            node.findings
-                .iter()
-                .filter(is_grave)
-                .map(|finding| HeldPod {
-                    namespace: String::new(),
-                    name: node.node.clone(),
-                    finding: Some(finding.clone()),
-                    waits: None,
-                }),
-        );
-        let summary = &node.summary;
-        if summary.lost + summary.stranded + summary.blocked > 0 || node.verdict == Verdict::Lossy {
-            let alone = self.trials.forecast(&[&node.node]).into_iter();
-            let mut rows = Vec::from_iter(alone.flat_map(|forecast| forecast.pods));
-            rows.sort_by_cached_key(|row| Reverse(row.unaccepted().stake()));
-            pods.extend(rows.iter().filter_map(HeldPod::of));
-        }
-        let comes_back = self.drainer(&node.node).old_node == OldNode::Returns;
-        (!pods.is_empty()).then(|| HeldNode {
-            name: &node.node,
-            verdict: node.verdict,
-            only_waits: comes_back && pods.iter().all(|pod| pod.waits.is_some()),
-            pods,
+        let problems = Vec::from_iter(alone.assessment.counted().filter(holds));
+        let only_lacks_node = |problem: &&Problem| {
+            let lacks_node = [
+                Reason::Unschedulable,
+                Reason::EarlierOrdinalNotReady,
+                Reason::SchedulerRetriesLate,
+            ];
+            problem.effect == Effect::Stranded
+                && lacks_node.into_iter().any(|it| problem.has_finding(it))
+        };
+        let comes_back = self.drainer(&alone.node).old_node == OldNode::Returns;
+        (!problems.is_empty()).then(|| HeldNode {
+            alone,
+            only_waits: comes_back && problems.iter().all(only_lacks_node),
+            problems,
         })
     }
 
-    fn batches<'a>(&mut self, nodes: Vec<&'a NodeOutline>) -> (Vec<Batch<'a>>, Timeline) {
+    fn pack<'a>(&mut self, nodes: Vec<&'a NodeAssessment>) -> Packed<'a> {
         let most = self.options.max_unavailable;
-        let (control_plane, workers): (Vec<_>, Vec<_>) =
-            (nodes.into_iter()).partition(|node| self.node(&node.node).is_control_plane());
-        let is_alone = most > 1 && control_plane.len() + workers.len() > 1;
-        let one_by_one = control_plane.into_iter();
-        let mut packed = Vec::from_iter(
-            one_by_one.map(|node| (vec![node], is_alone.then(Limit::control_plane))),
-        );
+        let is_limited = most > 1 && nodes.len() > 1;
+        let mut packed = Packed::new();
         let mut by_drainer: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for node in workers {
-            by_drainer.entry(&node.drainer).or_default().push(node);
-        }
-        for workers in by_drainer.into_values() {
-            let batches = batches::pack(&workers, most, |batch| self.trials.fares_as_alone(batch));
-            for (index, batch) in batches.iter().enumerate() {
-                let next = batches.get(index + 1).filter(|_| batch.len() < most);
-                packed.push((
-                    batch.clone(),
-                    next.map(|next| self.trials.limit(batch, next[0])),
-                ));
+        for node in nodes {
+            if self.node(&node.node).is_control_plane() {
+                let limit = is_limited.then(|| Limit::because("A control-plane node goes alone."));
+                packed.push((vec![node], limit));
+            } else {
+                by_drainer.entry(&node.drainer).or_default().push(node);
             }
         }
-        (packed.iter_mut()).for_each(|(batch, _)| batch.sort_unstable_by_key(|node| &node.node));
+        for workers in by_drainer.into_values() {
+            let batches = batches::pack(&workers, most, |batch| {
+                self.trials
+                    .new_problems(batch)
+                    .iter()
+                    .map(Option::is_none)
+                    .collect()
+            });
+            for (index, batch) in batches.iter().enumerate() {
+                let next = batches.get(index + 1).filter(|_| batch.len() < most);
+                let limit = next.map(|next| self.trials.limit(batch, next[0]));
+                let mut batch = batch.clone();
+                batch.sort_unstable_by_key(|node| &node.node);
+                packed.push((batch, limit));
+            }
+        }
+        packed
+    }
 
+    fn rehearse(&self, packed: &Packed) -> Rehearsal {
         let schedule = Schedule::of_batches(packed.iter().map(|(batch, _)| {
             let nodes = batch.iter().map(|node| self.node(&node.node));
             (self.drainer(&batch[0].node), nodes.collect())
         }));
-        let (rehearsed, ..) = rehearsal::play(self.baseline, &schedule);
-        let steps = packed.into_iter().zip(rehearsed.steps());
-        let batches = steps.map(|((nodes, limit), step)| Batch::new(&nodes, limit, step.clone()));
-        (batches.collect(), rehearsed.timeline)
-    }
-}
-
-/// The node's etcd member, if the quorum needs it.
-fn etcd_member_that_holds(snapshot: &Snapshot, node: &str) -> Option<HeldPod> {
-    let loss = etcd_quorum_loss(snapshot, &[snapshot.node_id(node)?])?;
-    let pod = loss.members[0].1.map(|id| &snapshot.pods()[id].meta);
-    Some(HeldPod {
-        namespace: pod.map_or("", |pod| &pod.namespace).to_owned(),
-        name: pod.map_or("etcd", |pod| &pod.name).to_owned(),
-        finding: Some(loss.finding),
-        waits: None,
-    })
-}
-
-impl HeldPod {
-    fn of(row: &PodReport) -> Option<Self> {
-        let row = row.unaccepted();
-        let is_harmed =
-            matches!(row.fate, Fate::Lost | Fate::Stranded) || row.verdict() == Verdict::Lossy;
-        let finds_no_node = [
-            Reason::Unschedulable,
-            Reason::EarlierOrdinalNotReady,
-            Reason::SchedulerRetriesLate,
-        ]
-        .into_iter()
-        .any(|reason| row.has_finding(reason));
-        let waits = finds_no_node && row.verdict() == Verdict::Disruptive;
-        (row.eviction.stops_drain() || (is_harmed && !row.disposable)).then(|| Self {
-            finding: row.main_finding().cloned(),
-            waits: waits.then(|| Workload::of_row(&row)),
-            namespace: row.namespace.clone(),
-            name: row.name.clone(),
-        })
-    }
-}
-
-impl<'a> Batch<'a> {
-    fn new(nodes: &[&'a NodeOutline], limited_by: Option<Limit<'a>>, step: StepReport) -> Self {
-        let by_verdict = |node: &&&NodeOutline| (node.gate_verdict, node.verdict);
-        let worst = *(nodes.iter().rev().max_by_key(by_verdict)).expect("no batch is empty");
-        let (alone, in_turn) = (worst.gate_verdict, step.verdicts.at_gate);
-        Self {
-            nodes: nodes.iter().map(|node| node.node.as_str()).collect(),
-            verdict: alone.max(in_turn),
-            seconds: step.seconds,
-            meanwhile: step.meanwhile,
-            limited_by,
-            cause: match step.cause {
-                Some((reason, subject)) if in_turn > alone => BatchCause::Earlier(reason, subject),
-                _ => BatchCause::Node(worst),
-            },
-        }
+        rehearsal::play(self.baseline, &schedule).0
     }
 }

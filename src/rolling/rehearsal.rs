@@ -2,14 +2,15 @@
 //! others say how sure that is.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::comparison::{self, Summary, worst};
-use super::report::{Fix, PoolReport, Rehearsal, RollReport, StepReport, WorkloadReport};
+use super::comparison::{self, Summary};
+use super::report::{AfterFixes, PoolReport, Rehearsal, RollReport, StepReport, WorkloadReport};
 use super::roll::{Roll, RollVariation};
 use super::schedule::{NoProgress, Schedule, Upgrade};
 use super::{Baseline, Seconds, room, timing};
-use crate::api::{Confidence, Verdict};
+use crate::api::{Confidence, Effect, Reason, Verdict, Workload};
+use crate::assess::{Evidence, Harm, When};
 use crate::forecast::{OldNode, Probing, StepVariation};
 
 /// Limits the other rolls. Counted in pods played.
@@ -43,7 +44,13 @@ pub(super) fn play<'a>(
     baseline: &'a Baseline,
     schedule: &Schedule,
 ) -> (Rehearsal, Roll<'a>, RollVariation) {
-    let count = affordable_rolls(baseline, schedule);
+    // One step is one drain, whose forecast tries all its variations itself.
+    let is_one_drain = schedule.steps(None).len() <= 1;
+    let count = if is_one_drain {
+        0
+    } else {
+        affordable_rolls(baseline, schedule)
+    };
     let variation = |seed: usize| RollVariation {
         step: StepVariation {
             seed,
@@ -52,41 +59,47 @@ pub(super) fn play<'a>(
         },
         shuffles_nodes: seed % 4 >= 2 && schedule.has_free_order(),
     };
-    let summary = |each| Summary::of(&Roll::play(baseline, schedule, each, &[]), each);
+    let summary = |each| Summary::of(Roll::play(baseline, schedule, each, &[]), each);
     let others = Vec::from_iter((0..count).map(variation).map(summary));
     let usual = comparison::most_typical(&others).unwrap_or(variation(0));
     let mut examined = usual;
     examined.step.probing = match count {
+        _ if is_one_drain => Probing::AsForecast,
         CONVINCING_ROLLS.. => Probing::Assumptions,
         _ => Probing::AssumptionsAndRaces,
     };
     let roll = Roll::play(baseline, schedule, examined, &[]);
-    let mut answer = Summary::of(&roll, usual);
-    comparison::note_differences(&mut answer, &others);
-    if count < CONVINCING_ROLLS {
-        comparison::note_pile_ups(&mut answer, &roll, schedule);
+    let mut risks = comparison::risks(&roll.tracker.evidence.harms, &others);
+    let has_few_rolls = examined.step.probing == Probing::AssumptionsAndRaces;
+    if has_few_rolls {
+        risks.extend(comparison::pile_ups(baseline, &roll, schedule));
     }
-    (
-        report(baseline, schedule, &roll, answer, &others),
-        roll,
-        usual,
-    )
+    let mut rehearsal = report(schedule, &roll, risks, &others);
+    rehearsal.assumptions = assumptions(baseline, schedule, has_few_rolls);
+    (rehearsal, roll, usual)
 }
 
-fn report(
-    baseline: &Baseline,
-    schedule: &Schedule,
-    roll: &Roll,
-    mut answer: Summary,
-    others: &[Summary],
-) -> Rehearsal {
-    let stops_otherwise = others.iter().any(|other| other.stops_at != answer.stops_at);
-    let fix_first = comparison::all_fixes(&answer, others);
-    let after_fixes = after_fixes(roll, &mut answer, others, &fix_first);
+fn report(schedule: &Schedule, roll: &Roll, risks: Vec<Harm>, others: &[Summary]) -> Rehearsal {
+    let stops_at = roll.stop.as_ref().map(|stop| stop.node.clone());
+    let stops_otherwise = others.iter().any(|other| other.stops_at != stops_at);
+    let mut workloads = roll.workloads_until_stop();
+    comparison::note_differences(&mut workloads, others);
+    for risk in risks
+        .iter()
+        .filter(|risk| risk.when == When::Now && risk.subject.pod.is_some())
+    {
+        let report = WorkloadReport::within(&mut workloads, &risk.subject.workload);
+        report.add(risk);
+        if risk.finding.reason == Reason::TooFewRuns {
+            report.confidence = Confidence::Likely;
+        }
+    }
+    let mut evidence = roll.tracker.evidence.clone();
+    comparison::doubt_stops(&mut evidence.harms, others);
+    evidence.harms.extend(risks);
+    let after_fixes = after_fixes(roll, &evidence, &mut workloads);
     let steps = roll.stop.as_ref().map_or(&roll.steps, |stop| &stop.steps);
-    let steps = comparison::with_risks(steps, others);
-    let mut until_stop = RollReport::new(steps, answer.workloads.into_values().collect());
-    (others.iter()).for_each(|other| until_stop.verdicts.raise(other.verdicts.as_risk()));
+    let steps = with_verdicts(steps, &evidence, |harm| harm.when == When::Now);
     let pools = Vec::from_iter(schedule.pools.iter().map(|pool| PoolReport {
         drainer: pool.drainer.name.clone(),
         nodes: pool.nodes.len(),
@@ -99,74 +112,95 @@ fn report(
             [only] => only.clone(),
             _ => "auto".to_owned(),
         },
-        confidence: match stops_otherwise || roll.may_stop_otherwise {
-            true => Confidence::Likely,
-            false => Confidence::Certain,
+        confidence: if stops_otherwise || roll.may_stop_otherwise {
+            Confidence::Likely
+        } else {
+            Confidence::Certain
         },
-        stops_at: answer.stops_at,
+        stops_at,
         pools,
-        gate_verdict: gate_verdict(&until_stop, roll),
-        roll: until_stop,
-        fix_first,
+        roll: RollReport::new(steps, workloads.into_values().collect()),
         after_fixes,
         room_needed: None,
-        findings: roll.findings.clone(),
-        assumptions: assumptions(baseline, schedule, others.len()),
-        gaps: roll.gaps.clone(),
-        timeline: roll.tracker.timeline(),
+        assumptions: Vec::new(),
+        evidence,
     }
 }
 
-/// Whoever accepts what stops the roll means to go on, so the rest of it counts. As for a pod,
-/// that never trips a gate that was open.
-fn gate_verdict(until_stop: &RollReport, roll: &Roll) -> Verdict {
-    let verdicts = until_stop.verdicts;
-    if roll.stop.is_none() || verdicts.at_gate >= Verdict::Blocked {
-        return verdicts.at_gate;
-    }
-    let whole = worst(&roll.steps, roll.tracker.reports().values());
-    whole.at_gate.clamp(verdicts.at_gate, verdicts.verdict)
+/// The verdict of some of its harms, as if each came now.
+fn verdict_of<'h>(evidence: &Evidence, harms: impl Iterator<Item = &'h Harm>) -> Verdict {
+    let of_gaps = evidence.with_only(std::iter::empty()).verdict();
+    harms.map(Harm::verdict).fold(of_gaps, Verdict::max)
+}
+
+fn with_verdicts(
+    steps: &[StepReport],
+    evidence: &Evidence,
+    counts: impl Fn(&Harm) -> bool,
+) -> Vec<StepReport> {
+    let by_node = evidence.by_node();
+    let judged = |step: &StepReport| {
+        let harms = step
+            .nodes
+            .iter()
+            .filter_map(|node| by_node.get(node.as_str()))
+            .flatten();
+        StepReport {
+            verdict: verdict_of(evidence, harms.copied().filter(|harm| counts(harm))),
+            ..step.clone()
+        }
+    };
+    steps.iter().map(judged).collect()
 }
 
 /// The rest of a roll that stops.
 fn after_fixes(
     roll: &Roll,
-    answer: &mut Summary,
-    others: &[Summary],
-    fixes: &[Fix],
-) -> Option<RollReport> {
+    evidence: &Evidence,
+    until_stop: &mut BTreeMap<Workload, WorkloadReport>,
+) -> Option<AfterFixes> {
     let stop = roll.stop.as_ref()?;
-    let later = added_harm(answer, roll, fixes);
+    let stops = evidence
+        .harms
+        .iter()
+        .filter(|harm| harm.effect == Effect::Stops);
+    let fixed = BTreeSet::from_iter(stops.map(|harm| &harm.subject.workload));
+    let remains = |harm: &Harm| harm.effect != Effect::Stops && harm.comes_once_fixed();
+    // Those that stopped it were forced out, which their fix spares them.
+    let fares_worse = |report: &WorkloadReport| {
+        let before = until_stop.get(&report.workload);
+        let (verdict, outcome) = before.map_or((Verdict::Safe, Default::default()), |it| {
+            (it.verdict, it.outcome)
+        });
+        if fixed.contains(&report.workload) {
+            report.verdict == Verdict::Lossy && verdict != Verdict::Lossy
+        } else {
+            report.outcome > outcome || report.verdict > verdict
+        }
+    };
+    let later = Vec::from_iter(
+        roll.tracker
+            .reports(remains)
+            .into_values()
+            .filter(fares_worse),
+    );
     for report in later.iter().filter(|_| roll.may_stop_otherwise) {
-        if let Some(earlier) = answer.workloads.get_mut(&report.workload) {
+        if let Some(earlier) = until_stop.get_mut(&report.workload) {
             earlier.confidence = Confidence::Likely;
         }
     }
-    let is_unblocked = |report: &&WorkloadReport| report.verdicts.verdict != Verdict::Blocked;
-    let earlier = answer.workloads.values().filter(is_unblocked);
-    let verdicts = worst(&[], later.iter().chain(earlier));
-    let mut whole = RollReport::new(comparison::with_risks(&roll.steps, others), later);
-    whole.steps.drain(..stop.steps.len());
-    Some(RollReport { verdicts, ..whole })
+    let mut rest = RollReport::new(
+        with_verdicts(&roll.steps, evidence, Harm::comes_once_fixed),
+        later,
+    );
+    rest.steps.drain(..stop.steps.len());
+    Some(AfterFixes {
+        verdict: verdict_of(evidence, evidence.harms.iter().filter(|harm| remains(harm))),
+        rest,
+    })
 }
 
-/// The workloads that fare worse once the roll goes on. Those that stopped it were forced out,
-/// which their fix spares them, so they count only if they do not come back.
-fn added_harm(answer: &Summary, roll: &Roll, fixes: &[Fix]) -> Vec<WorkloadReport> {
-    let to_fix = BTreeSet::from_iter(fixes.iter().filter_map(|fix| fix.workload.as_ref()));
-    let worse = roll.tracker.reports().into_values().filter(|report| {
-        let before = answer.workloads.get(&report.workload);
-        let was = before.map_or(Verdict::Safe, |before| before.verdicts.verdict);
-        let (verdict, outcome) = (report.verdicts.verdict, answer.outcome(&report.workload));
-        match to_fix.contains(&report.workload) {
-            true => verdict == Verdict::Lossy && was != Verdict::Lossy,
-            false => report.outcome > outcome || verdict > was,
-        }
-    });
-    worse.collect()
-}
-
-fn assumptions(baseline: &Baseline, schedule: &Schedule, other_rolls: usize) -> Vec<String> {
+fn assumptions(baseline: &Baseline, schedule: &Schedule, has_few_rolls: bool) -> Vec<String> {
     let mut all = vec![timing::assumption(baseline.node_work)];
     let mut drainers = schedule.pools.iter().map(|pool| &pool.drainer);
     if drainers.any(|drainer| drainer.old_node == OldNode::Deleted) {
@@ -175,7 +209,7 @@ fn assumptions(baseline: &Baseline, schedule: &Schedule, other_rolls: usize) -> 
     if schedule.has_free_order() {
         all.push("The drainer chooses the order of nodes, and may choose another.".to_owned());
     }
-    if other_rolls < CONVINCING_ROLLS {
+    if has_few_rolls {
         all.push(
             "The roll is too large to play in many ways. Rehearse fewer nodes to see more of what \
              hangs on the scheduler."
@@ -187,10 +221,9 @@ fn assumptions(baseline: &Baseline, schedule: &Schedule, other_rolls: usize) -> 
 
 impl RollReport {
     fn new(steps: Vec<StepReport>, mut workloads: Vec<WorkloadReport>) -> Self {
-        workloads.sort_by_key(|report| Reverse((report.verdicts.verdict, report.outcome)));
+        workloads.sort_by_key(|report| Reverse((report.verdict, report.outcome)));
         let seconds = steps.iter().map(|step| step.seconds);
         Self {
-            verdicts: worst(&steps, workloads.iter()),
             seconds: seconds.fold(Seconds::default(), |sum, step| sum + step),
             steps,
             workloads,

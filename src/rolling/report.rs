@@ -1,11 +1,12 @@
-//! What a rehearsal finds, as it is printed. `docs/upgrades.md` describes each field.
+//! What a rehearsal finds beside its problems. `docs/upgrades.md` describes each field.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Seconds, Verdicts, Workload};
-use crate::api::{Confidence, Finding, Gap, Reason, Stake, Verdict};
+use super::Seconds;
+use crate::api::{Confidence, Finding, Verdict, Workload};
+use crate::assess::{Evidence, Harm};
 use crate::cluster::Text;
 
 #[derive(Serialize)]
@@ -20,52 +21,42 @@ pub(crate) struct Rehearsal {
     /// Up to where it stops.
     #[serde(flatten)]
     pub(crate) roll: RollReport,
-    /// What `--fail-on` judges.
-    pub(crate) gate_verdict: Verdict,
-    pub(crate) fix_first: Vec<Fix>,
-    /// For a roll that stops: its other steps and the harm that they add, and the verdict and the
-    /// time of it all.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) after_fixes: Option<RollReport>,
+    pub(crate) after_fixes: Option<AfterFixes>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) room_needed: Option<RoomNeeded>,
-    /// What concerns a node, and none of its pods.
-    pub(crate) findings: Vec<NodeFinding>,
     pub(crate) assumptions: Vec<String>,
-    pub(crate) gaps: BTreeSet<Gap>,
     #[serde(skip)]
-    pub(crate) timeline: Timeline,
+    pub(crate) evidence: Evidence,
 }
 
 impl Rehearsal {
     /// Those after the stop too.
     pub(crate) fn steps(&self) -> impl Iterator<Item = &StepReport> {
-        let later = self.after_fixes.iter().flat_map(|rest| &rest.steps);
+        let later = self.after_fixes.iter().flat_map(|it| &it.rest.steps);
         self.roll.steps.iter().chain(later)
     }
 
-    /// As the roll leaves them, and then those that fare worse after the stop.
-    pub(crate) fn workloads(&self) -> impl Iterator<Item = &WorkloadReport> {
-        let later = self.after_fixes.iter().flat_map(|rest| &rest.workloads);
-        self.roll.workloads.iter().chain(later)
+    /// The index of the step in which each node is drained.
+    pub(crate) fn step_of_each_node(&self) -> BTreeMap<&str, usize> {
+        let steps = self.steps().enumerate();
+        steps
+            .flat_map(|(index, step)| step.nodes.iter().map(move |node| (node.as_str(), index)))
+            .collect()
     }
 }
 
-/// How each workload fares in each step that touches it, those after the stop too.
-pub(crate) type Timeline = BTreeMap<Workload, WorkloadTimeline>;
-
-pub(crate) struct WorkloadTimeline {
-    /// Each step's index, and its verdict on the workload without what is accepted.
-    pub(crate) steps: Vec<(usize, Verdict)>,
-    /// Whether it is short of replicas from its last harm on.
-    pub(crate) stays_short: bool,
-    pub(crate) stake: Option<Stake>,
+/// For a roll that stops: its other steps and the harm that they add, and the verdict and the time
+/// of it all.
+#[derive(Serialize)]
+pub(crate) struct AfterFixes {
+    pub(crate) verdict: Verdict,
+    #[serde(flatten)]
+    pub(crate) rest: RollReport,
 }
 
 #[derive(Serialize)]
 pub(crate) struct RollReport {
-    #[serde(flatten)]
-    pub(crate) verdicts: Verdicts,
     pub(crate) seconds: Seconds,
     pub(crate) steps: Vec<StepReport>,
     /// Worst first.
@@ -85,14 +76,10 @@ pub(crate) struct PoolReport {
 pub(crate) struct StepReport {
     pub(crate) nodes: Vec<Text>,
     pub(crate) added: Vec<Text>,
-    #[serde(flatten)]
-    pub(crate) verdicts: Verdicts,
+    pub(crate) verdict: Verdict,
     pub(crate) seconds: Seconds,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) meanwhile: Vec<Unavailable>,
-    /// The main cause of a verdict other than `Safe`, and what has it.
-    #[serde(skip)]
-    pub(crate) cause: Option<(Reason, String)>,
 }
 
 /// A workload that is down, or short of replicas, during one step.
@@ -114,8 +101,7 @@ pub(crate) struct WorkloadReport {
     pub(crate) evictions: usize,
     #[serde(flatten)]
     pub(crate) outcome: Outcome,
-    #[serde(flatten)]
-    pub(crate) verdicts: Verdicts,
+    pub(crate) verdict: Verdict,
     pub(crate) confidence: Confidence,
     /// The node whose drain does the worst to it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -124,26 +110,36 @@ pub(crate) struct WorkloadReport {
     pub(crate) disposable: bool,
     /// The one behind its verdict is first.
     pub(crate) findings: Vec<Finding>,
-    #[serde(skip)]
-    pub(crate) accepted: BTreeSet<Reason>,
-    #[serde(skip)]
-    pub(crate) unaccepted: Unaccepted,
 }
 
-/// What is left of a workload's harm without the accepted risks.
-#[derive(Clone, Default)]
-pub(crate) struct Unaccepted {
-    pub(crate) outcome: Outcome,
-    pub(crate) cause: Option<Cause>,
-    /// `None` if none of its pods was on a drained node.
-    pub(crate) stake: Option<Stake>,
-}
+impl WorkloadReport {
+    /// The workload's report, which is added if it has none yet.
+    pub(super) fn within<'r>(
+        reports: &'r mut BTreeMap<Workload, Self>,
+        workload: &Workload,
+    ) -> &'r mut Self {
+        reports.entry(workload.clone()).or_insert_with(|| Self {
+            workload: workload.clone(),
+            evictions: 0,
+            outcome: Outcome::default(),
+            verdict: Verdict::Safe,
+            confidence: Confidence::Certain,
+            node: None,
+            disposable: false,
+            findings: Vec::new(),
+        })
+    }
 
-#[derive(Clone)]
-pub(crate) struct Cause {
-    pub(crate) finding: Finding,
-    /// The node in whose drain it arises, where that is known.
-    pub(crate) node: Option<Text>,
+    /// The first of its worst harms leads.
+    pub(super) fn add(&mut self, harm: &Harm) {
+        if harm.verdict() > self.verdict {
+            (self.verdict, self.node) = (harm.verdict(), Some(harm.node.clone()));
+            self.disposable = harm.subject.is_disposable;
+            self.findings
+                .retain(|known| known.reason != harm.finding.reason);
+            self.findings.insert(0, harm.finding.clone());
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -165,22 +161,6 @@ pub(crate) enum End {
     Lost,
 }
 
-/// One cause that would stop the roll.
-#[derive(Clone, Serialize)]
-pub(crate) struct Fix {
-    /// Where it would.
-    pub(crate) nodes: Vec<Text>,
-    /// `None` where the cause is the Node itself.
-    #[serde(flatten)]
-    pub(crate) workload: Option<Workload>,
-    pub(crate) confidence: Confidence,
-    pub(crate) findings: Vec<Finding>,
-    #[serde(skip)]
-    pub(crate) is_accepted: bool,
-    #[serde(skip)]
-    pub(crate) stake: Option<Stake>,
-}
-
 /// Either of these clears what want of room stops or strands.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -196,11 +176,4 @@ pub(crate) struct RoomNeeded {
 pub(crate) struct MoreNodes {
     pub(crate) count: usize,
     pub(crate) like: Text,
-}
-
-#[derive(Clone, PartialEq, Serialize)]
-pub(crate) struct NodeFinding {
-    pub(crate) node: Text,
-    #[serde(flatten)]
-    pub(crate) finding: Finding,
 }

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Baseline;
 use super::report::{MoreNodes, RoomNeeded};
 use super::roll::{Roll, RollVariation};
 use super::schedule::Schedule;
-use super::{Baseline, Workload};
-use crate::api::{Finding, Reason};
+use crate::api::{Effect, Finding, Reason, Workload};
 use crate::cluster::Text;
 
 /// The numbers of nodes like one that are tried, in turn.
@@ -28,17 +28,16 @@ fn wants_room(findings: &[Finding]) -> bool {
 
 /// The workloads that stop the roll or end stranded for want of room, each with a node where.
 fn crowded(roll: &Roll) -> BTreeMap<Workload, Text> {
-    let stranded = roll.tracker.states().filter_map(|(workload, state)| {
+    let stranded = roll.tracker.states().filter_map(|(group, state)| {
         let (findings, node) = state.stranded_by.as_ref()?;
-        (state.is_short() && wants_room(findings)).then(|| (workload.clone(), node.clone()))
+        (state.is_short() && wants_room(findings)).then(|| (group.workload.clone(), node.clone()))
     });
-    let stopping = roll.fixes.0.iter().filter_map(|fix| {
-        let causes = fix.findings.iter().filter(|each| each.reason.strands());
-        let workload = fix
-            .workload
-            .clone()
-            .filter(|_| wants_room(&Vec::from_iter(causes.cloned())))?;
-        Some((workload, fix.nodes[0].clone()))
+    // The first stop of each workload is the one that is kept.
+    let stopping = roll.tracker.evidence.harms.iter().rev().filter_map(|harm| {
+        let causes = harm.details.iter().filter(|each| each.reason.strands());
+        let is_crowded =
+            harm.effect == Effect::Stops && wants_room(&Vec::from_iter(causes.cloned()));
+        is_crowded.then(|| (harm.subject.workload.clone(), harm.node.clone()))
     });
     stopping.chain(stranded).collect()
 }

@@ -1,220 +1,245 @@
-//! Follows the workloads through one roll, and sums up each step.
+//! Follows the workloads through one roll, and gathers the evidence of its steps.
+//!
+//! Each step's forecast tells of nearly all harm. What happens between steps, or adds up over
+//! them, is found here by counting Ready replicas.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::report::{End, StepReport, Timeline, Unavailable, WorkloadReport};
-use super::workload_state::WorkloadState;
-use super::{Baseline, Verdicts, Workload};
-use crate::api::{Confidence, Eviction, Fate, Finding, PodReport, Reason, Verdict};
-use crate::cluster::{Pod, Text};
-use crate::forecast::Effects;
+use super::group_state::GroupState;
+use super::report::{End, StepReport, Unavailable, WorkloadReport};
+use super::{Baseline, ReplicaGroup};
+use crate::api::{Confidence, Effect, Eviction, Fate, Finding, PodReport, Reason, Workload};
+use crate::assess::{self, Evidence, Harm, Subject, When};
+use crate::cluster::{Budget, Pod, Snapshot, Text};
+use crate::forecast::{Effects, NodeForecast};
 
 pub(super) struct WorkloadTracker<'a> {
     baseline: &'a Baseline<'a>,
-    /// Whether the roll is played only for comparison, so that its harm is reported as
-    /// `HarmPossible`, and accepted under that name too.
-    is_alternative: bool,
-    states: HashMap<Workload, WorkloadState>,
-    /// For each workload, the last of its pods that stopped being Ready.
-    last_down: HashMap<Workload, Arc<Pod>>,
+    pub(super) evidence: Evidence,
+    /// `OnceFixed` after the roll has stopped.
+    when: When,
+    /// Set while blocked pods are forced out, which the roll does only to find later causes.
+    pub(super) is_forcing: bool,
+    states: HashMap<ReplicaGroup, GroupState>,
+    /// The effects that the evidence has of each workload, with the last step that had one.
+    told: HashMap<Workload, (usize, HashSet<Effect>)>,
     steps_begun: usize,
-    step: CurrentStep,
-}
-
-struct CurrentStep {
-    /// Its first node, which harm to pods elsewhere is put down to.
+    /// The step's first node, which harm to pods elsewhere is put down to.
     node: Text,
-    verdicts: Verdicts,
-    cause: Option<(Reason, String)>,
-    unavailable: BTreeMap<Workload, Unavailable>,
+    unavailable: BTreeMap<ReplicaGroup, Unavailable>,
 }
 
-impl CurrentStep {
-    fn new(node: Text) -> Self {
+impl<'a> WorkloadTracker<'a> {
+    pub(super) fn new(baseline: &'a Baseline<'a>) -> Self {
         Self {
-            node,
-            verdicts: Verdicts::SAFE,
-            cause: None,
+            baseline,
+            evidence: Evidence::default(),
+            when: When::Now,
+            is_forcing: false,
+            states: HashMap::default(),
+            told: HashMap::default(),
+            steps_begun: 0,
+            node: Text::default(),
             unavailable: BTreeMap::new(),
         }
     }
 
-    fn raise(&mut self, verdicts: Verdicts, cause: impl FnOnce() -> Option<(Reason, String)>) {
-        if verdicts > self.verdicts {
-            self.cause = cause();
-        }
-        self.verdicts.raise(verdicts);
-    }
-
-    fn unavailable(&mut self, workload: &Workload) -> &mut Unavailable {
-        (self.unavailable.entry(workload.clone())).or_insert_with(|| Unavailable {
-            workload: workload.clone(),
-            waiting: 0,
-            outage: false,
-            recovers: false,
-        })
-    }
-}
-
-impl<'a> WorkloadTracker<'a> {
-    pub(super) fn new(baseline: &'a Baseline<'a>, is_alternative: bool) -> Self {
-        Self {
-            baseline,
-            is_alternative,
-            states: HashMap::default(),
-            last_down: HashMap::default(),
-            steps_begun: 0,
-            step: CurrentStep::new(Text::default()),
-        }
-    }
-
     pub(super) fn begin_step(&mut self, node: &Text) {
-        self.step = CurrentStep::new(node.clone());
         self.steps_begun += 1;
+        self.node = node.clone();
+        self.unavailable.clear();
     }
 
     /// Fills in what the step has done so far.
     pub(super) fn sum_up(&self, step: StepReport) -> StepReport {
-        let meanwhile = self.step.unavailable.values().map(|each| {
-            let state = &self.states[&each.workload];
+        let meanwhile = self.unavailable.iter().map(|(group, each)| {
+            let state = &self.states[group];
             Unavailable {
                 recovers: state.ready >= state.ready_before_step,
                 ..each.clone()
             }
         });
         StepReport {
-            verdicts: self.step.verdicts,
-            cause: self.step.cause.clone(),
             meanwhile: meanwhile.collect(),
             ..step
         }
     }
 
-    pub(super) fn states(&self) -> impl Iterator<Item = (&Workload, &WorkloadState)> {
+    pub(super) fn states(&self) -> impl Iterator<Item = (&ReplicaGroup, &GroupState)> {
         self.states.iter()
     }
 
-    fn state(&mut self, workload: &Workload) -> &mut WorkloadState {
-        let ready = || self.baseline.ready_replicas.get(workload).copied();
-        let state = (self.states.entry(workload.clone()))
-            .or_insert_with(|| WorkloadState::new(ready().unwrap_or(0)));
-        state.touch_in(self.steps_begun - 1);
+    fn state(&mut self, group: &ReplicaGroup) -> &mut GroupState {
+        let ready = || self.baseline.ready_replicas.get(group).copied();
+        let state = self.states.entry(group.clone());
+        let state = state.or_insert_with(|| GroupState::new(ready().unwrap_or(0)));
+        state.touch_in(self.steps_begun);
         state
     }
 
-    /// Whether the pod was on its node before the roll.
-    pub(super) fn ran_there_before(&self, row: &PodReport) -> bool {
-        let pod = self.baseline.snapshot.get::<Pod>(&row.namespace, &row.name);
-        pod.is_some_and(|pod| pod.node == row.node)
+    fn unavailable(&mut self, group: &ReplicaGroup) -> &mut Unavailable {
+        let entry = self.unavailable.entry(group.clone());
+        entry.or_insert_with(|| Unavailable {
+            workload: group.workload.clone(),
+            waiting: 0,
+            outage: false,
+            recovers: false,
+        })
     }
 
-    /// For harm that is no workload's.
-    pub(super) fn raise_step(&mut self, verdict: Verdict, reason: Reason, subject: &str) {
-        (self.step).raise(Verdicts::all(verdict), || {
-            Some((reason, subject.to_owned()))
-        });
+    fn add(&mut self, mut harm: Harm) {
+        let (step, effects) = self.told.entry(harm.subject.workload.clone()).or_default();
+        *step = self.steps_begun;
+        if !harm.possible || harm.effect == Effect::Lost {
+            effects.insert(harm.effect);
+        }
+        harm.when = harm.when.max(self.when);
+        self.evidence.harms.push(harm);
     }
 
-    /// Takes what the forecast of one step says of a pod.
-    pub(super) fn note_row(&mut self, row: &PodReport) {
-        let (baseline, mut verdicts) = (self.baseline, Verdicts::of_row(row));
+    fn has_told(&self, workload: &Workload, effect: Effect) -> bool {
+        self.told
+            .get(workload)
+            .is_some_and(|(_, effects)| effects.contains(&effect))
+    }
+
+    /// Takes what concerns the node and none of its pods. Of a node that the drainer passes over,
+    /// only what keeps it away counts.
+    pub(super) fn note_node(&mut self, forecast: &NodeForecast, has_started: bool) {
+        let mut findings = forecast.findings.clone();
+        findings.retain(|finding| has_started || finding.reason.blocks());
+        let mut evidence = Evidence::default();
+        evidence.add_node(&forecast.node, &findings);
+        for harm in std::mem::take(&mut evidence.harms) {
+            self.add(harm);
+        }
+        evidence.gaps.extend(forecast.gaps.iter().cloned());
+        self.evidence.append(evidence);
+    }
+
+    /// Takes what the forecast of one step says of a pod. `cluster` is as the step found it.
+    pub(super) fn note_row(&mut self, row: &PodReport, cluster: &Snapshot) {
+        let harms = assess::row::harms(row);
         let is_idle = matches!(row.fate, Fate::Stays | Fate::Finished | Fate::Leaving);
-        if is_idle && verdicts == Verdicts::SAFE && !row.has_finding(Reason::DrainerSkips) {
+        if is_idle && harms.is_empty() && !row.has_finding(Reason::DrainerSkips) {
             return;
         }
-        if self.is_alternative && verdicts.unaccepted > Verdict::Safe {
-            let is_accepted = (baseline.acceptor()).accepts_of_row(row, Reason::HarmPossible);
-            verdicts = verdicts.accepted_if(is_accepted);
+        let (group, is_blocked) = (ReplicaGroup::of_row(row), row.eviction == Eviction::Blocked);
+        let real = self.baseline.snapshot.get::<Pod>(&row.namespace, &row.name);
+        let was_there = real.is_some_and(|pod| pod.node == row.node);
+        // A pod that was forced out at an earlier stop would not have been here.
+        if is_blocked && !was_there && self.has_told(&group.workload, Effect::Stops) {
+            return;
         }
-        let (workload, rest) = (Workload::of_row(row), row.unaccepted());
-        let main = [row.main_finding(), rest.main_finding()];
-        self.step.raise(verdicts, || {
-            let finding = main[usize::from(verdicts.unaccepted > Verdict::Safe)]?;
-            Some((finding.reason, name_for(baseline, &row.name, &workload)))
-        });
-        let state = self.state(&workload);
-        state.raise(verdicts, main, &row.node);
-        state.stake = state.stake.max(Some(rest.stake()));
-        state.accepted.extend(&row.accepted);
-        // That a bare pod or a Job is down is part of its being lost or starting over.
-        let goes_down =
-            row.has_finding(Reason::NoReadyReplica) || matches!(&*workload.kind, "Pod" | "Job");
-        state.outage_is_accepted |=
-            goes_down && !row.accepted.is_empty() && !rest.has_finding(Reason::NoReadyReplica);
+        for mut harm in harms {
+            if harm.finding.reason == Reason::BudgetExhausted {
+                self.trace_to_earlier_step(&mut harm, row, cluster);
+            }
+            self.add(harm);
+        }
+        self.evidence.add_notes(row);
+        let state = self.state(&group);
         state.is_disposable = row.disposable;
         state.is_likely |= row.confidence == Confidence::Likely;
         // The other findings of a blocked pod say what forcing it out would do.
-        let is_blocked = row.eviction == Eviction::Blocked;
-        let findings = row.findings.iter();
-        for finding in findings.filter(|each| !is_blocked || each.reason.is_about_eviction()) {
-            state.add(finding);
+        for finding in &row.findings {
+            if !is_blocked || finding.reason.is_about_eviction() {
+                state.add(finding);
+            }
         }
         // Its replacement counts for the controller that adopts it.
-        if row.has_finding(Reason::AwaitsAdoption) && workload.kind == "Pod" {
+        if row.has_finding(Reason::AwaitsAdoption) && group.workload.kind == "Pod" {
             state.ready_before = 0;
         }
-        if row.fate == Fate::Stranded && !is_blocked {
+        if !is_blocked {
+            self.note_fate(row);
+        }
+    }
+
+    /// For a pod that has left, or has been forced to.
+    pub(super) fn note_fate(&mut self, row: &PodReport) {
+        if row.fate == Fate::Stranded {
+            let group = ReplicaGroup::of_row(row);
             let causes = row.findings.iter().filter(|each| each.reason.strands());
-            state.stranded_by = Some((causes.cloned().collect(), Text::from(&row.node)));
-            state.stranding_is_accepted = rest.fate != Fate::Stranded;
-            self.step.unavailable(&workload).waiting += 1;
+            self.state(&group).stranded_by =
+                Some((causes.cloned().collect(), Text::from(&row.node)));
+            self.unavailable(&group).waiting += 1;
         }
     }
 
-    /// Takes a finding that only the roll can make. Says whether it is accepted.
-    pub(super) fn note(&mut self, pod: &Pod, verdict: Verdict, finding: Finding) -> bool {
-        let (baseline, reason) = (self.baseline, finding.reason);
-        let workload = Workload::of_pod(baseline.snapshot, pod);
-        let is_disposable = baseline.snapshot.is_disposable(pod);
-        let (mut is_accepted, node) = (self.accepts(pod, reason), self.step.node.clone());
-        let state = self.state(&workload);
-        state.accepted.extend(is_accepted.then_some(reason));
-        if reason == Reason::NoReadyReplica {
-            state.outage_is_accepted |= is_accepted;
-            is_accepted = state.outage_is_accepted;
+    /// A budget may be used up by a pod that an earlier step stranded. That is the cause to clear.
+    fn trace_to_earlier_step(&self, harm: &mut Harm, row: &PodReport, cluster: &Snapshot) {
+        let Some(pod) = cluster.get::<Pod>(&row.namespace, &row.name) else {
+            return;
+        };
+        let shares_budget = |state: &GroupState| {
+            let key = state
+                .budget
+                .as_ref()
+                .filter(|key| key.namespace == row.namespace);
+            let budget = key.and_then(|key| cluster.get::<Budget>(&key.namespace, &key.name));
+            budget.is_some_and(|budget| budget.selects(&pod.meta.labels))
+        };
+        let short = self
+            .states()
+            .filter(|(_, state)| state.is_short() && shares_budget(state));
+        let stranded =
+            short.filter_map(|(group, state)| Some((group, state.stranded_by.as_ref()?)));
+        let Some((group, (findings, node))) = stranded.min_by_key(|(group, _)| *group) else {
+            return;
+        };
+        if let Some(root) = findings.first() {
+            let Workload { kind, name, .. } = &group.workload;
+            harm.finding.message += &format!(
+                " {kind} {name} is short of a pod from {node}. {}",
+                root.message
+            );
+            harm.finding.remedy.clone_from(&root.remedy);
         }
-        let verdicts = Verdicts::of_fate(verdict, is_disposable && verdict != Verdict::Blocked)
-            .accepted_if(is_accepted);
-        state.is_disposable = is_disposable;
-        state.is_likely |= verdict == Verdict::Unknown;
+        harm.details.extend(findings.iter().cloned());
+    }
+
+    /// Takes a finding that only the roll can make.
+    pub(super) fn note(&mut self, pod: &Pod, node: &str, finding: Finding) {
+        let snapshot = self.baseline.snapshot;
+        let subject = Subject::of_pod(snapshot, pod);
+        let state = self.state(&ReplicaGroup::of_pod(snapshot, pod));
+        state.is_disposable = subject.is_disposable;
         state.add(&finding);
-        state.raise(verdicts, [Some(&finding); 2], &node);
-        let subject = || name_for(baseline, &pod.meta.name, &workload);
-        self.step.raise(verdicts, || Some((reason, subject())));
-        is_accepted
-    }
-
-    fn accepts(&self, pod: &Pod, reason: Reason) -> bool {
-        let accepts = |reason| self.baseline.acceptor().accepts_of_pod(pod, reason);
-        accepts(reason) || (self.is_alternative && accepts(Reason::HarmPossible))
-    }
-
-    /// Whether the reason is accepted for a workload that has lost a Ready pod.
-    pub(super) fn accepts_of(&self, workload: &Workload, reason: Reason) -> bool {
-        (self.last_down.get(workload)).is_some_and(|pod| self.accepts(pod, reason))
+        if let Some(harm) = Harm::new(subject, node, finding) {
+            state.is_likely |= harm.possible;
+            self.add(harm);
+        }
     }
 
     /// Call it after the rows, whose findings say more than those made here.
     pub(super) fn note_effects(&mut self, effects: &Effects) {
         for departure in &effects.departures {
-            let state = self.state(&Workload::of_pod(self.baseline.snapshot, &departure.pod));
+            let group = ReplicaGroup::of_pod(self.baseline.snapshot, &departure.pod);
+            let state = self.state(&group);
             state.evictions += 1;
+            state.is_lost |= departure.is_lost;
             if let Some((budget, _)) = &departure.turn {
                 state.budget = Some(budget.clone());
             }
             if departure.is_lost
-                && !std::mem::replace(&mut state.is_lost, true)
-                && state.verdicts.verdict < Verdict::Lossy
+                && !self.is_forcing
+                && !self.has_told(&group.workload, Effect::Lost)
             {
                 let finding = Finding::new(
-                    Reason::DependentsDeleted,
+                    Reason::PreemptsPods,
                     "It is preempted or deleted because of another pod, and nothing replaces it.",
                     "Add room first, or let its work finish.",
                 );
-                self.note(&departure.pod, Verdict::Lossy, finding);
+                let subject = Subject::of_pod(self.baseline.snapshot, &departure.pod);
+                let mut harm = Harm::with_effect(Effect::Lost, subject, &self.node, finding);
+                harm.aliases.push(Reason::DependentsDeleted);
+                harm.aliases
+                    .extend(departure.pod.is_bare().then_some(Reason::BarePod));
+                self.add(harm);
             }
         }
         for (pod, is_ready) in &effects.readiness {
@@ -223,53 +248,80 @@ impl<'a> WorkloadTracker<'a> {
     }
 
     pub(super) fn note_readiness(&mut self, pod: &Arc<Pod>, is_ready: bool) {
-        let workload = Workload::of_pod(self.baseline.snapshot, pod);
-        let state = self.state(&workload);
+        let (group, node) = (
+            ReplicaGroup::of_pod(self.baseline.snapshot, pod),
+            self.node.clone(),
+        );
+        let state = self.state(&group);
         if is_ready {
             state.ready += 1;
             return;
         }
         state.ready = state.ready.saturating_sub(1);
-        if state.ready == 0 && state.ready_before > 0 {
-            state.had_outage = true;
-            self.step.unavailable(&workload).outage = true;
-            let finding = Finding::new(
-                Reason::NoReadyReplica,
-                format!(
-                    "{} {} has no ready replica for a while.",
-                    workload.kind, workload.name
-                ),
-                "Run a replica on another node, under a PodDisruptionBudget, or accept the outage.",
-            );
-            self.note(pod, Verdict::Disruptive, finding);
+        state.last_down = Some((pod.clone(), node.clone()));
+        if state.ready > 0 || state.ready_before == 0 {
+            return;
         }
-        self.last_down.insert(workload, pod.clone());
+        state.had_outage = true;
+        self.unavailable(&group).outage = true;
+        let told = self.told.get(&group.workload);
+        let is_told = told.is_some_and(|(step, _)| *step == self.steps_begun);
+        if !is_told && !self.is_forcing {
+            self.note(pod, &node, Finding::general(Reason::NoReadyReplica));
+        }
     }
 
-    /// Each workload that has been touched.
-    pub(super) fn reports(&self) -> BTreeMap<Workload, WorkloadReport> {
-        let report = |(workload, state): (&Workload, &WorkloadState)| {
-            let reason = || state.why_short().map(|cause| cause.finding.reason);
-            let end_is_accepted = state.end() == End::Stranded
-                && (state.stranding_is_accepted
-                    || reason().map_or(state.verdicts.unaccepted == Verdict::Safe, |reason| {
-                        self.accepts_of(workload, reason)
-                    }));
-            (workload.clone(), state.report(workload, end_is_accepted))
-        };
-        let touched = self.states().filter(|(_, state)| state.is_touched());
-        touched.map(report).collect()
+    /// Ends the part of the roll that is played as things stand, or the whole of it.
+    pub(super) fn close(&mut self) {
+        let short = self.states().filter(|(group, state)| {
+            let explains = |effect| self.has_told(&group.workload, effect);
+            state.end() == End::Stranded
+                && ![Effect::Lost, Effect::Stranded].into_iter().any(explains)
+        });
+        let mut short = Vec::from_iter(short);
+        short.sort_by_key(|(group, _)| *group);
+        let harms = short
+            .into_iter()
+            .filter_map(|(_, state)| self.shortfall(state));
+        for harm in Vec::from_iter(harms) {
+            self.add(harm);
+        }
+        self.when = When::OnceFixed;
     }
 
-    pub(super) fn timeline(&self) -> Timeline {
-        let touched = self.states().filter(|(_, state)| state.is_touched());
-        (touched.map(|(workload, state)| (workload.clone(), state.timeline()))).collect()
+    /// The harm to a group that ends short of replicas, although no forecast stranded one.
+    fn shortfall(&self, state: &GroupState) -> Option<Harm> {
+        let (pod, node) = state.last_down.as_ref()?;
+        let known = state
+            .findings
+            .iter()
+            .find(|it| it.reason.strands() && it.reason.effect().is_some());
+        let finding = known.cloned().unwrap_or_else(|| {
+            Finding::new(
+                Reason::Unschedulable,
+                "Some of its pods are preempted or go down with a node, and their replacements do \
+                 not turn Ready.",
+                "Add room first, or raise its priority.",
+            )
+        });
+        let subject = Subject::of_pod(self.baseline.snapshot, pod);
+        Some(Harm::with_effect(Effect::Stranded, subject, node, finding))
     }
-}
 
-/// A pod that the roll has made has no name that anybody would know.
-fn name_for(baseline: &Baseline, pod: &str, workload: &Workload) -> String {
-    let is_real = (baseline.snapshot.get::<Pod>(&workload.namespace, pod)).is_some();
-    let name = if is_real { pod } else { &workload.name };
-    format!("{}/{name}", workload.namespace)
+    /// Each workload that has been touched, with the harms that `count`.
+    pub(super) fn reports(
+        &self,
+        counts: impl Fn(&Harm) -> bool,
+    ) -> BTreeMap<Workload, WorkloadReport> {
+        let mut reports = BTreeMap::new();
+        for (group, state) in self.states().filter(|(_, state)| state.is_touched()) {
+            state.add_to(WorkloadReport::within(&mut reports, &group.workload));
+        }
+        for harm in self.evidence.harms.iter().filter(|harm| counts(harm)) {
+            if harm.subject.pod.is_some() {
+                WorkloadReport::within(&mut reports, &harm.subject.workload).add(harm);
+            }
+        }
+        reports
+    }
 }

@@ -13,7 +13,7 @@ use foldhash::HashMap;
 use super::pod_decoder::PodDecoder;
 use super::text::{Item, Place, SNAKE_CASE, TextError, members};
 use super::{Loaded, Request, version};
-use crate::cluster::{DecodeError, Kind, Object, Role};
+use crate::cluster::{DecodeError, Kind, Object};
 
 const BATCH_BYTES: usize = 192 << 10;
 /// Objects this large are decoded one at a time, so that they do not add up in memory.
@@ -258,7 +258,7 @@ impl Entry {
         });
         Some(decoded.map_err(|error| Failure {
             kind: self.kind,
-            is_tolerable: kind.role() == Role::Optional && syntax_error().is_none(),
+            is_tolerable: is_peripheral(kind) && syntax_error().is_none(),
             error: syntax_error().unwrap_or_else(|| self.explain(kind, &error)),
         }))
     }
@@ -282,4 +282,17 @@ pub(super) fn resource_version(metadata: &[u8]) -> Option<u64> {
     let (_, value) = members(metadata).find(|(key, _)| *key == b"resourceVersion")?;
     let digits = serde_json::from_slice::<&str>(&metadata[value]);
     digits.ok()?.parse().ok()
+}
+
+/// The kinds that no pod's own fate hangs on. One of the wrong shape is a gap, and not an error.
+fn is_peripheral(kind: Kind) -> bool {
+    matches!(
+        kind,
+        Kind::Service
+            | Kind::ServiceAccount
+            | Kind::MutatingWebhookConfiguration
+            | Kind::ValidatingWebhookConfiguration
+            | Kind::APIService
+            | Kind::HorizontalPodAutoscaler
+    )
 }

@@ -64,12 +64,21 @@ pub(crate) fn load_with(
         paths.iter().try_for_each(|path| {
             each_text(path, &mut |origin, contents| {
                 let (found, problem) = read_file(origin.path, contents, decoders, &mut evidence);
+                decoders.loaded.has_objects |= found.is_kubernetes && found.has_items;
                 let Some(within) = origin.within else {
-                    return insist_on_whole(origin.path, &found, problem);
+                    let is_dump = evidence.manifests.is_none();
+                    return insist_on_whole(origin.path, &found, problem, is_dump);
                 };
                 evidence.note_missing(within, &found, problem.as_ref());
-                let warning = |it: Problem| format!("{}: {}", origin.path.display(), it.error);
-                decoders.loaded.warnings.extend(problem.map(warning));
+                if within.file_name().is_some_and(|name| name == "Chart.yaml") {
+                    let folder = origin.path.parent().unwrap_or(origin.path);
+                    decoders.loaded.charts.push(folder.display().to_string());
+                }
+                if let Some(problem) = problem {
+                    let warning = format!("{}: {}", origin.path.display(), problem.error);
+                    decoders.loaded.unreadable.push(warning.clone());
+                    decoders.loaded.warnings.push(warning);
+                }
                 Ok(())
             })
         })
@@ -110,7 +119,12 @@ pub(crate) fn objects_of_kind(path: &Path, kind: &str) -> Result<Vec<Vec<u8>>> {
     Ok(wanted.1)
 }
 
-fn insist_on_whole(path: &Path, found: &Found, problem: Option<Problem>) -> Result<()> {
+fn insist_on_whole(
+    path: &Path,
+    found: &Found,
+    problem: Option<Problem>,
+    is_dump: bool,
+) -> Result<()> {
     let problem = match problem {
         Some(Problem { error, .. }) => error,
         None if found.is_kubernetes => return Ok(()),
@@ -123,6 +137,7 @@ fn insist_on_whole(path: &Path, found: &Found, problem: Option<Problem>) -> Resu
             anyhow!("{name}: {problem}")
         }
         TextError::Unusable(_) if found.is_kubernetes => anyhow!("{name}: {problem}"),
+        _ if !is_dump => anyhow!("{name}: {problem}"),
         _ => anyhow!("{name}: {problem}. Make a dump with\n  {}", dump_command()),
     })
 }
@@ -168,6 +183,7 @@ fn read_file(
     for failure in tolerated {
         let problem = format!("{}: {}", name_of(path), failure.error);
         (evidence.missing).extend(failure.kind.map(|kind| (kind, format!("{problem}."))));
+        decoders.loaded.unreadable.push(problem.clone());
         decoders.loaded.warnings.push(problem);
     }
 
@@ -277,6 +293,7 @@ impl Evidence {
         (self.custom).conclude(self.snapshot.as_ref(), &mut loaded.cluster);
         if let Some(head) = self.snapshot {
             loaded.cluster.last_heartbeat = head.last_heartbeat;
+            loaded.cluster.unseen_kinds_are_empty = head.unseen_kinds_are_empty;
             loaded.cluster.server_version = head.server_version.or(loaded.cluster.server_version);
             loaded
                 .forbidden
@@ -285,11 +302,6 @@ impl Evidence {
         } else if loaded.cluster.count(Kind::Node) > 0 {
             partial::doubt_missing_pods(loaded);
             partial::doubt_missing_namespaces(loaded, &self.pod_files);
-        }
-        if loaded.cluster.count(Kind::Node) > 0
-            && *loaded.cluster.coverage(Kind::Namespace) == Coverage::Unseen
-        {
-            partial::warn_of_one_namespace(loaded);
         }
         partial::warn_of_invalid_namespaces(loaded);
         if self.lists > 1 {

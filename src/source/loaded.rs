@@ -27,5 +27,11 @@ pub(crate) struct Loaded {
     pub(crate) taken_at: Option<Timestamp>,
     /// The kinds that the user may not list.
     pub(crate) forbidden: BTreeSet<Kind>,
+    /// What is wrong with each file of a folder or an archive that may hold objects which were not read.
+    pub(crate) unreadable: Vec<String>,
+    /// Whether any file held a Kubernetes object, of whichever kind.
+    pub(crate) has_objects: bool,
+    /// The folders that hold a Helm chart, and not what it renders.
+    pub(crate) charts: Vec<String>,
     pub(crate) warnings: Vec<String>,
 }

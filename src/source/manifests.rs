@@ -47,8 +47,8 @@ pub(crate) struct Manifests {
     namespace: Option<Text>,
     /// By kind and name, for the objects that no controller made.
     locations: BTreeMap<(Text, Key), Location>,
-    /// The kind and name of each custom resource that describes pods.
-    pub(crate) custom_workloads: BTreeSet<(Text, Key)>,
+    /// By kind and name, each custom resource that describes pods, and how many if it says.
+    pub(crate) custom_workloads: BTreeMap<(Text, Key), Option<i32>>,
     /// The autoscalers that KEDA will make.
     pub(crate) autoscalers: Vec<Object>,
     /// Every manifest in order, if they are wanted.
@@ -199,12 +199,14 @@ impl Manifests {
         if kind == "ScaledObject" {
             self.autoscalers.extend(keda_autoscaler(key, spec));
         }
-        let describes_pods = spec["replicas"].is_number()
-            || spec["instances"].is_number()
+        let replicas = spec["replicas"].as_i64().or(spec["instances"].as_i64());
+        let describes_pods = replicas.is_some()
             || spec["nodeSets"].is_array()
             || spec["template"]["spec"]["containers"].is_array();
         if describes_pods {
-            self.custom_workloads.insert((kind.clone(), key.clone()));
+            let replicas = replicas.and_then(|count| count.try_into().ok());
+            self.custom_workloads
+                .insert((kind.clone(), key.clone()), replicas);
         }
         describes_pods
     }

@@ -131,44 +131,23 @@ pub(super) fn doubt_missing_namespaces(loaded: &mut Loaded, files: &PodFiles) {
         .filter(|name| !name.is_empty())
         .filter(is_bare);
 
-    let (mut shown, mut likely) = (BTreeSet::new(), BTreeSet::new());
     // A collector that saves empty lists would have saved one for each namespace that it visited.
-    match files.has_empty {
-        true => shown.extend(unfiled),
-        false => likely.extend(unfiled),
-    }
-    match cluster.count(Kind::PersistentVolumeClaim) {
-        0 => likely.extend(claimed),
-        _ => shown.extend(claimed),
-    }
+    // Of any other, only a namespace with nothing at all in it was surely left out.
+    let is_in_use = |name: &&Text| !BUILT_IN_NAMESPACES.contains(&name.as_str());
+    let unvisited = unfiled.filter(|name| files.has_empty || (is_bare(name) && is_in_use(name)));
+    let mut left_out = BTreeSet::from_iter(unvisited);
+    left_out.extend(claimed);
     if is_narrow(&with_pods) {
-        likely.extend(listed.filter(is_bare));
+        left_out.extend(listed.filter(is_bare).filter(is_in_use));
     }
-    likely.retain(|name| !BUILT_IN_NAMESPACES.contains(&name.as_str()));
-
-    if !shown.is_empty() {
+    if !left_out.is_empty() {
         let why = format!(
             "The input refers to namespaces whose pods were not collected: {}.",
-            some_of(shown)
+            some_of(left_out)
         );
-        (loaded.cluster).set_coverage(Kind::Pod, Coverage::Incomplete(why));
-    } else if !likely.is_empty() {
-        loaded.warnings.push(format!(
-            "the input refers to namespaces of which it holds no pods: {}; if it was saved without \
-             --all-namespaces, their pods are missing from this answer",
-            some_of(likely)
-        ));
-    }
-}
-
-/// Without Namespaces a dump cannot show that there are others, so this is only a warning.
-pub(super) fn warn_of_one_namespace(loaded: &mut Loaded) {
-    let namespaces = namespaces_with_pods(&loaded.cluster);
-    if is_narrow(&namespaces) {
-        loaded.warnings.push(format!(
-            "the input holds pods of {} only; if it was saved without --all-namespaces, the other pods are missing from this answer",
-            namespaces.join(" and ")
-        ));
+        loaded
+            .cluster
+            .set_coverage(Kind::Pod, Coverage::Incomplete(why));
     }
 }
 

@@ -28,6 +28,9 @@ pub(super) struct Head {
     pub(super) taken_at: Timestamp,
     /// By the name of the kind.
     collected: BTreeMap<String, Collected>,
+    /// Whether it was made from a dump with `--complete`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) unseen_kinds_are_empty: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) server_version: Option<ServerVersion>,
     /// Only where it was made from a dump, which may be older than `takenAt`.
@@ -133,6 +136,7 @@ pub(crate) fn write(
         cluster: loaded.context.clone(),
         taken_at: loaded.taken_at.unwrap_or(now),
         collected: Kind::ALL.iter().map(collected).collect(),
+        unseen_kinds_are_empty: loaded.cluster.unseen_kinds_are_empty,
         server_version: loaded.cluster.server_version,
         last_heartbeat: loaded.cluster.last_heartbeat,
         custom_resources: custom.clone().map(fields).collect(),

@@ -15,7 +15,7 @@ use super::departure::{Departure, Departures};
 use super::health::{Listing, WatchHealth};
 use super::history::{History, MAX_ENTRIES, Span};
 use crate::api::Gap;
-use crate::cluster::{Cluster, Coverage, DecodeError, Key, Kind, Node, Object, Role, Text, Uid};
+use crate::cluster::{Cluster, Coverage, DecodeError, Key, Kind, Node, Object, Text, Uid};
 use crate::controller::clock::Now;
 use crate::source::watch::{Event, Version};
 
@@ -130,21 +130,19 @@ impl ClusterCache {
 
     /// The kinds that the first report waits for. One that is not required may have failed.
     pub(crate) fn awaited(&self) -> impl Iterator<Item = Kind> {
-        Kind::ALL.iter().copied().filter(|&kind| match kind.role() {
-            Role::Required => !self.health(kind).is_listed(),
-            Role::Consulted | Role::Optional => !self.health(kind).was_tried(),
+        Kind::ALL.iter().copied().filter(|&kind| {
+            let health = self.health(kind);
+            if kind.is_required() {
+                !health.is_listed()
+            } else {
+                !health.was_tried()
+            }
         })
     }
 
-    /// Whether every kind is watched, but for the optional ones that are denied.
+    /// Whether every kind is watched.
     pub(crate) fn is_current(&self) -> bool {
-        Kind::ALL
-            .iter()
-            .all(|&kind| self.health(kind).is_current() || self.does_without(kind))
-    }
-
-    fn does_without(&self, kind: Kind) -> bool {
-        kind.role() == Role::Optional && self.health(kind).is_denied()
+        Kind::ALL.iter().all(|&kind| self.health(kind).is_current())
     }
 
     /// Whether every cordon and every deletion so far has been seen.
@@ -154,12 +152,12 @@ impl ClusterCache {
 
     pub(crate) fn staleness(&self) -> Staleness {
         let mut staleness = Staleness::default();
-        for &kind in Kind::ALL.iter().filter(|&&kind| !self.does_without(kind)) {
+        for &kind in Kind::ALL {
             let health = self.health(kind);
             if !health.is_listed() {
                 staleness.never_listed.push(kind);
             }
-            if health.is_denied() && kind.role() == Role::Consulted {
+            if health.is_denied() && !kind.is_required() {
                 staleness.denied.push(kind);
             } else if let Some(message) = health.trouble() {
                 staleness.outages.push(Gap {

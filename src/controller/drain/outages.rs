@@ -29,7 +29,10 @@ pub(super) fn track(records: &mut [Record], cluster: &Cluster, now: Timestamp) {
     let mut serving = Serving::new(cluster);
     let mut down: HashMap<Workload, Option<(usize, Time)>> = HashMap::default();
     for (index, row) in awaited {
-        let workload = (row.report.namespace.clone(), row.report.workload_name());
+        let workload = (
+            row.report.namespace.clone(),
+            row.report.workload().kind_and_name(),
+        );
         if !serving.has(&workload) {
             let cause = down.entry(workload).or_default();
             let evicted_at = row.report.evicted_at.clone().filter(|_| row.was_ready);

@@ -16,6 +16,7 @@ use super::row::{Forecast, Row};
 use super::stuck::{self, Holdup};
 use super::timeline;
 use crate::api::{Drain, Eviction, Fate, Finding, Gap, Outcome, Phase, PodReport, Reason, Summary};
+use crate::assess;
 use crate::cluster::{Budget, Cluster, Labels, Uid};
 use crate::controller::cache::{ClusterCache, History, Span};
 use crate::controller::clock::Now;
@@ -318,7 +319,7 @@ impl Record {
         let mut departed: Vec<_> = (latecomers.map(|row| &row.report))
             .filter(|pod| pod.evicted_at.is_some() && !pod.remains())
             .collect();
-        departed.sort_by_key(|pod| (pod.verdict(), &pod.evicted_at));
+        departed.sort_by_key(|pod| (assess::row::verdict(pod), &pod.evicted_at));
         departed.truncate(departed.len().saturating_sub(MAX_DEPARTED_LATECOMERS));
         let excess = Vec::from_iter(departed.into_iter().cloned());
         for pod in &excess {

@@ -13,9 +13,10 @@ use super::lifecycle::Stage;
 use super::record::Record;
 use super::row::{Forecast, Left};
 use crate::api::{Outcome, PodReport};
+use crate::assess::Remedies;
 use crate::cluster::Cluster;
 use crate::controller::cache::{Checkpoint, ClusterCache, Departure};
-use crate::forecast::{Disruption, Forecaster, NodeForecast, Remedies, Request, Rules};
+use crate::forecast::{Disruption, Forecaster, NodeForecast, Request, Rules};
 use crate::source::watch::Version;
 
 /// Limits on the forecasts of one pass. More changes arrive during a long pass, so without a limit
@@ -37,7 +38,7 @@ pub(super) fn forecast_nodes(
         Request::new(nodes, Disruption::default()),
     );
     let mut forecasts = Forecaster::new(&snapshot, rules, now).forecast(&request);
-    Remedies::live((&snapshot, rules, now)).refine(&request, &mut forecasts, |_| true);
+    Remedies::advise_reports((&snapshot, rules, now), request.disruption, &mut forecasts);
     forecasts
 }
 

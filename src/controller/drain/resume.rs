@@ -9,6 +9,7 @@ use super::record::{Record, RecordId};
 use super::row::{Left, Row, needed_gaps};
 use super::timeline;
 use crate::api::{Drain, DrainReportStatus, Fate, Outcome, PodReport, Reason};
+use crate::assess;
 use crate::cluster::{Cluster, Node};
 use crate::controller::cache::{ClusterCache, Span};
 use crate::controller::clock::Now;
@@ -172,7 +173,7 @@ fn worse_of(known: &Row, stored: &PodReport) -> PodReport {
     if known.checkpoint.is_some() || known.report.has_finding(Reason::KilledWithNode) {
         revised.revise_report(known.report.clone());
     }
-    match revised.report.verdict() > stored.verdict() {
+    match assess::row::verdict(&revised.report) > assess::row::verdict(stored) {
         true => revised.report,
         false => stored.clone(),
     }

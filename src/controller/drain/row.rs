@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::api::{Confidence, Eviction, Fate, Finding, Gap, Outcome, PodReport, Reason, Verdict};
+use crate::assess;
 use crate::cluster::{Cluster, Pod};
 use crate::controller::cache::{Checkpoint, Staleness};
 use crate::source::watch::Version;
@@ -155,7 +156,8 @@ impl Row {
     /// readiness of other pods has changed. `budgets` hashes the budgets of its namespace.
     pub(super) fn refresh(&mut self, forecast: Forecast, budgets: impl Fn() -> u64, now: Instant) {
         let fresh = &forecast.report;
-        let is_better = fresh.outcome == Outcome::Present && fresh.verdict() < Verdict::Blocked;
+        let is_better =
+            fresh.outcome == Outcome::Present && assess::row::verdict(fresh) < Verdict::Blocked;
         if is_better && self.budgets.is_some_and(|known| known == budgets()) {
             let since = self.unblocked.take().map_or(now, |(_, since)| since);
             self.unblocked = Some((Box::new(forecast), since));

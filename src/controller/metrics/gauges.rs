@@ -4,12 +4,12 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::registry::{Metrics, Series, labels};
-use crate::api::{Fate, Outcome, PodReport};
+use crate::api::{Effect, Fate, Outcome, PodReport};
+use crate::assess::Policy;
 use crate::cluster::{Cluster, Kind};
 use crate::controller::cache::ReportCache;
 use crate::controller::drain::Tracker;
 use crate::controller::status::RecordStatuses;
-use crate::forecast::Acceptor;
 
 const LOSS_SHOWN_FOR: SignedDuration = SignedDuration::from_hours(24);
 
@@ -26,21 +26,21 @@ pub(crate) fn show_drains(
     tracker: &Tracker,
     statuses: &RecordStatuses,
     reports: &ReportCache,
-    acceptor: Acceptor,
+    policy: Policy,
     metrics: &Metrics,
     now: Timestamp,
 ) {
-    show_open_records(tracker, statuses, acceptor, metrics);
-    (metrics.replacement_pending_since).replace(pending_replacements(tracker, acceptor));
+    show_open_records(tracker, statuses, policy, metrics);
+    (metrics.replacement_pending_since).replace(pending_replacements(tracker, policy));
     metrics
         .pod_lost
-        .replace(losses(tracker, reports, acceptor, now));
+        .replace(losses(tracker, reports, policy, now));
 }
 
 fn show_open_records(
     tracker: &Tracker,
     statuses: &RecordStatuses,
-    acceptor: Acceptor,
+    policy: Policy,
     metrics: &Metrics,
 ) {
     let [mut draining, mut info, mut pods] = [const { Series::new() }; 3];
@@ -63,9 +63,7 @@ fn show_open_records(
             (Fate::Unknown, head.summary.unknown),
         ];
         pods.extend(fates.map(|(fate, count)| (labels([node, &fate]), count.into())));
-        let is_accepted = |pod: &&PodReport| {
-            pod.eviction.stops_drain() && !acceptor.remainder(pod).eviction.stops_drain()
-        };
+        let is_accepted = |pod: &&PodReport| policy.waives(pod, Effect::Stops);
         let (accepted, others): (Vec<_>, Vec<_>) = record.blocked_pods().partition(is_accepted);
         blocked.insert(labels([node]), others.len() as i64);
         phase_since.insert(labels([node]), record.drain().phase_since.0.as_second());
@@ -83,14 +81,13 @@ fn show_open_records(
     metrics.report_stuck_since.replace(stuck_since);
 }
 
-fn pending_replacements(tracker: &Tracker, acceptor: Acceptor) -> Series {
-    let is_accepted = |pod: &PodReport| acceptor.remainder(pod).counted_fate() > pod.counted_fate();
+fn pending_replacements(tracker: &Tracker, policy: Policy) -> Series {
     let mut pending = Series::new();
     for pod in tracker.records().iter().flat_map(|record| record.pods()) {
         if let Some(time) = &pod.evicted_at
             && pod.outcome == Outcome::AwaitingReplacement
             && !pod.disposable
-            && !is_accepted(pod)
+            && !policy.waives(pod, Effect::Stranded)
         {
             let oldest = (pending.entry(labels([&pod.namespace, &pod.node]))).or_insert(i64::MAX);
             *oldest = time.0.as_second().min(*oldest);
@@ -99,7 +96,7 @@ fn pending_replacements(tracker: &Tracker, acceptor: Acceptor) -> Series {
     pending
 }
 
-fn losses(tracker: &Tracker, reports: &ReportCache, acceptor: Acceptor, now: Timestamp) -> Series {
+fn losses(tracker: &Tracker, reports: &ReportCache, policy: Policy, now: Timestamp) -> Series {
     let tracked = tracker.records().iter().flat_map(|record| record.pods());
     let stored = reports
         .iter()
@@ -109,8 +106,7 @@ fn losses(tracker: &Tracker, reports: &ReportCache, acceptor: Acceptor, now: Tim
         if let Some(Time(time)) = pod.evicted_at
             && now.duration_since(time) < LOSS_SHOWN_FOR
             && pod.is_lost()
-            && !pod.disposable
-            && acceptor.remainder(pod).is_lost()
+            && !policy.waives(pod, Effect::Lost)
         {
             let last = lost.entry(labels([&pod.namespace, &pod.node])).or_default();
             *last = time.as_second().max(*last);

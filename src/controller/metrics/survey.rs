@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::registry::{Metrics, Series, labels};
-use crate::api::{Eviction, PodReport, Reason, Verdict};
+use crate::api::{Effect, Reason, Verdict};
+use crate::assess::{Accepted, Assessment, Evidence, Subject};
 use crate::cluster::Cluster;
 use crate::controller::cache::ClusterCache;
-use crate::forecast::{Accepted, Disruption, Forecaster, Request, Rules};
+use crate::forecast::{Disruption, Forecaster, Request, Rules};
 
 /// A gauge counts further workloads as `other`, so that its series stay few.
 const NAMED_WORKLOADS: usize = 500;
@@ -32,11 +33,14 @@ impl Survey {
 
     pub(crate) fn run(self, rules: &Rules, accepted: &Accepted, metrics: &Metrics) {
         let snapshot = self.cluster.snapshot();
-        let acceptor = accepted.in_cluster(&snapshot, self.now);
+        let policy = accepted.in_cluster(&snapshot, self.now);
         let mut forecaster = Forecaster::new(&snapshot, rules, self.now);
         let [mut bare, mut verdicts, mut blockers, mut webhooks] = [const { Series::new() }; 4];
         for pod in forecaster.unprotected_bare_pods() {
-            if !acceptor.accepts_bare(pod) {
+            if policy
+                .acceptance(&Subject::of_pod(&snapshot, pod), Reason::BarePod)
+                .is_none()
+            {
                 *bare
                     .entry(labels([&pod.meta.namespace, &pod.node]))
                     .or_default() += 1;
@@ -48,21 +52,21 @@ impl Survey {
         for (done, node) in snapshot.nodes().iter().enumerate() {
             // What a forecaster remembers grows with each node, and would set the operator's peak.
             if done > 0 && done % renewal == 0 {
-                forecaster = Forecaster::new(&snapshot, rules, self.now);
+                forecaster.forget();
             }
             let name = [&node.meta.name];
-            for mut forecast in forecaster.causes(&Request::new(&name, Disruption::default())) {
-                for pod in &mut forecast.pods {
-                    acceptor.mark(pod);
-                    if !pod.accepted.is_empty() {
-                        *pod = pod.unaccepted().into_owned();
-                    }
-                    count(pod, &mut blockers, &mut webhooks);
-                }
-                let stale = self.has_outage.then_some(Verdict::Unknown);
-                let verdict = forecast.verdict().max(stale.unwrap_or(Verdict::Safe));
-                verdicts.insert(labels([&forecast.node, &verdict]), 1);
-            }
+            let forecasts = forecaster.forecast(&Request::new(&name, Disruption::default()));
+            let assessment = Evidence::of_forecasts(&forecasts).judge(policy);
+            count(&assessment, &mut blockers, &mut webhooks);
+            let stale = self.has_outage.then_some(Verdict::Unknown);
+            let unaccepted = assessment
+                .problems
+                .iter()
+                .filter(|problem| !problem.is_accepted());
+            let verdict = assessment
+                .verdict_of(unaccepted)
+                .max(stale.unwrap_or(Verdict::Safe));
+            verdicts.insert(labels([&node.meta.name, &verdict]), 1);
         }
         metrics.node_verdict.replace(verdicts);
         metrics.drain_blockers.replace(bounded(blockers));
@@ -81,26 +85,30 @@ pub(crate) fn withdraw_safe(metrics: &Metrics) {
     metrics.node_verdict.replace(lowered.collect());
 }
 
-fn count(pod: &PodReport, blockers: &mut Series, webhooks: &mut Series) {
-    // Bare pods come and go under new names.
-    let workload = || match pod.workload() {
-        ("Pod", _) => "Pod".to_owned(),
-        _ => pod.workload_name(),
-    };
-    if pod.eviction.stops_drain() {
-        let reasons = pod.findings.iter().map(|finding| finding.reason);
-        // A mark on the Node is no fault of the workload.
-        let causes = reasons.filter(|reason| reason.blocks() && *reason != Reason::NodeOptedOut);
-        for reason in BTreeSet::from_iter(causes) {
-            *blockers
-                .entry(labels([&pod.namespace, &workload(), &reason]))
-                .or_default() += 1;
+fn count(assessment: &Assessment, blockers: &mut Series, webhooks: &mut Series) {
+    // A problem of the Node has no pods, and is no fault of a workload.
+    for problem in assessment
+        .counted()
+        .filter(|it| !it.possible && !it.pods.is_empty())
+    {
+        let (namespace, pods) = (&problem.workload.namespace, problem.pods.len() as i64);
+        // Bare pods come and go under new names.
+        let workload = match problem.workload.kind.as_str() {
+            "Pod" => "Pod".to_owned(),
+            _ => problem.workload.kind_and_name(),
+        };
+        for finding in problem.findings() {
+            let reason = finding.reason;
+            if problem.effect == Effect::Stops && reason.blocks() && reason != Reason::NodeOptedOut
+            {
+                *blockers
+                    .entry(labels([namespace, &workload, &reason]))
+                    .or_default() += pods;
+            }
+            if reason == Reason::WebhookDown {
+                *webhooks.entry(labels([namespace, &workload])).or_default() += pods;
+            }
         }
-    }
-    if pod.eviction != Eviction::Blocked && pod.has_finding(Reason::WebhookDown) {
-        *webhooks
-            .entry(labels([&pod.namespace, &workload()]))
-            .or_default() += 1;
     }
 }
 

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use tracing::info;
 
 use crate::api::{DrainReportStatus, Eviction, Fate, Outcome, Phase, PodReport, Verdict};
+use crate::assess;
 use crate::controller::metrics::{CountedDurations, Metrics};
 
 /// An Event, before it is given a name and a time.
@@ -124,7 +125,7 @@ impl EmittedEvents {
 }
 
 fn on_pod(pod: &PodReport, reason: &'static str, what: &str) -> Notice {
-    let cause = (pod.main_finding()).map(|f| format!(" {} {}", f.message, pod.remedy_now(f)));
+    let cause = assess::row::main_finding(pod).map(|it| format!(" {} {}", it.message, it.remedy));
     let (node, cause) = (&pod.node, cause.unwrap_or_default());
     Notice {
         namespace: Some(pod.namespace.clone()),

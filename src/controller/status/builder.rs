@@ -9,6 +9,7 @@ use super::size;
 use crate::api::{
     Drain, DrainReportStatus, Finding, Gap, Outcome, Phase, PodReport, Summary, Verdict,
 };
+use crate::assess::{self, Evidence, Policy};
 use crate::cluster::Cluster;
 use crate::controller::cache::Staleness;
 use crate::controller::drain::{Holdup, Record};
@@ -81,7 +82,7 @@ impl StatusBuilder {
         for pod in forecast.pods {
             let gives_way = |row: &PodReport| {
                 row.outcome == Outcome::Present
-                    && (is_other_drainer || pod.verdict() > row.verdict())
+                    && (is_other_drainer || assess::row::verdict(&pod) > assess::row::verdict(row))
             };
             if self.pods.get(&pod.uid).is_none_or(gives_way) {
                 self.pods.insert(pod.uid.clone(), pod);
@@ -104,7 +105,7 @@ impl StatusBuilder {
         self.gaps.extend(outages.iter().cloned());
         let gaps = Vec::from_iter(self.gaps);
         let mut pods = Vec::from_iter(self.pods.into_values());
-        PodReport::sort(&mut pods);
+        assess::row::sort(&mut pods);
 
         let named = |(mut finding, nodes): (Finding, _)| {
             if self.nodes.len() > 1 {
@@ -123,9 +124,6 @@ impl StatusBuilder {
         let stuck = self.holdups.iter().filter_map(Holdup::stuck);
         let mut status = DrainReportStatus {
             phase: self.phase,
-            verdict: Verdict::of(&pods, &gaps)
-                .max(Verdict::of_nodes(&findings))
-                .max(holdup.map_or(Verdict::Safe, |h| h.verdict)),
             message: self.message,
             drainer: (!drainers.is_empty()).then_some(drainers),
             findings,
@@ -137,7 +135,13 @@ impl StatusBuilder {
             pods,
             ..DrainReportStatus::default()
         };
+        let evidence = Evidence::of_status(&some_of(&self.nodes), &status);
+        let assessment = evidence.judge(Policy::NOTHING_ACCEPTED);
+        status.verdict = assessment
+            .verdict()
+            .max(holdup.map_or(Verdict::Safe, |it| it.verdict));
         let context = Context {
+            assessment: &assessment,
             cluster,
             staleness,
             nodes: &self.nodes,

@@ -1,9 +1,12 @@
 //! The five conditions. All but `Current` are gates: people wait on them before they go on.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use crate::api::{DrainReportStatus, Fate, Gap, Outcome, Phase, PodReport, Reason, Verdict};
+use crate::assess::Assessment;
 use crate::cluster::{Cluster, Kind, Pod};
 use crate::controller::cache::Staleness;
 use crate::controller::drain::Holdup;
@@ -14,6 +17,7 @@ const CURRENT: &str = "Current";
 
 /// What the conditions depend on, besides the status itself.
 pub(super) struct Context<'a> {
+    pub(super) assessment: &'a Assessment,
     pub(super) cluster: &'a Cluster,
     pub(super) staleness: &'a Staleness,
     pub(super) nodes: &'a [String],
@@ -116,15 +120,20 @@ fn safe(status: &DrainReportStatus, context: &Context) -> State {
         Verdict::Blocked => "Blocked",
         Verdict::Lossy => "Lossy",
     };
-    let worst = names((status.pods.iter()).filter(|pod| pod.verdict() == status.verdict));
+    let problems = context.assessment.problems.iter();
+    let worst = Vec::from_iter(problems.filter(|problem| problem.verdict() == status.verdict));
+    let pods = some_of(BTreeSet::from_iter(worst.iter().flat_map(|problem| {
+        let namespace = &problem.workload.namespace;
+        problem
+            .pods
+            .iter()
+            .map(move |pod| format!("{namespace}/{pod}"))
+    })));
     let holdup = context.holdup.filter(|each| each.verdict == status.verdict);
-    let gap = status.gaps.iter().find(|gap| gap.affects_verdict);
-    let of_node = (status.findings.iter())
-        .find(|&finding| Verdict::of_nodes(std::slice::from_ref(finding)) == status.verdict);
-    let message = match (worst, holdup, of_node, gap) {
-        (Some(pods), ..) => format!("Because of {pods}."),
-        (_, _, Some(finding), _) => finding.message.clone(),
-        (_, Some(holdup), ..) => holdup.message().to_owned(),
+    let message = match (worst.first(), holdup, context.assessment.missing().next()) {
+        _ if !pods.is_empty() => format!("Because of {pods}."),
+        (Some(problem), ..) => problem.finding.message.clone(),
+        (_, Some(holdup), _) => holdup.message().to_owned(),
         (.., Some(gap)) => gap.message.clone(),
         _ => "Because of a pod whose row was left out.".to_owned(),
     };

@@ -13,11 +13,12 @@ use super::records::{Headline, RecordStatuses};
 use super::selection::{self, Selection};
 use super::{conditions, message};
 use crate::api::{DrainReportStatus, Phase, PodReport, Verdict};
-use crate::cluster::{Cluster, Uid};
+use crate::assess::Remedies;
+use crate::cluster::{Cluster, Snapshot, Uid};
 use crate::controller::cache::{ClusterCache, ReportCache, Staleness, StoredReport, digest};
 use crate::controller::clock::Now;
 use crate::controller::drain::{Record, Tracker};
-use crate::forecast::{Disruption, Forecaster, KUBECTL, Remedies, Request, Rules};
+use crate::forecast::{Disruption, Forecaster, KUBECTL, Request, Rules};
 use crate::wording::some_of;
 
 /// How long a `Safe` answer may be put off, where pods never stop leaving its nodes.
@@ -86,14 +87,8 @@ impl Questions {
         let snapshot = self.cluster.snapshot();
         let mut forecaster = Forecaster::new(&snapshot, rules, self.now);
         let answer = |(subject, mut builder): (Subject, StatusBuilder)| {
-            let remedies = Remedies::live((&snapshot, rules, self.now));
-            forecast(
-                &subject.selection,
-                &mut forecaster,
-                remedies,
-                rules,
-                &mut builder,
-            );
+            let facts = (&snapshot, rules, self.now);
+            forecast(&subject.selection, &mut forecaster, facts, &mut builder);
             let mut status = builder.build(&snapshot, &self.staleness, self.now);
             status.observed_generation = subject.generation;
             Answer {
@@ -110,8 +105,7 @@ impl Questions {
 fn forecast<'a>(
     selection: &Selection,
     forecaster: &mut Forecaster<'a>,
-    mut remedies: Remedies<'a>,
-    rules: &'a Rules,
+    facts @ (_, rules, _): (&'a Snapshot, &'a Rules, Timestamp),
     builder: &mut StatusBuilder,
 ) {
     let choice = (selection.drainer.as_deref()).map(|name| rules.drainers.choose(name));
@@ -129,7 +123,7 @@ fn forecast<'a>(
     };
     let request = Request::new(&selection.nodes, disruption);
     let mut forecasts = forecaster.forecast(&request);
-    remedies.refine(&request, &mut forecasts, |_| true);
+    Remedies::advise_reports(facts, disruption, &mut forecasts);
     for forecast in forecasts {
         builder.add_forecast(forecast);
     }

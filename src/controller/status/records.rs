@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::builder::StatusBuilder;
 use super::{conditions, message, size};
-use crate::api::{DrainReportStatus, Phase, PodReport, Verdict};
+use crate::api::{DrainReportStatus, Phase, Verdict};
+use crate::assess;
 use crate::controller::cache::{ClusterCache, digest};
 use crate::controller::drain::{Record, RecordId, Tracker};
 
@@ -20,7 +21,7 @@ impl RecordStatus {
     pub(crate) fn with_rows(&self, record: &Record) -> DrainReportStatus {
         let mut status = self.head.clone();
         status.pods = record.pods().cloned().collect();
-        PodReport::sort(&mut status.pods);
+        assess::row::sort(&mut status.pods);
         size::fit(&mut status);
         status
     }

@@ -62,7 +62,7 @@ fn a_job_that_fails_is_not_said_to_start_over() {
         let status = replica.see(etcd.put(Kind::Job, failed));
         let pod = &status.pods[0];
         assert_eq!((status.verdict, status.summary.lost), (Verdict::Lossy, 1));
-        let cause = &pod.main_finding().unwrap().message;
+        let cause = &crate::assess::row::main_finding(pod).unwrap().message;
         assert_eq!(cause, "Job work has failed: PodFailurePolicy.");
         assert!(!pod.has_finding(Reason::WorkRestarts));
         assert!(replica.events.contains(&"PodLost"));

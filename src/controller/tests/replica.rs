@@ -10,13 +10,14 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
 
 use super::*;
+use crate::assess::Accepted;
 use crate::controller::cache::{Decoded, RECORD_LABEL, StoredReport};
 use crate::controller::clock::{Clock, Now};
 use crate::controller::election::{Candidate, Term};
 use crate::controller::metrics::Metrics;
 use crate::controller::publish::{Done, Retention, Target, Write};
 use crate::controller::reconciler::{Effect, Input, Reconciler, Settings};
-use crate::forecast::{Accepted, DrainSigns, Rules};
+use crate::forecast::{DrainSigns, Rules};
 use crate::source::watch::Meta;
 
 static RULES: LazyLock<Arc<Rules>> = LazyLock::new(Arc::default);

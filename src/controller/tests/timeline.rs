@@ -90,7 +90,9 @@ fn a_replacement_that_finds_no_node_is_counted_stranded_in_the_schedulers_words(
     let status = replica.after(61);
     assert_eq!((status.summary.stranded, status.summary.moves), (1, 0));
     assert_eq!(
-        status.pods[0].main_finding().unwrap().message,
+        crate::assess::row::main_finding(&status.pods[0])
+            .unwrap()
+            .message,
         "Its replacement web-3 was not scheduled. The scheduler: 0/2 nodes are available."
     );
 }

@@ -30,7 +30,7 @@ pub(super) fn apply_priority(
         let is_carried = pod.predecessor.priority.is_some() && spec.priority_class_name == name;
         match spec.priority_class_name.as_str() {
             "" => {}
-            _ if is_carried => notes.assumed(Kind::PriorityClass),
+            _ if is_carried => notes.consulted(Kind::PriorityClass),
             _ => notes.missed(Kind::PriorityClass),
         }
         spec.priority = pod.predecessor.priority;

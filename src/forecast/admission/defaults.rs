@@ -3,7 +3,7 @@
 use crate::cluster::{
     AffinityTerm, Labels, PodSpec, Requirement, Selector, Shared, Taint, Text, Toleration,
 };
-use crate::forecast::requests::{self, Side};
+use crate::forecast::resource_requests::{self, Side};
 
 /// `pkg/apis/core/v1/defaults.go`.
 pub(super) fn apply(spec: &mut PodSpec) {
@@ -27,7 +27,7 @@ pub(super) fn apply(spec: &mut PodSpec) {
         let aggregate = aggregate.map(|name| {
             (
                 name.into(),
-                requests::of_containers(spec, name, Side::Requests),
+                resource_requests::of_containers(spec, name, Side::Requests),
             )
         });
         spec.resources.requests = spec

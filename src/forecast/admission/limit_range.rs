@@ -6,7 +6,7 @@ use crate::cluster::{ClaimSpec, Kind, Limit, LimitRange, Pod, PodSpec, Quantity,
 use crate::forecast::{
     context::Context,
     notes::Notes,
-    requests::{self, Side},
+    resource_requests::{self, Side},
 };
 
 pub(super) fn apply(
@@ -93,7 +93,7 @@ fn violation(limit: &Limit, spec: &PodSpec) -> Option<String> {
                     .chain([&spec.resources]);
                 lists
                     .any(|list| side.of(list).has(name))
-                    .then(|| requests::without_overhead(spec, name, side))
+                    .then(|| resource_requests::without_overhead(spec, name, side))
             };
             out_of_bounds(limit, declared).map(|why| format!("the pod {why}"))
         }

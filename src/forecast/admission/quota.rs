@@ -7,7 +7,7 @@ use crate::api::{Finding, Reason};
 use crate::cluster::{Container, Pod, PodSpec, Quantity, Quota, Requirement};
 use crate::forecast::{
     context::Context,
-    requests::{self, Side},
+    resource_requests::{self, Side},
 };
 
 /// Counts every pod object, where the other resources count only unfinished pods.
@@ -69,7 +69,7 @@ pub(in crate::forecast) fn recounted(context: &Context, quota: &Quota) -> Quota 
 }
 
 /// Each line that has no room for one more such pod, with the limit that would.
-pub(in crate::forecast) fn lacking_room_for<'a>(
+pub(crate) fn lacking_room_for<'a>(
     context: &Context<'a>,
     pod: &Pod,
 ) -> Vec<(&'a Quota, &'a str, Quantity)> {
@@ -172,10 +172,10 @@ fn usage(spec: &PodSpec, line: &str) -> Quantity {
     let (side, resource) = side_and_resource(line);
     match resource {
         "pods" | OBJECT_COUNT => Quantity::ONE,
-        "cpu" | "memory" | "ephemeral-storage" => requests::total(spec, resource, side),
+        "cpu" | "memory" | "ephemeral-storage" => resource_requests::total(spec, resource, side),
         // Extended resources are counted only under the `requests.` prefix.
         _ if side == Side::Requests && (line != resource || line.starts_with("hugepages-")) => {
-            requests::total(spec, resource, side)
+            resource_requests::total(spec, resource, side)
         }
         _ => Quantity::ZERO,
     }

@@ -18,10 +18,14 @@ pub(super) fn check(
         return Ok(());
     }
     notes.consulted(kind);
-    // So a namespace that shows no account at all was left out of the dump.
+    if snapshot.object(kind, namespace, name).is_some() {
+        return Ok(());
+    }
+    // So a namespace that does not show `default` was not saved whole.
     let were_read = *snapshot.coverage(kind) == Coverage::Complete
-        && snapshot.objects_in(kind, namespace).next().is_some();
-    if !were_read || snapshot.object(kind, namespace, name).is_some() {
+        && snapshot.object(kind, namespace, "default").is_some();
+    if !were_read {
+        notes.missed(kind);
         return Ok(());
     }
     Err(rejection(

@@ -3,7 +3,7 @@
 use super::request::rejection;
 use crate::api::Finding;
 use crate::cluster::PodSpec;
-use crate::forecast::requests::{self, Side};
+use crate::forecast::resource_requests::{self, Side};
 
 /// Admission can give containers more than the pod as a whole is allowed.
 pub(super) fn check_pod_level_resources(spec: &PodSpec) -> Result<(), Finding> {
@@ -18,8 +18,9 @@ pub(super) fn check_pod_level_resources(spec: &PodSpec) -> Result<(), Finding> {
     });
     let over_request = || {
         let mut requests = spec.resources.requests.iter();
-        let (name, most) = requests
-            .find(|(name, most)| requests::of_containers(spec, name, Side::Requests) > *most)?;
+        let (name, most) = requests.find(|(name, most)| {
+            resource_requests::of_containers(spec, name, Side::Requests) > *most
+        })?;
         Some(format!(
             "its containers get {name} requests above the pod's {}",
             most.display(name)

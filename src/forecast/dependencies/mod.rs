@@ -2,20 +2,22 @@
 //!
 //! Only what a drain can bring down is kept, so for an ordinary drain there is nothing to play.
 
+mod control_plane;
+mod majority;
 pub(super) mod outage;
-mod quorum;
 mod services;
 pub(crate) mod volumes;
 mod webhooks;
 
-pub(super) use quorum::Majority;
-pub(crate) use quorum::etcd_quorum_loss;
+pub(super) use control_plane::outage as control_plane_outage;
+pub(super) use majority::Majority;
 pub(super) use services::{Endpoints, explain_traffic_policy};
 pub(super) use webhooks::{Call, ExposedWebhook, consult_kinds};
 
 use foldhash::HashMap;
 
-use super::context::Context;
+use super::{context::Context, drainer::NodeDrain};
+use crate::api::{Finding, Reason};
 use crate::cluster::{NodeId, PodId};
 
 /// An index into [`Dependencies::services`].
@@ -31,7 +33,7 @@ pub(super) struct Dependencies<'a> {
     pub(super) webhooks: Vec<ExposedWebhook<'a>>,
     /// The StatefulSets whose majority needs a drained pod.
     pub(super) majorities: Vec<Majority>,
-    pub(super) etcd: Option<quorum::QuorumLoss>,
+    pub(super) control_plane: Option<control_plane::ControlPlaneOutage>,
     service_ids: HashMap<(&'a str, &'a str), Option<ServiceId>>,
     services_by_pod: HashMap<PodId, Vec<ServiceId>>,
 }
@@ -40,7 +42,7 @@ impl<'a> Dependencies<'a> {
     /// `nodes` are those that go down, sorted.
     pub(super) fn new(context: &Context<'a>, nodes: &[NodeId], have_failed: bool) -> Self {
         let mut found = Self {
-            etcd: quorum::loss(context.snapshot, nodes, have_failed),
+            control_plane: control_plane::outage(context.snapshot, nodes, have_failed),
             ..Self::default()
         };
         for &id in nodes
@@ -79,6 +81,38 @@ impl<'a> Dependencies<'a> {
                 .push(Endpoints::if_exposed(context, nodes, name)?);
             Some(self.services.len() - 1)
         })
+    }
+
+    /// The webhook that refuses to let the node be cordoned. The cordon comes before any eviction,
+    /// so it is one that is down already.
+    pub(super) fn refuses_cordon(&self, context: &Context, drain: NodeDrain) -> Option<WebhookId> {
+        let node = drain.node;
+        self.webhooks.iter().position(|webhook| {
+            !node.spec.unschedulable
+                && webhook.fails_closed()
+                && !self.services[webhook.service].was_serving
+                && webhook.matches(context, Call::Cordon, ("", &node.meta.labels))
+        })
+    }
+
+    /// kubectl prints that error, evicts from the open node all the same, and exits 0.
+    pub(super) fn refused_cordon(&self, context: &Context, drain: NodeDrain) -> Option<Finding> {
+        if !drain.drainer.is_kubectl() {
+            return None;
+        }
+        let webhook = &self.webhooks[self.refuses_cordon(context, drain)?];
+        let endpoints = &self.services[webhook.service];
+        let message = format!(
+            "Webhook {} {}, so it refuses the cordon. kubectl evicts all the same and exits 0, \
+             while new pods can land on the node.",
+            webhook.name,
+            webhook.cause(endpoints)
+        );
+        Some(Finding::new(
+            Reason::CordonRefused,
+            message,
+            webhook.remedy(endpoints),
+        ))
     }
 
     /// Those of the exposed Services that select a drained pod.

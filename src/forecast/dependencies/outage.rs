@@ -29,6 +29,35 @@ pub(in crate::forecast) fn explain(
         ),
     };
     let loses = format!("{endpoints} loses its last endpoint{when}");
+    let meanings = meanings(context, dependencies, id);
+    if meanings.is_empty() {
+        notes.add(Reason::ServiceDown, format!("{loses}."), remedy);
+    }
+    for (reason, meaning) in meanings {
+        notes.add(reason, format!("{loses}. {meaning}"), remedy);
+    }
+}
+
+/// The reasons that [`explain`] gives.
+pub(in crate::forecast) fn reasons(
+    context: &Context,
+    dependencies: &Dependencies,
+    id: ServiceId,
+) -> Vec<Reason> {
+    let meanings = meanings(context, dependencies, id);
+    if meanings.is_empty() {
+        return vec![Reason::ServiceDown];
+    }
+    meanings.into_iter().map(|(reason, _)| reason).collect()
+}
+
+/// What the Service is to the cluster, each as a sentence.
+fn meanings(
+    context: &Context,
+    dependencies: &Dependencies,
+    id: ServiceId,
+) -> Vec<(Reason, String)> {
+    let endpoints = &dependencies.services[id];
     let mut meanings = Vec::new();
     if endpoints.service.is_some_and(is_cluster_dns) {
         let meaning = "It is the cluster's DNS, so lookups fail in every pod.";
@@ -75,12 +104,7 @@ pub(in crate::forecast) fn explain(
         );
         meanings.push((Reason::AggregatedApiDown, meaning));
     }
-    if meanings.is_empty() {
-        notes.add(Reason::ServiceDown, format!("{loses}."), remedy);
-    }
-    for (reason, meaning) in meanings {
-        notes.add(reason, format!("{loses}. {meaning}"), remedy);
-    }
+    meanings
 }
 
 /// CoreDNS keeps kube-dns's label in every common distribution but OpenShift.

@@ -99,19 +99,16 @@ pub(super) fn all(cluster: &Cluster) -> impl Iterator<Item = (&Object, &Webhook)
     })
 }
 
-/// Notes what was not read. An input that lacks them all says so once.
+/// Notes the kinds that tell what depends on a pod, and what may refuse it.
 pub(in crate::forecast) fn consult_kinds(cluster: &Cluster, notes: &mut Notes) {
-    notes.consulted(Kind::Service);
-    if *cluster.coverage(Kind::Service) != Coverage::Complete {
-        return;
+    for kind in KINDS.into_iter().chain([Kind::Service, Kind::APIService]) {
+        notes.consulted(kind);
     }
-    let is_unseen = |kind| *cluster.coverage(kind) == Coverage::Unseen;
-    // Every cluster has APIServices, so a dump with those was asked for webhooks too.
-    if is_unseen(Kind::APIService) && KINDS.into_iter().all(is_unseen) {
-        notes.consulted(Kind::ValidatingWebhookConfiguration);
+    if *cluster.coverage(Kind::Service) == Coverage::Unseen
+        && all(cluster).any(|(_, webhook)| webhook.client_config.service.is_some())
+    {
+        notes.missed(Kind::Service);
     }
-    let others = KINDS.into_iter().chain([Kind::APIService]);
-    (others.filter(|&kind| !is_unseen(kind))).for_each(|kind| notes.consulted(kind));
 }
 
 impl<'a> ExposedWebhook<'a> {

@@ -3,11 +3,12 @@
 use foldhash::HashMap;
 
 use super::{NodeDrain, policy::OldNode};
-use crate::api::{Finding, Reason};
+use crate::api::{Fate, Finding, Reason};
 use crate::cluster::{Claim, Kind, Node, PersistentVolume, Pod, Snapshot, Text};
 use crate::forecast::{
     context::{Context, grouped},
     notes::Notes,
+    owners,
 };
 
 fn index(snapshot: &Snapshot) -> HashMap<&str, Vec<&PersistentVolume>> {
@@ -29,20 +30,24 @@ fn lives_on(volume: &PersistentVolume, node: &Node) -> bool {
 }
 
 impl<'a> NodeDrain<'a> {
-    fn loss(self, claim: &str, volume: &PersistentVolume) -> Finding {
+    fn loss(self, snapshot: &Snapshot, claim: &Claim, volume: &PersistentVolume) -> Finding {
         let verb = match self.drainer.old_node {
             OldNode::Reimaged => "reimages",
             _ => "deletes",
         };
-        Finding::new(
-            Reason::VolumeLost,
-            format!(
-                "The data of claim {claim} is lost: volume {} lives on the node, which {} {verb}.",
-                volume.meta.name, self.drainer.title
-            ),
-            "Copy the data, or check that other replicas can rebuild it. Afterwards delete the \
-             claim, so that a new one is made.",
-        )
+        let message = format!(
+            "The data of claim {} is lost: volume {} lives on the node, which {} {verb}.",
+            claim.meta, volume.meta.name, self.drainer.title
+        );
+        let kind = Kind::PersistentVolumeClaim;
+        Finding {
+            victims: vec![owners::victim(snapshot, kind, &claim.meta, Fate::Lost)],
+            ..Finding::new(
+                Reason::VolumeLost,
+                message,
+                Reason::VolumeLost.meaning().advice,
+            )
+        }
     }
 
     /// For the volumes of one of the node's pods.
@@ -60,13 +65,13 @@ impl<'a> NodeDrain<'a> {
             let claim = snapshot.get::<Claim>(&pod.meta.namespace, name);
             let volume = claim.and_then(|claim| snapshot.get("", claim.bound_volume()?));
             match (claim, volume) {
-                (_, Some::<&PersistentVolume>(volume)) => {
+                (Some(claim), Some::<&PersistentVolume>(volume)) => {
                     if volume.spec.host_path.is_some() || lives_on(volume, self.node) {
-                        notes.findings.push(self.loss(name, volume));
+                        notes.findings.push(self.loss(snapshot, claim, volume));
                     }
                 }
                 (Some(_), None) => notes.missed(Kind::PersistentVolume),
-                (None, None) => notes.missed(Kind::PersistentVolumeClaim),
+                (None, _) => notes.missed(Kind::PersistentVolumeClaim),
             }
         }
     }
@@ -88,7 +93,7 @@ impl<'a> NodeDrain<'a> {
             // A claim that a pod owns is its scratch space.
             let is_idle = (claim.meta.controller()).is_none_or(|owner| owner.kind != "Pod")
                 && users.all(|&id| context.pod(id).node != node.meta.name);
-            (is_idle && lives_on(volume, node)).then(|| self.loss(&claim.meta.to_string(), volume))
+            (is_idle && lives_on(volume, node)).then(|| self.loss(snapshot, claim, volume))
         };
         let mut findings = Vec::from_iter(volumes.flatten().filter_map(loss));
         findings.sort();

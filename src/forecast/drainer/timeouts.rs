@@ -1,7 +1,7 @@
 //! What a drainer's patience does to a pod that is refused, has to wait, or is slow to stop.
 
 use super::{NodeDrain, policy::AtClosedBudget};
-use crate::api::{Eviction, Reason};
+use crate::api::{Eviction, Finding, Reason};
 use crate::cluster::Pod;
 use crate::forecast::{context::LONGEST_WAIT_SECONDS, notes::Notes};
 use crate::wording::duration;
@@ -68,11 +68,11 @@ impl NodeDrain<'_> {
         let Some(timeout) = self.timeout().filter(|&timeout| longest >= timeout) else {
             return;
         };
-        let then = match self.drainer.at_closed_budget {
-            AtClosedBudget::Forces => "removes it regardless",
-            _ => "gives up",
+        let (then, harm) = match self.drainer.at_closed_budget {
+            AtClosedBudget::Forces => ("removes it regardless", Reason::DrainerForces),
+            _ => ("gives up", Reason::DrainerGivesUp),
         };
-        notes.add_uncertain(
+        let risk = Finding::new(
             Reason::DrainerTimeout,
             format!(
                 "It waits until {} Ready, and after {} {} {then}.",
@@ -88,6 +88,7 @@ impl NodeDrain<'_> {
                 duration(timeout / turns.max(1) as i64)
             ),
         );
+        notes.add_risk(risk.leading_to(harm));
     }
 
     /// For a running pod that is evicted.

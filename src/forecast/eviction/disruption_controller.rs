@@ -13,23 +13,23 @@ use crate::forecast::{
 
 /// The counters of a budget's status.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::forecast) struct BudgetStatus {
+pub(crate) struct BudgetStatus {
     pub(in crate::forecast) healthy: i32,
-    pub(in crate::forecast) desired: i32,
+    pub(crate) desired: i32,
     pub(in crate::forecast) allowed: i32,
 }
 
 /// What stays fixed about a budget while a drain runs.
-pub(in crate::forecast) struct BudgetModel<'a> {
-    pub(in crate::forecast) budget: &'a Budget,
+pub(crate) struct BudgetModel<'a> {
+    pub(crate) budget: &'a Budget,
     /// Every pod that it selects, in any state.
-    pub(in crate::forecast) members: Vec<PodId>,
+    pub(crate) members: Vec<PodId>,
     /// Members whose controller has no scale. While one exists, the budget does not sync.
     pub(in crate::forecast) unscalable: Vec<PodId>,
     /// The controllers whose scales add up to the expected number. Empty if it is not such a sum.
     pub(in crate::forecast) controllers: HashMap<OwnerKey<'a>, Counted>,
     /// The status when the first evictions arrive.
-    pub(in crate::forecast) initial: BudgetStatus,
+    pub(crate) initial: BudgetStatus,
     pub(super) expected: i32,
     pub(super) desired: i32,
     /// How many members are healthy when all is well.
@@ -56,14 +56,10 @@ enum Scale<'a> {
 
 /// The models built so far, by the budget's namespace and name.
 #[derive(Default)]
-pub(in crate::forecast) struct BudgetCache<'a>(Memo<(&'a str, &'a str), Rc<BudgetModel<'a>>>);
+pub(crate) struct BudgetCache<'a>(Memo<(&'a str, &'a str), Rc<BudgetModel<'a>>>);
 
 impl<'a> BudgetCache<'a> {
-    pub(in crate::forecast) fn model(
-        &self,
-        context: &Context<'a>,
-        budget: &'a Budget,
-    ) -> Rc<BudgetModel<'a>> {
+    pub(crate) fn model(&self, context: &Context<'a>, budget: &'a Budget) -> Rc<BudgetModel<'a>> {
         let key = (budget.meta.namespace.as_str(), budget.meta.name.as_str());
         self.0
             .get_or(key, || Rc::new(BudgetModel::new(context, budget)))
@@ -216,11 +212,7 @@ impl<'a> BudgetModel<'a> {
     }
 
     /// The fewest replicas of the pod's workload at which it opens, if more would help.
-    pub(in crate::forecast) fn replicas_to_open(
-        &self,
-        context: &Context<'a>,
-        pod: &'a Pod,
-    ) -> Option<i32> {
+    pub(crate) fn replicas_to_open(&self, context: &Context<'a>, pod: &'a Pod) -> Option<i32> {
         let Scale::Of(_, replicas) = scale(context, pod) else {
             return None;
         };
@@ -230,6 +222,15 @@ impl<'a> BudgetModel<'a> {
             self.healthy_at_most.saturating_add(*more) > desired
         })?;
         replicas.checked_add(more)
+    }
+
+    /// How many pods it lets go when every pod is healthy.
+    pub(crate) fn slack(&self) -> i32 {
+        if self.never_opens() {
+            0
+        } else {
+            self.healthy_at_most - self.desired
+        }
     }
 
     /// Whether it allows nothing even when every pod is healthy.

@@ -106,7 +106,7 @@ pub(in crate::forecast) fn blocked<'a>(
                 model.initial.healthy,
                 used_up_by(context, model)
             ),
-            format!("Get those pods Ready, or relax the budget.{or_lenient}"),
+            format!("Get those pods Ready first.{or_lenient}"),
         );
     } else {
         let names = some_of(unreplaced.iter().map(|&id| &context.pod(id).meta.name));
@@ -116,10 +116,7 @@ pub(in crate::forecast) fn blocked<'a>(
                 "{title} lets {names} go and never reopens, as no Ready replacement follows. The \
                  drain stops halfway."
             ),
-            format!(
-                "Before draining, fix what holds back the replacement of {names}, or relax the \
-                 budget."
-            ),
+            format!("Before draining, fix what holds back the replacement of {names}."),
         );
     }
 }
@@ -133,9 +130,9 @@ fn how_to_open<'a>(context: &Context<'a>, model: &BudgetModel<'a>, pod: &'a Pod)
         &model.budget.spec.max_unavailable,
     ) {
         _ if pod.is_bare() => return LET_IT_FINISH.to_owned(),
-        (Some(owner), _) => format!("relax the budget through {owner}, which owns it."),
-        (None, Some(_)) => "raise maxUnavailable.".to_owned(),
-        (None, None) => "lower minAvailable.".to_owned(),
+        (Some(owner), _) => format!("open the budget by one pod through {owner}, which owns it."),
+        (None, Some(_)) => "raise maxUnavailable by one.".to_owned(),
+        (None, None) => "lower minAvailable to let one pod go.".to_owned(),
     };
     let Some(replicas) = model.replicas_to_open(context, pod) else {
         return capitalised(&relax);

@@ -1,6 +1,6 @@
 //! What an eviction costs beyond the pod itself.
 
-use super::termination;
+use super::{local_state, termination};
 use crate::api::Reason;
 use crate::cluster::{Pod, Volume};
 use crate::forecast::{context::Context, drainer::NodeDrain, notes::Notes};
@@ -14,6 +14,7 @@ pub(in crate::forecast) fn explain(
     notes: &mut Notes,
 ) {
     data_on_node(pod, drain, notes);
+    local_state::explain(pod, drain.wipes_node(), notes);
     expiring_toleration(context, pod, notes);
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::format::{Case, Conditions, ObjectMatch, Rule};
-use crate::api::Reason;
+use crate::api::{Gap, Reason};
 use crate::cluster::{
     Coverage, CustomKind, CustomObject, Key, Kind, Object, OwnerRef, Pod, PodId, Requirement,
     Service, Webhook,
@@ -99,7 +99,12 @@ impl<'a> Subject<'_, 'a> {
         let note = self.rule.otherwise.note.as_deref().unwrap_or_default();
         let message =
             format!("What {operator} does hangs on {what}, which could not be read. {note}");
-        notes.lacks_evidence = true;
+        notes.missing_evidence.push(Gap {
+            kind: "CustomResource".to_owned(),
+            message: format!("What {operator} does hangs on {what}, which could not be read."),
+            effect: "The fate of its pods is Unknown.".to_owned(),
+            affects_verdict: true,
+        });
         notes.add_uncertain(
             Reason::DataMissing,
             message.trim_end(),

@@ -43,17 +43,18 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
             Cause {
                 attempt,
                 nodes,
-                of: open.len(),
+                of: thorough.then_some(open.len()),
                 new_node,
             }
             .findings(filter),
         );
     }
     let total = cache.node_ids().len();
-    let counts = if thorough {
-        tally(attempt, &rejected, total - open.len())
+    let message = if thorough {
+        let counts = tally(attempt, &rejected, total - open.len());
+        format!("0/{total} nodes are available: {counts}.")
     } else {
-        String::new()
+        Reason::Unschedulable.meaning().summary.to_owned()
     };
     let remedy = match open.is_empty() {
         true => "Add or uncordon another node before draining.",
@@ -62,11 +63,7 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
              the drained node is back."
         }
     };
-    notes.add(
-        Reason::Unschedulable,
-        format!("0/{total} nodes are available: {counts}."),
-        remedy,
-    );
+    notes.add(Reason::Unschedulable, message, remedy);
     unmodelled::explain_unseen_nodes(&cache.context, &cache.nodes, attempt.pod, &mut notes);
     notes
 }
@@ -170,16 +167,18 @@ fn tally(attempt: &Attempt, rejected: &BTreeMap<Filter, Vec<NodeId>>, cordoned: 
 struct Cause<'c, 'l, 'a> {
     attempt: &'c Attempt<'l, 'a>,
     nodes: &'c [NodeId],
-    of: usize,
+    /// How many are not cordoned. `None` where only some of them were asked.
+    of: Option<usize>,
     new_node: &'c str,
 }
 
 impl Cause<'_, '_, '_> {
     fn share(&self, count: usize) -> String {
         match (count, self.of) {
-            (1, 1) => "the only other node".to_owned(),
-            (count, of) if count == of => format!("all {of} other nodes"),
-            (count, of) => format!("{count} of the {of} other nodes"),
+            (_, None) => "the other nodes".to_owned(),
+            (1, Some(1)) => "the only other node".to_owned(),
+            (count, Some(of)) if count == of => format!("all {of} other nodes"),
+            (count, Some(of)) => format!("{count} of the {of} other nodes"),
         }
     }
 
@@ -346,11 +345,11 @@ impl Cause<'_, '_, '_> {
                 )
             }
         };
-        Some(Finding::new(
-            reason,
-            format!("{cause}; that rules out {}.", self.share(self.nodes.len())),
-            remedy,
-        ))
+        let message = match self.of {
+            Some(_) => format!("{cause}; that rules out {}.", self.share(self.nodes.len())),
+            None => format!("{cause}."),
+        };
+        Some(Finding::new(reason, message, remedy))
     }
 
     fn spread(&self, node: NodeId) -> Option<(Reason, String, String)> {
@@ -414,7 +413,7 @@ impl Cause<'_, '_, '_> {
             let [needed, most] = [amount.units, most]
                 .map(|units| Quantity::from_units(units, resource).display(resource));
             let name = if resource == "cpu" { "CPU" } else { resource };
-            let message = match free.len() == self.of {
+            let message = match Some(free.len()) == self.of {
                 true => format!(
                     "The replacement needs {needed} {name}; the most that any other node has free \
                      is {most}."

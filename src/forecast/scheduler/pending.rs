@@ -85,29 +85,31 @@ impl<'a> Pending<'a> {
         })
     }
 
+    /// Whether it fits no node, and would fit this one if that were not cordoned.
+    pub(in crate::forecast) fn waits_for(&self, cache: &SchedulerCache<'a>, id: NodeId) -> bool {
+        let node = cache.node(id);
+        if self.may_schedule || !node.spec.unschedulable {
+            return false;
+        }
+        let attempt = Attempt::new(cache, &self.pod);
+        attempt.filters.iter().all(|&filter| match filter {
+            Filter::Cordon => true,
+            Filter::Taints => node.spec.taints.iter().all(|taint| {
+                taint.key == Taint::CORDON.key
+                    || taint.effect == "PreferNoSchedule"
+                    || self.pod.spec().tolerates(taint)
+            }),
+            _ => attempt.passes(filter, id),
+        })
+    }
+
     /// Names the pods that fit no node, and would fit this one if it were not cordoned already.
     pub(in crate::forecast) fn explain_cordon(
         cache: &SchedulerCache<'a>,
         all: &[Rc<Self>],
         id: NodeId,
     ) -> Option<Finding> {
-        let node = Some(cache.node(id)).filter(|node| node.spec.unschedulable)?;
-        let would_fit = |pending: &&Rc<Self>| {
-            let attempt = Attempt::new(cache, &pending.pod);
-            attempt.filters.iter().all(|&filter| match filter {
-                Filter::Cordon => true,
-                Filter::Taints => node.spec.taints.iter().all(|taint| {
-                    taint.key == Taint::CORDON.key
-                        || taint.effect == "PreferNoSchedule"
-                        || pending.pod.spec().tolerates(taint)
-                }),
-                _ => attempt.passes(filter, id),
-            })
-        };
-        let waiting = all
-            .iter()
-            .filter(|each| !each.may_schedule)
-            .filter(would_fit);
+        let waiting = all.iter().filter(|each| each.waits_for(cache, id));
         let names = some_of(waiting.map(|each| &cache.context.pod(each.id).meta));
         (!names.is_empty()).then(|| {
             Finding::new(

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::cluster::{PodSpec, Port, Shared, Text};
-use crate::forecast::requests::{Side, total};
+use crate::forecast::resource_requests::{Side, total};
 
 /// A resource's index in the tables of allocatable and free amounts.
 pub(super) type Column = usize;

@@ -20,7 +20,7 @@ impl Run<'_, '_> {
         }
     }
 
-    fn is_refused_for_room(&self, drained: &DrainedPod) -> bool {
+    pub(super) fn is_refused_for_room(&self, drained: &DrainedPod) -> bool {
         let finds_no_node = |slot: &ReplicaSlot| match slot.state {
             SlotState::Filled(pod) => {
                 self.cache.node_of(pod).is_none() && !self.gets_new_node(slot)

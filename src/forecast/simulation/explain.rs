@@ -16,13 +16,13 @@ use crate::forecast::{
     scheduler::{self, Attempt},
     workloads::{self, WorkloadKind},
 };
-use crate::wording::{counted, some_of};
+use crate::wording::counted;
 
 /// How much a run explains.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::forecast) enum Detail {
     None,
-    /// Every reason that bears on the verdict, without asking every node.
+    /// Every reason that bears on the verdict, without asking or counting every node.
     Causes,
     Full,
 }
@@ -104,16 +104,7 @@ impl<'a> Run<'_, 'a> {
         self.explain_garbage(drained, notes);
         self.explain_webhooks(drained, notes);
         self.explain_outages(drained, notes);
-        if let Some(&victim) = self.knock_on_victims.get(&drained.id) {
-            notes.add(
-                Reason::PreemptsPods,
-                format!(
-                    "The drain makes way for a pod that is waiting, which then preempts {}.",
-                    self.context.pod(victim).meta
-                ),
-                "Make room for the waiting pods of high priority first.",
-            );
-        }
+        self.explain_preemptions(drained, notes);
         let Some(slot) = self
             .slot(drained.id)
             .filter(|_| drained.replacement().is_some())
@@ -138,7 +129,7 @@ impl<'a> Run<'_, 'a> {
                 return notes.add(
                     Reason::NotWanted,
                     message,
-                    "None needed, if it is scaling down or out of work.",
+                    "Check that it is meant to scale down, or is out of work.",
                 );
             }
             SlotState::JobFailed => return self.explain_failed_job(slot, notes),
@@ -300,21 +291,6 @@ impl<'a> Run<'_, 'a> {
                 "Fix the template, or roll it back, before draining.",
             );
         }
-        let victims = some_of(
-            self.running_victims(slot)
-                .map(|id| &self.context.pod(id).meta),
-        );
-        if !victims.is_empty() {
-            notes.add(
-                Reason::PreemptsPods,
-                format!(
-                    "No node has room, so the replacement preempts pods of lower priority, such \
-                     as {victims}."
-                ),
-                "Add a node first, or accept that they are evicted too, whatever their budgets \
-                 say.",
-            );
-        }
         if let Some(charge) = slot.delayed_by {
             let name = &charge.quota.meta.name;
             notes.add(
@@ -400,30 +376,6 @@ impl<'a> Run<'_, 'a> {
                 dependents,
                 "With this pod the garbage collector deletes",
                 notes,
-            );
-        }
-    }
-
-    /// Names the running pods on other nodes that go too.
-    fn explain_deleted_elsewhere(
-        &self,
-        pods: impl Iterator<Item = PodId>,
-        cause: &str,
-        notes: &mut Notes,
-    ) {
-        let elsewhere = pods
-            .filter(|&pod| self.scenario.drained(pod).is_none())
-            .map(|pod| self.context.pod(pod));
-        let names = some_of(
-            elsewhere
-                .filter(|pod| pod.is_active() && !pod.node.is_empty())
-                .map(|pod| format!("{} (on {})", pod.meta.name, pod.node)),
-        );
-        if !names.is_empty() {
-            notes.add(
-                Reason::DependentsDeleted,
-                format!("{cause} {names}."),
-                "Let their work finish first.",
             );
         }
     }

@@ -5,7 +5,7 @@ use super::{
     state::{Event, Run},
     webhooks::Refusal,
 };
-use crate::api::Reason;
+use crate::api::{Eviction, Finding, Reason};
 use crate::forecast::{
     dependencies::{Call, ExposedWebhook},
     notes::Notes,
@@ -27,6 +27,22 @@ impl Run<'_, '_> {
         }
     }
 
+    /// The webhook that this drain takes down, and that then refuses the replacement of a pod
+    /// which a webhook needs to come back. That may be its own pod, or another webhook's.
+    pub(super) fn lockout(&self, drained: &DrainedPod) -> Option<&ExposedWebhook<'_>> {
+        let dependencies = &self.scenario.dependencies;
+        let refusing = &dependencies.webhooks[self.replacement_refusal(drained)?.webhook];
+        let stays_down_without_it = |webhook: &ExposedWebhook| {
+            let pods = &dependencies.services[webhook.service].pods;
+            webhook.fails_closed()
+                && pods.contains(&drained.id)
+                && !self.is_serving(webhook.service)
+        };
+        let is_locked_out = dependencies.services[refusing.service].was_serving
+            && dependencies.webhooks.iter().any(stays_down_without_it);
+        is_locked_out.then_some(refusing)
+    }
+
     pub(super) fn explain_webhooks(&self, drained: &DrainedPod, notes: &mut Notes) {
         let webhooks = &self.scenario.dependencies.webhooks;
         if webhooks.is_empty() || drained.eviction_check.is_none() {
@@ -45,6 +61,17 @@ impl Run<'_, '_> {
             if let Some(refusal) = refusal {
                 self.explain_refusal(drained, reason, refusal, notes);
             }
+        }
+        if let Some(webhook) = self.lockout(drained) {
+            notes.add(
+                Reason::WebhookLockout,
+                format!(
+                    "Webhook {} goes down, and then refuses this pod's replacement. It stays down \
+                     until somebody changes its configuration.",
+                    webhook.name
+                ),
+                webhook.remedy(&self.scenario.dependencies.services[webhook.service]),
+            );
         }
         if replacement.is_some_and(|refusal| refusal.call == Call::ReportStatus) {
             notes.add(
@@ -79,7 +106,7 @@ impl Run<'_, '_> {
         let endpoints = &dependencies.services[webhook.service];
         let is_own = endpoints.pods.contains(&drained.id);
         let effect = match call {
-            Call::Cordon => "It refuses the cordon, so no pod is evicted",
+            Call::Cordon => "It refuses the cordon, so the drainer does not go on",
             Call::Evict => "It refuses the eviction with an error",
             Call::SpendBudget => {
                 "It refuses the update of the pod's budget, so the eviction fails with an error"
@@ -160,9 +187,27 @@ impl Run<'_, '_> {
                 Call::to_place(&admitted.pod).into_iter().any(matches)
                     || (!admitted.charges.is_empty() && matches(Call::ChargeQuota))
             });
+        let cause = webhook.cause(endpoints);
         let effect = if sees_eviction && endpoints.was_serving && drained.drain().is_some() {
             notes.uncertain = true;
-            "An eviction that is sent while it is down fails, and kubectl gives up on the pod"
+            // The webhook's own pod is evicted before it goes down, unless a budget holds it back.
+            let index = self.scenario.index_of(drained.id);
+            let may_come_late =
+                !endpoints.pods.contains(&drained.id) || self.evictions[index] == Eviction::Waits;
+            if may_come_late
+                && drained
+                    .drain()
+                    .is_some_and(|drain| drain.drainer.is_kubectl())
+            {
+                let message = format!(
+                    "Webhook {} {cause}. If this eviction is sent while it is down, kubectl gives \
+                     up and the drain fails.",
+                    webhook.name
+                );
+                let risk = Finding::new(Reason::HarmPossible, message, webhook.remedy(endpoints));
+                notes.add_risk(risk.leading_to(Reason::WebhookRefusesEviction));
+            }
+            "An eviction that is sent while it is down fails"
         } else if drained.pod.is_active() && sees_replacement {
             notes.uncertain |= self.is_return_uncertain(webhook);
             "No replacement starts while it is down, and a controller's retries can lag by as \
@@ -170,7 +215,6 @@ impl Run<'_, '_> {
         } else {
             return;
         };
-        let cause = webhook.cause(endpoints);
         notes.add(
             Reason::WebhookDelays,
             format!("Webhook {} {cause}. {effect}.", webhook.name),

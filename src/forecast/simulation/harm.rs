@@ -4,98 +4,99 @@ use super::{
     slot::{ReplicaSlot, SlotState},
     state::Run,
 };
-use crate::api::{Eviction, Fate, Finding};
+use crate::api::{Eviction, Fate, Finding, Reason};
 use crate::cluster::PodId;
 use crate::forecast::{
-    context::Context, eviction::termination, scenario::DrainedPod, scheduler::hazards,
+    dependencies::outage, eviction::termination, scenario::DrainedPod, scheduler::hazards,
 };
 
-/// Anything that keeps a verdict from being `Safe` and can differ between runs. Worst first.
+/// Something that goes wrong in one run, and that can differ between runs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Harm {
-    Lost,
-    StopsDrain,
-    Forced,
-    Stranded,
-    Returns,
-    Preempts(PodId),
-    MakesWayToPreempt(PodId),
-    LandsOnDeadNode,
-    LandsOnOtherOs,
-    MayNotRunThere,
-    NeverReady,
-    Outage,
-    ServiceDown,
-}
-
-impl Harm {
-    pub(super) fn describe(self, context: &Context) -> String {
-        let text = match self {
-            Self::Lost => "nothing replaces it",
-            Self::StopsDrain => "it does not leave, and the drain never ends",
-            Self::Forced => "it is removed in spite of its budget",
-            Self::Stranded => "its replacement cannot be made, or finds no node",
-            Self::Returns => "its replacement lands on a drained node",
-            Self::Preempts(victim) => {
-                return format!("its replacement preempts {}", context.pod(victim).meta);
-            }
-            Self::MakesWayToPreempt(victim) => {
-                return format!(
-                    "a pod that is waiting preempts {}",
-                    context.pod(victim).meta
-                );
-            }
-            Self::MayNotRunThere => {
-                "its replacement lands on a node that lacks its volume's driver, or that has a \
-                 taint which will delete it"
-            }
-            Self::LandsOnDeadNode => "its replacement lands on a dead node",
-            Self::LandsOnOtherOs => "its replacement lands on a node with another operating system",
-            Self::ServiceDown => "a Service that selects it loses its last endpoint",
-            Self::NeverReady => "its replacement never turns Ready",
-            Self::Outage => "its workload drops to no ready replica",
-        };
-        text.to_owned()
-    }
+pub(super) struct Harm {
+    /// The finding that a full explanation of the run would have.
+    pub(super) reason: Reason,
+    /// The pod that is preempted, and what becomes of it.
+    pub(super) victim: Option<(PodId, Fate)>,
 }
 
 impl Run<'_, '_> {
-    pub(super) fn harm(&self, drained: &DrainedPod, result: (Eviction, Fate)) -> Option<Harm> {
-        match result {
-            (Eviction::Blocked | Eviction::Hangs, _) => return Some(Harm::StopsDrain),
-            (_, Fate::Lost) => return Some(Harm::Lost),
-            (Eviction::Forced, _) => return Some(Harm::Forced),
-            (_, Fate::Stranded) => return Some(Harm::Stranded),
-            (_, Fate::Returns) => return Some(Harm::Returns),
-            _ if let Some(&victim) = self.knock_on_victims.get(&drained.id) => {
-                return Some(Harm::MakesWayToPreempt(victim));
+    /// All that goes wrong for the pod, or because of it.
+    pub(super) fn harms(&self, drained: &DrainedPod, result: (Eviction, Fate)) -> Vec<Harm> {
+        let mut reasons = Vec::from_iter(self.harm_of_eviction(drained, result.0));
+        let mut victims = Vec::new();
+        if result.0 != Eviction::Blocked {
+            reasons.extend(self.harm_of_fate(drained, result.1));
+            for service in self.services_lost_with(drained) {
+                reasons.extend(outage::reasons(
+                    self.context,
+                    &self.scenario.dependencies,
+                    service,
+                ));
             }
-            (_, Fate::Moves) => {}
-            _ => return None,
+            if drained.pod.is_ready() && self.groups[drained.group].had_outage {
+                reasons.push(Reason::NoReadyReplica);
+            }
+            if self.lockout(drained).is_some() {
+                reasons.push(Reason::WebhookLockout);
+            }
+            victims = self.preempted_for(drained);
         }
+        let own = reasons.into_iter().map(|reason| Harm {
+            reason,
+            victim: None,
+        });
+        let preemptions = victims.into_iter().map(|victim| Harm {
+            reason: Reason::PreemptsPods,
+            victim: Some((victim, self.fate_of_victim(victim))),
+        });
+        own.chain(preemptions).collect()
+    }
+
+    fn harm_of_eviction(&self, drained: &DrainedPod, eviction: Eviction) -> Option<Reason> {
+        Some(match eviction {
+            Eviction::Blocked if self.refusals.evictions.contains_key(&drained.id) => {
+                Reason::WebhookRefusesEviction
+            }
+            Eviction::Blocked if self.is_refused_for_room(drained) => Reason::NoRoom,
+            Eviction::Blocked => Reason::BudgetDeadlock,
+            Eviction::Hangs => Reason::WebhookRefusesDeletion,
+            Eviction::Forced => Reason::DrainerForces,
+            Eviction::Skipped | Eviction::Allowed | Eviction::Waits => return None,
+        })
+    }
+
+    fn harm_of_fate(&self, drained: &DrainedPod, fate: Fate) -> Option<Reason> {
         let slot = self.slot(drained.id)?;
-        let node = match slot.state {
-            SlotState::Filled(pod) => self.cache.node_of(pod),
+        match (fate, slot.state) {
+            (Fate::Lost, SlotState::JobFailed) => Some(Reason::JobFails),
+            (Fate::Lost, SlotState::Collected) => Some(Reason::OwnerGone),
+            (Fate::Lost, _) => Some(Reason::NotWanted),
+            (Fate::Stranded, _) => Some(Reason::Unschedulable),
+            (Fate::Returns, _) => Some(Reason::ToleratesCordon),
+            (Fate::Moves, SlotState::Filled(pod)) => self.harm_on_new_node(drained, slot, pod),
             _ => None,
-        };
-        if let Some(victim) = self.running_victims(slot).next() {
-            Some(Harm::Preempts(victim))
-        } else if node.is_some_and(|node| termination::kubelet_is_down(self.cache.node(node))) {
-            Some(Harm::LandsOnDeadNode)
-        } else if matches!(slot.state, SlotState::Filled(pod) if self.lands_on_other_os(drained, pod).is_some())
-        {
-            Some(Harm::LandsOnOtherOs)
+        }
+    }
+
+    fn harm_on_new_node(
+        &self,
+        drained: &DrainedPod,
+        slot: &ReplicaSlot,
+        pod: PodId,
+    ) -> Option<Reason> {
+        let node = self.cache.node_of(pod).map(|node| self.cache.node(node));
+        if node.is_some_and(termination::kubelet_is_down) {
+            Some(Reason::LandsOnDeadNode)
+        } else if self.lands_on_other_os(drained, pod).is_some() {
+            Some(Reason::LandsOnOtherOs)
         } else if self.hazard(drained, slot).is_some() {
-            Some(Harm::MayNotRunThere)
+            Some(Reason::HarmPossible)
         } else if self.never_turns_ready(drained, slot)
             || self.replacement_refusal(drained).is_some()
         {
-            Some(Harm::NeverReady)
-        } else if !self.services_lost_with(drained).is_empty() {
-            Some(Harm::ServiceDown)
+            Some(Reason::ReplacementNotReady)
         } else {
-            (drained.pod.is_ready() && self.groups[drained.group].had_outage)
-                .then_some(Harm::Outage)
+            None
         }
     }
 
@@ -138,12 +139,5 @@ impl Run<'_, '_> {
     /// Whether a Ready pod is exchanged for one that fails.
     pub(super) fn never_turns_ready(&self, drained: &DrainedPod, slot: &ReplicaSlot) -> bool {
         drained.pod.is_ready() && !self.variation.turns_ready(slot.replacement.readiness)
-    }
-
-    /// The pods that the replacement preempted, of those that had a node before the drain.
-    pub(super) fn running_victims(&self, slot: &ReplicaSlot) -> impl Iterator<Item = PodId> {
-        let pods = self.context.snapshot.pods();
-        let was_running = move |&id: &PodId| pods.get(id).is_some_and(|pod| !pod.node.is_empty());
-        slot.victims.iter().copied().filter(was_running)
     }
 }

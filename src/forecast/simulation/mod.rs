@@ -4,13 +4,14 @@
 //! has become of that slot when nothing more happens.
 //!
 //! Calls run one way: `sampling`, `risks`, `play`, `results`, `effects`, `made_pods`, `explain`,
-//! `harm`, `explain_webhooks`, `drainer`, `evictions`, `failure`, `event_loop`, `creations`,
+//! `harm`, `victims`, `explain_webhooks`, `drainer`, `evictions`, `failure`, `event_loop`, `creations`,
 //! `placement`, `new_nodes`, `deletions`, `webhooks`, `endpoints`, `state`.
 
 mod creations;
 mod deletions;
 mod drainer;
 mod effects;
+mod effort;
 mod endpoints;
 mod event_loop;
 mod evictions;
@@ -28,9 +29,11 @@ mod sampling;
 mod slot;
 mod state;
 mod variation;
+mod victims;
 mod webhooks;
 
 pub(crate) use effects::{Departure, Effects};
+pub(super) use effort::Effort;
 pub(super) use explain::Detail;
 pub(super) use results::RunResult;
 pub(super) use sampling::{forecast, play_on};

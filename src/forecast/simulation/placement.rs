@@ -246,10 +246,11 @@ impl<'a> Run<'_, 'a> {
             None => self.last_gone.or_else(first_evicted),
             Some(slot) => self.last_gone.filter(|_| slot.origin.is_none()),
         };
-        let pods = self.context.snapshot.pods();
-        let was_running = |id: &&PodId| pods.get(**id).is_some_and(|pod| !pod.node.is_empty());
-        if let Some((cause, &victim)) = cause.zip(victims.iter().find(was_running)) {
-            self.knock_on_victims.entry(cause).or_insert(victim);
+        if let Some(cause) = cause {
+            self.knock_on_victims
+                .entry(cause)
+                .or_default()
+                .extend(victims);
         }
     }
 

@@ -14,7 +14,7 @@ pub(in crate::forecast) struct RunResult {
     /// By drained pod. Empty without detail.
     pub(in crate::forecast) notes: Vec<Notes>,
     /// By drained pod.
-    pub(super) harms: Vec<Option<Harm>>,
+    pub(super) harms: Vec<Vec<Harm>>,
     pub(in crate::forecast) contended: Vec<GroupId>,
     /// With detail, where the scenario carries on. Blocked pods have stayed.
     pub(in crate::forecast) effects: Option<Effects>,
@@ -34,7 +34,7 @@ impl Run<'_, '_> {
         let harms = drained_pods
             .iter()
             .zip(&results)
-            .map(|(drained, &result)| self.harm(drained, result))
+            .map(|(drained, &result)| self.harms(drained, result))
             .collect();
         let mut notes = Vec::new();
         if detail != Detail::None {

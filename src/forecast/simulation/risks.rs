@@ -1,21 +1,22 @@
 //! `Safe` must hold in every run, so harm that only another run shows is a finding of its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{harm::Harm, results::RunResult};
-use crate::api::Reason;
-use crate::forecast::scenario::Scenario;
+use super::{harm::Harm, results::RunResult, victims::victim};
+use crate::api::{Fate, Finding, Reason};
+use crate::cluster::PodId;
+use crate::forecast::{context::Context, scenario::Scenario};
+use crate::wording::some_of;
 
-/// The worst that other runs do to each drained pod that the answer leaves unharmed.
+/// By drained pod, the harm that other runs do and the answer does not.
 #[derive(Default)]
-pub(super) struct Risks(BTreeMap<usize, Harm>);
+pub(super) struct Risks(BTreeMap<usize, BTreeSet<Harm>>);
 
 impl Risks {
     pub(super) fn collect(&mut self, answer: &RunResult, other: &RunResult) {
-        for (index, pair) in answer.harms.iter().zip(&other.harms).enumerate() {
-            if let (None, &Some(harm)) = pair {
-                let worst = self.0.entry(index).or_insert(harm);
-                *worst = harm.min(*worst);
+        for (index, (expected, seen)) in answer.harms.iter().zip(&other.harms).enumerate() {
+            for harm in seen.iter().filter(|harm| !expected.contains(harm)) {
+                self.0.entry(index).or_default().insert(*harm);
             }
         }
     }
@@ -28,22 +29,57 @@ impl Risks {
         condition: &str,
         remedy: &str,
     ) {
-        for (index, harm) in self.0 {
+        for (index, mut harms) in self.0 {
             let drained = &scenario.drained_pods[index];
-            let harmed = || {
-                let replicas = scenario.groups[drained.group].iter();
-                replicas
-                    .filter(|&&other| answer.harms[other].is_some())
-                    .map(|&other| scenario.drained_pods[other].pod)
-            };
+            let replicas = &scenario.groups[drained.group];
             // Which of a node's replicas is the unlucky one changes nothing.
-            if harmed().any(|other| other.node == drained.pod.node) {
-                continue;
+            for &other in replicas {
+                if scenario.drained_pods[other].pod.node == drained.pod.node {
+                    harms.retain(|harm| !answer.harms[other].contains(harm));
+                }
             }
+            let is_unharmed = replicas.iter().all(|&other| answer.harms[other].is_empty());
             let notes = &mut answer.notes[index];
-            notes.uncertain |= harmed().next().is_none();
-            let message = format!("{condition}, {}.", harm.describe(&scenario.context));
-            notes.add(Reason::HarmPossible, message, remedy);
+            notes.uncertain |= is_unharmed;
+            for alike in Vec::from_iter(harms).chunk_by(|a, b| a.reason == b.reason) {
+                // The harms are sorted, so each victim's worst fate comes first.
+                let mut victims = Vec::from_iter(alike.iter().filter_map(|harm| harm.victim));
+                victims.dedup_by_key(|(pod, _)| *pod);
+                let (reason, context) = (alike[0].reason, &scenario.context);
+                let message = format!("{condition}, {}.", describe(context, reason, &victims));
+                notes.findings.push(Finding {
+                    victims: victims
+                        .iter()
+                        .map(|&(pod, fate)| victim(context, pod, fate))
+                        .collect(),
+                    ..Finding::new(Reason::HarmPossible, message, remedy).leading_to(reason)
+                });
+            }
         }
     }
+}
+
+fn describe(context: &Context, reason: Reason, victims: &[(PodId, Fate)]) -> String {
+    let text = match reason {
+        Reason::PreemptsPods => {
+            let names = some_of(victims.iter().map(|&(pod, _)| &context.pod(pod).meta));
+            return format!("a pod that needs room preempts {names}");
+        }
+        Reason::JobFails | Reason::OwnerGone | Reason::NotWanted => "nothing replaces it",
+        Reason::DrainerForces => "it is removed in spite of its budget",
+        Reason::Unschedulable => "its replacement cannot be made, or finds no node",
+        Reason::ToleratesCordon => "its replacement lands on a drained node",
+        Reason::LandsOnDeadNode => "its replacement lands on a dead node",
+        Reason::LandsOnOtherOs => "its replacement lands on a node with another operating system",
+        Reason::ReplacementNotReady => "its replacement never turns Ready",
+        Reason::NoReadyReplica => "its workload drops to no ready replica",
+        Reason::WebhookLockout => "a webhook refuses the pod that would bring it back",
+        _ if reason.is_endpoint_loss() => "a Service that selects it loses its last endpoint",
+        _ if reason.blocks() => "it does not leave, and the drain never ends",
+        _ => {
+            "its replacement lands on a node that lacks its volume's driver, or that has a taint \
+             which will delete it"
+        }
+    };
+    text.to_owned()
 }

@@ -4,48 +4,31 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    effort::{CONVINCING_PROBES, Effort, UNCONTENDED_PROBES},
     explain::Detail,
     play::play,
     results::RunResult,
     risks::Risks,
     variation::{Assumption, Probing, StepVariation, Variation},
 };
-use crate::api::{Eviction, Fate, Reason};
+use crate::api::{Eviction, Fate, Finding, Reason};
 use crate::forecast::{
     notes::Notes,
     scenario::{DrainedPod, GroupId, Scenario},
     scheduler::{Lifecycle, SchedulerCache},
 };
-use crate::wording::some_of;
-
-/// Limits the runs with usual timing, where pods compete for room or budget. There are fewer as the
-/// cluster or the drain grows, so that forecasting every node takes about this many runs in all.
-const TYPICAL_WORK: usize = 3_200;
-const MOST_TYPICAL_RUNS: usize = 32;
-/// Limits the probes, which are runs with unusual timing and choices. Counted in pods played.
-const PROBE_WORK: usize = 12_000;
-const MOST_PROBES: usize = 160;
-/// Limits the probes where every node is forecast in turn. Up to 100 nodes it takes none away.
-const OUTLINE_PROBE_WORK: usize = 100 * MOST_PROBES;
-/// Where no pods competed, a few probes check that they do not in another order either.
-const UNCONTENDED_PROBES: usize = 2;
-/// With fewer probes than this, agreement proves too little about a contended workload.
-const CONVINCING_PROBES: usize = 32;
 
 /// The most typical way that the drain goes. It also notes what is in doubt.
 pub(in crate::forecast) fn forecast<'a>(
     cache: &mut SchedulerCache<'a>,
     scenario: &Scenario<'a>,
     detail: Detail,
+    effort: &mut Effort,
 ) -> RunResult {
     let mut variation = Variation::typical(0);
     let mut answer = play(cache, scenario, variation, detail);
     let mut others = Vec::new();
-    let size = scenario
-        .drained_pods
-        .len()
-        .max(cache.context.snapshot.nodes().len());
-    let runs = (TYPICAL_WORK / size.max(1)).min(MOST_TYPICAL_RUNS);
+    let runs = effort.typical_runs(scenario.drained_pods.len());
     if !answer.contended.is_empty() && runs > 2 {
         others = (0..runs)
             .map(|seed| play(cache, scenario, Variation::typical(seed), Detail::None))
@@ -55,40 +38,36 @@ pub(in crate::forecast) fn forecast<'a>(
             answer = play(cache, scenario, variation, detail);
         }
     }
-    if detail == Detail::Full || may_be_safe(scenario, &answer) {
-        note_races(cache, scenario, others, detail, &mut answer);
-        note_assumptions(cache, scenario, variation, &mut answer);
+    note_races(cache, scenario, others, effort, &mut answer);
+    note_assumptions(cache, scenario, variation, &mut answer);
+    if detail == Detail::Full {
+        let stranded = answer
+            .results
+            .iter()
+            .filter(|(_, fate)| *fate == Fate::Stranded);
+        effort.spend_on_explaining(stranded.count(), cache.context.snapshot.nodes().len());
     }
     answer
 }
 
-/// One run, whose effects the next drain starts from. Every node may be drained in turn, so it
-/// is examined only as far as an outline is.
+/// One run, whose effects the next drain starts from.
 pub(in crate::forecast) fn play_on<'a>(
     cache: &mut SchedulerCache<'a>,
     scenario: &Scenario<'a>,
     step_variation: StepVariation,
+    effort: &mut Effort,
 ) -> RunResult {
-    if step_variation.probing == Probing::None {
-        return play(cache, scenario, step_variation.into(), Detail::Causes);
+    match step_variation.probing {
+        Probing::None => return play(cache, scenario, step_variation.into(), Detail::Causes),
+        Probing::AsForecast => return forecast(cache, scenario, Detail::Full, effort),
+        Probing::Assumptions | Probing::AssumptionsAndRaces => {}
     }
     let mut answer = play(cache, scenario, step_variation.into(), Detail::Full);
     if step_variation.probing == Probing::AssumptionsAndRaces {
-        note_races(cache, scenario, Vec::new(), Detail::Causes, &mut answer);
+        note_races(cache, scenario, Vec::new(), effort, &mut answer);
     }
     note_assumptions(cache, scenario, step_variation.into(), &mut answer);
     answer
-}
-
-/// Whether a node has no harm that counts at a gate, so that other runs can change its verdict.
-fn may_be_safe(scenario: &Scenario, answer: &RunResult) -> bool {
-    let pods = || scenario.drained_pods.iter().map(|drained| drained.pod);
-    let harmed: BTreeSet<_> = pods()
-        .zip(&answer.harms)
-        .filter(|(pod, harm)| harm.is_some() && !scenario.context.snapshot.is_disposable(pod))
-        .map(|(pod, _)| &pod.node)
-        .collect();
-    pods().any(|pod| !harmed.contains(&pod.node))
 }
 
 /// A workload's results, in no order, since its replicas are interchangeable.
@@ -175,26 +154,17 @@ fn note_races<'a>(
     cache: &mut SchedulerCache<'a>,
     scenario: &Scenario<'a>,
     typical: Vec<RunResult>,
-    detail: Detail,
+    effort: &mut Effort,
     answer: &mut RunResult,
 ) {
-    let mut affordable = (PROBE_WORK / scenario.drained_pods.len().max(1)).clamp(1, MOST_PROBES);
-    let mut uncontended = UNCONTENDED_PROBES;
-    if detail != Detail::Full {
-        let share = OUTLINE_PROBE_WORK / cache.context.snapshot.nodes().len().max(1);
-        affordable = affordable.min(share.max(1));
-        uncontended = if share < CONVINCING_PROBES {
-            0
-        } else {
-            uncontended
-        };
-    }
+    let affordable = effort.probes(scenario.drained_pods.len());
+    effort.spend_on_runs(typical.len());
     let mut risks = Risks::default();
     let mut suspects = BTreeSet::from_iter(answer.contended.iter().copied());
     let mut varying = BTreeMap::new();
     let mut typical = typical.into_iter();
     let mut probes = 0;
-    while probes < affordable && (probes < uncontended || !suspects.is_empty()) {
+    while probes < affordable && (probes < UNCONTENDED_PROBES || !suspects.is_empty()) {
         let run_result = typical.next().unwrap_or_else(|| {
             let undecided: Vec<_> = suspects
                 .iter()
@@ -213,6 +183,7 @@ fn note_races<'a>(
         differences(scenario, answer, &run_result, &mut varying);
         risks.collect(answer, &run_result);
     }
+    effort.spend_on_runs(probes.saturating_sub(UNCONTENDED_PROBES));
     risks.note(
         scenario,
         answer,
@@ -220,21 +191,13 @@ fn note_races<'a>(
         "Check that the other nodes have room to spare, or move the pods that matter most before \
          the drain.",
     );
-    for &group in suspects
-        .iter()
-        .filter(|group| probes < CONVINCING_PROBES && !varying.contains_key(group))
-    {
-        note_on_group(scenario, answer, group, |notes| {
-            notes.add_uncertain(
-                Reason::OrderDependent,
-                "Its workload competes for room or budget, in a drain too large to try in many \
-                 orders.",
-                "Forecast fewer nodes at a time.",
-            );
-        });
+    if probes < CONVINCING_PROBES {
+        for &group in &suspects {
+            note_too_few_runs(scenario, answer, group);
+        }
     }
     for (group, words) in varying {
-        let words = some_of(words).replace(" and ", " or ");
+        let words = either_of(words);
         let mut workloads = scenario.workloads.iter().filter(|(_, own)| *own == group);
         let is_pending = |id| scenario.pending.iter().any(|pending| pending.id == id);
         let sibling = workloads
@@ -261,6 +224,32 @@ fn note_races<'a>(
     }
 }
 
+fn either_of(words: BTreeSet<String>) -> String {
+    Vec::from_iter(words).join(" or ")
+}
+
+/// A workload that competes may find no node in a run that was not played. Its budget would then
+/// stop the drain, if it has a second pod to evict.
+fn note_too_few_runs(scenario: &Scenario, answer: &mut RunResult, group: GroupId) {
+    let members = &scenario.groups[group];
+    let is_paced = members
+        .iter()
+        .any(|&index| answer.results[index].0 == Eviction::Waits);
+    let finding = Finding::new(
+        Reason::TooFewRuns,
+        "It competes for room or budget, and the question is too large to try that in many orders.",
+        "Forecast fewer nodes at a time.",
+    )
+    .leading_to(if is_paced {
+        Reason::BudgetDeadlock
+    } else {
+        Reason::Unschedulable
+    });
+    note_on_group(scenario, answer, group, |notes| {
+        notes.add_risk(finding.clone())
+    });
+}
+
 /// Replays the chosen run with one assumption reversed at a time.
 fn note_assumptions<'a>(
     cache: &mut SchedulerCache<'a>,
@@ -281,7 +270,7 @@ fn note_assumptions<'a>(
             for (group, words) in varying {
                 let message = format!(
                     "{assumption} Otherwise the result for this workload may be {}.",
-                    some_of(words).replace(" and ", " or ")
+                    either_of(words)
                 );
                 note_on_group(scenario, answer, group, |notes| {
                     notes.add_uncertain(reason, &message, remedy)

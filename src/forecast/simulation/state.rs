@@ -66,8 +66,8 @@ pub(super) struct Run<'r, 'a> {
     pub(super) gone_owners: HashSet<&'a Uid>,
     /// The drained pod that went last.
     pub(super) last_gone: Option<PodId>,
-    /// For a drained pod, one that was preempted by a pod that it made way for.
-    pub(super) knock_on_victims: HashMap<PodId, PodId>,
+    /// For a drained pod, those that were preempted by a pod that it made way for.
+    pub(super) knock_on_victims: HashMap<PodId, Vec<PodId>>,
     pub(super) groups: Vec<GroupState>,
     pub(super) outages: Outages,
     pub(super) refusals: Refusals,

@@ -70,6 +70,8 @@ pub(crate) enum Probing {
     Assumptions,
     /// For a caller that cannot afford to play the whole series in many orders itself.
     AssumptionsAndRaces,
+    /// For a series of one drain, which is then played exactly as its forecast is.
+    AsForecast,
 }
 
 impl From<StepVariation> for Variation {

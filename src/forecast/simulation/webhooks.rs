@@ -67,16 +67,17 @@ impl Run<'_, '_> {
             return;
         }
         for drained in waiting.map(|index| &self.scenario.drained_pods[index]) {
-            let node = self.context.node_of(drained.pod);
-            let cordon = node
-                .filter(|node| !node.spec.unschedulable)
-                .and_then(|node| {
-                    let refusal =
-                        self.call_webhooks(Call::Cordon, ("", &node.meta.labels), None)?;
-                    // The cordon comes before any eviction can bring a webhook down.
-                    let dependencies = &self.scenario.dependencies;
-                    let service = dependencies.webhooks[refusal.webhook].service;
-                    (!dependencies.services[service].was_serving).then_some(refusal)
+            // kubectl goes on when its cordon is refused. Other drainers do not.
+            let drain = drained.drain().filter(|drain| !drain.drainer.is_kubectl());
+            let cordon = drain
+                .and_then(|drain| {
+                    self.scenario
+                        .dependencies
+                        .refuses_cordon(self.context, drain)
+                })
+                .map(|webhook| Refusal {
+                    webhook,
+                    call: Call::Cordon,
                 });
             let refusal = cordon
                 .or_else(|| self.call_webhooks_for(drained.id, &[Call::Evict]))

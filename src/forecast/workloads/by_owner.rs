@@ -83,7 +83,7 @@ fn by_owner<'a>(
         notes.add(
             Reason::OwnerDeleting,
             "Its namespace is being deleted, so no replacement can be made.",
-            "None needed, if that is meant.",
+            "Check that this is meant.",
         );
         return ReplacementPlan::settled(Fate::Lost);
     }
@@ -209,7 +209,7 @@ fn owner_is_going(context: &Context, pod: &Pod, chain: &[Link], notes: &mut Note
         notes.add(
             reason,
             format!("{owner} {state}, so no lasting replacement is made."),
-            format!("None needed, if that is meant. {}", save_it(pod)),
+            format!("Check that this is meant. {}", save_it(pod)),
         );
         return true;
     }

@@ -1,6 +1,6 @@
 //! Claims that the garbage collector deletes with a pod, and what that does to its replacement.
 
-use crate::api::Reason;
+use crate::api::{Finding, Reason};
 use crate::cluster::{Claim, Pod};
 use crate::forecast::{context::Context, notes::Notes};
 use crate::wording::some_of;
@@ -34,7 +34,7 @@ fn explain_owned(pod: &Pod, Claim { meta, .. }: &Claim, notes: &mut Notes) {
 fn explain_held(claim: &Claim, notes: &mut Notes) {
     let finalizers = some_of(claim.foreign_finalizers());
     if !finalizers.is_empty() {
-        notes.add_uncertain(
+        let risk = Finding::new(
             Reason::FinalizerPending,
             format!(
                 "The replacement needs the name of claim {}, which finalizer {finalizers} holds.",
@@ -42,5 +42,6 @@ fn explain_held(claim: &Claim, notes: &mut Notes) {
             ),
             "Check that the controller that owns the finalizer is running.",
         );
+        notes.add_risk(risk.leading_to(Reason::ClaimUnusable));
     }
 }

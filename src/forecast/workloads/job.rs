@@ -69,7 +69,7 @@ pub(super) fn plan<'a>(
         notes.add(
             Reason::NotWanted,
             format!("Job {name} {why}, so it makes no more pods."),
-            "None needed, if its work is over.",
+            "Check that its work is over.",
         );
         return ReplacementPlan::settled(Fate::Lost);
     }

@@ -37,7 +37,7 @@ pub(super) fn plan<'a>(
                 "It is outside the ordinals that StatefulSet {} wants, so it is not recreated.",
                 set.meta.name
             ),
-            "None needed, if the set was meant to shrink.",
+            "Check that the set was meant to shrink.",
         );
         return ReplacementPlan {
             workload: Some(workload),

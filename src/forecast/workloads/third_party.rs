@@ -172,7 +172,9 @@ fn by_rule<'a>(
     // What holds the pod back has been said, and its remedy comes first.
     let earlier = notes.findings.last();
     let remedy = match earlier {
-        Some(held) if notes.lacks_evidence || held.reason == Reason::BudgetNeverOpens => {
+        Some(held)
+            if !notes.missing_evidence.is_empty() || held.reason == Reason::BudgetNeverOpens =>
+        {
             held.remedy.clone()
         }
         _ => decision.remedy_or(remedy),

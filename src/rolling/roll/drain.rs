@@ -1,11 +1,10 @@
 //! One try at draining a step's nodes: what it does, and whether it stops the roll.
 
 use super::Roller;
-use crate::api::{Confidence, Eviction, PodReport, Reason, Verdict};
+use crate::api::{Confidence, Eviction, PodReport, Reason, Topic};
 use crate::cluster::{Key, Text};
 use crate::forecast::{Drainer, Effects, NodeForecast};
 use crate::rolling::Seconds;
-use crate::rolling::report::NodeFinding;
 use crate::rolling::schedule::Step;
 
 impl Roller<'_> {
@@ -14,21 +13,20 @@ impl Roller<'_> {
             (forecast.pods.iter().flat_map(|row| &row.findings)).chain(&forecast.findings);
         !drainer.refuses_over.is_empty()
             && !drainer.is_at_work_on(self.cluster.node(&forecast.node))
-            && findings.any(|finding| finding.reason.is_refusal())
+            && findings.any(|finding| finding.reason.topic() == Topic::Refusal)
     }
 
     /// Leaves the node as it was.
     pub(super) fn pass_over(&mut self, forecast: &NodeForecast) -> Text {
         let name = Text::from(&forecast.node);
-        self.note_node(forecast, false);
+        self.roll.tracker.note_node(forecast, false);
         for row in forecast
             .pods
             .iter()
             .filter(|row| row.eviction == Eviction::Blocked)
         {
-            self.roll.tracker.note_row(row);
+            self.roll.tracker.note_row(row, self.cluster.snapshot());
         }
-        (self.roll.fixes).note_node(forecast, self.cluster.snapshot(), &self.roll.tracker);
         if let Some(twin) = self.twins.remove(&name) {
             self.cluster.delete_node(&twin, &[]);
             self.step.added.retain(|added| *added != twin);
@@ -48,14 +46,14 @@ impl Roller<'_> {
         self.cluster.apply(effects);
         for forecast in forecasts {
             self.cluster.cordon(&forecast.node);
-            self.note_node(forecast, true);
+            self.roll.tracker.note_node(forecast, true);
         }
         let rows = || forecasts.iter().flat_map(|forecast| &forecast.pods);
         let is_held =
             |row: &PodReport| matches!(row.eviction, Eviction::Blocked | Eviction::Forced);
-        rows()
-            .filter(|row| !is_held(row))
-            .for_each(|row| self.roll.tracker.note_row(row));
+        for row in rows().filter(|row| !is_held(row)) {
+            self.roll.tracker.note_row(row, self.cluster.snapshot());
+        }
         self.note_doubts(forecasts, effects);
         self.roll.tracker.note_effects(effects);
         let overdue = self.add_drain_time(effects, drainer);
@@ -79,58 +77,29 @@ impl Roller<'_> {
         }
 
         for row in rows().filter(|row| is_held(row)) {
-            // After the stop, what has stopped the roll before is taken to be fixed.
-            if self.roll.stop.is_none() || !self.roll.fixes.covers(row) {
-                self.roll.tracker.note_row(row);
-            }
+            self.roll.tracker.note_row(row, self.cluster.snapshot());
         }
         let patience = Seconds::exactly(drainer.timeout_seconds.unwrap_or(0).into());
         if self.force_out(rows().filter(|row| row.eviction == Eviction::Forced)) {
             self.step.seconds = self.step.seconds.max(patience);
         }
         let stuck = forecasts.iter().filter(|node| {
-            (self.roll.fixes).note_node(node, self.cluster.snapshot(), &self.roll.tracker)
+            node.pods.iter().any(|row| row.eviction.stops_drain())
+                || node.findings.iter().any(|finding| finding.reason.blocks())
         });
         let stuck = Vec::from_iter(stuck.map(|node| Text::from(&node.node)));
         let first = self.step.nodes.iter().find(|&name| stuck.contains(name));
         if let Some(node) = first.cloned().or(overdue) {
             self.stop_at(&node, Some(self.report_step()));
             for row in rows().filter(|row| row.eviction == Eviction::Blocked) {
-                let eviction = Eviction::Allowed;
-                self.roll.tracker.note_row(&PodReport {
-                    eviction,
-                    ..row.clone()
-                });
+                self.roll.tracker.note_fate(row);
             }
+            self.roll.tracker.is_forcing = true;
             self.force_out(rows().filter(|row| row.eviction.stops_drain()));
+            self.roll.tracker.is_forcing = false;
         }
         self.finish(step, &Vec::from_iter(forecasts));
         Vec::new()
-    }
-
-    fn note_node(&mut self, forecast: &NodeForecast, has_started: bool) {
-        let roll = &mut self.roll;
-        for finding in &forecast.findings {
-            let verdict = Verdict::of_nodes(std::slice::from_ref(finding));
-            if verdict == Verdict::Safe || !(has_started || verdict == Verdict::Blocked) {
-                continue;
-            }
-            (roll.tracker).raise_step(verdict, finding.reason, &forecast.node);
-            let (node, finding) = (Text::from(&forecast.node), finding.clone());
-            let found = NodeFinding { node, finding };
-            if verdict != Verdict::Blocked && roll.stop.is_none() && !roll.findings.contains(&found)
-            {
-                roll.findings.push(found);
-            }
-        }
-        for gap in &forecast.gaps {
-            if gap.affects_verdict {
-                (roll.tracker).raise_step(Verdict::Unknown, Reason::DataMissing, &gap.kind);
-            }
-            if !roll.gaps.contains(gap) {
-                roll.gaps.insert(gap.clone());
-            }
-        }
     }
 
     fn note_doubts(&mut self, forecasts: &[NodeForecast], effects: &Effects) {

@@ -7,19 +7,19 @@ mod drain;
 mod nodes;
 mod timeout;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
 use foldhash::HashMap;
 
-use super::fixes::Fixes;
-use super::report::{NodeFinding, StepReport, WorkloadReport};
+use super::Baseline;
+use super::report::{StepReport, WorkloadReport};
 use super::schedule::{Schedule, Step};
 use super::tracker::WorkloadTracker;
-use super::{Baseline, Workload};
-use crate::api::Gap;
+use crate::api::Workload;
+use crate::assess::When;
 use crate::cluster::{Key, Text};
-use crate::forecast::{Probing, SimulatedCluster, StepVariation};
+use crate::forecast::{SimulatedCluster, StepVariation};
 
 /// Everything that differs between two rolls of one schedule.
 #[derive(Clone, Copy)]
@@ -35,11 +35,8 @@ pub(super) struct Roll<'a> {
     pub(super) stop: Option<Stop>,
     /// After the last step.
     pub(super) tracker: WorkloadTracker<'a>,
-    pub(super) fixes: Fixes,
     /// Whether a budget or a finalizer hangs on an answer that is only `Likely`.
     pub(super) may_stop_otherwise: bool,
-    pub(super) findings: Vec<NodeFinding>,
-    pub(super) gaps: BTreeSet<Gap>,
 }
 
 /// How things stand where the roll stops.
@@ -77,18 +74,17 @@ impl<'a> Roll<'a> {
             roll: Roll {
                 steps: Vec::new(),
                 stop: None,
-                tracker: WorkloadTracker::new(baseline, variation.step.probing == Probing::None),
-                fixes: Fixes::default(),
+                tracker: WorkloadTracker::new(baseline),
                 may_stop_otherwise: false,
-                findings: Vec::new(),
-                gaps: BTreeSet::new(),
             },
             twins: HashMap::default(),
             step: StepReport::default(),
             held_pods: 0,
         };
         for like in more_nodes {
-            (roller.cluster).add_twin(like, baseline.rules.drainers.kubectl());
+            roller
+                .cluster
+                .add_twin(like, baseline.rules.drainers.kubectl());
         }
         let steps = schedule.steps(
             variation
@@ -115,7 +111,16 @@ impl<'a> Roll<'a> {
             };
             roller.play_step(&again, false, false);
         }
+        roller.roll.tracker.close();
         roller.roll
+    }
+
+    /// As the roll leaves them where it stops, or else at its end.
+    pub(super) fn workloads_until_stop(&self) -> BTreeMap<Workload, WorkloadReport> {
+        match &self.stop {
+            Some(stop) => stop.workloads.clone(),
+            None => self.tracker.reports(|harm| harm.when == When::Now),
+        }
     }
 }
 
@@ -151,14 +156,18 @@ impl Roller<'_> {
         }
         let report = self.report_step();
         self.roll.steps.push(report);
-        (self.baseline.drains_played).fetch_add(step.nodes.len(), Ordering::Relaxed);
+        self.baseline
+            .drains_played
+            .fetch_add(step.nodes.len(), Ordering::Relaxed);
         passed_over
     }
 
     /// Says whether a pod has turned Ready.
     fn settle(&mut self, deleted: &[Key]) -> bool {
         let rounds = self.cluster.settle(deleted, self.step_variation);
-        (rounds.iter()).for_each(|effects| self.roll.tracker.note_effects(effects));
+        for effects in &rounds {
+            self.roll.tracker.note_effects(effects);
+        }
         let mut changes = rounds.iter().flat_map(|effects| &effects.readiness);
         changes.any(|&(_, is_ready)| is_ready)
     }
@@ -170,10 +179,13 @@ impl Roller<'_> {
     /// Only the first stop counts. `last` is the step that it cuts short.
     fn stop_at(&mut self, node: &Text, last: Option<StepReport>) {
         let roll = &mut self.roll;
-        roll.stop.get_or_insert_with(|| Stop {
-            node: node.clone(),
-            steps: roll.steps.iter().cloned().chain(last).collect(),
-            workloads: roll.tracker.reports(),
-        });
+        if roll.stop.is_none() {
+            roll.tracker.close();
+            roll.stop = Some(Stop {
+                node: node.clone(),
+                steps: roll.steps.iter().cloned().chain(last).collect(),
+                workloads: roll.workloads_until_stop(),
+            });
+        }
     }
 }

@@ -1,11 +1,11 @@
 //! Holds the time that a drain takes against the drainer's timeout.
 
 use super::Roller;
-use crate::api::{Finding, Reason, Verdict};
+use crate::api::{Finding, Reason};
 use crate::cluster::Text;
 use crate::forecast::{AtClosedBudget, Drainer, Effects};
+use crate::rolling::Seconds;
 use crate::rolling::timing::Move;
-use crate::rolling::{Seconds, Workload};
 use crate::wording::duration;
 
 impl Roller<'_> {
@@ -29,33 +29,28 @@ impl Roller<'_> {
             else {
                 continue;
             };
-            let (verdict, reason) = match (wait.least > timeout, gives_up) {
-                (true, true) => (Verdict::Blocked, Reason::DrainerGivesUp),
-                (true, false) => (Verdict::Disruptive, Reason::DrainerForces),
-                (false, _) => (Verdict::Unknown, Reason::DrainerTimeout),
+            let (harm, then) = if gives_up {
+                (Reason::DrainerGivesUp, "gives up")
+            } else {
+                (Reason::DrainerForces, "removes it regardless")
             };
-            let finding = Finding::new(
-                reason,
-                format!(
-                    "Its budget lets it go after {wait}, and after {} {} {}.",
-                    duration(timeout),
-                    drainer.title,
-                    if gives_up {
-                        "gives up"
-                    } else {
-                        "removes it regardless"
-                    }
-                ),
-                "Widen the budget, spread its pods over more nodes, or have them turn Ready sooner.",
+            let message = format!(
+                "Its budget lets it go after {wait}, and after {} {} {then}.",
+                duration(timeout),
+                drainer.title
             );
-            let is_accepted = self.roll.tracker.note(pod, verdict, finding.clone());
-            if verdict == Verdict::Blocked {
-                let workload = Workload::of_pod(self.baseline.snapshot, pod);
-                (self.roll.fixes).note(&pod.node, Some(workload), finding, is_accepted);
+            let remedy = "Widen the budget, spread its pods over more nodes, or have them turn Ready sooner.";
+            let is_sure = wait.least > timeout;
+            let finding = if is_sure {
+                Finding::new(harm, message, remedy)
+            } else {
+                Finding::new(Reason::DrainerTimeout, message, remedy).leading_to(harm)
+            };
+            self.roll.tracker.note(pod, &pod.node, finding);
+            if gives_up && is_sure {
                 overdue.get_or_insert_with(|| pod.node.clone());
             }
-            self.roll.may_stop_otherwise |=
-                gives_up && verdict == Verdict::Unknown && self.roll.stop.is_none();
+            self.roll.may_stop_otherwise |= gives_up && !is_sure && self.roll.stop.is_none();
         }
         self.step.seconds += drain + startup;
         overdue

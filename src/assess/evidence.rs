@@ -1,0 +1,211 @@
+//! Gathers what one or many drains do, so that a policy can be applied to it once, at the end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::harm::{Harm, Subject, When};
+use super::{Assessment, Note, Policy, problem, row};
+use crate::api::{
+    DrainReportStatus, Effect, Finding, Gap, Phase, PodReport, Reason, Topic, Verdict, Weight,
+    Workload,
+};
+use crate::cluster::Text;
+use crate::forecast::NodeForecast;
+
+#[derive(Clone, Default)]
+pub(crate) struct Evidence {
+    pub(crate) harms: Vec<Harm>,
+    pub(crate) gaps: BTreeSet<Gap>,
+    /// The findings that are no harm, one for each workload and reason.
+    notes: BTreeMap<(Workload, Reason), (Subject, Note)>,
+}
+
+impl Evidence {
+    pub(crate) fn of_forecasts<'f>(forecasts: impl IntoIterator<Item = &'f NodeForecast>) -> Self {
+        let mut evidence = Self::default();
+        for forecast in forecasts {
+            evidence.add_node(&forecast.node, &forecast.findings);
+            evidence.add_rows(&forecast.pods);
+            evidence.gaps.extend(forecast.gaps.iter().cloned());
+        }
+        evidence
+    }
+
+    /// `nodes` names the report's nodes, for the findings that are no pod's.
+    pub(crate) fn of_status(nodes: &str, status: &DrainReportStatus) -> Self {
+        let mut evidence = Self::default();
+        evidence.add_node(nodes, &status.findings);
+        evidence.add_rows(&status.pods);
+        evidence.gaps.extend(status.gaps.iter().cloned());
+        // A report that lacks a rule's evidence may say so only in the pod's row.
+        if let Some(finding) = status.pods.iter().find_map(row::unread_owner)
+            && !status.gaps.iter().any(|gap| gap.affects_verdict)
+        {
+            evidence.gaps.insert(Gap {
+                kind: "CustomResource".to_owned(),
+                message: finding.message.clone(),
+                effect: "The fate of its pods is Unknown.".to_owned(),
+                affects_verdict: true,
+            });
+        }
+        evidence
+    }
+
+    /// The operator also judges how the drain is going, and rows that were left out. A stored
+    /// verdict that the rows do not explain is a problem of the node.
+    pub(crate) fn with_stored_verdict(mut self, nodes: &str, status: &DrainReportStatus) -> Self {
+        let of_rows = self.verdict();
+        let has_blocker = self
+            .harms
+            .iter()
+            .any(|harm| harm.verdict() == Verdict::Blocked);
+        let is_stuck = status.stuck.is_some() && !has_blocker;
+        let (effect, possible) = match status.verdict {
+            Verdict::Blocked if of_rows < Verdict::Blocked => (Effect::Stops, false),
+            Verdict::Lossy if of_rows < Verdict::Lossy => (Effect::Lost, false),
+            Verdict::Disruptive if of_rows < Verdict::Disruptive => (Effect::Disrupted, false),
+            _ if is_stuck => {
+                let mut stalls = status.drain.iter().flat_map(|drain| &drain.stalls);
+                let has_cause = stalls.any(|stall| stall.until.is_none() && stall.reason.is_some());
+                (
+                    Effect::Stops,
+                    !has_cause || status.verdict < Verdict::Blocked,
+                )
+            }
+            Verdict::Unknown if of_rows == Verdict::Safe => (Effect::Stops, true),
+            _ => return self,
+        };
+        let mut conditions = status.conditions.iter();
+        let safe =
+            conditions.find(|condition| condition.type_ == "Safe" && status.phase != Phase::Ended);
+        let message = status
+            .stuck
+            .as_ref()
+            .map(|stuck| &stuck.message)
+            .or(safe.map(|it| &it.message));
+        let mut finding = Finding::general(match effect {
+            Effect::Stops => Reason::DrainStuck,
+            _ => Reason::DataMissing,
+        });
+        finding.message = message.cloned().unwrap_or(finding.message);
+        let subject = Subject::object(Workload::node(nodes));
+        self.harms.push(Harm {
+            possible,
+            ..Harm::with_effect(effect, subject, nodes, finding)
+        });
+        self
+    }
+
+    pub(crate) fn add_rows<'r>(&mut self, rows: impl IntoIterator<Item = &'r PodReport>) {
+        for each in rows {
+            self.harms.extend(row::harms(each));
+            self.add_notes(each);
+        }
+    }
+
+    /// Takes what the row says beside its harms.
+    pub(crate) fn add_notes(&mut self, each: &PodReport) {
+        for finding in &each.findings {
+            let reason = finding.reason;
+            let is_remark = matches!(reason.weight(), Weight::Notable | Weight::Detail);
+            if is_remark && reason.topic() != Topic::Stays && reason != Reason::DataMissing {
+                self.add_note(Subject::of_row(each), &each.node, finding);
+            }
+        }
+    }
+
+    /// Takes the findings that concern a node and none of its pods.
+    pub(crate) fn add_node(&mut self, node: &str, findings: &[Finding]) {
+        for finding in findings {
+            let subject = match finding.victims.first() {
+                Some(claim) => Subject::of_victim(claim),
+                None => Subject::object(Workload::node(node)),
+            };
+            match Harm::new(subject.clone(), node, finding.clone()) {
+                Some(harm) => self.harms.push(harm),
+                None => self.add_note(subject, node, finding),
+            }
+        }
+    }
+
+    fn add_note(&mut self, subject: Subject, node: &str, finding: &Finding) {
+        let workload = subject.workload.clone();
+        let entry = self.notes.entry((workload.clone(), finding.reason));
+        let (_, note) = entry.or_insert_with(|| {
+            let (finding, nodes) = (finding.clone(), BTreeSet::new());
+            (
+                subject,
+                Note {
+                    workload,
+                    nodes,
+                    finding,
+                },
+            )
+        });
+        note.nodes
+            .extend((!node.is_empty()).then(|| Text::from(node)));
+    }
+
+    pub(crate) fn append(&mut self, mut other: Self) {
+        self.harms.append(&mut other.harms);
+        self.gaps.append(&mut other.gaps);
+        for (key, (subject, note)) in other.notes {
+            let nodes = note.nodes.clone();
+            self.notes
+                .entry(key)
+                .or_insert((subject, note))
+                .1
+                .nodes
+                .extend(nodes);
+        }
+    }
+
+    /// Keeps only what is said of these workloads.
+    pub(crate) fn retain(&mut self, is_kept: impl Fn(&Workload) -> bool) {
+        self.harms.retain(|harm| is_kept(&harm.subject.workload));
+        self.notes.retain(|(workload, _), _| is_kept(workload));
+    }
+
+    /// The harms that each node's drain does.
+    pub(crate) fn by_node(&self) -> BTreeMap<&str, Vec<&Harm>> {
+        let mut by_node: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for harm in &self.harms {
+            by_node.entry(harm.node.as_str()).or_default().push(harm);
+        }
+        by_node
+    }
+
+    /// Its gaps, and only some of its harms.
+    pub(crate) fn with_only<'h>(&self, harms: impl Iterator<Item = &'h Harm>) -> Self {
+        Self {
+            harms: harms.cloned().collect(),
+            gaps: self.gaps.clone(),
+            notes: BTreeMap::new(),
+        }
+    }
+
+    /// The plain facts in one word, where the problems are not needed.
+    pub(crate) fn verdict(&self) -> Verdict {
+        self.judge(Policy::NOTHING_ACCEPTED).verdict()
+    }
+
+    pub(crate) fn judge(&self, policy: Policy) -> Assessment {
+        let mut judged = Vec::from_iter(self.harms.iter().map(|harm| (harm, policy.waiver(harm))));
+        // A blocked pod is forced out only if everything that blocks it is accepted.
+        let still_blocked = judged.iter().filter(|(harm, waiver)| {
+            harm.effect == Effect::Stops && harm.when != When::IfForced && waiver.is_none()
+        });
+        let still_blocked = BTreeSet::from_iter(still_blocked.map(|&(harm, _)| &harm.origin));
+        judged.retain(|(harm, _)| {
+            harm.when != When::IfForced || !still_blocked.contains(&harm.origin)
+        });
+
+        let notes = self.notes.values();
+        let open = notes
+            .filter(|(subject, note)| policy.acceptance(subject, note.finding.reason).is_none());
+        Assessment {
+            problems: problem::merge(judged),
+            notes: open.map(|(_, note)| note.clone()).collect(),
+            gaps: self.gaps.clone(),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! What the objects show by themselves, and no drain of one pod would.
+
+use super::Question;
+use super::at_rest::AtRest;
+use super::declared::{Declared, is_stored};
+use crate::api::{Effect, Finding, Gap, Reason, Workload};
+use crate::assess::{Evidence, Harm, Subject};
+use crate::cluster::{Budget, Coverage, Kind, Snapshot};
+use crate::forecast::{BudgetCache, Context, gap_of};
+
+/// Without these a workload, or what blocks it, can go unnoticed.
+const NEEDED: [Kind; 6] = [
+    Kind::Pod,
+    Kind::Deployment,
+    Kind::StatefulSet,
+    Kind::CronJob,
+    Kind::PodDisruptionBudget,
+    Kind::HorizontalPodAutoscaler,
+];
+
+pub(super) fn evidence(question: &Question, at_rest: &AtRest) -> Evidence {
+    let mut evidence = Evidence::default();
+    let context = Context::new(&at_rest.snapshot, question.rules, question.now.into());
+    let budgets = BudgetCache::default();
+    for declared in &at_rest.declared {
+        evidence
+            .harms
+            .extend(unprotected(declared, at_rest, &context, &budgets));
+    }
+    for (kind, key) in question.manifests.custom_workloads.keys() {
+        let finding = Finding::new(
+            Reason::UnknownController,
+            "An operator makes its pods, so a manifest does not show them.",
+            "Run check on a cluster where it is installed.",
+        );
+        let subject = Subject::object(Workload::new(kind, &key.namespace, &key.name));
+        evidence.harms.push(Harm {
+            possible: true,
+            ..Harm::with_effect(Effect::Down, subject, "", finding)
+        });
+    }
+    for budget in question.snapshot.all::<Budget>() {
+        if selects_no_known_pod(question.snapshot, budget, at_rest) {
+            evidence
+                .harms
+                .extend(of_idle_budget(question, budget, at_rest));
+        }
+    }
+    evidence
+        .harms
+        .retain(|harm| question.covers(&harm.subject.workload.namespace));
+    evidence.gaps.extend(gaps(question, at_rest));
+    evidence
+}
+
+/// One drain leaves the other replicas up. The next may come before the replacement is Ready.
+fn unprotected<'a>(
+    declared: &Declared,
+    at_rest: &'a AtRest,
+    context: &Context<'a>,
+    budgets: &BudgetCache<'a>,
+) -> Option<Harm> {
+    let replicas = declared
+        .object
+        .replicas()
+        .map(|_| declared.pods)
+        .filter(|&pods| pods > 1)?;
+    let pod = at_rest.first_pod(&declared.name())?;
+    let message = match context.budgets_selecting(pod)[..] {
+        [] => "No budget covers its replicas, so drains that follow each other can take them all."
+            .to_owned(),
+        [budget] if budgets.model(context, budget).slack() >= replicas => format!(
+            "Its budget {} lets all {replicas} replicas go at once.",
+            budget.meta.name
+        ),
+        _ => return None,
+    };
+    let remedy = "Give it a PodDisruptionBudget with maxUnavailable: 1.";
+    let finding = Finding::new(Reason::NoBudget, message, remedy);
+    Harm::new(Subject::of_pod(&at_rest.snapshot, pod), "", finding)
+}
+
+/// Whether it selects no pod that runs, or that a template in the input could make.
+fn selects_no_known_pod(input: &Snapshot, budget: &Budget, at_rest: &AtRest) -> bool {
+    let namespace = &budget.meta.namespace;
+    let selects_in = |snapshot: &Snapshot| {
+        let mut cohorts = snapshot.cohorts_in(namespace);
+        cohorts.any(|cohort| budget.selects(&snapshot.sample_of(cohort).meta.labels))
+    };
+    let mut scaled_to_zero = at_rest
+        .declared
+        .iter()
+        .filter(|each| each.pods == 0 && each.object.meta().namespace == *namespace);
+    !selects_in(input)
+        && !selects_in(&at_rest.snapshot)
+        && !scaled_to_zero.any(|each| budget.selects(&each.template().labels))
+}
+
+fn of_idle_budget(question: &Question, budget: &Budget, at_rest: &AtRest) -> Option<Harm> {
+    let (meta, namespace) = (&budget.meta, &budget.meta.namespace);
+    let subject = Subject::object(Workload::new(
+        Kind::PodDisruptionBudget.name(),
+        namespace,
+        &meta.name,
+    ));
+    let custom = question.manifests.custom_workloads.iter();
+    let custom = Vec::from_iter(custom.filter(|((_, key), _)| key.namespace == *namespace));
+    if !custom.is_empty() {
+        // The operators' pods are not shown, so any of them may be the budget's.
+        let most = custom
+            .iter()
+            .map(|(_, replicas)| replicas.unwrap_or(i32::MAX))
+            .max()?;
+        let is_shut_at = |pods: i32| budget.desired_of(pods) >= pods;
+        let is_always_shut = is_shut_at(MANY_PODS);
+        let message = if is_always_shut {
+            "It allows no disruption, whichever pods an operator makes for it.".to_owned()
+        } else {
+            format!(
+                "It needs {} healthy, and no operator's resource here asks for more pods than {most}.",
+                budget.desired_of(most)
+            )
+        };
+        let finding = Finding::new(
+            Reason::BudgetNeverOpens,
+            message,
+            "Run more replicas, or set maxUnavailable: 1.",
+        );
+        return (is_always_shut || (most > 0 && is_shut_at(most.min(MANY_PODS)))).then(|| Harm {
+            possible: !is_always_shut,
+            ..Harm::with_effect(Effect::Stops, subject, "", finding)
+        });
+    }
+    let is_unread =
+        |kind: &Kind| matches!(question.snapshot.coverage(*kind), Coverage::Incomplete(_));
+    let may_have_pods = at_rest
+        .without_template
+        .iter()
+        .any(|it| it.meta().namespace == *namespace);
+    // An operator may keep a budget ready for pods that it labels later.
+    if may_have_pods || !meta.owner_references.is_empty() || NEEDED.iter().any(is_unread) {
+        return None;
+    }
+    let message = match &budget.spec.selector {
+        Some(selector) => format!(
+            "No pod of namespace {namespace} has {}, so it protects nothing.",
+            **selector
+        ),
+        None => "It has no selector, so it protects nothing.".to_owned(),
+    };
+    let reason = Reason::BudgetSelectsNothing;
+    Harm::new(
+        subject,
+        "",
+        Finding::new(reason, message, reason.meaning().advice),
+    )
+}
+
+/// A budget that is shut over this many pods is shut over any number.
+const MANY_PODS: i32 = 1_000_000;
+
+fn gaps(question: &Question, at_rest: &AtRest) -> Vec<Gap> {
+    let input = question.snapshot;
+    // Manifests hold only the kinds that they need, and a dump must show each.
+    let is_needed = |kind: &Kind| question.is_cluster || *input.coverage(*kind) != Coverage::Unseen;
+    let of_kinds = NEEDED
+        .into_iter()
+        .filter(is_needed)
+        .filter_map(|kind| gap_of(input, kind, false));
+    // A snapshot keeps no template of a DaemonSet or a CronJob, whose pods speak for it.
+    let patches = at_rest
+        .without_template
+        .iter()
+        .filter(|object| question.covers(&object.meta().namespace) && !is_stored(object.meta()));
+    let of_patches = patches.map(|object| Gap {
+        kind: object.kind().to_string(),
+        message: format!(
+            "{} {} has no pod template with a container.",
+            object.kind(),
+            object.meta()
+        ),
+        effect: "It cannot be judged. If it is a patch, check the rendered result instead."
+            .to_owned(),
+        affects_verdict: true,
+    });
+    of_kinds
+        .chain(of_patches)
+        .chain(question.unread.iter().cloned())
+        .collect()
+}

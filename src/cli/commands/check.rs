@@ -1,0 +1,254 @@
+//! `check`: what any drain would do to each workload.
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+
+use crate::api::Gap;
+use crate::check::{self, Question, is_stored, retain_template};
+use crate::cli::answer::AnswerFlags;
+use crate::cli::emit::sarif;
+use crate::cli::flags::connection::Connection;
+use crate::cli::flags::drainer::DrainerFlag;
+use crate::cli::input::LoadedInput;
+use crate::cli::input::{self, ForecastInput, Input};
+use crate::cli::output::{self, Syntax};
+use crate::cli::{json, view};
+use crate::cluster::{Cluster, Coverage, CustomKind, Kind};
+use crate::forecast::DrainerChoice;
+use crate::source::{Loaded, Manifests, Retain, files};
+use crate::wording::some_of;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+With -f it needs no cluster. Of manifests it judges every one, and -n is the namespace of
+those that name none. Of a cluster or a dump, -n judges that namespace alone.
+
+Examples:
+  # Before it is merged
+  helm template . | kubectl drainsight check -f - --fail-on blocked
+
+  # For code scanning
+  kubectl drainsight check -f deploy/ -o sarif > drainsight.sarif
+
+  # One team's workloads, with rights in that namespace alone
+  kubectl drainsight check -n shop
+
+  # A page for each team, without the risks that are known
+  kubectl drainsight check -A --group-by team --accept accept.yaml -o html
+
+  # Every team's, as GKE would drain them
+  kubectl drainsight check -A --drainer gke")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    input: ForecastInput,
+
+    #[command(flatten)]
+    drainer: DrainerFlag,
+
+    /// The format; wide adds a row for every workload
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    #[command(flatten)]
+    answer: AnswerFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Wide,
+    Json,
+    Yaml,
+    #[value(alias = "md")]
+    Markdown,
+    Html,
+    Sarif,
+}
+
+pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
+    let mut namespace = (connection.namespace.clone()).filter(|_| !connection.all_namespaces);
+    let mut manifests = Manifests::new(connection.namespace.as_deref());
+    let mut is_dump = false;
+    let read = |input: &Input, custom: &[CustomKind], retain: Retain<'_>| {
+        if input.paths.is_empty() {
+            return read_cluster(connection, &mut namespace, custom, retain);
+        }
+        let loaded = read_files(input, &mut manifests, custom, retain)?;
+        is_dump = is_from_server(&loaded);
+        Ok(loaded)
+    };
+    let input = args.input.load_by(connection, &retain_template, read)?;
+    manifests.include(&input.manifests);
+    let (snapshot, rules, now) = input.facts();
+    let is_saved = args.input.is_saved();
+    let is_cluster = !is_saved || is_dump;
+    let namespace = namespace.as_deref().filter(|_| is_cluster);
+    if let Some(namespace) = namespace.filter(|_| is_saved) {
+        insist_on_namespace(snapshot, namespace, &input.origin)?;
+    }
+    let check = check::check(&Question {
+        snapshot,
+        is_cluster,
+        sees_every_namespace: is_saved || namespace.is_none(),
+        unread: &unread(&input, is_cluster, namespace.filter(|_| !is_saved)),
+        templates: &input.loaded.retained,
+        manifests: &manifests,
+        namespace,
+        drainer: args.drainer.choice(&input, DrainerChoice::AtWork)?,
+        kubectl_flags: &connection.kubectl_flags(),
+        rules,
+        policy: input.policy(),
+        now,
+    })?;
+    for warning in input.policy().unused_in(namespace) {
+        output::warning(&warning);
+    }
+
+    let format = match args.output {
+        Format::Text => output::Format::Text,
+        Format::Wide => output::Format::Wide,
+        Format::Json | Format::Sarif => output::Format::Json,
+        Format::Yaml => output::Format::Yaml,
+        Format::Markdown => output::Format::Markdown,
+        Format::Html => output::Format::Html,
+    };
+    let labelled = check
+        .workloads
+        .iter()
+        .map(|(name, facts)| (name, &facts.labels));
+    // Here `-n` narrows the question, and not only what is shown.
+    let unnarrowed = connection.without_namespace();
+    let teams = args
+        .answer
+        .group_by
+        .teams_of(labelled, snapshot, &unnarrowed, format);
+    let answer = args.answer.on(&check.assessment, snapshot, &teams, format);
+    if args.output == Format::Sarif {
+        output::print_as(Syntax::Json, &sarif::log(&check))?;
+    } else {
+        let page = || view::check::page(&answer, &check, namespace, &input.origin);
+        output::print(|out| answer.write(|| json::check::Check::new(&check), page, out))?;
+    }
+    args.answer.fail_on.exit_code(&answer)
+}
+
+/// Whether it comes from an API server, which gives every object a UID.
+fn is_from_server(loaded: &Loaded) -> bool {
+    let kinds = Kind::WORKLOADS.into_iter().chain([Kind::Pod, Kind::Node]);
+    let mut objects = kinds.flat_map(|kind| loaded.cluster.objects(kind));
+    loaded.taken_at.is_some() || objects.any(|object| is_stored(object.meta()))
+}
+
+/// What the input leaves out, beside whole kinds. `live_namespace` is the only one that was read.
+fn unread(input: &LoadedInput, is_cluster: bool, live_namespace: Option<&str>) -> Vec<Gap> {
+    let gap = |kind: &str, message: String, effect: &str| Gap {
+        kind: kind.to_owned(),
+        message,
+        effect: effect.to_owned(),
+        affects_verdict: true,
+    };
+    let (loaded, mut gaps) = (&input.loaded, Vec::new());
+    for folder in &loaded.charts {
+        let message = format!("{folder} is a Helm chart. Check what helm template makes of it.");
+        gaps.push(gap("Chart", message, "Its templates cannot be judged."));
+    }
+    // A bundle holds files of every sort, and the reader tells which kinds a broken one may hide.
+    if !is_cluster && loaded.charts.is_empty() {
+        for problem in &loaded.unreadable {
+            gaps.push(gap(
+                "File",
+                format!("{problem}."),
+                "It may hold a workload or a budget.",
+            ));
+        }
+    }
+    if !is_cluster && !loaded.has_objects && loaded.charts.is_empty() {
+        let message = format!("There are no Kubernetes objects in {}.", input.origin);
+        gaps.push(gap("File", message, "Nothing is judged."));
+    }
+    if live_namespace.is_some() {
+        let (message, effect) = if input.snapshot.nodes().is_empty() {
+            (
+                "The nodes were not read.",
+                "They are taken to have room, and to reach every volume.",
+            )
+        } else {
+            (
+                "The pods of other namespaces were not read.",
+                "The nodes may have less room than it seems.",
+            )
+        };
+        gaps.push(Gap {
+            affects_verdict: false,
+            ..gap("Cluster", message.to_owned(), effect)
+        });
+    }
+    gaps
+}
+
+fn read_files(
+    input: &Input,
+    manifests: &mut Manifests,
+    custom: &[CustomKind],
+    retain: Retain<'_>,
+) -> Result<Loaded> {
+    let mut loaded = input::read(retain, |request| {
+        files::load_with(&input.paths, custom, request, Some(manifests))
+    })?;
+    for autoscaler in &manifests.autoscalers {
+        loaded.cluster.insert(autoscaler.clone());
+    }
+    manifests.warning().inspect(|it| output::warning(it));
+    Ok(loaded)
+}
+
+/// As in kubectl, the namespace is the context's unless one is given, or all are asked for.
+fn read_cluster(
+    connection: &Connection,
+    namespace: &mut Option<String>,
+    custom: &[CustomKind],
+    retain: Retain<'_>,
+) -> Result<Loaded> {
+    let live = connection.connect()?;
+    if !connection.all_namespaces {
+        namespace.get_or_insert_with(|| live.client.default_namespace().to_owned());
+    }
+    let namespace = namespace.as_deref();
+    let loaded = input::read(retain, |request| {
+        let mut loaded = live.load(Kind::ALL, namespace, request)?;
+        live.load_custom(custom, namespace, &mut loaded);
+        if let Some(name) = namespace {
+            live.load_namespace(name, &mut loaded)?;
+            // A webhook whose Service is in another namespace must not be taken to have none.
+            if *loaded.cluster.coverage(Kind::Service) == Coverage::Complete {
+                loaded.cluster.set_coverage(Kind::Service, Coverage::Unseen);
+            }
+        }
+        Ok(loaded)
+    })?;
+    if loaded.forbidden.contains(&Kind::Pod) && loaded.forbidden.contains(&Kind::Deployment) {
+        let place = namespace.map_or("all namespaces".into(), |it| format!("namespace {it}"));
+        bail!("you may list neither pods nor deployments in {place}; name your own with -n");
+    }
+    Ok(loaded)
+}
+
+/// A mistyped `-n` must not pass a gate.
+fn insist_on_namespace(dump: &Cluster, namespace: &str, origin: &str) -> Result<()> {
+    let kinds = Kind::WORKLOADS.into_iter().chain([Kind::Pod]);
+    let names = BTreeSet::from_iter(
+        kinds
+            .flat_map(|kind| dump.namespaces_with(kind))
+            .map(|it| it.as_str()),
+    );
+    if !names.is_empty() && !names.contains(namespace) {
+        bail!(
+            "{origin} has no workload in namespace {namespace}, only in {}",
+            some_of(names)
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,225 @@
+//! `forecast`: some nodes, drained together or failing together.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+use crate::api::{DrainReport, DrainReportSpec, DrainReportStatus, Gap, Phase, Summary};
+use crate::assess::{self, Evidence};
+use crate::cli::answer::AnswerFlags;
+use crate::cli::flags::connection::Connection;
+use crate::cli::flags::drainer::DrainerFlag;
+use crate::cli::flags::selection::Selection;
+use crate::cli::input::{ForecastInput, LoadedInput, RETAIN_NOTHING};
+use crate::cli::output::{self, Format, List};
+use crate::cli::view;
+use crate::cluster::Text;
+use crate::dry_run::DryRun;
+use crate::forecast::{
+    Disruption, DrainSigns, DrainerChoice, NodeForecast, Request, ServerAnswers,
+};
+
+/// Names the cluster in a report that is printed and not stored.
+const CLUSTER_ANNOTATION: &str = "drainsight.io/cluster";
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+With no node and no selector, it takes the nodes that are being drained now.
+
+Examples:
+  # One node
+  kubectl drainsight forecast worker-1
+
+  # A whole zone at once, for a change ticket
+  kubectl drainsight forecast -l topology.kubernetes.io/zone=b -o markdown
+
+  # A section for each team, without the risks that are known
+  kubectl drainsight forecast -l pool=general --group-by team --accept accept.yaml
+
+  # Drain only if it is ruled out that a pod is lost or blocks the drain
+  kubectl drainsight forecast worker-1 --fail-on blocked &&
+    kubectl drain worker-1 --ignore-daemonsets
+
+  # As GKE would drain it in an upgrade
+  kubectl drainsight forecast worker-1 --drainer gke
+
+  # Do we survive losing a zone?
+  kubectl drainsight forecast -l topology.kubernetes.io/zone=b --failure
+
+  # Also ask the API server whether it would admit each replacement
+  kubectl drainsight forecast worker-1 --server-dry-run
+
+  # Would this fix help?
+  kubectl drainsight forecast worker-1 --with fix.yaml
+
+  # From a dump
+  kubectl drainsight forecast worker-1 -f cluster.json")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    input: ForecastInput,
+
+    #[command(flatten)]
+    drainer: DrainerFlag,
+
+    /// The nodes stop without warning and stay down, in place of being drained
+    #[arg(long, conflicts_with = "drainer")]
+    failure: bool,
+
+    /// The format; wide adds a row for every pod
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    /// Ask the API server to admit each distinct replacement, with dryRun=All, and whether its
+    /// ConfigMaps and Secrets exist. Nothing is stored or evicted
+    #[arg(long)]
+    server_dry_run: bool,
+
+    #[command(flatten)]
+    answer: AnswerFlags,
+}
+
+pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
+    if args.server_dry_run && args.input.is_saved() {
+        bail!("--server-dry-run asks the cluster's API server, so it cannot be used with -f");
+    }
+    if args.failure && args.selection.is_empty() {
+        bail!("--failure needs the nodes that fail: name them, or select them with -l");
+    }
+    let input = args
+        .input
+        .load(&connection.without_namespace(), RETAIN_NOTHING)?;
+    let disruption = if args.failure {
+        Disruption::Failure
+    } else {
+        Disruption::Drain(args.drainer.choice(&input, DrainerChoice::AtWork)?)
+    };
+    let signs = DrainSigns::default();
+    let draining = input
+        .snapshot
+        .nodes()
+        .iter()
+        .filter(|node| signs.on(node).is_some());
+    let draining = Vec::from_iter(draining.map(|node| node.meta.name.as_str()));
+    let nodes = if args.selection.is_empty() {
+        draining.clone()
+    } else {
+        args.selection.resolve(&input)?
+    };
+    let request = Request::new(&nodes, disruption);
+    let mut forecasts = if args.server_dry_run {
+        let mut dry_run = DryRun::new(connection.connect()?, &input.snapshot);
+        drain_with_server(&input, &request, &mut dry_run)
+    } else {
+        input.forecaster().forecast(&request)
+    };
+    let mut evidence = Evidence::of_forecasts(&forecasts);
+    evidence
+        .gaps
+        .extend(nodes.is_empty().then(|| no_node_to_judge(&input)));
+    let mut assessment = evidence.judge(input.policy());
+    // A replay cannot ask the API server again.
+    if !args.server_dry_run {
+        let together = Vec::from_iter(nodes.iter().copied().map(Text::from));
+        input.advise(&mut assessment, disruption, Some(&together), connection);
+    }
+    assessment.advise_rows(forecasts.iter_mut().flat_map(|forecast| &mut forecast.pods));
+    input.warn_of_unused_acceptances(&nodes);
+
+    let reports = Vec::from_iter(forecasts.into_iter().map(|forecast| {
+        let is_draining = !args.failure && draining.binary_search(&forecast.node.as_str()).is_ok();
+        report_of(args, forecast, is_draining, &input)
+    }));
+    let teams = args
+        .answer
+        .group_by
+        .teams(&input.snapshot, connection, args.output);
+    let answer = args
+        .answer
+        .on(&assessment, &input.snapshot, &teams, args.output);
+    let page = || {
+        view::reports::of_forecast(
+            &answer,
+            &reports,
+            &input.origin,
+            &connection.kubectl_flags(),
+        )
+    };
+    output::print(|out| answer.write(|| List::of(&reports), page, out))?;
+    args.answer.fail_on.exit_code(&answer)
+}
+
+fn no_node_to_judge(input: &LoadedInput) -> Gap {
+    Gap {
+        kind: "Selection".to_owned(),
+        message: format!(
+            "No node in {} is being drained. Name one, or see them all with `nodes`.",
+            input.origin
+        ),
+        effect: "Nothing is forecast.".to_owned(),
+        affects_verdict: true,
+    }
+}
+
+/// Forecasts until every replacement has its answer: one answer can bring another pod into play.
+fn drain_with_server(
+    input: &LoadedInput,
+    request: &Request<&str>,
+    dry_run: &mut DryRun,
+) -> Vec<NodeForecast> {
+    let mut answers = ServerAnswers::default();
+    loop {
+        let mut forecaster = input.forecaster();
+        forecaster.consult(&answers);
+        let mut forecasts = forecaster.forecast(request);
+        let questions = answers.take_questions();
+        if questions.is_empty() {
+            for forecast in &mut forecasts {
+                dry_run.add_gaps(forecast);
+            }
+            return forecasts;
+        }
+        for (question, running) in questions {
+            let answer = dry_run.ask(&question, running.as_deref());
+            answers.insert(question, answer);
+        }
+    }
+}
+
+fn report_of(
+    args: &Args,
+    mut forecast: NodeForecast,
+    is_draining: bool,
+    input: &LoadedInput,
+) -> DrainReport {
+    let spec = DrainReportSpec {
+        drainer: args.drainer.drainer.clone(),
+        failure: args.failure,
+        ..DrainReportSpec::for_node(&forecast.node)
+    };
+    let mut report = DrainReport::new(&forecast.node, spec);
+    report.metadata.annotations = input
+        .loaded
+        .context
+        .clone()
+        .map(|name| [(CLUSTER_ANNOTATION.to_owned(), name)].into());
+    assess::row::sort(&mut forecast.pods);
+    report.status = Some(DrainReportStatus {
+        phase: if is_draining {
+            Phase::Cordoned
+        } else {
+            Phase::Preview
+        },
+        verdict: Evidence::of_forecasts([&forecast]).verdict(),
+        drainer: forecast.drainer,
+        findings: forecast.findings,
+        summary: Summary::of(&forecast.pods),
+        required_flags: forecast.required_flags,
+        gaps: forecast.gaps,
+        pods: forecast.pods,
+        ..DrainReportStatus::default()
+    });
+    report
+}

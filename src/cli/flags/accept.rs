@@ -1,0 +1,30 @@
+//! `--accept`: the risks that a command's gate and views leave out.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::assess::Accepted;
+use crate::cli::output;
+
+#[derive(clap::Args, Default)]
+pub(crate) struct AcceptFlag {
+    /// Risks that are known and accepted: they do not trip --fail-on, and fold into a count
+    #[arg(long, value_name = "FILE")]
+    accept: Option<PathBuf>,
+}
+
+impl AcceptFlag {
+    pub(crate) fn is_set(&self) -> bool {
+        self.accept.is_some()
+    }
+
+    pub(crate) fn load(&self) -> Result<Accepted> {
+        let mut accepted = Accepted::load(self.accept.as_deref())?;
+        for warning in accepted.drop_expired(Timestamp::now()) {
+            output::warning(&warning);
+        }
+        Ok(accepted)
+    }
+}

@@ -1,0 +1,218 @@
+//! kubectl's own flags, and the cluster that they lead to.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use jiff::SignedDuration;
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+use crate::source::live::Live;
+use crate::wording::nearest;
+
+#[derive(clap::Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Cluster options, as in kubectl")]
+pub(crate) struct Connection {
+    /// The kubeconfig file [default: those in KUBECONFIG, or ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig context
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+
+    /// The user to impersonate
+    #[arg(long = "as", global = true, value_name = "USER")]
+    as_user: Option<String>,
+
+    /// A group to impersonate; may be repeated
+    #[arg(long, global = true, value_name = "GROUP", requires = "as_user")]
+    as_group: Vec<String>,
+
+    /// How long to wait for one request, such as 5s or 2m; 0 is for ever [default: 10s for the
+    /// first, then 1m]
+    #[arg(long, global = true, value_name = "TIME", value_parser = timeout)]
+    request_timeout: Option<Duration>,
+
+    /// The namespace to show, or to look in
+    #[arg(short, long, global = true, value_name = "NAME", value_parser = namespace)]
+    pub(crate) namespace: Option<String>,
+
+    /// Every namespace, for check and owners
+    #[arg(short = 'A', long, global = true)]
+    pub(crate) all_namespaces: bool,
+
+    /// What `--namespace` was, before [`Self::without_namespace`].
+    #[arg(skip)]
+    shown_namespace: Option<String>,
+}
+
+impl Connection {
+    /// For a command that reads every namespace, and takes `--namespace` as the one to show.
+    pub(crate) fn without_namespace(&self) -> Self {
+        Self {
+            namespace: None,
+            shown_namespace: self.namespace.clone(),
+            ..self.clone()
+        }
+    }
+
+    /// For the manifests that name none.
+    pub(crate) fn default_namespace(&self) -> Option<&str> {
+        (self.namespace.as_ref().or(self.shown_namespace.as_ref())).map(String::as_str)
+    }
+
+    pub(crate) fn connect(&self) -> Result<Live> {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()?;
+        let (config, name) = self.named_config(&runtime)?;
+        Live::connect(runtime, config, name, self.request_timeout)
+    }
+
+    /// For the controller, which makes its own clients.
+    pub(crate) fn config(&self) -> Result<Config> {
+        let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+        Ok(self.named_config(&runtime)?.0)
+    }
+
+    fn named_config(&self, runtime: &tokio::runtime::Runtime) -> Result<(Config, String)> {
+        let (mut config, name) = match self.read_kubeconfig()? {
+            Some(kubeconfig) => runtime.block_on(self.choose_context(kubeconfig))?,
+            None => {
+                let config = Config::incluster().ok().filter(|_| self.context.is_none());
+                let config = config.context(
+                    "no kubeconfig was found; give --kubeconfig, or saved objects with -f",
+                )?;
+                (config, "in-cluster".to_owned())
+            }
+        };
+        if self.as_user.is_some() {
+            config.auth_info.impersonate.clone_from(&self.as_user);
+        }
+        if !self.as_group.is_empty() {
+            config.auth_info.impersonate_groups = Some(self.as_group.clone());
+        }
+        Ok((config, name))
+    }
+
+    /// The flags that send a kubectl command to the same cluster, as the same user.
+    pub(crate) fn kubectl_flags(&self) -> Vec<String> {
+        let kubeconfig = self
+            .kubeconfig
+            .iter()
+            .map(|path| format!("--kubeconfig={}", path.display()));
+        let context = self.context.iter().map(|name| format!("--context={name}"));
+        let user = self.as_user.iter().map(|name| format!("--as={name}"));
+        let groups = self
+            .as_group
+            .iter()
+            .map(|name| format!("--as-group={name}"));
+        kubeconfig
+            .chain(context)
+            .chain(user)
+            .chain(groups)
+            .collect()
+    }
+
+    /// Unlike kube, kubectl passes over a file in `KUBECONFIG` that does not exist.
+    fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>> {
+        let mut paths: Vec<PathBuf> =
+            match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+                Some(list) => std::env::split_paths(&list).collect(),
+                None => std::env::home_dir()
+                    .map(|home| home.join(".kube/config"))
+                    .into_iter()
+                    .collect(),
+            };
+        paths.retain(|path| path.exists());
+        if let Some(path) = &self.kubeconfig {
+            paths = vec![path.clone()];
+        }
+        let mut merged: Option<Kubeconfig> = None;
+        for path in paths {
+            let read = Kubeconfig::read_from(&path)
+                .and_then(|next| merged.take().unwrap_or_default().merge(next));
+            merged = Some(read.map_err(|error| {
+                anyhow!(
+                    "cannot read kubeconfig {}: {}",
+                    path.display(),
+                    without_excerpt(&error)
+                )
+            })?);
+        }
+        Ok(merged)
+    }
+
+    async fn choose_context(&self, kubeconfig: Kubeconfig) -> Result<(Config, String)> {
+        let name = self
+            .context
+            .clone()
+            .or_else(|| kubeconfig.current_context.clone())
+            .filter(|name| !name.is_empty());
+        let name = name.context("the kubeconfig has no current context; give --context")?;
+        let names = || {
+            kubeconfig
+                .contexts
+                .iter()
+                .map(|context| context.name.as_str())
+        };
+        if !names().any(|known| known == name) {
+            bail!(
+                "the kubeconfig has no context {name}{}",
+                nearest(&name, names())
+            );
+        }
+        let options = KubeConfigOptions {
+            context: Some(name.clone()),
+            ..KubeConfigOptions::default()
+        };
+        let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
+        Ok((
+            config.map_err(|error| anyhow!("cannot use context {name}: {error}"))?,
+            name,
+        ))
+    }
+}
+
+/// A YAML error goes on to quote the lines around it, and those hold credentials.
+fn without_excerpt(error: &KubeconfigError) -> String {
+    match error {
+        KubeconfigError::ReadConfig(error, _) => error.to_string(),
+        KubeconfigError::Parse(error) => match error.location() {
+            Some(place) => format!(
+                "line {}, column {} is not valid",
+                place.line(),
+                place.column()
+            ),
+            None => "it is not valid".into(),
+        },
+        error => error.to_string(),
+    }
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let with_unit = || text.parse::<SignedDuration>().ok()?.try_into().ok();
+    match text
+        .parse()
+        .map(Duration::from_secs)
+        .ok()
+        .or_else(with_unit)
+    {
+        Some(Duration::ZERO) => Ok(Duration::MAX),
+        timeout => timeout.ok_or("expected a time such as 5s or 2m"),
+    }
+}
+
+/// A namespace goes into a URL.
+pub(crate) fn namespace(text: &str) -> Result<String, &'static str> {
+    let is_label = !text.is_empty()
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    is_label
+        .then(|| text.to_owned())
+        .ok_or("a namespace's name has only small letters, digits and hyphens")
+}

@@ -1,0 +1,8 @@
+//! The flags that several commands share.
+
+pub(super) mod accept;
+pub(super) mod connection;
+pub(super) mod drainer;
+pub(super) mod fail_on;
+pub(super) mod selection;
+pub(super) mod with;

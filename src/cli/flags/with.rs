@@ -1,0 +1,80 @@
+//! `--with`: manifests to try before they are applied.
+
+use std::path::PathBuf;
+use std::sync::atomic::AtomicUsize;
+
+use anyhow::{Result, bail};
+use clap::ValueHint;
+use jiff::Timestamp;
+
+use crate::cli::input::RETAIN_NOTHING;
+use crate::cli::output;
+use crate::forecast::Rules;
+use crate::overlay::Overlay;
+use crate::source::{Loaded, Manifests, Request, Retain, files};
+use crate::wording::at_most;
+
+#[derive(clap::Args, Default)]
+pub(crate) struct WithFlag {
+    /// Lay these manifests over the cluster first, in memory, as kubectl apply would: a file, a
+    /// folder, or - for standard input; may be repeated
+    #[arg(long = "with", id = "with", value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    pub(crate) paths: Vec<PathBuf>,
+}
+
+impl WithFlag {
+    /// `namespace` is for the objects that name none.
+    pub(crate) fn read(&self, namespace: Option<&str>) -> Result<(Overlay, Manifests)> {
+        let mut manifests = Manifests::keeping_all(namespace);
+        let request = Request {
+            retain: RETAIN_NOTHING,
+            objects_read: &AtomicUsize::default(),
+        };
+        for path in self.paths.chunks(1) {
+            let (name, earlier) = (files::name_of(&path[0]), manifests.written().len());
+            let read = files::load_with(path, &[], &request, Some(&mut manifests));
+            let loaded = read.map_err(|error| anyhow::anyhow!("--with {error}"))?;
+            // A bundle may hold broken files, but a fix that is half read proves nothing.
+            if let Some(problem) = loaded.unreadable.first() {
+                bail!("--with {problem}");
+            }
+            if manifests.written().len() == earlier {
+                bail!("--with {name}: it holds no manifests");
+            }
+        }
+        Ok((Overlay::new(manifests.written().to_vec()), manifests))
+    }
+
+    /// To follow the name of the cluster.
+    pub(crate) fn origin(&self) -> String {
+        let names = at_most(2, self.paths.iter().map(|path| files::name_of(path)));
+        match self.paths.is_empty() {
+            true => names,
+            false => format!(" with {names}"),
+        }
+    }
+}
+
+/// Changes the facts, and what was retained beside them, and tells what it did.
+pub(crate) fn apply(
+    overlay: Overlay,
+    loaded: &mut Loaded,
+    rules: &Rules,
+    retain: Retain<'_>,
+) -> Result<()> {
+    let now = loaded.taken_at.unwrap_or_else(Timestamp::now);
+    let applied = overlay.apply(&mut loaded.cluster, rules, now)?;
+    for ((kind, key), whole) in applied.objects {
+        if let Some(object) = loaded.cluster.object(kind, &key.namespace, &key.name)
+            && let Some(bytes) = retain(object, whole.to_string().as_bytes())?
+        {
+            loaded.retained.insert((kind, key), bytes);
+        }
+    }
+    (applied.warnings.iter()).for_each(|warning| output::warning(warning));
+    match at_most(6, applied.changes).as_str() {
+        "" => output::warning("--with changes nothing"),
+        changes => output::note(&format!("In memory only: {changes}.")),
+    }
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! The fields of `check`.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::api::{Finding, Reason, Verdict, Workload};
+use crate::assess::When;
+use crate::check::{self, Basis};
+use crate::source::Location;
+
+#[derive(Serialize)]
+pub(crate) struct Check<'a> {
+    basis: Basis,
+    drainers: &'a BTreeSet<String>,
+    /// Every one, worst first.
+    pub(crate) workloads: Vec<CheckedWorkload<'a>>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct CheckedWorkload<'a> {
+    pub(crate) verdict: Verdict,
+    #[serde(flatten)]
+    pub(crate) name: &'a Workload,
+    #[serde(flatten)]
+    pub(crate) facts: &'a check::CheckedWorkload,
+    /// Worst first.
+    pub(crate) findings: Vec<CheckedFinding<'a>>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct CheckedFinding<'a> {
+    #[serde(flatten)]
+    pub(crate) finding: Finding,
+    /// What this finding alone makes of a drain.
+    verdict: Verdict,
+    /// The real node whose drain shows it. `None` if any drain would.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    node: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    location: Option<&'a Location>,
+}
+
+impl<'a> Check<'a> {
+    pub(crate) fn new(check: &'a check::Check) -> Self {
+        let harms = check
+            .evidence
+            .harms
+            .iter()
+            .filter(|harm| harm.when == When::Now);
+        let harms = harms.map(|harm| {
+            (
+                &harm.subject.workload,
+                &harm.finding,
+                harm.verdict(),
+                harm.node.as_str(),
+            )
+        });
+        let notes = check
+            .assessment
+            .notes
+            .iter()
+            .filter(|note| note.finding.reason == Reason::LongGracePeriod);
+        let notes = notes.map(|note| (&note.workload, &note.finding, Verdict::Safe, ""));
+        let mut found: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (workload, finding, verdict, node) in harms.chain(notes) {
+            found
+                .entry(workload)
+                .or_default()
+                .push((finding, verdict, node));
+        }
+        let workload = |(name, facts): (&'a Workload, &'a check::CheckedWorkload)| {
+            let mut found = found.remove(name).unwrap_or_default();
+            // The same cause is said once, of the drain in which it is worst.
+            found.sort_by_key(|&(finding, verdict, _)| (finding.reason, Reverse(verdict)));
+            found.dedup_by_key(|(finding, ..)| finding.reason);
+            found.sort_by_key(|&(_, verdict, _)| Reverse(verdict));
+            let findings = Vec::from_iter(found.into_iter().map(|(finding, verdict, node)| {
+                let mut finding = finding.clone();
+                check.assessment.advise(name, &mut finding);
+                CheckedFinding {
+                    verdict,
+                    node: Some(node).filter(|node| !node.is_empty()),
+                    location: facts.location_of(finding.reason),
+                    finding,
+                }
+            }));
+            let verdict = findings
+                .first()
+                .map_or(Verdict::Safe, |worst| worst.verdict);
+            CheckedWorkload {
+                verdict,
+                name,
+                facts,
+                findings,
+            }
+        };
+        let mut workloads = Vec::from_iter(check.workloads.iter().map(workload));
+        workloads.sort_by_key(|workload| (Reverse(workload.verdict), workload.facts.disposable));
+        Self {
+            basis: check.basis,
+            drainers: &check.drainers,
+            workloads,
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! What happened in a recorded drain, in order.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use crate::api::{Drain, DrainReportStatus, Fate, PodReport, Reason, Verdict};
+use crate::assess::row;
+use crate::cli::emit::screen::{Cell, DIM, style_of};
+use crate::cli::teams::Teams;
+use crate::wording::{at_most, duration};
+
+pub(super) const HEADER: &[&str] = &["UTC", "AFTER", "EVENT", "DETAIL"];
+const SHOWN_NAMES: usize = 3;
+
+/// Events of the same second come in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+pub(super) enum Step {
+    Cordoned,
+    Marked,
+    Evicted,
+    Killed,
+    Lost,
+    Stranded,
+    Down,
+    Stuck,
+    Ready,
+    Drained,
+    Uncordoned,
+    Deleted,
+}
+
+impl Step {
+    pub(super) fn severity(self) -> Verdict {
+        match self {
+            Self::Lost => Verdict::Lossy,
+            Self::Stuck => Verdict::Blocked,
+            Self::Killed | Self::Stranded | Self::Down => Verdict::Disruptive,
+            _ => Verdict::Safe,
+        }
+    }
+}
+
+struct Event {
+    second: i64,
+    step: Step,
+    detail: String,
+}
+
+/// Empty for a preview, which is of no one drain.
+pub(super) fn rows(status: &DrainReportStatus, teams: &Teams, all: bool) -> Vec<Vec<Cell>> {
+    let Some(drain) = &status.drain else {
+        return Vec::new();
+    };
+    let mut events = of_drain(drain, teams);
+    let pods = status.pods.iter().filter(|pod| teams.shows(&pod.namespace));
+    events.extend(pods.flat_map(of_pod));
+    events.sort_by(|a, b| (a.second, a.step, &a.detail).cmp(&(b.second, b.step, &b.detail)));
+
+    let start = drain.started_at.0.as_second();
+    let is_one_line =
+        |a: &Event, b: &Event| (a.second, a.step) == (b.second, b.step) && a.step == Step::Evicted;
+    let row = |events: &[Event]| {
+        let Event { second, step, .. } = events[0];
+        let time = Timestamp::from_second(second).unwrap_or_default();
+        let limit = if all { usize::MAX } else { SHOWN_NAMES };
+        vec![
+            Cell(DIM, time.strftime("%T").to_string()),
+            duration((second - start).max(0)).into(),
+            Cell(style_of(step.severity()), step.to_string()),
+            at_most(limit, events.iter().map(|each| &each.detail)).into(),
+        ]
+    };
+    events.chunk_by(is_one_line).map(row).collect()
+}
+
+fn event(time: &Time, step: Step, detail: impl Into<String>) -> Event {
+    Event {
+        second: time.0.as_second(),
+        step,
+        detail: detail.into(),
+    }
+}
+
+fn between(since: &Time, until: &Time) -> String {
+    duration((until.0.as_second() - since.0.as_second()).max(0))
+}
+
+fn lasting(since: &Time, until: Option<&Time>) -> String {
+    until.map_or("since then".to_owned(), |until| {
+        format!("for {}", between(since, until))
+    })
+}
+
+fn of_drain(drain: &Drain, teams: &Teams) -> Vec<Event> {
+    let (node, date) = (&drain.node, drain.started_at.0.strftime("%F"));
+    let mut events = vec![match &drain.taint {
+        None => event(
+            &drain.started_at,
+            Step::Cordoned,
+            format!("{node}, on {date}"),
+        ),
+        Some(taint) => {
+            let detail = format!("{node} with {taint}, on {date}");
+            event(&drain.started_at, Step::Marked, detail)
+        }
+    }];
+    for stall in &drain.stalls {
+        let lasting = lasting(&stall.since, stall.until.as_ref());
+        let detail = format!("On {} {lasting}. {}", stall.pod, stall.message);
+        events.push(event(&stall.since, Step::Stuck, detail));
+    }
+    for outage in (drain.outages.iter()).filter(|each| teams.shows(&each.namespace)) {
+        let lasting = lasting(&outage.since, outage.until.as_ref());
+        let (kind, name) = outage.workload.split_once('/').unwrap_or_default();
+        let namespace = &outage.namespace;
+        let detail = format!("{kind} {namespace}/{name}: no Ready replica {lasting}");
+        events.push(event(&outage.since, Step::Down, detail));
+    }
+    if let (Some(first), Some(done)) = (&drain.first_eviction_at, &drain.drained_at) {
+        let detail = format!("{} after the first eviction", between(first, done));
+        events.push(event(done, Step::Drained, detail));
+    }
+    let end = match drain.node_deleted {
+        true => Step::Deleted,
+        false => Step::Uncordoned,
+    };
+    events.extend(drain.ended_at.iter().map(|time| event(time, end, node)));
+    events
+}
+
+fn of_pod(pod: &PodReport) -> Vec<Event> {
+    let Some(evicted_at) = &pod.evicted_at else {
+        return Vec::new();
+    };
+    let name = pod.full_name();
+    let with_cause = |step| {
+        let cause = row::main_finding(pod).map_or_else(String::new, |finding| finding.message);
+        event(evicted_at, step, format!("{name}. {cause}").trim_end())
+    };
+    let mut events = vec![match pod.has_finding(Reason::KilledWithNode) {
+        true => event(evicted_at, Step::Killed, &name),
+        false => event(evicted_at, Step::Evicted, &name),
+    }];
+    if pod.is_lost() {
+        events.push(with_cause(Step::Lost));
+    } else if pod.observed_fate == Some(Fate::Stranded) {
+        events.push(with_cause(Step::Stranded));
+    }
+    if let Some(new) = &pod.replacement
+        && let Some(ready_at) = &new.ready_at
+    {
+        let place = new.node.as_ref().map(|node| format!(" on {node}"));
+        let (place, took) = (place.unwrap_or_default(), between(evicted_at, ready_at));
+        let detail = format!("{}{place}, {took} after {name} left", new.name);
+        events.push(event(ready_at, Step::Ready, detail));
+    }
+    events
+}

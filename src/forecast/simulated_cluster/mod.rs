@@ -1,0 +1,288 @@
+//! A cluster that changes in the model: a drain is played, its effects stay, and controllers, the
+//! scheduler and budgets settle. The cost of each step does not grow with the cluster.
+
+mod deployments;
+mod nodes;
+mod rollout;
+mod stateful_sets;
+mod statuses;
+mod update;
+
+use std::{collections::BTreeSet, rc::Rc};
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+
+use super::{
+    Forecaster, NodeForecast, Request, Rules,
+    context::Context,
+    drainer::{Drainer, NodeDrain},
+    eviction::BudgetCache,
+    report,
+    scenario::{Carry, NodeEvent},
+    scheduler::{Pending, SchedulerCache, Tables},
+    simulation::{self, Effects, Effort, Probing, StepVariation},
+    workloads::{self, WorkloadContext},
+};
+use crate::cluster::{Key, Kind, Object, Pod, Snapshot, Text};
+
+/// Each round schedules pods that waited for those of the round before, so few are ever needed.
+const MOST_SETTLING_ROUNDS: usize = 16;
+
+const TYPICAL: StepVariation = StepVariation {
+    seed: 0,
+    is_unusual: false,
+    probing: Probing::None,
+};
+
+pub(crate) struct SimulatedCluster<'r> {
+    snapshot: Snapshot,
+    rules: &'r Rules,
+    now: Timestamp,
+    tables: Option<Tables>,
+    /// The controllers that may want pods which they do not have.
+    short_of_pods: BTreeSet<(Kind, Key)>,
+    pods_made: usize,
+    objects_made: u64,
+    /// While a change is tried out, each object as it was before an edit.
+    undo: Option<Vec<(Kind, Key, Option<Object>)>>,
+    /// The VolumeAttachments of each node, once one has gone down.
+    attachments: Option<HashMap<Text, Vec<Key>>>,
+    effort: Effort,
+}
+
+impl<'r> SimulatedCluster<'r> {
+    pub(crate) fn new(snapshot: Snapshot, rules: &'r Rules, now: Timestamp) -> Self {
+        Self {
+            snapshot,
+            rules,
+            now,
+            tables: None,
+            short_of_pods: BTreeSet::new(),
+            pods_made: 0,
+            objects_made: 0,
+            undo: None,
+            attachments: None,
+            effort: Effort::default(),
+        }
+    }
+
+    pub(crate) fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// Adds or replaces an object. Nothing reacts to it until the cluster settles.
+    pub(crate) fn put(&mut self, object: Object) {
+        if Kind::WORKLOADS.contains(&object.kind()) {
+            (self.short_of_pods).insert((object.kind(), object.meta().key()));
+        }
+        self.store(object);
+    }
+
+    fn store(&mut self, object: Object) {
+        self.remember(object.kind(), &object.meta().key());
+        self.snapshot.put(object);
+    }
+
+    fn remember(&mut self, kind: Kind, key: &Key) {
+        if let Some(undo) = &mut self.undo {
+            let earlier = self.snapshot.object(kind, &key.namespace, &key.name);
+            undo.push((kind, key.clone(), earlier.cloned()));
+        }
+    }
+
+    /// Makes any changes and then takes them back, at a cost that does not grow with the cluster.
+    pub(crate) fn try_out<T>(&mut self, changes: impl FnOnce(&mut Self) -> T) -> T {
+        let counts = (self.short_of_pods.clone(), self.pods_made);
+        self.undo = Some(Vec::new());
+        let answer = changes(self);
+        for (kind, key, earlier) in self.undo.take().into_iter().flatten().rev() {
+            match earlier {
+                Some(object) => self.snapshot.put(object),
+                None => self.snapshot.remove(kind, &key),
+            }
+        }
+        (self.short_of_pods, self.pods_made) = counts;
+        answer
+    }
+
+    /// As [`Forecaster::causes`], of the cluster as it is now. Each answer takes the same effort,
+    /// so that two can be compared.
+    pub(crate) fn causes(&mut self, request: &Request<impl AsRef<str>>) -> Vec<NodeForecast> {
+        self.effort = Effort::MODEST;
+        self.ask(|forecaster| forecaster.causes(request))
+    }
+
+    pub(crate) fn rules(&self) -> &'r Rules {
+        self.rules
+    }
+
+    /// Takes an object out, with no controller noticing. To have a pod replaced, give it to
+    /// [`Self::settle`].
+    pub(crate) fn remove(&mut self, kind: Kind, key: &Key) {
+        self.remember(kind, key);
+        self.snapshot.remove(kind, key);
+    }
+
+    /// Plays a drain of the nodes together, with no node added. To keep what it does, give the
+    /// effects to [`Self::apply`]. Pods whose eviction is refused stay, whatever the drainer.
+    pub(crate) fn try_drain(
+        &mut self,
+        nodes: &[impl AsRef<str>],
+        drainer: &Drainer,
+        step_variation: StepVariation,
+    ) -> (Vec<NodeForecast>, Effects) {
+        let carry = Carry {
+            pods_made: self.pods_made,
+            deleted: Vec::new(),
+            homes: Vec::new(),
+        };
+        self.ask(|forecaster| forecaster.step(nodes, drainer, carry, step_variation))
+    }
+
+    /// Deletes these pods, whatever their budgets say. Then ReplicaSets and StatefulSets make the
+    /// pods that they lack, the scheduler places those that wait, and budgets and quotas count
+    /// again, until nothing more happens. Returns what each round did.
+    pub(crate) fn settle(
+        &mut self,
+        deleted: &[Key],
+        step_variation: StepVariation,
+    ) -> Vec<Effects> {
+        self.settle_with(deleted, &[], step_variation)
+    }
+
+    /// Each of `homes` takes one new pod that fits there.
+    fn settle_at(&mut self, homes: &[Text]) {
+        self.settle_with(&[], homes, TYPICAL);
+    }
+
+    fn settle_with(
+        &mut self,
+        mut deleted: &[Key],
+        homes: &[Text],
+        step_variation: StepVariation,
+    ) -> Vec<Effects> {
+        let mut rounds = Vec::new();
+        while rounds.len() < MOST_SETTLING_ROUNDS {
+            let nothing_waits =
+                self.snapshot.unbound_pods().is_empty() && self.short_of_pods.is_empty();
+            if nothing_waits && deleted.is_empty() {
+                break;
+            }
+            let pods = std::mem::take(&mut deleted).iter();
+            let pods = pods.filter_map(|key| self.snapshot.get::<Pod>(&key.namespace, &key.name));
+            let carry = Carry {
+                pods_made: self.pods_made,
+                deleted: pods.filter_map(|pod| self.snapshot.pod_id(pod)).collect(),
+                homes: Vec::from_iter(homes.iter().filter_map(|it| self.snapshot.node_id(it))),
+            };
+            let controllers = std::mem::take(&mut self.short_of_pods);
+            let effects =
+                self.ask(|forecaster| forecaster.settle(&controllers, carry, step_variation));
+            self.apply(&effects);
+            if effects.before.is_empty() && effects.after.is_empty() {
+                break;
+            }
+            rounds.push(effects);
+        }
+        rounds
+    }
+
+    /// Asks about the cluster as it is now, and changes nothing.
+    fn ask<'s, T>(&'s mut self, question: impl FnOnce(&mut Forecaster<'s>) -> T) -> T {
+        let edited = self.snapshot.take_edited_nodes();
+        let tables = match self.tables.take() {
+            Some(tables) => tables.after(&self.snapshot, edited),
+            None => Tables::new(&self.snapshot),
+        };
+        let context = Rc::new(Context::new(&self.snapshot, self.rules, self.now.into()));
+        let nodes = tables.nodes.clone();
+        let cache = SchedulerCache::from_tables(context.clone(), tables);
+        let pending = Pending::all(&cache);
+        let mut forecaster = Forecaster {
+            context: Rc::new(WorkloadContext::new(context, nodes)),
+            budgets: BudgetCache::default(),
+            scheduler: Some((cache, pending)),
+            effort: self.effort,
+        };
+        let answer = question(&mut forecaster);
+        self.effort = forecaster.effort;
+        self.tables = forecaster.scheduler.map(|(cache, _)| cache.into_tables());
+        answer
+    }
+
+    pub(crate) fn apply(&mut self, effects: &Effects) {
+        for pod in &effects.before {
+            self.remove(Kind::Pod, &pod.meta.key());
+        }
+        let pods = effects.after.iter().cloned().map(Object::Pod);
+        for object in pods.chain(effects.objects.iter().cloned()) {
+            self.store(object);
+        }
+        (self.short_of_pods).extend(effects.short_of_pods.iter().cloned());
+        self.pods_made += effects.pods_made;
+    }
+}
+
+impl<'a> Forecaster<'a> {
+    fn step(
+        &mut self,
+        names: &[impl AsRef<str>],
+        drainer: &'a Drainer,
+        carry: Carry,
+        step_variation: StepVariation,
+    ) -> (Vec<NodeForecast>, Effects) {
+        let nodes = self.node_ids(names);
+        let all = self.context.snapshot.nodes();
+        let drain = |&id: &usize| NodeEvent::Drain(NodeDrain::new(drainer, &all[id], false));
+        let mut scenario = self.scenario(&nodes, nodes.iter().map(drain).collect());
+        scenario.carry = Some(carry);
+        let (cache, _) = self.scheduler.as_mut().expect("a scenario builds it");
+        let mut run_result =
+            simulation::play_on(cache, &scenario, step_variation, &mut self.effort);
+        let effects = self.with_statuses(run_result.effects.take());
+        (
+            report::by_node(&self.context, &nodes, scenario, run_result),
+            effects,
+        )
+    }
+
+    fn settle(
+        &mut self,
+        controllers: &BTreeSet<(Kind, Key)>,
+        carry: Carry,
+        step_variation: StepVariation,
+    ) -> Effects {
+        let mut scenario = self.scenario(&[], Vec::new());
+        scenario.carry = Some(carry);
+        for (kind, key) in controllers {
+            let controller = (self.context.snapshot).object(*kind, &key.namespace, &key.name);
+            if let Some(workload) =
+                controller.and_then(|it| workloads::of_controller(&self.context, it))
+            {
+                scenario.workloads.push((workload, scenario.groups.len()));
+                scenario.groups.push(Vec::new());
+            }
+        }
+        let (cache, _) = self.scheduler.as_mut().expect("a scenario builds it");
+        let probing = Probing::None;
+        let run_result = simulation::play_on(
+            cache,
+            &scenario,
+            StepVariation {
+                probing,
+                ..step_variation
+            },
+            &mut self.effort,
+        );
+        self.with_statuses(run_result.effects)
+    }
+
+    fn with_statuses(&self, effects: Option<Effects>) -> Effects {
+        let mut effects = effects.unwrap_or_default();
+        let mut statuses = statuses::quotas(&self.context, &effects);
+        statuses.extend(statuses::budgets(&self.context, &self.budgets, &effects));
+        effects.objects.extend(statuses);
+        effects
+    }
+}

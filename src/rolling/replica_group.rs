@@ -1,0 +1,64 @@
+//! The pods that stand in for one another, among which a roll counts Ready replicas.
+
+use foldhash::HashMap;
+
+use crate::api::{Owner, PodReport, Workload};
+use crate::cluster::{Kind, Pod, Snapshot, Text};
+use crate::forecast::owners;
+
+/// Most workloads are one group. A CronJob has one for each run, and an operator's resource has
+/// one for each StatefulSet or Deployment.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct ReplicaGroup {
+    pub(super) workload: Workload,
+    /// The kind and name of the pods' top built-in owner below a CronJob, if they have one.
+    controller: Option<(Text, Text)>,
+}
+
+impl ReplicaGroup {
+    pub(super) fn of_pod(snapshot: &Snapshot, pod: &Pod) -> Self {
+        let meta = &pod.meta;
+        Self::new(&meta.namespace, &meta.name, &owners::list(snapshot, meta))
+    }
+
+    pub(super) fn of_row(row: &PodReport) -> Self {
+        Self::new(&row.namespace, &row.name, &row.owners)
+    }
+
+    fn new(namespace: &str, pod: &str, owners: &[Owner]) -> Self {
+        let workload = Workload::of("Pod", namespace, pod, owners);
+        let makes_replicas = |owner: &&Owner| {
+            let kind = Kind::find(&owner.api_version, &owner.kind);
+            kind.is_some_and(|kind| Kind::WORKLOADS.contains(&kind) && kind != Kind::CronJob)
+        };
+        // The ReplicaSets of one owner are revisions of the same pods, as under a Rollout.
+        let top = owners.iter().take_while(makes_replicas).last();
+        let top = top.filter(|owner| owner.kind != "ReplicaSet");
+        Self {
+            workload,
+            controller: top.map(|owner| (Text::from(&owner.kind), Text::from(&owner.name))),
+        }
+    }
+
+    /// How many Ready replicas each has.
+    pub(super) fn count_ready(snapshot: &Snapshot) -> HashMap<Self, usize> {
+        let mut counts = HashMap::default();
+        for cohort in snapshot.cohorts() {
+            let pods = snapshot.pods()[snapshot.pods_of(cohort)].iter();
+            let mut ready = pods.filter(|pod| pod.is_ready() && pod.is_active());
+            while let Some(pod) = ready.next() {
+                let group = Self::of_pod(snapshot, pod);
+                // The pods of a cohort have the same owners.
+                let is_own_group =
+                    group.workload.kind == "Pod" && group.workload.name == pod.meta.name;
+                let others = if is_own_group {
+                    0
+                } else {
+                    ready.by_ref().count()
+                };
+                *counts.entry(group).or_default() += 1 + others;
+            }
+        }
+        counts
+    }
+}
