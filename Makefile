@@ -41,7 +41,7 @@ lint: ## Check formatting, Clippy, types and the chart
 audit: ## Check workflows, scripts, licences and advisories
 	scripts/audit $(ARGS)
 
-generate: ## Refresh crds/ from the Rust types, and deploy/ from the chart
+generate: ## Refresh crds/ and docs/findings.md from the Rust types, and deploy/ from the chart
 	tools="$$(scripts/install-tools)" && PATH="$$tools:$$PATH" scripts/generate cargo run --quiet --
 
 demo: ## Rehearse an upgrade of a throwaway cluster, drain and record a node, and leave it up

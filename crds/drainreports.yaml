@@ -364,6 +364,8 @@ spec:
                           - KilledWithNode
                           - DrainerSkips
                           - QuorumLost
+                          - ControlPlaneDown
+                          - WebhookLockout
                           - ClusterDnsDown
                           - LoadBalancerDown
                           - WebhookDown
@@ -378,6 +380,9 @@ spec:
                           - PreemptsPods
                           - DependentsDeleted
                           - VolumeDataLeftBehind
+                          - HostPathStateLost
+                          - HostPathState
+                          - EmptyDirState
                           - MajorityLost
                           - LocalTrafficPolicy
                           - EmptyDirData
@@ -390,6 +395,7 @@ spec:
                           - AlreadyBroken
                           - TolerationExpires
                           - HarmPossible
+                          - TooFewRuns
                           - GraceCut
                           - DrainerTimeout
                           - OrderDependent
@@ -413,10 +419,14 @@ spec:
                           - WaitsForNewNode
                           - AutoscalerMayAddNode
                           - DataMissing
+                          - CordonRefused
                           - OtherDrainer
                           - VolumeStillAttached
                           - PendingOnCordon
+                          - DrainStuck
+                          - NotInPlan
                           - BudgetSelectsNothing
+                          - NoBudget
                           nullable: true
                           type: string
                         since:
@@ -467,6 +477,12 @@ spec:
                       items:
                         type: string
                       type: array
+                    mayLeadTo:
+                      description: |-
+                        For harm that is only possible, the reason that it would have if it came. It decides the
+                        level at which a gate counts the finding.
+                      nullable: true
+                      type: string
                     message:
                       description: The cause, with its names and numbers.
                       type: string
@@ -541,6 +557,8 @@ spec:
                       - KilledWithNode
                       - DrainerSkips
                       - QuorumLost
+                      - ControlPlaneDown
+                      - WebhookLockout
                       - ClusterDnsDown
                       - LoadBalancerDown
                       - WebhookDown
@@ -555,6 +573,9 @@ spec:
                       - PreemptsPods
                       - DependentsDeleted
                       - VolumeDataLeftBehind
+                      - HostPathStateLost
+                      - HostPathState
+                      - EmptyDirState
                       - MajorityLost
                       - LocalTrafficPolicy
                       - EmptyDirData
@@ -567,6 +588,7 @@ spec:
                       - AlreadyBroken
                       - TolerationExpires
                       - HarmPossible
+                      - TooFewRuns
                       - GraceCut
                       - DrainerTimeout
                       - OrderDependent
@@ -590,14 +612,78 @@ spec:
                       - WaitsForNewNode
                       - AutoscalerMayAddNode
                       - DataMissing
+                      - CordonRefused
                       - OtherDrainer
                       - VolumeStillAttached
                       - PendingOnCordon
+                      - DrainStuck
+                      - NotInPlan
                       - BudgetSelectsNothing
+                      - NoBudget
                       type: string
                     remedy:
                       description: What to do about it.
                       type: string
+                    victims:
+                      description: >-
+                        The other pods and the claims that suffer from it, on any node. The harm is
+                        theirs.
+                      items:
+                        description: >-
+                          A pod that is preempted or deleted because of another, or a claim that loses
+                          its volume.
+                        properties:
+                          disposable:
+                            description: "Whether it or its namespace is annotated drainsight.io/disposable: \"true\"."
+                            type: boolean
+                          fate:
+                            description: What then becomes of it, as for a pod that is evicted.
+                            enum:
+                            - Lost
+                            - Stranded
+                            - Returns
+                            - Unknown
+                            - Moves
+                            - Leaving
+                            - Finished
+                            - Stays
+                            type: string
+                          kind:
+                            description: Pod or PersistentVolumeClaim.
+                            type: string
+                          name:
+                            description: Its name.
+                            type: string
+                          namespace:
+                            description: Its namespace.
+                            type: string
+                          owners:
+                            description: The chain of its controllers, nearest first.
+                            items:
+                              description: A controller of the pod, or of one of its controllers.
+                              properties:
+                                apiVersion:
+                                  description: The owner's API group and version.
+                                  type: string
+                                kind:
+                                  description: The owner's kind.
+                                  type: string
+                                name:
+                                  description: The owner's name.
+                                  type: string
+                              required:
+                              - apiVersion
+                              - kind
+                              - name
+                              type: object
+                            type: array
+                        required:
+                        - fate
+                        - kind
+                        - name
+                        - namespace
+                        type: object
+                      type: array
                   required:
                   - message
                   - reason
@@ -672,7 +758,7 @@ spec:
                     disposable:
                       description: |-
                         Whether the pod or its namespace is annotated drainsight.io/disposable: "true". Losing such
-                        a pod raises no alert and trips no gate.
+                        a pod raises no alert and trips no gate. Harm to others still does.
                       type: boolean
                     evictedAt:
                       description: |-
@@ -720,6 +806,12 @@ spec:
                             items:
                               type: string
                             type: array
+                          mayLeadTo:
+                            description: |-
+                              For harm that is only possible, the reason that it would have if it came. It decides the
+                              level at which a gate counts the finding.
+                            nullable: true
+                            type: string
                           message:
                             description: The cause, with its names and numbers.
                             type: string
@@ -794,6 +886,8 @@ spec:
                             - KilledWithNode
                             - DrainerSkips
                             - QuorumLost
+                            - ControlPlaneDown
+                            - WebhookLockout
                             - ClusterDnsDown
                             - LoadBalancerDown
                             - WebhookDown
@@ -808,6 +902,9 @@ spec:
                             - PreemptsPods
                             - DependentsDeleted
                             - VolumeDataLeftBehind
+                            - HostPathStateLost
+                            - HostPathState
+                            - EmptyDirState
                             - MajorityLost
                             - LocalTrafficPolicy
                             - EmptyDirData
@@ -820,6 +917,7 @@ spec:
                             - AlreadyBroken
                             - TolerationExpires
                             - HarmPossible
+                            - TooFewRuns
                             - GraceCut
                             - DrainerTimeout
                             - OrderDependent
@@ -843,14 +941,78 @@ spec:
                             - WaitsForNewNode
                             - AutoscalerMayAddNode
                             - DataMissing
+                            - CordonRefused
                             - OtherDrainer
                             - VolumeStillAttached
                             - PendingOnCordon
+                            - DrainStuck
+                            - NotInPlan
                             - BudgetSelectsNothing
+                            - NoBudget
                             type: string
                           remedy:
                             description: What to do about it.
                             type: string
+                          victims:
+                            description: >-
+                              The other pods and the claims that suffer from it, on any node. The harm is
+                              theirs.
+                            items:
+                              description: >-
+                                A pod that is preempted or deleted because of another, or a claim that loses
+                                its volume.
+                              properties:
+                                disposable:
+                                  description: "Whether it or its namespace is annotated drainsight.io/disposable: \"true\"."
+                                  type: boolean
+                                fate:
+                                  description: What then becomes of it, as for a pod that is evicted.
+                                  enum:
+                                  - Lost
+                                  - Stranded
+                                  - Returns
+                                  - Unknown
+                                  - Moves
+                                  - Leaving
+                                  - Finished
+                                  - Stays
+                                  type: string
+                                kind:
+                                  description: Pod or PersistentVolumeClaim.
+                                  type: string
+                                name:
+                                  description: Its name.
+                                  type: string
+                                namespace:
+                                  description: Its namespace.
+                                  type: string
+                                owners:
+                                  description: The chain of its controllers, nearest first.
+                                  items:
+                                    description: A controller of the pod, or of one of its controllers.
+                                    properties:
+                                      apiVersion:
+                                        description: The owner's API group and version.
+                                        type: string
+                                      kind:
+                                        description: The owner's kind.
+                                        type: string
+                                      name:
+                                        description: The owner's name.
+                                        type: string
+                                    required:
+                                    - apiVersion
+                                    - kind
+                                    - name
+                                    type: object
+                                  type: array
+                              required:
+                              - fate
+                              - kind
+                              - name
+                              - namespace
+                              type: object
+                            type: array
                         required:
                         - message
                         - reason
