@@ -68,12 +68,14 @@ impl Assessment {
 
     /// The one to name first. What keeps a drainer from starting comes before what it would then do.
     pub(crate) fn main_problem(&self) -> Option<&Problem> {
-        let refuses = |problem: &Problem| {
-            problem
-                .findings()
-                .any(|it| it.reason.topic() == Topic::Refusal)
+        let refusal = |problem: &Problem| {
+            let reasons = problem.findings().map(|finding| finding.reason);
+            reasons.filter(|it| it.topic() == Topic::Refusal).min()
         };
-        self.problems.iter().min_by_key(|problem| !refuses(problem))
+        let refusing = self.problems.iter().filter(|it| refusal(it).is_some());
+        refusing
+            .min_by_key(|it| refusal(it))
+            .or(self.problems.first())
     }
 
     pub(crate) fn gate(&self, level: Verdict) -> Gate<'_> {

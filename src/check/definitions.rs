@@ -5,7 +5,7 @@ use super::at_rest::AtRest;
 use super::declared::{Declared, is_stored};
 use crate::api::{Effect, Finding, Gap, Reason, Workload};
 use crate::assess::{Evidence, Harm, Subject};
-use crate::cluster::{Budget, Coverage, Kind, Snapshot};
+use crate::cluster::{Budget, Coverage, Kind, Service, Snapshot};
 use crate::forecast::{BudgetCache, Context, gap_of};
 
 /// Without these a workload, or what blocks it, can go unnoticed.
@@ -185,6 +185,39 @@ fn gaps(question: &Question, at_rest: &AtRest) -> Vec<Gap> {
     });
     of_kinds
         .chain(of_patches)
+        .chain(torn_apart(question, at_rest))
         .chain(question.unread.iter().cloned())
         .collect()
+}
+
+/// A chart often names its namespace in some templates only. The others are then put in `default`,
+/// where a budget or a Service misses the pods that it was written for.
+fn torn_apart(question: &Question, at_rest: &AtRest) -> Option<Gap> {
+    if !question.manifests.has_guessed_namespace() {
+        return None;
+    }
+    let input = question.snapshot;
+    let budgets = input.all::<Budget>().filter_map(|budget| {
+        let selector = budget.spec.selector.as_deref()?.clone();
+        Some((Kind::PodDisruptionBudget, &budget.meta, selector))
+    });
+    let services = input
+        .all::<Service>()
+        .filter_map(|service| Some((Kind::Service, &service.meta, service.selector()?)));
+    budgets.chain(services).find_map(|(kind, meta, selector)| {
+        let selected = at_rest.declared.iter().filter(|it| selector.matches(&it.template().labels));
+        let selected = Vec::from_iter(selected.map(Declared::name));
+        if selected.iter().any(|it| it.namespace == meta.namespace) {
+            return None;
+        }
+        let workload = selected.iter().find(|it| it.namespace == "default" || meta.namespace == "default")?;
+        Some(Gap {
+            kind: "Manifest".to_owned(),
+            message: format!(
+                "{kind} {meta} would select {workload}, but one of them names no namespace. Give it with -n."
+            ),
+            effect: "Apart, they show nothing of what they do together.".to_owned(),
+            affects_verdict: true,
+        })
+    })
 }

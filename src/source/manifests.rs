@@ -1,6 +1,6 @@
 //! Objects as people write them: with a place in a file, and perhaps without a namespace or a name.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::path::Path;
@@ -53,7 +53,6 @@ pub(crate) struct Manifests {
     pub(crate) autoscalers: Vec<Object>,
     /// Every manifest in order, if they are wanted.
     written: Option<Vec<Written>>,
-    named_namespaces: BTreeSet<Text>,
     has_unnamed_namespace: bool,
 }
 
@@ -94,14 +93,9 @@ impl Manifests {
         self.locations.get(&(kind.into(), key.clone()))
     }
 
-    /// A chart often names its namespace in some templates only, and they would be torn apart.
-    pub(crate) fn warning(&self) -> Option<String> {
-        let other = self.named_namespaces.iter().find(|name| *name != "default");
-        let other = other.filter(|_| self.has_unnamed_namespace && self.namespace.is_none())?;
-        Some(format!(
-            "some objects name no namespace and are taken to be in default, while others are in \
-             {other}; if they belong together, give their namespace with -n"
-        ))
+    /// Whether some objects were put in `default` only because nobody gave their namespace.
+    pub(crate) fn has_guessed_namespace(&self) -> bool {
+        self.has_unnamed_namespace && self.namespace.is_none()
     }
 
     pub(super) fn read(&mut self, path: &Path, kind: Option<Kind>, item: &Item<'_>) -> Reading {
@@ -165,7 +159,6 @@ impl Manifests {
             }
             None => return Reading::AsWritten,
         };
-        self.named_namespaces.extend(namespace.map(Text::from));
         self.has_unnamed_namespace |= namespace.is_none();
         let location = Location {
             file: name_of(path).into(),

@@ -86,7 +86,7 @@ tests:
       - {series: drainsight_leader, values: 1x130}
       - {series: 'drainsight_unprotected_bare_pods{namespace="shop", node="a"}', values: 1x130}
       - {series: 'drainsight_node_draining{node="a"}', values: 1x130}
-      - {series: 'drainsight_node_verdict{node="a", verdict="Blocked"}', values: 1x130}
+      - {series: 'drainsight_node_blocked{node="a"}', values: 1x130}
       - {series: 'drainsight_report_blocked_pods{node="a"}', values: 1x130}
       - {series: 'drainsight_report_phase_since_timestamp_seconds{node="a"}', values: -1814400x120 7260x9}
       - {series: 'drainsight_report_stuck_since_timestamp_seconds{node="a"}', values: -1814400x120 stale}
@@ -104,12 +104,10 @@ tests:
   - name: a node is undrainable after an hour, but not for the length of a rollout
     interval: 1m
     input_series:
-      - {series: 'drainsight_node_verdict{node="blocked", verdict="Blocked"}', values: 1x70}
-      - {series: 'drainsight_node_verdict{node="rollout", verdict="Blocked"}', values: 1x20 stale}
-      - {series: 'drainsight_node_verdict{node="safe", verdict="Safe"}', values: 1x70}
+      - {series: 'drainsight_node_blocked{node="blocked"}', values: 1x70}
+      - {series: 'drainsight_node_blocked{node="rollout"}', values: 1x20 stale}
       - {series: 'drainsight_report_blocked_pods{node="safe"}', values: 0x70}
-      - {series: 'drainsight_node_verdict{node="both", verdict="Lossy"}', values: 1x70}
-      - {series: 'drainsight_report_blocked_pods{node="both"}', values: 2x70}
+      - {series: 'drainsight_report_blocked_pods{node="together"}', values: 2x70}
     alert_rule_test:
       - {eval_time: 59m, alertname: DrainsightNodeUndrainable}
       - eval_time: 1h
@@ -118,11 +116,11 @@ tests:
           - exp_labels: {severity: warning, node: blocked}
             exp_annotations:
               summary: A drain of this node would not finish.
-              description: "For an hour, a pod on blocked could not have been evicted. See which, and why, with: kubectl drainsight forecast blocked"
-          - exp_labels: {severity: warning, node: both}
+              description: "For an hour, something would have stopped a drain of blocked. See what, and why, with: kubectl drainsight forecast blocked"
+          - exp_labels: {severity: warning, node: together}
             exp_annotations:
               summary: A drain of this node would not finish.
-              description: "For an hour, a pod on both could not have been evicted. See which, and why, with: kubectl drainsight forecast both"
+              description: "For an hour, something would have stopped a drain of together. See what, and why, with: kubectl drainsight forecast together"
 
   - name: a drain is stuck after a quarter of an hour without progress, and a slow one is not
     interval: 1m

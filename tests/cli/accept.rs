@@ -1,5 +1,7 @@
 //! `--accept`: what it excuses, what it does not, and what it refuses to read.
 
+use serde_json::json;
+
 use super::{Finished, Folder};
 
 fn run(entries: &str, words: &str) -> Finished {
@@ -62,9 +64,18 @@ fn an_entry_covers_only_what_it_names() {
 fn a_report_keeps_the_plain_facts() {
     let words = "forecast worker-1 -o json";
     let accepted = run(&entry("namespace: shop, reasons: [BarePod]"), words);
-    assert_eq!(
+    let (accepted, plain) = (
         accepted.json(),
-        Folder::new().run(&format!("{words} -f shop.json")).json()
+        Folder::new().run(&format!("{words} -f shop.json")).json(),
+    );
+    assert_eq!(accepted["items"], plain["items"]);
+    assert_eq!(
+        [&accepted["verdict"], &accepted["gateVerdict"]],
+        ["Lossy", "Disruptive"]
+    );
+    assert_eq!(
+        accepted["problems"][0]["waiver"],
+        json!({"by": "Accepted", "why": "Known."})
     );
 }
 

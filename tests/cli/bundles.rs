@@ -131,7 +131,7 @@ fn unrelated_files_and_junk_change_nothing() {
 #[test]
 fn an_unreadable_file_that_may_matter_is_a_gap() {
     let mut objects = shop();
-    objects.retain(|object| text(object, "/metadata/name") != "runner");
+    objects.retain(|object| !["runner", "ci"].contains(&text(object, "/metadata/name")));
     for (file, contents, kind) in [
         (
             "pods/more.json",
@@ -155,12 +155,14 @@ fn an_unreadable_file_that_may_matter_is_a_gap() {
         let folder = bundle(&objects);
         assert_eq!(
             folder
-                .run("forecast worker-4 -f bundle --fail-on unknown")
+                .run("forecast worker-4 -f bundle --complete --fail-on unknown")
                 .code,
             0
         );
         folder.write(&format!("bundle/{file}"), contents);
-        let answer = folder.run("forecast worker-4 -o json -f bundle").json();
+        let answer = folder
+            .run("forecast worker-4 -o json --complete -f bundle")
+            .json();
         let status = &answer["items"][0]["status"];
         assert!(
             status["verdict"] == "Unknown" && gap_kinds(status).contains(&kind),
@@ -201,11 +203,11 @@ fn a_dump_without_budgets_or_pods_says_so() {
     };
     let run = without("PodDisruptionBudget");
     let status = &run.json()["items"][0]["status"];
-    assert!(run.stderr.contains("no PodDisruptionBudgets"));
-    assert_eq!(
-        (&status["gaps"][0]["kind"], gap_kinds(status)),
-        (&json!("PodDisruptionBudget"), vec![])
+    assert!(
+        gap_kinds(status).contains(&"PodDisruptionBudget"),
+        "{status}"
     );
+    assert!(text(&run.json(), "/whyIncomplete").contains("poddisruptionbudgets"));
 
     let run = without("Pod");
     assert!(run.stderr.contains("no pods"));
@@ -246,16 +248,13 @@ fn a_bundle_that_shows_that_it_lacks_a_namespace_says_so() {
         let list = json!({"apiVersion": "v1", "kind": "PodList", "items": items});
         folder.write(&format!("bundle/pods/{name}.json"), list.to_string());
     };
-    let gate = || folder.run("forecast control-1 --fail-on unknown -f bundle");
+    let gate = || folder.run("forecast worker-4 --fail-on unknown --complete -f bundle");
 
-    // Empty lists may have been left out.
+    // Nothing at all of billing was saved.
     ["ci", "kube-system", "shop"].into_iter().for_each(save);
     let run = gate();
-    assert!(
-        run.code == 0 && run.stderr.contains("no pods: billing;"),
-        "{run:?}"
-    );
-    // They were not.
+    assert!(run.code == 1 && run.stdout.contains("billing"), "{run:?}");
+    // This collector saves empty lists too.
     ["default", "kube-public", "kube-node-lease"]
         .into_iter()
         .for_each(save);
@@ -274,6 +273,12 @@ fn a_bundle_that_shows_that_it_lacks_a_namespace_says_so() {
     // As from kubectl get without -A, which still lists every Namespace.
     let mut narrow = shop();
     narrow.retain(|object| in_namespace("shop")(object) || in_namespace("")(object));
-    let run = folder.pipe(list(&narrow).to_string(), "nodes -f -");
-    assert!(run.stderr.contains("no pods: ci;"), "{run:?}");
+    let run = folder.pipe(
+        list(&narrow).to_string(),
+        "nodes worker-4 --fail-on lossy --complete -f -",
+    );
+    assert!(
+        run.code == 1 && run.stderr.contains("not collected: ci."),
+        "{run:?}"
+    );
 }

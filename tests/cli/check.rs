@@ -203,10 +203,12 @@ fn a_lone_webhook_harms_itself_and_no_other_workload() {
         service("policy"),
         webhook("policy"),
         deployment("web", 2),
+        budget("web", "maxUnavailable", 1),
     ];
     assert_eq!(
         findings(&objects, ""),
         [
+            "policy WebhookLockout Blocked",
             "policy WebhookRefusesReplacement Disruptive",
             "policy WebhookDown Disruptive",
             "policy NoReadyReplica Disruptive"
@@ -216,7 +218,12 @@ fn a_lone_webhook_harms_itself_and_no_other_workload() {
 
 #[test]
 fn a_pod_that_is_tied_to_one_node_cannot_move() {
-    let tied = |spec| [workload("Deployment", "web", 2, spec)];
+    let tied = |spec| {
+        [
+            workload("Deployment", "web", 2, spec),
+            budget("web", "maxUnavailable", 1),
+        ]
+    };
     assert_eq!(
         findings(&tied(json!({"nodeName": "a"})), ""),
         ["web PinnedByNodeName Disruptive"]
@@ -227,19 +234,22 @@ fn a_pod_that_is_tied_to_one_node_cannot_move() {
         .pipe(list(&selected).to_string(), "check -f -")
         .stdout;
     assert!(
-        said.contains("kubernetes.io/hostname=a.\n"),
+        said.contains("kubernetes.io/hostname=a. ("),
         "it counts made-up nodes: {said}"
     );
 }
 
 #[test]
 fn the_drainer_decides() {
-    let slow = [workload(
-        "Deployment",
-        "web",
-        2,
-        json!({"terminationGracePeriodSeconds": 1200}),
-    )];
+    let slow = [
+        workload(
+            "Deployment",
+            "web",
+            2,
+            json!({"terminationGracePeriodSeconds": 1200}),
+        ),
+        budget("web", "maxUnavailable", 1),
+    ];
     assert_eq!(findings(&slow, ""), ["web LongGracePeriod Safe"]);
     assert_eq!(
         findings(&slow, " --drainer eks"),
@@ -260,7 +270,10 @@ fn the_drainer_decides() {
     marked["spec"]["template"]["metadata"]["annotations"] =
         json!({"karpenter.sh/do-not-disrupt": "true"});
     assert_eq!(
-        findings(&[marked], " --drainer karpenter"),
+        findings(
+            &[marked, budget("web", "maxUnavailable", 1)],
+            " --drainer karpenter"
+        ),
         ["web PodOptedOut Blocked"]
     );
 }
@@ -273,7 +286,27 @@ fn what_cannot_be_judged_is_not_called_safe() {
         ["db UnknownController Unknown"]
     );
     let patch = object("apps/v1", "Deployment", "web", json!({"replicas": 3}));
-    assert_eq!(findings(&[patch], ""), ["web DataMissing Unknown"]);
+    let run = Folder::new().pipe(patch.to_string(), "check -f - --fail-on blocked");
+    assert!(
+        run.code == 1 && run.stderr.contains("no pod template"),
+        "{run:?}"
+    );
+}
+
+#[test]
+fn replicas_that_no_budget_keeps_up_may_go_down() {
+    let pair = |least: i32| {
+        findings(
+            &[deployment("web", 2), budget("web", "minAvailable", least)],
+            "",
+        )
+    };
+    assert_eq!(
+        findings(&[deployment("web", 2)], ""),
+        ["web NoBudget Unknown"]
+    );
+    assert_eq!(pair(0), ["web NoBudget Unknown"]);
+    assert_eq!(pair(1), [""; 0]);
 }
 
 #[test]
@@ -285,9 +318,9 @@ fn objects_without_a_namespace_go_in_the_one_that_is_given() {
         findings(&objects, " -n shop"),
         ["web BudgetNeverOpens Blocked"]
     );
-    let run = Folder::new().pipe(list(&objects).to_string(), "check -f -");
+    let run = Folder::new().pipe(list(&objects).to_string(), "check -f - --fail-on blocked");
     assert!(
-        run.stderr.contains("give their namespace with -n"),
+        run.code == 1 && run.stderr.contains("names no namespace. Give it with -n"),
         "{run:?}"
     );
 }
@@ -330,15 +363,13 @@ fn bad_input_is_refused_with_its_cause() {
 fn a_dump_adds_what_only_its_pods_and_nodes_show() {
     let mut objects = shop();
     let answer = |objects: &[Value]| {
-        let words = "check -f - -n shop -o json";
+        let words = "check -f - --complete -n shop -o json";
         Folder::new().pipe(list(objects).to_string(), words).json()
     };
     let whole = answer(&objects);
     let expected = [
         "debug BarePod Lossy",
         "payments BudgetNeverOpens Blocked",
-        // Both its replicas are on one node.
-        "payments NoReadyReplica Disruptive",
         "db VolumeNodeAffinity Disruptive",
         "db NoReadyReplica Disruptive",
     ];
@@ -360,10 +391,8 @@ fn a_dump_adds_what_only_its_pods_and_nodes_show() {
         [
             expected[0],
             expected[1],
-            expected[2],
             "web BudgetExhausted Blocked",
-            "web NoReadyReplica Disruptive",
-            expected[4]
+            expected[3]
         ]
     );
 }

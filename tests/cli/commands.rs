@@ -40,16 +40,13 @@ fn the_gate_trips_from_its_verdict_upward() {
 }
 
 #[test]
-fn a_gate_that_passes_on_no_evidence_warns() {
+fn a_gate_with_no_evidence_cannot_judge() {
     let mut objects = shop();
     objects.retain(|object| object["kind"] != "Pod");
-    for (words, warning) in [
-        ("forecast worker-1", "the verdict is Unknown"),
-        ("forecast", "no node to judge"),
-    ] {
-        let words = format!("{words} --fail-on lossy -f -");
+    for (words, cause) in [("forecast worker-1", "no pods"), ("forecast", "No node")] {
+        let words = format!("{words} --fail-on lossy --complete -f -");
         let run = Folder::new().pipe(list(&objects).to_string(), &words);
-        assert!(run.code == 0 && run.stderr.contains(warning), "{run:?}");
+        assert!(run.code == 1 && run.stderr.contains(cause), "{run:?}");
     }
 }
 
@@ -89,7 +86,7 @@ fn a_disposable_pod_that_will_not_leave_trips_the_gate() {
         Folder::new()
             .pipe(
                 list(&objects).to_string(),
-                &format!("forecast {node} --fail-on disruptive -f -"),
+                &format!("forecast {node} --fail-on disruptive --complete -f -"),
             )
             .code
     };
@@ -140,9 +137,10 @@ fn mistakes_are_refused_with_their_cause() {
 #[test]
 fn with_no_node_it_takes_those_being_drained() {
     let folder = Folder::new();
+    let none = folder.run("forecast -o json -f shop.json").json();
     assert_eq!(
-        folder.run("forecast -o json -f shop.json").json(),
-        list(&[])
+        [&none["items"], &none["complete"]],
+        [&json!([]), &json!(false)]
     );
     let mut objects = shop();
     find(&mut objects, "Node", "worker-2")["spec"] = json!({"unschedulable": true});
@@ -223,9 +221,12 @@ fn a_plan_keeps_apart_nodes_that_are_worse_together() {
         .json();
     assert_eq!(
         each(&plan["batches"], "/nodes"),
-        json!([["control-1"], ["worker-2", "worker-4"], ["worker-3"]])
+        json!([["worker-2", "worker-4"], ["worker-3"]])
     );
-    assert_eq!(each(&plan["needsAction"], "/name"), json!(["worker-1"]));
+    assert_eq!(
+        each(&plan["needsAction"], "/name"),
+        json!(["worker-1", "control-1"])
+    );
 }
 
 #[test]
@@ -296,7 +297,7 @@ fn a_backup_is_for_its_owner_alone_even_through_the_shell() {
         serde_json::from_slice(&fs::read(folder.path("lost.json")).unwrap()).unwrap();
     assert_eq!(
         each(&saved["items"], "/metadata/name"),
-        json!(["debug", "runner"])
+        json!(["runner", "debug"])
     );
 }
 

@@ -211,6 +211,7 @@ fn a_bad_file_is_named_with_the_place_and_gives_no_answer() {
 #[test]
 fn a_snapshot_of_format_version_1_opens() {
     let folder = Folder::new();
+    folder.write("shop.json", super::SNAPSHOT);
     let answer = folder.run("nodes -o json -f shop.json").json();
     let verdicts: BTreeMap<_, _> = answer["nodes"]
         .as_array()
@@ -220,7 +221,7 @@ fn a_snapshot_of_format_version_1_opens() {
         .collect();
     assert_eq!(
         json!(verdicts),
-        json!({"control-1": "Safe", "worker-1": "Lossy", "worker-2": "Blocked", "worker-3": "Disruptive", "worker-4": "Lossy"})
+        json!({"control-1": "Blocked", "worker-1": "Lossy", "worker-2": "Blocked", "worker-3": "Disruptive", "worker-4": "Lossy"})
     );
     assert_eq!(answer["cluster"], "drainsight-test");
     assert_eq!(
@@ -237,6 +238,7 @@ fn a_snapshot_of_format_version_1_opens() {
 #[test]
 fn a_snapshot_never_replaces_its_own_input() {
     let folder = Folder::new();
+    folder.write("shop.json", super::SNAPSHOT);
     folder
         .run("snapshot -f shop.json --output-file ./shop.json")
         .assert_refused(1, &["also the input"]);

@@ -148,7 +148,8 @@ fn checks_gate_leaves_out_what_is_accepted() {
         ("BarePod", "Lossy"),
         ("JobFails", "Blocked"),
         ("BudgetNeverOpens", "Disruptive"),
-        ("ToleratesCordon", "Unknown"),
+        ("ToleratesCordon", "Disruptive"),
+        ("LoadBalancerDown", "Unknown"),
         ("BudgetSelectsNothing", "Safe"),
     ] {
         reasons.push(more);
@@ -160,7 +161,7 @@ fn checks_gate_leaves_out_what_is_accepted() {
     }
     assert_eq!(run("BarePod", "--fail-on lossy").code, 3);
     assert_eq!(run("BarePod, JobFails", "--fail-on lossy").code, 0);
-    assert!(run("BarePod", "--all").stdout.contains("BarePod accepted"));
+    assert!(run("BarePod", "--all").stdout.contains("accepted: Known"));
     let log = run("BarePod", "-o sarif").stdout;
     assert_eq!(log.matches("suppressions").count(), 1, "{log}");
 

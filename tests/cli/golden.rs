@@ -8,7 +8,13 @@ use super::{Folder, finish};
 const CASES: &[(&str, &str)] = &[
     ("forecast.txt", "forecast worker-1 -f shop.json"),
     ("forecast-together.txt", "forecast -l pool -f shop.json"),
-    ("forecast-safe.txt", "forecast control-1 -f shop.json"),
+    ("forecast-safe.txt", "forecast a -f sound.json --complete"),
+    (
+        "forecast-control-plane.txt",
+        "forecast control-1 -f shop.json",
+    ),
+    ("forecast-incomplete.txt", "forecast a -f sound.json"),
+    ("explain.txt", "explain budgetneveropens"),
     (
         "forecast-wide.txt",
         "forecast worker-2 -f shop.json -o wide",
@@ -90,6 +96,10 @@ const CASES: &[(&str, &str)] = &[
 fn output_at_80_columns_is_as_recorded() {
     let folder = Folder::new();
     folder.write("app.yaml", super::check::MANIFESTS);
+    folder.write(
+        "sound.json",
+        include_str!("../drains/services_keep_an_endpoint/cluster.json"),
+    );
     folder.write("report.yaml", include_str!("report.yaml"));
     folder.write("recovered.yaml", include_str!("recovered.yaml"));
     let accept = "accept: [{namespace: shop, reasons: [BarePod, BudgetNeverOpens], why: Known.}]";
@@ -97,8 +107,18 @@ fn output_at_80_columns_is_as_recorded() {
     for (file, words) in CASES {
         let run = finish(folder.command(words).env("COLUMNS", "80"));
         assert_eq!((run.code, run.stderr.as_str()), (0, ""), "{words}");
-        assert_recorded(file, &run.stdout);
+        assert_recorded(file, &without_date(&run.stdout));
     }
+}
+
+/// A ticket says when it was written.
+fn without_date(output: &str) -> String {
+    let Some((before, rest)) = output.split_once("Written on ") else {
+        return output.to_owned();
+    };
+    let (date, after) = rest.split_once(" UTC").unwrap();
+    jiff::civil::DateTime::strptime("%F at %R", date).unwrap();
+    format!("{before}Written on DATE{after}")
 }
 
 pub(super) fn assert_recorded(file: &str, output: &str) {

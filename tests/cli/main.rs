@@ -9,6 +9,7 @@ mod files;
 mod fixes;
 mod golden;
 mod hostile_text;
+mod layers;
 mod page;
 mod rehearse;
 mod snapshots;
@@ -29,7 +30,7 @@ const SNAPSHOT: &str = include_str!("snapshot-v1.json");
 
 /// The snapshot's objects. Each workload is in namespace `shop`:
 ///
-/// - control-1: a static pod
+/// - control-1: the only control-plane node, with a static pod
 /// - worker-1: a bare pod with an emptyDir, a StatefulSet on a local volume, three pods under a budget
 /// - worker-2: two pods under a budget of zero
 /// - worker-3: a Job
@@ -81,13 +82,14 @@ impl Finished {
     }
 }
 
-/// A folder to run in, which holds `shop.json`, the snapshot.
+/// A folder to run in. It holds `shop.json`: the snapshot, as `snapshot --complete` leaves it.
 struct Folder(TempDir);
 
 impl Folder {
     fn new() -> Self {
         let folder = Self(TempDir::new().unwrap());
-        folder.write("shop.json", SNAPSHOT);
+        let complete = r#""unseenKindsAreEmpty":true,"items":"#;
+        folder.write("shop.json", SNAPSHOT.replacen(r#""items":"#, complete, 1));
         folder
     }
 

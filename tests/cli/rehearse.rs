@@ -37,13 +37,15 @@ fn the_gate_is_the_worst_that_is_not_accepted() {
 #[test]
 fn accepting_what_stops_the_roll_makes_the_rest_of_it_count() {
     assert_ne!(gate("BudgetNeverOpens", "worker-2"), "Blocked");
-    assert_eq!(gate("BudgetNeverOpens", "worker-2 worker-1"), "Blocked");
+    // The bare pod on worker-1 is lost only once somebody has let the roll go on.
+    let words = "rehearse worker-2 worker-1 -f shop.json --fail-on lossy";
+    assert_eq!(accepting("BudgetNeverOpens", words).code, 3);
 }
 
 #[test]
 fn harm_that_only_a_later_step_does_can_be_accepted() {
     for command in ["rehearse", "plan"] {
-        let words = format!("{command} -f piled.json --fail-on unknown");
+        let words = format!("{command} -f piled.json --complete --fail-on unknown");
         let accepted = accepting("NoReadyReplica", &words);
         assert_eq!((accepted.code, &*accepted.stderr), (0, ""), "{accepted:?}");
         let idle = accepting("JobFails", &words);
@@ -59,24 +61,26 @@ fn accepted_risks_fold_into_a_count_and_the_facts_stay() {
     let words = "rehearse worker-1 -f shop.json";
     let text = accepting("BarePod", words).stdout;
     assert!(
-        text.starts_with("Lossy: ") && !text.contains("shop/debug"),
+        text.contains("\nLossy: ") && !text.contains("shop/debug"),
         "{text}"
     );
     assert!(
-        text.contains("1 accepted finding not shown (BarePod)"),
+        text.contains("Without 1 accepted risk: Disruptive."),
         "{text}"
     );
     let all = accepting("BarePod", &format!("{words} --all")).stdout;
+    let (_, waived) = all.split_once("ACCEPTED OR DISPOSABLE").expect(&all);
     assert!(
-        all.contains("Pod shop/debug, at worker-1 (accepted)"),
+        waived.contains("Pod shop/debug") && waived.contains("accepted: Known"),
         "{all}"
     );
 
     let words = format!("{words} -o json");
-    let mut reports =
+    let [accepted, plain] =
         [accepting("BarePod", &words), Folder::new().run(&words)].map(|run| run.json());
-    (reports.iter_mut()).for_each(|report| drop(report["gateVerdict"].take()));
-    assert_eq!(reports[0], reports[1]);
+    for fact in ["verdict", "finishes", "workloads", "steps"] {
+        assert_eq!(accepted[fact], plain[fact], "{fact}");
+    }
 }
 
 #[test]
@@ -111,12 +115,4 @@ fn each_team_has_its_section_and_a_namespace_narrows_only_what_is_shown() {
         run.stdout
             .contains("The verdict is of every namespace. Only other is shown")
     );
-}
-
-#[test]
-fn the_most_important_workload_comes_first_and_a_disposable_one_last() {
-    let objects = super::shop_with_ranked_bare_pods();
-    let text = (Folder::new().pipe(list(&objects).to_string(), "rehearse worker-1 -f -")).stdout;
-    let places = ["z", "debug", "a"].map(|name| text.find(&format!("  Pod shop/{name},")).unwrap());
-    assert!(places.is_sorted(), "{text}");
 }

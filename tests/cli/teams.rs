@@ -32,7 +32,7 @@ fn a_namespace_narrows_what_is_shown_and_not_the_verdict() {
     let run = forecast(&shop(), "worker-1 -n other --fail-on lossy -o wide");
     assert_eq!(run.code, 3);
     assert!(
-        run.stdout.starts_with("Lossy: ") && !run.stdout.contains("debug"),
+        run.stdout.contains("\nLossy: ") && !run.stdout.contains("debug"),
         "{run:?}"
     );
     assert!(
@@ -41,17 +41,25 @@ fn a_namespace_narrows_what_is_shown_and_not_the_verdict() {
     );
 
     let data = forecast(&shop(), "worker-1 -n other -o json");
-    assert!(
-        data.stderr
-            .contains("--namespace and --group-by are ignored")
-    );
     assert_eq!(data.json(), forecast(&shop(), "worker-1 -o json").json());
 }
 
 #[test]
+fn json_names_the_team_of_each_problem() {
+    let mut objects = shop();
+    find(&mut objects, "Namespace", "shop")["metadata"]["labels"]["team"] = "retail".into();
+    let answer = forecast(&objects, "worker-1 --group-by team -o json").json();
+    assert_eq!(answer["problems"][0]["team"], "retail");
+}
+
+#[test]
 fn of_equally_harmed_pods_the_most_important_comes_first_and_a_disposable_one_last() {
-    let objects = super::shop_with_ranked_bare_pods();
-    let text = forecast(&objects, "worker-1").stdout;
-    let places = ["z", "debug", "a"].map(|name| text.find(&format!("  Pod shop/{name}")).unwrap());
-    assert!(places.is_sorted(), "{text}");
+    let objects = list(&super::shop_with_ranked_bare_pods()).to_string();
+    for command in ["forecast", "rehearse"] {
+        let run = Folder::new().pipe(&objects, &format!("{command} worker-1 --all -f -"));
+        let text = run.stdout;
+        let places =
+            ["z", "debug", "a"].map(|name| text.find(&format!("shop/{name} ")).expect(&text));
+        assert!(places.is_sorted(), "{text}");
+    }
 }

@@ -99,7 +99,7 @@ fn watch_events_leave_the_cluster_as_it_was_at_the_last_one() {
 
 #[test]
 fn what_cannot_be_read_is_named_by_its_cause_and_is_never_safe() {
-    let pod = json!({"kind": "Pod", "metadata": {"name": "a"}, "spec": {"nodeName": "control-1"}});
+    let pod = json!({"kind": "Pod", "metadata": {"name": "a"}, "spec": {"nodeName": "worker-4"}});
     let (pods, snake) = (
         list(std::slice::from_ref(&pod)),
         pod.to_string().replace("nodeName", "node_name"),
@@ -137,7 +137,7 @@ fn what_cannot_be_read_is_named_by_its_cause_and_is_never_safe() {
         for name in ["dump/more.json", "dump/more"] {
             let folder = Folder::new();
             folder.write("dump/rest.json", list(&shop()).to_string());
-            let gate = "forecast control-1 --fail-on unknown -f dump";
+            let gate = "forecast worker-4 --fail-on unknown --complete -f dump";
             assert_eq!(folder.run(gate).code, 0);
             folder.write(name, &text);
             let run = folder.run(gate);

@@ -280,6 +280,7 @@ fn generated_files_are_not_stale() {
         "crds/drainreports.yaml",
         "charts/drainsight/files/crd.yaml",
         "deploy/drainsight.yaml",
+        "docs/findings.md",
     ] {
         let [kept, made] =
             [checkout(), fresh.path()].map(|root| fs::read(root.join(file)).unwrap());

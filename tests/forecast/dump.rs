@@ -19,6 +19,8 @@ pub(crate) struct Dump {
     pub(crate) items: Vec<Value>,
     /// A kind that the user may not list. The dump is then a snapshot, which can say so.
     pub(crate) forbidden: Option<&'static str>,
+    /// `--complete` is left out, so a kind with no object is not known to be empty.
+    pub(crate) is_partial: bool,
 }
 
 impl Dump {
@@ -42,7 +44,7 @@ impl Dump {
         let mut list: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
         Self {
             items: serde_json::from_value(list["items"].take()).unwrap(),
-            forbidden: None,
+            ..Self::default()
         }
     }
 
@@ -127,18 +129,9 @@ impl Dump {
     }
 
     fn piped_to(&self, args: &[&str]) -> Output {
-        let mut child = Command::new(env!("CARGO_BIN_EXE_drainsight"))
-            .args(args)
-            .args(["-f", "-"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let list = self.to_json().to_string();
-        // A program that refuses its arguments never reads, and its output says so.
-        let _ = child.stdin.take().unwrap().write_all(list.as_bytes());
-        child.wait_with_output().unwrap()
+        let mut args = args.to_vec();
+        args.extend((!self.is_partial && args[0] != "owners").then_some("--complete"));
+        run_on(&self.to_json().to_string(), &args)
     }
 
     pub(crate) fn json(&self, args: &[&str]) -> Value {
@@ -169,6 +162,21 @@ impl Dump {
     pub(crate) fn row(&self, pod: &str) -> Row {
         Row::of(&self.forecast(), pod)
     }
+}
+
+/// Runs the program with this text as its saved cluster.
+pub(crate) fn run_on(input: &str, args: &[&str]) -> Output {
+    let mut child = Command::new(env!("CARGO_BIN_EXE_drainsight"))
+        .args(args)
+        .args(["-f", "-"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    // A program that refuses its arguments never reads, and its output says so.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    child.wait_with_output().unwrap()
 }
 
 #[derive(Debug)]

@@ -3,8 +3,8 @@
 use drainsight::api::{Confidence::*, DrainReportStatus, Eviction::*, Fate::*, Reason, Verdict};
 use serde_json::json;
 
-use crate::dump::{Dump, foreign};
-use crate::harness::objects::{Object, budget, daemon_set, deployment, object, stateful_set};
+use crate::dump::{Dump, run_on};
+use crate::harness::objects::{budget, daemon_set, deployment, object, stateful_set};
 
 fn gaps(status: &DrainReportStatus) -> Vec<(&str, bool)> {
     status
@@ -21,25 +21,35 @@ fn web() -> Dump {
 }
 
 #[test]
-fn a_dump_without_budgets_lists_the_gap_and_keeps_verdict_and_confidence() {
+fn a_dump_shows_a_kind_by_holding_one_or_by_saying_that_it_is_complete() {
     let mut dump = web();
+    let gate = |dump: &Dump| {
+        dump.command(&["forecast", "a", "--fail-on", "lossy"])
+            .status
+            .code()
+    };
+    assert_eq!((gaps(&dump.forecast()), gate(&dump)), (vec![], Some(0)));
+
+    dump.is_partial = true;
     let status = dump.forecast();
-    assert_eq!(
-        (gaps(&status), status.verdict),
-        (
-            vec![("PodDisruptionBudget", false), ("Service", false)],
-            Verdict::Safe
-        )
-    );
-    dump.row("web-0").is(Allowed, Moves, Certain);
+    assert!(gaps(&status).contains(&("PodDisruptionBudget", true)));
+    assert_eq!((status.verdict, gate(&dump)), (Verdict::Unknown, Some(1)));
     dump.add(budget("other", 1));
-    assert_eq!(gaps(&dump.forecast()), [("Service", false)]);
-    // As from `kubectl get all`.
-    dump.add(object("v1", "Service", "kubernetes"));
-    let webhooks = ("ValidatingWebhookConfiguration", false);
-    assert_eq!(gaps(&dump.forecast()), [webhooks]);
-    dump.add(object("apiregistration.k8s.io/v1", "APIService", "v1.apps"));
-    assert_eq!(gaps(&dump.forecast()), []);
+    assert!(!gaps(&dump.forecast()).contains(&("PodDisruptionBudget", true)));
+}
+
+#[test]
+fn a_snapshot_keeps_whether_its_dump_was_complete() {
+    for is_partial in [false, true] {
+        let snapshot = Dump {
+            is_partial,
+            ..web()
+        }
+        .snapshot()
+        .to_string();
+        let output = run_on(&snapshot, &["forecast", "a", "--fail-on", "lossy"]);
+        assert_eq!(output.status.code(), Some(is_partial.into()));
+    }
 }
 
 #[test]
@@ -63,10 +73,7 @@ fn a_pod_whose_daemon_set_was_not_collected_is_taken_to_stay() {
     let status = dump.forecast();
     assert_eq!(
         (gaps(&status), status.verdict),
-        (
-            vec![("DaemonSet", true), ("Service", false)],
-            Verdict::Unknown
-        )
+        (vec![("DaemonSet", true)], Verdict::Unknown)
     );
     assert_eq!(status.required_flags, ["--ignore-daemonsets"]);
 }
@@ -140,10 +147,10 @@ fn needed_kinds(dump: &Dump) -> Vec<&'static str> {
 }
 
 #[test]
-fn an_empty_node_needs_only_nodes_and_pods() {
+fn an_empty_node_needs_only_the_namespaces_whose_pods_may_be_missing() {
     let mut dump = Dump::with_nodes(&["a", "b"]);
     dump.run(deployment("web", 1), &["b"]);
-    assert_eq!(needed_kinds(&dump), [""; 0]);
+    assert_eq!(needed_kinds(&dump), ["Namespace"]);
 }
 
 #[test]
@@ -194,15 +201,20 @@ fn attach_limits_are_needed_only_for_a_volume_that_a_driver_attaches() {
 }
 
 #[test]
-fn an_optional_kind_that_is_forbidden_is_listed_and_keeps_verdict_and_confidence() {
-    let mut dump = web();
-    let owner = foreign("v1", "Service", "tenant");
-    dump.forbidden = Some("Service");
-    dump.edit("Deployment", "web", Object(json!({})).owned_by(&owner).0);
-    let status = dump.forecast();
-    assert!(gaps(&status).contains(&("Service", false)), "{status:#?}");
-    assert_eq!(status.verdict, Verdict::Safe);
-    dump.row("web-0").is(Allowed, Moves, Certain);
+fn a_forbidden_kind_is_not_empty_even_in_a_complete_dump() {
+    for kind in [
+        "Service",
+        "MutatingWebhookConfiguration",
+        "ValidatingWebhookConfiguration",
+    ] {
+        let dump = Dump {
+            forbidden: Some(kind),
+            ..web()
+        };
+        let status = dump.forecast();
+        assert!(gaps(&status).contains(&(kind, true)), "{status:#?}");
+        assert_eq!(status.verdict, Verdict::Unknown);
+    }
 }
 
 #[test]
@@ -215,7 +227,6 @@ fn a_priority_that_the_running_pod_carries_needs_no_class() {
     dump.edit("Pod", "web-0", json!({"spec": {"priority": 100}}));
     dump.edit("Pod", "web-1", json!({"spec": {"priority": 100}}));
     let status = dump.forecast();
-    assert!(gaps(&status).contains(&("PriorityClass", false)));
     assert_eq!(status.verdict, Verdict::Safe);
     dump.row("web-0").is(Allowed, Moves, Certain);
 

@@ -96,7 +96,7 @@ fn a_local_traffic_policy_is_said_and_is_no_outage() {
 #[test]
 fn etcd_spares_one_member_of_three_unless_one_is_down_already() {
     let mut dump = Dump::of_incident("etcd_one_already_down");
-    assert_eq!(dump.forecast().verdict, Verdict::Disruptive);
+    assert_eq!(dump.forecast().verdict, Verdict::Blocked);
     dump.row("etcd-a").says(QuorumLost, "Already down: etcd-c");
     let plan = dump.json(&["plan"]);
     let held = plan["needsAction"].as_array().unwrap().iter();
@@ -120,7 +120,7 @@ fn etcd_outside_a_pod_is_known_by_the_nodes_role() {
     dump.run(deployment("web", 1), &["c"]);
     assert_eq!(dump.forecast().verdict, Verdict::Safe);
     for status in dump.forecasts(&["a", "b"]) {
-        assert_eq!(status.verdict, Verdict::Disruptive);
+        assert_eq!(status.verdict, Verdict::Blocked);
         assert_eq!(status.findings[0].reason, QuorumLost);
     }
 }

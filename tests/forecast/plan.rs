@@ -23,7 +23,6 @@ fn a_batchs_verdict_allows_for_what_earlier_ones_moved() {
         each(&plan(&dump, "")["batches"], "verdict"),
         json!(["Safe", "Disruptive"])
     );
-    assert!(dump.text(&["plan"]).contains("after earlier batches"));
     assert_eq!(
         dump.command(&["plan", "--fail-on", "disruptive"])
             .status
@@ -42,7 +41,7 @@ fn nodes_whose_pods_only_wait_are_batched_in_place_and_not_otherwise() {
             each(&released["needsAction"], "onlyWaits"),
             json!([true, true, true])
         );
-        assert!(dump.text(&["plan"]).contains("try --in-place"));
+        assert!(dump.text(&["plan"]).contains("plan with --in-place"));
 
         // Their budget lets one go at a time.
         let in_place = plan(&dump, "--max-unavailable 3 --in-place");

@@ -1,9 +1,8 @@
 //! What holds for every cluster, tried on seeded random ones.
 
-use drainsight::api::{Confidence, Eviction, Fate, Reason};
+use drainsight::api::{Confidence, Eviction, Fate};
 use fastrand::Rng;
 use serde_json::json;
-use strum::IntoEnumIterator;
 
 use crate::dump::Dump;
 use crate::harness::objects::{budget, deployment, node, stateful_set};
@@ -115,19 +114,4 @@ fn room_is_never_oversubscribed_and_never_left_unused() {
             );
         }
     }
-}
-
-#[test]
-fn every_reason_is_documented() {
-    let page = include_str!("../../docs/findings.md");
-    let documented: Vec<_> = page
-        .lines()
-        .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
-        .collect();
-    assert_eq!(
-        documented,
-        Reason::iter()
-            .map(|reason| reason.to_string())
-            .collect::<Vec<_>>()
-    );
 }

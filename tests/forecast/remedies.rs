@@ -24,12 +24,12 @@ fn eighty_percent_takes_five_replicas_on_the_autoscaler() {
     let found = finding(&dump, Reason::BudgetNeverOpens);
     assert!(found.remedy.contains("minReplicas to 5"), "{found:?}");
     assert!(found.commands[0].contains("patch hpa/"), "{found:?}");
-    // What is not replayed has the same number.
-    assert!(
-        dump.text(&["plan"])
-            .contains("Run 5 replicas through minReplicas")
-    );
-    assert!(dump.text(&["rehearse"]).contains(&found.commands[0]));
+    for command in ["nodes", "plan", "rehearse", "check"] {
+        assert!(
+            dump.text(&[command]).contains(&found.commands[0]),
+            "{command}"
+        );
+    }
 }
 
 #[test]
@@ -106,7 +106,11 @@ fn data_in_an_empty_dir_is_not_saved_by_a_replica() {
         finding(&dump("/data"), Reason::NoReadyReplica).commands,
         [""; 0]
     );
-    assert!(dump("/data").text(&["forecast", "a"]).contains("Copy out"));
+    assert!(
+        dump("/data")
+            .text(&["forecast", "a"])
+            .contains("kubectl cp default/web-0:/data")
+    );
 }
 
 #[test]
@@ -119,7 +123,10 @@ fn a_new_node_is_asked_for_in_the_zone_of_the_volume() {
             .starts_with("First add a node like a, in zone-one."),
         "{found:?}"
     );
-    assert!(dump.text(&["plan"]).contains("Add a node in zone-one"));
+    assert!(
+        dump.text(&["plan"])
+            .contains("add a node like a, in zone-one")
+    );
 }
 
 #[test]
@@ -149,7 +156,7 @@ fn a_command_goes_to_the_same_cluster_and_holds_any_name_as_one_word() {
         backup,
         ["kubectl drainsight backup a --output-file=lost-a.yaml"]
     );
-    assert!(dump.text(&["plan"]).contains("drainsight backup a,"));
+    assert!(dump.text(&["plan"]).contains(&backup[0]));
     let status = dump.forecasts(&["a", "--context=my prod"]).remove(0);
     let command = &Row::of(&status, &format!("{name}-0")).0.findings[0].commands[0];
     let script = format!("kubectl() {{ printf '%s\\n' \"$@\"; }}\n{command}");
@@ -159,5 +166,16 @@ fn a_command_goes_to_the_same_cluster_and_holds_any_name_as_one_word() {
     assert_eq!(
         String::from_utf8(words.unwrap().stdout).unwrap(),
         format!("-n\ndefault\nscale\ndeployment/{name}\n--replicas=2\n--context=my prod\n")
+    );
+}
+
+#[test]
+fn replicas_that_pile_up_in_a_roll_get_a_budget() {
+    let mut dump = Dump::with_nodes(&["a", "b", "c"]);
+    dump.run(deployment("web", 2), &["a", "b"]);
+    let answer = dump.json(&["rehearse", "a", "b", "--max-unavailable", "2"]);
+    assert_eq!(
+        answer["problems"][0]["commands"],
+        json!(["kubectl -n default create pdb web --selector=app=web --max-unavailable=1"])
     );
 }

@@ -106,9 +106,11 @@ fn a_webhook_that_stays_up_or_is_not_called_leaves_a_drain_safe() {
 #[test]
 fn a_dead_webhook_on_nodes_refuses_the_cordon_unless_that_is_done() {
     let mut dump = under_dead_webhook(on("UPDATE", "nodes"));
+    // kubectl prints the error, and evicts all the same.
     dump.row("web-0")
-        .is(Blocked, Moves, Certain)
-        .says(WebhookRefusesEviction, "refuses the cordon");
+        .is(Allowed, Moves, Likely)
+        .says(HarmPossible, "may land on this node again");
+    assert_eq!(dump.forecast().findings[0].reason, CordonRefused);
     dump.edit("Node", "a", json!({"spec": {"unschedulable": true}}));
     dump.row("web-0").is(Allowed, Moves, Certain);
 }
@@ -143,10 +145,13 @@ fn a_namespace_that_was_not_read_is_taken_to_be_selected() {
 }
 
 #[test]
-fn a_dump_without_services_shows_no_webhook_to_be_down() {
+fn a_dump_without_services_does_not_show_whether_a_webhook_is_down() {
     let mut dump = under_dead_webhook(json!({}));
     dump.remove("Service", "policy");
-    dump.row("web-0").is(Allowed, Moves, Certain);
+    dump.row("web-0")
+        .is(Allowed, Moves, Likely)
+        .says(DataMissing, "Service");
+    assert_eq!(dump.forecast().verdict, Verdict::Unknown);
     dump.add(service("other"));
     dump.row("web-0")
         .is(Allowed, Stranded, Certain)

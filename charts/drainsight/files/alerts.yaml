@@ -22,7 +22,7 @@ groups:
       - alert: DrainsightNodeUndrainable
         expr: |
           max by (cluster, node) (
-            last_over_time(drainsight_node_verdict{verdict="Blocked"}[2m])
+            last_over_time(drainsight_node_blocked[2m])
             or last_over_time(drainsight_report_blocked_pods[2m])
           ) > 0
           unless on (cluster, node)
@@ -33,8 +33,8 @@ groups:
         annotations:
           summary: A drain of this node would not finish.
           description: >-
-            For an hour, a pod on {{ $labels.node }} could not have been evicted.
-            See which, and why, with: kubectl drainsight forecast {{ $labels.node }}
+            For an hour, something would have stopped a drain of {{ $labels.node }}.
+            See what, and why, with: kubectl drainsight forecast {{ $labels.node }}
 
       # By workload and cause, not by node: it reaches one team once, however its pods move.
       - alert: DrainsightWorkloadBlocksDrains

@@ -8,13 +8,13 @@ mod managers;
 mod proposals;
 mod rescue;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
 use self::proposals::{Proposal, Proposer};
 use super::{Assessment, Evidence, Policy, Problem};
-use crate::api::{Effect, Reason, Topic, Verdict};
+use crate::api::{Effect, Reason, Topic, Verdict, Workload};
 use crate::cluster::{Pod, Snapshot, Text};
 use crate::forecast::{
     BudgetCache, Context, Disruption, Forecaster, NodeForecast, Request, Rules, SimulatedCluster,
@@ -107,14 +107,25 @@ impl<'a> Remedies<'a> {
     /// does not exist yet, and then another pod of its workload stands in.
     fn pod_behind(&self, problem: &Problem) -> Option<&'a Pod> {
         let (snapshot, origin) = (self.proposer.context.snapshot, problem.origin.as_ref()?);
-        let is_placed = |pod: &&Pod| snapshot.node_id(&pod.node).is_some();
         let own = snapshot.get::<Pod>(&origin.namespace, &origin.name);
-        own.filter(is_placed).or_else(|| {
-            let mut placed = snapshot.all_in::<Pod>(&origin.namespace).filter(is_placed);
-            placed.find(|pod| {
-                pod.is_active() && owners::workload_of(snapshot, pod) == problem.workload
+        own.filter(|pod| snapshot.node_id(&pod.node).is_some())
+            .or_else(|| self.placed_pods(&problem.workload).next())
+    }
+
+    fn placed_pods(&self, workload: &Workload) -> impl Iterator<Item = &'a Pod> {
+        let snapshot = self.proposer.context.snapshot;
+        snapshot
+            .all_in::<Pod>(&workload.namespace)
+            .filter(move |pod| {
+                pod.is_active()
+                    && snapshot.node_id(&pod.node).is_some()
+                    && owners::workload_of(snapshot, pod) == *workload
             })
-        })
+    }
+
+    fn nodes_with(&self, workload: &Workload) -> Vec<Text> {
+        let nodes = self.placed_pods(workload).map(|pod| pod.node.clone());
+        BTreeSet::from_iter(nodes).into_iter().collect()
     }
 
     /// `pod` is the one to evict in the replay.
@@ -130,7 +141,13 @@ impl<'a> Remedies<'a> {
         let alone = [pod.node.clone()];
         let nodes = together.unwrap_or(&alone);
         let cause = cause_of(problem);
-        let replayed = self.find(problem, cause, pod, nodes);
+        let replayed = self.find(problem, cause, pod, nodes).or_else(|| {
+            // In a roll, replicas may first pile up on one node. Draining the nodes that they are on
+            // now, together, takes them all in the same way.
+            let may_pile_up = cause == Reason::NoReadyReplica && together.is_none();
+            let hosts = may_pile_up.then(|| self.nodes_with(&problem.workload));
+            self.find(problem, cause, pod, &hosts.filter(|it| it.len() > 1)?)
+        });
         problem.is_replayed = replayed.is_some();
         let general = replayed.or_else(|| {
             let advice = self.proposer.without_edit(pod, cause, problem, nodes)?;
@@ -299,3 +316,6 @@ fn cause_of(problem: &Problem) -> Reason {
         lead
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -201,7 +201,6 @@ fn read_files(
     for autoscaler in &manifests.autoscalers {
         loaded.cluster.insert(autoscaler.clone());
     }
-    manifests.warning().inspect(|it| output::warning(it));
     Ok(loaded)
 }
 

@@ -11,6 +11,8 @@ use crate::cli::view::Chart;
 use crate::cli::view::document::{Block, Document, Line, Section, Table, Tone};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+/// A longer table is folded, so that it does not push the problems off the page.
+const LONGEST_OPEN_TABLE: usize = 40;
 
 pub(crate) fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
     let page = html! {
@@ -50,7 +52,8 @@ fn block(block: &Block) -> Markup {
                 h2 { (title) }
                 ul { @for item in items { li { (printable(item)) } } }
             },
-            Block::Table(rows) => (table(rows)),
+            Block::Table(rows) if rows.rows.len() <= LONGEST_OPEN_TABLE => (table(rows)),
+            Block::Table(rows) => details { summary { (rows.rows.len()) " rows" } (table(rows)) },
             Block::Appendix(title, rows) => details { summary { (title) } (table(rows)) },
             Block::Shell(title, lines) => {
                 h2 { (title) }

@@ -49,13 +49,17 @@ impl<'a> Check<'a> {
             .harms
             .iter()
             .filter(|harm| harm.when == When::Now);
-        let harms = harms.map(|harm| {
-            (
-                &harm.subject.workload,
-                &harm.finding,
-                harm.verdict(),
-                harm.node.as_str(),
-            )
+        let harms = harms.flat_map(|harm| {
+            // A drainer that forces a pod out does so because of its budget.
+            let causes = harm.details.iter().filter(|it| it.reason.blocks());
+            [&harm.finding].into_iter().chain(causes).map(|finding| {
+                (
+                    &harm.subject.workload,
+                    finding,
+                    harm.verdict(),
+                    harm.node.as_str(),
+                )
+            })
         });
         let notes = check
             .assessment

@@ -12,6 +12,8 @@ use crate::wording::{at_most, counted};
 const SHOWN_NAMES: usize = 2;
 const SHOWN_DETAILS: usize = 2;
 const SHOWN_COMMANDS: usize = 4;
+/// Even a ticket is not helped by one command for each of hundreds of nodes.
+const COMMANDS_IN_TICKET: usize = 20;
 
 /// How much of an entry is told.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +26,7 @@ pub(super) enum Length {
     Short,
     /// Its main causes with their names and numbers, and the remedy.
     Full,
-    /// The same, with every name and command.
+    /// The same, with every name.
     Whole,
     /// Also with every finding behind it.
     Everything,
@@ -174,13 +176,14 @@ impl<'a> Alike<'a> {
         if needs_words && (told.insert(&self.finding.remedy) || self.length >= Length::Whole) {
             lines.push(Line::Remedy(self.finding.remedy.clone()));
         }
-        let shown = self.commands.iter().take(self.most(SHOWN_COMMANDS));
+        let most = match self.length {
+            Length::Everything => usize::MAX,
+            Length::Whole => COMMANDS_IN_TICKET,
+            _ => SHOWN_COMMANDS,
+        };
+        let shown = self.commands.iter().take(most);
         lines.extend(shown.map(|&command| Line::Command(command.clone())));
-        if let more @ 1.. = self
-            .commands
-            .len()
-            .saturating_sub(self.most(SHOWN_COMMANDS))
-        {
+        if let more @ 1.. = self.commands.len().saturating_sub(most) {
             lines.push(Line::Detail(format!(
                 "And {} (--all).",
                 counted(more, "more command")
@@ -193,6 +196,12 @@ impl<'a> Alike<'a> {
 /// `Pod shop/a`, or `Pods shop/a, shop/b and 4 more`.
 fn subject(workloads: &[&Workload], most: usize) -> String {
     let kind = &workloads[0].kind;
+    // The last name takes no more room than "1 more" does.
+    let most = if workloads.len() - 1 == most {
+        most + 1
+    } else {
+        most
+    };
     if workloads.len() > 1 && workloads.iter().all(|other| other.kind == *kind) {
         format!(
             "{kind}s {}",

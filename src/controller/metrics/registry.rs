@@ -52,6 +52,7 @@ pub(crate) struct Metrics {
     pub(super) unprotected_bare_pods: Family,
     pub(super) node_draining: Family,
     pub(super) node_verdict: Family,
+    pub(super) node_blocked: Family,
     pub(super) drain_blockers: Family,
     pub(super) webhook_at_risk: Family,
     pub(super) report_info: Family,
@@ -137,6 +138,12 @@ impl Metrics {
                 "node_verdict",
                 &["node", "verdict"],
                 "1 for the node's verdict, were it drained alone.",
+            ),
+            node_blocked: family(
+                &cluster,
+                "node_blocked",
+                &["node"],
+                "1 if the node's drain would not finish, were it drained alone.",
             ),
             drain_blockers: family(
                 &cluster,

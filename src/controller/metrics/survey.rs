@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::registry::{Metrics, Series, labels};
 use crate::api::{Effect, Reason, Verdict};
-use crate::assess::{Accepted, Assessment, Evidence, Subject};
+use crate::assess::{Accepted, Assessment, Evidence, Problem, Subject};
 use crate::cluster::Cluster;
 use crate::controller::cache::ClusterCache;
 use crate::forecast::{Disruption, Forecaster, Request, Rules};
@@ -35,7 +35,13 @@ impl Survey {
         let snapshot = self.cluster.snapshot();
         let policy = accepted.in_cluster(&snapshot, self.now);
         let mut forecaster = Forecaster::new(&snapshot, rules, self.now);
-        let [mut bare, mut verdicts, mut blockers, mut webhooks] = [const { Series::new() }; 4];
+        let [
+            mut bare,
+            mut verdicts,
+            mut blocked,
+            mut blockers,
+            mut webhooks,
+        ] = [const { Series::new() }; 5];
         for pod in forecaster.unprotected_bare_pods() {
             if policy
                 .acceptance(&Subject::of_pod(&snapshot, pod), Reason::BarePod)
@@ -58,6 +64,9 @@ impl Survey {
             let forecasts = forecaster.forecast(&Request::new(&name, Disruption::default()));
             let assessment = Evidence::of_forecasts(&forecasts).judge(policy);
             count(&assessment, &mut blockers, &mut webhooks);
+            if assessment.counted().any(is_blocker_to_fix) {
+                blocked.insert(labels([&node.meta.name]), 1);
+            }
             let stale = self.has_outage.then_some(Verdict::Unknown);
             let unaccepted = assessment
                 .problems
@@ -69,6 +78,7 @@ impl Survey {
             verdicts.insert(labels([&node.meta.name, &verdict]), 1);
         }
         metrics.node_verdict.replace(verdicts);
+        metrics.node_blocked.replace(blocked);
         metrics.drain_blockers.replace(bounded(blockers));
         metrics.webhook_at_risk.replace(bounded(webhooks));
     }
@@ -83,6 +93,11 @@ pub(crate) fn withdraw_safe(metrics: &Metrics) {
         (labels, 1)
     });
     metrics.node_verdict.replace(lowered.collect());
+}
+
+/// A cluster with one control-plane node is built that way, so an alert about it would never end.
+fn is_blocker_to_fix(problem: &Problem) -> bool {
+    problem.stops_drain() && problem.finding.reason != Reason::ControlPlaneDown
 }
 
 fn count(assessment: &Assessment, blockers: &mut Series, webhooks: &mut Series) {

@@ -35,6 +35,7 @@ fn a_bare_pod_does_not_hide_the_budget_beside_it() {
         series(&replica, "node_verdict")[0],
         r#"{node="a",verdict="Lossy"} 1"#
     );
+    assert_eq!(series(&replica, "node_blocked")[0], r#"{node="a"} 1"#);
     assert_eq!(series(&replica, "drain_blockers"), [BLOCKER]);
 
     replica.see(etcd.evict(bare("debug", "a")));
@@ -52,7 +53,7 @@ fn accepted_risks_leave_the_alerts_but_not_the_record_until_they_expire() {
     let status = replica.after(600);
     assert_eq!(status.verdict, Verdict::Lossy);
     assert!(status.stuck.is_some());
-    for name in ["drain_blockers", "pod_lost", "report_stuck"] {
+    for name in ["node_blocked", "drain_blockers", "pod_lost", "report_stuck"] {
         assert_eq!(series(&replica, name), [""; 0], "{name}");
     }
     assert_eq!(series(&replica, "report_blocked_pods"), [r#"{node="a"} 0"#]);

@@ -226,7 +226,7 @@ impl<'a> BudgetModel<'a> {
 
     /// How many pods it lets go when every pod is healthy.
     pub(crate) fn slack(&self) -> i32 {
-        if self.never_opens() {
+        if self.never_opens() || !self.unscalable.is_empty() {
             0
         } else {
             self.healthy_at_most - self.desired

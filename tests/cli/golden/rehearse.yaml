@@ -1,3 +1,35 @@
+verdict: Blocked
+gateVerdict: Blocked
+finishes: false
+complete: true
+problems:
+- effect: Stops
+  possible: false
+  kind: Deployment
+  namespace: shop
+  name: payments
+  nodes:
+  - worker-2
+  reason: BudgetNeverOpens
+  message: "PodDisruptionBudget payments (maxUnavailable: 0) can never open: it needs 2 healthy, and covers 2 pods."
+  remedy: "Set maxUnavailable: 1 on PodDisruptionBudget payments. Replayed: it is then Safe."
+  commands:
+  - kubectl -n shop patch pdb/payments -p '{"spec":{"maxUnavailable":1}}'
+  waiver: null
+- effect: Disrupted
+  possible: false
+  onceFixed: true
+  kind: Job
+  namespace: shop
+  name: report
+  nodes:
+  - worker-3
+  reason: WorkRestarts
+  message: The work that this pod has done for Job report starts over.
+  remedy: Let it finish first, if the work is long or cannot be repeated.
+  commands: []
+  waiver: null
+gaps: []
 cluster: drainsight-test
 drainer: kubectl
 confidence: Certain
@@ -7,7 +39,6 @@ pools:
   nodes: 2
   maxSurge: 0
   maxUnavailable: 1
-verdict: Blocked
 seconds:
   least: 0
   most: 0
@@ -32,21 +63,7 @@ workloads:
   findings:
   - reason: BudgetNeverOpens
     message: "PodDisruptionBudget payments (maxUnavailable: 0) can never open: it needs 2 healthy, and covers 2 pods."
-    remedy: Raise maxUnavailable.
-gateVerdict: Blocked
-fixFirst:
-- nodes:
-  - worker-2
-  namespace: shop
-  name: payments
-  kind: Deployment
-  confidence: Certain
-  findings:
-  - reason: BudgetNeverOpens
-    message: "PodDisruptionBudget payments (maxUnavailable: 0) can never open: it needs 2 healthy, and covers 2 pods."
-    remedy: "Set maxUnavailable: 1 on PodDisruptionBudget payments. Replayed: it is then Safe."
-    commands:
-    - kubectl -n shop patch pdb/payments -p '{"spec":{"maxUnavailable":1}}'
+    remedy: Raise maxUnavailable by one.
 afterFixes:
   verdict: Disruptive
   seconds:
@@ -81,24 +98,27 @@ afterFixes:
     - reason: WorkRestarts
       message: The work that this pod has done for Job report starts over.
       remedy: Let it finish first, if the work is long or cannot be repeated.
-    - reason: NoReadyReplica
-      message: Job report has no ready replica for a while.
-      remedy: >-
-        Run a replica on another node, under a PodDisruptionBudget, or accept the
-        outage.
     - reason: ExitCodeDecides
       message: >-
         Job report is taken to count the eviction as a failure. If the pod promptly
         exits with 0 on SIGTERM, it counts as a success, and its work is not run again.
       remedy: Make sure that the program exits with an error when it is stopped early.
-findings: []
 assumptions:
 - >-
   A node's own work takes 2 min to 10 min (--node-time). A pod stops in 5 s to
   its whole grace period, and is Ready 5 s to 2 min after its probes' delay. A step
   waits for the last one's replacements.
-gaps:
-- kind: Service
-  message: The input holds no services.
-  effect: A Service or a webhook that loses its last endpoint is not seen.
-  affectsVerdict: false
+fixFirst:
+- nodes:
+  - worker-2
+  namespace: shop
+  name: payments
+  kind: Deployment
+  confidence: Certain
+  findings:
+  - reason: BudgetNeverOpens
+    message: "PodDisruptionBudget payments (maxUnavailable: 0) can never open: it needs 2 healthy, and covers 2 pods."
+    remedy: "Set maxUnavailable: 1 on PodDisruptionBudget payments. Replayed: it is then Safe."
+    commands:
+    - kubectl -n shop patch pdb/payments -p '{"spec":{"maxUnavailable":1}}'
+findings: []
