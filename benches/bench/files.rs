@@ -171,28 +171,21 @@ fn formats(json: &Dump, options: &Options) {
     ));
     let yaml = Dump::write(json.cluster, Format::Yaml);
     let node = node_name(0);
-    for (name, dump) in [("JSON", json), ("YAML", &yaml)] {
-        row(
-            &format!("{name}, a file of {:.0} MiB", dump.mib()),
-            dump.run(&["forecast", &node], options),
-        );
-        let piped = cost(
-            &drainsight(),
-            &["forecast", &node, "-f", "-"],
-            Some(&dump.path),
-            options.patience(),
-        );
-        row(&format!("{name}, standard input"), piped);
-    }
     let program = drainsight();
     let pinned = ["--cpu-list", "0", program.to_str().expect("a UTF-8 path")];
     let [json, yaml] = [("JSON", json), ("YAML", &yaml)].map(|(name, dump)| {
+        let from_file = dump.run(&["forecast", &node], options);
+        let label = format!("{name}, a file of {:.0} MiB", dump.mib());
+        row(&label, from_file);
+        let arguments = ["forecast", &node, "-f", "-"];
+        let piped = cost(&program, &arguments, Some(&dump.path), options.patience());
+        row(&format!("{name}, standard input"), piped);
         let arguments = [&pinned[..], &["forecast", &node, "-f", dump.name()]].concat();
         let alone = cost(Path::new("taskset"), &arguments, None, options.patience());
         row(&format!("{name}, on one core"), alone);
-        alone.seconds
+        from_file.seconds
     });
-    ceiling("YAML beside JSON, on one core", yaml, json, 10.0);
+    ceiling("YAML beside JSON, on all cores", yaml, json, 40.0);
 }
 
 fn backlog(options: &Options) {

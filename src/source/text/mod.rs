@@ -7,7 +7,6 @@ mod split;
 mod window;
 mod yaml;
 
-use std::cell::RefCell;
 use std::io::{BufReader, Read};
 use std::ops::Range;
 
@@ -106,8 +105,7 @@ pub(super) fn read(input: impl Read, sink: &mut dyn Sink) -> Result<(), TextErro
     match Format::of(&opening) {
         Format::Json => read_json(&mut text, sink),
         Format::Yaml => {
-            let bypass = RefCell::default();
-            let mut json = yaml::as_json(BufReader::with_capacity(64 << 10, text), &bypass);
+            let mut json = yaml::as_json(BufReader::with_capacity(64 << 10, text));
             split::split(&mut json, FIRST_LINE, sink)
         }
         Format::ForPeople => Err(TextError::ForPeople),

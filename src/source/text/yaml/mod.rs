@@ -1,353 +1,55 @@
-//! YAML read as JSON, a piece at a time. Every token stays on its line, so places carry over.
+//! Reads YAML as JSON. Every token stays on its line, so places carry over.
+//!
+//! The text is cut into [`pieces`], which the YAML library parses into [`tokens`] on every core.
+//! One thread writes the tokens in order as [`json`], so an alias may refer to an earlier piece.
 
-mod block;
-mod shortcut;
+mod json;
+mod pieces;
 #[cfg(test)]
 mod tests;
+mod tokens;
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
+use std::num::NonZero;
+use std::{iter, thread};
 
-use serde_json::{Map, Value};
-use serde_saphyr::granit_parser::{self, Event, ScalarStyle, ScanError, Span, Tag};
+use json::Transcoder;
+use pieces::{Part, Pieces};
+use tokens::Parsed;
 
-use super::{MAX_DEPTH, MAX_OBJECT_BYTES, Place, TextError};
-use crate::cluster::without_fraction;
-use shortcut::{Bypass, Chars};
+/// A piece takes a few milliseconds to parse, which is worth starting a thread for.
+const PIECE_BYTES: usize = 256 << 10;
+/// The one thread that writes JSON cannot keep up with more pieces than this.
+const MAX_PIECES_AHEAD: usize = 32;
 
-/// Anchors and aliases may come to this much, and `ALIAS_FACTOR` times the rest of the text.
-const ALIAS_BYTES: usize = 16 << 20;
-const ALIAS_FACTOR: usize = 100;
-
-type Parsed<'a> = Result<(Event<'a>, Span), ScanError>;
-
-pub(super) fn as_json<'a>(input: impl BufRead + 'a, bypass: &'a RefCell<Bypass>) -> impl Read + 'a {
-    transcode(Chars::new(input, bypass), bypass)
+pub(super) fn as_json<'a>(input: impl BufRead + 'a) -> impl Read + 'a {
+    Transcoder::new(parse(input, PIECE_BYTES))
 }
 
-fn transcode<'a>(
-    chars: impl Iterator<Item = char> + 'a,
-    bypass: &'a RefCell<Bypass>,
-) -> impl Read + 'a {
-    let options = granit_parser::options! {
-        emit_comments: false,
-        emit_unresolved_aliases: true,
-        flow_nesting_limit: MAX_DEPTH,
-        block_nesting_limit: MAX_DEPTH,
-    };
-    Transcoder {
-        events: granit_parser::Parser::new_from_iter_with_options(chars, options),
-        bypass,
-        json: Json {
-            line: 1,
-            ..Json::default()
-        },
-        served: 0,
-    }
+/// Gives the text's tokens in order, while later pieces are being parsed.
+fn parse<'a>(input: impl BufRead + 'a, piece_bytes: usize) -> impl Iterator<Item = Parsed> + 'a {
+    let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    let limit = (2 * cores).min(MAX_PIECES_AHEAD);
+    let mut parts = Pieces::new(input, piece_bytes).map(start_parsing);
+    let mut ahead = VecDeque::new();
+    let in_order = iter::from_fn(move || {
+        ahead.extend(parts.by_ref().take(limit - ahead.len()));
+        ahead.pop_front()
+    });
+    in_order.flatten()
 }
 
-struct Transcoder<'a, I> {
-    events: I,
-    bypass: &'a RefCell<Bypass>,
-    json: Json,
-    served: usize,
-}
-
-impl<'a, I: Iterator<Item = Parsed<'a>>> Read for Transcoder<'_, I> {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        if self.served == self.json.out.len() {
-            self.json.released += self.served;
-            self.json.out.clear();
-            self.served = 0;
-            while self.json.out.is_empty() || !self.json.is_settled() {
-                let Some(parsed) = self.events.next() else {
-                    break;
-                };
-                let bypass = &mut self.bypass.borrow_mut();
-                bypass.error.take().map_or(Ok(()), Err)?;
-                self.json.push(parsed, bypass).map_err(io::Error::other)?;
-            }
+fn start_parsing<'a>(
+    part: io::Result<Part<impl BufRead + 'a>>,
+) -> Box<dyn Iterator<Item = Parsed> + 'a> {
+    match part {
+        Ok(Part::Piece(piece, end)) => {
+            let parser = thread::spawn(move || tokens::of_piece(&piece, end));
+            let parsed = iter::once_with(|| parser.join().expect("a YAML parser panicked"));
+            Box::new(parsed.flatten())
         }
-        let count = (&self.json.out[self.served..]).read(into)?;
-        self.served += count;
-        Ok(count)
-    }
-}
-
-/// A collection that has not ended.
-struct Open {
-    is_mapping: bool,
-    /// Keys and values so far.
-    children: usize,
-    /// Where it starts, counting what was released.
-    start: usize,
-    anchor: usize,
-    has_merge_key: bool,
-}
-
-#[derive(Default)]
-struct Json {
-    out: Vec<u8>,
-    released: usize,
-    line: usize,
-    /// Those so far that the parser has not seen.
-    hidden_lines: usize,
-    open: Vec<Open>,
-    anchors: HashMap<usize, Vec<u8>>,
-    aliased: usize,
-    copied: usize,
-    first_key: String,
-}
-
-impl Json {
-    /// Whether the output is final: it ends between documents, or between the items of a list.
-    fn is_settled(&self) -> bool {
-        self.open.len() <= 2
-            && self.open.last().is_none_or(|open| !open.is_mapping)
-            && self
-                .open
-                .iter()
-                .all(|open| open.anchor == 0 && !open.has_merge_key)
-    }
-
-    fn push(&mut self, parsed: Parsed<'_>, bypass: &mut Bypass) -> Result<(), TextError> {
-        let (event, span) = parsed.map_err(|error| {
-            let (line, column) = (error.marker().line(), error.marker().col());
-            let passed = bypass.blocks.iter().filter(|block| block.line < line);
-            let hidden = self.hidden_lines + passed.map(|it| it.hidden_lines).sum::<usize>();
-            let place = Place {
-                line: (line + hidden) as u64,
-                column: Some(column as u64 + 1),
-            };
-            TextError::at(place, error.info())
-        })?;
-        while self.line < span.start.line() + self.hidden_lines {
-            self.out.push(b'\n');
-            self.line += 1;
-        }
-        match event {
-            Event::DocumentStart(..) => self.anchors.clear(),
-            Event::DocumentEnd => self.out.push(b' '),
-            Event::Scalar(text, ..) if text.contains(&bypass.marker) => {
-                let Some(block) = bypass.blocks.pop_front_if(|_| text == bypass.marker) else {
-                    return Err(self.error("a quote is not closed, or a line is out of place"));
-                };
-                self.separate();
-                self.out.extend(block.json);
-                self.line += block.hidden_lines;
-                self.hidden_lines += block.hidden_lines;
-            }
-            Event::Scalar(text, style, anchor, tag) => {
-                self.scalar(&text, style, anchor, tag.as_deref())?
-            }
-            Event::Alias(anchor) => self.alias(anchor)?,
-            // Support bundles redact with `***HIDDEN***`, which they leave unquoted.
-            Event::UnresolvedAlias(name) if name.starts_with('*') => {
-                self.scalar(&format!("*{name}"), ScalarStyle::DoubleQuoted, 0, None)?
-            }
-            Event::UnresolvedAlias(_) => return Err(self.error("an alias has no anchor")),
-            Event::SequenceStart(_, anchor, _) => self.begin(false, anchor)?,
-            Event::MappingStart(_, anchor, _) => self.begin(true, anchor)?,
-            Event::SequenceEnd | Event::MappingEnd => self.end()?,
-            _ => {}
-        }
-        if self.out.len() > MAX_OBJECT_BYTES {
-            return Err(self.error(format!(
-                "an object is larger than the limit of {} MiB",
-                MAX_OBJECT_BYTES >> 20
-            )));
-        }
-        Ok(())
-    }
-
-    /// Writes what goes before a node, and tells whether the node is a key.
-    fn separate(&mut self) -> bool {
-        let Some(parent) = self.open.last_mut() else {
-            return false;
-        };
-        let is_value = parent.is_mapping && parent.children % 2 == 1;
-        if parent.children > 0 {
-            self.out.push(if is_value { b':' } else { b',' });
-        }
-        parent.children += 1;
-        parent.is_mapping && !is_value
-    }
-
-    fn scalar(
-        &mut self,
-        text: &str,
-        style: ScalarStyle,
-        anchor: usize,
-        tag: Option<&Tag>,
-    ) -> Result<(), TextError> {
-        self.part_appended_documents(text);
-        let is_key = self.separate();
-        let is_plain = style == ScalarStyle::Plain
-            && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
-        if let Some(parent) = self.open.last_mut() {
-            parent.has_merge_key |= is_key && is_plain && text == "<<";
-        }
-        let start = self.out.len();
-        write_scalar(&mut self.out, text, is_plain && !is_key);
-        self.remember(anchor, start)
-    }
-
-    /// `kubectl get -o yaml >> file` writes no `---`: a document's first key just comes again.
-    fn part_appended_documents(&mut self, key: &str) {
-        let [
-            root @ Open {
-                is_mapping: true, ..
-            },
-        ] = &mut self.open[..]
-        else {
-            return;
-        };
-        if root.children == 0 {
-            key.clone_into(&mut self.first_key);
-        } else if root.children % 2 == 0 && key == self.first_key {
-            self.out.extend(b"}{");
-            root.children = 0;
-            root.start = self.released + self.out.len() - 1;
-        }
-    }
-
-    fn alias(&mut self, anchor: usize) -> Result<(), TextError> {
-        self.separate();
-        let Some(json) = self.anchors.get(&anchor) else {
-            return Err(self.error("an alias is inside its own anchor"));
-        };
-        self.out.extend(json);
-        self.aliased += json.len();
-        self.charge(json.len())
-    }
-
-    fn begin(&mut self, is_mapping: bool, anchor: usize) -> Result<(), TextError> {
-        if self.separate() {
-            return Err(self.error("a key is not text"));
-        }
-        let start = self.released + self.out.len();
-        self.open.push(Open {
-            is_mapping,
-            children: 0,
-            start,
-            anchor,
-            has_merge_key: false,
-        });
-        self.out.push(if is_mapping { b'{' } else { b'[' });
-        Ok(())
-    }
-
-    fn end(&mut self) -> Result<(), TextError> {
-        let Some(ended) = self.open.pop() else {
-            return Ok(());
-        };
-        self.out.push(if ended.is_mapping { b'}' } else { b']' });
-        let Some(start) = ended.start.checked_sub(self.released) else {
-            return Ok(());
-        };
-        if ended.has_merge_key {
-            self.merge(start)?;
-        }
-        self.remember(ended.anchor, start)
-    }
-
-    /// Rewrites the mapping at `start` with its `<<` key resolved.
-    fn merge(&mut self, start: usize) -> Result<(), TextError> {
-        let written = self.out.split_off(start);
-        self.charge(written.len())?;
-        TextError::check_values(&written, self.place())?;
-        let mut mapping: Map<String, Value> = serde_json::from_slice(&written)
-            .map_err(|_| self.error("a mapping cannot be merged"))?;
-        let sources = match mapping.remove("<<") {
-            Some(Value::Array(sources)) => sources,
-            source => source.into_iter().collect(),
-        };
-        for source in sources {
-            let Value::Object(source) = source else {
-                return Err(self.error("only mappings can be merged with `<<`"));
-            };
-            for (key, value) in source {
-                mapping.entry(key).or_insert(value);
-            }
-        }
-        serde_json::to_writer(&mut self.out, &mapping).map_err(io::Error::from)?;
-        self.out
-            .extend(written.iter().filter(|&&byte| byte == b'\n'));
-        Ok(())
-    }
-
-    fn remember(&mut self, anchor: usize, start: usize) -> Result<(), TextError> {
-        if anchor == 0 {
-            return Ok(());
-        }
-        let json = self.out[start..]
-            .split(|&byte| byte == b'\n')
-            .collect::<Vec<_>>()
-            .concat();
-        self.charge(json.len())?;
-        self.anchors.insert(anchor, json);
-        Ok(())
-    }
-
-    fn charge(&mut self, bytes: usize) -> Result<(), TextError> {
-        self.copied += bytes;
-        let own = (self.released + self.out.len()).saturating_sub(self.aliased);
-        if self.copied > ALIAS_BYTES + ALIAS_FACTOR * own {
-            let limit = format!(
-                "{} MiB plus {ALIAS_FACTOR} times the text",
-                ALIAS_BYTES >> 20
-            );
-            return Err(self.error(format!("aliases expand past the limit of {limit}")));
-        }
-        Ok(())
-    }
-
-    fn place(&self) -> Place {
-        Place {
-            line: self.line as u64,
-            column: None,
-        }
-    }
-
-    fn error(&self, problem: impl Into<String>) -> TextError {
-        TextError::at(self.place(), problem)
-    }
-}
-
-/// Only an unquoted value may be something other than text.
-fn write_scalar(out: &mut Vec<u8>, text: &str, is_unquoted_value: bool) {
-    let written = match is_unquoted_value.then(|| literal(text)).flatten() {
-        Some(value) => serde_json::to_writer(out, &value),
-        None => serde_json::to_writer(out, text),
-    };
-    written.expect("a Vec takes any bytes");
-}
-
-/// What an unquoted scalar stands for, if not text. `1e3` and `no` stay text, since some writers
-/// leave such names and hashes unquoted. A field that takes a number or a boolean still reads them.
-fn literal(text: &str) -> Option<Value> {
-    match text {
-        "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
-        "true" | "True" | "TRUE" => Some(true.into()),
-        "false" | "False" | "FALSE" => Some(false.into()),
-        _ if !text.starts_with(|first: char| first.is_ascii_digit() || first == '-') => None,
-        // Go writes large numbers so, and no name holds a plus.
-        _ if text.contains("e+") => text
-            .parse()
-            .ok()
-            .and_then(without_fraction)
-            .map(Value::from),
-        _ if !text
-            .bytes()
-            .all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.')) =>
-        {
-            None
-        }
-        _ => {
-            // Only a number that prints as it was written: `1.10` and `007` are versions and names.
-            let number: serde_json::Number = text.parse().ok()?;
-            (number.to_string() == text).then_some(number.into())
-        }
+        Ok(Part::Rest(piece, unread)) => Box::new(tokens::of_rest(piece, unread)),
+        Err(error) => Box::new(iter::once(Err(error.into()))),
     }
 }
