@@ -123,17 +123,6 @@ impl Decoders<'_> {
         std::mem::take(&mut self.failures)
     }
 
-    /// Takes back everything of that kind that was pushed.
-    pub(super) fn forget(&mut self, kind: Kind) {
-        self.wait();
-        for object in self.loaded.cluster.objects(kind) {
-            self.versions.remove(&self.identity(object));
-        }
-        self.loaded.cluster.clear(kind);
-        self.loaded.retained.retain(|(of, _), _| *of != kind);
-        self.failures.retain(|failure| failure.kind != Some(kind));
-    }
-
     fn identity(&self, object: &Object) -> u64 {
         let meta = object.meta();
         (self.versions.hasher()).hash_one((object.kind(), &meta.namespace, &meta.name))

@@ -189,10 +189,6 @@ fn take(kind: Kind, page: Result<Page>, decoders: &mut Decoders<'_>) -> Result<(
                 &mut PageSink(kind, decoders),
             )?);
         }
-        Page::StartOver => {
-            decoders.forget(kind);
-            return Ok(());
-        }
         Page::Forbidden => {
             decoders.loaded.forbidden.insert(kind);
             format!("Listing {} is forbidden.", kind.plural())

@@ -72,32 +72,19 @@ fn an_unknown_field_of_a_pod_spec_is_fetched_by_name() {
     assert_eq!(pod_read(b"", &[0x0a, 0x7f])["metadata"]["name"], "json");
 }
 
-/// A long list at version 20, of which the cache gives this.
-fn names_read(cached: Vec<u8>) -> Vec<Value> {
-    let pod = |name| json!({"metadata": {"name": name, "resourceVersion": "7"}});
-    let head = json!({"resourceVersion": "20", "continue": "next", "remainingItemCount": 5000});
-    let pods = pods_read(move |request| match request {
-        it if it.contains("resourceVersion=7&resourceVersionMatch=NotOlderThan") => cached.clone(),
-        it if it.contains("continue=") => json!({"items": [pod("b")]}).to_string().into(),
-        _ => (json!({"metadata": head, "items": [pod("a")]}).to_string()).into(),
-    });
-    Vec::from_iter(pods.iter().map(|pod| pod["metadata"]["name"].clone()))
-}
-
 #[test]
-fn a_cache_that_lags_or_breaks_off_gives_way_to_pages() {
-    let cache_at = |version: &str| {
-        let pod = |name: &[u8]| field(2, &field(1, &[field(1, name), field(6, b"9")].concat()));
-        list(&[
-            field(1, &field(2, version.as_bytes())),
-            pod(b"a"),
-            pod(b"cached"),
-            pod(b"z"),
-        ])
-    };
-    assert_eq!(names_read(cache_at("20")), ["a", "cached", "z"]);
-    assert_eq!(names_read(cache_at("19")), ["a", "b"]);
-    let mut cut_short = cache_at("20");
-    cut_short.pop();
-    assert_eq!(names_read(cut_short), ["a", "b"]);
+fn a_long_list_is_never_read_from_a_cache_that_may_lag() {
+    let pod = |name| json!({"metadata": {"name": name, "resourceVersion": "7"}});
+    let head = json!({"resourceVersion": "20", "continue": "next", "remainingItemCount": 50_000});
+    let pods = pods_read(move |request| {
+        assert!(!request.contains("resourceVersion"), "{request}");
+        let page = if request.contains("continue=next") {
+            json!({"items": [pod("b")]})
+        } else {
+            json!({"metadata": head, "items": [pod("a")]})
+        };
+        page.to_string().into()
+    });
+    let names = Vec::from_iter(pods.iter().map(|pod| &pod["metadata"]["name"]));
+    assert_eq!(names, ["a", "b"]);
 }

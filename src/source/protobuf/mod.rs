@@ -16,8 +16,6 @@ use wire::{Fields, Value};
 
 pub(super) const ACCEPT: &str = "application/vnd.kubernetes.protobuf, application/json";
 const MAGIC: &[u8] = b"k8s\0";
-/// The field of `runtime.Unknown` that holds the list.
-const ENVELOPE_BODY: u64 = 2;
 
 /// Its fields, sorted by number.
 pub(super) struct Message(&'static [Field]);
@@ -57,51 +55,18 @@ pub(super) fn list_of(kind: Kind) -> Option<&'static Message> {
 /// `None` if only the server can write the JSON. That is so where a pod spec has a field from a
 /// later release: protobuf does not carry its name, and a forecast has to give it.
 pub(super) fn as_json(answer: Vec<u8>, list: &'static Message) -> Option<Vec<u8>> {
-    if !answer.starts_with(MAGIC) {
+    let Some(envelope) = answer.strip_prefix(MAGIC) else {
         return Some(answer);
-    }
-    let mut transcoder = Transcoder::new(list);
-    transcoder.push(&answer).filter(|_| transcoder.is_done())
-}
-
-/// Does the same for an answer that comes in chunks.
-pub(super) struct Transcoder {
-    list: &'static Message,
-    unread: Vec<u8>,
-    /// The bytes of the list that are yet to be turned, once its envelope has been read.
-    left: Option<usize>,
-}
-
-impl Transcoder {
-    pub(super) fn new(list: &'static Message) -> Self {
-        Self {
-            list,
-            unread: Vec::new(),
-            left: None,
-        }
-    }
-
-    pub(super) fn is_done(&self) -> bool {
-        self.left == Some(0)
-    }
-
-    /// A list of the items that this chunk completes. The first chunk must hold the envelope's head.
-    pub(super) fn push(&mut self, chunk: &[u8]) -> Option<Vec<u8>> {
-        let (left, chunk) = match self.left {
-            Some(left) => (left, chunk),
-            None => Fields(chunk.strip_prefix(MAGIC)?).enter(ENVELOPE_BODY)?,
-        };
-        self.unread.extend(chunk);
-        let whole = wire::whole_fields(&self.unread[..left.min(self.unread.len())]);
-        let mut json = Vec::with_capacity(2 * whole.len());
-        // The kind shows that it is a list, even if it has no items.
-        json.extend(br#"{"kind":"List","#);
-        write_fields(&mut json, self.list, whole, false)?;
-        close(&mut json, b'}');
-        self.left = Some(left - whole.len());
-        self.unread.drain(..whole.len());
-        Some(json)
-    }
+    };
+    // The envelope is a `runtime.Unknown`.
+    let [_type, body] = wire::first_fields(envelope)?;
+    let body = body?.bytes()?;
+    let mut json = Vec::with_capacity(2 * body.len());
+    // The kind shows that it is a list, even if it has no items.
+    json.extend(br#"{"kind":"List","#);
+    write_fields(&mut json, list, body, false)?;
+    close(&mut json, b'}');
+    Some(json)
 }
 
 /// Every member and item is followed by a comma, which `close` takes back.

@@ -30,17 +30,6 @@ impl<'a> Value<'a> {
 pub(super) struct Fields<'a>(pub(super) &'a [u8]);
 
 impl<'a> Fields<'a> {
-    /// The length of the nested message with that number, and as much as follows its start.
-    pub(super) fn enter(mut self, number: u64) -> Option<(usize, &'a [u8])> {
-        loop {
-            let mut ahead = Fields(self.0);
-            if ahead.varint()? == number << 3 | 2 {
-                return Some((usize::try_from(ahead.varint()?).ok()?, ahead.0));
-            }
-            self.field()?;
-        }
-    }
-
     fn field(&mut self) -> Option<(u64, Value<'a>)> {
         let tag = self.varint()?;
         let value = match tag & 7 {
@@ -85,13 +74,4 @@ pub(super) fn first_fields<const N: usize>(message: &[u8]) -> Option<[Option<Val
         }
     }
     Some(values)
-}
-
-/// Without a last field that is cut short.
-pub(super) fn whole_fields(message: &[u8]) -> &[u8] {
-    let (mut fields, mut rest) = (Fields(message), message.len());
-    while fields.field().is_some() {
-        rest = fields.0.len();
-    }
-    &message[..message.len() - rest]
 }

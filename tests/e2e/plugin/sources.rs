@@ -8,7 +8,6 @@ use super::{SECRET, answer, open_shop, plugin};
 use crate::harness::objects::{namespace, pod};
 use crate::harness::plane::Plane;
 use crate::harness::process::Run;
-use crate::harness::wait::eventually;
 
 fn statuses(list: &Value) -> Vec<&Value> {
     list["items"]
@@ -104,16 +103,17 @@ fn live_snapshot_and_dumps_agree() {
 fn a_long_list_is_read_in_pages_and_nothing_is_written() {
     let plane = Plane::start_api_only();
     plane.install_chart(&[]);
-    plane.add_nodes(&["a"]);
+    plane.add_nodes(&["a", "b"]);
     plane.create(namespace("many"));
-    for index in 0..520 {
-        plane.create(pod(&format!("pod-{index}")).namespace("many").on("a"));
+    for index in 0..2040 {
+        let node = if index % 40 == 39 { "a" } else { "b" };
+        plane.create(pod(&format!("pod-{index}")).namespace("many").on(node));
     }
     let token = plane.token("drainsight", "drainsight");
     plane.write_kubeconfig("reader", plane.address(), &token);
 
     let reports = answer(&plane, "forecast a --kubeconfig reader");
-    assert_eq!(statuses(&reports)[0]["summary"]["pods"], 520);
+    assert_eq!(statuses(&reports)[0]["summary"]["pods"], 51);
     assert_eq!(statuses(&reports)[0]["gaps"], json!([]));
     let requests = plane.operator_requests();
     assert!(
@@ -127,39 +127,4 @@ fn a_long_list_is_read_in_pages_and_nothing_is_written() {
             .unwrap()
             .contains("continue=")
     }));
-}
-
-#[test]
-fn a_very_long_list_is_read_from_the_cache_in_one_request() {
-    let plane = Plane::start_api_only();
-    plane.install_chart(&[]);
-    plane.add_nodes(&["a", "b"]);
-    plane.create(namespace("many"));
-    // Together they are several times what is read at once.
-    let padding = json!({"metadata": {"annotations": {"padding": "x".repeat(2000)}}});
-    for index in 0..1520 {
-        let node = if index % 40 == 39 { "a" } else { "b" };
-        let pod = pod(&format!("pod-{index}")).namespace("many").on(node);
-        plane.create(pod.with(padding.clone()));
-    }
-    // The cache of pods is then older than the cluster, though it lacks nothing.
-    let cached = "/api/v1/pods?resourceVersion=0&fieldSelector=metadata.name=pod-1519";
-    eventually("the cache to have every pod", || {
-        let list = plane.api().get(cached);
-        list["items"][0].is_object().then_some(()).ok_or(list)
-    });
-    plane.create(namespace("later"));
-    let token = plane.token("drainsight", "drainsight");
-    plane.write_kubeconfig("reader", plane.address(), &token);
-
-    let reports = answer(&plane, "forecast a --kubeconfig reader");
-    assert_eq!(statuses(&reports)[0]["summary"]["pods"], 38);
-    assert_eq!(statuses(&reports)[0]["gaps"], json!([]));
-    let lists = eventually("both requests to be logged", || {
-        let mut lists = plane.operator_requests();
-        lists.retain(|request| request["objectRef"]["resource"] == "pods");
-        (lists.len() >= 2).then_some(lists).ok_or(Value::Null)
-    });
-    let is_cached = |it: &Value| it["requestURI"].as_str().unwrap().contains("NotOlderThan");
-    assert_eq!(Vec::from_iter(lists.iter().map(is_cached)), [false, true]);
 }
