@@ -8,7 +8,7 @@ use tracing::info;
 
 use super::events::{EmittedEvents, Notice};
 use super::queue::{Priority, Queue, Wanted};
-use super::rescue::{self, Rescue};
+use super::rescue::Rescue;
 use super::retention::Retention;
 use super::write::{Done, Target, Write, WriteError};
 use super::{diff, naming};
@@ -94,15 +94,10 @@ impl Publisher {
         if let Some(rescue) = &mut self.rescue {
             wanted.extend(rescue.wanted(tracker, reports, now.instant));
         }
-        let has_rescue = self.rescue.is_some();
         for (name, stored) in self.retention.expired(reports, now.wall) {
             let target = Target::Report(name.clone());
             let write = move || Write::Expire {
                 stored: stored.clone(),
-                secrets: match has_rescue {
-                    true => rescue::secrets_only_of(name, tracker, reports),
-                    false => Vec::new(),
-                },
             };
             if wanted.iter().all(|other| other.target != target) {
                 wanted.push(Wanted::new(target, Priority::Routine, write));
@@ -194,8 +189,8 @@ impl Publisher {
             Some((id, _)) => tracker.clear_rescue_secrets(id),
             None => {}
         }
-        if let Some(rescue) = &mut self.rescue {
-            rescue.report_deleted(deleted, record.map(|(id, _)| id), now);
+        if let (Some(rescue), Some((id, _))) = (&mut self.rescue, record) {
+            rescue.report_deleted(id, now);
         }
     }
 

@@ -34,7 +34,7 @@ pub(super) struct Rescue {
     owners: BTreeMap<String, OwnerSecret>,
     /// By record and pod UID.
     saved: BTreeMap<(RecordId, String), Arc<[u8]>>,
-    /// Secrets whose row or record has gone.
+    /// Secrets whose row has gone.
     unwanted: BTreeSet<String>,
     paused_until: BTreeMap<RecordId, Instant>,
 }
@@ -107,7 +107,7 @@ impl Rescue {
         let unnamed = self
             .unwanted
             .iter()
-            .filter(|secret| !is_named(secret, reports, ""));
+            .filter(|secret| !is_named(secret, reports));
         wanted.extend(unnamed.map(|secret| {
             Wanted::new(Target::Secret(secret.clone()), Priority::Routine, || {
                 Write::DeleteSecret
@@ -171,8 +171,7 @@ impl Rescue {
             }
             record.is_some() && !has_lost_row
         });
-        self.unwanted
-            .retain(|secret| !is_tracked(secret, tracker.records().iter()));
+        self.unwanted.retain(|secret| !is_tracked(secret, tracker));
     }
 
     pub(super) fn owner_written(&mut self, name: &str, uid: String, report_uid: Uid) {
@@ -187,45 +186,27 @@ impl Rescue {
         self.unwanted.remove(secret);
     }
 
-    /// Secrets from before they had owners must be deleted by name. `record` is the one that will
-    /// be written again, if any.
-    pub(super) fn report_deleted(
-        &mut self,
-        report: &StoredReport,
-        record: Option<RecordId>,
-        now: Instant,
-    ) {
-        self.unwanted
-            .extend(report.rescue_secrets().iter().cloned());
-        if let Some(record) = record {
-            self.saved.retain(|(id, _), _| *id != record);
-            self.paused_until.insert(record, now + COLLECTION_TIME);
-        }
+    /// The garbage collector removes a deleted report's Secrets, so a record that is written again
+    /// has to save them again.
+    pub(super) fn report_deleted(&mut self, record: RecordId, now: Instant) {
+        self.saved.retain(|(id, _), _| *id != record);
+        self.paused_until.insert(record, now + COLLECTION_TIME);
     }
 }
 
-/// The Secrets that only the report `name` needs.
-pub(super) fn secrets_only_of(name: &str, tracker: &Tracker, reports: &ReportCache) -> Vec<String> {
-    let secrets = reports
-        .get(name)
-        .into_iter()
-        .flat_map(|each| each.rescue_secrets());
-    let is_shared = |secret| is_named(secret, reports, name) || is_tracked(secret, tracker.open());
-    secrets
-        .filter(|secret| !is_shared(secret))
-        .cloned()
-        .collect()
+fn is_named(secret: &String, reports: &ReportCache) -> bool {
+    reports
+        .iter()
+        .any(|(_, report)| report.rescue_secrets().contains(secret))
 }
 
-fn is_named(secret: &String, reports: &ReportCache, except: &str) -> bool {
-    (reports.iter()).any(|(name, each)| name != except && each.rescue_secrets().contains(secret))
-}
-
-fn is_tracked<'a>(secret: &String, mut records: impl Iterator<Item = &'a Record>) -> bool {
-    records.any(|record| {
+fn is_tracked(secret: &String, tracker: &Tracker) -> bool {
+    tracker.records().iter().any(|record| {
         record
             .pods()
             .any(|pod| pod.rescue_secret.as_ref() == Some(secret))
-            || (record.manifests()).any(|(pod, _)| secret_name(&pod.uid) == *secret)
+            || record
+                .manifests()
+                .any(|(pod, _)| secret_name(&pod.uid) == *secret)
     })
 }

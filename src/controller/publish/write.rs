@@ -37,10 +37,9 @@ pub(crate) enum Write {
         to: String,
         stored: Option<StoredReport>,
     },
-    /// Deletes a record, after the Secrets that only it names.
+    /// Deletes a record. The garbage collector then removes its Secrets.
     Expire {
         stored: StoredReport,
-        secrets: Vec<String>,
     },
     /// Makes the Secret that owns a drain's rescue Secrets, or hands it to another report.
     OwnerSecret {

@@ -64,10 +64,7 @@ impl Writer {
                 stored: self.archive(name, &drain, &to, stored).await?,
                 to,
             },
-            Write::Expire { stored, secrets } => {
-                for secret in secrets {
-                    self.delete_secret(&secret).await?;
-                }
+            Write::Expire { stored } => {
                 self.delete(name, &stored).await?;
                 Done::Expired
             }
