@@ -87,16 +87,16 @@ impl Cluster {
     pub(crate) fn with_operator() -> Self {
         let cluster = Self::take();
         let hostname = json!({"kubernetes.io/hostname": cluster.nodes[1]});
-        cluster.install(&chart(), json!({"nodeSelector": hostname}));
+        cluster.install(json!({"nodeSelector": hostname}));
         cluster
     }
 
-    pub(crate) fn install(&self, chart: &Path, mut values: Value) {
+    pub(crate) fn install(&self, mut values: Value) {
         let image = setting("IMAGE");
         let (repository, tag) = image.rsplit_once(':').expect("IMAGE has a tag");
         values["image"] = json!({"repository": repository, "tag": tag});
         let mut helm = self.helm("install drainsight --wait --values=-");
-        helm.arg(chart).input(&values.to_string()).succeed();
+        helm.arg(chart()).input(&values.to_string()).succeed();
     }
 
     fn command(&self, program: impl AsRef<Path>, words: &str) -> Command {

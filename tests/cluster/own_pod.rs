@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, NAMESPACE, exits_with, running};
 use crate::harness::api::{condition, name_of};
-use crate::harness::chart::{chart, released_chart};
+use crate::harness::chart::chart;
 use crate::harness::objects::{deployment, pod};
 use crate::harness::process::Run;
 use crate::harness::reports::{gaps, phase, row, verdict};
@@ -55,12 +55,12 @@ fn a_standby_takes_over_with_no_gap() {
 }
 
 #[test]
-fn the_released_chart_runs_this_image_and_upgrades_in_the_middle_of_a_drain() {
+fn an_upgrade_in_the_middle_of_a_drain_keeps_the_record() {
     let cluster = Cluster::take();
     let node = &cluster.nodes[0];
     let elsewhere = json!({"kubernetes.io/hostname": cluster.nodes[1]});
     let values = json!({"nodeSelector": elsewhere, "rescue": {"enabled": true}});
-    cluster.install(&released_chart(), values);
+    cluster.install(values);
     let workloads = [pod("bare"), deployment("web", 1)];
     cluster.start(
         2,

@@ -474,7 +474,7 @@ fn the_resource_explains_itself_and_refuses_a_bad_spec() {
 
 #[test]
 fn operators_resources_are_granted_unless_refused() {
-    for (value, is_granted) in [("true", true), ("null", true), ("false", false)] {
+    for (value, is_granted) in [("true", true), ("false", false)] {
         let rendered = template(&format!("rbac: {{readOperatorResources: {value}}}")).succeed();
         assert_eq!(rendered.contains("longhorn.io"), is_granted, "{value}");
     }

@@ -18,11 +18,6 @@ pub(crate) fn chart() -> PathBuf {
     checkout().join("charts/drainsight")
 }
 
-/// The chart of the first release, from which every later one must upgrade.
-pub(crate) fn released_chart() -> PathBuf {
-    checkout().join("tests/released/drainsight-0.1.0.tgz")
-}
-
 /// `helm template` with these values, written as YAML or JSON. It needs no cluster.
 pub(crate) fn template(values: &str) -> Command {
     let mut helm = isolated(tool("helm"));

@@ -1,5 +1,4 @@
-{{- /* These values are absent after an upgrade with --reuse-values. */}}
-{{- $options := .Values.networkPolicy | default dict }}
+{{- $options := .Values.networkPolicy }}
 {{- if $options.enabled }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -22,7 +21,7 @@ spec:
       {{- end }}
   egress:
     - ports:
-        {{- range $options.apiServerPorts | default (list 443 6443) }}
+        {{- range $options.apiServerPorts }}
         - port: {{ . }}
         {{- end }}
       {{- with $options.apiServerCIDRs }}

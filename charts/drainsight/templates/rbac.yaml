@@ -48,8 +48,7 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses, volumeattachments]
     verbs: [get, list, watch]
-  {{- /* The value is absent after an upgrade with --reuse-values, and then counts as true. */}}
-  {{- if ne (toString .Values.rbac.readOperatorResources) "false" }}
+  {{- if .Values.rbac.readOperatorResources }}
   # What the built-in rules for third-party operators hang on.
   - apiGroups: [elasticsearch.k8s.elastic.co]
     resources: [elasticsearches]
