@@ -32,10 +32,15 @@ pub(crate) fn capitalised(text: &str) -> String {
 
 /// One word of a command, quoted if a shell would read anything into it.
 pub(crate) fn shell_word(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=@,".contains(c);
-    match word.chars().all(is_plain) && !word.is_empty() {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+    // No argument can hold a NUL, so it makes no difference how one is quoted.
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    let quote = |text: &str| quoter.quote(text).expect("NUL is allowed").into_owned();
+    // shlex also quotes `=` and `,`, which are harmless in a word such as `--selector=a=b,c=d`.
+    let rest = word.replace(['=', ','], "");
+    if quote(&rest) == rest {
+        word.to_owned()
+    } else {
+        quote(word)
     }
 }
 
@@ -98,7 +103,24 @@ pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> S
 
 #[cfg(test)]
 mod tests {
-    use super::{at_most, duration, some_of};
+    use super::{at_most, duration, shell_word, some_of};
+
+    #[test]
+    fn only_a_word_that_a_shell_would_interpret_is_quoted() {
+        for word in ["--replicas=2", "deployment/web", "--selector=a=b,c=d"] {
+            assert_eq!(shell_word(word), word);
+        }
+        assert_eq!(
+            ["", "--context=a b", "$(id)", "it's", r#"{"a":1,"b":2}"#].map(shell_word),
+            [
+                "''",
+                "'--context=a b'",
+                "'$(id)'",
+                r#""it's""#,
+                r#"'{"a":1,"b":2}'"#
+            ]
+        );
+    }
 
     #[test]
     fn a_duration_has_at_most_two_units() {

@@ -1,50 +1,36 @@
-//! Shows on standard error that a long read or rehearsal is getting somewhere.
+//! Shows on a terminal that a long read or rehearsal is getting somewhere.
 
-use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-const CLEAR_LINE: &str = "\r\x1b[K";
+use indicatif::{ProgressBar, ProgressStyle};
+
+/// Work that ends within this time shows nothing.
+const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Runs `read`, which counts objects.
 pub(super) fn while_reading<T>(read: impl FnOnce(&AtomicUsize) -> T) -> T {
     let count = AtomicUsize::new(0);
-    while_counting("Reading", "objects", &count, || read(&count))
+    while_counting("Reading: {pos} objects so far", &count, || read(&count))
 }
 
-/// Runs `rehearse`, which counts in `drains`. Only a terminal is told.
+/// Runs `rehearse`, which counts in `drains`.
 pub(super) fn while_rehearsing<T>(drains: &AtomicUsize, rehearse: impl FnOnce() -> T) -> T {
-    match io::stderr().is_terminal() {
-        true => while_counting("Rehearsing", "drains", drains, rehearse),
-        false => rehearse(),
-    }
+    while_counting("Rehearsing: {pos} drains so far", drains, rehearse)
 }
 
-/// A terminal gets one line that goes away, a log a line now and then, and quick work nothing.
-fn while_counting<T>(
-    doing: &str,
-    things: &str,
-    count: &AtomicUsize,
-    work: impl FnOnce() -> T,
-) -> T {
+fn while_counting<T>(template: &str, count: &AtomicUsize, work: impl FnOnce() -> T) -> T {
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    let line = ProgressBar::no_length().with_style(style);
     let (working, finished) = mpsc::channel::<()>();
     thread::scope(|scope| {
         scope.spawn(move || {
-            let is_terminal = io::stderr().is_terminal();
-            let (pause, start, end) = match is_terminal {
-                true => (Duration::from_millis(500), CLEAR_LINE, ""),
-                false => (Duration::from_secs(5), "", "\n"),
-            };
-            let mut shown = false;
-            while finished.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-                let done = count.load(Ordering::Relaxed);
-                shown = write!(io::stderr(), "{start}{doing}: {done} {things} so far{end}").is_ok();
+            while finished.recv_timeout(REFRESH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                line.set_position(count.load(Ordering::Relaxed) as u64);
             }
-            if shown {
-                let _ = write!(io::stderr(), "{start}");
-            }
+            line.finish_and_clear();
         });
         let result = work();
         drop(working);

@@ -1,7 +1,5 @@
 //! Parses one object's JSON, or says which field is wrong.
 
-use std::borrow::Cow;
-
 use serde::de::DeserializeOwned;
 use serde_json::error::Category;
 
@@ -33,8 +31,7 @@ impl DecodeError {
 
 pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, DecodeError> {
     // Checked once for the whole object, which is faster than serde's check of each string.
-    let json = &simdutf8::basic::from_utf8(json)
-        .map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed);
+    let json = &String::from_utf8_lossy(json);
     serde_json::from_str(json).map_err(|error| explain(&error, json))
 }
 

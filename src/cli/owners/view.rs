@@ -7,7 +7,7 @@ use super::row::{Owner, Ownership, Row, State};
 use crate::api::Verdict;
 use crate::cli::render::text::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
 use crate::cluster::Time;
-use crate::wording::counted;
+use crate::wording::{counted, duration};
 
 fn titled(rows: &[Row<'_>], place: &str) -> Screen {
     let noun = if rows.iter().all(|row| row.kind == "Pod") {
@@ -47,7 +47,7 @@ pub(super) fn table(rows: &[Row<'_>], place: &str, now: Option<Time>) -> Screen 
         let or_none = |text: &str| Cell::from(if text.is_empty() { "<none>" } else { text });
         let age = now
             .zip(row.creation_timestamp)
-            .map(|(now, created)| age(now.seconds_since(created)));
+            .map(|(now, created)| duration(now.seconds_since(created).max(0)));
         let owners: Vec<String> = row
             .owners
             .iter()
@@ -81,15 +81,6 @@ fn only<T, const N: usize>(columns: [T; N], shown: [bool; N]) -> Vec<T> {
         .zip(shown)
         .filter_map(|(column, is_shown)| is_shown.then_some(column))
         .collect()
-}
-
-fn age(seconds: i64) -> String {
-    let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
-    let (length, unit) = units
-        .into_iter()
-        .find(|(length, _)| seconds >= 2 * length)
-        .unwrap_or((1, 's'));
-    format!("{}{unit}", seconds.max(0) / length)
 }
 
 /// Each namespace, its top owners, and so on down. Branches come in the order of their first rows.
