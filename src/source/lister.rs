@@ -6,11 +6,12 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use http::{HeaderValue, header};
+use http::{HeaderValue, StatusCode, header};
 use kube::Client;
 use kube::api::ListParams;
 use kube::client::Body;
 use tokio::sync::mpsc;
+use tokio::task::{self, JoinHandle};
 
 use super::api_error::{explain, within};
 use super::protobuf::{self, Message};
@@ -38,15 +39,35 @@ impl Page {
 
 type Pages = mpsc::Sender<(Kind, Result<Page>)>;
 
+/// A request for a page as protobuf that is under way.
+type Download = JoinHandle<kube::Result<(StatusCode, Vec<u8>)>>;
+
 pub(super) struct Lister {
-    pub(super) client: Client,
-    pub(super) timeout: Duration,
-    pub(super) path: String,
+    client: Client,
+    timeout: Duration,
+    path: String,
     /// The list's schema, for as long as it is asked for as protobuf.
-    pub(super) protobuf: Option<&'static Message>,
+    protobuf: Option<&'static Message>,
+    /// The API server prepares the next page while this one is turned into JSON.
+    next_page: Option<Download>,
 }
 
 impl Lister {
+    pub(super) fn new(
+        client: Client,
+        timeout: Duration,
+        path: String,
+        protobuf: Option<&'static Message>,
+    ) -> Self {
+        Self {
+            client,
+            timeout,
+            path,
+            protobuf,
+            next_page: None,
+        }
+    }
+
     pub(super) async fn run(mut self, kind: Kind, pages: Pages) {
         if let Err(error) = self.send_all(kind, &pages).await {
             pages.send((kind, Err(error))).await.ok();
@@ -88,12 +109,7 @@ impl Lister {
 
     /// Gives a page, and the token for the next one if there is more.
     async fn page(&mut self, continue_token: Option<String>) -> Result<(Page, Option<String>)> {
-        let params = ListParams {
-            continue_token,
-            ..ListParams::default().limit(PAGE_SIZE)
-        };
-        let request = kube::core::Request::new(&self.path).list(&params)?;
-        let page = match within(self.timeout, self.fetch(request)).await? {
+        let page = match within(self.timeout, self.fetch(continue_token)).await? {
             Ok(page) => page,
             Err(kube::Error::Api(status)) => match Page::refused(status.code) {
                 Some(page) => page,
@@ -108,16 +124,29 @@ impl Lister {
         Ok((page, next))
     }
 
+    fn request(&self, continue_token: Option<String>) -> kube::Result<http::Request<Vec<u8>>> {
+        let params = ListParams {
+            continue_token,
+            ..ListParams::default().limit(PAGE_SIZE)
+        };
+        let request = kube::core::Request::new(&self.path).list(&params);
+        request.map_err(kube::Error::BuildRequest)
+    }
+
     /// Whatever protobuf cannot say, an error's text included, is asked for again as JSON.
-    async fn fetch(&mut self, request: http::Request<Vec<u8>>) -> kube::Result<Page> {
+    async fn fetch(&mut self, continue_token: Option<String>) -> kube::Result<Page> {
+        let request = self.request(continue_token)?;
         if let Some(list) = self.protobuf {
-            let request = as_protobuf(request.clone()).map(Body::from);
-            let (head, body) = self.client.send(request).await?.into_parts();
-            let body = body.collect_bytes().await?.into();
-            let page = if head.status.is_success() {
-                protobuf::as_json(body, list).map(Page::Json)
+            let started = self.next_page.take();
+            let download = started.unwrap_or_else(|| self.download(request.clone()));
+            let (status, body) = download.await.expect("a download panicked")?;
+            if let Some(token) = protobuf::continue_token(&body) {
+                self.next_page = Some(self.download(self.request(Some(token))?));
+            }
+            let page = if status.is_success() {
+                task::block_in_place(|| protobuf::as_json(body, list)).map(Page::Json)
             } else {
-                Page::refused(head.status.as_u16())
+                Page::refused(status.as_u16())
             };
             match page {
                 Some(page) => return Ok(page),
@@ -126,12 +155,16 @@ impl Lister {
         }
         Ok(Page::Json(self.client.request_text(request).await?.into()))
     }
-}
 
-fn as_protobuf(mut request: http::Request<Vec<u8>>) -> http::Request<Vec<u8>> {
-    let accept = HeaderValue::from_static(protobuf::ACCEPT);
-    request.headers_mut().insert(header::ACCEPT, accept);
-    request
+    fn download(&self, mut request: http::Request<Vec<u8>>) -> Download {
+        let accept = HeaderValue::from_static(protobuf::ACCEPT);
+        request.headers_mut().insert(header::ACCEPT, accept);
+        let client = self.client.clone();
+        task::spawn(async move {
+            let (head, body) = client.send(request.map(Body::from)).await?.into_parts();
+            Ok((head.status, body.collect_bytes().await?.into()))
+        })
+    }
 }
 
 fn next_token(mut page: &[u8]) -> Result<Option<String>> {

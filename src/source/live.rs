@@ -92,12 +92,8 @@ impl Live {
     ) -> Result<Loaded> {
         let (sender, mut pages) = mpsc::channel(1);
         let start = |kind: Kind| {
-            let lister = Lister {
-                client: self.client.clone(),
-                timeout: self.timeout,
-                path: path_of(kind, namespace),
-                protobuf: protobuf::list_of(kind),
-            };
+            let (path, schema) = (path_of(kind, namespace), protobuf::list_of(kind));
+            let lister = Lister::new(self.client.clone(), self.timeout, path, schema);
             self.runtime.spawn(lister.run(kind, sender.clone()));
         };
         // A list is of the moment of its first page. Pods go first, so that a pod's owner is
@@ -164,13 +160,8 @@ impl Live {
     ) {
         let scope = namespace.map_or_else(String::new, |name| format!("namespaces/{name}/"));
         let lists = kinds.iter().map(|kind| {
-            let lister = Lister {
-                client: self.client.clone(),
-                timeout: self.timeout,
-                path: format!("/apis/{}/{scope}{}", kind.api_version, kind.plural),
-                protobuf: None,
-            };
-            lister.custom_objects(kind)
+            let path = format!("/apis/{}/{scope}{}", kind.api_version, kind.plural);
+            Lister::new(self.client.clone(), self.timeout, path, None).custom_objects(kind)
         });
         for (kind, list) in kinds.iter().zip(self.run(futures::future::join_all(lists))) {
             let objects = loaded.cluster.custom_mut(kind);

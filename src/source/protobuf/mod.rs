@@ -55,18 +55,30 @@ pub(super) fn list_of(kind: Kind) -> Option<&'static Message> {
 /// `None` if only the server can write the JSON. That is so where a pod spec has a field from a
 /// later release: protobuf does not carry its name, and a forecast has to give it.
 pub(super) fn as_json(answer: Vec<u8>, list: &'static Message) -> Option<Vec<u8>> {
-    let Some(envelope) = answer.strip_prefix(MAGIC) else {
+    if !answer.starts_with(MAGIC) {
         return Some(answer);
-    };
-    // The envelope is a `runtime.Unknown`.
-    let [_type, body] = wire::first_fields(envelope)?;
-    let body = body?.bytes()?;
+    }
+    let body = body_of(&answer)?;
     let mut json = Vec::with_capacity(2 * body.len());
     // The kind shows that it is a list, even if it has no items.
     json.extend(br#"{"kind":"List","#);
     write_fields(&mut json, list, body, false)?;
     close(&mut json, b'}');
     Some(json)
+}
+
+/// The token for the next page, if the answer is protobuf and its list goes on.
+pub(super) fn continue_token(answer: &[u8]) -> Option<String> {
+    let [metadata] = wire::first_fields(body_of(answer)?)?;
+    let [_self_link, _version, token] = wire::first_fields(metadata?.bytes()?)?;
+    let token = str::from_utf8(token?.bytes()?).ok()?;
+    (!token.is_empty()).then(|| token.to_owned())
+}
+
+/// The list within its envelope, which is a `runtime.Unknown`.
+fn body_of(answer: &[u8]) -> Option<&[u8]> {
+    let [_type, body] = wire::first_fields(answer.strip_prefix(MAGIC)?)?;
+    body?.bytes()
 }
 
 /// Every member and item is followed by a comma, which `close` takes back.
