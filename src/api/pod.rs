@@ -213,6 +213,14 @@ impl Finding {
     pub(crate) fn harm(&self) -> Reason {
         self.may_lead_to.unwrap_or(self.reason)
     }
+
+    /// The reason to look up or to accept. `HarmPossible` alone names no cause.
+    pub(crate) fn cause(&self) -> Reason {
+        match self.reason {
+            Reason::HarmPossible => self.harm(),
+            reason => reason,
+        }
+    }
 }
 
 /// Whether a pod leaves.

@@ -147,3 +147,20 @@ fn colour_is_for_terminals_and_yields_to_no_color() {
     assert!(is_coloured(&["CLICOLOR_FORCE"]));
     assert!(!is_coloured(&["CLICOLOR_FORCE", "NO_COLOR"]));
 }
+
+#[test]
+fn an_answer_about_a_troubled_cluster_fits_a_screen() {
+    let folder = Folder::new();
+    let cluster = include_str!("../forecast/incidents/budget_waits_for_another_node.json");
+    folder.write("cluster.json", cluster);
+    for words in ["forecast gen-a2", "nodes", "plan", "rehearse", "check -A"] {
+        let mut command = folder.command(&format!("{words} -f cluster.json"));
+        let text = finish(command.env("COLUMNS", "120")).stdout;
+        let rows = |line: &str| line.len().div_ceil(120).max(1);
+        let height: usize = text.lines().map(rows).sum();
+        assert!(
+            height <= 50 && text.contains("STOPS"),
+            "{words} takes {height} lines:\n{text}"
+        );
+    }
+}

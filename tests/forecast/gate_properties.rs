@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::process::Command;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::dump::{Dump, run_on};
+use crate::dump::Dump;
 use crate::harness::objects::node;
 use crate::recorded::Recording;
 
@@ -68,8 +69,12 @@ fn random_accept_file(answer: &Value, rng: &mut Rng) -> NamedTempFile {
         }
         entries.extend(rng.bool().then_some(entry));
     }
+    file_of(&json!({"accept": entries}))
+}
+
+fn file_of(contents: &Value) -> NamedTempFile {
     let mut file = NamedTempFile::new().unwrap();
-    write!(file, "{}", json!({"accept": entries})).unwrap();
+    write!(file, "{contents}").unwrap();
     file
 }
 
@@ -82,10 +87,12 @@ fn the_commands_agree_on_one_node_whatever_is_accepted() {
         let answer = |command| dump.json(&[command, &node, "--accept", accept]);
         let forecast = answer("forecast");
 
-        let with_cluster = [&dump.items[..], forecast["items"].as_array().unwrap()].concat();
-        let reports = json!({"kind": "List", "items": with_cluster}).to_string();
-        let shown = run_on(&reports, &["show", &node, "--accept", accept, "-o", "json"]);
-        let shown: Value = serde_json::from_slice(&shown.stdout).unwrap();
+        let reports = file_of(&json!({"kind": "List", "items": forecast["items"]}));
+        let shown = Command::new(env!("CARGO_BIN_EXE_drainsight"))
+            .args(["show", &node, "--accept", accept, "-o", "json", "-f"])
+            .arg(reports.path())
+            .output();
+        let shown: Value = serde_json::from_slice(&shown.unwrap().stdout).unwrap();
         let plan = answer("plan");
         let is_planned = plan["needsAction"] == json!([]);
         let mut others = vec![
@@ -150,8 +157,10 @@ fn nodes_that_no_pod_can_use_never_turn_a_red_gate_green() {
             continue;
         };
         for number in 0..120 {
-            let full = json!({"status": {"allocatable": {"pods": "0"}}});
-            dump.add(node(&format!("unusable-{number}")).with(full));
+            let taint = json!({"key": "example.com/unusable", "effect": "NoSchedule"});
+            let unusable =
+                json!({"spec": {"taints": [taint]}, "status": {"allocatable": {"pods": "0"}}});
+            dump.add(node(&format!("unusable-{number}")).with(unusable));
         }
         let command = rng
             .choice(["forecast", "nodes", "plan", "rehearse"])

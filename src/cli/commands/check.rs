@@ -85,7 +85,9 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let (snapshot, rules, now) = input.facts();
     let is_saved = args.input.is_saved();
     let is_cluster = !is_saved || is_dump;
-    let namespace = namespace.as_deref().filter(|_| is_cluster);
+    let asked_about = namespace.as_deref();
+    // On manifests, -n only says where the objects that name no namespace go.
+    let namespace = asked_about.filter(|_| is_cluster);
     if let Some(namespace) = namespace.filter(|_| is_saved) {
         insist_on_namespace(snapshot, namespace, &input.origin)?;
     }
@@ -103,7 +105,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         policy: input.policy(),
         now,
     })?;
-    for warning in input.policy().unused_in(namespace) {
+    for warning in input.policy().unused_in(asked_about) {
         output::warning(&warning);
     }
 

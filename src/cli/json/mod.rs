@@ -63,11 +63,12 @@ pub(super) fn whole<'a>(answer: &'a Answer, own: impl Serialize + 'a) -> impl Se
         name: &problem.workload.name,
         team: answer.teams.team_of(&problem.workload),
         nodes: &problem.nodes,
-        reason: problem.finding.reason,
+        reason: problem.finding.cause(),
         other_reasons: problem
             .details
             .iter()
             .map(|finding| finding.reason)
+            .filter(|&reason| reason != problem.finding.cause())
             .collect(),
         message: &problem.finding.message,
         remedy: &problem.finding.remedy,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::api::{Confidence, Effect, Finding, Reason, Workload};
-use crate::assess::{Assessment, When};
+use crate::assess::{Assessment, Problem, When};
 use crate::cluster::Text;
 use crate::rolling::report;
 
@@ -65,7 +65,7 @@ impl<'a> Rehearsal<'a> {
                 } else {
                     Confidence::Certain
                 },
-                findings: problem.findings().collect(),
+                findings: causes(problem),
             });
         }
         fix_first.sort_by_key(|fix| fix.nodes.first().and_then(|node| step_of(node)));
@@ -88,4 +88,11 @@ impl<'a> Rehearsal<'a> {
             findings,
         }
     }
+}
+
+/// Where only another roll stops, what stops it comes before the finding that says so.
+fn causes(problem: &Problem) -> Vec<&Finding> {
+    let mut findings = Vec::from_iter(problem.findings());
+    findings.sort_by_key(|finding| finding.reason == Reason::HarmPossible);
+    findings
 }

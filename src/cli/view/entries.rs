@@ -13,7 +13,7 @@ const SHOWN_NAMES: usize = 2;
 const SHOWN_DETAILS: usize = 2;
 const SHOWN_COMMANDS: usize = 4;
 /// Even a ticket is not helped by one command for each of hundreds of nodes.
-const COMMANDS_IN_TICKET: usize = 20;
+const COMMANDS_IN_TICKET: usize = 10;
 
 /// How much of an entry is told.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,14 +59,16 @@ impl<'a> Alike<'a> {
             let is_cause = reason.blocks() || (reason.strands() && reason.effect().is_some());
             let is_own_outage = matches!(reason, Reason::NoReadyReplica | Reason::ServiceDown);
             let is_harm = matches!(reason.weight(), Weight::Harms(_)) && !is_own_outage;
-            length == Length::Everything || is_harm || (is_cause && reason != Reason::Unschedulable)
+            let is_told = problem.finding.message.contains(&finding.message);
+            let matters = is_harm || (is_cause && reason != Reason::Unschedulable);
+            !is_told && (matters || length == Length::Everything)
         };
         let (mut remarks, mut asides) = (Vec::new(), Vec::new());
         if problem.once_fixed {
             asides.push("once the drain goes on".to_owned());
         } else if problem.possible {
             remarks.push(may(problem.effect).to_owned());
-        } else if problem.is_likely && page.is_complete {
+        } else if problem.is_likely && page.is_complete && !problem.nodes.is_empty() {
             asides.push("likely".to_owned());
         }
         remarks.extend(goes_down.then(|| "no Ready replica".to_owned()));
@@ -137,7 +139,7 @@ impl<'a> Alike<'a> {
         if self.length >= Length::Full {
             message = &self.finding.message;
             // The reason is the name for `explain` and for an accept file.
-            remarks.push(self.finding.reason.to_string());
+            remarks.push(self.finding.cause().to_string());
             let nodes = at_most(self.most(2), &self.nodes);
             remarks.extend((!nodes.is_empty()).then(|| format!("on {nodes}")));
             remarks.extend(self.asides.iter().cloned());

@@ -112,11 +112,6 @@ pub(super) fn of_waivers(assessment: &Assessment) -> Option<String> {
             counted(disposable, "problem")
         ));
     }
-    (!waived.is_empty()).then(|| {
-        format!(
-            "Without {}: {}.",
-            some_of(waived),
-            assessment.gate_verdict()
-        )
-    })
+    let (waived, gate) = (some_of(waived), assessment.gate_verdict());
+    (!waived.is_empty()).then(|| format!("Without {waived}: {gate}."))
 }
