@@ -97,7 +97,7 @@ impl Dump {
     }
 
     fn run(&self, arguments: &[&str], options: &Options) -> Cost {
-        let arguments = [arguments, &["-f", self.name()]].concat();
+        let arguments = [arguments, &["--complete", "-f", self.name()]].concat();
         cost(&drainsight(), &arguments, None, options.patience())
     }
 }

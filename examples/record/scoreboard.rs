@@ -71,7 +71,7 @@ fn ask(observed: &Observed, folder: &Path) -> Score {
     let mut command = isolated(drainsight());
     command
         .args(observed.arguments())
-        .args(["-o", "json", "-f"]);
+        .args(["-o", "json", "--complete", "-f"]);
     let run = command.arg(folder.join("cluster.json")).finish();
     match serde_json::from_str(&run.stdout) {
         Ok(output) => Score::of(observed, &output),

@@ -159,7 +159,7 @@ fn an_answer_about_a_troubled_cluster_fits_a_screen() {
         let rows = |line: &str| line.len().div_ceil(120).max(1);
         let height: usize = text.lines().map(rows).sum();
         assert!(
-            height <= 50 && text.contains("STOPS"),
+            height <= 50 && text.contains("STRANDED"),
             "{words} takes {height} lines:\n{text}"
         );
     }

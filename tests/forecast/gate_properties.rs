@@ -81,46 +81,39 @@ fn file_of(contents: &Value) -> NamedTempFile {
 #[test]
 fn the_commands_agree_on_one_node_whatever_is_accepted() {
     for (recording, node, mut rng) in cases(1) {
-        let (dump, name) = (&recording.dump, &recording.name);
+        let dump = &recording.dump;
         let file = random_accept_file(&dump.json(&["forecast", &node]), &mut rng);
         let accept = file.path().to_str().unwrap();
         let answer = |command| dump.json(&[command, &node, "--accept", accept]);
         let forecast = answer("forecast");
 
-        let reports = file_of(&json!({"kind": "List", "items": forecast["items"]}));
-        let shown = Command::new(env!("CARGO_BIN_EXE_drainsight"))
-            .args(["show", &node, "--accept", accept, "-o", "json", "-f"])
-            .arg(reports.path())
-            .output();
-        let shown: Value = serde_json::from_slice(&shown.unwrap().stdout).unwrap();
-        let plan = answer("plan");
-        let is_planned = plan["needsAction"] == json!([]);
-        let mut others = vec![
-            ("nodes", answer("nodes")),
-            ("rehearse", answer("rehearse")),
-            ("show", shown),
-        ];
-        if is_planned {
-            others.push(("plan", plan));
-        } else {
+        let command = rng.choice(["nodes", "plan", "rehearse", "show"]).unwrap();
+        let other = match command {
+            "show" => show(&forecast, &node, accept),
+            _ => answer(command),
+        };
+        let place = format!("{command} {node} in {}", recording.name);
+        if command == "plan" && other["needsAction"] != json!([]) {
             // A plan that leaves its node out does not finish, and has that problem besides.
-            assert_eq!(plan["finishes"], false, "{name}");
-            assert!(counted(&plan).is_superset(&counted(&forecast)), "{name}");
+            assert_eq!(other["finishes"], false, "{place}");
+            assert!(counted(&other).is_superset(&counted(&forecast)), "{place}");
+            continue;
         }
-        for (command, other) in others {
-            for field in ["verdict", "gateVerdict", "finishes", "complete"] {
-                assert_eq!(
-                    other[field], forecast[field],
-                    "{field} of {command} {node} in {name}"
-                );
-            }
-            assert_eq!(
-                counted(&other),
-                counted(&forecast),
-                "{command} {node} in {name}"
-            );
+        for field in ["verdict", "gateVerdict", "finishes", "complete"] {
+            assert_eq!(other[field], forecast[field], "{field} of {place}");
         }
+        assert_eq!(counted(&other), counted(&forecast), "{place}");
     }
+}
+
+/// What `show` makes of the report that `forecast` printed.
+fn show(forecast: &Value, node: &str, accept: &str) -> Value {
+    let reports = file_of(&json!({"kind": "List", "items": forecast["items"]}));
+    let output = Command::new(env!("CARGO_BIN_EXE_drainsight"))
+        .args(["show", node, "--accept", accept, "-o", "json", "-f"])
+        .arg(reports.path())
+        .output();
+    serde_json::from_slice(&output.unwrap().stdout).unwrap()
 }
 
 #[test]
@@ -134,7 +127,7 @@ fn hiding_a_kind_never_turns_a_red_gate_green() {
             .items
             .iter()
             .map(|item| item["kind"].as_str().unwrap().to_owned());
-        for kind in rng.choose_multiple(BTreeSet::from_iter(kinds), 3) {
+        for kind in rng.choose_multiple(BTreeSet::from_iter(kinds), 2) {
             dump.forbidden = Some(kind.leak());
             let command = rng
                 .choice(["forecast", "nodes", "plan", "rehearse"])

@@ -12,8 +12,8 @@ use crate::wording::{at_most, counted};
 const SHOWN_NAMES: usize = 2;
 const SHOWN_DETAILS: usize = 2;
 const SHOWN_COMMANDS: usize = 4;
-/// Even a ticket is not helped by one command for each of hundreds of nodes.
-const COMMANDS_IN_TICKET: usize = 10;
+/// Even a ticket is not helped by hundreds of nodes, or by a command for each.
+const NODES_IN_TICKET: usize = 10;
 
 /// How much of an entry is told.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -140,7 +140,7 @@ impl<'a> Alike<'a> {
             message = &self.finding.message;
             // The reason is the name for `explain` and for an accept file.
             remarks.push(self.finding.cause().to_string());
-            let nodes = at_most(self.most(2), &self.nodes);
+            let nodes = at_most(self.most_by_node(SHOWN_NAMES), &self.nodes);
             remarks.extend((!nodes.is_empty()).then(|| format!("on {nodes}")));
             remarks.extend(self.asides.iter().cloned());
         }
@@ -163,6 +163,15 @@ impl<'a> Alike<'a> {
         }
     }
 
+    /// The same, for a list that grows with the number of nodes.
+    fn most_by_node(&self, on_screen: usize) -> usize {
+        match self.length {
+            Length::Everything => usize::MAX,
+            Length::Whole => NODES_IN_TICKET,
+            _ => on_screen,
+        }
+    }
+
     fn lines(&self, told: &mut BTreeSet<&'a str>) -> Vec<Line> {
         let (mut lines, is_full) = (Vec::new(), self.length >= Length::Full);
         if self.length == Length::Line {
@@ -178,11 +187,7 @@ impl<'a> Alike<'a> {
         if needs_words && (told.insert(&self.finding.remedy) || self.length >= Length::Whole) {
             lines.push(Line::Remedy(self.finding.remedy.clone()));
         }
-        let most = match self.length {
-            Length::Everything => usize::MAX,
-            Length::Whole => COMMANDS_IN_TICKET,
-            _ => SHOWN_COMMANDS,
-        };
+        let most = self.most_by_node(SHOWN_COMMANDS);
         let shown = self.commands.iter().take(most);
         lines.extend(shown.map(|&command| Line::Command(command.clone())));
         if let more @ 1.. = self.commands.len().saturating_sub(most) {
