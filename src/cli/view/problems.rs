@@ -151,10 +151,9 @@ fn fix_first(answer: &Answer) -> Option<Block> {
     problems.sort_by_key(|problem| Heading::of(problem));
     let item = |problem: &&Problem| {
         let (heading, _) = Heading::of(problem).words_and_tone();
-        format!(
-            "{heading}: {}. {}",
-            problem.workload, problem.finding.remedy
-        )
+        let (workload, finding) = (&problem.workload, &problem.finding);
+        let cause = finding.harm().meaning().summary;
+        format!("{heading}: {workload}. {cause} {}", finding.remedy)
     };
     let mut items = Vec::from_iter(problems.iter().take(FIX_FIRST).map(item));
     if let more @ 1.. = problems.len() - items.len() {
