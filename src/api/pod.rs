@@ -168,6 +168,9 @@ pub struct Victim {
     pub owners: Vec<Owner>,
     /// What then becomes of it, as for a pod that is evicted.
     pub fate: Fate,
+    /// What else its going causes, such as the outage of a webhook that it serves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leads_to: Vec<Reason>,
     /// Whether it or its namespace is annotated drainsight.io/disposable: "true".
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub disposable: bool,

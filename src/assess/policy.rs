@@ -94,11 +94,8 @@ impl Policy<'_> {
         let (subject, reason) = (&harm.subject, harm.finding.harm());
         let is_shared = reason.topic() == Topic::SharedService;
         let mut reasons = vec![harm.finding.reason, reason];
-        reasons.extend(
-            [harm.finding.reason, reason]
-                .into_iter()
-                .filter_map(covered_by),
-        );
+        reasons.extend(covered_by(reason));
+        reasons.extend(covered_by(harm.finding.reason).filter(|_| !is_shared));
         reasons.extend(&harm.aliases);
         // Whoever lets whole namespaces blink has not agreed to lose cluster DNS.
         let why = self.find(subject, |entry| {

@@ -301,16 +301,34 @@ fn of_victim(row: &PodReport, cause: &Harm, victim: &Victim) -> Vec<Harm> {
         harm.aliases
             .extend(of_fate(row).map(|own| own.finding.reason));
     }
-    if victim.fate != Fate::Unknown {
-        return vec![harm];
-    }
-    let mut loss = Harm {
-        effect: Effect::Lost,
-        possible: true,
-        ..harm.clone()
+    let consequence = |&reason: &Reason| {
+        let summary = reason.meaning().summary;
+        let finding = Finding {
+            reason,
+            may_lead_to: None,
+            message: format!("{} {summary}", harm.finding.message),
+            ..harm.finding.clone()
+        };
+        Some(Harm {
+            effect: reason.effect()?,
+            finding,
+            details: vec![harm.finding.clone()],
+            aliases: Vec::new(),
+            ..harm.clone()
+        })
     };
-    loss.aliases.push(Reason::UnknownController);
-    vec![loss, harm]
+    let mut harms = Vec::from_iter(victim.leads_to.iter().filter_map(consequence));
+    if victim.fate == Fate::Unknown {
+        let mut loss = Harm {
+            effect: Effect::Lost,
+            possible: true,
+            ..harm.clone()
+        };
+        loss.aliases.push(Reason::UnknownController);
+        harms.push(loss);
+    }
+    harms.push(harm);
+    harms
 }
 
 /// The forecast was of an eviction. A pod that its budget or its kubelet would have held back has

@@ -3,10 +3,10 @@
 use super::Question;
 use super::at_rest::AtRest;
 use super::declared::{Declared, is_stored};
-use crate::api::{Effect, Finding, Gap, Reason, Workload};
+use crate::api::{Effect, Finding, Gap, Reason, Topic, Workload};
 use crate::assess::{Evidence, Harm, Subject};
-use crate::cluster::{Budget, Coverage, Kind, Service, Snapshot};
-use crate::forecast::{BudgetCache, Context, gap_of};
+use crate::cluster::{Budget, Coverage, Kind, Pod, Service, Snapshot};
+use crate::forecast::{BudgetCache, Context, gap_of, losses_with};
 
 /// Without these a workload, or what blocks it, can go unnoticed.
 const NEEDED: [Kind; 6] = [
@@ -76,7 +76,16 @@ fn unprotected<'a>(
         _ => return None,
     };
     let remedy = "Give it a PodDisruptionBudget with maxUnavailable: 1.";
-    let finding = Finding::new(Reason::NoBudget, message, remedy);
+    let mut finding = Finding::new(Reason::NoBudget, message, remedy);
+    let snapshot = &at_rest.snapshot;
+    let is_replica = |other: &Pod| other.meta.controller() == pod.meta.controller();
+    let replicas = snapshot
+        .cohorts_in(&pod.meta.namespace)
+        .filter(|&cohort| is_replica(snapshot.sample_of(cohort)));
+    let replicas = Vec::from_iter(replicas.flat_map(|cohort| snapshot.pods_of(cohort)));
+    let mut losses = losses_with(context, *replicas.first()?, &replicas).into_iter();
+    finding.may_lead_to =
+        losses.find(|reason| reason.is_outage() && reason.topic() == Topic::SharedService);
     Harm::new(Subject::of_pod(&at_rest.snapshot, pod), "", finding)
 }
 
@@ -166,7 +175,7 @@ fn gaps(question: &Question, at_rest: &AtRest) -> Vec<Gap> {
     let of_kinds = NEEDED
         .into_iter()
         .filter(is_needed)
-        .filter_map(|kind| gap_of(input, kind, false));
+        .filter_map(|kind| gap_of(input, kind, kind == Kind::Pod && !input.nodes().is_empty()));
     // A snapshot keeps no template of a DaemonSet or a CronJob, whose pods speak for it.
     let patches = at_rest
         .without_template

@@ -103,7 +103,7 @@ pub(crate) fn check(question: &Question) -> Result<Check> {
     let running = input
         .all::<Pod>()
         .filter(|pod| is_running(pod) && question.covers(&pod.meta.namespace));
-    let real_nodes = BTreeSet::from_iter(running.map(|pod| pod.node.as_str()));
+    let mut real_nodes = BTreeSet::from_iter(running.map(|pod| pod.node.as_str()));
     let has_real_nodes = real_nodes.iter().all(|node| input.node_id(node).is_some());
     let mut check = Check {
         basis: match real_nodes.len() {
@@ -128,6 +128,10 @@ pub(crate) fn check(question: &Question) -> Result<Check> {
         &made_up_nodes,
         Basis::Templates,
     );
+    if check.basis == Basis::Cluster && question.namespace.is_none() {
+        // A node with no pod may still be a member of the control plane, or hold a volume.
+        real_nodes.extend(input.nodes().iter().map(|node| node.meta.name.as_str()));
+    }
     let on_spacious_nodes =
         (!has_real_nodes).then(|| spacious_nodes::with_running_pods(Cluster::clone(input)));
     let running = on_spacious_nodes.as_ref().unwrap_or(input);
@@ -197,6 +201,12 @@ impl Check {
         }
         let mut evidence = Evidence::default();
         evidence.add_rows(&forecast.pods);
+        if basis == Basis::Cluster {
+            forecast
+                .findings
+                .retain(|finding| finding.reason.effect().is_some());
+            evidence.add_node(&forecast.node, &forecast.findings);
+        }
         evidence.retain(|workload| question.covers(&workload.namespace));
         evidence.gaps.extend(
             forecast

@@ -72,6 +72,14 @@ impl<'a> DrainedPod<'a> {
                 match skipped {
                     None => drained.evict(context, budgets, drain, stays_up),
                     Some(Skipped::Workload) => drained.go_down_with_node(context, drain, stays_up),
+                    Some(Skipped::DaemonSetPod) if drain.wipes_node() => {
+                        local_state::explain(
+                            context.snapshot,
+                            drained.pod,
+                            true,
+                            &mut drained.notes,
+                        );
+                    }
                     Some(Skipped::DaemonSetPod | Skipped::StaticPod) => {}
                 }
                 drained.hold(context, budgets, drain);
@@ -145,7 +153,7 @@ impl<'a> DrainedPod<'a> {
         stays_up: impl Fn(PodId) -> bool,
     ) {
         if drain.wipes_node() {
-            local_state::explain(self.pod, true, &mut self.notes);
+            local_state::explain(context.snapshot, self.pod, true, &mut self.notes);
         }
         let mut notes = Notes::default();
         let plan = workloads::plan(context, self.pod, &mut notes);
@@ -209,7 +217,7 @@ impl<'a> DrainedPod<'a> {
         {
             NodeFailure::explain_finalizers(pod, notes);
         }
-        local_state::explain(pod, false, notes);
+        local_state::explain(context.snapshot, pod, false, notes);
         let until = "a replacement is Ready";
         explain_outage(context, pod, &self.plan, until, stays_up, notes);
     }
@@ -290,14 +298,8 @@ fn explain_outage(
     stays_up: impl Fn(PodId) -> bool,
     notes: &mut Notes,
 ) {
-    let serves = |&id: &PodId| context.pod(id).is_ready() && stays_up(id);
     if let Some(workload) = &plan.workload
-        && matches!(
-            workload.kind,
-            WorkloadKind::Replicas | WorkloadKind::Ordered(_)
-        )
-        && pod.is_ready()
-        && !workload.peers.iter().any(serves)
+        && is_last_ready_replica(context, pod, plan, stays_up)
     {
         notes.add(
             Reason::NoReadyReplica,
@@ -308,4 +310,21 @@ fn explain_outage(
             "Run a replica on another node, or accept the outage.",
         );
     }
+}
+
+/// Whether its workload has no Ready replica once the pods that do not stay up are gone.
+pub(super) fn is_last_ready_replica(
+    context: &WorkloadContext,
+    pod: &Pod,
+    plan: &ReplacementPlan,
+    stays_up: impl Fn(PodId) -> bool,
+) -> bool {
+    let serves = |&id: &PodId| context.pod(id).is_ready() && stays_up(id);
+    plan.workload.as_ref().is_some_and(|workload| {
+        matches!(
+            workload.kind,
+            WorkloadKind::Replicas | WorkloadKind::Ordered(_)
+        ) && pod.is_ready()
+            && !workload.peers.iter().any(serves)
+    })
 }

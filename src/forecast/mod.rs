@@ -56,7 +56,7 @@ use crate::cluster::{Node, NodeId, Pod, PodId, Snapshot};
 pub(crate) use admission::quota::lacking_room_for;
 pub(crate) use admission::server::{Admission, Answer, Question, ServerAnswers};
 pub(crate) use context::{Context, LONGEST_WAIT_SECONDS};
-pub(crate) use dependencies::volumes;
+pub(crate) use dependencies::{outage::losses_with, volumes};
 pub(crate) use drainer::{
     AtClosedBudget, DEFAULT_DRAIN_TAINTS, DrainSigns, Drainer, DrainerChoice, Drainers, KUBECTL,
     NodeCount, NodeOrder, OldNode, Refusal, Sign,

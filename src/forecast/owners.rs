@@ -111,6 +111,7 @@ pub(crate) fn victim(snapshot: &Snapshot, kind: Kind, meta: &Meta, fate: Fate) -
         name: meta.name.to_string(),
         owners: list(snapshot, meta),
         fate,
+        leads_to: Vec::new(),
         disposable: snapshot.is_disposable(meta),
     }
 }

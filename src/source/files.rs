@@ -152,7 +152,6 @@ struct Problem {
     error: TextError,
     /// If the rest was read, the kinds of the objects that were not.
     undecoded: Option<Vec<Kind>>,
-    may_hide_objects: bool,
 }
 
 fn read_file(
@@ -191,21 +190,13 @@ fn read_file(
     let undecoded = stopped
         .is_none()
         .then(|| failures.iter().filter_map(|failure| failure.kind).collect());
-    let may_hide_objects = stopped.as_ref().is_some_and(TextError::may_hide_objects);
     let error = failures
         .into_iter()
         .next()
         .map(|failure| failure.error)
         .or(stopped);
     evidence.custom.end_file(error.is_none());
-    (
-        found,
-        error.map(|error| Problem {
-            error,
-            undecoded,
-            may_hide_objects,
-        }),
-    )
+    (found, error.map(|error| Problem { error, undecoded }))
 }
 
 /// What one file has shown so far.
@@ -227,7 +218,8 @@ impl Found {
         if let Some(kinds) = &problem.undecoded {
             return kinds.clone();
         }
-        let hides_any = problem.may_hide_objects && !is_among_logs(path);
+        let ends_too_soon = matches!(problem.error, TextError::CutShort(_)) && !self.is_kubernetes;
+        let hides_any = (problem.error.may_hide_objects() || ends_too_soon) && !is_among_logs(path);
         if self.is_kubernetes && self.kinds.is_empty() && !hides_any {
             return Vec::new();
         }

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use foldhash::HashSet;
+
 use super::Loaded;
 use super::files::dump_command;
 use super::kind_names::names_in;
 use crate::cluster::{
-    Cluster, Coverage, Kind, PersistentVolume, Pod, ReplicaSet, StatefulSet, Text,
+    Cluster, Coverage, Key, Kind, PersistentVolume, Pod, ReplicaSet, StatefulSet, Text,
 };
 use crate::wording::some_of;
 
@@ -66,27 +68,31 @@ pub(super) fn doubt_missing_pods(loaded: &mut Loaded) {
         return;
     }
 
-    let sets = cluster
-        .all::<ReplicaSet>()
-        .filter(|set| set.status.replicas > 0)
-        .map(|set| &set.meta);
-    let stateful = cluster
-        .all::<StatefulSet>()
-        .filter(|set| set.status.ready_replicas > 0)
-        .map(|set| &set.meta);
-    let left_out = sets.chain(stateful).find(|set| {
-        cluster
-            .objects_in(Kind::Pod, &set.namespace)
-            .next()
-            .is_none()
-    });
-    if let Some(set) = left_out.filter(|_| *cluster.coverage(Kind::Pod) == Coverage::Complete) {
-        let why = format!(
-            "The input holds no pods of namespace {}, though {} has some.",
-            set.namespace, set.name
-        );
+    if *cluster.coverage(Kind::Pod) == Coverage::Complete
+        && let Some(set) = set_without_pods(cluster)
+    {
+        let why =
+            format!("The input holds no pods of {set}, though its status says that it has some.");
         cluster.set_coverage(Kind::Pod, Coverage::Incomplete(why));
     }
+}
+
+fn set_without_pods(cluster: &Cluster) -> Option<Key> {
+    let controllers = cluster
+        .all::<Pod>()
+        .filter_map(|pod| Some((&pod.meta.namespace, &pod.meta.controller()?.name)));
+    let controllers = HashSet::from_iter(controllers);
+    let sets = cluster
+        .all::<ReplicaSet>()
+        .filter(|set| set.status.replicas > 0 && set.replicas() > 0);
+    let stateful = cluster
+        .all::<StatefulSet>()
+        .filter(|set| set.status.ready_replicas > 0);
+    let mut with_pods = sets
+        .map(|set| &set.meta)
+        .chain(stateful.map(|set| &set.meta));
+    let left_out = with_pods.find(|set| !controllers.contains(&(&set.namespace, &set.name)));
+    Some(left_out?.key())
 }
 
 /// The files that hold pods alone.

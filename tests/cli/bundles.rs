@@ -144,6 +144,8 @@ fn an_unreadable_file_that_may_matter_is_a_gap() {
             "Pod",
         ),
         ("pods/empty.json", "", "Pod"),
+        ("extra.json", r#"{"apiVersion": "v1", "kind": "Li"#, "Pod"),
+        ("extra.json", "Error from server (Forbidden): no", "Pod"),
         ("pods-errors.json", r#"{"ci": "forbidden"}"#, "Pod"),
         ("all.json", r#"{"apiVersion": "v1", "items": [{"ap"#, "Pod"),
         (

@@ -370,6 +370,8 @@ fn a_dump_adds_what_only_its_pods_and_nodes_show() {
     let expected = [
         "debug BarePod Lossy",
         "payments BudgetNeverOpens Blocked",
+        // Both its replicas are on one node.
+        "payments NoReadyReplica Disruptive",
         "db VolumeNodeAffinity Disruptive",
         "db NoReadyReplica Disruptive",
     ];
@@ -391,8 +393,10 @@ fn a_dump_adds_what_only_its_pods_and_nodes_show() {
         [
             expected[0],
             expected[1],
+            expected[2],
             "web BudgetExhausted Blocked",
-            expected[3]
+            "web NoReadyReplica Disruptive",
+            expected[4]
         ]
     );
 }
@@ -413,4 +417,21 @@ fn sarif_points_at_the_object_to_change_and_keeps_text_as_text() {
     );
     let text = of("BarePod")["message"]["text"].as_str().unwrap();
     assert!(text.starts_with(r"Pod default/\[x\](y){{0}}:"), "{text}");
+}
+
+#[test]
+fn a_blanket_acceptance_does_not_cover_a_load_balancer_that_has_no_budget() {
+    let mut edge = service("edge");
+    edge["spec"]["type"] = "LoadBalancer".into();
+    let folder = Folder::new();
+    folder.write(
+        "accept.yaml",
+        "accept: [{namespace: default, reasons: [NoReadyReplica], why: It may blink.}]",
+    );
+    let code = |objects: &[Value]| {
+        let words = "check -f - --accept accept.yaml --fail-on disruptive";
+        folder.pipe(list(objects).to_string(), words).code
+    };
+    assert_eq!(code(&[deployment("edge", 2), service("edge")]), 0);
+    assert_eq!(code(&[deployment("edge", 2), edge]), 3);
 }

@@ -199,11 +199,12 @@ fn prometheus_warns_before_a_drain_pages_during_it_and_fills_the_dashboard() {
     let prometheus = Prometheus::scraping(&plane, &replicas);
 
     let tickets = [
+        // The bare pod makes a Lossy, which must not hide that it is blocked too.
+        "DrainsightNodeUndrainable a",
         "DrainsightNodeUndrainable c",
         "DrainsightUnprotectedBarePod default a",
         "DrainsightUnprotectedBarePod default d",
         "DrainsightWebhookAtRisk default Deployment/guard",
-        // The bare pod makes a Lossy, which must not hide this one.
         "DrainsightWorkloadBlocksDrains default Deployment/ledger",
         "DrainsightWorkloadBlocksDrains default Deployment/vault",
     ];

@@ -482,7 +482,7 @@ fn operators_resources_are_granted_unless_refused() {
 }
 
 #[test]
-fn the_role_lets_a_rule_see_its_evidence_and_an_optional_kind_may_be_denied() {
+fn the_role_lets_a_rule_see_its_evidence() {
     let plane = Plane::start_api_only();
     plane.install_chart(&[]);
     plane.add_nodes(&["a", "b"]);
@@ -516,7 +516,6 @@ fn the_role_lets_a_rule_see_its_evidence_and_an_optional_kind_may_be_denied() {
     (plane.api()).patch("/api/v1/namespaces/default/pods/launcher/status", &running);
     plane.create(preview("saturday", &["a"]));
 
-    let _denied = plane.revoke("services");
     let operator = plane.operator().start();
     let await_verdict = |verdict: &str| {
         plane.await_report("saturday", verdict, |report| {

@@ -100,9 +100,9 @@ fn nodes_that_were_left_out_may_have_room() {
 }
 
 #[test]
-fn a_namespace_whose_pods_were_left_out_is_a_gap_and_stops_a_backup() {
+fn a_workload_whose_pods_were_left_out_is_a_gap_and_stops_a_backup() {
     let mut dump = web();
-    dump.run(deployment("dns", 1).namespace("kube-system"), &[]);
+    dump.run(deployment("dns", 1), &[]);
     assert_eq!(dump.forecast().verdict, Verdict::Safe);
     dump.edit("ReplicaSet", "dns-set", json!({"status": {"replicas": 1}}));
     let status = dump.forecast();

@@ -4,7 +4,9 @@ use drainsight::api::{Reason, Verdict};
 use serde_json::{Value, json};
 
 use crate::dump::Dump;
-use crate::harness::objects::{Object, deployment, node, object, pod};
+use crate::harness::objects::{
+    Object, daemon_set, deployment, node, object, pod, service, webhook,
+};
 
 /// Each problem as `effect kind/name reason`, with `?` for one that is only possible.
 #[track_caller]
@@ -147,4 +149,81 @@ fn a_drain_that_is_too_large_to_try_often_is_not_safe() {
     let statuses = dump.forecasts(&Vec::from_iter(drained.iter().map(String::as_str)));
     assert_eq!(statuses[0].verdict, Verdict::Unknown);
     assert_eq!(statuses[0].pods[0].findings[0].reason, Reason::TooFewRuns);
+}
+
+#[test]
+fn what_a_preempted_pod_serves_goes_down_with_it() {
+    let mut dump = preempting_a_bare_pod(|web| web);
+    dump.remove("Pod", "batch");
+    dump.run(deployment("policy", 1).cpu("3"), &["b"]);
+    dump.add(service("policy"));
+    let own_pods = json!({"objectSelector": {"matchLabels": {"app": "policy"}}});
+    dump.add(webhook("policy", own_pods));
+    assert_eq!(
+        problems(&dump, "forecast a"),
+        [
+            "Stops Deployment/policy WebhookLockout",
+            "Stranded Deployment/policy PreemptsPods",
+            "Down Deployment/policy WebhookDown"
+        ]
+    );
+}
+
+#[test]
+fn a_volume_is_told_from_scratch_space_by_its_name_its_place_and_its_owner() {
+    let (lone, pair, agent) = (
+        deployment("app", 1),
+        deployment("app", 2),
+        daemon_set("app"),
+    );
+    for (workload, name, host_path, mount_path, is_state) in [
+        (&lone, "data", None, "/data", true),
+        (&pair, "data", None, "/data", false),
+        (&pair, "data", None, "/var/lib/postgresql/data", true),
+        (&pair, "lib", None, "/var/lib/nginx", false),
+        (&pair, "data", Some("/mnt/kafka"), "/tmp/kafka-logs", true),
+        (&pair, "zones", Some("/usr/share/zoneinfo"), "/zones", false),
+        (&agent, "disk", Some("/mnt/data"), "/export", true),
+        (&agent, "data", Some("/var/lib/vector"), "/data", false),
+    ] {
+        let volume = match host_path {
+            Some(path) => json!({"name": name, "hostPath": {"path": path}}),
+            None => json!({"name": name, "emptyDir": {}}),
+        };
+        let mounts = json!({"volumeMounts": [{"name": name, "mountPath": mount_path}]});
+        let workload = workload
+            .clone()
+            .pod_spec(json!({"volumes": [volume]}))
+            .container(mounts);
+        let hosts = &["a", "b"][..workload.0["spec"]["replicas"].as_u64().unwrap_or(2) as usize];
+        let mut dump = Dump::with_nodes(&["a", "b"]);
+        dump.run(workload, hosts);
+        let found = problems(&dump, "forecast a --drainer gke");
+        assert_eq!(
+            found.iter().any(|it| it.contains("State")),
+            is_state,
+            "{name} at {mount_path}: {found:?}"
+        );
+    }
+}
+
+#[test]
+fn a_control_plane_node_whose_api_server_is_down_does_not_count() {
+    let mut dump = Dump::default();
+    for name in ["a", "b", "c"] {
+        dump.add(node(name).label("node-role.kubernetes.io/control-plane", ""));
+        let server = pod(&format!("api-{name}")).label("component", "kube-apiserver");
+        dump.add(
+            server
+                .annotation("kubernetes.io/config.mirror", "hash")
+                .on(name),
+        );
+    }
+    assert_eq!(problems(&dump, "forecast a"), [""; 0]);
+    for name in ["api-b", "api-c"] {
+        dump.edit("Pod", name, json!({"status": {"conditions": []}}));
+    }
+    for command in ["forecast a", "check"] {
+        assert_eq!(problems(&dump, command)[0], "Stops Node/a ControlPlaneDown");
+    }
 }

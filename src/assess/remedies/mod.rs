@@ -302,10 +302,13 @@ fn cause_of(problem: &Problem) -> Reason {
     let lead = problem.finding.harm();
     if let Some(budget) = budget {
         budget
+    } else if problem
+        .findings()
+        .any(|it| it.harm() == Reason::PreemptsPods)
+    {
+        Reason::Unschedulable
     } else if lead.is_outage() {
         Reason::NoReadyReplica
-    } else if lead == Reason::PreemptsPods {
-        Reason::Unschedulable
     } else if problem.effect <= Effect::Stranded && problem.has_finding(Reason::Unschedulable) {
         if problem.has_finding(Reason::TopologySpread) {
             Reason::TopologySpread

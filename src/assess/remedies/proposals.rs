@@ -125,7 +125,7 @@ impl<'a> Proposer<'a> {
         };
         let mut volumes = pod.spec.volumes.iter();
         let has_disk = volumes.any(|it| it.claim_name().is_some() || it.is_inline_disk());
-        if !is_replicable || has_disk || !local_state::of(pod).is_empty() {
+        if !is_replicable || has_disk || !local_state::of(self.context.snapshot, pod).is_empty() {
             return None;
         }
         let (kind, meta) = (workload.kind(), workload.meta());

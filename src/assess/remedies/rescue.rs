@@ -17,7 +17,7 @@ pub(super) fn advise(snapshot: &Snapshot, problem: &mut Problem, nodes: &[Text],
     let is_lost = problem.effect == Effect::Lost;
     let mut commands = Vec::new();
     if is_lost || problem.finding.reason == Reason::EmptyDirState {
-        commands.extend(pods.iter().flat_map(|pod| copy_commands(pod)));
+        commands.extend(pods.iter().flat_map(|pod| copy_commands(snapshot, pod)));
     }
     let has_files = !commands.is_empty();
     if let [pod] = pods[..]
@@ -48,13 +48,13 @@ pub(super) fn advise(snapshot: &Snapshot, problem: &mut Problem, nodes: &[Text],
         .extend(commands.into_iter().map(|command| command + &flags));
 }
 
-fn copy_commands(pod: &Pod) -> Vec<String> {
+fn copy_commands(snapshot: &Snapshot, pod: &Pod) -> Vec<String> {
     let (namespace, name) = (&pod.meta.namespace, &pod.meta.name);
     // A name from a file could pass for a flag.
     if namespace.starts_with('-') || name.starts_with('-') {
         return Vec::new();
     }
-    let mut states = local_state::of(pod);
+    let mut states = local_state::of(snapshot, pod);
     states.retain(|state| state.volume.empty_dir.is_some());
     let command = |state: &local_state::LocalState| {
         let source = shell_word(&format!("{namespace}/{name}:{}", state.path));

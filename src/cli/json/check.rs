@@ -48,7 +48,7 @@ impl<'a> Check<'a> {
             .evidence
             .harms
             .iter()
-            .filter(|harm| harm.when == When::Now);
+            .filter(|harm| harm.when == When::Now || harm.finding.reason.is_outage());
         let harms = harms.flat_map(|harm| {
             // A drainer that forces a pod out does so because of its budget.
             let causes = harm.details.iter().filter(|it| it.reason.blocks());

@@ -22,7 +22,7 @@ const SERVER_ROLES: [&str; 3] = [
     "node-role.kubernetes.io/master",
 ];
 
-/// A node of the control plane, with its etcd pod if it has one.
+/// A node of the control plane, with its pod of etcd or of the API server, if it has one.
 type Member = (NodeId, Option<PodId>);
 
 /// Taking some nodes down leaves the cluster without a working API server.
@@ -51,6 +51,14 @@ fn is_etcd(pod: &Pod) -> bool {
             .any(|(key, value)| pod.meta.labels.is(key, value))
 }
 
+fn is_api_server(pod: &Pod) -> bool {
+    let labels = &pod.meta.labels;
+    pod.is_static()
+        && ["component", "k8s-app"]
+            .iter()
+            .any(|key| labels.is(key, "kube-apiserver"))
+}
+
 fn is_server(node: &Node) -> bool {
     SERVER_ROLES.iter().any(|role| node.meta.labels.has(role))
 }
@@ -75,12 +83,13 @@ pub(in crate::forecast) fn outage(
         return None;
     }
     let servers = (0..all_nodes.len()).filter(|&node| is_server(&all_nodes[node]));
-    let servers = Vec::from_iter(servers.map(|node| (node, None)));
+    let server_pod_on = |node| pods_on(node).find(|&id| is_api_server(&pods[id]));
+    let servers = Vec::from_iter(servers.map(|node| (node, server_pod_on(node))));
     let mut etcd = Vec::from_iter((0..all_nodes.len()).filter_map(as_etcd_member));
     // Talos and k3s run etcd on each server, and not as a pod. Where kubeadm made no etcd pod, etcd
     // is outside the cluster.
-    let is_kubeadm = |&(node, _): &Member| {
-        pods_on(node).any(|id| {
+    let is_kubeadm = |&(_, pod): &Member| {
+        pod.is_some_and(|id| {
             pods[id]
                 .meta
                 .annotations
@@ -88,7 +97,7 @@ pub(in crate::forecast) fn outage(
         })
     };
     if etcd.is_empty() && servers.len() > 1 && !servers.iter().any(is_kubeadm) {
-        etcd.clone_from(&servers);
+        etcd = servers.iter().map(|&(node, _)| (node, None)).collect();
     }
     let census = |members| Census::of(snapshot, members, nodes, have_failed);
     census(&etcd)
@@ -124,6 +133,14 @@ impl Census {
         if self.staying >= needed {
             return None;
         }
+        if members == 1 {
+            return self.outage(
+                snapshot,
+                Reason::ControlPlaneDown,
+                "etcd has no member left",
+                false,
+            );
+        }
         let what = format!(
             "etcd has {} of its {} and loses its quorum of {needed}",
             self.staying,
@@ -132,12 +149,16 @@ impl Census {
         self.outage(snapshot, Reason::QuorumLost, &what, members >= 3)
     }
 
-    fn last_server_loss(self, snapshot: &Snapshot) -> Option<ControlPlaneOutage> {
+    fn last_server_loss(mut self, snapshot: &Snapshot) -> Option<ControlPlaneOutage> {
         if self.staying > 0 {
             return None;
         }
+        // The loss is the node's, whether or not its API server is a pod.
+        for (_, pod) in &mut self.going {
+            *pod = None;
+        }
         let has_others = self.going.len() > 1;
-        let what = "no control-plane node is left";
+        let what = "no working control-plane node is left";
         self.outage(snapshot, Reason::ControlPlaneDown, what, has_others)
     }
 

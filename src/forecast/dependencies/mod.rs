@@ -41,14 +41,19 @@ pub(super) struct Dependencies<'a> {
 impl<'a> Dependencies<'a> {
     /// `nodes` are those that go down, sorted.
     pub(super) fn new(context: &Context<'a>, nodes: &[NodeId], have_failed: bool) -> Self {
-        let mut found = Self {
-            control_plane: control_plane::outage(context.snapshot, nodes, have_failed),
-            ..Self::default()
-        };
-        for &id in nodes
+        let pods = nodes
             .iter()
-            .flat_map(|&node| context.snapshot.pods_on(node))
-        {
+            .flat_map(|&node| context.snapshot.pods_on(node));
+        Self {
+            control_plane: control_plane::outage(context.snapshot, nodes, have_failed),
+            ..Self::of_pods(context, nodes, pods.copied())
+        }
+    }
+
+    /// The Services of these pods, and the webhooks, that have no Ready pod outside `nodes`.
+    fn of_pods(context: &Context<'a>, nodes: &[NodeId], pods: impl Iterator<Item = PodId>) -> Self {
+        let mut found = Self::default();
+        for id in pods {
             let meta = &context.pod(id).meta;
             for service in context.services_selecting(&meta.namespace, &meta.labels) {
                 let name = (meta.namespace.as_str(), service.meta.name.as_str());

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Dependencies, ServiceId};
+use super::{Call, Dependencies, ServiceId};
 use crate::api::Reason;
-use crate::cluster::{ApiService, Service};
+use crate::cluster::{ApiService, PodId, Service};
 use crate::forecast::{context::Context, notes::Notes};
 use crate::wording::some_of;
 
@@ -49,6 +49,40 @@ pub(in crate::forecast) fn reasons(
         return vec![Reason::ServiceDown];
     }
     meanings.into_iter().map(|(reason, _)| reason).collect()
+}
+
+/// What the cluster loses with this pod, if the pods that are `gone` stop at the same moment. The
+/// outage of an ordinary Service is its workload's own, and is left out.
+pub(crate) fn losses_with(context: &Context, id: PodId, gone: &[PodId]) -> Vec<Reason> {
+    let pod = context.pod(id);
+    let nodes = gone
+        .iter()
+        .filter_map(|&id| context.snapshot.node_id(&context.pod(id).node));
+    let nodes = Vec::from_iter(BTreeSet::from_iter(nodes));
+    let dependencies = Dependencies::of_pods(context, &nodes, [id].into_iter());
+    let mut losses = BTreeSet::new();
+    for &service in dependencies.services_of(id) {
+        let mut pods = dependencies.services[service].pods.iter();
+        if !pod.is_ready() || pods.any(|id| context.pod(*id).is_ready() && !gone.contains(id)) {
+            continue;
+        }
+        losses.extend(
+            meanings(context, &dependencies, service)
+                .into_iter()
+                .map(|(reason, _)| reason),
+        );
+        let locks_out = dependencies.webhooks.iter().any(|webhook| {
+            webhook.service == service
+                && webhook.fails_closed()
+                && webhook.matches(
+                    context,
+                    Call::Create,
+                    (&pod.meta.namespace, &pod.meta.labels),
+                )
+        });
+        losses.extend(locks_out.then_some(Reason::WebhookLockout));
+    }
+    losses.into_iter().collect()
 }
 
 /// What the Service is to the cluster, each as a sentence.

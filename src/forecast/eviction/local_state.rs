@@ -5,12 +5,12 @@
 use std::path::Path;
 
 use crate::api::Reason;
-use crate::cluster::{Pod, Volume, annotation};
+use crate::cluster::{HostPath, Pod, ReplicaSet, Snapshot, Volume, annotation};
 use crate::forecast::notes::Notes;
 use crate::wording::some_of;
 
 /// What is under these belongs to the node, or is rebuilt at each start.
-const SYSTEM_PATHS: [&str; 24] = [
+const SYSTEM_PATHS: [&str; 22] = [
     "/boot",
     "/dev",
     "/etc",
@@ -22,8 +22,6 @@ const SYSTEM_PATHS: [&str; 24] = [
     "/sys",
     "/tmp",
     "/opt/cni",
-    "/usr/lib",
-    "/usr/src",
     "/var/cache",
     "/var/lock",
     "/var/log",
@@ -36,29 +34,29 @@ const SYSTEM_PATHS: [&str; 24] = [
     "/var/lib/docker",
     "/var/lib/kubelet",
 ];
-/// Istio's sidecar names its scratch space `istio-data`.
-const SCRATCH_WORDS: [&str; 32] = [
-    "bin", "cache", "cert", "certs", "cfg", "conf", "config", "configs", "etc", "istio", "keys",
-    "log", "logs", "pid", "plugin", "plugins", "rules", "run", "scratch", "secret", "secrets",
-    "shm", "sock", "socket", "sockets", "ssl", "temp", "tls", "tmp", "token", "tokens", "wrapper",
+/// Istio's sidecar names its scratch space `istio-data`, and Bitnami's charts name theirs `empty-dir`.
+const SCRATCH_WORDS: [&str; 33] = [
+    "bin", "empty", "cache", "cert", "certs", "cfg", "conf", "config", "configs", "etc", "istio",
+    "keys", "log", "logs", "pid", "plugin", "plugins", "rules", "run", "scratch", "secret",
+    "secrets", "shm", "sock", "socket", "sockets", "ssl", "temp", "tls", "tmp", "token", "tokens",
+    "wrapper",
 ];
-const STATE_WORDS: [&str; 14] = [
+/// These name a store, whoever mounts it.
+const STORE_WORDS: [&str; 8] = [
+    "database", "datadir", "db", "journal", "pgdata", "tsdb", "uploads", "wal",
+];
+/// Stateless programs call their working folders by these too.
+const STATE_WORDS: [&str; 6] = [
     "data",
-    "database",
-    "datadir",
-    "db",
-    "journal",
     "persistence",
     "persistent",
-    "pgdata",
     "state",
     "storage",
     "store",
-    "tsdb",
-    "uploads",
-    "wal",
 ];
 const STATE_PATHS: [&str; 2] = ["/srv", "/var/lib"];
+/// Where a node's data disks are mounted.
+const DISK_PATHS: [&str; 4] = ["/data", "/media", "/mnt", "/srv"];
 
 /// A volume that holds state, and where a container writes to it.
 pub(crate) struct LocalState<'a> {
@@ -78,64 +76,89 @@ fn is_under(path: &str, roots: &[&str]) -> bool {
     roots.iter().any(|root| Path::new(path).starts_with(root))
 }
 
-fn holds_state(pod: &Pod, volume: &Volume, path: &str) -> bool {
-    if let Some(host) = &volume.host_path {
-        let is_folder = matches!(&*host.r#type, "" | "Directory" | "DirectoryOrCreate");
-        let texts = [&volume.name, path, &host.path];
-        // People keep real data under the node's /tmp too, so the mount decides there.
-        let is_system = host.path == "/"
-            || (is_under(&host.path, &SYSTEM_PATHS) && !is_under(&host.path, &["/tmp"]));
-        return is_folder
-            && !is_system
-            && !is_under(path, &SYSTEM_PATHS)
-            && !has_word(&texts[..2], &SCRATCH_WORDS);
-    }
+fn names_state(texts: &[&str]) -> bool {
+    (has_word(texts, &STATE_WORDS) || has_word(texts, &STORE_WORDS))
+        && !has_word(texts, &SCRATCH_WORDS)
+}
+
+fn is_scratch_mount(volume: &Volume, path: &str) -> bool {
+    is_under(path, &SYSTEM_PATHS) || has_word(&[&volume.name, path], &SCRATCH_WORDS)
+}
+
+fn host_path_holds_state(pod: &Pod, volume: &Volume, host: &HostPath, path: &str) -> bool {
+    let is_folder = matches!(&*host.r#type, "" | "Directory" | "DirectoryOrCreate");
+    // People keep real data under the node's /tmp too, so the mount decides there.
+    let is_system = host.path == "/"
+        || is_under(&host.path, &["/usr"])
+        || (is_under(&host.path, &SYSTEM_PATHS) && !is_under(&host.path, &["/tmp"]));
+    let is_on_data_disk =
+        is_under(&host.path, &DISK_PATHS) && !has_word(&[&volume.name, &host.path], &SCRATCH_WORDS);
+    let is_state = match controller_kind(pod) {
+        // Most of what an agent keeps is about its node, and is of no use without it.
+        Some("DaemonSet") => is_on_data_disk && names_state(&[&volume.name, path, &host.path]),
+        _ => names_state(&[&volume.name]) || is_on_data_disk || !is_scratch_mount(volume, path),
+    };
+    is_folder && !is_system && is_state
+}
+
+fn empty_dir_holds_state(snapshot: &Snapshot, pod: &Pod, volume: &Volume, path: &str) -> bool {
     let texts = [&volume.name, path];
-    let is_on_disk = volume
-        .empty_dir
-        .as_ref()
-        .is_some_and(|dir| dir.medium != "Memory");
-    let is_hidden = path.contains("/.");
-    if !is_on_disk || is_hidden || is_under(path, &SYSTEM_PATHS) || has_word(&texts, &SCRATCH_WORDS)
-    {
-        return false;
-    }
+    let is_plain_folder = !path.contains("/.") && !is_scratch_mount(volume, path);
     // A service's home folder is scratch space. A folder within a home is somebody's work.
     let depth_in_home = Path::new(path)
         .strip_prefix("/home")
         .ok()
         .map(|rest| rest.iter().count());
-    let is_named_as_state = has_word(&texts, &STATE_WORDS)
+    let is_store =
+        has_word(&texts, &STORE_WORDS) || (is_under(path, &STATE_PATHS) && names_state(&texts));
+    let looks_like_state = names_state(&texts)
         || is_under(path, &STATE_PATHS)
         || depth_in_home.is_some_and(|depth| depth > 1);
-    let has_claim = pod
+    let mut mounts_at_start = pod
         .spec
-        .volumes
+        .init_containers
         .iter()
-        .any(|other| other.claim_name().is_some());
-    let is_filled_at_start = pod.spec.init_containers.iter().any(|container| {
-        container
-            .volume_mounts
-            .iter()
-            .any(|mount| mount.name == volume.name)
-    });
-    match pod.meta.controller().map(|owner| owner.kind.as_str()) {
-        None => true,
+        .flat_map(|it| &it.volume_mounts);
+    let is_filled_at_start = mounts_at_start.any(|mount| mount.name == volume.name);
+    match controller_kind(pod) {
+        None => is_plain_folder,
+        Some("DaemonSet") => false,
         Some("StatefulSet") => {
-            is_named_as_state || !(has_claim || is_filled_at_start || depth_in_home.is_some())
+            let has_claim = pod.spec.volumes.iter().any(|it| it.claim_name().is_some());
+            let is_only_disk = !(has_claim || is_filled_at_start || depth_in_home.is_some());
+            let is_named_as_state = names_state(&[&volume.name]) && !path.ends_with("/etc");
+            is_named_as_state || (is_plain_folder && (looks_like_state || is_only_disk))
         }
-        Some(_) => is_named_as_state && !is_filled_at_start,
+        Some(_) => {
+            // Replicas that stand in for each other seldom keep anything of their own.
+            let set = pod
+                .meta
+                .controller()
+                .and_then(|owner| snapshot.get::<ReplicaSet>(&pod.meta.namespace, &owner.name));
+            let is_alone = set.is_none_or(|set| set.replicas() < 2);
+            is_plain_folder && (is_store || (looks_like_state && is_alone && !is_filled_at_start))
+        }
     }
 }
 
+fn holds_state(snapshot: &Snapshot, pod: &Pod, volume: &Volume, path: &str) -> bool {
+    match (&volume.host_path, &volume.empty_dir) {
+        (Some(host), _) => host_path_holds_state(pod, volume, host, path),
+        (_, Some(dir)) => {
+            dir.medium != "Memory" && empty_dir_holds_state(snapshot, pod, volume, path)
+        }
+        _ => false,
+    }
+}
+
+fn controller_kind(pod: &Pod) -> Option<&str> {
+    pod.meta.controller().map(|owner| owner.kind.as_str())
+}
+
 /// The pod's emptyDir and hostPath volumes that hold state.
-pub(crate) fn of(pod: &Pod) -> Vec<LocalState<'_>> {
+pub(crate) fn of<'a>(snapshot: &Snapshot, pod: &'a Pod) -> Vec<LocalState<'a>> {
     // A Job's files are its work in progress, which starts over in any case.
-    if pod
-        .meta
-        .controller()
-        .is_some_and(|owner| owner.kind == "Job")
-    {
+    if controller_kind(pod) == Some("Job") {
         return Vec::new();
     }
     let declared_scratch = pod.meta.annotations.get(annotation::SAFE_TO_EVICT_VOLUMES);
@@ -152,7 +175,7 @@ pub(crate) fn of(pod: &Pod) -> Vec<LocalState<'_>> {
             let mount = container.volume_mounts.iter().find(|mount| {
                 mount.name == volume.name
                     && !mount.read_only
-                    && holds_state(pod, volume, &mount.mount_path)
+                    && holds_state(snapshot, pod, volume, &mount.mount_path)
             })?;
             Some(LocalState {
                 volume,
@@ -165,8 +188,13 @@ pub(crate) fn of(pod: &Pod) -> Vec<LocalState<'_>> {
 }
 
 /// For a pod that leaves its node. `wipes_node` says that the node's disks are destroyed.
-pub(in crate::forecast) fn explain(pod: &Pod, wipes_node: bool, notes: &mut Notes) {
-    let (on_host, in_pod): (Vec<_>, Vec<_>) = of(pod)
+pub(in crate::forecast) fn explain(
+    snapshot: &Snapshot,
+    pod: &Pod,
+    wipes_node: bool,
+    notes: &mut Notes,
+) {
+    let (on_host, in_pod): (Vec<_>, Vec<_>) = of(snapshot, pod)
         .into_iter()
         .partition(|state| state.volume.host_path.is_some());
     let mut add = |reason: Reason, message| notes.add(reason, message, reason.meaning().advice);

@@ -14,7 +14,7 @@ pub(in crate::forecast) fn explain(
     notes: &mut Notes,
 ) {
     data_on_node(pod, drain, notes);
-    local_state::explain(pod, drain.wipes_node(), notes);
+    local_state::explain(context.snapshot, pod, drain.wipes_node(), notes);
     expiring_toleration(context, pod, notes);
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{harm::Harm, results::RunResult, victims::victim};
+use super::{harm::Harm, results::RunResult, victims::preempted};
 use crate::api::{Fate, Finding, Reason};
 use crate::cluster::PodId;
 use crate::forecast::{context::Context, scenario::Scenario};
@@ -48,10 +48,7 @@ impl Risks {
                 let (reason, context) = (alike[0].reason, &scenario.context);
                 let message = format!("{condition}, {}.", describe(context, reason, &victims));
                 notes.findings.push(Finding {
-                    victims: victims
-                        .iter()
-                        .map(|&(pod, fate)| victim(context, pod, fate))
-                        .collect(),
+                    victims: preempted(context, &victims),
                     ..Finding::new(Reason::HarmPossible, message, remedy).leading_to(reason)
                 });
             }

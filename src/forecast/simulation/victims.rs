@@ -4,16 +4,36 @@ use super::{slot::SlotState, state::Run};
 use crate::api::{Fate, Finding, Reason, Victim};
 use crate::cluster::{Kind, PodId};
 use crate::forecast::{
-    context::Context,
+    dependencies::outage,
+    drained_pod::is_last_ready_replica,
+    eviction::local_state,
     notes::Notes,
     owners,
     scenario::DrainedPod,
-    workloads::{self, AfterEviction},
+    workloads::{self, AfterEviction, WorkloadContext},
 };
 use crate::wording::some_of;
 
-pub(super) fn victim(context: &Context, pod: PodId, fate: Fate) -> Victim {
-    owners::victim(context.snapshot, Kind::Pod, &context.pod(pod).meta, fate)
+/// Pods that are preempted together, each with what its going causes in turn.
+pub(super) fn preempted(context: &WorkloadContext, fates: &[(PodId, Fate)]) -> Vec<Victim> {
+    let gone = Vec::from_iter(fates.iter().map(|&(id, _)| id));
+    let victim = |&(id, fate): &(PodId, Fate)| {
+        let pod = context.pod(id);
+        let mut leads_to = outage::losses_with(context, id, &gone);
+        if fate != Fate::Lost {
+            let plan = workloads::plan(context, pod, &mut Notes::default());
+            let is_last = is_last_ready_replica(context, pod, &plan, |id| !gone.contains(&id));
+            leads_to.extend(is_last.then_some(Reason::NoReadyReplica));
+            let mut notes = Notes::default();
+            local_state::explain(context.snapshot, pod, false, &mut notes);
+            leads_to.extend(notes.findings.iter().map(|finding| finding.reason));
+        }
+        Victim {
+            leads_to,
+            ..owners::victim(context.snapshot, Kind::Pod, &pod.meta, fate)
+        }
+    };
+    fates.iter().map(victim).collect()
 }
 
 impl Run<'_, '_> {
@@ -85,9 +105,9 @@ impl Run<'_, '_> {
                 "Add a node first. Preemption heeds no budget.",
             )
         };
-        let with_fate = |&id: &PodId| victim(self.context, id, self.fate_of_victim(id));
+        let fates = Vec::from_iter(victims.iter().map(|&id| (id, self.fate_of_victim(id))));
         notes.findings.push(Finding {
-            victims: victims.iter().map(with_fate).collect(),
+            victims: preempted(self.context, &fates),
             ..Finding::new(Reason::PreemptsPods, message, remedy)
         });
     }
@@ -110,10 +130,11 @@ impl Run<'_, '_> {
             let pod = self.context.pod(id);
             format!("{} (on {})", pod.meta.name, pod.node)
         }));
-        let victims = elsewhere
-            .iter()
-            .map(|&id| victim(self.context, id, Fate::Lost));
-        let mut victims = Vec::from_iter(victims);
+        let snapshot = self.context.snapshot;
+        let lost = |&id: &PodId| {
+            owners::victim(snapshot, Kind::Pod, &snapshot.pods()[id].meta, Fate::Lost)
+        };
+        let mut victims = Vec::from_iter(elsewhere.iter().map(lost));
         // A large Job's pods all tell the same story, and would fill the report.
         victims.dedup_by(|a, b| (&a.owners, a.disposable) == (&b.owners, b.disposable));
         notes.findings.push(Finding {

@@ -60,6 +60,8 @@ impl fmt::Display for Place {
 pub(crate) enum TextError {
     #[error("{0}: {1}")]
     Malformed(Place, String),
+    #[error("{0}: the input is cut short")]
+    CutShort(Place),
     #[error("it is kubectl's output for people, which leaves out most of what a forecast needs")]
     ForPeople,
     #[error("{0}: {SNAKE_CASE}")]
@@ -108,7 +110,7 @@ impl TextError {
     }
 
     pub(super) fn cut_short(place: Place) -> Self {
-        Self::at(place, "the input is cut short")
+        Self::CutShort(place)
     }
 
     /// The first syntax error in `json`, which starts at `start`.

@@ -112,7 +112,9 @@ pub(super) fn read(input: impl Read, sink: &mut dyn Sink) -> Result<(), TextErro
         Format::PythonObject => Err(TextError::SnakeCase(FIRST_LINE)),
         Format::Message => Err(TextError::KubectlMessage {
             line: 1,
-            is_among_objects: format::mentions_objects(&opening),
+            // A refusal stands in place of the objects that were asked for.
+            is_among_objects: opening.starts_with(b"Error from server")
+                || format::mentions_objects(&opening),
         }),
     }
 }

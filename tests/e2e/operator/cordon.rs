@@ -195,7 +195,7 @@ fn the_live_forecast_equals_that_of_a_dump() {
         std::fs::write(&dump, plane.kubectl(&["get", kinds, "-A", "-o", "json"])).unwrap();
         let answer = plane
             .command(drainsight())
-            .args(["forecast", "-o", "json", "-f"])
+            .args(["forecast", "-o", "json", "--complete", "-f"])
             .arg(dump)
             .succeed();
         let offline: Value = serde_json::from_str(&answer).unwrap();

@@ -79,7 +79,10 @@ fn a_preview_is_of_the_drainer_or_the_failure_that_it_names() {
     let fire = plane.await_phase("fire", "Preview");
     assert!(finding(row(&fire, "db").unwrap(), "PredecessorRemains").is_some());
     let shown = plane.kubectl(&["drainsight", "show", "fire"]);
-    assert!(shown.contains("until somebody acts: default/db"), "{shown}");
+    assert!(
+        shown.starts_with("Does not recover until somebody acts."),
+        "{shown}"
+    );
 }
 
 #[test]

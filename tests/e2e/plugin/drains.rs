@@ -208,7 +208,7 @@ fn a_drain_is_followed_and_its_lost_pod_restored() {
     assert!(!watch.log().contains(SECRET));
     let shown = plugin(&plane, "show drainreport/a").succeed();
     assert!(
-        shown.starts_with("Lossy: report a in cluster drainsight-test"),
+        shown.contains("\nLossy: report a in cluster drainsight-test"),
         "{shown}"
     );
     let saved = plugin(&plane, "show a -f -")

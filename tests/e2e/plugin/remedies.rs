@@ -114,8 +114,7 @@ fn sick(case: &Case) {
     // On the drained node it would be evicted, and that might open the budget.
     let canary = pod("canary").label("app", "web").on("sick-b");
     case.create(canary.state(PodState::CrashLooping));
-    let patch = r#"patch pdb/web -p '{"spec":{"minAvailable":1}}'"#;
-    case.fix("BudgetExhausted", &[patch], 2);
+    case.fix("BudgetExhausted", &["scale deployment/web --replicas=3"], 3);
 }
 
 fn unscalable(case: &Case) {

@@ -55,7 +55,12 @@ fn live_snapshot_and_dumps_agree() {
             "{command}"
         );
         for dump in ["dump.json", "dump.yaml"] {
-            let mut saved = answer(&plane, &format!("{command} -f {dump}"));
+            let complete = if command.starts_with("owners") {
+                ""
+            } else {
+                " --complete"
+            };
+            let mut saved = answer(&plane, &format!("{command}{complete} -f {dump}"));
             if command.starts_with("forecast") {
                 assert_eq!(statuses(&saved), statuses(&live), "{command} -f {dump}");
             } else {
