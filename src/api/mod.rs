@@ -1,6 +1,29 @@
 //! The `DrainReport` resource. `crds/` is generated from these types, and their comments are what
 //! `kubectl explain` prints.
 
+/// Declares the values of a report's field. They are written by name, and compare in this order.
+macro_rules! field_values {
+    ($values:item) => {
+        #[derive(
+            Clone,
+            Copy,
+            Debug,
+            PartialEq,
+            Eq,
+            PartialOrd,
+            Ord,
+            Hash,
+            strum::Display,
+            strum::EnumIter,
+            serde::Serialize,
+            serde::Deserialize,
+            schemars::JsonSchema,
+        )]
+        #[non_exhaustive]
+        $values
+    };
+}
+
 mod drain;
 mod meaning;
 mod pod;

@@ -3,7 +3,6 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter};
 
 use super::{Reason, Replacement, Workload};
 
@@ -140,7 +139,7 @@ pub struct Finding {
     pub message: String,
     /// What to do about it.
     pub remedy: String,
-    /// The commands that do it, which the plugin has replayed. The operator gives none.
+    /// The commands that do it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<String>,
     /// For harm that is only possible, the reason that it would have if it came. It decides the
@@ -155,6 +154,7 @@ pub struct Finding {
 
 /// A pod that is preempted or deleted because of another, or a claim that loses its volume.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Victim {
     /// Pod or PersistentVolumeClaim.
@@ -170,6 +170,7 @@ pub struct Victim {
     pub fate: Fate,
     /// What else its going causes, such as the outage of a webhook that it serves.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>")]
     pub leads_to: Vec<Reason>,
     /// Whether it or its namespace is annotated drainsight.io/disposable: "true".
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -226,36 +227,22 @@ impl Finding {
     }
 }
 
-/// Whether a pod leaves.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Display,
-    EnumIter,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-#[non_exhaustive]
-pub enum Eviction {
-    /// The drain leaves it alone.
-    Skipped,
-    /// It goes at once.
-    Allowed,
-    /// It goes later, when its budget reopens.
-    Waits,
-    /// It is refused until somebody acts.
-    Blocked,
-    /// It is accepted, but the pod stays Terminating.
-    Hangs,
-    /// It is refused, and the drainer removes the pod regardless.
-    Forced,
+field_values! {
+    /// Whether a pod leaves.
+    pub enum Eviction {
+        /// The drain leaves it alone.
+        Skipped,
+        /// It goes at once.
+        Allowed,
+        /// It goes later, when its budget reopens.
+        Waits,
+        /// It is refused until somebody acts.
+        Blocked,
+        /// It is accepted, but the pod stays Terminating.
+        Hangs,
+        /// It is refused, and the drainer removes the pod regardless.
+        Forced,
+    }
 }
 
 impl Eviction {
@@ -265,92 +252,50 @@ impl Eviction {
     }
 }
 
-/// What follows once a pod is evicted, worst first.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Display,
-    EnumIter,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-#[non_exhaustive]
-pub enum Fate {
-    /// Nothing replaces it, or its work fails for good.
-    Lost,
-    /// Its owner wants a replacement, but none can be made or scheduled.
-    Stranded,
-    /// The replacement lands on a node that is being drained.
-    Returns,
-    /// No rule describes its controller, or its controller could not be read.
-    Unknown,
-    /// A replacement is made and another node can take it.
-    Moves,
-    /// It was being deleted before the drain began.
-    Leaving,
-    /// It had already succeeded or failed.
-    Finished,
-    /// It belongs to its node, and goes down with it.
-    Stays,
+field_values! {
+    /// What follows once a pod is evicted, worst first.
+    pub enum Fate {
+        /// Nothing replaces it, or its work fails for good.
+        Lost,
+        /// Its owner wants a replacement, but none can be made or scheduled.
+        Stranded,
+        /// The replacement lands on a node that is being drained.
+        Returns,
+        /// No rule describes its controller, or its controller could not be read.
+        Unknown,
+        /// A replacement is made and another node can take it.
+        Moves,
+        /// It was being deleted before the drain began.
+        Leaving,
+        /// It had already succeeded or failed.
+        Finished,
+        /// It belongs to its node, and goes down with it.
+        Stays,
+    }
 }
 
-/// How far a forecast can be relied on.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Display,
-    EnumIter,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-#[non_exhaustive]
-pub enum Confidence {
-    /// No order of evictions and no choice by the scheduler changes it.
-    Certain,
-    /// A finding says what it hangs on.
-    Likely,
+field_values! {
+    /// How far a forecast can be relied on.
+    pub enum Confidence {
+        /// No order of evictions and no choice by the scheduler changes it.
+        Certain,
+        /// A finding says what it hangs on.
+        Likely,
+    }
 }
 
-/// What has really happened to a pod so far.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Display,
-    EnumIter,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-#[non_exhaustive]
-pub enum Outcome {
-    /// It is still on the node.
-    Present,
-    /// It is being deleted.
-    Terminating,
-    /// It is gone, and its replacement is not Ready.
-    AwaitingReplacement,
-    /// Its replacement is Ready.
-    Replaced,
-    /// It is gone, and nothing replaces it.
-    Gone,
+field_values! {
+    /// What has really happened to a pod so far.
+    pub enum Outcome {
+        /// It is still on the node.
+        Present,
+        /// It is being deleted.
+        Terminating,
+        /// It is gone, and its replacement is not Ready.
+        AwaitingReplacement,
+        /// Its replacement is Ready.
+        Replaced,
+        /// It is gone, and nothing replaces it.
+        Gone,
+    }
 }

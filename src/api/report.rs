@@ -4,7 +4,6 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter};
 
 use super::{Drain, Fate, Finding, PodReport, Stuck, Verdict};
 
@@ -169,36 +168,22 @@ pub struct DrainReportStatus {
     pub pods: Vec<PodReport>,
 }
 
-/// How far the drain has come.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    Display,
-    EnumIter,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-#[non_exhaustive]
-pub enum Phase {
-    /// Somebody asked; the nodes are not being drained.
-    #[default]
-    Preview,
-    /// Cordoned or marked, and nothing has been evicted yet.
-    Cordoned,
-    /// An eviction has been seen, and pods remain to leave.
-    Draining,
-    /// Only skipped pods remain.
-    Drained,
-    /// Uncordoned, unmarked, or the Node is gone.
-    Ended,
+field_values! {
+    /// How far the drain has come.
+    #[derive(Default)]
+    pub enum Phase {
+        /// Somebody asked; the nodes are not being drained.
+        #[default]
+        Preview,
+        /// Cordoned or marked, and nothing has been evicted yet.
+        Cordoned,
+        /// An eviction has been seen, and pods remain to leave.
+        Draining,
+        /// Only skipped pods remain.
+        Drained,
+        /// Uncordoned, unmarked, or the Node is gone.
+        Ended,
+    }
 }
 
 /// The pods, counted by fate.

@@ -1,39 +1,22 @@
 //! The one word for a drain. `assess` decides it.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter, EnumString};
+use strum::EnumString;
 
-/// The worst that a drain does. A worse verdict compares greater.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    Display,
-    EnumIter,
-    EnumString,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-#[strum(ascii_case_insensitive)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// None of the others.
-    Safe,
-    /// Harm is possible, a fate is Unknown, or data that the answer needs is missing or stale.
-    #[default]
-    Unknown,
-    /// A pod is stranded, returns or is preempted, a workload goes down, or work or state is dropped.
-    Disruptive,
-    /// Nothing goes on until somebody acts: a pod does not leave, or the control plane goes down.
-    Blocked,
-    /// A pod that is evicted or preempted is lost, or data is.
-    Lossy,
+field_values! {
+    /// The worst that a drain does. A worse verdict compares greater.
+    #[derive(Default, EnumString)]
+    #[strum(ascii_case_insensitive)]
+    pub enum Verdict {
+        /// None of the others.
+        Safe,
+        /// Harm is possible, a fate is Unknown, or data that the answer needs is missing or stale.
+        #[default]
+        Unknown,
+        /// A pod is stranded, returns or is preempted, a workload goes down, or work or state is dropped.
+        Disruptive,
+        /// Nothing goes on until somebody acts: a pod does not leave, or the control plane goes down.
+        Blocked,
+        /// A pod that is evicted or preempted is lost, or data is.
+        Lossy,
+    }
 }

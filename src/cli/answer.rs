@@ -1,18 +1,24 @@
 //! The one shape of an answer, which every command that judges prints and gates on.
 
 use std::io::{self, Write};
+use std::process::ExitCode;
 
+use anyhow::{Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
 use super::emit::{html, markdown, text};
-use super::flags::fail_on::FailOn;
 use super::json;
-use super::output::{Format, Syntax};
+use super::output::{self, Format, Syntax};
 use super::teams::{GroupBy, Teams};
 use super::view::{self, Page};
-use crate::assess::Assessment;
+use crate::api::Verdict;
+use crate::assess::{Assessment, Gate};
 use crate::cluster::{Cluster, Coverage, Kind};
 use crate::wording::at_most;
+
+const TRIPPED: u8 = 3;
+const SHOWN_GAPS: usize = 3;
 
 #[derive(clap::Args)]
 pub(crate) struct AnswerFlags {
@@ -23,8 +29,15 @@ pub(crate) struct AnswerFlags {
     #[arg(long)]
     all: bool,
 
-    #[command(flatten)]
-    pub(crate) fail_on: FailOn,
+    /// Exit 0 only if this level and all above it are ruled out: 3 for a problem that is expected or
+    /// possible, and 1 for incomplete input. What is accepted or disposable does not count
+    #[arg(long, value_name = "LEVEL", ignore_case = true, value_parser = level())]
+    fail_on: Option<Verdict>,
+}
+
+fn level() -> impl TypedValueParser<Value = Verdict> {
+    PossibleValuesParser::new(["lossy", "blocked", "disruptive", "unknown", "safe"])
+        .try_map(|name| name.parse::<Verdict>())
 }
 
 impl AnswerFlags {
@@ -32,16 +45,16 @@ impl AnswerFlags {
         &self,
         assessment: &'a Assessment,
         cluster: &'a Cluster,
-        teams: &'a Teams,
+        teams: Teams<'a>,
         format: Format,
     ) -> Answer<'a> {
-        let all = self.all;
         Answer {
             assessment,
             cluster,
             teams,
             format,
-            all,
+            all: self.all,
+            fail_on: self.fail_on,
         }
     }
 }
@@ -49,13 +62,24 @@ impl AnswerFlags {
 pub(crate) struct Answer<'a> {
     pub(crate) assessment: &'a Assessment,
     /// What was read.
-    pub(crate) cluster: &'a Cluster,
-    pub(crate) teams: &'a Teams<'a>,
+    cluster: &'a Cluster,
+    pub(crate) teams: Teams<'a>,
     pub(crate) format: Format,
     pub(crate) all: bool,
+    fail_on: Option<Verdict>,
 }
 
 impl Answer<'_> {
+    /// Writes it to standard output, and then applies the gate.
+    pub(crate) fn print<T: Serialize>(
+        &self,
+        body: impl FnOnce() -> T,
+        page: impl FnOnce() -> Page,
+    ) -> Result<ExitCode> {
+        output::print(|out| self.write(body, page, out))?;
+        self.exit_code()
+    }
+
     /// `body` and `page` give what is particular to the command, as data and for people.
     pub(crate) fn write<T: Serialize>(
         &self,
@@ -72,6 +96,29 @@ impl Answer<'_> {
             Format::Markdown => markdown::write(&document(), out),
             Format::Html => html::write(&document(), out),
         }
+    }
+
+    /// What playbooks and pipelines act on.
+    pub(crate) fn exit_code(&self) -> Result<ExitCode> {
+        let Some(level) = self.fail_on else {
+            return Ok(ExitCode::SUCCESS);
+        };
+        match self.assessment.gate(level) {
+            Gate::Passes => return Ok(ExitCode::SUCCESS),
+            Gate::CannotJudge => {
+                let why = self.why_incomplete().unwrap_or_default();
+                bail!("--fail-on cannot judge. {why}");
+            }
+            Gate::Trips(None) => output::note(&format!("Every answer trips --fail-on {level}.")),
+            Gate::Trips(Some(problem)) => output::note(&format!(
+                "{} trips --fail-on {level}: {}{}, {}.",
+                problem.workload,
+                if problem.possible { "possibly " } else { "" },
+                problem.effect,
+                problem.finding.cause()
+            )),
+        }
+        Ok(ExitCode::from(TRIPPED))
     }
 
     /// What the answer needs and was not read, in one line.
@@ -101,5 +148,3 @@ impl Answer<'_> {
         (!sentences.is_empty()).then(|| sentences.join(" "))
     }
 }
-
-const SHOWN_GAPS: usize = 3;

@@ -311,6 +311,11 @@ impl LoadedInput {
         }
     }
 
+    /// The kubeconfig context that was read. A plain dump does not say.
+    pub(crate) fn context(&self) -> Option<&str> {
+        self.loaded.context.as_deref()
+    }
+
     pub(crate) fn drainers(&self) -> &Drainers {
         &self.rules.drainers
     }

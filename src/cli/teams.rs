@@ -17,16 +17,15 @@ pub(crate) struct GroupBy {
     group_by: Option<String>,
 }
 
-#[derive(Default)]
+#[derive(Clone)]
 pub(crate) struct Teams<'a> {
     /// The only namespace that is shown.
     pub(crate) namespace: Option<&'a str>,
     grouping: Grouping<'a>,
 }
 
-#[derive(Default)]
+#[derive(Clone)]
 enum Grouping<'a> {
-    #[default]
     None,
     Namespace,
     Label {
@@ -42,18 +41,8 @@ impl GroupBy {
         self.group_by.as_ref().is_some_and(|key| key != NAMESPACE)
     }
 
-    /// A page has sections even if none were asked for.
+    /// A page has sections even if none were asked for. `labelled` are workloads that may have no pods.
     pub(crate) fn teams<'a>(
-        &'a self,
-        cluster: &'a Cluster,
-        connection: &'a Connection,
-        format: Format,
-    ) -> Teams<'a> {
-        self.teams_of([], cluster, connection, format)
-    }
-
-    /// The same, with the labels of workloads that may have no pods.
-    pub(crate) fn teams_of<'a>(
         &'a self,
         labelled: impl IntoIterator<Item = (&'a Workload, &'a Labels)>,
         cluster: &'a Cluster,

@@ -126,15 +126,14 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let teams = args
         .answer
         .group_by
-        .teams_of(labelled, snapshot, &unnarrowed, format);
-    let answer = args.answer.on(&check.assessment, snapshot, &teams, format);
+        .teams(labelled, snapshot, &unnarrowed, format);
+    let answer = args.answer.on(&check.assessment, snapshot, teams, format);
     if args.output == Format::Sarif {
         output::print_as(Syntax::Json, &sarif::log(&check))?;
-    } else {
-        let page = || view::check::page(&answer, &check, namespace, &input.origin);
-        output::print(|out| answer.write(|| json::check::Check::new(&check), page, out))?;
+        return answer.exit_code();
     }
-    args.answer.fail_on.exit_code(&answer)
+    let page = || view::check::page(&answer, &check, namespace, &input.origin);
+    answer.print(|| json::check::Check::new(&check), page)
 }
 
 /// Whether it comes from an API server, which gives every object a UID.

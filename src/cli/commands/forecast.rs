@@ -6,12 +6,10 @@ use anyhow::{Result, bail};
 
 use crate::api::{DrainReport, DrainReportSpec, DrainReportStatus, Gap, Phase, Summary};
 use crate::assess::{self, Evidence};
-use crate::cli::answer::AnswerFlags;
 use crate::cli::flags::connection::Connection;
-use crate::cli::flags::drainer::DrainerFlag;
-use crate::cli::flags::selection::Selection;
-use crate::cli::input::{ForecastInput, LoadedInput, RETAIN_NOTHING};
-use crate::cli::output::{self, Format, List};
+use crate::cli::flags::drain::DrainFlags;
+use crate::cli::input::LoadedInput;
+use crate::cli::output::List;
 use crate::cli::view;
 use crate::cluster::Text;
 use crate::dry_run::DryRun;
@@ -56,45 +54,30 @@ Examples:
   kubectl drainsight forecast worker-1 -f cluster.json")]
 pub(crate) struct Args {
     #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    input: ForecastInput,
-
-    #[command(flatten)]
-    drainer: DrainerFlag,
+    drain: DrainFlags,
 
     /// The nodes stop without warning and stay down, in place of being drained
     #[arg(long, conflicts_with = "drainer")]
     failure: bool,
 
-    /// The format; wide adds a row for every pod
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
-
     /// Ask the API server to admit each distinct replacement, with dryRun=All, and whether its
     /// ConfigMaps and Secrets exist. Nothing is stored or evicted
     #[arg(long)]
     server_dry_run: bool,
-
-    #[command(flatten)]
-    answer: AnswerFlags,
 }
 
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
-    if args.server_dry_run && args.input.is_saved() {
+    if args.server_dry_run && args.drain.input.is_saved() {
         bail!("--server-dry-run asks the cluster's API server, so it cannot be used with -f");
     }
-    if args.failure && args.selection.is_empty() {
+    if args.failure && args.drain.selection.is_empty() {
         bail!("--failure needs the nodes that fail: name them, or select them with -l");
     }
-    let input = args
-        .input
-        .load(&connection.without_namespace(), RETAIN_NOTHING)?;
+    let input = args.drain.load(connection)?;
     let disruption = if args.failure {
         Disruption::Failure
     } else {
-        Disruption::Drain(args.drainer.choice(&input, DrainerChoice::AtWork)?)
+        Disruption::Drain(args.drain.drainer.choice(&input, DrainerChoice::AtWork)?)
     };
     let signs = DrainSigns::default();
     let draining = input
@@ -103,10 +86,10 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         .iter()
         .filter(|node| signs.on(node).is_some());
     let draining = Vec::from_iter(draining.map(|node| node.meta.name.as_str()));
-    let nodes = if args.selection.is_empty() {
+    let nodes = if args.drain.selection.is_empty() {
         draining.clone()
     } else {
-        args.selection.resolve(&input)?
+        args.drain.selection.resolve(&input)?
     };
     let request = Request::new(&nodes, disruption);
     let mut forecasts = if args.server_dry_run {
@@ -132,13 +115,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         let is_draining = !args.failure && draining.binary_search(&forecast.node.as_str()).is_ok();
         report_of(args, forecast, is_draining, &input)
     }));
-    let teams = args
-        .answer
-        .group_by
-        .teams(&input.snapshot, connection, args.output);
-    let answer = args
-        .answer
-        .on(&assessment, &input.snapshot, &teams, args.output);
+    let answer = args.drain.answer(&assessment, &input, connection);
     let page = || {
         view::reports::of_forecast(
             &answer,
@@ -147,8 +124,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
             &connection.kubectl_flags(),
         )
     };
-    output::print(|out| answer.write(|| List::of(&reports), page, out))?;
-    args.answer.fail_on.exit_code(&answer)
+    answer.print(|| List::of(&reports), page)
 }
 
 fn no_node_to_judge(input: &LoadedInput) -> Gap {
@@ -195,7 +171,7 @@ fn report_of(
     input: &LoadedInput,
 ) -> DrainReport {
     let spec = DrainReportSpec {
-        drainer: args.drainer.drainer.clone(),
+        drainer: args.drain.drainer.drainer.clone(),
         failure: args.failure,
         ..DrainReportSpec::for_node(&forecast.node)
     };

@@ -6,12 +6,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::assess;
-use crate::cli::answer::AnswerFlags;
 use crate::cli::flags::connection::Connection;
-use crate::cli::flags::drainer::DrainerFlag;
-use crate::cli::flags::selection::Selection;
-use crate::cli::input::{ForecastInput, RETAIN_NOTHING};
-use crate::cli::output::{self, Format};
+use crate::cli::flags::drain::DrainFlags;
 use crate::cli::{json, view};
 use crate::forecast::{Disruption, DrainerChoice};
 
@@ -30,28 +26,13 @@ Examples:
   done")]
 pub(crate) struct Args {
     #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    input: ForecastInput,
-
-    #[command(flatten)]
-    drainer: DrainerFlag,
-
-    /// The format; wide counts the pods by fate
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
-
-    #[command(flatten)]
-    answer: AnswerFlags,
+    drain: DrainFlags,
 }
 
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
-    let input = args
-        .input
-        .load(&connection.without_namespace(), RETAIN_NOTHING)?;
-    let drain = Disruption::Drain(args.drainer.choice(&input, DrainerChoice::AtWork)?);
-    let names = args.selection.resolve(&input)?;
+    let input = args.drain.load(connection)?;
+    let drain = Disruption::Drain(args.drain.drainer.choice(&input, DrainerChoice::AtWork)?);
+    let names = args.drain.selection.resolve(&input)?;
     let (mut nodes, evidence) =
         assess::each_alone(&mut input.forecaster(), &names, drain, input.policy());
     nodes.sort_by_key(|node| Reverse(node.assessment.verdict()));
@@ -59,15 +40,8 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     input.advise(&mut assessment, drain, None, connection);
     input.warn_of_unused_acceptances(&names);
 
-    let teams = args
-        .answer
-        .group_by
-        .teams(&input.snapshot, connection, args.output);
-    let answer = args
-        .answer
-        .on(&assessment, &input.snapshot, &teams, args.output);
-    let body = || json::nodes::Nodes::new(input.loaded.context.as_deref(), &nodes);
+    let answer = args.drain.answer(&assessment, &input, connection);
+    let body = || json::nodes::Nodes::new(input.context(), &nodes);
     let page = || view::nodes::page(&answer, &nodes, &input.origin);
-    output::print(|out| answer.write(body, page, out))?;
-    args.answer.fail_on.exit_code(&answer)
+    answer.print(body, page)
 }

@@ -6,12 +6,8 @@ use std::str::FromStr;
 use anyhow::{Result, bail};
 
 use crate::assess;
-use crate::cli::answer::AnswerFlags;
 use crate::cli::flags::connection::Connection;
-use crate::cli::flags::drainer::DrainerFlag;
-use crate::cli::flags::selection::Selection;
-use crate::cli::input::{ForecastInput, RETAIN_NOTHING};
-use crate::cli::output::{self, Format};
+use crate::cli::flags::drain::DrainFlags;
 use crate::cli::progress;
 use crate::cli::{json, view};
 use crate::forecast::{Disruption, DrainerChoice, OldNode};
@@ -34,7 +30,7 @@ Examples:
     jq -r '.batches[].nodes | join(\" \")'")]
 pub(crate) struct Args {
     #[command(flatten)]
-    selection: Selection,
+    drain: DrainFlags,
 
     /// The most nodes in a batch: a number, or a percentage of those chosen
     #[arg(long, value_name = "N", default_value = "1")]
@@ -44,19 +40,6 @@ pub(crate) struct Args {
     /// local disks, and say what is down meanwhile
     #[arg(long)]
     in_place: bool,
-
-    #[command(flatten)]
-    drainer: DrainerFlag,
-
-    #[command(flatten)]
-    input: ForecastInput,
-
-    /// The format; wide lists every batch
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
-
-    #[command(flatten)]
-    answer: AnswerFlags,
 }
 
 #[derive(Clone, Copy)]
@@ -78,15 +61,13 @@ impl FromStr for Limit {
 }
 
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
-    let input = args
-        .input
-        .load(&connection.without_namespace(), RETAIN_NOTHING)?;
-    let names = args.selection.resolve(&input)?;
+    let input = args.drain.load(connection)?;
+    let names = args.drain.selection.resolve(&input)?;
     let max_unavailable = match args.max_unavailable {
         Limit::Nodes(nodes) => nodes,
         Limit::Percent(percent) => (names.len() * percent / 100).max(1),
     };
-    let drainer = args.drainer.choice(&input, DrainerChoice::AtWork)?;
+    let drainer = args.drain.drainer.choice(&input, DrainerChoice::AtWork)?;
     if let DrainerChoice::Named(drainer) = drainer
         && args.in_place
         && drainer.old_node != OldNode::Returns
@@ -118,16 +99,8 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     input.advise(&mut assessment, drain, None, connection);
     input.warn_of_unused_acceptances(&names);
 
-    let teams = args
-        .answer
-        .group_by
-        .teams(&input.snapshot, connection, args.output);
-    let answer = args
-        .answer
-        .on(&assessment, &input.snapshot, &teams, args.output);
-    let body =
-        || json::plan::Plan::new(input.loaded.context.as_deref(), &plan, options, &assessment);
+    let answer = args.drain.answer(&assessment, &input, connection);
+    let body = || json::plan::Plan::new(input.context(), &plan, options, &assessment);
     let page = || view::plan::page(&answer, &plan, options, &input.origin);
-    output::print(|out| answer.write(body, page, out))?;
-    args.answer.fail_on.exit_code(&answer)
+    answer.print(body, page)
 }

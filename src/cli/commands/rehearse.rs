@@ -5,12 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use jiff::SignedDuration;
 
-use crate::cli::answer::AnswerFlags;
 use crate::cli::flags::connection::Connection;
-use crate::cli::flags::drainer::DrainerFlag;
-use crate::cli::flags::selection::Selection;
-use crate::cli::input::{ForecastInput, RETAIN_NOTHING};
-use crate::cli::output::{self, Format};
+use crate::cli::flags::drain::DrainFlags;
 use crate::cli::progress;
 use crate::cli::{json, view};
 use crate::forecast::{Disruption, DrainerChoice, NodeCount};
@@ -35,10 +31,7 @@ Examples:
   kubectl drainsight rehearse -l pool=general --group-by team --accept accept.yaml -o html")]
 pub(crate) struct Args {
     #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    drainer: DrainerFlag,
+    drain: DrainFlags,
 
     /// How many nodes of a step get a new node first, and are then deleted: a number or a
     /// percentage [default: the drainer's]
@@ -53,16 +46,6 @@ pub(crate) struct Args {
     /// How long a node takes to be patched or replaced, such as 90s or 8m [default: 2m to 10m]
     #[arg(long, value_name = "DURATION", value_parser = node_time, allow_hyphen_values = true)]
     node_time: Option<Seconds>,
-
-    #[command(flatten)]
-    input: ForecastInput,
-
-    /// The format; wide adds a row for every step and workload
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
-
-    #[command(flatten)]
-    answer: AnswerFlags,
 }
 
 fn node_time(text: &str) -> Result<Seconds, &'static str> {
@@ -73,13 +56,11 @@ fn node_time(text: &str) -> Result<Seconds, &'static str> {
 }
 
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
-    let input = args
-        .input
-        .load(&connection.without_namespace(), RETAIN_NOTHING)?;
+    let input = args.drain.load(connection)?;
     let upgrade = Upgrade {
-        nodes: &args.selection.resolve_in_order(&input)?,
-        keeps_order: args.selection.names_nodes(),
-        drainer: args.drainer.choice(&input, DrainerChoice::Auto)?,
+        nodes: &args.drain.selection.resolve_in_order(&input)?,
+        keeps_order: args.drain.selection.names_nodes(),
+        drainer: args.drain.drainer.choice(&input, DrainerChoice::Auto)?,
         max_surge: args.max_surge,
         max_unavailable: args.max_unavailable,
     };
@@ -97,17 +78,8 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     );
     input.warn_of_unused_acceptances(upgrade.nodes);
 
-    let teams = args
-        .answer
-        .group_by
-        .teams(&input.snapshot, connection, args.output);
-    let answer = args
-        .answer
-        .on(&assessment, &input.snapshot, &teams, args.output);
-    let body = || {
-        json::rehearsal::Rehearsal::new(input.loaded.context.as_deref(), &rehearsal, &assessment)
-    };
+    let answer = args.drain.answer(&assessment, &input, connection);
+    let body = || json::rehearsal::Rehearsal::new(input.context(), &rehearsal, &assessment);
     let page = || view::rehearsal::page(&answer, &rehearsal, input.drainers(), &input.origin);
-    output::print(|out| answer.write(body, page, out))?;
-    args.answer.fail_on.exit_code(&answer)
+    answer.print(body, page)
 }

@@ -13,7 +13,7 @@ use kube::{Api, ResourceExt};
 
 use crate::api::{DrainReport, DrainReportStatus, Gap};
 use crate::assess::{Assessment, Evidence, Policy};
-use crate::cli::answer::AnswerFlags;
+use crate::cli::answer::{Answer, AnswerFlags};
 use crate::cli::flags::accept::AcceptFlag;
 use crate::cli::flags::connection::Connection;
 use crate::cli::input::{self, RETAIN_NOTHING};
@@ -94,6 +94,13 @@ struct View<'a> {
     teams: Teams<'a>,
 }
 
+impl View<'_> {
+    fn answer<'a>(&'a self, assessment: &'a Assessment) -> Answer<'a> {
+        let (flags, format) = (&self.args.answer, self.args.output);
+        flags.on(assessment, self.labelled, self.teams.clone(), format)
+    }
+}
+
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     if args.watch && args.output == Format::Html {
         bail!("a page is written once, so -o html cannot be used with --watch");
@@ -107,7 +114,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         teams: args
             .answer
             .group_by
-            .teams(&labelled, connection, args.output),
+            .teams([], &labelled, connection, args.output),
     };
     match &args.path {
         Some(path) => {
@@ -212,7 +219,8 @@ fn follow(live: &Live, api: Api<DrainReport>, origin: &str, view: &View) -> Resu
             match event {
                 Ok(watcher::Event::Apply(report) | watcher::Event::InitApply(report)) => {
                     let mut frame = separator.to_vec();
-                    write(&report, &judge(&report, view), origin, view, &mut frame)?;
+                    let assessment = judge(&report, view);
+                    write(&report, &view.answer(&assessment), origin, args, &mut frame)?;
                     if (frame != shown || is_broken)
                         && !output::try_print(|out| out.write_all(&frame))?
                     {
@@ -243,11 +251,10 @@ fn follow(live: &Live, api: Api<DrainReport>, origin: &str, view: &View) -> Resu
 }
 
 fn show_once(report: &DrainReport, origin: &str, view: &View) -> Result<ExitCode> {
-    let (assessment, flags) = (judge(report, view), &view.args.answer);
-    output::print(|out| write(report, &assessment, origin, view, out))?;
-    flags
-        .fail_on
-        .exit_code(&flags.on(&assessment, view.labelled, &view.teams, view.args.output))
+    let assessment = judge(report, view);
+    let answer = view.answer(&assessment);
+    output::print(|out| write(report, &answer, origin, view.args, out))?;
+    answer.exit_code()
 }
 
 fn judge(report: &DrainReport, view: &View) -> Assessment {
@@ -276,19 +283,15 @@ fn judge(report: &DrainReport, view: &View) -> Assessment {
 
 fn write(
     report: &DrainReport,
-    assessment: &Assessment,
+    answer: &Answer,
     origin: &str,
-    view: &View,
+    args: &Args,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let args = view.args;
     let mut report = report.clone();
     report.metadata.managed_fields = None;
-    let answer = args
-        .answer
-        .on(assessment, view.labelled, &view.teams, args.output);
     let (reports, no_status) = ([&report], DrainReportStatus::default());
     let status = report.status.as_ref().unwrap_or(&no_status);
-    let page = || view::reports::of_stored(&answer, &report, status, origin, args.timeline);
+    let page = || view::reports::of_stored(answer, &report, status, origin, args.timeline);
     answer.write(|| List::of(&reports), page, out)
 }

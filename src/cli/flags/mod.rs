@@ -2,7 +2,7 @@
 
 pub(super) mod accept;
 pub(super) mod connection;
+pub(super) mod drain;
 pub(super) mod drainer;
-pub(super) mod fail_on;
 pub(super) mod selection;
 pub(super) mod with;

@@ -75,7 +75,7 @@ struct Outline<'a> {
 
 /// `room` is how many lines they may take on a screen.
 pub(super) fn blocks(answer: &Answer, page: &Page, room: usize) -> Vec<Block> {
-    let (assessment, teams) = (answer.assessment, answer.teams);
+    let (assessment, teams) = (answer.assessment, &answer.teams);
     let is_for_ticket = answer.format.is_for_ticket();
     let mut parts: BTreeMap<String, Part> = BTreeMap::new();
     for problem in assessment

@@ -114,7 +114,7 @@ pub(crate) fn of_stored(
         None => chart::over_nodes(answer),
     });
     if with_timeline || answer.format.is_for_ticket() {
-        let rows = timeline::rows(status, answer.teams, answer.all);
+        let rows = timeline::rows(status, &answer.teams, answer.all);
         page.after_problems
             .push(if rows.is_empty() && with_timeline {
                 Block::Aside(
@@ -125,7 +125,7 @@ pub(crate) fn of_stored(
                 Block::Table(Table::new(timeline::HEADER, rows))
             });
     } else if answer.format == Format::Text {
-        let rows = record::outcome_rows(status, answer.teams, answer.all);
+        let rows = record::outcome_rows(status, &answer.teams, answer.all);
         page.after_problems
             .push(Block::Table(Table::new(record::OUTCOME_HEADER, rows)));
     }
