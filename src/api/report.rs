@@ -213,7 +213,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(crate) fn of(pods: &[PodReport]) -> Self {
+    pub(crate) fn of<'p>(pods: impl IntoIterator<Item = &'p PodReport>) -> Self {
         let mut summary = Self::default();
         for pod in pods {
             summary.pods += 1;
@@ -275,4 +275,16 @@ pub struct Gap {
     pub effect: String,
     /// Whether the answer needs what is missing. If so, the verdict is never Safe.
     pub affects_verdict: bool,
+}
+
+impl Gap {
+    /// One that keeps the answer from being complete.
+    pub(crate) fn new(kind: impl ToString, message: impl Into<String>, effect: &str) -> Self {
+        Self {
+            kind: kind.to_string(),
+            message: message.into(),
+            effect: effect.to_owned(),
+            affects_verdict: true,
+        }
+    }
 }

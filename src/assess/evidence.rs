@@ -40,12 +40,11 @@ impl Evidence {
         if let Some(finding) = status.pods.iter().find_map(row::unread_owner)
             && !status.gaps.iter().any(|gap| gap.affects_verdict)
         {
-            evidence.gaps.insert(Gap {
-                kind: "CustomResource".to_owned(),
-                message: finding.message.clone(),
-                effect: "The fate of its pods is Unknown.".to_owned(),
-                affects_verdict: true,
-            });
+            evidence.gaps.insert(Gap::new(
+                "CustomResource",
+                finding.message.clone(),
+                "The fate of its pods is Unknown.",
+            ));
         }
         evidence
     }

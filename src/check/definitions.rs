@@ -181,16 +181,16 @@ fn gaps(question: &Question, at_rest: &AtRest) -> Vec<Gap> {
         .without_template
         .iter()
         .filter(|object| question.covers(&object.meta().namespace) && !is_stored(object.meta()));
-    let of_patches = patches.map(|object| Gap {
-        kind: object.kind().to_string(),
-        message: format!(
-            "{} {} has no pod template with a container.",
+    let of_patches = patches.map(|object| {
+        Gap::new(
             object.kind(),
-            object.meta()
-        ),
-        effect: "It cannot be judged. If it is a patch, check the rendered result instead."
-            .to_owned(),
-        affects_verdict: true,
+            format!(
+                "{} {} has no pod template with a container.",
+                object.kind(),
+                object.meta()
+            ),
+            "It cannot be judged. If it is a patch, check the rendered result instead.",
+        )
     });
     of_kinds
         .chain(of_patches)
@@ -220,13 +220,8 @@ fn torn_apart(question: &Question, at_rest: &AtRest) -> Option<Gap> {
             return None;
         }
         let workload = selected.iter().find(|it| it.namespace == "default" || meta.namespace == "default")?;
-        Some(Gap {
-            kind: "Manifest".to_owned(),
-            message: format!(
+        Some(Gap::new("Manifest", format!(
                 "{kind} {meta} would select {workload}, but one of them names no namespace. Give it with -n."
-            ),
-            effect: "Apart, they show nothing of what they do together.".to_owned(),
-            affects_verdict: true,
-        })
+            ), "Apart, they show nothing of what they do together."))
     })
 }

@@ -54,9 +54,6 @@ impl Input {
         custom: &[CustomKind],
         retain: Retain<'_>,
     ) -> Result<Loaded> {
-        if connection.namespace.is_some() {
-            output::warning("a drain affects every namespace, so --namespace is ignored");
-        }
         if !self.paths.is_empty() {
             let loaded = read(retain, |request| files::load(&self.paths, custom, request))?;
             if loaded.cluster.count(Kind::Node) == 0 && loaded.taken_at.is_none() {
@@ -118,11 +115,9 @@ pub(crate) fn read(
             objects_read,
         })
     })?;
-    loaded
-        .warnings
-        .iter()
-        .take(MAX_FILE_WARNINGS)
-        .for_each(|warning| output::warning(warning));
+    for warning in loaded.warnings.iter().take(MAX_FILE_WARNINGS) {
+        output::warning(warning);
+    }
     if let Some(more @ 1..) = loaded.warnings.len().checked_sub(MAX_FILE_WARNINGS) {
         output::warning(&format!("and {more} more"));
     }
@@ -186,10 +181,8 @@ impl ForecastInput {
     }
 
     pub(crate) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
-        // There the namespace is not ignored: it is that of the manifests.
-        let quiet = (!self.with.paths.is_empty()).then(|| connection.without_namespace());
         let input = self.load_by(connection, retain, |input, custom, retain| {
-            input.load(quiet.as_ref().unwrap_or(connection), custom, retain)
+            input.load(connection, custom, retain)
         })?;
         let LoadedInput {
             snapshot, origin, ..
@@ -220,7 +213,7 @@ impl ForecastInput {
         }
         let rules = Rules::load(file.as_deref())?;
         let accepted = self.accept.load()?;
-        let (overlay, manifests) = self.with.read(connection.default_namespace())?;
+        let (overlay, manifests) = self.with.read(connection.namespace.as_deref())?;
         let copies = (input.paths.len() > 1).then(Copies::default);
         let mut loaded = read(
             input,

@@ -2,7 +2,6 @@
 
 use foldhash::HashMap;
 
-use super::flags::connection::Connection;
 use super::output::{self, Format};
 use crate::api::Workload;
 use crate::cluster::{Cluster, Kind, Labels, Pod};
@@ -46,10 +45,9 @@ impl GroupBy {
         &'a self,
         labelled: impl IntoIterator<Item = (&'a Workload, &'a Labels)>,
         cluster: &'a Cluster,
-        connection: &'a Connection,
+        namespace: Option<&'a str>,
         format: Format,
     ) -> Teams<'a> {
-        let namespace = connection.namespace.as_deref();
         if format.is_data() && namespace.is_some() {
             output::warning("JSON and YAML are always whole, so --namespace does not narrow them");
         }

@@ -125,12 +125,7 @@ pub(crate) fn gap_of(cluster: &Cluster, kind: Kind, is_referred_to: bool) -> Opt
         Coverage::Unseen => format!("The input holds no {}.", kind.plural()),
         Coverage::Incomplete(why) => why.clone(),
     };
-    Some(Gap {
-        kind: kind.to_string(),
-        message,
-        effect: effect(kind).to_owned(),
-        affects_verdict: true,
-    })
+    Some(Gap::new(kind, message, effect(kind)))
 }
 
 fn effect(kind: Kind) -> &'static str {

@@ -44,6 +44,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<()> {
+    connection.warn_of_ignored_namespace();
     // A pod on any node may be preempted. Those that ReplicaSets, StatefulSets and DaemonSets make
     // are most of a cluster, and are always replaced.
     let is_wanted = |pod: &Pod| {

@@ -122,11 +122,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         .iter()
         .map(|(name, facts)| (name, &facts.labels));
     // Here `-n` narrows the question, and not only what is shown.
-    let unnarrowed = connection.without_namespace();
-    let teams = args
-        .answer
-        .group_by
-        .teams(labelled, snapshot, &unnarrowed, format);
+    let teams = args.answer.group_by.teams(labelled, snapshot, None, format);
     let answer = args.answer.on(&check.assessment, snapshot, teams, format);
     if args.output == Format::Sarif {
         output::print_as(Syntax::Json, &sarif::log(&check))?;
@@ -145,21 +141,19 @@ fn is_from_server(loaded: &Loaded) -> bool {
 
 /// What the input leaves out, beside whole kinds. `live_namespace` is the only one that was read.
 fn unread(input: &LoadedInput, is_cluster: bool, live_namespace: Option<&str>) -> Vec<Gap> {
-    let gap = |kind: &str, message: String, effect: &str| Gap {
-        kind: kind.to_owned(),
-        message,
-        effect: effect.to_owned(),
-        affects_verdict: true,
-    };
     let (loaded, mut gaps) = (&input.loaded, Vec::new());
     for folder in &loaded.charts {
         let message = format!("{folder} is a Helm chart. Check what helm template makes of it.");
-        gaps.push(gap("Chart", message, "Its templates cannot be judged."));
+        gaps.push(Gap::new(
+            "Chart",
+            message,
+            "Its templates cannot be judged.",
+        ));
     }
     // A bundle holds files of every sort, and the reader tells which kinds a broken one may hide.
     if !is_cluster && loaded.charts.is_empty() {
         for problem in &loaded.unreadable {
-            gaps.push(gap(
+            gaps.push(Gap::new(
                 "File",
                 format!("{problem}."),
                 "It may hold a workload or a budget.",
@@ -168,7 +162,7 @@ fn unread(input: &LoadedInput, is_cluster: bool, live_namespace: Option<&str>) -
     }
     if !is_cluster && !loaded.has_objects && loaded.charts.is_empty() {
         let message = format!("There are no Kubernetes objects in {}.", input.origin);
-        gaps.push(gap("File", message, "Nothing is judged."));
+        gaps.push(Gap::new("File", message, "Nothing is judged."));
     }
     if live_namespace.is_some() {
         let (message, effect) = if input.snapshot.nodes().is_empty() {
@@ -184,7 +178,7 @@ fn unread(input: &LoadedInput, is_cluster: bool, live_namespace: Option<&str>) -
         };
         gaps.push(Gap {
             affects_verdict: false,
-            ..gap("Cluster", message.to_owned(), effect)
+            ..Gap::new("Cluster", message, effect)
         });
     }
     gaps

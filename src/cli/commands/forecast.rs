@@ -128,15 +128,14 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
 }
 
 fn no_node_to_judge(input: &LoadedInput) -> Gap {
-    Gap {
-        kind: "Selection".to_owned(),
-        message: format!(
+    Gap::new(
+        "Selection",
+        format!(
             "No node in {} is being drained. Name one, or see them all with `nodes`.",
             input.origin
         ),
-        effect: "Nothing is forecast.".to_owned(),
-        affects_verdict: true,
-    }
+        "Nothing is forecast.",
+    )
 }
 
 /// Forecasts until every replacement has its answer: one answer can bring another pod into play.

@@ -111,10 +111,12 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         args,
         labelled: &labelled,
         policy: accepted.in_cluster(&labelled, Timestamp::now()),
-        teams: args
-            .answer
-            .group_by
-            .teams([], &labelled, connection, args.output),
+        teams: args.answer.group_by.teams(
+            [],
+            &labelled,
+            connection.namespace.as_deref(),
+            args.output,
+        ),
     };
     match &args.path {
         Some(path) => {
@@ -260,15 +262,14 @@ fn show_once(report: &DrainReport, origin: &str, view: &View) -> Result<ExitCode
 fn judge(report: &DrainReport, view: &View) -> Assessment {
     let Some(status) = &report.status else {
         let mut evidence = Evidence::default();
-        evidence.gaps.insert(Gap {
-            kind: "DrainReport".to_owned(),
-            message: format!(
+        evidence.gaps.insert(Gap::new(
+            "DrainReport",
+            format!(
                 "Report {} has no status yet. Is the operator running?",
                 view.args.name
             ),
-            effect: "Nothing is judged.".to_owned(),
-            affects_verdict: true,
-        });
+            "Nothing is judged.",
+        ));
         return evidence.judge(view.policy);
     };
     let nodes = report

@@ -38,6 +38,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<()> {
+    connection.warn_of_ignored_namespace();
     if let Some(file) = args
         .output_file
         .as_ref()

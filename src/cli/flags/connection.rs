@@ -8,6 +8,7 @@ use jiff::SignedDuration;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
+use crate::cli::output;
 use crate::source::live::Live;
 use crate::wording::nearest;
 
@@ -42,25 +43,14 @@ pub(crate) struct Connection {
     /// Every namespace, for check and owners
     #[arg(short = 'A', long, global = true)]
     pub(crate) all_namespaces: bool,
-
-    /// What `--namespace` was, before [`Self::without_namespace`].
-    #[arg(skip)]
-    shown_namespace: Option<String>,
 }
 
 impl Connection {
-    /// For a command that reads every namespace, and takes `--namespace` as the one to show.
-    pub(crate) fn without_namespace(&self) -> Self {
-        Self {
-            namespace: None,
-            shown_namespace: self.namespace.clone(),
-            ..self.clone()
+    /// For a command that reads and writes every namespace.
+    pub(crate) fn warn_of_ignored_namespace(&self) {
+        if self.namespace.is_some() {
+            output::warning("a drain affects every namespace, so --namespace is ignored");
         }
-    }
-
-    /// For the manifests that name none.
-    pub(crate) fn default_namespace(&self) -> Option<&str> {
-        (self.namespace.as_ref().or(self.shown_namespace.as_ref())).map(String::as_str)
     }
 
     pub(crate) fn connect(&self) -> Result<Live> {

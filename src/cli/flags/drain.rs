@@ -32,8 +32,7 @@ pub(crate) struct DrainFlags {
 impl DrainFlags {
     /// Reads every namespace, since `-n` narrows only what is shown.
     pub(crate) fn load(&self, connection: &Connection) -> Result<LoadedInput> {
-        self.input
-            .load(&connection.without_namespace(), RETAIN_NOTHING)
+        self.input.load(connection, RETAIN_NOTHING)
     }
 
     pub(crate) fn answer<'a>(
@@ -42,10 +41,12 @@ impl DrainFlags {
         input: &'a LoadedInput,
         connection: &'a Connection,
     ) -> Answer<'a> {
-        let teams = self
-            .answer
-            .group_by
-            .teams([], &input.snapshot, connection, self.output);
+        let teams = self.answer.group_by.teams(
+            [],
+            &input.snapshot,
+            connection.namespace.as_deref(),
+            self.output,
+        );
         self.answer
             .on(assessment, &input.snapshot, teams, self.output)
     }

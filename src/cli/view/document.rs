@@ -76,6 +76,18 @@ impl Table {
         }
     }
 
+    /// Takes a column out, unless it `is_wanted`.
+    pub(crate) fn keeping_if(mut self, title: &str, is_wanted: bool) -> Self {
+        let column = self.header.iter().position(|own| *own == title);
+        if let Some(column) = column.filter(|_| !is_wanted) {
+            self.header.remove(column);
+            for row in &mut self.rows {
+                row.remove(column);
+            }
+        }
+        self
+    }
+
     /// Keeps its first rows, and says what the others are. `noun` is what a row stands for.
     pub(crate) fn shortened(mut self, most: usize, noun: &str) -> Vec<Block> {
         let left_out = self.rows.split_off(self.rows.len().min(most)).len();

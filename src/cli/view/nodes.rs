@@ -12,8 +12,9 @@ use crate::cli::emit::screen::Cell;
 use crate::cli::output::Format;
 use crate::wording::counted;
 
-const COUNTS: [&str; 8] = [
-    "PODS", "LOST", "STRANDED", "RETURNS", "UNKNOWN", "MOVES", "STAYS", "BLOCKED",
+/// Only the wide table has these.
+const FATES: [&str; 7] = [
+    "LOST", "STRANDED", "RETURNS", "UNKNOWN", "MOVES", "STAYS", "BLOCKED",
 ];
 
 pub(crate) fn page(answer: &Answer, nodes: &[NodeAssessment], origin: &str) -> Page {
@@ -48,17 +49,21 @@ pub(crate) fn page(answer: &Answer, nodes: &[NodeAssessment], origin: &str) -> P
 }
 
 fn table(nodes: &[NodeAssessment], is_wide: bool) -> Table {
-    let counts = if is_wide { COUNTS.len() } else { 1 };
     let has_gate = nodes
         .iter()
         .any(|it| it.assessment.gate_verdict() < it.assessment.verdict());
-    let verdicts = &["VERDICT", "GATE"][..1 + usize::from(has_gate)];
     let mut nodes = Vec::from_iter(nodes);
     nodes.sort_by_key(|node| Reverse(node.assessment.gate_verdict()));
     let row = |node: &NodeAssessment| {
         let (assessment, summary) = (&node.assessment, node.summary);
-        let numbers = [
-            summary.pods,
+        let mut row = vec![
+            (&node.node).into(),
+            Cell::verdict(assessment.verdict()),
+            Cell::verdict(assessment.gate_verdict()),
+            if assessment.finishes() { "yes" } else { "no" }.into(),
+            summary.pods.to_string().into(),
+        ];
+        let fates = [
             summary.lost,
             summary.stranded,
             summary.returns,
@@ -67,26 +72,16 @@ fn table(nodes: &[NodeAssessment], is_wide: bool) -> Table {
             summary.stays,
             summary.blocked,
         ];
-        let mut row = vec![(&node.node).into(), Cell::verdict(assessment.verdict())];
-        row.extend(has_gate.then(|| Cell::verdict(assessment.gate_verdict())));
-        row.push(if assessment.finishes() { "yes" } else { "no" }.into());
-        row.extend(
-            numbers[..counts]
-                .iter()
-                .map(|number| number.to_string().into()),
-        );
+        row.extend(fates.map(|number| number.to_string().into()));
         row.push(main_reason(assessment).into());
         row
     };
-    let header = [
-        &["NODE"],
-        verdicts,
-        &["FINISHES"],
-        &COUNTS[..counts],
-        &["MAIN REASON"],
-    ]
-    .concat();
-    Table::new(&header, nodes.into_iter().map(row))
+    let first = ["NODE", "VERDICT", "GATE", "FINISHES", "PODS"];
+    let header = [&first[..], &FATES, &["MAIN REASON"]].concat();
+    let table = Table::new(&header, nodes.into_iter().map(row)).keeping_if("GATE", has_gate);
+    FATES
+        .iter()
+        .fold(table, |table, fate| table.keeping_if(fate, is_wide))
 }
 
 /// `BudgetNeverOpens: shop/web`. What keeps a drain from finishing comes before what it would cost.

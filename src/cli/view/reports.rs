@@ -171,6 +171,5 @@ fn node_table(nodes: &[(String, &DrainReportStatus)]) -> Table {
 
 fn every_pod(answer: &Answer, mut pods: Vec<&PodReport>, with_outcomes: bool) -> Block {
     pods.retain(|pod| answer.teams.shows(&pod.namespace));
-    let (header, rows) = pods::table(pods, with_outcomes);
-    Block::Appendix("Every pod", Table::new(&header, rows))
+    Block::Appendix("Every pod", pods::table(pods, with_outcomes))
 }

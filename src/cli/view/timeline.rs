@@ -14,7 +14,7 @@ const SHOWN_NAMES: usize = 3;
 
 /// Events of the same second come in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
-pub(super) enum Step {
+enum Step {
     Cordoned,
     Marked,
     Evicted,
@@ -30,7 +30,7 @@ pub(super) enum Step {
 }
 
 impl Step {
-    pub(super) fn severity(self) -> Verdict {
+    fn severity(self) -> Verdict {
         match self {
             Self::Lost => Verdict::Lossy,
             Self::Stuck => Verdict::Blocked,
@@ -120,9 +120,10 @@ fn of_drain(drain: &Drain, teams: &Teams) -> Vec<Event> {
         let detail = format!("{} after the first eviction", between(first, done));
         events.push(event(done, Step::Drained, detail));
     }
-    let end = match drain.node_deleted {
-        true => Step::Deleted,
-        false => Step::Uncordoned,
+    let end = if drain.node_deleted {
+        Step::Deleted
+    } else {
+        Step::Uncordoned
     };
     events.extend(drain.ended_at.iter().map(|time| event(time, end, node)));
     events
@@ -137,10 +138,13 @@ fn of_pod(pod: &PodReport) -> Vec<Event> {
         let cause = row::main_finding(pod).map_or_else(String::new, |finding| finding.message);
         event(evicted_at, step, format!("{name}. {cause}").trim_end())
     };
-    let mut events = vec![match pod.has_finding(Reason::KilledWithNode) {
-        true => event(evicted_at, Step::Killed, &name),
-        false => event(evicted_at, Step::Evicted, &name),
-    }];
+    let was_killed = pod.has_finding(Reason::KilledWithNode);
+    let step = if was_killed {
+        Step::Killed
+    } else {
+        Step::Evicted
+    };
+    let mut events = vec![event(evicted_at, step, &name)];
     if pod.is_lost() {
         events.push(with_cause(Step::Lost));
     } else if pod.observed_fate == Some(Fate::Stranded) {

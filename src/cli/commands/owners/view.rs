@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use super::row::{Owner, Ownership, Row, State};
 use crate::api::Verdict;
 use crate::cli::emit::screen::{BOLD, Cell, DIM, PLAIN, Screen, style_of};
+use crate::cli::view::document::Table;
 use crate::cluster::Time;
 use crate::wording::{counted, duration};
 
@@ -30,14 +31,6 @@ pub(super) fn table(rows: &[Row<'_>], place: &str, now: Option<Time>) -> Screen 
     let has_pods = rows.iter().any(|row| row.kind == "Pod");
     let are_pods = rows.iter().all(|row| row.kind == "Pod");
     let has_namespaces = rows.iter().any(|row| !row.namespace.is_empty());
-    let shown = [
-        has_namespaces,
-        true,
-        has_pods,
-        has_pods,
-        now.is_some(),
-        true,
-    ];
     let cells = |row: &Row<'_>| {
         let name = if are_pods {
             row.name.to_owned()
@@ -56,31 +49,24 @@ pub(super) fn table(rows: &[Row<'_>], place: &str, now: Option<Time>) -> Screen 
         let owners = row
             .without_owners()
             .map_or_else(|| owners.join(" -> "), str::to_owned);
-        let cells = [
+        vec![
             or_none(row.namespace),
             name.into(),
             or_none(row.status),
             or_none(row.node),
             or_none(&age.unwrap_or_default()),
             Cell(row.style(), owners),
-        ];
-        only(cells, shown)
+        ]
     };
+    let header = ["NAMESPACE", "NAME", "STATUS", "NODE", "AGE", "OWNERS"];
+    let table = Table::new(&header, rows.iter().map(cells))
+        .keeping_if("NAMESPACE", has_namespaces)
+        .keeping_if("STATUS", has_pods)
+        .keeping_if("NODE", has_pods)
+        .keeping_if("AGE", now.is_some());
     let mut screen = titled(rows, place);
-    let header = only(
-        ["NAMESPACE", "NAME", "STATUS", "NODE", "AGE", "OWNERS"],
-        shown,
-    );
-    screen.table(&header, &rows.iter().map(cells).collect::<Vec<_>>(), false);
+    screen.table(&table.header, &table.rows, false);
     screen
-}
-
-fn only<T, const N: usize>(columns: [T; N], shown: [bool; N]) -> Vec<T> {
-    columns
-        .into_iter()
-        .zip(shown)
-        .filter_map(|(column, is_shown)| is_shown.then_some(column))
-        .collect()
 }
 
 /// Each namespace, its top owners, and so on down. Branches come in the order of their first rows.
