@@ -160,11 +160,12 @@ impl<'a> Proposer<'a> {
     }
 
     /// The strictest budget stays. Each other one leaves that budget's pods out, or is deleted if
-    /// it has no others.
+    /// it has no others. If the strictest never opens, one that lets a single pod go may stay instead.
     pub(super) fn keep_one_budget(&self, pod: &'a Pod) -> Vec<Proposal> {
-        let all = self.context.budgets_selecting(pod);
-        let slack = |budget: &'a Budget| self.budgets.model(&self.context, budget).slack();
-        let least = all.iter().map(|&budget| slack(budget)).min();
+        let slack = |budget: &&'a Budget| self.budgets.model(&self.context, budget).slack();
+        let mut all = self.context.budgets_selecting(pod).to_vec();
+        all.sort_by_cached_key(slack);
+        let most = all.first().map_or(0, slack).max(1);
         let keeping = |kept: &&'a Budget| {
             let others = all.iter().filter(|other| other.meta.name != kept.meta.name);
             let steps = others.map(|&other| self.withdraw(other, kept));
@@ -176,7 +177,7 @@ impl<'a> Proposer<'a> {
             );
             Some(Proposal::new(advice, edits))
         };
-        let strictest = all.iter().filter(|&&budget| Some(slack(budget)) == least);
+        let strictest = all.iter().filter(|budget| slack(budget) <= most);
         strictest.filter_map(keeping).collect()
     }
 

@@ -40,15 +40,10 @@ fn a_team_needs_rights_in_its_namespace_alone() {
     plane.write_kubeconfig("team", plane.address(), &plane.token("shop", "team"));
     let as_team =
         |words: &str| plugin(&plane, &format!("check --kubeconfig team {words}")).finish();
-    let await_gate = |code| {
-        eventually("the role to take effect", || {
-            let run = as_team("-n shop --fail-on blocked");
-            (run.code == Some(code))
-                .then(|| run.stderr.clone())
-                .ok_or(run.stderr)
-        })
-    };
-    await_gate(3);
+    eventually("the role to take effect", || {
+        let run = as_team("-n shop --fail-on blocked");
+        (run.code == Some(3)).then_some(()).ok_or(run.stderr)
+    });
 
     let own = answer(&plane, "check -n shop --kubeconfig team");
     let expected = [
@@ -85,6 +80,11 @@ fn a_team_needs_rights_in_its_namespace_alone() {
 
     let role = format!("/apis/{RBAC}/namespaces/shop/roles/team");
     plane.api().patch(&role, &may_list(&["", "apps", "batch"]));
-    let said = await_gate(1);
-    assert!(said.contains("poddisruptionbudgets"), "{said}");
+    eventually("the budgets to be forbidden", || {
+        let answer = answer(&plane, "check -n shop --kubeconfig team");
+        let why = answer["whyIncomplete"].as_str().unwrap_or_default();
+        why.contains("poddisruptionbudgets")
+            .then_some(())
+            .ok_or(answer.clone())
+    });
 }
