@@ -11,7 +11,3 @@ pub(super) struct Now {
     /// For delays, which must not jump when the wall clock is set.
     pub(super) instant: Instant,
 }
-
-pub(super) trait Clock {
-    fn now(&self) -> Now;
-}

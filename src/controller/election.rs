@@ -48,7 +48,7 @@ impl Term {
 pub(super) struct Restored;
 
 pub(super) struct Candidate {
-    identity: String,
+    pub(super) identity: String,
     term: Option<Term>,
     /// The Lease as last seen, and since when it has looked so.
     seen: Option<(Lease, Instant)>,

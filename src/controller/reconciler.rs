@@ -7,14 +7,11 @@ use std::time::{Duration, Instant};
 use tracing::{info, warn};
 
 use super::cache::{ClusterCache, CustomWatches, Decoded, ReportCache, StoredReport, Update};
-use super::clock::{Clock, Now};
+use super::clock::Now;
 use super::drain::{RecordId, Resumed, Tracker};
 use super::election::Term;
-use super::metrics::Metrics;
-use super::metrics::{
-    gauges,
-    survey::{self, Survey},
-};
+use super::metrics::survey::{self, Survey};
+use super::metrics::{Metrics, gauges};
 use super::publish::{
     self, Desired, Done, Notice, Publisher, Retention, Target, Write, WriteError,
 };
@@ -107,7 +104,7 @@ impl Reconciler {
         Self {
             rules: settings.rules,
             accepted: settings.accepted,
-            metrics,
+            metrics: metrics.clone(),
             state: State::Starting,
             cache: ClusterCache::new(),
             custom: CustomWatches::default(),
@@ -115,7 +112,7 @@ impl Reconciler {
             tracker: Tracker::new(settings.signs),
             statuses: RecordStatuses::default(),
             previews: Previews::default(),
-            publisher: Publisher::new(settings.retention, settings.rescue),
+            publisher: Publisher::new(settings.retention, settings.rescue, metrics),
             drain_pass: Throttle::new(Duration::from_millis(100), 4, now),
             preview_pass: Throttle::new(Duration::from_millis(250), 9, now),
             survey_pass: Throttle::new(Duration::from_secs(1), 19, now),
@@ -180,23 +177,7 @@ impl Reconciler {
                 self.count_failure("DrainReport", &event);
                 self.on_report(event, now);
             }
-            Input::Written(target, result) => {
-                // The pod's row names its Secret now.
-                if matches!(*result, Ok(Done::RescueSecret { .. })) {
-                    self.drain_pass.request();
-                }
-                let (tracker, reports) = (&mut self.tracker, &mut self.reports);
-                let notices = (self.publisher).finish_write(
-                    &target,
-                    *result,
-                    tracker,
-                    reports,
-                    &self.metrics,
-                    now.instant,
-                );
-                self.effects.extend(notices.into_iter().map(Effect::Event));
-                self.publish_at = Some(now.instant);
-            }
+            Input::Written(target, result) => self.on_written(&target, *result, now.instant),
             Input::Answers(answers) => {
                 self.preview_pass.finish(now.instant);
                 self.previews.receive(answers, now.instant);
@@ -212,6 +193,19 @@ impl Reconciler {
             Input::LeadershipChanged => {}
             Input::Flush => self.drain_pass.request_now(),
         }
+    }
+
+    fn on_written(&mut self, target: &Target, result: Result<Done, WriteError>, now: Instant) {
+        // The pod's row names its Secret now.
+        if matches!(result, Ok(Done::RescueSecret(_))) {
+            self.drain_pass.request();
+        }
+        let (tracker, reports) = (&mut self.tracker, &mut self.reports);
+        let notices = self
+            .publisher
+            .finish_write(target, result, tracker, reports, now);
+        self.effects.extend(notices.into_iter().map(Effect::Event));
+        self.publish_at = Some(now);
     }
 
     fn count_failure<T>(&self, kind: &str, event: &Event<T>) {
@@ -259,12 +253,9 @@ impl Reconciler {
         }
         let is_connected = self.cache.health(Kind::Node).is_current();
         for deleted in self.reports.apply(event, is_connected, now.wall) {
-            (self.publisher).report_deleted(
-                &deleted,
-                &mut self.tracker,
-                &self.reports,
-                now.instant,
-            );
+            let (tracker, reports) = (&mut self.tracker, &self.reports);
+            self.publisher
+                .report_deleted(&deleted, tracker, reports, now.instant);
             self.drain_pass.request();
         }
         self.publish_at = Some(now.instant);
@@ -273,10 +264,8 @@ impl Reconciler {
     fn health_changed(&mut self, now: Now) {
         self.redo_everything();
         let has_outage = !self.cache.staleness().outages.is_empty();
-        match (
-            std::mem::replace(&mut self.has_outage, has_outage),
-            has_outage,
-        ) {
+        let had_outage = std::mem::replace(&mut self.has_outage, has_outage);
+        match (had_outage, has_outage) {
             (false, true) if self.state != State::Starting => {
                 survey::withdraw_safe(&self.metrics);
                 (self.survey_pass).postpone(now.instant + SURVEY_DELAY_IN_OUTAGE);
@@ -293,11 +282,11 @@ impl Reconciler {
     }
 
     /// Does what is due. `term` is this replica's, while it leads.
-    pub(super) fn step(&mut self, term: Option<Term>, clock: &impl Clock) -> Vec<Effect> {
+    pub(super) fn step(&mut self, term: Option<Term>, clock: impl Fn() -> Now) -> Vec<Effect> {
         if self.is_void() {
             return Vec::new();
         }
-        let now = clock.now();
+        let now = clock();
         self.update_state(term, now);
         let mut has_passed = false;
         if self.state != State::Starting {
@@ -358,20 +347,15 @@ impl Reconciler {
         self.tracker.forget_already_recorded(&self.reports);
         self.reports.offer_unmerged(|name, status| {
             // The watch can show a write of ours before its answer comes.
-            let Some(drain) = status
-                .drain
-                .as_ref()
-                .filter(|_| !self.publisher.is_writing(name))
-            else {
+            let is_writing = self.publisher.is_writing(name);
+            let Some(drain) = status.drain.as_ref().filter(|_| !is_writing) else {
                 return false;
             };
             if (self.tracker.find(drain)).is_some_and(|record| self.publisher.has_written(record)) {
                 return true;
             }
-            match self
-                .tracker
-                .resume(drain, status, &self.cache, is_leader, now)
-            {
+            let cache = &self.cache;
+            match self.tracker.resume(drain, status, cache, is_leader, now) {
                 Resumed::NotYet => return false,
                 Resumed::TooOld => return true,
                 Resumed::Into(record) => self.publisher.resumed(record, status),
@@ -384,13 +368,13 @@ impl Reconciler {
         });
     }
 
-    fn update_drains(&mut self, term: Option<Term>, clock: &impl Clock) {
-        let now = clock.now();
+    fn update_drains(&mut self, term: Option<Term>, clock: impl Fn() -> Now) {
+        let now = clock();
         if self.tracker.update(&mut self.cache, &self.rules, term, now) {
             self.drain_pass.request();
         }
         self.rebuild_statuses(|_| true, now);
-        let took = self.drain_pass.finish(clock.now().instant);
+        let took = self.drain_pass.finish(clock().instant);
         if !self.tracker.records().is_empty() {
             self.metrics.forecast_duration.observe(took.as_secs_f64());
         }
@@ -407,16 +391,9 @@ impl Reconciler {
     }
 
     fn show_drains(&mut self, now: Now) {
-        let (tracker, statuses) = (&self.tracker, &self.statuses);
+        let (tracker, statuses, reports) = (&self.tracker, &self.statuses, &self.reports);
         let policy = self.accepted.in_cluster(&self.cache.cluster, now.wall);
-        gauges::show_drains(
-            tracker,
-            statuses,
-            &self.reports,
-            policy,
-            &self.metrics,
-            now.wall,
-        );
+        gauges::show_drains(tracker, statuses, reports, policy, &self.metrics, now.wall);
         self.publish_at = Some(now.instant);
     }
 
@@ -445,14 +422,9 @@ impl Reconciler {
             self.rebuild_statuses(|id| waiting.contains(&id), now);
         }
         if self.cache.sees_drains() {
-            let (is_leader, tracker) = (self.is_leader(), &mut self.tracker);
-            (self.publisher).forget_settled(
-                tracker,
-                &self.statuses,
-                &self.reports,
-                is_leader,
-                now.wall,
-            );
+            let (tracker, statuses, reports) = (&mut self.tracker, &self.statuses, &self.reports);
+            self.publisher
+                .forget_settled(tracker, statuses, reports, now.wall);
         }
         self.show_drains(now);
     }

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, Time};
+use kube::core::PartialObjectMeta;
 
 use crate::cluster::{DecodeError, Kind, Object};
 use crate::manifest::Manifest;
@@ -41,29 +40,11 @@ fn manifest(pod: &[u8]) -> Option<Arc<[u8]>> {
 }
 
 fn cordon_time(node: &[u8]) -> Option<Time> {
-    #[derive(Deserialize)]
-    struct Node<'a> {
-        #[serde(borrow)]
-        metadata: Metadata<'a>,
-    }
-    #[derive(Deserialize)]
-    struct Metadata<'a> {
-        #[serde(borrow, rename = "managedFields")]
-        managers: Vec<Manager<'a>>,
-    }
-    #[derive(Deserialize)]
-    struct Manager<'a> {
-        time: Option<Time>,
-        #[serde(borrow, rename = "fieldsV1")]
-        fields: &'a RawValue,
-    }
-
-    let managers = serde_json::from_slice::<Node>(node)
-        .ok()?
-        .metadata
-        .managers
-        .into_iter();
-    let cordoning =
-        managers.filter(|manager| manager.fields.get().contains(r#""f:unschedulable""#));
-    cordoning.filter_map(|manager| manager.time).min()
+    let node: PartialObjectMeta = serde_json::from_slice(node).ok()?;
+    let time_if_cordoning = |manager: ManagedFieldsEntry| {
+        let fields = manager.fields_v1?.0;
+        fields["f:spec"].get("f:unschedulable").and(manager.time)
+    };
+    let managers = node.metadata.managed_fields?.into_iter();
+    managers.filter_map(time_if_cordoning).min()
 }

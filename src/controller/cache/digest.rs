@@ -1,7 +1,6 @@
 //! A hash that stands in for a status, so that stored reports need not be held whole.
 
 use std::hash::{BuildHasher, Hasher};
-use std::io;
 
 use crate::api::DrainReportStatus;
 
@@ -27,24 +26,16 @@ pub(crate) fn digest(status: &DrainReportStatus) -> u64 {
     let conditions = conditions.iter();
     let conditions =
         Vec::from_iter(conditions.map(|c| (&c.type_, &c.status, &c.reason, &c.message)));
-    let head = (
-        phase, verdict, message, drainer, drain, stuck, summary, findings,
-    );
-    let all = (head, required_flags, gaps, conditions, omitted_pods, pods);
-    let mut sink = Sink(foldhash::quality::FixedState::default().build_hasher());
-    serde_json::to_writer(&mut sink, &all).expect("a status is plain data");
-    sink.0.finish()
+    let mut hasher = foldhash::quality::FixedState::default().build_hasher();
+    hasher.write(&json(&(phase, verdict, message, drainer, drain, stuck)));
+    hasher.write(&json(&(summary, required_flags, findings, gaps)));
+    hasher.write(&json(&(conditions, omitted_pods)));
+    for pod in pods {
+        hasher.write(&json(pod));
+    }
+    hasher.finish()
 }
 
-struct Sink<H>(H);
-
-impl<H: Hasher> io::Write for Sink<H> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+fn json(part: &impl serde::Serialize) -> Vec<u8> {
+    serde_json::to_vec(part).expect("a status is plain data")
 }

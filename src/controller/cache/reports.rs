@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::health::WatchHealth;
 use super::stored::StoredReport;
-use crate::api::DrainReportStatus;
+use crate::api::{Drain, DrainReportStatus};
 use crate::source::watch::{Event, Version};
 
 pub(crate) struct ReportCache {
@@ -31,6 +31,11 @@ impl ReportCache {
 
     pub(crate) fn get(&self, name: &str) -> Option<&StoredReport> {
         self.by_name.get(name)
+    }
+
+    /// The report with that name, if it is the record of that drain.
+    pub(crate) fn record(&self, name: &str, drain: &Drain) -> Option<&StoredReport> {
+        self.get(name).filter(|stored| stored.is_record_of(drain))
     }
 
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = (&String, &StoredReport)> {

@@ -74,6 +74,13 @@ impl StoredReport {
         })
     }
 
+    /// The same for a report that this replica has written, which has nothing to merge.
+    pub(crate) fn of_own_write(json: &[u8]) -> Option<Self> {
+        let mut stored = Self::from_json(json)?;
+        stored.unmerged = None;
+        Some(stored)
+    }
+
     /// The drain that it is the record of. A preview has none.
     pub(crate) fn drain(&self) -> Option<&Drain> {
         self.status.as_ref()?.drain.as_ref()

@@ -15,7 +15,9 @@ use super::row::Row;
 use super::{attribution, outages, resume};
 use crate::api::{Drain, DrainReportStatus, Fate, Outcome, Phase, PodReport};
 use crate::cluster::{Kind, Node};
-use crate::controller::cache::{ClusterCache, Departure, NodeUpdate, Relist, ReportCache};
+use crate::controller::cache::{
+    ClusterCache, Departure, NodeUpdate, Relist, ReportCache, StoredReport,
+};
 use crate::controller::clock::Now;
 use crate::controller::election::Term;
 use crate::forecast::{DrainSigns, Rules, Sign};
@@ -53,6 +55,17 @@ impl Tracker {
 
     pub(crate) fn open(&self) -> impl Iterator<Item = &Record> {
         self.records.iter().filter(|record| record.is_open())
+    }
+
+    pub(crate) fn get(&self, id: RecordId) -> Option<&Record> {
+        self.records.iter().find(|record| record.id == id)
+    }
+
+    /// The record that a report holds.
+    pub(crate) fn record_in(&self, stored: &StoredReport) -> Option<&Record> {
+        self.records
+            .iter()
+            .find(|it| stored.is_record_of(&it.drain))
     }
 
     /// The record that a stored drain belongs to.

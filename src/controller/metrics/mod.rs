@@ -2,6 +2,7 @@
 
 mod durations;
 pub(super) mod gauges;
+mod readings;
 mod registry;
 pub(super) mod survey;
 

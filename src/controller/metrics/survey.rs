@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::registry::{Metrics, Series, labels};
+use super::readings::{Gauge, Readings, Series};
+use super::registry::Metrics;
 use crate::api::{Effect, Reason, Verdict};
 use crate::assess::{Accepted, Assessment, Evidence, Problem, Subject};
 use crate::cluster::Cluster;
@@ -35,24 +36,15 @@ impl Survey {
         let snapshot = self.cluster.snapshot();
         let policy = accepted.in_cluster(&snapshot, self.now);
         let mut forecaster = Forecaster::new(&snapshot, rules, self.now);
-        let [
-            mut bare,
-            mut verdicts,
-            mut blocked,
-            mut blockers,
-            mut webhooks,
-        ] = [const { Series::new() }; 5];
+        let mut bare = Readings::default();
         for pod in forecaster.unprotected_bare_pods() {
-            if policy
-                .acceptance(&Subject::of_pod(&snapshot, pod), Reason::BarePod)
-                .is_none()
-            {
-                *bare
-                    .entry(labels([&pod.meta.namespace, &pod.node]))
-                    .or_default() += 1;
+            let subject = Subject::of_pod(&snapshot, pod);
+            if policy.acceptance(&subject, Reason::BarePod).is_none() {
+                *bare.of(Gauge::UnprotectedBarePods, [&pod.meta.namespace, &pod.node]) += 1;
             }
         }
-        metrics.unprotected_bare_pods.replace(bare);
+        *metrics.bare_pods.lock() = bare;
+        let mut readings = Readings::default();
 
         let renewal = snapshot.nodes().len().div_ceil(12).max(50);
         for (done, node) in snapshot.nodes().iter().enumerate() {
@@ -63,36 +55,30 @@ impl Survey {
             let name = [&node.meta.name];
             let forecasts = forecaster.forecast(&Request::new(&name, Disruption::default()));
             let assessment = Evidence::of_forecasts(&forecasts).judge(policy);
-            count(&assessment, &mut blockers, &mut webhooks);
+            count(&assessment, &mut readings);
             if assessment.counted().any(is_blocker_to_fix) {
-                blocked.insert(labels([&node.meta.name]), 1);
+                *readings.of(Gauge::NodeBlocked, [&node.meta.name]) = 1;
             }
-            let stale = self.has_outage.then_some(Verdict::Unknown);
-            let unaccepted = assessment
-                .problems
-                .iter()
-                .filter(|problem| !problem.is_accepted());
-            let verdict = assessment
-                .verdict_of(unaccepted)
-                .max(stale.unwrap_or(Verdict::Safe));
-            verdicts.insert(labels([&node.meta.name, &verdict]), 1);
+            let unaccepted = assessment.problems.iter().filter(|it| !it.is_accepted());
+            let mut verdict = assessment.verdict_of(unaccepted);
+            if self.has_outage {
+                verdict = verdict.max(Verdict::Unknown);
+            }
+            *readings.of(Gauge::NodeVerdict, [&node.meta.name, &verdict]) = 1;
         }
-        metrics.node_verdict.replace(verdicts);
-        metrics.node_blocked.replace(blocked);
-        metrics.drain_blockers.replace(bounded(blockers));
-        metrics.webhook_at_risk.replace(bounded(webhooks));
+        bound(readings.series(Gauge::DrainBlockers));
+        bound(readings.series(Gauge::WebhookAtRisk));
+        *metrics.survey.lock() = readings;
     }
 }
 
 /// Turns each `Safe` into `Unknown`, for data that has just gone stale.
 pub(crate) fn withdraw_safe(metrics: &Metrics) {
-    let lowered = metrics.node_verdict.shown().into_iter().map(|mut labels| {
-        if labels[1] == Verdict::Safe.to_string() {
-            labels[1] = Verdict::Unknown.to_string();
-        }
-        (labels, 1)
-    });
-    metrics.node_verdict.replace(lowered.collect());
+    let mut readings = metrics.survey.lock();
+    for (labels, _) in std::mem::take(readings.series(Gauge::NodeVerdict)) {
+        let verdict = labels[1].replace("Safe", "Unknown");
+        *readings.of(Gauge::NodeVerdict, [&labels[0], &verdict]) = 1;
+    }
 }
 
 /// A cluster with one control-plane node is built that way, so an alert about it would never end.
@@ -100,12 +86,10 @@ fn is_blocker_to_fix(problem: &Problem) -> bool {
     problem.stops_drain() && problem.finding.reason != Reason::ControlPlaneDown
 }
 
-fn count(assessment: &Assessment, blockers: &mut Series, webhooks: &mut Series) {
+fn count(assessment: &Assessment, readings: &mut Readings) {
+    let is_of_pods = |problem: &&Problem| !problem.possible && !problem.pods.is_empty();
     // A problem of the Node has no pods, and is no fault of a workload.
-    for problem in assessment
-        .counted()
-        .filter(|it| !it.possible && !it.pods.is_empty())
-    {
+    for problem in assessment.counted().filter(is_of_pods) {
         let (namespace, pods) = (&problem.workload.namespace, problem.pods.len() as i64);
         // Bare pods come and go under new names.
         let workload = match problem.workload.kind.as_str() {
@@ -116,40 +100,39 @@ fn count(assessment: &Assessment, blockers: &mut Series, webhooks: &mut Series) 
             let reason = finding.reason;
             if problem.effect == Effect::Stops && reason.blocks() && reason != Reason::NodeOptedOut
             {
-                *blockers
-                    .entry(labels([namespace, &workload, &reason]))
-                    .or_default() += pods;
+                *readings.of(Gauge::DrainBlockers, [namespace, &workload, &reason]) += pods;
             }
             if reason == Reason::WebhookDown {
-                *webhooks.entry(labels([namespace, &workload])).or_default() += pods;
+                *readings.of(Gauge::WebhookAtRisk, [namespace, &workload]) += pods;
             }
         }
     }
 }
 
 /// Takes series whose first labels are a namespace and a workload.
-fn bounded(series: Series) -> Series {
-    let (mut named, mut kept) = (BTreeSet::new(), Series::new());
-    for (mut labels, count) in series {
+fn bound(series: &mut Series) {
+    let mut named = BTreeSet::new();
+    for (mut labels, count) in std::mem::take(series) {
         let workload = labels[..2].to_vec();
         if named.len() < NAMED_WORKLOADS || named.contains(&workload) {
             named.insert(workload);
         } else {
             labels[1] = "other".to_owned();
         }
-        *kept.entry(labels).or_default() += count;
+        *series.entry(labels).or_default() += count;
     }
-    kept
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::controller::metrics::readings::labels;
 
     #[test]
     fn workloads_past_the_limit_are_counted_as_other() {
         let series = (0..600).map(|n| (labels([&"shop", &format!("Job/{n:03}"), &"Why"]), 2));
-        let kept = bounded(series.collect());
+        let mut kept = series.collect();
+        bound(&mut kept);
         assert_eq!(kept.len(), NAMED_WORKLOADS + 1);
         assert_eq!(kept[&labels([&"shop", &"other", &"Why"])], 200);
     }

@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 
+use kube::runtime::events::EventType::{self, Normal, Warning};
 use tracing::info;
 
 use crate::api::{DrainReportStatus, Eviction, Fate, Outcome, Phase, PodReport, Verdict};
@@ -16,7 +17,7 @@ pub(crate) struct Notice {
     pub(crate) namespace: Option<String>,
     pub(crate) name: String,
     pub(crate) uid: String,
-    pub(crate) is_warning: bool,
+    pub(crate) type_: EventType,
     pub(crate) reason: &'static str,
     pub(crate) note: String,
 }
@@ -42,17 +43,13 @@ impl EmittedEvents {
         status: &DrainReportStatus,
         metrics: &Metrics,
     ) -> Vec<Notice> {
-        if let Some(drain) = status
-            .drain
-            .as_ref()
-            .filter(|_| self.phase != Some(status.phase))
+        if let Some(drain) = &status.drain
+            && self.phase != Some(status.phase)
         {
             info!(node = drain.node, phase = %status.phase, verdict = %status.verdict, "Wrote {name}");
         }
-        for pod in self
-            .newly_observed(status)
-            .filter(|pod| pod.fate != Fate::Unknown)
-        {
+        let observed = self.newly_observed(status);
+        for pod in observed.filter(|pod| pod.fate != Fate::Unknown) {
             let result = match pod.observed_fate == Some(pod.fate) {
                 true => "agreed",
                 false => "disagreed",
@@ -84,11 +81,11 @@ impl EmittedEvents {
             return Vec::new();
         };
         let verdict = status.verdict;
-        let on_node = |is_warning, reason, message: &str| Notice {
+        let on_node = |type_, reason, message: &str| Notice {
             namespace: None,
             name: drain.node.clone(),
             uid: drain.node_uid.clone(),
-            is_warning,
+            type_,
             reason,
             note: format!(
                 "Verdict: {verdict}. {message} See kubectl get drainreport {name} -o yaml."
@@ -103,11 +100,12 @@ impl EmittedEvents {
                 Phase::Ended => "DrainEnded",
             };
             let is_warning = verdict > Verdict::Unknown && status.phase != Phase::Ended;
-            notices.push(on_node(is_warning, reason, &status.message));
+            let type_ = if is_warning { Warning } else { Normal };
+            notices.push(on_node(type_, reason, &status.message));
         }
         let was_stuck = std::mem::replace(&mut self.is_stuck, status.stuck.is_some());
         if let Some(stuck) = status.stuck.as_ref().filter(|_| !was_stuck) {
-            notices.push(on_node(true, "DrainStuck", &stuck.message));
+            notices.push(on_node(Warning, "DrainStuck", &stuck.message));
         }
 
         let listed: HashSet<_> = status.pods.iter().map(|pod| &pod.uid).collect();
@@ -131,7 +129,7 @@ fn on_pod(pod: &PodReport, reason: &'static str, what: &str) -> Notice {
         namespace: Some(pod.namespace.clone()),
         name: pod.name.clone(),
         uid: pod.uid.clone(),
-        is_warning: true,
+        type_: Warning,
         reason,
         note: format!("The drain of node {node} {what}.{cause}"),
     }

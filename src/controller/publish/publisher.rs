@@ -1,6 +1,7 @@
 //! Gathers the writes that are wanted, and takes in how each went.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
@@ -32,7 +33,9 @@ pub(crate) struct Desired<'a> {
 pub(crate) struct Publisher {
     queue: Queue,
     retention: Retention,
+    metrics: Arc<Metrics>,
     is_rescue_on: bool,
+    is_leader: bool,
     /// Only while it leads.
     rescue: Option<Rescue>,
     emitted: BTreeMap<RecordId, EmittedEvents>,
@@ -41,11 +44,13 @@ pub(crate) struct Publisher {
 }
 
 impl Publisher {
-    pub(crate) fn new(retention: Retention, is_rescue_on: bool) -> Self {
+    pub(crate) fn new(retention: Retention, is_rescue_on: bool, metrics: Arc<Metrics>) -> Self {
         Self {
             queue: Queue::default(),
             retention,
+            metrics,
             is_rescue_on,
+            is_leader: false,
             rescue: None,
             emitted: BTreeMap::new(),
             written: BTreeSet::new(),
@@ -66,6 +71,7 @@ impl Publisher {
 
     /// When this replica starts or stops leading: another may write anything meanwhile.
     pub(crate) fn set_leader(&mut self, is_leader: bool) {
+        self.is_leader = is_leader;
         self.written.clear();
         self.rescue = (is_leader && self.is_rescue_on).then(Rescue::default);
     }
@@ -116,7 +122,6 @@ impl Publisher {
         result: Result<Done, WriteError>,
         tracker: &mut Tracker,
         reports: &mut ReportCache,
-        metrics: &Metrics,
         now: Instant,
     ) -> Vec<Notice> {
         self.queue.finish(target, result.as_ref().err(), now);
@@ -127,10 +132,10 @@ impl Publisher {
                 if let Some(kept) = &mut stored.status {
                     kept.digest = digest(&status);
                 }
-                if let Some(record) = record_in(&stored, tracker) {
+                if let Some(record) = tracker.record_in(&stored) {
                     self.written.insert(record.id());
                     let emitted = self.emitted.entry(record.id()).or_default();
-                    notices = emitted.announce(name, &status, metrics);
+                    notices = emitted.announce(name, &status, &self.metrics);
                 }
                 reports.written(name, stored);
             }
@@ -147,16 +152,9 @@ impl Publisher {
             (Ok(Done::OwnerSecret { uid, report_uid }), Some(rescue)) => {
                 rescue.owner_written(name, uid, report_uid);
             }
-            (
-                Ok(Done::RescueSecret {
-                    record,
-                    pod_uid,
-                    manifest,
-                }),
-                Some(rescue),
-            ) => {
-                tracker.set_rescue_secret(&pod_uid, name);
-                rescue.saved(record, pod_uid, manifest);
+            (Ok(Done::RescueSecret(pod)), Some(rescue)) => {
+                tracker.set_rescue_secret(&pod.uid, name);
+                rescue.saved(pod);
             }
             (Ok(Done::SecretDeleted), Some(rescue)) => rescue.deleted(name),
             _ => {}
@@ -183,7 +181,9 @@ impl Publisher {
         if reports.iter().any(|(_, other)| other.is_record_of(drain)) {
             return;
         }
-        let record = record_in(deleted, tracker).map(|record| (record.id(), record.is_open()));
+        let record = tracker
+            .record_in(deleted)
+            .map(|record| (record.id(), record.is_open()));
         match record {
             Some((id, false)) if drain.ended_at.is_some() => tracker.forget(id),
             Some((id, _)) => tracker.clear_rescue_secrets(id),
@@ -200,38 +200,27 @@ impl Publisher {
         tracker: &mut Tracker,
         statuses: &RecordStatuses,
         reports: &ReportCache,
-        is_leader: bool,
         now: Timestamp,
     ) {
         let is_stored = |name: &str, record: &Record| {
-            let stored = reports
-                .get(name)
-                .filter(|each| each.is_record_of(record.drain()));
+            let stored = reports.record(name, record.drain());
             let age = record.time_since_end(now);
-            if !is_leader {
+            if !self.is_leader {
                 return age > Some(STANDBY_KEEPS) || stored.is_some_and(StoredReport::is_settled);
             }
-            let is_rescuing = self
-                .rescue
-                .as_ref()
-                .is_some_and(|each| each.has_unsaved(record));
+            let is_rescuing = self.rescue.iter().any(|each| each.has_unsaved(record));
             (stored.zip(statuses.get(record)))
                 .is_some_and(|(each, own)| each.has_status(own.digest))
                 && (!is_rescuing || age > Some(SETTLE_LIMIT))
         };
-        let settled: Vec<_> = (naming::records(tracker, reports).into_iter())
-            .filter(|(name, record)| tracker.is_settled(record, now) && is_stored(name, record))
-            .map(|(_, record)| record.id())
-            .collect();
-        settled.into_iter().for_each(|id| tracker.forget(id));
-        let is_tracked = |id: &RecordId| tracker.records().iter().any(|each| each.id() == *id);
-        self.emitted.retain(|id, _| is_tracked(id));
-        self.written.retain(is_tracked);
+        let mut settled = naming::records(tracker, reports);
+        settled.retain(|(name, record)| tracker.is_settled(record, now) && is_stored(name, record));
+        for id in Vec::from_iter(settled.into_iter().map(|(_, record)| record.id())) {
+            tracker.forget(id);
+        }
+        self.emitted.retain(|id, _| tracker.get(*id).is_some());
+        self.written.retain(|id| tracker.get(*id).is_some());
     }
-}
-
-fn record_in<'a>(stored: &StoredReport, tracker: &'a Tracker) -> Option<&'a Record> {
-    (tracker.records().iter()).find(|record| stored.is_record_of(record.drain()))
 }
 
 fn is_cautious(status: &DrainReportStatus, wanted: &Wanted, reports: &ReportCache) -> bool {

@@ -16,7 +16,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use super::naming;
 use super::queue::{Priority, Wanted};
-use super::write::{Target, Write};
+use super::write::{RescuedPod, Target, Write};
 use crate::api::{Drain, PodReport};
 use crate::cluster::Uid;
 use crate::controller::cache::{ReportCache, StoredReport};
@@ -74,13 +74,10 @@ impl Rescue {
             let Some(drain) = stored.drain() else {
                 continue;
             };
-            let record = (tracker.records().iter()).find(|each| stored.is_record_of(each.drain()));
+            let record = tracker.record_in(stored);
             let is_paused = record.is_some_and(|each| self.paused_until.contains_key(&each.id()));
             let unsaved = record.filter(|record| self.has_unsaved(record));
-            let omits_pods = stored
-                .status
-                .as_ref()
-                .is_some_and(|status| status.omits_pods);
+            let omits_pods = stored.status.as_ref().is_some_and(|it| it.omits_pods);
             let may_have_secrets =
                 unsaved.is_some() || omits_pods || !stored.rescue_secrets().is_empty();
             if !may_have_secrets || is_paused || naming::is_superseded(name, drain, reports) {
@@ -92,27 +89,18 @@ impl Rescue {
                     report: name.clone(),
                     report_uid: stored.uid.clone(),
                 };
-                wanted.push(Wanted::new(
-                    Target::Secret(owner_name(drain)),
-                    priority,
-                    write,
-                ));
+                let target = Target::Secret(owner_name(drain));
+                wanted.push(Wanted::new(target, priority, write));
             } else if let Some(record) = unsaved {
-                let saves = self.unsaved(record);
-                wanted.extend(
-                    saves.filter_map(|(pod, manifest)| self.save(record, pod, manifest, reports)),
-                );
+                for (pod, manifest) in self.unsaved(record) {
+                    wanted.extend(self.save(record, pod, manifest, reports));
+                }
             }
         }
-        let unnamed = self
-            .unwanted
-            .iter()
-            .filter(|secret| !is_named(secret, reports));
-        wanted.extend(unnamed.map(|secret| {
-            Wanted::new(Target::Secret(secret.clone()), Priority::Routine, || {
-                Write::DeleteSecret
-            })
-        }));
+        for secret in self.unwanted.iter().filter(|it| !is_named(it, reports)) {
+            let (target, write) = (Target::Secret(secret.clone()), || Write::DeleteSecret);
+            wanted.push(Wanted::new(target, Priority::Routine, write));
+        }
         wanted
     }
 
@@ -131,16 +119,16 @@ impl Rescue {
                 && (stored.drain())
                     .is_some_and(|drain| !naming::is_superseded(name, drain, reports))
         };
-        let owners = reports
-            .iter()
-            .filter(has_pod)
-            .map(|(_, stored)| self.owner_of(stored));
+        let holders = reports.iter().filter(has_pod);
+        let owners = holders.map(|(_, stored)| self.owner_of(stored));
         let owners = owners.collect::<Option<_>>()?;
         let write = || Write::RescueSecret {
-            record: record.id(),
-            pod_uid: pod.uid.clone(),
+            pod: RescuedPod {
+                record: record.id(),
+                uid: pod.uid.clone(),
+                manifest: manifest.clone(),
+            },
             node: pod.node.clone(),
-            manifest: manifest.clone(),
             owners,
         };
         Some(Wanted::new(Target::Secret(secret), Priority::High, write))
@@ -164,7 +152,7 @@ impl Rescue {
         (self.owners)
             .retain(|_, owner| reports.iter().any(|(_, each)| each.uid == owner.report_uid));
         self.saved.retain(|(id, pod_uid), _| {
-            let record = tracker.records().iter().find(|record| record.id() == *id);
+            let record = tracker.get(*id);
             let has_lost_row = record.is_some_and(|record| !record.has_pod(pod_uid));
             if has_lost_row {
                 self.unwanted.insert(secret_name(pod_uid));
@@ -178,8 +166,8 @@ impl Rescue {
         (self.owners).insert(name.to_owned(), OwnerSecret { uid, report_uid });
     }
 
-    pub(super) fn saved(&mut self, record: RecordId, pod_uid: String, manifest: Arc<[u8]>) {
-        self.saved.insert((record, pod_uid), manifest);
+    pub(super) fn saved(&mut self, pod: RescuedPod) {
+        self.saved.insert((pod.record, pod.uid), pod.manifest);
     }
 
     pub(super) fn deleted(&mut self, secret: &str) {
@@ -195,18 +183,14 @@ impl Rescue {
 }
 
 fn is_named(secret: &String, reports: &ReportCache) -> bool {
-    reports
-        .iter()
-        .any(|(_, report)| report.rescue_secrets().contains(secret))
+    let mut reports = reports.iter();
+    reports.any(|(_, report)| report.rescue_secrets().contains(secret))
 }
 
 fn is_tracked(secret: &String, tracker: &Tracker) -> bool {
     tracker.records().iter().any(|record| {
-        record
-            .pods()
-            .any(|pod| pod.rescue_secret.as_ref() == Some(secret))
-            || record
-                .manifests()
-                .any(|(pod, _)| secret_name(&pod.uid) == *secret)
+        let (mut pods, mut manifests) = (record.pods(), record.manifests());
+        pods.any(|pod| pod.rescue_secret.as_ref() == Some(secret))
+            || manifests.any(|(pod, _)| secret_name(&pod.uid) == *secret)
     })
 }

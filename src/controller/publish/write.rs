@@ -47,13 +47,17 @@ pub(crate) enum Write {
         report_uid: Uid,
     },
     RescueSecret {
-        record: RecordId,
-        pod_uid: String,
+        pod: RescuedPod,
         node: String,
-        manifest: Arc<[u8]>,
         owners: Vec<OwnerReference>,
     },
     DeleteSecret,
+}
+
+pub(crate) struct RescuedPod {
+    pub(crate) record: RecordId,
+    pub(crate) uid: String,
+    pub(crate) manifest: Arc<[u8]>,
 }
 
 pub(crate) enum Done {
@@ -70,11 +74,7 @@ pub(crate) enum Done {
         report_uid: Uid,
         uid: String,
     },
-    RescueSecret {
-        record: RecordId,
-        pod_uid: String,
-        manifest: Arc<[u8]>,
-    },
+    RescueSecret(RescuedPod),
     SecretDeleted,
 }
 

@@ -34,28 +34,22 @@ impl Admin {
 }
 
 async fn metrics(State(admin): State<Admin>) -> impl IntoResponse {
-    (
-        [(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)],
-        admin.metrics.render(),
-    )
+    let headers = [(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)];
+    (headers, admin.metrics.render())
 }
 
-async fn health(State(admin): State<Admin>) -> (StatusCode, String) {
-    match Timestamp::now().as_second() - admin.metrics.last_sync.get() {
-        ..WEDGED_SECONDS => (StatusCode::OK, "ok\n".to_owned()),
-        idle => (
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("the loop last ran {idle} s ago\n"),
-        ),
-    }
+async fn health(State(admin): State<Admin>) -> impl IntoResponse {
+    let idle = Timestamp::now().as_second() - admin.metrics.last_sync.get();
+    probe((idle >= WEDGED_SECONDS).then(|| format!("the loop last ran {idle} s ago\n")))
 }
 
-async fn readiness(State(admin): State<Admin>) -> (StatusCode, String) {
-    match admin.awaited.borrow().join(", ").as_str() {
-        "" => (StatusCode::OK, "ok\n".to_owned()),
-        kinds => (
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("not listed yet: {kinds}\n"),
-        ),
-    }
+async fn readiness(State(admin): State<Admin>) -> impl IntoResponse {
+    let kinds = admin.awaited.borrow().join(", ");
+    probe((!kinds.is_empty()).then(|| format!("not listed yet: {kinds}\n")))
+}
+
+fn probe(trouble: Option<String>) -> Result<&'static str, (StatusCode, String)> {
+    trouble.map_or(Ok("ok\n"), |why| {
+        Err((StatusCode::SERVICE_UNAVAILABLE, why))
+    })
 }

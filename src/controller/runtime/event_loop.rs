@@ -8,10 +8,8 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::timeout_at;
 use tracing::warn;
 
-use super::allocator;
-use super::system_clock::SystemClock;
 use super::writer::Writer;
-use crate::controller::clock::Clock;
+use super::{allocator, system_clock};
 use crate::controller::publish::Notice;
 use crate::controller::reconciler::{Effect, Input, Reconciler, Settings};
 
@@ -59,9 +57,9 @@ impl EventLoop {
             let more = std::iter::from_fn(|| inbox.try_recv().ok()).take(INPUTS_PER_STEP);
             for input in first.ok().flatten().into_iter().chain(more) {
                 is_flushing |= matches!(input, Input::Flush);
-                reconciler.receive(input, SystemClock.now());
+                reconciler.receive(input, system_clock::now());
             }
-            let effects = reconciler.step(self.writer.leadership.term(), &SystemClock);
+            let effects = reconciler.step(self.writer.leadership.term(), system_clock::now);
             self.carry_out(effects);
             let awaited = reconciler.awaited_kinds();
             (self.awaited).send_if_modified(|old| std::mem::replace(old, awaited) != *old);

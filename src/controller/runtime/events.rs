@@ -59,12 +59,10 @@ async fn send(writer: &Writer, namespace: &str, event: &Event) -> Result<Event, 
 fn event(notice: Notice, instance: &str, now: Timestamp) -> Event {
     let cut = |text: &str, bytes| text[..text.floor_char_boundary(bytes)].to_owned();
     let namespace = notice.namespace;
+    let name = with_suffix(&notice.name, &format!(".{:x}", now.as_nanosecond()));
     Event {
         metadata: ObjectMeta {
-            name: Some(with_suffix(
-                &notice.name,
-                &format!(".{:x}", now.as_nanosecond()),
-            )),
+            name: Some(name),
             namespace: Some(namespace.clone().unwrap_or_else(|| "default".to_owned())),
             ..ObjectMeta::default()
         },
@@ -79,14 +77,7 @@ fn event(notice: Notice, instance: &str, now: Timestamp) -> Event {
         action: Some("Report".to_owned()),
         reason: Some(notice.reason.to_owned()),
         note: Some(cut(&notice.note, NOTE_BYTES)),
-        type_: Some(
-            if notice.is_warning {
-                "Warning"
-            } else {
-                "Normal"
-            }
-            .to_owned(),
-        ),
+        type_: Some(format!("{:?}", notice.type_)),
         event_time: Some(MicroTime(now)),
         reporting_controller: Some("drainsight.io/controller".to_owned()),
         reporting_instance: Some(cut(instance, INSTANCE_BYTES)),

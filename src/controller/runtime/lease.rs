@@ -10,8 +10,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::system_clock::SystemClock;
-use crate::controller::clock::Clock;
+use super::system_clock;
 use crate::controller::election::{Candidate, RETRY_PERIOD, Restored, Term};
 use crate::source::watch::Fault;
 
@@ -30,26 +29,8 @@ impl Leadership {
 pub(super) struct Elector {
     api: Api<Lease>,
     name: String,
-    identity: String,
     candidate: Candidate,
     term: watch::Sender<Option<Term>>,
-}
-
-enum Failure {
-    Request(Fault),
-    Restored,
-}
-
-impl From<kube::Error> for Failure {
-    fn from(error: kube::Error) -> Self {
-        Self::Request(error.into())
-    }
-}
-
-impl From<Restored> for Failure {
-    fn from(_: Restored) -> Self {
-        Self::Restored
-    }
 }
 
 impl Elector {
@@ -57,7 +38,6 @@ impl Elector {
         Self {
             api,
             name: name.to_owned(),
-            identity: identity.to_owned(),
             candidate: Candidate::new(identity.to_owned(), Instant::now()),
             term: watch::Sender::new(None),
         }
@@ -74,19 +54,19 @@ impl Elector {
         loop {
             let attempt = timeout(REQUEST_DEADLINE, self.contend()).await;
             self.term.send_replace(self.candidate.term());
-            match attempt.unwrap_or(Err(Failure::Request(Fault::Stalled))) {
-                Ok(()) => is_failing = false,
-                Err(Failure::Restored) => return,
-                Err(Failure::Request(fault)) => {
-                    if !std::mem::replace(&mut is_failing, true) {
-                        self.log(&fault);
-                    }
+            match attempt.unwrap_or(Err(Fault::Stalled)) {
+                Ok(Ok(())) => is_failing = false,
+                Ok(Err(Restored)) => return,
+                Err(_) if is_failing => {}
+                Err(fault) => {
+                    is_failing = true;
+                    self.log(&fault);
                 }
             }
             let is_leader = self.leadership().term().is_some();
             if std::mem::replace(&mut was_leader, is_leader) != is_leader {
                 match is_leader {
-                    true => info!(identity = self.identity, "Leading"),
+                    true => info!(identity = self.candidate.identity, "Leading"),
                     false => warn!("No longer the leader: writing nothing until the Lease is back"),
                 }
                 changed();
@@ -95,27 +75,31 @@ impl Elector {
         }
     }
 
-    async fn contend(&mut self) -> Result<(), Failure> {
+    /// The outer error is that of a request.
+    async fn contend(&mut self) -> Result<Result<(), Restored>, Fault> {
         let started = Instant::now();
         let found = match self.candidate.take_own_lease() {
             Some(lease) => lease,
             None => {
                 let lease = self.api.get_opt(&self.name).await?.unwrap_or_default();
-                match self.candidate.read(lease, Instant::now())? {
-                    Some(lease) => lease,
-                    None => return Ok(()),
+                match self.candidate.read(lease, Instant::now()) {
+                    Ok(Some(lease)) => lease,
+                    Ok(None) => return Ok(Ok(())),
+                    Err(Restored) => return Ok(Err(Restored)),
                 }
             }
         };
-        let mut claim = self.candidate.claim(found.clone(), SystemClock.now());
+        let mut claim = self.candidate.claim(found.clone(), system_clock::now());
         let params = PostParams::default();
         let written = match claim.metadata.name.replace(self.name.clone()) {
             Some(_) => self.api.replace(&self.name, &params, &claim).await,
             None => self.api.create(&params, &claim).await,
         };
         match written {
-            Err(kube::Error::Api(status)) if status.code == 409 => Ok(()),
-            written => Ok((self.candidate).claimed(&found, written?, started, Instant::now())?),
+            Err(kube::Error::Api(status)) if status.code == 409 => Ok(Ok(())),
+            written => Ok(self
+                .candidate
+                .claimed(&found, written?, started, Instant::now())),
         }
     }
 

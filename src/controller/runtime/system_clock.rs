@@ -4,15 +4,11 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 
-use crate::controller::clock::{Clock, Now};
+use crate::controller::clock::Now;
 
-pub(super) struct SystemClock;
-
-impl Clock for SystemClock {
-    fn now(&self) -> Now {
-        Now {
-            wall: Timestamp::now(),
-            instant: Instant::now(),
-        }
+pub(super) fn now() -> Now {
+    Now {
+        wall: Timestamp::now(),
+        instant: Instant::now(),
     }
 }

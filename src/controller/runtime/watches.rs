@@ -10,10 +10,10 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::api::DrainReport;
-use crate::cluster::{CustomKind, Kind, ServerVersion, VersionSource};
+use crate::cluster::{Kind, ServerVersion, VersionSource};
 use crate::controller::cache::{Decoded, StoredReport};
 use crate::controller::reconciler::{Input, Settings};
-use crate::source::watch::{Peers, Reflector};
+use crate::source::watch::{Decoder, Peers, Reflector};
 
 /// kube holds each page whole, and twice over while it parses it.
 const PAGE_SIZE: u32 = 100;
@@ -35,56 +35,45 @@ pub(super) fn start(
 ) -> JoinSet<()> {
     let rescue = settings.rescue;
     let peers = Arc::<Peers>::default();
-    let of_kind = |&kind: &Kind| Reflector {
+    let reflector = |resource, decode: Decoder<Input>| Reflector {
         client: client.clone(),
-        resource: resource(kind.api_version(), kind.name(), kind.plural()),
+        resource,
         page_size: PAGE_SIZE,
-        watch_seconds: match kind {
-            Kind::Node | Kind::Pod | Kind::PodDisruptionBudget => BUSY_WATCH_SECONDS,
-            _ => QUIET_WATCH_SECONDS,
-        },
+        watch_seconds: QUIET_WATCH_SECONDS,
         denial_pause: None,
         peers: peers.clone(),
-        decode: Box::new(move |event| {
-            Input::Object(
-                kind,
-                event.map(|json| Decoded::from_json(kind, json, rescue)),
-            )
-        }),
+        decode,
         output: inputs.clone(),
     };
-    let of_reports = Reflector {
-        client: client.clone(),
-        resource: ApiResource::erase::<DrainReport>(&()),
-        page_size: REPORT_PAGE_SIZE,
-        watch_seconds: BUSY_WATCH_SECONDS,
-        denial_pause: None,
-        peers: peers.clone(),
-        decode: Box::new(|event| {
-            Input::Report(event.map(|json| StoredReport::from_json(json).map(Box::new)))
-        }),
-        output: inputs.clone(),
-    };
-    let of_custom = |kind: CustomKind| {
-        let kind = Arc::new(kind);
-        Reflector {
-            client: client.clone(),
-            resource: resource(&kind.api_version, &kind.kind, &kind.plural),
-            page_size: PAGE_SIZE,
-            watch_seconds: QUIET_WATCH_SECONDS,
-            denial_pause: Some(CUSTOM_DENIAL_PAUSE),
-            // An aggregated API numbers its changes by itself.
-            peers: Arc::default(),
-            decode: Box::new(move |event| {
-                Input::Custom(kind.clone(), event.map(|json| kind.decode(json)))
-            }),
-            output: inputs.clone(),
+    let mut tasks = JoinSet::new();
+    for &kind in Kind::ALL {
+        let decode = move |json: &[u8]| Decoded::from_json(kind, json, rescue);
+        let mut of_kind = reflector(
+            resource(kind.api_version(), kind.name(), kind.plural()),
+            Box::new(move |event| Input::Object(kind, event.map(decode))),
+        );
+        if matches!(kind, Kind::Node | Kind::Pod | Kind::PodDisruptionBudget) {
+            of_kind.watch_seconds = BUSY_WATCH_SECONDS;
         }
-    };
-    let custom = settings.rules.custom_kinds().into_iter().map(of_custom);
-    let reflectors = Kind::ALL.iter().map(of_kind).chain([of_reports]);
-    let mut tasks: JoinSet<()> =
-        (reflectors.chain(custom).map(Reflector::run_until_restore)).collect();
+        tasks.spawn(of_kind.run_until_restore());
+    }
+    let decode = |json: &[u8]| StoredReport::from_json(json).map(Box::new);
+    let mut of_reports = reflector(
+        ApiResource::erase::<DrainReport>(&()),
+        Box::new(move |event| Input::Report(event.map(decode))),
+    );
+    (of_reports.page_size, of_reports.watch_seconds) = (REPORT_PAGE_SIZE, BUSY_WATCH_SECONDS);
+    tasks.spawn(of_reports.run_until_restore());
+    for kind in settings.rules.custom_kinds().into_iter().map(Arc::new) {
+        let mut of_custom = reflector(
+            resource(&kind.api_version, &kind.kind, &kind.plural),
+            Box::new(move |event| Input::Custom(kind.clone(), event.map(|json| kind.decode(json)))),
+        );
+        of_custom.denial_pause = Some(CUSTOM_DENIAL_PAUSE);
+        // An aggregated API numbers its changes by itself.
+        of_custom.peers = Arc::default();
+        tasks.spawn(of_custom.run_until_restore());
+    }
     tasks.spawn(follow_version(client.clone(), inputs.clone()));
     tasks
 }

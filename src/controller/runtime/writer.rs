@@ -1,14 +1,16 @@
 //! The requests that change reports and rescue Secrets. Each write of a report is conditional on
 //! the version last seen, so neither a user's edit nor a new leader's work is overwritten blindly.
 
+use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::api::{Api, DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{Api, DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Request;
 use kube::{Client, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -17,8 +19,8 @@ use crate::api::{Drain, DrainReport, DrainReportSpec, DrainReportStatus};
 use crate::controller::cache::{RECORD_LABEL, StoredReport};
 use crate::controller::metrics::Metrics;
 use crate::controller::publish::{Done, Write, WriteError};
-use crate::manifest::{Manifest, rescue};
-use crate::source::watch::Fault;
+use crate::manifest::rescue;
+use crate::source::watch::{Fault, Version};
 
 const DEADLINE: Duration = Duration::from_secs(5);
 
@@ -65,7 +67,9 @@ impl Writer {
                 to,
             },
             Write::Expire { stored } => {
-                self.delete(name, &stored).await?;
+                let (api, version) = (Api::<DrainReport>::all(self.client.clone()), stored.version);
+                self.delete("drainreports", api, name, Some(version))
+                    .await?;
                 Done::Expired
             }
             Write::OwnerSecret { report, report_uid } => {
@@ -80,27 +84,16 @@ impl Writer {
                 let uid = saved.uid().ok_or(Fault::Malformed)?;
                 Done::OwnerSecret { report_uid, uid }
             }
-            Write::RescueSecret {
-                record,
-                pod_uid,
-                node,
-                manifest,
-                owners,
-            } => {
-                let parsed: Manifest =
-                    serde_json::from_slice(&manifest).map_err(|_| Fault::Malformed)?;
-                let secret = rescue::secret(&parsed, &pod_uid, &node, owners);
+            Write::RescueSecret { pod, node, owners } => {
+                let manifest = serde_json::from_slice(&pod.manifest).or(Err(Fault::Malformed))?;
+                let secret = rescue::secret(&manifest, &pod.uid, &node, owners);
                 self.save_secret(&secret).await?;
-                Done::RescueSecret {
-                    record,
-                    pod_uid,
-                    manifest,
-                }
+                Done::RescueSecret(pod)
             }
-            Write::DeleteSecret => self
-                .delete_secret(name)
-                .await
-                .map(|()| Done::SecretDeleted)?,
+            Write::DeleteSecret => {
+                self.delete("secrets", self.secrets(), name, None).await?;
+                Done::SecretDeleted
+            }
         })
     }
 
@@ -116,10 +109,8 @@ impl Writer {
             Err(_) => Err(Fault::Stalled.into()),
         };
         let outcome = if result.is_ok() { "ok" } else { "error" };
-        self.metrics
-            .writes
-            .with_label_values(&[resource, outcome])
-            .inc();
+        let labels = [resource, outcome];
+        self.metrics.writes.with_label_values(&labels).inc();
         result
     }
 
@@ -128,14 +119,9 @@ impl Writer {
         request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<StoredReport, WriteError> {
         let request = request.map_err(kube::Error::BuildRequest)?;
-        let json = self
-            .attempt("drainreports", self.client.request_text(request))
-            .await?;
-        let stored = StoredReport::from_json(json.as_bytes()).ok_or(Fault::Malformed)?;
-        Ok(StoredReport {
-            unmerged: None,
-            ..stored
-        })
+        let answer = self.client.request_text(request);
+        let json = self.attempt("drainreports", answer).await?;
+        Ok(StoredReport::of_own_write(json.as_bytes()).ok_or(Fault::Malformed)?)
     }
 
     async fn put(
@@ -184,9 +170,7 @@ impl Writer {
             }
             None => {
                 let mut report = DrainReport::new(name, spec);
-                report
-                    .labels_mut()
-                    .insert(RECORD_LABEL.to_owned(), "true".to_owned());
+                report.metadata.labels = Some([(RECORD_LABEL.into(), "true".into())].into());
                 let body = serde_json::to_vec(&report).expect("a report is plain data");
                 self.send(reports().create(&params(), body)).await
             }
@@ -200,11 +184,9 @@ impl Writer {
         to: &str,
         stored: Option<StoredReport>,
     ) -> Result<StoredReport, WriteError> {
-        let request = reports().get(from, &GetParams::default());
-        let request = self
-            .client
-            .request::<DrainReport>(request.map_err(kube::Error::BuildRequest)?);
-        let report = timeout(DEADLINE, request).await.map_err(Fault::from)??;
+        let api = Api::<DrainReport>::all(self.client.clone());
+        let report = timeout(DEADLINE, api.get(from)).await;
+        let report = report.map_err(Fault::from)??;
         let mut status = report.status.ok_or(WriteError::Conflict)?;
         match &status.drain {
             Some(found) if found.version() == drain.version() => {
@@ -214,18 +196,29 @@ impl Writer {
         }
     }
 
-    async fn delete(&self, name: &str, stored: &StoredReport) -> Result<(), WriteError> {
-        let version = Some(stored.version.to_string());
-        let preconditions = Preconditions {
-            resource_version: version,
+    /// An object that is missing counts as deleted. With a `version`, no other one is deleted.
+    async fn delete<K: Clone + Debug + DeserializeOwned>(
+        &self,
+        resource: &str,
+        api: Api<K>,
+        name: &str,
+        version: Option<Version>,
+    ) -> Result<(), WriteError> {
+        let preconditions = version.map(|version| Preconditions {
+            resource_version: Some(version.to_string()),
             uid: None,
+        });
+        let params = DeleteParams {
+            preconditions,
+            ..DeleteParams::default()
         };
-        let params = DeleteParams::default().preconditions(preconditions);
-        let api = Api::<DrainReport>::all(self.client.clone());
-        self.attempt("drainreports", async {
-            unless_missing(api.delete(name, &params).await)
-        })
-        .await
+        let delete = async {
+            match api.delete(name, &params).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+                other => other.map(drop),
+            }
+        };
+        self.attempt(resource, delete).await
     }
 
     fn secrets(&self) -> Api<Secret> {
@@ -233,35 +226,19 @@ impl Writer {
     }
 
     async fn save_secret(&self, secret: &Secret) -> Result<Secret, WriteError> {
+        let (api, name) = (self.secrets(), secret.name_any());
         let save = async {
-            match self.secrets().create(&params(), secret).await {
+            match api.create(&params(), secret).await {
                 Err(kube::Error::Api(status)) if status.code == 409 => {
-                    self.secrets()
-                        .replace(&secret.name_any(), &params(), secret)
-                        .await
+                    api.replace(&name, &params(), secret).await
                 }
                 created => created,
             }
         };
         // The server's own words could quote the manifest.
-        self.attempt("secrets", save)
-            .await
-            .map_err(|error| match error {
-                WriteError::Invalid(_) => Fault::Refused(422).into(),
-                other => other,
-            })
-    }
-
-    async fn delete_secret(&self, name: &str) -> Result<(), WriteError> {
-        let delete =
-            async { unless_missing(self.secrets().delete(name, &Default::default()).await) };
-        self.attempt("secrets", delete).await
-    }
-}
-
-fn unless_missing<T>(result: kube::Result<T>) -> kube::Result<()> {
-    match result {
-        Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
-        other => other.map(drop),
+        match self.attempt("secrets", save).await {
+            Err(WriteError::Invalid(_)) => Err(Fault::Refused(422).into()),
+            other => other,
+        }
     }
 }

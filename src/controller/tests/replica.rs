@@ -1,7 +1,7 @@
 //! A reconciler with a clock that the test moves. Its writes succeed at once, and are kept for the
 //! test to read; `tests/e2e` checks them against a real API server.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -12,7 +12,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use super::*;
 use crate::assess::Accepted;
 use crate::controller::cache::{Decoded, RECORD_LABEL, StoredReport};
-use crate::controller::clock::{Clock, Now};
+use crate::controller::clock::Now;
 use crate::controller::election::{Candidate, Term};
 use crate::controller::metrics::Metrics;
 use crate::controller::publish::{Done, Retention, Target, Write};
@@ -23,23 +23,6 @@ use crate::source::watch::Meta;
 static RULES: LazyLock<Arc<Rules>> = LazyLock::new(Arc::default);
 /// Long enough for a routine write.
 const SETTLING: Duration = Duration::from_millis(1300);
-
-/// A clock that stands still.
-impl Clock for Now {
-    fn now(&self) -> Now {
-        *self
-    }
-}
-
-/// A clock that jumps to the second time once the step has begun, with its first two readings.
-struct Paused([Now; 2], Cell<u8>);
-
-impl Clock for Paused {
-    fn now(&self) -> Now {
-        let readings = self.1.replace(self.1.get() + 1);
-        self.0[usize::from(readings >= 2)]
-    }
-}
 
 pub(super) struct Replica {
     pub(super) reconciler: Reconciler,
@@ -230,15 +213,18 @@ impl Replica {
     pub(super) fn step_with_pause(&mut self, pause: Duration) {
         let (before, term) = (self.now, self.term());
         self.skip(pause);
-        self.step_by(term, &Paused([before, self.now], Cell::new(0)));
+        // The clock jumps once the step has begun, with its first two readings.
+        let (after, readings) = (self.now, RefCell::new([before; 2].into_iter()));
+        self.step_by(term, || readings.borrow_mut().next().unwrap_or(after));
     }
 
     fn step(&mut self) -> bool {
-        self.step_by(self.term(), &{ self.now })
+        let now = self.now;
+        self.step_by(self.term(), || now)
     }
 
     /// Returns whether it had any effect.
-    fn step_by(&mut self, term: Option<Term>, clock: &impl Clock) -> bool {
+    fn step_by(&mut self, term: Option<Term>, clock: impl Fn() -> Now) -> bool {
         let effects = self.reconciler.step(term, clock);
         let has_effects = !effects.is_empty();
         for effect in effects {
@@ -283,20 +269,10 @@ impl Replica {
                 let uid = name.to_owned();
                 Done::OwnerSecret { report_uid, uid }
             }
-            Write::RescueSecret {
-                record,
-                pod_uid,
-                manifest,
-                owners,
-                ..
-            } => {
+            Write::RescueSecret { pod, owners, .. } => {
                 let owners = owners.into_iter().map(|owner| owner.name);
                 self.secrets.insert(name.to_owned(), owners.collect());
-                Done::RescueSecret {
-                    record,
-                    pod_uid,
-                    manifest,
-                }
+                Done::RescueSecret(pod)
             }
             Write::DeleteSecret => {
                 self.secrets.remove(name);
@@ -314,10 +290,7 @@ impl Replica {
         });
         report["metadata"]["resourceVersion"] = version.to_string().into();
         report["status"] = json!(status);
-        StoredReport {
-            unmerged: None,
-            ..*decode(report).unwrap()
-        }
+        StoredReport::of_own_write(report.to_string().as_bytes()).unwrap()
     }
 
     /// Shows it a report that somebody else has written.

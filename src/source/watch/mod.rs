@@ -9,4 +9,4 @@ mod replay;
 
 pub(crate) use event::{Event, Meta, Version};
 pub(crate) use fault::Fault;
-pub(crate) use reflector::{Peers, Reflector};
+pub(crate) use reflector::{Decoder, Peers, Reflector};

@@ -37,7 +37,7 @@ pub(crate) struct Peers {
 }
 
 /// Makes a message of an event that holds an object's JSON.
-type Decoder<M> = Box<dyn Fn(Event<&[u8]>) -> M + Send + Sync>;
+pub(crate) type Decoder<M> = Box<dyn Fn(Event<&[u8]>) -> M + Send + Sync>;
 
 pub(crate) struct Reflector<M> {
     pub(crate) client: Client,
@@ -244,10 +244,8 @@ impl<M> Reflector<M> {
         if version == 0 {
             return Ok(false);
         }
-        let (api, one) = (
-            self.api(self.client.clone()),
-            ListParams::default().limit(1),
-        );
+        let api = self.api(self.client.clone());
+        let one = ListParams::default().limit(1);
         let list = timeout(VERSION_CHECK_DEADLINE, api.list(&one)).await??;
         let latest = list.metadata.resource_version.unwrap_or_default();
         Ok(latest.parse().is_ok_and(|latest: Version| latest < version))
