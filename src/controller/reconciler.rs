@@ -128,7 +128,7 @@ impl Reconciler {
     pub(super) fn awaited_kinds(&self) -> Vec<&'static str> {
         let reports = Some(self.reports.health()).filter(|health| !health.is_listed());
         let kinds = self.cache.awaited().map(Kind::plural);
-        kinds.chain(reports.map(|health| health.plural())).collect()
+        kinds.chain(reports.map(|health| health.plural)).collect()
     }
 
     /// Whether it has found that etcd was restored, and must be replaced by a new one.

@@ -2,11 +2,10 @@
 //!
 //! This is a stored format: Secrets written by any release must stay readable.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use kube::ResourceExt;
 
 use super::Manifest;
 
@@ -31,40 +30,32 @@ pub(crate) fn secret(
     node: &str,
     owners: Vec<OwnerReference>,
 ) -> Secret {
-    let strings = |pairs: [(&str, &str); 2]| {
-        Some(BTreeMap::from(
-            pairs.map(|(k, v)| (k.to_owned(), v.to_owned())),
-        ))
-    };
+    let mut secret = owned_secret(secret_name(pod_uid), TYPE, owners);
+    let (labels, namespace) = (secret.labels_mut(), manifest.namespace());
+    labels.insert(NAMESPACE_LABEL.into(), namespace.into());
+    let annotations = secret.annotations_mut();
+    annotations.insert(POD_ANNOTATION.into(), manifest.name().into());
+    annotations.insert(NODE_ANNOTATION.into(), node.into());
     let json = ByteString(manifest.0.to_string().into_bytes());
-    Secret {
-        metadata: ObjectMeta {
-            name: Some(secret_name(pod_uid)),
-            labels: strings([
-                ("app.kubernetes.io/managed-by", "drainsight"),
-                (NAMESPACE_LABEL, manifest.namespace()),
-            ]),
-            annotations: strings([(POD_ANNOTATION, manifest.name()), (NODE_ANNOTATION, node)]),
-            owner_references: Some(owners).filter(|owners| !owners.is_empty()),
-            ..ObjectMeta::default()
-        },
-        type_: Some(TYPE.to_owned()),
-        data: Some(BTreeMap::from([(DATA_KEY.to_owned(), json)])),
-        ..Secret::default()
-    }
+    secret.data = Some([(DATA_KEY.into(), json)].into());
+    secret
 }
 
 /// An empty Secret that owns one drain's rescue Secrets, and that the drain's report owns.
 pub(crate) fn owner_secret(name: &str, report: OwnerReference) -> Secret {
+    owned_secret(name.to_owned(), OWNER_TYPE, vec![report])
+}
+
+fn owned_secret(name: String, type_: &str, owners: Vec<OwnerReference>) -> Secret {
     let label = ("app.kubernetes.io/managed-by".into(), "drainsight".into());
     Secret {
         metadata: ObjectMeta {
-            name: Some(name.to_owned()),
-            labels: Some(BTreeMap::from([label])),
-            owner_references: Some(vec![report]),
+            name: Some(name),
+            labels: Some([label].into()),
+            owner_references: Some(owners),
             ..ObjectMeta::default()
         },
-        type_: Some(OWNER_TYPE.to_owned()),
+        type_: Some(type_.to_owned()),
         ..Secret::default()
     }
 }

@@ -96,7 +96,7 @@ fn the_rescue_secret_keeps_its_stored_form() {
     assert_eq!(
         serde_json::to_value(&secret.metadata).unwrap(),
         json!({
-            "name": "rescue-5c1f",
+            "name": "rescue-5c1f", "ownerReferences": [],
             "labels": {"app.kubernetes.io/managed-by": "drainsight", "drainsight.io/rescued-from": "shop"},
             "annotations": {"drainsight.io/pod": "debug", "drainsight.io/node": "worker-1"},
         })

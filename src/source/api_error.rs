@@ -17,23 +17,17 @@ pub(crate) fn explain(error: &kube::Error) -> String {
         // Its own text holds the plugin's environment and output, and so perhaps a credential.
         kube::Error::Auth(kube::client::AuthError::AuthExecRun { out, .. }) => {
             let said = String::from_utf8_lossy(&out.stderr);
-            format!(
-                "the credential plugin failed ({}) {}",
-                out.status,
-                said.trim()
-            )
-            .trim_end()
-            .to_owned()
+            let (status, said) = (out.status, said.trim());
+            let message = format!("the credential plugin failed ({status}) {said}");
+            message.trim_end().to_owned()
         }
         kube::Error::Auth(kube::client::AuthError::AuthExecParse(_)) => {
             "the credential plugin did not print an ExecCredential".into()
         }
         kube::Error::Auth(error) => error.to_string(),
-        _ => {
-            let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| {
-                error.source()
-            });
-            chain.last().map(ToString::to_string).unwrap_or_default()
-        }
+        _ => anyhow::Chain::new(error)
+            .last()
+            .unwrap_or(error)
+            .to_string(),
     }
 }

@@ -38,9 +38,8 @@ pub(super) fn with_decoders<R>(
     loaded: &mut Loaded,
     read: impl FnOnce(&mut Decoders<'_>) -> R,
 ) -> R {
-    let workers = thread::available_parallelism()
-        .map_or(1, NonZero::get)
-        .min(MAX_WORKERS);
+    let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    let workers = cores.min(MAX_WORKERS);
     let (jobs, queue) = mpsc::channel::<Job>();
     let queue = Mutex::new(queue);
     thread::scope(|scope| {
@@ -50,14 +49,10 @@ pub(super) fn with_decoders<R>(
                 while let Some((batch, reply)) =
                     queue.lock().ok().and_then(|queue| queue.recv().ok())
                 {
-                    let results: Vec<_> = batch
-                        .entries
-                        .iter()
-                        .filter_map(|entry| entry.decode(&batch.bytes, &mut pods, request))
-                        .collect();
-                    request
-                        .objects_read
-                        .fetch_add(results.len(), Ordering::Relaxed);
+                    let decode = |entry: &Entry| entry.decode(&batch.bytes, &mut pods, request);
+                    let results = Vec::from_iter(batch.entries.iter().filter_map(decode));
+                    let objects_read = request.objects_read;
+                    objects_read.fetch_add(results.len(), Ordering::Relaxed);
                     // Nobody waits for it if reading has failed.
                     let _ = reply.send((batch, results));
                 }
@@ -123,11 +118,6 @@ impl Decoders<'_> {
         std::mem::take(&mut self.failures)
     }
 
-    fn identity(&self, object: &Object) -> u64 {
-        let meta = object.meta();
-        (self.versions.hasher()).hash_one((object.kind(), &meta.namespace, &meta.name))
-    }
-
     fn wait(&mut self) {
         self.submit();
         while self.collect_oldest().is_some() {}
@@ -145,19 +135,14 @@ impl Decoders<'_> {
 
     /// Gives the batch back, emptied, for its memory.
     fn collect_oldest(&mut self) -> Option<Batch> {
-        let (mut batch, results) = self
-            .in_flight
-            .pop_front()?
-            .recv()
-            .expect("a decoder panicked");
+        let done = self.in_flight.pop_front()?;
+        let (mut batch, results) = done.recv().expect("a decoder panicked");
+        let class = |failure: &Failure| (failure.kind, failure.is_tolerable);
         for result in results {
             match result {
                 Ok(decoded) => self.keep_if_newest(decoded),
-                Err(failure)
-                    if self.failures.iter().any(|seen| {
-                        (seen.kind, seen.is_tolerable) == (failure.kind, failure.is_tolerable)
-                    }) => {}
-                Err(failure) => self.failures.push(failure),
+                Err(new) if self.failures.iter().any(|old| class(old) == class(&new)) => {}
+                Err(new) => self.failures.push(new),
             }
         }
         batch.bytes.clear();
@@ -166,30 +151,23 @@ impl Decoders<'_> {
     }
 
     /// Of two copies of an object, the higher resource version wins, and then the one read last.
-    fn keep_if_newest(
-        &mut self,
-        Decoded {
-            object,
-            resource_version,
-            retained,
-            shown,
-            is_deleted,
-        }: Decoded,
-    ) {
+    fn keep_if_newest(&mut self, decoded: Decoded) {
+        let Decoded { object, shown, .. } = decoded;
         let (kind, meta) = (object.kind(), object.meta());
-        let identity = self.identity(&object);
+        let hasher = self.versions.hasher();
+        let identity = hasher.hash_one((kind, &meta.namespace, &meta.name));
         let newest = self.versions.entry(identity).or_default();
-        if resource_version >= *newest {
-            *newest = resource_version;
-            if is_deleted {
+        if decoded.resource_version >= *newest {
+            *newest = decoded.resource_version;
+            let cluster = &mut self.loaded.cluster;
+            if decoded.is_deleted {
                 self.loaded.retained.remove(&(kind, meta.key()));
-                self.loaded.cluster.remove(kind, &meta.key());
+                cluster.remove(kind, &meta.key());
                 return;
             }
-            if let Some(bytes) = retained {
+            if let Some(bytes) = decoded.retained {
                 self.loaded.retained.insert((kind, meta.key()), bytes);
             }
-            let cluster = &mut self.loaded.cluster;
             cluster.server_version = cluster.server_version.max(shown.server_version);
             cluster.last_heartbeat = cluster.last_heartbeat.max(shown.heartbeat);
             cluster.insert(object);
@@ -221,13 +199,11 @@ impl Entry {
         let json = &batch[self.json.clone()];
         let syntax_error = || TextError::in_syntax(json, self.place);
         let Some(kind) = self.kind else {
-            return syntax_error().map(|error| {
-                Err(Failure {
-                    kind: None,
-                    error,
-                    is_tolerable: false,
-                })
-            });
+            return Some(Err(Failure {
+                kind: None,
+                error: syntax_error()?,
+                is_tolerable: false,
+            }));
         };
         let object = match kind {
             Kind::Pod => pods.decode(json, self.metadata.clone()),

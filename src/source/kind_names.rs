@@ -29,22 +29,13 @@ const SHORT_NAMES: &[(&str, Kind)] = &[
 
 /// Reads `Pod`, `pods`, `pvcs`, `storage-classes` or `replicasets.apps`.
 pub(crate) fn kind_called(word: &str) -> Option<Kind> {
-    let (name, group) = word
-        .split_once('.')
-        .map_or((word, None), |(name, group)| (name, Some(group)));
-    let name = name.replace(['-', '_'], "").to_ascii_lowercase();
-    let short = SHORT_NAMES
-        .iter()
-        .find(|(short, _)| matches!(name.strip_prefix(short), Some("" | "s")));
-    let full = || {
-        Kind::ALL
-            .iter()
-            .find(|kind| name == kind.plural() || name.eq_ignore_ascii_case(kind.name()))
-    };
-    let kind = *short.map(|(_, kind)| kind).or_else(full)?;
-    group
-        .is_none_or(|group| group == kind.group())
-        .then_some(kind)
+    let mut parts = word.splitn(2, '.');
+    let name = parts.next()?.replace(['-', '_'], "").to_ascii_lowercase();
+    let is_short = |(short, _): &&(&str, Kind)| matches!(name.strip_prefix(short), Some("" | "s"));
+    let is_full = |kind: &&Kind| name == kind.plural() || name.eq_ignore_ascii_case(kind.name());
+    let short = SHORT_NAMES.iter().find(is_short).map(|(_, kind)| kind);
+    let kind = *short.or_else(|| Kind::ALL.iter().find(is_full))?;
+    parts.all(|group| group == kind.group()).then_some(kind)
 }
 
 /// The file's name without its extensions, and then its folders' names from the nearest up.

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use http::{HeaderValue, StatusCode, header};
 use kube::Client;
 use kube::api::ListParams;
@@ -14,6 +14,7 @@ use tokio::sync::mpsc;
 use tokio::task::{self, JoinHandle};
 
 use super::api_error::{explain, within};
+use super::live::Live;
 use super::protobuf::{self, Message};
 use super::text::{self, Item, ListHead, Sink, TextError};
 use crate::cluster::{CustomKind, CustomObject, Kind};
@@ -53,15 +54,10 @@ pub(super) struct Lister {
 }
 
 impl Lister {
-    pub(super) fn new(
-        client: Client,
-        timeout: Duration,
-        path: String,
-        protobuf: Option<&'static Message>,
-    ) -> Self {
+    pub(super) fn new(live: &Live, path: String, protobuf: Option<&'static Message>) -> Self {
         Self {
-            client,
-            timeout,
+            client: live.client.clone(),
+            timeout: live.timeout,
             path,
             protobuf,
             next_page: None,
@@ -69,19 +65,16 @@ impl Lister {
     }
 
     pub(super) async fn run(mut self, kind: Kind, pages: Pages) {
-        if let Err(error) = self.send_all(kind, &pages).await {
-            pages.send((kind, Err(error))).await.ok();
-        }
-    }
-
-    async fn send_all(&mut self, kind: Kind, pages: &Pages) -> Result<()> {
         let mut next = None;
         loop {
-            let (page, token) = self.page(next).await?;
-            if pages.send((kind, Ok(page))).await.is_err() || token.is_none() {
-                return Ok(());
+            let page;
+            (page, next) = match self.page(next).await {
+                Ok((page, token)) => (Ok(page), token),
+                Err(error) => (Err(error), None),
+            };
+            if pages.send((kind, page)).await.is_err() || next.is_none() {
+                return;
             }
-            next = token;
         }
     }
 
@@ -91,7 +84,6 @@ impl Lister {
             #[serde(borrow)]
             items: Vec<&'a serde_json::value::RawValue>,
         }
-
         let (mut next, mut objects) = (None, Vec::new());
         loop {
             let Ok((Page::Json(json), token)) = self.page(next).await else {
@@ -110,12 +102,8 @@ impl Lister {
     /// Gives a page, and the token for the next one if there is more.
     async fn page(&mut self, continue_token: Option<String>) -> Result<(Page, Option<String>)> {
         let page = match within(self.timeout, self.fetch(continue_token)).await? {
-            Ok(page) => page,
-            Err(kube::Error::Api(status)) => match Page::refused(status.code) {
-                Some(page) => page,
-                None => bail!(explain(&kube::Error::Api(status))),
-            },
-            Err(error) => bail!(explain(&error)),
+            Err(kube::Error::Api(status)) if let Some(page) = Page::refused(status.code) => page,
+            page => page.map_err(|error| anyhow!(explain(&error)))?,
         };
         let next = match &page {
             Page::Json(json) => next_token(json)?,
@@ -168,25 +156,19 @@ impl Lister {
 }
 
 fn next_token(mut page: &[u8]) -> Result<Option<String>> {
-    let mut end = ListEnd::default();
+    let mut end = ListEnd(None);
     text::read_json(&mut page, &mut end).context("the answer is not a list")?;
-    anyhow::ensure!(end.is_list, "the answer is not a list");
-    Ok(end.next_token)
+    end.0.context("the answer is not a list")
 }
 
-/// What a page says of its list.
-#[derive(Default)]
-struct ListEnd {
-    is_list: bool,
-    next_token: Option<String>,
-}
+/// Once a list has ended, the token for its next page if it has one.
+struct ListEnd(Option<Option<String>>);
 
 impl Sink for ListEnd {
     fn item(&mut self, _: Item<'_>) {}
 
     fn list(&mut self, head: ListHead<'_>) -> Result<(), TextError> {
-        self.is_list = true;
-        self.next_token = head.continues().map(str::to_owned);
+        self.0 = Some(head.continues().map(str::to_owned));
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use super::api_error::{explain, within};
 use super::decode::{Decoders, with_decoders};
 use super::lister::{Lister, Page};
 use super::protobuf;
-use super::text::{self, Item, ListHead, Sink, TextError};
+use super::text::{self, Item, TextError};
 use super::{Loaded, Request};
 use crate::cluster::{Coverage, CustomKind, Kind, ServerVersion, VersionSource};
 
@@ -26,7 +26,7 @@ pub(crate) struct Live {
     /// The kubeconfig context, or else the server's address.
     pub(crate) name: String,
     version: Option<ServerVersion>,
-    timeout: Duration,
+    pub(super) timeout: Duration,
     runtime: Runtime,
 }
 
@@ -42,10 +42,8 @@ impl Live {
         let client = runtime.block_on(async { Client::try_from(config) });
         let client =
             client.map_err(|error| anyhow!("cannot sign in to {server}: {}", explain(&error)))?;
-        let version = match runtime.block_on(within(
-            timeout.unwrap_or(CONTACT_TIMEOUT),
-            client.apiserver_version(),
-        )) {
+        let patience = timeout.unwrap_or(CONTACT_TIMEOUT);
+        let version = match runtime.block_on(within(patience, client.apiserver_version())) {
             Ok(Err(kube::Error::Api(status))) if status.code == 401 => {
                 bail!("{server} refused the credentials; log in again")
             }
@@ -69,8 +67,7 @@ impl Live {
 
     /// Makes one request, within the timeout.
     pub(crate) fn call<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
-        self.runtime
-            .block_on(within(self.timeout, request))?
+        self.run(within(self.timeout, request))?
             .map_err(|error| anyhow!(explain(&error)))
     }
 
@@ -93,7 +90,7 @@ impl Live {
         let (sender, mut pages) = mpsc::channel(1);
         let start = |kind: Kind| {
             let (path, schema) = (path_of(kind, namespace), protobuf::list_of(kind));
-            let lister = Lister::new(self.client.clone(), self.timeout, path, schema);
+            let lister = Lister::new(self, path, schema);
             self.runtime.spawn(lister.run(kind, sender.clone()));
         };
         // A list is of the moment of its first page. Pods go first, so that a pod's owner is
@@ -103,10 +100,9 @@ impl Live {
             start(Kind::Pod);
             first = pages.blocking_recv();
         }
-        kinds
-            .iter()
-            .filter(|&&kind| kind != Kind::Pod)
-            .for_each(|&kind| start(kind));
+        for &kind in kinds.iter().filter(|&&kind| kind != Kind::Pod) {
+            start(kind);
+        }
         drop(sender);
 
         let mut loaded = Loaded {
@@ -114,10 +110,7 @@ impl Live {
             ..Loaded::default()
         };
         with_decoders(request, &mut loaded, |decoders| {
-            for (kind, page) in first
-                .into_iter()
-                .chain(std::iter::from_fn(|| pages.blocking_recv()))
-            {
+            while let Some((kind, page)) = first.take().or_else(|| pages.blocking_recv()) {
                 take(kind, page, decoders).with_context(|| {
                     format!("cannot list {} in cluster {}", kind.plural(), self.name)
                 })?;
@@ -126,10 +119,8 @@ impl Live {
                 if let (Some(kind), TextError::Malformed(_, problem)) =
                     (failure.kind, failure.error)
                 {
-                    decoders
-                        .loaded
-                        .cluster
-                        .set_coverage(kind, Coverage::Incomplete(format!("{problem}.")));
+                    let coverage = Coverage::Incomplete(format!("{problem}."));
+                    decoders.loaded.cluster.set_coverage(kind, coverage);
                     decoders.loaded.warnings.push(problem);
                 }
             }
@@ -158,10 +149,9 @@ impl Live {
         namespace: Option<&str>,
         loaded: &mut Loaded,
     ) {
-        let scope = namespace.map_or_else(String::new, |name| format!("namespaces/{name}/"));
         let lists = kinds.iter().map(|kind| {
-            let path = format!("/apis/{}/{scope}{}", kind.api_version, kind.plural);
-            Lister::new(self.client.clone(), self.timeout, path, None).custom_objects(kind)
+            let path = path(&kind.api_version, namespace, &kind.plural);
+            Lister::new(self, path, None).custom_objects(kind)
         });
         for (kind, list) in kinds.iter().zip(self.run(futures::future::join_all(lists))) {
             let objects = loaded.cluster.custom_mut(kind);
@@ -175,10 +165,8 @@ impl Live {
 fn take(kind: Kind, page: Result<Page>, decoders: &mut Decoders<'_>) -> Result<()> {
     let why = match page? {
         Page::Json(json) => {
-            return Ok(text::read_json(
-                &mut json.as_slice(),
-                &mut PageSink(kind, decoders),
-            )?);
+            let sink = &mut |item: Item<'_>| decoders.push(Some(kind), &item);
+            return Ok(text::read_json(&mut json.as_slice(), sink)?);
         }
         Page::Forbidden => {
             decoders.loaded.forbidden.insert(kind);
@@ -190,38 +178,18 @@ fn take(kind: Kind, page: Result<Page>, decoders: &mut Decoders<'_>) -> Result<(
             kind.plural()
         ),
     };
-    decoders
-        .loaded
-        .cluster
-        .set_coverage(kind, Coverage::Incomplete(why));
+    let cluster = &mut decoders.loaded.cluster;
+    cluster.set_coverage(kind, Coverage::Incomplete(why));
     Ok(())
 }
 
-struct PageSink<'a, 'd>(Kind, &'a mut Decoders<'d>);
-
-impl Sink for PageSink<'_, '_> {
-    fn item(&mut self, item: Item<'_>) {
-        self.1.push(Some(self.0), &item);
-    }
-
-    fn list(&mut self, _: ListHead<'_>) -> Result<(), TextError> {
-        Ok(())
-    }
+pub(crate) fn path_of(kind: Kind, namespace: Option<&str>) -> String {
+    let namespace = namespace.filter(|_| kind.is_namespaced());
+    path(kind.api_version(), namespace, kind.plural())
 }
 
-pub(crate) fn path_of(kind: Kind, namespace: Option<&str>) -> String {
-    let root = if kind.group().is_empty() {
-        "api"
-    } else {
-        "apis"
-    };
-    let scope = namespace
-        .filter(|_| kind.is_namespaced())
-        .map(|name| format!("namespaces/{name}/"));
-    format!(
-        "/{root}/{}/{}{}",
-        kind.api_version(),
-        scope.unwrap_or_default(),
-        kind.plural()
-    )
+fn path(api_version: &str, namespace: Option<&str>, plural: &str) -> String {
+    let root = if api_version == "v1" { "api" } else { "apis" };
+    let scope = namespace.map_or_else(String::new, |name| format!("namespaces/{name}/"));
+    format!("/{root}/{api_version}/{scope}{plural}")
 }

@@ -19,6 +19,13 @@ pub(crate) struct Location {
     pub(crate) line: u64,
 }
 
+impl Location {
+    fn of(path: &Path, item: &Item<'_>) -> Self {
+        let (file, line) = (name_of(path).into(), item.place.line);
+        Self { file, line }
+    }
+}
+
 /// As editors and terminals follow it.
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -112,10 +119,7 @@ impl Manifests {
                 api_version: item.type_name.api_version.clone().unwrap_or_default(),
                 object: kind.and_then(|kind| kind.decode(json).ok()),
                 json: serde_json::from_str(&String::from_utf8_lossy(json)).unwrap_or_default(),
-                location: Location {
-                    file: name_of(path).into(),
-                    line: item.place.line,
-                },
+                location: Location::of(path, item),
             };
             if let [made @ Object::HorizontalPodAutoscaler(fact)] =
                 &self.autoscalers[known_autoscalers..]
@@ -160,11 +164,8 @@ impl Manifests {
             None => return Reading::AsWritten,
         };
         self.has_unnamed_namespace |= namespace.is_none();
-        let location = Location {
-            file: name_of(path).into(),
-            line: item.place.line,
-        };
-        self.locations.insert((kind_name, key.clone()), location);
+        self.locations
+            .insert((kind_name, key.clone()), Location::of(path, item));
         if is_whole {
             return Reading::AsWritten;
         }
@@ -182,12 +183,10 @@ impl Manifests {
 
     /// Returns whether it describes pods.
     fn note_custom(&mut self, key: &Key, item: &Item<'_>) -> bool {
-        let (Some(kind), Ok(object)) = (
-            &item.type_name.kind,
-            serde_json::from_slice::<Value>(item.json),
-        ) else {
+        let Some(kind) = &item.type_name.kind else {
             return false;
         };
+        let object: Value = serde_json::from_slice(item.json).unwrap_or_default();
         let spec = &object["spec"];
         if kind == "ScaledObject" {
             self.autoscalers.extend(keda_autoscaler(key, spec));

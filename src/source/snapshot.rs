@@ -66,14 +66,10 @@ impl Head {
     /// `None` for any other list.
     pub(super) fn of(list: ListHead<'_>) -> Result<Option<Self>, TextError> {
         Self::check_version(list)?;
-        let head = is_snapshot(list)
-            .then(|| Self::deserialize(list.0))
-            .transpose();
-        head.map_err(|_| {
-            TextError::Unusable(
-                "it is a snapshot whose formatVersion, takenAt or collected is damaged".into(),
-            )
-        })
+        let head = is_snapshot(list).then(|| Self::deserialize(list.0));
+        let problem = "it is a snapshot whose formatVersion, takenAt or collected is damaged";
+        head.transpose()
+            .or(Err(TextError::Unusable(problem.into())))
     }
 
     pub(super) fn coverage(&self, kind: Kind) -> Coverage {
@@ -91,10 +87,8 @@ impl Head {
     }
 
     pub(super) fn was_forbidden(&self, kind: Kind) -> bool {
-        matches!(
-            self.collected.get(kind.name()),
-            Some(Collected::Forbidden(_))
-        )
+        let collected = self.collected.get(kind.name());
+        matches!(collected, Some(Collected::Forbidden(_)))
     }
 }
 

@@ -72,6 +72,17 @@ impl Staleness {
     }
 }
 
+/// A gap that keeps the verdict from being `Safe`, and says so after its `effect`.
+pub(crate) fn doubt(kind: &str, message: impl Into<String>, effect: &str) -> Gap {
+    Gap {
+        kind: kind.to_owned(),
+        message: message.into(),
+        effect: format!("{effect}, so the verdict is not Safe."),
+        affects_verdict: true,
+    }
+}
+
+#[derive(Default)]
 pub(crate) struct ClusterCache {
     pub(crate) cluster: Cluster,
     pub(crate) history: History,
@@ -80,9 +91,9 @@ pub(crate) struct ClusterCache {
     manifests: HashMap<Uid, Arc<[u8]>>,
     last_pod_relist: Option<Relist>,
     nodes_version: Version,
-    health: Vec<WatchHealth>,
-    /// The UIDs of the objects that do not decode.
-    undecodable: BTreeMap<Kind, BTreeMap<Key, Uid>>,
+    health: [WatchHealth; Kind::ALL.len()],
+    /// For each kind, the UIDs of the objects that do not decode.
+    undecodable: [BTreeMap<Key, Uid>; Kind::ALL.len()],
 }
 
 /// One event's place in the cluster's history, and what it has caused so far.
@@ -94,18 +105,9 @@ struct Arrival {
 
 impl ClusterCache {
     pub(crate) fn new() -> Self {
-        let health = |kind: &Kind| WatchHealth::new(kind.name(), kind.plural());
-        let mut cache = Self {
-            cluster: Cluster::default(),
-            history: History::default(),
-            departures: Departures::default(),
-            manifests: HashMap::default(),
-            last_pod_relist: None,
-            nodes_version: 0,
-            health: Kind::ALL.iter().map(health).collect(),
-            undecodable: BTreeMap::new(),
-        };
+        let mut cache = Self::default();
         for &kind in Kind::ALL {
+            cache.health[kind as usize] = WatchHealth::new(kind.name(), kind.plural());
             cache.update_coverage(kind);
         }
         cache
@@ -132,11 +134,7 @@ impl ClusterCache {
     pub(crate) fn awaited(&self) -> impl Iterator<Item = Kind> {
         Kind::ALL.iter().copied().filter(|&kind| {
             let health = self.health(kind);
-            if kind.is_required() {
-                !health.is_listed()
-            } else {
-                !health.was_tried()
-            }
+            !health.is_listed() && (kind.is_required() || !health.has_failed())
         })
     }
 
@@ -160,12 +158,8 @@ impl ClusterCache {
             if health.is_denied() && !kind.is_required() {
                 staleness.denied.push(kind);
             } else if let Some(message) = health.trouble() {
-                staleness.outages.push(Gap {
-                    kind: kind.name().to_owned(),
-                    message,
-                    effect: "The forecast may be wrong, so the verdict is not Safe.".to_owned(),
-                    affects_verdict: true,
-                });
+                let gap = doubt(kind.name(), message, "The forecast may be wrong");
+                staleness.outages.push(gap);
             }
         }
         staleness
@@ -189,10 +183,10 @@ impl ClusterCache {
         let health = &mut self.health[kind as usize];
         let (is_first_list, since) = (!health.is_listed(), health.listing_since());
         let listing = health.follow(&event, is_connected, now.wall);
-        let (version, is_about_object) = match &event {
-            Event::Put(meta, _) | Event::Deleted(meta, _) => (meta.version(), true),
-            Event::Listed(version) => (*version, false),
-            _ => (0, false),
+        let version = match &event {
+            Event::Put(meta, _) | Event::Deleted(meta, _) => meta.version(),
+            Event::Listed(version) => *version,
+            _ => 0,
         };
         let mut arrival = Arrival {
             span: since.map_or(Span::at(version), |after| Span { after, by: version }),
@@ -202,20 +196,23 @@ impl ClusterCache {
         if kind == Kind::Node {
             self.nodes_version = self.nodes_version.max(version);
         }
+        let undecodable = &mut self.undecodable[kind as usize];
+        let is_routine = matches!(event, Event::Put(_, Ok(_)) | Event::Deleted(..));
+        let may_change_coverage = !is_routine || !undecodable.is_empty();
         match event {
             Event::Put(meta, Ok(decoded)) => {
-                self.forget_undecodable(kind, &meta.key());
+                undecodable.remove(&meta.key());
                 self.put(decoded, is_first_list, &mut arrival);
             }
             Event::Put(meta, Err(error)) => {
-                let (known, key) = (self.undecodable.entry(kind).or_default(), meta.key());
-                if known.insert(key.clone(), meta.uid).is_none() {
+                let key = meta.key();
+                if undecodable.insert(key.clone(), meta.uid).is_none() {
                     warn!("Skipping {kind} {key}, which cannot be decoded: {error}");
                     arrival.updates.push(Update::Undecodable);
                 }
             }
             Event::Deleted(meta, last) => {
-                self.forget_undecodable(kind, &meta.key());
+                undecodable.remove(&meta.key());
                 let last = last.ok().map(|decoded| decoded.object);
                 self.remove(kind, &meta.key(), last.as_ref(), &mut arrival);
             }
@@ -231,7 +228,7 @@ impl ClusterCache {
             }
             Event::Listing { .. } | Event::Current | Event::Failed(_) => {}
         }
-        if (!is_about_object || !self.undecodable.is_empty()) && self.update_coverage(kind) {
+        if may_change_coverage && self.update_coverage(kind) {
             arrival.updates.push(Update::HealthChanged);
         }
         arrival.updates
@@ -326,25 +323,15 @@ impl ClusterCache {
         for key in Vec::from_iter(gone.map(|meta| meta.key())) {
             self.remove(kind, &key, None, arrival);
         }
-        if let Some(known) = self.undecodable.get_mut(&kind) {
-            known.retain(|_, uid| listing.contains(uid));
-        }
-    }
-
-    fn forget_undecodable(&mut self, kind: Kind, key: &Key) {
-        if let Some(known) = self.undecodable.get_mut(&kind) {
-            known.remove(key);
-        }
+        self.undecodable[kind as usize].retain(|_, uid| listing.contains(uid));
     }
 
     /// Tells the forecast what is missing of a kind. Returns whether that changed.
     fn update_coverage(&mut self, kind: Kind) -> bool {
-        self.undecodable.retain(|_, known| !known.is_empty());
-        let undecodable = self.undecodable.get(&kind).and_then(|known| {
-            let (first, count, plural) = (known.keys().next()?, known.len(), kind.plural());
-            Some(format!(
-                "{count} of the {plural} cannot be decoded, such as {first}."
-            ))
+        let mut known = self.undecodable.keys().filter(|(of, _)| *of == kind);
+        let (count, plural) = (known.clone().count(), kind.plural());
+        let undecodable = known.next().map(|(_, first)| {
+            format!("{count} of the {plural} cannot be decoded, such as {first}.")
         });
         let trouble = self.health(kind).trouble().or(undecodable);
         let coverage = trouble.map_or(Coverage::Complete, Coverage::Incomplete);

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, Time};
-use kube::core::PartialObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta, Time};
+use serde::Deserialize;
 
 use crate::cluster::{DecodeError, Kind, Object};
 use crate::manifest::Manifest;
@@ -18,19 +18,14 @@ pub(crate) struct Decoded {
 
 impl Decoded {
     pub(crate) fn from_json(kind: Kind, json: &[u8], rescue: bool) -> Result<Self, DecodeError> {
-        let mut decoded = Self {
-            object: kind.decode(json)?,
-            cordoned_at: None,
-            manifest: None,
-        };
-        match &decoded.object {
-            Object::Node(node) if node.spec.unschedulable => {
-                decoded.cordoned_at = cordon_time(json)
-            }
-            Object::Pod(pod) if rescue && pod.is_bare() => decoded.manifest = manifest(json),
-            _ => {}
-        }
-        Ok(decoded)
+        let object = kind.decode(json)?;
+        let is_cordoned = matches!(&object, Object::Node(node) if node.spec.unschedulable);
+        let is_rescued = matches!(&object, Object::Pod(pod) if rescue && pod.is_bare());
+        Ok(Self {
+            object,
+            cordoned_at: is_cordoned.then(|| cordon_time(json)).flatten(),
+            manifest: is_rescued.then(|| manifest(json)).flatten(),
+        })
     }
 }
 
@@ -40,7 +35,11 @@ fn manifest(pod: &[u8]) -> Option<Arc<[u8]>> {
 }
 
 fn cordon_time(node: &[u8]) -> Option<Time> {
-    let node: PartialObjectMeta = serde_json::from_slice(node).ok()?;
+    #[derive(Deserialize)]
+    struct Node {
+        metadata: ObjectMeta,
+    }
+    let node: Node = serde_json::from_slice(node).ok()?;
     let time_if_cordoning = |manager: ManagedFieldsEntry| {
         let fields = manager.fields_v1?.0;
         fields["f:spec"].get("f:unschedulable").and(manager.time)

@@ -7,9 +7,10 @@ use tracing::{debug, info, warn};
 use crate::cluster::{Kind, Uid};
 use crate::source::watch::{Event, Fault, Meta, Version};
 
+#[derive(Default)]
 pub(crate) struct WatchHealth {
     kind: &'static str,
-    plural: &'static str,
+    pub(crate) plural: &'static str,
     /// The version of the first complete list, and when it came in.
     first_list: Option<(Version, Timestamp)>,
     listing: Option<Listing>,
@@ -40,15 +41,8 @@ impl WatchHealth {
         Self {
             kind,
             plural,
-            first_list: None,
-            listing: None,
-            failure: None,
-            is_logged: false,
+            ..Self::default()
         }
-    }
-
-    pub(crate) fn plural(&self) -> &'static str {
-        self.plural
     }
 
     pub(crate) fn first_list(&self) -> Option<(Version, Timestamp)> {
@@ -63,9 +57,8 @@ impl WatchHealth {
         self.is_listed() && self.failure.is_none()
     }
 
-    /// Whether its first list has either come or failed.
-    pub(super) fn was_tried(&self) -> bool {
-        self.is_listed() || self.failure.is_some()
+    pub(super) fn has_failed(&self) -> bool {
+        self.failure.is_some()
     }
 
     /// Whether it is forbidden or not served.
@@ -101,10 +94,8 @@ impl WatchHealth {
     ) -> Option<Listing> {
         match event {
             Event::Listing { since } => {
-                self.listing = Some(Listing {
-                    since: *since,
-                    seen: HashSet::default(),
-                });
+                let (since, seen) = (*since, HashSet::default());
+                self.listing = Some(Listing { since, seen });
             }
             Event::Put(Meta { uid, .. }, _) => {
                 if let Some(listing) = &mut self.listing {

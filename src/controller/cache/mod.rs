@@ -12,7 +12,7 @@ mod reports;
 mod stored;
 
 pub(super) use change::Change;
-pub(super) use cluster::{ClusterCache, NodeUpdate, Relist, Staleness, Update};
+pub(super) use cluster::{ClusterCache, NodeUpdate, Relist, Staleness, Update, doubt};
 pub(super) use custom::CustomWatches;
 pub(super) use decode::Decoded;
 pub(super) use departure::Departure;

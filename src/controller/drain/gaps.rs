@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::api::Gap;
 use crate::cluster::Kind;
-use crate::controller::cache::{ClusterCache, Relist, Span};
+use crate::controller::cache::{ClusterCache, Relist, Span, doubt};
 
 pub(super) const KIND: &str = "History";
 const MAX_GAPS: usize = 5;
@@ -29,24 +29,25 @@ enum Start {
     Checked,
 }
 
-fn gap(message: impl Into<String>, effect: &str, affects_verdict: bool) -> Gap {
+/// A gap that does not affect the verdict.
+fn remark(message: String, effect: &str) -> Gap {
     Gap {
         kind: KIND.to_owned(),
-        message: message.into(),
+        message,
         effect: effect.to_owned(),
-        affects_verdict,
+        affects_verdict: false,
     }
 }
 
 fn missed_start(message: impl Into<String>) -> Gap {
-    let effect = "Pods that were evicted in that time may be missing, so the verdict is not Safe.";
-    gap(message, effect, true)
+    let effect = "Pods that were evicted in that time may be missing";
+    doubt(KIND, message, effect)
 }
 
 fn missed_middle(message: String) -> Gap {
     let effect = "Pods that left in that time count as evicted, at the time when that was noticed. \
                   A pod that both came and went is missing.";
-    gap(message, effect, false)
+    remark(message, effect)
 }
 
 impl HistoryGaps {
@@ -128,25 +129,22 @@ impl HistoryGaps {
 
     pub(super) fn note_outdated_forecast(&mut self) {
         let message = "A pod left before its forecast could take in a change that bears on it.";
-        let effect = "That forecast may be wrong, so the verdict is not Safe.";
-        self.add(gap(message, effect, true));
+        self.add(doubt(KIND, message, "That forecast may be wrong"));
     }
 
     pub(super) fn note_unseen_uncordon(&mut self) {
         let message =
             "The node was uncordoned and cordoned again while the watch of nodes was broken.";
-        let effect = "A pod that left in that time may be in the other drain's record, so the \
-                      verdict is not Safe.";
-        self.add(gap(message, effect, true));
+        let effect = "A pod that left in that time may be in the other drain's record";
+        self.add(doubt(KIND, message, effect));
     }
 
     /// For a deleted Node. In a time that was not seen, an eviction looks the same as a kill.
     pub(super) fn note_possible_kills(&mut self) {
         if self.iter().next().is_some() {
             let message = "The Node was deleted, and it was not seen how all of its pods left.";
-            let effect =
-                "A pod may have been killed in spite of its budget, so the verdict is not Safe.";
-            self.add(gap(message, effect, true));
+            let effect = "A pod may have been killed in spite of its budget";
+            self.add(doubt(KIND, message, effect));
         }
     }
 
@@ -177,7 +175,7 @@ impl HistoryGaps {
             // A node that was parked before Drainsight was installed has its drain still ahead.
             (false, None) if !is_drained => {
                 let effect = "Pods that left before then are not listed.";
-                self.at_start = Some(gap(already, effect, false));
+                self.at_start = Some(remark(already, effect));
             }
             (false, _) => self.at_start = Some(missed_start(already)),
         }

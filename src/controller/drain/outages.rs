@@ -26,15 +26,16 @@ pub(super) fn track(records: &mut [Record], cluster: &Cluster, now: Timestamp) {
     }
     awaited.sort_by_key(|(_, row)| Reverse((&row.report.evicted_at, row.left)));
 
-    let mut serving = Serving::new(cluster);
+    let mut serving: HashMap<&str, HashSet<String>> = HashMap::default();
     let mut down: HashMap<Workload, Option<(usize, Time)>> = HashMap::default();
     for (index, row) in awaited {
-        let workload = (
-            row.report.namespace.clone(),
-            row.report.workload().kind_and_name(),
-        );
-        if !serving.has(&workload) {
-            let cause = down.entry(workload).or_default();
+        let (namespace, name) = (&row.report.namespace, row.report.workload().kind_and_name());
+        let known = serving.entry(namespace);
+        if !known
+            .or_insert_with(|| serving_in(cluster, namespace))
+            .contains(&name)
+        {
+            let cause = down.entry((namespace.clone(), name)).or_default();
             let evicted_at = row.report.evicted_at.clone().filter(|_| row.was_ready);
             *cause = cause.take().or(evicted_at.map(|time| (index, time)));
         }
@@ -69,41 +70,19 @@ pub(super) fn track(records: &mut [Record], cluster: &Cluster, now: Timestamp) {
 /// Whether it has left a long-running workload short. A Job serves nobody, and a bare pod is lost.
 fn is_missed(pod: &PodReport) -> bool {
     pod.evicted_at.is_some()
-        && matches!(
-            pod.outcome,
-            Outcome::Terminating | Outcome::AwaitingReplacement
-        )
+        && [Outcome::Terminating, Outcome::AwaitingReplacement].contains(&pod.outcome)
         && !pod.owners.is_empty()
         && pod.job().is_none()
         && !matches!(pod.fate, Fate::Leaving | Fate::Finished | Fate::Stays)
 }
 
-/// The workloads that have a Ready pod, found for each namespace on first use.
-struct Serving<'a> {
-    cluster: &'a Cluster,
-    by_namespace: HashMap<String, HashSet<String>>,
-}
-
-impl<'a> Serving<'a> {
-    fn new(cluster: &'a Cluster) -> Self {
-        Self {
-            cluster,
-            by_namespace: HashMap::default(),
-        }
-    }
-
-    fn has(&mut self, (namespace, workload): &Workload) -> bool {
-        let cluster = self.cluster;
-        let find = || {
-            let mut controllers = HashSet::default();
-            (cluster.all_in::<Pod>(namespace))
-                .filter(|pod| pod.is_ready() && pod.is_active())
-                .filter(|pod| (pod.meta.controller()).is_some_and(|c| controllers.insert(&c.uid)))
-                .filter_map(|pod| owners::chain(cluster, &pod.meta).pop())
-                .map(|top| format!("{}/{}", top.reference.kind, top.reference.name))
-                .collect()
-        };
-        let serving = self.by_namespace.entry(namespace.clone());
-        serving.or_insert_with(find).contains(workload)
-    }
+/// The workloads of a namespace that have a Ready pod.
+fn serving_in(cluster: &Cluster, namespace: &str) -> HashSet<String> {
+    let mut controllers = HashSet::default();
+    let pods = cluster.all_in::<Pod>(namespace);
+    pods.filter(|pod| pod.is_ready() && pod.is_active())
+        .filter(|pod| (pod.meta.controller()).is_some_and(|c| controllers.insert(&c.uid)))
+        .filter_map(|pod| owners::chain(cluster, &pod.meta).pop())
+        .map(|top| format!("{}/{}", top.reference.kind, top.reference.name))
+        .collect()
 }

@@ -90,10 +90,8 @@ fn explain_if_stranded(pod: &mut PodReport, cluster: &Cluster) {
         }
     };
     let remedy = format!("Supply what it lacks. The Events of {subject} have the latest.");
-    set_finding(
-        pod,
-        Finding::new(Reason::ReplacementStranded, message, remedy),
-    );
+    let finding = Finding::new(Reason::ReplacementStranded, message, remedy);
+    set_finding(pod, finding);
 }
 
 /// Whether an evicted pod's outcome is still to come. One that was forecast `Lost` and is `Gone` is
@@ -113,9 +111,8 @@ pub(super) fn is_pending(row: &Row, now: Timestamp) -> bool {
 /// A replacement that was Ready and no longer is must be waited for again. One that is deleted is
 /// the business of whoever deleted it.
 fn reopen_if_relapsed(row: &mut Row, cluster: &Cluster, now: Timestamp) {
-    let since = row
-        .ready_since
-        .or(row.report.evicted_at.as_ref().map(|at| at.0));
+    let evicted_at = row.report.evicted_at.as_ref().map(|at| at.0);
+    let since = row.ready_since.or(evicted_at);
     if row.report.outcome == Outcome::Replaced
         && since.is_some_and(|since| now.duration_since(since) < PROBATION)
         && let Some(pod) = replacement::named(&row.report, cluster)
@@ -218,12 +215,7 @@ fn without_replacement(
     waited: SignedDuration,
 ) -> (Outcome, Option<Fate>) {
     let after = |patience, fate| (waited > patience).then_some(fate);
-    let awaited = |patience| {
-        (
-            Outcome::AwaitingReplacement,
-            after(patience, Fate::Stranded),
-        )
-    };
+    let awaited = |limit| (Outcome::AwaitingReplacement, after(limit, Fate::Stranded));
     match (is_wanted(pod, cluster), pod.fate) {
         (Some(true), _) if pod.job().is_some() => awaited(LONG_PATIENCE),
         (Some(false), Fate::Lost) if pod.job().is_none() => (Outcome::Gone, Some(Fate::Lost)),

@@ -187,7 +187,7 @@ impl Record {
 
     /// Adds a pod's row, or replaces its forecast.
     pub(super) fn put_row(&mut self, forecast: Forecast, history: &History) {
-        self.row_for(forecast.report(), history).revise(forecast);
+        self.row_for(&forecast.report, history).revise(forecast);
     }
 
     fn row_for(&mut self, pod: &PodReport, history: &History) -> &mut Row {
@@ -291,12 +291,9 @@ impl Record {
         let progress = self.drain.last_progress_at.as_ref();
         let progress = progress.filter(|_| phase == Phase::Draining).map(|at| at.0);
         self.holdup = stuck::holdup(self.rows.values(), cluster, progress, now);
-        let evictions = self
-            .rows
-            .values()
-            .filter_map(|row| row.report.evicted_at.as_ref());
-        timeline::note_phase(&mut self.drain, phase, evictions.min(), now.wall);
-        let stall = self.holdup.as_ref().and_then(Holdup::stall);
+        let first_eviction = self.pods().filter_map(|pod| pod.evicted_at.clone()).min();
+        timeline::note_phase(&mut self.drain, phase, first_eviction, now.wall);
+        let stall = self.holdup.as_ref().and_then(|it| it.stall.as_ref());
         timeline::note_stall(&mut self.drain, stall, now.wall);
 
         let may_have_been_killed = |pod: &PodReport| {

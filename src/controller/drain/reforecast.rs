@@ -33,10 +33,8 @@ pub(super) fn forecast_nodes(
     if nodes.is_empty() {
         return Vec::new();
     }
-    let (snapshot, request) = (
-        cluster.snapshot(),
-        Request::new(nodes, Disruption::default()),
-    );
+    let snapshot = cluster.snapshot();
+    let request = Request::new(nodes, Disruption::default());
     let mut forecasts = Forecaster::new(&snapshot, rules, now).forecast(&request);
     Remedies::advise_reports((&snapshot, rules, now), request.disruption, &mut forecasts);
     forecasts

@@ -104,10 +104,8 @@ pub(super) fn merge(
         };
         let known = record.rows.remove(&report.uid);
         let must_have = !knows_every_pod || known.is_some();
-        let row = match (
-            known.filter(|known| !saw_only_corpse(known)),
-            &report.evicted_at,
-        ) {
+        let known = known.filter(|known| !saw_only_corpse(known));
+        let row = match (known, &report.evicted_at) {
             (Some(mut known), None) => {
                 let secret = &mut known.report.rescue_secret;
                 *secret = secret.take().or(report.rescue_secret.clone());

@@ -20,7 +20,7 @@ const FINALIZER_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A forecast for one pod, and what it was made from.
 pub(super) struct Forecast {
-    report: PodReport,
+    pub(super) report: PodReport,
     checkpoint: Option<Checkpoint>,
     gaps: Vec<Gap>,
 }
@@ -39,10 +39,6 @@ impl Forecast {
             report,
             checkpoint,
         }
-    }
-
-    pub(super) fn report(&self) -> &PodReport {
-        &self.report
     }
 }
 

@@ -20,25 +20,17 @@ const CLEANUP_TIME: SignedDuration = SignedDuration::from_secs(30);
 pub(crate) struct Holdup {
     /// The drain's verdict is no better than this.
     pub(crate) verdict: Verdict,
-    message: String,
+    pub(crate) message: String,
     /// Its main cause, once the drain has made no progress for long enough to call it stuck.
-    stall: Option<Stall>,
+    pub(super) stall: Option<Stall>,
 }
 
 impl Holdup {
-    pub(crate) fn message(&self) -> &str {
-        &self.message
-    }
-
     pub(crate) fn stuck(&self) -> Option<Stuck> {
         Some(Stuck {
-            since: self.stall()?.since.clone(),
+            since: self.stall.as_ref()?.since.clone(),
             message: self.message.clone(),
         })
-    }
-
-    pub(crate) fn stall(&self) -> Option<&Stall> {
-        self.stall.as_ref()
     }
 }
 
@@ -85,12 +77,9 @@ impl<'a> Held<'a> {
 
     /// Whether an eviction would be accepted at once.
     fn could_be_evicted(&self) -> bool {
+        use Eviction::{Blocked, Forced, Waits};
         let pod = &self.row.report;
-        pod.outcome == Outcome::Present
-            && !matches!(
-                pod.eviction,
-                Eviction::Blocked | Eviction::Waits | Eviction::Forced
-            )
+        pod.outcome == Outcome::Present && !matches!(pod.eviction, Blocked | Waits | Forced)
     }
 
     /// The reason, the message and the remedy.

@@ -6,11 +6,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::api::{Drain, Outage, Phase, Stall};
 
-const MAX_STALLS: usize = 20;
-const MAX_OUTAGES: usize = 50;
-
 /// A stall or an outage.
 pub(super) trait Period: Clone {
+    /// How many a record keeps.
     const LIMIT: usize;
 
     fn bounds(&self) -> (&Time, Option<&Time>);
@@ -33,7 +31,7 @@ pub(super) trait Period: Clone {
 }
 
 impl Period for Stall {
-    const LIMIT: usize = MAX_STALLS;
+    const LIMIT: usize = 20;
 
     fn bounds(&self) -> (&Time, Option<&Time>) {
         (&self.since, self.until.as_ref())
@@ -45,7 +43,7 @@ impl Period for Stall {
 }
 
 impl Period for Outage {
-    const LIMIT: usize = MAX_OUTAGES;
+    const LIMIT: usize = 50;
 
     fn bounds(&self) -> (&Time, Option<&Time>) {
         (&self.since, self.until.as_ref())
@@ -68,10 +66,8 @@ pub(super) fn add<P: Period>(periods: &mut Vec<P>, new: P) {
     }
 }
 
-pub(super) fn note_phase(drain: &mut Drain, phase: Phase, first: Option<&Time>, now: Timestamp) {
-    if drain.first_eviction_at.is_none() {
-        drain.first_eviction_at = first.cloned();
-    }
+pub(super) fn note_phase(drain: &mut Drain, phase: Phase, first: Option<Time>, now: Timestamp) {
+    drain.first_eviction_at = drain.first_eviction_at.take().or(first);
     if phase == Phase::Drained && drain.first_eviction_at.is_some() {
         drain.drained_at.get_or_insert(Time(now));
     }

@@ -3,7 +3,6 @@
 
 use std::collections::HashSet;
 
-use kube::runtime::events::EventType::{self, Normal, Warning};
 use tracing::info;
 
 use crate::api::{DrainReportStatus, Eviction, Fate, Outcome, Phase, PodReport, Verdict};
@@ -17,7 +16,7 @@ pub(crate) struct Notice {
     pub(crate) namespace: Option<String>,
     pub(crate) name: String,
     pub(crate) uid: String,
-    pub(crate) type_: EventType,
+    pub(crate) type_: &'static str,
     pub(crate) reason: &'static str,
     pub(crate) note: String,
 }
@@ -50,10 +49,8 @@ impl EmittedEvents {
         }
         let observed = self.newly_observed(status);
         for pod in observed.filter(|pod| pod.fate != Fate::Unknown) {
-            let result = match pod.observed_fate == Some(pod.fate) {
-                true => "agreed",
-                false => "disagreed",
-            };
+            let has_agreed = pod.observed_fate == Some(pod.fate);
+            let result = if has_agreed { "agreed" } else { "disagreed" };
             let labels = [&pod.confidence.to_string(), result];
             metrics.forecast_outcomes.with_label_values(&labels).inc();
         }
@@ -100,12 +97,12 @@ impl EmittedEvents {
                 Phase::Ended => "DrainEnded",
             };
             let is_warning = verdict > Verdict::Unknown && status.phase != Phase::Ended;
-            let type_ = if is_warning { Warning } else { Normal };
+            let type_ = if is_warning { "Warning" } else { "Normal" };
             notices.push(on_node(type_, reason, &status.message));
         }
         let was_stuck = std::mem::replace(&mut self.is_stuck, status.stuck.is_some());
         if let Some(stuck) = status.stuck.as_ref().filter(|_| !was_stuck) {
-            notices.push(on_node(Warning, "DrainStuck", &stuck.message));
+            notices.push(on_node("Warning", "DrainStuck", &stuck.message));
         }
 
         let listed: HashSet<_> = status.pods.iter().map(|pod| &pod.uid).collect();
@@ -129,7 +126,7 @@ fn on_pod(pod: &PodReport, reason: &'static str, what: &str) -> Notice {
         namespace: Some(pod.namespace.clone()),
         name: pod.name.clone(),
         uid: pod.uid.clone(),
-        type_: Warning,
+        type_: "Warning",
         reason,
         note: format!("The drain of node {node} {what}.{cause}"),
     }

@@ -77,7 +77,7 @@ fn event(notice: Notice, instance: &str, now: Timestamp) -> Event {
         action: Some("Report".to_owned()),
         reason: Some(notice.reason.to_owned()),
         note: Some(cut(&notice.note, NOTE_BYTES)),
-        type_: Some(format!("{:?}", notice.type_)),
+        type_: Some(notice.type_.to_owned()),
         event_time: Some(MicroTime(now)),
         reporting_controller: Some("drainsight.io/controller".to_owned()),
         reporting_instance: Some(cut(instance, INSTANCE_BYTES)),

@@ -1,11 +1,12 @@
 //! Starts the operator's parts, and stops them: for good on a signal, and to start afresh after
 //! etcd has been restored from a backup.
 
+use std::env;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use kube::{Api, Config};
 use tokio::net::TcpListener;
@@ -49,9 +50,7 @@ async fn serve(options: Options, config: Config) -> anyhow::Result<()> {
         .with_context(|| format!("cannot listen on {address} (--admin-addr)"))?;
     info!(version = env!("CARGO_PKG_VERSION"), admin = %listener.local_addr()?, "Starting");
 
-    let pod_name = std::env::var("POD_NAME")
-        .ok()
-        .filter(|name| !name.is_empty());
+    let pod_name = env::var("POD_NAME").ok().filter(|name| !name.is_empty());
     let operator = Operator {
         identity: pod_name.unwrap_or_else(|| format!("drainsight-{:08x}", fastrand::u32(..))),
         options,
@@ -136,10 +135,10 @@ impl Operator {
             () = stop => Ending::Stopped,
             () = contend => Ending::Restored,
             Some(result) = reflectors.join_next() => result.map(|()| Ending::Restored)?,
-            is_restored = reconciler.ended() => match is_restored {
-                true => Ending::Restored,
-                false => bail!("the reconciler stopped"),
-            },
+            is_restored = reconciler.ended() => {
+                ensure!(is_restored, "the reconciler stopped");
+                Ending::Restored
+            }
         };
         if ending == Ending::Restored {
             // Dropping the elector ends the term, and so all writing.
@@ -166,10 +165,8 @@ impl Operator {
 #[cfg(unix)]
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

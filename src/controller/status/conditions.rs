@@ -122,18 +122,16 @@ fn safe(status: &DrainReportStatus, context: &Context) -> State {
     };
     let problems = context.assessment.problems.iter();
     let worst = Vec::from_iter(problems.filter(|problem| problem.verdict() == status.verdict));
-    let pods = some_of(BTreeSet::from_iter(worst.iter().flat_map(|problem| {
+    let mut pods = BTreeSet::new();
+    for problem in &worst {
         let namespace = &problem.workload.namespace;
-        problem
-            .pods
-            .iter()
-            .map(move |pod| format!("{namespace}/{pod}"))
-    })));
+        pods.extend(problem.pods.iter().map(|pod| format!("{namespace}/{pod}")));
+    }
     let holdup = context.holdup.filter(|each| each.verdict == status.verdict);
     let message = match (worst.first(), holdup, context.assessment.missing().next()) {
-        _ if !pods.is_empty() => format!("Because of {pods}."),
+        _ if !pods.is_empty() => format!("Because of {}.", some_of(pods)),
         (Some(problem), ..) => problem.finding.message.clone(),
-        (_, Some(holdup), _) => holdup.message().to_owned(),
+        (_, Some(holdup), _) => holdup.message.clone(),
         (.., Some(gap)) => gap.message.clone(),
         _ => "Because of a pod whose row was left out.".to_owned(),
     };
@@ -202,9 +200,9 @@ fn settled(
     if let Some(why) = volumes::unreadable(cluster) {
         return Err(("Stale", why.to_owned()));
     }
-    if let Some(pods) = names(
-        (pods.iter()).filter(|pod| pod.outcome == Outcome::AwaitingReplacement && !excused(pod)),
-    ) {
+    let is_awaited =
+        |pod: &&PodReport| pod.outcome == Outcome::AwaitingReplacement && !excused(pod);
+    if let Some(pods) = names(pods.iter().filter(is_awaited)) {
         let message = format!("No Ready replacement yet for {pods}.");
         return Err(("AwaitingReplacements", message));
     }

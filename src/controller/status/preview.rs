@@ -10,12 +10,12 @@ use jiff::Timestamp;
 
 use super::builder::StatusBuilder;
 use super::records::{Headline, RecordStatuses};
-use super::selection::{self, Selection};
+use super::selection::Selection;
 use super::{conditions, message};
 use crate::api::{DrainReportStatus, Phase, PodReport, Verdict};
 use crate::assess::Remedies;
 use crate::cluster::{Cluster, Snapshot, Uid};
-use crate::controller::cache::{ClusterCache, ReportCache, Staleness, StoredReport, digest};
+use crate::controller::cache::{ClusterCache, ReportCache, Staleness, StoredReport, digest, doubt};
 use crate::controller::clock::Now;
 use crate::controller::drain::{Record, Tracker};
 use crate::forecast::{Disruption, Forecaster, KUBECTL, Request, Rules};
@@ -116,7 +116,7 @@ fn forecast<'a>(
         Some(Ok(choice)) => Disruption::Drain(choice),
         Some(Err(unknown)) => {
             builder.message = format!("In spec.drainer: {unknown}.");
-            let gap = selection::gap("Drainer", builder.message.clone(), "Nothing is forecast");
+            let gap = doubt("Drainer", &builder.message, "Nothing is forecast");
             builder.gaps.insert(gap);
             return;
         }
@@ -142,12 +142,10 @@ fn begin(selection: &Selection, records: &[&Record]) -> StatusBuilder {
     let names = some_of(nodes);
     let open = records.iter().filter(|record| record.is_open());
     let has_evicted = |record: &&Record| record.pods().any(|pod| pod.evicted_at.is_some());
+    let has_pods = |record: &&Record| record.pods().any(PodReport::remains);
     let phase = if gap.is_some() || open.count() < nodes.len() {
         Phase::Preview
-    } else if !records
-        .iter()
-        .any(|each| each.pods().any(PodReport::remains))
-    {
+    } else if !records.iter().any(has_pods) {
         Phase::Drained
     } else if records.iter().any(has_evicted) {
         Phase::Draining
@@ -183,20 +181,16 @@ impl Previews {
     /// watch of pods may be ahead of the cordon.
     pub(crate) fn receive(&mut self, mut answers: Vec<Answer>, now: Instant) {
         let earlier = std::mem::take(&mut self.doubted_since);
-        answers.retain(
-            |Answer {
-                 subject, status, ..
-             }| {
-                let since = earlier.get(&subject.name).copied().unwrap_or(now);
-                let must_wait = subject.is_in_doubt
-                    && status.verdict == Verdict::Safe
-                    && now - since < LONGEST_DOUBT;
-                if must_wait {
-                    self.doubted_since.insert(subject.name.clone(), since);
-                }
-                !must_wait
-            },
-        );
+        answers.retain(|answer| {
+            let name = &answer.subject.name;
+            let since = earlier.get(name).copied().unwrap_or(now);
+            let is_doubted = answer.subject.is_in_doubt && answer.status.verdict == Verdict::Safe;
+            let must_wait = is_doubted && now - since < LONGEST_DOUBT;
+            if must_wait {
+                self.doubted_since.insert(name.clone(), since);
+            }
+            !must_wait
+        });
         self.answers = answers;
     }
 

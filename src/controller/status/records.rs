@@ -74,13 +74,11 @@ impl RecordStatuses {
         cache: &ClusterCache,
         now: Timestamp,
     ) -> Rebuilt {
-        let (records, staleness) = (tracker.records(), cache.staleness());
-        (self.0).retain(|id, _| records.iter().any(|record| record.id() == *id));
+        self.0.retain(|id, _| tracker.get(*id).is_some());
+        let staleness = cache.staleness();
+        let is_due = |record: &&Record| record.is_forecast() && has_changed(record.id());
         let mut rebuilt = Rebuilt::Same;
-        for record in records
-            .iter()
-            .filter(|r| r.is_forecast() && has_changed(r.id()))
-        {
+        for record in tracker.records().iter().filter(is_due) {
             let nodes = vec![record.drain().node.clone()];
             let mut builder = StatusBuilder::new(nodes, record.phase(), message::of(record));
             builder.drain = Some(record.drain().clone());

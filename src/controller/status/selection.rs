@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::api::{DrainReportSpec, Gap};
 use crate::cluster::{Cluster, Node, Selector};
+use crate::controller::cache::doubt;
 use crate::controller::drain::{Record, Tracker};
 use crate::wording::some_of;
 
@@ -17,50 +18,38 @@ pub(super) struct Selection {
     pub(super) is_failure: bool,
 }
 
-pub(super) fn gap(kind: &str, message: String, effect: &str) -> Gap {
-    Gap {
-        kind: kind.to_owned(),
-        message,
-        effect: format!("{effect}, so the verdict is not Safe."),
-        affects_verdict: true,
-    }
-}
-
 impl Selection {
     pub(super) fn new(spec: &DrainReportSpec, cluster: &Cluster) -> Self {
+        let (nodes, gap, selector);
         if let Some(names) = &spec.node_names {
-            let (nodes, unknown): (Vec<_>, Vec<_>) = (BTreeSet::from_iter(names.clone())
-                .into_iter())
-            .partition(|name| cluster.get::<Node>("", name).is_some());
+            let exists = |name: &String| cluster.get::<Node>("", name).is_some();
+            let unknown: Vec<_>;
+            (nodes, unknown) = BTreeSet::from_iter(names.clone())
+                .into_iter()
+                .partition(exists);
             let message = format!("There is no node named {}.", some_of(&unknown));
-            return Self {
-                nodes,
-                gap: (!unknown.is_empty())
-                    .then(|| gap("Node", message, "Its pods are not forecast")),
-                selector: None,
-                drainer: spec.drainer.clone(),
-                is_failure: spec.failure,
-            };
+            gap =
+                (!unknown.is_empty()).then(|| doubt("Node", message, "Its pods are not forecast"));
+            selector = None;
+        } else {
+            let json = serde_json::to_value(&spec.node_selector);
+            selector = json.and_then(serde_json::from_value::<Selector>).ok();
+            let selects = |node: &&Node| selector.iter().any(|it| it.matches(&node.meta.labels));
+            let selected = cluster.all::<Node>().filter(selects);
+            nodes = Vec::from_iter(selected.map(|node| node.meta.name.to_string()));
+            let message = "The nodeSelector selects no node.";
+            gap = nodes
+                .is_empty()
+                .then(|| doubt("Node", message, "Nothing is forecast"));
         }
-        let selector = serde_json::to_value(&spec.node_selector).and_then(serde_json::from_value);
-        let selector: Option<Selector> = selector.ok();
-        let selects = |node: &&Node| {
-            selector
-                .as_ref()
-                .is_some_and(|s| s.matches(&node.meta.labels))
-        };
-        let selected = cluster.all::<Node>().filter(selects);
-        let nodes = Vec::from_iter(selected.map(|node| node.meta.name.to_string()));
-        let message = "The nodeSelector selects no node.".to_owned();
         Self {
-            gap: (nodes.is_empty()).then(|| gap("Node", message, "Nothing is forecast")),
             nodes,
+            gap,
             selector,
             drainer: spec.drainer.clone(),
             is_failure: spec.failure,
         }
     }
-
     /// The open records of its nodes. A Node that is deleted drops out of a selector, and must not
     /// take its losses along: its record counts while it awaits pods, or the pool is being drained.
     /// A failure has none.

@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use serde_json::error::Category;
 
-use super::{MAX_OBJECT_VALUES, scan};
+use super::{MAX_OBJECT_BYTES, MAX_OBJECT_VALUES, scan};
 
 /// A line and a column, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,32 +18,18 @@ impl Place {
     /// A line and a column of a text that starts here.
     pub(crate) fn within(self, line: usize, column: usize) -> Self {
         let (lines, column) = (line.saturating_sub(1) as u64, column as u64);
-        let column = self.column.map(|start| {
-            if lines == 0 {
-                start + column - 1
-            } else {
-                column
-            }
-        });
+        let shift = |start| if lines == 0 { start - 1 } else { 0 };
         Self {
             line: self.line + lines,
-            column,
+            column: self.column.map(|start| column + shift(start)),
         }
     }
 
     /// The place that follows `text`, which starts here.
     pub(super) fn after(self, text: &[u8]) -> Self {
-        let (lines, column) = match memchr::memrchr(b'\n', text) {
-            Some(last) => (
-                memchr::memchr_iter(b'\n', text).count(),
-                self.column.map(|_| (text.len() - last) as u64),
-            ),
-            None => (0, self.column.map(|column| column + text.len() as u64)),
-        };
-        Self {
-            line: self.line + lines as u64,
-            column,
-        }
+        let last_line = memchr::memrchr(b'\n', text).map_or(0, |at| at + 1);
+        let lines = memchr::memchr_iter(b'\n', &text[..last_line]).count();
+        self.within(lines + 1, text.len() - last_line + 1)
     }
 }
 
@@ -107,6 +93,14 @@ impl TextError {
         Ok(())
     }
 
+    pub(super) fn too_large(place: Place) -> Self {
+        let limit = MAX_OBJECT_BYTES >> 20;
+        Self::at(
+            place,
+            format!("an object is larger than the limit of {limit} MiB"),
+        )
+    }
+
     pub(super) fn cut_short(place: Place) -> Self {
         Self::at(place, "the input is cut short")
     }
@@ -114,10 +108,8 @@ impl TextError {
     /// The first syntax error in `json`, which starts at `start`.
     pub(crate) fn in_syntax(json: &[u8], start: Place) -> Option<Self> {
         let error = serde_json::from_slice::<serde::de::IgnoredAny>(json).err()?;
-        Some(Self::from_serde(
-            &error,
-            start.after(&json[..offset(&error, json)]),
-        ))
+        let place = start.after(&json[..offset(&error, json)]);
+        Some(Self::from_serde(&error, place))
     }
 
     pub(super) fn from_serde(error: &serde_json::Error, place: Place) -> Self {
@@ -141,13 +133,8 @@ impl From<io::Error> for TextError {
 
 /// The index of the byte in `json` at which serde gave up.
 pub(super) fn offset(error: &serde_json::Error, json: &[u8]) -> usize {
-    let line_start = match error.line() {
-        0 | 1 => 0,
-        line => memchr::memchr_iter(b'\n', json)
-            .nth(line - 2)
-            .map_or(0, |at| at + 1),
-    };
-    (line_start + error.column())
-        .saturating_sub(1)
-        .min(json.len())
+    let lines = json.split_inclusive(|&byte| byte == b'\n');
+    let before = lines.take(error.line().saturating_sub(1));
+    let after = before.map(<[u8]>::len).sum::<usize>() + error.column();
+    after.saturating_sub(1).min(json.len())
 }

@@ -41,7 +41,16 @@ pub(super) trait Sink {
     }
 
     /// A whole list's own members, after its items.
-    fn list(&mut self, head: ListHead<'_>) -> Result<(), TextError>;
+    fn list(&mut self, _head: ListHead<'_>) -> Result<(), TextError> {
+        Ok(())
+    }
+}
+
+/// A function takes the items alone.
+impl<F: FnMut(Item<'_>)> Sink for F {
+    fn item(&mut self, item: Item<'_>) {
+        self(item);
+    }
 }
 
 /// One object. Its brackets match, but its syntax is otherwise unchecked.
@@ -119,14 +128,8 @@ pub(super) fn read(input: impl Read, sink: &mut dyn Sink) -> Result<(), TextErro
 
 /// Reads JSON in UTF-8.
 pub(super) fn read_json(input: &mut dyn Read, sink: &mut dyn Sink) -> Result<(), TextError> {
-    split::split(
-        input,
-        Place {
-            line: 1,
-            column: Some(1),
-        },
-        sink,
-    )
+    let (line, column) = (1, Some(1));
+    split::split(input, Place { line, column }, sink)
 }
 
 /// The length of the JSON object that `bytes` opens with.

@@ -52,7 +52,8 @@ struct Members {
     is_snake_case: bool,
 }
 
-#[derive(PartialEq)]
+#[derive(PartialEq, strum::EnumString)]
+#[strum(serialize_all = "camelCase")]
 enum Key {
     ApiVersion,
     Kind,
@@ -60,31 +61,16 @@ enum Key {
     Items,
     Type,
     Object,
+    #[strum(serialize = "api_version")]
     SnakeCase,
-    Other,
 }
 
 impl Key {
     /// Only a key with an escape is parsed, since this runs on the one thread that reads.
-    fn of(json: &[u8]) -> Self {
+    fn of(json: &[u8]) -> Option<Self> {
         match &json[1..json.len() - 1] {
-            escaped if escaped.contains(&b'\\') => {
-                Self::named(text(json).unwrap_or_default().as_bytes())
-            }
-            name => Self::named(name),
-        }
-    }
-
-    fn named(name: &[u8]) -> Self {
-        match name {
-            b"apiVersion" => Self::ApiVersion,
-            b"kind" => Self::Kind,
-            b"metadata" => Self::Metadata,
-            b"items" => Self::Items,
-            b"type" => Self::Type,
-            b"object" => Self::Object,
-            b"api_version" => Self::SnakeCase,
-            _ => Self::Other,
+            escaped if escaped.contains(&b'\\') => text(json)?.parse().ok(),
+            name => str::from_utf8(name).ok()?.parse().ok(),
         }
     }
 }
@@ -149,9 +135,9 @@ impl Splitter<'_> {
     /// The depth one level further in.
     fn deeper(&self) -> Result<usize> {
         if self.wrapping == MAX_WRAPPING {
-            let problem =
-                format!("lists are nested deeper than the limit of {MAX_WRAPPING} levels");
-            return Err(TextError::at(self.window.place(), problem));
+            return Err(self.error(format!(
+                "lists are nested deeper than the limit of {MAX_WRAPPING} levels"
+            )));
         }
         Ok(self.wrapping + 1)
     }
@@ -172,12 +158,10 @@ impl Splitter<'_> {
     fn object(&mut self, context: &mut Context) -> Result {
         self.window.step();
         let mut members = Members::default();
-        let has_items = match self.take(b'}')? {
-            true => false,
-            false => self
+        let has_items = !self.take(b'}')?
+            && self
                 .members(&mut members)
-                .map_err(|error| self.window.syntax_error().unwrap_or(error))?,
-        };
+                .map_err(|error| self.window.syntax_error().unwrap_or(error))?;
         let place = self.window.mark_place();
         TextError::check_values(self.window.held(), place)?;
         if members.is_snake_case && (has_items || !members.metadata.is_empty()) {
@@ -235,19 +219,19 @@ impl Splitter<'_> {
             if !self.take(b':')? {
                 return Err(self.expected("`:`"));
             }
-            if self.window.peek()? == Some(b'[') && key == Key::Items {
+            if self.window.peek()? == Some(b'[') && key == Some(Key::Items) {
                 return Ok(true);
             }
             let start = self.window.held().len();
             let value = self.window.value()?;
             let place = start..start + value.len();
             match key {
-                Key::ApiVersion => members.type_name.api_version = text(value),
-                Key::Kind => members.type_name.kind = text(value),
-                Key::Metadata => members.metadata = place,
-                Key::Type => members.event_type = text(value),
-                Key::Object if value.starts_with(b"{") => members.object = place,
-                Key::SnakeCase => members.is_snake_case = true,
+                Some(Key::ApiVersion) => members.type_name.api_version = text(value),
+                Some(Key::Kind) => members.type_name.kind = text(value),
+                Some(Key::Metadata) => members.metadata = place,
+                Some(Key::Type) => members.event_type = text(value),
+                Some(Key::Object) if value.starts_with(b"{") => members.object = place,
+                Some(Key::SnakeCase) => members.is_snake_case = true,
                 _ => {}
             }
             if !self.more(b'}')? {
@@ -268,10 +252,7 @@ impl Splitter<'_> {
 
         self.window.mark();
         if self.more(b'}')? && self.members(&mut Members::default())? {
-            return Err(TextError::at(
-                self.window.place(),
-                "a list has `items` twice",
-            ));
+            return Err(self.error("a list has `items` twice"));
         }
         head.extend(self.fragment(r#"{"items":0"#, "")?);
         let type_name = ListHead(&head).type_name();
@@ -279,16 +260,11 @@ impl Splitter<'_> {
         let kind = type_name.kind.as_deref().unwrap_or_default();
         let is_yaml = self.window.place().column.is_none();
         if is_yaml && type_name.api_version.is_some() && "Lis".starts_with(kind) {
-            return Err(TextError::at(
-                self.window.place(),
-                "the input is cut short: its list has no kind",
-            ));
+            return Err(self.error("the input is cut short: its list has no kind"));
         }
 
         if let Context::Pending(spool) = context {
-            let spool = spool
-                .into_inner()
-                .map_err(std::io::IntoInnerError::into_error)?;
+            let spool = spool.into_inner().map_err(|error| error.into_error())?;
             let items = type_name.of_items().unwrap_or_default();
             replay(spool, &items, self.is_deleted, self.sink)?;
         }
@@ -327,9 +303,13 @@ impl Splitter<'_> {
         }
     }
 
+    fn error(&self, problem: impl Into<String>) -> TextError {
+        TextError::at(self.window.place(), problem)
+    }
+
     fn expected(&mut self, what: &str) -> TextError {
         match self.window.peek() {
-            Ok(Some(_)) => TextError::at(self.window.place(), format!("expected {what}")),
+            Ok(Some(_)) => self.error(format!("expected {what}")),
             Ok(None) => TextError::cut_short(self.window.place()),
             Err(error) => error,
         }
@@ -338,26 +318,17 @@ impl Splitter<'_> {
 
 /// A JSON string's text, unless it is empty or no string.
 fn text(json: &[u8]) -> Option<SmolStr> {
-    serde_json::from_slice(json)
-        .ok()
-        .filter(|text: &SmolStr| !text.is_empty())
+    let text: SmolStr = serde_json::from_slice(json).ok()?;
+    (!text.is_empty()).then_some(text)
 }
 
 fn write_item(spool: &mut impl Write, item: &Item<'_>) -> std::io::Result<()> {
-    let Item {
-        json,
-        metadata,
-        place,
-        ..
-    } = item;
-    let sizes = [json.len(), metadata.start, metadata.end].map(|size| size as u64);
-    for number in sizes
-        .into_iter()
-        .chain([place.line, place.column.unwrap_or(0)])
-    {
-        spool.write_all(&number.to_ne_bytes())?;
-    }
-    spool.write_all(json)
+    let sizes = [item.json.len(), item.metadata.start, item.metadata.end];
+    let [len, start, end] = sizes.map(|size| size as u64);
+    let Place { line, column } = item.place;
+    let header = [len, start, end, line, column.unwrap_or(0)].map(u64::to_ne_bytes);
+    spool.write_all(header.as_flattened())?;
+    spool.write_all(item.json)
 }
 
 fn replay(
@@ -376,15 +347,12 @@ fn replay(
         json.resize(len as usize, 0);
         spool.read_exact(&mut json)?;
         left -= size_of_val(&header) as u64 + len;
-        let place = Place {
-            line,
-            column: (column > 0).then_some(column),
-        };
+        let column = (column > 0).then_some(column);
         sink.item(Item {
             type_name,
             json: &json,
             metadata: start as usize..end as usize,
-            place,
+            place: Place { line, column },
             is_deleted,
         });
     }

@@ -1,59 +1,36 @@
 use serde_json::{Value, json};
 
-use super::{Item, ListHead, Sink, TextError, read};
-
-#[derive(Default)]
-struct Found(Vec<(String, Value)>, Option<TextError>);
-
-impl Sink for Found {
-    fn item(&mut self, item: Item<'_>) {
-        match TextError::in_syntax(item.json, item.place) {
-            Some(error) => _ = self.1.get_or_insert(error),
-            None => {
-                let kind = item.type_name.kind.as_deref().unwrap_or("?");
-                self.0
-                    .push((kind.to_owned(), serde_json::from_slice(item.json).unwrap()));
-            }
-        }
-    }
-
-    fn list(&mut self, _: ListHead<'_>) -> Result<(), TextError> {
-        Ok(())
-    }
-}
+use super::{Item, TextError, read};
 
 fn objects(text: impl AsRef<[u8]>) -> Result<Vec<(String, Value)>, String> {
-    let mut found = Found::default();
-    let error = read(text.as_ref(), &mut found).err();
-    found
-        .1
-        .or(error)
-        .map_or(Ok(found.0), |error| Err(error.to_string()))
+    let mut found = Vec::new();
+    let end = read(text.as_ref(), &mut |item: Item<'_>| {
+        let kind = item.type_name.kind.as_deref().unwrap_or("?").to_owned();
+        found.push(match TextError::in_syntax(item.json, item.place) {
+            Some(error) => Err(error),
+            None => Ok((kind, serde_json::from_slice(item.json).unwrap())),
+        });
+    });
+    let all = found.into_iter().chain(end.err().map(Err));
+    all.map(|it| it.map_err(|error| error.to_string()))
+        .collect()
 }
 
 fn kinds(text: &str) -> Vec<String> {
-    objects(text)
-        .unwrap()
-        .into_iter()
-        .map(|(kind, _)| kind)
-        .collect()
+    let objects = objects(text).unwrap();
+    objects.into_iter().map(|(kind, _)| kind).collect()
 }
 
 #[test]
 fn items_take_their_kind_from_a_typed_list_wherever_it_stands() {
     let items = r#""items": [{"metadata": {}}, null, {"spec": {"kind": "x"}, "kind": "Node"}]"#;
-    assert_eq!(
-        kinds(&format!(r#"{{"kind": "PodList", {items}}}"#)),
-        ["Pod", "Node"]
-    );
-    assert_eq!(
-        kinds(&format!(r#"{{{items}, "kind": "PodList"}}"#)),
-        ["Node", "Pod"]
-    );
-    assert_eq!(
-        kinds(&format!(r#"[[{{{items}, "kind": "List"}}]]"#)),
-        ["Node", "?"]
-    );
+    for (list, wanted) in [
+        (r#"{"kind": "PodList", ITEMS}"#, ["Pod", "Node"]),
+        (r#"{ITEMS, "kind": "PodList"}"#, ["Node", "Pod"]),
+        (r#"[[{ITEMS, "kind": "List"}]]"#, ["Node", "?"]),
+    ] {
+        assert_eq!(kinds(&list.replace("ITEMS", items)), wanted);
+    }
     assert_eq!(kinds(r#"{"kind": "PodList", "items": null}"#), [""; 0]);
 }
 

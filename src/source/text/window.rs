@@ -2,6 +2,9 @@
 
 use std::io::Read;
 
+use serde::de::{Deserialize, IgnoredAny};
+
+use super::error::offset;
 use super::scan::{self, Open};
 use super::{MAX_DEPTH, MAX_OBJECT_BYTES, Place, TextError};
 
@@ -107,29 +110,24 @@ impl<'a> Window<'a> {
                     self.cursor = self.filled;
                     return Err(TextError::cut_short(self.place()));
                 }
-                Err(Open::TooDeep) => return Err(self.too_deep()),
+                Err(Open::TooDeep) => {
+                    let problem = format!("nested deeper than the limit of {MAX_DEPTH} levels");
+                    return Err(TextError::at(self.place(), problem));
+                }
             }
         }
-    }
-
-    pub(super) fn too_deep(&self) -> TextError {
-        TextError::at(
-            self.place(),
-            format!("nested deeper than the limit of {MAX_DEPTH} levels"),
-        )
     }
 
     /// The first syntax error in the value that starts at the mark, where the bytes read so far
     /// show one. A stray quote derails the scan far from its cause.
     pub(super) fn syntax_error(&self) -> Option<TextError> {
         let read = &self.buffer[self.mark..self.filled];
-        let mut values =
-            serde_json::Deserializer::from_slice(read).into_iter::<serde::de::IgnoredAny>();
-        let error = values.next()?.err().filter(serde_json::Error::is_syntax)?;
-        let place = self
-            .mark_place
-            .after(&read[..super::error::offset(&error, read)]);
-        Some(TextError::from_serde(&error, place))
+        let mut parser = serde_json::Deserializer::from_slice(read);
+        let error = IgnoredAny::deserialize(&mut parser).err()?;
+        let place = self.mark_place.after(&read[..offset(&error, read)]);
+        error
+            .is_syntax()
+            .then(|| TextError::from_serde(&error, place))
     }
 
     fn ahead(&self) -> &[u8] {
@@ -140,11 +138,7 @@ impl<'a> Window<'a> {
     fn fill(&mut self) -> Result<bool, TextError> {
         let held = self.filled - self.mark;
         if held >= MAX_OBJECT_BYTES {
-            let problem = format!(
-                "an object is larger than the limit of {} MiB",
-                MAX_OBJECT_BYTES >> 20
-            );
-            return Err(TextError::at(self.mark_place, problem));
+            return Err(TextError::too_large(self.mark_place));
         }
         self.buffer.copy_within(self.mark..self.filled, 0);
         (self.mark, self.cursor, self.filled) = (0, self.cursor - self.mark, held);

@@ -24,10 +24,7 @@ impl<I> Transcoder<I> {
     pub(super) fn new(tokens: I) -> Self {
         Self {
             tokens,
-            json: Json {
-                line: 1,
-                ..Json::default()
-            },
+            json: Json::default(),
             served: 0,
         }
     }
@@ -68,7 +65,7 @@ struct Open {
 struct Json {
     out: Vec<u8>,
     released: usize,
-    line: usize,
+    lines_ended: usize,
     open: Vec<Open>,
     anchors: HashMap<SmolStr, Vec<u8>>,
     aliased: usize,
@@ -79,18 +76,16 @@ struct Json {
 impl Json {
     /// Whether the output is final: it ends between documents, or between the items of a list.
     fn is_settled(&self) -> bool {
+        let is_final = |open: &Open| open.anchor.is_none() && !open.has_merge_key;
         self.open.len() <= 2
             && self.open.last().is_none_or(|open| !open.is_mapping)
-            && self
-                .open
-                .iter()
-                .all(|open| open.anchor.is_none() && !open.has_merge_key)
+            && self.open.iter().all(is_final)
     }
 
     fn push(&mut self, Token { line, anchor, kind }: Token) -> Result<(), TextError> {
-        while self.line < line {
+        while self.lines_ended + 1 < line {
             self.out.push(b'\n');
-            self.line += 1;
+            self.lines_ended += 1;
         }
         if let Some(name) = &anchor {
             self.forget(name);
@@ -106,10 +101,7 @@ impl Json {
             TokenKind::CollectionEnd => self.end()?,
         }
         if self.out.len() > MAX_OBJECT_BYTES {
-            return Err(self.error(format!(
-                "an object is larger than the limit of {} MiB",
-                MAX_OBJECT_BYTES >> 20
-            )));
+            return Err(TextError::too_large(self.place()));
         }
         Ok(())
     }
@@ -139,19 +131,20 @@ impl Json {
             parent.has_merge_key |= is_key && is_plain && text == "<<";
         }
         let start = self.out.len();
-        write_scalar(&mut self.out, text, is_plain && !is_key);
+        // Only an unquoted value may be something other than text.
+        let written = match (is_plain && !is_key).then(|| literal(text)).flatten() {
+            Some(value) => serde_json::to_writer(&mut self.out, &value),
+            None => serde_json::to_writer(&mut self.out, text),
+        };
+        written.map_err(io::Error::from)?;
         self.remember(anchor, start)
     }
 
     /// `kubectl get -o yaml >> file` writes no `---`: a document's first key just comes again.
     fn part_appended_documents(&mut self, key: &str) {
-        let [
-            root @ Open {
-                is_mapping: true, ..
-            },
-        ] = &mut self.open[..]
-        else {
-            return;
+        let root = match &mut self.open[..] {
+            [root] if root.is_mapping => root,
+            _ => return,
         };
         if root.children == 0 {
             key.clone_into(&mut self.first_key);
@@ -243,10 +236,8 @@ impl Json {
         let Some(anchor) = anchor else {
             return Ok(());
         };
-        let json = self.out[start..]
-            .split(|&byte| byte == b'\n')
-            .collect::<Vec<_>>()
-            .concat();
+        let mut json = self.out[start..].to_vec();
+        json.retain(|&byte| byte != b'\n');
         self.charge(json.len())?;
         self.anchors.insert(anchor, json);
         Ok(())
@@ -256,10 +247,8 @@ impl Json {
         self.copied += bytes;
         let own = (self.released + self.out.len()).saturating_sub(self.aliased);
         if self.copied > ALIAS_BYTES + ALIAS_FACTOR * own {
-            let limit = format!(
-                "{} MiB plus {ALIAS_FACTOR} times the text",
-                ALIAS_BYTES >> 20
-            );
+            let allowed = ALIAS_BYTES >> 20;
+            let limit = format!("{allowed} MiB plus {ALIAS_FACTOR} times the text");
             return Err(self.error(format!("aliases expand past the limit of {limit}")));
         }
         Ok(())
@@ -267,7 +256,7 @@ impl Json {
 
     fn place(&self) -> Place {
         Place {
-            line: self.line as u64,
+            line: self.lines_ended as u64 + 1,
             column: None,
         }
     }
@@ -275,15 +264,6 @@ impl Json {
     fn error(&self, problem: impl Into<String>) -> TextError {
         TextError::at(self.place(), problem)
     }
-}
-
-/// Only an unquoted value may be something other than text.
-fn write_scalar(out: &mut Vec<u8>, text: &str, is_unquoted_value: bool) {
-    let written = match is_unquoted_value.then(|| literal(text)).flatten() {
-        Some(value) => serde_json::to_writer(out, &value),
-        None => serde_json::to_writer(out, text),
-    };
-    written.expect("a Vec takes any bytes");
 }
 
 /// What an unquoted scalar stands for, if not text. `1e3` and `no` stay text, since some writers
@@ -295,17 +275,8 @@ fn literal(text: &str) -> Option<Value> {
         "false" | "False" | "FALSE" => Some(false.into()),
         _ if !text.starts_with(|first: char| first.is_ascii_digit() || first == '-') => None,
         // Go writes large numbers so, and no name holds a plus.
-        _ if text.contains("e+") => text
-            .parse()
-            .ok()
-            .and_then(without_fraction)
-            .map(Value::from),
-        _ if !text
-            .bytes()
-            .all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.')) =>
-        {
-            None
-        }
+        _ if text.contains("e+") => without_fraction(text.parse().ok()?).map(Value::from),
+        _ if text.contains('e') => None,
         _ => {
             // Only a number that prints as it was written: `1.10` and `007` are versions and names.
             let number: serde_json::Number = text.parse().ok()?;

@@ -36,47 +36,36 @@ pub(super) enum TokenKind {
     Alias(SmolStr),
 }
 
-/// What a parser needs, and what it adds, because its text starts or ends at a cut.
-struct Seam {
-    /// The lines that put a parser where the text before the cut would have.
-    preamble: &'static str,
-    /// How many tokens open the document and its collections again after the cut.
-    opening_tokens: usize,
-    /// How many tokens close them before the cut.
-    closing_tokens: usize,
+/// The lines that put a parser where the text before a cut would have.
+fn preamble(cut: Cut) -> &'static str {
+    if cut == Cut::InList { "items:\n" } else { "" }
 }
 
-impl Seam {
-    fn at(cut: Cut) -> Self {
-        let (preamble, opening_tokens, closing_tokens) = match cut {
-            Cut::BetweenDocuments => ("", 0, 0),
-            Cut::InSequence => ("", 2, 2),
-            Cut::InList => ("items:\n", 4, 3),
-        };
-        Self {
-            preamble,
-            opening_tokens,
-            closing_tokens,
-        }
+/// How many tokens a parser adds at a cut: to close the document and its collections before the
+/// cut, and to open them again after it.
+fn added_tokens(cut: Cut) -> (usize, usize) {
+    match cut {
+        Cut::BetweenDocuments => (0, 0),
+        Cut::InSequence => (2, 2),
+        Cut::InList => (3, 4),
     }
 }
 
 /// Parses a piece that ends at the cut `end`. An error is the last entry.
 pub(super) fn of_piece(piece: &Piece, end: Cut) -> Vec<Parsed> {
-    let seam = Seam::at(piece.start);
-    let text = [seam.preamble, &String::from_utf8_lossy(&piece.text)].concat();
+    let text = [preamble(piece.start), &String::from_utf8_lossy(&piece.text)].concat();
     let events = Parser::new_from_str_with_options(&text, options());
-    let mut parsed = Vec::from_iter(tokens(events, seam, piece.lines_before));
+    let mut parsed = Vec::from_iter(tokens(events, piece.start, piece.lines_before));
     if parsed.last().is_some_and(Result::is_ok) {
-        parsed.truncate(parsed.len().saturating_sub(Seam::at(end).closing_tokens));
+        let (closing, _) = added_tokens(end);
+        parsed.truncate(parsed.len().saturating_sub(closing));
     }
     parsed
 }
 
 /// Parses the last piece and the input that continues it, as a stream.
 pub(super) fn of_rest(piece: Piece, unread: impl BufRead) -> impl Iterator<Item = Parsed> {
-    let seam = Seam::at(piece.start);
-    let preamble = seam.preamble.as_bytes();
+    let preamble = preamble(piece.start).as_bytes();
     let mut input = preamble.chain(Cursor::new(piece.text)).chain(unread);
     // The parser takes a failed read for the end of the text, so the failure goes around it.
     let failure = Rc::new(Cell::new(None));
@@ -89,7 +78,7 @@ pub(super) fn of_rest(piece: Piece, unread: impl BufRead) -> impl Iterator<Item 
         }
     });
     let events = Parser::new_from_iter_with_options(chunks.flatten(), options());
-    tokens(events, seam, piece.lines_before).map(move |parsed| match failure.take() {
+    tokens(events, piece.start, piece.lines_before).map(move |parsed| match failure.take() {
         Some(error) => Err(error.into()),
         None => parsed,
     })
@@ -115,12 +104,12 @@ fn options() -> Options {
 
 fn tokens<'a>(
     mut events: impl Iterator<Item = Result<(Event<'a>, Span), ScanError>>,
-    start: Seam,
+    start: Cut,
     lines_before: usize,
 ) -> impl Iterator<Item = Parsed> {
-    let preamble_lines = start.preamble.lines().count();
+    let preamble_lines = preamble(start).lines().count();
     let line_in_text = move |line: usize| lines_before + line - preamble_lines;
-    let mut to_skip = start.opening_tokens;
+    let (_, mut to_skip) = added_tokens(start);
     let mut anchor_names = HashMap::new();
     iter::from_fn(move || {
         loop {
