@@ -12,9 +12,7 @@ use super::drain::{RecordId, Resumed, Tracker};
 use super::election::Term;
 use super::metrics::survey::{self, Survey};
 use super::metrics::{Metrics, gauges};
-use super::publish::{
-    self, Desired, Done, Notice, Publisher, Retention, Target, Write, WriteError,
-};
+use super::publish::{self, Done, Notice, Publisher, Retention, Target, Write, WriteError};
 use super::status::{Answer, Previews, Questions, Rebuilt, RecordStatuses};
 use super::throttle::Throttle;
 use crate::assess::Accepted;
@@ -126,7 +124,7 @@ impl Reconciler {
 
     /// The kinds that the first report waits for. Once there are none, the replica is Ready.
     pub(super) fn awaited_kinds(&self) -> Vec<&'static str> {
-        let reports = Some(self.reports.health()).filter(|health| !health.is_listed());
+        let reports = Some(&self.reports.health).filter(|health| !health.is_listed());
         let kinds = self.cache.awaited().map(Kind::plural);
         kinds.chain(reports.map(|health| health.plural)).collect()
     }
@@ -315,7 +313,7 @@ impl Reconciler {
     }
 
     fn update_state(&mut self, term: Option<Term>, now: Now) {
-        let is_current = self.cache.is_current() && self.reports.health().is_current();
+        let is_current = self.cache.is_current() && self.reports.health.is_current();
         self.metrics.data_current.set(is_current.into());
         if self.state == State::Starting {
             if !self.awaited_kinds().is_empty() {
@@ -433,14 +431,11 @@ impl Reconciler {
         if self.publish_at.is_none_or(|at| at > now.instant) {
             return;
         }
-        (self.previews).prune(&self.reports, &self.tracker, &self.statuses);
-        let desired = Desired {
-            tracker: &self.tracker,
-            statuses: &self.statuses,
-            previews: &self.previews,
-        };
+        let (tracker, statuses, reports) = (&self.tracker, &self.statuses, &self.reports);
+        let (previews, publisher) = (&mut self.previews, &mut self.publisher);
+        previews.prune(reports, tracker, statuses);
         let (writes, is_any_waiting) =
-            (self.publisher).start_writes(&desired, &self.reports, is_steady, now);
+            publisher.start_writes(tracker, statuses, previews, reports, is_steady, now);
         let effect = |(target, write)| Effect::Write(target, Box::new(write));
         self.effects.extend(writes.into_iter().map(effect));
         self.publish_at = is_any_waiting.then(|| now.instant + PUBLISH_RETRY);

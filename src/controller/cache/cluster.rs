@@ -89,8 +89,9 @@ pub(crate) struct ClusterCache {
     pub(crate) departures: Departures,
     /// Bare pods' manifests by UID, when rescue is on.
     manifests: HashMap<Uid, Arc<[u8]>>,
-    last_pod_relist: Option<Relist>,
-    nodes_version: Version,
+    pub(crate) last_pod_relist: Option<Relist>,
+    /// The newest change to a node that has been seen.
+    pub(crate) nodes_version: Version,
     health: [WatchHealth; Kind::ALL.len()],
     /// For each kind, the UIDs of the objects that do not decode.
     undecodable: [BTreeMap<Key, Uid>; Kind::ALL.len()],
@@ -119,15 +120,6 @@ impl ClusterCache {
 
     pub(crate) fn manifest(&self, uid: &str) -> Option<&Arc<[u8]>> {
         self.manifests.get(&Uid::from(uid))
-    }
-
-    pub(crate) fn last_pod_relist(&self) -> Option<Relist> {
-        self.last_pod_relist
-    }
-
-    /// The newest change to a node that has been seen.
-    pub(crate) fn nodes_version(&self) -> Version {
-        self.nodes_version
     }
 
     /// The kinds that the first report waits for. One that is not required may have failed.
@@ -328,11 +320,10 @@ impl ClusterCache {
 
     /// Tells the forecast what is missing of a kind. Returns whether that changed.
     fn update_coverage(&mut self, kind: Kind) -> bool {
-        let mut known = self.undecodable.keys().filter(|(of, _)| *of == kind);
-        let (count, plural) = (known.clone().count(), kind.plural());
-        let undecodable = known.next().map(|(_, first)| {
-            format!("{count} of the {plural} cannot be decoded, such as {first}.")
-        });
+        let known = &self.undecodable[kind as usize];
+        let (first, count, plural) = (known.keys().next(), known.len(), kind.plural());
+        let describe = |key| format!("{count} of the {plural} cannot be decoded, such as {key}.");
+        let undecodable = first.map(describe);
         let trouble = self.health(kind).trouble().or(undecodable);
         let coverage = trouble.map_or(Coverage::Complete, Coverage::Incomplete);
         let changed = *self.cluster.coverage(kind) != coverage;

@@ -12,7 +12,7 @@ pub(crate) struct WatchHealth {
     kind: &'static str,
     pub(crate) plural: &'static str,
     /// The version of the first complete list, and when it came in.
-    first_list: Option<(Version, Timestamp)>,
+    pub(crate) first_list: Option<(Version, Timestamp)>,
     listing: Option<Listing>,
     /// Why the watch is not running, and when that was noticed.
     failure: Option<(Fault, Timestamp)>,
@@ -43,10 +43,6 @@ impl WatchHealth {
             plural,
             ..Self::default()
         }
-    }
-
-    pub(crate) fn first_list(&self) -> Option<(Version, Timestamp)> {
-        self.first_list
     }
 
     pub(crate) fn is_listed(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::api::{Drain, DrainReportStatus};
 use crate::source::watch::{Event, Version};
 
 pub(crate) struct ReportCache {
-    health: WatchHealth,
+    pub(crate) health: WatchHealth,
     by_name: BTreeMap<String, StoredReport>,
     /// Recent deletions, so that the late answer to a write does not bring a report back.
     tombstones: BTreeMap<String, Version>,
@@ -23,10 +23,6 @@ impl ReportCache {
             by_name: BTreeMap::new(),
             tombstones: BTreeMap::new(),
         }
-    }
-
-    pub(crate) fn health(&self) -> &WatchHealth {
-        &self.health
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&StoredReport> {

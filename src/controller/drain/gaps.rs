@@ -84,8 +84,8 @@ impl HistoryGaps {
             return;
         }
         self.start = Start::Checked;
-        let first_list = cache.health(Kind::Pod).first_list();
-        let relist = cache.last_pod_relist();
+        let first_list = cache.health(Kind::Pod).first_list;
+        let relist = cache.last_pod_relist;
         if first_list.is_some_and(|(version, _)| began.after < version) {
             self.start = Start::Inherited;
         } else if let Some(relist) = relist.filter(|relist| began.after < relist.span.by) {

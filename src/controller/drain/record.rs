@@ -32,9 +32,10 @@ const MAX_DEPARTED_LATECOMERS: usize = 50;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct RecordId(pub(super) u64);
 
+/// The tracker lends a record only for reading, so nothing outside this folder can change one.
 pub(crate) struct Record {
-    pub(super) id: RecordId,
-    pub(super) drain: Drain,
+    pub(crate) id: RecordId,
+    pub(crate) drain: Drain,
     pub(super) stage: Stage,
     /// As last seen. Not known for a Node that was gone before this replica watched.
     pub(super) node_labels: Option<Labels>,
@@ -44,30 +45,22 @@ pub(crate) struct Record {
     /// By the pod's UID.
     pub(super) rows: BTreeMap<String, Row>,
     /// The counts of the rows that are no longer held.
-    pub(super) dropped: Summary,
+    pub(crate) dropped: Summary,
     /// The summary of a stored record that left rows out, until those have been counted.
     pub(super) stored_summary: Option<Summary>,
     /// The one that the latest forecast was of.
     pub(super) drainer: Option<String>,
     /// What that said of the node itself.
-    pub(super) findings: Vec<Finding>,
-    pub(super) flags: BTreeSet<String>,
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) flags: BTreeSet<String>,
     pub(super) history_gaps: HistoryGaps,
-    pub(super) phase: Phase,
+    pub(crate) phase: Phase,
     forecast_gaps: Vec<Gap>,
-    holdup: Option<Holdup>,
+    pub(crate) holdup: Option<Holdup>,
 }
 
 /// What the rest of the controller may read.
 impl Record {
-    pub(crate) fn id(&self) -> RecordId {
-        self.id
-    }
-
-    pub(crate) fn drain(&self) -> &Drain {
-        &self.drain
-    }
-
     pub(crate) fn is_open(&self) -> bool {
         self.stage.end().is_none()
     }
@@ -77,25 +70,12 @@ impl Record {
         self.stage.is_forecast()
     }
 
-    pub(crate) fn phase(&self) -> Phase {
-        self.phase
-    }
-
-    pub(crate) fn holdup(&self) -> Option<&Holdup> {
-        self.holdup.as_ref()
-    }
-
     pub(crate) fn pods(&self) -> impl Iterator<Item = &PodReport> + Clone {
         self.rows.values().map(|row| &row.report)
     }
 
     pub(crate) fn has_pod(&self, uid: &str) -> bool {
         self.rows.contains_key(uid)
-    }
-
-    /// The counts of its pods that `pods` no longer gives.
-    pub(crate) fn dropped_pods(&self) -> Summary {
-        self.dropped
     }
 
     /// How many pods still on the node are `Blocked`, or hang.
@@ -108,14 +88,6 @@ impl Record {
     /// A record that was stored without one is of kubectl.
     pub(crate) fn drainer(&self) -> &str {
         self.drainer.as_deref().unwrap_or(KUBECTL)
-    }
-
-    pub(crate) fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    pub(crate) fn required_flags(&self) -> impl Iterator<Item = &String> {
-        self.flags.iter()
     }
 
     /// May repeat a gap.
@@ -185,12 +157,8 @@ impl Record {
         self.drain.node_deleted = end.cause != Cause::Uncordoned;
     }
 
-    /// Adds a pod's row, or replaces its forecast.
-    pub(super) fn put_row(&mut self, forecast: Forecast, history: &History) {
-        self.row_for(&forecast.report, history).revise(forecast);
-    }
-
-    fn row_for(&mut self, pod: &PodReport, history: &History) -> &mut Row {
+    /// A pod's row, which is added if it has none.
+    pub(super) fn row_for(&mut self, pod: &PodReport, history: &History) -> &mut Row {
         self.rows.entry(pod.uid.clone()).or_insert_with(|| {
             let mut row = Row::new(pod.clone());
             // By version, since a pod from before the cordon can reach us after it.

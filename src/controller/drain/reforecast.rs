@@ -165,7 +165,7 @@ impl Reforecast<'_> {
         let (record, history) = (&mut self.records[record], &self.cache.history);
         let checkpoint = Some(history.checkpoint_at(version));
         let forecast = Forecast::new(pod.clone(), checkpoint, &node.gaps, &self.cache.staleness());
-        record.put_row(forecast, history);
+        record.row_for(pod, history).revise(forecast);
         // A forecast from just before the taint is of kubectl, whose flags no longer apply.
         if record.drainer.is_none() || record.drainer == node.drainer {
             record.drainer.clone_from(&node.drainer);

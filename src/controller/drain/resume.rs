@@ -47,7 +47,7 @@ fn is_same_cordon(record: &Record, stored: &Drain) -> bool {
 
 /// An empty record for a stored drain that was over before this replica watched.
 pub(super) fn adopt(id: RecordId, stored: &Drain, cache: &ClusterCache, now: Now) -> Record {
-    let version = cache.nodes_version();
+    let version = cache.nodes_version;
     let node = cache.cluster.get::<Node>("", &stored.node);
     let is_deleted = match stored.ended_at {
         Some(_) => stored.node_deleted,

@@ -20,7 +20,7 @@ const FINALIZER_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A forecast for one pod, and what it was made from.
 pub(super) struct Forecast {
-    pub(super) report: PodReport,
+    report: PodReport,
     checkpoint: Option<Checkpoint>,
     gaps: Vec<Gap>,
 }
@@ -202,9 +202,7 @@ impl Row {
     }
 
     pub(super) fn keep_manifest(&mut self, manifest: Option<&Arc<[u8]>>) {
-        if let Some(manifest) = manifest {
-            self.manifest = Some(manifest.clone());
-        }
+        self.manifest = manifest.cloned().or(self.manifest.take());
     }
 
     pub(super) fn evict(&mut self, left: Left, now: Timestamp) {

@@ -135,18 +135,18 @@ impl Tracker {
         let node = update.node.as_deref();
         let sign = node.and_then(|node| self.signs.on(node));
         let name_reused_at = node.map(|_| update.span.after + 1);
+        let deleted_for_good = Cause::NodeDeleted {
+            name_reused_at: None,
+        };
         let (mut has_ended, mut is_recordoned) = (false, false);
         for record in (self.records.iter_mut()).filter(|record| record.drain.node == update.name) {
             let is_same_node = node.is_some_and(|node| node.meta.uid == record.drain.node_uid);
+            let is_name_reused = node.is_some() && !is_same_node;
             let (version, cause) = match record.stage.end() {
-                Some(End { version, cause }) => match cause {
-                    Cause::NodeDeleted {
-                        name_reused_at: None,
-                    } if node.is_some() && !is_same_node => {
-                        (version, Cause::NodeDeleted { name_reused_at })
-                    }
-                    _ => continue,
-                },
+                Some(end) if is_name_reused && end.cause == deleted_for_good => {
+                    (end.version, Cause::NodeDeleted { name_reused_at })
+                }
+                Some(_) => continue,
                 None if !is_same_node => (update.span.by, Cause::NodeDeleted { name_reused_at }),
                 None => {
                     is_recordoned = !update.span.is_exact()
@@ -204,7 +204,7 @@ impl Tracker {
             }
             return Resumed::Into(record.id);
         }
-        if !is_leader && drain.version() > cache.nodes_version() {
+        if !is_leader && drain.version() > cache.nodes_version {
             return Resumed::NotYet;
         }
         let ended_at = drain.ended_at.as_ref();
@@ -242,7 +242,7 @@ impl Tracker {
                 record.refresh(forecast, cache, &deferred, now.instant);
             }
         }
-        let first_list = cache.health(Kind::Pod).first_list();
+        let first_list = cache.health(Kind::Pod).first_list;
         let watching = first_list.map_or(now.wall, |(_, time)| time);
         for record in &mut self.records {
             if record.stage.has_just_ended() && record.drain.node_deleted {
@@ -315,7 +315,7 @@ impl Tracker {
         };
         let waiting: Vec<_> = (self.records.iter())
             .filter(|record| record.phase == Phase::Draining || record.rows.values().any(has_timer))
-            .map(Record::id)
+            .map(|record| record.id)
             .collect();
         if !waiting.is_empty() {
             self.follow_pods(cache, &HashSet::default(), now);

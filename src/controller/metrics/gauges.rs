@@ -32,7 +32,7 @@ pub(crate) fn show_drains(
 ) {
     let mut readings = Readings::default();
     for record in tracker.open() {
-        *readings.of(Gauge::NodeDraining, [&record.drain().node]) = 1;
+        *readings.of(Gauge::NodeDraining, [&record.drain.node]) = 1;
         if let Some(status) = statuses.get(record) {
             read_open(record, &status.head, policy, &mut readings);
         }
@@ -51,7 +51,7 @@ pub(crate) fn show_drains(
 }
 
 fn read_open(record: &Record, head: &DrainReportStatus, policy: Policy, readings: &mut Readings) {
-    let node = &record.drain().node;
+    let node = &record.drain.node;
     *readings.of(Gauge::ReportInfo, [node, &head.phase, &head.verdict]) = 1;
     let fates = [
         (Fate::Stays, head.summary.stays),
@@ -69,7 +69,7 @@ fn read_open(record: &Record, head: &DrainReportStatus, policy: Policy, readings
     let is_accepted = |pod: &&PodReport| policy.waives(pod, Effect::Stops);
     let (accepted, others): (Vec<_>, Vec<_>) = record.blocked_pods().partition(is_accepted);
     *readings.of(Gauge::ReportBlockedPods, [node]) = others.len() as i64;
-    let phase_since = record.drain().phase_since.0;
+    let phase_since = record.drain.phase_since.0;
     *readings.of(Gauge::ReportPhaseSinceTimestampSeconds, [node]) = phase_since.as_second();
     if let Some(stuck) = &head.stuck
         && (accepted.is_empty() || !others.is_empty())

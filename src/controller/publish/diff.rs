@@ -15,7 +15,7 @@ pub(super) fn record<'a>(
     reports: &'a ReportCache,
 ) -> Option<Wanted<'a>> {
     let (target, stored) = (Target::Report(name.to_owned()), reports.get(name));
-    let own = reports.record(name, record.drain());
+    let own = reports.record(name, &record.drain);
     if own.is_none()
         && let Some(earlier) = stored.and_then(StoredReport::drain)
         && naming::archived(earlier, reports).is_none()

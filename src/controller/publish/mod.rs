@@ -12,6 +12,6 @@ mod write;
 
 pub(super) use events::Notice;
 pub(super) use naming::{previews, with_suffix};
-pub(super) use publisher::{Desired, Publisher};
+pub(super) use publisher::Publisher;
 pub(super) use retention::Retention;
-pub(super) use write::{Done, Target, Write, WriteError};
+pub(super) use write::{Done, OwnerSecret, Target, Write, WriteError};

@@ -16,7 +16,7 @@ pub(super) fn records<'a>(
 ) -> Vec<(String, &'a Record)> {
     let mut nodes = BTreeSet::new();
     let name = |record: &'a Record| {
-        let drain = record.drain();
+        let drain = &record.drain;
         let is_latest = nodes.insert(&drain.node);
         let is_later =
             |other: &Drain| drain.ended_at.is_some() && other.version() > drain.version();

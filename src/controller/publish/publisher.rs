@@ -23,13 +23,6 @@ use crate::controller::status::{Previews, RecordStatuses, only_shuts_gates, open
 /// By then a standby knows that the leader has not simply died before writing a record.
 const STANDBY_KEEPS: SignedDuration = SignedDuration::from_mins(10);
 
-/// What the API server should hold.
-pub(crate) struct Desired<'a> {
-    pub(crate) tracker: &'a Tracker,
-    pub(crate) statuses: &'a RecordStatuses,
-    pub(crate) previews: &'a Previews,
-}
-
 pub(crate) struct Publisher {
     queue: Queue,
     retention: Retention,
@@ -66,7 +59,7 @@ impl Publisher {
     }
 
     pub(crate) fn has_written(&self, record: &Record) -> bool {
-        self.written.contains(&record.id())
+        self.written.contains(&record.id)
     }
 
     /// When this replica starts or stops leading: another may write anything meanwhile.
@@ -80,17 +73,20 @@ impl Publisher {
     /// status with an open gate is written only to shut another.
     pub(crate) fn start_writes(
         &mut self,
-        desired: &Desired,
+        tracker: &Tracker,
+        statuses: &RecordStatuses,
+        previews: &Previews,
         reports: &ReportCache,
         is_steady: bool,
         now: Now,
     ) -> (Vec<(Target, Write)>, bool) {
-        let (tracker, records) = (desired.tracker, naming::records(desired.tracker, reports));
+        let records = naming::records(tracker, reports);
         let of_records = records.iter().filter_map(|(name, record)| {
-            let status = desired.statuses.get(record)?;
+            let status = statuses.get(record)?;
             Some((diff::record(name, record, status, reports)?, &status.head))
         });
-        let of_previews = (desired.previews.unwritten())
+        let of_previews = previews
+            .unwritten()
             .filter(|(name, _)| records.iter().all(|(taken, _)| taken != *name))
             .map(|(name, status)| (diff::preview(name, status, reports), status));
         let (allowed, held): (Vec<_>, Vec<_>) = (of_records.chain(of_previews))
@@ -133,8 +129,8 @@ impl Publisher {
                     kept.digest = digest(&status);
                 }
                 if let Some(record) = tracker.record_in(&stored) {
-                    self.written.insert(record.id());
-                    let emitted = self.emitted.entry(record.id()).or_default();
+                    self.written.insert(record.id);
+                    let emitted = self.emitted.entry(record.id).or_default();
                     notices = emitted.announce(name, &status, &self.metrics);
                 }
                 reports.written(name, stored);
@@ -149,9 +145,7 @@ impl Publisher {
                     self.report_deleted(&stored, tracker, reports, now);
                 }
             }
-            (Ok(Done::OwnerSecret { uid, report_uid }), Some(rescue)) => {
-                rescue.owner_written(name, uid, report_uid);
-            }
+            (Ok(Done::OwnerSecret(owner)), Some(rescue)) => rescue.owner_written(name, owner),
             (Ok(Done::RescueSecret(pod)), Some(rescue)) => {
                 tracker.set_rescue_secret(&pod.uid, name);
                 rescue.saved(pod);
@@ -183,7 +177,7 @@ impl Publisher {
         }
         let record = tracker
             .record_in(deleted)
-            .map(|record| (record.id(), record.is_open()));
+            .map(|record| (record.id, record.is_open()));
         match record {
             Some((id, false)) if drain.ended_at.is_some() => tracker.forget(id),
             Some((id, _)) => tracker.clear_rescue_secrets(id),
@@ -203,7 +197,7 @@ impl Publisher {
         now: Timestamp,
     ) {
         let is_stored = |name: &str, record: &Record| {
-            let stored = reports.record(name, record.drain());
+            let stored = reports.record(name, &record.drain);
             let age = record.time_since_end(now);
             if !self.is_leader {
                 return age > Some(STANDBY_KEEPS) || stored.is_some_and(StoredReport::is_settled);
@@ -215,7 +209,7 @@ impl Publisher {
         };
         let mut settled = naming::records(tracker, reports);
         settled.retain(|(name, record)| tracker.is_settled(record, now) && is_stored(name, record));
-        for id in Vec::from_iter(settled.into_iter().map(|(_, record)| record.id())) {
+        for id in Vec::from_iter(settled.into_iter().map(|(_, record)| record.id)) {
             tracker.forget(id);
         }
         self.emitted.retain(|id, _| tracker.get(*id).is_some());

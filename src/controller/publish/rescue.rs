@@ -16,9 +16,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use super::naming;
 use super::queue::{Priority, Wanted};
-use super::write::{RescuedPod, Target, Write};
+use super::write::{OwnerSecret, RescuedPod, Target, Write};
 use crate::api::{Drain, PodReport};
-use crate::cluster::Uid;
 use crate::controller::cache::{ReportCache, StoredReport};
 use crate::controller::drain::{Record, RecordId, Tracker};
 use crate::manifest::rescue::secret_name;
@@ -39,11 +38,6 @@ pub(super) struct Rescue {
     paused_until: BTreeMap<RecordId, Instant>,
 }
 
-struct OwnerSecret {
-    uid: String,
-    report_uid: Uid,
-}
-
 fn owner_name(drain: &Drain) -> String {
     format!("drain-{}-{}", drain.node_uid, drain.node_resource_version)
 }
@@ -58,7 +52,7 @@ impl Rescue {
         record: &'a Record,
     ) -> impl Iterator<Item = (&'a PodReport, &'a Arc<[u8]>)> {
         (record.manifests()).filter(|(pod, manifest)| {
-            self.saved.get(&(record.id(), pod.uid.clone())) != Some(manifest)
+            self.saved.get(&(record.id, pod.uid.clone())) != Some(manifest)
         })
     }
 
@@ -75,7 +69,7 @@ impl Rescue {
                 continue;
             };
             let record = tracker.record_in(stored);
-            let is_paused = record.is_some_and(|each| self.paused_until.contains_key(&each.id()));
+            let is_paused = record.is_some_and(|each| self.paused_until.contains_key(&each.id));
             let unsaved = record.filter(|record| self.has_unsaved(record));
             let omits_pods = stored.status.as_ref().is_some_and(|it| it.omits_pods);
             let may_have_secrets =
@@ -115,7 +109,7 @@ impl Rescue {
     ) -> Option<Wanted<'a>> {
         let secret = secret_name(&pod.uid);
         let has_pod = |(name, stored): &(&String, &StoredReport)| {
-            (stored.is_record_of(record.drain()) || stored.rescue_secrets().contains(&secret))
+            (stored.is_record_of(&record.drain) || stored.rescue_secrets().contains(&secret))
                 && (stored.drain())
                     .is_some_and(|drain| !naming::is_superseded(name, drain, reports))
         };
@@ -124,7 +118,7 @@ impl Rescue {
         let owners = owners.collect::<Option<_>>()?;
         let write = || Write::RescueSecret {
             pod: RescuedPod {
-                record: record.id(),
+                record: record.id,
                 uid: pod.uid.clone(),
                 manifest: manifest.clone(),
             },
@@ -162,8 +156,8 @@ impl Rescue {
         self.unwanted.retain(|secret| !is_tracked(secret, tracker));
     }
 
-    pub(super) fn owner_written(&mut self, name: &str, uid: String, report_uid: Uid) {
-        (self.owners).insert(name.to_owned(), OwnerSecret { uid, report_uid });
+    pub(super) fn owner_written(&mut self, name: &str, owner: OwnerSecret) {
+        self.owners.insert(name.to_owned(), owner);
     }
 
     pub(super) fn saved(&mut self, pod: RescuedPod) {

@@ -54,6 +54,11 @@ pub(crate) enum Write {
     DeleteSecret,
 }
 
+pub(crate) struct OwnerSecret {
+    pub(crate) uid: String,
+    pub(crate) report_uid: Uid,
+}
+
 pub(crate) struct RescuedPod {
     pub(crate) record: RecordId,
     pub(crate) uid: String,
@@ -70,10 +75,7 @@ pub(crate) enum Done {
         stored: StoredReport,
     },
     Expired,
-    OwnerSecret {
-        report_uid: Uid,
-        uid: String,
-    },
+    OwnerSecret(OwnerSecret),
     RescueSecret(RescuedPod),
     SecretDeleted,
 }

@@ -18,7 +18,7 @@ use super::lease::Leadership;
 use crate::api::{Drain, DrainReport, DrainReportSpec, DrainReportStatus};
 use crate::controller::cache::{RECORD_LABEL, StoredReport};
 use crate::controller::metrics::Metrics;
-use crate::controller::publish::{Done, Write, WriteError};
+use crate::controller::publish::{Done, OwnerSecret, Write, WriteError};
 use crate::manifest::rescue;
 use crate::source::watch::{Fault, Version};
 
@@ -82,7 +82,7 @@ impl Writer {
                 };
                 let saved = self.save_secret(&rescue::owner_secret(name, owner)).await?;
                 let uid = saved.uid().ok_or(Fault::Malformed)?;
-                Done::OwnerSecret { report_uid, uid }
+                Done::OwnerSecret(OwnerSecret { report_uid, uid })
             }
             Write::RescueSecret { pod, node, owners } => {
                 let manifest = serde_json::from_slice(&pod.manifest).or(Err(Fault::Malformed))?;

@@ -49,13 +49,13 @@ impl StatusBuilder {
 
     pub(super) fn add_record(&mut self, record: &Record) {
         (self.pods).extend(record.pods().map(|pod| (pod.uid.clone(), pod.clone())));
-        self.dropped_pods = self.dropped_pods.plus(record.dropped_pods());
-        self.flags.extend(record.required_flags().cloned());
+        self.dropped_pods = self.dropped_pods.plus(record.dropped);
+        self.flags.extend(record.flags.iter().cloned());
         self.gaps.extend(record.gaps().cloned());
-        self.holdups.extend(record.holdup().cloned());
-        self.drainers
-            .insert(record.drain().node.clone(), record.drainer().to_owned());
-        self.add_findings(&record.drain().node, record.findings());
+        self.holdups.extend(record.holdup.clone());
+        let (node, drainer) = (&record.drain.node, record.drainer());
+        self.drainers.insert(node.clone(), drainer.to_owned());
+        self.add_findings(node, &record.findings);
     }
 
     fn add_findings(&mut self, node: &str, findings: &[Finding]) {
@@ -137,9 +137,8 @@ impl StatusBuilder {
         };
         let evidence = Evidence::of_status(&some_of(&self.nodes), &status);
         let assessment = evidence.judge(Policy::NOTHING_ACCEPTED);
-        status.verdict = assessment
-            .verdict()
-            .max(holdup.map_or(Verdict::Safe, |it| it.verdict));
+        let held_up = holdup.map_or(Verdict::Safe, |it| it.verdict);
+        status.verdict = assessment.verdict().max(held_up);
         let context = Context {
             assessment: &assessment,
             cluster,

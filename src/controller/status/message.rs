@@ -5,12 +5,12 @@ use crate::controller::drain::Record;
 use crate::forecast::KUBECTL;
 
 pub(super) fn of(record: &Record) -> String {
-    let (drain, node) = (record.drain(), &record.drain().node);
+    let (drain, node) = (&record.drain, &record.drain.node);
     let evicted = record.pods().filter(|pod| pod.evicted_at.is_some());
     let terminating = evicted.clone().filter(|pod| pod.remains()).count();
     let to_evict = record.pods().filter(|pod| pod.remains()).count() - terminating;
     let evicted = evicted.count();
-    let state = match (record.phase(), &drain.taint) {
+    let state = match (record.phase, &drain.taint) {
         (Phase::Ended, _) if drain.node_deleted => format!("was deleted. Evicted: {evicted}."),
         (Phase::Ended, Some(_)) => format!("is no longer marked. Evicted: {evicted}."),
         (Phase::Ended, None) => format!("was uncordoned. Evicted: {evicted}."),

@@ -157,7 +157,7 @@ fn begin(selection: &Selection, records: &[&Record]) -> StatusBuilder {
         (_, Phase::Preview, []) => format!("This is what {what} would do to {names}."),
         (_, Phase::Preview, _) => format!(
             "This is what {what} would do to {names}, with what has been done so far to {}.",
-            some_of(records.iter().map(|record| &record.drain().node))
+            some_of(records.iter().map(|record| &record.drain.node))
         ),
         (.., [only]) => message::of(only),
         _ => format!("This follows the drains of {names}."),

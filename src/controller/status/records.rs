@@ -51,13 +51,13 @@ pub(crate) struct RecordStatuses(BTreeMap<RecordId, RecordStatus>);
 impl RecordStatuses {
     /// `None` until the record has been forecast.
     pub(crate) fn get(&self, record: &Record) -> Option<&RecordStatus> {
-        self.0.get(&record.id())
+        self.0.get(&record.id)
     }
 
     pub(super) fn headline(&self, record: &Record) -> Option<Headline> {
         let head = &self.get(record)?.head;
         Some(Headline {
-            record: record.id(),
+            record: record.id,
             phase: head.phase,
             verdict: head.verdict,
             open_gates: conditions::open_gates(&head.conditions)
@@ -76,17 +76,17 @@ impl RecordStatuses {
     ) -> Rebuilt {
         self.0.retain(|id, _| tracker.get(*id).is_some());
         let staleness = cache.staleness();
-        let is_due = |record: &&Record| record.is_forecast() && has_changed(record.id());
+        let is_due = |record: &&Record| record.is_forecast() && has_changed(record.id);
         let mut rebuilt = Rebuilt::Same;
         for record in tracker.records().iter().filter(is_due) {
-            let nodes = vec![record.drain().node.clone()];
-            let mut builder = StatusBuilder::new(nodes, record.phase(), message::of(record));
-            builder.drain = Some(record.drain().clone());
+            let nodes = vec![record.drain.node.clone()];
+            let mut builder = StatusBuilder::new(nodes, record.phase, message::of(record));
+            builder.drain = Some(record.drain.clone());
             builder.add_record(record);
             let mut head = builder.build(&cache.cluster, &staleness, now);
             let (digest, before) = (digest(&head), self.headline(record));
             head.pods = Vec::new();
-            let old = self.0.insert(record.id(), RecordStatus { head, digest });
+            let old = self.0.insert(record.id, RecordStatus { head, digest });
             if before != self.headline(record) {
                 rebuilt = Rebuilt::Headline;
             } else if old.is_some_and(|old| old.digest != digest) {

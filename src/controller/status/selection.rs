@@ -57,7 +57,7 @@ impl Selection {
         if self.is_failure {
             return Vec::new();
         }
-        let is_selected = |record: &&Record| self.nodes.binary_search(&record.drain().node).is_ok();
+        let is_selected = |record: &&Record| self.nodes.binary_search(&record.drain.node).is_ok();
         let open = Vec::from_iter(tracker.open().filter(is_selected));
         let deleted = tracker.records().iter().filter(|record| {
             let labels = self.selector.as_ref().zip(record.deleted_node_labels());

@@ -11,18 +11,16 @@ const BLOCKER: &str = r#"{namespace="shop",reason="BudgetNeverOpens",workload="R
 
 fn series(replica: &Replica, name: &str) -> Vec<String> {
     let (text, name) = (replica.metrics.render(), format!("drainsight_{name}"));
-    Vec::from_iter(
-        text.lines()
-            .filter_map(|line| Some(line.strip_prefix(&name)?.to_owned())),
-    )
+    let rests = text.lines().filter_map(|line| line.strip_prefix(&name));
+    rests.map(str::to_owned).collect()
+}
+
+fn verdict_of_a(replica: &Replica) -> String {
+    series(replica, "node_verdict").remove(0)
 }
 
 fn blocked_and_bare(accept: &str) -> (Replica, Etcd) {
-    let objects = [
-        (Kind::Pod, bare("debug", "a")),
-        (Kind::PodDisruptionBudget, budget(2, 2)),
-    ];
-    let (mut replica, mut etcd) = start_accepting(&objects, accept);
+    let (mut replica, mut etcd) = start_accepting(&bare_and_blocked(), accept);
     replica.see(etcd.cordon("a"));
     replica.after(5);
     (replica, etcd)
@@ -31,16 +29,13 @@ fn blocked_and_bare(accept: &str) -> (Replica, Etcd) {
 #[test]
 fn a_bare_pod_does_not_hide_the_budget_beside_it() {
     let (mut replica, mut etcd) = blocked_and_bare("");
-    assert_eq!(
-        series(&replica, "node_verdict")[0],
-        r#"{node="a",verdict="Lossy"} 1"#
-    );
+    assert_eq!(verdict_of_a(&replica), r#"{node="a",verdict="Lossy"} 1"#);
     assert_eq!(series(&replica, "node_blocked")[0], r#"{node="a"} 1"#);
     assert_eq!(series(&replica, "drain_blockers"), [BLOCKER]);
 
-    replica.see(etcd.evict(bare("debug", "a")));
+    replica.see(etcd.evict(debug()));
     assert_eq!(series(&replica, "pod_lost_timestamp_seconds").len(), 1);
-    replica.see(etcd.put(Kind::PodDisruptionBudget, budget(1, 2)));
+    replica.see(etcd.budget(1, 2));
     replica.after(5);
     assert_eq!(series(&replica, "drain_blockers"), [""; 0]);
 }
@@ -49,7 +44,7 @@ fn a_bare_pod_does_not_hide_the_budget_beside_it() {
 fn accepted_risks_leave_the_alerts_but_not_the_record_until_they_expire() {
     let (mut replica, mut etcd) = blocked_and_bare(ACCEPT);
     assert_eq!(series(&replica, "unprotected_bare_pods"), [""; 0]);
-    replica.see(etcd.evict(bare("debug", "a")));
+    replica.see(etcd.evict(debug()));
     let status = replica.after(600);
     assert_eq!(status.verdict, Verdict::Lossy);
     assert!(status.stuck.is_some());
@@ -67,10 +62,8 @@ fn accepted_risks_leave_the_alerts_but_not_the_record_until_they_expire() {
 
 #[test]
 fn no_node_is_safe_while_a_watch_is_broken() {
-    let (mut replica, mut etcd) = start(&[]);
-    replica.see(etcd.cordon("a"));
+    let (mut replica, _) = start_cordoned(&[]);
     replica.after(5);
-    let verdict_of_a = |replica: &Replica| series(replica, "node_verdict").remove(0);
     assert_eq!(verdict_of_a(&replica), r#"{node="a",verdict="Safe"} 1"#);
 
     replica.signal(Kind::Pod, Event::Failed(Fault::Refused(500)));

@@ -1,24 +1,19 @@
 //! Which departures are a drain's.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use super::*;
 
 #[test]
 fn the_record_is_the_same_however_the_watches_interleave() {
     for seed in 0..100 {
-        let (mut replica, mut etcd) = start(&[bare("debug", "a"), bare("earlier", "a")]);
-        let leave = if seed % 2 == 0 {
-            Etcd::evict
-        } else {
-            Etcd::delete
-        };
+        let (mut replica, mut etcd) = start(&[debug(), bare("earlier", "a")]);
+        let leave = [Etcd::evict, Etcd::delete][seed as usize % 2];
         let changes = vec![
             etcd.delete(bare("earlier", "a")),
             etcd.pod(bare("newest", "a")),
             etcd.cordon("a"),
-            leave(&mut etcd, bare("debug", "a")),
+            leave(&mut etcd, debug()),
             leave(&mut etcd, web(1, "a")),
             etcd.pod(web(3, "")),
             leave(&mut etcd, bare("newest", "a")),
@@ -30,53 +25,44 @@ fn the_record_is_the_same_however_the_watches_interleave() {
         let mut stories = stories(&status);
         // It has a row only if the cordon was seen while it still seemed to be there.
         stories.retain(|story| story != "earlier Leaving/Gone");
-        assert_eq!(
-            stories,
-            [
-                "debug Lost/Gone",
-                "newest Lost/Gone",
-                "web-1 Moves/Replaced"
-            ],
-            "seed {seed}"
-        );
-        assert_eq!(
-            (status.phase, status.gaps),
-            (Phase::Ended, Vec::new()),
-            "seed {seed}"
-        );
+        let wanted = [
+            "debug Lost/Gone",
+            "newest Lost/Gone",
+            "web-1 Moves/Replaced",
+        ];
+        assert_eq!(stories, wanted, "seed {seed}");
+        assert_eq!(status.phase, Phase::Ended, "seed {seed}");
+        assert_eq!(status.gaps, [], "seed {seed}");
     }
 }
 
 #[test]
 fn an_eviction_just_before_the_cordon_belongs_to_the_drain() {
-    let (mut replica, mut etcd) = start(&[bare("debug", "a"), bare("long-ago", "a")]);
+    let (mut replica, mut etcd) = start(&[debug(), bare("long-ago", "a")]);
     replica.receive(etcd.evict(bare("long-ago", "a")));
     replica.after(10);
-    replica.receive(etcd.evict(bare("debug", "a")));
+    replica.receive(etcd.evict(debug()));
     let status = replica.see(etcd.cordon("a"));
     assert_eq!(stories(&status), ["debug Lost/Gone", "web-1 Moves/Present"]);
 }
 
 #[test]
 fn a_scale_down_is_no_eviction_even_when_its_deletion_arrives_first() {
-    let (mut replica, mut etcd) = start(&[bare("debug", "a")]);
-    replica.see(etcd.cordon("a"));
+    let (mut replica, mut etcd) = start_cordoned(&[debug()]);
     let scale_down = etcd.put(Kind::ReplicaSet, replica_set(1));
     replica.receive(etcd.delete(web(1, "a")));
     replica.run_for(Duration::from_millis(50));
     let status = replica.see(scale_down);
-    assert_eq!(
-        stories(&status),
-        ["debug Lost/Present", "web-1 Leaving/Gone"]
-    );
+    let wanted = ["debug Lost/Present", "web-1 Leaving/Gone"];
+    assert_eq!(stories(&status), wanted);
     assert_eq!(status.phase, Phase::Cordoned);
 }
 
 #[test]
 fn pods_that_come_and_go_without_end_are_counted_but_not_kept() {
-    let (mut replica, mut etcd) = start(&[bare("debug", "a")]);
+    let (mut replica, mut etcd) = start(&[debug()]);
     replica.receive(etcd.cordon("a"));
-    replica.see(etcd.evict(bare("debug", "a")));
+    replica.see(etcd.evict(debug()));
     for number in 0..80 {
         let pod = bare(&format!("late-{number}"), "a");
         replica.receive(etcd.pod(pod.clone()));
@@ -86,7 +72,7 @@ fn pods_that_come_and_go_without_end_are_counted_but_not_kept() {
     assert_eq!((status.summary.lost, status.omitted_pods), (81, Some(30)));
     assert_eq!(status.pods[0].name, "debug");
 
-    let (mut successor, _) = start_with(&[(Kind::Node, node("a", true))], &[]);
+    let (mut successor, _) = start_with(&[(Kind::Node, node("a", true))]);
     let mut stored = replica.reports["a"].clone();
     stored["status"]["drain"]["nodeResourceVersion"] = "1".into();
     successor.receive_report(stored);
@@ -98,11 +84,7 @@ fn short_lived_workload(etcd: &mut Etcd, leave: fn(&mut Etcd, Value) -> Change) 
     let mut set = replica_set(1);
     (set["metadata"], set["spec"]["template"]) = (meta("api"), template("api"));
     set["spec"]["selector"]["matchLabels"]["app"] = "api".into();
-    let api = |number: u32, node: &str| {
-        let mut pod = bare(&format!("api-{number}"), node);
-        pod["metadata"]["ownerReferences"] = owner("apps/v1", "ReplicaSet", "api");
-        pod
-    };
+    let api = |number, node| replica_of(Kind::ReplicaSet, "api", number, node);
     vec![
         etcd.put(Kind::ReplicaSet, set.clone()),
         etcd.pod(api(1, "a")),
@@ -146,14 +128,9 @@ fn a_new_pod_that_is_collected_after_its_owner_is_no_eviction() {
 
 #[test]
 fn a_pause_in_the_pass_that_first_sees_a_deletion_does_not_lose_it() {
-    let (mut replica, mut etcd) = start(&[]);
-    replica.see(etcd.cordon("a"));
+    let (mut replica, mut etcd) = start_cordoned(&[]);
     replica.receive(etcd.delete(web(1, "a")));
     replica.step_with_pause(Duration::from_secs(40));
     let status = replica.after(10);
-    assert!(
-        status.pods[0].evicted_at.is_some(),
-        "{:?}",
-        stories(&status)
-    );
+    assert!(status.pods[0].evicted_at.is_some(), "{status:?}");
 }

@@ -17,10 +17,8 @@ impl Times {
 
     /// Has the candidate claim `found`, and gives the Lease as stored at that version.
     fn claim(&self, candidate: &mut Candidate, found: Lease, seconds: u64, version: u64) -> Lease {
-        let (wall, instant) = (
-            Timestamp::from_second(seconds as i64).unwrap(),
-            self.at(seconds),
-        );
+        let wall = Timestamp::from_second(seconds as i64).unwrap();
+        let instant = self.at(seconds);
         let mut written = candidate.claim(found.clone(), Now { wall, instant });
         written.metadata.resource_version = Some(version.to_string());
         (candidate.claimed(&found, written.clone(), instant, instant)).unwrap();
@@ -30,10 +28,8 @@ impl Times {
 
 fn start() -> (Times, [Candidate; 2]) {
     let now = Instant::now();
-    (
-        Times(now),
-        ["a", "b"].map(|name| Candidate::new(name.to_owned(), now)),
-    )
+    let candidates = ["a", "b"].map(|name| Candidate::new(name.to_owned(), now));
+    (Times(now), candidates)
 }
 
 #[test]

@@ -13,9 +13,7 @@ fn ending(condition: &str, reason: &str) -> Value {
 }
 
 fn work(number: u32, node: &str) -> Value {
-    let mut pod = bare(&format!("work-{number}"), node);
-    pod["metadata"]["ownerReferences"] = owner("batch/v1", "Job", "work");
-    pod
+    replica_of(Kind::Job, "work", number, node)
 }
 
 /// The Job's pod has been evicted, and the Job has yet to count it.
@@ -25,7 +23,7 @@ fn evicted(backoff_limit: u32) -> (Replica, Etcd) {
         (Kind::Pod, work(1, "a")),
         (Kind::Pod, web(1, "b")),
     ];
-    let (mut replica, mut etcd) = start_with(&objects, &[]);
+    let (mut replica, mut etcd) = start_with(&objects);
     replica.see(etcd.cordon("a"));
     replica.see(etcd.evict(work(1, "a")));
     (replica, etcd)
@@ -76,7 +74,7 @@ fn a_job_that_fails_after_its_pod_was_deleted_does_not_explain_the_deletion() {
         ("DeadlineExceeded", Verdict::Safe),
     ] {
         let objects = [(Kind::Job, job(0, json!({}))), (Kind::Pod, work(1, "a"))];
-        let (mut replica, mut etcd) = start_with(&objects, &[]);
+        let (mut replica, mut etcd) = start_with(&objects);
         replica.see(etcd.cordon("a"));
         let deletion = etcd.delete(work(1, "a"));
         replica.see(etcd.put(Kind::Job, job(0, ending("Failed", reason))));

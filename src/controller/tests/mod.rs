@@ -18,18 +18,27 @@ mod stuck;
 mod successive;
 mod timeline;
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::api::{DrainReportStatus, Fate, Phase, Reason, Verdict};
 use crate::cluster::Kind;
 use crate::source::watch::{Event, Fault};
 use objects::*;
-use replica::{Replica, interleave, start, start_accepting, start_with};
+use replica::*;
 
 /// Each row as `name Fate/Outcome`.
 fn stories(status: &DrainReportStatus) -> Vec<String> {
     let pods = status.pods.iter();
     Vec::from_iter(pods.map(|pod| format!("{} {}/{:?}", pod.name, pod.fate, pod.outcome)))
+}
+
+/// What a replica makes of the leader's record of node `a` once it has taken over.
+fn taken_over(successor: &mut Replica, leader: &Replica) -> DrainReportStatus {
+    successor.receive_record(leader);
+    successor.is_leader = true;
+    successor.after(0)
 }
 
 fn holds(status: &DrainReportStatus, condition: &str) -> bool {

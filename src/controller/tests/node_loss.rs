@@ -9,14 +9,14 @@ fn delete_node(etcd: &mut Etcd) -> Change {
 fn new_node(etcd: &mut Etcd, cordoned: bool) -> Change {
     let mut node = node("a", cordoned);
     node["metadata"]["uid"] = "another".into();
-    etcd.put(Kind::Node, node)
+    etcd.node(node)
 }
 
 #[test]
 fn a_pod_that_the_collector_removes_with_its_node_is_lost_and_not_finished() {
     for seed in 0..20 {
-        let (mut replica, mut etcd) = start(&[bare("debug", "a")]);
-        let collected = killed(bare("debug", "a"), "DeletionByPodGC");
+        let (mut replica, mut etcd) = start(&[debug()]);
+        let collected = killed(debug(), "DeletionByPodGC");
         let changes = vec![
             etcd.cordon("a"),
             delete_node(&mut etcd),
@@ -33,11 +33,11 @@ fn a_pod_that_the_collector_removes_with_its_node_is_lost_and_not_finished() {
 
 #[test]
 fn a_pod_that_its_kubelet_kills_has_left_although_its_object_stays() {
-    let (mut replica, mut etcd) = start_with(&[(Kind::ReplicaSet, replica_set(1))], &[]);
+    let (mut replica, mut etcd) = start_with(&[(Kind::ReplicaSet, replica_set(1))]);
     replica.receive(etcd.delete(web(2, "b")));
-    replica.receive(etcd.pod(bare("debug", "a")));
+    replica.receive(etcd.pod(debug()));
     replica.see(etcd.cordon("a"));
-    for pod in [bare("debug", "a"), web(1, "a")] {
+    for pod in [debug(), web(1, "a")] {
         replica.see(etcd.pod(unready(pod.clone())));
         replica.see(etcd.pod(killed(pod, "TerminationByKubelet")));
     }
@@ -46,25 +46,23 @@ fn a_pod_that_its_kubelet_kills_has_left_although_its_object_stays() {
     assert_eq!(stories(&status), wanted);
     assert!(status.pods[1].has_finding(Reason::NoReadyReplica));
 
-    let corpse = killed(bare("debug", "a"), "TerminationByKubelet");
+    let corpse = killed(debug(), "TerminationByKubelet");
     assert_eq!(replica.see(etcd.evict(corpse)).pods, status.pods);
 }
 
 #[test]
 fn a_pod_that_is_killed_while_no_replica_watches_is_lost_too() {
-    let (mut leader, mut etcd) = start(&[bare("debug", "a")]);
-    leader.see(etcd.cordon("a"));
+    let (leader, _) = start_cordoned(&[debug()]);
     for merges_first in [false, true] {
-        let corpse = killed(bare("debug", "a"), "TerminationByKubelet");
+        let corpse = killed(debug(), "TerminationByKubelet");
         let objects = [(Kind::Node, node("a", true)), (Kind::Pod, corpse)];
-        let (mut successor, _) = start_with(&objects, &[]);
+        let (mut successor, _) = start_with(&objects);
         successor.is_leader = false;
         if !merges_first {
             successor.after(0);
         }
-        successor.receive_report(leader.reports["a"].clone());
-        successor.is_leader = true;
-        assert_eq!(stories(&successor.after(0))[0], "debug Lost/Gone");
+        let status = taken_over(&mut successor, &leader);
+        assert_eq!(stories(&status)[0], "debug Lost/Gone");
     }
 }
 
@@ -76,7 +74,7 @@ fn a_killed_pod_is_safe_only_once_it_is_replaced_and_never_in_spite_of_its_budge
         (2, [Blocked, Blocked, Disruptive, Disruptive]),
     ] {
         let budget = (Kind::PodDisruptionBudget, budget(min_available, 2));
-        let (mut replica, mut etcd) = start_with(&[budget], &[]);
+        let (mut replica, mut etcd) = start_with(&[budget]);
         let changes = [
             etcd.cordon("a"),
             delete_node(&mut etcd),
@@ -113,9 +111,9 @@ fn a_new_node_with_a_deleted_ones_name_leaves_its_record_alone() {
             new_node(&mut etcd, false),
             etcd.pod(bare("passing", "a")),
             etcd.delete(bare("passing", "a")),
-            etcd.pod(bare("debug", "a")),
+            etcd.pod(debug()),
             new_node(&mut etcd, true),
-            etcd.evict(bare("debug", "a")),
+            etcd.evict(debug()),
         ];
         interleave(&mut replica, changes, seed);
         let [old, new] = &replica.records()[..] else {
@@ -129,12 +127,10 @@ fn a_new_node_with_a_deleted_ones_name_leaves_its_record_alone() {
 
 #[test]
 fn a_pod_that_is_killed_just_before_the_cordon_belongs_to_the_drain() {
-    let (mut replica, mut etcd) = start(&[bare("debug", "a")]);
-    replica.see(etcd.pod(killed(bare("debug", "a"), "TerminationByKubelet")));
-    assert_eq!(
-        stories(&replica.see(etcd.cordon("a")))[0],
-        "debug Lost/Gone"
-    );
+    let (mut replica, mut etcd) = start(&[debug()]);
+    replica.see(etcd.pod(killed(debug(), "TerminationByKubelet")));
+    let status = replica.see(etcd.cordon("a"));
+    assert_eq!(stories(&status)[0], "debug Lost/Gone");
 }
 
 #[test]
@@ -147,20 +143,17 @@ fn a_deleted_nodes_losses_stay_in_the_preview_of_its_pool_while_that_is_drained(
     let (mut replica, mut etcd) = start(&[bare("debug", "c")]);
     let spec = json!({"nodeSelector": {"matchLabels": {"pool": "blue"}}});
     replica.receive_report(json!({"metadata": {"name": "pool", "uid": "pool"}, "spec": spec}));
-    replica.receive(etcd.put(Kind::Node, in_pool("c", true)));
-    replica.see(etcd.put(Kind::Node, in_pool("d", true)));
+    replica.receive(etcd.node(in_pool("c", true)));
+    replica.see(etcd.node(in_pool("d", true)));
     replica.see(etcd.remove(Kind::Node, in_pool("c", true)));
     assert!(!holds(&replica.status("pool"), "Drained"));
     replica.see(etcd.delete(killed(bare("debug", "c"), "DeletionByPodGC")));
     replica.after(100);
     assert_eq!(stories(&replica.status("pool")), ["debug Lost/Gone"]);
-    assert!(
-        replica
-            .written
-            .iter()
-            .all(|(name, status)| name == "d" || status.verdict == Verdict::Lossy)
-    );
+    for (name, status) in &replica.written {
+        assert!(name == "d" || status.verdict == Verdict::Lossy);
+    }
 
-    replica.see(etcd.put(Kind::Node, in_pool("d", false)));
+    replica.see(etcd.node(in_pool("d", false)));
     assert_eq!(replica.status("pool").verdict, Verdict::Safe);
 }

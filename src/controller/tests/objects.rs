@@ -45,12 +45,21 @@ impl Etcd {
         self.delete(disrupted(pod, "EvictionByEvictionAPI"))
     }
 
+    /// An eviction for an even seed, and for an odd one a deletion that leaves no mark.
+    pub(super) fn node(&mut self, node: Value) -> Change {
+        self.put(Kind::Node, node)
+    }
+
+    pub(super) fn budget(&mut self, min_available: i32, healthy: i32) -> Change {
+        self.put(Kind::PodDisruptionBudget, budget(min_available, healthy))
+    }
+
     pub(super) fn cordon(&mut self, name: &str) -> Change {
-        self.put(Kind::Node, node(name, true))
+        self.node(node(name, true))
     }
 
     pub(super) fn uncordon(&mut self, name: &str) -> Change {
-        self.put(Kind::Node, node(name, false))
+        self.node(node(name, false))
     }
 }
 
@@ -59,8 +68,15 @@ pub(super) fn meta(name: &str) -> Value {
     json!({"name": name, "namespace": "shop", "uid": name, "labels": {"app": app}})
 }
 
-pub(super) fn owner(api_version: &str, kind: &str, name: &str) -> Value {
-    json!([{"apiVersion": api_version, "kind": kind, "name": name, "uid": name, "controller": true}])
+/// The pod with that number of the workload `name`.
+pub(super) fn replica_of(kind: Kind, name: &str, number: u32, node: &str) -> Value {
+    let mut pod = bare(&format!("{name}-{number}"), node);
+    pod["metadata"]["ownerReferences"] = owner(kind, name, name);
+    pod
+}
+
+pub(super) fn owner(kind: Kind, name: &str, uid: &str) -> Value {
+    json!([{"apiVersion": kind.api_version(), "kind": kind.name(), "name": name, "uid": uid, "controller": true}])
 }
 
 pub(super) fn node(name: &str, cordoned: bool) -> Value {
@@ -69,6 +85,19 @@ pub(super) fn node(name: &str, cordoned: bool) -> Value {
         "spec": {"unschedulable": cordoned},
         "status": {"allocatable": {"pods": "900"}, "conditions": [{"type": "Ready", "status": "True"}]},
     })
+}
+
+/// Node `a`, whose managedFields say when it was cordoned.
+pub(super) fn cordoned_at(time: &str) -> Value {
+    let mut node = node("a", true);
+    let fields = json!({"f:spec": {"f:unschedulable": {}}});
+    node["metadata"]["managedFields"] = json!([{"time": time, "fieldsV1": fields}]);
+    node
+}
+
+/// The usual bare pod, on node `a`.
+pub(super) fn debug() -> Value {
+    bare("debug", "a")
 }
 
 pub(super) fn bare(name: &str, node: &str) -> Value {
@@ -81,9 +110,7 @@ pub(super) fn bare(name: &str, node: &str) -> Value {
 }
 
 pub(super) fn web(number: u32, node: &str) -> Value {
-    let mut pod = bare(&format!("web-{number}"), node);
-    pod["metadata"]["ownerReferences"] = owner("apps/v1", "ReplicaSet", "web");
-    pod
+    replica_of(Kind::ReplicaSet, "web", number, node)
 }
 
 pub(super) fn unready(mut pod: Value) -> Value {
@@ -110,6 +137,14 @@ pub(super) fn disrupted(mut pod: Value, reason: &str) -> Value {
 
 pub(super) fn killed(pod: Value, reason: &str) -> Value {
     disrupted(ended(pod, "Failed"), reason)
+}
+
+/// The bare pod, and a budget that lets neither of `web`'s pods go.
+pub(super) fn bare_and_blocked() -> [(Kind, Value); 2] {
+    [
+        (Kind::Pod, debug()),
+        (Kind::PodDisruptionBudget, budget(2, 2)),
+    ]
 }
 
 pub(super) fn template(app: &str) -> Value {

@@ -1,15 +1,11 @@
 //! A preview is never better than the drains of its nodes.
 
-use std::time::Duration;
-
 use super::*;
 
-fn versions<'a>(
-    replica: &'a Replica,
-    name: &'a str,
-) -> impl Iterator<Item = &'a DrainReportStatus> {
-    let written = replica.written.iter();
-    written.filter_map(move |(each, status)| (each == name).then_some(status))
+/// The verdict of each status that was written to a report.
+fn verdicts(replica: &Replica, name: &str) -> Vec<Verdict> {
+    let written = replica.written.iter().filter(|(each, _)| each == name);
+    written.map(|(_, status)| status.verdict).collect()
 }
 
 #[test]
@@ -32,11 +28,8 @@ fn no_version_is_safe_during_a_lossy_drain_however_the_watches_interleave() {
         interleave(&mut replica, changes, seed);
         replica.after(10);
         for name in ["one", "pool"] {
-            let mut all = versions(&replica, name);
-            assert!(
-                all.all(|each| each.verdict == Verdict::Lossy),
-                "seed {seed}"
-            );
+            let all = verdicts(&replica, name);
+            assert!(all.iter().all(|it| *it == Verdict::Lossy), "seed {seed}");
             assert_eq!(stories(&replica.status(name)), ["debug Lost/Gone"]);
         }
         let phases = ["one", "pool"].map(|name| replica.status(name).phase);
@@ -50,14 +43,13 @@ fn an_answer_from_before_a_drain_opens_no_gate_during_it() {
     replica.delayed = Some(Vec::new());
     replica.create_preview("mine", &["a"]);
     replica.run_for(Duration::from_millis(10));
-    replica.receive(etcd.pod(bare("debug", "a")));
+    replica.receive(etcd.pod(debug()));
     replica.see(etcd.cordon("a"));
     for result in replica.delayed.take().unwrap() {
         replica.input(result);
     }
     replica.after(0);
-    let verdicts = versions(&replica, "mine").map(|status| status.verdict);
-    assert_eq!(Vec::from_iter(verdicts), [Verdict::Lossy]);
+    assert_eq!(verdicts(&replica, "mine"), [Verdict::Lossy]);
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! What is written, when, and under which name.
 
-use std::time::Duration;
-
 use super::*;
 
 #[test]
@@ -21,7 +19,7 @@ fn a_cordon_is_written_in_the_step_that_sees_it_and_a_still_cluster_is_left_alon
 
 #[test]
 fn a_standby_writes_nothing() {
-    let (mut replica, mut etcd) = start(&[bare("debug", "a")]);
+    let (mut replica, mut etcd) = start(&[debug()]);
     replica.is_leader = false;
     replica.create_preview("mine", &["a"]);
     replica.see(etcd.cordon("a"));
@@ -42,8 +40,7 @@ fn a_condition_keeps_its_time_until_it_changes() {
 
 #[test]
 fn a_preview_that_has_a_records_dated_name_keeps_it() {
-    let (mut replica, mut etcd) = start(&[]);
-    replica.see(etcd.cordon("a"));
+    let (mut replica, mut etcd) = start_cordoned(&[]);
     let dated = format!("a-20260601-{}", etcd.0);
     replica.create_preview(&dated, &["b"]);
     replica.see(etcd.uncordon("a"));

@@ -1,109 +1,79 @@
 //! A row's frozen forecast is of the moment at which its pod left.
 
-use std::time::Duration;
-
 use super::*;
 
-type Story = fn(&mut Etcd) -> Vec<Change>;
-
-fn cordon(etcd: &mut Etcd) -> Vec<Change> {
-    vec![etcd.cordon("a")]
+/// The changes of one step in a story.
+fn play(step: &str, etcd: &mut Etcd) -> Vec<Change> {
+    vec![match step {
+        "cordon" => etcd.cordon("a"),
+        "evict" => etcd.evict(web(1, "a")),
+        "sibling fails" => etcd.pod(unready(web(2, "b"))),
+        "sibling recovers" => etcd.pod(web(2, "b")),
+        "sibling goes" => etcd.delete(web(2, "b")),
+        "owner goes" => owner_goes(etcd),
+        "spare closes" => spare_closes(etcd),
+        "spare opens" => etcd.uncordon("b"),
+        "unready during another drain" => {
+            return vec![
+                etcd.pod(unready(web(1, "a"))),
+                etcd.cordon("c"),
+                etcd.evict(bare("debug", "c")),
+                etcd.pod(web(1, "a")),
+            ];
+        }
+        _ => panic!("there is no step named {step}"),
+    }]
 }
 
-fn evict(etcd: &mut Etcd) -> Vec<Change> {
-    vec![etcd.evict(web(1, "a"))]
+fn owner_goes(etcd: &mut Etcd) -> Change {
+    etcd.remove(Kind::ReplicaSet, replica_set(2))
 }
 
-fn sibling_fails(etcd: &mut Etcd) -> Vec<Change> {
-    vec![etcd.pod(unready(web(2, "b")))]
-}
-
-fn sibling_recovers(etcd: &mut Etcd) -> Vec<Change> {
-    vec![etcd.pod(web(2, "b"))]
-}
-
-fn sibling_goes(etcd: &mut Etcd) -> Vec<Change> {
-    vec![etcd.delete(web(2, "b"))]
-}
-
-fn owner_goes(etcd: &mut Etcd) -> Vec<Change> {
-    vec![etcd.remove(Kind::ReplicaSet, replica_set(2))]
-}
-
-fn unready_during_another_drain(etcd: &mut Etcd) -> Vec<Change> {
-    vec![
-        etcd.pod(unready(web(1, "a"))),
-        etcd.cordon("c"),
-        etcd.evict(bare("debug", "c")),
-        etcd.pod(web(1, "a")),
-    ]
-}
-
-fn spare_closes(etcd: &mut Etcd) -> Vec<Change> {
+fn spare_closes(etcd: &mut Etcd) -> Change {
     let mut spare = node("b", false);
     spare["spec"]["taints"] = json!([{"key": "repair", "effect": "NoSchedule"}]);
-    vec![etcd.put(Kind::Node, spare)]
-}
-
-fn spare_opens(etcd: &mut Etcd) -> Vec<Change> {
-    vec![etcd.uncordon("b")]
+    etcd.node(spare)
 }
 
 #[test]
 fn the_verdict_is_that_of_the_moment_of_eviction_however_the_watches_interleave() {
-    use Verdict::{Disruptive, Lossy, Safe};
-    let stories: [(&[Story], Verdict); 11] = [
-        (&[cordon, evict], Safe),
-        (&[cordon, sibling_fails, evict], Disruptive),
-        (
-            &[sibling_fails, cordon, evict, sibling_recovers],
-            Disruptive,
-        ),
-        (&[sibling_fails, cordon, sibling_recovers, evict], Safe),
-        (&[cordon, sibling_goes, evict], Disruptive),
-        (
-            &[sibling_fails, unready_during_another_drain, cordon, evict],
-            Disruptive,
-        ),
-        (
-            &[cordon, sibling_fails, unready_during_another_drain, evict],
-            Disruptive,
-        ),
-        (&[cordon, owner_goes, evict], Lossy),
-        (&[cordon, evict, owner_goes], Safe),
-        (&[cordon, spare_closes, evict, spare_opens], Disruptive),
-        (
-            &[spare_closes, cordon, spare_opens, evict, spare_closes],
-            Safe,
-        ),
+    let safe = [
+        "cordon, evict",
+        "sibling fails, cordon, sibling recovers, evict",
+        "cordon, evict, owner goes",
+        "spare closes, cordon, spare opens, evict, spare closes",
     ];
-    for (number, (story, verdict)) in stories.into_iter().enumerate() {
+    let disruptive = [
+        "cordon, sibling fails, evict",
+        "sibling fails, cordon, evict, sibling recovers",
+        "cordon, sibling goes, evict",
+        "sibling fails, unready during another drain, cordon, evict",
+        "cordon, sibling fails, unready during another drain, evict",
+        "cordon, spare closes, evict, spare opens",
+    ];
+    let mut stories = vec![("cordon, owner goes, evict", Verdict::Lossy)];
+    stories.extend(safe.map(|story| (story, Verdict::Safe)));
+    stories.extend(disruptive.map(|story| (story, Verdict::Disruptive)));
+    for (story, verdict) in stories {
         for seed in 0..40 {
             let (mut replica, mut etcd) = start(&[bare("debug", "c")]);
-            let changes = story.iter().flat_map(|part| part(&mut etcd)).collect();
-            interleave(&mut replica, changes, seed);
+            let changes = story.split(", ").flat_map(|step| play(step, &mut etcd));
+            interleave(&mut replica, changes.collect(), seed);
             let status = replica.after(0);
-            let context = format!("story {number}, seed {seed}");
+            let context = format!("{story}, seed {seed}");
             assert!(status.pods[0].evicted_at.is_some(), "{context}");
-            assert_eq!(
-                (status.verdict, status.gaps),
-                (verdict, vec![]),
-                "{context}"
-            );
+            assert_eq!(status.verdict, verdict, "{context}");
+            assert_eq!(status.gaps, [], "{context}");
         }
     }
 }
 
 #[test]
 fn news_that_comes_too_late_to_use_rewrites_no_row_and_is_a_gap_if_it_matters() {
-    let news: [(Story, Verdict); 2] = [
-        (spare_closes, Verdict::Safe),
-        (owner_goes, Verdict::Unknown),
-    ];
-    for (late, verdict) in news {
-        let (mut replica, mut etcd) = start(&[]);
-        replica.see(cordon(&mut etcd).remove(0));
-        let late = late(&mut etcd).remove(0);
+    let news = [spare_closes, owner_goes];
+    for (late, verdict) in news.into_iter().zip([Verdict::Safe, Verdict::Unknown]) {
+        let (mut replica, mut etcd) = start_cordoned(&[]);
+        let late = late(&mut etcd);
         let mut terminating = web(1, "a");
         terminating["metadata"]["deletionTimestamp"] = json!(replica.in_seconds(300));
         replica.see(etcd.pod(terminating));
@@ -116,9 +86,9 @@ fn news_that_comes_too_late_to_use_rewrites_no_row_and_is_a_gap_if_it_matters() 
 
 #[test]
 fn the_history_keeps_an_eviction_until_a_pass_has_read_it() {
-    let (mut replica, mut etcd) = start(&[bare("debug", "a")]);
-    replica.receive(cordon(&mut etcd).remove(0));
-    replica.receive(etcd.evict(bare("debug", "a")));
+    let (mut replica, mut etcd) = start(&[debug()]);
+    replica.receive(etcd.cordon("a"));
+    replica.receive(etcd.evict(debug()));
     replica.skip(Duration::from_secs(35));
     assert_eq!(stories(&replica.after(0))[0], "debug Lost/Gone");
 }
@@ -127,8 +97,7 @@ fn the_history_keeps_an_eviction_until_a_pass_has_read_it() {
 fn a_pass_makes_only_so_many_forecasts_and_states_a_gap_for_the_rest() {
     let pods = Vec::from_iter((0..20).map(|number| bare(&format!("bare-{number}"), "a")));
     for (evicted, gaps) in [(16, 0), (20, 1)] {
-        let (mut replica, mut etcd) = start(&pods);
-        replica.see(cordon(&mut etcd).remove(0));
+        let (mut replica, mut etcd) = start_cordoned(&pods);
         for (generation, pod) in (1..).zip(&pods[..evicted]) {
             let mut edited = replica_set(2);
             edited["metadata"]["generation"] = json!(generation);
@@ -143,8 +112,8 @@ fn a_pass_makes_only_so_many_forecasts_and_states_a_gap_for_the_rest() {
 fn a_standby_that_knows_worse_does_not_take_over_a_false_safe() {
     for merges_first in [false, true] {
         let ((mut leader, mut etcd), (mut standby, _)) = (start(&[]), start(&[]));
-        let [cordon, news, eviction] =
-            [cordon, owner_goes, evict].map(|part| part(&mut etcd).remove(0));
+        let (cordon, news) = (etcd.cordon("a"), owner_goes(&mut etcd));
+        let eviction = etcd.evict(web(1, "a"));
         leader.see(cordon.clone());
         let published = leader.see(eviction.clone());
         assert_eq!(published.verdict, Verdict::Safe);
@@ -156,16 +125,14 @@ fn a_standby_that_knows_worse_does_not_take_over_a_false_safe() {
         if !merges_first {
             standby.after(0);
         }
-        standby.receive_report(leader.reports["a"].clone());
-        standby.is_leader = true;
-        assert_eq!(stories(&standby.after(0)), ["web-1 Lost/Gone"]);
+        let status = taken_over(&mut standby, &leader);
+        assert_eq!(stories(&status), ["web-1 Lost/Gone"]);
     }
 }
 
 #[test]
 fn the_pods_of_a_deleted_node_keep_their_forecast() {
-    let (mut replica, mut etcd) = start(&[]);
-    replica.see(etcd.cordon("a"));
+    let (mut replica, mut etcd) = start_cordoned(&[]);
     replica.receive(etcd.remove(Kind::Node, node("a", true)));
     let status = replica.see(etcd.delete(web(1, "a")));
     assert_eq!(stories(&status), ["web-1 Moves/AwaitingReplacement"]);
@@ -186,30 +153,24 @@ fn a_forecast_made_on_stale_data_is_made_again_before_it_is_frozen() {
 
 #[test]
 fn in_a_rollout_the_other_replica_sets_pods_are_siblings() {
-    let owner = |kind: &str, name: &str| json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": format!("{kind} {name}"), "controller": true}]);
     let (mut replica, mut etcd) = start(&[]);
     let mut deployment = replica_set(2);
     deployment["metadata"]["uid"] = "Deployment web".into();
     replica.receive(etcd.put(Kind::Deployment, deployment));
-    for (name, uid) in [("web", "web"), ("web-next", "ReplicaSet web-next")] {
+    for name in ["web", "web-next"] {
         let mut set = replica_set(1);
-        (set["metadata"]["name"], set["metadata"]["uid"]) = (name.into(), uid.into());
-        set["metadata"]["ownerReferences"] = owner("Deployment", "web");
+        (set["metadata"]["name"], set["metadata"]["uid"]) = (name.into(), name.into());
+        set["metadata"]["ownerReferences"] = owner(Kind::Deployment, "web", "Deployment web");
         replica.receive(etcd.put(Kind::ReplicaSet, set));
     }
     let mut next = web(2, "b");
-    next["metadata"]["ownerReferences"] = owner("ReplicaSet", "web-next");
+    next["metadata"]["ownerReferences"] = owner(Kind::ReplicaSet, "web-next", "web-next");
     replica.receive(etcd.pod(next.clone()));
-    assert_eq!(
-        replica.see(cordon(&mut etcd).remove(0)).verdict,
-        Verdict::Safe
-    );
+    assert_eq!(replica.see(etcd.cordon("a")).verdict, Verdict::Safe);
 
     replica.receive(etcd.pod(unready(next)));
-    assert_eq!(
-        replica.see(evict(&mut etcd).remove(0)).verdict,
-        Verdict::Disruptive
-    );
+    let status = replica.see(etcd.evict(web(1, "a")));
+    assert_eq!(status.verdict, Verdict::Disruptive);
 }
 
 #[test]
@@ -244,7 +205,7 @@ fn a_late_change_to_a_cluster_scoped_object_gives_a_new_forecast_or_else_a_gap()
     ];
     for kind in [Kind::PriorityClass, Kind::PersistentVolume, Kind::Namespace] {
         for delay in [0, 35] {
-            let (mut replica, mut etcd) = start_with(&objects, &[]);
+            let (mut replica, mut etcd) = start_with(&objects);
             replica.see(etcd.cordon("a"));
             let late = match kind {
                 Kind::PriorityClass => etcd.remove(kind, class.clone()),

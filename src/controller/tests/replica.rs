@@ -4,10 +4,11 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
+use serde::Deserialize;
 
 use super::*;
 use crate::assess::Accepted;
@@ -15,7 +16,7 @@ use crate::controller::cache::{Decoded, RECORD_LABEL, StoredReport};
 use crate::controller::clock::Now;
 use crate::controller::election::{Candidate, Term};
 use crate::controller::metrics::Metrics;
-use crate::controller::publish::{Done, Retention, Target, Write};
+use crate::controller::publish::{Done, OwnerSecret, Retention, Target, Write};
 use crate::controller::reconciler::{Effect, Input, Reconciler, Settings};
 use crate::forecast::{DrainSigns, Rules};
 use crate::source::watch::Meta;
@@ -44,15 +45,27 @@ pub(super) struct Replica {
 /// A leader that has listed nodes `a` and `b`, two pods of a ReplicaSet, one on each, and `pods`.
 pub(super) fn start(pods: &[Value]) -> (Replica, Etcd) {
     let pods = Vec::from_iter(pods.iter().map(|pod| (Kind::Pod, pod.clone())));
-    start_with(&pods, &[])
+    start_with(&pods)
 }
 
-/// The same with objects of any kind, and with some kinds forbidden.
-pub(super) fn start_with(objects: &[(Kind, Value)], forbidden: &[Kind]) -> (Replica, Etcd) {
-    list(Replica::new(""), objects, forbidden)
+/// The same once it has seen node `a` cordoned.
+pub(super) fn start_cordoned(pods: &[Value]) -> (Replica, Etcd) {
+    let (mut replica, mut etcd) = start(pods);
+    replica.see(etcd.cordon("a"));
+    (replica, etcd)
 }
 
-/// The same with the text of an accept file.
+/// Like `start`, with objects of any kind.
+pub(super) fn start_with(objects: &[(Kind, Value)]) -> (Replica, Etcd) {
+    list(Replica::new(""), objects, &[])
+}
+
+/// Like `start`, with some kinds forbidden.
+pub(super) fn start_without(forbidden: &[Kind]) -> (Replica, Etcd) {
+    list(Replica::new(""), &[], forbidden)
+}
+
+/// Like `start_with`, with the text of an accept file.
 pub(super) fn start_accepting(objects: &[(Kind, Value)], accept: &str) -> (Replica, Etcd) {
     list(Replica::new(accept), objects, &[])
 }
@@ -72,11 +85,8 @@ fn list(mut replica: Replica, objects: &[(Kind, Value)], forbidden: &[Kind]) -> 
             continue;
         }
         replica.signal(kind, Event::Listing { since: 0 });
-        for (_, object) in usual
-            .iter()
-            .chain(objects)
-            .filter(|(each, _)| *each == kind)
-        {
+        let all = usual.iter().chain(objects);
+        for (_, object) in all.filter(|(each, _)| *each == kind) {
             replica.receive(etcd.put(kind, object.clone()));
         }
         replica.signal(kind, Event::Listed(etcd.0));
@@ -104,14 +114,12 @@ impl Replica {
             wall: "2026-06-01T12:00:00Z".parse().unwrap(),
             instant: Instant::now(),
         };
+        let (age, count) = (SignedDuration::from_hours(168), 200);
         let settings = Settings {
             rules: RULES.clone(),
             accepted: Arc::new(Accepted::parse(accept).unwrap()),
             signs: DrainSigns::default(),
-            retention: Retention {
-                age: SignedDuration::from_hours(168),
-                count: 200,
-            },
+            retention: Retention { age, count },
             rescue: true,
         };
         let metrics = Arc::new(Metrics::new(now.wall));
@@ -139,22 +147,16 @@ impl Replica {
     }
 
     /// Takes a change in, with no step.
-    pub(super) fn receive(
-        &mut self,
-        Change {
-            kind,
-            mut object,
-            is_deletion,
-        }: Change,
-    ) {
+    pub(super) fn receive(&mut self, change: Change) {
+        let (kind, mut object) = (change.kind, change.object);
         (object["apiVersion"], object["kind"]) = (kind.api_version().into(), kind.name().into());
         let decoded = Decoded::from_json(kind, object.to_string().as_bytes(), true);
-        let event = if is_deletion {
-            Event::Deleted
+        let event = if change.is_deletion {
+            Event::Deleted(identity(&object), decoded)
         } else {
-            Event::Put
+            Event::Put(identity(&object), decoded)
         };
-        self.input(Input::Object(kind, event(identity(&object), decoded)));
+        self.input(Input::Object(kind, event));
     }
 
     /// Takes a change in, and gives the record of node `a` once it is written.
@@ -171,11 +173,9 @@ impl Replica {
 
     /// The default if there is no such report.
     pub(super) fn status(&self, name: &str) -> DrainReportStatus {
-        let status = self.reports.get(name).map(|report| &report["status"]);
-        let status = status.filter(|status| !status.is_null()).cloned();
-        status.map_or_else(Default::default, |json| {
-            serde_json::from_value(json).unwrap()
-        })
+        let report = self.reports.get(name).unwrap_or_default();
+        let status = Option::deserialize(&report["status"]).unwrap();
+        status.unwrap_or_default()
     }
 
     /// The stored records, the earliest first.
@@ -185,6 +185,10 @@ impl Replica {
         records.retain(|status| status.drain.is_some());
         records.sort_by_key(|status| status.drain.as_ref().unwrap().version());
         records
+    }
+
+    pub(super) fn verdicts(&mut self) -> Vec<Verdict> {
+        self.records().iter().map(|each| each.verdict).collect()
     }
 
     /// Moves the clock, with no step.
@@ -267,7 +271,7 @@ impl Replica {
             Write::OwnerSecret { report, report_uid } => {
                 self.secrets.insert(name.to_owned(), [report].into());
                 let uid = name.to_owned();
-                Done::OwnerSecret { report_uid, uid }
+                Done::OwnerSecret(OwnerSecret { report_uid, uid })
             }
             Write::RescueSecret { pod, owners, .. } => {
                 let owners = owners.into_iter().map(|owner| owner.name);
@@ -298,11 +302,14 @@ impl Replica {
         self.report_version += 1;
         report["metadata"]["resourceVersion"] = self.report_version.to_string().into();
         let name = report["metadata"]["name"].as_str().unwrap().to_owned();
-        self.input(Input::Report(Event::Put(
-            identity(&report),
-            decode(&report),
-        )));
+        let stored = StoredReport::from_json(report.to_string().as_bytes());
+        let event = Event::Put(identity(&report), stored.map(Box::new));
+        self.input(Input::Report(event));
         self.reports.insert(name, report);
+    }
+
+    pub(super) fn receive_record(&mut self, leader: &Self) {
+        self.receive_report(leader.reports["a"].clone());
     }
 
     pub(super) fn create_preview(&mut self, name: &str, nodes: &[&str]) {
@@ -318,8 +325,4 @@ impl Replica {
 
 fn identity(object: &Value) -> Meta {
     serde_json::from_value(object["metadata"].clone()).unwrap()
-}
-
-fn decode(report: &Value) -> Option<Box<StoredReport>> {
-    StoredReport::from_json(report.to_string().as_bytes()).map(Box::new)
 }

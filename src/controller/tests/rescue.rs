@@ -6,22 +6,16 @@ use super::*;
 fn rescued(replica: &Replica) -> Vec<(&str, Vec<&str>)> {
     let secrets = replica.secrets.iter();
     let rescued = secrets.filter_map(|(name, owners)| {
-        let reports = owners
-            .iter()
-            .flat_map(|owner| replica.secrets.get(owner))
-            .flatten();
-        Some((
-            name.strip_prefix("rescue-")?,
-            reports.map(String::as_str).collect(),
-        ))
+        let reports = owners.iter().filter_map(|owner| replica.secrets.get(owner));
+        let reports = reports.flatten().map(String::as_str);
+        Some((name.strip_prefix("rescue-")?, reports.collect()))
     });
     rescued.collect()
 }
 
 #[test]
 fn the_secret_of_a_pod_that_arrives_finishes_and_goes_is_deleted() {
-    let (mut replica, mut etcd) = start(&[]);
-    replica.see(etcd.cordon("a"));
+    let (mut replica, mut etcd) = start_cordoned(&[]);
     replica.see(etcd.pod(bare("late", "a")));
     assert_eq!(rescued(&replica), [("late", vec!["a"])]);
     replica.see(etcd.pod(ended(bare("late", "a"), "Succeeded")));
@@ -32,23 +26,21 @@ fn the_secret_of_a_pod_that_arrives_finishes_and_goes_is_deleted() {
 
 #[test]
 fn secrets_follow_their_record_to_its_dated_name_even_after_a_restart() {
-    let (mut leader, mut etcd) = start(&[bare("lost", "a")]);
-    leader.see(etcd.cordon("a"));
+    let (mut leader, mut etcd) = start_cordoned(&[bare("lost", "a")]);
     let dated = format!("a-20260601-{}", etcd.0);
     leader.see(etcd.evict(bare("lost", "a")));
     leader.see(etcd.uncordon("a"));
 
     let (mut successor, _) = start(&[]);
+    successor.receive_record(&leader);
     successor.secrets = leader.secrets;
-    successor.receive_report(leader.reports["a"].clone());
     successor.see(etcd.cordon("a"));
     assert_eq!(rescued(&successor), [("lost", vec![dated.as_str()])]);
 }
 
 #[test]
 fn a_pod_that_outlives_a_drain_has_one_secret_that_both_records_own() {
-    let (mut replica, mut etcd) = start(&[bare("debug", "a")]);
-    replica.see(etcd.cordon("a"));
+    let (mut replica, mut etcd) = start_cordoned(&[debug()]);
     let dated = format!("a-20260601-{}", etcd.0);
     replica.see(etcd.uncordon("a"));
     replica.see(etcd.cordon("a"));
@@ -57,9 +49,8 @@ fn a_pod_that_outlives_a_drain_has_one_secret_that_both_records_own() {
 
 #[test]
 fn an_open_record_that_is_deleted_saves_its_manifests_again() {
-    let (mut replica, mut etcd) = start(&[bare("debug", "a")]);
-    replica.see(etcd.cordon("a"));
-    let before = replica.see(etcd.evict(bare("debug", "a")));
+    let (mut replica, mut etcd) = start_cordoned(&[debug()]);
+    let before = replica.see(etcd.evict(debug()));
     replica.delete_report("a");
     replica.after(0);
     // The garbage collector's doing.

@@ -5,22 +5,15 @@ use super::*;
 #[test]
 fn one_eviction_from_a_parked_node_is_not_a_stuck_drain() {
     let pods = ["one", "two", "three"].map(|name| bare(name, "a"));
-    let (mut replica, mut etcd) = start(&pods);
-    replica.see(etcd.cordon("a"));
+    let (mut replica, mut etcd) = start_cordoned(&pods);
     replica.see(etcd.evict(pods[0].clone()));
     assert_eq!(replica.after(3600).stuck, None);
 
     replica.receive(etcd.evict(pods[1].clone()));
     replica.see(etcd.evict(web(1, "a")));
     assert_eq!(replica.after(30).stuck, None);
-    assert!(
-        replica
-            .after(31)
-            .stuck
-            .unwrap()
-            .message
-            .starts_with("Stuck on shop/three.")
-    );
+    let message = replica.after(31).stuck.unwrap().message;
+    assert!(message.starts_with("Stuck on shop/three."));
 }
 
 /// As the Eviction API leaves it.
@@ -38,8 +31,7 @@ fn dead_node() -> Value {
 
 #[test]
 fn a_pod_that_uses_its_whole_grace_period_is_not_stuck_until_it_is_well_overdue() {
-    let (mut replica, mut etcd) = start(&[]);
-    replica.see(etcd.cordon("a"));
+    let (mut replica, mut etcd) = start_cordoned(&[]);
     replica.see(etcd.pod(terminating(&replica, web(1, "a"), 90)));
     assert_eq!(replica.after(95).verdict, Verdict::Safe);
     assert!(!replica.events.contains(&"DrainStuck"));
@@ -55,11 +47,11 @@ fn a_budget_that_opens_only_for_moments_leaves_the_drain_blocked() {
         (Kind::Pod, restarted(unready(web(2, "b")))),
         (Kind::PodDisruptionBudget, budget(1, 1)),
     ];
-    let (mut replica, mut etcd) = start_with(&objects, &[]);
+    let (mut replica, mut etcd) = start_with(&objects);
     assert_eq!(replica.see(etcd.cordon("a")).verdict, Verdict::Blocked);
     let mut turn = |replica: &mut Replica, pod, healthy| {
         replica.receive(etcd.pod(restarted(pod)));
-        replica.see(etcd.put(Kind::PodDisruptionBudget, budget(1, healthy)))
+        replica.see(etcd.budget(1, healthy))
     };
     for _ in 0..5 {
         turn(&mut replica, web(2, "b"), 2);
@@ -75,15 +67,15 @@ fn a_budget_that_opens_only_for_moments_leaves_the_drain_blocked() {
 
 #[test]
 fn a_budget_that_is_edited_unblocks_at_once() {
-    let (mut replica, mut etcd) = start_with(&[(Kind::PodDisruptionBudget, budget(2, 2))], &[]);
+    let (mut replica, mut etcd) = start_with(&[(Kind::PodDisruptionBudget, budget(2, 2))]);
     assert_eq!(replica.see(etcd.cordon("a")).verdict, Verdict::Blocked);
-    let status = replica.see(etcd.put(Kind::PodDisruptionBudget, budget(1, 2)));
+    let status = replica.see(etcd.budget(1, 2));
     assert_eq!(status.verdict, Verdict::Safe);
 }
 
 #[test]
 fn a_stuck_drain_is_never_safe() {
-    let (mut replica, mut etcd) = start_with(&[(Kind::ReplicaSet, replica_set(4))], &[]);
+    let (mut replica, mut etcd) = start_with(&[(Kind::ReplicaSet, replica_set(4))]);
     replica.receive(etcd.pod(web(3, "a")));
     replica.receive(etcd.pod(web(4, "a")));
     replica.see(etcd.cordon("a"));
@@ -92,10 +84,8 @@ fn a_stuck_drain_is_never_safe() {
         assert!(holds(&replica.see(etcd.pod(web(new, "b"))), "Safe"));
     }
     let status = replica.after(60);
-    assert_eq!(
-        (status.verdict, status.stuck.is_some()),
-        (Verdict::Unknown, true)
-    );
+    assert_eq!(status.verdict, Verdict::Unknown);
+    assert!(status.stuck.is_some());
 }
 
 #[test]
@@ -104,8 +94,8 @@ fn on_a_dead_node_the_message_names_the_kubelet_and_not_the_budget() {
         (Kind::Pod, bare("zed", "a")),
         (Kind::PodDisruptionBudget, budget(2, 2)),
     ];
-    let (mut replica, mut etcd) = start_with(&objects, &[]);
-    replica.see(etcd.put(Kind::Node, dead_node()));
+    let (mut replica, mut etcd) = start_with(&objects);
+    replica.see(etcd.node(dead_node()));
     replica.see(etcd.pod(terminating(&replica, bare("zed", "a"), 30)));
     let message = replica.after(7).stuck.unwrap().message;
     assert!(
@@ -126,7 +116,7 @@ fn a_pod_that_hangs_after_its_eviction_blocks_the_record_and_its_preview() {
         pod["metadata"]["finalizers"] = json!(["example.com/keep"]);
         replica.see(match by_finalizer {
             true => etcd.pod(ended(pod, "Succeeded")),
-            false => etcd.put(Kind::Node, dead_node()),
+            false => etcd.node(dead_node()),
         });
         let (record, preview) = (replica.after(8), replica.status("mine"));
         assert_eq!([record.verdict, preview.verdict], [Verdict::Blocked; 2]);

@@ -6,23 +6,17 @@ use super::*;
 
 /// To the nearest ten, since the replica takes a moment over each step.
 fn seconds(since: &Time, until: &Option<Time>) -> Option<i64> {
-    until
-        .as_ref()
-        .map(|until| (until.0.duration_since(since.0).as_secs() + 5) / 10 * 10)
+    Some((until.as_ref()?.0.duration_since(since.0).as_secs() + 5) / 10 * 10)
 }
 
 #[test]
 fn a_stall_keeps_its_cause_and_length_after_the_drain_recovers() {
-    let objects = [
-        (Kind::Pod, bare("debug", "a")),
-        (Kind::PodDisruptionBudget, budget(2, 2)),
-    ];
-    let (mut replica, mut etcd) = start_with(&objects, &[]);
+    let (mut replica, mut etcd) = start_with(&bare_and_blocked());
     replica.see(etcd.cordon("a"));
-    replica.see(etcd.evict(bare("debug", "a")));
+    replica.see(etcd.evict(debug()));
     assert_eq!(replica.after(298).drain.unwrap().stalls[0].until, None);
 
-    replica.receive(etcd.put(Kind::PodDisruptionBudget, budget(1, 2)));
+    replica.receive(etcd.budget(1, 2));
     let status = replica.see(etcd.evict(web(1, "a")));
     let drain = status.drain.unwrap();
     let [stall] = &drain.stalls[..] else {
@@ -31,10 +25,8 @@ fn a_stall_keeps_its_cause_and_length_after_the_drain_recovers() {
     assert_eq!((status.stuck, stall.pod.as_str()), (None, "shop/web-1"));
     assert_eq!(stall.reason, Some(Reason::BudgetNeverOpens));
     assert_eq!(seconds(&stall.since, &stall.until), Some(300));
-    assert_eq!(
-        seconds(&drain.first_eviction_at.unwrap(), &drain.drained_at),
-        Some(300)
-    );
+    let began = drain.first_eviction_at.unwrap();
+    assert_eq!(seconds(&began, &drain.drained_at), Some(300));
     replica.after(60);
     assert_eq!(replica.metrics.drain_duration.get_sample_count(), 1);
 }
@@ -53,34 +45,31 @@ fn an_outage_lasts_from_the_last_replicas_eviction_until_one_is_ready() {
     replica.receive(etcd.pod(web(3, "c")));
     let status = replica.see(etcd.pod(web(4, "c")));
     let outages = status.drain.unwrap().outages;
-    let told = outages
-        .iter()
-        .map(|o| (&*o.workload, seconds(&o.since, &o.until)));
-    assert_eq!(Vec::from_iter(told), [("ReplicaSet/web", Some(40))]);
+    assert_eq!(
+        (outages.len(), &*outages[0].workload),
+        (1, "ReplicaSet/web")
+    );
+    assert_eq!(seconds(&outages[0].since, &outages[0].until), Some(40));
     assert_eq!(replica.status("b").drain.unwrap().outages, []);
 
     let pod = &status.pods[0];
     let ready_at = &pod.replacement.as_ref().unwrap().ready_at;
-    assert_eq!(
-        seconds(pod.evicted_at.as_ref().unwrap(), ready_at),
-        Some(40)
-    );
+    let evicted_at = pod.evicted_at.as_ref().unwrap();
+    assert_eq!(seconds(evicted_at, ready_at), Some(40));
     replica.after(60);
     assert_eq!(replica.metrics.outage_duration.get_sample_count(), 1);
 }
 
 #[test]
 fn a_workload_that_was_already_down_has_no_outage_on_record() {
-    let (mut replica, mut etcd) = start(&[unready(web(1, "a")), unready(web(2, "b"))]);
-    replica.see(etcd.cordon("a"));
+    let (mut replica, mut etcd) = start_cordoned(&[unready(web(1, "a")), unready(web(2, "b"))]);
     replica.see(etcd.evict(unready(web(1, "a"))));
     assert_eq!(replica.after(30).drain.unwrap().outages, []);
 }
 
 #[test]
 fn a_replacement_that_finds_no_node_is_counted_stranded_in_the_schedulers_words() {
-    let (mut replica, mut etcd) = start(&[]);
-    replica.see(etcd.cordon("a"));
+    let (mut replica, mut etcd) = start_cordoned(&[]);
     replica.receive(etcd.evict(web(1, "a")));
     let mut pending = web(3, "");
     pending["status"]["conditions"] = json!([
@@ -89,10 +78,9 @@ fn a_replacement_that_finds_no_node_is_counted_stranded_in_the_schedulers_words(
     replica.see(etcd.pod(pending));
     let status = replica.after(61);
     assert_eq!((status.summary.stranded, status.summary.moves), (1, 0));
+    let finding = crate::assess::row::main_finding(&status.pods[0]).unwrap();
     assert_eq!(
-        crate::assess::row::main_finding(&status.pods[0])
-            .unwrap()
-            .message,
+        finding.message,
         "Its replacement web-3 was not scheduled. The scheduler: 0/2 nodes are available."
     );
 }

@@ -75,7 +75,7 @@ impl PodDecoder {
         let mut fields = PodFields::decode(&self.rest).ok()?;
         same.fill_in(&mut fields.metadata, &first.fields.metadata);
         if let Some(known) = self.status.as_ref().filter(|_| status.is_some()) {
-            fields.status = known.status().clone();
+            fields.status = known.status.clone();
         } else if fields.status == first.fields.status && !self.has_learnt_status {
             // Learning costs a second parse, so it is for a status that replicas seem to share.
             self.has_learnt_status = true;

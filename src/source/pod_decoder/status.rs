@@ -11,7 +11,7 @@ const VARYING_KEYS: [&str; 5] = ["Time\"", "At\"", "ID\"", "IP\"", "\"ip\""];
 
 pub(super) struct KnownStatus {
     pattern: Pattern,
-    status: PodStatus,
+    pub(super) status: PodStatus,
 }
 
 impl KnownStatus {
@@ -34,9 +34,5 @@ impl KnownStatus {
     /// The length of the status that `json` opens with, if it reads the same as this one.
     pub(super) fn len_in(&self, json: &[u8]) -> Option<usize> {
         self.pattern.len_in(json, |_, _| {})
-    }
-
-    pub(super) fn status(&self) -> &PodStatus {
-        &self.status
     }
 }

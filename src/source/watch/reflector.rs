@@ -54,16 +54,19 @@ pub(crate) struct Reflector<M> {
 }
 
 /// How far a reflector has come.
+#[derive(Default)]
 struct Progress {
     /// Everything up to this version has been passed on.
     version: Version,
     list: List,
     is_current: bool,
+    /// The last pause after a fault, or zero once a watch has lasted.
     retry: Duration,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum List {
+    #[default]
     Requested,
     Arriving,
     Complete,
@@ -78,12 +81,7 @@ struct Accepted {
 impl<M> Reflector<M> {
     /// Runs until the cluster's version goes back, as when etcd is restored from a backup.
     pub(crate) async fn run_until_restore(self) {
-        let mut progress = Progress {
-            version: 0,
-            list: List::Requested,
-            is_current: false,
-            retry: FIRST_RETRY,
-        };
+        let mut progress = Progress::default();
         loop {
             progress.list = List::Requested;
             let (client, mut activity) = liveness::observe(self.client.clone());
@@ -184,7 +182,7 @@ impl<M> Reflector<M> {
                     // This process was frozen, and has not seen the deadline pass.
                     Some(lasted) if lasted > self.watch_deadline() => return Err(Fault::Stalled),
                     // A list may work while watches fail, so only a watch that lasted ends the backoff.
-                    Some(lasted) if lasted > GRACE => progress.retry = FIRST_RETRY,
+                    Some(lasted) if lasted > GRACE => progress.retry = Duration::ZERO,
                     _ => {}
                 }
             }
@@ -230,8 +228,8 @@ impl<M> Reflector<M> {
     /// kube's own backoff is reset by each attempt to list, so a forbidden kind would never slow down.
     async fn back_off(&self, fault: Fault, progress: &mut Progress) {
         progress.is_current = false;
+        progress.retry = (progress.retry * 2).clamp(FIRST_RETRY, LAST_RETRY);
         let pause = progress.retry.mul_f32(0.5 + fastrand::f32() / 2.0);
-        progress.retry = LAST_RETRY.min(progress.retry * 2);
         let is_denial = fault.is_denial();
         self.send(Event::Failed(fault)).await;
         match is_denial {

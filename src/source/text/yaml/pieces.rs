@@ -6,8 +6,9 @@ use std::io::{self, BufRead, Read};
 const MAX_PIECE_BYTES: usize = 4 << 20;
 
 /// A place between two lines at which a text can be cut.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Cut {
+    #[default]
     BetweenDocuments,
     /// Between the items of a document that is a sequence.
     InSequence,
@@ -15,6 +16,7 @@ pub(super) enum Cut {
     InList,
 }
 
+#[derive(Default)]
 pub(super) struct Piece {
     pub(super) start: Cut,
     pub(super) lines_before: usize,
@@ -78,13 +80,8 @@ pub(super) struct Pieces<R> {
 impl<R: BufRead> Pieces<R> {
     /// Each piece ends at the first cut after `piece_bytes`.
     pub(super) fn new(input: R, piece_bytes: usize) -> Self {
-        let first = Piece {
-            start: Cut::BetweenDocuments,
-            lines_before: 0,
-            text: Vec::new(),
-        };
         Self {
-            reading: Some((first, input)),
+            reading: Some((Piece::default(), input)),
             position: Position::BeforeItems(Cut::InSequence),
             piece_bytes,
         }
