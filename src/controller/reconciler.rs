@@ -10,8 +10,7 @@ use super::cache::{ClusterCache, CustomWatches, Decoded, ReportCache, StoredRepo
 use super::clock::Now;
 use super::drain::{RecordId, Resumed, Tracker};
 use super::election::Term;
-use super::metrics::survey::{self, Survey};
-use super::metrics::{Metrics, gauges};
+use super::metrics::{Metrics, gauges, survey};
 use super::publish::{self, Done, Notice, Publisher, Retention, Target, Write, WriteError};
 use super::status::{Answer, Previews, Questions, Rebuilt, RecordStatuses};
 use super::throttle::Throttle;
@@ -457,11 +456,11 @@ impl Reconciler {
 
     fn start_survey(&mut self, now: Now) {
         if self.survey_pass.start(now.instant) {
-            let survey = Survey::new(&self.cache, now.wall);
+            let (cluster, has_outage) = (self.cache.cluster.clone(), self.has_outage);
             let (rules, metrics) = (self.rules.clone(), self.metrics.clone());
             let accepted = self.accepted.clone();
             self.effects.push(Effect::Background(Box::new(move || {
-                survey.run(&rules, &accepted, &metrics);
+                survey::run(cluster, has_outage, &rules, &accepted, &metrics, now.wall);
                 Input::Surveyed
             })));
         }

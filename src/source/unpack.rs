@@ -32,6 +32,12 @@ pub(super) struct Origin<'a> {
     pub(super) within: Option<&'a Path>,
 }
 
+impl<'a> Origin<'a> {
+    fn named(path: &'a Path) -> Self {
+        Self { path, within: None }
+    }
+}
+
 pub(super) type Contents<'a> = Result<&'a mut dyn Read, TextError>;
 type Visit<'a> = &'a mut dyn FnMut(Origin<'_>, Contents<'_>) -> Result<()>;
 
@@ -42,11 +48,7 @@ pub(super) fn is_stdin(path: &Path) -> bool {
 /// Visits each text that may hold objects, and each file or archive that cannot be read.
 pub(super) fn each_text(root: &Path, visit: Visit<'_>) -> Result<()> {
     if is_stdin(root) || !root.is_dir() {
-        let origin = Origin {
-            path: root,
-            within: None,
-        };
-        return open(origin, visit);
+        return open(Origin::named(root), visit);
     }
     let entries = WalkDir::new(root).follow_links(true).sort_by_file_name();
     let is_shown =
@@ -328,10 +330,7 @@ mod tests {
             len += io::copy(contents?, &mut io::sink())?;
             Ok(())
         };
-        let origin = Origin {
-            path: Path::new("a"),
-            within: None,
-        };
+        let origin = Origin::named(Path::new("a"));
         Unpacker { allowance, visit }.unpack(origin, &mut Earning(packed, allowance), None, 0)?;
         Ok(len)
     }

@@ -126,7 +126,7 @@ impl ClusterCache {
     pub(crate) fn awaited(&self) -> impl Iterator<Item = Kind> {
         Kind::ALL.iter().copied().filter(|&kind| {
             let health = self.health(kind);
-            !health.is_listed() && (kind.is_required() || !health.has_failed())
+            !health.is_listed() && (kind.is_required() || health.failure.is_none())
         })
     }
 

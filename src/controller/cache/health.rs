@@ -15,7 +15,7 @@ pub(crate) struct WatchHealth {
     pub(crate) first_list: Option<(Version, Timestamp)>,
     listing: Option<Listing>,
     /// Why the watch is not running, and when that was noticed.
-    failure: Option<(Fault, Timestamp)>,
+    pub(super) failure: Option<(Fault, Timestamp)>,
     is_logged: bool,
 }
 
@@ -51,10 +51,6 @@ impl WatchHealth {
 
     pub(crate) fn is_current(&self) -> bool {
         self.is_listed() && self.failure.is_none()
-    }
-
-    pub(super) fn has_failed(&self) -> bool {
-        self.failure.is_some()
     }
 
     /// Whether it is forbidden or not served.

@@ -209,12 +209,9 @@ impl History {
 
     /// An object as it was at `version`, if it has changed or gone since.
     pub(crate) fn state_at(&self, uid: &Uid, version: Version) -> Option<&Object> {
-        let is_it =
-            |(object, last): &(&Object, Version)| *last >= version && object.meta().uid == *uid;
-        self.earlier_states()
-            .filter(is_it)
-            .last()
-            .map(|(object, _)| object)
+        let states = self.earlier_states();
+        let since = states.filter(|(object, last)| *last >= version && object.meta().uid == *uid);
+        since.last().map(|(object, _)| object)
     }
 
     /// Objects as they were before a change, the latest first, each with the last version at which

@@ -158,10 +158,7 @@ fn may_be_yet_to_come(owner: &Uid, pod: &Meta, history: &History) -> bool {
 }
 
 fn is_past_deadline(owner: &Object) -> bool {
-    let Object::Job(job) = owner else {
-        return false;
-    };
-    (job.status.conditions.iter()).any(|condition| condition.reason == "DeadlineExceeded")
+    matches!(owner, Object::Job(job) if job.status.conditions.iter().any(|it| it.reason == "DeadlineExceeded"))
 }
 
 /// `owner` is as it was at `version`.

@@ -119,14 +119,14 @@ impl Reforecast<'_> {
                 continue;
             }
             let version = self.records[index].began.after;
-            for node in self.forecast_at(version, index) {
-                if node.node != self.records[index].drain.node {
-                    continue;
-                }
-                for pod in &node.pods {
-                    if !self.records[index].has_pod(&pod.uid) {
-                        self.put_row(index, pod, &node, version);
-                    }
+            let past = self.forecast_at(version, index);
+            let name = &self.records[index].drain.node;
+            let Some(node) = past.iter().find(|past| past.node == *name) else {
+                continue;
+            };
+            for pod in &node.pods {
+                if !self.records[index].has_pod(&pod.uid) {
+                    self.put_row(index, pod, node, version);
                 }
             }
         }

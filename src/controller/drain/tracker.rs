@@ -299,10 +299,9 @@ impl Tracker {
             }
         }
         // What is deferred must not expire, however late the next pass comes.
-        cache.history.mark_read(match deferred.is_empty() {
-            true => now.instant,
-            false => now.instant - attribution::OWNER_DELAY,
-        });
+        let delay = (!deferred.is_empty()).then_some(attribution::OWNER_DELAY);
+        let done_until = now.instant - delay.unwrap_or_default();
+        cache.history.mark_read(done_until);
         deferred
     }
 

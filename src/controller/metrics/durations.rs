@@ -19,13 +19,11 @@ impl CountedDurations {
     /// For a status that has been stored. Without `metrics`, another replica has counted it.
     pub(crate) fn count(&mut self, status: &DrainReportStatus, metrics: Option<&Metrics>) {
         let Some(drain) = &status.drain else { return };
-        let seconds =
-            |since: &Time, until: &Time| until.0.duration_since(since.0).as_secs_f64().max(0.0);
         if let (Some(since), Some(until)) = (&drain.first_eviction_at, &drain.drained_at)
             && !std::mem::replace(&mut self.is_drain_counted, true)
             && let Some(metrics) = metrics
         {
-            metrics.drain_duration.observe(seconds(since, until));
+            observe(&metrics.drain_duration, since, until);
         }
         let counted = std::mem::take(&mut self.outages);
         for outage in &drain.outages {
@@ -34,9 +32,13 @@ impl CountedDurations {
             let (namespace, workload) = (outage.namespace.clone(), outage.workload.clone());
             let key = (namespace, workload, since.0.as_second());
             if let Some(metrics) = metrics.filter(|_| !counted.contains(&key)) {
-                metrics.outage_duration.observe(seconds(since, until));
+                observe(&metrics.outage_duration, since, until);
             }
             self.outages.insert(key);
         }
     }
+}
+
+fn observe(histogram: &prometheus::Histogram, since: &Time, until: &Time) {
+    histogram.observe(until.0.duration_since(since.0).as_secs_f64().max(0.0));
 }

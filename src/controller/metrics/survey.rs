@@ -9,67 +9,56 @@ use super::registry::Metrics;
 use crate::api::{Effect, Reason, Verdict};
 use crate::assess::{Accepted, Assessment, Evidence, Problem, Subject};
 use crate::cluster::Cluster;
-use crate::controller::cache::ClusterCache;
 use crate::forecast::{Disruption, Forecaster, Request, Rules};
 
 /// A gauge counts further workloads as `other`, so that its series stay few.
 const NAMED_WORKLOADS: usize = 500;
 
-/// A forecast of every node, each drained alone, with a copy of all that it takes. It is slow, so
-/// it runs on another thread, and not often.
-pub(crate) struct Survey {
+/// Forecasts every node, each drained alone. It is slow, so it runs on another thread, and not often.
+pub(crate) fn run(
     cluster: Cluster,
     has_outage: bool,
+    rules: &Rules,
+    accepted: &Accepted,
+    metrics: &Metrics,
     now: Timestamp,
-}
-
-impl Survey {
-    pub(crate) fn new(cache: &ClusterCache, now: Timestamp) -> Self {
-        Self {
-            cluster: cache.cluster.clone(),
-            has_outage: !cache.staleness().outages.is_empty(),
-            now,
+) {
+    let snapshot = cluster.snapshot();
+    let policy = accepted.in_cluster(&snapshot, now);
+    let mut forecaster = Forecaster::new(&snapshot, rules, now);
+    let mut bare = Readings::default();
+    for pod in forecaster.unprotected_bare_pods() {
+        let subject = Subject::of_pod(&snapshot, pod);
+        if policy.acceptance(&subject, Reason::BarePod).is_none() {
+            *bare.of(Gauge::UnprotectedBarePods, [&pod.meta.namespace, &pod.node]) += 1;
         }
     }
+    *metrics.bare_pods.lock() = bare;
+    let mut readings = Readings::default();
 
-    pub(crate) fn run(self, rules: &Rules, accepted: &Accepted, metrics: &Metrics) {
-        let snapshot = self.cluster.snapshot();
-        let policy = accepted.in_cluster(&snapshot, self.now);
-        let mut forecaster = Forecaster::new(&snapshot, rules, self.now);
-        let mut bare = Readings::default();
-        for pod in forecaster.unprotected_bare_pods() {
-            let subject = Subject::of_pod(&snapshot, pod);
-            if policy.acceptance(&subject, Reason::BarePod).is_none() {
-                *bare.of(Gauge::UnprotectedBarePods, [&pod.meta.namespace, &pod.node]) += 1;
-            }
+    let renewal = snapshot.nodes().len().div_ceil(12).max(50);
+    for (done, node) in snapshot.nodes().iter().enumerate() {
+        // What a forecaster remembers grows with each node, and would set the operator's peak.
+        if done > 0 && done % renewal == 0 {
+            forecaster.forget();
         }
-        *metrics.bare_pods.lock() = bare;
-        let mut readings = Readings::default();
-
-        let renewal = snapshot.nodes().len().div_ceil(12).max(50);
-        for (done, node) in snapshot.nodes().iter().enumerate() {
-            // What a forecaster remembers grows with each node, and would set the operator's peak.
-            if done > 0 && done % renewal == 0 {
-                forecaster.forget();
-            }
-            let name = [&node.meta.name];
-            let forecasts = forecaster.forecast(&Request::new(&name, Disruption::default()));
-            let assessment = Evidence::of_forecasts(&forecasts).judge(policy);
-            count(&assessment, &mut readings);
-            if assessment.counted().any(is_blocker_to_fix) {
-                *readings.of(Gauge::NodeBlocked, [&node.meta.name]) = 1;
-            }
-            let unaccepted = assessment.problems.iter().filter(|it| !it.is_accepted());
-            let mut verdict = assessment.verdict_of(unaccepted);
-            if self.has_outage {
-                verdict = verdict.max(Verdict::Unknown);
-            }
-            *readings.of(Gauge::NodeVerdict, [&node.meta.name, &verdict]) = 1;
+        let name = [&node.meta.name];
+        let forecasts = forecaster.forecast(&Request::new(&name, Disruption::default()));
+        let assessment = Evidence::of_forecasts(&forecasts).judge(policy);
+        count(&assessment, &mut readings);
+        if assessment.counted().any(is_blocker_to_fix) {
+            *readings.of(Gauge::NodeBlocked, [&node.meta.name]) = 1;
         }
-        bound(readings.series(Gauge::DrainBlockers));
-        bound(readings.series(Gauge::WebhookAtRisk));
-        *metrics.survey.lock() = readings;
+        let unaccepted = assessment.problems.iter().filter(|it| !it.is_accepted());
+        let mut verdict = assessment.verdict_of(unaccepted);
+        if has_outage {
+            verdict = verdict.max(Verdict::Unknown);
+        }
+        *readings.of(Gauge::NodeVerdict, [&node.meta.name, &verdict]) = 1;
     }
+    bound(readings.series(Gauge::DrainBlockers));
+    bound(readings.series(Gauge::WebhookAtRisk));
+    *metrics.survey.lock() = readings;
 }
 
 /// Turns each `Safe` into `Unknown`, for data that has just gone stale.

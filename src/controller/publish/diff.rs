@@ -23,7 +23,7 @@ pub(super) fn record<'a>(
         return Some(Wanted::new(target, Priority::First, || {
             let to = naming::archive_name(earlier, reports);
             Write::Archive {
-                drain: Box::new(earlier.clone()),
+                version: earlier.version(),
                 stored: reports.get(&to).cloned(),
                 to,
             }
@@ -67,9 +67,10 @@ fn priority(stored: Option<&StoredReport>, new: &DrainReportStatus) -> Priority 
         return Priority::First;
     };
     let is_no_longer_safe = old.verdict == Verdict::Safe && new.verdict != Verdict::Safe;
+    let is_gate_shut = shuts_gate(&old.conditions, &new.conditions);
     if old.phase == Phase::Ended && new.phase != Phase::Ended {
         Priority::First
-    } else if old.phase != new.phase || is_no_longer_safe || shuts_gate(&old.conditions, new) {
+    } else if old.phase != new.phase || is_no_longer_safe || is_gate_shut {
         Priority::High
     } else {
         Priority::Routine

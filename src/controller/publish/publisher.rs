@@ -51,11 +51,12 @@ impl Publisher {
     }
 
     pub(crate) fn is_idle(&self) -> bool {
-        self.queue.is_idle()
+        self.queue.in_flight.is_empty()
     }
 
     pub(crate) fn is_writing(&self, report: &str) -> bool {
-        (self.queue).is_in_flight(&Target::Report(report.to_owned()))
+        let target = Target::Report(report.to_owned());
+        self.queue.in_flight.contains(&target)
     }
 
     pub(crate) fn has_written(&self, record: &Record) -> bool {
@@ -96,11 +97,9 @@ impl Publisher {
         if let Some(rescue) = &mut self.rescue {
             wanted.extend(rescue.wanted(tracker, reports, now.instant));
         }
-        for (name, stored) in self.retention.expired(reports, now.wall) {
+        for (name, version) in self.retention.expired(reports, now.wall) {
             let target = Target::Report(name.clone());
-            let write = move || Write::Expire {
-                stored: stored.clone(),
-            };
+            let write = move || Write::Expire(version);
             if wanted.iter().all(|other| other.target != target) {
                 wanted.push(Wanted::new(target, Priority::Routine, write));
             }
@@ -169,21 +168,19 @@ impl Publisher {
         reports: &ReportCache,
         now: Instant,
     ) {
-        let Some(drain) = deleted.drain() else {
+        let Some((drain, record)) = deleted.drain().zip(tracker.record_in(deleted)) else {
             return;
         };
         if reports.iter().any(|(_, other)| other.is_record_of(drain)) {
             return;
         }
-        let record = tracker
-            .record_in(deleted)
-            .map(|record| (record.id, record.is_open()));
-        match record {
-            Some((id, false)) if drain.ended_at.is_some() => tracker.forget(id),
-            Some((id, _)) => tracker.clear_rescue_secrets(id),
-            None => {}
+        let id = record.id;
+        if !record.is_open() && drain.ended_at.is_some() {
+            tracker.forget(id);
+        } else {
+            tracker.clear_rescue_secrets(id);
         }
-        if let (Some(rescue), Some((id, _))) = (&mut self.rescue, record) {
+        if let Some(rescue) = &mut self.rescue {
             rescue.report_deleted(id, now);
         }
     }
@@ -219,5 +216,6 @@ impl Publisher {
 
 fn is_cautious(status: &DrainReportStatus, wanted: &Wanted, reports: &ReportCache) -> bool {
     let stored = (reports.get(wanted.target.name())).and_then(|each| each.status.as_ref());
-    !opens_gate(status) || stored.is_some_and(|old| only_shuts_gates(&old.conditions, status))
+    let new = &status.conditions;
+    !opens_gate(status) || stored.is_some_and(|old| only_shuts_gates(&old.conditions, new))
 }

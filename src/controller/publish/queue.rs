@@ -64,7 +64,7 @@ struct Attempt {
 
 #[derive(Default)]
 pub(super) struct Queue {
-    in_flight: BTreeSet<Target>,
+    pub(super) in_flight: BTreeSet<Target>,
     attempts: BTreeMap<Target, Attempt>,
     next_routine: Option<Instant>,
     logged_for_reports: Option<String>,
@@ -72,14 +72,6 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub(super) fn is_idle(&self) -> bool {
-        self.in_flight.is_empty()
-    }
-
-    pub(super) fn is_in_flight(&self, target: &Target) -> bool {
-        self.in_flight.contains(target)
-    }
-
     /// Gives the writes that start now. The others must be offered again.
     pub(super) fn start(&mut self, mut wanted: Vec<Wanted>, now: Instant) -> Vec<(Target, Write)> {
         // Of the routine ones, the longest unwritten goes first.

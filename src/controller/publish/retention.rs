@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use jiff::{SignedDuration, Timestamp};
 
 use super::naming;
-use crate::controller::cache::{ReportCache, StoredReport};
+use crate::controller::cache::ReportCache;
 use crate::controller::drain::SETTLE_LIMIT;
+use crate::source::watch::Version;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Retention {
@@ -16,16 +17,12 @@ pub(crate) struct Retention {
 
 impl Retention {
     /// Never one that may yet change.
-    pub(super) fn expired(
-        self,
-        reports: &ReportCache,
-        now: Timestamp,
-    ) -> Vec<(&String, &StoredReport)> {
+    pub(super) fn expired(self, reports: &ReportCache, now: Timestamp) -> Vec<(&String, Version)> {
         let frozen = reports.iter().filter_map(|(name, stored)| {
             let drain = stored.drain()?;
             let age = now.duration_since(drain.ended_at.as_ref()?.0);
             let is_frozen = stored.is_settled() || age > SETTLE_LIMIT;
-            (is_frozen && !stored.is_deleting).then_some((age, drain, name, stored))
+            (is_frozen && !stored.is_deleting).then_some((age, drain, name, stored.version))
         });
         let mut frozen = Vec::from_iter(frozen);
         frozen.sort_by_key(|(age, drain, ..)| (*age, Reverse(drain.version())));
@@ -36,6 +33,7 @@ impl Retention {
             kept += usize::from(counts);
             *age > self.age || counts && kept > self.count
         });
-        Vec::from_iter(frozen.into_iter().map(|(.., name, stored)| (name, stored)))
+        let expired = frozen.into_iter();
+        expired.map(|(.., name, version)| (name, version)).collect()
     }
 }

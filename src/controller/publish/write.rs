@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
-use crate::api::{Drain, DrainReportStatus};
+use crate::api::DrainReportStatus;
 use crate::cluster::Uid;
 use crate::controller::cache::StoredReport;
 use crate::controller::drain::RecordId;
-use crate::source::watch::Fault;
+use crate::source::watch::{Fault, Version};
 
 /// The object that a write is about. It has at most one write in flight.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,14 +33,13 @@ pub(crate) enum Write {
     },
     /// Copies the record of an earlier drain, so that the next drain can have the node's name.
     Archive {
-        drain: Box<Drain>,
+        /// The version at which that drain began.
+        version: Version,
         to: String,
         stored: Option<StoredReport>,
     },
-    /// Deletes a record. The garbage collector then removes its Secrets.
-    Expire {
-        stored: StoredReport,
-    },
+    /// Deletes a record, if it has that version. The garbage collector then removes its Secrets.
+    Expire(Version),
     /// Makes the Secret that owns a drain's rescue Secrets, or hands it to another report.
     OwnerSecret {
         report: String,

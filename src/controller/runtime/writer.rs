@@ -62,12 +62,16 @@ impl Writer {
                 stored: self.put(name, stored, &mut status).await?,
                 status,
             },
-            Write::Archive { drain, to, stored } => Done::Archived {
-                stored: self.archive(name, &drain, &to, stored).await?,
+            Write::Archive {
+                version,
+                to,
+                stored,
+            } => Done::Archived {
+                stored: self.archive(name, version, &to, stored).await?,
                 to,
             },
-            Write::Expire { stored } => {
-                let (api, version) = (Api::<DrainReport>::all(self.client.clone()), stored.version);
+            Write::Expire(version) => {
+                let api = Api::<DrainReport>::all(self.client.clone());
                 self.delete("drainreports", api, name, Some(version))
                     .await?;
                 Done::Expired
@@ -180,7 +184,7 @@ impl Writer {
     async fn archive(
         &self,
         from: &str,
-        drain: &Drain,
+        version: Version,
         to: &str,
         stored: Option<StoredReport>,
     ) -> Result<StoredReport, WriteError> {
@@ -188,12 +192,10 @@ impl Writer {
         let report = timeout(DEADLINE, api.get(from)).await;
         let report = report.map_err(Fault::from)??;
         let mut status = report.status.ok_or(WriteError::Conflict)?;
-        match &status.drain {
-            Some(found) if found.version() == drain.version() => {
-                self.put(to, stored, &mut status).await
-            }
-            _ => Err(WriteError::Conflict),
+        if status.drain.as_ref().map(Drain::version) != Some(version) {
+            return Err(WriteError::Conflict);
         }
+        self.put(to, stored, &mut status).await
     }
 
     /// An object that is missing counts as deleted. With a `version`, no other one is deleted.

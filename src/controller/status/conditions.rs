@@ -64,16 +64,13 @@ pub(crate) fn opens_gate(status: &DrainReportStatus) -> bool {
     open_gates(&status.conditions).next().is_some()
 }
 
-pub(crate) fn shuts_gate(stored: &[Condition], status: &DrainReportStatus) -> bool {
-    has_gate_that_other_lacks(stored, &status.conditions)
+/// Whether a gate that is open in `before` is not open in `after`.
+pub(crate) fn shuts_gate(before: &[Condition], after: &[Condition]) -> bool {
+    open_gates(before).any(|gate| open_gates(after).all(|open| open != gate))
 }
 
-pub(crate) fn only_shuts_gates(stored: &[Condition], status: &DrainReportStatus) -> bool {
-    shuts_gate(stored, status) && !has_gate_that_other_lacks(&status.conditions, stored)
-}
-
-fn has_gate_that_other_lacks(one: &[Condition], other: &[Condition]) -> bool {
-    open_gates(one).any(|gate| open_gates(other).all(|open| open != gate))
+pub(crate) fn only_shuts_gates(before: &[Condition], after: &[Condition]) -> bool {
+    shuts_gate(before, after) && !shuts_gate(after, before)
 }
 
 /// A condition that is as it was stored keeps its time.

@@ -20,8 +20,7 @@ fn verdict_of_a(replica: &Replica) -> String {
 }
 
 fn blocked_and_bare(accept: &str) -> (Replica, Etcd) {
-    let (mut replica, mut etcd) = start_accepting(&bare_and_blocked(), accept);
-    replica.see(etcd.cordon("a"));
+    let (mut replica, etcd) = cordoned(start_accepting(&bare_and_blocked(), accept));
     replica.after(5);
     (replica, etcd)
 }
@@ -31,6 +30,9 @@ fn a_bare_pod_does_not_hide_the_budget_beside_it() {
     let (mut replica, mut etcd) = blocked_and_bare("");
     assert_eq!(verdict_of_a(&replica), r#"{node="a",verdict="Lossy"} 1"#);
     assert_eq!(series(&replica, "node_blocked")[0], r#"{node="a"} 1"#);
+    let help =
+        "# HELP drainsight_node_draining 1 while the node is cordoned or has a drain taint.\n";
+    assert!(replica.metrics.render().contains(help));
     assert_eq!(series(&replica, "drain_blockers"), [BLOCKER]);
 
     replica.see(etcd.evict(debug()));
@@ -62,7 +64,7 @@ fn accepted_risks_leave_the_alerts_but_not_the_record_until_they_expire() {
 
 #[test]
 fn no_node_is_safe_while_a_watch_is_broken() {
-    let (mut replica, _) = start_cordoned(&[]);
+    let (mut replica, _) = cordoned(start(&[]));
     replica.after(5);
     assert_eq!(verdict_of_a(&replica), r#"{node="a",verdict="Safe"} 1"#);
 

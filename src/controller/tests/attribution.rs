@@ -48,7 +48,7 @@ fn an_eviction_just_before_the_cordon_belongs_to_the_drain() {
 
 #[test]
 fn a_scale_down_is_no_eviction_even_when_its_deletion_arrives_first() {
-    let (mut replica, mut etcd) = start_cordoned(&[debug()]);
+    let (mut replica, mut etcd) = cordoned(start(&[debug()]));
     let scale_down = etcd.put(Kind::ReplicaSet, replica_set(1));
     replica.receive(etcd.delete(web(1, "a")));
     replica.run_for(Duration::from_millis(50));
@@ -128,7 +128,7 @@ fn a_new_pod_that_is_collected_after_its_owner_is_no_eviction() {
 
 #[test]
 fn a_pause_in_the_pass_that_first_sees_a_deletion_does_not_lose_it() {
-    let (mut replica, mut etcd) = start_cordoned(&[]);
+    let (mut replica, mut etcd) = cordoned(start(&[]));
     replica.receive(etcd.delete(web(1, "a")));
     replica.step_with_pause(Duration::from_secs(40));
     let status = replica.after(10);

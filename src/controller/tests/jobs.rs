@@ -23,8 +23,7 @@ fn evicted(backoff_limit: u32) -> (Replica, Etcd) {
         (Kind::Pod, work(1, "a")),
         (Kind::Pod, web(1, "b")),
     ];
-    let (mut replica, mut etcd) = start_with(&objects);
-    replica.see(etcd.cordon("a"));
+    let (mut replica, mut etcd) = cordoned(start_with(&objects));
     replica.see(etcd.evict(work(1, "a")));
     (replica, etcd)
 }
@@ -74,8 +73,7 @@ fn a_job_that_fails_after_its_pod_was_deleted_does_not_explain_the_deletion() {
         ("DeadlineExceeded", Verdict::Safe),
     ] {
         let objects = [(Kind::Job, job(0, json!({}))), (Kind::Pod, work(1, "a"))];
-        let (mut replica, mut etcd) = start_with(&objects);
-        replica.see(etcd.cordon("a"));
+        let (mut replica, mut etcd) = cordoned(start_with(&objects));
         let deletion = etcd.delete(work(1, "a"));
         replica.see(etcd.put(Kind::Job, job(0, ending("Failed", reason))));
         assert_eq!(replica.see(deletion).verdict, verdict);

@@ -52,7 +52,7 @@ fn a_pod_that_its_kubelet_kills_has_left_although_its_object_stays() {
 
 #[test]
 fn a_pod_that_is_killed_while_no_replica_watches_is_lost_too() {
-    let (leader, _) = start_cordoned(&[debug()]);
+    let (leader, _) = cordoned(start(&[debug()]));
     for merges_first in [false, true] {
         let corpse = killed(debug(), "TerminationByKubelet");
         let objects = [(Kind::Node, node("a", true)), (Kind::Pod, corpse)];

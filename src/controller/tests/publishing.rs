@@ -40,7 +40,7 @@ fn a_condition_keeps_its_time_until_it_changes() {
 
 #[test]
 fn a_preview_that_has_a_records_dated_name_keeps_it() {
-    let (mut replica, mut etcd) = start_cordoned(&[]);
+    let (mut replica, mut etcd) = cordoned(start(&[]));
     let dated = format!("a-20260601-{}", etcd.0);
     replica.create_preview(&dated, &["b"]);
     replica.see(etcd.uncordon("a"));

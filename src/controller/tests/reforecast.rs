@@ -72,7 +72,7 @@ fn the_verdict_is_that_of_the_moment_of_eviction_however_the_watches_interleave(
 fn news_that_comes_too_late_to_use_rewrites_no_row_and_is_a_gap_if_it_matters() {
     let news = [spare_closes, owner_goes];
     for (late, verdict) in news.into_iter().zip([Verdict::Safe, Verdict::Unknown]) {
-        let (mut replica, mut etcd) = start_cordoned(&[]);
+        let (mut replica, mut etcd) = cordoned(start(&[]));
         let late = late(&mut etcd);
         let mut terminating = web(1, "a");
         terminating["metadata"]["deletionTimestamp"] = json!(replica.in_seconds(300));
@@ -97,7 +97,7 @@ fn the_history_keeps_an_eviction_until_a_pass_has_read_it() {
 fn a_pass_makes_only_so_many_forecasts_and_states_a_gap_for_the_rest() {
     let pods = Vec::from_iter((0..20).map(|number| bare(&format!("bare-{number}"), "a")));
     for (evicted, gaps) in [(16, 0), (20, 1)] {
-        let (mut replica, mut etcd) = start_cordoned(&pods);
+        let (mut replica, mut etcd) = cordoned(start(&pods));
         for (generation, pod) in (1..).zip(&pods[..evicted]) {
             let mut edited = replica_set(2);
             edited["metadata"]["generation"] = json!(generation);
@@ -132,7 +132,7 @@ fn a_standby_that_knows_worse_does_not_take_over_a_false_safe() {
 
 #[test]
 fn the_pods_of_a_deleted_node_keep_their_forecast() {
-    let (mut replica, mut etcd) = start_cordoned(&[]);
+    let (mut replica, mut etcd) = cordoned(start(&[]));
     replica.receive(etcd.remove(Kind::Node, node("a", true)));
     let status = replica.see(etcd.delete(web(1, "a")));
     assert_eq!(stories(&status), ["web-1 Moves/AwaitingReplacement"]);
@@ -205,8 +205,7 @@ fn a_late_change_to_a_cluster_scoped_object_gives_a_new_forecast_or_else_a_gap()
     ];
     for kind in [Kind::PriorityClass, Kind::PersistentVolume, Kind::Namespace] {
         for delay in [0, 35] {
-            let (mut replica, mut etcd) = start_with(&objects);
-            replica.see(etcd.cordon("a"));
+            let (mut replica, mut etcd) = cordoned(start_with(&objects));
             let late = match kind {
                 Kind::PriorityClass => etcd.remove(kind, class.clone()),
                 Kind::PersistentVolume => etcd.put(kind, volume("Exists")),

@@ -8,7 +8,7 @@ fn successor(pod: &crate::api::PodReport) -> &str {
 
 #[test]
 fn a_replacement_that_stays_pending_refutes_its_forecast() {
-    let (mut replica, mut etcd) = start_cordoned(&[]);
+    let (mut replica, mut etcd) = cordoned(start(&[]));
     replica.receive(etcd.evict(web(1, "a")));
     assert_eq!(replica.see(etcd.pod(web(3, ""))).verdict, Verdict::Safe);
 
@@ -22,7 +22,7 @@ fn a_replacement_that_stays_pending_refutes_its_forecast() {
 
 #[test]
 fn a_replacement_that_is_evicted_in_turn_hands_its_row_on() {
-    let (mut replica, mut etcd) = start_cordoned(&[]);
+    let (mut replica, mut etcd) = cordoned(start(&[]));
     replica.receive(etcd.evict(web(1, "a")));
     let mut starting = web(3, "a");
     starting["status"] = json!({"phase": "Pending", "conditions": []});
@@ -36,7 +36,7 @@ fn a_replacement_that_is_evicted_in_turn_hands_its_row_on() {
 
 #[test]
 fn a_replacement_that_fails_gives_way_to_a_later_one() {
-    let (mut replica, mut etcd) = start_cordoned(&[]);
+    let (mut replica, mut etcd) = cordoned(start(&[]));
     replica.see(etcd.evict(web(1, "a")));
     replica.see(etcd.pod(unready(web(3, "b"))));
     let status = replica.see(etcd.pod(ended(web(3, "b"), "Failed")));
@@ -49,7 +49,7 @@ fn a_replacement_that_fails_gives_way_to_a_later_one() {
 
 #[test]
 fn a_replacement_that_crashes_shuts_the_gate_until_it_stays_ready() {
-    let (mut replica, mut etcd) = start_cordoned(&[]);
+    let (mut replica, mut etcd) = cordoned(start(&[]));
     replica.see(etcd.evict(web(1, "a")));
     assert!(holds(&replica.see(etcd.pod(web(3, "b"))), "SafeToPowerOff"));
 
@@ -67,7 +67,7 @@ fn a_replacement_that_crashes_shuts_the_gate_until_it_stays_ready() {
 
 #[test]
 fn what_befalls_a_replacement_much_later_is_not_the_drains_doing() {
-    let (mut replica, mut etcd) = start_cordoned(&[]);
+    let (mut replica, mut etcd) = cordoned(start(&[]));
     replica.see(etcd.evict(web(1, "a")));
     replica.see(etcd.pod(web(3, "b")));
     replica.after(600);

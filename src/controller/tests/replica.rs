@@ -48,9 +48,8 @@ pub(super) fn start(pods: &[Value]) -> (Replica, Etcd) {
     start_with(&pods)
 }
 
-/// The same once it has seen node `a` cordoned.
-pub(super) fn start_cordoned(pods: &[Value]) -> (Replica, Etcd) {
-    let (mut replica, mut etcd) = start(pods);
+/// Shows a replica that has just started the cordon of node `a`.
+pub(super) fn cordoned((mut replica, mut etcd): (Replica, Etcd)) -> (Replica, Etcd) {
     replica.see(etcd.cordon("a"));
     (replica, etcd)
 }
@@ -205,11 +204,13 @@ impl Replica {
     pub(super) fn run_for(&mut self, duration: Duration) {
         let end = self.now.instant + duration;
         while self.now.instant < end {
-            let mut steps = 0..1000;
-            while self.step() || self.reconciler.next_wake(self.now.instant) <= self.now.instant {
+            let (now, mut steps) = (self.now, 0..1000);
+            while self.step(self.term(), || now)
+                || self.reconciler.next_wake(now.instant) <= now.instant
+            {
                 assert!(steps.next().is_some(), "the loop spins");
             }
-            self.skip(self.reconciler.next_wake(self.now.instant).min(end) - self.now.instant);
+            self.skip(self.reconciler.next_wake(now.instant).min(end) - now.instant);
         }
     }
 
@@ -219,16 +220,11 @@ impl Replica {
         self.skip(pause);
         // The clock jumps once the step has begun, with its first two readings.
         let (after, readings) = (self.now, RefCell::new([before; 2].into_iter()));
-        self.step_by(term, || readings.borrow_mut().next().unwrap_or(after));
-    }
-
-    fn step(&mut self) -> bool {
-        let now = self.now;
-        self.step_by(self.term(), || now)
+        self.step(term, || readings.borrow_mut().next().unwrap_or(after));
     }
 
     /// Returns whether it had any effect.
-    fn step_by(&mut self, term: Option<Term>, clock: impl Fn() -> Now) -> bool {
+    fn step(&mut self, term: Option<Term>, clock: impl Fn() -> Now) -> bool {
         let effects = self.reconciler.step(term, clock);
         let has_effects = !effects.is_empty();
         for effect in effects {
@@ -267,7 +263,7 @@ impl Replica {
                 let stored = self.store(&to, &self.status(name));
                 Done::Archived { to, stored }
             }
-            Write::Expire { .. } => self.reports.remove(name).map(|_| Done::Expired).unwrap(),
+            Write::Expire(_) => self.reports.remove(name).map(|_| Done::Expired).unwrap(),
             Write::OwnerSecret { report, report_uid } => {
                 self.secrets.insert(name.to_owned(), [report].into());
                 let uid = name.to_owned();

@@ -15,7 +15,7 @@ fn rescued(replica: &Replica) -> Vec<(&str, Vec<&str>)> {
 
 #[test]
 fn the_secret_of_a_pod_that_arrives_finishes_and_goes_is_deleted() {
-    let (mut replica, mut etcd) = start_cordoned(&[]);
+    let (mut replica, mut etcd) = cordoned(start(&[]));
     replica.see(etcd.pod(bare("late", "a")));
     assert_eq!(rescued(&replica), [("late", vec!["a"])]);
     replica.see(etcd.pod(ended(bare("late", "a"), "Succeeded")));
@@ -26,7 +26,7 @@ fn the_secret_of_a_pod_that_arrives_finishes_and_goes_is_deleted() {
 
 #[test]
 fn secrets_follow_their_record_to_its_dated_name_even_after_a_restart() {
-    let (mut leader, mut etcd) = start_cordoned(&[bare("lost", "a")]);
+    let (mut leader, mut etcd) = cordoned(start(&[bare("lost", "a")]));
     let dated = format!("a-20260601-{}", etcd.0);
     leader.see(etcd.evict(bare("lost", "a")));
     leader.see(etcd.uncordon("a"));
@@ -40,7 +40,7 @@ fn secrets_follow_their_record_to_its_dated_name_even_after_a_restart() {
 
 #[test]
 fn a_pod_that_outlives_a_drain_has_one_secret_that_both_records_own() {
-    let (mut replica, mut etcd) = start_cordoned(&[debug()]);
+    let (mut replica, mut etcd) = cordoned(start(&[debug()]));
     let dated = format!("a-20260601-{}", etcd.0);
     replica.see(etcd.uncordon("a"));
     replica.see(etcd.cordon("a"));
@@ -49,7 +49,7 @@ fn a_pod_that_outlives_a_drain_has_one_secret_that_both_records_own() {
 
 #[test]
 fn an_open_record_that_is_deleted_saves_its_manifests_again() {
-    let (mut replica, mut etcd) = start_cordoned(&[debug()]);
+    let (mut replica, mut etcd) = cordoned(start(&[debug()]));
     let before = replica.see(etcd.evict(debug()));
     replica.delete_report("a");
     replica.after(0);

@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn one_eviction_from_a_parked_node_is_not_a_stuck_drain() {
     let pods = ["one", "two", "three"].map(|name| bare(name, "a"));
-    let (mut replica, mut etcd) = start_cordoned(&pods);
+    let (mut replica, mut etcd) = cordoned(start(&pods));
     replica.see(etcd.evict(pods[0].clone()));
     assert_eq!(replica.after(3600).stuck, None);
 
@@ -31,7 +31,7 @@ fn dead_node() -> Value {
 
 #[test]
 fn a_pod_that_uses_its_whole_grace_period_is_not_stuck_until_it_is_well_overdue() {
-    let (mut replica, mut etcd) = start_cordoned(&[]);
+    let (mut replica, mut etcd) = cordoned(start(&[]));
     replica.see(etcd.pod(terminating(&replica, web(1, "a"), 90)));
     assert_eq!(replica.after(95).verdict, Verdict::Safe);
     assert!(!replica.events.contains(&"DrainStuck"));

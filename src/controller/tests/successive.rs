@@ -67,7 +67,7 @@ fn two_drains_that_only_a_relist_tells_apart_are_not_safe() {
 
 #[test]
 fn a_restart_keeps_the_row_of_a_pod_that_outlived_its_drain_and_has_gone_since() {
-    let (mut leader, mut etcd) = start_cordoned(&[debug()]);
+    let (mut leader, mut etcd) = cordoned(start(&[debug()]));
     leader.see(etcd.evict(web(1, "a")));
     let uncordon = etcd.uncordon("a");
     let stored = leader.see(uncordon.clone());
@@ -81,7 +81,7 @@ fn a_restart_keeps_the_row_of_a_pod_that_outlived_its_drain_and_has_gone_since()
 
 #[test]
 fn no_row_is_given_up_on_the_word_of_a_history_that_has_lost_the_end() {
-    let (mut replica, mut etcd) = start_cordoned(&[debug()]);
+    let (mut replica, mut etcd) = cordoned(start(&[debug()]));
     let late = [etcd.uncordon("a"), etcd.cordon("a")];
     replica.see(etcd.evict(debug()));
     for generation in 0..10_000 {
@@ -135,7 +135,7 @@ fn an_eviction_just_before_two_drains_belongs_to_the_first() {
 
 #[test]
 fn a_restart_adds_no_gap_to_a_drain_that_was_seen_to_its_end() {
-    let (mut leader, mut etcd) = start_cordoned(&[debug()]);
+    let (mut leader, mut etcd) = cordoned(start(&[debug()]));
     leader.see(etcd.evict(web(1, "a")));
     leader.see(etcd.evict(debug()));
     let uncordon = etcd.uncordon("a");
@@ -148,14 +148,14 @@ fn a_restart_adds_no_gap_to_a_drain_that_was_seen_to_its_end() {
 
 #[test]
 fn a_drain_that_ends_while_a_replica_starts_keeps_one_record() {
-    let cordoned = cordoned_at("2026-06-01T12:00:00Z");
+    let found = cordoned_at("2026-06-01T12:00:00Z");
     let (mut leader, mut etcd) = start(&[]);
-    leader.see(etcd.node(cordoned.clone()));
+    leader.see(etcd.node(found.clone()));
     leader.after(5);
 
     // It finds the node at a later version than the cordon's.
     let mut listed = vec![(Kind::Node, node("b", false)); 9];
-    listed.push((Kind::Node, cordoned));
+    listed.push((Kind::Node, found));
     let (mut successor, mut etcd) = start_with(&listed);
     let uncordon = etcd.uncordon("a");
     leader.see(uncordon.clone());

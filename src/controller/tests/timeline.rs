@@ -11,8 +11,7 @@ fn seconds(since: &Time, until: &Option<Time>) -> Option<i64> {
 
 #[test]
 fn a_stall_keeps_its_cause_and_length_after_the_drain_recovers() {
-    let (mut replica, mut etcd) = start_with(&bare_and_blocked());
-    replica.see(etcd.cordon("a"));
+    let (mut replica, mut etcd) = cordoned(start_with(&bare_and_blocked()));
     replica.see(etcd.evict(debug()));
     assert_eq!(replica.after(298).drain.unwrap().stalls[0].until, None);
 
@@ -62,14 +61,14 @@ fn an_outage_lasts_from_the_last_replicas_eviction_until_one_is_ready() {
 
 #[test]
 fn a_workload_that_was_already_down_has_no_outage_on_record() {
-    let (mut replica, mut etcd) = start_cordoned(&[unready(web(1, "a")), unready(web(2, "b"))]);
+    let (mut replica, mut etcd) = cordoned(start(&[unready(web(1, "a")), unready(web(2, "b"))]));
     replica.see(etcd.evict(unready(web(1, "a"))));
     assert_eq!(replica.after(30).drain.unwrap().outages, []);
 }
 
 #[test]
 fn a_replacement_that_finds_no_node_is_counted_stranded_in_the_schedulers_words() {
-    let (mut replica, mut etcd) = start_cordoned(&[]);
+    let (mut replica, mut etcd) = cordoned(start(&[]));
     replica.receive(etcd.evict(web(1, "a")));
     let mut pending = web(3, "");
     pending["status"]["conditions"] = json!([

@@ -2,36 +2,35 @@
 
 use memchr::memmem;
 
+use super::{FIRST_LINE, TextError};
+
 pub(super) enum Format {
     Json,
     Yaml,
-    /// A table, or `kubectl describe`.
-    ForPeople,
-    /// What Python prints for an object of its Kubernetes client.
-    PythonObject,
-    /// Something that kubectl wrote to standard error.
-    Message,
 }
 
 impl Format {
-    pub(super) fn of(opening: &[u8]) -> Self {
+    /// Refuses a table or `kubectl describe`, what Python prints for an object of its Kubernetes
+    /// client, and what kubectl wrote to standard error.
+    pub(super) fn of(opening: &[u8]) -> Result<Self, TextError> {
         let text = opening.trim_ascii_start();
         let starts = |prefixes: &[&str]| prefixes.iter().any(|it| text.starts_with(it.as_bytes()));
         if starts(&["NAME ", "NAMESPACE ", "NAME\t", "NAMESPACE\t", "Name:  "]) {
-            Self::ForPeople
+            Err(TextError::ForPeople)
         } else if starts(&["{'api_version'", "[{'api_version'"]) {
-            Self::PythonObject
+            Err(TextError::SnakeCase(FIRST_LINE))
         } else if is_message(text) {
-            Self::Message
+            Err(TextError::KubectlMessage {
+                line: 1,
+                is_among_objects: mentions_objects(opening),
+            })
         } else if starts(&["{", "["]) {
             // YAML's flow style opens with the same brackets, but leaves its keys unquoted.
             let first = text.iter().find(|byte| !b" \t\r\n{[".contains(byte));
-            match first.is_some_and(|byte| byte.is_ascii_alphabetic() || *byte == b'#') {
-                true => Self::Yaml,
-                false => Self::Json,
-            }
+            let is_yaml = first.is_some_and(|byte| byte.is_ascii_alphabetic() || *byte == b'#');
+            Ok(if is_yaml { Self::Yaml } else { Self::Json })
         } else {
-            Self::Yaml
+            Ok(Self::Yaml)
         }
     }
 }
@@ -41,7 +40,7 @@ pub(super) fn comment_out_warnings(opening: &mut [u8]) {
     let lines = opening.split_inclusive(|&byte| byte == b'\n');
     let warnings = lines.take_while(|line| line.starts_with(b"Warning: "));
     let (warnings, rest) = opening.split_at_mut(warnings.map(<[u8]>::len).sum());
-    if mentions_objects(rest) && matches!(Format::of(rest), Format::Yaml) {
+    if mentions_objects(rest) && matches!(Format::of(rest), Ok(Format::Yaml)) {
         (warnings.split_inclusive_mut(|&byte| byte == b'\n')).for_each(|line| line[0] = b'#');
     }
 }
@@ -57,7 +56,7 @@ pub(super) fn is_message(line: &[u8]) -> bool {
             if [a, b, c, d].into_iter().all(u8::is_ascii_digit))
 }
 
-pub(super) fn mentions_objects(opening: &[u8]) -> bool {
+fn mentions_objects(opening: &[u8]) -> bool {
     ["apiVersion", "items", "metadata"]
         .iter()
         .any(|word| memmem::find(opening, word.as_bytes()).is_some())

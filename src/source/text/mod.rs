@@ -75,13 +75,9 @@ impl TypeName {
     /// For a list, the type of its items: `Pod` for `PodList`, and no kind for `List`.
     pub(super) fn of_items(&self) -> Option<Self> {
         let kind = self.kind.as_ref()?.strip_suffix("List")?;
-        Some(match kind {
-            "" => Self::default(),
-            _ => Self {
-                api_version: self.api_version.clone(),
-                kind: Some(kind.into()),
-            },
-        })
+        let api_version = self.api_version.clone().filter(|_| !kind.is_empty());
+        let kind = (!kind.is_empty()).then(|| kind.into());
+        Some(Self { api_version, kind })
     }
 }
 
@@ -111,18 +107,12 @@ pub(super) fn read(input: impl Read, sink: &mut dyn Sink) -> Result<(), TextErro
     let (mut opening, rest) = open(input)?;
     format::comment_out_warnings(&mut opening);
     let mut text = opening.as_slice().chain(rest);
-    match Format::of(&opening) {
+    match Format::of(&opening)? {
         Format::Json => read_json(&mut text, sink),
         Format::Yaml => {
             let mut json = yaml::as_json(BufReader::with_capacity(64 << 10, text));
             split::split(&mut json, FIRST_LINE, sink)
         }
-        Format::ForPeople => Err(TextError::ForPeople),
-        Format::PythonObject => Err(TextError::SnakeCase(FIRST_LINE)),
-        Format::Message => Err(TextError::KubectlMessage {
-            line: 1,
-            is_among_objects: format::mentions_objects(&opening),
-        }),
     }
 }
 

@@ -162,7 +162,7 @@ impl Splitter<'_> {
             && self
                 .members(&mut members)
                 .map_err(|error| self.window.syntax_error().unwrap_or(error))?;
-        let place = self.window.mark_place();
+        let place = self.window.mark_place;
         TextError::check_values(self.window.held(), place)?;
         if members.is_snake_case && (has_items || !members.metadata.is_empty()) {
             return Err(TextError::SnakeCase(place));
@@ -198,7 +198,7 @@ impl Splitter<'_> {
 
     fn event_object(&mut self, object: Range<usize>, is_deleted: bool) -> Result {
         let held = self.window.held();
-        let start = self.window.mark_place().after(&held[..object.start]);
+        let start = self.window.mark_place.after(&held[..object.start]);
         let mut json = &held[object];
         let mut inner = Splitter {
             wrapping: self.deeper()?,
@@ -274,13 +274,13 @@ impl Splitter<'_> {
     /// Parses the bytes held, which `before` and `after` make a whole object.
     fn fragment(&self, before: &str, after: &str) -> Result<Map<String, Value>> {
         let held = self.window.held();
-        TextError::check_values(held, self.window.mark_place())?;
+        TextError::check_values(held, self.window.mark_place)?;
         let json = [before.as_bytes(), held, after.as_bytes()].concat();
         serde_json::from_slice(&json).map_err(|error| {
             let offset = error::offset(&error, &json)
                 .saturating_sub(before.len())
                 .min(held.len());
-            TextError::from_serde(&error, self.window.mark_place().after(&held[..offset]))
+            TextError::from_serde(&error, self.window.mark_place.after(&held[..offset]))
         })
     }
 

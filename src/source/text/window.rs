@@ -17,7 +17,7 @@ pub(super) struct Window<'a> {
     mark: usize,
     cursor: usize,
     filled: usize,
-    mark_place: Place,
+    pub(super) mark_place: Place,
 }
 
 impl<'a> Window<'a> {
@@ -41,10 +41,6 @@ impl<'a> Window<'a> {
     /// The bytes from the mark to the cursor.
     pub(super) fn held(&self) -> &[u8] {
         &self.buffer[self.mark..self.cursor]
-    }
-
-    pub(super) fn mark_place(&self) -> Place {
-        self.mark_place
     }
 
     pub(super) fn place(&self) -> Place {

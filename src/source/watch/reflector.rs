@@ -72,12 +72,6 @@ enum List {
     Complete,
 }
 
-/// A watch that the API server has accepted.
-struct Accepted {
-    at: Instant,
-    replay: Replay,
-}
-
 impl<M> Reflector<M> {
     /// Runs until the cluster's version goes back, as when etcd is restored from a backup.
     pub(crate) async fn run_until_restore(self) {
@@ -129,12 +123,13 @@ impl<M> Reflector<M> {
         activity: &mut mpsc::UnboundedReceiver<Activity>,
         progress: &mut Progress,
     ) -> Result<std::convert::Infallible, Fault> {
-        let mut watch: Option<Accepted> = None;
+        // It is `None` until the API server has accepted a watch.
+        let mut watch: Option<Replay> = None;
         loop {
             let wake = match &watch {
                 None => Instant::now() + PAGE_DEADLINE,
-                Some(watch) if !progress.is_current => watch.replay.ends,
-                Some(watch) => watch.at + self.watch_deadline(),
+                Some(watch) if !progress.is_current => watch.ends,
+                Some(watch) => watch.began + self.watch_deadline(),
             };
             tokio::select! {
                 biased;
@@ -152,7 +147,7 @@ impl<M> Reflector<M> {
                     return Err(Fault::Stalled);
                 },
             }
-            let has_caught_up = |watch: &Accepted| Instant::now() >= watch.replay.ends;
+            let has_caught_up = |watch: &Replay| Instant::now() >= watch.ends;
             if !progress.is_current && watch.as_ref().is_some_and(has_caught_up) {
                 progress.is_current = true;
                 self.peers.recovered.notify_waiters();
@@ -164,7 +159,7 @@ impl<M> Reflector<M> {
     async fn note(
         &self,
         activity: Activity,
-        watch: &mut Option<Accepted>,
+        watch: &mut Option<Replay>,
         progress: &mut Progress,
     ) -> Result<(), Fault> {
         match activity {
@@ -176,7 +171,7 @@ impl<M> Reflector<M> {
                 }
                 progress.version = version;
                 self.peers.newest.fetch_max(version, Relaxed);
-                match watch.take().map(|ended| ended.at.elapsed()) {
+                match watch.take().map(|ended| ended.began.elapsed()) {
                     // A server that is shutting down ends each watch at once.
                     Some(lasted) if lasted < CATCH_UP => return Err(Fault::Stalled),
                     // This process was frozen, and has not seen the deadline pass.
@@ -187,9 +182,8 @@ impl<M> Reflector<M> {
                 }
             }
             Activity::WatchAccepted => {
-                let at = Instant::now();
-                let replay = Replay::new(self.peers.newest.load(Relaxed), at);
-                *watch = Some(Accepted { at, replay });
+                let newest = self.peers.newest.load(Relaxed);
+                *watch = Some(Replay::new(newest, Instant::now()));
             }
         }
         Ok(())
@@ -198,7 +192,7 @@ impl<M> Reflector<M> {
     async fn pass_on(
         &self,
         event: watcher::Event<RawObject>,
-        watch: &mut Option<Accepted>,
+        watch: &mut Option<Replay>,
         progress: &mut Progress,
     ) {
         use watcher::Event::{Apply, Delete, Init, InitApply, InitDone};
@@ -211,7 +205,7 @@ impl<M> Reflector<M> {
             progress.version = object.meta.version();
             let newest = self.peers.newest.fetch_max(progress.version, Relaxed);
             if let Some(watch) = watch {
-                watch.replay.note(progress.version, newest, Instant::now());
+                watch.note(progress.version, newest, Instant::now());
             }
         }
         match event {

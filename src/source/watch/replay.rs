@@ -13,7 +13,8 @@ pub(super) const CATCH_UP: Duration = Duration::from_millis(300);
 const LONGEST: Duration = Duration::from_secs(5);
 
 pub(super) struct Replay {
-    began: Instant,
+    /// When the API server accepted the watch.
+    pub(super) began: Instant,
     /// How far the other watches had come when the least time was over.
     goal: Version,
     /// Unless more arrives before then.
