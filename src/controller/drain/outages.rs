@@ -81,7 +81,7 @@ fn serving_in(cluster: &Cluster, namespace: &str) -> HashSet<String> {
     let mut controllers = HashSet::default();
     let pods = cluster.all_in::<Pod>(namespace);
     pods.filter(|pod| pod.is_ready() && pod.is_active())
-        .filter(|pod| (pod.meta.controller()).is_some_and(|c| controllers.insert(&c.uid)))
+        .filter(|pod| matches!(pod.meta.controller(), Some(it) if controllers.insert(&it.uid)))
         .filter_map(|pod| owners::chain(cluster, &pod.meta).pop())
         .map(|top| format!("{}/{}", top.reference.kind, top.reference.name))
         .collect()
