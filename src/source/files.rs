@@ -92,21 +92,12 @@ pub(crate) fn load_with(
 
 /// The JSON of each object of one kind that is no part of a forecast.
 pub(crate) fn objects_of_kind(path: &Path, kind: &str) -> Result<Vec<Vec<u8>>> {
-    struct Wanted<'a>(&'a str, Vec<Vec<u8>>);
-
-    impl Sink for Wanted<'_> {
-        fn item(&mut self, item: Item<'_>) {
-            if item.type_name.kind.as_deref() == Some(self.0) {
-                self.1.push(item.json.to_vec());
-            }
+    let mut found = Vec::new();
+    let mut wanted = |item: Item<'_>| {
+        if item.type_name.kind.as_deref() == Some(kind) {
+            found.push(item.json.to_vec());
         }
-
-        fn list(&mut self, _: ListHead<'_>) -> Result<(), TextError> {
-            Ok(())
-        }
-    }
-
-    let mut wanted = Wanted(kind, Vec::new());
+    };
     each_text(
         path,
         &mut |Origin { path, within }, contents| match contents
@@ -116,7 +107,7 @@ pub(crate) fn objects_of_kind(path: &Path, kind: &str) -> Result<Vec<Vec<u8>>> {
             _ => Ok(()),
         },
     )?;
-    Ok(wanted.1)
+    Ok(found)
 }
 
 fn insist_on_whole(

@@ -6,11 +6,11 @@ use jiff::Timestamp;
 
 use super::health::WatchHealth;
 use super::stored::StoredReport;
-use crate::api::DrainReportStatus;
+use crate::api::{Drain, DrainReportStatus};
 use crate::source::watch::{Event, Version};
 
 pub(crate) struct ReportCache {
-    health: WatchHealth,
+    pub(crate) health: WatchHealth,
     by_name: BTreeMap<String, StoredReport>,
     /// Recent deletions, so that the late answer to a write does not bring a report back.
     tombstones: BTreeMap<String, Version>,
@@ -25,12 +25,13 @@ impl ReportCache {
         }
     }
 
-    pub(crate) fn health(&self) -> &WatchHealth {
-        &self.health
-    }
-
     pub(crate) fn get(&self, name: &str) -> Option<&StoredReport> {
         self.by_name.get(name)
+    }
+
+    /// The report with that name, if it is the record of that drain.
+    pub(crate) fn record(&self, name: &str, drain: &Drain) -> Option<&StoredReport> {
+        self.get(name).filter(|stored| stored.is_record_of(drain))
     }
 
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = (&String, &StoredReport)> {

@@ -33,10 +33,8 @@ pub(super) fn forecast_nodes(
     if nodes.is_empty() {
         return Vec::new();
     }
-    let (snapshot, request) = (
-        cluster.snapshot(),
-        Request::new(nodes, Disruption::default()),
-    );
+    let snapshot = cluster.snapshot();
+    let request = Request::new(nodes, Disruption::default());
     let mut forecasts = Forecaster::new(&snapshot, rules, now).forecast(&request);
     Remedies::advise_reports((&snapshot, rules, now), request.disruption, &mut forecasts);
     forecasts
@@ -121,14 +119,14 @@ impl Reforecast<'_> {
                 continue;
             }
             let version = self.records[index].began.after;
-            for node in self.forecast_at(version, index) {
-                if node.node != self.records[index].drain.node {
-                    continue;
-                }
-                for pod in &node.pods {
-                    if !self.records[index].has_pod(&pod.uid) {
-                        self.put_row(index, pod, &node, version);
-                    }
+            let past = self.forecast_at(version, index);
+            let name = &self.records[index].drain.node;
+            let Some(node) = past.iter().find(|past| past.node == *name) else {
+                continue;
+            };
+            for pod in &node.pods {
+                if !self.records[index].has_pod(&pod.uid) {
+                    self.put_row(index, pod, node, version);
                 }
             }
         }
@@ -167,7 +165,7 @@ impl Reforecast<'_> {
         let (record, history) = (&mut self.records[record], &self.cache.history);
         let checkpoint = Some(history.checkpoint_at(version));
         let forecast = Forecast::new(pod.clone(), checkpoint, &node.gaps, &self.cache.staleness());
-        record.put_row(forecast, history);
+        record.row_for(pod, history).revise(forecast);
         // A forecast from just before the taint is of kubectl, whose flags no longer apply.
         if record.drainer.is_none() || record.drainer == node.drainer {
             record.drainer.clone_from(&node.drainer);

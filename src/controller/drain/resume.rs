@@ -47,7 +47,7 @@ fn is_same_cordon(record: &Record, stored: &Drain) -> bool {
 
 /// An empty record for a stored drain that was over before this replica watched.
 pub(super) fn adopt(id: RecordId, stored: &Drain, cache: &ClusterCache, now: Now) -> Record {
-    let version = cache.nodes_version();
+    let version = cache.nodes_version;
     let node = cache.cluster.get::<Node>("", &stored.node);
     let is_deleted = match stored.ended_at {
         Some(_) => stored.node_deleted,
@@ -104,10 +104,8 @@ pub(super) fn merge(
         };
         let known = record.rows.remove(&report.uid);
         let must_have = !knows_every_pod || known.is_some();
-        let row = match (
-            known.filter(|known| !saw_only_corpse(known)),
-            &report.evicted_at,
-        ) {
+        let known = known.filter(|known| !saw_only_corpse(known));
+        let row = match (known, &report.evicted_at) {
             (Some(mut known), None) => {
                 let secret = &mut known.report.rescue_secret;
                 *secret = secret.take().or(report.rescue_secret.clone());

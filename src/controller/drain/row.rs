@@ -40,10 +40,6 @@ impl Forecast {
             checkpoint,
         }
     }
-
-    pub(super) fn report(&self) -> &PodReport {
-        &self.report
-    }
 }
 
 /// The gaps of a node's forecast, if this pod is one that needed what is missing.
@@ -206,9 +202,7 @@ impl Row {
     }
 
     pub(super) fn keep_manifest(&mut self, manifest: Option<&Arc<[u8]>>) {
-        if let Some(manifest) = manifest {
-            self.manifest = Some(manifest.clone());
-        }
+        self.manifest = manifest.cloned().or(self.manifest.take());
     }
 
     pub(super) fn evict(&mut self, left: Left, now: Timestamp) {

@@ -15,7 +15,9 @@ use super::row::Row;
 use super::{attribution, outages, resume};
 use crate::api::{Drain, DrainReportStatus, Fate, Outcome, Phase, PodReport};
 use crate::cluster::{Kind, Node};
-use crate::controller::cache::{ClusterCache, Departure, NodeUpdate, Relist, ReportCache};
+use crate::controller::cache::{
+    ClusterCache, Departure, NodeUpdate, Relist, ReportCache, StoredReport,
+};
 use crate::controller::clock::Now;
 use crate::controller::election::Term;
 use crate::forecast::{DrainSigns, Rules, Sign};
@@ -53,6 +55,17 @@ impl Tracker {
 
     pub(crate) fn open(&self) -> impl Iterator<Item = &Record> {
         self.records.iter().filter(|record| record.is_open())
+    }
+
+    pub(crate) fn get(&self, id: RecordId) -> Option<&Record> {
+        self.records.iter().find(|record| record.id == id)
+    }
+
+    /// The record that a report holds.
+    pub(crate) fn record_in(&self, stored: &StoredReport) -> Option<&Record> {
+        self.records
+            .iter()
+            .find(|it| stored.is_record_of(&it.drain))
     }
 
     /// The record that a stored drain belongs to.
@@ -122,18 +135,18 @@ impl Tracker {
         let node = update.node.as_deref();
         let sign = node.and_then(|node| self.signs.on(node));
         let name_reused_at = node.map(|_| update.span.after + 1);
+        let deleted_for_good = Cause::NodeDeleted {
+            name_reused_at: None,
+        };
         let (mut has_ended, mut is_recordoned) = (false, false);
         for record in (self.records.iter_mut()).filter(|record| record.drain.node == update.name) {
             let is_same_node = node.is_some_and(|node| node.meta.uid == record.drain.node_uid);
+            let is_name_reused = node.is_some() && !is_same_node;
             let (version, cause) = match record.stage.end() {
-                Some(End { version, cause }) => match cause {
-                    Cause::NodeDeleted {
-                        name_reused_at: None,
-                    } if node.is_some() && !is_same_node => {
-                        (version, Cause::NodeDeleted { name_reused_at })
-                    }
-                    _ => continue,
-                },
+                Some(end) if is_name_reused && end.cause == deleted_for_good => {
+                    (end.version, Cause::NodeDeleted { name_reused_at })
+                }
+                Some(_) => continue,
                 None if !is_same_node => (update.span.by, Cause::NodeDeleted { name_reused_at }),
                 None => {
                     is_recordoned = !update.span.is_exact()
@@ -191,7 +204,7 @@ impl Tracker {
             }
             return Resumed::Into(record.id);
         }
-        if !is_leader && drain.version() > cache.nodes_version() {
+        if !is_leader && drain.version() > cache.nodes_version {
             return Resumed::NotYet;
         }
         let ended_at = drain.ended_at.as_ref();
@@ -229,7 +242,7 @@ impl Tracker {
                 record.refresh(forecast, cache, &deferred, now.instant);
             }
         }
-        let first_list = cache.health(Kind::Pod).first_list();
+        let first_list = cache.health(Kind::Pod).first_list;
         let watching = first_list.map_or(now.wall, |(_, time)| time);
         for record in &mut self.records {
             if record.stage.has_just_ended() && record.drain.node_deleted {
@@ -286,10 +299,9 @@ impl Tracker {
             }
         }
         // What is deferred must not expire, however late the next pass comes.
-        cache.history.mark_read(match deferred.is_empty() {
-            true => now.instant,
-            false => now.instant - attribution::OWNER_DELAY,
-        });
+        let delay = (!deferred.is_empty()).then_some(attribution::OWNER_DELAY);
+        let done_until = now.instant - delay.unwrap_or_default();
+        cache.history.mark_read(done_until);
         deferred
     }
 
@@ -302,7 +314,7 @@ impl Tracker {
         };
         let waiting: Vec<_> = (self.records.iter())
             .filter(|record| record.phase == Phase::Draining || record.rows.values().any(has_timer))
-            .map(Record::id)
+            .map(|record| record.id)
             .collect();
         if !waiting.is_empty() {
             self.follow_pods(cache, &HashSet::default(), now);

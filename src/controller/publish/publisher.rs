@@ -1,6 +1,7 @@
 //! Gathers the writes that are wanted, and takes in how each went.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
@@ -22,17 +23,12 @@ use crate::controller::status::{Previews, RecordStatuses, only_shuts_gates, open
 /// By then a standby knows that the leader has not simply died before writing a record.
 const STANDBY_KEEPS: SignedDuration = SignedDuration::from_mins(10);
 
-/// What the API server should hold.
-pub(crate) struct Desired<'a> {
-    pub(crate) tracker: &'a Tracker,
-    pub(crate) statuses: &'a RecordStatuses,
-    pub(crate) previews: &'a Previews,
-}
-
 pub(crate) struct Publisher {
     queue: Queue,
     retention: Retention,
+    metrics: Arc<Metrics>,
     is_rescue_on: bool,
+    is_leader: bool,
     /// Only while it leads.
     rescue: Option<Rescue>,
     emitted: BTreeMap<RecordId, EmittedEvents>,
@@ -41,11 +37,13 @@ pub(crate) struct Publisher {
 }
 
 impl Publisher {
-    pub(crate) fn new(retention: Retention, is_rescue_on: bool) -> Self {
+    pub(crate) fn new(retention: Retention, is_rescue_on: bool, metrics: Arc<Metrics>) -> Self {
         Self {
             queue: Queue::default(),
             retention,
+            metrics,
             is_rescue_on,
+            is_leader: false,
             rescue: None,
             emitted: BTreeMap::new(),
             written: BTreeSet::new(),
@@ -53,19 +51,21 @@ impl Publisher {
     }
 
     pub(crate) fn is_idle(&self) -> bool {
-        self.queue.is_idle()
+        self.queue.in_flight.is_empty()
     }
 
     pub(crate) fn is_writing(&self, report: &str) -> bool {
-        (self.queue).is_in_flight(&Target::Report(report.to_owned()))
+        let target = Target::Report(report.to_owned());
+        self.queue.in_flight.contains(&target)
     }
 
     pub(crate) fn has_written(&self, record: &Record) -> bool {
-        self.written.contains(&record.id())
+        self.written.contains(&record.id)
     }
 
     /// When this replica starts or stops leading: another may write anything meanwhile.
     pub(crate) fn set_leader(&mut self, is_leader: bool) {
+        self.is_leader = is_leader;
         self.written.clear();
         self.rescue = (is_leader && self.is_rescue_on).then(Rescue::default);
     }
@@ -74,17 +74,20 @@ impl Publisher {
     /// status with an open gate is written only to shut another.
     pub(crate) fn start_writes(
         &mut self,
-        desired: &Desired,
+        tracker: &Tracker,
+        statuses: &RecordStatuses,
+        previews: &Previews,
         reports: &ReportCache,
         is_steady: bool,
         now: Now,
     ) -> (Vec<(Target, Write)>, bool) {
-        let (tracker, records) = (desired.tracker, naming::records(desired.tracker, reports));
+        let records = naming::records(tracker, reports);
         let of_records = records.iter().filter_map(|(name, record)| {
-            let status = desired.statuses.get(record)?;
+            let status = statuses.get(record)?;
             Some((diff::record(name, record, status, reports)?, &status.head))
         });
-        let of_previews = (desired.previews.unwritten())
+        let of_previews = previews
+            .unwritten()
             .filter(|(name, _)| records.iter().all(|(taken, _)| taken != *name))
             .map(|(name, status)| (diff::preview(name, status, reports), status));
         let (allowed, held): (Vec<_>, Vec<_>) = (of_records.chain(of_previews))
@@ -94,11 +97,9 @@ impl Publisher {
         if let Some(rescue) = &mut self.rescue {
             wanted.extend(rescue.wanted(tracker, reports, now.instant));
         }
-        for (name, stored) in self.retention.expired(reports, now.wall) {
+        for (name, version) in self.retention.expired(reports, now.wall) {
             let target = Target::Report(name.clone());
-            let write = move || Write::Expire {
-                stored: stored.clone(),
-            };
+            let write = move || Write::Expire(version);
             if wanted.iter().all(|other| other.target != target) {
                 wanted.push(Wanted::new(target, Priority::Routine, write));
             }
@@ -116,7 +117,6 @@ impl Publisher {
         result: Result<Done, WriteError>,
         tracker: &mut Tracker,
         reports: &mut ReportCache,
-        metrics: &Metrics,
         now: Instant,
     ) -> Vec<Notice> {
         self.queue.finish(target, result.as_ref().err(), now);
@@ -127,10 +127,10 @@ impl Publisher {
                 if let Some(kept) = &mut stored.status {
                     kept.digest = digest(&status);
                 }
-                if let Some(record) = record_in(&stored, tracker) {
-                    self.written.insert(record.id());
-                    let emitted = self.emitted.entry(record.id()).or_default();
-                    notices = emitted.announce(name, &status, metrics);
+                if let Some(record) = tracker.record_in(&stored) {
+                    self.written.insert(record.id);
+                    let emitted = self.emitted.entry(record.id).or_default();
+                    notices = emitted.announce(name, &status, &self.metrics);
                 }
                 reports.written(name, stored);
             }
@@ -144,19 +144,10 @@ impl Publisher {
                     self.report_deleted(&stored, tracker, reports, now);
                 }
             }
-            (Ok(Done::OwnerSecret { uid, report_uid }), Some(rescue)) => {
-                rescue.owner_written(name, uid, report_uid);
-            }
-            (
-                Ok(Done::RescueSecret {
-                    record,
-                    pod_uid,
-                    manifest,
-                }),
-                Some(rescue),
-            ) => {
-                tracker.set_rescue_secret(&pod_uid, name);
-                rescue.saved(record, pod_uid, manifest);
+            (Ok(Done::OwnerSecret(owner)), Some(rescue)) => rescue.owner_written(name, owner),
+            (Ok(Done::RescueSecret(pod)), Some(rescue)) => {
+                tracker.set_rescue_secret(&pod.uid, name);
+                rescue.saved(pod);
             }
             (Ok(Done::SecretDeleted), Some(rescue)) => rescue.deleted(name),
             _ => {}
@@ -177,19 +168,19 @@ impl Publisher {
         reports: &ReportCache,
         now: Instant,
     ) {
-        let Some(drain) = deleted.drain() else {
+        let Some((drain, record)) = deleted.drain().zip(tracker.record_in(deleted)) else {
             return;
         };
         if reports.iter().any(|(_, other)| other.is_record_of(drain)) {
             return;
         }
-        let record = record_in(deleted, tracker).map(|record| (record.id(), record.is_open()));
-        match record {
-            Some((id, false)) if drain.ended_at.is_some() => tracker.forget(id),
-            Some((id, _)) => tracker.clear_rescue_secrets(id),
-            None => {}
+        let id = record.id;
+        if !record.is_open() && drain.ended_at.is_some() {
+            tracker.forget(id);
+        } else {
+            tracker.clear_rescue_secrets(id);
         }
-        if let (Some(rescue), Some((id, _))) = (&mut self.rescue, record) {
+        if let Some(rescue) = &mut self.rescue {
             rescue.report_deleted(id, now);
         }
     }
@@ -200,41 +191,31 @@ impl Publisher {
         tracker: &mut Tracker,
         statuses: &RecordStatuses,
         reports: &ReportCache,
-        is_leader: bool,
         now: Timestamp,
     ) {
         let is_stored = |name: &str, record: &Record| {
-            let stored = reports
-                .get(name)
-                .filter(|each| each.is_record_of(record.drain()));
+            let stored = reports.record(name, &record.drain);
             let age = record.time_since_end(now);
-            if !is_leader {
+            if !self.is_leader {
                 return age > Some(STANDBY_KEEPS) || stored.is_some_and(StoredReport::is_settled);
             }
-            let is_rescuing = self
-                .rescue
-                .as_ref()
-                .is_some_and(|each| each.has_unsaved(record));
+            let is_rescuing = self.rescue.iter().any(|each| each.has_unsaved(record));
             (stored.zip(statuses.get(record)))
                 .is_some_and(|(each, own)| each.has_status(own.digest))
                 && (!is_rescuing || age > Some(SETTLE_LIMIT))
         };
-        let settled: Vec<_> = (naming::records(tracker, reports).into_iter())
-            .filter(|(name, record)| tracker.is_settled(record, now) && is_stored(name, record))
-            .map(|(_, record)| record.id())
-            .collect();
-        settled.into_iter().for_each(|id| tracker.forget(id));
-        let is_tracked = |id: &RecordId| tracker.records().iter().any(|each| each.id() == *id);
-        self.emitted.retain(|id, _| is_tracked(id));
-        self.written.retain(is_tracked);
+        let mut settled = naming::records(tracker, reports);
+        settled.retain(|(name, record)| tracker.is_settled(record, now) && is_stored(name, record));
+        for id in Vec::from_iter(settled.into_iter().map(|(_, record)| record.id)) {
+            tracker.forget(id);
+        }
+        self.emitted.retain(|id, _| tracker.get(*id).is_some());
+        self.written.retain(|id| tracker.get(*id).is_some());
     }
-}
-
-fn record_in<'a>(stored: &StoredReport, tracker: &'a Tracker) -> Option<&'a Record> {
-    (tracker.records().iter()).find(|record| stored.is_record_of(record.drain()))
 }
 
 fn is_cautious(status: &DrainReportStatus, wanted: &Wanted, reports: &ReportCache) -> bool {
     let stored = (reports.get(wanted.target.name())).and_then(|each| each.status.as_ref());
-    !opens_gate(status) || stored.is_some_and(|old| only_shuts_gates(&old.conditions, status))
+    let new = &status.conditions;
+    !opens_gate(status) || stored.is_some_and(|old| only_shuts_gates(&old.conditions, new))
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
-use crate::api::{Drain, DrainReportStatus};
+use crate::api::DrainReportStatus;
 use crate::cluster::Uid;
 use crate::controller::cache::StoredReport;
 use crate::controller::drain::RecordId;
-use crate::source::watch::Fault;
+use crate::source::watch::{Fault, Version};
 
 /// The object that a write is about. It has at most one write in flight.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,27 +33,35 @@ pub(crate) enum Write {
     },
     /// Copies the record of an earlier drain, so that the next drain can have the node's name.
     Archive {
-        drain: Box<Drain>,
+        /// The version at which that drain began.
+        version: Version,
         to: String,
         stored: Option<StoredReport>,
     },
-    /// Deletes a record. The garbage collector then removes its Secrets.
-    Expire {
-        stored: StoredReport,
-    },
+    /// Deletes a record, if it has that version. The garbage collector then removes its Secrets.
+    Expire(Version),
     /// Makes the Secret that owns a drain's rescue Secrets, or hands it to another report.
     OwnerSecret {
         report: String,
         report_uid: Uid,
     },
     RescueSecret {
-        record: RecordId,
-        pod_uid: String,
+        pod: RescuedPod,
         node: String,
-        manifest: Arc<[u8]>,
         owners: Vec<OwnerReference>,
     },
     DeleteSecret,
+}
+
+pub(crate) struct OwnerSecret {
+    pub(crate) uid: String,
+    pub(crate) report_uid: Uid,
+}
+
+pub(crate) struct RescuedPod {
+    pub(crate) record: RecordId,
+    pub(crate) uid: String,
+    pub(crate) manifest: Arc<[u8]>,
 }
 
 pub(crate) enum Done {
@@ -66,15 +74,8 @@ pub(crate) enum Done {
         stored: StoredReport,
     },
     Expired,
-    OwnerSecret {
-        report_uid: Uid,
-        uid: String,
-    },
-    RescueSecret {
-        record: RecordId,
-        pod_uid: String,
-        manifest: Arc<[u8]>,
-    },
+    OwnerSecret(OwnerSecret),
+    RescueSecret(RescuedPod),
     SecretDeleted,
 }
 

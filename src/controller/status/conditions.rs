@@ -64,16 +64,13 @@ pub(crate) fn opens_gate(status: &DrainReportStatus) -> bool {
     open_gates(&status.conditions).next().is_some()
 }
 
-pub(crate) fn shuts_gate(stored: &[Condition], status: &DrainReportStatus) -> bool {
-    has_gate_that_other_lacks(stored, &status.conditions)
+/// Whether a gate that is open in `before` is not open in `after`.
+pub(crate) fn shuts_gate(before: &[Condition], after: &[Condition]) -> bool {
+    open_gates(before).any(|gate| open_gates(after).all(|open| open != gate))
 }
 
-pub(crate) fn only_shuts_gates(stored: &[Condition], status: &DrainReportStatus) -> bool {
-    shuts_gate(stored, status) && !has_gate_that_other_lacks(&status.conditions, stored)
-}
-
-fn has_gate_that_other_lacks(one: &[Condition], other: &[Condition]) -> bool {
-    open_gates(one).any(|gate| open_gates(other).all(|open| open != gate))
+pub(crate) fn only_shuts_gates(before: &[Condition], after: &[Condition]) -> bool {
+    shuts_gate(before, after) && !shuts_gate(after, before)
 }
 
 /// A condition that is as it was stored keeps its time.
@@ -122,18 +119,16 @@ fn safe(status: &DrainReportStatus, context: &Context) -> State {
     };
     let problems = context.assessment.problems.iter();
     let worst = Vec::from_iter(problems.filter(|problem| problem.verdict() == status.verdict));
-    let pods = some_of(BTreeSet::from_iter(worst.iter().flat_map(|problem| {
+    let mut pods = BTreeSet::new();
+    for problem in &worst {
         let namespace = &problem.workload.namespace;
-        problem
-            .pods
-            .iter()
-            .map(move |pod| format!("{namespace}/{pod}"))
-    })));
+        pods.extend(problem.pods.iter().map(|pod| format!("{namespace}/{pod}")));
+    }
     let holdup = context.holdup.filter(|each| each.verdict == status.verdict);
     let message = match (worst.first(), holdup, context.assessment.missing().next()) {
-        _ if !pods.is_empty() => format!("Because of {pods}."),
+        _ if !pods.is_empty() => format!("Because of {}.", some_of(pods)),
         (Some(problem), ..) => problem.finding.message.clone(),
-        (_, Some(holdup), _) => holdup.message().to_owned(),
+        (_, Some(holdup), _) => holdup.message.clone(),
         (.., Some(gap)) => gap.message.clone(),
         _ => "Because of a pod whose row was left out.".to_owned(),
     };
@@ -202,9 +197,9 @@ fn settled(
     if let Some(why) = volumes::unreadable(cluster) {
         return Err(("Stale", why.to_owned()));
     }
-    if let Some(pods) = names(
-        (pods.iter()).filter(|pod| pod.outcome == Outcome::AwaitingReplacement && !excused(pod)),
-    ) {
+    let is_awaited =
+        |pod: &&PodReport| pod.outcome == Outcome::AwaitingReplacement && !excused(pod);
+    if let Some(pods) = names(pods.iter().filter(is_awaited)) {
         let message = format!("No Ready replacement yet for {pods}.");
         return Err(("AwaitingReplacements", message));
     }

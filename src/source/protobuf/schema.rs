@@ -175,11 +175,6 @@ static CONTAINER: Message = Message(&[
     Field(24, "restartPolicy", One, Text),
     Field(25, "restartPolicyRules", List, Object(&CONTAINER_RESTART_RULE)),
 ]);
-static CONTAINER_EXTENDED_RESOURCE_REQUEST: Message = Message(&[
-    Field(1, "containerName", One, Text),
-    Field(2, "resourceName", One, Text),
-    Field(3, "requestName", One, Text),
-]);
 static CONTAINER_PORT: Message = Message(&[
     Field(1, "name", UnlessZero, Text),
     Field(2, "hostPort", UnlessZero, Integer),
@@ -232,16 +227,10 @@ static CONTAINER_STATUS: Message = Message(&[
     Field(9, "started", One, Boolean),
     Field(10, "allocatedResources", Map, Quantity),
     Field(11, "resources", One, Object(&RESOURCE_REQUIREMENTS)),
-    Field(12, "volumeMounts", List, Object(&VOLUME_MOUNT_STATUS)),
-    Field(13, "user", One, Object(&CONTAINER_USER)),
-    Field(14, "allocatedResourcesStatus", List, Object(&RESOURCE_STATUS)),
+    Field(12, "volumeMounts", List, Skipped),
+    Field(13, "user", One, Skipped),
+    Field(14, "allocatedResourcesStatus", List, Skipped),
     Field(15, "stopSignal", One, Text),
-]);
-static CONTAINER_USER: Message = Message(&[
-    Field(1, "linux", One, Object(&LINUX_CONTAINER_USER)),
-]);
-static DAEMON_ENDPOINT: Message = Message(&[
-    Field(1, "Port", One, Integer),
 ]);
 static DEPLOYMENT: Message = Message(&[
     Field(1, "metadata", UnlessZero, Object(&OBJECT_META)),
@@ -428,9 +417,6 @@ static HOST_ALIAS: Message = Message(&[
     Field(1, "ip", One, Text),
     Field(2, "hostnames", List, Text),
 ]);
-static HOST_IP: Message = Message(&[
-    Field(1, "ip", One, Text),
-]);
 static HOST_PATH_VOLUME_SOURCE: Message = Message(&[
     Field(1, "path", One, Text),
     Field(2, "type", One, Text),
@@ -464,9 +450,6 @@ static ISCSI_VOLUME_SOURCE: Message = Message(&[
 static IMAGE_VOLUME_SOURCE: Message = Message(&[
     Field(1, "reference", UnlessZero, Text),
     Field(2, "pullPolicy", UnlessZero, Text),
-]);
-static IMAGE_VOLUME_STATUS: Message = Message(&[
-    Field(1, "imageRef", UnlessZero, Text),
 ]);
 static JOB: Message = Message(&[
     Field(1, "metadata", UnlessZero, Object(&OBJECT_META)),
@@ -511,7 +494,7 @@ static JOB_STATUS: Message = Message(&[
     Field(5, "succeeded", UnlessZero, Integer),
     Field(6, "failed", UnlessZero, Integer),
     Field(7, "completedIndexes", UnlessZero, Text),
-    Field(8, "uncountedTerminatedPods", One, Object(&UNCOUNTED_TERMINATED_PODS)),
+    Field(8, "uncountedTerminatedPods", One, Skipped),
     Field(9, "ready", One, Integer),
     Field(10, "failedIndexes", One, Text),
     Field(11, "terminating", One, Integer),
@@ -541,26 +524,12 @@ static LIFECYCLE_HANDLER: Message = Message(&[
     Field(3, "tcpSocket", One, Object(&TCP_SOCKET_ACTION)),
     Field(4, "sleep", One, Object(&SLEEP_ACTION)),
 ]);
-static LINUX_CONTAINER_USER: Message = Message(&[
-    Field(1, "uid", One, Integer),
-    Field(2, "gid", One, Integer),
-    Field(3, "supplementalGroups", List, Integer),
-]);
 static LIST_META: Message = Message(&[
     Field(1, "selfLink", UnlessZero, Text),
     Field(2, "resourceVersion", UnlessZero, Text),
     Field(3, "continue", UnlessZero, Text),
     Field(4, "remainingItemCount", One, Integer),
-    Field(5, "shardInfo", One, Object(&SHARD_INFO)),
-]);
-static LOAD_BALANCER_INGRESS: Message = Message(&[
-    Field(1, "ip", UnlessZero, Text),
-    Field(2, "hostname", UnlessZero, Text),
-    Field(3, "ipMode", One, Text),
-    Field(4, "ports", List, Object(&PORT_STATUS)),
-]);
-static LOAD_BALANCER_STATUS: Message = Message(&[
-    Field(1, "ingress", List, Object(&LOAD_BALANCER_INGRESS)),
+    Field(5, "shardInfo", One, Skipped),
 ]);
 static LOCAL_OBJECT_REFERENCE: Message = Message(&[
     Field(1, "name", UnlessZero, Text),
@@ -568,10 +537,6 @@ static LOCAL_OBJECT_REFERENCE: Message = Message(&[
 static LOCAL_VOLUME_SOURCE: Message = Message(&[
     Field(1, "path", One, Text),
     Field(2, "fsType", One, Text),
-]);
-static MODIFY_VOLUME_STATUS: Message = Message(&[
-    Field(1, "targetVolumeAttributesClassName", UnlessZero, Text),
-    Field(2, "status", One, Text),
 ]);
 static NFS_VOLUME_SOURCE: Message = Message(&[
     Field(1, "server", One, Text),
@@ -583,18 +548,9 @@ static NODE: Message = Message(&[
     Field(2, "spec", UnlessZero, Object(&NODE_SPEC)),
     Field(3, "status", UnlessZero, Object(&NODE_STATUS)),
 ]);
-static NODE_ADDRESS: Message = Message(&[
-    Field(1, "type", One, Text),
-    Field(2, "address", One, Text),
-]);
 static NODE_AFFINITY: Message = Message(&[
     Field(1, "requiredDuringSchedulingIgnoredDuringExecution", One, Object(&NODE_SELECTOR)),
     Field(2, "preferredDuringSchedulingIgnoredDuringExecution", List, Object(&PREFERRED_SCHEDULING_TERM)),
-]);
-static NODE_ALLOCATABLE_RESOURCE_CLAIM_STATUS: Message = Message(&[
-    Field(1, "resourceClaimName", One, Text),
-    Field(2, "containers", List, Text),
-    Field(3, "resources", Map, Quantity),
 ]);
 static NODE_CONDITION: Message = Message(&[
     Field(1, "type", One, Text),
@@ -607,29 +563,9 @@ static NODE_CONDITION: Message = Message(&[
 static NODE_CONFIG_SOURCE: Message = Message(&[
     Field(2, "configMap", One, Object(&CONFIG_MAP_NODE_CONFIG_SOURCE)),
 ]);
-static NODE_CONFIG_STATUS: Message = Message(&[
-    Field(1, "assigned", One, Object(&NODE_CONFIG_SOURCE)),
-    Field(2, "active", One, Object(&NODE_CONFIG_SOURCE)),
-    Field(3, "lastKnownGood", One, Object(&NODE_CONFIG_SOURCE)),
-    Field(4, "error", UnlessZero, Text),
-]);
-static NODE_DAEMON_ENDPOINTS: Message = Message(&[
-    Field(1, "kubeletEndpoint", UnlessZero, Object(&DAEMON_ENDPOINT)),
-]);
-static NODE_FEATURES: Message = Message(&[
-    Field(1, "supplementalGroupsPolicy", One, Boolean),
-]);
 static NODE_LIST: Message = Message(&[
     Field(1, "metadata", UnlessZero, Object(&LIST_META)),
     Field(2, "items", List, Object(&NODE)),
-]);
-static NODE_RUNTIME_HANDLER: Message = Message(&[
-    Field(1, "name", One, Text),
-    Field(2, "features", One, Object(&NODE_RUNTIME_HANDLER_FEATURES)),
-]);
-static NODE_RUNTIME_HANDLER_FEATURES: Message = Message(&[
-    Field(1, "recursiveReadOnlyMounts", One, Boolean),
-    Field(2, "userNamespaces", One, Boolean),
 ]);
 static NODE_SELECTOR: Message = Message(&[
     Field(1, "nodeSelectorTerms", List, Object(&NODE_SELECTOR_TERM)),
@@ -657,19 +593,16 @@ static NODE_STATUS: Message = Message(&[
     Field(2, "allocatable", Map, Quantity),
     Field(3, "phase", UnlessZero, Text),
     Field(4, "conditions", List, Object(&NODE_CONDITION)),
-    Field(5, "addresses", List, Object(&NODE_ADDRESS)),
-    Field(6, "daemonEndpoints", UnlessZero, Object(&NODE_DAEMON_ENDPOINTS)),
+    Field(5, "addresses", List, Skipped),
+    Field(6, "daemonEndpoints", UnlessZero, Skipped),
     Field(7, "nodeInfo", UnlessZero, Object(&NODE_SYSTEM_INFO)),
     Field(8, "images", List, Skipped),
     Field(9, "volumesInUse", List, Text),
     Field(10, "volumesAttached", List, Object(&ATTACHED_VOLUME)),
-    Field(11, "config", One, Object(&NODE_CONFIG_STATUS)),
-    Field(12, "runtimeHandlers", List, Object(&NODE_RUNTIME_HANDLER)),
-    Field(13, "features", One, Object(&NODE_FEATURES)),
+    Field(11, "config", One, Skipped),
+    Field(12, "runtimeHandlers", List, Skipped),
+    Field(13, "features", One, Skipped),
     Field(14, "declaredFeatures", List, Text),
-]);
-static NODE_SWAP_STATUS: Message = Message(&[
-    Field(1, "capacity", One, Integer),
 ]);
 static NODE_SYSTEM_INFO: Message = Message(&[
     Field(1, "machineID", One, Text),
@@ -682,7 +615,7 @@ static NODE_SYSTEM_INFO: Message = Message(&[
     Field(8, "kubeProxyVersion", One, Text),
     Field(9, "operatingSystem", One, Text),
     Field(10, "architecture", One, Text),
-    Field(11, "swap", One, Object(&NODE_SWAP_STATUS)),
+    Field(11, "swap", One, Skipped),
 ]);
 static OBJECT_FIELD_SELECTOR: Message = Message(&[
     Field(1, "apiVersion", UnlessZero, Text),
@@ -763,7 +696,7 @@ static PERSISTENT_VOLUME_CLAIM_STATUS: Message = Message(&[
     Field(5, "allocatedResources", Map, Quantity),
     Field(7, "allocatedResourceStatuses", Map, Text),
     Field(8, "currentVolumeAttributesClassName", One, Text),
-    Field(9, "modifyVolumeStatus", One, Object(&MODIFY_VOLUME_STATUS)),
+    Field(9, "modifyVolumeStatus", One, Skipped),
 ]);
 static PERSISTENT_VOLUME_CLAIM_TEMPLATE: Message = Message(&[
     Field(1, "metadata", UnlessZero, Object(&OBJECT_META)),
@@ -895,10 +828,6 @@ static POD_DISRUPTION_BUDGET_STATUS: Message = Message(&[
     Field(6, "expectedPods", One, Integer),
     Field(7, "conditions", List, Object(&CONDITION)),
 ]);
-static POD_EXTENDED_RESOURCE_CLAIM_STATUS: Message = Message(&[
-    Field(1, "requestMappings", List, Object(&CONTAINER_EXTENDED_RESOURCE_REQUEST)),
-    Field(2, "resourceClaimName", One, Text),
-]);
 static POD_FAILURE_POLICY: Message = Message(&[
     Field(1, "rules", List, Object(&POD_FAILURE_POLICY_RULE)),
 ]);
@@ -916,9 +845,6 @@ static POD_FAILURE_POLICY_RULE: Message = Message(&[
     Field(2, "onExitCodes", One, Object(&POD_FAILURE_POLICY_ON_EXIT_CODES_REQUIREMENT)),
     Field(3, "onPodConditions", List, Object(&POD_FAILURE_POLICY_ON_POD_CONDITIONS_PATTERN)),
 ]);
-static POD_IP: Message = Message(&[
-    Field(1, "ip", One, Text),
-]);
 static POD_LIST: Message = Message(&[
     Field(1, "metadata", UnlessZero, Object(&LIST_META)),
     Field(2, "items", List, Object(&POD)),
@@ -933,10 +859,6 @@ static POD_RESOURCE_CLAIM: Message = Message(&[
     Field(1, "name", One, Text),
     Field(3, "resourceClaimName", One, Text),
     Field(4, "resourceClaimTemplateName", One, Text),
-]);
-static POD_RESOURCE_CLAIM_STATUS: Message = Message(&[
-    Field(1, "name", One, Text),
-    Field(2, "resourceClaimName", One, Text),
 ]);
 static POD_SCHEDULING_GATE: Message = Message(&[
     Field(1, "name", One, Text),
@@ -1015,25 +937,20 @@ static POD_STATUS: Message = Message(&[
     Field(9, "qosClass", UnlessZero, Text),
     Field(10, "initContainerStatuses", List, Object(&CONTAINER_STATUS)),
     Field(11, "nominatedNodeName", UnlessZero, Text),
-    Field(12, "podIPs", List, Object(&POD_IP)),
+    Field(12, "podIPs", List, Skipped),
     Field(13, "ephemeralContainerStatuses", List, Object(&CONTAINER_STATUS)),
     Field(14, "resize", UnlessZero, Text),
-    Field(15, "resourceClaimStatuses", List, Object(&POD_RESOURCE_CLAIM_STATUS)),
-    Field(16, "hostIPs", List, Object(&HOST_IP)),
+    Field(15, "resourceClaimStatuses", List, Skipped),
+    Field(16, "hostIPs", List, Skipped),
     Field(17, "observedGeneration", UnlessZero, Integer),
-    Field(18, "extendedResourceClaimStatus", One, Object(&POD_EXTENDED_RESOURCE_CLAIM_STATUS)),
+    Field(18, "extendedResourceClaimStatus", One, Skipped),
     Field(19, "allocatedResources", Map, Quantity),
     Field(20, "resources", One, Object(&RESOURCE_REQUIREMENTS)),
-    Field(21, "nodeAllocatableResourceClaimStatuses", List, Object(&NODE_ALLOCATABLE_RESOURCE_CLAIM_STATUS)),
+    Field(21, "nodeAllocatableResourceClaimStatuses", List, Skipped),
 ]);
 static POD_TEMPLATE_SPEC: Message = Message(&[
     Field(1, "metadata", UnlessZero, Object(&OBJECT_META)),
     Field(2, "spec", UnlessZero, Object(&POD_SPEC)),
-]);
-static PORT_STATUS: Message = Message(&[
-    Field(1, "port", One, Integer),
-    Field(2, "protocol", One, Text),
-    Field(3, "error", One, Text),
 ]);
 static PORTWORX_VOLUME_SOURCE: Message = Message(&[
     Field(1, "volumeID", One, Text),
@@ -1131,19 +1048,10 @@ static RESOURCE_FIELD_SELECTOR: Message = Message(&[
     Field(2, "resource", One, Text),
     Field(3, "divisor", UnlessZero, Quantity),
 ]);
-static RESOURCE_HEALTH: Message = Message(&[
-    Field(1, "resourceID", One, Text),
-    Field(2, "health", UnlessZero, Text),
-    Field(6, "message", One, Text),
-]);
 static RESOURCE_REQUIREMENTS: Message = Message(&[
     Field(1, "limits", Map, Quantity),
     Field(2, "requests", Map, Quantity),
     Field(3, "claims", List, Object(&RESOURCE_CLAIM)),
-]);
-static RESOURCE_STATUS: Message = Message(&[
-    Field(1, "name", One, Text),
-    Field(2, "resources", List, Object(&RESOURCE_HEALTH)),
 ]);
 static ROLLING_UPDATE_DEPLOYMENT: Message = Message(&[
     Field(1, "maxUnavailable", One, IntOrString),
@@ -1270,14 +1178,11 @@ static SERVICE_SPEC: Message = Message(&[
     Field(23, "trafficDistribution", One, Text),
 ]);
 static SERVICE_STATUS: Message = Message(&[
-    Field(1, "loadBalancer", UnlessZero, Object(&LOAD_BALANCER_STATUS)),
+    Field(1, "loadBalancer", UnlessZero, Skipped),
     Field(2, "conditions", List, Object(&CONDITION)),
 ]);
 static SESSION_AFFINITY_CONFIG: Message = Message(&[
     Field(1, "clientIP", One, Object(&CLIENT_IP_CONFIG)),
-]);
-static SHARD_INFO: Message = Message(&[
-    Field(1, "selector", One, Text),
 ]);
 static SLEEP_ACTION: Message = Message(&[
     Field(1, "seconds", One, Integer),
@@ -1397,10 +1302,6 @@ static TYPED_OBJECT_REFERENCE: Message = Message(&[
     Field(3, "name", One, Text),
     Field(4, "namespace", One, Text),
 ]);
-static UNCOUNTED_TERMINATED_PODS: Message = Message(&[
-    Field(1, "succeeded", List, Text),
-    Field(2, "failed", List, Text),
-]);
 static VOLUME: Message = Message(&[
     Field(1, "name", One, Text),
     Field(2, "", Inline, Object(&VOLUME_SOURCE)),
@@ -1417,13 +1318,6 @@ static VOLUME_MOUNT: Message = Message(&[
     Field(5, "mountPropagation", One, Text),
     Field(6, "subPathExpr", UnlessZero, Text),
     Field(7, "recursiveReadOnly", One, Text),
-]);
-static VOLUME_MOUNT_STATUS: Message = Message(&[
-    Field(1, "name", One, Text),
-    Field(2, "mountPath", One, Text),
-    Field(3, "readOnly", UnlessZero, Boolean),
-    Field(4, "recursiveReadOnly", One, Text),
-    Field(5, "volumeStatus", One, Object(&VOLUME_STATUS)),
 ]);
 static VOLUME_NODE_AFFINITY: Message = Message(&[
     Field(1, "required", One, Object(&NODE_SELECTOR)),
@@ -1471,9 +1365,6 @@ static VOLUME_SOURCE: Message = Message(&[
     Field(28, "csi", One, Object(&CSI_VOLUME_SOURCE)),
     Field(29, "ephemeral", One, Object(&EPHEMERAL_VOLUME_SOURCE)),
     Field(30, "image", One, Object(&IMAGE_VOLUME_SOURCE)),
-]);
-static VOLUME_STATUS: Message = Message(&[
-    Field(1, "image", One, Object(&IMAGE_VOLUME_STATUS)),
 ]);
 static VSPHERE_VIRTUAL_DISK_VOLUME_SOURCE: Message = Message(&[
     Field(1, "volumePath", One, Text),

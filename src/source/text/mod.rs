@@ -41,7 +41,16 @@ pub(super) trait Sink {
     }
 
     /// A whole list's own members, after its items.
-    fn list(&mut self, head: ListHead<'_>) -> Result<(), TextError>;
+    fn list(&mut self, _head: ListHead<'_>) -> Result<(), TextError> {
+        Ok(())
+    }
+}
+
+/// A function takes the items alone.
+impl<F: FnMut(Item<'_>)> Sink for F {
+    fn item(&mut self, item: Item<'_>) {
+        self(item);
+    }
 }
 
 /// One object. Its brackets match, but its syntax is otherwise unchecked.
@@ -66,13 +75,9 @@ impl TypeName {
     /// For a list, the type of its items: `Pod` for `PodList`, and no kind for `List`.
     pub(super) fn of_items(&self) -> Option<Self> {
         let kind = self.kind.as_ref()?.strip_suffix("List")?;
-        Some(match kind {
-            "" => Self::default(),
-            _ => Self {
-                api_version: self.api_version.clone(),
-                kind: Some(kind.into()),
-            },
-        })
+        let api_version = self.api_version.clone().filter(|_| !kind.is_empty());
+        let kind = (!kind.is_empty()).then(|| kind.into());
+        Some(Self { api_version, kind })
     }
 }
 
@@ -102,33 +107,19 @@ pub(super) fn read(input: impl Read, sink: &mut dyn Sink) -> Result<(), TextErro
     let (mut opening, rest) = open(input)?;
     format::comment_out_warnings(&mut opening);
     let mut text = opening.as_slice().chain(rest);
-    match Format::of(&opening) {
+    match Format::of(&opening)? {
         Format::Json => read_json(&mut text, sink),
         Format::Yaml => {
             let mut json = yaml::as_json(BufReader::with_capacity(64 << 10, text));
             split::split(&mut json, FIRST_LINE, sink)
         }
-        Format::ForPeople => Err(TextError::ForPeople),
-        Format::PythonObject => Err(TextError::SnakeCase(FIRST_LINE)),
-        Format::Message => Err(TextError::KubectlMessage {
-            line: 1,
-            // A refusal stands in place of the objects that were asked for.
-            is_among_objects: opening.starts_with(b"Error from server")
-                || format::mentions_objects(&opening),
-        }),
     }
 }
 
 /// Reads JSON in UTF-8.
 pub(super) fn read_json(input: &mut dyn Read, sink: &mut dyn Sink) -> Result<(), TextError> {
-    split::split(
-        input,
-        Place {
-            line: 1,
-            column: Some(1),
-        },
-        sink,
-    )
+    let (line, column) = (1, Some(1));
+    split::split(input, Place { line, column }, sink)
 }
 
 /// The length of the JSON object that `bytes` opens with.

@@ -37,7 +37,7 @@ pub(crate) struct Peers {
 }
 
 /// Makes a message of an event that holds an object's JSON.
-type Decoder<M> = Box<dyn Fn(Event<&[u8]>) -> M + Send + Sync>;
+pub(crate) type Decoder<M> = Box<dyn Fn(Event<&[u8]>) -> M + Send + Sync>;
 
 pub(crate) struct Reflector<M> {
     pub(crate) client: Client,
@@ -54,36 +54,28 @@ pub(crate) struct Reflector<M> {
 }
 
 /// How far a reflector has come.
+#[derive(Default)]
 struct Progress {
     /// Everything up to this version has been passed on.
     version: Version,
     list: List,
     is_current: bool,
+    /// The last pause after a fault, or zero once a watch has lasted.
     retry: Duration,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum List {
+    #[default]
     Requested,
     Arriving,
     Complete,
 }
 
-/// A watch that the API server has accepted.
-struct Accepted {
-    at: Instant,
-    replay: Replay,
-}
-
 impl<M> Reflector<M> {
     /// Runs until the cluster's version goes back, as when etcd is restored from a backup.
     pub(crate) async fn run_until_restore(self) {
-        let mut progress = Progress {
-            version: 0,
-            list: List::Requested,
-            is_current: false,
-            retry: FIRST_RETRY,
-        };
+        let mut progress = Progress::default();
         loop {
             progress.list = List::Requested;
             let (client, mut activity) = liveness::observe(self.client.clone());
@@ -131,12 +123,13 @@ impl<M> Reflector<M> {
         activity: &mut mpsc::UnboundedReceiver<Activity>,
         progress: &mut Progress,
     ) -> Result<std::convert::Infallible, Fault> {
-        let mut watch: Option<Accepted> = None;
+        // It is `None` until the API server has accepted a watch.
+        let mut watch: Option<Replay> = None;
         loop {
             let wake = match &watch {
                 None => Instant::now() + PAGE_DEADLINE,
-                Some(watch) if !progress.is_current => watch.replay.ends,
-                Some(watch) => watch.at + self.watch_deadline(),
+                Some(watch) if !progress.is_current => watch.ends,
+                Some(watch) => watch.began + self.watch_deadline(),
             };
             tokio::select! {
                 biased;
@@ -154,7 +147,7 @@ impl<M> Reflector<M> {
                     return Err(Fault::Stalled);
                 },
             }
-            let has_caught_up = |watch: &Accepted| Instant::now() >= watch.replay.ends;
+            let has_caught_up = |watch: &Replay| Instant::now() >= watch.ends;
             if !progress.is_current && watch.as_ref().is_some_and(has_caught_up) {
                 progress.is_current = true;
                 self.peers.recovered.notify_waiters();
@@ -166,7 +159,7 @@ impl<M> Reflector<M> {
     async fn note(
         &self,
         activity: Activity,
-        watch: &mut Option<Accepted>,
+        watch: &mut Option<Replay>,
         progress: &mut Progress,
     ) -> Result<(), Fault> {
         match activity {
@@ -178,20 +171,19 @@ impl<M> Reflector<M> {
                 }
                 progress.version = version;
                 self.peers.newest.fetch_max(version, Relaxed);
-                match watch.take().map(|ended| ended.at.elapsed()) {
+                match watch.take().map(|ended| ended.began.elapsed()) {
                     // A server that is shutting down ends each watch at once.
                     Some(lasted) if lasted < CATCH_UP => return Err(Fault::Stalled),
                     // This process was frozen, and has not seen the deadline pass.
                     Some(lasted) if lasted > self.watch_deadline() => return Err(Fault::Stalled),
                     // A list may work while watches fail, so only a watch that lasted ends the backoff.
-                    Some(lasted) if lasted > GRACE => progress.retry = FIRST_RETRY,
+                    Some(lasted) if lasted > GRACE => progress.retry = Duration::ZERO,
                     _ => {}
                 }
             }
             Activity::WatchAccepted => {
-                let at = Instant::now();
-                let replay = Replay::new(self.peers.newest.load(Relaxed), at);
-                *watch = Some(Accepted { at, replay });
+                let newest = self.peers.newest.load(Relaxed);
+                *watch = Some(Replay::new(newest, Instant::now()));
             }
         }
         Ok(())
@@ -200,7 +192,7 @@ impl<M> Reflector<M> {
     async fn pass_on(
         &self,
         event: watcher::Event<RawObject>,
-        watch: &mut Option<Accepted>,
+        watch: &mut Option<Replay>,
         progress: &mut Progress,
     ) {
         use watcher::Event::{Apply, Delete, Init, InitApply, InitDone};
@@ -213,7 +205,7 @@ impl<M> Reflector<M> {
             progress.version = object.meta.version();
             let newest = self.peers.newest.fetch_max(progress.version, Relaxed);
             if let Some(watch) = watch {
-                watch.replay.note(progress.version, newest, Instant::now());
+                watch.note(progress.version, newest, Instant::now());
             }
         }
         match event {
@@ -230,8 +222,8 @@ impl<M> Reflector<M> {
     /// kube's own backoff is reset by each attempt to list, so a forbidden kind would never slow down.
     async fn back_off(&self, fault: Fault, progress: &mut Progress) {
         progress.is_current = false;
+        progress.retry = (progress.retry * 2).clamp(FIRST_RETRY, LAST_RETRY);
         let pause = progress.retry.mul_f32(0.5 + fastrand::f32() / 2.0);
-        progress.retry = LAST_RETRY.min(progress.retry * 2);
         let is_denial = fault.is_denial();
         self.send(Event::Failed(fault)).await;
         match is_denial {
@@ -244,10 +236,8 @@ impl<M> Reflector<M> {
         if version == 0 {
             return Ok(false);
         }
-        let (api, one) = (
-            self.api(self.client.clone()),
-            ListParams::default().limit(1),
-        );
+        let api = self.api(self.client.clone());
+        let one = ListParams::default().limit(1);
         let list = timeout(VERSION_CHECK_DEADLINE, api.list(&one)).await??;
         let latest = list.metadata.resource_version.unwrap_or_default();
         Ok(latest.parse().is_ok_and(|latest: Version| latest < version))
