@@ -195,10 +195,14 @@ impl Finding {
         }
     }
 
+    /// With the advice of the table of reasons as its remedy.
+    pub(crate) fn of(reason: Reason, message: impl Into<String>) -> Self {
+        Self::new(reason, message, reason.meaning().advice)
+    }
+
     /// With the general words of the table of reasons.
     pub(crate) fn general(reason: Reason) -> Self {
-        let meaning = reason.meaning();
-        Self::new(reason, meaning.summary, meaning.advice)
+        Self::of(reason, reason.meaning().summary)
     }
 
     /// For a finding that is only a risk.

@@ -84,7 +84,7 @@ reasons! {
         "Clear what refuses the eviction, or give the drainer more time.";
     DrainerForces: Wait, Causes(Disrupted),
         "Its eviction is refused, and the drainer removes it regardless.",
-        "Clear what refuses the eviction before the drainer's time runs out.";
+        "Clear what refuses the eviction first, or accept that the pod is removed.";
     BudgetPaces: Wait, Detail,
         "Its budget reopens when an earlier replacement is Ready.",
         "Allow for the wait in the drain's timeout.";
@@ -112,10 +112,10 @@ reasons! {
 
     DaemonSetPod: Stays, Detail,
         "It belongs to a DaemonSet, so the drain leaves it running.",
-        "It goes down with the node, and comes back with it.";
+        "None needed: it runs until the node goes down.";
     StaticPod: Stays, Detail,
         "The kubelet runs it from a file, so the drain leaves it running.",
-        "It goes down with the node, and comes back with it.";
+        "None needed: it runs until the node goes down. To stop it sooner, move its file out of the kubelet's staticPodPath.";
     VolumeLost: Cost, Harms(Lost),
         "A PersistentVolume lives on a node that is deleted or reimaged.",
         "Copy the data, or check that other replicas can rebuild it. Afterwards delete the claim, so that a new one is made.";
@@ -145,7 +145,7 @@ reasons! {
         "Add the owner's kind to the input, or grant the right to list it.";
     UnknownController: Owner, Causes(Lost),
         "No rule describes its controller, so nothing may replace it.",
-        "Find out what the controller does after an eviction, and write that as a rule for --rules.";
+        "Look up what the controller does after an eviction, and add a rule with --rules or the chart's rules value.";
     ControllerRule: Owner, Detail,
         "A rule says what its third-party controller does.",
         "Follow the rule's own advice, which the finding gives.";
@@ -240,7 +240,7 @@ reasons! {
         "Check that it came back, and drain the node first next time. Only a record has this finding.";
     DrainerSkips: Cost, Notable,
         "The drainer leaves it running, although it does not belong to the node.",
-        "Move it yourself if it must not go down with the node.";
+        "If the pod should move first, delete it yourself once the node is cordoned.";
     QuorumLost: Dependent, Harms(Stops),
         "The cluster's etcd loses its majority when the nodes go down.",
         "Bring the other members back and uncordon them first. With fewer than three, back etcd up and plan for an outage of the API.";
@@ -327,10 +327,10 @@ reasons! {
         "Keep a pod of the webhook Ready, or restart the replacement once the webhook is back.";
     LongGracePeriod: Cost, Notable,
         "It may take more than five minutes to shut down.",
-        "Allow for that in the drain's timeout.";
+        "Allow for the grace period, or cut it short with kubectl drain --grace-period.";
     AlreadyBroken: Cost, Notable,
         "It is failing already.",
-        "Fix it first, since a replacement that fails too keeps SafeToPowerOff False.";
+        "Fix it or scale it down first, or wait for the condition Drained instead.";
     TolerationExpires: Cost, Notable,
         "A NoExecute taint will delete it, whatever its budget says.",
         "Remove the taint's cause if the pod should stay.";
@@ -361,13 +361,13 @@ reasons! {
         "Wait until those pods are gone, and forecast again.";
     RolloutInProgress: Doubt, Notable,
         "Its workload is between two templates.",
-        "Let the rollout finish first.";
+        "Let the rollout finish, or undo it, before draining.";
     ExitCodeDecides: Doubt, Notable,
         "What its Job does depends on how the pod exits.",
         "Let it finish, or check how it exits on SIGTERM.";
     AwaitsAdoption: Doubt, Detail,
         "It has no controller yet, but one selects it.",
-        "Wait until the controller has adopted it.";
+        "Check that the controller manager is running: adoption is normally instant.";
     InjectedAtAdmission: Doubt, Detail,
         "The running pod differs from its template, as after a webhook.",
         "Ask the API server with forecast --server-dry-run.";
@@ -379,7 +379,7 @@ reasons! {
         "Check that the controller which owns the finalizer is running.";
     NodeNotReady: Doubt, Risks(Stops),
         "Its node is not Ready, and its kubelet may not be able to stop it.",
-        "Find out why the node is not Ready before draining it.";
+        "Check the container runtime on the node, and give kubectl drain a --timeout.";
     MultiAttach: Doubt, Risks(Stranded),
         "Its ReadWriteOnce volume is shared with a pod that may be on another node.",
         "Keep the pods together with pod affinity, or use a ReadWriteMany volume.";
@@ -403,10 +403,10 @@ reasons! {
         "Find out what has changed since it started, since its replacement may meet the same.";
     WaitsForNewNode: Doubt, Notable,
         "Only a node that the drainer adds can take the replacement.",
-        "Check that the cloud has quota and capacity for that node.";
+        "Check that the pool's limits and the cloud's quota allow another node.";
     AutoscalerMayAddNode: Doubt, Notable,
         "An autoscaler may add a node for the replacement.",
-        "Check that its node group is below its maximum.";
+        "Check that a node pool can grow and suits the pod, or add the node before draining.";
     DataMissing: Doubt, Detail,
         "Something that the answer needs could not be read.",
         "Add it to the input, or grant the right to list it. If a dump lacks a kind because the cluster has none, pass --complete.";

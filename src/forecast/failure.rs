@@ -189,9 +189,8 @@ impl<'a> NodeFailure<'a> {
             );
             return notes.add(Reason::NeverDeleted, message, remedy);
         };
-        let remedy = format!("None needed. A shorter toleration of {UNREACHABLE} speeds that up.");
         let message = format!("It stops at once, and can be replaced once it is deleted, {when}.");
-        notes.add(Reason::NodeFails, message, remedy);
+        notes.tell(Reason::NodeFails, message);
     }
 
     /// For a pod that is replaced only once its object has gone.

@@ -16,6 +16,17 @@ pub(super) struct Notes {
 }
 
 impl Notes {
+    /// Adds a finding whose remedy is the advice of the table of reasons.
+    pub(super) fn tell(&mut self, reason: Reason, message: impl Into<String>) {
+        self.findings.push(Finding::of(reason, message));
+    }
+
+    /// As [`Self::tell`], for a finding that makes the answer only `Likely`.
+    pub(super) fn doubt(&mut self, reason: Reason, message: impl Into<String>) {
+        self.add_risk(Finding::of(reason, message));
+    }
+
+    /// Adds a finding with a remedy of its own.
     pub(super) fn add(
         &mut self,
         reason: Reason,

@@ -20,13 +20,10 @@ pub(super) fn minor(cluster: &Cluster) -> u32 {
 
 pub(super) fn explain_newer(cluster: &Cluster, notes: &mut Notes) {
     if let Some(version) = (cluster.server_version).filter(|_| minor(cluster) > NEWEST_KNOWN) {
-        notes.add_uncertain(
-            Reason::NewerServer,
-            format!(
-                "The cluster runs Kubernetes {}.{}, and the rules know none after 1.{NEWEST_KNOWN}.",
-                version.major, version.minor
-            ),
-            "Use a newer Drainsight.",
+        let message = format!(
+            "The cluster runs Kubernetes {}.{}, and the rules know none after 1.{NEWEST_KNOWN}.",
+            version.major, version.minor
         );
+        notes.doubt(Reason::NewerServer, message);
     }
 }

@@ -69,32 +69,25 @@ impl NodeDrain<'_> {
     ) -> Option<Skipped> {
         let title = &self.drainer.title;
         if let Some(owner) = self.daemon_set_of(context, pod, notes) {
-            notes.add(
-                Reason::DaemonSetPod,
-                format!("{owner} runs a pod on each node, cordoned or not, so {title} leaves it."),
-                "None needed: it runs until the node goes down.",
-            );
+            let message =
+                format!("{owner} runs a pod on each node, cordoned or not, so {title} leaves it.");
+            notes.tell(Reason::DaemonSetPod, message);
             return Some(Skipped::DaemonSetPod);
         }
         if pod.is_static() {
-            notes.add(
+            notes.tell(
                 Reason::StaticPod,
                 "The kubelet runs it from a file on the node. The API holds only a mirror of it, \
                  so no drain can remove it.",
-                "None needed: it runs until the node goes down. To stop it sooner, move its file \
-                 out of the kubelet's staticPodPath.",
             );
             return Some(Skipped::StaticPod);
         }
         let why = self.why_skipped(context, pod)?;
-        notes.add(
-            Reason::DrainerSkips,
-            format!(
-                "It {why}, so {title} does not evict it. It goes down with the node, whatever its \
+        let message = format!(
+            "It {why}, so {title} does not evict it. It goes down with the node, whatever its \
                  budget says."
-            ),
-            "If it should move first, delete it yourself once the node is cordoned.",
         );
+        notes.tell(Reason::DrainerSkips, message);
         Some(Skipped::Workload)
     }
 

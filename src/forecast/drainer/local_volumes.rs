@@ -42,11 +42,7 @@ impl<'a> NodeDrain<'a> {
         let kind = Kind::PersistentVolumeClaim;
         Finding {
             victims: vec![owners::victim(snapshot, kind, &claim.meta, Fate::Lost)],
-            ..Finding::new(
-                Reason::VolumeLost,
-                message,
-                Reason::VolumeLost.meaning().advice,
-            )
+            ..Finding::of(Reason::VolumeLost, message)
         }
     }
 

@@ -37,10 +37,9 @@ impl NodeDrain<'_> {
             _ => format!("after {}", duration(seconds)),
         });
         match (when, self.eviction(patient)) {
-            (Some(when), Eviction::Forced) => notes.add(
+            (Some(when), Eviction::Forced) => notes.tell(
                 Reason::DrainerForces,
                 format!("Its eviction is refused, and {when} {title} removes it regardless."),
-                "Clear what refuses it first, or accept that it is removed.",
             ),
             (Some(when), Eviction::Blocked) => {
                 let remedy = match patient {

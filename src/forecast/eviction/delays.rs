@@ -20,25 +20,19 @@ pub(in crate::forecast) fn explain(
 ) {
     let grace = pod.spec.termination_grace_period_seconds.unwrap_or(0);
     if grace > ORDINARY_GRACE_SECONDS && !pod.is_finished() && !termination::hangs(context, pod) {
-        notes.add(
-            Reason::LongGracePeriod,
-            format!(
-                "Its grace period is {}, and the drain waits for as much of that as it uses.",
-                duration(grace)
-            ),
-            "Allow for it, or cut it short with kubectl drain --grace-period.",
+        let message = format!(
+            "Its grace period is {}, and the drain waits for as much of that as it uses.",
+            duration(grace)
         );
+        notes.tell(Reason::LongGracePeriod, message);
     }
     if matches!(check, EvictionCheck::AwaitsOperator) && is_long_cordoned(context, pod) {
-        notes.add_uncertain(
-            Reason::WaitOverdue,
-            format!(
-                "{} was cordoned more than {} ago, and the pod's operator has not let it go yet.",
-                pod.node,
-                duration(OPERATOR_PATIENCE_SECONDS)
-            ),
-            "If a drain was started then, read the operator's log for what it is waiting for.",
+        let message = format!(
+            "{} was cordoned more than {} ago, and the pod's operator has not let it go yet.",
+            pod.node,
+            duration(OPERATOR_PATIENCE_SECONDS)
         );
+        notes.doubt(Reason::WaitOverdue, message);
     }
 }
 
@@ -64,12 +58,9 @@ pub(in crate::forecast) fn explain_broken(context: &Context, pod: &Pod, notes: &
         "Running" => "not Ready",
         column => column,
     };
-    notes.add(
-        Reason::AlreadyBroken,
-        format!(
-            "It is {state} already. If its replacement never turns Ready either, SafeToPowerOff \
+    let message = format!(
+        "It is {state} already. If its replacement never turns Ready either, SafeToPowerOff \
              stays False."
-        ),
-        "Fix it or scale it down first, or wait for the condition Drained instead.",
     );
+    notes.tell(Reason::AlreadyBroken, message);
 }

@@ -31,14 +31,11 @@ pub(in crate::forecast) fn check<'a>(
     notes.consulted(Kind::Namespace);
     // kubectl only waits for a pod that it found already terminating.
     if context.namespace(namespace).is_some_and(Meta::is_deleting) && !pod.meta.is_deleting() {
-        notes.add_uncertain(
-            Reason::NamespaceTerminating,
-            format!(
-                "Namespace {namespace} is being deleted. The Eviction API refuses requests there, \
+        let message = format!(
+            "Namespace {namespace} is being deleted. The Eviction API refuses requests there, \
                  and kubectl retries even after the pod has gone."
-            ),
-            "Wait until the namespace's pods are deleted, then drain.",
         );
+        notes.doubt(Reason::NamespaceTerminating, message);
         return EvictionCheck::Refused;
     }
     if !pod.is_active() || pod.is_pending() {
@@ -59,14 +56,11 @@ pub(in crate::forecast) fn check<'a>(
         }
         ref several => {
             let names = some_of(several.iter().map(|budget| &budget.meta.name));
-            notes.add(
-                Reason::MultipleBudgets,
-                format!(
-                    "PodDisruptionBudgets {names} select it. The Eviction API refuses a pod under \
+            let message = format!(
+                "PodDisruptionBudgets {names} select it. The Eviction API refuses a pod under \
                      more than one, whatever they allow."
-                ),
-                "Narrow the selectors, or delete all but one of the budgets.",
             );
+            notes.tell(Reason::MultipleBudgets, message);
             EvictionCheck::Refused
         }
     }

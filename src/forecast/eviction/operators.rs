@@ -146,13 +146,12 @@ fn explain<'a>(
             );
             return Some(EvictionCheck::Refused);
         }
-        Budget::Opened => notes.add_uncertain(
+        Budget::Opened => notes.doubt(
             Reason::BudgetOpenedByOperator,
             decision.annotate(format!(
                 "PodDisruptionBudget {name} holds it back, and {operator} is expected to step \
                  aside."
             )),
-            "None needed: leave the budget alone. If the drain stalls, read the operator's log.",
         ),
         Budget::OpenedDespiteOutage => notes.add_uncertain(
             Reason::NoReadyReplica,

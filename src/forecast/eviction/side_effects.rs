@@ -78,13 +78,10 @@ fn expiring_toleration(context: &Context, pod: &Pod, notes: &mut Notes) {
     let taints = context.node_of(pod).into_iter();
     let taints = taints.flat_map(|node| node.spec.taints.iter());
     if let Some((seconds, taint)) = termination::shortest_toleration(&pod.spec, taints) {
-        notes.add(
-            Reason::TolerationExpires,
-            format!(
-                "It is deleted {seconds} s after taint {taint} was set, drain or no drain, \
+        let message = format!(
+            "It is deleted {seconds} s after taint {taint} was set, drain or no drain, \
                  whatever its budget says."
-            ),
-            "Remove the taint's cause if the pod should stay.",
         );
+        notes.tell(Reason::TolerationExpires, message);
     }
 }

@@ -147,35 +147,26 @@ pub(in crate::forecast) fn explain(context: &Context, pod: &Pod, notes: &mut Not
             .node_of(pod)
             .is_some_and(|n| n.readiness() == Some("False") && !n.has_taint(OUT_OF_SERVICE))
     {
-        notes.add_uncertain(
-            Reason::NodeNotReady,
-            format!(
-                "{node} is NotReady. Its kubelet still answers, but may be unable to stop the pod."
-            ),
-            "Check the container runtime on the node, and give kubectl drain a --timeout.",
+        let message = format!(
+            "{node} is NotReady. Its kubelet still answers, but may be unable to stop the pod."
         );
+        notes.doubt(Reason::NodeNotReady, message);
     }
     if finalizers(pod).next().is_none() {
         return;
     }
     let names = some_of(finalizers(pod));
     if is_held(context, pod) {
-        notes.add(
-            Reason::HeldByFinalizer,
-            format!(
-                "It is already deleted, and finalizer {names} keeps it, so the drain cannot \
+        let message = format!(
+            "It is already deleted, and finalizer {names} keeps it, so the drain cannot \
                  finish."
-            ),
-            "Repair the controller that owns the finalizer, or remove the finalizer from the pod.",
         );
+        notes.tell(Reason::HeldByFinalizer, message);
     } else if has_stray_job_finalizer(pod) {
         notes.add(Reason::HeldByFinalizer, format!("It has finalizer {JOB_TRACKING}, which nothing removes from a pod that is not a Job's."),
   "Take the finalizer out of its template, and off the pod.");
     } else {
-        notes.add_uncertain(
-            Reason::FinalizerPending,
-            format!("The drain waits until finalizer {names} is removed."),
-            "Check that the controller that owns the finalizer is running.",
-        );
+        let message = format!("The drain waits until finalizer {names} is removed.");
+        notes.doubt(Reason::FinalizerPending, message);
     }
 }

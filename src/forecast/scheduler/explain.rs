@@ -16,12 +16,11 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
     let mut notes = Notes::default();
     let cache = attempt.cache;
     if !attempt.feasible(0, 1).is_empty() {
-        notes.add_uncertain(
+        notes.doubt(
             Reason::SchedulerRetriesLate,
             "The replacement is first turned away by pod affinity rules, over a pod that is itself \
              on the move. The scheduler does not notice when that has moved, and tries again only \
              after 5 minutes.",
-            "Expect the wait, or delete the Pending replacement once the old pods are gone.",
         );
         return notes;
     }

@@ -112,10 +112,9 @@ impl<'a> Pending<'a> {
         let waiting = all.iter().filter(|each| each.waits_for(cache, id));
         let names = some_of(waiting.map(|each| &cache.context.pod(each.id).meta));
         (!names.is_empty()).then(|| {
-            Finding::new(
+            Finding::of(
                 Reason::PendingOnCordon,
                 format!("Only the cordon keeps {names} Pending: no other node can take it."),
-                "Uncordon the node until that has run, or add a node that can take it.",
             )
         })
     }

@@ -61,13 +61,10 @@ impl NodeLoad {
             ),
             None => return,
         };
-        notes.add_uncertain(
-            Reason::UnexplainedPod,
-            format!(
-                "It runs on {}, which {why}. Other rules than ours may place it.",
-                pod.node
-            ),
-            "Check what placed it there, or whether the node has changed since.",
+        let message = format!(
+            "It runs on {}, which {why}. Other rules than ours may place it.",
+            pod.node
         );
+        notes.doubt(Reason::UnexplainedPod, message);
     }
 }

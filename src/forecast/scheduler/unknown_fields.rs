@@ -76,13 +76,10 @@ pub(super) fn explain(spec: &PodSpec, notes: &mut Notes) {
         }
     }
     if !paths.is_empty() {
-        notes.add_uncertain(
-            Reason::UnknownField,
-            format!(
-                "The replacement has {}, which this forecast does not model.",
-                some_of(paths)
-            ),
-            "Check whether that limits where the pod can run, or use a newer Drainsight.",
+        let message = format!(
+            "The replacement has {}, which this forecast does not model.",
+            some_of(paths)
         );
+        notes.doubt(Reason::UnknownField, message);
     }
 }

@@ -39,24 +39,18 @@ pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
         );
     }
     if !spec.scheduling_gates.is_empty() {
-        notes.add_uncertain(
-            Reason::SchedulingGates,
-            format!(
-                "The replacement is not scheduled until gate {} is removed.",
-                some_of(spec.scheduling_gates.iter().map(|gate| &gate.name))
-            ),
-            "Check that the gate's controller will let it through.",
+        let message = format!(
+            "The replacement is not scheduled until gate {} is removed.",
+            some_of(spec.scheduling_gates.iter().map(|gate| &gate.name))
         );
+        notes.doubt(Reason::SchedulingGates, message);
     }
     if !spec.resource_claims.is_empty() {
-        notes.add_uncertain(
-            Reason::DeviceClaims,
-            format!(
-                "The replacement needs device claim {}, and devices are not modelled.",
-                some_of(spec.resource_claims.iter().map(|claim| &claim.name))
-            ),
-            "Check that another node has such a device free.",
+        let message = format!(
+            "The replacement needs device claim {}, and devices are not modelled.",
+            some_of(spec.resource_claims.iter().map(|claim| &claim.name))
         );
+        notes.doubt(Reason::DeviceClaims, message);
     }
     if let Some(feature) = declared_feature(spec) {
         notes.add_uncertain(Reason::UnknownField,
@@ -113,14 +107,11 @@ pub(in crate::forecast) fn drop_resources_served_elsewhere(
                 .filter(|(own, _)| own != name);
             container.resources.requests = others.cloned().collect();
         }
-        notes.add_uncertain(
-            Reason::DeviceClaims,
-            format!(
-                "It runs with {name}, which no node lists. A DeviceClass is taken to serve it, \
+        let message = format!(
+            "It runs with {name}, which no node lists. A DeviceClass is taken to serve it, \
                  and devices are not modelled."
-            ),
-            "Check that another node has such a device free.",
         );
+        notes.doubt(Reason::DeviceClaims, message);
     }
 }
 
@@ -144,11 +135,8 @@ pub(super) fn explain_unseen_nodes(
     };
     let present = (nodes.autoscalers).get_or_init(|| autoscalers(context.snapshot));
     if let Some(autoscaler) = present.iter().find(serves) {
-        notes.add_uncertain(
-            Reason::AutoscalerMayAddNode,
-            format!("{autoscaler} may add a node for the replacement."),
-            "Check that a node pool can grow and suits the pod, or add the node before draining.",
-        );
+        let message = format!("{autoscaler} may add a node for the replacement.");
+        notes.doubt(Reason::AutoscalerMayAddNode, message);
     }
     let unbound = context
         .snapshot

@@ -106,15 +106,12 @@ pub(in crate::forecast) fn explain_shared_volumes(
         if let Some((_, other)) = sharers
             .find(|&(id, other)| id != replaced && other.is_active() && !other.node.is_empty())
         {
-            notes.add_uncertain(
-                Reason::MultiAttach,
-                format!(
-                    "Claim {} is ReadWriteOnce, and {} uses it too. If they end up on different \
+            let message = format!(
+                "Claim {} is ReadWriteOnce, and {} uses it too. If they end up on different \
                      nodes, one cannot start.",
-                    claim.meta.name, other.meta.name
-                ),
-                "Keep the pods together with pod affinity, or use a ReadWriteMany volume.",
+                claim.meta.name, other.meta.name
             );
+            notes.doubt(Reason::MultiAttach, message);
         }
     }
 }

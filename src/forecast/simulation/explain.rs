@@ -126,11 +126,7 @@ impl<'a> Run<'_, 'a> {
                     "{title} wants {} fewer than it has, so it replaces none of those.",
                     counted(workload.surplus, "pod")
                 );
-                return notes.add(
-                    Reason::NotWanted,
-                    message,
-                    "Check that it is meant to scale down, or is out of work.",
-                );
+                return notes.tell(Reason::NotWanted, message);
             }
             SlotState::JobFailed => return self.explain_failed_job(slot, notes),
             SlotState::Vacant => notes.add(
@@ -196,11 +192,8 @@ impl<'a> Run<'_, 'a> {
         if matches!(workload.kind, WorkloadKind::Job(_) | WorkloadKind::Restarts)
             && !drained.pod.is_pending()
         {
-            notes.add(
-                Reason::WorkRestarts,
-                format!("The work that this pod has done for {title} starts over."),
-                "Let it finish first, if the work is long or cannot be repeated.",
-            );
+            let message = format!("The work that this pod has done for {title} starts over.");
+            notes.tell(Reason::WorkRestarts, message);
         }
     }
 
@@ -239,31 +232,28 @@ impl<'a> Run<'_, 'a> {
                 if (!self.cache.is_drained(node) || self.scenario.is_failure())
                     && termination::kubelet_is_down(self.cache.node(node)) =>
             {
-                notes.add(
+                notes.tell(
                     Reason::LandsOnDeadNode,
                     "The replacement tolerates a node whose kubelet does not answer, and is \
                      placed where it never starts.",
-                    "Repair or delete the dead node first, or narrow the tolerations.",
                 )
             }
             Some(node) if !self.cache.is_drained(node) => {
                 scheduler::explain_host_path_volumes(pod, &drained.pod.node, notes);
                 scheduler::explain_shared_volumes(self.cache, drained.id, pod, notes)
             }
-            Some(_) if spec.node_name.is_empty() => notes.add(
+            Some(_) if spec.node_name.is_empty() => notes.tell(
                 Reason::ToleratesCordon,
                 "The replacement tolerates the cordon, and lands on a drained node. The drain \
                  does not look again, and reports success.",
-                "Narrow its tolerations so that none covers node.kubernetes.io/unschedulable.",
             ),
             Some(_) if matches!(slot.workload.kind, WorkloadKind::Other) => {}
-            Some(_) => notes.add(
+            Some(_) => notes.tell(
                 Reason::PinnedByNodeName,
                 format!(
                     "The template sets nodeName: {}, which bypasses the scheduler and the cordon.",
                     spec.node_name
                 ),
-                "Take nodeName out of the template, or expect it to go down with the node.",
             ),
         }
         notes.findings.extend(self.hazard(drained, slot));
@@ -282,25 +272,19 @@ impl<'a> Run<'_, 'a> {
         {
             notes.findings.push(cause.clone());
         } else if self.never_turns_ready(drained, slot) {
-            notes.add_uncertain(
-                Reason::ReplacementNotReady,
-                format!(
-                    "{} replaces it from another revision, whose pods are failing.",
-                    slot.workload.title()
-                ),
-                "Fix the template, or roll it back, before draining.",
+            let message = format!(
+                "{} replaces it from another revision, whose pods are failing.",
+                slot.workload.title()
             );
+            notes.doubt(Reason::ReplacementNotReady, message);
         }
         if let Some(charge) = slot.delayed_by {
             let name = &charge.quota.meta.name;
-            notes.add(
-                Reason::QuotaDelays,
-                format!(
-                    "ResourceQuota {name} is full, so the replacement is made only once an old \
+            let message = format!(
+                "ResourceQuota {name} is full, so the replacement is made only once an old \
                      pod is gone."
-                ),
-                "None needed. Headroom in the quota would shorten the gap.",
             );
+            notes.tell(Reason::QuotaDelays, message);
             let (_, own_kind, own_name) = slot.workload.key;
             if let Some(rival) = workloads::short_of_pods(self.context, pod.namespace)
                 .find(|rival| rival.kind().name() != own_kind || rival.meta().name != own_name)

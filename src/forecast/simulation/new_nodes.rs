@@ -79,15 +79,12 @@ impl<'a> Run<'_, 'a> {
             return;
         };
         let (new, title) = (&self.new_nodes[index], &drain.drainer.title);
-        notes.add_uncertain(
-            Reason::WaitsForNewNode,
-            format!(
-                "No existing node can take the replacement. It waits for a new one like {}, which \
+        let message = format!(
+            "No existing node can take the replacement. It waits for a new one like {}, which \
                  {title} adds.",
-                self.cache.node(new.like).meta.name
-            ),
-            "Check that the pool's limits and the cloud's quota allow another node.",
+            self.cache.node(new.like).meta.name
         );
+        notes.doubt(Reason::WaitsForNewNode, message);
         if drain.drainer.surges_in_any_zone && Attempt::new(self.cache, pod).needs_zone_of(new) {
             notes.add(
                 Reason::HarmPossible,

@@ -26,11 +26,7 @@ pub(in crate::forecast) fn plan<'a>(
         by_owner(context, pod, &mut Notes::default())
     };
     if pod.meta.is_deleting() {
-        notes.add(
-            Reason::AlreadyTerminating,
-            "It was already being deleted.",
-            "None needed.",
-        );
+        notes.tell(Reason::AlreadyTerminating, "It was already being deleted.");
         plan.after_eviction = AfterEviction::Settled(Fate::Leaving);
     } else if pod.is_finished() {
         let ended = if pod.state.phase == "Failed" {
@@ -38,11 +34,9 @@ pub(in crate::forecast) fn plan<'a>(
         } else {
             "succeeded"
         };
-        notes.add(
-            Reason::AlreadyFinished,
-            format!("It has already {ended}. The drain deletes it, and its logs with it."),
-            "None needed, unless you want its logs.",
-        );
+        let message =
+            format!("It has already {ended}. The drain deletes it, and its logs with it.");
+        notes.tell(Reason::AlreadyFinished, message);
         plan.after_eviction = AfterEviction::Settled(Fate::Finished);
     } else if let (Some(workload), AfterEviction::Replaced(replacement)) =
         (&plan.workload, &plan.after_eviction)
@@ -80,10 +74,9 @@ fn by_owner<'a>(
         .namespace(&pod.meta.namespace)
         .is_some_and(Meta::is_deleting)
     {
-        notes.add(
+        notes.tell(
             Reason::OwnerDeleting,
             "Its namespace is being deleted, so no replacement can be made.",
-            "Check that this is meant.",
         );
         return ReplacementPlan::settled(Fate::Lost);
     }
@@ -127,11 +120,8 @@ fn by_owner<'a>(
         Some(Object::Job(job)) => job::plan(context, pod, job, notes),
         Some(Object::DaemonSet(_)) => ReplacementPlan::settled(Fate::Stays),
         None if matches!(link.target, Target::NotCollected) && makes_pods(reference) => {
-            notes.add_uncertain(
-                Reason::OwnerNotCollected,
-                format!("{reference} was not read, so what it does is not known."),
-                "Include its kind in the input, or grant the right to list it.",
-            );
+            let message = format!("{reference} was not read, so what it does is not known.");
+            notes.doubt(Reason::OwnerNotCollected, message);
             third_party::unknown(context, pod, reference)
         }
         _ => third_party::plan(context, pod, reference, notes),

@@ -34,13 +34,12 @@ fn explain_owned(pod: &Pod, Claim { meta, .. }: &Claim, notes: &mut Notes) {
 fn explain_held(claim: &Claim, notes: &mut Notes) {
     let finalizers = some_of(claim.foreign_finalizers());
     if !finalizers.is_empty() {
-        let risk = Finding::new(
+        let risk = Finding::of(
             Reason::FinalizerPending,
             format!(
                 "The replacement needs the name of claim {}, which finalizer {finalizers} holds.",
                 claim.meta.name
             ),
-            "Check that the controller that owns the finalizer is running.",
         );
         notes.add_risk(risk.leading_to(Reason::ClaimUnusable));
     }

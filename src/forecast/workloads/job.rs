@@ -66,11 +66,8 @@ pub(super) fn plan<'a>(
         })
     });
     if let Some(why) = stopped(context, job, &workload) {
-        notes.add(
-            Reason::NotWanted,
-            format!("Job {name} {why}, so it makes no more pods."),
-            "Check that its work is over.",
-        );
+        let message = format!("Job {name} {why}, so it makes no more pods.");
+        notes.tell(Reason::NotWanted, message);
         return ReplacementPlan::settled(Fate::Lost);
     }
     let failure_effect = failure_effect(job, pod, USUAL_EXIT_CODE);

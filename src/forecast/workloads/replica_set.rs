@@ -66,14 +66,11 @@ pub(super) fn adoption<'a>(
             as_set(object).filter(|set| set.spec.selector.is_some() && !set.meta.is_deleting())?;
         selects(set, &pod.meta.labels).then_some((object.kind(), set))
     })?;
-    notes.add_uncertain(
-        Reason::AwaitsAdoption,
-        format!(
-            "It has no controller, but {kind} {} selects it and will adopt it.",
-            set.meta.name
-        ),
-        "Check that the controller manager is running: adoption is normally instant.",
+    let message = format!(
+        "It has no controller, but {kind} {} selects it and will adopt it.",
+        set.meta.name
     );
+    notes.doubt(Reason::AwaitsAdoption, message);
     Some(plan(
         context,
         pod,
@@ -234,15 +231,12 @@ fn variants<'a>(
     };
     let mut variants = PodVariants::new(context, &context.nodes, &template);
     if let Some(rollout) = rollout {
-        variants.notes.add_uncertain(
-            Reason::RolloutInProgress,
-            format!(
-                "Deployment {} is rolling out. The replacement is taken to come from ReplicaSet \
+        let message = format!(
+            "Deployment {} is rolling out. The replacement is taken to come from ReplicaSet \
                  {}.",
-                rollout.deployment.meta.name, maker.meta.name
-            ),
-            "Let the rollout finish, or undo it, before draining.",
+            rollout.deployment.meta.name, maker.meta.name
         );
+        variants.notes.doubt(Reason::RolloutInProgress, message);
     }
     // If something that is not modelled refuses its pods now, it will refuse the replacement too.
     let unexplained = variants

@@ -31,14 +31,11 @@ pub(super) fn plan<'a>(
 ) -> ReplacementPlan<'a> {
     let workload = workload_of(context, set);
     let Some(ordinal) = wanted_ordinal(set, &pod.meta.name) else {
-        notes.add(
-            Reason::NotWanted,
-            format!(
-                "It is outside the ordinals that StatefulSet {} wants, so it is not recreated.",
-                set.meta.name
-            ),
-            "Check that the set was meant to shrink.",
+        let message = format!(
+            "It is outside the ordinals that StatefulSet {} wants, so it is not recreated.",
+            set.meta.name
         );
+        notes.tell(Reason::NotWanted, message);
         return ReplacementPlan {
             workload: Some(workload),
             ..ReplacementPlan::settled(Fate::Lost)
@@ -87,14 +84,11 @@ pub(super) fn adoption<'a>(
     {
         return None;
     }
-    notes.add_uncertain(
-        Reason::AwaitsAdoption,
-        format!(
-            "It has no controller, but StatefulSet {} selects it and will adopt it.",
-            set.meta.name
-        ),
-        "Check that the controller manager is running: adoption is normally instant.",
+    let message = format!(
+        "It has no controller, but StatefulSet {} selects it and will adopt it.",
+        set.meta.name
     );
+    notes.doubt(Reason::AwaitsAdoption, message);
     Some(plan(context, pod, set, notes))
 }
 
@@ -286,15 +280,12 @@ impl<'s, 'a> Set<'s, 'a> {
             };
         }
         if (!is_latest && twin.is_none()) || self.is_rolling() {
-            variants.notes.add_uncertain(
-                Reason::RolloutInProgress,
-                format!(
-                    "StatefulSet {} is between two revisions, and this pod is recreated at \
+            let message = format!(
+                "StatefulSet {} is between two revisions, and this pod is recreated at \
                      {revision}.",
-                    set.meta.name
-                ),
-                "Let the rollout finish, or undo it, before draining.",
+                set.meta.name
             );
+            variants.notes.doubt(Reason::RolloutInProgress, message);
         }
         let min_ready = set.spec.min_ready_seconds;
         let may_wait =

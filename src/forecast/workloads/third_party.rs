@@ -271,16 +271,12 @@ fn without_rule<'a>(
         );
         return ReplacementPlan::settled(Fate::Lost);
     }
-    notes.add_uncertain(
-        Reason::UnknownController,
-        format!(
-            "No rule says what {owner} ({}) does with an evicted pod. Having an owner is no proof \
+    let message = format!(
+        "No rule says what {owner} ({}) does with an evicted pod. Having an owner is no proof \
              of surviving.",
-            owner.group()
-        ),
-        "Look it up in that operator's documentation, and add a rule with --rules or the chart's \
-         rules value.",
+        owner.group()
     );
+    notes.doubt(Reason::UnknownController, message);
     unknown(context, pod, owner)
 }
 
