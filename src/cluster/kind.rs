@@ -1,6 +1,6 @@
 //! The one list of kinds that a forecast reads, and how each becomes a fact.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -23,7 +23,7 @@ pub(crate) trait Fact: Sized + 'static {
 
 macro_rules! kinds {
     ($($kind:ident: $api_version:literal $plural:literal $scope:ident, $fields:ty => $fact:ty;)+) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
         pub(crate) enum Kind { $($kind),+ }
 
         /// A fact of any kind. Two are equal when no forecast could tell them apart.
@@ -162,6 +162,10 @@ impl Kind {
         Self::CronJob,
     ];
 
+    pub(crate) fn workload_named(name: &str) -> Option<Self> {
+        Self::named(name).filter(|kind| Self::WORKLOADS.contains(kind))
+    }
+
     /// The kind of that name in that group, at any version.
     pub(crate) fn find(api_version: &str, name: &str) -> Option<Self> {
         let group = group_of(api_version);
@@ -202,12 +206,6 @@ impl PodFields {
         let mut fields = parse::<Self>(json)?;
         Kind::Pod.settle_identity(&mut fields.metadata)?;
         Ok(fields)
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Claim, Health, Job, List, Meta, Node, Object, OwnerRef, PersistentVolume, Pod, PodSpec, Shared,
-    Text, annotation,
+    Claim, Health, Job, Meta, Node, Object, OwnerRef, PersistentVolume, Pod, PodSpec, Shared, Text,
+    annotation,
     fields::Condition,
     pod::{PodFields, PodState},
     storage::ClaimRef,
@@ -68,7 +68,7 @@ impl Claim {
 
 impl Job {
     pub(crate) fn mark_failed(&mut self) {
-        self.status.conditions = only("Failed");
+        self.status.conditions = Condition::only("Failed", "True");
     }
 }
 
@@ -83,7 +83,7 @@ impl Node {
         });
         twin.spec.taints = taints.cloned().collect();
         twin.spec.unschedulable = false;
-        twin.status.conditions = only("Ready");
+        twin.set_readiness("True");
         twin.status.volumes_attached.clear();
         twin.meta.deletion_timestamp = None;
         twin.meta.name = name;
@@ -98,15 +98,6 @@ impl Node {
             (self.meta.labels).with(changed.map(|(key, _)| (key.clone(), value.clone())));
         copy
     }
-}
-
-/// Conditions of which that one is the only one, and is True.
-fn only(condition: &'static str) -> List<Condition> {
-    List::from(vec![Condition {
-        r#type: Text::new_static(condition),
-        status: Text::new_static("True"),
-        ..Condition::default()
-    }])
 }
 
 impl Object {

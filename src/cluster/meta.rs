@@ -3,57 +3,45 @@
 use std::{fmt, num::NonZero, ops::Deref};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Kind, Labels, Text, Uid, shared::List};
+use super::{Kind, Labels, Text, Uid, fields::from_text, shared::List};
 
 /// The annotations that are read. All others are skipped, since they can hold whole manifests.
 pub(crate) mod annotation {
-    pub(crate) const DISPOSABLE: &str = "drainsight.io/disposable";
-    pub(crate) const MIRROR: &str = "kubernetes.io/config.mirror";
-    pub(crate) const REVISION: &str = "deployment.kubernetes.io/revision";
-    pub(crate) const INDEX_FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
-    pub(crate) const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
-    pub(crate) const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
-    pub(crate) const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
-    pub(crate) const BETA_DEFAULT_CLASS: &str = "storageclass.beta.kubernetes.io/is-default-class";
-    pub(crate) const MIGRATED_PLUGINS: &str = "storage.alpha.kubernetes.io/migrated-plugins";
-    pub(crate) const BETA_CLASS: &str = "volume.beta.kubernetes.io/storage-class";
-    pub(crate) const LIMIT_RANGER: &str = "kubernetes.io/limit-ranger";
-    pub(crate) const MOUNTABLE_SECRETS: &str = "kubernetes.io/enforce-mountable-secrets";
-    pub(crate) const VPA_UPDATES: &str = "vpaUpdates";
-    pub(crate) const SAFE_TO_EVICT_VOLUMES: &str =
-        "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
-    pub(crate) const KUBEADM_API_SERVER: &str =
-        "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
-    pub(crate) const ARGO_CD_TRACKING: &str = "argocd.argoproj.io/tracking-id";
+    macro_rules! annotations {
+        ($($name:ident = $key:literal;)+ $($unnamed:literal;)+) => {
+            $(pub(crate) const $name: &str = $key;)+
+            pub(super) const ALL: &[&str] = &[$($key,)+ $($unnamed),+];
+        };
+    }
 
-    pub(super) const ALL: &[&str] = &[
-        DISPOSABLE,
-        MIRROR,
-        REVISION,
-        INDEX_FAILURES,
-        BIND_COMPLETED,
-        SELECTED_NODE,
-        DEFAULT_CLASS,
-        BETA_DEFAULT_CLASS,
-        MIGRATED_PLUGINS,
-        BETA_CLASS,
-        LIMIT_RANGER,
-        VPA_UPDATES,
-        MOUNTABLE_SECRETS,
-        SAFE_TO_EVICT_VOLUMES,
-        KUBEADM_API_SERVER,
-        ARGO_CD_TRACKING,
+    annotations! {
+        DISPOSABLE = "drainsight.io/disposable";
+        MIRROR = "kubernetes.io/config.mirror";
+        REVISION = "deployment.kubernetes.io/revision";
+        INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count";
+        BIND_COMPLETED = "pv.kubernetes.io/bind-completed";
+        SELECTED_NODE = "volume.kubernetes.io/selected-node";
+        DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class";
+        BETA_DEFAULT_CLASS = "storageclass.beta.kubernetes.io/is-default-class";
+        MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins";
+        BETA_CLASS = "volume.beta.kubernetes.io/storage-class";
+        LIMIT_RANGER = "kubernetes.io/limit-ranger";
+        MOUNTABLE_SECRETS = "kubernetes.io/enforce-mountable-secrets";
+        VPA_UPDATES = "vpaUpdates";
+        SAFE_TO_EVICT_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+        KUBEADM_API_SERVER = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
+        ARGO_CD_TRACKING = "argocd.argoproj.io/tracking-id";
         // Those that the built-in drainers name.
-        "karpenter.sh/do-not-disrupt",
-        "cluster-autoscaler.kubernetes.io/safe-to-evict",
-        "cluster-autoscaler.kubernetes.io/scale-down-disabled",
-        "cluster.x-k8s.io/machine",
-        "cluster.x-k8s.io/owner-name",
-        "machineconfiguration.openshift.io/currentConfig",
-        "talos.dev/cordoned",
-    ];
+        "karpenter.sh/do-not-disrupt";
+        "cluster-autoscaler.kubernetes.io/safe-to-evict";
+        "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+        "cluster.x-k8s.io/machine";
+        "cluster.x-k8s.io/owner-name";
+        "machineconfiguration.openshift.io/currentConfig";
+        "talos.dev/cordoned";
+    }
 }
 
 fields! {
@@ -72,10 +60,7 @@ fields! {
     }
 
     /// A Namespace, DaemonSet or CronJob, of which only the metadata matters.
-    struct MetaOnly {
-        #[serde(rename = "metadata")]
-        meta: Meta,
-    }
+    struct MetaOnly: Meta {}
 
     struct OwnerRef {
         api_version: Text,
@@ -96,6 +81,11 @@ impl Meta {
 
     pub(crate) fn controller(&self) -> Option<&OwnerRef> {
         self.owner_references.iter().find(|owner| owner.controller)
+    }
+
+    /// `None` without a controller, or with one of a kind that we do not read.
+    pub(crate) fn controller_kind(&self) -> Option<Kind> {
+        self.controller()?.known_kind()
     }
 
     pub(crate) fn is_controlled_by(&self, owner: &Self) -> bool {
@@ -207,22 +197,8 @@ impl Time {
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Rfc3339;
-
-        impl de::Visitor<'_> for Rfc3339 {
-            type Value = Time;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a time, such as 2026-01-31T12:00:00Z")
-            }
-
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Time, E> {
-                let time = text.parse::<Timestamp>().map(Time::from);
-                time.map_err(|_| E::invalid_value(de::Unexpected::Other("text"), &self))
-            }
-        }
-
-        deserializer.deserialize_str(Rfc3339)
+        let parse = |text: &str| text.parse::<Timestamp>().ok().map(Self::from);
+        from_text(deserializer, "a time, such as 2026-01-31T12:00:00Z", parse)
     }
 }
 

@@ -5,9 +5,7 @@ use std::fmt;
 use super::{Meta, Quantities, Text, Time, fields::Condition, shared::List};
 
 fields! {
-    struct Node {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct Node: Meta {
         spec: NodeSpec,
         status: NodeStatus,
     }
@@ -40,22 +38,13 @@ fields! {
 impl Node {
     /// The status of the Ready condition: `True`, `False`, or `Unknown` once the kubelet is silent.
     pub(crate) fn readiness(&self) -> Option<&str> {
-        let ready = self
-            .status
-            .conditions
-            .iter()
-            .find(|condition| condition.r#type == "Ready");
-        ready.map(|condition| condition.status.as_str())
+        let mut conditions = self.status.conditions.iter();
+        Some(&conditions.find(|each| each.r#type == "Ready")?.status)
     }
 
     /// Makes Ready its only condition.
     pub(crate) fn set_readiness(&mut self, status: &str) {
-        let ready = Condition {
-            r#type: Text::new_static("Ready"),
-            status: status.into(),
-            ..Condition::default()
-        };
-        self.status.conditions = vec![ready].into();
+        self.status.conditions = Condition::only("Ready", status);
     }
 
     /// Whether that label of it holds its name. Storage drivers have such labels of their own.

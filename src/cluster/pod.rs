@@ -47,13 +47,8 @@ impl PodFields {
 }
 
 impl From<PodFields> for Pod {
-    fn from(
-        PodFields {
-            metadata: meta,
-            mut spec,
-            status,
-        }: PodFields,
-    ) -> Self {
+    fn from(fields: PodFields) -> Self {
+        let (meta, mut spec, status) = (fields.metadata, fields.spec, fields.status);
         let state = PodState {
             phase: status.phase.clone(),
             column: status.column(&spec, meta.is_deleting()),
@@ -68,9 +63,7 @@ impl From<PodFields> for Pod {
         let node = std::mem::take(&mut spec.node_name);
         // A DaemonSet pins each pod by an affinity of its own, which has done its work once bound.
         if !node.is_empty()
-            && meta
-                .controller()
-                .is_some_and(|owner| owner.known_kind() == Some(Kind::DaemonSet))
+            && meta.controller_kind() == Some(Kind::DaemonSet)
             && let Some(affinity) = &mut spec.affinity
         {
             let mut unpinned = (**affinity).clone();
@@ -104,6 +97,19 @@ impl Pod {
 
     pub(crate) fn is_ready(&self) -> bool {
         self.state.health == Health::Ready
+    }
+
+    /// Ready and not being deleted: a pod that its budget counts.
+    pub(crate) fn is_healthy(&self) -> bool {
+        self.is_ready() && !self.meta.is_deleting()
+    }
+
+    /// For a pod that is not Ready: its STATUS column, unless that hides the trouble.
+    pub(crate) fn unready_state(&self) -> &str {
+        match self.state.column.as_str() {
+            "Running" => "not Ready",
+            column => column,
+        }
     }
 
     pub(crate) fn is_pending(&self) -> bool {

@@ -276,6 +276,12 @@ impl PodSpec {
         self.init_containers.iter_mut().chain(&mut self.containers)
     }
 
+    /// Those of each container, and the pod's own.
+    pub(crate) fn all_resources(&self) -> impl Iterator<Item = &Resources> {
+        let of_containers = self.all_containers().map(|container| &container.resources);
+        of_containers.chain([&self.resources])
+    }
+
     pub(crate) fn tolerates(&self, taint: &Taint) -> bool {
         self.tolerations
             .iter()
@@ -298,6 +304,11 @@ impl PodSpec {
             .map_or(&[], |affinity| &affinity.pod_anti_affinity.required)
     }
 
+    pub(crate) fn all_affinity_terms(&self) -> impl Iterator<Item = &AffinityTerm> {
+        let terms = self.affinity_terms().iter();
+        terms.chain(self.anti_affinity_terms())
+    }
+
     /// The spread constraints that filter nodes; the others only rank them.
     pub(crate) fn hard_spread(&self) -> impl Iterator<Item = &SpreadConstraint> {
         self.topology_spread_constraints
@@ -307,12 +318,9 @@ impl PodSpec {
 
     /// The scheduler's name, unless it is the default one. GKE's profile differs only in scoring.
     pub(crate) fn other_scheduler(&self) -> Option<&Text> {
-        Some(&self.scheduler_name).filter(|name| {
-            !matches!(
-                name.as_str(),
-                "" | "default-scheduler" | "gke.io/optimize-utilization-scheduler"
-            )
-        })
+        const DEFAULT: [&str; 2] = ["default-scheduler", "gke.io/optimize-utilization-scheduler"];
+        Some(&self.scheduler_name)
+            .filter(|name| !name.is_empty() && !DEFAULT.contains(&name.as_str()))
     }
 }
 
@@ -357,9 +365,7 @@ impl Volume {
     }
 
     pub(crate) fn claim_name(&self) -> Option<&Text> {
-        self.persistent_volume_claim
-            .as_ref()
-            .map(|source| &source.claim_name)
+        Some(&self.persistent_volume_claim.as_ref()?.claim_name)
     }
 
     pub(crate) fn of_claim(name: Text, claim_name: Text) -> Self {

@@ -70,6 +70,11 @@ impl PodStatus {
         (self.conditions.iter()).find(|each| each.r#type == name && each.status == status)
     }
 
+    fn has_reason(&self, name: &str, reason: &str) -> bool {
+        let mut conditions = self.conditions.iter();
+        conditions.any(|each| each.r#type == name && each.reason == reason)
+    }
+
     fn holds(&self, condition: &str) -> bool {
         self.condition(condition, "True").is_some()
     }
@@ -101,11 +106,8 @@ impl PodStatus {
             return Health::Ready;
         }
         let in_trouble = self.all_containers().any(|container| {
-            let reason = container
-                .state
-                .waiting
-                .as_ref()
-                .map_or("", |waiting| &waiting.reason);
+            let waiting = container.state.waiting.as_ref();
+            let reason = waiting.map_or("", |waiting| &waiting.reason);
             container.restart_count > 0
                 || !matches!(reason, "" | "ContainerCreating" | "PodInitializing")
         });
@@ -126,10 +128,7 @@ impl PodStatus {
     /// Says whether a resize is under way.
     pub(super) fn apply_resize(&self, spec: &mut PodSpec) -> bool {
         let mut resizing = false;
-        let infeasible = self
-            .conditions
-            .iter()
-            .any(|c| c.r#type == "PodResizePending" && c.reason == "Infeasible");
+        let infeasible = self.has_reason("PodResizePending", "Infeasible");
         let mut hold = |requests: &mut Quantities, in_use: &Quantities, granted: &Quantities| {
             if in_use == requests && granted == requests {
                 return;
@@ -146,23 +145,16 @@ impl PodStatus {
             .iter_mut()
             .filter(|container| container.is_sidecar());
         for container in spec.containers.iter_mut().chain(sidecars) {
-            let Some(status) = self.all_containers().find(|s| s.name == container.name) else {
-                continue;
-            };
-            let Some(in_use) = &status.resources else {
-                continue;
-            };
-            hold(
-                &mut container.resources.requests,
-                &in_use.requests,
-                &status.allocated_resources,
-            );
+            if let Some(status) = self.all_containers().find(|s| s.name == container.name)
+                && let Some(in_use) = &status.resources
+            {
+                let requests = &mut container.resources.requests;
+                hold(requests, &in_use.requests, &status.allocated_resources);
+            }
         }
         // From 1.36 the pod's own requests can be resized too. Its status also sums up its containers'.
-        if let Some(in_use) = self
-            .resources
-            .as_ref()
-            .filter(|_| !spec.resources.requests.is_empty())
+        if let Some(in_use) = &self.resources
+            && !spec.resources.requests.is_empty()
         {
             let own = |all: &Quantities| -> Quantities {
                 all.iter()
@@ -186,31 +178,15 @@ impl PodStatus {
         }
         let initializing = self.initializing(spec);
         let containers_speak = initializing.is_none() || self.holds("Initialized");
-        let gated = self
-            .conditions
-            .iter()
-            .any(|c| c.r#type == "PodScheduled" && c.reason == "SchedulingGated");
-        let text = containers_speak
-            .then(|| {
-                self.container_statuses
-                    .iter()
-                    .find_map(ContainerStatus::trouble)
-            })
-            .flatten()
-            .or(initializing)
-            .or_else(|| gated.then(|| "SchedulingGated".into()))
-            .unwrap_or_else(|| {
-                if self.reason.is_empty() {
-                    &self.phase
-                } else {
-                    &self.reason
-                }
-                .clone()
-            });
-        let one_runs = self
-            .container_statuses
-            .iter()
-            .any(|c| c.ready && c.state.running.is_some());
+        let mut containers = self.container_statuses.iter();
+        let trouble = containers.clone().find_map(ContainerStatus::trouble);
+        let text = match trouble.filter(|_| containers_speak).or(initializing) {
+            Some(text) => text,
+            None if self.has_reason("PodScheduled", "SchedulingGated") => "SchedulingGated".into(),
+            None if self.reason.is_empty() => self.phase.clone(),
+            None => self.reason.clone(),
+        };
+        let one_runs = containers.any(|c| c.ready && c.state.running.is_some());
         match containers_speak && text == "Completed" && one_runs {
             true if self.holds("Ready") => "Running".into(),
             true => "NotReady".into(),
@@ -224,27 +200,17 @@ impl PodStatus {
                 .iter()
                 .any(|c| c.name == name && c.is_sidecar())
         };
-        let (index, container) =
-            self.init_container_statuses
-                .iter()
-                .enumerate()
-                .find(|(_, c)| {
-                    let succeeded = c
-                        .state
-                        .terminated
-                        .as_ref()
-                        .is_some_and(|end| end.exit_code == 0);
-                    !(succeeded || c.started && is_sidecar(&c.name))
-                })?;
-        Some(
-            match container
-                .trouble()
-                .filter(|reason| reason != "PodInitializing")
-            {
-                Some(reason) => format_smolstr!("Init:{reason}"),
-                None => format_smolstr!("Init:{index}/{}", spec.init_containers.len()),
-            },
-        )
+        let is_done = |container: &ContainerStatus| {
+            let end = container.state.terminated.as_ref();
+            end.is_some_and(|end| end.exit_code == 0)
+                || (container.started && is_sidecar(&container.name))
+        };
+        let statuses = &self.init_container_statuses;
+        let index = statuses.iter().position(|status| !is_done(status))?;
+        Some(match statuses[index].trouble() {
+            Some(reason) if reason != "PodInitializing" => format_smolstr!("Init:{reason}"),
+            _ => format_smolstr!("Init:{index}/{}", spec.init_containers.len()),
+        })
     }
 }
 

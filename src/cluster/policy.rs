@@ -11,9 +11,7 @@ use super::{
 
 fields! {
     /// A PodDisruptionBudget.
-    struct Budget {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct Budget: Meta {
         spec: BudgetSpec,
         status: BudgetStatus,
     }
@@ -36,9 +34,7 @@ fields! {
     }
 
     /// A ResourceQuota.
-    struct Quota {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct Quota: Meta {
         spec: QuotaSpec,
         status: QuotaStatus,
     }
@@ -63,9 +59,7 @@ fields! {
         used: Quantities,
     }
 
-    struct LimitRange {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct LimitRange: Meta {
         spec: LimitRangeSpec,
     }
 
@@ -82,17 +76,13 @@ fields! {
         max_limit_request_ratio: Quantities,
     }
 
-    struct PriorityClass {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct PriorityClass: Meta {
         value: i32,
         global_default: bool,
         preemption_policy: Text,
     }
 
-    struct RuntimeClass {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct RuntimeClass: Meta {
         overhead: Overhead,
         scheduling: Scheduling,
     }
@@ -156,22 +146,20 @@ impl Budget {
 impl Quota {
     /// Every scope that a pod must be in, from either way of naming one.
     pub(crate) fn scopes(&self) -> impl Iterator<Item = Requirement> {
-        let plain = self.spec.scopes.iter().map(|scope| Requirement {
-            key: scope.clone(),
-            operator: "Exists".into(),
-            values: Vec::new(),
-        });
-        plain.chain(
-            self.spec
-                .scope_selector
-                .match_expressions
-                .iter()
-                .map(|scope| Requirement {
-                    key: scope.scope_name.clone(),
-                    operator: scope.operator.clone(),
-                    values: scope.values.clone(),
-                }),
-        )
+        let scope = |name: &Text, operator: &str, values: &[Text]| Requirement {
+            key: name.clone(),
+            operator: operator.into(),
+            values: values.to_vec(),
+        };
+        let (plain, selected) = (
+            &self.spec.scopes,
+            &self.spec.scope_selector.match_expressions,
+        );
+        let plain = plain.iter().map(move |name| scope(name, "Exists", &[]));
+        let selected = selected
+            .iter()
+            .map(move |it| scope(&it.scope_name, &it.operator, &it.values));
+        plain.chain(selected)
     }
 }
 

@@ -16,6 +16,13 @@ pub(crate) struct Quantity(i128);
 /// Upstream caps a quantity at the largest 64-bit integer.
 const LARGEST: u128 = i64::MAX as u128 * 1000;
 
+impl Quantities {
+    /// Zero for a resource that is not listed.
+    pub(crate) fn amount(&self, resource: &str) -> Quantity {
+        self.get(resource).copied().unwrap_or_default()
+    }
+}
+
 impl Quantity {
     pub(crate) const ZERO: Self = Self(0);
     pub(crate) const ONE: Self = Self(1000);
@@ -74,6 +81,7 @@ impl FromStr for Quantity {
 
     fn from_str(text: &str) -> Result<Self, NotAQuantity> {
         let text = text.trim();
+        let sign = if text.starts_with('-') { -1 } else { 1 };
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.');
         let (number, suffix) = unsigned.split_at(end.unwrap_or(unsigned.len()));
@@ -85,32 +93,23 @@ impl FromStr for Quantity {
         let fraction = fraction.trim_end_matches('0');
         let exponent = exponent + 3 - fraction.len() as i64;
         let millis = ceiling(whole.bytes().chain(fraction.bytes()), bits, exponent) as i128;
-        Ok(Self(if text.starts_with('-') {
-            -millis
-        } else {
-            millis
-        }))
+        Ok(Self(millis * sign))
     }
 }
 
 /// A suffix as a power of two and a power of ten.
 fn scale(suffix: &str) -> Result<(u32, i64), NotAQuantity> {
-    if let Some(step) = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
-        .iter()
-        .position(|s| *s == suffix)
-    {
+    let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+    if let Some(step) = binary.iter().position(|s| *s == suffix) {
         return Ok((10 * (step as u32 + 1), 0));
     }
     let decimal = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
     if let Some(step) = decimal.iter().position(|s| *s == suffix) {
         return Ok((0, 3 * (step as i64 - 3)));
     }
-    let exponent = suffix
-        .strip_prefix(['e', 'E'])
-        .and_then(|digits| digits.parse::<i32>().ok());
-    exponent
-        .map(|exponent| (0, exponent.into()))
-        .ok_or(NotAQuantity)
+    let digits = suffix.strip_prefix(['e', 'E']).ok_or(NotAQuantity)?;
+    let exponent: i32 = digits.parse().map_err(|_| NotAQuantity)?;
+    Ok((0, exponent.into()))
 }
 
 /// `digits × 2^bits × 10^exponent`, rounded up and capped, exactly for any number of digits.

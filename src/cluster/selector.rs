@@ -28,6 +28,14 @@ fields! {
 }
 
 impl Selector {
+    /// Selects whatever has all these labels.
+    pub(crate) fn of(match_labels: Labels) -> Self {
+        Self {
+            match_labels,
+            match_expressions: Vec::new(),
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
     }
@@ -99,11 +107,9 @@ impl NodeSelectorTerm {
         let names = |field: &Requirement| {
             field.key == "metadata.name" && field.values.len() == 1 && field.accepts(name)
         };
-        !(self.match_expressions.is_empty() && self.match_fields.is_empty())
-            && self
-                .match_expressions
-                .iter()
-                .all(|requirement| requirement.met_by(labels))
+        let expressions = &self.match_expressions;
+        !(expressions.is_empty() && self.match_fields.is_empty())
+            && expressions.iter().all(|each| each.met_by(labels))
             && (name.is_none() || self.match_fields.iter().all(names))
     }
 }
@@ -125,18 +131,12 @@ impl fmt::Display for Requirement {
 
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let exact = self
-            .match_labels
-            .iter()
-            .map(|(key, value)| format!("{key}={value}"));
-        let parts: Vec<_> = exact
-            .chain(self.match_expressions.iter().map(|r| r.to_string()))
-            .collect();
-        f.write_str(&if parts.is_empty() {
-            "any labels".to_owned()
-        } else {
-            parts.join(",")
-        })
+        if self.is_empty() {
+            return f.write_str("any labels");
+        }
+        let exact = (!self.match_labels.is_empty()).then(|| self.match_labels.to_string());
+        let others = self.match_expressions.iter().map(Requirement::to_string);
+        f.write_str(&Vec::from_iter(exact.into_iter().chain(others)).join(","))
     }
 }
 
@@ -144,23 +144,11 @@ impl fmt::Display for NodeSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let term = |term: &NodeSelectorTerm| {
             let requirements = term.match_expressions.iter().chain(&term.match_fields);
-            let text = requirements
-                .map(|r| r.to_string())
-                .collect::<Vec<_>>()
-                .join(",");
-            if text.is_empty() {
-                "an empty term".to_owned()
-            } else {
-                text
+            match Vec::from_iter(requirements.map(Requirement::to_string)).join(",") {
+                text if text.is_empty() => "an empty term".to_owned(),
+                text => text,
             }
         };
-        f.write_str(
-            &self
-                .node_selector_terms
-                .iter()
-                .map(term)
-                .collect::<Vec<_>>()
-                .join(" or "),
-        )
+        f.write_str(&Vec::from_iter(self.node_selector_terms.iter().map(term)).join(" or "))
     }
 }

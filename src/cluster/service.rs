@@ -3,9 +3,7 @@
 use super::{Labels, List, Meta, Text, fields::Condition};
 
 fields! {
-    struct Service {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct Service: Meta {
         spec: ServiceSpec,
     }
 
@@ -27,9 +25,7 @@ fields! {
         name: Text,
     }
 
-    struct ApiService {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct ApiService: Meta {
         spec: ApiServiceSpec,
         status: ApiServiceStatus,
     }
@@ -46,9 +42,7 @@ fields! {
     }
 
     /// A HorizontalPodAutoscaler, without its status, which changes with every sample.
-    struct Autoscaler {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct Autoscaler: Meta {
         spec: AutoscalerSpec,
     }
 
@@ -70,10 +64,7 @@ impl Service {
     /// Its selector, in the form that the pod index takes.
     pub(crate) fn selector(&self) -> Option<super::Selector> {
         let selects = !self.spec.selector.is_empty() && self.spec.r#type != "ExternalName";
-        selects.then(|| super::Selector {
-            match_labels: self.spec.selector.clone(),
-            match_expressions: Vec::new(),
-        })
+        selects.then(|| super::Selector::of(self.spec.selector.clone()))
     }
 }
 

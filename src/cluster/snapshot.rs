@@ -37,16 +37,9 @@ pub(crate) struct Snapshot {
 
 impl Snapshot {
     pub(super) fn new(cluster: Cluster) -> Self {
-        let nodes: Vec<_> = cluster
-            .objects(Kind::Node)
-            .filter_map(Node::of)
-            .cloned()
-            .collect();
-        let node_ids: HashMap<_, NodeId> = nodes
-            .iter()
-            .map(|node| node.meta.name.clone())
-            .zip(0..)
-            .collect();
+        let nodes = Vec::from_iter(cluster.objects(Kind::Node).filter_map(Node::of).cloned());
+        let names = nodes.iter().map(|node| node.meta.name.clone());
+        let node_ids: HashMap<_, NodeId> = names.zip(0..).collect();
         let mut pods: Vec<Arc<Pod>> = Vec::with_capacity(cluster.count(Kind::Pod));
         let usual = pods.capacity().div_ceil(nodes.len().max(1));
         let mut pods_by_node: Vec<_> = nodes.iter().map(|_| Vec::with_capacity(usual)).collect();

@@ -7,9 +7,7 @@ use super::{
 
 fields! {
     /// A PersistentVolumeClaim.
-    struct Claim {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct Claim: Meta {
         spec: ClaimSpec,
         status: PhaseOnly,
     }
@@ -32,9 +30,7 @@ fields! {
         phase: Text,
     }
 
-    struct PersistentVolume {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct PersistentVolume: Meta {
         spec: VolumeSpec,
         status: PhaseOnly,
     }
@@ -69,9 +65,7 @@ fields! {
         volume_handle: Text,
     }
 
-    struct StorageClass {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct StorageClass: Meta {
         provisioner: Text,
         volume_binding_mode: Text,
         allowed_topologies: Vec<Topology>,
@@ -86,9 +80,7 @@ fields! {
         values: Vec<Text>,
     }
 
-    struct CsiNode {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct CsiNode: Meta {
         spec: CsiNodeSpec,
     }
 
@@ -105,9 +97,7 @@ fields! {
         count: Option<i32>,
     }
 
-    struct VolumeAttachment {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct VolumeAttachment: Meta {
         spec: AttachmentSpec,
     }
 

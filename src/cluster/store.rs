@@ -159,6 +159,11 @@ impl Cluster {
         self.coverage.get(&kind).unwrap_or(&Coverage::Complete)
     }
 
+    /// Whether an object of this kind that is not here does not exist.
+    pub(crate) fn is_complete(&self, kind: Kind) -> bool {
+        *self.coverage(kind) == Coverage::Complete
+    }
+
     pub(crate) fn set_coverage(&mut self, kind: Kind, coverage: Coverage) {
         self.coverage.insert(kind, coverage);
     }

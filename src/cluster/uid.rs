@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use uuid::{Uuid, fmt::Hyphenated};
 
-use super::{Shared, Text};
+use super::{Shared, Text, fields::from_text};
 
 /// Any text. What the API server makes is held as its 16 bytes, since every object has one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -59,21 +59,7 @@ impl Serialize for Uid {
 
 impl<'de> Deserialize<'de> for Uid {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct AnyString;
-
-        impl de::Visitor<'_> for AnyString {
-            type Value = Uid;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a string")
-            }
-
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Uid, E> {
-                Ok(text.into())
-            }
-        }
-
-        deserializer.deserialize_str(AnyString)
+        from_text(deserializer, "a string", |text| Some(text.into()))
     }
 }
 

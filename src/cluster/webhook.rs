@@ -4,9 +4,7 @@ use super::{Kind, Meta, Selector, Text, fields::Present, service::ServiceRef};
 
 fields! {
     /// A MutatingWebhookConfiguration or a ValidatingWebhookConfiguration.
-    struct WebhookConfiguration {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct WebhookConfiguration: Meta {
         webhooks: Vec<Webhook>,
     }
 

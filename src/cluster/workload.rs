@@ -12,9 +12,7 @@ pub(crate) const TEMPLATE_HASH: &str = "pod-template-hash";
 
 fields! {
     /// A ReplicaSet, or a ReplicationController, which shares its controller's code.
-    struct ReplicaSet {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct ReplicaSet: Meta {
         spec: ReplicaSetSpec,
         status: ReplicaSetStatus,
     }
@@ -43,9 +41,7 @@ fields! {
         template: Template,
     }
 
-    struct Deployment {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct Deployment: Meta {
         spec: DeploymentSpec,
     }
 
@@ -66,9 +62,7 @@ fields! {
         partition: i32,
     }
 
-    struct StatefulSet {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct StatefulSet: Meta {
         spec: StatefulSetSpec,
         status: StatefulSetStatus,
     }
@@ -96,9 +90,7 @@ fields! {
         update_revision: Text,
     }
 
-    struct Job {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct Job: Meta {
         spec: JobSpec,
         status: JobStatus,
     }
@@ -162,31 +154,22 @@ impl ReplicaSet {
 }
 
 impl From<ReplicationController> for ReplicaSet {
-    fn from(
-        ReplicationController {
-            metadata,
-            spec,
-            status,
-        }: ReplicationController,
-    ) -> Self {
+    fn from(controller: ReplicationController) -> Self {
+        let spec = controller.spec;
         let match_labels = if spec.selector.is_empty() {
             spec.template.labels.clone()
         } else {
             spec.selector
         };
-        let selector = Some(Shared::new(Selector {
-            match_labels,
-            ..Selector::default()
-        }));
         let spec = ReplicaSetSpec {
             replicas: spec.replicas,
-            selector,
+            selector: Some(Shared::new(Selector::of(match_labels))),
             template: spec.template,
         };
         Self {
-            meta: metadata,
+            meta: controller.metadata,
             spec,
-            status,
+            status: controller.status,
         }
     }
 }
@@ -229,12 +212,8 @@ impl StatefulSet {
 
     /// How many pods are Ready, but not yet for `minReadySeconds`.
     pub(crate) fn ready_but_unavailable(&self) -> usize {
-        usize::try_from(
-            self.status
-                .ready_replicas
-                .saturating_sub(self.status.available_replicas),
-        )
-        .unwrap_or(0)
+        let (ready, available) = (self.status.ready_replicas, self.status.available_replicas);
+        usize::try_from(ready.saturating_sub(available)).unwrap_or(0)
     }
 
     pub(crate) fn replicas(&self) -> i32 {

@@ -41,10 +41,6 @@ pub(super) fn owner_key<'a>(dependent: &'a Meta, owner: &'a OwnerRef) -> OwnerKe
     (&dependent.namespace, &owner.kind, &owner.name)
 }
 
-pub(super) fn is_controlled_by(pod: &Pod, owner: &Meta) -> bool {
-    pod.meta.is_controlled_by(owner)
-}
-
 #[derive(Default)]
 struct NamespaceIndex<'a> {
     cohorts_by_labels: OnceCell<ByLabels>,
@@ -83,10 +79,13 @@ impl<'a> Context<'a> {
         &self.snapshot.pods()[id]
     }
 
+    /// `None` for a pod that a run has made.
+    pub(super) fn existing(&self, id: PodId) -> Option<&'a Pod> {
+        self.snapshot.pods().get(id).map(|pod| &**pod)
+    }
+
     pub(crate) fn node_of(&self, pod: &Pod) -> Option<&'a Node> {
-        self.snapshot
-            .node_id(&pod.node)
-            .map(|id| &*self.snapshot.nodes()[id])
+        Some(&self.snapshot.nodes()[self.snapshot.node_id(&pod.node)?])
     }
 
     pub(super) fn namespace(&self, name: &str) -> Option<&'a Meta> {
@@ -145,45 +144,26 @@ impl<'a> Context<'a> {
             .flat_map(|&cohort| snapshot.pods_of(cohort))
     }
 
-    pub(super) fn pods_controlled_by(
-        &self,
-        namespace: &str,
-        owner: &OwnerRef,
-    ) -> impl Iterator<Item = PodId> {
-        let owned = self.pods_owned_by(namespace, &owner.uid);
-        owned.filter(|&id| {
-            self.pod(id)
-                .meta
-                .controller()
-                .is_some_and(|other| other.names_same(owner))
-        })
-    }
-
     /// The pods that a workload controls, in any state.
     pub(crate) fn pods_of(&self, owner: &Meta) -> impl Iterator<Item = PodId> {
         let owned = self.pods_owned_by(&owner.namespace, &owner.uid);
-        owned.filter(|&id| is_controlled_by(self.pod(id), owner))
+        owned.filter(|&id| self.pod(id).meta.is_controlled_by(owner))
+    }
+
+    pub(super) fn active_pods_of(&self, owner: &Meta) -> Vec<PodId> {
+        Vec::from_iter(self.pods_of(owner).filter(|&id| self.pod(id).is_active()))
     }
 
     pub(super) fn pods_claiming(&self, claim: &Claim) -> &[PodId] {
         let namespace = claim.meta.namespace.as_str();
-        let pods = || {
-            grouped(self.snapshot.pods_in(namespace).flat_map(|id| {
-                self.pod(id)
-                    .spec
-                    .volumes
-                    .iter()
-                    .filter_map(move |volume| Some((volume.claim_name()?.as_str(), id)))
-            }))
+        let claims_of = |id| {
+            let volumes = self.pod(id).spec.volumes.iter();
+            volumes.filter_map(move |volume| Some((volume.claim_name()?.as_str(), id)))
         };
+        let pods = || grouped(self.snapshot.pods_in(namespace).flat_map(claims_of));
         let index = self.namespaces.get(namespace);
         index
-            .and_then(|index| {
-                index
-                    .pods_by_claim
-                    .get_or_init(pods)
-                    .get(claim.meta.name.as_str())
-            })
+            .and_then(|index| index.pods_by_claim.get_or_init(pods).get(&*claim.meta.name))
             .map_or(&[], Vec::as_slice)
     }
 
@@ -232,10 +212,8 @@ impl<'a> Context<'a> {
             let volumes = self.snapshot.all::<PersistentVolume>();
             grouped(volumes.filter_map(|volume| {
                 let claim = volume.spec.claim_ref.as_ref()?;
-                Some((
-                    (claim.namespace.as_str(), claim.name.as_str()),
-                    volume.status.phase == "Released",
-                ))
+                let key = (claim.namespace.as_str(), claim.name.as_str());
+                Some((key, volume.status.phase == "Released"))
             }))
         });
         released

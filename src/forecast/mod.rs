@@ -38,7 +38,7 @@ mod simulated_cluster;
 mod simulation;
 mod workloads;
 
-use std::rc::Rc;
+use std::{collections::BTreeSet, rc::Rc};
 
 use jiff::Timestamp;
 
@@ -135,7 +135,7 @@ impl<'a> Forecaster<'a> {
                 let drains = nodes.iter().map(|&id| {
                     let node = &snapshot.nodes()[id];
                     let drainer = rules.drainers.for_node(choice, node);
-                    NodeEvent::Drain(NodeDrain::new(drainer, node, request.may_add_nodes))
+                    NodeEvent::Drain(NodeDrain::new(drainer, node, true))
                 });
                 self.play(&nodes, drains.collect(), detail)
             }
@@ -157,10 +157,7 @@ impl<'a> Forecaster<'a> {
         let known = names
             .iter()
             .filter_map(|name| snapshot.node_id(name.as_ref()));
-        let mut nodes = Vec::from_iter(known);
-        nodes.sort_unstable();
-        nodes.dedup();
-        nodes
+        Vec::from_iter(BTreeSet::from_iter(known))
     }
 
     /// Builds the scheduler's view of the cluster, unless an earlier question has.

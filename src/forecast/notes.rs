@@ -53,6 +53,15 @@ impl Notes {
         self.findings.push(finding);
     }
 
+    pub(super) fn has(&self, reason: Reason) -> bool {
+        self.findings.iter().any(|finding| finding.reason == reason)
+    }
+
+    /// Takes back the findings with that reason.
+    pub(super) fn retract(&mut self, reason: Reason) {
+        self.findings.retain(|finding| finding.reason != reason);
+    }
+
     /// The answer would differ if there were objects of this kind that we did not see.
     pub(super) fn consulted(&mut self, kind: Kind) {
         self.kinds_used.consulted |= bit(kind);

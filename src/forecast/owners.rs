@@ -1,7 +1,7 @@
 //! Owner chains, resolved as the garbage collector resolves them: by kind and name, then by UID.
 
 use crate::api::{Fate, Owner, Victim, Workload};
-use crate::cluster::{Cluster, Coverage, Kind, Meta, Object, OwnerRef, Pod, Snapshot};
+use crate::cluster::{Cluster, Kind, Meta, Object, OwnerRef, Pod, Snapshot};
 
 /// One step up a chain of controllers.
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +32,7 @@ impl<'a> Link<'a> {
             Some(kind) => match cluster.object(kind, namespace, &reference.name) {
                 Some(owner) if owner.meta().uid == reference.uid => Target::Found(owner),
                 Some(_) => Target::Recreated,
-                None if *cluster.coverage(kind) == Coverage::Complete => Target::Gone,
+                None if cluster.is_complete(kind) => Target::Gone,
                 None => Target::NotCollected,
             },
         };

@@ -50,33 +50,28 @@ pub(super) fn by_node<'a>(
                 row(context, &drained, notes.settle(result), notes)
             })
             .collect();
-        let mut forecast = NodeForecast {
-            drainer: None,
-            findings: Vec::new(),
-            node: context.snapshot.nodes()[node].meta.name.to_string(),
-            pods,
-            required_flags: flags.sorted(),
-            gaps: kinds_used
-                .gaps(context.snapshot)
-                .chain(missing_evidence)
-                .collect(),
-        };
+        let gaps = kinds_used.gaps(context.snapshot);
+        let mut gaps = Vec::from_iter(gaps.chain(missing_evidence));
         let outage = scenario.dependencies.control_plane.iter();
         let without_pod = outage.filter(|loss| loss.members.contains(&(node, None)));
-        forecast
-            .findings
-            .extend(without_pod.map(|loss| loss.finding.clone()));
+        let mut findings = Vec::from_iter(without_pod.map(|loss| loss.finding.clone()));
+        let mut drainer = None;
         if let NodeEvent::Drain(drain) = event {
-            forecast.drainer = Some(drain.drainer.name.clone());
-            forecast.findings.extend(drain.node_opt_out(context));
-            forecast.findings.extend(drain.lost_idle_volumes(context));
-            forecast.findings.extend(drain.other_drainer(context));
-            forecast
-                .findings
-                .extend(scenario.dependencies.refused_cordon(context, drain));
-            forecast.gaps.extend(drain.gap());
+            drainer = Some(drain.drainer.name.clone());
+            findings.extend(drain.node_opt_out(context));
+            findings.extend(drain.lost_idle_volumes(context));
+            findings.extend(drain.other_drainer(context));
+            findings.extend(scenario.dependencies.refused_cordon(context, drain));
+            gaps.extend(drain.gap());
         }
-        forecast
+        NodeForecast {
+            node: context.snapshot.nodes()[node].meta.name.to_string(),
+            drainer,
+            findings,
+            pods,
+            required_flags: flags.sorted(),
+            gaps,
+        }
     });
     forecasts.collect()
 }
@@ -89,12 +84,7 @@ fn row(
 ) -> PodReport {
     let pod = drained.pod;
     let unread = some_of(notes.kinds_used.gaps(context.snapshot).map(|gap| gap.kind));
-    if !unread.is_empty()
-        && notes
-            .findings
-            .iter()
-            .all(|finding| finding.reason != Reason::OwnerNotCollected)
-    {
+    if !unread.is_empty() && !notes.has(Reason::OwnerNotCollected) {
         notes.add_uncertain(
             Reason::DataMissing,
             format!("The answer needs objects that were not read: {unread}."),
@@ -103,9 +93,7 @@ fn row(
     }
     // A replacement that waits for its node, or lands on it again, finds its data there.
     if matches!(fate, Fate::Stranded | Fate::Returns) {
-        notes
-            .findings
-            .retain(|finding| finding.reason != Reason::HostPathState);
+        notes.retract(Reason::HostPathState);
     }
     notes.findings.sort();
     notes.findings.dedup();

@@ -8,9 +8,6 @@ pub(crate) struct Request<'r, 'a, Name> {
     /// Names of no node are passed over.
     pub(crate) nodes: &'r [Name],
     pub(crate) disruption: Disruption<'a>,
-    /// Whether replacements may go to nodes that the drainer would add. Turn it off where the
-    /// snapshot already holds those.
-    pub(crate) may_add_nodes: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -22,11 +19,7 @@ pub(crate) enum Disruption<'a> {
 
 impl<'r, 'a, Name> Request<'r, 'a, Name> {
     pub(crate) fn new(nodes: &'r [Name], disruption: Disruption<'a>) -> Self {
-        Self {
-            nodes,
-            disruption,
-            may_add_nodes: true,
-        }
+        Self { nodes, disruption }
     }
 }
 

@@ -19,12 +19,7 @@ impl Side {
 
 /// Containers and sidecars add up. A plain init container runs beside earlier sidecars only.
 pub(super) fn of_containers(spec: &PodSpec, resource: &str, side: Side) -> Quantity {
-    let amount = |container: &Container| {
-        side.of(&container.resources)
-            .get(resource)
-            .copied()
-            .unwrap_or_default()
-    };
+    let amount = |container: &Container| side.of(&container.resources).amount(resource);
     let (mut sidecars, mut peak) = (Quantity::ZERO, Quantity::ZERO);
     for container in &spec.init_containers {
         peak = peak.max(sidecars + amount(container));
@@ -44,6 +39,6 @@ pub(super) fn without_overhead(spec: &PodSpec, resource: &str, side: Side) -> Qu
 pub(super) fn total(spec: &PodSpec, resource: &str, side: Side) -> Quantity {
     match without_overhead(spec, resource, side) {
         Quantity::ZERO if side == Side::Limits => Quantity::ZERO,
-        amount => amount + spec.overhead.get(resource).copied().unwrap_or_default(),
+        amount => amount + spec.overhead.amount(resource),
     }
 }

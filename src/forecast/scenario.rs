@@ -1,6 +1,6 @@
 //! One drain, as far as it can be worked out before any order of events is chosen.
 
-use std::rc::Rc;
+use std::{collections::BTreeSet, rc::Rc};
 
 use foldhash::{HashMap, HashSet};
 
@@ -56,25 +56,20 @@ impl<'a> Scenario<'a> {
         pending: &[Rc<Pending<'a>>],
     ) -> Self {
         let stays_up = |id| {
-            context
-                .snapshot
-                .node_id(&context.pod(id).node)
-                .is_some_and(|node| nodes.binary_search(&node).is_err())
+            let node = context.snapshot.node_id(&context.pod(id).node);
+            node.is_some_and(|node| nodes.binary_search(&node).is_err())
         };
         let (mut drained_pods, mut flags) = (Vec::new(), Vec::new());
         for (&node, &event) in nodes.iter().zip(&events) {
             let mut needed = Flags::default();
-            let first = drained_pods.len();
-            drained_pods.extend(
-                context.snapshot.pods_on(node).iter().map(|&id| {
-                    DrainedPod::new(context, budgets, (id, event), &mut needed, stays_up)
-                }),
-            );
-            flags.push(needed);
             let load = NodeLoad::new(context, &context.nodes, node);
-            for drained in &mut drained_pods[first..] {
+            for &id in context.snapshot.pods_on(node) {
+                let mut drained =
+                    DrainedPod::new(context, budgets, (id, event), &mut needed, stays_up);
                 drained.note_unexplained(context, &load);
+                drained_pods.push(drained);
             }
+            flags.push(needed);
         }
         let mut scenario = Self {
             context: context.clone(),
@@ -107,23 +102,15 @@ impl<'a> Scenario<'a> {
         let (mut by_top_owner, mut seen) = (HashMap::default(), HashSet::default());
         for (index, drained) in self.drained_pods.iter_mut().enumerate() {
             let meta = &drained.pod.meta;
-            let top_owner = drained
-                .plan
-                .workload
-                .as_ref()
-                .map(|workload| workload.top_owner);
+            let workload = drained.plan.workload.as_ref();
+            let top_owner = workload.map(|workload| workload.top_owner);
             let key = top_owner.or_else(|| meta.controller().map(|owner| owner_key(meta, owner)));
             let next = self.groups.len();
             drained.group = key.map_or(next, |key| *by_top_owner.entry(key).or_insert(next));
             self.groups
                 .resize_with(next.max(drained.group + 1), Vec::new);
             self.groups[drained.group].push(index);
-            if let Some(workload) = drained
-                .plan
-                .workload
-                .as_ref()
-                .filter(|workload| seen.insert(Rc::as_ptr(workload)))
-            {
+            if let Some(workload) = workload.filter(|workload| seen.insert(Rc::as_ptr(workload))) {
                 self.workloads.push((workload.clone(), drained.group));
             }
         }
@@ -161,30 +148,17 @@ impl<'a> Scenario<'a> {
 
     fn find_starting(&mut self, context: &Context) {
         let mut seen = HashSet::default();
-        let budgets = self
-            .drained_pods
-            .iter()
-            .filter_map(DrainedPod::budget)
-            .filter(|model| seen.insert(Rc::as_ptr(model)));
-        let peers = self
-            .workloads
-            .iter()
-            .flat_map(|(workload, _)| &workload.peers);
-        let relevant = budgets
-            .flat_map(|model| &model.members)
-            .chain(peers)
-            .chain((self.dependencies.services.iter()).flat_map(|service| &*service.pods))
-            .copied();
-        let has_kubelet = |pod| {
-            context
-                .node_of(pod)
-                .is_some_and(|node| !termination::kubelet_is_down(node))
+        let budgets = self.drained_pods.iter().filter_map(DrainedPod::budget);
+        let budgets = budgets.filter(|model| seen.insert(Rc::as_ptr(model)));
+        let members = budgets.flat_map(|model| &model.members);
+        let peers = self.workloads.iter().flat_map(|(it, _)| &it.peers);
+        let endpoints = self.dependencies.services.iter().flat_map(|it| &*it.pods);
+        let is_starting = |&id: &PodId| {
+            let pod = context.pod(id);
+            context.is_starting(pod) && termination::has_live_kubelet(context, pod)
         };
-        self.starting = relevant
-            .filter(|&id| context.is_starting(context.pod(id)) && has_kubelet(context.pod(id)))
-            .collect();
-        self.starting.sort_unstable();
-        self.starting.dedup();
+        let relevant = members.chain(peers).chain(endpoints).copied();
+        self.starting = Vec::from_iter(BTreeSet::from_iter(relevant.filter(is_starting)));
     }
 
     pub(super) fn is_failure(&self) -> bool {
@@ -197,9 +171,12 @@ impl<'a> Scenario<'a> {
     }
 
     pub(super) fn drained(&self, pod: PodId) -> Option<&DrainedPod<'a>> {
-        self.index_of
-            .get(&pod)
-            .map(|&index| &self.drained_pods[index])
+        Some(&self.drained_pods[*self.index_of.get(&pod)?])
+    }
+
+    pub(super) fn pods_in_group(&self, group: GroupId) -> impl Iterator<Item = &DrainedPod<'a>> {
+        let members = self.groups[group].iter();
+        members.map(|&index| &self.drained_pods[index])
     }
 
     pub(super) fn replacements(&self) -> impl Iterator<Item = &Replacement<'a>> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::cluster::{Cluster, Coverage, IntOrPercent, Key, Kind, Object, Selector};
+use crate::cluster::{Cluster, IntOrPercent, Key, Kind, Object, Selector};
 use crate::source::Written;
 use crate::wording::nearest;
 
@@ -72,7 +72,7 @@ pub(super) fn check_manifest(
     let is_in_use = |kind: &Kind| cluster.objects_in(*kind, namespace).next().is_some();
     if kind.is_namespaced()
         && cluster.count(Kind::Node) > 0
-        && *cluster.coverage(Kind::Namespace) == Coverage::Complete
+        && cluster.is_complete(Kind::Namespace)
         && cluster.object(Kind::Namespace, "", namespace).is_none()
         && !Kind::ALL.iter().any(is_in_use)
     {

@@ -2,7 +2,7 @@
 
 use super::request::{AdmissionRequest, rejection};
 use crate::api::Finding;
-use crate::cluster::{Coverage, Kind, PriorityClass, RuntimeClass};
+use crate::cluster::{Kind, PriorityClass, RuntimeClass};
 use crate::forecast::{context::Context, notes::Notes};
 
 pub(super) fn apply_priority(
@@ -25,7 +25,7 @@ pub(super) fn apply_priority(
         spec.priority = Some(class.value);
         spec.priority_class_name = class.meta.name.clone();
         spec.preemption_policy = class.preemption_policy.clone();
-    } else if *context.snapshot.coverage(Kind::PriorityClass) != Coverage::Complete {
+    } else if !context.snapshot.is_complete(Kind::PriorityClass) {
         // Admission wrote the class's value into the running pod, and that value cannot change.
         let is_carried = pod.predecessor.priority.is_some() && spec.priority_class_name == name;
         match spec.priority_class_name.as_str() {
@@ -67,7 +67,7 @@ pub(super) fn apply_runtime(
         return Ok(());
     }
     let Some(class) = context.snapshot.get::<RuntimeClass>("", &name) else {
-        if *context.snapshot.coverage(Kind::RuntimeClass) == Coverage::Complete {
+        if context.snapshot.is_complete(Kind::RuntimeClass) {
             return Err(missing(Kind::RuntimeClass, &name));
         }
         notes.missed(Kind::RuntimeClass);

@@ -87,11 +87,7 @@ pub(in crate::forecast) fn merge_label_keys(spec: &mut PodSpec, labels: &Labels)
     let has_keys = |term: &AffinityTerm| {
         !term.match_label_keys.is_empty() || !term.mismatch_label_keys.is_empty()
     };
-    if spec
-        .affinity_terms()
-        .iter()
-        .chain(spec.anti_affinity_terms())
-        .any(has_keys)
+    if spec.all_affinity_terms().any(has_keys)
         && let Some(shared) = &mut spec.affinity
     {
         let mut affinity = (**shared).clone();

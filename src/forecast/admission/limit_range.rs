@@ -87,10 +87,7 @@ fn violation(limit: &Limit, spec: &PodSpec) -> Option<String> {
         }),
         "Pod" => {
             let declared = |name: &str, side: Side| {
-                let mut lists = spec
-                    .all_containers()
-                    .map(|c| &c.resources)
-                    .chain([&spec.resources]);
+                let mut lists = spec.all_resources();
                 lists
                     .any(|list| side.of(list).has(name))
                     .then(|| resource_requests::without_overhead(spec, name, side))

@@ -22,11 +22,11 @@ pub(in crate::forecast) struct Charge<'a> {
     hard: Quantity,
 }
 
+/// For a pod that has not finished.
 pub(in crate::forecast) fn charges<'a>(
     context: &Context<'a>,
     namespace: &str,
     spec: &PodSpec,
-    finished: bool,
 ) -> Vec<Charge<'a>> {
     let lines = covering(context, namespace, spec).flat_map(|quota| {
         quota.spec.hard.iter().map(move |(resource, hard)| Charge {
@@ -39,11 +39,13 @@ pub(in crate::forecast) fn charges<'a>(
             hard: *hard,
         })
     });
-    lines
-        .filter(|charge| {
-            charge.amount > Quantity::ZERO && (!finished || charge.resource == OBJECT_COUNT)
-        })
-        .collect()
+    Vec::from_iter(lines.filter(|charge| charge.amount > Quantity::ZERO))
+}
+
+pub(in crate::forecast) fn charges_of<'a>(context: &Context<'a>, pod: &Pod) -> Vec<Charge<'a>> {
+    let mut charges = charges(context, &pod.meta.namespace, &pod.spec);
+    charges.retain(|charge| !pod.is_finished() || charge.resource == OBJECT_COUNT);
+    charges
 }
 
 /// The quota with the use of each line that its controller has not counted yet.
@@ -54,10 +56,8 @@ pub(in crate::forecast) fn recounted(context: &Context, quota: &Quota) -> Quota 
         let counted = pods
             .iter()
             .filter(|pod| !pod.is_finished() || line == OBJECT_COUNT);
-        (
-            line.clone(),
-            counted.map(|pod| usage(&pod.spec, line)).sum(),
-        )
+        let used = counted.map(|pod| usage(&pod.spec, line)).sum();
+        (line.clone(), used)
     });
     let stored = context
         .snapshot
@@ -73,7 +73,7 @@ pub(crate) fn lacking_room_for<'a>(
     context: &Context<'a>,
     pod: &Pod,
 ) -> Vec<(&'a Quota, &'a str, Quantity)> {
-    let charges = charges(context, &pod.meta.namespace, &pod.spec, false).into_iter();
+    let charges = charges(context, &pod.meta.namespace, &pod.spec).into_iter();
     let lacking = charges.filter_map(|charge| {
         let needed = QuotaUsage::default().used(&charge) + charge.amount;
         (needed > charge.hard).then_some((charge.quota, charge.resource, needed))
@@ -132,10 +132,7 @@ fn covering<'a>(
 
 fn in_scope(spec: &PodSpec, scope: &Requirement) -> bool {
     let best_effort = || {
-        let lists = spec
-            .all_containers()
-            .map(|c| &c.resources)
-            .chain([&spec.resources]);
+        let lists = spec.all_resources();
         let mut amounts = lists.flat_map(|list| list.requests.iter().chain(list.limits.iter()));
         !amounts.any(|(name, amount)| {
             matches!(name.as_str(), "cpu" | "memory") && *amount > Quantity::ZERO
@@ -150,21 +147,17 @@ fn in_scope(spec: &PodSpec, scope: &Requirement) -> bool {
             scope.accepts(Some(spec.priority_class_name.as_str()).filter(|name| !name.is_empty()))
         }
         "CrossNamespacePodAffinity" => spec
-            .affinity_terms()
-            .iter()
-            .chain(spec.anti_affinity_terms())
+            .all_affinity_terms()
             .any(|term| term.crosses_namespaces()),
         _ => false,
     }
 }
 
 fn side_and_resource(line: &str) -> (Side, &str) {
-    match line.strip_prefix("limits.") {
-        Some(resource) => (Side::Limits, resource),
-        None => (
-            Side::Requests,
-            line.strip_prefix("requests.").unwrap_or(line),
-        ),
+    match line.split_once('.') {
+        Some(("limits", resource)) => (Side::Limits, resource),
+        Some(("requests", resource)) => (Side::Requests, resource),
+        _ => (Side::Requests, line),
     }
 }
 
@@ -207,12 +200,7 @@ fn claim_usage(context: &Context, quota: &Quota, spec: &PodSpec, line: &str) -> 
         .map(|volume| &volume.volume_claim_template.spec)
         .filter(|claim| class.is_none_or(|class| class == context.storage_class_of(claim, None)))
         .map(|claim| match resource {
-            "requests.storage" => claim
-                .resources
-                .requests
-                .get("storage")
-                .copied()
-                .unwrap_or_default(),
+            "requests.storage" => claim.resources.requests.amount("storage"),
             _ => Quantity::ONE,
         })
         .sum()
@@ -224,21 +212,12 @@ pub(in crate::forecast) struct QuotaUsage<'a>(HashMap<(&'a str, &'a str, &'a str
 
 impl<'a> QuotaUsage<'a> {
     fn key(charge: &Charge<'a>) -> (&'a str, &'a str, &'a str) {
-        (
-            &charge.quota.meta.namespace,
-            &charge.quota.meta.name,
-            charge.resource,
-        )
+        let meta = &charge.quota.meta;
+        (&meta.namespace, &meta.name, charge.resource)
     }
 
     fn used(&self, charge: &Charge<'a>) -> Quantity {
-        let stored = charge
-            .quota
-            .status
-            .used
-            .get(charge.resource)
-            .copied()
-            .unwrap_or_default();
+        let stored = charge.quota.status.used.amount(charge.resource);
         stored + self.0.get(&Self::key(charge)).copied().unwrap_or_default()
     }
 
@@ -275,7 +254,7 @@ impl<'a> QuotaUsage<'a> {
             };
             let quota = (quotas.entry((namespace, name))).or_insert_with(|| stored.clone());
             let used = &mut quota.status.used;
-            let now = used.get(resource).copied().unwrap_or_default() + change;
+            let now = used.amount(resource) + change;
             *used = used.with([(resource.into(), now)]);
         }
         quotas.into_values().collect()

@@ -111,7 +111,7 @@ pub(in crate::forecast) fn overrule(
         }
         Some(Admission::OverQuota { quota, requested }) => {
             if let Ok(spec) = &admitted[0] {
-                let charges = quota::charges(context, &source.namespace, spec, false);
+                let charges = quota::charges(context, &source.namespace, spec);
                 check_charges(&charges, quota, requested, notes);
             }
         }

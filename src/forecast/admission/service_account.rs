@@ -2,7 +2,7 @@
 
 use super::request::{AdmissionRequest, rejection};
 use crate::api::{Finding, Reason};
-use crate::cluster::{Coverage, Kind, annotation};
+use crate::cluster::{Kind, annotation};
 use crate::forecast::{context::Context, notes::Notes};
 
 pub(super) fn check(
@@ -22,8 +22,8 @@ pub(super) fn check(
         return Ok(());
     }
     // So a namespace that does not show `default` was not saved whole.
-    let were_read = *snapshot.coverage(kind) == Coverage::Complete
-        && snapshot.object(kind, namespace, "default").is_some();
+    let were_read =
+        snapshot.is_complete(kind) && snapshot.object(kind, namespace, "default").is_some();
     if !were_read {
         notes.missed(kind);
         return Ok(());

@@ -5,7 +5,7 @@ use super::{
     policy::{MarkEffect, Marked, Skip},
 };
 use crate::api::Reason;
-use crate::cluster::{Coverage, Kind, OwnerRef, Pod, Taint};
+use crate::cluster::{Kind, OwnerRef, Pod, Taint};
 use crate::forecast::{context::Context, notes::Notes};
 
 /// The cluster autoscaler's `--expendable-pods-priority-cutoff`.
@@ -109,7 +109,7 @@ impl NodeDrain<'_> {
             return Some(owner);
         }
         notes.missed(Kind::DaemonSet);
-        (*snapshot.coverage(Kind::DaemonSet) != Coverage::Complete).then_some(owner)
+        (!snapshot.is_complete(Kind::DaemonSet)).then_some(owner)
     }
 
     /// To follow "It".

@@ -105,7 +105,7 @@ impl NodeDrain<'_> {
         };
         if grace > limit {
             let (grace, limit, title) = (duration(grace), duration(limit), &self.drainer.title);
-            (notes.findings).retain(|finding| finding.reason != Reason::LongGracePeriod);
+            notes.retract(Reason::LongGracePeriod);
             // An eviction that is cut short is still certain to happen.
             notes.uncertain |= reason == Reason::DrainerTimeout;
             notes.add(

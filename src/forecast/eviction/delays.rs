@@ -37,11 +37,8 @@ pub(in crate::forecast) fn explain(
 }
 
 fn is_long_cordoned(context: &Context, pod: &Pod) -> bool {
-    let taints = context
-        .node_of(pod)
-        .into_iter()
-        .flat_map(|node| &*node.spec.taints);
-    taints
+    let node = context.node_of(pod).into_iter();
+    node.flat_map(|node| &*node.spec.taints)
         .filter(|taint| taint.key == Taint::CORDON.key)
         .filter_map(|taint| taint.time_added)
         .any(|since| context.observed_at().seconds_since(since) > OPERATOR_PATIENCE_SECONDS)
@@ -49,15 +46,10 @@ fn is_long_cordoned(context: &Context, pod: &Pod) -> bool {
 
 /// For a pod that is replaced. `SafeToPowerOff` waits until the replacement is Ready.
 pub(in crate::forecast) fn explain_broken(context: &Context, pod: &Pod, notes: &mut Notes) {
-    let has_kubelet =
-        (context.node_of(pod)).is_some_and(|node| !termination::kubelet_is_down(node));
-    if pod.is_ready() || context.is_starting(pod) || !has_kubelet {
+    if pod.is_ready() || context.is_starting(pod) || !termination::has_live_kubelet(context, pod) {
         return;
     }
-    let state = match pod.state.column.as_str() {
-        "Running" => "not Ready",
-        column => column,
-    };
+    let state = pod.unready_state();
     let message = format!(
         "It is {state} already. If its replacement never turns Ready either, SafeToPowerOff \
              stays False."

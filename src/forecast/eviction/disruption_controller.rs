@@ -19,6 +19,16 @@ pub(crate) struct BudgetStatus {
     pub(in crate::forecast) allowed: i32,
 }
 
+impl BudgetStatus {
+    fn stored(budget: &Budget, allowed: i32) -> Self {
+        Self {
+            healthy: budget.status.current_healthy,
+            desired: budget.status.desired_healthy,
+            allowed,
+        }
+    }
+}
+
 /// What stays fixed about a budget while a drain runs.
 pub(crate) struct BudgetModel<'a> {
     pub(crate) budget: &'a Budget,
@@ -114,28 +124,17 @@ impl<'a> BudgetModel<'a> {
         if !needs_scale {
             controllers.clear();
         }
-        let healthy = count(|pod| pod.is_ready() && !pod.meta.is_deleting());
+        let healthy = count(Pod::is_healthy);
         let leaving = count(|pod| pod.meta.is_deleting());
-        let unseen = if trusted {
-            status
-                .current_healthy
-                .saturating_sub(healthy + leaving)
-                .max(0)
-        } else {
-            0
-        };
-        let stored = BudgetStatus {
-            healthy: status.current_healthy,
-            desired: status.desired_healthy,
-            allowed: status.disruptions_allowed,
-        };
+        let unseen = status.current_healthy.saturating_sub(healthy + leaving);
+        let unseen = if trusted { unseen.max(0) } else { 0 };
         let healthy_at_most = scale_sum.saturating_add(uncounted).max(healthy + unseen);
         let mut model = Self {
             budget,
             members,
             unscalable,
             controllers,
-            initial: stored,
+            initial: BudgetStatus::stored(budget, status.disruptions_allowed),
             expected,
             desired,
             healthy_at_most,
@@ -157,12 +156,7 @@ impl<'a> BudgetModel<'a> {
         fails: bool,
     ) -> BudgetStatus {
         if fails {
-            let status = &self.budget.status;
-            return BudgetStatus {
-                healthy: status.current_healthy,
-                desired: status.desired_healthy,
-                allowed: 0,
-            };
+            return BudgetStatus::stored(self.budget, 0);
         }
         let healthy = healthy + self.unseen;
         let expected = self.expected.saturating_sub(forgotten);

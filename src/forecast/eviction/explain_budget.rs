@@ -55,10 +55,7 @@ pub(in crate::forecast) fn blocked<'a>(
     };
     if let Some(&culprit) = model.unscalable.first() {
         let culprit = &context.pod(culprit).meta;
-        let owner = culprit
-            .controller()
-            .map(ToString::to_string)
-            .unwrap_or_default();
+        let owner = some_of(culprit.controller());
         notes.add(
             Reason::BudgetSyncFailed,
             format!(
@@ -162,14 +159,9 @@ pub(in crate::forecast) fn widened(model: &BudgetModel, workload: &str, notes: &
 /// Names the selected pods that are not healthy.
 fn used_up_by(context: &Context, model: &BudgetModel) -> String {
     let members = model.members.iter().map(|&id| context.pod(id));
-    let unhealthy =
-        members.filter(|pod| !pod.is_finished() && (!pod.is_ready() || pod.meta.is_deleting()));
+    let unhealthy = members.filter(|pod| !pod.is_finished() && !pod.is_healthy());
     let names = some_of(unhealthy.map(|pod| {
-        let state = if pod.state.column == "Running" {
-            "not Ready"
-        } else {
-            &pod.state.column
-        };
+        let state = pod.unready_state();
         match pod.node.as_str() {
             "" => format!("{} ({state})", pod.meta.name),
             node => format!("{} ({state}, on {node})", pod.meta.name),

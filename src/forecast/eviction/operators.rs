@@ -19,15 +19,7 @@ fn subjects<'s, 'a>(
 ) -> impl Iterator<Item = Subject<'s, 'a>> {
     let chain = owners::chain(context.snapshot, &pod.meta);
     let owners = (extra.iter()).chain(chain.into_iter().map(|link| link.reference));
-    let by_owner = owners.filter_map(|owner| Some((context.rules.for_owner(owner)?, Some(owner))));
-    let by_labels = context.rules.for_pod(pod).map(|rule| (rule, None));
-    by_owner.chain(by_labels).map(move |(rule, owner)| Subject {
-        context,
-        rule,
-        pod,
-        owner,
-        stays_up,
-    })
+    Subject::all(context, pod, owners, stays_up)
 }
 
 /// What an operator's webhook does before any budget is asked.
@@ -40,12 +32,10 @@ pub(super) fn interception<'a>(
     subjects(context, pod, &[], stays_up).find_map(|subject| {
         let decision = (subject.decide(|case| case.intercepts_eviction, notes)).ok()?;
         if decision.answer? == Interception::ForGood {
+            let operator = subject.operator();
             notes.add_uncertain(
                 Reason::ControllerRule,
-                decision.annotate(format!(
-                    "Its eviction is refused by {}.",
-                    subject.operator()
-                )),
+                decision.annotate(format!("Its eviction is refused by {operator}.")),
                 decision.remedy_or("Stop it through its operator before the drain."),
             );
         }
@@ -68,8 +58,11 @@ pub(super) fn under_budget<'a>(
         return None;
     }
     let has_ready_peer = || {
-        let siblings = (pod.meta.controller().into_iter())
-            .flat_map(|owner| context.pods_controlled_by(&pod.meta.namespace, owner));
+        let siblings = pod.meta.controller().into_iter().flat_map(|owner| {
+            let is_it = |other: &OwnerRef| other.names_same(owner);
+            let owned = context.pods_owned_by(&pod.meta.namespace, &owner.uid);
+            owned.filter(move |&id| context.pod(id).meta.controller().is_some_and(is_it))
+        });
         let mut peers = siblings.chain(model.members.iter().copied());
         peers.any(|id| context.pod(id).is_ready() && context.pod(id).is_active() && stays_up(id))
     };

@@ -1,5 +1,7 @@
 //! What an eviction costs beyond the pod itself.
 
+use std::collections::BTreeSet;
+
 use super::{local_state, termination};
 use crate::api::Reason;
 use crate::cluster::{Pod, Volume};
@@ -20,16 +22,10 @@ pub(in crate::forecast) fn explain(
 
 fn data_on_node(pod: &Pod, drain: NodeDrain, notes: &mut Notes) {
     let mounted = |name: &str, volume: &Volume| {
-        let mounts = pod
-            .spec
-            .all_containers()
-            .flat_map(|container| &container.volume_mounts);
-        let mut paths: Vec<_> = mounts
-            .filter(|m| m.name == volume.name)
-            .map(|m| &m.mount_path)
-            .collect();
-        paths.sort();
-        paths.dedup();
+        let containers = pod.spec.all_containers();
+        let mounts = containers.flat_map(|container| &container.volume_mounts);
+        let own = mounts.filter(|mount| mount.name == volume.name);
+        let paths = BTreeSet::from_iter(own.map(|mount| &mount.mount_path));
         if paths.is_empty() {
             name.to_owned()
         } else {
@@ -37,11 +33,8 @@ fn data_on_node(pod: &Pod, drain: NodeDrain, notes: &mut Notes) {
         }
     };
     let volumes = || pod.spec.volumes.iter();
-    let scratch = some_of(
-        volumes()
-            .filter(|v| v.empty_dir.is_some())
-            .map(|v| mounted(&v.name, v)),
-    );
+    let scratch = volumes().filter(|volume| volume.empty_dir.is_some());
+    let scratch = some_of(scratch.map(|volume| mounted(&volume.name, volume)));
     if !scratch.is_empty() {
         notes.add(
             Reason::EmptyDirData,

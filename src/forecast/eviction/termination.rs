@@ -26,15 +26,21 @@ pub(in crate::forecast) fn hangs(context: &Context, pod: &Pod) -> bool {
 
 /// Whether a pod that is already terminating may keep its room for long.
 pub(in crate::forecast) fn terminates_slowly(context: &Context, pod: &Pod) -> bool {
-    let slow = pod
-        .spec
-        .termination_grace_period_seconds
-        .is_some_and(|grace| grace > LONGEST_WAIT_SECONDS);
+    let slow = pod.spec.termination_grace_period_seconds > Some(LONGEST_WAIT_SECONDS);
     !pod.is_finished() && (slow || hangs(context, pod))
 }
 
 pub(in crate::forecast) fn kubelet_is_down(node: &Node) -> bool {
     node.readiness() == Some("Unknown")
+}
+
+/// A pod with no node has neither a live kubelet nor a dead one.
+pub(in crate::forecast) fn has_live_kubelet(context: &Context, pod: &Pod) -> bool {
+    context.node_of(pod).is_some() && !has_dead_kubelet(context, pod)
+}
+
+pub(in crate::forecast) fn has_dead_kubelet(context: &Context, pod: &Pod) -> bool {
+    context.node_of(pod).is_some_and(kubelet_is_down)
 }
 
 /// The taint-eviction controller deletes a pod after its shortest toleration, budgets or not. Gives
@@ -75,19 +81,13 @@ fn waits_for_dead_kubelet(context: &Context, pod: &Pod) -> bool {
 /// Such a Job keeps its finalizer on the pod until a kubelet reports the end, whatever the grace.
 fn job_awaits_end(context: &Context, pod: &Pod) -> bool {
     let owner = pod.meta.controller().filter(|owner| owner.kind == "Job");
-    let job = owner.and_then(|owner| {
-        context
-            .snapshot
-            .get::<Job>(&pod.meta.namespace, &owner.name)
-    });
+    let job = owner.and_then(|owner| context.snapshot.get(&pod.meta.namespace, &owner.name));
     !pod.is_finished() && job.is_some_and(Job::waits_for_pods_to_end)
 }
 
 pub(in crate::forecast) fn finalizers(pod: &Pod) -> impl Iterator<Item = &Text> {
-    let is_left_to_jobs = pod
-        .meta
-        .controller()
-        .is_none_or(|owner| owner.known_kind() == Some(Kind::Job));
+    let is_left_to_jobs =
+        pod.meta.controller().is_none() || pod.meta.controller_kind() == Some(Kind::Job);
     pod.meta.finalizers.iter().filter(move |name| {
         !(SELF_CLEARING.contains(&name.as_str()) || (is_left_to_jobs && *name == JOB_TRACKING))
     })
@@ -95,12 +95,9 @@ pub(in crate::forecast) fn finalizers(pod: &Pod) -> impl Iterator<Item = &Text> 
 
 /// No other built-in controller knows a Job's finalizer.
 fn has_stray_job_finalizer(pod: &Pod) -> bool {
+    let is_workload = |kind| Kind::WORKLOADS.contains(&kind);
     finalizers(pod).any(|name| name == JOB_TRACKING)
-        && pod.meta.controller().is_some_and(|owner| {
-            Kind::WORKLOADS
-                .into_iter()
-                .any(|kind| owner.known_kind() == Some(kind))
-        })
+        && pod.meta.controller_kind().is_some_and(is_workload)
 }
 
 /// Deleted, done with its grace period, and still here.

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::format::{Case, Conditions, ObjectMatch, Rule};
 use crate::api::{Gap, Reason};
 use crate::cluster::{
-    Coverage, CustomKind, CustomObject, Key, Kind, Object, OwnerRef, Pod, PodId, Requirement,
-    Service, Webhook,
+    CustomKind, CustomObject, Key, Kind, Object, OwnerRef, Pod, PodId, Requirement, Service,
+    Webhook,
 };
 use crate::forecast::{context::Context, notes::Notes, owners};
 use crate::wording::some_of;
@@ -52,7 +52,25 @@ impl<T> Decision<'_, T> {
     }
 }
 
-impl<'a> Subject<'_, 'a> {
+impl<'s, 'a> Subject<'s, 'a> {
+    /// The rules of these owners, and then those that pick the pod by its labels.
+    pub(in crate::forecast) fn all(
+        context: &'s Context<'a>,
+        pod: &'a Pod,
+        owners: impl IntoIterator<Item = &'a OwnerRef>,
+        stays_up: &'s dyn Fn(PodId) -> bool,
+    ) -> impl Iterator<Item = Self> {
+        let with_rule = |owner| Some((context.rules.for_owner(owner)?, Some(owner)));
+        let by_owner = owners.into_iter().filter_map(with_rule);
+        let by_labels = context.rules.for_pod(pod).map(|rule| (rule, None));
+        by_owner.chain(by_labels).map(move |(rule, owner)| Self {
+            context,
+            rule,
+            pod,
+            owner,
+            stays_up,
+        })
+    }
     /// Who acts, to start or end a sentence.
     pub(in crate::forecast) fn operator(&self) -> String {
         match self.owner {
@@ -97,17 +115,16 @@ impl<'a> Subject<'_, 'a> {
     fn note_no_evidence(&self, what: &str, notes: &mut Notes) {
         let operator = self.operator();
         let note = self.rule.otherwise.note.as_deref().unwrap_or_default();
-        let message =
-            format!("What {operator} does hangs on {what}, which could not be read. {note}");
+        let message = format!("What {operator} does hangs on {what}, which could not be read.");
         notes.missing_evidence.push(Gap {
             kind: "CustomResource".to_owned(),
-            message: format!("What {operator} does hangs on {what}, which could not be read."),
+            message: message.clone(),
             effect: "The fate of its pods is Unknown.".to_owned(),
             affects_verdict: true,
         });
         notes.add_uncertain(
             Reason::DataMissing,
-            message.trim_end(),
+            format!("{message} {note}").trim_end(),
             format!("Look at {what}. Or add that to the input, or grant the right to list it."),
         );
     }
@@ -122,12 +139,8 @@ impl<'a> Subject<'_, 'a> {
         let webhook = (when.no_ready_eviction_webhook.iter())
             .map(|name| self.no_ready_eviction_webhook(name, notes));
         let (mut seen, mut unseen) = (Vec::new(), Vec::new());
-        for test in owner
-            .into_iter()
-            .chain(objects)
-            .chain(sibling)
-            .chain(webhook)
-        {
+        let tests = owner.into_iter().chain(objects);
+        for test in tests.chain(sibling).chain(webhook) {
             match test {
                 Test::Fails => return Test::Fails,
                 Test::Holds(sentences) => seen.extend(sentences),
@@ -241,15 +254,11 @@ impl<'a> Subject<'_, 'a> {
 
     fn no_ready_eviction_webhook(&self, name: &str, notes: &mut Notes) -> Test {
         let snapshot = self.context.snapshot;
-        let unseen = || {
-            Test::Unseen(format!(
-                "whether the eviction webhook {name} has a Ready pod"
-            ))
-        };
+        let unseen = format!("whether the eviction webhook {name} has a Ready pod");
         let kind = Kind::ValidatingWebhookConfiguration;
         notes.consulted(kind);
-        if *snapshot.coverage(kind) != Coverage::Complete {
-            return unseen();
+        if !snapshot.is_complete(kind) {
+            return Test::Unseen(unseen);
         }
         let namespace = self.context.namespace(&self.pod.meta.namespace);
         let mut result = Test::Holds(vec![format!("No eviction webhook {name} covers it.")]);
@@ -273,7 +282,7 @@ impl<'a> Subject<'_, 'a> {
                         let down = format!("Eviction webhook {} has no Ready pod.", webhook.name);
                         result = Test::Holds(vec![down]);
                     }
-                    None => result = unseen(),
+                    None => result = Test::Unseen(unseen.clone()),
                 }
             }
         }
@@ -282,11 +291,10 @@ impl<'a> Subject<'_, 'a> {
 
     /// `None` where its pods cannot be told.
     fn has_ready_backend(&self, webhook: &Webhook) -> Option<bool> {
-        let (context, target) = (self.context, webhook.client_config.service.as_ref()?);
-        let Some(service) = (context.snapshot).get::<Service>(&target.namespace, &target.name)
-        else {
-            return (*context.snapshot.coverage(Kind::Service) == Coverage::Complete)
-                .then_some(false);
+        let (context, snapshot) = (self.context, self.context.snapshot);
+        let target = webhook.client_config.service.as_ref()?;
+        let Some(service) = snapshot.get::<Service>(&target.namespace, &target.name) else {
+            return snapshot.is_complete(Kind::Service).then_some(false);
         };
         let backends = context.pods_matching(&target.namespace, &service.selector()?);
         let mut backends = backends.into_iter().map(|id| context.pod(id));
@@ -304,10 +312,8 @@ fn describe(kind: &CustomKind, object: &CustomObject, fields: &[Requirement]) ->
         None => format!("no {}", field.key),
     };
     let (kind, name) = (&kind.kind, &object.key.name);
-    match Vec::from_iter(fields.iter().map(value))
-        .join(" and ")
-        .as_str()
-    {
+    let values = Vec::from_iter(fields.iter().map(value)).join(" and ");
+    match values.as_str() {
         "" => vec![format!("{kind} {name} exists.")],
         values => vec![format!("{kind} {name} has {values}.")],
     }

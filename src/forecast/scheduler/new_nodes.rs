@@ -75,10 +75,7 @@ impl Attempt<'_, '_> {
         let has_other_zones =
             zones.any(|(key, _)| self.cache.nodes.topology(key).nodes_in.len() > 1);
         let spec = self.pod.spec();
-        let terms = spec
-            .affinity_terms()
-            .iter()
-            .chain(spec.anti_affinity_terms());
+        let terms = spec.all_affinity_terms();
         let spread = spec.hard_spread().map(|each| &each.topology_key);
         let mut keys = terms.map(|term| &term.topology_key).chain(spread);
         has_other_zones

@@ -49,10 +49,7 @@ impl<'a> Pending<'a> {
         let mut spec = PodSpec::clone(&existing.spec);
         // Before 1.34 the scheduler, not the API server, did this for spread constraints.
         admission::merge_label_keys(&mut spec, &existing.meta.labels);
-        let claims = ClaimSource {
-            namespace: &existing.meta.namespace,
-            templates: &[],
-        };
+        let claims = ClaimSource::existing_in(&existing.meta.namespace);
         let pod = NewPod::new(
             context,
             &cache.nodes,

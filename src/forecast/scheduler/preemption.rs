@@ -68,7 +68,7 @@ fn may_preempt(pod: &NewPod) -> bool {
 
 /// Whether it is Pending with a nominatedNodeName. Any pod of higher priority may take that room.
 fn is_nominated(cache: &SchedulerCache, pod: PodId) -> bool {
-    let existing = cache.context.snapshot.pods().get(pod);
+    let existing = cache.context.existing(pod);
     existing.is_some_and(|pod| pod.node.is_empty() && !pod.state.nominated_node.is_empty())
 }
 
@@ -155,9 +155,7 @@ fn on_node<'a>(
 fn is_protected(cache: &SchedulerCache, pod: PodId) -> bool {
     let budgets = cache
         .context
-        .snapshot
-        .pods()
-        .get(pod)
+        .existing(pod)
         .map(|pod| cache.context.budgets_selecting(pod));
     budgets
         .into_iter()

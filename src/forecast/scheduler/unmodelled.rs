@@ -57,11 +57,7 @@ pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
   format!("The replacement needs a node that declares {feature}, which this forecast does not model."),
   "Check status.declaredFeatures of the other nodes.");
     }
-    let terms = || {
-        spec.affinity_terms()
-            .iter()
-            .chain(spec.anti_affinity_terms())
-    };
+    let terms = || spec.all_affinity_terms();
     if terms().any(|term| {
         term.namespace_selector
             .as_ref()

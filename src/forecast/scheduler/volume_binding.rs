@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::csi_migration::{self, Migrated};
 use crate::api::{Finding, Reason};
 use crate::cluster::{
-    Claim, ClaimSpec, ClaimTemplate, Coverage, Kind, Node, NodeSelector, PersistentVolume, PodSpec,
+    Claim, ClaimSpec, ClaimTemplate, Kind, Node, NodeSelector, PersistentVolume, PodSpec,
     StorageClass, Text, annotation,
 };
 use crate::forecast::{admission, context::Context, notes::Notes};
@@ -33,6 +33,16 @@ pub(in crate::forecast) struct ClaimSource<'a> {
     pub(in crate::forecast) namespace: &'a str,
     /// A StatefulSet makes a missing claim anew from the template of the volume's name.
     pub(in crate::forecast) templates: &'a [ClaimTemplate],
+}
+
+impl<'a> ClaimSource<'a> {
+    /// For a pod whose controller makes no claims.
+    pub(in crate::forecast) fn existing_in(namespace: &'a str) -> Self {
+        Self {
+            namespace,
+            templates: &[],
+        }
+    }
 }
 
 #[derive(Default)]
@@ -350,7 +360,7 @@ impl<'a> Volumes<'a> {
 /// Whether an object's absence means that it does not exist. Notes the gap if not.
 fn was_read(context: &Context, kind: Kind, notes: &mut Notes) -> bool {
     notes.missed(kind);
-    *context.snapshot.coverage(kind) == Coverage::Complete
+    context.snapshot.is_complete(kind)
 }
 
 fn unusable(claim: &str, state: &str, remedy: &str) -> Finding {

@@ -241,17 +241,15 @@ impl<'a> Forecaster<'a> {
         let mut run_result =
             simulation::play_on(cache, &scenario, step_variation, &mut self.effort);
         let effects = self.with_statuses(run_result.effects.take());
-        (
-            report::by_node(&self.context, &nodes, scenario, run_result),
-            effects,
-        )
+        let forecasts = report::by_node(&self.context, &nodes, scenario, run_result);
+        (forecasts, effects)
     }
 
     fn settle(
         &mut self,
         controllers: &BTreeSet<(Kind, Key)>,
         carry: Carry,
-        step_variation: StepVariation,
+        mut step_variation: StepVariation,
     ) -> Effects {
         let mut scenario = self.scenario(&[], Vec::new());
         scenario.carry = Some(carry);
@@ -265,16 +263,8 @@ impl<'a> Forecaster<'a> {
             }
         }
         let (cache, _) = self.scheduler.as_mut().expect("a scenario builds it");
-        let probing = Probing::None;
-        let run_result = simulation::play_on(
-            cache,
-            &scenario,
-            StepVariation {
-                probing,
-                ..step_variation
-            },
-            &mut self.effort,
-        );
+        step_variation.probing = Probing::None;
+        let run_result = simulation::play_on(cache, &scenario, step_variation, &mut self.effort);
         self.with_statuses(run_result.effects)
     }
 

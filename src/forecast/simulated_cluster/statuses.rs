@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::cluster::{Budget, Object, Pod};
+use crate::cluster::{Budget, Object};
 use crate::forecast::{
     admission::quota::{self, QuotaUsage},
     context::Context,
@@ -15,10 +15,9 @@ pub(super) fn budgets<'a>(
     models: &BudgetCache<'a>,
     effects: &Effects,
 ) -> impl Iterator<Item = Object> {
-    let is_healthy = |pod: &Pod| pod.is_ready() && !pod.meta.is_deleting();
     let mut changes: BTreeMap<_, (&Budget, i32)> = BTreeMap::new();
     for (pods, change) in [(&effects.before, -1), (&effects.after, 1)] {
-        for pod in pods.iter().filter(|pod| is_healthy(pod)) {
+        for pod in pods.iter().filter(|pod| pod.is_healthy()) {
             for budget in context.budgets_selecting(pod) {
                 changes.entry(budget.meta.key()).or_insert((budget, 0)).1 += change;
             }
@@ -29,21 +28,19 @@ pub(super) fn budgets<'a>(
     changed.filter_map(move |(budget, change)| {
         let model = models.model(context, budget);
         let members = model.members.iter().map(|&id| context.pod(id));
-        let healthy = members.filter(|pod| is_healthy(pod)).count() as i32;
+        let healthy = members.filter(|pod| pod.is_healthy()).count() as i32;
         let synced = model.synced(healthy + change)?;
         Some(Object::PodDisruptionBudget(Arc::new(synced)))
     })
 }
 
 pub(super) fn quotas(context: &Context, effects: &Effects) -> Vec<Object> {
-    let charges =
-        |pod: &Pod| quota::charges(context, &pod.meta.namespace, &pod.spec, pod.is_finished());
     let mut usage = QuotaUsage::default();
     for pod in &effects.before {
-        usage.refund(&charges(pod));
+        usage.refund(&quota::charges_of(context, pod));
     }
     for pod in &effects.after {
-        usage.take(&charges(pod));
+        usage.take(&quota::charges_of(context, pod));
     }
     let quotas = usage.changed_quotas(context).into_iter();
     quotas

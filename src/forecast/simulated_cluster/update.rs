@@ -154,18 +154,11 @@ impl SimulatedCluster<'_> {
 
     fn update_autoscaler(&mut self, autoscaler: Arc<Autoscaler>) -> Updated {
         self.put(Object::HorizontalPodAutoscaler(autoscaler.clone()));
-        let (namespace, target) = (
-            &autoscaler.meta.namespace,
-            &autoscaler.spec.scale_target_ref,
-        );
-        let Some(kind) = Kind::WORKLOADS
-            .into_iter()
-            .find(|it| it.name() == target.kind)
-        else {
-            return Ok(vec![format!(
-                "a {} is not scaled in the model",
-                target.kind
-            )]);
+        let namespace = &autoscaler.meta.namespace;
+        let target = &autoscaler.spec.scale_target_ref;
+        let Some(kind) = Kind::workload_named(&target.kind) else {
+            let warning = format!("a {} is not scaled in the model", target.kind);
+            return Ok(vec![warning]);
         };
         let workload = self.snapshot.object(kind, namespace, &target.name);
         match workload.and_then(|workload| Some((workload, workload.replicas()?))) {
@@ -197,16 +190,13 @@ impl SimulatedCluster<'_> {
                 Pod::unscheduled(pod.meta.clone(), &spec).placed(&pod.node, health)
             }
         };
-        let earlier = self
-            .snapshot
-            .get::<Pod>(&pod.meta.namespace, &pod.meta.name);
+        let (namespace, name) = (&pod.meta.namespace, &pod.meta.name);
+        let earlier = self.snapshot.get::<Pod>(namespace, name);
         let earlier = Vec::from_iter(earlier.cloned().map(Arc::new));
         self.exchange_pods(earlier, vec![Arc::new(stored)]);
         self.settle_at(&[]);
-        self.recount_budgets(&pod.meta.namespace, &labels);
-        let stored = self
-            .snapshot
-            .get::<Pod>(&pod.meta.namespace, &pod.meta.name);
+        self.recount_budgets(namespace, &labels);
+        let stored = self.snapshot.get::<Pod>(namespace, name);
         let waits = stored.is_some_and(|pod| pod.node.is_empty() && self.has_nodes());
         Ok(Vec::from_iter(waits.then(|| "no node takes it".to_owned())))
     }

@@ -3,28 +3,20 @@
 use std::rc::Rc;
 
 use super::{
-    slot::{ReplicaSlot, SlotId, SlotState, variant_for},
+    slot::{SlotId, SlotState, variant_for},
     state::{Queued, Run},
 };
-use crate::forecast::{
-    scheduler::Lifecycle,
-    workloads::{Replacement, WorkloadKind},
-};
+use crate::forecast::{scheduler::Lifecycle, workloads::WorkloadKind};
 
 impl Run<'_, '_> {
     /// The controller tries to create the replacement.
     pub(super) fn fill(&mut self, id: SlotId) {
-        let ReplicaSlot {
-            state, group, seed, ..
-        } = self.slots[id];
-        if state.is_closed() {
+        let slot = &self.slots[id];
+        if slot.state.is_closed() {
             return;
         }
-        let Replacement {
-            variants,
-            readiness,
-            ..
-        } = self.slots[id].replacement.clone();
+        let (group, seed, readiness) = (slot.group, slot.seed, slot.replacement.readiness);
+        let variants = slot.replacement.variants.clone();
         let Ok(admitted) = variant_for(&variants, self.variation.assumption) else {
             self.slots[id].state = SlotState::Refused;
             return;
@@ -32,36 +24,27 @@ impl Run<'_, '_> {
         let errors = &self.slots[id].workload.sync_errors;
         // An error that starts or ends with a pod makes the order of evictions matter.
         self.contend(group.filter(|_| !errors.is_empty()));
-        if let Some(error) = self.sync_error(id) {
-            self.slots[id].state = SlotState::SyncFails(error);
-            self.held.push(id);
+        self.slots[id].state = if let Some(error) = self.sync_error(id) {
+            SlotState::SyncFails(error)
         } else if let Some(ordinal) = self.unready_lower_ordinal(id) {
-            self.slots[id].state = SlotState::AwaitsOrdinal(ordinal);
-            self.held.push(id);
+            SlotState::AwaitsOrdinal(ordinal)
         } else if let Some(refusal) = self.webhook_refuses_creation(admitted, group) {
-            self.slots[id].state = SlotState::AwaitsWebhook(refusal);
-            self.held.push(id);
+            SlotState::AwaitsWebhook(refusal)
         } else if let Some(charge) = self.quota_usage.exceeded(&admitted.charges) {
-            self.slots[id].state = SlotState::OverQuota(charge);
             self.slots[id].delayed_by = Some(charge);
-            self.held.push(id);
             self.contend(group);
+            SlotState::OverQuota(charge)
         } else {
             self.quota_usage.take(&admitted.charges);
             let pod = self.cache.create(&admitted.pod);
             self.slots[id].state = SlotState::Filled(pod);
             self.slot_of.insert(pod, id);
-            group
-                .into_iter()
-                .for_each(|group| self.groups[group].new_pods.push(pod));
-            self.schedule(Queued::new(
-                pod,
-                admitted.pod.clone(),
-                group,
-                seed,
-                readiness,
-            ));
-        }
+            if let Some(group) = group {
+                self.groups[group].new_pods.push(pod);
+            }
+            return self.schedule(Queued::new(pod, &admitted.pod, group, seed, readiness));
+        };
+        self.held.push(id);
     }
 
     /// Slots of evicted pods go first: a controller does not tell its missing pods apart, so the
@@ -85,16 +68,10 @@ impl Run<'_, '_> {
 
     /// Under OrderedReady every lower ordinal must be Ready, wherever it runs.
     fn unready_lower_ordinal(&self, id: SlotId) -> Option<i64> {
-        let ReplicaSlot {
-            workload,
-            replacement: Replacement {
-                ordinal: Some(own), ..
-            },
-            ..
-        } = &self.slots[id]
-        else {
-            return None;
-        };
+        let (workload, own) = (
+            &self.slots[id].workload,
+            &self.slots[id].replacement.ordinal?,
+        );
         let WorkloadKind::Ordered(order) = &workload.kind else {
             return None;
         };

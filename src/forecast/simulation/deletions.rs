@@ -40,13 +40,8 @@ impl<'a> Run<'_, 'a> {
                 self.cache.set_lifecycle(id, lifecycle);
             }
             if self.cache.lifecycle(id) != Lifecycle::Terminating {
-                let pod = self.context.pod(id);
-                self.quota_usage.refund(&quota::charges(
-                    self.context,
-                    &pod.meta.namespace,
-                    &pod.spec,
-                    false,
-                ));
+                let charges = quota::charges_of(self.context, self.context.pod(id));
+                self.quota_usage.refund(&charges);
             }
         }
     }
@@ -81,10 +76,9 @@ impl<'a> Run<'_, 'a> {
             .entry(Rc::as_ptr(workload))
             .or_insert_with(|| WorkloadState {
                 surplus: workload.surplus,
-                failures: if let WorkloadKind::Job(failures) = workload.kind {
-                    Some(failures)
-                } else {
-                    None
+                failures: match workload.kind {
+                    WorkloadKind::Job(failures) => Some(failures),
+                    _ => None,
                 },
                 slots: Vec::new(),
             })
@@ -92,23 +86,18 @@ impl<'a> Run<'_, 'a> {
 
     /// The pod gets its deletion timestamp, by eviction or otherwise.
     pub(super) fn delete(&mut self, pod: PodId) {
-        let existing = self.context.snapshot.pods().get(pod);
+        let existing = self.context.existing(pod);
         match self.cache.lifecycle(pod) {
             Lifecycle::Terminating | Lifecycle::Gone => return,
             Lifecycle::Ended => {}
             Lifecycle::Active => {
-                let was_healthy = self.is_healthy(pod);
-                self.note(
-                    pod,
-                    Transition::Deleted {
-                        was_ready: was_healthy,
-                    },
-                );
+                let was_ready = self.is_healthy(pod);
+                self.note(pod, Transition::Deleted { was_ready });
                 self.cache.set_lifecycle(pod, Lifecycle::Terminating);
-                if was_healthy {
+                if was_ready {
                     self.note_outages(pod);
                 }
-                if let Some(slot) = self.vacate(pod).filter(|_| was_healthy) {
+                if let Some(slot) = self.vacate(pod).filter(|_| was_ready) {
                     self.check_for_outage(slot);
                 }
             }
@@ -118,10 +107,8 @@ impl<'a> Run<'_, 'a> {
             None => existing.is_some_and(|pod| termination::hangs(self.context, pod)),
         };
         if !hangs {
-            self.after(
-                self.variation.shutdown_delay(self.seed(pod)),
-                Event::Gone(pod),
-            );
+            let delay = self.variation.shutdown_delay(self.seed(pod));
+            self.after(delay, Event::Gone(pod));
         }
     }
 
@@ -135,20 +122,14 @@ impl<'a> Run<'_, 'a> {
             self.last_gone = Some(pod);
         }
         let slot = self.slot_of.get(&pod).copied();
-        if let Some(existing) = self.context.snapshot.pods().get(pod) {
-            self.quota_usage.refund(&quota::charges(
-                self.context,
-                &existing.meta.namespace,
-                &existing.spec,
-                existing.is_finished(),
-            ));
+        if let Some(existing) = self.context.existing(pod) {
+            let charges = quota::charges_of(self.context, existing);
+            self.quota_usage.refund(&charges);
             self.collect_garbage(pod);
-        } else if let Some(Ok(built)) = slot.map(|slot| {
-            variant_for(
-                &self.slots[slot].replacement.variants,
-                self.variation.assumption,
-            )
-        }) {
+        } else if let Some(slot) = slot
+            && let variants = &self.slots[slot].replacement.variants
+            && let Ok(built) = variant_for(variants, self.variation.assumption)
+        {
             self.quota_usage.refund(&built.charges);
         }
         if let Some(slot) = slot {
@@ -190,13 +171,8 @@ impl<'a> Run<'_, 'a> {
             AfterEviction::Unknown(_) | AfterEviction::Settled(_) => return None,
         };
         let workload = plan.workload.as_ref()?;
-        Some(self.add_slot(
-            workload,
-            replacement.clone(),
-            Some(pod),
-            group,
-            self.seed(pod),
-        ))
+        let seed = self.seed(pod);
+        Some(self.add_slot(workload, replacement.clone(), Some(pod), group, seed))
     }
 
     /// If this is when the controller misses the pod, it decides whether to replace it.
@@ -205,39 +181,28 @@ impl<'a> Run<'_, 'a> {
         if slot.replacement.trigger != trigger || !matches!(slot.state, SlotState::Vacant) {
             return;
         }
-        let (workload, failure_effect, seed) = (
-            slot.workload.clone(),
-            slot.replacement.failure_effect,
-            slot.seed,
-        );
+        let (workload, failure_effect) = (slot.workload.clone(), slot.replacement.failure_effect);
+        let delay = self.variation.creation_delay(slot.seed);
         let workload_state = self.workload_state(&workload);
-        if let Some(failures) = workload_state
-            .failures
-            .as_mut()
-            .filter(|failures| !failures.job_has_failed())
+        if let Some(failures) = &mut workload_state.failures
+            && !failures.job_has_failed()
         {
             failures.record(failure_effect);
             if failures.job_has_failed() {
                 return self.fail_job(&workload);
             }
         }
+        let failures = workload_state.failures;
         if failure_effect == FailureEffect::FailsIndex
-            || workload_state
-                .failures
-                .is_some_and(|failures| failures.job_has_failed())
+            || failures.is_some_and(|failures| failures.job_has_failed())
         {
             self.slots[id].state = SlotState::JobFailed;
         } else if workload_state.surplus > 0 {
             workload_state.surplus -= 1;
             self.slots[id].state = SlotState::Unwanted;
         } else {
-            let backoff = workload_state
-                .failures
-                .map_or(0, |failures| failures.backoff_seconds() * 1_000);
-            self.after(
-                backoff + self.variation.creation_delay(seed),
-                Event::Fill(id),
-            );
+            let backoff = failures.map_or(0, |failures| failures.backoff_seconds() * 1_000);
+            self.after(backoff + delay, Event::Fill(id));
         }
     }
 
@@ -277,21 +242,15 @@ impl<'a> Run<'_, 'a> {
     }
 
     fn check_for_outage(&mut self, slot: SlotId) {
-        let ReplicaSlot {
-            workload,
-            group: Some(group),
-            ..
-        } = &self.slots[slot]
-        else {
-            return;
-        };
-        let mut pods = workload.peers.iter().chain(&self.groups[*group].new_pods);
+        let (workload, group) = (&self.slots[slot].workload, self.slots[slot].group);
+        let Some(group) = group else { return };
+        let mut pods = workload.peers.iter().chain(&self.groups[group].new_pods);
         if matches!(
             workload.kind,
             WorkloadKind::Replicas | WorkloadKind::Ordered(_)
         ) && !pods.any(|&pod| self.is_healthy(pod))
         {
-            self.groups[*group].had_outage = true;
+            self.groups[group].had_outage = true;
         }
     }
 }

@@ -90,16 +90,14 @@ impl Run<'_, '_> {
 
     pub(super) fn explain_outages(&self, drained: &DrainedPod, notes: &mut Notes) {
         let dependencies = &self.scenario.dependencies;
-        let (lost, stays) = (
-            self.services_lost_with(drained),
-            drained.eviction_check.is_none(),
-        );
+        let lost = self.services_lost_with(drained);
+        let stays = drained.eviction_check.is_none();
         for &service in &lost {
             outage::explain(self.context, dependencies, service, stays, notes);
         }
         // The verdict comes from one reason, whatever depends on the pods.
-        let workload_is_down = self.groups[drained.group].had_outage
-            || (drained.notes.findings.iter()).any(|each| each.reason == Reason::NoReadyReplica);
+        let workload_is_down =
+            self.groups[drained.group].had_outage || drained.notes.has(Reason::NoReadyReplica);
         if let Some(&service) = lost.first().filter(|_| !workload_is_down) {
             notes.add(
                 Reason::NoReadyReplica,

@@ -47,17 +47,14 @@ impl<'r, 'a> Run<'r, 'a> {
             }
             let gives_way = self.variation.assumption == Assumption::UnknownOwnersFirst
                 && !drained.has_unknown_replacement();
-            self.variation
-                .eviction_delay(self.seed(drained.id), drained.group)
-                + if gives_way { 200 } else { 0 }
+            self.eviction_delay(drained) + if gives_way { 200 } else { 0 }
         };
-        let evictable = drained_pods
-            .iter()
-            .enumerate()
-            .filter(|(_, drained)| drained.eviction_check.is_some() && goes_last(drained) == last);
-        let mut waiting: Vec<_> = evictable
-            .map(|(index, drained)| (delay(index, drained), index))
-            .collect();
+        let mut waiting = Vec::new();
+        for (index, drained) in drained_pods.iter().enumerate() {
+            if drained.eviction_check.is_some() && goes_last(drained) == last {
+                waiting.push((delay(index, drained), index));
+            }
+        }
         waiting.sort_unstable();
         let mut is_retry = false;
         while !waiting.is_empty() {
@@ -127,33 +124,19 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     fn sync(&self, model: &BudgetModel) -> BudgetStatus {
-        let budget = model.budget;
-        let new_pods = budget.spec.selector.iter().flat_map(|selector| {
-            self.cache
-                .new_pods_matching(&budget.meta.namespace, selector)
-        });
-        let (mut healthy, mut fails) = (
-            0,
-            model
-                .unscalable
-                .iter()
-                .any(|&pod| self.cache.lifecycle(pod) != Lifecycle::Gone),
-        );
-        for pod in model.members.iter().copied() {
-            healthy += i32::from(
-                self.is_healthy(self.replacement_missing_labels(model, pod).unwrap_or(pod)),
-            );
+        let is_gone = |&pod: &PodId| self.cache.lifecycle(pod) == Lifecycle::Gone;
+        let (mut healthy, mut fails) = (0, !model.unscalable.iter().all(is_gone));
+        for &member in &model.members {
+            let pod = self.replacement_missing_labels(model, member);
+            healthy += i32::from(self.is_healthy(pod.unwrap_or(member)));
         }
         let mut with_new_pods = Vec::new();
-        for pod in new_pods {
-            let workload = &self.slots[self.slot_of[&pod]].workload;
-            with_new_pods.extend([workload.key, workload.top_owner]);
+        for pod in self.new_pods_under(model) {
+            let slot = &self.slots[self.slot_of[&pod]];
+            with_new_pods.extend([slot.workload.key, slot.workload.top_owner]);
             healthy += i32::from(self.is_healthy(pod));
-            fails |= self.slots[self.slot_of[&pod]]
-                .origin
-                .is_some_and(|origin| model.unscalable.contains(&origin));
+            fails |= slot.origin.is_some_and(|it| model.unscalable.contains(&it));
         }
-        let is_gone = |&pod: &PodId| self.cache.lifecycle(pod) == Lifecycle::Gone;
         let forgotten = model.controllers.iter().filter(|(key, counted)| {
             counted.members.iter().all(is_gone) && !with_new_pods.contains(key)
         });
@@ -167,18 +150,20 @@ impl<'r, 'a> Run<'r, 'a> {
         model.sync(healthy, gained.fold(forgotten, i32::saturating_sub), fails)
     }
 
+    fn new_pods_under(&self, model: &BudgetModel) -> Vec<PodId> {
+        let (namespace, selector) = (&model.budget.meta.namespace, &model.budget.spec.selector);
+        match selector {
+            Some(selector) => self.cache.new_pods_matching(namespace, selector),
+            None => Vec::new(),
+        }
+    }
+
     /// The workloads whose whole scale the budget has come to expect, for selecting a replacement.
     pub(super) fn gained_by(&self, model: &BudgetModel) -> Vec<&Workload<'a>> {
-        let budget = model.budget;
-        let selector = budget
-            .spec
-            .selector
-            .iter()
-            .filter(|_| !model.controllers.is_empty());
-        let new_pods = selector.flat_map(|selector| {
-            self.cache
-                .new_pods_matching(&budget.meta.namespace, selector)
-        });
+        if model.controllers.is_empty() {
+            return Vec::new();
+        }
+        let new_pods = self.new_pods_under(model).into_iter();
         let mut workloads =
             Vec::from_iter(new_pods.map(|pod| &*self.slots[self.slot_of[&pod]].workload));
         workloads.sort_by_key(|workload| workload.top_owner);
@@ -207,15 +192,9 @@ impl<'r, 'a> Run<'r, 'a> {
 
     /// Deletes the pods whose eviction was refused, to learn what forcing them out would do.
     pub(super) fn force_out(&mut self, blocked: &[usize]) {
-        for drained in blocked
-            .iter()
-            .map(|&index| &self.scenario.drained_pods[index])
-        {
-            self.after(
-                self.variation
-                    .eviction_delay(self.seed(drained.id), drained.group),
-                Event::Deleted(drained.id),
-            );
+        for &index in blocked {
+            let drained = &self.scenario.drained_pods[index];
+            self.after(self.eviction_delay(drained), Event::Deleted(drained.id));
         }
         self.settle();
     }

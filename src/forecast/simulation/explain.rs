@@ -46,42 +46,28 @@ impl<'a> Run<'_, 'a> {
                 let state = self.slot(pod).map(|slot| slot.state);
                 matches!(state, Some(SlotState::Filled(new)) if self.is_healthy(new))
             };
-            let unreplaced = left
-                .iter()
-                .map(|&index| &drained_pods[index])
-                .filter(|drained| drained.pod.is_ready() && !is_replaced(drained.id));
-            let unreplaced: Vec<_> = unreplaced.map(|drained| drained.id).collect();
-            let unsure = left
-                .iter()
-                .copied()
-                .find(|&index| drained_pods[index].notes.uncertain || notes[index].uncertain);
-            let relabelled = left.iter().any(|&index| {
-                self.replacement_missing_labels(model, drained_pods[index].id)
-                    .is_some()
-            });
-            let gained = self
-                .gained_by(model)
-                .first()
-                .filter(|_| model.initial.allowed > 0)
-                .map(|workload| workload.title());
+            let gone = || left.iter().map(|&index| &drained_pods[index]);
+            let unreplaced = gone().filter(|it| it.pod.is_ready() && !is_replaced(it.id));
+            let unreplaced = Vec::from_iter(unreplaced.map(|drained| drained.id));
+            let is_unsure =
+                |&index: &usize| drained_pods[index].notes.uncertain || notes[index].uncertain;
+            let unsure = left.iter().copied().find(is_unsure);
+            let relabelled =
+                gone().any(|it| self.replacement_missing_labels(model, it.id).is_some());
+            let gained = self.gained_by(model).first().map(|it| it.title());
+            let gained = gained.filter(|_| model.initial.allowed > 0);
             let waited = left
                 .iter()
                 .copied()
                 .filter(|&index| self.evictions[index] == Eviction::Waits);
             for index in waited.chain(blocked) {
-                let notes = &mut notes[index];
+                let (pod, notes) = (drained_pods[index].pod, &mut notes[index]);
                 match self.evictions[index] {
                     Eviction::Waits => explain_budget::waits(self.context, model, notes),
                     _ if let Some(gained) = &gained => {
                         explain_budget::widened(model, gained, notes)
                     }
-                    _ => explain_budget::blocked(
-                        self.context,
-                        model,
-                        drained_pods[index].pod,
-                        &unreplaced,
-                        notes,
-                    ),
+                    _ => explain_budget::blocked(self.context, model, pod, &unreplaced, notes),
                 }
                 if relabelled {
                     notes.add_uncertain(
@@ -105,17 +91,11 @@ impl<'a> Run<'_, 'a> {
         self.explain_webhooks(drained, notes);
         self.explain_outages(drained, notes);
         self.explain_preemptions(drained, notes);
-        let Some(slot) = self
-            .slot(drained.id)
-            .filter(|_| drained.replacement().is_some())
-        else {
+        let (Some(slot), Some(_)) = (self.slot(drained.id), drained.replacement()) else {
             return;
         };
-        let (workload, admitted) = (
-            &slot.workload,
-            variant_for(&slot.replacement.variants, self.variation.assumption),
-        );
-        let title = workload.title();
+        let admitted = variant_for(&slot.replacement.variants, self.variation.assumption);
+        let (workload, title) = (&slot.workload, slot.workload.title());
         if matches!(workload.kind, WorkloadKind::Job(_)) {
             self.explain_sibling_exit_code(drained, &title, notes);
         }
@@ -161,9 +141,7 @@ impl<'a> Run<'_, 'a> {
                     ),
                     format!("Make sure that {earlier} is Ready, or can move, before draining."),
                 );
-                let mut peers = self.scenario.groups[drained.group]
-                    .iter()
-                    .map(|&index| &self.scenario.drained_pods[index]);
+                let mut peers = self.scenario.pods_in_group(drained.group);
                 if let Some(unsure) =
                     peers.find(|peer| peer.pod.meta.name == earlier && peer.notes.uncertain)
                 {
@@ -222,11 +200,8 @@ impl<'a> Run<'_, 'a> {
                     self.explain_dead_pod_in_the_way(&attempt, &mut notes);
                     notes
                 };
-                notes.include(
-                    &self
-                        .explanations
-                        .get_or(attempt.equivalence_key(), || Rc::new(explain())),
-                );
+                let key = attempt.equivalence_key();
+                notes.include(&self.explanations.get_or(key, || Rc::new(explain())));
             }
             Some(node)
                 if (!self.cache.is_drained(node) || self.scenario.is_failure())
@@ -304,18 +279,11 @@ impl<'a> Run<'_, 'a> {
     /// A Job's pods share its counts of failures and successes, so the fate of one that never
     /// started still depends on how another evicted one exits.
     fn explain_sibling_exit_code(&self, drained: &DrainedPod, title: &str, notes: &mut Notes) {
-        let exit_code_decides = |pod: &DrainedPod| {
-            pod.notes
-                .findings
-                .iter()
-                .any(|finding| finding.reason == Reason::ExitCodeDecides)
-        };
+        let exit_code_decides = |pod: &DrainedPod| pod.notes.has(Reason::ExitCodeDecides);
         if exit_code_decides(drained) {
             return;
         }
-        let mut siblings = self.scenario.groups[drained.group]
-            .iter()
-            .map(|&index| &self.scenario.drained_pods[index]);
+        let mut siblings = self.scenario.pods_in_group(drained.group);
         if let Some(sibling) = siblings.find(|sibling| exit_code_decides(sibling)) {
             let name = &sibling.pod.meta.name;
             notes.add_uncertain(
@@ -333,11 +301,8 @@ impl<'a> Run<'_, 'a> {
         };
         notes.findings.push(failures.explain_loss(&title));
         if failures.job_has_failed() {
-            self.explain_deleted_elsewhere(
-                slot.workload.members.iter().copied(),
-                &format!("When {title} fails it deletes"),
-                notes,
-            );
+            let cause = format!("When {title} fails it deletes");
+            self.explain_deleted_elsewhere(slot.workload.members.iter().copied(), &cause, notes);
         }
     }
 
@@ -354,13 +319,9 @@ impl<'a> Run<'_, 'a> {
             let dependents = self
                 .collected
                 .iter()
-                .filter(|(_, owner)| *owner == drained.id)
-                .map(|(pod, _)| *pod);
-            self.explain_deleted_elsewhere(
-                dependents,
-                "With this pod the garbage collector deletes",
-                notes,
-            );
+                .filter(|(_, owner)| *owner == drained.id);
+            let cause = "With this pod the garbage collector deletes";
+            self.explain_deleted_elsewhere(dependents.map(|(pod, _)| *pod), cause, notes);
         }
     }
 }

@@ -16,11 +16,8 @@ impl Run<'_, '_> {
             self.evictions[index] = Eviction::Allowed;
             let turn = self.variation.draw(&drained.pod.node);
             if let Some(seconds) = failure.deletion(drained.pod, turn) {
-                let jitter = (self.variation).eviction_delay(self.seed(drained.id), drained.group);
-                self.after(
-                    seconds as Millis * 1_000 + jitter,
-                    Event::Deleted(drained.id),
-                );
+                let delay = seconds as Millis * 1_000 + self.eviction_delay(drained);
+                self.after(delay, Event::Deleted(drained.id));
             }
         }
         self.settle();
@@ -31,10 +28,8 @@ impl Run<'_, '_> {
         if !self.scenario.is_failure() {
             return;
         }
-        if let Some(dead) = attempt
-            .pods_in_the_way()
-            .find_map(|pod| self.scenario.drained(pod))
-        {
+        let mut in_the_way = attempt.pods_in_the_way();
+        if let Some(dead) = in_the_way.find_map(|pod| self.scenario.drained(pod)) {
             notes.add(
                 Reason::PredecessorRemains,
                 format!(

@@ -61,7 +61,7 @@ impl<'a> Run<'_, 'a> {
         let origin = slot.origin.map(|id| &self.context.pod(id).meta);
         let kind = match origin.and_then(Meta::controller) {
             Some(owner) => owner.known_kind(),
-            None => Kind::WORKLOADS.into_iter().find(|own| own.name() == kind),
+            None => Kind::workload_named(kind),
         };
         self.context.snapshot.object(kind?, namespace, name)
     }

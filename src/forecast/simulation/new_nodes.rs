@@ -2,8 +2,7 @@
 
 use super::{
     slot::ReplicaSlot,
-    state::{Event, Queued, Run},
-    variation::STARTUP,
+    state::{Queued, Run},
 };
 use crate::api::Reason;
 use crate::forecast::{
@@ -20,20 +19,14 @@ impl<'a> Run<'_, 'a> {
             return false;
         };
         let origin = (self.slots[slot].origin).and_then(|pod| self.scenario.drained(pod));
-        let Some(drain) = origin.and_then(DrainedPod::drain) else {
-            return false;
-        };
-        if !drain.surges() && !drain.provisions() {
-            return false;
-        }
-        let Some(index) = self.new_node_for(&queued.pod, drain) else {
+        let drain = origin.and_then(DrainedPod::drain);
+        let adding = drain.filter(|drain| drain.surges() || drain.provisions());
+        let Some(index) = adding.and_then(|drain| self.new_node_for(&queued.pod, drain)) else {
             return false;
         };
         self.new_nodes[index].pods.push(queued.id);
         self.slots[slot].new_node = Some(index);
-        if self.variation.turns_ready(queued.readiness) {
-            self.after(STARTUP, Event::Ready(queued.id));
-        }
+        self.start(queued.id, queued.readiness);
         true
     }
 

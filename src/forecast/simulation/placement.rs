@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use super::{
-    state::{Event, Queued, Run},
-    variation::{Assumption, NodeChoice, STARTUP},
+    state::{Queued, Run},
+    variation::{Assumption, NodeChoice},
 };
 use crate::cluster::{Health, NodeId, PodId};
 use crate::forecast::{
@@ -40,27 +40,16 @@ impl<'a> Run<'_, 'a> {
                 Health::Failing => Readiness::ProbablyNot,
                 _ => Readiness::ProbablyReady,
             };
-            let queued = Queued::new(
-                pending.id,
-                pending.pod.clone(),
-                None,
-                self.seed(pending.id),
-                readiness,
-            );
-            match pending
-                .nominated
-                .filter(|&node| !self.cache.is_drained(node))
-            {
-                Some(node) => self.bind(&queued, node),
-                None => self.unscheduled.push(queued),
+            let seed = self.seed(pending.id);
+            let queued = Queued::new(pending.id, &pending.pod, None, seed, readiness);
+            match pending.nominated {
+                Some(node) if !self.cache.is_drained(node) => self.bind(&queued, node),
+                _ => self.unscheduled.push(queued),
             }
         }
         self.changed();
-        if self.variation.turns_ready(Readiness::ProbablyReady) {
-            scenario
-                .starting
-                .iter()
-                .for_each(|&pod| self.after(STARTUP, Event::Ready(pod)));
+        for &pod in &scenario.starting {
+            self.start(pod, Readiness::ProbablyReady);
         }
     }
 
@@ -91,10 +80,7 @@ impl<'a> Run<'_, 'a> {
             return;
         }
         if queued.pod.gets_own_node() {
-            if self.variation.turns_ready(queued.readiness) {
-                self.after(STARTUP, Event::Ready(queued.id));
-            }
-            return;
+            return self.start(queued.id, queued.readiness);
         }
         if let Some(node) = self.context.snapshot.node_id(&spec.node_name) {
             return self.bind(&queued, node);
@@ -185,24 +171,12 @@ impl<'a> Run<'_, 'a> {
             NodeChoice::Scored if nodes.len() > 1 => nodes = scoring::best(attempt, &nodes, 0),
             NodeChoice::NearBest => nodes = scoring::best(attempt, &nodes, NEAR_BEST),
             NodeChoice::Against(group) if queued.group != Some(group) => {
-                let drained_pods = self.scenario.groups[group]
-                    .iter()
-                    .map(|&index| &self.scenario.drained_pods[index]);
-                if let Some(rival) = drained_pods
-                    .filter_map(|drained| drained.replacement()?.variants.expected.as_ref().ok())
-                    .next()
+                let mut rivals = self.scenario.pods_in_group(group);
+                let rival = rivals.find_map(|it| it.replacement()?.variants.expected.as_ref().ok());
+                if let Some(rival) = rival.map(|rival| Attempt::new(self.cache, &rival.pod))
+                    && nodes.iter().any(|&node| rival.fits(node))
                 {
-                    let rival = Attempt::new(self.cache, &rival.pod);
-                    let contested: Vec<_> = nodes
-                        .iter()
-                        .copied()
-                        .filter(|&node| rival.fits(node))
-                        .collect();
-                    nodes = if contested.is_empty() {
-                        nodes
-                    } else {
-                        contested
-                    };
+                    nodes.retain(|&node| rival.fits(node));
                 }
             }
             _ => {}
@@ -214,10 +188,9 @@ impl<'a> Run<'_, 'a> {
 
     /// The victims are removed at once, since the scheduler reserves the node while they terminate.
     fn preempt(&mut self, queued: &Queued<'a>, options: Vec<Preemption>) -> Option<NodeId> {
-        let pick = if self.variation.choice == NodeChoice::Scored {
-            0
-        } else {
-            queued.seed as usize % options.len().max(1)
+        let pick = match self.variation.choice {
+            NodeChoice::Scored => 0,
+            _ => queued.seed as usize % options.len().max(1),
         };
         let option = options.into_iter().nth(pick)?;
         if self.webhook_refuses_preemption(queued.id, &option.victims) {
@@ -256,10 +229,8 @@ impl<'a> Run<'_, 'a> {
 
     fn bind(&mut self, queued: &Queued<'a>, node: NodeId) {
         self.cache.bind(queued.id, &queued.pod, node);
-        if self.variation.turns_ready(queued.readiness)
-            && !termination::kubelet_is_down(self.cache.node(node))
-        {
-            self.after(STARTUP, Event::Ready(queued.id));
+        if !termination::kubelet_is_down(self.cache.node(node)) {
+            self.start(queued.id, queued.readiness);
         }
         self.changed();
     }

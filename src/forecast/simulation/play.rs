@@ -13,7 +13,10 @@ use super::{
 };
 use crate::api::Eviction;
 use crate::forecast::{
-    admission::quota::QuotaUsage, memo::Memo, scenario::Scenario, scheduler::SchedulerCache,
+    admission::quota::QuotaUsage,
+    memo::Memo,
+    scenario::{DrainedPod, Scenario},
+    scheduler::SchedulerCache,
 };
 
 /// Leaves the cache as it found it.
@@ -23,12 +26,9 @@ pub(super) fn play<'a>(
     variation: Variation,
     detail: Detail,
 ) -> RunResult {
-    let skipped_or_blocked = |is_evicted| {
-        if is_evicted {
-            Eviction::Blocked
-        } else {
-            Eviction::Skipped
-        }
+    let at_first = |drained: &DrainedPod| match drained.eviction_check {
+        Some(_) => Eviction::Blocked,
+        None => Eviction::Skipped,
     };
     let mut run = Run {
         context: &scenario.context,
@@ -38,11 +38,7 @@ pub(super) fn play<'a>(
         now: 0,
         events: BinaryHeap::new(),
         retry_is_due: false,
-        evictions: scenario
-            .drained_pods
-            .iter()
-            .map(|drained| skipped_or_blocked(drained.eviction_check.is_some()))
-            .collect(),
+        evictions: scenario.drained_pods.iter().map(at_first).collect(),
         slots: Vec::with_capacity(scenario.drained_pods.len()),
         slot_of: HashMap::default(),
         workload_states: HashMap::default(),

@@ -26,27 +26,20 @@ impl Run<'_, '_> {
     pub(super) fn conclude(mut self, blocked: &[usize], detail: Detail) -> RunResult {
         self.mark_undeletable();
         let drained_pods = &self.scenario.drained_pods;
-        let mut results: Vec<_> = drained_pods
-            .iter()
-            .enumerate()
-            .map(|(index, drained)| (self.eviction(index), self.fate(drained)))
-            .collect();
-        let harms = drained_pods
-            .iter()
-            .zip(&results)
-            .map(|(drained, &result)| self.harms(drained, result))
-            .collect();
+        let (mut results, mut harms) = (Vec::new(), Vec::new());
+        for (index, drained) in drained_pods.iter().enumerate() {
+            let result = (self.eviction(index), self.fate(drained));
+            results.push(result);
+            harms.push(self.harms(drained, result));
+        }
         let mut notes = Vec::new();
         if detail != Detail::None {
             notes.resize_with(drained_pods.len(), Notes::default);
-            for (index, drained) in drained_pods.iter().enumerate().filter(|&(index, _)| {
-                !matches!(self.evictions[index], Eviction::Blocked | Eviction::Skipped)
-            }) {
-                self.explain_fate(drained, detail, &mut notes[index]);
-            }
-            for (drained, notes) in drained_pods.iter().zip(&mut notes) {
-                if drained.eviction_check.is_none() {
-                    self.explain_outages(drained, notes);
+            for (index, (drained, notes)) in drained_pods.iter().zip(&mut notes).enumerate() {
+                match self.evictions[index] {
+                    Eviction::Blocked => {}
+                    Eviction::Skipped => self.explain_outages(drained, notes),
+                    _ => self.explain_fate(drained, detail, notes),
                 }
             }
             self.explain_budgets(&mut notes);
@@ -64,13 +57,11 @@ impl Run<'_, '_> {
         self.explain_drainer(&mut notes);
         // Where pods leave in turn and do not all fare alike, it matters which goes first.
         for (members, state) in self.scenario.groups.iter().zip(&mut self.groups) {
-            let took_turns = members
+            let mut pairs = members
                 .iter()
-                .any(|&index| results[index].0 != results[members[0]].0);
-            state.contended |= took_turns
-                && members
-                    .iter()
-                    .any(|&index| results[index].1 != results[members[0]].1);
+                .map(|&index| (results[index], results[members[0]]));
+            let took_turns = pairs.clone().any(|(own, first)| own.0 != first.0);
+            state.contended |= took_turns && pairs.any(|(own, first)| own.1 != first.1);
         }
         let contended = (0..self.groups.len())
             .filter(|&group| self.groups[group].contended)
@@ -85,25 +76,16 @@ impl Run<'_, '_> {
     }
 
     fn fate(&self, drained: &DrainedPod) -> Fate {
-        match (
-            &drained.plan.after_eviction,
-            self.slot(drained.id).map(|slot| slot.state),
-        ) {
+        let slot = self.slot(drained.id);
+        match (&drained.plan.after_eviction, slot.map(|slot| slot.state)) {
             _ if self.collected_with(drained).is_some() => Fate::Lost,
             (AfterEviction::Settled(fate), _) => *fate,
             (AfterEviction::Unknown(_), _) => Fate::Unknown,
-            (_, Some(SlotState::Unwanted | SlotState::JobFailed | SlotState::Collected)) => {
-                Fate::Lost
-            }
+            (_, Some(state)) if state.is_closed() => Fate::Lost,
             (_, Some(SlotState::Filled(pod))) => match self.cache.node_of(pod) {
                 Some(node) if self.cache.is_drained(node) => Fate::Returns,
                 Some(_) => Fate::Moves,
-                None if self
-                    .slot(drained.id)
-                    .is_some_and(|slot| self.gets_new_node(slot)) =>
-                {
-                    Fate::Moves
-                }
+                None if slot.is_some_and(|slot| self.gets_new_node(slot)) => Fate::Moves,
                 None => Fate::Stranded,
             },
             _ => Fate::Stranded,

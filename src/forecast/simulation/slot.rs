@@ -66,10 +66,7 @@ pub(super) fn variant_for<'d, 'a>(
     assumption: Assumption,
 ) -> &'d Result<AdmittedPod<'a>, Finding> {
     match assumption {
-        Assumption::Variant(number) => variants
-            .alternatives
-            .get(number)
-            .unwrap_or(&variants.expected),
+        Assumption::Variant(number) if let Some(other) = variants.alternatives.get(number) => other,
         _ => &variants.expected,
     }
 }

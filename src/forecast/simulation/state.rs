@@ -7,11 +7,11 @@ use foldhash::{HashMap, HashSet};
 use super::{
     endpoints::Outages,
     slot::{ReplicaSlot, SlotId, SlotState, WorkloadState},
-    variation::{Millis, Variation},
+    variation::{Millis, STARTUP, Variation},
     webhooks::Refusals,
 };
 use crate::api::Eviction;
-use crate::cluster::{NodeId, PodId, Uid};
+use crate::cluster::{NodeId, Pod, PodId, Uid};
 use crate::forecast::{
     admission::quota::QuotaUsage,
     memo::Memo,
@@ -112,21 +112,13 @@ impl<'a> Run<'_, 'a> {
         let waiting = self.unscheduled.len() + self.held.len();
         if waiting > 0 && !std::mem::replace(&mut self.retry_is_due, true) {
             // A longer queue takes longer to retry, which also limits the number of retries.
-            self.after(
-                self.variation.backoff(self.now) + waiting as Millis,
-                Event::Retry,
-            );
+            let delay = self.variation.backoff(self.now) + waiting as Millis;
+            self.after(delay, Event::Retry);
         }
     }
 
     pub(super) fn is_healthy(&self, pod: PodId) -> bool {
-        let was_ready = || {
-            self.context
-                .snapshot
-                .pods()
-                .get(pod)
-                .is_some_and(|pod| pod.is_ready())
-        };
+        let was_ready = || self.context.existing(pod).is_some_and(Pod::is_ready);
         self.cache.lifecycle(pod) == Lifecycle::Active
             && (was_ready() || self.turned_ready.contains(&pod))
             && !(self.scenario.is_failure() && self.scenario.drained(pod).is_some())
@@ -134,20 +126,28 @@ impl<'a> Run<'_, 'a> {
 
     /// Whether the slot's pod goes to a node that is not in the snapshot.
     pub(super) fn gets_new_node(&self, slot: &ReplicaSlot) -> bool {
-        let gets_own_node = |pod| {
-            self.cache
-                .new_pod(pod)
-                .is_some_and(|pod| pod.gets_own_node())
-        };
+        let gets_own_node = |pod| self.cache.new_pod(pod).is_some_and(|it| it.gets_own_node());
         slot.new_node.is_some()
             || matches!(slot.state, SlotState::Filled(pod) if gets_own_node(pod))
     }
 
     /// The seed of the random draws for this pod.
     pub(super) fn seed(&self, pod: PodId) -> u64 {
-        match self.context.snapshot.pods().get(pod) {
+        match self.context.existing(pod) {
             Some(pod) => self.variation.draw((&pod.meta.namespace, &pod.meta.name)),
             None => self.slots[self.slot_of[&pod]].seed,
+        }
+    }
+
+    pub(super) fn eviction_delay(&self, drained: &DrainedPod) -> Millis {
+        let seed = self.seed(drained.id);
+        self.variation.eviction_delay(seed, drained.group)
+    }
+
+    /// The pod turns Ready in a while, if it does at all in this run.
+    pub(super) fn start(&mut self, pod: PodId, readiness: Readiness) {
+        if self.variation.turns_ready(readiness) {
+            self.after(STARTUP, Event::Ready(pod));
         }
     }
 
@@ -174,14 +174,14 @@ pub(super) struct Queued<'a> {
 impl<'a> Queued<'a> {
     pub(super) fn new(
         id: PodId,
-        pod: Rc<NewPod<'a>>,
+        pod: &Rc<NewPod<'a>>,
         group: Option<GroupId>,
         seed: u64,
         readiness: Readiness,
     ) -> Self {
         Self {
             id,
-            pod,
+            pod: pod.clone(),
             group,
             seed,
             readiness,

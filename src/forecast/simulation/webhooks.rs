@@ -157,7 +157,7 @@ impl Run<'_, '_> {
                 self.call_webhooks_for(pod, &[Call::ReportStatus, Call::Delete])
             }
             Event::Gone(id) if self.cache.lifecycle(id) != Lifecycle::Gone => {
-                let (pod, mut calls) = (self.context.snapshot.pods().get(id), Vec::new());
+                let (pod, mut calls) = (self.context.existing(id), Vec::new());
                 if pod.is_none_or(|pod| termination::needs_kubelet(pod)) {
                     calls.extend([Call::ReportStatus, Call::Delete]);
                 }

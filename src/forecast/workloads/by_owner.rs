@@ -70,10 +70,8 @@ fn by_owner<'a>(
     notes: &mut Notes,
 ) -> ReplacementPlan<'a> {
     let chain = owners::chain(context.snapshot, &pod.meta);
-    if context
-        .namespace(&pod.meta.namespace)
-        .is_some_and(Meta::is_deleting)
-    {
+    let namespace = context.namespace(&pod.meta.namespace);
+    if namespace.is_some_and(Meta::is_deleting) {
         notes.tell(
             Reason::OwnerDeleting,
             "Its namespace is being deleted, so no replacement can be made.",
@@ -84,19 +82,12 @@ fn by_owner<'a>(
         return without_controller(context, pod, notes);
     };
     let reference = link.reference;
-    chain
-        .iter()
-        .filter_map(|link| link.reference.known_kind())
-        .for_each(|kind| notes.consulted(kind));
-    for link in chain
-        .iter()
-        .filter(|link| matches!(link.target, Target::NotCollected))
-    {
-        notes.missed(
-            link.reference
-                .known_kind()
-                .expect("only a known kind is collected"),
-        );
+    for link in &chain {
+        match (link.reference.known_kind(), link.target) {
+            (Some(kind), Target::NotCollected) => notes.missed(kind),
+            (Some(kind), _) => notes.consulted(kind),
+            (None, _) => {}
+        }
     }
     if owner_is_going(context, pod, &chain, notes) {
         return ReplacementPlan::settled(Fate::Lost);
@@ -166,16 +157,9 @@ fn owner_is_going(context: &Context, pod: &Pod, chain: &[Link], notes: &mut Note
         // One live owner saves an object from the garbage collector.
         let is_live =
             |other| !Link::follow(context.snapshot, &pod.meta.namespace, other).is_dangling();
-        let saved = !is_nearest
-            && dependent
-                .owner_references
-                .iter()
-                .any(|other| other != owner && is_live(other));
-        let cascades = |meta: &Meta| {
-            meta.finalizers
-                .iter()
-                .any(|name| name == "foregroundDeletion")
-        };
+        let mut owners = dependent.owner_references.iter();
+        let saved = !is_nearest && owners.any(|other| other != owner && is_live(other));
+        let cascades = |meta: &Meta| meta.finalizers.iter().any(|it| it == "foregroundDeletion");
         let (reason, state) = match link.target {
             _ if saved => return false,
             Target::Gone => (Reason::OwnerGone, "no longer exists"),

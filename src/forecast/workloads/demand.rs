@@ -2,7 +2,7 @@
 
 use super::{job, replica_set, stateful_set};
 use crate::cluster::{Cluster, Kind, Object, Pod};
-use crate::forecast::context::{Context, is_controlled_by};
+use crate::forecast::context::Context;
 
 /// Whether `owner` wants another pod now, in place of the one named. `None` where Kubernetes' own
 /// ReplicaSet, StatefulSet or Job controller does not decide that.
@@ -16,7 +16,7 @@ pub(crate) fn wants_replacement(cluster: &Cluster, owner: &Object, pod_name: &st
         }
         Object::StatefulSet(set) => stateful_set::wanted_ordinal(set, pod_name).is_some(),
         Object::Job(job) if !job::is_managed_elsewhere(job) => {
-            pods.filter(|pod| pod.is_active() && is_controlled_by(pod, meta))
+            pods.filter(|pod| pod.is_active() && pod.meta.is_controlled_by(meta))
                 .count()
                 < job::wanted(job)
         }
@@ -48,8 +48,7 @@ pub(in crate::forecast) fn short_of_pods<'a>(
             Object::Job(job) => job::wanted(job),
             _ => 0,
         };
-        let pods = context.pods_of(object.meta());
-        pods.filter(|&id| context.pod(id).is_active()).count() < wanted
+        context.active_pods_of(object.meta()).len() < wanted
     })
 }
 

@@ -49,17 +49,12 @@ pub(super) fn plan<'a>(
         let ends_soon = |pod: &&Pod| {
             pod.meta.is_deleting() && !pod.is_finished() && !termination::hangs(context, pod)
         };
-        for ending in context
-            .pods_of(&job.meta)
-            .map(|id| context.pod(id))
-            .filter(|pod| waits_for_end && ends_soon(pod))
-        {
+        let pods = context.pods_of(&job.meta).map(|id| context.pod(id));
+        for ending in pods.filter(|pod| waits_for_end && ends_soon(pod)) {
             failures.record(failure_effect(job, ending, USUAL_EXIT_CODE));
         }
-        let members = context
-            .pods_of(&job.meta)
-            .filter(|&id| context.pod(id).is_active());
-        let workload = Workload::new(key, members.collect(), WorkloadKind::Job(failures));
+        let members = context.active_pods_of(&job.meta);
+        let workload = Workload::new(key, members, WorkloadKind::Job(failures));
         Rc::new(Workload {
             surplus: workload.members.len().saturating_sub(wanted(job)),
             ..workload
@@ -117,15 +112,12 @@ pub(super) fn plan<'a>(
             source: &job.meta,
             labels: spec.template.labels.clone(),
             spec: &spec.template.spec,
-            claims: ClaimSource {
-                namespace: &job.meta.namespace,
-                templates: &[],
-            },
+            claims: ClaimSource::existing_in(&job.meta.namespace),
             siblings: None,
             running: Some(pod),
             origin: Some(&spec.template.spec),
         };
-        PodVariants::new(context, &context.nodes, &template)
+        PodVariants::new(context, &template)
     });
     let trigger = if waits_for_end {
         Trigger::Gone
@@ -142,10 +134,7 @@ pub(super) fn plan<'a>(
 /// Whether the pod can end as Succeeded once it is deleted. That takes containers that have all
 /// started, and a kubelet to report how they exit.
 fn may_succeed(context: &Context, pod: &Pod) -> bool {
-    !pod.is_pending()
-        && !context
-            .node_of(pod)
-            .is_some_and(termination::kubelet_is_down)
+    !pod.is_pending() && !termination::has_dead_kubelet(context, pod)
 }
 
 fn any_ending_pod_may_succeed(context: &Context, job: &Job) -> bool {
@@ -157,10 +146,9 @@ fn any_ending_pod_may_succeed(context: &Context, job: &Job) -> bool {
 fn failure_matters(job: &Job, workload: &Workload, effect: FailureEffect) -> bool {
     let could_fail = || {
         let mut failures = JobFailures::of(job);
-        workload
-            .members
-            .iter()
-            .for_each(|_| failures.record(effect));
+        for _ in &workload.members {
+            failures.record(effect);
+        }
         effect == FailureEffect::FailsIndex || failures.job_has_failed()
     };
     wanted(job) > 0 || could_fail()
@@ -188,20 +176,15 @@ pub(super) fn wanted(job: &Job) -> usize {
 
 /// A Job past its deadline says so in a condition, so no clock is needed.
 fn stopped(context: &Context, job: &Job, workload: &Workload) -> Option<&'static str> {
-    let restarts = || {
-        workload
-            .members
-            .iter()
-            .map(|&id| i64::from(context.pod(id).state.restarts))
-            .sum::<i64>()
-    };
+    let pods = workload.members.iter().map(|&id| context.pod(id));
+    let restarts = pods.map(|pod| i64::from(pod.state.restarts));
     let restarts_in_place = job.spec.template.spec.restart_policy == "OnFailure";
     if job.has_ended() {
         Some("has ended")
     } else if job.spec.suspend {
         Some("is suspended")
     } else if restarts_in_place
-        && restarts() >= i64::from(JobFailures::of(job).backoff_limit.max(1))
+        && restarts.sum::<i64>() >= i64::from(JobFailures::of(job).backoff_limit.max(1))
     {
         Some("has used up its backoffLimit in restarts")
     } else {
@@ -225,20 +208,12 @@ fn failure_effect(job: &Job, pod: &Pod, exit_code: i32) -> FailureEffect {
             .iter()
             .any(|c| c.r#type == "DisruptionTarget" && matches!(c.status.as_str(), "" | "True")),
     };
-    let earlier_failures = pod
-        .meta
-        .annotations
-        .get(annotation::INDEX_FAILURES)
-        .and_then(|count| count.parse().ok());
-    let last_try = job
-        .spec
-        .backoff_limit_per_index
-        .is_some_and(|limit| earlier_failures.unwrap_or(0) >= limit);
-    match rules(job)
-        .iter()
-        .find(matches)
-        .map(|rule| rule.action.as_str())
-    {
+    let earlier_failures = pod.meta.annotations.get(annotation::INDEX_FAILURES);
+    let earlier_failures = earlier_failures.and_then(|count| count.parse().ok());
+    let limit = job.spec.backoff_limit_per_index;
+    let last_try = limit.is_some_and(|limit| earlier_failures.unwrap_or(0) >= limit);
+    let rule = rules(job).iter().find(matches);
+    match rule.map(|rule| rule.action.as_str()) {
         Some("Ignore") => FailureEffect::None,
         Some("FailJob") => FailureEffect::FailsJob,
         Some("FailIndex") => FailureEffect::FailsIndex,

@@ -42,12 +42,10 @@ impl JobFailures {
     }
 
     pub(in crate::forecast) fn record(&mut self, failure_effect: FailureEffect) {
-        self.failures = self
-            .failures
-            .saturating_add((failure_effect != FailureEffect::None).into());
-        self.failed_indexes = self
-            .failed_indexes
-            .saturating_add((failure_effect == FailureEffect::FailsIndex).into());
+        let counts = i32::from(failure_effect != FailureEffect::None);
+        let fails_index = i32::from(failure_effect == FailureEffect::FailsIndex);
+        self.failures = self.failures.saturating_add(counts);
+        self.failed_indexes = self.failed_indexes.saturating_add(fails_index);
         self.failed_by_policy |= failure_effect == FailureEffect::FailsJob;
     }
 

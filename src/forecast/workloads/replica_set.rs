@@ -11,10 +11,10 @@ use super::{
     },
 };
 use crate::api::{Fate, Finding, Reason};
-use crate::cluster::{Deployment, Kind, Labels, Object, Pod, PodId, ReplicaSet};
+use crate::cluster::{Deployment, Fact, Kind, Labels, Object, OwnerRef, Pod, PodId, ReplicaSet};
 use crate::forecast::{
     admission::quota::QuotaUsage,
-    context::{Context, OwnerKey, is_controlled_by, owner_key},
+    context::{Context, OwnerKey, owner_key},
     notes::Notes,
     owners::Link,
     scheduler::ClaimSource,
@@ -71,20 +71,14 @@ pub(super) fn adoption<'a>(
         set.meta.name
     );
     notes.doubt(Reason::AwaitsAdoption, message);
-    Some(plan(
-        context,
-        pod,
-        set,
-        (&set.meta.namespace, kind.name(), &set.meta.name),
-        notes,
-    ))
+    let key = (&*set.meta.namespace, kind.name(), &*set.meta.name);
+    Some(plan(context, pod, set, key, notes))
 }
 
 fn as_set(object: &Object) -> Option<&ReplicaSet> {
-    if let Object::ReplicaSet(set) | Object::ReplicationController(set) = object {
-        Some(set)
-    } else {
-        None
+    match object {
+        Object::ReplicaSet(set) | Object::ReplicationController(set) => Some(set),
+        _ => None,
     }
 }
 
@@ -103,7 +97,7 @@ pub(super) fn wanted(set: &ReplicaSet) -> usize {
 pub(super) fn is_member(set: &ReplicaSet, pod: &Pod) -> bool {
     let is_adoptable = pod.is_bare() && set.spec.selector.is_some();
     pod.is_active()
-        && (is_adoptable || is_controlled_by(pod, &set.meta))
+        && (is_adoptable || pod.meta.is_controlled_by(&set.meta))
         && selects(set, &pod.meta.labels)
 }
 
@@ -118,18 +112,10 @@ fn family<'a>(context: &WorkloadContext<'a>, set: &'a ReplicaSet) -> Vec<&'a Rep
     let Some(parent) = set.meta.controller() else {
         return vec![set];
     };
-    let owned = context
-        .workloads_owned_by(&set.meta.namespace, &parent.uid)
-        .iter()
-        .filter_map(|object| as_set(object));
-    owned
-        .filter(|other| {
-            other
-                .meta
-                .controller()
-                .is_some_and(|owner| owner.names_same(parent))
-        })
-        .collect()
+    let owned = context.workloads_owned_by(&set.meta.namespace, &parent.uid);
+    let is_parent = |owner: &OwnerRef| owner.names_same(parent);
+    let sets = owned.iter().filter_map(|object| as_set(object));
+    Vec::from_iter(sets.filter(|other| other.meta.controller().is_some_and(is_parent)))
 }
 
 pub(super) fn workload_of<'a>(
@@ -146,10 +132,8 @@ fn workload<'a>(
     key: OwnerKey<'a>,
 ) -> Workload<'a> {
     let mut workload = Workload::new(key, members(context, set), WorkloadKind::Replicas);
-    if let Some(parent) = set
-        .meta
-        .controller()
-        .filter(|parent| parent.kind == "Deployment" || parent.kind == "Rollout")
+    if let Some(parent) = set.meta.controller()
+        && matches!(parent.kind.as_str(), "Deployment" | "Rollout")
     {
         let family = family(context, set).into_iter();
         let peers = Vec::from_iter(family.flat_map(|set| members(context, set)));
@@ -185,21 +169,10 @@ fn maker<'a>(
     context: &WorkloadContext<'a>,
     set: &'a ReplicaSet,
 ) -> (&'a ReplicaSet, Option<Rollout<'a>>) {
-    let parent = set
-        .meta
-        .controller()
-        .and_then(|parent| Link::follow(context.snapshot, &set.meta.namespace, parent).object());
-    let deployment = if let Some(Object::Deployment(deployment)) = parent {
-        Some(&**deployment)
-    } else {
-        None
-    };
-    let rollout = deployment.and_then(|deployment| Rollout::of(context, deployment, set));
-    let maker = rollout
-        .as_ref()
-        .filter(|rollout| rollout.advances(context))
-        .map_or(set, |rollout| rollout.newest);
-    (maker, rollout)
+    match Rollout::of(context, set) {
+        Some(rollout) if rollout.advances(context) => (rollout.newest, Some(rollout)),
+        rollout => (set, rollout),
+    }
 }
 
 /// Whether the pod was made from the template that the set has now. An owner makes a new set for a
@@ -219,17 +192,14 @@ fn variants<'a>(
         source: &maker.meta,
         labels: maker.spec.template.labels.clone(),
         spec: &maker.spec.template.spec,
-        claims: ClaimSource {
-            namespace: &set.meta.namespace,
-            templates: &[],
-        },
+        claims: ClaimSource::existing_in(&set.meta.namespace),
         siblings: maker.spec.selector.as_deref(),
         running,
         origin: running
             .filter(|pod| is_from_template(set, pod))
             .map(|_| &*set.spec.template.spec),
     };
-    let mut variants = PodVariants::new(context, &context.nodes, &template);
+    let mut variants = PodVariants::new(context, &template);
     if let Some(rollout) = rollout {
         let message = format!(
             "Deployment {} is rolling out. The replacement is taken to come from ReplicaSet \
@@ -270,11 +240,13 @@ struct Rollout<'a> {
 }
 
 impl<'a> Rollout<'a> {
-    fn of(
-        context: &WorkloadContext<'a>,
-        deployment: &'a Deployment,
-        set: &'a ReplicaSet,
-    ) -> Option<Self> {
+    fn of(context: &WorkloadContext<'a>, set: &'a ReplicaSet) -> Option<Self> {
+        let parent = Link::follow(
+            context.snapshot,
+            &set.meta.namespace,
+            set.meta.controller()?,
+        );
+        let deployment = Deployment::of(parent.object()?)?;
         let family = family(context, set);
         let newest = family.iter().copied().max_by_key(|set| set.recency())?;
         let total = family.iter().map(|set| i64::from(set.replicas())).sum();

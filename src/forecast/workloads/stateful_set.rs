@@ -1,7 +1,7 @@
 //! StatefulSets: a replacement has the same name and claims, and is made only once the old pod is
 //! gone.
 
-use std::{borrow::Cow, cmp::Reverse, ops::Range, rc::Rc};
+use std::{cmp::Reverse, ops::Range, rc::Rc};
 
 use smol_str::format_smolstr;
 
@@ -17,8 +17,11 @@ use super::{
 use crate::api::{Fate, Reason};
 use crate::cluster::{Pod, PodId, PodSpec, StatefulSet, Text, Volume};
 use crate::forecast::{
-    admission::quota::QuotaUsage, context::LONGEST_WAIT_SECONDS, eviction::termination,
-    notes::Notes, scheduler::ClaimSource,
+    admission::quota::QuotaUsage,
+    context::{LONGEST_WAIT_SECONDS, OwnerKey},
+    eviction::termination,
+    notes::Notes,
+    scheduler::ClaimSource,
 };
 
 pub(super) const REVISION: &str = "controller-revision-hash";
@@ -44,7 +47,7 @@ pub(super) fn plan<'a>(
     let set = Set {
         context,
         set,
-        members: workload.members.as_slice().into(),
+        members: &workload.members,
     };
     if let Some(missing) = set.unexplained_vacancy(&workload) {
         notes.add_uncertain(
@@ -66,7 +69,17 @@ pub(super) fn workload_of<'a>(
     set: &'a StatefulSet,
 ) -> Rc<Workload<'a>> {
     let key = (&*set.meta.namespace, "StatefulSet", &*set.meta.name);
-    (context.workloads).get_or(key, || Rc::new(Set::new(context, set).workload()))
+    (context.workloads).get_or(key, || {
+        let members = &context.active_pods_of(&set.meta);
+        Rc::new(
+            Set {
+                context,
+                set,
+                members,
+            }
+            .workload(key),
+        )
+    })
 }
 
 /// A live set takes in an orphan that it selects and that has one of its names.
@@ -106,22 +119,11 @@ fn ordinals(set: &StatefulSet) -> Range<i64> {
 struct Set<'s, 'a> {
     context: &'s WorkloadContext<'a>,
     set: &'a StatefulSet,
-    members: Cow<'s, [PodId]>,
+    members: &'s [PodId],
 }
 
-impl<'s, 'a> Set<'s, 'a> {
-    fn new(context: &'s WorkloadContext<'a>, set: &'a StatefulSet) -> Self {
-        Self {
-            context,
-            set,
-            members: context
-                .pods_of(&set.meta)
-                .filter(|&id| context.pod(id).is_active())
-                .collect(),
-        }
-    }
-
-    fn workload(&self) -> Workload<'a> {
+impl<'a> Set<'_, 'a> {
+    fn workload(&self, key: OwnerKey<'a>) -> Workload<'a> {
         let (context, set) = (self.context, self.set);
         // A finished or terminating pod keeps its name taken only if it will never go.
         let stays = |pod: &Pod| {
@@ -151,11 +153,6 @@ impl<'s, 'a> Set<'s, 'a> {
         } else {
             WorkloadKind::Replicas
         };
-        let key = (
-            set.meta.namespace.as_str(),
-            "StatefulSet",
-            set.meta.name.as_str(),
-        );
         Workload {
             vacancies,
             sync_errors,
@@ -187,18 +184,10 @@ impl<'s, 'a> Set<'s, 'a> {
 
     fn ordering(&self, members: Vec<(i64, PodId)>) -> OrderedReady {
         let has_long_min_ready = self.set.spec.min_ready_seconds > LONGEST_WAIT_SECONDS;
-        let mut not_yet_available: Vec<_> = self
-            .members
-            .iter()
-            .copied()
-            .filter(|&id| self.context.pod(id).is_ready())
-            .collect();
+        let may_wait = |id: &PodId| has_long_min_ready && self.context.pod(*id).is_ready();
+        let mut not_yet_available = Vec::from_iter(self.members.iter().copied().filter(may_wait));
         not_yet_available.sort_by_key(|&id| Reverse(self.context.pod(id).meta.creation_timestamp));
-        not_yet_available.truncate(if has_long_min_ready {
-            self.set.ready_but_unavailable()
-        } else {
-            0
-        });
+        not_yet_available.truncate(self.set.ready_but_unavailable());
         OrderedReady {
             members,
             has_long_min_ready,
@@ -271,7 +260,7 @@ impl<'s, 'a> Set<'s, 'a> {
             running: replaced.filter(|_| unchanged).or(twin),
             origin: Some(&spec),
         };
-        let mut variants = PodVariants::new(self.context, &self.context.nodes, &pod_template);
+        let mut variants = PodVariants::new(self.context, &pod_template);
         if !unchanged {
             readiness = match Readiness::of_revision(self.context, self.pods().filter(at_revision))
             {
@@ -322,18 +311,11 @@ impl<'s, 'a> Set<'s, 'a> {
 
     /// Claim templates are not among the template's volumes, and override those of the same name.
     fn with_claims(&self, mut spec: PodSpec, pod_name: &str) -> PodSpec {
-        for name in self
-            .set
-            .spec
-            .volume_claim_templates
-            .iter()
-            .map(|claim| &claim.metadata.name)
-        {
+        for template in &self.set.spec.volume_claim_templates {
+            let name = &template.metadata.name;
+            let claim = format_smolstr!("{name}-{pod_name}");
             spec.volumes.retain(|volume| volume.name != *name);
-            spec.volumes.push(Volume::of_claim(
-                name.clone(),
-                format_smolstr!("{name}-{pod_name}"),
-            ));
+            spec.volumes.push(Volume::of_claim(name.clone(), claim));
         }
         spec
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smol_str::format_smolstr;
 
 use crate::cluster::{Claim, Pod, PodId, StatefulSet};
-use crate::forecast::context::{Context, is_controlled_by};
+use crate::forecast::context::Context;
 
 pub(in crate::forecast) struct SyncError {
     pub(super) ordinal: i64,
@@ -28,7 +28,7 @@ impl SyncError {
 /// Whether the set controls the pod, or will adopt it.
 pub(super) fn is_own(set: &StatefulSet, pod: &Pod) -> bool {
     let selector = set.spec.selector.as_ref();
-    is_controlled_by(pod, &set.meta)
+    pod.meta.is_controlled_by(&set.meta)
         || (pod.meta.controller().is_none()
             && selector.is_some_and(|s| s.matches(&pod.meta.labels)))
 }

@@ -16,7 +16,7 @@ use crate::forecast::{
     context::{Context, owner_key},
     notes::Notes,
     owners::Link,
-    rules::{OwnerResponse, Peers, Rule, Subject},
+    rules::{OwnerResponse, Peers, Subject},
 };
 
 /// The groups that Kubernetes itself serves. Many custom groups also end in `k8s.io`.
@@ -51,9 +51,7 @@ pub(super) fn plan<'a>(
     owner: &'a OwnerRef,
     notes: &mut Notes,
 ) -> ReplacementPlan<'a> {
-    let rule = context.rules.for_owner(owner);
-    rule.and_then(|rule| by_rule(context, pod, rule, Some(owner), notes))
-        .or_else(|| by_labels(context, pod, notes))
+    by_rules(context, pod, [owner], notes)
         .unwrap_or_else(|| without_rule(context, pod, owner, notes))
 }
 
@@ -64,18 +62,8 @@ pub(super) fn without_controller<'a>(
     notes: &mut Notes,
 ) -> Option<ReplacementPlan<'a>> {
     let owners = pod.meta.owner_references.iter();
-    owners
-        .filter(|owner| !owner.group().is_empty())
-        .find_map(|owner| {
-            by_rule(
-                context,
-                pod,
-                context.rules.for_owner(owner)?,
-                Some(owner),
-                notes,
-            )
-        })
-        .or_else(|| by_labels(context, pod, notes))
+    let custom = owners.filter(|owner| !owner.group().is_empty());
+    by_rules(context, pod, custom, notes)
 }
 
 /// Some operators restart a whole group of pods when one of them goes.
@@ -85,14 +73,8 @@ pub(super) fn explain_group<'a>(
     chain: &[Link<'a>],
     notes: &mut Notes,
 ) {
-    let by_owner = (chain.iter()).filter_map(|link| {
-        Some((
-            context.rules.for_owner(link.reference)?,
-            Some(link.reference),
-        ))
-    });
-    for (rule, owner) in by_owner.chain(context.rules.for_pod(pod).map(|rule| (rule, None))) {
-        let subject = subject(context, pod, rule, owner);
+    let owners = chain.iter().map(|link| link.reference);
+    for subject in Subject::all(context, pod, owners, &|_| true) {
         if let Ok(decision) = subject.decide(|case| case.restarts_group, notes)
             && decision.answer == Some(true)
         {
@@ -108,42 +90,26 @@ pub(super) fn explain_group<'a>(
 }
 
 /// A plan serves any drain, so of the other nodes none is taken to be drained.
-fn subject<'s, 'a>(
-    context: &'s Context<'a>,
-    pod: &'a Pod,
-    rule: &'a Rule,
-    owner: Option<&'a OwnerRef>,
-) -> Subject<'s, 'a> {
-    Subject {
-        context,
-        rule,
-        pod,
-        owner,
-        stays_up: &|_| true,
-    }
-}
-
-fn by_labels<'a>(
+fn by_rules<'a>(
     context: &WorkloadContext<'a>,
     pod: &'a Pod,
+    owners: impl IntoIterator<Item = &'a OwnerRef>,
     notes: &mut Notes,
 ) -> Option<ReplacementPlan<'a>> {
-    (context.rules.for_pod(pod)).find_map(|rule| by_rule(context, pod, rule, None, notes))
+    Subject::all(context, pod, owners, &|_| true).find_map(|it| by_rule(context, &it, notes))
 }
 
 /// `None` if the rule does not say what becomes of this pod.
 fn by_rule<'a>(
     context: &WorkloadContext<'a>,
-    pod: &'a Pod,
-    rule: &'a Rule,
-    owner: Option<&'a OwnerRef>,
+    subject: &Subject<'_, 'a>,
     notes: &mut Notes,
 ) -> Option<ReplacementPlan<'a>> {
+    let (pod, rule, owner) = (subject.pod, subject.rule, subject.owner);
     let unknown = || match owner {
         Some(owner) => unknown(context, pod, owner),
         None => ReplacementPlan::settled(Fate::Unknown),
     };
-    let subject = subject(context, pod, rule, owner);
     let Ok(decision) = subject.decide(|case| case.after_eviction, notes) else {
         return Some(unknown());
     };
@@ -195,12 +161,8 @@ fn by_rule<'a>(
         Some(owner) => workload_of_owner(context, pod, owner, kind),
         None => workload_of_labels(context, pod, kind),
     };
-    let variants = Rc::new(PodVariants::copy_of(
-        context,
-        &context.nodes,
-        pod,
-        after == OwnerResponse::Returns,
-    ));
+    let is_pinned = after == OwnerResponse::Returns;
+    let variants = Rc::new(PodVariants::copy_of(context, pod, is_pinned));
     let trigger = if after == OwnerResponse::Migrated {
         Trigger::Terminating
     } else {
@@ -232,10 +194,7 @@ fn workload_of_labels<'a>(
     kind: WorkloadKind,
 ) -> Rc<Workload<'a>> {
     let namespace = pod.meta.namespace.as_str();
-    let selector = Selector {
-        match_labels: pod.meta.labels.clone(),
-        match_expressions: Vec::new(),
-    };
+    let selector = Selector::of(pod.meta.labels.clone());
     let mut members = context.pods_matching(namespace, &selector);
     members.retain(|&id| {
         let other = context.pod(id);
@@ -244,15 +203,11 @@ fn workload_of_labels<'a>(
             && other.meta.owner_references == pod.meta.owner_references
     });
     let first = &members.first().map_or(pod, |&id| context.pod(id)).meta;
-    context
-        .third_party_workloads
-        .get_or((namespace, "", &first.uid), || {
-            Rc::new(Workload::new(
-                (namespace, "The group of pod", &first.name),
-                members,
-                kind,
-            ))
-        })
+    let key = (namespace, "The group of pod", first.name.as_str());
+    let workloads = &context.third_party_workloads;
+    workloads.get_or((namespace, "", &first.uid), || {
+        Rc::new(Workload::new(key, members, kind))
+    })
 }
 
 fn without_rule<'a>(
@@ -287,11 +242,8 @@ pub(super) fn unknown<'a>(
     owner: &'a OwnerRef,
 ) -> ReplacementPlan<'a> {
     let workload = Workload::new(owner_key(&pod.meta, owner), Vec::new(), WorkloadKind::Other);
-    let copy = Replacement::new(
-        Rc::new(PodVariants::copy_of(context, &context.nodes, pod, false)),
-        Trigger::Terminating,
-        Readiness::Ready,
-    );
+    let variants = Rc::new(PodVariants::copy_of(context, pod, false));
+    let copy = Replacement::new(variants, Trigger::Terminating, Readiness::Ready);
     ReplacementPlan {
         workload: Some(Rc::new(workload)),
         after_eviction: AfterEviction::Unknown(copy),

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::cache::WorkloadContext;
 use crate::api::{Finding, Reason};
 use crate::cluster::{Kind, Labels, Meta, Pod, PodSpec, Selector, Shared};
 use crate::forecast::{
@@ -14,7 +15,7 @@ use crate::forecast::{
     context::Context,
     notes::Notes,
     release,
-    scheduler::{ClaimSource, NewPod, NodeTable, unmodelled},
+    scheduler::{ClaimSource, NewPod, unmodelled},
 };
 
 pub(in crate::forecast) struct PodVariants<'a> {
@@ -47,11 +48,7 @@ pub(super) struct PodTemplate<'o, 'a> {
 }
 
 impl<'a> PodVariants<'a> {
-    pub(super) fn new(
-        context: &Context<'a>,
-        nodes: &NodeTable,
-        template: &PodTemplate<'_, 'a>,
-    ) -> Self {
+    pub(super) fn new(context: &WorkloadContext<'a>, template: &PodTemplate<'_, 'a>) -> Self {
         let mut notes = Notes::default();
         let (likeliest, others) = template.as_mutated(context);
         let mut admitted = vec![template.admit(context, likeliest, &mut notes)];
@@ -68,11 +65,10 @@ impl<'a> PodVariants<'a> {
             labels,
             ..*template
         };
-        let build =
-            |spec: Result<_, _>, notes: &mut Notes| template.build(context, nodes, spec?, notes);
-        let relabelled = template.with_added_labels().map(|template| {
-            template.build(context, nodes, admitted[0].clone()?, &mut Notes::default())
-        });
+        let build = |spec: Result<_, _>, notes: &mut Notes| template.build(context, spec?, notes);
+        let relabelled = template
+            .with_added_labels()
+            .map(|template| template.build(context, admitted[0].clone()?, &mut Notes::default()));
         let expected = build(admitted.remove(0), &mut notes);
         let alternatives = admitted
             .into_iter()
@@ -87,38 +83,25 @@ impl<'a> PodVariants<'a> {
 
     /// For a controller whose template we cannot read: a copy of the pod, on its own node if
     /// `pinned`.
-    pub(super) fn copy_of(
-        context: &Context<'a>,
-        nodes: &NodeTable,
-        pod: &'a Pod,
-        pinned: bool,
-    ) -> Self {
+    pub(super) fn copy_of(context: &WorkloadContext<'a>, pod: &'a Pod, pinned: bool) -> Self {
         let mut notes = Notes::default();
         server::explain_copy(context, pod, &mut notes);
         let template = PodTemplate {
             source: &pod.meta,
             labels: pod.meta.labels.clone(),
             spec: &pod.spec,
-            claims: ClaimSource {
-                namespace: &pod.meta.namespace,
-                templates: &[],
-            },
+            claims: ClaimSource::existing_in(&pod.meta.namespace),
             siblings: None,
             running: Some(pod),
             origin: None,
         };
-        let node_name = if pinned {
-            pod.node.clone()
-        } else {
-            Default::default()
-        };
-        let spec = PodSpec {
-            node_name,
-            ..pod.spec.as_template()
-        };
+        let mut spec = pod.spec.as_template();
+        if pinned {
+            spec.node_name = pod.node.clone();
+        }
         let expected = template
             .admit(context, spec, &mut notes)
-            .and_then(|spec| template.build(context, nodes, spec, &mut notes));
+            .and_then(|spec| template.build(context, spec, &mut notes));
         Self {
             expected,
             alternatives: Vec::new(),
@@ -174,35 +157,26 @@ impl<'a> PodTemplate<'_, 'a> {
 
     fn build(
         &self,
-        context: &Context<'a>,
-        nodes: &NodeTable,
+        context: &WorkloadContext<'a>,
         mut spec: PodSpec,
         notes: &mut Notes,
     ) -> Result<AdmittedPod<'a>, Finding> {
         let node = &spec.node_name;
         if !node.is_empty() && context.snapshot.node_id(node).is_none() {
             let message = format!("The template names node {node}, which does not exist.");
-            return Err(Finding::new(
-                Reason::PinnedByNodeName,
-                message,
-                "Take nodeName out of the template.",
-            ));
+            let remedy = "Take nodeName out of the template.";
+            return Err(Finding::new(Reason::PinnedByNodeName, message, remedy));
         }
+        let nodes = &context.nodes;
         notes.consulted(Kind::ResourceQuota);
         release::explain_newer(context.snapshot, notes);
         unmodelled::explain(&spec, notes);
-        let charges = quota::charges(context, self.claims.namespace, &spec, false);
+        let charges = quota::charges(context, self.claims.namespace, &spec);
         if let Some(running) = self.running.filter(|pod| !pod.is_pending()) {
             unmodelled::drop_resources_served_elsewhere(nodes, &mut spec, &running.spec, notes);
         }
-        let mut pod = NewPod::new(
-            context,
-            nodes,
-            self.labels.clone(),
-            &Shared::new(spec),
-            self.claims,
-            notes,
-        )?;
+        let (labels, spec) = (self.labels.clone(), Shared::new(spec));
+        let mut pod = NewPod::new(context, nodes, labels, &spec, self.claims, notes)?;
         pod.siblings = self.siblings;
         Ok(AdmittedPod {
             pod: Rc::new(pod),

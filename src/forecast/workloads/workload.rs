@@ -189,19 +189,13 @@ impl<'a> Workload<'a> {
         pods().find(|pod| {
             pod.state.health == Health::Failing
                 && pod.meta.creation_timestamp.is_some_and(is_later)
-                && context
-                    .node_of(pod)
-                    .is_some_and(|node| !termination::kubelet_is_down(node))
+                && termination::has_live_kubelet(context, pod)
         })
     }
 
     /// A new pod is as likely to turn Ready as those that it is a copy of.
     pub(super) fn readiness(&self, context: &Context, replaced: &Pod) -> Readiness {
-        let on_sound_node = |pod: &Pod| {
-            context
-                .node_of(pod)
-                .is_none_or(|node| !termination::kubelet_is_down(node))
-        };
+        let on_sound_node = |pod: &Pod| !termination::has_dead_kubelet(context, pod);
         let fails = |pod: &Pod| !pod.is_ready() && !context.is_starting(pod) && on_sound_node(pod);
         match replaced.state.health {
             Health::Ready => Readiness::Ready,
