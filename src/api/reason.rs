@@ -66,7 +66,7 @@ reasons! {
         "Fix what holds the replacements back before draining, or the drain stops halfway.";
     DrainerRefuses: Refusal, Causes(Stops),
         "The drainer does not start while its budget allows nothing.",
-        "Open the budget, as its own finding says.";
+        "Open the budget, as its own finding says. The drainer then looks again.";
     UnreplicatedPod: Refusal, Causes(Stops),
         "The drainer does not start, as no controller that it knows replaces the pod.",
         "Let the pod finish, run it under a controller, or mark it as safe to evict.";
@@ -78,7 +78,7 @@ reasons! {
         "If the volume holds nothing that matters, mark it or the pod as safe to evict.";
     NoRoom: Refusal, Causes(Stops),
         "The drainer does not start, as no other node can take the pod.",
-        "Make room for the pod on another node.";
+        "Make room for the pod on another node, or loosen what ties it to this one.";
     DrainerGivesUp: Wait, Causes(Stops),
         "Its eviction is refused, and the drainer stops asking.",
         "Clear what refuses the eviction, or give the drainer more time.";
@@ -188,7 +188,7 @@ reasons! {
         "Get the claim bound before draining.";
     VolumeNodeAffinity: Placement, Causes(Stranded),
         "The other nodes cannot reach its volume.",
-        "Move the data or add a node that reaches it, or let the pod wait for its node.";
+        "Move the data or add a node that reaches it, or expect the pod to be down until its node is back.";
     VolumeZone: Placement, Causes(Stranded),
         "The other nodes are outside its volume's zone.",
         "Add a node in that zone.";
@@ -224,7 +224,7 @@ reasons! {
         "Expect the wait, or delete the Pending replacement once the old pods are gone.";
     NodeAffinity: Placement, Causes(Stranded),
         "The other nodes do not match its node selector or affinity.",
-        "Add or label a node that matches.";
+        "Add or label a node that matches, or loosen the rule.";
     UntoleratedTaint: Placement, Causes(Stranded),
         "The other nodes have a taint that it does not tolerate.",
         "Add a node without the taint, or tolerate it.";
@@ -270,7 +270,7 @@ reasons! {
         "Run its replicas on different nodes, under a PodDisruptionBudget, or accept the outage.";
     NoReadyReplica: Cost, Harms(Down),
         "It has no Ready replica until a replacement is Ready.",
-        "Run a second replica under a PodDisruptionBudget, or accept the outage.";
+        "Run a replica on a node that is not drained, under a PodDisruptionBudget, or accept the outage.";
     LandsOnDeadNode: Cost, Harms(Stranded),
         "The replacement is placed on a node whose kubelet does not answer.",
         "Repair or delete the dead node first, or narrow the tolerations.";
@@ -312,7 +312,7 @@ reasons! {
         "Pass --delete-emptydir-data to kubectl drain. A volume that holds state is also EmptyDirState.";
     HostPathData: Cost, Detail,
         "The data in its hostPath volumes stays behind.",
-        "Copy what a replacement needs. A volume that holds state is also HostPathState.";
+        "Copy what a replacement needs, or move it to a PersistentVolume. A volume that holds state is also HostPathState.";
     ProtectionIgnored: Cost, Notable,
         "It carries another tool's protection, which this drainer ignores.",
         "Ask its team whether it may be evicted.";

@@ -21,8 +21,15 @@ pub(crate) trait Fact: Sized + 'static {
     fn of(object: &Object) -> Option<&Arc<Self>>;
 }
 
+/// A fact is read as itself, unless the list gives another type after `as`.
+macro_rules! read_as {
+    ($fields:ty $(, $fact:ty)?) => {
+        $fields
+    };
+}
+
 macro_rules! kinds {
-    ($($kind:ident: $api_version:literal $plural:literal $scope:ident, $fields:ty => $fact:ty;)+) => {
+    ($($kind:ident: $api_version:literal $plural:literal $scope:ident, $fact:ty $(as $fields:ty)?;)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
         pub(crate) enum Kind { $($kind),+ }
 
@@ -54,7 +61,7 @@ macro_rules! kinds {
             pub(crate) fn decode(self, json: &[u8]) -> Result<Object, DecodeError> {
                 Ok(match self {
                     $(Self::$kind => {
-                        let mut fact = <$fact>::from(parse::<$fields>(json)?);
+                        let mut fact = <$fact>::from(parse::<read_as!($($fields,)? $fact)>(json)?);
                         self.settle_identity(&mut fact.meta)?;
                         Object::$kind(Arc::new(fact))
                     })+
@@ -63,7 +70,7 @@ macro_rules! kinds {
 
             /// The object in Kubernetes' own shape, with only the fields that `decode` reads.
             pub(crate) fn trim(self, json: &[u8]) -> Result<Value, DecodeError> {
-                match self { $(Self::$kind => self.trimmed::<$fields>(json)),+ }
+                match self { $(Self::$kind => self.trimmed::<read_as!($($fields,)? $fact)>(json)),+ }
             }
 
             fn named(name: &str) -> Option<Self> {
@@ -88,32 +95,32 @@ macro_rules! kinds {
 }
 
 kinds! {
-    Node: "v1" "nodes" Cluster, Node => Node;
-    Namespace: "v1" "namespaces" Cluster, MetaOnly => MetaOnly;
-    Pod: "v1" "pods" Namespaced, PodFields => Pod;
-    ReplicaSet: "apps/v1" "replicasets" Namespaced, ReplicaSet => ReplicaSet;
-    Deployment: "apps/v1" "deployments" Namespaced, Deployment => Deployment;
-    StatefulSet: "apps/v1" "statefulsets" Namespaced, StatefulSet => StatefulSet;
-    DaemonSet: "apps/v1" "daemonsets" Namespaced, MetaOnly => MetaOnly;
-    ReplicationController: "v1" "replicationcontrollers" Namespaced, ReplicationController => ReplicaSet;
-    Job: "batch/v1" "jobs" Namespaced, Job => Job;
-    CronJob: "batch/v1" "cronjobs" Namespaced, MetaOnly => MetaOnly;
-    PodDisruptionBudget: "policy/v1" "poddisruptionbudgets" Namespaced, Budget => Budget;
-    PersistentVolume: "v1" "persistentvolumes" Cluster, PersistentVolume => PersistentVolume;
-    PersistentVolumeClaim: "v1" "persistentvolumeclaims" Namespaced, Claim => Claim;
-    StorageClass: "storage.k8s.io/v1" "storageclasses" Cluster, StorageClass => StorageClass;
-    CSINode: "storage.k8s.io/v1" "csinodes" Cluster, CsiNode => CsiNode;
-    VolumeAttachment: "storage.k8s.io/v1" "volumeattachments" Cluster, VolumeAttachment => VolumeAttachment;
-    PriorityClass: "scheduling.k8s.io/v1" "priorityclasses" Cluster, PriorityClass => PriorityClass;
-    RuntimeClass: "node.k8s.io/v1" "runtimeclasses" Cluster, RuntimeClass => RuntimeClass;
-    ResourceQuota: "v1" "resourcequotas" Namespaced, Quota => Quota;
-    LimitRange: "v1" "limitranges" Namespaced, LimitRange => LimitRange;
-    Service: "v1" "services" Namespaced, Service => Service;
-    ServiceAccount: "v1" "serviceaccounts" Namespaced, MetaOnly => MetaOnly;
-    MutatingWebhookConfiguration: "admissionregistration.k8s.io/v1" "mutatingwebhookconfigurations" Cluster, WebhookConfiguration => WebhookConfiguration;
-    ValidatingWebhookConfiguration: "admissionregistration.k8s.io/v1" "validatingwebhookconfigurations" Cluster, WebhookConfiguration => WebhookConfiguration;
-    APIService: "apiregistration.k8s.io/v1" "apiservices" Cluster, ApiService => ApiService;
-    HorizontalPodAutoscaler: "autoscaling/v2" "horizontalpodautoscalers" Namespaced, Autoscaler => Autoscaler;
+    Node: "v1" "nodes" Cluster, Node;
+    Namespace: "v1" "namespaces" Cluster, MetaOnly;
+    Pod: "v1" "pods" Namespaced, Pod as PodFields;
+    ReplicaSet: "apps/v1" "replicasets" Namespaced, ReplicaSet;
+    Deployment: "apps/v1" "deployments" Namespaced, Deployment;
+    StatefulSet: "apps/v1" "statefulsets" Namespaced, StatefulSet;
+    DaemonSet: "apps/v1" "daemonsets" Namespaced, MetaOnly;
+    ReplicationController: "v1" "replicationcontrollers" Namespaced, ReplicaSet as ReplicationController;
+    Job: "batch/v1" "jobs" Namespaced, Job;
+    CronJob: "batch/v1" "cronjobs" Namespaced, MetaOnly;
+    PodDisruptionBudget: "policy/v1" "poddisruptionbudgets" Namespaced, Budget;
+    PersistentVolume: "v1" "persistentvolumes" Cluster, PersistentVolume;
+    PersistentVolumeClaim: "v1" "persistentvolumeclaims" Namespaced, Claim;
+    StorageClass: "storage.k8s.io/v1" "storageclasses" Cluster, StorageClass;
+    CSINode: "storage.k8s.io/v1" "csinodes" Cluster, CsiNode;
+    VolumeAttachment: "storage.k8s.io/v1" "volumeattachments" Cluster, VolumeAttachment;
+    PriorityClass: "scheduling.k8s.io/v1" "priorityclasses" Cluster, PriorityClass;
+    RuntimeClass: "node.k8s.io/v1" "runtimeclasses" Cluster, RuntimeClass;
+    ResourceQuota: "v1" "resourcequotas" Namespaced, Quota;
+    LimitRange: "v1" "limitranges" Namespaced, LimitRange;
+    Service: "v1" "services" Namespaced, Service;
+    ServiceAccount: "v1" "serviceaccounts" Namespaced, MetaOnly;
+    MutatingWebhookConfiguration: "admissionregistration.k8s.io/v1" "mutatingwebhookconfigurations" Cluster, WebhookConfiguration;
+    ValidatingWebhookConfiguration: "admissionregistration.k8s.io/v1" "validatingwebhookconfigurations" Cluster, WebhookConfiguration;
+    APIService: "apiregistration.k8s.io/v1" "apiservices" Cluster, ApiService;
+    HorizontalPodAutoscaler: "autoscaling/v2" "horizontalpodautoscalers" Namespaced, Autoscaler;
 }
 
 /// Lets the kinds that have a type to themselves be looked up by that type.

@@ -50,7 +50,7 @@ pub(crate) use policy::{
     Budget, IntOrPercent, Limit, LimitRange, PriorityClass, Quota, RuntimeClass,
 };
 pub(crate) use quantity::{Quantities, Quantity};
-pub(crate) use security::Security;
+pub(crate) use security::{Profile, Security};
 pub(crate) use selector::{NodeSelector, NodeSelectorTerm, Requirement, Selector};
 pub(crate) use service::{ApiService, Autoscaler, Service};
 pub(crate) use shared::{Labels, List, Shared, Text};

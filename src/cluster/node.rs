@@ -36,6 +36,11 @@ fields! {
 }
 
 impl Node {
+    pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
+    pub(crate) const ZONE: &str = "topology.kubernetes.io/zone";
+    pub(crate) const REGION: &str = "topology.kubernetes.io/region";
+    pub(crate) const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
+    pub(crate) const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
     /// The status of the Ready condition: `True`, `False`, or `Unknown` once the kubelet is silent.
     pub(crate) fn readiness(&self) -> Option<&str> {
         let mut conditions = self.status.conditions.iter();
@@ -49,12 +54,12 @@ impl Node {
 
     /// Whether that label of it holds its name. Storage drivers have such labels of their own.
     pub(crate) fn is_named_by(&self, key: &str, value: &str) -> bool {
-        const HOSTNAME: &str = "kubernetes.io/hostname";
-        !key.ends_with("/zone") && (self.meta.name == value || self.meta.labels.is(HOSTNAME, value))
+        !key.ends_with("/zone")
+            && (self.meta.name == value || self.meta.labels.is(Self::HOSTNAME, value))
     }
 
     pub(crate) fn zone(&self) -> Option<&Text> {
-        self.meta.labels.get("topology.kubernetes.io/zone")
+        self.meta.labels.get(Self::ZONE)
     }
 
     pub(crate) fn is_control_plane(&self) -> bool {

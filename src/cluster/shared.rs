@@ -104,10 +104,8 @@ pub(crate) type Labels = Map<Text>;
 
 impl<V: Value> Map<V> {
     pub(crate) fn get(&self, key: &str) -> Option<&V> {
-        self.0
-            .iter()
-            .find(|(name, _)| name == key)
-            .map(|(_, value)| value)
+        let (_, value) = self.0.iter().find(|(name, _)| name == key)?;
+        Some(value)
     }
 
     pub(crate) fn has(&self, key: &str) -> bool {
@@ -152,11 +150,8 @@ impl Labels {
 
 impl fmt::Display for Labels {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let pairs: Vec<_> = self
-            .iter()
-            .map(|(key, value)| format!("{key}={value}"))
-            .collect();
-        f.write_str(&pairs.join(","))
+        let pairs = self.iter().map(|(key, value)| format!("{key}={value}"));
+        f.write_str(&Vec::from_iter(pairs).join(","))
     }
 }
 

@@ -48,6 +48,21 @@ macro_rules! read_with {
     )+};
 }
 
+/// The methods of a visitor that pass straight to the one that it wraps.
+macro_rules! pass_on {
+    ($($method:ident($($value:ident: $type:ty)?))+) => {
+        type Value = V::Value;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            self.0.expecting(f)
+        }
+
+        $(fn $method<E: Error>(self $(, $value: $type)?) -> Result<V::Value, E> {
+            self.0.$method($($value)?)
+        })+
+    };
+}
+
 type Names = &'static [&'static str];
 
 impl<'de, D: Deserializer<'de>> Deserializer<'de> for AnySpelling<D> {
@@ -75,15 +90,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for AnySpelling<D> {
 }
 
 impl<'de, V: Visitor<'de>> Visitor<'de> for AnySpelling<V> {
-    type Value = V::Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.expecting(f)
-    }
-
-    fn visit_none<E: Error>(self) -> Result<V::Value, E> {
-        self.0.visit_none()
-    }
+    pass_on! { visit_none() }
 
     fn visit_some<D: Deserializer<'de>>(self, value: D) -> Result<V::Value, D::Error> {
         self.0.visit_some(AnySpelling(value))
@@ -117,19 +124,7 @@ impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for AnySpelling<S> {
 pub(super) struct Whole<V>(pub(super) V);
 
 impl<'de, V: Visitor<'de>> Visitor<'de> for Whole<V> {
-    type Value = V::Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.expecting(f)
-    }
-
-    fn visit_i64<E: Error>(self, number: i64) -> Result<V::Value, E> {
-        self.0.visit_i64(number)
-    }
-
-    fn visit_u64<E: Error>(self, number: u64) -> Result<V::Value, E> {
-        self.0.visit_u64(number)
-    }
+    pass_on! { visit_i64(number: i64) visit_u64(number: u64) }
 
     fn visit_f64<E: Error>(self, number: f64) -> Result<V::Value, E> {
         match without_fraction(number) {
@@ -149,15 +144,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Whole<V> {
 struct Boolean<V>(V);
 
 impl<'de, V: Visitor<'de>> Visitor<'de> for Boolean<V> {
-    type Value = V::Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.expecting(f)
-    }
-
-    fn visit_bool<E: Error>(self, value: bool) -> Result<V::Value, E> {
-        self.0.visit_bool(value)
-    }
+    pass_on! { visit_bool(value: bool) }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<V::Value, E> {
         match text.to_ascii_lowercase().as_str() {

@@ -132,6 +132,10 @@ impl ClaimSpec {
 }
 
 impl PersistentVolume {
+    pub(crate) fn required_nodes(&self) -> Option<&NodeSelector> {
+        self.spec.node_affinity.required.as_deref()
+    }
+
     pub(crate) fn class(&self) -> &Text {
         (self.meta.annotations.get(annotation::BETA_CLASS)).unwrap_or(&self.spec.storage_class_name)
     }

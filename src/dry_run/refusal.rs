@@ -56,10 +56,7 @@ fn over_quota(message: &str) -> Option<Admission> {
         .split_once(", requested: ")?;
     let requested = rest.split_once(", used: ")?.0.split(',').map(|line| {
         let (resource, amount) = line.split_once('=')?;
-        Some((
-            resource.to_owned(),
-            serde_json::from_str(&format!("{amount:?}")).ok()?,
-        ))
+        Some((resource.to_owned(), amount.parse().ok()?))
     });
     Some(Admission::OverQuota {
         quota: quota.to_owned(),

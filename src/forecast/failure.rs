@@ -73,14 +73,8 @@ enum Response {
 fn zone_of(node: &Node) -> [Option<&Text>; 2] {
     let label = |old, new| node.meta.labels.get(old).or(node.meta.labels.get(new));
     [
-        label(
-            "failure-domain.beta.kubernetes.io/zone",
-            "topology.kubernetes.io/zone",
-        ),
-        label(
-            "failure-domain.beta.kubernetes.io/region",
-            "topology.kubernetes.io/region",
-        ),
+        label(Node::BETA_ZONE, Node::ZONE),
+        label(Node::BETA_REGION, Node::REGION),
     ]
 }
 
@@ -107,21 +101,15 @@ fn is_tainted(node: &Node) -> bool {
 impl<'a> NodeFailure<'a> {
     /// For each of the nodes. `after` is the cluster that [`cluster_after`] gives.
     pub(super) fn of_each(before: &Snapshot, after: &'a Snapshot, nodes: &[NodeId]) -> Vec<Self> {
-        let failing = grouped(
-            nodes
-                .iter()
-                .map(|&id| &*before.nodes()[id])
-                .map(|node| (zone_of(node), node)),
-        );
+        let failing = nodes.iter().map(|&id| &*before.nodes()[id]);
+        let failing = grouped(failing.map(|node| (zone_of(node), node)));
         let counted = after.nodes().iter().filter(|node| is_counted(node));
         let zones = grouped(counted.map(|node| (zone_of(node), is_up(node))));
         let all_are_down = !zones.is_empty() && !zones.values().flatten().any(|&is_up| is_up);
         let in_zone = |zone, failing: &[&Node]| {
             let members = zones.get(zone).map_or(&[][..], Vec::as_slice);
-            let (down, of) = (
-                members.iter().filter(|&&is_up| !is_up).count(),
-                members.len(),
-            );
+            let down = members.iter().filter(|&&is_up| !is_up).count();
+            let of = members.len();
             let newly_down = failing
                 .iter()
                 .filter(|node| is_up(node) && is_counted(node));
@@ -137,11 +125,8 @@ impl<'a> NodeFailure<'a> {
                 },
             }
         };
-        let responses = HashMap::from_iter(
-            failing
-                .iter()
-                .map(|(zone, nodes)| (zone, in_zone(zone, nodes))),
-        );
+        let responses = failing.iter().map(|(zone, all)| (zone, in_zone(zone, all)));
+        let responses = HashMap::from_iter(responses);
         let etcd_is_down = control_plane_outage(before, nodes, false).is_some();
         let failure = |&id: &NodeId| {
             let old = &before.nodes()[id];
@@ -180,13 +165,12 @@ impl<'a> NodeFailure<'a> {
         let Some(when) = self.when_deleted(pod) else {
             let (cause, remedy) = self.why_never_deleted();
             let message = format!("{cause} It is never deleted, so nothing replaces it.");
-            notes.uncertain |= matches!(
-                self.response,
-                Response::ZoneIsUnhealthy {
-                    may_taint_first: true,
-                    ..
-                }
-            );
+            if let Response::ZoneIsUnhealthy {
+                may_taint_first, ..
+            } = self.response
+            {
+                notes.uncertain |= may_taint_first;
+            }
             return notes.add(Reason::NeverDeleted, message, remedy);
         };
         let message = format!("It stops at once, and can be replaced once it is deleted, {when}.");

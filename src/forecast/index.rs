@@ -22,8 +22,12 @@ impl Buckets {
             .map_or(&[], Vec::as_slice)
     }
 
+    fn bucket(&mut self, scope: &str, key: &str, value: &str) -> &mut Vec<usize> {
+        self.0.entry(Self::slot(scope, key, value)).or_default()
+    }
+
     fn add(&mut self, scope: &str, key: &str, value: &str, id: usize) {
-        let bucket = self.0.entry(Self::slot(scope, key, value)).or_default();
+        let bucket = self.bucket(scope, key, value);
         if bucket.last() != Some(&id) {
             bucket.push(id);
         }
@@ -69,11 +73,7 @@ impl ByLabels {
             let Some(labels) = labels else { continue };
             let pairs = labels.iter().map(|(key, value)| (&**key, &**value));
             for (key, value) in pairs.chain([("", "")]) {
-                let bucket = self
-                    .0
-                    .0
-                    .entry(Buckets::slot(scope, key, value))
-                    .or_default();
+                let bucket = self.0.bucket(scope, key, value);
                 match bucket.binary_search(&id) {
                     Ok(place) if !is_wanted => drop(bucket.remove(place)),
                     Err(place) if is_wanted => bucket.insert(place, id),

@@ -40,10 +40,9 @@ impl<'a> Link<'a> {
     }
 
     pub(crate) fn object(&self) -> Option<&'a Object> {
-        if let Target::Found(owner) = self.target {
-            Some(owner)
-        } else {
-            None
+        match self.target {
+            Target::Found(owner) => Some(owner),
+            _ => None,
         }
     }
 
@@ -51,17 +50,11 @@ impl<'a> Link<'a> {
         matches!(self.target, Target::Gone | Target::Recreated)
     }
 
-    pub(crate) fn to_owner(self) -> Owner {
-        let OwnerRef {
-            api_version,
-            kind,
-            name,
-            ..
-        } = self.reference;
+    fn to_owner(self) -> Owner {
         Owner {
-            api_version: api_version.to_string(),
-            kind: kind.to_string(),
-            name: name.to_string(),
+            api_version: self.reference.api_version.to_string(),
+            kind: self.reference.kind.to_string(),
+            name: self.reference.name.to_string(),
         }
     }
 }

@@ -141,11 +141,7 @@ impl Applying<'_> {
         if before.as_ref() != Some(&after) {
             validation::check_change(kind, before.as_ref(), &after)?;
             warnings.extend(self.cluster.update(kind, before.as_ref(), &after)?);
-            let verb = if before.is_some() {
-                "configured"
-            } else {
-                "created"
-            };
+            let verb = before.as_ref().map_or("created", |_| "configured");
             self.applied.changes.push(format!("{kind} {key} {verb}"));
             (self.applied.objects).insert((kind, key.clone()), after.clone());
         }

@@ -28,10 +28,8 @@ pub(super) fn apply_priority(
     } else if !context.snapshot.is_complete(Kind::PriorityClass) {
         // Admission wrote the class's value into the running pod, and that value cannot change.
         let is_carried = pod.predecessor.priority.is_some() && spec.priority_class_name == name;
-        match spec.priority_class_name.as_str() {
-            "" => {}
-            _ if is_carried => notes.consulted(Kind::PriorityClass),
-            _ => notes.missed(Kind::PriorityClass),
+        if !spec.priority_class_name.is_empty() && !is_carried {
+            notes.missed(Kind::PriorityClass);
         }
         spec.priority = pod.predecessor.priority;
         spec.priority_class_name = name;
@@ -91,12 +89,9 @@ pub(super) fn apply_runtime(
         return Err(preset("overhead", Kind::RuntimeClass));
     }
     spec.overhead = class.overhead.pod_fixed.clone();
-    spec.tolerations = spec
-        .tolerations
-        .iter()
-        .chain(scheduling.tolerations.iter())
-        .cloned()
-        .collect();
+    spec.tolerations = [&*spec.tolerations, &scheduling.tolerations]
+        .concat()
+        .into();
     Ok(())
 }
 

@@ -10,12 +10,10 @@ pub(super) fn apply(spec: &mut PodSpec) {
     let host_network = spec.host_network;
     for container in spec.all_containers_mut() {
         container.resources.requests = container.resources.requests.or(&container.resources.limits);
-        for port in container
-            .ports
-            .iter_mut()
-            .filter(|port| host_network && port.host_port == 0)
-        {
-            port.host_port = port.container_port;
+        for port in &mut container.ports {
+            if host_network && port.host_port == 0 {
+                port.host_port = port.container_port;
+            }
         }
     }
     if !spec.resources.limits.is_empty() {
@@ -24,17 +22,10 @@ pub(super) fn apply(spec: &mut PodSpec) {
                 .any(|c| c.resources.requests.has(name))
         };
         let aggregate = ["cpu", "memory"].into_iter().filter(requested);
-        let aggregate = aggregate.map(|name| {
-            (
-                name.into(),
-                resource_requests::of_containers(spec, name, Side::Requests),
-            )
-        });
-        spec.resources.requests = spec
-            .resources
-            .requests
-            .or(&aggregate.collect())
-            .or(&spec.resources.limits);
+        let sum = |name| resource_requests::of_containers(spec, name, Side::Requests);
+        let aggregate = aggregate.map(|name| (name.into(), sum(name))).collect();
+        let own = &mut spec.resources;
+        own.requests = own.requests.or(&aggregate).or(&own.limits);
     }
 }
 
@@ -64,25 +55,14 @@ pub(super) fn tolerate_brief_outages(spec: &mut PodSpec) {
 
 /// Folds `matchLabelKeys` and `mismatchLabelKeys` into their selectors, with the new pod's values.
 pub(in crate::forecast) fn merge_label_keys(spec: &mut PodSpec, labels: &Labels) {
-    if spec
-        .topology_spread_constraints
-        .iter()
-        .any(|c| !c.match_label_keys.is_empty())
-    {
-        let merged = spec
-            .topology_spread_constraints
-            .iter()
-            .cloned()
-            .map(|mut constraint| {
-                merge(
-                    &mut constraint.label_selector,
-                    &constraint.match_label_keys,
-                    "In",
-                    labels,
-                );
-                constraint
-            });
-        spec.topology_spread_constraints = merged.collect();
+    let constraints = &mut spec.topology_spread_constraints;
+    if constraints.iter().any(|c| !c.match_label_keys.is_empty()) {
+        let mut merged = constraints.to_vec();
+        for each in &mut merged {
+            let keys = &each.match_label_keys;
+            merge(&mut each.label_selector, keys, "In", labels);
+        }
+        *constraints = merged.into();
     }
     let has_keys = |term: &AffinityTerm| {
         !term.match_label_keys.is_empty() || !term.mismatch_label_keys.is_empty()
@@ -95,22 +75,13 @@ pub(in crate::forecast) fn merge_label_keys(spec: &mut PodSpec, labels: &Labels)
             &mut affinity.pod_affinity.required,
             &mut affinity.pod_anti_affinity.required,
         ] {
-            let merged = terms.iter().cloned().map(|mut term| {
-                merge(
-                    &mut term.label_selector,
-                    &term.match_label_keys,
-                    "In",
-                    labels,
-                );
-                merge(
-                    &mut term.label_selector,
-                    &term.mismatch_label_keys,
-                    "NotIn",
-                    labels,
-                );
-                term
-            });
-            *terms = merged.collect();
+            let mut merged = terms.to_vec();
+            for term in &mut merged {
+                let selector = &mut term.label_selector;
+                merge(selector, &term.match_label_keys, "In", labels);
+                merge(selector, &term.mismatch_label_keys, "NotIn", labels);
+            }
+            *terms = merged.into();
         }
         *shared = Shared::new(affinity);
     }

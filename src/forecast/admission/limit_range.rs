@@ -16,28 +16,23 @@ pub(super) fn apply(
 ) -> Result<(), Finding> {
     notes.consulted(Kind::LimitRange);
     let ranges = || context.snapshot.all_in::<LimitRange>(pod.namespace);
-    let limits = || {
-        ranges().flat_map(|range| {
-            range
-                .spec
-                .limits
-                .iter()
-                .map(move |limit| (&range.meta.name, limit))
-        })
-    };
-    for (_, limit) in limits().filter(|(_, limit)| limit.r#type == "Container") {
+    let limits = ranges().flat_map(|range| &range.spec.limits);
+    for limit in limits.filter(|limit| limit.r#type == "Container") {
         for container in pod.spec.all_containers_mut() {
             container.resources.limits = container.resources.limits.or(&limit.default);
             container.resources.requests = container.resources.requests.or(&limit.default_request);
         }
     }
-    match limits().find_map(|(name, limit)| Some((name, violation(limit, &pod.spec)?))) {
-        None => Ok(()),
-        Some((name, why)) => Err(rejection(
-            format!("under LimitRange {name}, {why}"),
-            format!("Bring the template's resources within LimitRange {name}, or widen it."),
-        )),
+    for range in ranges() {
+        let (name, mut limits) = (&range.meta.name, range.spec.limits.iter());
+        if let Some(why) = limits.find_map(|limit| violation(limit, &pod.spec)) {
+            return Err(rejection(
+                format!("under LimitRange {name}, {why}"),
+                format!("Bring the template's resources within LimitRange {name}, or widen it."),
+            ));
+        }
     }
+    Ok(())
 }
 
 /// For a claim that is made with the replacement.
@@ -103,54 +98,40 @@ fn out_of_bounds(
     declared: impl Fn(&str, Side) -> Option<Quantity>,
 ) -> Option<String> {
     let both = |name: &str| (declared(name, Side::Requests), declared(name, Side::Limits));
-    let below = bounds.min.iter().find_map(|(name, min)| {
+    for (name, min) in bounds.min.iter() {
         let (request, limit) = both(name);
-        let fails =
-            request.is_none_or(|request| request < *min) || limit.is_some_and(|limit| limit < *min);
-        fails.then(|| format!("must request at least {} {name}", min.display(name)))
-    });
-    let above = || {
-        bounds.max.iter().find_map(|(name, max)| {
-            let (request, limit) = both(name);
-            let fails = limit.is_none_or(|limit| limit > *max)
-                || request.is_some_and(|request| request > *max);
-            fails.then(|| format!("must be limited to at most {} {name}", max.display(name)))
-        })
-    };
-    let bursty = || {
-        bounds
-            .max_limit_request_ratio
-            .iter()
-            .find_map(|(name, ratio)| {
-                let (request, limit) = both(name);
-                let (request, limit) = (
-                    request.unwrap_or_default().millis(),
-                    limit.unwrap_or_default().millis(),
-                );
-                let fails = request == 0
-                    || limit == 0
-                    || limit * 1000 > request.saturating_mul(ratio.millis());
-                fails.then(|| {
-                    format!(
-                        "must have a {name} limit of at most {} times its request",
-                        ratio.display("")
-                    )
-                })
-            })
-    };
+        if request < Some(*min) || limit.is_some_and(|limit| limit < *min) {
+            let min = min.display(name);
+            return Some(format!("must request at least {min} {name}"));
+        }
+    }
+    for (name, max) in bounds.max.iter() {
+        let (request, limit) = both(name);
+        if limit.is_none_or(|limit| limit > *max) || request > Some(*max) {
+            let max = max.display(name);
+            return Some(format!("must be limited to at most {max} {name}"));
+        }
+    }
+    for (name, ratio) in bounds.max_limit_request_ratio.iter() {
+        let (request, limit) = both(name);
+        let [request, limit] = [request, limit].map(|it| it.unwrap_or_default().millis());
+        if request == 0 || limit == 0 || limit * 1000 > request.saturating_mul(ratio.millis()) {
+            let ratio = ratio.display("");
+            return Some(format!(
+                "must have a {name} limit of at most {ratio} times its request"
+            ));
+        }
+    }
     // Validation refuses a request above the limit that was filled in.
-    let inverted = || {
-        bounds
-            .default
-            .iter()
-            .find_map(|(name, _)| match both(name) {
-                (Some(request), Some(limit)) if request > limit => Some(format!(
-                    "requests {} {name}, above the default limit of {}",
-                    request.display(name),
-                    limit.display(name)
-                )),
-                _ => None,
-            })
-    };
-    below.or_else(above).or_else(bursty).or_else(inverted)
+    bounds
+        .default
+        .iter()
+        .find_map(|(name, _)| match both(name) {
+            (Some(request), Some(limit)) if request > limit => Some(format!(
+                "requests {} {name}, above the default limit of {}",
+                request.display(name),
+                limit.display(name)
+            )),
+            _ => None,
+        })
 }

@@ -2,7 +2,7 @@
 
 use super::request::{AdmissionRequest, rejection};
 use crate::api::Finding;
-use crate::cluster::{Container, PodSpec, Security, Volume};
+use crate::cluster::{Container, PodSpec, Profile, Security, Volume};
 use crate::forecast::{context::Context, notes::Notes, release};
 
 const BASELINE_CAPABILITIES: [&str; 13] = [
@@ -84,12 +84,6 @@ fn contexts(spec: &PodSpec) -> impl Iterator<Item = Option<&Security>> {
         .map(|container| container.security_context.as_deref())
 }
 
-fn first_broken<const N: usize>(controls: [(bool, &'static str); N]) -> Option<&'static str> {
-    controls
-        .into_iter()
-        .find_map(|(broken, control)| broken.then_some(control))
-}
-
 fn adds_beyond(spec: &PodSpec, allowed: &[&str]) -> bool {
     contexts(spec)
         .flatten()
@@ -132,70 +126,40 @@ fn baseline(spec: &PodSpec, minor: u32) -> Option<&'static str> {
         list.iter()
             .any(|&(allowed, since)| allowed == name && minor >= since)
     };
-    first_broken([
-        (
-            spec.host_network || spec.host_pid || spec.host_ipc,
-            "shares a namespace with the host",
-        ),
-        (
-            contexts(spec).flatten().any(|c| c.privileged),
-            "has a privileged container",
-        ),
-        (
-            adds_beyond(spec, &BASELINE_CAPABILITIES),
-            "adds a capability",
-        ),
-        (
-            spec.volumes.iter().any(|volume| volume.host_path.is_some()),
-            "has a hostPath volume",
-        ),
-        (
-            spec.all_containers()
-                .flat_map(|c| &c.ports)
-                .any(|port| port.host_port > 0),
-            "has a host port",
-        ),
-        (
-            any_context(spec, |c| c.windows_options.host_process),
-            "runs a Windows host process",
-        ),
-        (
-            minor >= 19
-                && any_context(spec, |c| {
-                    c.seccomp_profile.iter().any(|p| p.r#type == "Unconfined")
-                }),
-            "turns seccomp off",
-        ),
-        (
-            any_context(spec, |c| {
-                c.app_armor_profile.iter().any(|p| p.r#type == "Unconfined")
-            }),
-            "turns AppArmor off",
-        ),
-        (
-            any_context(spec, |c| {
-                let options = &c.se_linux_options;
-                options.user.0 || options.role.0 || !allows(&SELINUX_TYPES, &options.r#type)
-            }),
-            "sets an SELinux user, role or type",
-        ),
-        (
-            unmasks_proc(spec) && !has_own_users(spec, minor),
-            "unmasks /proc",
-        ),
-        (
-            any_context(spec, |c| {
-                c.sysctls
-                    .iter()
-                    .any(|sysctl| !allows(&SAFE_SYSCTLS, &sysctl.name))
-            }),
-            "sets an unsafe sysctl",
-        ),
-        (
-            minor >= 34 && spec.all_containers().any(reaches_other_host),
-            "names a host in a probe or a lifecycle hook",
-        ),
-    ])
+    let mut ports = spec.all_containers().flat_map(|c| &c.ports);
+    let is_off = |profile: &Option<Profile>| profile.iter().any(|it| it.r#type == "Unconfined");
+    let sets_se_linux = |context: &Security| {
+        let options = &context.se_linux_options;
+        options.user.0 || options.role.0 || !allows(&SELINUX_TYPES, &options.r#type)
+    };
+    let is_safe = |c: &Security| c.sysctls.iter().all(|it| allows(&SAFE_SYSCTLS, &it.name));
+    if spec.host_network || spec.host_pid || spec.host_ipc {
+        Some("shares a namespace with the host")
+    } else if contexts(spec).flatten().any(|c| c.privileged) {
+        Some("has a privileged container")
+    } else if adds_beyond(spec, &BASELINE_CAPABILITIES) {
+        Some("adds a capability")
+    } else if spec.volumes.iter().any(|volume| volume.host_path.is_some()) {
+        Some("has a hostPath volume")
+    } else if ports.any(|port| port.host_port > 0) {
+        Some("has a host port")
+    } else if any_context(spec, |c| c.windows_options.host_process) {
+        Some("runs a Windows host process")
+    } else if minor >= 19 && any_context(spec, |c| is_off(&c.seccomp_profile)) {
+        Some("turns seccomp off")
+    } else if any_context(spec, |c| is_off(&c.app_armor_profile)) {
+        Some("turns AppArmor off")
+    } else if any_context(spec, sets_se_linux) {
+        Some("sets an SELinux user, role or type")
+    } else if unmasks_proc(spec) && !has_own_users(spec, minor) {
+        Some("unmasks /proc")
+    } else if any_context(spec, |c| !is_safe(c)) {
+        Some("sets an unsafe sysctl")
+    } else if minor >= 34 && spec.all_containers().any(reaches_other_host) {
+        Some("names a host in a probe or a lifecycle hook")
+    } else {
+        None
+    }
 }
 
 fn restricted(spec: &PodSpec, minor: u32) -> Option<&'static str> {
@@ -209,40 +173,27 @@ fn restricted(spec: &PodSpec, minor: u32) -> Option<&'static str> {
     let lacks_inherited = |has: fn(&Security) -> Option<bool>| {
         !contexts(spec).all(|c| c.and_then(has).or_else(|| pod.and_then(has)) == Some(true))
     };
-    first_broken([
-        (
-            on_linux_since(8) && lacks(|c| c.allow_privilege_escalation == Some(false)),
-            "allows privilege escalation",
-        ),
-        (
-            on_linux_since(22) && lacks(|c| c.capabilities.drop.iter().any(|name| name == "ALL")),
-            "does not drop all capabilities",
-        ),
-        (
-            on_linux_since(22) && adds_beyond(spec, &["NET_BIND_SERVICE"]),
-            "adds a capability",
-        ),
-        (
-            !may_be_root
-                && (lacks_inherited(|c| c.run_as_non_root)
-                    || any_context(spec, |c| c.run_as_non_root == Some(false))),
-            "does not set runAsNonRoot",
-        ),
-        (
-            on_linux_since(19)
-                && lacks_inherited(|c| {
-                    c.seccomp_profile.as_ref().map(|p| p.r#type != "Unconfined")
-                }),
-            "sets no seccomp profile",
-        ),
-        (
-            minor >= 23 && !may_be_root && any_context(spec, |c| c.run_as_user == Some(0)),
-            "runs as user 0",
-        ),
-        (unmasks_proc(spec), "unmasks /proc"),
-        (
-            spec.volumes.iter().any(is_restricted),
-            "has a volume of a restricted type",
-        ),
-    ])
+    let drops_all = |c: &Security| c.capabilities.drop.iter().any(|name| name == "ALL");
+    let is_confined = |c: &Security| Some(c.seccomp_profile.as_ref()?.r#type != "Unconfined");
+    let allows_root = lacks_inherited(|c| c.run_as_non_root)
+        || any_context(spec, |c| c.run_as_non_root == Some(false));
+    if on_linux_since(8) && lacks(|c| c.allow_privilege_escalation == Some(false)) {
+        Some("allows privilege escalation")
+    } else if on_linux_since(22) && lacks(drops_all) {
+        Some("does not drop all capabilities")
+    } else if on_linux_since(22) && adds_beyond(spec, &["NET_BIND_SERVICE"]) {
+        Some("adds a capability")
+    } else if !may_be_root && allows_root {
+        Some("does not set runAsNonRoot")
+    } else if on_linux_since(19) && lacks_inherited(is_confined) {
+        Some("sets no seccomp profile")
+    } else if minor >= 23 && !may_be_root && any_context(spec, |c| c.run_as_user == Some(0)) {
+        Some("runs as user 0")
+    } else if unmasks_proc(spec) {
+        Some("unmasks /proc")
+    } else if spec.volumes.iter().any(is_restricted) {
+        Some("has a volume of a restricted type")
+    } else {
+        None
+    }
 }

@@ -37,15 +37,9 @@ pub(super) fn check(
 /// The Secrets that a pod uses are not read, so only a dry run can tell whether they are allowed.
 fn explain_limited_secrets(context: &Context, namespace: &str, name: &str, notes: &mut Notes) {
     let name = if name.is_empty() { "default" } else { name };
-    let account = context
-        .snapshot
-        .object(Kind::ServiceAccount, namespace, name);
-    let setting = account.and_then(|account| {
-        account
-            .meta()
-            .annotations
-            .get(annotation::MOUNTABLE_SECRETS)
-    });
+    let snapshot = context.snapshot;
+    let account = snapshot.object(Kind::ServiceAccount, namespace, name);
+    let setting = account.and_then(|it| it.meta().annotations.get(annotation::MOUNTABLE_SECRETS));
     // The values that Go's ParseBool takes for true.
     let is_on = setting
         .is_some_and(|value| matches!(value.as_str(), "1" | "t" | "T" | "true" | "True" | "TRUE"));

@@ -139,10 +139,8 @@ impl Drainers {
             let whole = value.as_f64().and_then(without_fraction);
             fields.insert(key.clone(), whole.map_or(value, Value::from));
             if let (Some(_), Err(error)) = (base, Drainer::deserialize(&fields)) {
-                let error = error
-                    .to_string()
-                    .replace("expected u32", "expected a whole number");
-                return Err(format!("{key}: {error}"));
+                let problem = format!("{key}: {error}");
+                return Err(problem.replace("expected u32", "expected a whole number"));
             }
         }
         let drainer = Drainer::deserialize(&fields).map_err(|error| error.to_string())?;

@@ -1,5 +1,7 @@
 //! PersistentVolumes that live on one node, and are lost when it is deleted or reimaged.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 
 use super::{NodeDrain, policy::OldNode};
@@ -17,7 +19,7 @@ fn index(snapshot: &Snapshot) -> HashMap<&str, Vec<&PersistentVolume>> {
 }
 
 fn pins(volume: &PersistentVolume) -> impl Iterator<Item = (&Text, &Text)> {
-    let required = volume.spec.node_affinity.required.iter();
+    let required = volume.required_nodes().into_iter();
     (required.flat_map(|required| required.anchors())).filter_map(|(key, values)| match values {
         [only] => Some((key, only)),
         _ => None,
@@ -73,9 +75,9 @@ impl<'a> NodeDrain<'a> {
     }
 
     /// For the volumes that no pod on the node uses, as of a StatefulSet that is scaled down.
-    pub(in crate::forecast) fn lost_idle_volumes(self, context: &Context<'a>) -> Vec<Finding> {
+    pub(in crate::forecast) fn lost_idle_volumes(self, context: &Context<'a>) -> BTreeSet<Finding> {
         if !self.wipes_node() {
-            return Vec::new();
+            return BTreeSet::new();
         }
         let (snapshot, node) = (context.snapshot, self.node);
         let pinned = context.pinned_volumes.get_or_init(|| index(snapshot));
@@ -91,9 +93,6 @@ impl<'a> NodeDrain<'a> {
                 && users.all(|&id| context.pod(id).node != node.meta.name);
             (is_idle && lives_on(volume, node)).then(|| self.loss(snapshot, claim, volume))
         };
-        let mut findings = Vec::from_iter(volumes.flatten().filter_map(loss));
-        findings.sort();
-        findings.dedup();
-        findings
+        volumes.flatten().filter_map(loss).collect()
     }
 }

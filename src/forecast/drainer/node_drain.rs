@@ -76,15 +76,10 @@ impl<'a> NodeDrain<'a> {
 
     /// The drainer's settings that the cluster does not show.
     pub(in crate::forecast) fn gap(self) -> Option<Gap> {
-        let Drainer {
-            name,
-            title,
-            not_read,
-            ..
-        } = self.drainer;
+        let (title, not_read) = (&self.drainer.title, self.drainer.not_read.as_ref()?);
         Some(Gap {
-            kind: format!("Drainer/{name}"),
-            message: format!("For {title}, this does not read {}.", not_read.as_ref()?),
+            kind: format!("Drainer/{}", self.drainer.name),
+            message: format!("For {title}, this does not read {not_read}."),
             effect: "It is taken to go ahead, with its defaults.".to_owned(),
             affects_verdict: false,
         })

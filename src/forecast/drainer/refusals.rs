@@ -17,7 +17,7 @@ impl NodeDrain<'_> {
         !self.has_started && self.drainer.refuses_over.contains(&refusal)
     }
 
-    fn refusal(self, over: Refusal, cause: &str, remedy: impl Into<String>) -> Finding {
+    fn refusal(self, over: Refusal, cause: &str) -> Finding {
         let message = format!("{cause}, so {} does not start.", self.drainer.title);
         let reason = match over {
             Refusal::BarePod | Refusal::UnreplicatedPod => Reason::UnreplicatedPod,
@@ -26,22 +26,16 @@ impl NodeDrain<'_> {
             Refusal::ClosedBudget => Reason::DrainerRefuses,
             Refusal::NoRoom => Reason::NoRoom,
         };
-        Finding::new(reason, message, remedy)
+        Finding::of(reason, message)
     }
 
     /// The Node's own opt-out.
     pub(in crate::forecast) fn node_opt_out(self, context: &Context) -> Option<Finding> {
         let borne = (self.drainer).mark_on(context, Marked::Node, &self.node.meta)?;
-        (!self.has_started).then(|| {
-            Finding::new(
-                Reason::NodeOptedOut,
-                format!(
-                    "The Node is marked {borne}, so {} leaves it alone.",
-                    self.drainer.title
-                ),
-                format!("If it may go, take {} off the Node.", borne.mark.key),
-            )
-        })
+        let title = &self.drainer.title;
+        let message = format!("The Node is marked {borne}, so {title} leaves it alone.");
+        let remedy = format!("If it may go, take {} off the Node.", borne.mark.key);
+        (!self.has_started).then(|| Finding::new(Reason::NodeOptedOut, message, remedy))
     }
 
     /// The pod's opt-out, if it is in force.
@@ -92,7 +86,10 @@ impl NodeDrain<'_> {
         refusals
             .filter_map(|&over| {
                 let (cause, remedy) = objection(context, pod, over)?;
-                Some(self.refusal(over, &cause, format!("{remedy}{or_waive}.")))
+                Some(Finding {
+                    remedy: format!("{remedy}{or_waive}."),
+                    ..self.refusal(over, &cause)
+                })
             })
             .collect()
     }
@@ -103,13 +100,8 @@ impl NodeDrain<'_> {
         context: &Context,
         pod: &Pod,
     ) -> Option<Finding> {
-        (self.refuses_over(Refusal::ClosedBudget) && !self.is_waived(context, pod)).then(|| {
-            self.refusal(
-                Refusal::ClosedBudget,
-                "Its budget allows no disruption now",
-                "It looks again once the budget has opened.",
-            )
-        })
+        (self.refuses_over(Refusal::ClosedBudget) && !self.is_waived(context, pod))
+            .then(|| self.refusal(Refusal::ClosedBudget, "Its budget allows no disruption now"))
     }
 
     pub(in crate::forecast) fn needs_room_first(self) -> bool {
@@ -118,11 +110,7 @@ impl NodeDrain<'_> {
 
     /// For a pod whose replacement finds no node.
     pub(in crate::forecast) fn objection_to_no_room(self) -> Finding {
-        self.refusal(
-            Refusal::NoRoom,
-            "No other node can take it",
-            "Make room for it, or loosen what ties it to this node.",
-        )
+        self.refusal(Refusal::NoRoom, "No other node can take it")
     }
 }
 

@@ -56,14 +56,10 @@ fn data_on_node(pod: &Pod, drain: NodeDrain, notes: &mut Notes) {
         } else {
             "stays on"
         };
-        notes.add(
-            Reason::HostPathData,
-            format!(
-                "The data in hostPath {left} {fate} {}; {} does not warn of it.",
-                pod.node, drain.drainer.title
-            ),
-            "If a replacement needs that data, copy it or move it to a PersistentVolume first.",
-        );
+        let (node, title) = (&pod.node, &drain.drainer.title);
+        let message =
+            format!("The data in hostPath {left} {fate} {node}; {title} does not warn of it.");
+        notes.tell(Reason::HostPathData, message);
     }
 }
 

@@ -160,8 +160,11 @@ pub(in crate::forecast) fn explain(context: &Context, pod: &Pod, notes: &mut Not
         );
         notes.tell(Reason::HeldByFinalizer, message);
     } else if has_stray_job_finalizer(pod) {
-        notes.add(Reason::HeldByFinalizer, format!("It has finalizer {JOB_TRACKING}, which nothing removes from a pod that is not a Job's."),
-  "Take the finalizer out of its template, and off the pod.");
+        let message = format!(
+            "It has finalizer {JOB_TRACKING}, which nothing removes from a pod that is not a Job's."
+        );
+        let remedy = "Take the finalizer out of its template, and off the pod.";
+        notes.add(Reason::HeldByFinalizer, message, remedy);
     } else {
         let message = format!("The drain waits until finalizer {names} is removed.");
         notes.doubt(Reason::FinalizerPending, message);

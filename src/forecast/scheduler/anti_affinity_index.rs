@@ -14,15 +14,12 @@ impl AntiAffinityIndex {
     pub(super) fn add(&mut self, namespace: &str, spec: &PodSpec, id: usize) {
         for term in spec.anti_affinity_terms() {
             if let Some(selector) = &term.label_selector {
-                self.0.add(
-                    if term.crosses_namespaces() {
-                        ANY_NAMESPACE
-                    } else {
-                        namespace
-                    },
-                    selector,
-                    id,
-                );
+                let scope = if term.crosses_namespaces() {
+                    ANY_NAMESPACE
+                } else {
+                    namespace
+                };
+                self.0.add(scope, selector, id);
             }
         }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::cluster::{Fact, Kind, Snapshot, Text, VolumeAttachment};
+use crate::forecast::context::grouped;
 
 /// A driver, and a volume's name.
 pub(super) type Attached<'a> = (&'a str, &'a str);
@@ -14,15 +15,13 @@ pub(super) struct Attachments(HashMap<Text, Vec<Arc<VolumeAttachment>>>);
 
 impl Attachments {
     pub(super) fn new(snapshot: &Snapshot) -> Self {
-        let mut by_node: HashMap<_, Vec<_>> = HashMap::default();
-        let all = snapshot.objects(Kind::VolumeAttachment);
-        for attachment in all.filter_map(VolumeAttachment::of) {
-            if !attachment.spec.source.persistent_volume_name.is_empty() {
-                let held = by_node.entry(attachment.spec.node_name.clone());
-                held.or_default().push(attachment.clone());
-            }
-        }
-        Self(by_node)
+        let all = snapshot
+            .objects(Kind::VolumeAttachment)
+            .filter_map(VolumeAttachment::of);
+        let named = all.filter(|it| !it.spec.source.persistent_volume_name.is_empty());
+        Self(grouped(
+            named.map(|it| (it.spec.node_name.clone(), it.clone())),
+        ))
     }
 
     pub(super) fn on(&self, node: &str) -> impl ExactSizeIterator<Item = Attached<'_>> {

@@ -60,14 +60,11 @@ pub(in crate::forecast) struct Attempt<'l, 'a> {
 
 impl<'l, 'a> Attempt<'l, 'a> {
     pub(in crate::forecast) fn new(cache: &'l SchedulerCache<'a>, pod: &'l NewPod<'a>) -> Self {
+        let skew = |constraint| Skew::new(cache, pod, constraint);
         let mut attempt = Self {
             cache,
             pod,
-            skews: pod
-                .spec()
-                .hard_spread()
-                .map(|constraint| Skew::new(cache, pod, constraint))
-                .collect(),
+            skews: pod.spec().hard_spread().map(skew).collect(),
             affinity: InterPodAffinity::new(cache, pod),
             claim_holder: volume_restrictions::exclusive_holder(cache, pod),
             filters: Vec::new(),
@@ -142,11 +139,8 @@ impl<'l, 'a> Attempt<'l, 'a> {
     pub(in crate::forecast) fn pods_in_the_way(&self) -> impl Iterator<Item = PodId> {
         let by_a_pod =
             |filter: &Filter| matches!(filter, Filter::VolumeConflict | Filter::PodAntiAffinity);
-        let nodes = self
-            .filters
-            .iter()
-            .any(by_a_pod)
-            .then(|| self.cache.node_ids());
+        let may_have_one = self.filters.iter().any(by_a_pod);
+        let nodes = may_have_one.then(|| self.cache.node_ids());
         nodes.into_iter().flatten().filter_map(move |node| {
             let repels = || Some(self.affinity.anti_affinity_conflict(node)?.1.pod);
             let other = self.claim_holder.or_else(repels)?;
@@ -178,18 +172,13 @@ impl<'l, 'a> Attempt<'l, 'a> {
                 }
             }
         }
-        let only_domains = self
-            .skews
-            .iter()
-            .filter_map(Skew::sole_open_domain)
-            .chain(self.affinity.sole_domains());
-        only_domains.fold(shortest, |shortest, nodes| {
+        let only_domains = self.skews.iter().filter_map(Skew::sole_open_domain);
+        for nodes in only_domains.chain(self.affinity.sole_domains()) {
             if nodes.len() < shortest.len() {
-                nodes.into()
-            } else {
-                shortest
+                shortest = nodes.into();
             }
-        })
+        }
+        shortest
     }
 
     /// Up to `enough` nodes that fit, found from a place in the list that `start` picks.
@@ -261,12 +250,8 @@ impl<'l, 'a> Attempt<'l, 'a> {
                     .is_some_and(|node| cache.is_drained(node))
         };
         // Another filter wakes it when a pod goes, which may be before the pod that it needs has come.
-        let sees_arrivals = self
-            .pod
-            .spec()
-            .affinity_terms()
-            .iter()
-            .all(pod_affinity::hint_reaches_all);
+        let mut attracts = self.pod.spec().affinity_terms().iter();
+        let sees_arrivals = attracts.all(pod_affinity::hint_reaches_all);
         let wakes = |filter: Filter| {
             sees_arrivals && filter.yields_to_preemption() && filter != Filter::PodAntiAffinity
         };
@@ -298,23 +283,16 @@ impl<'l, 'a> Attempt<'l, 'a> {
     }
 
     /// The pods that its spread, affinity and claims were weighed against.
-    pub(in crate::forecast) fn counted_pods(&self) -> impl Iterator<Item = PodId> {
-        let spread = self
-            .skews
-            .iter()
-            .flat_map(|skew| skew.counted.iter().copied());
-        spread
-            .chain(self.affinity.counted())
-            .chain(self.claim_holder)
+    pub(super) fn counted_pods(&self) -> impl Iterator<Item = PodId> {
+        let spread = self.skews.iter().flat_map(|skew| &skew.counted);
+        let others = self.affinity.counted().chain(self.claim_holder);
+        spread.copied().chain(others)
     }
 
     /// Whether its feasible nodes depend on where another workload's pods are placed.
     pub(in crate::forecast) fn depends_on_other_workloads(&self) -> bool {
-        let foreign = |pod| {
-            self.cache
-                .new_pod(pod)
-                .is_some_and(|other| !other.is_sibling_of(self.pod))
-        };
-        !self.pod.spec().affinity_terms().is_empty() || self.counted_pods().any(foreign)
+        let mut new_pods = self.counted_pods().filter_map(|id| self.cache.new_pod(id));
+        !self.pod.spec().affinity_terms().is_empty()
+            || new_pods.any(|other| !other.is_sibling_of(self.pod))
     }
 }

@@ -3,7 +3,7 @@
 
 mod tables;
 
-use std::{cell::OnceCell, cmp::Reverse, rc::Rc};
+use std::{cell::OnceCell, cmp::Reverse, collections::BTreeSet, rc::Rc};
 
 use foldhash::HashSet;
 
@@ -45,6 +45,15 @@ impl Placement {
         node: None,
         lifecycle: Lifecycle::Active,
     };
+
+    fn on(self, node: NodeId) -> Self {
+        let node = Some(node as u32);
+        Self { node, ..self }
+    }
+
+    fn with(self, lifecycle: Lifecycle) -> Self {
+        Self { lifecycle, ..self }
+    }
 
     fn occupies(self) -> Option<NodeId> {
         self.node
@@ -130,43 +139,26 @@ impl<'a> SchedulerCache<'a> {
                 .add(pod.namespace, &pod.labels, id);
         }
         changes.anti_affinity.add(pod.namespace, pod.spec(), id);
-        changes.lowest_priority = Some(
-            changes
-                .lowest_priority
-                .map_or(pod.priority(), |p| p.min(pod.priority())),
-        );
+        let lowest = changes.lowest_priority.get_or_insert(i32::MAX);
+        *lowest = pod.priority().min(*lowest);
         id
     }
 
     pub(in crate::forecast) fn bind(&mut self, id: PodId, pod: &NewPod<'a>, node: NodeId) {
-        let volumes = pod
-            .volumes
-            .volumes_to_bind(self.node(node), &self.changes.volumes_taken)
-            .unwrap_or_default();
-        for (claim, volume) in volumes {
+        let taken = &self.changes.volumes_taken;
+        let volumes = pod.volumes.volumes_to_bind(self.node(node), taken);
+        for (claim, volume) in volumes.unwrap_or_default() {
             self.changes.volumes_taken.insert(volume);
             self.changes.bindings.push((id, claim.clone(), volume));
         }
-        self.change(
-            id,
-            Placement {
-                node: Some(node as u32),
-                ..self.placements[id]
-            },
-        );
+        self.change(id, self.placements[id].on(node));
     }
 
     pub(in crate::forecast) fn set_lifecycle(&mut self, pod: PodId, lifecycle: Lifecycle) {
         let before = self.placements[pod];
         self.changes.room_freed |= lifecycle == Lifecycle::Gone
             && before.occupies().is_some_and(|node| !self.cordoned[node]);
-        self.change(
-            pod,
-            Placement {
-                lifecycle,
-                ..before
-            },
-        );
+        self.change(pod, before.with(lifecycle));
     }
 
     /// Takes an active pod off its node or puts it back, to try a preemption out.
@@ -176,13 +168,7 @@ impl<'a> SchedulerCache<'a> {
         } else {
             Lifecycle::Active
         };
-        self.set(
-            pod,
-            Placement {
-                lifecycle,
-                ..self.placements[pod]
-            },
-        );
+        self.set(pod, self.placements[pod].with(lifecycle));
     }
 
     fn change(&mut self, pod: PodId, placement: Placement) {
@@ -226,12 +212,9 @@ impl<'a> SchedulerCache<'a> {
     }
 
     /// The pods that this simulation has made, placed or deleted, in order of id.
-    pub(in crate::forecast) fn changed_pods(&self) -> Vec<PodId> {
+    pub(in crate::forecast) fn changed_pods(&self) -> BTreeSet<PodId> {
         let changed = self.changes.undo.iter().map(|(pod, _)| *pod);
-        let mut pods = Vec::from_iter(changed.chain(self.new_pod_ids()));
-        pods.sort_unstable();
-        pods.dedup();
-        pods
+        changed.chain(self.new_pod_ids()).collect()
     }
 
     /// The namespace and name of each claim that this simulation has bound, and its volume.
@@ -254,13 +237,11 @@ impl<'a> SchedulerCache<'a> {
 
     /// The pod's namespace and labels.
     pub(in crate::forecast) fn identity(&self, pod: PodId) -> (&'a str, &Labels) {
-        match self.new_pod(pod) {
-            Some(new_pod) => (new_pod.namespace, &new_pod.labels),
-            None => (
-                &self.context.pod(pod).meta.namespace,
-                &self.context.pod(pod).meta.labels,
-            ),
+        if let Some(new_pod) = self.new_pod(pod) {
+            return (new_pod.namespace, &new_pod.labels);
         }
+        let meta = &self.context.pod(pod).meta;
+        (&meta.namespace, &meta.labels)
     }
 
     pub(super) fn describe(&self, pod: PodId) -> String {
@@ -289,18 +270,12 @@ impl<'a> SchedulerCache<'a> {
         selector: &Selector,
         is_wanted: impl Fn(PodId) -> bool,
     ) -> Vec<PodId> {
-        let indexed = match self.changes.new_pods.len() > FEW_NEW_PODS {
-            true => self
-                .changes
-                .new_pods_by_labels
-                .candidates(namespace, selector.anchors()),
-            false => Default::default(),
-        };
-        let ids = self
-            .new_pod_ids()
-            .take(FEW_NEW_PODS)
-            .chain(indexed.iter().copied())
-            .filter(|&id| is_wanted(id));
+        let index = &self.changes.new_pods_by_labels;
+        let is_indexed = self.changes.new_pods.len() > FEW_NEW_PODS;
+        let indexed = is_indexed.then(|| index.candidates(namespace, selector.anchors()));
+        let indexed = indexed.iter().flat_map(|ids| ids.iter().copied());
+        let scanned = self.new_pod_ids().take(FEW_NEW_PODS);
+        let ids = scanned.chain(indexed).filter(|&id| is_wanted(id));
         ids.filter(|&id| self.identity(id).0 == namespace && selector.matches(self.identity(id).1))
             .collect()
     }
@@ -311,11 +286,9 @@ impl<'a> SchedulerCache<'a> {
         namespace: &str,
         selector: &Selector,
     ) -> impl Iterator<Item = (PodId, NodeId)> + use<'_, 'a> {
-        let pods = self
-            .context
-            .pods_matching(namespace, selector)
-            .into_iter()
-            .chain(self.new_pods_where(namespace, selector, |pod| self.node_of(pod).is_some()));
+        let existing = self.context.pods_matching(namespace, selector);
+        let new = self.new_pods_where(namespace, selector, |pod| self.node_of(pod).is_some());
+        let pods = existing.into_iter().chain(new);
         pods.filter_map(|pod| Some((pod, self.node_of(pod)?)))
     }
 

@@ -7,14 +7,9 @@ use crate::cluster::{
     Volume, annotation,
 };
 
-const ZONES: [&str; 2] = [
-    "topology.kubernetes.io/zone",
-    "failure-domain.beta.kubernetes.io/zone",
-];
+const ZONES: [&str; 2] = [Node::ZONE, Node::BETA_ZONE];
 const AWS_EBS: &str = "kubernetes.io/aws-ebs";
 const GCE_PD: &str = "kubernetes.io/gce-pd";
-const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
-const REGION: &str = "topology.kubernetes.io/region";
 
 pub(super) struct Migrated<'a> {
     snapshot: &'a Snapshot,
@@ -40,22 +35,14 @@ impl<'a> Migrated<'a> {
             ),
         ];
         let (_, plugin, zone_key) = plugins.into_iter().find(|(source, ..)| source.is_some())?;
-        let mut required = spec
-            .node_affinity
-            .required
-            .as_deref()
-            .cloned()
-            .unwrap_or_default();
+        let mut required = volume.required_nodes().cloned().unwrap_or_default();
         let terms = &mut required.node_selector_terms;
         let mut has_zone = false;
-        for requirement in terms
-            .iter_mut()
-            .flat_map(|term| &mut term.match_expressions)
-        {
+        for requirement in terms.iter_mut().flat_map(|it| &mut it.match_expressions) {
             if ZONES.contains(&requirement.key.as_str()) {
                 (requirement.key, has_zone) = (zone_key.into(), true);
-            } else if requirement.key == BETA_REGION {
-                requirement.key = REGION.into();
+            } else if requirement.key == Node::BETA_REGION {
+                requirement.key = Node::REGION.into();
             }
         }
         let labelled = ZONES.iter().find_map(|key| volume.meta.labels.get(key));

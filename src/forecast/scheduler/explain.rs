@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     attempt::{Attempt, Filter},
-    host_ports, node_affinity, resources, taints, unmodelled, volume_limits, volume_restrictions,
+    host_ports, node_affinity, taints, unmodelled, volume_limits, volume_restrictions,
 };
 use crate::api::{Finding, Reason};
 use crate::cluster::{NodeId, Quantity};
@@ -38,15 +38,16 @@ pub(in crate::forecast) fn unschedulable(attempt: &Attempt, thorough: bool) -> N
             true => open,
             false => rejected.get(&filter).unwrap_or(&nearest),
         };
-        notes.findings.extend(
-            Cause {
-                attempt,
-                nodes,
-                of: thorough.then_some(open.len()),
-                new_node,
-            }
-            .findings(filter),
-        );
+        let cause = Cause {
+            attempt,
+            nodes,
+            of: thorough.then_some(open.len()),
+            new_node,
+        };
+        match filter {
+            Filter::Resources => notes.findings.extend(cause.resources()),
+            _ => notes.findings.extend(cause.finding(filter)),
+        }
     }
     let total = cache.node_ids().len();
     let message = if thorough {
@@ -74,12 +75,8 @@ fn new_node(attempt: &Attempt, thorough: bool) -> String {
         Filter::VolumeZone,
         Filter::NodeAffinity,
     ];
-    let ties = Vec::from_iter(
-        attempt
-            .filters
-            .iter()
-            .filter(|it| thorough && ties.contains(it)),
-    );
+    let is_tie = |filter: &&Filter| thorough && ties.contains(filter);
+    let ties = Vec::from_iter(attempt.filters.iter().filter(is_tie));
     let (mut all, mut allowed) = (BTreeSet::new(), BTreeSet::new());
     for node in attempt.cache.node_ids().filter(|_| !ties.is_empty()) {
         let zone = attempt.cache.node(node).zone();
@@ -122,20 +119,15 @@ fn tally(attempt: &Attempt, rejected: &BTreeMap<Filter, Vec<NodeId>>, cordoned: 
     for (filter, nodes) in rejected {
         let label = match filter {
             Filter::Resources => {
-                counts.extend(attempt.pod.pod_info.amounts.iter().map(|amount| {
-                    let short = nodes
-                        .iter()
-                        .filter(|&&node| amount.units > attempt.cache.free(amount.column, node))
-                        .count();
-                    (
-                        short,
-                        if amount.resource == "pods" {
-                            "Too many pods".to_owned()
-                        } else {
-                            format!("Insufficient {}", amount.resource)
-                        },
-                    )
-                }));
+                for amount in &attempt.pod.pod_info.amounts {
+                    let lacks =
+                        |&&node: &&NodeId| amount.units > attempt.cache.free(amount.column, node);
+                    let label = match amount.resource.as_str() {
+                        "pods" => "Too many pods".to_owned(),
+                        resource => format!("Insufficient {resource}"),
+                    };
+                    counts.push((nodes.iter().filter(lacks).count(), label));
+                }
                 continue;
             }
             Filter::Cordon => "were unschedulable",
@@ -153,11 +145,8 @@ fn tally(attempt: &Attempt, rejected: &BTreeMap<Filter, Vec<NodeId>>, cordoned: 
         };
         counts.push((nodes.len(), format!("node(s) {label}")));
     }
-    let mut parts: Vec<_> = counts
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, label)| format!("{count} {label}"))
-        .collect();
+    counts.retain(|(count, _)| *count > 0);
+    let mut parts = Vec::from_iter(counts.iter().map(|(count, why)| format!("{count} {why}")));
     parts.sort();
     parts.join(", ")
 }
@@ -181,146 +170,91 @@ impl Cause<'_, '_, '_> {
         }
     }
 
-    fn findings(&self, filter: Filter) -> Vec<Finding> {
-        match filter {
-            Filter::Resources => self.resources(),
-            _ => Vec::from_iter(self.finding(filter)),
-        }
-    }
-
     fn finding(&self, filter: Filter) -> Option<Finding> {
         let (attempt, first) = (self.attempt, *self.nodes.first()?);
         let (cache, pod, node) = (attempt.cache, attempt.pod, attempt.cache.node(first));
-        let (reason, cause, remedy): (_, _, String) = match filter {
+        // Without a remedy of its own, a cause has the advice of the table of reasons.
+        let (mut remedy, new_node) = (None, self.new_node);
+        let (reason, cause) = match filter {
             Filter::Cordon | Filter::Resources => return None,
             Filter::Taints => {
-                let taints = self
-                    .nodes
-                    .iter()
-                    .filter_map(|&node| taints::untolerated(pod.spec(), cache.node(node)));
-                let mut taints: Vec<_> = taints.collect();
+                let untolerated =
+                    |&node: &NodeId| taints::untolerated(pod.spec(), cache.node(node));
+                let mut taints = Vec::from_iter(self.nodes.iter().filter_map(untolerated));
                 taints.sort_by_key(|taint| &taint.key);
                 taints.dedup_by_key(|taint| &taint.key);
-                let cause = format!(
-                    "The replacement does not tolerate taint {}",
-                    some_of(taints)
-                );
-                (
-                    Reason::UntoleratedTaint,
-                    cause,
-                    format!(
-                        "Add {} without the taint. Tolerate one only if its nodes are meant for \
-                         this pod.",
-                        self.new_node
-                    ),
-                )
+                let taints = some_of(taints);
+                let cause = format!("The replacement does not tolerate taint {taints}");
+                remedy = Some(format!(
+                    "Add {new_node} without the taint. Tolerate one only if its nodes are meant \
+                     for this pod."
+                ));
+                (Reason::UntoleratedTaint, cause)
             }
             Filter::NodeAffinity => {
-                let cause = format!(
-                    "The replacement needs {}",
-                    node_affinity::describe(pod.spec())
-                );
+                let needs = node_affinity::describe(pod.spec());
                 (
                     Reason::NodeAffinity,
-                    cause,
-                    "Add or label a node that matches, or loosen the rule.".into(),
+                    format!("The replacement needs {needs}"),
                 )
             }
             Filter::HostPorts => {
                 let (port, holder) = host_ports::conflict(cache, &pod.pod_info.host_ports, first)?;
-                let cause = format!(
-                    "Host port {}/{} is taken, by {} for one",
-                    port.host_port,
-                    host_ports::protocol(port),
-                    cache.describe(holder)
-                );
-                (
-                    Reason::HostPortConflict,
-                    cause,
-                    format!(
-                        "Add {}, or run fewer replicas than there are nodes.",
-                        self.new_node
-                    ),
-                )
+                let port = format!("{}/{}", port.host_port, host_ports::protocol(port));
+                let holder = cache.describe(holder);
+                let cause = format!("Host port {port} is taken, by {holder} for one");
+                remedy = Some(format!(
+                    "Add {new_node}, or run fewer replicas than there are nodes."
+                ));
+                (Reason::HostPortConflict, cause)
             }
             Filter::VolumeConflict => {
-                let holder = attempt
-                    .claim_holder
-                    .or_else(|| volume_restrictions::disk_holder(cache, pod, first))?;
-                let cause = format!(
-                    "A volume that cannot be shared is held by {}",
-                    cache.describe(holder)
-                );
-                (
-                    Reason::VolumeConflict,
-                    cause,
-                    "Stop the pod that holds the volume.".into(),
-                )
+                let disk_holder = || volume_restrictions::disk_holder(cache, pod, first);
+                let holder = cache.describe(attempt.claim_holder.or_else(disk_holder)?);
+                let cause = format!("A volume that cannot be shared is held by {holder}");
+                (Reason::VolumeConflict, cause)
             }
             Filter::AttachLimit => {
                 let (driver, limit) = volume_limits::exceeded(cache, pod, first)?;
-                let cause = format!(
-                    "Driver {driver} is at its limit of {} attached to a node",
-                    counted(limit, "volume")
-                );
-                (
-                    Reason::VolumeAttachLimit,
-                    cause,
-                    format!("Add {}, or move pods that have volumes.", self.new_node),
-                )
+                let limit = counted(limit, "volume");
+                let cause =
+                    format!("Driver {driver} is at its limit of {limit} attached to a node");
+                remedy = Some(format!("Add {new_node}, or move pods that have volumes."));
+                (Reason::VolumeAttachLimit, cause)
             }
             Filter::VolumeAffinity => {
                 let volume = pod.volumes.out_of_reach(node)?;
-                let cause = format!(
-                    "Volume {} can be reached only from nodes with {}",
-                    volume.meta.name,
-                    pod.volumes.required_on(volume, node)?
-                );
-                (
-                    Reason::VolumeNodeAffinity,
-                    cause,
-                    "Move the data or add such a node first, or expect the pod to be down until \
-                     the drained node is back."
-                        .into(),
-                )
+                let (name, labels) = (&volume.meta.name, pod.volumes.required_on(volume, node)?);
+                let cause = format!("Volume {name} can be reached only from nodes with {labels}");
+                (Reason::VolumeNodeAffinity, cause)
             }
             Filter::VolumeBinding => {
+                let taken = &cache.changes.volumes_taken;
+                let claim = &pod.volumes.volumes_to_bind(node, taken).err()?.name;
                 let cause = format!(
-                    "Claim {} finds no free volume that suits it, and none can be provisioned",
-                    pod.volumes
-                        .volumes_to_bind(cache.node(first), &cache.changes.volumes_taken)
-                        .err()?
-                        .name
+                    "Claim {claim} finds no free volume that suits it, and none can be provisioned"
                 );
-                (
-                    Reason::NoVolumeToBind,
-                    cause,
-                    "Create a PersistentVolume that another node can reach.".into(),
-                )
+                (Reason::NoVolumeToBind, cause)
             }
             Filter::VolumeZone => {
                 let (volume, zone) = pod.volumes.in_other_zone(node)?;
-                (
-                    Reason::VolumeZone,
-                    format!("Volume {} is in {zone}", volume.meta.name),
-                    format!("Add a node in {zone}, or move the data."),
-                )
+                let cause = format!("Volume {} is in {zone}", volume.meta.name);
+                remedy = Some(format!("Add a node in {zone}, or move the data."));
+                (Reason::VolumeZone, cause)
             }
-            Filter::TopologySpread => self.spread(first)?,
+            Filter::TopologySpread => {
+                let (cause, own) = self.spread(first)?;
+                remedy = Some(own);
+                (Reason::TopologySpread, cause)
+            }
             Filter::PodAffinity => {
                 let terms = pod.spec().affinity_terms().iter().map(|term| {
-                    let selector = term
-                        .label_selector
-                        .as_ref()
-                        .map_or("no labels".to_owned(), |selector| selector.to_string());
+                    let selector = term.label_selector.as_deref();
+                    let selector = selector.map_or("no labels".to_owned(), ToString::to_string);
                     format!("{} as a pod with {selector}", term.topology_key)
                 });
                 let cause = format!("The replacement must have the same {}", some_of(terms));
-                (
-                    Reason::PodAffinity,
-                    cause,
-                    "Move that pod first, or make the affinity preferred.".into(),
-                )
+                (Reason::PodAffinity, cause)
             }
             Filter::PodAntiAffinity => {
                 let (key, conflict) = attempt.affinity.anti_affinity_conflict(first)?;
@@ -334,31 +268,29 @@ impl Cause<'_, '_, '_> {
                         "Its anti-affinity forbids sharing a {key} with pods such as {other}"
                     ),
                 };
-                (
-                    Reason::PodAntiAffinity,
-                    cause,
-                    format!(
-                        "Add {} with a {key} of its own, or make the anti-affinity preferred.",
-                        self.new_node
-                    ),
-                )
+                remedy = Some(format!(
+                    "Add {new_node} with a {key} of its own, or make the anti-affinity preferred."
+                ));
+                (Reason::PodAntiAffinity, cause)
             }
         };
         let message = match self.of {
             Some(_) => format!("{cause}; that rules out {}.", self.share(self.nodes.len())),
             None => format!("{cause}."),
         };
+        let remedy = remedy.as_deref().unwrap_or(reason.meaning().advice);
         Some(Finding::new(reason, message, remedy))
     }
 
-    fn spread(&self, node: NodeId) -> Option<(Reason, String, String)> {
+    /// The cause and the remedy.
+    fn spread(&self, node: NodeId) -> Option<(String, String)> {
         let cache = self.attempt.cache;
         let skew = self.attempt.skews.iter().find(|skew| !skew.allows(node))?;
         let (key, most) = (&skew.constraint.topology_key, skew.constraint.max_skew);
         let emptied = skew
             .emptied_node(cache)
             .and_then(|node| cache.node(node).meta.labels.get(key));
-        let (cause, remedy) = match emptied {
+        Some(match emptied {
             _ if !cache.node(node).meta.labels.has(key) => (
                 format!("The replacement is spread over label {key}, which nodes lack"),
                 format!("Label the nodes with {key}."),
@@ -379,35 +311,23 @@ impl Cause<'_, '_, '_> {
                  ScheduleAnyway."
                     .to_owned(),
             ),
-        };
-        Some((Reason::TopologySpread, cause, remedy))
+        })
     }
 
     fn resources(&self) -> Vec<Finding> {
         let (cache, pod_info) = (self.attempt.cache, &self.attempt.pod.pod_info);
         let findings = pod_info.amounts.iter().filter_map(|amount| {
-            let lacks = |&&node: &&NodeId| {
-                resources::lacking(cache, pod_info, node)
-                    .any(|other| other.resource == amount.resource)
-            };
-            let free: Vec<_> = self
+            let free = self
                 .nodes
                 .iter()
-                .filter(lacks)
-                .map(|&node| cache.free(amount.column, node).max(0))
-                .collect();
-            let (most, share, resource) = (
-                *free.iter().max()?,
-                self.share(free.len()),
-                amount.resource.as_str(),
-            );
+                .map(|&node| cache.free(amount.column, node));
+            let free = Vec::from_iter(free.filter(|&free| amount.units > free));
+            let (most, share) = (*free.iter().max()?.max(&0), self.share(free.len()));
+            let (resource, new_node) = (amount.resource.as_str(), self.new_node);
             if resource == "pods" {
                 let message = format!("No further pod is allowed on {share}.");
-                return Some(Finding::new(
-                    Reason::TooManyPods,
-                    message,
-                    format!("Add {}, or raise the kubelet's maxPods.", self.new_node),
-                ));
+                let remedy = format!("Add {new_node}, or raise the kubelet's maxPods.");
+                return Some(Finding::new(Reason::TooManyPods, message, remedy));
             }
             let [needed, most] = [amount.units, most]
                 .map(|units| Quantity::from_units(units, resource).display(resource));
@@ -421,14 +341,8 @@ impl Cause<'_, '_, '_> {
                     "The replacement needs {needed} {name}; on {share} at most {most} is free."
                 ),
             };
-            Some(Finding::new(
-                Reason::InsufficientResources,
-                message,
-                format!(
-                    "Add {}, free {name} elsewhere, or lower the request.",
-                    self.new_node
-                ),
-            ))
+            let remedy = format!("Add {new_node}, free {name} elsewhere, or lower the request.");
+            Some(Finding::new(Reason::InsufficientResources, message, remedy))
         });
         findings.collect()
     }

@@ -1,8 +1,6 @@
 //! Remembers why a pod found no node, so that hundreds of replicas that wait with it are not each
 //! tried in turn. Valid only until a pod is bound or deleted.
 
-use std::rc::Rc;
-
 use foldhash::HashMap;
 
 use super::new_pod::NewPod;
@@ -18,20 +16,5 @@ pub(in crate::forecast) struct FailedAttempt {
     pub(in crate::forecast) is_woken: bool,
 }
 
-/// Replicas share one `NewPod`, which outlives the run.
-#[derive(Default)]
-pub(in crate::forecast) struct FailedAttempts<'a>(HashMap<*const NewPod<'a>, FailedAttempt>);
-
-impl<'a> FailedAttempts<'a> {
-    pub(in crate::forecast) fn get(&self, pod: &Rc<NewPod<'a>>) -> Option<FailedAttempt> {
-        self.0.get(&Rc::as_ptr(pod)).copied()
-    }
-
-    pub(in crate::forecast) fn note(&mut self, pod: &Rc<NewPod<'a>>, failed: FailedAttempt) {
-        self.0.insert(Rc::as_ptr(pod), failed);
-    }
-
-    pub(super) fn clear(&mut self) {
-        self.0.clear();
-    }
-}
+/// By address: replicas share one `NewPod`, which outlives the run.
+pub(super) type FailedAttempts<'a> = HashMap<*const NewPod<'a>, FailedAttempt>;

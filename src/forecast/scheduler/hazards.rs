@@ -13,17 +13,13 @@ pub(in crate::forecast) fn on_node(
     node: &Node,
 ) -> Option<Finding> {
     let name = &node.meta.name;
-    let risk =
-        |message: String, remedy: &str| Some(Finding::new(Reason::HarmPossible, message, remedy));
-    if let Some((seconds, taint)) =
-        termination::shortest_toleration(pod.spec(), node.spec.taints.iter())
-    {
-        return risk(
-            format!(
-                "The replacement may land on {name}, where taint {taint} deletes it after {seconds} s."
-            ),
-            "Cordon that node, or remove the taint's cause.",
+    let risk = |message, remedy| Some(Finding::new(Reason::HarmPossible, message, remedy));
+    let taints = node.spec.taints.iter();
+    if let Some((seconds, taint)) = termination::shortest_toleration(pod.spec(), taints) {
+        let message = format!(
+            "The replacement may land on {name}, where taint {taint} deletes it after {seconds} s."
         );
+        return risk(message, "Cordon that node, or remove the taint's cause.");
     }
     pod.volumes.bound.iter().find_map(|(_, volume)| {
         let driver = volume.driver()?;
@@ -40,10 +36,11 @@ pub(in crate::forecast) fn on_node(
                 "Save its data, or bind a new PersistentVolume to the same disk, before draining.",
             )
         } else if has_driver(name) == Some(false) && has_driver(old_node) == Some(true) {
+            let message = format!(
+                "The replacement may land on {name}, where driver {driver} is not registered."
+            );
             risk(
-                format!(
-                    "The replacement may land on {name}, where driver {driver} is not registered."
-                ),
+                message,
                 "Run the driver on that node, or keep the pod off it.",
             )
         } else {

@@ -23,16 +23,13 @@ impl NewNode {
         like: NodeId,
         passing_taints: &[String],
     ) -> Self {
-        let (node, context) = (
-            cache.node(like).twin(UNSEEN, passing_taints),
-            &cache.context,
-        );
+        let context = &cache.context;
         let pods = context.snapshot.pods_on(like).iter().copied();
         let pods =
             pods.filter(|&id| context.pod(id).is_active() && context.pod(id).belongs_to_node());
         Self {
             like,
-            node,
+            node: cache.node(like).twin(UNSEEN, passing_taints),
             pods: pods.collect(),
         }
     }
@@ -124,15 +121,12 @@ impl Attempt<'_, '_> {
                 })
         };
         let terms = pod.spec().affinity_terms();
-        let is_near = new
-            .pods
-            .iter()
-            .any(|&other| !terms.is_empty() && terms.iter().all(|term| selects(term, other)))
-            || (self.affinity).holds_beside(new.like, |key| new.stands_alone(key));
+        let attracts = |&other: &PodId| terms.iter().all(|term| selects(term, other));
+        let stands_alone = |key: &str| new.stands_alone(key);
+        let is_near = (!terms.is_empty() && new.pods.iter().any(attracts))
+            || self.affinity.holds_beside(new.like, stands_alone);
         is_near
-            && !self
-                .affinity
-                .repels_beside(new.like, |key| new.stands_alone(key))
+            && !self.affinity.repels_beside(new.like, stands_alone)
             && !new.pods.iter().any(|&other| is_repelled_by(other))
     }
 }

@@ -1,6 +1,6 @@
 //! NodeAffinity: `nodeSelector` and required node affinity.
 
-use crate::cluster::{Node, NodeSelector, PodSpec, Text};
+use crate::cluster::{Node, PodSpec, Text};
 
 pub(super) fn constrains(spec: &PodSpec) -> bool {
     !spec.node_selector.is_empty() || spec.required_nodes().is_some()
@@ -15,10 +15,8 @@ pub(super) fn matches(spec: &PodSpec, node: &Node) -> bool {
 }
 
 pub(super) fn anchors(spec: &PodSpec) -> impl Iterator<Item = (&Text, &[Text])> {
-    let required = spec
-        .required_nodes()
-        .into_iter()
-        .flat_map(|required| NodeSelector::anchors(required));
+    let required = spec.required_nodes().into_iter();
+    let required = required.flat_map(|required| required.anchors());
     spec.node_selector.anchors().chain(required)
 }
 
@@ -28,9 +26,5 @@ pub(super) fn describe(spec: &PodSpec) -> String {
     let affinity = spec
         .required_nodes()
         .map(|required| format!("node affinity {}", **required));
-    selector
-        .into_iter()
-        .chain(affinity)
-        .collect::<Vec<_>>()
-        .join(" and ")
+    Vec::from_iter(selector.into_iter().chain(affinity)).join(" and ")
 }

@@ -61,20 +61,14 @@ impl NodeTable {
             .flat_map(|node| node.status.allocatable.iter().map(|(name, _)| name));
         let resources = Vec::from_iter(names.collect::<BTreeSet<_>>().into_iter().cloned());
         let column = |name: &str| nodes.iter().map(|node| units_of(node, name)).collect();
-        let allocatable = resources
-            .iter()
-            .map(|name| column(name))
-            .chain([vec![0; nodes.len()]])
-            .collect();
+        let mut allocatable = Vec::from_iter(resources.iter().map(|name| column(name)));
+        allocatable.push(vec![0; nodes.len()]);
         Self {
             nodes: nodes.to_vec(),
             scored_columns: ["cpu", "memory"].map(|name| column_of(&resources, name)),
             resources,
             allocatable,
-            tainted: nodes
-                .iter()
-                .map(|node| !node.spec.taints.is_empty())
-                .collect(),
+            tainted: nodes.iter().map(|it| !it.spec.taints.is_empty()).collect(),
             by_labels: OnceCell::new(),
             topologies: Memo::default(),
             pod_infos: Memo::default(),

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use foldhash::HashSet;
+
 use super::{
     attempt::{Attempt, Filter},
     cache::SchedulerCache,
@@ -21,7 +23,7 @@ pub(in crate::forecast) struct Pending<'a> {
     /// Whether it might be scheduled whichever nodes are drained. If not, it can be only when one
     /// of the `watched` nodes is.
     may_schedule: bool,
-    watched: Vec<NodeId>,
+    watched: HashSet<NodeId>,
 }
 
 impl<'a> Pending<'a> {
@@ -50,28 +52,17 @@ impl<'a> Pending<'a> {
         // Before 1.34 the scheduler, not the API server, did this for spread constraints.
         admission::merge_label_keys(&mut spec, &existing.meta.labels);
         let claims = ClaimSource::existing_in(&existing.meta.namespace);
-        let pod = NewPod::new(
-            context,
-            &cache.nodes,
-            existing.meta.labels.clone(),
-            &Shared::new(spec),
-            claims,
-            &mut Notes::default(),
-        )
-        .ok()?;
+        let (labels, spec) = (existing.meta.labels.clone(), Shared::new(spec));
+        let notes = &mut Notes::default();
+        let pod = NewPod::new(context, &cache.nodes, labels, &spec, claims, notes).ok()?;
         let nominated = context.snapshot.node_id(&existing.state.nominated_node);
         let attempt = Attempt::new(cache, &pod);
-        let mut watched: Vec<_> = attempt
-            .counted_pods()
-            .filter_map(|other| cache.node_of(other))
-            .collect();
-        watched.sort_unstable();
+        let counted = attempt.counted_pods();
+        let watched = counted.filter_map(|other| cache.node_of(other)).collect();
+        let mut spread = spec.hard_spread();
         let may_schedule = nominated.is_some()
             || pod.tolerates_cordon
-            || pod
-                .spec()
-                .hard_spread()
-                .any(|constraint| constraint.node_taints_policy == "Honor")
+            || spread.any(|constraint| constraint.node_taints_policy == "Honor")
             || !attempt.feasible(0, 1).is_empty();
         Some(Self {
             id,
@@ -117,9 +108,6 @@ impl<'a> Pending<'a> {
     }
 
     pub(in crate::forecast) fn may_schedule_after_draining(&self, drained: &[NodeId]) -> bool {
-        self.may_schedule
-            || drained
-                .iter()
-                .any(|node| self.watched.binary_search(node).is_ok())
+        self.may_schedule || drained.iter().any(|node| self.watched.contains(node))
     }
 }

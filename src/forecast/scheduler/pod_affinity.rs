@@ -6,6 +6,7 @@ use super::{
     cache::SchedulerCache,
     new_pod::NewPod,
     nodes::{Domain, NodeTable, Topology},
+    topology_spread,
 };
 use crate::cluster::{AffinityTerm, Labels, NodeId, PodId, Text};
 use crate::forecast::context::Context;
@@ -37,45 +38,34 @@ impl InterPodAffinity {
                 .iter()
                 .all(|term| matches(context, term, pod.namespace, namespace, labels))
         };
-        let mut affinity_matches = terms
-            .first()
-            .map(|term| selected(cache, term, pod.namespace))
-            .unwrap_or_default();
+        let selected_by = |term| selected(cache, term, pod.namespace);
+        let mut affinity_matches = terms.first().map(selected_by).unwrap_or_default();
         affinity_matches.retain(|&(other, _)| matches_all(cache.identity(other)));
-        let wanted: Vec<_> = terms
-            .iter()
-            .map(|term| {
-                let topology = cache.nodes.topology(&term.topology_key);
-                let mut domains: Vec<_> = affinity_matches
-                    .iter()
-                    .filter_map(|&(_, node)| topology.domain_of[node])
-                    .collect();
-                domains.sort_unstable();
-                domains.dedup();
-                (topology, domains)
-            })
-            .collect();
+        let (affinity_matches, nodes): (Vec<_>, Vec<_>) = affinity_matches.into_iter().unzip();
+        let wanted = Vec::from_iter(terms.iter().map(|term| {
+            let topology = cache.nodes.topology(&term.topology_key);
+            let counts = topology_spread::by_domain(&topology, &nodes);
+            (
+                topology,
+                Vec::from_iter(counts.iter().map(|&(domain, _)| domain)),
+            )
+        }));
         let mut affinity = Self {
             is_first: wanted.iter().all(|(_, domains)| domains.is_empty())
                 && matches_all((pod.namespace, &pod.labels)),
-            affinity_matches: affinity_matches
-                .into_iter()
-                .map(|(other, _)| other)
-                .collect(),
+            affinity_matches,
             wanted,
             forbidden: Vec::new(),
         };
         for term in pod.spec().anti_affinity_terms() {
-            let placed = selected(cache, term, pod.namespace);
-            affinity.forbid(&cache.nodes, &term.topology_key, placed.into_iter(), false);
+            let placed = selected_by(term).into_iter();
+            affinity.forbid(&cache.nodes, &term.topology_key, placed, false);
         }
         let existing = cache.anti_affinity.candidates(pod.namespace, &pod.labels);
         let existing = existing.map(|cohort| context.snapshot.pods_of(cohort));
-        let new = cache
-            .changes
-            .anti_affinity
-            .candidates(pod.namespace, &pod.labels)
-            .filter(|&other| cache.node_of(other).is_some());
+        let new = &cache.changes.anti_affinity;
+        let new = new.candidates(pod.namespace, &pod.labels);
+        let new = new.filter(|&other| cache.node_of(other).is_some());
         for others in existing.chain(new.map(|other| other..other + 1)) {
             let (home, _) = cache.identity(others.start);
             for term in cache.pod_info(others.start).spec.anti_affinity_terms() {
@@ -87,10 +77,9 @@ impl InterPodAffinity {
                 }
             }
         }
-        affinity
-            .forbidden
-            .iter_mut()
-            .for_each(|(_, conflicts)| conflicts.sort_unstable());
+        for (_, conflicts) in &mut affinity.forbidden {
+            conflicts.sort_unstable();
+        }
         affinity
     }
 
@@ -105,14 +94,11 @@ impl InterPodAffinity {
         if pods.peek().is_none() {
             return;
         }
-        let place = self
-            .forbidden
-            .iter()
-            .position(|(topology, _)| topology.key == *key)
-            .unwrap_or_else(|| {
-                self.forbidden.push((nodes.topology(key), Vec::new()));
-                self.forbidden.len() - 1
-            });
+        let known = self.forbidden.iter().position(|(it, _)| it.key == *key);
+        let place = known.unwrap_or_else(|| {
+            self.forbidden.push((nodes.topology(key), Vec::new()));
+            self.forbidden.len() - 1
+        });
         let (topology, conflicts) = &mut self.forbidden[place];
         conflicts.extend(pods.filter_map(|(pod, node)| {
             let domain = topology.domain_of[node]?;
@@ -216,11 +202,9 @@ pub(super) fn matches(
     namespace: &str,
     labels: &Labels,
 ) -> bool {
+    let selector = term.label_selector.as_ref();
     reaches(context, term, home, namespace)
-        && term
-            .label_selector
-            .as_ref()
-            .is_some_and(|selector| selector.matches(labels))
+        && selector.is_some_and(|selector| selector.matches(labels))
 }
 
 fn reaches(context: &Context, term: &AffinityTerm, home: &str, namespace: &str) -> bool {
@@ -243,14 +227,9 @@ fn selected(cache: &SchedulerCache, term: &AffinityTerm, home: &str) -> Vec<(Pod
     if !term.crosses_namespaces() {
         return cache.placed(home, selector).collect();
     }
-    let namespaces = cache
-        .context
-        .snapshot
-        .pod_namespaces()
-        .filter(|namespace| reaches(&cache.context, term, home, namespace));
-    let mut pods: Vec<_> = namespaces
-        .flat_map(|namespace| cache.placed(namespace, selector))
-        .collect();
+    let all = cache.context.snapshot.pod_namespaces();
+    let reached = all.filter(|namespace| reaches(&cache.context, term, home, namespace));
+    let mut pods = Vec::from_iter(reached.flat_map(|namespace| cache.placed(namespace, selector)));
     pods.sort_unstable();
     pods
 }

@@ -28,13 +28,9 @@ const MOST_UNITS: i64 = 1 << 50;
 
 impl PodInfo {
     pub(super) fn new(spec: &Shared<PodSpec>, column_of: impl Fn(&str) -> Column) -> Self {
-        let lists = spec
-            .all_containers()
-            .map(|c| &c.resources.requests)
-            .chain([&spec.resources.requests, &spec.overhead]);
-        let names: BTreeSet<_> = lists
-            .flat_map(|list| list.iter().map(|(name, _)| name))
-            .collect();
+        let lists = spec.all_resources().map(|resources| &resources.requests);
+        let entries = lists.chain([&spec.overhead]).flat_map(|list| list.iter());
+        let names = BTreeSet::from_iter(entries.map(|(name, _)| name));
         let requested = names
             .into_iter()
             .map(|name| (name.clone(), total(spec, name, Side::Requests).units(name)));
@@ -64,14 +60,7 @@ impl PodInfo {
 
 /// Of containers and sidecars: a plain init container holds none while the pod runs.
 fn host_ports(spec: &PodSpec) -> Vec<Port> {
-    let running = spec
-        .init_containers
-        .iter()
-        .filter(|c| c.is_sidecar())
-        .chain(&spec.containers);
-    running
-        .flat_map(|container| &container.ports)
-        .filter(|port| port.host_port > 0)
-        .cloned()
-        .collect()
+    let sidecars = spec.init_containers.iter().filter(|c| c.is_sidecar());
+    let ports = sidecars.chain(&spec.containers).flat_map(|c| &c.ports);
+    ports.filter(|port| port.host_port > 0).cloned().collect()
 }

@@ -25,14 +25,8 @@ pub(in crate::forecast) fn options<'a>(
     cache: &mut SchedulerCache<'a>,
     pod: &NewPod<'a>,
 ) -> Vec<Preemption> {
-    let any_is_nominated = || {
-        cache
-            .context
-            .snapshot
-            .unbound_pods()
-            .iter()
-            .any(|&other| is_nominated(cache, other))
-    };
+    let unbound = cache.context.snapshot.unbound_pods();
+    let any_is_nominated = || unbound.iter().any(|&other| is_nominated(cache, other));
     if pod.priority() <= cache.lowest_priority() || !(may_preempt(pod) || any_is_nominated()) {
         return Vec::new();
     }
@@ -42,22 +36,11 @@ pub(in crate::forecast) fn options<'a>(
         .take(ENOUGH_CANDIDATES)
         .collect();
     options.sort_by_cached_key(|option| {
-        let priorities = || {
-            option
-                .victims
-                .iter()
-                .map(|&victim| i64::from(cache.pod_info(victim).priority))
-        };
-        let violations = option
-            .victims
-            .iter()
-            .filter(|&&victim| is_protected(cache, victim))
-            .count();
-        (
-            violations,
-            priorities().max(),
-            priorities().map(|p| p - i64::from(i32::MIN)).sum::<i64>(),
-        )
+        let victims = || option.victims.iter().copied();
+        let priorities = || victims().map(|victim| i64::from(cache.pod_info(victim).priority));
+        let violations = victims().filter(|&it| is_protected(cache, it)).count();
+        let sum: i64 = priorities().map(|p| p - i64::from(i32::MIN)).sum();
+        (violations, priorities().max(), sum)
     });
     options
 }
@@ -78,6 +61,11 @@ fn can_displace(cache: &SchedulerCache, pod: &NewPod, other: PodId) -> bool {
         && (may_preempt(pod) || is_nominated(cache, other))
 }
 
+fn displaceable(cache: &SchedulerCache, pod: &NewPod, node: NodeId) -> impl Iterator<Item = PodId> {
+    let residents = cache.pods_on(node).iter().copied();
+    residents.filter(move |&other| can_displace(cache, pod, other))
+}
+
 /// Leaves out the nodes where preemption cannot help, since trying one is costly.
 fn plausible_nodes<'a>(cache: &SchedulerCache<'a>, pod: &NewPod<'a>) -> Vec<NodeId> {
     let attempt = Attempt::new(cache, pod);
@@ -92,27 +80,17 @@ fn plausible_nodes<'a>(cache: &SchedulerCache<'a>, pod: &NewPod<'a>) -> Vec<Node
         _ => filter.yields_to_preemption() || attempt.passes(filter, node),
     };
     let could_make_room = |node| {
-        let victims = || {
-            cache
-                .pods_on(node)
-                .iter()
-                .filter(|&&other| can_displace(cache, pod, other))
-        };
         resources::lacking(cache, &pod.pod_info, node).all(|amount| {
-            let freed: i64 = victims()
-                .map(|&victim| cache.pod_info(victim).units(amount.column))
-                .sum();
+            let units = |victim| cache.pod_info(victim).units(amount.column);
+            let freed: i64 = displaceable(cache, pod, node).map(units).sum();
             amount.units <= cache.free(amount.column, node) + freed
         })
     };
-    let nodes = attempt.allowed_by_labels();
+    let mut nodes = attempt.allowed_by_labels().into_owned();
+    nodes.retain(|&node| {
+        attempt.filters.iter().all(|&filter| may_pass(filter, node)) && could_make_room(node)
+    });
     nodes
-        .iter()
-        .copied()
-        .filter(|&node| {
-            attempt.filters.iter().all(|&filter| may_pass(filter, node)) && could_make_room(node)
-        })
-        .collect()
 }
 
 /// Removes every pod of lower priority, then puts back as many as it can: first those that a
@@ -122,17 +100,10 @@ fn on_node<'a>(
     pod: &NewPod<'a>,
     node: NodeId,
 ) -> Option<Preemption> {
-    let mut lower: Vec<_> = cache
-        .pods_on(node)
-        .iter()
-        .copied()
-        .filter(|&other| can_displace(cache, pod, other))
-        .collect();
+    let mut lower = Vec::from_iter(displaceable(cache, pod, node));
     lower.sort_by_cached_key(|&other| {
-        (
-            !is_protected(cache, other),
-            Reverse(cache.pod_info(other).priority),
-        )
+        let priority = cache.pod_info(other).priority;
+        (!is_protected(cache, other), Reverse(priority))
     });
     let fits = |cache: &SchedulerCache<'a>| Attempt::new(cache, pod).fits(node);
     lower.iter().for_each(|&other| cache.set_aside(other, true));
@@ -153,12 +124,7 @@ fn on_node<'a>(
 
 /// To preemption a budget is only a preference.
 fn is_protected(cache: &SchedulerCache, pod: PodId) -> bool {
-    let budgets = cache
-        .context
-        .existing(pod)
-        .map(|pod| cache.context.budgets_selecting(pod));
-    budgets
-        .into_iter()
-        .flatten()
-        .any(|budget| budget.status.disruptions_allowed <= 0)
+    let existing = cache.context.existing(pod).into_iter();
+    let mut budgets = existing.flat_map(|pod| cache.context.budgets_selecting(pod));
+    budgets.any(|budget| budget.status.disruptions_allowed <= 0)
 }

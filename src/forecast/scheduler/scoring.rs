@@ -3,7 +3,7 @@
 //! Only a `Likely` answer rests on a score. Image locality and preferred pod affinity are left out.
 
 use super::{attempt::Attempt, topology_spread};
-use crate::cluster::{NodeId, Selector, Text};
+use crate::cluster::{Node, NodeId, Selector, Text};
 
 /// The nodes within `margin` of the best score, among which the scheduler picks at random.
 pub(in crate::forecast) fn best(attempt: &Attempt, nodes: &[NodeId], margin: i64) -> Vec<NodeId> {
@@ -26,28 +26,21 @@ pub(in crate::forecast) fn best(attempt: &Attempt, nodes: &[NodeId], margin: i64
             .sum()
     });
     let crowding = crowding(attempt, nodes);
-    let scores: Vec<i64> = (0..nodes.len())
-        .map(|i| {
-            room(attempt, nodes[i]) - 3 * soft_taints[i] + 2 * preferences[i] - 2 * crowding[i]
-        })
-        .collect();
+    let score = |i: usize| {
+        room(attempt, nodes[i]) - 3 * soft_taints[i] + 2 * preferences[i] - 2 * crowding[i]
+    };
+    let scores = Vec::from_iter((0..nodes.len()).map(score));
     let top = scores.iter().copied().max().unwrap_or_default();
-    nodes
-        .iter()
-        .zip(&scores)
-        .filter(|(_, score)| **score >= top - margin)
-        .map(|(&node, _)| node)
-        .collect()
+    let best = (0..nodes.len()).filter(|&i| scores[i] >= top - margin);
+    best.map(|i| nodes[i]).collect()
 }
 
 /// LeastAllocated plus BalancedAllocation, each out of 100.
 pub(in crate::forecast) fn room(attempt: &Attempt, node: NodeId) -> i64 {
     let table = &attempt.cache.nodes;
     let [cpu, memory] = table.scored_columns.map(|column| {
-        let left = attempt
-            .cache
-            .free(column, node)
-            .saturating_sub(attempt.pod.pod_info.units(column));
+        let free = attempt.cache.free(column, node);
+        let left = free.saturating_sub(attempt.pod.pod_info.units(column));
         (left as f64 / table.allocatable[column][node].max(1) as f64).clamp(0.0, 1.0)
     });
     (50.0 * (cpu + memory)) as i64 + (100.0 - 50.0 * (cpu - memory).abs()) as i64
@@ -56,8 +49,8 @@ pub(in crate::forecast) fn room(attempt: &Attempt, node: NodeId) -> i64 {
 /// Soft topology spread. A pod with no constraints of its own is spread by host and by zone.
 fn crowding(attempt: &Attempt, nodes: &[NodeId]) -> Vec<i64> {
     static DEFAULTS: [(Text, i32); 2] = [
-        (Text::new_static("kubernetes.io/hostname"), 3),
-        (Text::new_static("topology.kubernetes.io/zone"), 5),
+        (Text::new_static(Node::HOSTNAME), 3),
+        (Text::new_static(Node::ZONE), 5),
     ];
     let (cache, pod) = (attempt.cache, attempt.pod);
     let own = &pod.spec().topology_spread_constraints;
@@ -77,21 +70,15 @@ fn crowding(attempt: &Attempt, nodes: &[NodeId]) -> Vec<i64> {
         let counts = topology_spread::by_domain(&topology, &occupied);
         let weight = (topology_spread::by_domain(&topology, nodes).len() as f64 + 2.0).ln();
         move |node: NodeId| {
-            let count =
-                topology.domain_of[node].map(|domain| topology_spread::count_in(&counts, domain));
-            count.map_or(0.0, |count| {
-                f64::from(count) * weight + f64::from(skew) - 1.0
+            topology.domain_of[node].map_or(0.0, |domain| {
+                f64::from(topology_spread::count_in(&counts, domain)) * weight + f64::from(skew)
+                    - 1.0
             })
         }
     };
     let constraints: Vec<_> = soft.chain(defaults).map(weigh).collect();
-    scaled(nodes, |node| {
-        constraints
-            .iter()
-            .map(|crowd| crowd(node))
-            .sum::<f64>()
-            .round()
-    })
+    let total = |node| constraints.iter().map(|crowd| crowd(node)).sum::<f64>();
+    scaled(nodes, |node| total(node).round())
 }
 
 /// Each node's value as a percentage of the highest.

@@ -35,7 +35,8 @@ impl<'l> Skew<'l> {
             pod,
             constraint,
         };
-        let placed = counted(cache, pod.namespace, constraint.label_selector.as_deref());
+        let selector = constraint.label_selector.as_deref();
+        let placed = counted(cache, pod.namespace, selector);
         let (counted, nodes): (Vec<_>, Vec<_>) =
             placed.filter(|&(_, node)| scope.includes(node)).unzip();
         let counts = by_domain(&topology, &nodes);
@@ -46,10 +47,7 @@ impl<'l> Skew<'l> {
             true => 0,
             false => counts.iter().map(|(_, count)| *count).min().unwrap_or(0),
         };
-        let counts_itself = constraint
-            .label_selector
-            .as_ref()
-            .is_some_and(|selector| selector.matches(&pod.labels));
+        let counts_itself = selector.is_some_and(|selector| selector.matches(&pod.labels));
         let ceiling = least.saturating_add(constraint.max_skew) - i32::from(counts_itself);
         Self {
             constraint,
@@ -67,27 +65,16 @@ impl<'l> Skew<'l> {
 
     /// The nodes of the only domain that can take the pod, if it has come to that.
     pub(super) fn sole_open_domain(&self) -> Option<&[NodeId]> {
-        let full = self
-            .counts
-            .iter()
-            .filter(|(_, count)| *count > self.ceiling)
-            .count();
-        let mut domains = self
-            .topology
-            .nodes_in
-            .iter()
-            .filter(|nodes| self.allows(nodes[0]));
-        (self.topology.nodes_in.len() <= full + 1)
-            .then(|| domains.next().map_or(&[][..], Vec::as_slice))
+        let (all, counts) = (&self.topology.nodes_in, self.counts.iter());
+        let full = counts.filter(|(_, count)| *count > self.ceiling).count();
+        let mut open = all.iter().filter(|nodes| self.allows(nodes[0]));
+        (all.len() <= full + 1).then(|| open.next().map_or(&[][..], Vec::as_slice))
     }
 
     /// A drained node whose domain has few enough pods, and so keeps the global minimum low.
     pub(super) fn emptied_node(&self, cache: &SchedulerCache) -> Option<NodeId> {
-        cache
-            .drained()
-            .iter()
-            .copied()
-            .find(|&node| self.constraint.node_taints_policy != "Honor" && self.allows(node))
+        let mut drained = cache.drained().iter().copied();
+        drained.find(|&node| self.constraint.node_taints_policy != "Honor" && self.allows(node))
     }
 }
 
@@ -107,15 +94,10 @@ pub(super) fn counted(
 }
 
 pub(super) fn by_domain(topology: &Topology, nodes: &[NodeId]) -> Vec<(Domain, i32)> {
-    let mut domains: Vec<_> = nodes
-        .iter()
-        .filter_map(|&node| topology.domain_of[node])
-        .collect();
+    let mut domains = Vec::from_iter(nodes.iter().filter_map(|&node| topology.domain_of[node]));
     domains.sort_unstable();
-    domains
-        .chunk_by(|a, b| a == b)
-        .map(|same| (same[0], same.len() as i32))
-        .collect()
+    let runs = domains.chunk_by(|a, b| a == b);
+    runs.map(|same| (same[0], same.len() as i32)).collect()
 }
 
 pub(super) fn count_in(counts: &[(Domain, i32)], domain: Domain) -> i32 {
@@ -155,11 +137,7 @@ impl Scope<'_, '_, '_> {
     }
 
     fn other_keys(&self) -> impl Iterator<Item = &Text> {
-        let keys = self
-            .pod
-            .spec()
-            .hard_spread()
-            .map(|constraint| &constraint.topology_key);
+        let keys = self.pod.spec().hard_spread().map(|it| &it.topology_key);
         keys.filter(|key| **key != self.constraint.topology_key)
     }
 
@@ -194,13 +172,7 @@ impl Scope<'_, '_, '_> {
         } else {
             0
         };
-        let before = || {
-            topology
-                .nodes_in
-                .iter()
-                .filter(|nodes| existed(nodes))
-                .count()
-        };
+        let before = || topology.nodes_in.iter().filter(|it| existed(it)).count();
         self.cache.nodes.domain_counts.get_or(eligibility, before) - lost
     }
 }

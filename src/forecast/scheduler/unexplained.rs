@@ -17,11 +17,8 @@ pub(in crate::forecast) struct NodeLoad {
 impl NodeLoad {
     pub(in crate::forecast) fn new(context: &Context, nodes: &NodeTable, node: NodeId) -> Self {
         let mut requested = vec![0_i64; nodes.allocatable.len()];
-        let pods = context
-            .snapshot
-            .pods_on(node)
-            .iter()
-            .map(|&id| context.pod(id));
+        let pods = context.snapshot.pods_on(node).iter();
+        let pods = pods.map(|&id| context.pod(id));
         // The kubelet may yet turn a Pending pod away.
         for pod in pods.filter(|pod| pod.is_active() && !pod.is_pending()) {
             for amount in &nodes.pod_info(&pod.spec).amounts {

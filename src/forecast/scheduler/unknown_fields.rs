@@ -1,9 +1,9 @@
 //! Fields and values in a pod's spec that Kubernetes 1.34 does not have. Any may rule a node out.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, slice::from_ref};
 
 use crate::api::Reason;
-use crate::cluster::{PodSpec, Text};
+use crate::cluster::{Container, PodSpec, Text};
 use crate::forecast::notes::Notes;
 use crate::wording::some_of;
 
@@ -32,28 +32,18 @@ pub(super) fn explain(spec: &PodSpec, notes: &mut Notes) {
     };
     add("", &spec.unknown_fields);
     add("resources.", &spec.resources.unknown_fields);
-    for container in spec.all_containers() {
-        add(
-            "containers[].resources.",
-            &container.resources.unknown_fields,
-        );
+    for Container { resources, .. } in spec.all_containers() {
+        add("containers[].resources.", &resources.unknown_fields);
     }
-    for source in spec
-        .volumes
-        .iter()
-        .flat_map(|volume| volume.unknown_fields.iter())
-    {
+    for source in spec.volumes.iter().flat_map(|it| &*it.unknown_fields) {
         if !HARMLESS_VOLUMES.contains(&source.as_str()) {
-            add("volumes[].", std::slice::from_ref(source));
+            add("volumes[].", from_ref(source));
         }
     }
     for toleration in spec.tolerations.iter() {
         add("tolerations[].", &toleration.unknown_fields);
         if !matches!(toleration.operator.as_str(), "" | "Equal" | "Exists") {
-            add(
-                "tolerations[].operator ",
-                std::slice::from_ref(&toleration.operator),
-            );
+            add("tolerations[].operator ", from_ref(&toleration.operator));
         }
     }
     for constraint in spec.hard_spread() {

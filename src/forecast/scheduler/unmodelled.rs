@@ -6,11 +6,12 @@ use super::{
     unknown_fields,
 };
 use crate::api::Reason;
-use crate::cluster::{Kind, PodSpec, Quantity, Snapshot};
+use crate::cluster::{Kind, Node, PodSpec, Quantity, Snapshot};
 use crate::forecast::{context::Context, notes::Notes};
 use crate::wording::some_of;
 
 const KARPENTER: &str = "Karpenter";
+const CLUSTER_AUTOSCALER: &str = "The cluster autoscaler";
 const KARPENTER_POOL: &str = "karpenter.sh/nodepool";
 /// The labels of the pools that a cloud manages, which Karpenter never gives a node.
 const MANAGED_POOLS: [&str; 4] = [
@@ -53,16 +54,18 @@ pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
         notes.doubt(Reason::DeviceClaims, message);
     }
     if let Some(feature) = declared_feature(spec) {
-        notes.add_uncertain(Reason::UnknownField,
-  format!("The replacement needs a node that declares {feature}, which this forecast does not model."),
-  "Check status.declaredFeatures of the other nodes.");
+        notes.add_uncertain(
+            Reason::UnknownField,
+            format!(
+                "The replacement needs a node that declares {feature}, which this forecast does \
+                 not model."
+            ),
+            "Check status.declaredFeatures of the other nodes.",
+        );
     }
-    let terms = || spec.all_affinity_terms();
-    if terms().any(|term| {
-        term.namespace_selector
-            .as_ref()
-            .is_some_and(|selector| !selector.is_empty())
-    }) {
+    let terms = spec.all_affinity_terms();
+    let mut selectors = terms.filter_map(|term| term.namespace_selector.as_ref());
+    if selectors.any(|selector| !selector.is_empty()) {
         notes.missed(Kind::Namespace);
     }
 }
@@ -96,12 +99,9 @@ pub(in crate::forecast) fn drop_resources_served_elsewhere(
             continue;
         }
         for container in spec.all_containers_mut() {
-            let others = container
-                .resources
-                .requests
-                .iter()
-                .filter(|(own, _)| own != name);
-            container.resources.requests = others.cloned().collect();
+            let requests = &mut container.resources.requests;
+            let others = requests.iter().filter(|(own, _)| own != name);
+            *requests = others.cloned().collect();
         }
         let message = format!(
             "It runs with {name}, which no node lists. A DeviceClass is taken to serve it, \
@@ -122,7 +122,7 @@ pub(super) fn explain_unseen_nodes(
         let mut anchors = super::node_affinity::anchors(pod.spec()).chain(pod.volumes.anchors());
         anchors.any(|(key, _)| key == label)
     };
-    if needs("kubernetes.io/hostname") {
+    if needs(Node::HOSTNAME) {
         return;
     }
     let serves = |autoscaler: &&&str| match **autoscaler {
@@ -134,14 +134,9 @@ pub(super) fn explain_unseen_nodes(
         let message = format!("{autoscaler} may add a node for the replacement.");
         notes.doubt(Reason::AutoscalerMayAddNode, message);
     }
-    let unbound = context
-        .snapshot
-        .unbound_pods()
-        .iter()
-        .map(|&id| context.pod(id));
-    if let Some(stray) = unbound
-        .filter(|pod| pod.is_ready() && pod.is_active())
-        .find(|pod| !pod.node.is_empty())
+    let unbound = context.snapshot.unbound_pods().iter();
+    let mut pods = unbound.map(|&id| context.pod(id));
+    if let Some(stray) = pods.find(|pod| pod.is_ready() && pod.is_active() && !pod.node.is_empty())
     {
         notes.add_uncertain(
             Reason::DataMissing,
@@ -158,11 +153,8 @@ fn autoscalers(snapshot: &Snapshot) -> Vec<&'static str> {
     const BY_NODE_MARK: [(&str, &str); 6] = [
         (KARPENTER_POOL, KARPENTER),
         ("karpenter.sh/provisioner-name", KARPENTER),
-        (
-            "DeletionCandidateOfClusterAutoscaler",
-            "The cluster autoscaler",
-        ),
-        ("ToBeDeletedByClusterAutoscaler", "The cluster autoscaler"),
+        ("DeletionCandidateOfClusterAutoscaler", CLUSTER_AUTOSCALER),
+        ("ToBeDeletedByClusterAutoscaler", CLUSTER_AUTOSCALER),
         (
             "cloud.google.com/gke-nodepool",
             "GKE's autoscaler, if it is on,",
@@ -174,13 +166,11 @@ fn autoscalers(snapshot: &Snapshot) -> Vec<&'static str> {
     ];
     const BY_WORKLOAD_NAME: [(&str, &str); 2] = [
         ("karpenter", KARPENTER),
-        ("cluster-autoscaler", "The cluster autoscaler"),
+        ("cluster-autoscaler", CLUSTER_AUTOSCALER),
     ];
     let marked = |key| {
-        snapshot
-            .nodes()
-            .iter()
-            .any(|node| node.meta.labels.has(key) || node.has_taint(key))
+        let mut nodes = snapshot.nodes().iter();
+        nodes.any(|node| node.meta.labels.has(key) || node.has_taint(key))
     };
     let runs = |name: &str| {
         let workloads = snapshot

@@ -12,19 +12,10 @@ use crate::forecast::{admission, context::Context, notes::Notes};
 
 /// Each zone or region label that a volume may carry, and the node label that it falls back to.
 const ZONE_LABELS: [(&str, &str); 4] = [
-    ("topology.kubernetes.io/zone", "topology.kubernetes.io/zone"),
-    (
-        "topology.kubernetes.io/region",
-        "topology.kubernetes.io/region",
-    ),
-    (
-        "failure-domain.beta.kubernetes.io/zone",
-        "topology.kubernetes.io/zone",
-    ),
-    (
-        "failure-domain.beta.kubernetes.io/region",
-        "topology.kubernetes.io/region",
-    ),
+    (Node::ZONE, Node::ZONE),
+    (Node::REGION, Node::REGION),
+    (Node::BETA_ZONE, Node::ZONE),
+    (Node::BETA_REGION, Node::REGION),
 ];
 
 /// Where a pod's claims are found.
@@ -81,33 +72,24 @@ impl<'a> Volumes<'a> {
                 continue;
             };
             notes.consulted(Kind::PersistentVolumeClaim);
-            let template = source
-                .templates
-                .iter()
-                .find(|template| template.metadata.name == volume.name);
+            let mut templates = source.templates.iter();
+            let template = templates.find(|template| template.metadata.name == volume.name);
+            let place = (source.namespace, name);
             // Only the old pod holds such a claim, so it goes when that pod does.
             let about_to_go = |claim: &Claim| {
                 claim.meta.is_deleting() && claim.foreign_finalizers().next().is_none()
             };
-            match (
-                context.snapshot.get::<Claim>(source.namespace, name),
-                template,
-            ) {
+            let claim = context.snapshot.get::<Claim>(source.namespace, name);
+            match (claim, template) {
                 (None, _)
                     if !was_read(context, Kind::PersistentVolumeClaim, notes)
                         && !context.is_released(source.namespace, name) => {}
-                (None, Some(template)) => volumes.create_claim(
-                    context,
-                    (source.namespace, name),
-                    &template.spec,
-                    notes,
-                )?,
+                (None, Some(template)) => {
+                    volumes.create_claim(context, place, &template.spec, notes)?
+                }
                 (None, None) => {
-                    return Err(unusable(
-                        name,
-                        "does not exist",
-                        "Create the claim, or take it out of the template.",
-                    ));
+                    let remedy = "Create the claim, or take it out of the template.";
+                    return Err(unusable(name, "does not exist", remedy));
                 }
                 (Some(claim), Some(template)) if about_to_go(claim) => {
                     notes.add_uncertain(
@@ -119,29 +101,17 @@ impl<'a> Volumes<'a> {
                         "Copy the data out, or set the volume's reclaim policy to Retain, before \
                          draining.",
                     );
-                    volumes.create_claim(
-                        context,
-                        (source.namespace, name),
-                        &template.spec,
-                        notes,
-                    )?;
+                    volumes.create_claim(context, place, &template.spec, notes)?;
                 }
                 (Some(claim), _) => volumes.add_claim(context, claim, notes)?,
             }
         }
         // Only volumes that a driver attaches count towards a node's limit.
-        if volumes
-            .bound
-            .iter()
-            .any(|(_, volume)| volume.driver().is_some())
-            || volumes
-                .unbound
-                .iter()
-                .any(|claim| claim.provisioner.is_some())
-            || spec
-                .volumes
-                .iter()
-                .any(|volume| csi_migration::inline_disk(volume).is_some())
+        let (mut bound, mut unbound) = (volumes.bound.iter(), volumes.unbound.iter());
+        let mut inline = spec.volumes.iter().filter_map(csi_migration::inline_disk);
+        if bound.any(|(_, volume)| volume.driver().is_some())
+            || unbound.any(|claim| claim.provisioner.is_some())
+            || inline.next().is_some()
         {
             notes.consulted(Kind::CSINode);
             notes.consulted(Kind::VolumeAttachment);
@@ -170,18 +140,12 @@ impl<'a> Volumes<'a> {
     ) -> Result<(), Finding> {
         let name = &claim.meta.name;
         if claim.meta.is_deleting() {
-            return Err(unusable(
-                name,
-                "is being deleted",
-                "Save its data now, and create the claim again once it is gone.",
-            ));
+            let remedy = "Save its data now, and create the claim again once it is gone.";
+            return Err(unusable(name, "is being deleted", remedy));
         }
         let lost = || {
-            unusable(
-                name,
-                "has lost its volume",
-                "Restore the PersistentVolume, or bind a new claim.",
-            )
+            let remedy = "Restore the PersistentVolume, or bind a new claim.";
+            unusable(name, "has lost its volume", remedy)
         };
         if claim.status.phase == "Lost" {
             return Err(lost());
@@ -203,11 +167,8 @@ impl<'a> Volumes<'a> {
             None => !class.is_empty() && !was_read(context, Kind::StorageClass, notes),
         };
         if !waits || !claim.spec.volume_name.is_empty() {
-            return Err(unusable(
-                name,
-                "is not bound",
-                "See why with kubectl describe pvc.",
-            ));
+            let remedy = "See why with kubectl describe pvc.";
+            return Err(unusable(name, "is not bound", remedy));
         }
         self.await_volume(context, name, &claim.spec, Some(claim), notes);
         Ok(())
@@ -231,12 +192,8 @@ impl<'a> Volumes<'a> {
         {
             return;
         }
-        let mut available: Vec<_> = context
-            .available_volumes()
-            .iter()
-            .copied()
-            .filter(|volume| suits(volume, spec, class_name))
-            .collect();
+        let mut available = context.available_volumes().to_vec();
+        available.retain(|volume| suits(volume, spec, class_name));
         available.sort_by_key(|volume| volume.spec.capacity.get("storage"));
         let provisioner = class.filter(|class| class.provisioner != "kubernetes.io/no-provisioner");
         if let Some(class) = provisioner {
@@ -272,12 +229,9 @@ impl<'a> Volumes<'a> {
     }
 
     pub(super) fn anchors(&self) -> impl Iterator<Item = (&Text, &[Text])> {
-        let required = self
-            .bound
-            .iter()
-            .zip(&self.migrated)
-            .filter(|(_, migrated)| migrated.is_none())
-            .filter_map(|((_, volume), _)| volume.spec.node_affinity.required.as_deref());
+        let volumes = self.bound.iter().zip(&self.migrated);
+        let plain = volumes.filter(|(_, migrated)| migrated.is_none());
+        let required = plain.filter_map(|((_, volume), _)| volume.required_nodes());
         required.flat_map(NodeSelector::anchors)
     }
 
@@ -299,14 +253,10 @@ impl<'a> Volumes<'a> {
         volume: &'a PersistentVolume,
         node: &Node,
     ) -> Option<&NodeSelector> {
-        let place = self
-            .bound
-            .iter()
-            .position(|(_, own)| std::ptr::eq(*own, volume))?;
-        let migrated = self.migrated[place]
-            .as_ref()
-            .and_then(|m| m.required_on(node));
-        migrated.or(volume.spec.node_affinity.required.as_deref())
+        let mut bound = self.bound.iter();
+        let migrated = &self.migrated[bound.position(|(_, own)| std::ptr::eq(*own, volume))?];
+        let required = migrated.as_ref().and_then(|it| it.required_on(node));
+        required.or(volume.required_nodes())
     }
 
     /// A bound volume whose zone or region label the node does not share, and that label's value.
@@ -316,10 +266,8 @@ impl<'a> Volumes<'a> {
             ZONE_LABELS.iter().find_map(|(key, fallback)| {
                 let zones = volume.meta.labels.get(key)?;
                 let own = labels.get(key).or_else(|| labels.get(fallback));
-                (!zones
-                    .split("__")
-                    .any(|zone| own.is_some_and(|own| own == zone)))
-                .then_some((volume, zones))
+                let is_shared = own.is_some_and(|own| zones.split("__").any(|zone| own == zone));
+                (!is_shared).then_some((volume, zones))
             })
         });
         found.filter(|_| ZONE_LABELS.iter().any(|(key, _)| labels.has(key)))
@@ -336,19 +284,11 @@ impl<'a> Volumes<'a> {
         for claim in &self.unbound {
             let is_free =
                 |name: &str| picked.iter().all(|own| own.1 != name) && !taken.contains(name);
-            let volume = claim
-                .available
-                .iter()
-                .find(|volume| reaches(volume, node) && is_free(&volume.meta.name));
-            let selected = claim
-                .selected_node
-                .is_none_or(|name| *name == node.meta.name);
-            if !selected
-                || !(volume.is_some()
-                    || claim
-                        .provisioner
-                        .is_some_and(|class| provisions_on(class, node)))
-            {
+            let mut available = claim.available.iter();
+            let volume = available.find(|it| reaches(it, node) && is_free(&it.meta.name));
+            let is_elsewhere = claim.selected_node.is_some_and(|it| *it != node.meta.name);
+            let can_be_made = || claim.provisioner.is_some_and(|it| provisions_on(it, node));
+            if is_elsewhere || !(volume.is_some() || can_be_made()) {
                 return Err(claim);
             }
             picked.extend(volume.map(|volume| (&claim.name, volume.meta.name.as_str())));
@@ -364,11 +304,8 @@ fn was_read(context: &Context, kind: Kind, notes: &mut Notes) -> bool {
 }
 
 fn unusable(claim: &str, state: &str, remedy: &str) -> Finding {
-    Finding::new(
-        Reason::ClaimUnusable,
-        format!("Claim {claim} {state}, so no node can run the replacement."),
-        remedy,
-    )
+    let message = format!("Claim {claim} {state}, so no node can run the replacement.");
+    Finding::new(Reason::ClaimUnusable, message, remedy)
 }
 
 fn suits(volume: &PersistentVolume, claim: &ClaimSpec, class: &str) -> bool {
@@ -388,12 +325,8 @@ fn suits(volume: &PersistentVolume, claim: &ClaimSpec, class: &str) -> bool {
 }
 
 fn reaches(volume: &PersistentVolume, node: &Node) -> bool {
-    volume
-        .spec
-        .node_affinity
-        .required
-        .as_ref()
-        .is_none_or(|required| required.matches(&node.meta.labels, None))
+    let required = volume.required_nodes();
+    required.is_none_or(|required| required.matches(&node.meta.labels, None))
 }
 
 fn provisions_on(class: &StorageClass, node: &Node) -> bool {
@@ -401,10 +334,10 @@ fn provisions_on(class: &StorageClass, node: &Node) -> bool {
         || class.allowed_topologies.iter().any(|topology| {
             let mut labels = topology.match_label_expressions.iter();
             labels.all(|label| {
-                node.meta
-                    .labels
-                    .get(&label.key)
-                    .is_some_and(|value| label.values.contains(value))
+                label
+                    .values
+                    .iter()
+                    .any(|value| node.meta.labels.is(&label.key, value))
             })
         })
 }

@@ -40,14 +40,8 @@ pub(super) fn exceeded<'a>(
         }
         let of_driver = |&(owner, _): &Attached| owner == driver.name;
         let to_provision = |pod: &NewPod| {
-            pod.volumes
-                .unbound
-                .iter()
-                .filter(|c| {
-                    c.provisioner
-                        .is_some_and(|class| class.provisioner == driver.name)
-                })
-                .count()
+            let classes = pod.volumes.unbound.iter().filter_map(|it| it.provisioner);
+            classes.filter(|it| it.provisioner == driver.name).count()
         };
         let in_use = pods_on.iter().flat_map(|&other_pod| {
             volumes_of(cache, other_pod).chain(inline(&cache.pod_info(other_pod).spec, limits))
@@ -62,13 +56,8 @@ pub(super) fn exceeded<'a>(
             .filter_map(|&other_pod| cache.new_pod(other_pod))
             .map(|other| to_provision(other))
             .sum();
-        let wanted = pod
-            .volumes
-            .bound
-            .iter()
-            .filter_map(|(_, volume)| attached(volume))
-            .chain(inline(pod.spec(), limits))
-            .filter(of_driver);
+        let bound = pod.volumes.bound.iter().filter_map(|(_, it)| attached(it));
+        let wanted = bound.chain(inline(pod.spec(), limits)).filter(of_driver);
         let new = HashSet::from_iter(wanted).difference(&in_use).count() + to_provision(pod);
         (new > 0 && in_use.len() + promised + new > limit).then_some((driver.name.as_str(), limit))
     })
@@ -84,18 +73,13 @@ fn inline<'s>(spec: &'s PodSpec, node: &'s CsiNode) -> impl Iterator<Item = Atta
 }
 
 fn volumes_of<'c>(cache: &'c SchedulerCache, pod: PodId) -> impl Iterator<Item = Attached<'c>> {
-    let snapshot = cache.context.snapshot;
-    cache
-        .pod_info(pod)
-        .spec
-        .volumes
-        .iter()
-        .filter_map(move |volume| {
-            let namespace = cache.identity(pod).0;
-            let claim: &Claim = match snapshot.pods().get(pod) {
-                Some(pod) => snapshot.get(namespace, &volume.claim_name_in(&pod.meta.name)?)?,
-                None => snapshot.get(namespace, volume.claim_name()?)?,
-            };
-            attached(snapshot.get("", &claim.spec.volume_name)?)
-        })
+    let (snapshot, namespace) = (cache.context.snapshot, cache.identity(pod).0);
+    let volumes = cache.pod_info(pod).spec.volumes.iter();
+    volumes.filter_map(move |volume| {
+        let claim: &Claim = match snapshot.pods().get(pod) {
+            Some(pod) => snapshot.get(namespace, &volume.claim_name_in(&pod.meta.name)?)?,
+            None => snapshot.get(namespace, volume.claim_name()?)?,
+        };
+        attached(snapshot.get("", &claim.spec.volume_name)?)
+    })
 }

@@ -24,31 +24,20 @@ fn users(cache: &SchedulerCache, claim: &Claim) -> impl Iterator<Item = PodId> {
 
 /// A ReadWriteOncePod claim in use anywhere rules out every node.
 pub(super) fn exclusive_holder(cache: &SchedulerCache, pod: &NewPod) -> Option<PodId> {
-    let mut exclusive = pod
-        .volumes
-        .bound
-        .iter()
-        .filter(|(claim, _)| claim.spec.has_mode("ReadWriteOncePod"));
-    exclusive.find_map(|(claim, _)| users(cache, claim).next())
+    let claims = pod.volumes.bound.iter().map(|(claim, _)| claim);
+    let mut exclusive = claims.filter(|claim| claim.spec.has_mode("ReadWriteOncePod"));
+    exclusive.find_map(|claim| users(cache, claim).next())
 }
 
 /// A pod on the node that has one of the new pod's inline disks.
 pub(super) fn disk_holder(cache: &SchedulerCache, pod: &NewPod, node: NodeId) -> Option<PodId> {
-    pod.spec()
-        .volumes
-        .iter()
-        .filter(|volume| volume.is_inline_disk())
-        .find_map(|wanted| {
-            let holds = |&other: &PodId| {
-                cache
-                    .pod_info(other)
-                    .spec
-                    .volumes
-                    .iter()
-                    .any(|held| conflict(wanted, held))
-            };
-            cache.pods_on(node).iter().copied().find(holds)
+    let mut disks = pod.spec().volumes.iter().filter(|it| it.is_inline_disk());
+    disks.find_map(|wanted| {
+        cache.pods_on(node).iter().copied().find(|&other| {
+            let mut held = cache.pod_info(other).spec.volumes.iter();
+            held.any(|held| conflict(wanted, held))
         })
+    })
 }
 
 fn conflict(a: &Volume, b: &Volume) -> bool {
@@ -78,12 +67,8 @@ pub(in crate::forecast) fn explain_shared_volumes(
     notes: &mut Notes,
 ) {
     let single_node = pod.volumes.bound.iter().filter(|(_, volume)| {
-        volume.driver().is_some()
-            && volume
-                .spec
-                .access_modes
-                .iter()
-                .all(|mode| mode == "ReadWriteOnce")
+        let mut modes = volume.spec.access_modes.iter();
+        volume.driver().is_some() && modes.all(|mode| mode == "ReadWriteOnce")
     });
     for (claim, _) in single_node {
         if termination::hangs(&cache.context, cache.context.pod(replaced)) {
@@ -98,14 +83,10 @@ pub(in crate::forecast) fn explain_shared_volumes(
                  to detach the volume.",
             );
         }
-        let mut sharers = cache
-            .context
-            .pods_claiming(claim)
-            .iter()
-            .map(|&other| (other, cache.context.pod(other)));
-        if let Some((_, other)) = sharers
-            .find(|&(id, other)| id != replaced && other.is_active() && !other.node.is_empty())
-        {
+        let users = cache.context.pods_claiming(claim).iter();
+        let sharers = users.filter(|&&id| id != replaced);
+        let mut sharers = sharers.map(|&id| cache.context.pod(id));
+        if let Some(other) = sharers.find(|other| other.is_active() && !other.node.is_empty()) {
             let message = format!(
                 "Claim {} is ReadWriteOnce, and {} uses it too. If they end up on different \
                      nodes, one cannot start.",

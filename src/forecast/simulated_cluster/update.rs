@@ -229,7 +229,11 @@ impl SimulatedCluster<'_> {
     /// noticing.
     pub(super) fn exchange_pods(&mut self, before: Vec<Arc<Pod>>, after: Vec<Arc<Pod>>) {
         if !before.is_empty() || !after.is_empty() {
-            let effects = Effects::of_pods(before, after);
+            let effects = Effects {
+                before,
+                after,
+                ..Effects::default()
+            };
             let effects = self.ask(|forecaster| forecaster.with_statuses(Some(effects)));
             self.apply(&effects);
         }

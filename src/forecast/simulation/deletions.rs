@@ -71,7 +71,7 @@ impl<'a> Run<'_, 'a> {
         id
     }
 
-    pub(super) fn workload_state(&mut self, workload: &Rc<Workload<'a>>) -> &mut WorkloadState {
+    fn workload_state(&mut self, workload: &Rc<Workload<'a>>) -> &mut WorkloadState {
         self.workload_states
             .entry(Rc::as_ptr(workload))
             .or_insert_with(|| WorkloadState {

@@ -10,7 +10,7 @@ use super::{
     variation::{HEAD_START, RETRY_INTERVAL},
 };
 use crate::api::{Eviction, Fate};
-use crate::cluster::{Health, Key, Kind, Object, Pod, PodId, Text};
+use crate::cluster::{Claim, Health, Key, Kind, Object, Pod, PodId, Text};
 use crate::forecast::{
     eviction::termination,
     notes::Notes,
@@ -34,16 +34,6 @@ pub(crate) struct Effects {
     pub(in crate::forecast) objects: Vec<Object>,
     /// The controllers that are left wanting a pod which they could not create.
     pub(in crate::forecast) short_of_pods: Vec<(Kind, Key)>,
-}
-
-impl Effects {
-    pub(in crate::forecast) fn of_pods(before: Vec<Arc<Pod>>, after: Vec<Arc<Pod>>) -> Self {
-        Self {
-            before,
-            after,
-            ..Self::default()
-        }
-    }
 }
 
 pub(crate) struct Departure {
@@ -232,10 +222,8 @@ impl Run<'_, '_> {
         let snapshot = self.context.snapshot;
         for (namespace, claim, volume) in self.cache.bindings() {
             // The claim of an ephemeral volume goes with its pod, and binds nothing for long.
-            if let Some(Object::PersistentVolumeClaim(claim)) =
-                snapshot.object(Kind::PersistentVolumeClaim, namespace, claim)
-                && let Some(Object::PersistentVolume(volume)) =
-                    snapshot.object(Kind::PersistentVolume, "", volume)
+            if let Some(claim) = snapshot.get::<Claim>(namespace, claim)
+                && let Some(volume) = snapshot.get("", volume)
             {
                 effects.objects.extend(claim.bound_to(volume));
             }

@@ -99,14 +99,9 @@ impl Run<'_, '_> {
         let workload_is_down =
             self.groups[drained.group].had_outage || drained.notes.has(Reason::NoReadyReplica);
         if let Some(&service) = lost.first().filter(|_| !workload_is_down) {
-            notes.add(
-                Reason::NoReadyReplica,
-                format!(
-                    "No ready replica is left among those that {} selects.",
-                    dependencies.services[service]
-                ),
-                "Keep one of them on a node that is not drained, or accept the outage.",
-            );
+            let service = &dependencies.services[service];
+            let message = format!("No ready replica is left among those that {service} selects.");
+            notes.tell(Reason::NoReadyReplica, message);
         }
         for (index, majority) in dependencies.majorities.iter().enumerate() {
             let is_lost = self.scenario.is_failure() || self.outages.majorities.contains(&index);

@@ -114,9 +114,7 @@ impl<'a> Run<'_, 'a> {
                 format!("{title} makes no replacement until this pod has ended, and it will not."),
                 match drained.failure() {
                     Some(_) => termination::once_powered_off(),
-                    None => "Make sure that the pod has really stopped, then clear what keeps it \
-                             Terminating."
-                        .to_owned(),
+                    None => Reason::PredecessorRemains.meaning().advice.to_owned(),
                 },
             ),
             SlotState::Refused | SlotState::AwaitsWebhook(_) => {}
@@ -157,15 +155,11 @@ impl<'a> Run<'_, 'a> {
         }
         notes.findings.extend(admitted.as_ref().err().cloned());
         if drained.pod.is_ready() && self.groups[drained.group].had_outage {
-            notes.add(
-                Reason::NoReadyReplica,
-                format!(
-                    "{title} has no ready replica from this eviction until a replacement is \
+            let message = format!(
+                "{title} has no ready replica from this eviction until a replacement is \
                      Ready."
-                ),
-                "Run a replica on a node that is not drained, under a PodDisruptionBudget, or \
-                 accept the outage.",
             );
+            notes.tell(Reason::NoReadyReplica, message);
         }
         if matches!(workload.kind, WorkloadKind::Job(_) | WorkloadKind::Restarts)
             && !drained.pod.is_pending()

@@ -6,8 +6,9 @@ use super::{
     webhooks::Refusal,
 };
 use crate::api::{Eviction, Finding, Reason};
+use crate::cluster::Text;
 use crate::forecast::{
-    dependencies::{Call, ExposedWebhook},
+    dependencies::{Call, Endpoints, ExposedWebhook},
     notes::Notes,
     scenario::DrainedPod,
     workloads::{Replacement, Trigger},
@@ -15,6 +16,9 @@ use crate::forecast::{
 use crate::wording::some_of;
 
 impl Run<'_, '_> {
+    fn endpoints_of(&self, webhook: &ExposedWebhook) -> &Endpoints<'_> {
+        &self.scenario.dependencies.services[webhook.service]
+    }
     /// What keeps the pod's replacement from being made, bound or seen to be Ready.
     pub(super) fn replacement_refusal(&self, drained: &DrainedPod) -> Option<Refusal> {
         drained.replacement()?;
@@ -70,7 +74,7 @@ impl Run<'_, '_> {
                      until somebody changes its configuration.",
                     webhook.name
                 ),
-                webhook.remedy(&self.scenario.dependencies.services[webhook.service]),
+                webhook.remedy(self.endpoints_of(webhook)),
             );
         }
         if replacement.is_some_and(|refusal| refusal.call == Call::ReportStatus) {
@@ -101,9 +105,8 @@ impl Run<'_, '_> {
         Refusal { webhook, call }: Refusal,
         notes: &mut Notes,
     ) {
-        let dependencies = &self.scenario.dependencies;
-        let webhook = &dependencies.webhooks[webhook];
-        let endpoints = &dependencies.services[webhook.service];
+        let webhook = &self.scenario.dependencies.webhooks[webhook];
+        let endpoints = self.endpoints_of(webhook);
         let is_own = endpoints.pods.contains(&drained.id);
         let effect = match call {
             Call::Cordon => "It refuses the cordon, so the drainer does not go on",
@@ -162,9 +165,7 @@ impl Run<'_, '_> {
 
     /// Whether the forecast for one of the webhook's own pods is in doubt.
     fn is_return_uncertain(&self, webhook: &ExposedWebhook) -> bool {
-        let pods = self.scenario.dependencies.services[webhook.service]
-            .pods
-            .iter();
+        let pods = self.endpoints_of(webhook).pods.iter();
         pods.filter_map(|&pod| self.scenario.drained(pod))
             .any(|pod| pod.notes.uncertain || pod.has_unknown_replacement())
     }
@@ -173,7 +174,7 @@ impl Run<'_, '_> {
     fn explain_delay(&self, drained: &DrainedPod, webhook: &ExposedWebhook, notes: &mut Notes) {
         let meta = &drained.pod.meta;
         let matches = |call| webhook.matches(self.context, call, (&meta.namespace, &meta.labels));
-        let endpoints = &self.scenario.dependencies.services[webhook.service];
+        let endpoints = self.endpoints_of(webhook);
         let sees_eviction = matches(Call::Evict)
             || drained.budget_to_spend().is_some_and(|budget| {
                 let object = (budget.namespace.as_str(), &budget.labels);
@@ -194,11 +195,7 @@ impl Run<'_, '_> {
             let index = self.scenario.index_of(drained.id);
             let may_come_late =
                 !endpoints.pods.contains(&drained.id) || self.evictions[index] == Eviction::Waits;
-            if may_come_late
-                && drained
-                    .drain()
-                    .is_some_and(|drain| drain.drainer.is_kubectl())
-            {
+            if may_come_late && drained.drain().is_some_and(|it| it.drainer.is_kubectl()) {
                 let message = format!(
                     "Webhook {} {cause}. If this eviction is sent while it is down, kubectl gives \
                      up and the drain fails.",
@@ -234,20 +231,18 @@ impl Run<'_, '_> {
             return;
         };
         let (pod, name) = (&expected.pod, webhook.name);
-        let endpoints = &self.scenario.dependencies.services[webhook.service];
+        let endpoints = self.endpoints_of(webhook);
         if !webhook.matches(self.context, Call::Create, (pod.namespace, &pod.labels))
             || endpoints.pods.contains(&drained.id)
         {
             return;
         }
-        let injected = some_of(
-            (pod.spec().all_containers())
-                .map(|c| &c.name)
-                .filter(|&name| {
-                    let mut others = replacement.variants.alternatives.iter().flatten();
-                    others.any(|other| other.pod.spec().all_containers().all(|c| c.name != *name))
-                }),
-        );
+        let is_injected = |name: &&Text| {
+            let mut others = replacement.variants.alternatives.iter().flatten();
+            others.any(|other| other.pod.spec().all_containers().all(|c| c.name != **name))
+        };
+        let names = pod.spec().all_containers().map(|container| &container.name);
+        let injected = some_of(names.filter(is_injected));
         let lead = format!("Webhook {name} fails open, and its {endpoints} is down in this drain");
         let remedy = format!(
             "Keep a pod of {endpoints} Ready on another node, or restart the replacement once it \

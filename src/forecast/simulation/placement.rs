@@ -1,6 +1,6 @@
 //! The scheduler's part: a queue of pods, each bound, or parked until something changes.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, rc::Rc};
 
 use super::{
     state::{Queued, Run},
@@ -58,10 +58,8 @@ impl<'a> Run<'_, 'a> {
         // By priority, then by age, unless backoff has shuffled them.
         let shuffled = self.variation.choice != NodeChoice::Scored;
         queue.sort_by_key(|queued| {
-            (
-                Reverse(queued.pod.priority()),
-                shuffled.then_some(queued.seed),
-            )
+            let luck = shuffled.then_some(queued.seed);
+            (Reverse(queued.pod.priority()), luck)
         });
         for queued in queue {
             let was_refused = self.refusals.bindings.contains_key(&queued.id);
@@ -88,7 +86,8 @@ impl<'a> Run<'_, 'a> {
         if self.webhook_refuses_binding(queued.id) {
             return self.unscheduled.push(queued);
         }
-        if let Some(failed) = self.cache.failed_attempts().get(&queued.pod) {
+        let address = Rc::as_ptr(&queued.pod);
+        if let Some(&failed) = self.cache.failed_attempts().get(&address) {
             return self.fail_again(queued, failed);
         }
         let attempt = Attempt::new(self.cache, &queued.pod);
@@ -126,7 +125,7 @@ impl<'a> Run<'_, 'a> {
                 is_contended: scarce,
                 is_woken,
             };
-            self.cache.failed_attempts().note(&queued.pod, failed);
+            self.cache.failed_attempts().insert(address, failed);
         }
         match self.preempt(&queued, options) {
             Some(node) if is_woken || !queued.not_requeued => self.bind(&queued, node),
@@ -220,10 +219,8 @@ impl<'a> Run<'_, 'a> {
             Some(slot) => self.last_gone.filter(|_| slot.origin.is_none()),
         };
         if let Some(cause) = cause {
-            self.knock_on_victims
-                .entry(cause)
-                .or_default()
-                .extend(victims);
+            let known = self.knock_on_victims.entry(cause).or_default();
+            known.extend(victims);
         }
     }
 

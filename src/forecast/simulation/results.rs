@@ -15,7 +15,7 @@ pub(in crate::forecast) struct RunResult {
     pub(in crate::forecast) notes: Vec<Notes>,
     /// By drained pod.
     pub(super) harms: Vec<Vec<Harm>>,
-    pub(in crate::forecast) contended: Vec<GroupId>,
+    pub(super) contended: Vec<GroupId>,
     /// With detail, where the scenario carries on. Blocked pods have stayed.
     pub(in crate::forecast) effects: Option<Effects>,
 }

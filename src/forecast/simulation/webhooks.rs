@@ -32,7 +32,7 @@ pub(super) struct Refusals {
 
 impl Run<'_, '_> {
     /// Makes a request about an object with this namespace and these labels.
-    pub(super) fn call_webhooks(
+    fn call_webhooks(
         &mut self,
         call: Call,
         object: (&str, &Labels),
@@ -69,16 +69,10 @@ impl Run<'_, '_> {
         for drained in waiting.map(|index| &self.scenario.drained_pods[index]) {
             // kubectl goes on when its cordon is refused. Other drainers do not.
             let drain = drained.drain().filter(|drain| !drain.drainer.is_kubectl());
-            let cordon = drain
-                .and_then(|drain| {
-                    self.scenario
-                        .dependencies
-                        .refuses_cordon(self.context, drain)
-                })
-                .map(|webhook| Refusal {
-                    webhook,
-                    call: Call::Cordon,
-                });
+            let dependencies = &self.scenario.dependencies;
+            let cordon = drain.and_then(|drain| dependencies.refuses_cordon(self.context, drain));
+            let call = Call::Cordon;
+            let cordon = cordon.map(|webhook| Refusal { webhook, call });
             let refusal = cordon
                 .or_else(|| self.call_webhooks_for(drained.id, &[Call::Evict]))
                 .or_else(|| {
@@ -88,10 +82,7 @@ impl Run<'_, '_> {
                 });
             if let Some(refusal) = refusal.filter(|_| !drained.pod.meta.is_deleting()) {
                 self.refusals.evictions.entry(drained.id).or_insert(refusal);
-            } else if drained
-                .drain()
-                .is_some_and(|drain| !drain.drainer.is_kubectl())
-            {
+            } else if drain.is_some() {
                 self.refusals.evictions.remove(&drained.id);
             }
         }
@@ -102,14 +93,9 @@ impl Run<'_, '_> {
         admitted: &AdmittedPod,
         group: Option<GroupId>,
     ) -> Option<Refusal> {
-        let namespace = admitted.pod.namespace;
-        let quotas = admitted
-            .charges
-            .iter()
-            .map(|charge| (Call::ChargeQuota, &charge.quota.meta.labels));
-        let mut calls = [(Call::Create, &admitted.pod.labels)]
-            .into_iter()
-            .chain(quotas);
+        let (namespace, quotas) = (admitted.pod.namespace, admitted.charges.iter());
+        let quotas = quotas.map(|charge| (Call::ChargeQuota, &charge.quota.meta.labels));
+        let mut calls = std::iter::once((Call::Create, &admitted.pod.labels)).chain(quotas);
         calls.find_map(|(call, labels)| self.call_webhooks(call, (namespace, labels), group))
     }
 
@@ -117,11 +103,8 @@ impl Run<'_, '_> {
         let owner = pod.meta.controller().filter(|owner| {
             owner.known_kind() == Some(Kind::Job) && !pod.meta.finalizers.is_empty()
         })?;
-        let job = &self
-            .context
-            .snapshot
-            .get::<Job>(&pod.meta.namespace, &owner.name)?
-            .meta;
+        let snapshot = self.context.snapshot;
+        let job = &snapshot.get::<Job>(&pod.meta.namespace, &owner.name)?.meta;
         self.call_webhooks(Call::CountJobPod, (&job.namespace, &job.labels), None)
     }
 
@@ -158,7 +141,7 @@ impl Run<'_, '_> {
             }
             Event::Gone(id) if self.cache.lifecycle(id) != Lifecycle::Gone => {
                 let (pod, mut calls) = (self.context.existing(id), Vec::new());
-                if pod.is_none_or(|pod| termination::needs_kubelet(pod)) {
+                if pod.is_none_or(termination::needs_kubelet) {
                     calls.extend([Call::ReportStatus, Call::Delete]);
                 }
                 if pod.is_some_and(|pod| !pod.meta.finalizers.is_empty()) {

@@ -32,7 +32,7 @@ pub(in crate::forecast) struct Tables {
 }
 
 impl Tables {
-    pub(super) fn empty(nodes: Rc<NodeTable>, snapshot: &Snapshot) -> Self {
+    fn empty(nodes: Rc<NodeTable>, snapshot: &Snapshot) -> Self {
         let columns = nodes.allocatable.len();
         Self {
             nodes,
