@@ -66,7 +66,7 @@ reasons! {
         "Fix what holds the replacements back before draining, or the drain stops halfway.";
     DrainerRefuses: Refusal, Causes(Stops),
         "The drainer does not start while its budget allows nothing.",
-        "Open the budget, as its own finding says.";
+        "Open the budget, as its own finding says. The drainer then looks again.";
     UnreplicatedPod: Refusal, Causes(Stops),
         "The drainer does not start, as no controller that it knows replaces the pod.",
         "Let the pod finish, run it under a controller, or mark it as safe to evict.";
@@ -78,13 +78,13 @@ reasons! {
         "If the volume holds nothing that matters, mark it or the pod as safe to evict.";
     NoRoom: Refusal, Causes(Stops),
         "The drainer does not start, as no other node can take the pod.",
-        "Make room for the pod on another node.";
+        "Make room for the pod on another node, or loosen what ties it to this one.";
     DrainerGivesUp: Wait, Causes(Stops),
         "Its eviction is refused, and the drainer stops asking.",
         "Clear what refuses the eviction, or give the drainer more time.";
     DrainerForces: Wait, Causes(Disrupted),
         "Its eviction is refused, and the drainer removes it regardless.",
-        "Clear what refuses the eviction before the drainer's time runs out.";
+        "Clear what refuses the eviction first, or accept that the pod is removed.";
     BudgetPaces: Wait, Detail,
         "Its budget reopens when an earlier replacement is Ready.",
         "Allow for the wait in the drain's timeout.";
@@ -112,10 +112,10 @@ reasons! {
 
     DaemonSetPod: Stays, Detail,
         "It belongs to a DaemonSet, so the drain leaves it running.",
-        "It goes down with the node, and comes back with it.";
+        "None needed: it runs until the node goes down.";
     StaticPod: Stays, Detail,
         "The kubelet runs it from a file, so the drain leaves it running.",
-        "It goes down with the node, and comes back with it.";
+        "None needed: it runs until the node goes down. To stop it sooner, move its file out of the kubelet's staticPodPath.";
     VolumeLost: Cost, Harms(Lost),
         "A PersistentVolume lives on a node that is deleted or reimaged.",
         "Copy the data, or check that other replicas can rebuild it. Afterwards delete the claim, so that a new one is made.";
@@ -145,7 +145,7 @@ reasons! {
         "Add the owner's kind to the input, or grant the right to list it.";
     UnknownController: Owner, Causes(Lost),
         "No rule describes its controller, so nothing may replace it.",
-        "Find out what the controller does after an eviction, and write that as a rule for --rules.";
+        "Look up what the controller does after an eviction, and add a rule with --rules or the chart's rules value.";
     ControllerRule: Owner, Detail,
         "A rule says what its third-party controller does.",
         "Follow the rule's own advice, which the finding gives.";
@@ -188,7 +188,7 @@ reasons! {
         "Get the claim bound before draining.";
     VolumeNodeAffinity: Placement, Causes(Stranded),
         "The other nodes cannot reach its volume.",
-        "Move the data or add a node that reaches it, or let the pod wait for its node.";
+        "Move the data or add a node that reaches it, or expect the pod to be down until its node is back.";
     VolumeZone: Placement, Causes(Stranded),
         "The other nodes are outside its volume's zone.",
         "Add a node in that zone.";
@@ -224,7 +224,7 @@ reasons! {
         "Expect the wait, or delete the Pending replacement once the old pods are gone.";
     NodeAffinity: Placement, Causes(Stranded),
         "The other nodes do not match its node selector or affinity.",
-        "Add or label a node that matches.";
+        "Add or label a node that matches, or loosen the rule.";
     UntoleratedTaint: Placement, Causes(Stranded),
         "The other nodes have a taint that it does not tolerate.",
         "Add a node without the taint, or tolerate it.";
@@ -240,7 +240,7 @@ reasons! {
         "Check that it came back, and drain the node first next time. Only a record has this finding.";
     DrainerSkips: Cost, Notable,
         "The drainer leaves it running, although it does not belong to the node.",
-        "Move it yourself if it must not go down with the node.";
+        "If the pod should move first, delete it yourself once the node is cordoned.";
     QuorumLost: Dependent, Harms(Stops),
         "The cluster's etcd loses its majority when the nodes go down.",
         "Bring the other members back and uncordon them first. With fewer than three, back etcd up and plan for an outage of the API.";
@@ -270,7 +270,7 @@ reasons! {
         "Run its replicas on different nodes, under a PodDisruptionBudget, or accept the outage.";
     NoReadyReplica: Cost, Harms(Down),
         "It has no Ready replica until a replacement is Ready.",
-        "Run a second replica under a PodDisruptionBudget, or accept the outage.";
+        "Run a replica on a node that is not drained, under a PodDisruptionBudget, or accept the outage.";
     LandsOnDeadNode: Cost, Harms(Stranded),
         "The replacement is placed on a node whose kubelet does not answer.",
         "Repair or delete the dead node first, or narrow the tolerations.";
@@ -312,7 +312,7 @@ reasons! {
         "Pass --delete-emptydir-data to kubectl drain. A volume that holds state is also EmptyDirState.";
     HostPathData: Cost, Detail,
         "The data in its hostPath volumes stays behind.",
-        "Copy what a replacement needs. A volume that holds state is also HostPathState.";
+        "Copy what a replacement needs, or move it to a PersistentVolume. A volume that holds state is also HostPathState.";
     ProtectionIgnored: Cost, Notable,
         "It carries another tool's protection, which this drainer ignores.",
         "Ask its team whether it may be evicted.";
@@ -327,10 +327,10 @@ reasons! {
         "Keep a pod of the webhook Ready, or restart the replacement once the webhook is back.";
     LongGracePeriod: Cost, Notable,
         "It may take more than five minutes to shut down.",
-        "Allow for that in the drain's timeout.";
+        "Allow for the grace period, or cut it short with kubectl drain --grace-period.";
     AlreadyBroken: Cost, Notable,
         "It is failing already.",
-        "Fix it first, since a replacement that fails too keeps SafeToPowerOff False.";
+        "Fix it or scale it down first, or wait for the condition Drained instead.";
     TolerationExpires: Cost, Notable,
         "A NoExecute taint will delete it, whatever its budget says.",
         "Remove the taint's cause if the pod should stay.";
@@ -361,13 +361,13 @@ reasons! {
         "Wait until those pods are gone, and forecast again.";
     RolloutInProgress: Doubt, Notable,
         "Its workload is between two templates.",
-        "Let the rollout finish first.";
+        "Let the rollout finish, or undo it, before draining.";
     ExitCodeDecides: Doubt, Notable,
         "What its Job does depends on how the pod exits.",
         "Let it finish, or check how it exits on SIGTERM.";
     AwaitsAdoption: Doubt, Detail,
         "It has no controller yet, but one selects it.",
-        "Wait until the controller has adopted it.";
+        "Check that the controller manager is running: adoption is normally instant.";
     InjectedAtAdmission: Doubt, Detail,
         "The running pod differs from its template, as after a webhook.",
         "Ask the API server with forecast --server-dry-run.";
@@ -379,7 +379,7 @@ reasons! {
         "Check that the controller which owns the finalizer is running.";
     NodeNotReady: Doubt, Risks(Stops),
         "Its node is not Ready, and its kubelet may not be able to stop it.",
-        "Find out why the node is not Ready before draining it.";
+        "Check the container runtime on the node, and give kubectl drain a --timeout.";
     MultiAttach: Doubt, Risks(Stranded),
         "Its ReadWriteOnce volume is shared with a pod that may be on another node.",
         "Keep the pods together with pod affinity, or use a ReadWriteMany volume.";
@@ -403,10 +403,10 @@ reasons! {
         "Find out what has changed since it started, since its replacement may meet the same.";
     WaitsForNewNode: Doubt, Notable,
         "Only a node that the drainer adds can take the replacement.",
-        "Check that the cloud has quota and capacity for that node.";
+        "Check that the pool's limits and the cloud's quota allow another node.";
     AutoscalerMayAddNode: Doubt, Notable,
         "An autoscaler may add a node for the replacement.",
-        "Check that its node group is below its maximum.";
+        "Check that a node pool can grow and suits the pod, or add the node before draining.";
     DataMissing: Doubt, Detail,
         "Something that the answer needs could not be read.",
         "Add it to the input, or grant the right to list it. If a dump lacks a kind because the cluster has none, pass --complete.";

@@ -5,9 +5,7 @@ use std::fmt;
 use super::{Meta, Quantities, Text, Time, fields::Condition, shared::List};
 
 fields! {
-    struct Node {
-        #[serde(rename = "metadata")]
-        meta: Meta,
+    struct Node: Meta {
         spec: NodeSpec,
         status: NodeStatus,
     }
@@ -38,34 +36,30 @@ fields! {
 }
 
 impl Node {
+    pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
+    pub(crate) const ZONE: &str = "topology.kubernetes.io/zone";
+    pub(crate) const REGION: &str = "topology.kubernetes.io/region";
+    pub(crate) const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
+    pub(crate) const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
     /// The status of the Ready condition: `True`, `False`, or `Unknown` once the kubelet is silent.
     pub(crate) fn readiness(&self) -> Option<&str> {
-        let ready = self
-            .status
-            .conditions
-            .iter()
-            .find(|condition| condition.r#type == "Ready");
-        ready.map(|condition| condition.status.as_str())
+        let mut conditions = self.status.conditions.iter();
+        Some(&conditions.find(|each| each.r#type == "Ready")?.status)
     }
 
     /// Makes Ready its only condition.
     pub(crate) fn set_readiness(&mut self, status: &str) {
-        let ready = Condition {
-            r#type: Text::new_static("Ready"),
-            status: status.into(),
-            ..Condition::default()
-        };
-        self.status.conditions = vec![ready].into();
+        self.status.conditions = Condition::only("Ready", status);
     }
 
     /// Whether that label of it holds its name. Storage drivers have such labels of their own.
     pub(crate) fn is_named_by(&self, key: &str, value: &str) -> bool {
-        const HOSTNAME: &str = "kubernetes.io/hostname";
-        !key.ends_with("/zone") && (self.meta.name == value || self.meta.labels.is(HOSTNAME, value))
+        !key.ends_with("/zone")
+            && (self.meta.name == value || self.meta.labels.is(Self::HOSTNAME, value))
     }
 
     pub(crate) fn zone(&self) -> Option<&Text> {
-        self.meta.labels.get("topology.kubernetes.io/zone")
+        self.meta.labels.get(Self::ZONE)
     }
 
     pub(crate) fn is_control_plane(&self) -> bool {

@@ -16,6 +16,17 @@ pub(super) struct Notes {
 }
 
 impl Notes {
+    /// Adds a finding whose remedy is the advice of the table of reasons.
+    pub(super) fn tell(&mut self, reason: Reason, message: impl Into<String>) {
+        self.findings.push(Finding::of(reason, message));
+    }
+
+    /// As [`Self::tell`], for a finding that makes the answer only `Likely`.
+    pub(super) fn doubt(&mut self, reason: Reason, message: impl Into<String>) {
+        self.add_risk(Finding::of(reason, message));
+    }
+
+    /// Adds a finding with a remedy of its own.
     pub(super) fn add(
         &mut self,
         reason: Reason,
@@ -40,6 +51,15 @@ impl Notes {
     pub(super) fn add_risk(&mut self, finding: Finding) {
         self.uncertain = true;
         self.findings.push(finding);
+    }
+
+    pub(super) fn has(&self, reason: Reason) -> bool {
+        self.findings.iter().any(|finding| finding.reason == reason)
+    }
+
+    /// Takes back the findings with that reason.
+    pub(super) fn retract(&mut self, reason: Reason) {
+        self.findings.retain(|finding| finding.reason != reason);
     }
 
     /// The answer would differ if there were objects of this kind that we did not see.

@@ -1,7 +1,7 @@
 //! Owner chains, resolved as the garbage collector resolves them: by kind and name, then by UID.
 
 use crate::api::{Fate, Owner, Victim, Workload};
-use crate::cluster::{Cluster, Coverage, Kind, Meta, Object, OwnerRef, Pod, Snapshot};
+use crate::cluster::{Cluster, Kind, Meta, Object, OwnerRef, Pod, Snapshot};
 
 /// One step up a chain of controllers.
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +32,7 @@ impl<'a> Link<'a> {
             Some(kind) => match cluster.object(kind, namespace, &reference.name) {
                 Some(owner) if owner.meta().uid == reference.uid => Target::Found(owner),
                 Some(_) => Target::Recreated,
-                None if *cluster.coverage(kind) == Coverage::Complete => Target::Gone,
+                None if cluster.is_complete(kind) => Target::Gone,
                 None => Target::NotCollected,
             },
         };
@@ -40,10 +40,9 @@ impl<'a> Link<'a> {
     }
 
     pub(crate) fn object(&self) -> Option<&'a Object> {
-        if let Target::Found(owner) = self.target {
-            Some(owner)
-        } else {
-            None
+        match self.target {
+            Target::Found(owner) => Some(owner),
+            _ => None,
         }
     }
 
@@ -51,17 +50,11 @@ impl<'a> Link<'a> {
         matches!(self.target, Target::Gone | Target::Recreated)
     }
 
-    pub(crate) fn to_owner(self) -> Owner {
-        let OwnerRef {
-            api_version,
-            kind,
-            name,
-            ..
-        } = self.reference;
+    fn to_owner(self) -> Owner {
         Owner {
-            api_version: api_version.to_string(),
-            kind: kind.to_string(),
-            name: name.to_string(),
+            api_version: self.reference.api_version.to_string(),
+            kind: self.reference.kind.to_string(),
+            name: self.reference.name.to_string(),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::request::{AdmissionRequest, rejection};
 use crate::api::Finding;
-use crate::cluster::{Coverage, Kind, PriorityClass, RuntimeClass};
+use crate::cluster::{Kind, PriorityClass, RuntimeClass};
 use crate::forecast::{context::Context, notes::Notes};
 
 pub(super) fn apply_priority(
@@ -25,13 +25,11 @@ pub(super) fn apply_priority(
         spec.priority = Some(class.value);
         spec.priority_class_name = class.meta.name.clone();
         spec.preemption_policy = class.preemption_policy.clone();
-    } else if *context.snapshot.coverage(Kind::PriorityClass) != Coverage::Complete {
+    } else if !context.snapshot.is_complete(Kind::PriorityClass) {
         // Admission wrote the class's value into the running pod, and that value cannot change.
         let is_carried = pod.predecessor.priority.is_some() && spec.priority_class_name == name;
-        match spec.priority_class_name.as_str() {
-            "" => {}
-            _ if is_carried => notes.consulted(Kind::PriorityClass),
-            _ => notes.missed(Kind::PriorityClass),
+        if !spec.priority_class_name.is_empty() && !is_carried {
+            notes.missed(Kind::PriorityClass);
         }
         spec.priority = pod.predecessor.priority;
         spec.priority_class_name = name;
@@ -67,7 +65,7 @@ pub(super) fn apply_runtime(
         return Ok(());
     }
     let Some(class) = context.snapshot.get::<RuntimeClass>("", &name) else {
-        if *context.snapshot.coverage(Kind::RuntimeClass) == Coverage::Complete {
+        if context.snapshot.is_complete(Kind::RuntimeClass) {
             return Err(missing(Kind::RuntimeClass, &name));
         }
         notes.missed(Kind::RuntimeClass);
@@ -91,12 +89,9 @@ pub(super) fn apply_runtime(
         return Err(preset("overhead", Kind::RuntimeClass));
     }
     spec.overhead = class.overhead.pod_fixed.clone();
-    spec.tolerations = spec
-        .tolerations
-        .iter()
-        .chain(scheduling.tolerations.iter())
-        .cloned()
-        .collect();
+    spec.tolerations = [&*spec.tolerations, &scheduling.tolerations]
+        .concat()
+        .into();
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use super::{
     policy::{MarkEffect, Marked, Skip},
 };
 use crate::api::Reason;
-use crate::cluster::{Coverage, Kind, OwnerRef, Pod, Taint};
+use crate::cluster::{Kind, OwnerRef, Pod, Taint};
 use crate::forecast::{context::Context, notes::Notes};
 
 /// The cluster autoscaler's `--expendable-pods-priority-cutoff`.
@@ -69,32 +69,25 @@ impl NodeDrain<'_> {
     ) -> Option<Skipped> {
         let title = &self.drainer.title;
         if let Some(owner) = self.daemon_set_of(context, pod, notes) {
-            notes.add(
-                Reason::DaemonSetPod,
-                format!("{owner} runs a pod on each node, cordoned or not, so {title} leaves it."),
-                "None needed: it runs until the node goes down.",
-            );
+            let message =
+                format!("{owner} runs a pod on each node, cordoned or not, so {title} leaves it.");
+            notes.tell(Reason::DaemonSetPod, message);
             return Some(Skipped::DaemonSetPod);
         }
         if pod.is_static() {
-            notes.add(
+            notes.tell(
                 Reason::StaticPod,
                 "The kubelet runs it from a file on the node. The API holds only a mirror of it, \
                  so no drain can remove it.",
-                "None needed: it runs until the node goes down. To stop it sooner, move its file \
-                 out of the kubelet's staticPodPath.",
             );
             return Some(Skipped::StaticPod);
         }
         let why = self.why_skipped(context, pod)?;
-        notes.add(
-            Reason::DrainerSkips,
-            format!(
-                "It {why}, so {title} does not evict it. It goes down with the node, whatever its \
+        let message = format!(
+            "It {why}, so {title} does not evict it. It goes down with the node, whatever its \
                  budget says."
-            ),
-            "If it should move first, delete it yourself once the node is cordoned.",
         );
+        notes.tell(Reason::DrainerSkips, message);
         Some(Skipped::Workload)
     }
 
@@ -116,7 +109,7 @@ impl NodeDrain<'_> {
             return Some(owner);
         }
         notes.missed(Kind::DaemonSet);
-        (*snapshot.coverage(Kind::DaemonSet) != Coverage::Complete).then_some(owner)
+        (!snapshot.is_complete(Kind::DaemonSet)).then_some(owner)
     }
 
     /// To follow "It".

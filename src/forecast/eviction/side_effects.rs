@@ -1,5 +1,7 @@
 //! What an eviction costs beyond the pod itself.
 
+use std::collections::BTreeSet;
+
 use super::{local_state, termination};
 use crate::api::Reason;
 use crate::cluster::{Pod, Volume};
@@ -20,16 +22,10 @@ pub(in crate::forecast) fn explain(
 
 fn data_on_node(pod: &Pod, drain: NodeDrain, notes: &mut Notes) {
     let mounted = |name: &str, volume: &Volume| {
-        let mounts = pod
-            .spec
-            .all_containers()
-            .flat_map(|container| &container.volume_mounts);
-        let mut paths: Vec<_> = mounts
-            .filter(|m| m.name == volume.name)
-            .map(|m| &m.mount_path)
-            .collect();
-        paths.sort();
-        paths.dedup();
+        let containers = pod.spec.all_containers();
+        let mounts = containers.flat_map(|container| &container.volume_mounts);
+        let own = mounts.filter(|mount| mount.name == volume.name);
+        let paths = BTreeSet::from_iter(own.map(|mount| &mount.mount_path));
         if paths.is_empty() {
             name.to_owned()
         } else {
@@ -37,11 +33,8 @@ fn data_on_node(pod: &Pod, drain: NodeDrain, notes: &mut Notes) {
         }
     };
     let volumes = || pod.spec.volumes.iter();
-    let scratch = some_of(
-        volumes()
-            .filter(|v| v.empty_dir.is_some())
-            .map(|v| mounted(&v.name, v)),
-    );
+    let scratch = volumes().filter(|volume| volume.empty_dir.is_some());
+    let scratch = some_of(scratch.map(|volume| mounted(&volume.name, volume)));
     if !scratch.is_empty() {
         notes.add(
             Reason::EmptyDirData,
@@ -63,14 +56,10 @@ fn data_on_node(pod: &Pod, drain: NodeDrain, notes: &mut Notes) {
         } else {
             "stays on"
         };
-        notes.add(
-            Reason::HostPathData,
-            format!(
-                "The data in hostPath {left} {fate} {}; {} does not warn of it.",
-                pod.node, drain.drainer.title
-            ),
-            "If a replacement needs that data, copy it or move it to a PersistentVolume first.",
-        );
+        let (node, title) = (&pod.node, &drain.drainer.title);
+        let message =
+            format!("The data in hostPath {left} {fate} {node}; {title} does not warn of it.");
+        notes.tell(Reason::HostPathData, message);
     }
 }
 
@@ -78,13 +67,10 @@ fn expiring_toleration(context: &Context, pod: &Pod, notes: &mut Notes) {
     let taints = context.node_of(pod).into_iter();
     let taints = taints.flat_map(|node| node.spec.taints.iter());
     if let Some((seconds, taint)) = termination::shortest_toleration(&pod.spec, taints) {
-        notes.add(
-            Reason::TolerationExpires,
-            format!(
-                "It is deleted {seconds} s after taint {taint} was set, drain or no drain, \
+        let message = format!(
+            "It is deleted {seconds} s after taint {taint} was set, drain or no drain, \
                  whatever its budget says."
-            ),
-            "Remove the taint's cause if the pod should stay.",
         );
+        notes.tell(Reason::TolerationExpires, message);
     }
 }

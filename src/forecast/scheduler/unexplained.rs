@@ -17,11 +17,8 @@ pub(in crate::forecast) struct NodeLoad {
 impl NodeLoad {
     pub(in crate::forecast) fn new(context: &Context, nodes: &NodeTable, node: NodeId) -> Self {
         let mut requested = vec![0_i64; nodes.allocatable.len()];
-        let pods = context
-            .snapshot
-            .pods_on(node)
-            .iter()
-            .map(|&id| context.pod(id));
+        let pods = context.snapshot.pods_on(node).iter();
+        let pods = pods.map(|&id| context.pod(id));
         // The kubelet may yet turn a Pending pod away.
         for pod in pods.filter(|pod| pod.is_active() && !pod.is_pending()) {
             for amount in &nodes.pod_info(&pod.spec).amounts {
@@ -61,13 +58,10 @@ impl NodeLoad {
             ),
             None => return,
         };
-        notes.add_uncertain(
-            Reason::UnexplainedPod,
-            format!(
-                "It runs on {}, which {why}. Other rules than ours may place it.",
-                pod.node
-            ),
-            "Check what placed it there, or whether the node has changed since.",
+        let message = format!(
+            "It runs on {}, which {why}. Other rules than ours may place it.",
+            pod.node
         );
+        notes.doubt(Reason::UnexplainedPod, message);
     }
 }

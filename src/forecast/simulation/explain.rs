@@ -46,42 +46,28 @@ impl<'a> Run<'_, 'a> {
                 let state = self.slot(pod).map(|slot| slot.state);
                 matches!(state, Some(SlotState::Filled(new)) if self.is_healthy(new))
             };
-            let unreplaced = left
-                .iter()
-                .map(|&index| &drained_pods[index])
-                .filter(|drained| drained.pod.is_ready() && !is_replaced(drained.id));
-            let unreplaced: Vec<_> = unreplaced.map(|drained| drained.id).collect();
-            let unsure = left
-                .iter()
-                .copied()
-                .find(|&index| drained_pods[index].notes.uncertain || notes[index].uncertain);
-            let relabelled = left.iter().any(|&index| {
-                self.replacement_missing_labels(model, drained_pods[index].id)
-                    .is_some()
-            });
-            let gained = self
-                .gained_by(model)
-                .first()
-                .filter(|_| model.initial.allowed > 0)
-                .map(|workload| workload.title());
+            let gone = || left.iter().map(|&index| &drained_pods[index]);
+            let unreplaced = gone().filter(|it| it.pod.is_ready() && !is_replaced(it.id));
+            let unreplaced = Vec::from_iter(unreplaced.map(|drained| drained.id));
+            let is_unsure =
+                |&index: &usize| drained_pods[index].notes.uncertain || notes[index].uncertain;
+            let unsure = left.iter().copied().find(is_unsure);
+            let relabelled =
+                gone().any(|it| self.replacement_missing_labels(model, it.id).is_some());
+            let gained = self.gained_by(model).first().map(|it| it.title());
+            let gained = gained.filter(|_| model.initial.allowed > 0);
             let waited = left
                 .iter()
                 .copied()
                 .filter(|&index| self.evictions[index] == Eviction::Waits);
             for index in waited.chain(blocked) {
-                let notes = &mut notes[index];
+                let (pod, notes) = (drained_pods[index].pod, &mut notes[index]);
                 match self.evictions[index] {
                     Eviction::Waits => explain_budget::waits(self.context, model, notes),
                     _ if let Some(gained) = &gained => {
                         explain_budget::widened(model, gained, notes)
                     }
-                    _ => explain_budget::blocked(
-                        self.context,
-                        model,
-                        drained_pods[index].pod,
-                        &unreplaced,
-                        notes,
-                    ),
+                    _ => explain_budget::blocked(self.context, model, pod, &unreplaced, notes),
                 }
                 if relabelled {
                     notes.add_uncertain(
@@ -105,17 +91,11 @@ impl<'a> Run<'_, 'a> {
         self.explain_webhooks(drained, notes);
         self.explain_outages(drained, notes);
         self.explain_preemptions(drained, notes);
-        let Some(slot) = self
-            .slot(drained.id)
-            .filter(|_| drained.replacement().is_some())
-        else {
+        let (Some(slot), Some(_)) = (self.slot(drained.id), drained.replacement()) else {
             return;
         };
-        let (workload, admitted) = (
-            &slot.workload,
-            variant_for(&slot.replacement.variants, self.variation.assumption),
-        );
-        let title = workload.title();
+        let admitted = variant_for(&slot.replacement.variants, self.variation.assumption);
+        let (workload, title) = (&slot.workload, slot.workload.title());
         if matches!(workload.kind, WorkloadKind::Job(_)) {
             self.explain_sibling_exit_code(drained, &title, notes);
         }
@@ -126,11 +106,7 @@ impl<'a> Run<'_, 'a> {
                     "{title} wants {} fewer than it has, so it replaces none of those.",
                     counted(workload.surplus, "pod")
                 );
-                return notes.add(
-                    Reason::NotWanted,
-                    message,
-                    "Check that it is meant to scale down, or is out of work.",
-                );
+                return notes.tell(Reason::NotWanted, message);
             }
             SlotState::JobFailed => return self.explain_failed_job(slot, notes),
             SlotState::Vacant => notes.add(
@@ -138,9 +114,7 @@ impl<'a> Run<'_, 'a> {
                 format!("{title} makes no replacement until this pod has ended, and it will not."),
                 match drained.failure() {
                     Some(_) => termination::once_powered_off(),
-                    None => "Make sure that the pod has really stopped, then clear what keeps it \
-                             Terminating."
-                        .to_owned(),
+                    None => Reason::PredecessorRemains.meaning().advice.to_owned(),
                 },
             ),
             SlotState::Refused | SlotState::AwaitsWebhook(_) => {}
@@ -165,9 +139,7 @@ impl<'a> Run<'_, 'a> {
                     ),
                     format!("Make sure that {earlier} is Ready, or can move, before draining."),
                 );
-                let mut peers = self.scenario.groups[drained.group]
-                    .iter()
-                    .map(|&index| &self.scenario.drained_pods[index]);
+                let mut peers = self.scenario.pods_in_group(drained.group);
                 if let Some(unsure) =
                     peers.find(|peer| peer.pod.meta.name == earlier && peer.notes.uncertain)
                 {
@@ -183,24 +155,17 @@ impl<'a> Run<'_, 'a> {
         }
         notes.findings.extend(admitted.as_ref().err().cloned());
         if drained.pod.is_ready() && self.groups[drained.group].had_outage {
-            notes.add(
-                Reason::NoReadyReplica,
-                format!(
-                    "{title} has no ready replica from this eviction until a replacement is \
+            let message = format!(
+                "{title} has no ready replica from this eviction until a replacement is \
                      Ready."
-                ),
-                "Run a replica on a node that is not drained, under a PodDisruptionBudget, or \
-                 accept the outage.",
             );
+            notes.tell(Reason::NoReadyReplica, message);
         }
         if matches!(workload.kind, WorkloadKind::Job(_) | WorkloadKind::Restarts)
             && !drained.pod.is_pending()
         {
-            notes.add(
-                Reason::WorkRestarts,
-                format!("The work that this pod has done for {title} starts over."),
-                "Let it finish first, if the work is long or cannot be repeated.",
-            );
+            let message = format!("The work that this pod has done for {title} starts over.");
+            notes.tell(Reason::WorkRestarts, message);
         }
     }
 
@@ -229,41 +194,35 @@ impl<'a> Run<'_, 'a> {
                     self.explain_dead_pod_in_the_way(&attempt, &mut notes);
                     notes
                 };
-                notes.include(
-                    &self
-                        .explanations
-                        .get_or(attempt.equivalence_key(), || Rc::new(explain())),
-                );
+                let key = attempt.equivalence_key();
+                notes.include(&self.explanations.get_or(key, || Rc::new(explain())));
             }
             Some(node)
                 if (!self.cache.is_drained(node) || self.scenario.is_failure())
                     && termination::kubelet_is_down(self.cache.node(node)) =>
             {
-                notes.add(
+                notes.tell(
                     Reason::LandsOnDeadNode,
                     "The replacement tolerates a node whose kubelet does not answer, and is \
                      placed where it never starts.",
-                    "Repair or delete the dead node first, or narrow the tolerations.",
                 )
             }
             Some(node) if !self.cache.is_drained(node) => {
                 scheduler::explain_host_path_volumes(pod, &drained.pod.node, notes);
                 scheduler::explain_shared_volumes(self.cache, drained.id, pod, notes)
             }
-            Some(_) if spec.node_name.is_empty() => notes.add(
+            Some(_) if spec.node_name.is_empty() => notes.tell(
                 Reason::ToleratesCordon,
                 "The replacement tolerates the cordon, and lands on a drained node. The drain \
                  does not look again, and reports success.",
-                "Narrow its tolerations so that none covers node.kubernetes.io/unschedulable.",
             ),
             Some(_) if matches!(slot.workload.kind, WorkloadKind::Other) => {}
-            Some(_) => notes.add(
+            Some(_) => notes.tell(
                 Reason::PinnedByNodeName,
                 format!(
                     "The template sets nodeName: {}, which bypasses the scheduler and the cordon.",
                     spec.node_name
                 ),
-                "Take nodeName out of the template, or expect it to go down with the node.",
             ),
         }
         notes.findings.extend(self.hazard(drained, slot));
@@ -282,25 +241,19 @@ impl<'a> Run<'_, 'a> {
         {
             notes.findings.push(cause.clone());
         } else if self.never_turns_ready(drained, slot) {
-            notes.add_uncertain(
-                Reason::ReplacementNotReady,
-                format!(
-                    "{} replaces it from another revision, whose pods are failing.",
-                    slot.workload.title()
-                ),
-                "Fix the template, or roll it back, before draining.",
+            let message = format!(
+                "{} replaces it from another revision, whose pods are failing.",
+                slot.workload.title()
             );
+            notes.doubt(Reason::ReplacementNotReady, message);
         }
         if let Some(charge) = slot.delayed_by {
             let name = &charge.quota.meta.name;
-            notes.add(
-                Reason::QuotaDelays,
-                format!(
-                    "ResourceQuota {name} is full, so the replacement is made only once an old \
+            let message = format!(
+                "ResourceQuota {name} is full, so the replacement is made only once an old \
                      pod is gone."
-                ),
-                "None needed. Headroom in the quota would shorten the gap.",
             );
+            notes.tell(Reason::QuotaDelays, message);
             let (_, own_kind, own_name) = slot.workload.key;
             if let Some(rival) = workloads::short_of_pods(self.context, pod.namespace)
                 .find(|rival| rival.kind().name() != own_kind || rival.meta().name != own_name)
@@ -320,18 +273,11 @@ impl<'a> Run<'_, 'a> {
     /// A Job's pods share its counts of failures and successes, so the fate of one that never
     /// started still depends on how another evicted one exits.
     fn explain_sibling_exit_code(&self, drained: &DrainedPod, title: &str, notes: &mut Notes) {
-        let exit_code_decides = |pod: &DrainedPod| {
-            pod.notes
-                .findings
-                .iter()
-                .any(|finding| finding.reason == Reason::ExitCodeDecides)
-        };
+        let exit_code_decides = |pod: &DrainedPod| pod.notes.has(Reason::ExitCodeDecides);
         if exit_code_decides(drained) {
             return;
         }
-        let mut siblings = self.scenario.groups[drained.group]
-            .iter()
-            .map(|&index| &self.scenario.drained_pods[index]);
+        let mut siblings = self.scenario.pods_in_group(drained.group);
         if let Some(sibling) = siblings.find(|sibling| exit_code_decides(sibling)) {
             let name = &sibling.pod.meta.name;
             notes.add_uncertain(
@@ -349,11 +295,8 @@ impl<'a> Run<'_, 'a> {
         };
         notes.findings.push(failures.explain_loss(&title));
         if failures.job_has_failed() {
-            self.explain_deleted_elsewhere(
-                slot.workload.members.iter().copied(),
-                &format!("When {title} fails it deletes"),
-                notes,
-            );
+            let cause = format!("When {title} fails it deletes");
+            self.explain_deleted_elsewhere(slot.workload.members.iter().copied(), &cause, notes);
         }
     }
 
@@ -370,13 +313,9 @@ impl<'a> Run<'_, 'a> {
             let dependents = self
                 .collected
                 .iter()
-                .filter(|(_, owner)| *owner == drained.id)
-                .map(|(pod, _)| *pod);
-            self.explain_deleted_elsewhere(
-                dependents,
-                "With this pod the garbage collector deletes",
-                notes,
-            );
+                .filter(|(_, owner)| *owner == drained.id);
+            let cause = "With this pod the garbage collector deletes";
+            self.explain_deleted_elsewhere(dependents.map(|(pod, _)| *pod), cause, notes);
         }
     }
 }

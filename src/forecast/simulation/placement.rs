@@ -1,10 +1,10 @@
 //! The scheduler's part: a queue of pods, each bound, or parked until something changes.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, rc::Rc};
 
 use super::{
-    state::{Event, Queued, Run},
-    variation::{Assumption, NodeChoice, STARTUP},
+    state::{Queued, Run},
+    variation::{Assumption, NodeChoice},
 };
 use crate::cluster::{Health, NodeId, PodId};
 use crate::forecast::{
@@ -40,27 +40,16 @@ impl<'a> Run<'_, 'a> {
                 Health::Failing => Readiness::ProbablyNot,
                 _ => Readiness::ProbablyReady,
             };
-            let queued = Queued::new(
-                pending.id,
-                pending.pod.clone(),
-                None,
-                self.seed(pending.id),
-                readiness,
-            );
-            match pending
-                .nominated
-                .filter(|&node| !self.cache.is_drained(node))
-            {
-                Some(node) => self.bind(&queued, node),
-                None => self.unscheduled.push(queued),
+            let seed = self.seed(pending.id);
+            let queued = Queued::new(pending.id, &pending.pod, None, seed, readiness);
+            match pending.nominated {
+                Some(node) if !self.cache.is_drained(node) => self.bind(&queued, node),
+                _ => self.unscheduled.push(queued),
             }
         }
         self.changed();
-        if self.variation.turns_ready(Readiness::ProbablyReady) {
-            scenario
-                .starting
-                .iter()
-                .for_each(|&pod| self.after(STARTUP, Event::Ready(pod)));
+        for &pod in &scenario.starting {
+            self.start(pod, Readiness::ProbablyReady);
         }
     }
 
@@ -69,10 +58,8 @@ impl<'a> Run<'_, 'a> {
         // By priority, then by age, unless backoff has shuffled them.
         let shuffled = self.variation.choice != NodeChoice::Scored;
         queue.sort_by_key(|queued| {
-            (
-                Reverse(queued.pod.priority()),
-                shuffled.then_some(queued.seed),
-            )
+            let luck = shuffled.then_some(queued.seed);
+            (Reverse(queued.pod.priority()), luck)
         });
         for queued in queue {
             let was_refused = self.refusals.bindings.contains_key(&queued.id);
@@ -91,10 +78,7 @@ impl<'a> Run<'_, 'a> {
             return;
         }
         if queued.pod.gets_own_node() {
-            if self.variation.turns_ready(queued.readiness) {
-                self.after(STARTUP, Event::Ready(queued.id));
-            }
-            return;
+            return self.start(queued.id, queued.readiness);
         }
         if let Some(node) = self.context.snapshot.node_id(&spec.node_name) {
             return self.bind(&queued, node);
@@ -102,7 +86,8 @@ impl<'a> Run<'_, 'a> {
         if self.webhook_refuses_binding(queued.id) {
             return self.unscheduled.push(queued);
         }
-        if let Some(failed) = self.cache.failed_attempts().get(&queued.pod) {
+        let address = Rc::as_ptr(&queued.pod);
+        if let Some(&failed) = self.cache.failed_attempts().get(&address) {
             return self.fail_again(queued, failed);
         }
         let attempt = Attempt::new(self.cache, &queued.pod);
@@ -140,7 +125,7 @@ impl<'a> Run<'_, 'a> {
                 is_contended: scarce,
                 is_woken,
             };
-            self.cache.failed_attempts().note(&queued.pod, failed);
+            self.cache.failed_attempts().insert(address, failed);
         }
         match self.preempt(&queued, options) {
             Some(node) if is_woken || !queued.not_requeued => self.bind(&queued, node),
@@ -185,24 +170,12 @@ impl<'a> Run<'_, 'a> {
             NodeChoice::Scored if nodes.len() > 1 => nodes = scoring::best(attempt, &nodes, 0),
             NodeChoice::NearBest => nodes = scoring::best(attempt, &nodes, NEAR_BEST),
             NodeChoice::Against(group) if queued.group != Some(group) => {
-                let drained_pods = self.scenario.groups[group]
-                    .iter()
-                    .map(|&index| &self.scenario.drained_pods[index]);
-                if let Some(rival) = drained_pods
-                    .filter_map(|drained| drained.replacement()?.variants.expected.as_ref().ok())
-                    .next()
+                let mut rivals = self.scenario.pods_in_group(group);
+                let rival = rivals.find_map(|it| it.replacement()?.variants.expected.as_ref().ok());
+                if let Some(rival) = rival.map(|rival| Attempt::new(self.cache, &rival.pod))
+                    && nodes.iter().any(|&node| rival.fits(node))
                 {
-                    let rival = Attempt::new(self.cache, &rival.pod);
-                    let contested: Vec<_> = nodes
-                        .iter()
-                        .copied()
-                        .filter(|&node| rival.fits(node))
-                        .collect();
-                    nodes = if contested.is_empty() {
-                        nodes
-                    } else {
-                        contested
-                    };
+                    nodes.retain(|&node| rival.fits(node));
                 }
             }
             _ => {}
@@ -214,10 +187,9 @@ impl<'a> Run<'_, 'a> {
 
     /// The victims are removed at once, since the scheduler reserves the node while they terminate.
     fn preempt(&mut self, queued: &Queued<'a>, options: Vec<Preemption>) -> Option<NodeId> {
-        let pick = if self.variation.choice == NodeChoice::Scored {
-            0
-        } else {
-            queued.seed as usize % options.len().max(1)
+        let pick = match self.variation.choice {
+            NodeChoice::Scored => 0,
+            _ => queued.seed as usize % options.len().max(1),
         };
         let option = options.into_iter().nth(pick)?;
         if self.webhook_refuses_preemption(queued.id, &option.victims) {
@@ -247,19 +219,15 @@ impl<'a> Run<'_, 'a> {
             Some(slot) => self.last_gone.filter(|_| slot.origin.is_none()),
         };
         if let Some(cause) = cause {
-            self.knock_on_victims
-                .entry(cause)
-                .or_default()
-                .extend(victims);
+            let known = self.knock_on_victims.entry(cause).or_default();
+            known.extend(victims);
         }
     }
 
     fn bind(&mut self, queued: &Queued<'a>, node: NodeId) {
         self.cache.bind(queued.id, &queued.pod, node);
-        if self.variation.turns_ready(queued.readiness)
-            && !termination::kubelet_is_down(self.cache.node(node))
-        {
-            self.after(STARTUP, Event::Ready(queued.id));
+        if !termination::kubelet_is_down(self.cache.node(node)) {
+            self.start(queued.id, queued.readiness);
         }
         self.changed();
     }

@@ -26,11 +26,7 @@ pub(in crate::forecast) fn plan<'a>(
         by_owner(context, pod, &mut Notes::default())
     };
     if pod.meta.is_deleting() {
-        notes.add(
-            Reason::AlreadyTerminating,
-            "It was already being deleted.",
-            "None needed.",
-        );
+        notes.tell(Reason::AlreadyTerminating, "It was already being deleted.");
         plan.after_eviction = AfterEviction::Settled(Fate::Leaving);
     } else if pod.is_finished() {
         let ended = if pod.state.phase == "Failed" {
@@ -38,11 +34,9 @@ pub(in crate::forecast) fn plan<'a>(
         } else {
             "succeeded"
         };
-        notes.add(
-            Reason::AlreadyFinished,
-            format!("It has already {ended}. The drain deletes it, and its logs with it."),
-            "None needed, unless you want its logs.",
-        );
+        let message =
+            format!("It has already {ended}. The drain deletes it, and its logs with it.");
+        notes.tell(Reason::AlreadyFinished, message);
         plan.after_eviction = AfterEviction::Settled(Fate::Finished);
     } else if let (Some(workload), AfterEviction::Replaced(replacement)) =
         (&plan.workload, &plan.after_eviction)
@@ -76,14 +70,11 @@ fn by_owner<'a>(
     notes: &mut Notes,
 ) -> ReplacementPlan<'a> {
     let chain = owners::chain(context.snapshot, &pod.meta);
-    if context
-        .namespace(&pod.meta.namespace)
-        .is_some_and(Meta::is_deleting)
-    {
-        notes.add(
+    let namespace = context.namespace(&pod.meta.namespace);
+    if namespace.is_some_and(Meta::is_deleting) {
+        notes.tell(
             Reason::OwnerDeleting,
             "Its namespace is being deleted, so no replacement can be made.",
-            "Check that this is meant.",
         );
         return ReplacementPlan::settled(Fate::Lost);
     }
@@ -91,19 +82,12 @@ fn by_owner<'a>(
         return without_controller(context, pod, notes);
     };
     let reference = link.reference;
-    chain
-        .iter()
-        .filter_map(|link| link.reference.known_kind())
-        .for_each(|kind| notes.consulted(kind));
-    for link in chain
-        .iter()
-        .filter(|link| matches!(link.target, Target::NotCollected))
-    {
-        notes.missed(
-            link.reference
-                .known_kind()
-                .expect("only a known kind is collected"),
-        );
+    for link in &chain {
+        match (link.reference.known_kind(), link.target) {
+            (Some(kind), Target::NotCollected) => notes.missed(kind),
+            (Some(kind), _) => notes.consulted(kind),
+            (None, _) => {}
+        }
     }
     if owner_is_going(context, pod, &chain, notes) {
         return ReplacementPlan::settled(Fate::Lost);
@@ -127,11 +111,8 @@ fn by_owner<'a>(
         Some(Object::Job(job)) => job::plan(context, pod, job, notes),
         Some(Object::DaemonSet(_)) => ReplacementPlan::settled(Fate::Stays),
         None if matches!(link.target, Target::NotCollected) && makes_pods(reference) => {
-            notes.add_uncertain(
-                Reason::OwnerNotCollected,
-                format!("{reference} was not read, so what it does is not known."),
-                "Include its kind in the input, or grant the right to list it.",
-            );
+            let message = format!("{reference} was not read, so what it does is not known.");
+            notes.doubt(Reason::OwnerNotCollected, message);
             third_party::unknown(context, pod, reference)
         }
         _ => third_party::plan(context, pod, reference, notes),
@@ -176,16 +157,9 @@ fn owner_is_going(context: &Context, pod: &Pod, chain: &[Link], notes: &mut Note
         // One live owner saves an object from the garbage collector.
         let is_live =
             |other| !Link::follow(context.snapshot, &pod.meta.namespace, other).is_dangling();
-        let saved = !is_nearest
-            && dependent
-                .owner_references
-                .iter()
-                .any(|other| other != owner && is_live(other));
-        let cascades = |meta: &Meta| {
-            meta.finalizers
-                .iter()
-                .any(|name| name == "foregroundDeletion")
-        };
+        let mut owners = dependent.owner_references.iter();
+        let saved = !is_nearest && owners.any(|other| other != owner && is_live(other));
+        let cascades = |meta: &Meta| meta.finalizers.iter().any(|it| it == "foregroundDeletion");
         let (reason, state) = match link.target {
             _ if saved => return false,
             Target::Gone => (Reason::OwnerGone, "no longer exists"),
