@@ -496,8 +496,7 @@ spec:
                   description: One cause of a pod's eviction, fate or confidence.
                   properties:
                     commands:
-                      description: The commands that do it, which the plugin has replayed.
-                        The operator gives none.
+                      description: The commands that do it.
                       items:
                         type: string
                       type: array
@@ -675,144 +674,10 @@ spec:
                           kind:
                             description: Pod or PersistentVolumeClaim.
                             type: string
-                          leads_to:
+                          leadsTo:
                             description: What else its going causes, such as the outage
                               of a webhook that it serves.
                             items:
-                              description: The cause that a finding names. A pod's
-                                findings are sorted in this order.
-                              enum:
-                              - NodeOptedOut
-                              - PodOptedOut
-                              - NamespaceTerminating
-                              - WebhookRefusesEviction
-                              - MultipleBudgets
-                              - BudgetSyncFailed
-                              - BudgetNeverOpens
-                              - BudgetExhausted
-                              - BudgetDeadlock
-                              - DrainerRefuses
-                              - UnreplicatedPod
-                              - SystemPod
-                              - LocalStorage
-                              - NoRoom
-                              - DrainerGivesUp
-                              - DrainerForces
-                              - BudgetPaces
-                              - WaitOverdue
-                              - BudgetOpenedByOperator
-                              - KubeletDown
-                              - WebhookRefusesDeletion
-                              - TerminationOverdue
-                              - HeldByFinalizer
-                              - NodeFails
-                              - DaemonSetPod
-                              - StaticPod
-                              - VolumeLost
-                              - BarePod
-                              - NeverDeleted
-                              - AlreadyFinished
-                              - AlreadyTerminating
-                              - OwnerGone
-                              - OwnerDeleting
-                              - OwnerMakesNoPods
-                              - OwnerNotCollected
-                              - UnknownController
-                              - ControllerRule
-                              - NotWanted
-                              - JobFails
-                              - ControllerFailing
-                              - EarlierOrdinalNotReady
-                              - PredecessorRemains
-                              - AdmissionRejected
-                              - WebhookRefusesReplacement
-                              - QuotaExceeded
-                              - ToleratesCordon
-                              - PinnedByNodeName
-                              - SchedulingGates
-                              - ClaimUnusable
-                              - VolumeNodeAffinity
-                              - VolumeZone
-                              - NoVolumeToBind
-                              - VolumeConflict
-                              - VolumeAttachLimit
-                              - InsufficientResources
-                              - TooManyPods
-                              - HostPortConflict
-                              - TopologySpread
-                              - PodAffinity
-                              - PodAntiAffinity
-                              - SchedulerRetriesLate
-                              - NodeAffinity
-                              - UntoleratedTaint
-                              - Unschedulable
-                              - ReplacementStranded
-                              - KilledWithNode
-                              - DrainerSkips
-                              - QuorumLost
-                              - ControlPlaneDown
-                              - WebhookLockout
-                              - ClusterDnsDown
-                              - LoadBalancerDown
-                              - WebhookDown
-                              - AggregatedApiDown
-                              - FailOpenWebhookDown
-                              - ServiceDown
-                              - NoReadyReplica
-                              - LandsOnDeadNode
-                              - LandsOnOtherOs
-                              - ReplacementNotReady
-                              - WorkRestarts
-                              - PreemptsPods
-                              - DependentsDeleted
-                              - VolumeDataLeftBehind
-                              - HostPathStateLost
-                              - HostPathState
-                              - EmptyDirState
-                              - MajorityLost
-                              - LocalTrafficPolicy
-                              - EmptyDirData
-                              - HostPathData
-                              - ProtectionIgnored
-                              - QuotaDelays
-                              - WebhookDelays
-                              - WebhookSkipped
-                              - LongGracePeriod
-                              - AlreadyBroken
-                              - TolerationExpires
-                              - HarmPossible
-                              - TooFewRuns
-                              - GraceCut
-                              - DrainerTimeout
-                              - OrderDependent
-                              - PendingSibling
-                              - ReadinessUncertain
-                              - SlowShutdown
-                              - RolloutInProgress
-                              - ExitCodeDecides
-                              - AwaitsAdoption
-                              - InjectedAtAdmission
-                              - InjectionMissed
-                              - FinalizerPending
-                              - NodeNotReady
-                              - MultiAttach
-                              - VolumeProvisioning
-                              - OtherScheduler
-                              - DeviceClaims
-                              - UnknownField
-                              - NewerServer
-                              - UnexplainedPod
-                              - WaitsForNewNode
-                              - AutoscalerMayAddNode
-                              - DataMissing
-                              - CordonRefused
-                              - OtherDrainer
-                              - VolumeStillAttached
-                              - PendingOnCordon
-                              - DrainStuck
-                              - NotInPlan
-                              - BudgetSelectsNothing
-                              - NoBudget
                               type: string
                             type: array
                           name:
@@ -969,8 +834,7 @@ spec:
                         description: One cause of a pod's eviction, fate or confidence.
                         properties:
                           commands:
-                            description: The commands that do it, which the plugin
-                              has replayed. The operator gives none.
+                            description: The commands that do it.
                             items:
                               type: string
                             type: array
@@ -1148,144 +1012,10 @@ spec:
                                 kind:
                                   description: Pod or PersistentVolumeClaim.
                                   type: string
-                                leads_to:
+                                leadsTo:
                                   description: What else its going causes, such as
                                     the outage of a webhook that it serves.
                                   items:
-                                    description: The cause that a finding names. A
-                                      pod's findings are sorted in this order.
-                                    enum:
-                                    - NodeOptedOut
-                                    - PodOptedOut
-                                    - NamespaceTerminating
-                                    - WebhookRefusesEviction
-                                    - MultipleBudgets
-                                    - BudgetSyncFailed
-                                    - BudgetNeverOpens
-                                    - BudgetExhausted
-                                    - BudgetDeadlock
-                                    - DrainerRefuses
-                                    - UnreplicatedPod
-                                    - SystemPod
-                                    - LocalStorage
-                                    - NoRoom
-                                    - DrainerGivesUp
-                                    - DrainerForces
-                                    - BudgetPaces
-                                    - WaitOverdue
-                                    - BudgetOpenedByOperator
-                                    - KubeletDown
-                                    - WebhookRefusesDeletion
-                                    - TerminationOverdue
-                                    - HeldByFinalizer
-                                    - NodeFails
-                                    - DaemonSetPod
-                                    - StaticPod
-                                    - VolumeLost
-                                    - BarePod
-                                    - NeverDeleted
-                                    - AlreadyFinished
-                                    - AlreadyTerminating
-                                    - OwnerGone
-                                    - OwnerDeleting
-                                    - OwnerMakesNoPods
-                                    - OwnerNotCollected
-                                    - UnknownController
-                                    - ControllerRule
-                                    - NotWanted
-                                    - JobFails
-                                    - ControllerFailing
-                                    - EarlierOrdinalNotReady
-                                    - PredecessorRemains
-                                    - AdmissionRejected
-                                    - WebhookRefusesReplacement
-                                    - QuotaExceeded
-                                    - ToleratesCordon
-                                    - PinnedByNodeName
-                                    - SchedulingGates
-                                    - ClaimUnusable
-                                    - VolumeNodeAffinity
-                                    - VolumeZone
-                                    - NoVolumeToBind
-                                    - VolumeConflict
-                                    - VolumeAttachLimit
-                                    - InsufficientResources
-                                    - TooManyPods
-                                    - HostPortConflict
-                                    - TopologySpread
-                                    - PodAffinity
-                                    - PodAntiAffinity
-                                    - SchedulerRetriesLate
-                                    - NodeAffinity
-                                    - UntoleratedTaint
-                                    - Unschedulable
-                                    - ReplacementStranded
-                                    - KilledWithNode
-                                    - DrainerSkips
-                                    - QuorumLost
-                                    - ControlPlaneDown
-                                    - WebhookLockout
-                                    - ClusterDnsDown
-                                    - LoadBalancerDown
-                                    - WebhookDown
-                                    - AggregatedApiDown
-                                    - FailOpenWebhookDown
-                                    - ServiceDown
-                                    - NoReadyReplica
-                                    - LandsOnDeadNode
-                                    - LandsOnOtherOs
-                                    - ReplacementNotReady
-                                    - WorkRestarts
-                                    - PreemptsPods
-                                    - DependentsDeleted
-                                    - VolumeDataLeftBehind
-                                    - HostPathStateLost
-                                    - HostPathState
-                                    - EmptyDirState
-                                    - MajorityLost
-                                    - LocalTrafficPolicy
-                                    - EmptyDirData
-                                    - HostPathData
-                                    - ProtectionIgnored
-                                    - QuotaDelays
-                                    - WebhookDelays
-                                    - WebhookSkipped
-                                    - LongGracePeriod
-                                    - AlreadyBroken
-                                    - TolerationExpires
-                                    - HarmPossible
-                                    - TooFewRuns
-                                    - GraceCut
-                                    - DrainerTimeout
-                                    - OrderDependent
-                                    - PendingSibling
-                                    - ReadinessUncertain
-                                    - SlowShutdown
-                                    - RolloutInProgress
-                                    - ExitCodeDecides
-                                    - AwaitsAdoption
-                                    - InjectedAtAdmission
-                                    - InjectionMissed
-                                    - FinalizerPending
-                                    - NodeNotReady
-                                    - MultiAttach
-                                    - VolumeProvisioning
-                                    - OtherScheduler
-                                    - DeviceClaims
-                                    - UnknownField
-                                    - NewerServer
-                                    - UnexplainedPod
-                                    - WaitsForNewNode
-                                    - AutoscalerMayAddNode
-                                    - DataMissing
-                                    - CordonRefused
-                                    - OtherDrainer
-                                    - VolumeStillAttached
-                                    - PendingOnCordon
-                                    - DrainStuck
-                                    - NotInPlan
-                                    - BudgetSelectsNothing
-                                    - NoBudget
                                     type: string
                                   type: array
                                 name:

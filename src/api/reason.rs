@@ -306,7 +306,7 @@ reasons! {
         "Give it a PodDisruptionBudget with maxUnavailable: 1, or accept this if its pods need no quorum.";
     LocalTrafficPolicy: Cost, Notable,
         "Its Service drops the outside traffic that is still sent to the node.",
-        "Take the node out of the load balancer first, or give the pods a preStop delay that outlasts its health check.";
+        "Take the node out of the load balancer first, with the label node.kubernetes.io/exclude-from-external-load-balancers, or give the pods a preStop delay that outlasts its health check.";
     EmptyDirData: Cost, Detail,
         "The data in its emptyDir volumes is deleted.",
         "Pass --delete-emptydir-data to kubectl drain. A volume that holds state is also EmptyDirState.";
@@ -428,7 +428,7 @@ reasons! {
         "Read the message, which names the pods that hold it up. Only show has this finding.";
     NotInPlan: Node, Harms(Stops),
         "The node is in no batch, as its drain would lose or strand a pod.",
-        "Fix or accept the problems on the node. If its pods only wait for it to come back, plan with --in-place.";
+        "Fix or accept what is lost or stranded there.";
 
     BudgetSelectsNothing: Manifest, Risks(Disrupted),
         "The PodDisruptionBudget selects no pod, so it protects nothing.",

@@ -75,8 +75,7 @@ fn unprotected<'a>(
         ),
         _ => return None,
     };
-    let remedy = "Give it a PodDisruptionBudget with maxUnavailable: 1.";
-    let mut finding = Finding::new(Reason::NoBudget, message, remedy);
+    let mut finding = Finding::of(Reason::NoBudget, message);
     let snapshot = &at_rest.snapshot;
     let is_replica = |other: &Pod| other.meta.controller() == pod.meta.controller();
     let replicas = snapshot
@@ -157,11 +156,10 @@ fn of_idle_budget(question: &Question, budget: &Budget, at_rest: &AtRest) -> Opt
         ),
         None => "It has no selector, so it protects nothing.".to_owned(),
     };
-    let reason = Reason::BudgetSelectsNothing;
     Harm::new(
         subject,
         "",
-        Finding::new(reason, message, reason.meaning().advice),
+        Finding::of(Reason::BudgetSelectsNothing, message),
     )
 }
 

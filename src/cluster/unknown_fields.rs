@@ -22,8 +22,8 @@ macro_rules! keep_unknown_fields {
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(inner: D) -> Result<Self, D::Error> {
                 let mut names = Vec::new();
-                let sieve = super::unknown_fields::Sieve::new(inner, &$harmless, &mut names);
-                let mut value = Self::deserialize(sieve)?;
+                let filter = super::unknown_fields::FieldFilter::new(inner, &$harmless, &mut names);
+                let mut value = Self::deserialize(filter)?;
                 if !names.is_empty() {
                     value.unknown_fields = names.into();
                 }
@@ -41,14 +41,14 @@ macro_rules! keep_unknown_fields {
 
 /// Wraps in turn a struct's deserializer, its visitor and its entries. Only the struct's own fields
 /// get through.
-pub(super) struct Sieve<'n, T> {
+pub(super) struct FieldFilter<'n, T> {
     inner: T,
     read: &'static [&'static str],
     harmless: &'static [&'static str],
     unknown: &'n mut Vec<Text>,
 }
 
-impl<'n, T> Sieve<'n, T> {
+impl<'n, T> FieldFilter<'n, T> {
     pub(super) fn new(
         inner: T,
         harmless: &'static [&'static str],
@@ -63,7 +63,7 @@ impl<'n, T> Sieve<'n, T> {
     }
 }
 
-impl<'de, D: Deserializer<'de>> Deserializer<'de> for Sieve<'_, D> {
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for FieldFilter<'_, D> {
     type Error = D::Error;
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -72,8 +72,8 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Sieve<'_, D> {
         read: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, D::Error> {
-        let sieve = Sieve::new(visitor, self.harmless, self.unknown);
-        self.inner.deserialize_map(Sieve { read, ..sieve })
+        let filter = FieldFilter::new(visitor, self.harmless, self.unknown);
+        self.inner.deserialize_map(FieldFilter { read, ..filter })
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
@@ -86,7 +86,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Sieve<'_, D> {
     }
 }
 
-impl<'de, V: Visitor<'de>> Visitor<'de> for Sieve<'_, V> {
+impl<'de, V: Visitor<'de>> Visitor<'de> for FieldFilter<'_, V> {
     type Value = V::Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -94,15 +94,15 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Sieve<'_, V> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
-        let sieve = Sieve::new(entries, self.harmless, self.unknown);
-        self.inner.visit_map(Sieve {
+        let filter = FieldFilter::new(entries, self.harmless, self.unknown);
+        self.inner.visit_map(FieldFilter {
             read: self.read,
-            ..sieve
+            ..filter
         })
     }
 }
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Sieve<'_, A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for FieldFilter<'_, A> {
     type Error = A::Error;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(

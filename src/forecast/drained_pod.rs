@@ -169,10 +169,9 @@ impl<'a> DrainedPod<'a> {
             kind,
             None | Some(WorkloadKind::Job(_) | WorkloadKind::Restarts)
         ) {
-            self.notes.add(
+            self.notes.tell(
                 Reason::WorkRestarts,
                 "Its work is cut off when the node goes down.",
-                "Let it finish first, if the work is long or cannot be repeated.",
             );
         }
     }

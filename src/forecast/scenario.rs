@@ -33,17 +33,17 @@ pub(super) struct Scenario<'a> {
     pub(super) starting: Vec<PodId>,
     pub(super) dependencies: Dependencies<'a>,
     /// Set where the cluster carries on from this drain, so that its effects are wanted.
-    pub(super) carry: Option<Carry>,
+    pub(super) roll_step: Option<RollStep>,
     index_of: HashMap<PodId, usize>,
 }
 
-pub(super) struct Carry {
+pub(super) struct RollStep {
     /// How many pods earlier drains have made, so that each gets a name of its own.
     pub(super) pods_made: usize,
     /// Pods that are deleted at the start, with no eviction.
     pub(super) deleted: Vec<PodId>,
     /// Each takes one new pod that fits there, whatever the scores.
-    pub(super) homes: Vec<NodeId>,
+    pub(super) preferred_nodes: Vec<NodeId>,
 }
 
 impl<'a> Scenario<'a> {
@@ -90,7 +90,7 @@ impl<'a> Scenario<'a> {
                 .collect(),
             starting: Vec::new(),
             dependencies: Dependencies::default(),
-            carry: None,
+            roll_step: None,
         };
         scenario.form_groups();
         scenario.find_dependents(context, nodes);

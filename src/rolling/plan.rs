@@ -171,11 +171,7 @@ impl HeldNode<'_> {
             Finding::new(reason, message, remedy)
         } else {
             let message = "It is in no batch, as its drain would lose or strand a pod.";
-            Finding::new(
-                reason,
-                message,
-                "Fix or accept what is lost or stranded there.",
-            )
+            Finding::of(reason, message)
         }
     }
 }

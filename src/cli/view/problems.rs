@@ -59,6 +59,9 @@ impl Heading {
     }
 }
 
+/// Whether a round of shortening applies to the entry at that place under that heading.
+type Applies<'a> = &'a dyn Fn(Heading, usize) -> bool;
+
 /// What one team is told, or everybody.
 #[derive(Default)]
 struct Part<'a> {
@@ -67,7 +70,7 @@ struct Part<'a> {
 }
 
 #[derive(Default)]
-struct Outline<'a> {
+struct Layout<'a> {
     sections: BTreeMap<Heading, Vec<Alike<'a>>>,
     /// The plain outages that have no entry.
     pauses: Vec<&'a Workload>,
@@ -132,11 +135,11 @@ pub(super) fn blocks(answer: &Answer, page: &Page, room: usize) -> Vec<Block> {
                 .is_grouped()
                 .then(|| Block::Team(verdict(&part), title)),
         );
-        let mut outline = Outline::of(&part, page, length);
+        let mut layout = Layout::of(&part, page, length);
         if length == Length::Full {
-            outline.fit(room);
+            layout.fit(room);
         }
-        blocks.extend(outline.blocks());
+        blocks.extend(layout.blocks());
     }
     blocks
 }
@@ -162,7 +165,7 @@ fn fix_first(answer: &Answer) -> Option<Block> {
     (!items.is_empty()).then_some(Block::Bullets("Fix first", items))
 }
 
-impl<'a> Outline<'a> {
+impl<'a> Layout<'a> {
     fn of(part: &Part<'a>, page: &Page, length: Length) -> Self {
         let mut by_workload: BTreeMap<_, Vec<&Problem>> = BTreeMap::new();
         for &problem in &part.problems {
@@ -188,10 +191,10 @@ impl<'a> Outline<'a> {
         let folds_pauses = length == Length::Full
             && shown.iter().filter(|it| is_pause(it)).count() > MOST_PLAIN_OUTAGES;
 
-        let mut outline = Self::default();
+        let mut layout = Self::default();
         let mut places = BTreeMap::new();
         let mut add = |heading, alike: Alike<'a>| {
-            let section = outline.sections.entry(heading).or_default();
+            let section = layout.sections.entry(heading).or_default();
             let place = *places
                 .entry((heading, alike.key()))
                 .or_insert(section.len());
@@ -215,11 +218,11 @@ impl<'a> Outline<'a> {
             }
         }
         if folds_pauses {
-            outline.sections.entry(Heading::Down).or_default();
+            layout.sections.entry(Heading::Down).or_default();
             let pauses = shown.iter().filter(|it| is_pause(it));
-            outline.pauses = pauses.map(|problem| &problem.workload).collect();
+            layout.pauses = pauses.map(|problem| &problem.workload).collect();
         }
-        outline
+        layout
     }
 
     /// Shortens and then folds entries, the least important first, until they take `room` lines.
@@ -238,7 +241,7 @@ impl<'a> Outline<'a> {
         // Each round goes over the headings in turn, so that none loses all while another has many.
         places.sort_by_key(|&(heading, index)| Reverse((index, heading)));
         let is_urgent = |heading| heading <= Heading::Lost;
-        let rounds: [(Length, &dyn Fn(Heading, usize) -> bool); 10] = [
+        let rounds: [(Length, Applies); 10] = [
             (Length::Short, &|heading, _| !is_urgent(heading)),
             (Length::Line, &|heading, _| heading >= Heading::AtRisk),
             (Length::Short, &|_, _| true),

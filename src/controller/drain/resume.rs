@@ -98,13 +98,13 @@ pub(super) fn merge(
             row
         };
         // This replica first saw it dead, so its own forecast is of a pod that had finished.
-        let saw_only_corpse = |known: &Row| {
+        let saw_it_only_after_its_kill = |known: &Row| {
             let is_killed = known.pod(cluster).is_some_and(|pod| pod.was_killed());
             is_killed && known.report.fate == Fate::Finished && report.fate != Fate::Finished
         };
         let known = record.rows.remove(&report.uid);
         let must_have = !knows_every_pod || known.is_some();
-        let known = known.filter(|known| !saw_only_corpse(known));
+        let known = known.filter(|known| !saw_it_only_after_its_kill(known));
         let row = match (known, &report.evicted_at) {
             (Some(mut known), None) => {
                 let secret = &mut known.report.rescue_secret;

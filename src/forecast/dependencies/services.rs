@@ -98,16 +98,13 @@ pub(in crate::forecast) fn explain_traffic_policy(context: &Context, pod: &Pod, 
     }
     for service in context.services_selecting(&pod.meta.namespace, &pod.meta.labels) {
         if is_external(service) && service.spec.external_traffic_policy == "Local" {
-            notes.add(
+            notes.tell(
                 Reason::LocalTrafficPolicy,
                 format!(
                     "Service {} has externalTrafficPolicy: Local. Once its pods have left {}, \
                      what is still sent to that node is dropped.",
                     service.meta, pod.node
                 ),
-                "Take the node out of the load balancer first, with the label \
-                 node.kubernetes.io/exclude-from-external-load-balancers, or give the pods a \
-                 preStop delay that outlasts its health check.",
             );
         }
     }

@@ -133,8 +133,8 @@ impl NodeDrain<'_> {
             _ => None,
         });
         by_rule.or_else(|| {
-            let borne = drainer.mark_on(context, Marked::Pod, &pod.meta)?;
-            (borne.mark.effect == MarkEffect::Skips).then(|| format!("is marked {borne}"))
+            let found = drainer.mark_on(context, Marked::Pod, &pod.meta)?;
+            (found.mark.effect == MarkEffect::Skips).then(|| format!("is marked {found}"))
         })
     }
 }

@@ -14,12 +14,12 @@ use crate::forecast::{context::Context, notes::Notes};
 
 /// A mark, with the value that an object has for it.
 #[derive(Clone, Copy)]
-pub(super) struct Borne<'a> {
+pub(super) struct FoundMark<'a> {
     pub(super) mark: &'a Mark,
     value: &'a Text,
 }
 
-impl fmt::Display for Borne<'_> {
+impl fmt::Display for FoundMark<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}={}", self.mark.key, self.value)
     }
@@ -31,7 +31,7 @@ impl Drainer {
         context: &Context,
         of: Marked,
         meta: &'a Meta,
-    ) -> Option<Borne<'a>> {
+    ) -> Option<FoundMark<'a>> {
         let is_running = |value: &str| {
             let age = (meta.creation_timestamp).map_or(0, |time| context.now.seconds_since(time));
             (value.parse::<SignedDuration>()).is_ok_and(|duration| age < duration.as_secs())
@@ -41,7 +41,7 @@ impl Drainer {
             let value = value_of(meta, &mark.key)?;
             let counts = mark.values.iter().any(|listed| listed == value)
                 || (mark.or_duration && is_running(value));
-            counts.then_some(Borne { mark, value })
+            counts.then_some(FoundMark { mark, value })
         })
     }
 }
@@ -56,7 +56,7 @@ impl NodeDrain<'_> {
     ) {
         let own = self.drainer;
         for other in context.rules.drainers.iter() {
-            if let Some(Borne { mark, .. }) = other.mark_on(context, Marked::Pod, &pod.meta)
+            if let Some(FoundMark { mark, .. }) = other.mark_on(context, Marked::Pod, &pod.meta)
                 && mark.effect != MarkEffect::Allows
                 && own.marks.iter().all(|known| known.key != mark.key)
             {

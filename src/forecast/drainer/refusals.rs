@@ -31,10 +31,10 @@ impl NodeDrain<'_> {
 
     /// The Node's own opt-out.
     pub(in crate::forecast) fn node_opt_out(self, context: &Context) -> Option<Finding> {
-        let borne = (self.drainer).mark_on(context, Marked::Node, &self.node.meta)?;
+        let found = (self.drainer).mark_on(context, Marked::Node, &self.node.meta)?;
         let title = &self.drainer.title;
-        let message = format!("The Node is marked {borne}, so {title} leaves it alone.");
-        let remedy = format!("If it may go, take {} off the Node.", borne.mark.key);
+        let message = format!("The Node is marked {found}, so {title} leaves it alone.");
+        let remedy = format!("If it may go, take {} off the Node.", found.mark.key);
         (!self.has_started).then(|| Finding::new(Reason::NodeOptedOut, message, remedy))
     }
 
@@ -45,11 +45,11 @@ impl NodeDrain<'_> {
         pod: &Pod,
         is_skipped: bool,
     ) -> Option<Finding> {
-        let borne = self.drainer.mark_on(context, Marked::Pod, &pod.meta)?;
-        if !pod.is_active() || (is_skipped && (self.has_started || !borne.mark.even_if_skipped)) {
+        let found = self.drainer.mark_on(context, Marked::Pod, &pod.meta)?;
+        if !pod.is_active() || (is_skipped && (self.has_started || !found.mark.even_if_skipped)) {
             return None;
         }
-        let effect = match borne.mark.effect {
+        let effect = match found.mark.effect {
             MarkEffect::Holds if self.has_started || self.drainer.refuses_over.is_empty() => {
                 "does not evict it, and waits for it to end"
             }
@@ -58,17 +58,17 @@ impl NodeDrain<'_> {
         };
         Some(Finding::new(
             Reason::PodOptedOut,
-            format!("It is marked {borne}, so {} {effect}.", self.drainer.title),
+            format!("It is marked {found}, so {} {effect}.", self.drainer.title),
             format!(
                 "Let it finish, or ask its team to delete it or to take {} off it.",
-                borne.mark.key
+                found.mark.key
             ),
         ))
     }
 
     fn is_waived(self, context: &Context, pod: &Pod) -> bool {
-        let borne = self.drainer.mark_on(context, Marked::Pod, &pod.meta);
-        !pod.is_active() || borne.is_some_and(|borne| borne.mark.effect == MarkEffect::Allows)
+        let found = self.drainer.mark_on(context, Marked::Pod, &pod.meta);
+        !pod.is_active() || found.is_some_and(|found| found.mark.effect == MarkEffect::Allows)
     }
 
     /// What it objects to in the pod itself.

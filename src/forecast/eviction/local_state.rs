@@ -197,10 +197,9 @@ pub(in crate::forecast) fn explain(
     let (on_host, in_pod): (Vec<_>, Vec<_>) = of(snapshot, pod)
         .into_iter()
         .partition(|state| state.volume.host_path.is_some());
-    let mut add = |reason: Reason, message| notes.add(reason, message, reason.meaning().advice);
     if !in_pod.is_empty() {
         let paths = some_of(in_pod.iter().map(|state| state.path));
-        add(
+        notes.tell(
             Reason::EmptyDirState,
             format!("Its files in {paths} are in an emptyDir, and are deleted with the pod."),
         );
@@ -209,12 +208,12 @@ pub(in crate::forecast) fn explain(
         let hosts = on_host.iter().flat_map(|state| &state.volume.host_path);
         let (paths, node) = (some_of(hosts.map(|host| &host.path)), &pod.node);
         if wipes_node {
-            add(
+            notes.tell(
                 Reason::HostPathStateLost,
                 format!("Its data in hostPath {paths} is destroyed with {node}."),
             );
         } else {
-            add(
+            notes.tell(
                 Reason::HostPathState,
                 format!(
                     "Its data in hostPath {paths} stays on {node}, so a replacement starts without it."

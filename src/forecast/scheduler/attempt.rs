@@ -166,9 +166,9 @@ impl<'l, 'a> Attempt<'l, 'a> {
         let mut shortest: Cow<[NodeId]> = self.allowed_by_labels();
         if !self.pod.tolerates_cordon && !self.cache.room_was_freed() {
             for amount in &self.pod.pod_info.amounts {
-                let roomy = self.cache.had_room(amount.column, amount.units);
-                if roomy.len() < shortest.len() {
-                    shortest = roomy.into();
+                let with_room = self.cache.had_room(amount.column, amount.units);
+                if with_room.len() < shortest.len() {
+                    shortest = with_room.into();
                 }
             }
         }
@@ -192,8 +192,8 @@ impl<'l, 'a> Attempt<'l, 'a> {
         }
         let (head, tail) = candidates.split_at((start % candidates.len().max(1) as u64) as usize);
         let mut saw_room = false;
-        let roomy = tail.iter().chain(head).filter(|&&node| self.has_room(node));
-        let feasible = roomy
+        let with_room = tail.iter().chain(head).filter(|&&node| self.has_room(node));
+        let feasible = with_room
             .inspect(|_| saw_room = true)
             .copied()
             .filter(|&node| self.first_failure(node).is_none())

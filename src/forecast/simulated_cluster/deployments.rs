@@ -55,13 +55,13 @@ impl SimulatedCluster<'_> {
             let remaining = old.iter().map(scale).fold(0, i32::saturating_add);
             let room = wanted.saturating_add(if is_paused { 0 } else { surge }) - remaining;
             let replicas = room.max(scale(&newest)).min(wanted);
-            let mut homes = old_nodes.clone();
+            let mut preferred_nodes = old_nodes.clone();
             for pod in self.pods_under(newest.meta()) {
-                let taken = homes.iter().position(|node| *node == pod.node);
-                taken.map(|index| homes.swap_remove(index));
+                let taken = preferred_nodes.iter().position(|node| *node == pod.node);
+                taken.map(|index| preferred_nodes.swap_remove(index));
             }
             newest = newest.scaled(replicas);
-            self.scale_set(newest.clone(), &homes, &precedent);
+            self.scale_set(newest.clone(), &preferred_nodes, &precedent);
 
             let pods = self.pods_under(newest.meta());
             let ready = pods.iter().filter(|pod| pod.is_ready()).count() as i32;

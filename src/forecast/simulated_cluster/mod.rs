@@ -19,7 +19,7 @@ use super::{
     drainer::{Drainer, NodeDrain},
     eviction::BudgetCache,
     report,
-    scenario::{Carry, NodeEvent},
+    scenario::{NodeEvent, RollStep},
     scheduler::{Pending, SchedulerCache, Tables},
     simulation::{self, Effects, Effort, Probing, StepVariation},
     workloads::{self, WorkloadContext},
@@ -132,12 +132,12 @@ impl<'r> SimulatedCluster<'r> {
         drainer: &Drainer,
         step_variation: StepVariation,
     ) -> (Vec<NodeForecast>, Effects) {
-        let carry = Carry {
+        let roll_step = RollStep {
             pods_made: self.pods_made,
             deleted: Vec::new(),
-            homes: Vec::new(),
+            preferred_nodes: Vec::new(),
         };
-        self.ask(|forecaster| forecaster.step(nodes, drainer, carry, step_variation))
+        self.ask(|forecaster| forecaster.step(nodes, drainer, roll_step, step_variation))
     }
 
     /// Deletes these pods, whatever their budgets say. Then ReplicaSets and StatefulSets make the
@@ -151,15 +151,15 @@ impl<'r> SimulatedCluster<'r> {
         self.settle_with(deleted, &[], step_variation)
     }
 
-    /// Each of `homes` takes one new pod that fits there.
-    fn settle_at(&mut self, homes: &[Text]) {
-        self.settle_with(&[], homes, TYPICAL);
+    /// Each of `preferred_nodes` takes one new pod that fits there.
+    fn settle_at(&mut self, preferred_nodes: &[Text]) {
+        self.settle_with(&[], preferred_nodes, TYPICAL);
     }
 
     fn settle_with(
         &mut self,
         mut deleted: &[Key],
-        homes: &[Text],
+        preferred_nodes: &[Text],
         step_variation: StepVariation,
     ) -> Vec<Effects> {
         let mut rounds = Vec::new();
@@ -171,14 +171,18 @@ impl<'r> SimulatedCluster<'r> {
             }
             let pods = std::mem::take(&mut deleted).iter();
             let pods = pods.filter_map(|key| self.snapshot.get::<Pod>(&key.namespace, &key.name));
-            let carry = Carry {
+            let roll_step = RollStep {
                 pods_made: self.pods_made,
                 deleted: pods.filter_map(|pod| self.snapshot.pod_id(pod)).collect(),
-                homes: Vec::from_iter(homes.iter().filter_map(|it| self.snapshot.node_id(it))),
+                preferred_nodes: Vec::from_iter(
+                    preferred_nodes
+                        .iter()
+                        .filter_map(|it| self.snapshot.node_id(it)),
+                ),
             };
             let controllers = std::mem::take(&mut self.short_of_pods);
             let effects =
-                self.ask(|forecaster| forecaster.settle(&controllers, carry, step_variation));
+                self.ask(|forecaster| forecaster.settle(&controllers, roll_step, step_variation));
             self.apply(&effects);
             if effects.before.is_empty() && effects.after.is_empty() {
                 break;
@@ -229,14 +233,14 @@ impl<'a> Forecaster<'a> {
         &mut self,
         names: &[impl AsRef<str>],
         drainer: &'a Drainer,
-        carry: Carry,
+        roll_step: RollStep,
         step_variation: StepVariation,
     ) -> (Vec<NodeForecast>, Effects) {
         let nodes = self.node_ids(names);
         let all = self.context.snapshot.nodes();
         let drain = |&id: &usize| NodeEvent::Drain(NodeDrain::new(drainer, &all[id], false));
         let mut scenario = self.scenario(&nodes, nodes.iter().map(drain).collect());
-        scenario.carry = Some(carry);
+        scenario.roll_step = Some(roll_step);
         let (cache, _) = self.scheduler.as_mut().expect("a scenario builds it");
         let mut run_result =
             simulation::play_on(cache, &scenario, step_variation, &mut self.effort);
@@ -248,11 +252,11 @@ impl<'a> Forecaster<'a> {
     fn settle(
         &mut self,
         controllers: &BTreeSet<(Kind, Key)>,
-        carry: Carry,
+        roll_step: RollStep,
         mut step_variation: StepVariation,
     ) -> Effects {
         let mut scenario = self.scenario(&[], Vec::new());
-        scenario.carry = Some(carry);
+        scenario.roll_step = Some(roll_step);
         for (kind, key) in controllers {
             let controller = (self.context.snapshot).object(*kind, &key.namespace, &key.name);
             if let Some(workload) =

@@ -142,11 +142,16 @@ impl SimulatedCluster<'_> {
 
     /// Stores the controller, and lets it make the pods that it lacks. They fail if all of
     /// `precedent` do.
-    pub(super) fn fill(&mut self, controller: Object, homes: &[Text], precedent: &[Arc<Pod>]) {
+    pub(super) fn fill(
+        &mut self,
+        controller: Object,
+        preferred_nodes: &[Text],
+        precedent: &[Arc<Pod>],
+    ) {
         let before = self.pods_under(controller.meta());
         for _ in 0..=controller.replicas().unwrap_or(0).max(0) as usize / MOST_VACANCIES {
             self.put(controller.clone());
-            self.settle_at(homes);
+            self.settle_at(preferred_nodes);
         }
         if all_fail(precedent) {
             let mut made = self.pods_under(controller.meta());
@@ -159,7 +164,12 @@ impl SimulatedCluster<'_> {
 
     /// A ReplicaSet deletes first the pods that do not run, then those that share a node with
     /// others of their Deployment, then the newest.
-    pub(super) fn scale_set(&mut self, set: Object, homes: &[Text], precedent: &[Arc<Pod>]) {
+    pub(super) fn scale_set(
+        &mut self,
+        set: Object,
+        preferred_nodes: &[Text],
+        precedent: &[Arc<Pod>],
+    ) {
         let mut pods = self.pods_under(set.meta());
         let wanted = usize::try_from(set.replicas().unwrap_or(0)).unwrap_or(0);
         if pods.len() > wanted {
@@ -174,7 +184,7 @@ impl SimulatedCluster<'_> {
             });
             self.exchange_pods(pods.split_off(wanted), Vec::new());
         }
-        self.fill(set, homes, precedent);
+        self.fill(set, preferred_nodes, precedent);
     }
 
     fn roll_daemon_set(&mut self, set: Object, rollout: &Rollout) -> Result<(), String> {

@@ -44,10 +44,10 @@ impl SimulatedCluster<'_> {
             if now.len() < ordinals.len() || now.iter().any(|pod| !pod.is_ready()) {
                 return true;
             }
-            let homes = [pod.node.clone()];
+            let preferred_nodes = [pod.node.clone()];
             let outdated = now.into_iter().filter(|it| it.meta.name == pod.meta.name);
             self.exchange_pods(outdated.collect(), Vec::new());
-            self.fill(object.clone(), &homes, &[]);
+            self.fill(object.clone(), &preferred_nodes, &[]);
         }
         if partition == 0 {
             set.status.current_revision = set.status.update_revision.clone();

@@ -14,7 +14,7 @@ use crate::cluster::{Claim, Health, Key, Kind, Object, Pod, PodId, Text};
 use crate::forecast::{
     eviction::termination,
     notes::Notes,
-    scenario::Carry,
+    scenario::RollStep,
     scheduler::Lifecycle,
     workloads::{self, AfterEviction, Trigger, WorkloadKind},
 };
@@ -59,10 +59,10 @@ enum AfterLeaving {
 }
 
 impl Run<'_, '_> {
-    pub(super) fn effects(&self, carry: &Carry) -> Effects {
+    pub(super) fn effects(&self, roll_step: &RollStep) -> Effects {
         let mut effects = Effects::default();
-        let made = self.made_pods(carry, &mut effects);
-        let left = self.changed_pods(carry, &mut effects);
+        let made = self.made_pods(roll_step, &mut effects);
+        let left = self.changed_pods(roll_step, &mut effects);
         self.note_transitions(&made, &left, &mut effects);
         self.note_controllers(&mut effects);
         self.note_bindings(&mut effects);
@@ -70,7 +70,11 @@ impl Run<'_, '_> {
     }
 
     /// Returns what follows for each pod that has left.
-    fn changed_pods(&self, carry: &Carry, effects: &mut Effects) -> HashMap<PodId, AfterLeaving> {
+    fn changed_pods(
+        &self,
+        roll_step: &RollStep,
+        effects: &mut Effects,
+    ) -> HashMap<PodId, AfterLeaving> {
         let pods = self.context.snapshot.pods();
         // The run does not wait for a pod that was already shutting down, but the drain does.
         let granted = (self.scenario.drained_pods.iter().zip(&self.evictions))
@@ -78,7 +82,9 @@ impl Run<'_, '_> {
             .map(|(drained, _)| drained.id);
         let ended = (self.cache.shutting_down.iter().copied())
             .filter(|&id| self.cache.lifecycle(id) == Lifecycle::Ended);
-        let gone = granted.chain(ended).chain(carry.deleted.iter().copied());
+        let gone = granted
+            .chain(ended)
+            .chain(roll_step.deleted.iter().copied());
         let mut is_gone = BTreeMap::from_iter(gone.map(|id| (id, true)));
         let changed = self.cache.changed_pods().into_iter();
         for id in changed.chain(self.turned_ready.iter().copied()) {
@@ -94,7 +100,7 @@ impl Run<'_, '_> {
                 continue;
             }
             let after_leaving = self.after_leaving(id);
-            if after_leaving == AfterLeaving::Stays && !carry.deleted.contains(&id) {
+            if after_leaving == AfterLeaving::Stays && !roll_step.deleted.contains(&id) {
                 continue;
             }
             effects.before.push(pod.clone());

@@ -8,7 +8,7 @@ use smol_str::format_smolstr;
 use super::{effects::Effects, slot::ReplicaSlot, state::Run};
 use crate::cluster::{Health, Kind, Labels, Meta, Object, Pod, PodId, ReplicaSet, Uid, annotation};
 use crate::forecast::{
-    scenario::Carry,
+    scenario::RollStep,
     scheduler::{Lifecycle, NewPod},
     workloads::FailureEffect,
 };
@@ -17,7 +17,7 @@ impl<'a> Run<'_, 'a> {
     /// Returns every pod that the run has made, those too that it has deleted again.
     pub(super) fn made_pods(
         &self,
-        carry: &Carry,
+        roll_step: &RollStep,
         effects: &mut Effects,
     ) -> HashMap<PodId, Arc<Pod>> {
         let mut made = HashMap::default();
@@ -37,7 +37,7 @@ impl<'a> Run<'_, 'a> {
                     scaled.entry(set.meta.key()).or_insert((set, 0)).1 += change;
                 }
             }
-            let meta = self.meta_of(slot, new, owner, carry.pods_made + made.len());
+            let meta = self.meta_of(slot, new, owner, roll_step.pods_made + made.len());
             let waiting = match self.variation.turns_ready(slot.replacement.readiness) {
                 true => Health::Starting,
                 false => Health::Failing,

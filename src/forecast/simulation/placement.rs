@@ -94,10 +94,11 @@ impl<'a> Run<'_, 'a> {
         if queued.not_requeued && !attempt.is_woken_by_affinity() {
             return self.unscheduled.push(queued);
         }
-        let is_home = |&node: &NodeId| self.slot_of.contains_key(&queued.id) && attempt.fits(node);
-        if let Some(index) = self.homes.iter().position(is_home) {
-            let home = self.homes.swap_remove(index);
-            return self.bind(&queued, home);
+        let is_preferred =
+            |&node: &NodeId| self.slot_of.contains_key(&queued.id) && attempt.fits(node);
+        if let Some(index) = self.preferred_nodes.iter().position(is_preferred) {
+            let preferred = self.preferred_nodes.swap_remove(index);
+            return self.bind(&queued, preferred);
         }
         let feasible = attempt.feasible(self.variation.draw(queued.seed), self.sample_size());
         queued.needs_room = !attempt.depends_on_other_pods() && !queued.pod.tolerates_cordon;
@@ -147,7 +148,7 @@ impl<'a> Run<'_, 'a> {
 
     fn sample_size(&self) -> usize {
         let nodes = self.context.snapshot.nodes().len();
-        match self.scenario.carry {
+        match self.scenario.roll_step {
             Some(_) if nodes <= ALL_ARE_SCORED => nodes,
             Some(_) => *SAMPLE.end(),
             None => self.enough_nodes.max(*SAMPLE.start()),
@@ -163,7 +164,7 @@ impl<'a> Run<'_, 'a> {
             NodeChoice::Scored
                 if nodes.len() >= self.enough_nodes.max(*SAMPLE.start())
                     && !queued.pod.tolerates_cordon
-                    && self.scenario.carry.is_none() =>
+                    && self.scenario.roll_step.is_none() =>
             {
                 return nodes.into_iter().max_by_key(room);
             }

@@ -45,7 +45,8 @@ pub(super) fn play<'a>(
         held: Vec::new(),
         unscheduled: Vec::new(),
         new_nodes: Vec::new(),
-        homes: (scenario.carry.as_ref()).map_or_else(Vec::new, |carry| carry.homes.clone()),
+        preferred_nodes: (scenario.roll_step.as_ref())
+            .map_or_else(Vec::new, |roll_step| roll_step.preferred_nodes.clone()),
         turned_ready: HashSet::default(),
         transitions: Vec::new(),
         quota_usage: QuotaUsage::default(),
@@ -62,7 +63,11 @@ pub(super) fn play<'a>(
     run.end_shutdowns();
     run.admit_pending();
     run.open_vacancies();
-    for &pod in scenario.carry.iter().flat_map(|carry| &carry.deleted) {
+    for &pod in scenario
+        .roll_step
+        .iter()
+        .flat_map(|roll_step| &roll_step.deleted)
+    {
         run.after(0, Event::Deleted(pod));
     }
     run.advance(variation::HEAD_START);

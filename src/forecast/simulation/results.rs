@@ -44,8 +44,8 @@ impl Run<'_, '_> {
             }
             self.explain_budgets(&mut notes);
         }
-        let carry = (self.scenario.carry.as_ref()).filter(|_| detail != Detail::None);
-        let effects = carry.map(|carry| self.effects(carry));
+        let roll_step = (self.scenario.roll_step.as_ref()).filter(|_| detail != Detail::None);
+        let effects = roll_step.map(|roll_step| self.effects(roll_step));
         self.force_out(blocked);
         self.explanations.bound(0);
         for &index in blocked {

@@ -55,8 +55,8 @@ pub(super) struct Run<'r, 'a> {
     pub(super) unscheduled: Vec<Queued<'a>>,
     /// Those that the drainers have added.
     pub(super) new_nodes: Vec<NewNode>,
-    /// Those of the carry that no pod has taken yet.
-    pub(super) homes: Vec<NodeId>,
+    /// The roll step's preferred nodes that no pod has taken yet.
+    pub(super) preferred_nodes: Vec<NodeId>,
     pub(super) turned_ready: HashSet<PodId>,
     /// In order of time. Kept only where the run's effects are wanted.
     pub(super) transitions: Vec<(Millis, PodId, Transition)>,
@@ -103,7 +103,7 @@ impl<'a> Run<'_, 'a> {
     }
 
     pub(super) fn note(&mut self, pod: PodId, transition: Transition) {
-        if self.scenario.carry.is_some() {
+        if self.scenario.roll_step.is_some() {
             self.transitions.push((self.now, pod, transition));
         }
     }
