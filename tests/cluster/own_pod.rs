@@ -23,7 +23,7 @@ fn leader(cluster: &Cluster) -> Value {
 /// Drains the leader's node, with a bare pod on it, and returns the finished record.
 fn drain_the_leaders_node(replicas: u32) -> Value {
     let mut cluster = Cluster::take();
-    cluster.install(&chart(), json!({"replicaCount": replicas}));
+    cluster.install(json!({"replicaCount": replicas}));
     let before = leader(&cluster);
     let node = before["spec"]["nodeName"].as_str().unwrap();
     cluster.nodes.sort_by_key(|name| name != node);

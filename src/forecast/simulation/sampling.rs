@@ -147,7 +147,9 @@ fn note_on_group(
     let in_play = scenario.groups[group]
         .iter()
         .filter(|&&drained| scenario.drained_pods[drained].pod.is_active());
-    in_play.for_each(|&drained| note(&mut answer.notes[drained]));
+    for &drained in in_play {
+        note(&mut answer.notes[drained]);
+    }
 }
 
 fn note_races<'a>(
@@ -322,8 +324,8 @@ fn note_assumptions<'a>(
             .map(Assumption::Variant)
             .collect(),
         Reason::InjectedAtAdmission,
-        "A running pod differs from its template. What admission did to it is taken to be done \
-         again, and a resize or an older template's settings not.",
+        "A running pod differs from its template. The replacement is assumed to get the same injected \
+         containers, and its template's resources.",
         "If admission treats new pods otherwise than expected",
         "Compare the pod with its template, and check your mutating webhooks.",
     );
