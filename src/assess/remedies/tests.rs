@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 
 use super::*;
+use crate::api::{Eviction, Fate};
 use crate::cluster::Kind;
 use crate::source;
 
@@ -15,6 +16,14 @@ fn load(dump: PathBuf) -> Snapshot {
     };
     let loaded = source::files::load(&[dump], &[], &request);
     loaded.unwrap().cluster.snapshot()
+}
+
+/// An edit renumbers pods, so another of a workload's replicas may be the one that goes first.
+fn results(forecasts: &[NodeForecast]) -> Vec<(Workload, Eviction, Fate)> {
+    let rows = forecasts.iter().flat_map(|forecast| &forecast.pods);
+    let mut results = Vec::from_iter(rows.map(|row| (row.workload(), row.eviction, row.fate)));
+    results.sort();
+    results
 }
 
 #[test]
@@ -42,7 +51,8 @@ fn replaying_a_remedy_leaves_the_model_as_it_found_it() {
             let is_same = model.snapshot().objects(kind).eq(snapshot.objects(kind));
             assert!(is_same, "{kind} in {}", dump.display());
         }
-        assert_eq!(model.causes(&request), forecasts, "{}", dump.display());
+        let again = model.causes(&request);
+        assert_eq!(results(&again), results(&forecasts), "{}", dump.display());
     }
     assert!(replayed > 50, "only {replayed} recordings had a replay");
 }

@@ -188,7 +188,7 @@ workloads:
     message: >-
       No budget covers its replicas, so drains that follow each other can take them
       all.
-    remedy: "Give it a PodDisruptionBudget with maxUnavailable: 1."
+    remedy: "Give it a PodDisruptionBudget with maxUnavailable: 1. Without one, drains that follow each other can take every replica."
     verdict: Unknown
     location:
       file: app.yaml
@@ -233,7 +233,7 @@ workloads:
     message: >-
       No budget covers its replicas, so drains that follow each other can take them
       all.
-    remedy: "Give it a PodDisruptionBudget with maxUnavailable: 1."
+    remedy: "Give it a PodDisruptionBudget with maxUnavailable: 1. Without one, drains that follow each other can take every replica."
     verdict: Unknown
     location:
       file: app.yaml
@@ -251,14 +251,14 @@ workloads:
     message: >-
       No budget covers its replicas, so drains that follow each other can take them
       all.
-    remedy: "Give it a PodDisruptionBudget with maxUnavailable: 1."
+    remedy: "Give it a PodDisruptionBudget with maxUnavailable: 1. Without one, drains that follow each other can take every replica."
     verdict: Unknown
     location:
       file: app.yaml
       line: 82
   - reason: LongGracePeriod
     message: Its grace period is 20 min, and the drain waits for as much of that as it uses.
-    remedy: Allow for it, or cut it short with kubectl drain --grace-period.
+    remedy: Allow for the grace period, or cut it short with kubectl drain --grace-period.
     verdict: Safe
     location:
       file: app.yaml
