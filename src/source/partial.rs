@@ -88,11 +88,18 @@ fn set_without_pods(cluster: &Cluster) -> Option<Key> {
     let stateful = cluster
         .all::<StatefulSet>()
         .filter(|set| set.status.ready_replicas > 0);
-    let mut with_pods = sets
-        .map(|set| &set.meta)
-        .chain(stateful.map(|set| &set.meta));
-    let left_out = with_pods.find(|set| !controllers.contains(&(&set.namespace, &set.name)));
-    Some(left_out?.key())
+    let with_pods = Vec::from_iter(
+        sets.map(|set| &set.meta)
+            .chain(stateful.map(|set| &set.meta)),
+    );
+    let left_out = with_pods
+        .iter()
+        .filter(|set| !controllers.contains(&(&set.namespace, &set.name)));
+    // kubectl lists pods before their owners, so on a busy cluster a few sets begin in between.
+    let are_many = left_out.clone().count() * 20 > with_pods.len();
+    let has_no_pod = |namespace| cluster.objects_in(Kind::Pod, namespace).next().is_none();
+    let mut telling = left_out.filter(|set| are_many || has_no_pod(&set.namespace));
+    Some(telling.next()?.key())
 }
 
 /// The files that hold pods alone.

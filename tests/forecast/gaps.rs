@@ -233,3 +233,20 @@ fn a_priority_that_the_running_pod_carries_needs_no_class() {
     dump.edit("ReplicaSet", "web-set", json!({"spec": named("higher")}));
     assert!(gaps(&dump.forecast()).contains(&("PriorityClass", true)));
 }
+
+#[test]
+fn one_set_that_began_while_a_large_cluster_was_dumped_is_no_gap() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    for number in 0..30 {
+        let name = format!("app{number}");
+        dump.run(deployment(&name, 1), if number == 0 { &[] } else { &["b"] });
+        dump.edit(
+            "ReplicaSet",
+            &format!("{name}-set"),
+            json!({"status": {"replicas": 1}}),
+        );
+    }
+    assert_eq!(gaps(&dump.forecast()), []);
+    dump.remove("Pod", "app1-0");
+    assert_eq!(gaps(&dump.forecast()), [("Pod", true)]);
+}

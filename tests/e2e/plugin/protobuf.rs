@@ -185,7 +185,11 @@ fn protobuf_gives_the_facts_and_the_manifests_that_json_gives() {
         );
     }
 
-    let [live, saved] = ["backup full", "backup full -f dump.json"].map(|it| answer(&plane, it));
+    // The sets' statuses count pods that do not exist, which would make a dump of them look partial.
+    let of_pods =
+        ["nodes", "pods"].map(|plural| plane.api().get(&format!("/api/v1/{plural}")).to_string());
+    plane.scratch.write("pods.json", of_pods.concat());
+    let [live, saved] = ["backup full", "backup full -f pods.json"].map(|it| answer(&plane, it));
     assert_eq!(live["items"].as_array().unwrap().len(), 2);
     assert_eq!(live["items"][0], saved["items"][0]);
     // Releases differ in which empty fields they write, such as `creationTimestamp: null`.
