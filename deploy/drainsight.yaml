@@ -104,10 +104,12 @@ spec:
                 type: boolean
               nodeNames:
                 description: The names of the nodes, which are taken as drained together.
+                  At most 5,000.
                 items:
                   maxLength: 253
                   minLength: 1
                   type: string
+                maxItems: 5000
                 minItems: 1
                 nullable: true
                 type: array
@@ -172,8 +174,9 @@ spec:
                 default: []
                 description: |-
                   Safe (the verdict is Safe), Drained (only skipped pods remain), SafeToPowerOff (drained,
-                  with replacements Ready and volumes detached), SafeToReboot (the same, but for pods that wait
-                  for the node to come back) and Current (the data is up to date).
+                  with replacements Ready, volumes detached, and no harm to come from the pods that stay),
+                  SafeToReboot (the same, but for pods that wait for the node to come back) and Current (the
+                  data is up to date).
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -383,6 +386,8 @@ spec:
                           - Unschedulable
                           - ReplacementStranded
                           - KilledWithNode
+                          - ForcedOut
+                          - Preempted
                           - DrainerSkips
                           - QuorumLost
                           - ControlPlaneDown
@@ -477,6 +482,11 @@ spec:
                       the drain did not begin with a cordon.
                     nullable: true
                     type: string
+                  withoutCordon:
+                    description: |-
+                      Whether the node's pods were evicted although it was neither cordoned nor marked, as kubectl
+                      drain does when its cordon is refused. The record then runs from the first eviction to the last.
+                    type: boolean
                 required:
                 - node
                 - nodeResourceVersion
@@ -578,6 +588,8 @@ spec:
                       - Unschedulable
                       - ReplacementStranded
                       - KilledWithNode
+                      - ForcedOut
+                      - Preempted
                       - DrainerSkips
                       - QuorumLost
                       - ControlPlaneDown
@@ -746,6 +758,22 @@ spec:
                   - message
                   type: object
                 type: array
+              lease:
+                description: |-
+                  The Lease of the operator that keeps this report. Unless it is being renewed, the report may
+                  be out of date, whatever its conditions say. Absent once the drain has ended.
+                nullable: true
+                properties:
+                  name:
+                    description: The Lease's name.
+                    type: string
+                  namespace:
+                    description: The Lease's namespace.
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
               message:
                 description: The state of the drain, in a sentence or two.
                 type: string
@@ -916,6 +944,8 @@ spec:
                             - Unschedulable
                             - ReplacementStranded
                             - KilledWithNode
+                            - ForcedOut
+                            - Preempted
                             - DrainerSkips
                             - QuorumLost
                             - ControlPlaneDown
@@ -1114,6 +1144,11 @@ spec:
                         - name
                         type: object
                       type: array
+                    preemptedBy:
+                      description: 'For a pod of another node: the replacement, as
+                        namespace/name, for which it was preempted.'
+                      nullable: true
+                      type: string
                     priority:
                       description: The pod's priority, unless it is zero.
                       format: int32

@@ -21,6 +21,10 @@ pub struct Drain {
     /// The key of the taint that marked the node, where the drain did not begin with a cordon.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub taint: Option<String>,
+    /// Whether the node's pods were evicted although it was neither cordoned nor marked, as kubectl
+    /// drain does when its cordon is refused. The record then runs from the first eviction to the last.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub without_cordon: bool,
     /// When the node was cordoned or marked or, where that is not known, first seen so.
     pub started_at: Time,
     /// The time that the Node's managedFields give for its cordon. If it differs after a time in

@@ -1,5 +1,5 @@
-//! The `DrainReport` resource. `crds/` is generated from these types, and their comments are what
-//! `kubectl explain` prints.
+//! The `DrainReport` and `DrainNotice` resources. `crds/` is generated from these types, and their
+//! comments are what `kubectl explain` prints.
 
 /// Declares the values of a report's field. They are written by name, and compare in this order.
 macro_rules! field_values {
@@ -26,6 +26,7 @@ macro_rules! field_values {
 
 mod drain;
 mod meaning;
+mod notice;
 mod pod;
 mod reason;
 mod report;
@@ -34,8 +35,11 @@ mod workload;
 
 pub use drain::{Drain, Outage, Replacement, Stall, Stuck};
 pub(crate) use meaning::{Effect, Topic, Weight};
+pub use notice::{DrainNotice, DrainNoticeSpec};
 pub use pod::{Confidence, Eviction, Fate, Finding, Outcome, Owner, PodReport, Victim};
 pub use reason::Reason;
-pub use report::{DrainReport, DrainReportSpec, DrainReportStatus, Gap, Phase, Summary};
+pub use report::{
+    DrainReport, DrainReportSpec, DrainReportStatus, Gap, LeaseReference, Phase, Summary,
+};
 pub use verdict::Verdict;
 pub(crate) use workload::Workload;

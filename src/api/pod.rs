@@ -42,6 +42,9 @@ pub struct PodReport {
     /// status, eviction, fate and confidence stay as they were just before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evicted_at: Option<Time>,
+    /// For a pod of another node: the replacement, as namespace/name, for which it was preempted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preempted_by: Option<String>,
     /// The fate that it really met, once that is plain: Moves, Returns, Stranded, Lost, or Finished
     /// where its Job counted it as a success.
     #[serde(default, skip_serializing_if = "Option::is_none")]

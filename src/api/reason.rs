@@ -238,6 +238,12 @@ reasons! {
     KilledWithNode: Cost, Causes(Disrupted),
         "It was not evicted: its node was deleted, shut down or failed under it.",
         "Check that it came back, and drain the node first next time. Only a record has this finding.";
+    ForcedOut: Cost, Harms(Disrupted),
+        "It was deleted without an eviction, while its budget allowed no disruption.",
+        "Check that its workload recovered. Only a record has this finding.";
+    Preempted: Cost, Harms(Disrupted),
+        "It was preempted on another node, to make room for a replacement.",
+        "Add a node before the next drain. Only a record has this finding.";
     DrainerSkips: Cost, Notable,
         "The drainer leaves it running, although it does not belong to the node.",
         "If the pod should move first, delete it yourself once the node is cordoned.";

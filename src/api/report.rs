@@ -86,9 +86,9 @@ use super::{Drain, Fate, Finding, PodReport, Stuck, Verdict};
     reason = "each column has a type and a priority"
 )]
 pub struct DrainReportSpec {
-    /// The names of the nodes, which are taken as drained together.
+    /// The names of the nodes, which are taken as drained together. At most 5,000.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1), inner(length(min = 1, max = 253)))]
+    #[schemars(length(min = 1, max = 5000), inner(length(min = 1, max = 253)))]
     pub node_names: Option<Vec<String>>,
     /// Selects the nodes by their labels. An empty selector selects every node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -122,6 +122,10 @@ pub struct DrainReportStatus {
     /// The generation of the spec that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
+    /// The Lease of the operator that keeps this report. Unless it is being renewed, the report may
+    /// be out of date, whatever its conditions say. Absent once the drain has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lease: Option<LeaseReference>,
     /// How far the drain has come: Preview (not being drained), Cordoned (nothing evicted yet),
     /// Draining, Drained (only skipped pods remain) or Ended (uncordoned, or the Node is gone).
     pub phase: Phase,
@@ -154,8 +158,9 @@ pub struct DrainReportStatus {
     #[serde(default)]
     pub gaps: Vec<Gap>,
     /// Safe (the verdict is Safe), Drained (only skipped pods remain), SafeToPowerOff (drained,
-    /// with replacements Ready and volumes detached), SafeToReboot (the same, but for pods that wait
-    /// for the node to come back) and Current (the data is up to date).
+    /// with replacements Ready, volumes detached, and no harm to come from the pods that stay),
+    /// SafeToReboot (the same, but for pods that wait for the node to come back) and Current (the
+    /// data is up to date).
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -166,6 +171,16 @@ pub struct DrainReportStatus {
     /// One row for each pod: worst first, then by namespace and name.
     #[serde(default)]
     pub pods: Vec<PodReport>,
+}
+
+/// Names a Lease.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct LeaseReference {
+    /// The Lease's namespace.
+    pub namespace: String,
+    /// The Lease's name.
+    pub name: String,
 }
 
 field_values! {

@@ -18,7 +18,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use kube::CustomResourceExt;
 
-use crate::api::DrainReport;
+use crate::api::{DrainNotice, DrainReport};
 use commands::{
     backup, check, explain, forecast, nodes, owners, plan, rehearse, restore, show, snapshot,
 };
@@ -78,7 +78,7 @@ enum Command {
     /// Print a completion script for a shell
     #[command(after_help = "Examples:\n  source <(drainsight completion bash)")]
     Completion { shell: clap_complete::Shell },
-    /// Print the CustomResourceDefinition of DrainReport
+    /// Print the CustomResourceDefinitions of DrainReport and DrainNotice
     #[command(hide = true)]
     Crd,
     /// Answer kubectl, which completes a plugin's words through `kubectl_complete-drainsight`
@@ -126,7 +126,11 @@ fn run(
             clap_complete::generate(shell, &mut Cli::command(), program_name(), &mut script);
             output::print(|out| out.write_all(&script))?;
         }
-        Command::Crd => output::print_as(output::Syntax::Yaml, &DrainReport::crd())?,
+        Command::Crd => {
+            output::print_as(output::Syntax::Yaml, &DrainReport::crd())?;
+            output::print(|out| writeln!(out, "---"))?;
+            output::print_as(output::Syntax::Yaml, &DrainNotice::crd())?;
+        }
         Command::Complete { words } => {
             output::print(|out| out.write_all(completions(&words).as_bytes()))?
         }

@@ -12,6 +12,7 @@ use tracing_subscriber::prelude::*;
 
 use super::publish::Retention;
 use super::reconciler::Settings;
+use crate::api::LeaseReference;
 use crate::assess::Accepted;
 use crate::forecast::{DEFAULT_DRAIN_TAINTS, DrainSigns, Rules};
 
@@ -91,6 +92,10 @@ impl Options {
         Ok(Settings {
             accepted: Arc::new(accepted),
             rules: Arc::new(Rules::load(self.rules.as_deref())?),
+            lease: LeaseReference {
+                namespace: self.own_namespace.clone(),
+                name: self.lease_name.clone(),
+            },
             signs: DrainSigns::new(taints.collect()),
             retention: Retention {
                 age: self.retention_age,

@@ -12,8 +12,9 @@ use super::drain::{RecordId, Resumed, Tracker};
 use super::election::Term;
 use super::metrics::{Metrics, gauges, survey};
 use super::publish::{self, Done, Notice, Publisher, Retention, Target, Write, WriteError};
-use super::status::{Answer, Previews, Questions, Rebuilt, RecordStatuses};
+use super::status::{Answer, Previews, Questions, Rebuilt, RecordStatuses, StatusSettings};
 use super::throttle::Throttle;
+use crate::api::LeaseReference;
 use crate::assess::Accepted;
 use crate::cluster::{CustomKind, CustomObject, DecodeError, Kind, ServerVersion};
 use crate::forecast::{DrainSigns, Rules};
@@ -52,8 +53,8 @@ pub(super) enum Effect {
 #[derive(Clone)]
 pub(super) struct Settings {
     pub(super) rules: Arc<Rules>,
-    /// Not in `rules`, since only the metrics leave these out.
     pub(super) accepted: Arc<Accepted>,
+    pub(super) lease: LeaseReference,
     pub(super) signs: DrainSigns,
     pub(super) retention: Retention,
     pub(super) rescue: bool,
@@ -100,14 +101,17 @@ impl Reconciler {
     pub(super) fn new(settings: Settings, metrics: Arc<Metrics>, now: Instant) -> Self {
         Self {
             rules: settings.rules,
-            accepted: settings.accepted,
+            accepted: settings.accepted.clone(),
             metrics: metrics.clone(),
             state: State::Starting,
             cache: ClusterCache::new(),
             custom: CustomWatches::default(),
             reports: ReportCache::new(),
             tracker: Tracker::new(settings.signs),
-            statuses: RecordStatuses::default(),
+            statuses: RecordStatuses::new(StatusSettings {
+                lease: settings.lease,
+                accepted: settings.accepted,
+            }),
             previews: Previews::default(),
             publisher: Publisher::new(settings.retention, settings.rescue, metrics),
             drain_pass: Throttle::new(Duration::from_millis(100), 4, now),

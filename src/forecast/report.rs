@@ -119,6 +119,7 @@ fn row(
         disposable: context.snapshot.is_disposable(&pod.meta),
         findings: notes.findings,
         evicted_at: None,
+        preempted_by: None,
         observed_fate: None,
         replacement: None,
         rescue_secret: None,

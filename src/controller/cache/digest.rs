@@ -9,6 +9,7 @@ use crate::api::DrainReportStatus;
 pub(crate) fn digest(status: &DrainReportStatus) -> u64 {
     let DrainReportStatus {
         observed_generation: _,
+        lease,
         phase,
         verdict,
         message,
@@ -29,7 +30,7 @@ pub(crate) fn digest(status: &DrainReportStatus) -> u64 {
     let mut hasher = foldhash::quality::FixedState::default().build_hasher();
     hasher.write(&json(&(phase, verdict, message, drainer, drain, stuck)));
     hasher.write(&json(&(summary, required_flags, findings, gaps)));
-    hasher.write(&json(&(conditions, omitted_pods)));
+    hasher.write(&json(&(conditions, omitted_pods, lease)));
     for pod in pods {
         hasher.write(&json(pod));
     }

@@ -351,6 +351,7 @@ fn new_drain(node: &Node, sign: Sign, update: &NodeUpdate, now: Now) -> Drain {
             Sign::Cordon => None,
             Sign::Taint(key) => Some(key.to_owned()),
         },
+        without_cordon: false,
         phase_since: started_at.clone(),
         started_at,
         cordoned_at: update.cordoned_at.clone(),

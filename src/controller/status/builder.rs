@@ -1,15 +1,17 @@
 //! The one way to a status, for a record and for a preview alike.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::conditions::{self, Context};
 use super::size;
 use crate::api::{
-    Drain, DrainReportStatus, Finding, Gap, Outcome, Phase, PodReport, Summary, Verdict,
+    Drain, DrainReportStatus, Finding, Gap, LeaseReference, Outcome, Phase, PodReport, Summary,
+    Verdict,
 };
-use crate::assess::{self, Evidence, Policy};
+use crate::assess::{self, Accepted, Evidence, Policy};
 use crate::cluster::Cluster;
 use crate::controller::cache::Staleness;
 use crate::controller::drain::{Holdup, Record};
@@ -18,6 +20,14 @@ use crate::wording::some_of;
 
 /// Keeps a preview of a large pool small enough to store.
 const MAX_NODE_FINDINGS: usize = 20;
+
+/// What the operator's flags put into every status.
+#[derive(Clone)]
+pub(crate) struct StatusSettings {
+    pub(crate) lease: LeaseReference,
+    /// A report keeps the plain facts. Only its power-off gates leave these risks out.
+    pub(crate) accepted: Arc<Accepted>,
+}
 
 #[derive(Default)]
 pub(super) struct StatusBuilder {
@@ -97,6 +107,7 @@ impl StatusBuilder {
         mut self,
         cluster: &Cluster,
         staleness: &Staleness,
+        settings: &StatusSettings,
         now: Timestamp,
     ) -> DrainReportStatus {
         // A forecast's gap for a kind whose watch is broken says the same, less firmly.
@@ -123,6 +134,7 @@ impl StatusBuilder {
         let holdup = self.holdups.iter().max_by_key(|holdup| holdup.verdict);
         let stuck = self.holdups.iter().filter_map(Holdup::stuck);
         let mut status = DrainReportStatus {
+            lease: (self.phase != Phase::Ended).then(|| settings.lease.clone()),
             phase: self.phase,
             message: self.message,
             drainer: (!drainers.is_empty()).then_some(drainers),

@@ -8,6 +8,7 @@ mod records;
 mod selection;
 mod size;
 
+pub(super) use builder::StatusSettings;
 pub(super) use conditions::{keep_transition_times, only_shuts_gates, opens_gate, shuts_gate};
 pub(super) use preview::{Answer, Previews, Questions};
 pub(super) use records::{Rebuilt, RecordStatus, RecordStatuses};

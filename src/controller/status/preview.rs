@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::builder::StatusBuilder;
+use super::builder::{StatusBuilder, StatusSettings};
 use super::records::{Headline, RecordStatuses};
 use super::selection::Selection;
 use super::{conditions, message};
@@ -29,6 +29,7 @@ pub(crate) struct Questions {
     each: Vec<(Subject, StatusBuilder)>,
     cluster: Cluster,
     staleness: Staleness,
+    settings: StatusSettings,
     now: Timestamp,
 }
 
@@ -79,6 +80,7 @@ impl Questions {
             each: previews.map(ask).collect(),
             cluster: cache.cluster.clone(),
             staleness: cache.staleness(),
+            settings: statuses.settings.clone(),
             now: now.wall,
         })
     }
@@ -89,7 +91,7 @@ impl Questions {
         let answer = |(subject, mut builder): (Subject, StatusBuilder)| {
             let facts = (&snapshot, rules, self.now);
             forecast(&subject.selection, &mut forecaster, facts, &mut builder);
-            let mut status = builder.build(&snapshot, &self.staleness, self.now);
+            let mut status = builder.build(&snapshot, &self.staleness, &self.settings, self.now);
             status.observed_generation = subject.generation;
             Answer {
                 subject,

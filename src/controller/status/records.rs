@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::builder::StatusBuilder;
+use super::builder::{StatusBuilder, StatusSettings};
 use super::{conditions, message, size};
 use crate::api::{DrainReportStatus, Phase, Verdict};
 use crate::assess;
@@ -45,13 +45,22 @@ pub(crate) enum Rebuilt {
     Headline,
 }
 
-#[derive(Default)]
-pub(crate) struct RecordStatuses(BTreeMap<RecordId, RecordStatus>);
+pub(crate) struct RecordStatuses {
+    pub(super) settings: StatusSettings,
+    by_record: BTreeMap<RecordId, RecordStatus>,
+}
 
 impl RecordStatuses {
+    pub(crate) fn new(settings: StatusSettings) -> Self {
+        Self {
+            settings,
+            by_record: BTreeMap::new(),
+        }
+    }
+
     /// `None` until the record has been forecast.
     pub(crate) fn get(&self, record: &Record) -> Option<&RecordStatus> {
-        self.0.get(&record.id)
+        self.by_record.get(&record.id)
     }
 
     pub(super) fn headline(&self, record: &Record) -> Option<Headline> {
@@ -74,7 +83,7 @@ impl RecordStatuses {
         cache: &ClusterCache,
         now: Timestamp,
     ) -> Rebuilt {
-        self.0.retain(|id, _| tracker.get(*id).is_some());
+        self.by_record.retain(|id, _| tracker.get(*id).is_some());
         let staleness = cache.staleness();
         let is_due = |record: &&Record| record.is_forecast() && has_changed(record.id);
         let mut rebuilt = Rebuilt::Same;
@@ -83,10 +92,12 @@ impl RecordStatuses {
             let mut builder = StatusBuilder::new(nodes, record.phase, message::of(record));
             builder.drain = Some(record.drain.clone());
             builder.add_record(record);
-            let mut head = builder.build(&cache.cluster, &staleness, now);
+            let mut head = builder.build(&cache.cluster, &staleness, &self.settings, now);
             let (digest, before) = (digest(&head), self.headline(record));
             head.pods = Vec::new();
-            let old = self.0.insert(record.id, RecordStatus { head, digest });
+            let old = self
+                .by_record
+                .insert(record.id, RecordStatus { head, digest });
             if before != self.headline(record) {
                 rebuilt = Rebuilt::Headline;
             } else if old.is_some_and(|old| old.digest != digest) {

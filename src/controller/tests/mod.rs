@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::api::{DrainReportStatus, Fate, Phase, Reason, Verdict};
+use crate::api::{DrainReportStatus, Fate, LeaseReference, Phase, Reason, Verdict};
 use crate::cluster::Kind;
 use crate::source::watch::{Event, Fault};
 use objects::*;

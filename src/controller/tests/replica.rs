@@ -117,6 +117,10 @@ impl Replica {
         let settings = Settings {
             rules: RULES.clone(),
             accepted: Arc::new(Accepted::parse(accept).unwrap()),
+            lease: LeaseReference {
+                namespace: "drainsight".to_owned(),
+                name: "drainsight".to_owned(),
+            },
             signs: DrainSigns::default(),
             retention: Retention { age, count },
             rescue: true,
