@@ -40,6 +40,7 @@ spec:
                   For each node that is not safe to drain, by name: its verdict and its worst problem, on one
                   line.
                 type: object
+                x-kubernetes-map-type: atomic
               omittedNodes:
                 description: >-
                   How many nodes, the mildest, were left out to keep the notice small enough to
@@ -58,6 +59,7 @@ spec:
                 default: {}
                 description: "For each pod that its eviction would lose, by namespace/name: the reason."
                 type: object
+                x-kubernetes-map-type: atomic
             type: object
         required:
         - spec

@@ -7,6 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+// The maps are atomic, or managedFields would list each key and double the object's size.
 /// The nodes and the pods to warn of. What is accepted or disposable is left out.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -27,9 +28,11 @@ pub struct DrainNoticeSpec {
     /// For each node that is not safe to drain, by name: its verdict and its worst problem, on one
     /// line.
     #[serde(default)]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub nodes: BTreeMap<String, String>,
     /// For each pod that its eviction would lose, by namespace/name: the reason.
     #[serde(default)]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub pods: BTreeMap<String, String>,
     /// How many nodes, the mildest, were left out to keep the notice small enough to store.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -117,13 +117,19 @@ impl Policy<'_> {
 
     /// Whether the pod suffers that effect, and all of that is waived.
     pub(crate) fn waives(self, pod: &PodReport, effect: Effect) -> bool {
-        let mut harms = row::harms(pod);
-        harms.retain(|harm| {
-            harm.effect == effect
-                && !harm.possible
-                && harm.subject.pod.as_deref() == Some(&pod.name)
-        });
+        let harms = row::own_harms(pod, effect);
         !harms.is_empty() && harms.iter().all(|harm| self.waiver(harm).is_some())
+    }
+
+    /// Why the pod suffers that effect, unless it does not or that is waived.
+    pub(crate) fn counted(self, pod: &PodReport, effect: Effect) -> Option<Reason> {
+        let mut harms = row::own_harms(pod, effect).into_iter();
+        Some(
+            harms
+                .find(|harm| self.waiver(harm).is_none())?
+                .finding
+                .cause(),
+        )
     }
 
     /// Why the reason is accepted of that subject, if it is.

@@ -26,6 +26,19 @@ pub(crate) fn harms(row: &PodReport) -> Vec<Harm> {
     harms
 }
 
+/// The harms with that effect that the row's own pod is expected to suffer.
+pub(super) fn own_harms(row: &PodReport, effect: Effect) -> Vec<Harm> {
+    let mut harms = harms(row);
+    harms.retain(|harm| {
+        let subject = &harm.subject;
+        harm.effect == effect
+            && !harm.possible
+            && subject.pod.as_deref() == Some(&row.name)
+            && subject.workload.namespace == row.namespace
+    });
+    harms
+}
+
 /// The verdict that this pod alone would give.
 pub(crate) fn verdict(row: &PodReport) -> Verdict {
     let harm = worst_harm(row).map_or(Verdict::Safe, |harm| harm.verdict());

@@ -1,6 +1,7 @@
 //! The one loop's state and its step: take in what changed, update the records, and say what to
 //! write. It does no I/O and reads no clock of its own, so a test can play any race.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,13 +11,17 @@ use super::cache::{ClusterCache, CustomWatches, Decoded, ReportCache, StoredRepo
 use super::clock::Now;
 use super::drain::{RecordId, Resumed, Tracker};
 use super::election::Term;
-use super::metrics::{Metrics, gauges, survey};
-use super::publish::{self, Done, Notice, Publisher, Retention, Target, Write, WriteError};
-use super::status::{Answer, Previews, Questions, Rebuilt, RecordStatuses, StatusSettings};
+use super::metrics::{Metrics, SurveyReadings, gauges};
+use super::notice::{Round, StoredNotice, Warnings};
+use super::publish::{self, Done, NewEvent, Publisher, Retention, Target, Write, WriteError};
+use super::status::{
+    Answer, LONGEST_PASS, Previews, Questions, Rebuilt, RecordStatuses, StatusSettings,
+};
+use super::survey::Survey;
 use super::throttle::Throttle;
 use crate::api::LeaseReference;
 use crate::assess::Accepted;
-use crate::cluster::{CustomKind, CustomObject, DecodeError, Kind, ServerVersion};
+use crate::cluster::{CustomKind, CustomObject, DecodeError, Kind, ServerVersion, Text};
 use crate::forecast::{DrainSigns, Rules};
 use crate::source::watch::Event;
 
@@ -33,9 +38,12 @@ pub(super) enum Input {
     Custom(Arc<CustomKind>, Event<Option<CustomObject>>),
     ServerVersion(ServerVersion),
     Report(Event<Option<Box<StoredReport>>>),
+    Notice(Event<Option<StoredNotice>>),
     Written(Target, Box<Result<Done, WriteError>>),
     Answers(Vec<Answer>),
-    Surveyed,
+    Surveyed(Round, Warnings),
+    /// Some nodes were forecast again, for the notice alone.
+    Rechecked(Round, BTreeSet<Text>, Warnings),
     /// This replica has started or stopped leading.
     LeadershipChanged,
     /// The process is stopping: write what is known.
@@ -45,7 +53,7 @@ pub(super) enum Input {
 pub(super) enum Effect {
     /// Its result comes back as `Input::Written`.
     Write(Target, Box<Write>),
-    Event(Notice),
+    Event(NewEvent),
     /// A forecast that may be large, and that a cordon must not wait behind.
     Background(Box<dyn FnOnce() -> Input + Send>),
 }
@@ -90,6 +98,7 @@ pub(super) struct Reconciler {
     drain_pass: Throttle,
     preview_pass: Throttle,
     survey_pass: Throttle,
+    recheck_pass: Throttle,
     has_outage: bool,
     publish_at: Option<Instant>,
     tick_at: Instant,
@@ -117,6 +126,7 @@ impl Reconciler {
             drain_pass: Throttle::new(Duration::from_millis(100), 4, now),
             preview_pass: Throttle::new(Duration::from_millis(250), 9, now),
             survey_pass: Throttle::new(Duration::from_secs(1), 19, now),
+            recheck_pass: Throttle::new(Duration::from_secs(2), 9, now),
             has_outage: false,
             publish_at: None,
             tick_at: now,
@@ -146,7 +156,8 @@ impl Reconciler {
     pub(super) fn next_wake(&self, now: Instant) -> Instant {
         let drains = (self.drain_pass.due_at(now)).filter(|_| self.state != State::Starting);
         let previews = self.preview_pass.due_at(now).filter(|_| drains.is_none());
-        let as_leader = [previews, self.survey_pass.due_at(now), self.publish_at]
+        let [survey, recheck] = [&self.survey_pass, &self.recheck_pass].map(|it| it.due_at(now));
+        let as_leader = [previews, survey, recheck, self.publish_at]
             .into_iter()
             .flatten();
         (as_leader.filter(|_| self.is_leader()).chain(drains)).fold(self.tick_at, Instant::min)
@@ -178,17 +189,30 @@ impl Reconciler {
                 self.count_failure("DrainReport", &event);
                 self.on_report(event, now);
             }
+            Input::Notice(event) => {
+                self.publisher.notice.follow(event);
+                self.publish_at = Some(now.instant);
+            }
             Input::Written(target, result) => self.on_written(&target, *result, now.instant),
             Input::Answers(answers) => {
                 self.preview_pass.finish(now.instant);
                 self.previews.receive(answers, now.instant);
                 self.publish_at = Some(now.instant);
             }
-            Input::Surveyed => {
+            Input::Rechecked(round, nodes, warnings) => {
+                self.recheck_pass.finish(now.instant);
+                self.publisher
+                    .notice
+                    .receive_recheck(round, nodes, warnings);
+                self.publish_at = Some(now.instant);
+            }
+            Input::Surveyed(round, warnings) => {
                 self.survey_pass.finish(now.instant);
+                self.publisher.notice.receive_survey(round, warnings);
+                self.publish_at = Some(now.instant);
                 // It may have begun before the outage.
                 if self.has_outage {
-                    survey::withdraw_safe(&self.metrics);
+                    SurveyReadings::withdraw_safe(&self.metrics);
                 }
             }
             Input::LeadershipChanged => {}
@@ -202,10 +226,10 @@ impl Reconciler {
             self.drain_pass.request();
         }
         let (tracker, reports) = (&mut self.tracker, &mut self.reports);
-        let notices = self
+        let events = self
             .publisher
             .finish_write(target, result, tracker, reports, now);
-        self.effects.extend(notices.into_iter().map(Effect::Event));
+        self.effects.extend(events.into_iter().map(Effect::Event));
         self.publish_at = Some(now);
     }
 
@@ -228,6 +252,11 @@ impl Reconciler {
             Update::Node(node) => {
                 if self.tracker.node_changed(node, now) {
                     self.drain_pass.request_now();
+                }
+            }
+            Update::LosablePodChanged(node) => {
+                if self.is_leader() && self.publisher.notice.recheck(node) {
+                    self.recheck_pass.request_from(now.instant + SURVEY_DELAY);
                 }
             }
             Update::Restored => self.state = State::Void,
@@ -268,7 +297,7 @@ impl Reconciler {
         let had_outage = std::mem::replace(&mut self.has_outage, has_outage);
         match (had_outage, has_outage) {
             (false, true) if self.state != State::Starting => {
-                survey::withdraw_safe(&self.metrics);
+                SurveyReadings::withdraw_safe(&self.metrics);
                 (self.survey_pass).postpone(now.instant + SURVEY_DELAY_IN_OUTAGE);
             }
             (true, false) => self.survey_pass.request_now(),
@@ -308,7 +337,7 @@ impl Reconciler {
                 if are_records_current {
                     self.start_previews(now);
                 }
-                self.start_survey(now);
+                self.start_surveys(now);
             }
             _ => self.publish_at = None,
         }
@@ -374,10 +403,15 @@ impl Reconciler {
         if self.tracker.update(&mut self.cache, &self.rules, term, now) {
             self.drain_pass.request();
         }
+        self.statuses.is_behind = clock().instant - now.instant >= LONGEST_PASS;
         self.rebuild_statuses(|_| true, now);
         let took = self.drain_pass.finish(clock().instant);
         if !self.tracker.records().is_empty() {
             self.metrics.forecast_duration.observe(took.as_secs_f64());
+        }
+        if self.statuses.is_behind {
+            // By then the changes that queued up behind this pass have been taken in.
+            self.tick_at = now.instant + took + TICK;
         }
         self.show_drains(now);
     }
@@ -420,7 +454,9 @@ impl Reconciler {
         }
         if !self.drain_pass.is_requested() {
             let waiting = self.tracker.tick(&self.cache, now);
-            self.rebuild_statuses(|id| waiting.contains(&id), now);
+            // Nothing has changed since the last pass began, however long it took.
+            let was_behind = std::mem::take(&mut self.statuses.is_behind);
+            self.rebuild_statuses(|id| was_behind || waiting.contains(&id), now);
         }
         if self.cache.sees_drains() {
             let (tracker, statuses, reports) = (&mut self.tracker, &self.statuses, &self.reports);
@@ -458,15 +494,32 @@ impl Reconciler {
         }
     }
 
-    fn start_survey(&mut self, now: Now) {
+    fn start_surveys(&mut self, now: Now) {
+        let survey = || Survey {
+            cluster: self.cache.cluster.clone(),
+            rules: self.rules.clone(),
+            accepted: self.accepted.clone(),
+            now: now.wall,
+        };
+        let notice = &mut self.publisher.notice;
         if self.survey_pass.start(now.instant) {
-            let (cluster, has_outage) = (self.cache.cluster.clone(), self.has_outage);
-            let (rules, metrics) = (self.rules.clone(), self.metrics.clone());
-            let accepted = self.accepted.clone();
-            self.effects.push(Effect::Background(Box::new(move || {
-                survey::run(cluster, has_outage, &rules, &accepted, &metrics, now.wall);
-                Input::Surveyed
-            })));
+            let (survey, round) = (survey(), notice.begin_round());
+            let (has_outage, metrics) = (self.has_outage, self.metrics.clone());
+            let work = move || Input::Surveyed(round, survey.of_all_nodes(has_outage, &metrics));
+            self.effects.push(Effect::Background(Box::new(work)));
+        }
+        if self.recheck_pass.start(now.instant) {
+            let nodes = notice.take_nodes_to_recheck();
+            if nodes.is_empty() {
+                self.recheck_pass.finish(now.instant);
+                return;
+            }
+            let (survey, round) = (survey(), notice.begin_round());
+            let work = move || {
+                let warnings = survey.of_nodes(&nodes);
+                Input::Rechecked(round, nodes, warnings)
+            };
+            self.effects.push(Effect::Background(Box::new(work)));
         }
     }
 }

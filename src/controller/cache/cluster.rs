@@ -27,6 +27,8 @@ pub(crate) enum Update {
     HealthChanged,
     /// Sent for every event about a node, since one that changes no fact may hide a second cordon.
     Node(NodeUpdate),
+    /// A pod of this node may have become one that a drain loses, or have ceased to be one.
+    LosablePodChanged(Text),
     PodsRelisted(Relist),
     /// An object was skipped, for the first time.
     Undecodable,
@@ -102,6 +104,19 @@ struct Arrival {
     span: Span,
     seen: Instant,
     updates: Vec<Update>,
+}
+
+impl Arrival {
+    fn note_losable_pod(&mut self, before: Option<&Object>, object: &Object) {
+        let Object::Pod(pod) = object else { return };
+        let has_new_annotations =
+            before.is_some_and(|before| before.meta().annotations != pod.meta.annotations);
+        let was_bare = matches!(before, Some(Object::Pod(before)) if before.is_bare());
+        if !pod.node.is_empty() && (pod.is_bare() || was_bare || has_new_annotations) {
+            self.updates
+                .push(Update::LosablePodChanged(pod.node.clone()));
+        }
+    }
 }
 
 impl ClusterCache {
@@ -245,6 +260,7 @@ impl ClusterCache {
         if before.as_ref() != Some(&object) {
             if !is_first_list {
                 (self.history).push(before.as_ref(), Some(&object), arrival.span, arrival.seen);
+                arrival.note_losable_pod(before.as_ref(), &object);
             }
             let was_killed = matches!(&object, Object::Pod(pod) if pod.was_killed());
             if let Some(before) = &before
@@ -270,6 +286,7 @@ impl ClusterCache {
             return;
         };
         (self.history).push(Some(&before), None, arrival.span, arrival.seen);
+        arrival.note_losable_pod(None, &before);
         self.note_departure(&before, last, arrival);
         if kind == Kind::Node {
             arrival.updates.push(Update::Node(NodeUpdate {

@@ -37,6 +37,11 @@ pub(crate) fn digest(status: &DrainReportStatus) -> u64 {
     hasher.finish()
 }
 
+/// The same for any other object.
+pub(crate) fn digest_of(object: &impl serde::Serialize) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(json(object))
+}
+
 fn json(part: &impl serde::Serialize) -> Vec<u8> {
-    serde_json::to_vec(part).expect("a status is plain data")
+    serde_json::to_vec(part).expect("it is plain data")
 }

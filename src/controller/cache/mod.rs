@@ -16,7 +16,7 @@ pub(super) use cluster::{ClusterCache, NodeUpdate, Relist, Staleness, Update, do
 pub(super) use custom::CustomWatches;
 pub(super) use decode::Decoded;
 pub(super) use departure::Departure;
-pub(super) use digest::digest;
+pub(super) use digest::{digest, digest_of};
 pub(super) use history::{Checkpoint, Difference, History, Span};
 pub(super) use reports::ReportCache;
 pub(super) use stored::{RECORD_LABEL, StoredReport};

@@ -20,6 +20,7 @@ use crate::assess;
 use crate::cluster::{Budget, Cluster, Labels, Uid};
 use crate::controller::cache::{ClusterCache, History, Span};
 use crate::controller::clock::Now;
+use crate::controller::containment;
 use crate::forecast::{KUBECTL, NodeForecast};
 use crate::source::watch::Version;
 
@@ -76,6 +77,12 @@ impl Record {
 
     pub(crate) fn has_pod(&self, uid: &str) -> bool {
         self.rows.contains_key(uid)
+    }
+
+    /// Without a forecast, it is not known that none is left.
+    pub(crate) fn has_pods_to_leave(&self) -> bool {
+        self.pods().any(PodReport::remains)
+            || self.forecast_gaps.iter().any(containment::is_failure)
     }
 
     /// How many pods still on the node are `Blocked`, or hang.
@@ -247,7 +254,7 @@ impl Record {
     /// Brings the phase, and whatever else follows from the rows, up to date.
     pub(super) fn summarize(&mut self, cluster: &Cluster, now: Now) {
         self.count_dropped_rows();
-        let phase = match self.pods().any(PodReport::remains) {
+        let phase = match self.has_pods_to_leave() {
             _ if !self.is_open() => Phase::Ended,
             false => Phase::Drained,
             true if self.rows.values().any(Row::is_evicted) => Phase::Draining,

@@ -16,6 +16,7 @@ use crate::api::{Outcome, PodReport};
 use crate::assess::Remedies;
 use crate::cluster::Cluster;
 use crate::controller::cache::{Checkpoint, ClusterCache, Departure};
+use crate::controller::containment;
 use crate::forecast::{Disruption, Forecaster, NodeForecast, Request, Rules};
 use crate::source::watch::Version;
 
@@ -33,11 +34,13 @@ pub(super) fn forecast_nodes(
     if nodes.is_empty() {
         return Vec::new();
     }
-    let snapshot = cluster.snapshot();
-    let request = Request::new(nodes, Disruption::default());
-    let mut forecasts = Forecaster::new(&snapshot, rules, now).forecast(&request);
-    Remedies::advise_reports((&snapshot, rules, now), request.disruption, &mut forecasts);
-    forecasts
+    containment::forecasts_or_gap(nodes, || {
+        let snapshot = cluster.snapshot();
+        let request = Request::new(nodes, Disruption::default());
+        let mut forecasts = Forecaster::new(&snapshot, rules, now).forecast(&request);
+        Remedies::advise_reports((&snapshot, rules, now), request.disruption, &mut forecasts);
+        forecasts
+    })
 }
 
 /// A pod of a record, and the last version at which it had not begun to leave.

@@ -4,7 +4,8 @@ mod durations;
 pub(super) mod gauges;
 mod readings;
 mod registry;
-pub(super) mod survey;
+mod survey;
 
 pub(super) use durations::CountedDurations;
 pub(super) use registry::Metrics;
+pub(super) use survey::SurveyReadings;

@@ -2,71 +2,72 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-
 use super::readings::{Gauge, Readings, Series};
 use super::registry::Metrics;
 use crate::api::{Effect, Reason, Verdict};
-use crate::assess::{Accepted, Assessment, Evidence, Problem, Subject};
-use crate::cluster::Cluster;
-use crate::forecast::{Disruption, Forecaster, Request, Rules};
+use crate::assess::{Assessment, Policy, Problem, Subject};
+use crate::cluster::{Pod, Snapshot, Text};
 
 /// A gauge counts further workloads as `other`, so that its series stay few.
 const NAMED_WORKLOADS: usize = 500;
 
-/// Forecasts every node, each drained alone. It is slow, so it runs on another thread, and not often.
-pub(crate) fn run(
-    cluster: Cluster,
+/// The readings of one survey, which replace those of the last as a set.
+pub(crate) struct SurveyReadings {
+    readings: Readings,
     has_outage: bool,
-    rules: &Rules,
-    accepted: &Accepted,
-    metrics: &Metrics,
-    now: Timestamp,
-) {
-    let snapshot = cluster.snapshot();
-    let policy = accepted.in_cluster(&snapshot, now);
-    let mut forecaster = Forecaster::new(&snapshot, rules, now);
-    let mut bare = Readings::default();
-    for pod in forecaster.unprotected_bare_pods() {
-        let subject = Subject::of_pod(&snapshot, pod);
-        if policy.acceptance(&subject, Reason::BarePod).is_none() {
-            *bare.of(Gauge::UnprotectedBarePods, [&pod.meta.namespace, &pod.node]) += 1;
+}
+
+impl SurveyReadings {
+    pub(crate) fn new(has_outage: bool) -> Self {
+        Self {
+            readings: Readings::default(),
+            has_outage,
         }
     }
-    *metrics.bare_pods.lock() = bare;
-    let mut readings = Readings::default();
 
-    let renewal = snapshot.nodes().len().div_ceil(12).max(50);
-    for (done, node) in snapshot.nodes().iter().enumerate() {
-        // What a forecaster remembers grows with each node, and would set the operator's peak.
-        if done > 0 && done % renewal == 0 {
-            forecaster.forget();
+    /// An alert that pages reads these, so they do not wait for the rest of the survey.
+    pub(crate) fn show_bare_pods(
+        pods: &[&Pod],
+        snapshot: &Snapshot,
+        policy: Policy,
+        metrics: &Metrics,
+    ) {
+        let mut bare = Readings::default();
+        for pod in pods {
+            let subject = Subject::of_pod(snapshot, pod);
+            if policy.acceptance(&subject, Reason::BarePod).is_none() {
+                *bare.of(Gauge::UnprotectedBarePods, [&pod.meta.namespace, &pod.node]) += 1;
+            }
         }
-        let name = [&node.meta.name];
-        let forecasts = forecaster.forecast(&Request::new(&name, Disruption::default()));
-        let assessment = Evidence::of_forecasts(&forecasts).judge(policy);
-        count(&assessment, &mut readings);
+        *metrics.bare_pods.lock() = bare;
+    }
+
+    pub(crate) fn add_node(&mut self, node: &Text, assessment: &Assessment) {
+        count(assessment, &mut self.readings);
         if assessment.counted().any(is_blocker_to_fix) {
-            *readings.of(Gauge::NodeBlocked, [&node.meta.name]) = 1;
+            *self.readings.of(Gauge::NodeBlocked, [node]) = 1;
         }
         let unaccepted = assessment.problems.iter().filter(|it| !it.is_accepted());
         let mut verdict = assessment.verdict_of(unaccepted);
-        if has_outage {
+        if self.has_outage {
             verdict = verdict.max(Verdict::Unknown);
         }
-        *readings.of(Gauge::NodeVerdict, [&node.meta.name, &verdict]) = 1;
+        *self.readings.of(Gauge::NodeVerdict, [node, &verdict]) = 1;
     }
-    bound(readings.series(Gauge::DrainBlockers));
-    bound(readings.series(Gauge::WebhookAtRisk));
-    *metrics.survey.lock() = readings;
-}
 
-/// Turns each `Safe` into `Unknown`, for data that has just gone stale.
-pub(crate) fn withdraw_safe(metrics: &Metrics) {
-    let mut readings = metrics.survey.lock();
-    for (labels, _) in std::mem::take(readings.series(Gauge::NodeVerdict)) {
-        let verdict = labels[1].replace("Safe", "Unknown");
-        *readings.of(Gauge::NodeVerdict, [&labels[0], &verdict]) = 1;
+    pub(crate) fn show(mut self, metrics: &Metrics) {
+        bound(self.readings.series(Gauge::DrainBlockers));
+        bound(self.readings.series(Gauge::WebhookAtRisk));
+        *metrics.survey.lock() = self.readings;
+    }
+
+    /// Turns each `Safe` that is shown into `Unknown`, for data that has just gone stale.
+    pub(crate) fn withdraw_safe(metrics: &Metrics) {
+        let mut readings = metrics.survey.lock();
+        for (labels, _) in std::mem::take(readings.series(Gauge::NodeVerdict)) {
+            let verdict = labels[1].replace("Safe", "Unknown");
+            *readings.of(Gauge::NodeVerdict, [&labels[0], &verdict]) = 1;
+        }
     }
 }
 

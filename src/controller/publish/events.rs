@@ -11,7 +11,7 @@ use crate::controller::metrics::{CountedDurations, Metrics};
 
 /// An Event, before it is given a name and a time.
 #[derive(Debug)]
-pub(crate) struct Notice {
+pub(crate) struct NewEvent {
     /// A pod's namespace. A Node has none.
     pub(crate) namespace: Option<String>,
     pub(crate) name: String,
@@ -41,7 +41,7 @@ impl EmittedEvents {
         name: &str,
         status: &DrainReportStatus,
         metrics: &Metrics,
-    ) -> Vec<Notice> {
+    ) -> Vec<NewEvent> {
         if let Some(drain) = &status.drain
             && self.phase != Some(status.phase)
         {
@@ -73,12 +73,12 @@ impl EmittedEvents {
         observed.filter(|pod| self.counted.insert(pod.uid.clone()))
     }
 
-    fn new_events(&mut self, name: &str, status: &DrainReportStatus) -> Vec<Notice> {
+    fn new_events(&mut self, name: &str, status: &DrainReportStatus) -> Vec<NewEvent> {
         let Some(drain) = &status.drain else {
             return Vec::new();
         };
         let verdict = status.verdict;
-        let on_node = |type_, reason, message: &str| Notice {
+        let on_node = |type_, reason, message: &str| NewEvent {
             namespace: None,
             name: drain.node.clone(),
             uid: drain.node_uid.clone(),
@@ -88,7 +88,7 @@ impl EmittedEvents {
                 "Verdict: {verdict}. {message} See kubectl get drainreport {name} -o yaml."
             ),
         };
-        let mut notices = Vec::new();
+        let mut events = Vec::new();
         if self.phase.replace(status.phase) != Some(status.phase) {
             let reason = match status.phase {
                 Phase::Preview | Phase::Cordoned => "DrainForecast",
@@ -98,11 +98,11 @@ impl EmittedEvents {
             };
             let is_warning = verdict > Verdict::Unknown && status.phase != Phase::Ended;
             let type_ = if is_warning { "Warning" } else { "Normal" };
-            notices.push(on_node(type_, reason, &status.message));
+            events.push(on_node(type_, reason, &status.message));
         }
         let was_stuck = std::mem::replace(&mut self.is_stuck, status.stuck.is_some());
         if let Some(stuck) = status.stuck.as_ref().filter(|_| !was_stuck) {
-            notices.push(on_node("Warning", "DrainStuck", &stuck.message));
+            events.push(on_node("Warning", "DrainStuck", &stuck.message));
         }
 
         let listed: HashSet<_> = status.pods.iter().map(|pod| &pod.uid).collect();
@@ -112,17 +112,17 @@ impl EmittedEvents {
             if let Some((reason, what)) = harm(pod, status.phase)
                 && self.pods.insert((pod.uid.clone(), reason))
             {
-                notices.push(on_pod(pod, reason, what));
+                events.push(on_pod(pod, reason, what));
             }
         }
-        notices
+        events
     }
 }
 
-fn on_pod(pod: &PodReport, reason: &'static str, what: &str) -> Notice {
+fn on_pod(pod: &PodReport, reason: &'static str, what: &str) -> NewEvent {
     let cause = assess::row::main_finding(pod).map(|it| format!(" {} {}", it.message, it.remedy));
     let (node, cause) = (&pod.node, cause.unwrap_or_default());
-    Notice {
+    NewEvent {
         namespace: Some(pod.namespace.clone()),
         name: pod.name.clone(),
         uid: pod.uid.clone(),

@@ -10,7 +10,7 @@ mod rescue;
 mod retention;
 mod write;
 
-pub(super) use events::Notice;
+pub(super) use events::NewEvent;
 pub(super) use naming::{previews, with_suffix};
 pub(super) use publisher::Publisher;
 pub(super) use retention::Retention;

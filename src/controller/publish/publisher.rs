@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use tracing::info;
 
-use super::events::{EmittedEvents, Notice};
+use super::events::{EmittedEvents, NewEvent};
 use super::queue::{Priority, Queue, Wanted};
 use super::rescue::Rescue;
 use super::retention::Retention;
@@ -18,6 +19,7 @@ use crate::controller::cache::{ReportCache, StoredReport, digest};
 use crate::controller::clock::Now;
 use crate::controller::drain::{Record, RecordId, SETTLE_LIMIT, Tracker};
 use crate::controller::metrics::Metrics;
+use crate::controller::notice::NoticeKeeper;
 use crate::controller::status::{Previews, RecordStatuses, only_shuts_gates, opens_gate};
 
 /// By then a standby knows that the leader has not simply died before writing a record.
@@ -25,6 +27,7 @@ const STANDBY_KEEPS: SignedDuration = SignedDuration::from_mins(10);
 
 pub(crate) struct Publisher {
     queue: Queue,
+    pub(crate) notice: NoticeKeeper,
     retention: Retention,
     metrics: Arc<Metrics>,
     is_rescue_on: bool,
@@ -40,6 +43,7 @@ impl Publisher {
     pub(crate) fn new(retention: Retention, is_rescue_on: bool, metrics: Arc<Metrics>) -> Self {
         Self {
             queue: Queue::default(),
+            notice: NoticeKeeper::default(),
             retention,
             metrics,
             is_rescue_on,
@@ -67,6 +71,7 @@ impl Publisher {
     pub(crate) fn set_leader(&mut self, is_leader: bool) {
         self.is_leader = is_leader;
         self.written.clear();
+        self.notice.forget_warnings();
         self.rescue = (is_leader && self.is_rescue_on).then(Rescue::default);
     }
 
@@ -104,6 +109,14 @@ impl Publisher {
                 wanted.push(Wanted::new(target, Priority::Routine, write));
             }
         }
+        if let Some((make_spec, version)) = self.notice.unwritten() {
+            let write = move || {
+                let mut spec = make_spec();
+                spec.as_of = Some(Time(now.wall));
+                Write::Notice { spec, version }
+            };
+            wanted.push(Wanted::new(Target::Notice, Priority::Routine, write));
+        }
         let count = wanted.len() + held.len();
         let started = self.queue.start(wanted, now.instant);
         let is_any_waiting = started.len() < count;
@@ -118,9 +131,9 @@ impl Publisher {
         tracker: &mut Tracker,
         reports: &mut ReportCache,
         now: Instant,
-    ) -> Vec<Notice> {
+    ) -> Vec<NewEvent> {
         self.queue.finish(target, result.as_ref().err(), now);
-        let (name, mut notices) = (target.name(), Vec::new());
+        let (name, mut events) = (target.name(), Vec::new());
         match (result, &mut self.rescue) {
             (Ok(Done::Status { mut stored, status }), _) => {
                 // An older CRD prunes fields. Writing them again and again would not help.
@@ -130,7 +143,7 @@ impl Publisher {
                 if let Some(record) = tracker.record_in(&stored) {
                     self.written.insert(record.id);
                     let emitted = self.emitted.entry(record.id).or_default();
-                    notices = emitted.announce(name, &status, &self.metrics);
+                    events = emitted.announce(name, &status, &self.metrics);
                 }
                 reports.written(name, stored);
             }
@@ -144,6 +157,7 @@ impl Publisher {
                     self.report_deleted(&stored, tracker, reports, now);
                 }
             }
+            (Ok(Done::Notice(stored)), _) => self.notice.written(stored),
             (Ok(Done::OwnerSecret(owner)), Some(rescue)) => rescue.owner_written(name, owner),
             (Ok(Done::RescueSecret(pod)), Some(rescue)) => {
                 tracker.set_rescue_secret(&pod.uid, name);
@@ -152,7 +166,7 @@ impl Publisher {
             (Ok(Done::SecretDeleted), Some(rescue)) => rescue.deleted(name),
             _ => {}
         }
-        notices
+        events
     }
 
     /// Takes note of a status that another replica wrote, so that its Events are not sent again.

@@ -69,6 +69,7 @@ pub(super) struct Queue {
     next_routine: Option<Instant>,
     logged_for_reports: Option<String>,
     logged_for_secrets: Option<String>,
+    logged_for_notice: Option<String>,
 }
 
 impl Queue {
@@ -121,6 +122,10 @@ impl Queue {
             Target::Report(_) => {
                 let how = "as the chart's ClusterRole does";
                 ("DrainReport", &mut self.logged_for_reports, how)
+            }
+            Target::Notice => {
+                let how = "as the chart's ClusterRole does";
+                ("DrainNotice", &mut self.logged_for_notice, how)
             }
             Target::Secret(_) => {
                 let how = "with the chart's rescue.enabled";

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
-use crate::api::DrainReportStatus;
+use crate::api::{DrainNotice, DrainNoticeSpec, DrainReportStatus};
 use crate::cluster::Uid;
 use crate::controller::cache::StoredReport;
 use crate::controller::drain::RecordId;
+use crate::controller::notice::StoredNotice;
 use crate::source::watch::{Fault, Version};
 
 /// The object that a write is about. It has at most one write in flight.
@@ -15,12 +16,15 @@ use crate::source::watch::{Fault, Version};
 pub(crate) enum Target {
     Report(String),
     Secret(String),
+    Notice,
 }
 
 impl Target {
     pub(crate) fn name(&self) -> &str {
-        let (Self::Report(name) | Self::Secret(name)) = self;
-        name
+        match self {
+            Self::Report(name) | Self::Secret(name) => name,
+            Self::Notice => DrainNotice::NAME,
+        }
     }
 }
 
@@ -51,6 +55,11 @@ pub(crate) enum Write {
         owners: Vec<OwnerReference>,
     },
     DeleteSecret,
+    /// Replaces the notice that has that version, or else creates it.
+    Notice {
+        spec: DrainNoticeSpec,
+        version: Option<Version>,
+    },
 }
 
 pub(crate) struct OwnerSecret {
@@ -77,6 +86,7 @@ pub(crate) enum Done {
     OwnerSecret(OwnerSecret),
     RescueSecret(RescuedPod),
     SecretDeleted,
+    Notice(StoredNotice),
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

@@ -10,7 +10,7 @@ use tracing::warn;
 
 use super::writer::Writer;
 use super::{allocator, system_clock};
-use crate::controller::publish::Notice;
+use crate::controller::publish::NewEvent;
 use crate::controller::reconciler::{Effect, Input, Reconciler, Settings};
 
 const INPUTS_PER_STEP: usize = 1024;
@@ -18,9 +18,10 @@ const INPUTS_PER_STEP: usize = 1024;
 pub(super) struct EventLoop {
     pub(super) main_thread: Handle,
     pub(super) inputs: mpsc::Sender<Input>,
-    pub(super) notices: mpsc::Sender<Notice>,
+    pub(super) events: mpsc::Sender<NewEvent>,
     pub(super) writer: Writer,
     pub(super) awaited: watch::Sender<Vec<&'static str>>,
+    pub(super) busy_since: watch::Sender<Option<Instant>>,
 }
 
 /// Holds whether the reconciler has found that etcd was restored.
@@ -59,7 +60,9 @@ impl EventLoop {
                 is_flushing |= matches!(input, Input::Flush);
                 reconciler.receive(input, system_clock::now());
             }
+            self.busy_since.send_replace(Some(Instant::now()));
             let effects = reconciler.step(self.writer.leadership.term(), system_clock::now);
+            self.busy_since.send_replace(None);
             self.carry_out(effects);
             let awaited = reconciler.awaited_kinds();
             (self.awaited).send_if_modified(|old| std::mem::replace(old, awaited) != *old);
@@ -79,8 +82,8 @@ impl EventLoop {
                         inputs.send(Input::Written(target, result)).await.ok();
                     });
                 }
-                Effect::Event(notice) => {
-                    dropped_events += usize::from(self.notices.try_send(notice).is_err());
+                Effect::Event(event) => {
+                    dropped_events += usize::from(self.events.try_send(event).is_err());
                 }
                 Effect::Background(work) => {
                     allocator::release_spare();

@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use tracing::warn;
 
 use super::writer::Writer;
-use crate::controller::publish::{Notice, WriteError, with_suffix};
+use crate::controller::publish::{NewEvent, WriteError, with_suffix};
 use crate::source::watch::Fault;
 
 const NOTE_BYTES: usize = 1024;
@@ -21,10 +21,14 @@ const PAUSE: Duration = Duration::from_millis(50);
 const ATTEMPTS: u32 = 4;
 
 /// Sends them one at a time, so that they never crowd out a report.
-pub(super) async fn send_all(writer: Writer, instance: String, mut queue: mpsc::Receiver<Notice>) {
+pub(super) async fn send_all(
+    writer: Writer,
+    instance: String,
+    mut queue: mpsc::Receiver<NewEvent>,
+) {
     let mut is_failing = false;
-    while let Some(notice) = queue.recv().await {
-        let event = event(notice, &instance, Timestamp::now());
+    while let Some(event) = queue.recv().await {
+        let event = complete(event, &instance, Timestamp::now());
         let namespace = event.metadata.namespace.as_deref().unwrap_or_default();
         match send(&writer, namespace, &event).await {
             Err(error @ (WriteError::Failed(_) | WriteError::Invalid(_))) => {
@@ -56,10 +60,10 @@ async fn send(writer: &Writer, namespace: &str, event: &Event) -> Result<Event, 
 
 /// kube's `Recorder` makes names that are too long for a long node name, and folds a second drain's
 /// Event into the first one's, under the old text.
-fn event(notice: Notice, instance: &str, now: Timestamp) -> Event {
+fn complete(event: NewEvent, instance: &str, now: Timestamp) -> Event {
     let cut = |text: &str, bytes| text[..text.floor_char_boundary(bytes)].to_owned();
-    let namespace = notice.namespace;
-    let name = with_suffix(&notice.name, &format!(".{:x}", now.as_nanosecond()));
+    let namespace = event.namespace;
+    let name = with_suffix(&event.name, &format!(".{:x}", now.as_nanosecond()));
     Event {
         metadata: ObjectMeta {
             name: Some(name),
@@ -70,14 +74,14 @@ fn event(notice: Notice, instance: &str, now: Timestamp) -> Event {
             api_version: Some("v1".to_owned()),
             kind: Some(if namespace.is_some() { "Pod" } else { "Node" }.to_owned()),
             namespace,
-            name: Some(notice.name),
-            uid: Some(notice.uid),
+            name: Some(event.name),
+            uid: Some(event.uid),
             ..ObjectReference::default()
         }),
         action: Some("Report".to_owned()),
-        reason: Some(notice.reason.to_owned()),
-        note: Some(cut(&notice.note, NOTE_BYTES)),
-        type_: Some(notice.type_.to_owned()),
+        reason: Some(event.reason.to_owned()),
+        note: Some(cut(&event.note, NOTE_BYTES)),
+        type_: Some(event.type_.to_owned()),
         event_time: Some(MicroTime(now)),
         reporting_controller: Some("drainsight.io/controller".to_owned()),
         reporting_instance: Some(cut(instance, INSTANCE_BYTES)),

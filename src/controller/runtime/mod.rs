@@ -9,6 +9,7 @@ mod events;
 mod lease;
 mod process;
 mod system_clock;
+mod watchdog;
 mod watches;
 mod writer;
 

@@ -19,7 +19,8 @@ use super::admin::Admin;
 use super::event_loop::EventLoop;
 use super::lease::Elector;
 use super::writer::Writer;
-use super::{allocator, client, events, watches};
+use super::{allocator, client, events, watchdog, watches};
+use crate::controller::containment;
 use crate::controller::metrics::Metrics;
 use crate::controller::options::Options;
 use crate::controller::reconciler::{Input, Settings};
@@ -35,6 +36,7 @@ const NOTHING_LISTED: &str = "any kind";
 /// Runs until SIGTERM or Ctrl-C.
 pub(crate) fn run(options: Options, config: Config) -> anyhow::Result<()> {
     allocator::return_promptly();
+    containment::abort_on_other_panics();
     options.start_logging();
     let runtime = Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(serve(options, config));
@@ -112,14 +114,16 @@ impl Operator {
             metrics: self.metrics.clone(),
         };
         let (inputs, inbox) = mpsc::channel(INBOX_SIZE);
-        let (notices, event_queue) = mpsc::channel(EVENT_QUEUE_SIZE);
+        let (new_events, event_queue) = mpsc::channel(EVENT_QUEUE_SIZE);
         let event_loop = EventLoop {
             main_thread: Handle::current(),
             inputs: inputs.clone(),
-            notices,
+            events: new_events,
             writer: writer.clone(),
             awaited: self.awaited.clone(),
+            busy_since: watch::Sender::new(None),
         };
+        let watchdog = watchdog::run(writer.clone(), event_loop.busy_since.subscribe());
         let mut reconciler = event_loop.spawn(self.settings.clone(), inbox)?;
         let mut reflectors = watches::start(&client, &self.settings, &inputs);
         let mut event_sender = JoinSet::new();
@@ -133,6 +137,7 @@ impl Operator {
         };
         let ending = tokio::select! {
             () = stop => Ending::Stopped,
+            never = watchdog => match never {},
             () = contend => Ending::Restored,
             Some(result) = reflectors.join_next() => result.map(|()| Ending::Restored)?,
             is_restored = reconciler.ended() => {

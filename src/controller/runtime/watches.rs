@@ -1,4 +1,4 @@
-//! A reflector for each kind that a forecast reads and one for DrainReports, and the
+//! A reflector for each kind that a forecast reads and for each of Drainsight's own, and the
 //! server's version.
 
 use std::sync::Arc;
@@ -9,16 +9,17 @@ use kube::core::{ApiResource, GroupVersionKind};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use crate::api::DrainReport;
+use crate::api::{DrainNotice, DrainReport};
 use crate::cluster::{Kind, ServerVersion, VersionSource};
 use crate::controller::cache::{Decoded, StoredReport};
+use crate::controller::notice::StoredNotice;
 use crate::controller::reconciler::{Input, Settings};
 use crate::source::watch::{Decoder, Peers, Reflector};
 
 /// kube holds each page whole, and twice over while it parses it.
 const PAGE_SIZE: u32 = 100;
 /// A report can be a hundred times the size of a pod.
-const REPORT_PAGE_SIZE: u32 = 5;
+pub(super) const REPORT_PAGE_SIZE: u32 = 5;
 /// A stall in the kinds that a drain changes must be noticed soonest.
 const BUSY_WATCH_SECONDS: u32 = 10;
 const QUIET_WATCH_SECONDS: u32 = 30;
@@ -64,6 +65,12 @@ pub(super) fn start(
     );
     (of_reports.page_size, of_reports.watch_seconds) = (REPORT_PAGE_SIZE, BUSY_WATCH_SECONDS);
     tasks.spawn(of_reports.run_until_restore());
+    let decode = |json: &[u8]| serde_json::from_slice(json).ok().map(StoredNotice::of);
+    let of_notices = reflector(
+        ApiResource::erase::<DrainNotice>(&()),
+        Box::new(move |event| Input::Notice(event.map(decode))),
+    );
+    tasks.spawn(of_notices.run_until_restore());
     for kind in settings.rules.custom_kinds().into_iter().map(Arc::new) {
         let mut of_custom = reflector(
             resource(&kind.api_version, &kind.kind, &kind.plural),

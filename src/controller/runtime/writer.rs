@@ -1,4 +1,4 @@
-//! The requests that change reports and rescue Secrets. Each write of a report is conditional on
+//! The requests that change reports, the notice and rescue Secrets. Each write of a report is conditional on
 //! the version last seen, so neither a user's edit nor a new leader's work is overwritten blindly.
 
 use std::fmt::Debug;
@@ -15,9 +15,12 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::lease::Leadership;
-use crate::api::{Drain, DrainReport, DrainReportSpec, DrainReportStatus};
+use crate::api::{
+    Drain, DrainNotice, DrainNoticeSpec, DrainReport, DrainReportSpec, DrainReportStatus,
+};
 use crate::controller::cache::{RECORD_LABEL, StoredReport};
 use crate::controller::metrics::Metrics;
+use crate::controller::notice::StoredNotice;
 use crate::controller::publish::{Done, OwnerSecret, Write, WriteError};
 use crate::manifest::rescue;
 use crate::source::watch::{Fault, Version};
@@ -98,6 +101,7 @@ impl Writer {
                 self.delete("secrets", self.secrets(), name, None).await?;
                 Done::SecretDeleted
             }
+            Write::Notice { spec, version } => Done::Notice(self.put_notice(spec, version).await?),
         })
     }
 
@@ -145,10 +149,36 @@ impl Writer {
         let mut report = DrainReport::new(name, stored.spec);
         report.metadata.resource_version = Some(stored.version.to_string());
         report.status = Some(std::mem::take(status));
-        let body = serde_json::to_vec(&report).expect("a report is plain data");
+        let written = self.replace_status(&report).await;
         *status = report.status.unwrap_or_default();
-        self.send(reports().replace_subresource("status", name, &params(), body))
+        written
+    }
+
+    pub(super) async fn replace_status(
+        &self,
+        report: &DrainReport,
+    ) -> Result<StoredReport, WriteError> {
+        let body = serde_json::to_vec(report).expect("a report is plain data");
+        self.send(reports().replace_subresource("status", &report.name_any(), &params(), body))
             .await
+    }
+
+    async fn put_notice(
+        &self,
+        spec: DrainNoticeSpec,
+        version: Option<Version>,
+    ) -> Result<StoredNotice, WriteError> {
+        let mut notice = DrainNotice::new(DrainNotice::NAME, spec);
+        notice.metadata.resource_version = version.map(|version| version.to_string());
+        let api = Api::<DrainNotice>::all(self.client.clone());
+        let put = async {
+            match version {
+                Some(_) => api.replace(DrainNotice::NAME, &params(), &notice).await,
+                None => api.create(&params(), &notice).await,
+            }
+        };
+        let written = self.attempt("drainnotices", put).await?;
+        Ok(StoredNotice::of(written))
     }
 
     async fn claim(

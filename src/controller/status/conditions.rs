@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
+use super::backlog;
 use crate::api::{DrainReportStatus, Fate, Gap, Outcome, Phase, PodReport, Reason, Verdict};
 use crate::assess::Assessment;
 use crate::cluster::{Cluster, Kind, Pod};
@@ -90,7 +91,25 @@ fn ended() -> State {
 }
 
 fn stale(gap: &Gap) -> State {
-    Err(("Stale", gap.message.clone()))
+    Err((stale_reason(gap), gap.message.clone()))
+}
+
+fn stale_reason(gap: &Gap) -> &'static str {
+    if backlog::is_backlog(gap) {
+        "Behind"
+    } else {
+        "Stale"
+    }
+}
+
+/// Turns every condition that is True to False, because of the gap.
+pub(super) fn shut_all(conditions: &mut [Condition], gap: &Gap, now: Timestamp) {
+    for condition in conditions.iter_mut().filter(|it| it.status == "True") {
+        condition.status = "False".to_owned();
+        condition.reason = stale_reason(gap).to_owned();
+        condition.message.clone_from(&gap.message);
+        condition.last_transition_time = Time(now);
+    }
 }
 
 fn names<'a>(pods: impl Iterator<Item = &'a PodReport>) -> Option<String> {
@@ -136,7 +155,9 @@ fn safe(status: &DrainReportStatus, context: &Context) -> State {
 }
 
 fn drained(status: &DrainReportStatus, context: &Context) -> State {
-    let hides_drains = |gap: &&Gap| gap.kind == Kind::Node.name() || gap.kind == Kind::Pod.name();
+    let hides_drains = |gap: &&Gap| {
+        gap.kind == Kind::Node.name() || gap.kind == Kind::Pod.name() || backlog::is_backlog(gap)
+    };
     let blind = context.staleness.outages.iter().find(hides_drains);
     match (status.phase, &status.stuck, blind) {
         (Phase::Ended, ..) => ended(),

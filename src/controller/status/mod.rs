@@ -1,5 +1,6 @@
 //! Turns records and forecasts into statuses. `builder.rs` makes every one of them.
 
+mod backlog;
 mod builder;
 mod conditions;
 mod message;
@@ -8,6 +9,7 @@ mod records;
 mod selection;
 mod size;
 
+pub(super) use backlog::{LONGEST_PASS, mark_behind};
 pub(super) use builder::StatusSettings;
 pub(super) use conditions::{keep_transition_times, only_shuts_gates, opens_gate, shuts_gate};
 pub(super) use preview::{Answer, Previews, Questions};

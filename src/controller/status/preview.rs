@@ -12,11 +12,12 @@ use super::builder::{StatusBuilder, StatusSettings};
 use super::records::{Headline, RecordStatuses};
 use super::selection::Selection;
 use super::{conditions, message};
-use crate::api::{DrainReportStatus, Phase, PodReport, Verdict};
+use crate::api::{DrainReportStatus, Phase, Verdict};
 use crate::assess::Remedies;
 use crate::cluster::{Cluster, Snapshot, Uid};
 use crate::controller::cache::{ClusterCache, ReportCache, Staleness, StoredReport, digest, doubt};
 use crate::controller::clock::Now;
+use crate::controller::containment;
 use crate::controller::drain::{Record, Tracker};
 use crate::forecast::{Disruption, Forecaster, KUBECTL, Request, Rules};
 use crate::wording::some_of;
@@ -79,7 +80,7 @@ impl Questions {
         Some(Self {
             each: previews.map(ask).collect(),
             cluster: cache.cluster.clone(),
-            staleness: cache.staleness(),
+            staleness: statuses.staleness(cache),
             settings: statuses.settings.clone(),
             now: now.wall,
         })
@@ -90,7 +91,11 @@ impl Questions {
         let mut forecaster = Forecaster::new(&snapshot, rules, self.now);
         let answer = |(subject, mut builder): (Subject, StatusBuilder)| {
             let facts = (&snapshot, rules, self.now);
-            forecast(&subject.selection, &mut forecaster, facts, &mut builder);
+            let work = || forecast(&subject.selection, &mut forecaster, facts, &mut builder);
+            if let Err(gap) = containment::contain(work) {
+                builder.gaps.insert(gap);
+                forecaster.forget();
+            }
             let mut status = builder.build(&snapshot, &self.staleness, &self.settings, self.now);
             status.observed_generation = subject.generation;
             Answer {
@@ -144,10 +149,9 @@ fn begin(selection: &Selection, records: &[&Record]) -> StatusBuilder {
     let names = some_of(nodes);
     let open = records.iter().filter(|record| record.is_open());
     let has_evicted = |record: &&Record| record.pods().any(|pod| pod.evicted_at.is_some());
-    let has_pods = |record: &&Record| record.pods().any(PodReport::remains);
     let phase = if gap.is_some() || open.count() < nodes.len() {
         Phase::Preview
-    } else if !records.iter().any(has_pods) {
+    } else if !records.iter().any(|record| record.has_pods_to_leave()) {
         Phase::Drained
     } else if records.iter().any(has_evicted) {
         Phase::Draining

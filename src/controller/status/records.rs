@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::builder::{StatusBuilder, StatusSettings};
-use super::{conditions, message, size};
+use super::{backlog, conditions, message, size};
 use crate::api::{DrainReportStatus, Phase, Verdict};
 use crate::assess;
-use crate::controller::cache::{ClusterCache, digest};
+use crate::controller::cache::{ClusterCache, Staleness, digest};
 use crate::controller::drain::{Record, RecordId, Tracker};
 
 pub(crate) struct RecordStatus {
@@ -47,6 +47,8 @@ pub(crate) enum Rebuilt {
 
 pub(crate) struct RecordStatuses {
     pub(super) settings: StatusSettings,
+    /// Whether the last pass was so slow that the cluster may have moved on.
+    pub(crate) is_behind: bool,
     by_record: BTreeMap<RecordId, RecordStatus>,
 }
 
@@ -54,8 +56,16 @@ impl RecordStatuses {
     pub(crate) fn new(settings: StatusSettings) -> Self {
         Self {
             settings,
+            is_behind: false,
             by_record: BTreeMap::new(),
         }
+    }
+
+    /// Why what is said of a drain in progress may be out of date.
+    pub(super) fn staleness(&self, cache: &ClusterCache) -> Staleness {
+        let mut staleness = cache.staleness();
+        staleness.outages.extend(self.is_behind.then(backlog::gap));
+        staleness
     }
 
     /// `None` until the record has been forecast.
@@ -84,7 +94,7 @@ impl RecordStatuses {
         now: Timestamp,
     ) -> Rebuilt {
         self.by_record.retain(|id, _| tracker.get(*id).is_some());
-        let staleness = cache.staleness();
+        let (if_open, if_ended) = (self.staleness(cache), cache.staleness());
         let is_due = |record: &&Record| record.is_forecast() && has_changed(record.id);
         let mut rebuilt = Rebuilt::Same;
         for record in tracker.records().iter().filter(is_due) {
@@ -92,7 +102,12 @@ impl RecordStatuses {
             let mut builder = StatusBuilder::new(nodes, record.phase, message::of(record));
             builder.drain = Some(record.drain.clone());
             builder.add_record(record);
-            let mut head = builder.build(&cache.cluster, &staleness, &self.settings, now);
+            let staleness = if record.is_open() {
+                &if_open
+            } else {
+                &if_ended
+            };
+            let mut head = builder.build(&cache.cluster, staleness, &self.settings, now);
             let (digest, before) = (digest(&head), self.headline(record));
             head.pods = Vec::new();
             let old = self

@@ -9,6 +9,7 @@ mod election;
 mod jobs;
 mod kinds;
 mod node_loss;
+mod notice;
 mod previews;
 mod publishing;
 mod reforecast;

@@ -11,11 +11,13 @@ use k8s_openapi::api::coordination::v1::Lease;
 use serde::Deserialize;
 
 use super::*;
+use crate::api::{DrainNotice, DrainNoticeSpec};
 use crate::assess::Accepted;
 use crate::controller::cache::{Decoded, RECORD_LABEL, StoredReport};
 use crate::controller::clock::Now;
 use crate::controller::election::{Candidate, Term};
 use crate::controller::metrics::Metrics;
+use crate::controller::notice::StoredNotice;
 use crate::controller::publish::{Done, OwnerSecret, Retention, Target, Write};
 use crate::controller::reconciler::{Effect, Input, Reconciler, Settings};
 use crate::forecast::{DrainSigns, Rules};
@@ -35,6 +37,8 @@ pub(super) struct Replica {
     pub(super) written: Vec<(String, DrainReportStatus)>,
     /// The reason of each Event.
     pub(super) events: Vec<&'static str>,
+    /// Every notice that was written.
+    pub(super) notices: Vec<DrainNoticeSpec>,
     /// Each Secret's owners, by name.
     pub(super) secrets: BTreeMap<String, BTreeSet<String>>,
     /// While it is `Some`, background work is done but its results wait here.
@@ -134,6 +138,7 @@ impl Replica {
             reports: BTreeMap::new(),
             written: Vec::new(),
             events: Vec::new(),
+            notices: Vec::new(),
             secrets: BTreeMap::new(),
             delayed: None,
             report_version: 0,
@@ -237,7 +242,7 @@ impl Replica {
                     let done = self.write(&target, *write);
                     self.input(Input::Written(target, Box::new(Ok(done))));
                 }
-                Effect::Event(notice) => self.events.push(notice.reason),
+                Effect::Event(event) => self.events.push(event.reason),
                 Effect::Background(work) => match &mut self.delayed {
                     Some(delayed) => delayed.push(work()),
                     None => self.input(work()),
@@ -281,6 +286,13 @@ impl Replica {
             Write::DeleteSecret => {
                 self.secrets.remove(name);
                 Done::SecretDeleted
+            }
+            Write::Notice { spec, .. } => {
+                self.report_version += 1;
+                self.notices.push(spec.clone());
+                let mut notice = DrainNotice::new(name, spec);
+                notice.metadata.resource_version = Some(self.report_version.to_string());
+                Done::Notice(StoredNotice::of(notice))
             }
         }
     }

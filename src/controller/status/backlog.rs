@@ -1,0 +1,34 @@
+//! A report that has fallen behind the cluster says so, and opens no gate.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::conditions;
+use crate::api::{DrainReportStatus, Gap, Phase, Verdict};
+use crate::controller::cache::doubt;
+
+/// Reports have fallen behind once a single forecast of the drains takes this long.
+pub(crate) const LONGEST_PASS: Duration = Duration::from_secs(5);
+
+const KIND: &str = "Backlog";
+
+pub(super) fn gap() -> Gap {
+    let message = "The operator's forecasts are too slow to keep up with the cluster.";
+    doubt(KIND, message, "Recent changes may be missing")
+}
+
+pub(super) fn is_backlog(gap: &Gap) -> bool {
+    gap.kind == KIND
+}
+
+/// For a stored status, while the loop is too busy to build a new one. Returns whether it changed.
+pub(crate) fn mark_behind(status: &mut DrainReportStatus, now: Timestamp) -> bool {
+    if status.phase == Phase::Ended || status.gaps.iter().any(is_backlog) {
+        return false;
+    }
+    conditions::shut_all(&mut status.conditions, &gap(), now);
+    status.verdict = status.verdict.max(Verdict::Unknown);
+    status.gaps.push(gap());
+    true
+}
