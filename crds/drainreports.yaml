@@ -633,7 +633,7 @@ spec:
                       - NoBudget
                       type: string
                     remedy:
-                      description: What to do about it.
+                      description: What to do about it. Empty where the drain has ended, and nothing is left to do.
                       type: string
                     victims:
                       description: >-
@@ -795,7 +795,8 @@ spec:
                     evictedAt:
                       description: |-
                         When it was seen to be evicted, deleted or killed on the draining node. From then on its
-                        status, eviction, fate and confidence stay as they were just before.
+                        status, eviction, fate and confidence stay as they were just before, unless it was forced
+                        out or was expected to stay.
                       format: date-time
                       nullable: true
                       type: string
@@ -985,7 +986,7 @@ spec:
                             - NoBudget
                             type: string
                           remedy:
-                            description: What to do about it.
+                            description: What to do about it. Empty where the drain has ended, and nothing is left to do.
                             type: string
                           victims:
                             description: >-

@@ -64,7 +64,7 @@ impl Drain {
     }
 }
 
-/// Why a drain that has begun to evict does not finish.
+/// Why a drain does not finish.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Stuck {

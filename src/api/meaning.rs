@@ -131,6 +131,9 @@ impl Reason {
 
     /// Whether it tells what really happened, so that no later forecast replaces it.
     pub(crate) fn is_observed(self) -> bool {
-        matches!(self, Self::KilledWithNode | Self::ReplacementStranded)
+        matches!(
+            self,
+            Self::KilledWithNode | Self::ForcedOut | Self::Preempted | Self::ReplacementStranded
+        )
     }
 }

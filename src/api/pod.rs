@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Reason, Replacement, Workload};
+use super::{Reason, Replacement, Topic, Workload};
 
 /// What the drain does to one pod, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,7 +39,8 @@ pub struct PodReport {
     /// replacement is Ready) or Gone (and nothing replaces it).
     pub outcome: Outcome,
     /// When it was seen to be evicted, deleted or killed on the draining node. From then on its
-    /// status, eviction, fate and confidence stay as they were just before.
+    /// status, eviction, fate and confidence stay as they were just before, unless it was forced
+    /// out or was expected to stay.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evicted_at: Option<Time>,
     /// For a pod of another node: the replacement, as namespace/name, for which it was preempted.
@@ -84,27 +85,50 @@ impl PodReport {
         self.evicted_at.is_some() && self.observed_fate.or(forecast) == Some(Fate::Lost)
     }
 
+    /// Whether it has left the drained node, and not another.
+    pub(crate) fn was_evicted(&self) -> bool {
+        self.evicted_at.is_some() && self.preempted_by.is_none()
+    }
+
     /// Whether the drain is not over until this pod has gone.
     pub(crate) fn remains(&self) -> bool {
         self.eviction != Eviction::Skipped
+            && self.preempted_by.is_none()
             && matches!(self.outcome, Outcome::Present | Outcome::Terminating)
+    }
+
+    /// Whether somebody is waiting for its replacement. Nobody waits for a disposable pod, unless
+    /// it serves other teams.
+    pub(crate) fn holds_power_off(&self) -> bool {
+        let mut topics = self.findings.iter().map(|finding| finding.reason.topic());
+        self.outcome == Outcome::AwaitingReplacement
+            && (!self.disposable || topics.any(|topic| topic == Topic::SharedService))
     }
 
     /// Whether its outcome may yet change after the drain has ended.
     pub(crate) fn is_unsettled(&self, node_deleted: bool) -> bool {
         match self.outcome {
-            Outcome::Present => node_deleted && self.eviction != Eviction::Skipped,
+            Outcome::Present => {
+                node_deleted
+                    && (self.eviction != Eviction::Skipped
+                        || self.has_finding(Reason::KilledWithNode))
+            }
             Outcome::Terminating | Outcome::AwaitingReplacement => self.evicted_at.is_some(),
             Outcome::Replaced | Outcome::Gone => false,
         }
     }
 
-    /// The fate that it is counted under: the forecast's, unless it was seen to fare worse, or its
-    /// Job has since said otherwise.
+    /// The fate that it is counted under: the forecast's, unless it was seen to fare worse, its Job
+    /// has since said otherwise, or it has been replaced on another node after all.
     pub(crate) fn counted_fate(&self) -> Fate {
         match self.observed_fate {
             Some(fate @ (Fate::Lost | Fate::Finished)) => fate,
             Some(Fate::Stranded) => self.fate.min(Fate::Stranded),
+            Some(Fate::Moves)
+                if self.fate == Fate::Stranded && self.outcome == Outcome::Replaced =>
+            {
+                Fate::Moves
+            }
             _ => self.fate,
         }
     }
@@ -140,7 +164,7 @@ pub struct Finding {
     pub reason: Reason,
     /// The cause, with its names and numbers.
     pub message: String,
-    /// What to do about it.
+    /// What to do about it. Empty where the drain has ended, and nothing is left to do.
     pub remedy: String,
     /// The commands that do it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

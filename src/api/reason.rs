@@ -239,7 +239,7 @@ reasons! {
         "It was not evicted: its node was deleted, shut down or failed under it.",
         "Check that it came back, and drain the node first next time. Only a record has this finding.";
     ForcedOut: Cost, Harms(Disrupted),
-        "It was deleted without an eviction, while its budget allowed no disruption.",
+        "It was deleted without an eviction, while its budget or a mark held it back.",
         "Check that its workload recovered. Only a record has this finding.";
     Preempted: Cost, Harms(Disrupted),
         "It was preempted on another node, to make room for a replacement.",

@@ -1,12 +1,13 @@
 //! Gathers what one or many drains do, so that a policy can be applied to it once, at the end.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::harm::{Harm, Subject, When};
-use super::{Assessment, Note, Policy, problem, row};
+use super::{Assessment, Note, Policy, problem, retrospect, row};
 use crate::api::{
-    DrainReportStatus, Effect, Finding, Gap, Phase, PodReport, Reason, Topic, Verdict, Weight,
-    Workload,
+    DrainReportStatus, Effect, Finding, Gap, Outcome, Phase, PodReport, Reason, Topic, Verdict,
+    Weight, Workload,
 };
 use crate::cluster::Text;
 use crate::forecast::NodeForecast;
@@ -32,6 +33,10 @@ impl Evidence {
 
     /// `nodes` names the report's nodes, for the findings that are no pod's.
     pub(crate) fn of_status(nodes: &str, status: &DrainReportStatus) -> Self {
+        let mut status = Cow::Borrowed(status);
+        if status.phase == Phase::Ended {
+            retrospect::withdraw_advice(status.to_mut());
+        }
         let mut evidence = Self::default();
         evidence.add_node(nodes, &status.findings);
         evidence.add_rows(&status.pods);
@@ -46,6 +51,24 @@ impl Evidence {
                 "The fate of its pods is Unknown.",
             ));
         }
+        evidence
+    }
+
+    /// What is still to come when a report's drained nodes go down, with the pods that stay.
+    pub(crate) fn of_power_off(nodes: &str, status: &DrainReportStatus) -> Self {
+        let mut evidence = Self::default();
+        evidence.add_node(nodes, &status.findings);
+        evidence.add_rows(
+            status
+                .pods
+                .iter()
+                .filter(|pod| pod.outcome == Outcome::Present),
+        );
+        // What keeps a drainer from starting, or from going on, is behind a node that is drained.
+        evidence.harms.retain(|harm| {
+            let reason = harm.finding.harm();
+            !reason.is_about_eviction() && reason != Reason::CordonRefused
+        });
         evidence
     }
 

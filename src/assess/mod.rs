@@ -16,6 +16,7 @@ mod harm;
 mod policy;
 mod problem;
 mod remedies;
+pub(crate) mod retrospect;
 pub(crate) mod row;
 
 pub(crate) use assessment::{Assessment, Gate};

@@ -175,9 +175,8 @@ fn of_eviction(row: &PodReport, eviction: Eviction, consequences: &[Harm]) -> Ve
 }
 
 fn of_fate(row: &PodReport) -> Option<Harm> {
-    let fate = row
-        .counted_fate()
-        .min(row.observed_fate.unwrap_or(row.fate));
+    let counted = row.counted_fate();
+    let fate = counted.min(row.observed_fate.unwrap_or(counted));
     let (effect, fallback) = match fate {
         Fate::Lost => (Effect::Lost, Reason::NotWanted),
         Fate::Stranded => (Effect::Stranded, Reason::ReplacementStranded),
@@ -233,10 +232,12 @@ fn as_things_stand(row: &PodReport, fate: Fate, finding: Finding) -> Finding {
 fn of_finding(row: &PodReport, finding: &Finding) -> Vec<Harm> {
     let reason = finding.reason;
     let possible = match reason.weight() {
-        // What refuses an eviction is told by `of_eviction`, and a lost pod's files go with it.
+        // What refuses an eviction is told by `of_eviction`, and a loss says all of a lost pod.
         _ if reason.blocks() && hindrance(row).stops_drain() => return Vec::new(),
         _ if reason == Reason::NodeOptedOut => return Vec::new(),
-        _ if reason == Reason::EmptyDirState && row.counted_fate() == Fate::Lost => {
+        _ if matches!(reason, Reason::EmptyDirState | Reason::Preempted)
+            && row.counted_fate() == Fate::Lost =>
+        {
             return Vec::new();
         }
         Weight::Harms(_) => false,

@@ -9,7 +9,7 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::{Cluster, Fact, Kind, Meta, Node, Pod, Text, annotation};
+use super::{Cluster, Fact, Kind, Node, Pod, Text};
 
 /// A node's place in [`Snapshot::nodes`].
 pub(crate) type NodeId = usize;
@@ -148,14 +148,6 @@ impl Snapshot {
     /// Pods that have finished or are being deleted.
     pub(crate) fn inactive_pods(&self) -> &[PodId] {
         &self.inactive
-    }
-
-    /// Whether the object or its namespace says that losing it is fine.
-    pub(crate) fn is_disposable(&self, object: &Meta) -> bool {
-        let namespace = self.object(Kind::Namespace, "", &object.namespace);
-        let own = object.annotations.get(annotation::DISPOSABLE);
-        let inherited = || namespace?.meta().annotations.get(annotation::DISPOSABLE);
-        own.or_else(inherited).is_some_and(|value| value == "true")
     }
 }
 

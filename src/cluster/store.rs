@@ -8,8 +8,8 @@ use std::{
 };
 
 use super::{
-    CustomKind, CustomObject, CustomObjects, Fact, Key, Kind, Object, ServerVersion, Snapshot,
-    Text, Time,
+    CustomKind, CustomObject, CustomObjects, Fact, Key, Kind, Meta, Object, ServerVersion,
+    Snapshot, Text, Time, annotation,
 };
 
 /// How much of a kind was read. Missing is not empty.
@@ -181,5 +181,13 @@ impl Cluster {
 
     pub(crate) fn snapshot(&self) -> Snapshot {
         Snapshot::new(self.clone())
+    }
+
+    /// Whether the object or its namespace says that losing it is fine.
+    pub(crate) fn is_disposable(&self, object: &Meta) -> bool {
+        let namespace = self.object(Kind::Namespace, "", &object.namespace);
+        let own = object.annotations.get(annotation::DISPOSABLE);
+        let inherited = || namespace?.meta().annotations.get(annotation::DISPOSABLE);
+        own.or_else(inherited).is_some_and(|value| value == "true")
     }
 }

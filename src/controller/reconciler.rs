@@ -374,8 +374,7 @@ impl Reconciler {
 
     fn resume_stored_records(&mut self, now: Now) {
         let is_leader = self.is_leader();
-        self.tracker.forget_already_recorded(&self.reports);
-        self.reports.offer_unmerged(|name, status| {
+        self.reports.offer_unmerged(|name, status, is_settled| {
             // The watch can show a write of ours before its answer comes.
             let is_writing = self.publisher.is_writing(name);
             let Some(drain) = status.drain.as_ref().filter(|_| !is_writing) else {
@@ -385,9 +384,14 @@ impl Reconciler {
                 return true;
             }
             let cache = &self.cache;
-            match self.tracker.resume(drain, status, cache, is_leader, now) {
+            let resumed = if is_settled {
+                self.tracker.resume_settled(drain, cache, now)
+            } else {
+                self.tracker.resume(drain, status, cache, is_leader, now)
+            };
+            match resumed {
                 Resumed::NotYet => return false,
-                Resumed::TooOld => return true,
+                Resumed::Frozen => return true,
                 Resumed::Into(record) => self.publisher.resumed(record, status),
             }
             match is_leader {
@@ -442,6 +446,9 @@ impl Reconciler {
         }
         if self.state == State::Starting {
             return;
+        }
+        if self.tracker.find_drains_without_cordon(&self.cache, now) {
+            self.drain_pass.request_now();
         }
         self.cache.trim(now.instant);
         if now.instant >= self.resync_at {

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use jiff::Timestamp;
+
 use super::history::Span;
 use crate::cluster::{Pod, Text};
+use crate::controller::clock::Now;
 use crate::source::watch::Version;
 
 /// A scheduled pod began to be deleted, or was killed.
@@ -29,7 +32,20 @@ impl Departure {
 
     /// Whether the pod itself says that it was evicted or killed. A plain deletion leaves no mark.
     pub(crate) fn is_marked(&self) -> bool {
-        self.disruption == "EvictionByEvictionAPI" || self.is_kill()
+        self.is_eviction() || self.is_kill()
+    }
+
+    pub(crate) fn is_eviction(&self) -> bool {
+        self.disruption == "EvictionByEvictionAPI"
+    }
+
+    pub(crate) fn is_preemption(&self) -> bool {
+        self.disruption == "PreemptionByScheduler"
+    }
+
+    /// When it was seen, by the wall clock.
+    pub(crate) fn time(&self, now: Now) -> Timestamp {
+        now.wall - (now.instant - self.seen)
     }
 
     /// Whether the state of its node ended it, with no eviction.

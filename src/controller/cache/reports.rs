@@ -96,13 +96,17 @@ impl ReportCache {
         self.tombstones.clear();
     }
 
-    /// Offers each stored record that has yet to be merged, and lets go of those that are taken.
+    /// Offers each stored record that has yet to be taken in, with whether it is settled, and lets go
+    /// of those that are taken.
     pub(crate) fn offer_unmerged(
         &mut self,
-        mut take: impl FnMut(&str, &DrainReportStatus) -> bool,
+        mut take: impl FnMut(&str, &DrainReportStatus, bool) -> bool,
     ) {
         for (name, stored) in &mut self.by_name {
-            stored.unmerged.take_if(|status| take(name, status));
+            let is_settled = stored.is_settled();
+            stored
+                .unmerged
+                .take_if(|status| take(name, status, is_settled));
         }
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct StoredReport {
     pub(crate) is_deleting: bool,
     pub(crate) spec: DrainReportSpec,
     pub(crate) status: Option<StoredStatus>,
-    /// The whole status of a record that may still change, until the drain tracker has merged it.
+    /// A record's status, until the drain tracker has taken it in. A settled one lacks its rows.
     pub(crate) unmerged: Option<Box<DrainReportStatus>>,
 }
 
@@ -35,8 +35,9 @@ pub(crate) struct StoredStatus {
     drain: Option<Drain>,
     pub(crate) conditions: Vec<Condition>,
     /// Whether a pod's outcome may yet change.
-    pub(crate) is_unsettled: bool,
+    is_unsettled: bool,
     pub(crate) omits_pods: bool,
+    pub(crate) has_evicted: bool,
     /// The rows of the pods that were lost, without their findings' words.
     pub(crate) lost: Vec<PodReport>,
     rescue_secrets: Vec<String>,
@@ -56,12 +57,15 @@ impl StoredReport {
 
         let report: Report = serde_json::from_slice(json).ok()?;
         let (metadata, raw) = (report.metadata, report.status);
-        let whole = raw.and_then(|raw| serde_json::from_str(raw.get()).ok());
+        let whole: Option<DrainReportStatus> =
+            raw.and_then(|raw| serde_json::from_str(raw.get()).ok());
         let status = whole.as_ref().map(StoredStatus::of);
-        let may_change = status.as_ref().is_some_and(|status| {
-            let drain = status.drain.as_ref();
-            drain.is_some_and(|drain| drain.ended_at.is_none() || status.is_unsettled)
-        });
+        let mut unmerged = whole.filter(|whole| whole.drain.is_some());
+        if let Some(whole) = &mut unmerged
+            && status.as_ref().is_some_and(StoredStatus::is_settled)
+        {
+            whole.pods = Vec::new();
+        }
         Some(Self {
             uid: Uid::from(&metadata.uid?),
             version: metadata.resource_version?.parse().ok()?,
@@ -70,7 +74,7 @@ impl StoredReport {
             is_deleting: metadata.deletion_timestamp.is_some(),
             spec: report.spec,
             status,
-            unmerged: whole.filter(|_| may_change).map(Box::new),
+            unmerged: unmerged.map(Box::new),
         })
     }
 
@@ -98,8 +102,7 @@ impl StoredReport {
     }
 
     pub(crate) fn is_settled(&self) -> bool {
-        let status = self.status.as_ref();
-        status.is_some_and(|status| status.phase == Phase::Ended && !status.is_unsettled)
+        self.status.as_ref().is_some_and(StoredStatus::is_settled)
     }
 
     /// Whether it has the status with that digest, for its present spec.
@@ -116,6 +119,10 @@ impl StoredReport {
 }
 
 impl StoredStatus {
+    fn is_settled(&self) -> bool {
+        self.phase == Phase::Ended && !self.is_unsettled
+    }
+
     fn of(status: &DrainReportStatus) -> Self {
         let node_deleted = status.drain.as_ref().is_some_and(|d| d.node_deleted);
         let pods = || status.pods.iter();
@@ -128,6 +135,7 @@ impl StoredStatus {
             conditions: status.conditions.clone(),
             is_unsettled: pods().any(|pod| pod.is_unsettled(node_deleted)),
             omits_pods: status.omitted_pods.is_some(),
+            has_evicted: pods().any(|pod| pod.evicted_at.is_some()),
             lost: pods().filter(|pod| pod.is_lost()).map(wordless).collect(),
             rescue_secrets: pods().filter_map(|pod| pod.rescue_secret.clone()).collect(),
         }

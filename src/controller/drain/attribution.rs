@@ -4,20 +4,22 @@
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+use super::forcing;
 use super::lifecycle::{Cause, End};
 use super::record::Record;
 use super::row::Left;
-use crate::api::{Fate, Outcome};
+use super::unseen::replicas;
+use crate::api::{Eviction, Fate, Outcome};
 use crate::cluster::{Cluster, Kind, Meta, Object, Uid};
 use crate::controller::cache::{ClusterCache, Departure, History};
+use crate::controller::clock::Now;
 use crate::forecast::owners;
 use crate::source::watch::Version;
 
 /// An eviction or a kill this shortly before the cordon belongs to the drain.
-const EARLY_EVICTION: Duration = Duration::from_secs(5);
+pub(super) const EARLY_EVICTION: Duration = Duration::from_secs(5);
 /// How far the watch of nodes is taken to lag behind that of pods, at worst, without a fault.
 const CORDON_DELAY: Duration = Duration::from_secs(2);
 /// The scale-down that explains a deletion comes on another watch, and may come second.
@@ -89,12 +91,7 @@ pub(super) fn may_precede_cordon(
 }
 
 /// Enters a departure in its record, as an eviction, a kill, or no business of the drain's.
-pub(super) fn enter(
-    record: &mut Record,
-    departure: &Departure,
-    cache: &ClusterCache,
-    now: Timestamp,
-) {
+pub(super) fn enter(record: &mut Record, departure: &Departure, cache: &ClusterCache, now: Now) {
     let is_covered = covers(record, departure, &cache.history);
     let is_before_end = departure.span.is_exact() && departure.span.by < record.until();
     let Some(row) = record.rows.get_mut(&departure.uid()) else {
@@ -104,18 +101,31 @@ pub(super) fn enter(
         if departure.pod.is_finished() {
             row.finish(&departure.pod);
         }
+        let belongs_to_node = row.report.fate == Fate::Stays && !row.is_skipped_workload();
         // A static pod that is killed comes back as the same object.
-        if row.report.fate == Fate::Stays && departure.is_kill() {
+        if belongs_to_node && departure.is_kill() {
             return;
         }
-        if !is_covered || row.report.fate == Fate::Stays || has_own_reason(departure, cache) {
+        // Some drainers evict the pods of DaemonSets. Any other deletion of one is its own affair.
+        let is_own_affair = belongs_to_node && !departure.is_eviction();
+        if !is_covered || is_own_affair || has_own_reason(departure, cache) {
             return row.withdraw();
         }
-        record.drain.last_progress_at = Some(Time(now));
+        if row.is_skipped_workload() {
+            row.leave_unexpectedly("It left although the drainer skips it.");
+        }
+        if row.report.eviction == Eviction::Skipped && !departure.is_kill() {
+            row.report.eviction = Eviction::Allowed;
+        }
+        if let Some(finding) = forcing::finding(&row.report, departure, cache) {
+            row.mark_forced(finding);
+        }
+        record.drain.last_progress_at = Some(Time(now.wall));
         row.was_ready = departure.pod.is_ready() || departure.is_kill();
     }
+    row.note_workload(&departure.pod, &cache.cluster);
     row.keep_manifest(departure.manifest.as_ref());
-    row.evict(Left::After(departure.last_intact), now);
+    row.evict(Left::After(departure.last_intact), departure.time(now));
     if departure.is_kill() {
         row.mark_killed(&departure.disruption);
     } else if is_before_end && !row.may_hang() {
@@ -146,7 +156,7 @@ fn has_own_reason(departure: &Departure, cache: &ClusterCache) -> bool {
         }
     };
     departure.pod.is_finished()
-        || departure.disruption == "PreemptionByScheduler"
+        || departure.is_preemption()
         || namespace.is_some_and(|namespace| namespace.meta().is_deleting())
         || (owners::chain(&cache.cluster, meta).iter()).any(dismissed_it)
 }
@@ -163,11 +173,6 @@ fn is_past_deadline(owner: &Object) -> bool {
 
 /// `owner` is as it was at `version`.
 fn dismisses_pods(owner: &Object, history: &History, version: Version) -> bool {
-    let replicas = |owner: &Object| match owner {
-        Object::ReplicaSet(set) | Object::ReplicationController(set) => Some(set.replicas()),
-        Object::StatefulSet(set) => Some(set.replicas()),
-        _ => None,
-    };
     let was_larger = |(earlier, last): (&Object, Version)| {
         last < version
             && earlier.meta().uid == owner.meta().uid

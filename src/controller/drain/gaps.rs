@@ -8,6 +8,9 @@ use crate::controller::cache::{ClusterCache, Relist, Span, doubt};
 
 pub(super) const KIND: &str = "History";
 const MAX_GAPS: usize = 5;
+/// The effect of the one kind of gap in which every pod of the drain had a row already.
+const MISSED_MIDDLE: &str = "Pods that left in that time count as evicted, at the time when that \
+                             was noticed. A pod that both came and went is missing.";
 
 #[derive(Default)]
 pub(super) struct HistoryGaps {
@@ -45,9 +48,7 @@ fn missed_start(message: impl Into<String>) -> Gap {
 }
 
 fn missed_middle(message: String) -> Gap {
-    let effect = "Pods that left in that time count as evicted, at the time when that was noticed. \
-                  A pod that both came and went is missing.";
-    remark(message, effect)
+    remark(message, MISSED_MIDDLE)
 }
 
 impl HistoryGaps {
@@ -61,6 +62,11 @@ impl HistoryGaps {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Gap> {
         self.at_start.iter().chain(&self.later)
+    }
+
+    /// Whether a pod may have been evicted that has no row.
+    pub(super) fn may_hide_pods(&self) -> bool {
+        self.iter().any(|gap| gap.effect != MISSED_MIDDLE)
     }
 
     /// Whether every pod of the drain has a row already, or will get one from our own watch.

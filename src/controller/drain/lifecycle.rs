@@ -4,6 +4,8 @@
 //! cordon ──> Noticed ──pass──> Open ──end──> Ending ──pass──> Ended ──> settled, and forgotten
 //!               └──────end──> Brief ─────────pass───────────────┘
 //! ```
+//!
+//! A taint that comes back, with nothing evicted yet, takes an ended record back to `Open`.
 
 use crate::source::watch::Version;
 
@@ -59,6 +61,15 @@ impl Stage {
         match self.is_forecast() {
             true => Self::Ending(end),
             false => Self::Brief(end),
+        }
+    }
+
+    /// When the same drain turns out to go on.
+    pub(super) fn reopened(self) -> Self {
+        if self.is_forecast() {
+            Self::Open
+        } else {
+            Self::Noticed
         }
     }
 

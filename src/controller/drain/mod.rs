@@ -2,12 +2,14 @@
 //! Only this folder changes a record. Start at `tracker.rs`.
 
 mod attribution;
+mod forcing;
 mod gaps;
 mod impact;
 mod job;
 mod lifecycle;
 mod outages;
 mod outcome;
+mod preemption;
 mod record;
 mod reforecast;
 mod replacement;
@@ -16,6 +18,8 @@ mod row;
 mod stuck;
 mod timeline;
 mod tracker;
+mod unseen;
+mod without_cordon;
 
 pub(super) use record::{Record, RecordId, SETTLE_LIMIT};
 pub(super) use stuck::Holdup;

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::record::Record;
-use super::row::Row;
+use super::row::{Row, set_finding};
 use super::timeline;
-use crate::api::{Fate, Outage, Outcome, PodReport};
+use crate::api::{Fate, Finding, Outage, Outcome, PodReport, Reason};
 use crate::cluster::{Cluster, Pod};
 use crate::forecast::owners;
 
@@ -36,8 +36,8 @@ pub(super) fn track(records: &mut [Record], cluster: &Cluster, now: Timestamp) {
             .contains(&name)
         {
             let cause = down.entry((namespace.clone(), name)).or_default();
-            let evicted_at = row.report.evicted_at.clone().filter(|_| row.was_ready);
-            *cause = cause.take().or(evicted_at.map(|time| (index, time)));
+            let stopped_at = stopped_at(&row.report, &records[index]).filter(|_| row.was_ready);
+            *cause = cause.take().or(stopped_at.map(|time| (index, time)));
         }
     }
 
@@ -64,6 +64,40 @@ pub(super) fn track(records: &mut [Record], cluster: &Cluster, now: Timestamp) {
             workload: workload.1,
         };
         timeline::add(&mut records[index].drain.outages, outage);
+    }
+    for record in records {
+        explain_outages(record);
+    }
+}
+
+/// The object of a pod that went down with its Node stays, and looks Ready, for another minute.
+fn stopped_at(pod: &PodReport, record: &Record) -> Option<Time> {
+    let evicted_at = pod.evicted_at.clone()?;
+    let was_orphaned = record.drain.node_deleted && pod.has_finding(Reason::KilledWithNode);
+    let deleted_at = record.drain.ended_at.clone().filter(|_| was_orphaned);
+    Some(deleted_at.map_or(evicted_at.clone(), |deleted_at| deleted_at.min(evicted_at)))
+}
+
+/// Puts an outage that no forecast told of into a row, so that the verdict counts it.
+fn explain_outages(record: &mut Record) {
+    for outage in &record.drain.outages {
+        let pods = record.rows.values_mut().map(|row| &mut row.report);
+        let mut evicted = Vec::from_iter(pods.filter(|pod| {
+            pod.evicted_at.is_some()
+                && pod.namespace == outage.namespace
+                && pod.workload().kind_and_name() == outage.workload
+        }));
+        let is_told = evicted.iter().any(|pod| {
+            pod.counted_fate() <= Fate::Stranded
+                || pod
+                    .findings
+                    .iter()
+                    .any(|finding| finding.reason.is_outage())
+        });
+        if let Some(pod) = evicted.pop().filter(|_| !is_told) {
+            let message = format!("{} was left with no Ready replica.", pod.workload());
+            set_finding(pod, Finding::of(Reason::NoReadyReplica, message));
+        }
     }
 }
 

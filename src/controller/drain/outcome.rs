@@ -55,6 +55,13 @@ pub(super) fn track(
             observed = observe(a);
         }
         let report = &mut evicted[index].row.report;
+        // A replacement that finds another node in the end was only late.
+        if (report.observed_fate, observed) == (Some(Fate::Stranded), Some(Fate::Moves)) {
+            report.observed_fate = None;
+            report
+                .findings
+                .retain(|finding| finding.reason != Reason::ReplacementStranded);
+        }
         report.observed_fate = report.observed_fate.or(observed);
     }
     for Evicted { row, .. } in &mut evicted {
@@ -171,7 +178,13 @@ fn observe(
     let (outcome, observed) = match (successor, report.fate) {
         (Some(pod), _) if has_proved_itself(pod) => (Outcome::Replaced, placed),
         (Some(pod), _) if pod.node.is_empty() => {
-            let stranded = (waited > PATIENCE).then_some(Fate::Stranded);
+            // A Job that is backing off makes it late, and the wait for a node begins only then.
+            let age = pod
+                .meta
+                .creation_timestamp
+                .map(|time| now.duration_since(time.into()));
+            let unscheduled_for = age.map_or(waited, |age| age.min(waited));
+            let stranded = (unscheduled_for > PATIENCE).then_some(Fate::Stranded);
             (Outcome::AwaitingReplacement, stranded)
         }
         (Some(_), _) => (Outcome::AwaitingReplacement, placed),
@@ -193,14 +206,14 @@ fn observe(
 /// The fate that the node of a replacement shows, once it has one.
 fn placement(each: &Evicted, successor: &Pod, draining: &[String]) -> Option<Fate> {
     let (report, node) = (&each.row.report, &successor.node);
-    let is_same_node =
-        *node == report.node && each.end.is_none_or(|e| e.cause == Cause::Uncordoned);
+    let is_uncordoned = each.end.is_some_and(|end| end.cause == Cause::Uncordoned);
+    let is_same_node = *node == report.node && (each.end.is_none() || is_uncordoned);
     let may_return = report.fate == Fate::Returns || successor.spec.tolerates(&Taint::CORDON);
     if node.is_empty() {
         None
     } else if may_return && draining.iter().any(|each| each == node) {
         Some(Fate::Returns)
-    } else if report.fate == Fate::Stranded && (is_same_node || each.end.is_some()) {
+    } else if report.fate == Fate::Stranded && (is_same_node || is_uncordoned) {
         // An uncordon lets a stranded replacement in, which does not refute the forecast.
         Some(Fate::Stranded)
     } else {

@@ -13,12 +13,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use super::gaps::HistoryGaps;
 use super::lifecycle::{Cause, End, Stage};
 use super::row::{Forecast, Row};
-use super::stuck::{self, Holdup};
+use super::stuck::{self, Activity, Holdup};
 use super::timeline;
+use super::unseen::ShortWorkloads;
 use crate::api::{Drain, Eviction, Fate, Finding, Gap, Outcome, Phase, PodReport, Reason, Summary};
 use crate::assess;
 use crate::cluster::{Budget, Cluster, Labels, Uid};
-use crate::controller::cache::{ClusterCache, History, Span};
+use crate::controller::cache::{ClusterCache, History, NodeUpdate, Span};
 use crate::controller::clock::Now;
 use crate::controller::containment;
 use crate::forecast::{KUBECTL, NodeForecast};
@@ -39,7 +40,7 @@ pub(crate) struct Record {
     pub(crate) drain: Drain,
     pub(super) stage: Stage,
     /// As last seen. Not known for a Node that was gone before this replica watched.
-    pub(super) node_labels: Option<Labels>,
+    node_labels: Option<Labels>,
     /// When the node began to be drained.
     pub(super) began: Span,
     pub(super) noticed_at: Instant,
@@ -58,6 +59,11 @@ pub(crate) struct Record {
     pub(crate) phase: Phase,
     forecast_gaps: Vec<Gap>,
     pub(crate) holdup: Option<Holdup>,
+    /// When its Node was asked to be deleted. A finalizer holds it while its drainer evicts.
+    deletion_began_at: Option<Timestamp>,
+    short_workloads: ShortWorkloads,
+    /// The pods that an earlier drain of the node evicted, and that have no Ready replacement.
+    pub(super) awaited_from_earlier: Vec<String>,
 }
 
 /// What the rest of the controller may read.
@@ -77,6 +83,31 @@ impl Record {
 
     pub(crate) fn has_pod(&self, uid: &str) -> bool {
         self.rows.contains_key(uid)
+    }
+
+    pub(crate) fn workload_uid(&self, pod_uid: &str) -> Option<&Uid> {
+        self.rows.get(pod_uid)?.workload_uid.as_ref()
+    }
+
+    /// Whether there is more to show for a drain than the cordon.
+    pub(crate) fn has_begun(&self) -> bool {
+        self.deletion_began_at.is_some() || self.rows.values().any(Row::is_evicted)
+    }
+
+    pub(crate) fn may_have_unseen_evictions(&self) -> bool {
+        self.history_gaps.may_hide_pods()
+    }
+
+    /// The pods and the workloads that a power-off must wait for, although no row here has them.
+    pub(crate) fn awaited_without_row(&self) -> impl Iterator<Item = &String> {
+        let short = self.short_workloads.names();
+        let short = short.filter(|_| self.may_have_unseen_evictions());
+        self.awaited_from_earlier.iter().chain(short)
+    }
+
+    /// What the latest forecast, of the pods that are still there, needed and could not read.
+    pub(crate) fn gap_in_forecast(&self) -> Option<&Gap> {
+        self.forecast_gaps.iter().find(|gap| gap.affects_verdict)
     }
 
     /// Without a forecast, it is not known that none is left.
@@ -150,7 +181,24 @@ impl Record {
             phase: Phase::Preview,
             forecast_gaps: Vec::new(),
             holdup: None,
+            deletion_began_at: None,
+            short_workloads: ShortWorkloads::default(),
+            awaited_from_earlier: Vec::new(),
         }
+    }
+
+    /// Takes what its Node shows now, while that is being drained.
+    pub(super) fn follow_node(&mut self, update: &NodeUpdate) {
+        let meta = update.node.as_ref().map(|node| &node.meta);
+        self.drain.cordoned_at.clone_from(&update.cordoned_at);
+        self.node_labels = meta.map(|meta| meta.labels.clone());
+        self.deletion_began_at = meta.and_then(|meta| meta.deletion_timestamp.map(Timestamp::from));
+    }
+
+    /// Whether time alone can make a drain stuck that has evicted nothing.
+    pub(super) fn may_turn_stuck(&self) -> bool {
+        self.drain.stalls.iter().all(|stall| stall.until.is_some())
+            && self.blocked_pods().next().is_some()
     }
 
     /// The first version at which the node was no longer being drained.
@@ -162,6 +210,20 @@ impl Record {
         self.stage = self.stage.ended(end);
         self.drain.ended_at.get_or_insert(Time(now));
         self.drain.node_deleted = end.cause != Cause::Uncordoned;
+    }
+
+    /// Whether it is of a taint that went again with nothing evicted. A drainer that cannot get a
+    /// new node sets and lifts its taint over and over, and that is all one attempt.
+    pub(super) fn is_false_start(&self) -> bool {
+        self.drain.taint.is_some()
+            && !self.is_open()
+            && !self.drain.node_deleted
+            && !self.has_begun()
+    }
+
+    pub(super) fn reopen(&mut self) {
+        self.stage = self.stage.reopened();
+        self.drain.ended_at = None;
     }
 
     /// A pod's row, which is added if it has none.
@@ -202,6 +264,9 @@ impl Record {
             let row = self.row_for(&fresh, &cache.history);
             row.note_hang(&fresh, now);
             row.keep_manifest(cache.manifest(&fresh.uid));
+            if let Some(pod) = row.pod(cluster) {
+                row.note_workload(pod, cluster);
+            }
             if !is_frozen {
                 let namespace = fresh.namespace.clone();
                 let fresh = Forecast::new(fresh, checkpoint, &forecast.gaps, &staleness);
@@ -215,6 +280,12 @@ impl Record {
     /// about a minute to remove them.
     pub(super) fn mark_orphans(&mut self) {
         for row in self.rows.values_mut() {
+            if row.report.outcome == Outcome::Present && row.is_skipped_workload() {
+                row.leave_unexpectedly("It went down with its node.");
+                row.mark_killed("");
+            } else if row.report.outcome == Outcome::Present && row.report.fate == Fate::Stays {
+                row.report.outcome = Outcome::Gone;
+            }
             let pod = &row.report;
             let is_alive = !matches!(pod.fate, Fate::Finished | Fate::Leaving);
             if pod.remains() && is_alive && (!row.is_evicted() || row.may_hang()) {
@@ -257,23 +328,35 @@ impl Record {
         let phase = match self.has_pods_to_leave() {
             _ if !self.is_open() => Phase::Ended,
             false => Phase::Drained,
-            true if self.rows.values().any(Row::is_evicted) => Phase::Draining,
+            true if self.has_begun() => Phase::Draining,
             true => Phase::Cordoned,
         };
         if ![phase, Phase::Preview].contains(&std::mem::replace(&mut self.phase, phase)) {
             self.drain.phase_since = Time(now.wall);
         }
-        let progress = self.drain.last_progress_at.as_ref();
-        let progress = progress.filter(|_| phase == Phase::Draining).map(|at| at.0);
-        self.holdup = stuck::holdup(self.rows.values(), cluster, progress, now);
+        if phase == Phase::Drained && self.may_have_unseen_evictions() {
+            let cordoned_at = self.drain.cordoned_at.as_ref().map(|time| time.0);
+            self.short_workloads.update(cluster, cordoned_at);
+        }
+        let last_progress = self.drain.last_progress_at.as_ref().map(|time| time.0);
+        let activity = match (phase, self.deletion_began_at) {
+            (Phase::Cordoned, _) => Activity::CordonedAt(self.drain.started_at.0),
+            (Phase::Draining, Some(began)) => {
+                Activity::Deleting(last_progress.map_or(began, |it| it.max(began)))
+            }
+            (Phase::Draining, None) => last_progress.map_or(Activity::None, Activity::Evicting),
+            _ => Activity::None,
+        };
+        self.holdup = stuck::holdup(self.rows.values(), cluster, activity, now);
         let first_eviction = self.pods().filter_map(|pod| pod.evicted_at.clone()).min();
         timeline::note_phase(&mut self.drain, phase, first_eviction, now.wall);
         let stall = self.holdup.as_ref().and_then(|it| it.stall.as_ref());
         timeline::note_stall(&mut self.drain, stall, now.wall);
 
         let may_have_been_killed = |pod: &PodReport| {
-            pod.evicted_at.is_some()
+            pod.was_evicted()
                 && pod.eviction != Eviction::Allowed
+                && !pod.has_finding(Reason::ForcedOut)
                 && !pod.has_finding(Reason::KilledWithNode)
         };
         if self.drain.node_deleted && self.pods().any(may_have_been_killed) {

@@ -141,7 +141,7 @@ fn could_replace(pod: &Pod, row: &PodReport, cluster: &Cluster) -> bool {
         })
     };
     match row.owners.first().map(|owner| owner.kind.as_str()) {
-        _ if pod.meta.uid == row.uid || row.fate == Fate::Finished => false,
+        _ if pod.meta.uid == row.uid || matches!(row.fate, Fate::Finished | Fate::Stays) => false,
         Some("StatefulSet") => shares_owner(0) && pod.meta.name == row.name,
         // In a rollout, the replacement may come from the Deployment's next ReplicaSet.
         Some("ReplicaSet") => shares_owner(0) || shares_owner(1),

@@ -27,6 +27,7 @@ pub(super) fn is_same_drain(record: &Record, stored: &Drain) -> bool {
         && (record.began.after > 0 || stored.ended_at.is_none() || is_same_cordon(record, stored))
         && !is_recordoned(stored, record.drain.cordoned_at.as_ref());
     stored.node_uid == record.drain.node_uid
+        && stored.without_cordon == record.drain.without_cordon
         && (stored.version() == record.drain.version() || could_be)
 }
 

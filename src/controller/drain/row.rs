@@ -8,8 +8,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::api::{Confidence, Eviction, Fate, Finding, Gap, Outcome, PodReport, Reason, Verdict};
 use crate::assess;
-use crate::cluster::{Cluster, Pod};
+use crate::cluster::{Cluster, Pod, Uid};
 use crate::controller::cache::{Checkpoint, Staleness};
+use crate::forecast::owners;
 use crate::source::watch::Version;
 
 /// How long a budget must stay open before its pod is no longer `Blocked`. A crash-looping pod is
@@ -63,6 +64,8 @@ pub(super) struct Row {
     pub(super) gone_at: Option<Timestamp>,
     /// Since when its replacement has been Ready.
     pub(super) ready_since: Option<Timestamp>,
+    /// The UID of its top controller, unless it was only read from a stored record.
+    pub(super) workload_uid: Option<Uid>,
     /// Its manifest, when rescue is on.
     pub(super) manifest: Option<Arc<[u8]>>,
     /// Why the latest forecast says that it will stay Terminating, and since when.
@@ -92,6 +95,7 @@ impl Row {
             was_ready: false,
             gone_at: None,
             ready_since: None,
+            workload_uid: None,
             manifest: None,
             hang: None,
             budgets: None,
@@ -120,8 +124,12 @@ impl Row {
 
     pub(super) fn revise_report(&mut self, mut forecast: PodReport) {
         let old = &self.report;
-        if self.has_job_result() {
+        // A forecast that it stays says nothing of a pod that has left.
+        if self.has_job_result() || self.is_evicted() && forecast.fate == Fate::Stays {
             return;
+        }
+        if old.has_finding(Reason::ForcedOut) {
+            forecast.eviction = Eviction::Forced;
         }
         forecast.rescue_secret = old.rescue_secret.clone();
         if self.is_evicted() {
@@ -201,6 +209,34 @@ impl Row {
             .then_some(finding)
     }
 
+    pub(super) fn note_workload(&mut self, pod: &Pod, cluster: &Cluster) {
+        let top = owners::chain(cluster, &pod.meta).pop();
+        self.workload_uid = top.map(|link| link.reference.uid.clone());
+    }
+
+    /// Whether the drainer leaves it running, although it does not belong to its node.
+    pub(super) fn is_skipped_workload(&self) -> bool {
+        self.report.fate == Fate::Stays && self.report.has_finding(Reason::DrainerSkips)
+    }
+
+    /// For a pod that goes although no forecast had it leave. If it has a controller, what follows
+    /// remains to be seen. `how` is a sentence on its going.
+    pub(super) fn leave_unexpectedly(&mut self, how: &str) {
+        let report = &mut self.report;
+        if report.owners.is_empty() {
+            report.fate = Fate::Lost;
+            let message = format!("{how} It has no controller, so nothing recreates it.");
+            set_finding(report, Finding::of(Reason::BarePod, message));
+        } else {
+            (report.fate, report.confidence) = (Fate::Moves, Confidence::Likely);
+        }
+    }
+
+    pub(super) fn mark_forced(&mut self, finding: Finding) {
+        self.report.eviction = Eviction::Forced;
+        set_finding(&mut self.report, finding);
+    }
+
     pub(super) fn keep_manifest(&mut self, manifest: Option<&Arc<[u8]>>) {
         self.manifest = manifest.cloned().or(self.manifest.take());
     }
@@ -219,7 +255,11 @@ impl Row {
         if report.evicted_at.take().is_some() {
             report.outcome = Outcome::Present;
             (report.replacement, report.observed_fate) = (None, None);
-            (report.findings).retain(|finding| finding.reason != Reason::ReplacementStranded);
+            let is_of_departure =
+                |it: Reason| matches!(it, Reason::ReplacementStranded | Reason::ForcedOut);
+            report
+                .findings
+                .retain(|finding| !is_of_departure(finding.reason));
             (self.left, self.gone_at, self.ready_since) = (None, None, None);
         }
     }
@@ -237,6 +277,9 @@ impl Row {
             "Drain a node, and wait for SafeToPowerOff, before it is shut down or deleted.",
         );
         set_finding(&mut self.report, finding);
+        if self.is_evicted() && self.report.eviction == Eviction::Blocked {
+            self.report.eviction = Eviction::Forced;
+        }
     }
 
     pub(super) fn unmark_killed(&mut self) {

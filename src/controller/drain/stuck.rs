@@ -5,6 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::row::Row;
 use crate::api::{Eviction, Finding, Outcome, Reason, Stall, Stuck, Verdict};
+use crate::assess;
 use crate::cluster::Cluster;
 use crate::controller::clock::Now;
 use crate::wording::some_of;
@@ -34,6 +35,17 @@ impl Holdup {
     }
 }
 
+/// What shows that a drain is running, each with the time of its last progress.
+#[derive(Clone, Copy)]
+pub(super) enum Activity {
+    None,
+    /// Nothing has been evicted, and a refused eviction leaves no trace.
+    CordonedAt(Timestamp),
+    Evicting(Timestamp),
+    /// The Node is being deleted, so its drainer is at work.
+    Deleting(Timestamp),
+}
+
 /// Why a pod is still on the node, the most decisive first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Hold {
@@ -51,7 +63,7 @@ enum Hold {
 struct Held<'a> {
     hold: Hold,
     row: &'a Row,
-    finding: Option<&'a Finding>,
+    finding: Option<Finding>,
 }
 
 impl<'a> Held<'a> {
@@ -71,7 +83,10 @@ impl<'a> Held<'a> {
             (_, Eviction::Waits | Eviction::Forced) => Hold::Waits,
             _ => Hold::Idle,
         };
-        let finding = hang.or(row.report.findings.first());
+        let finding = match hold {
+            Hold::Blocked => assess::row::main_finding(&row.report),
+            _ => hang.or(row.report.findings.first()).cloned(),
+        };
         Some(Self { hold, row, finding })
     }
 
@@ -84,7 +99,7 @@ impl<'a> Held<'a> {
 
     /// The reason, the message and the remedy.
     fn cause(&self) -> (Option<Reason>, &str, &str) {
-        match (self.hold, self.finding) {
+        match (self.hold, &self.finding) {
             (Hold::Idle, _) => (
                 None,
                 "Nothing in the cluster holds it.",
@@ -101,14 +116,13 @@ impl<'a> Held<'a> {
     }
 }
 
-/// `last_progress` is given only while the drain has evicted something and has not ended.
 pub(super) fn holdup<'a>(
     rows: impl Iterator<Item = &'a Row> + Clone,
     cluster: &Cluster,
-    last_progress: Option<Timestamp>,
+    activity: Activity,
     now: Now,
 ) -> Option<Holdup> {
-    let evicted = rows.clone().filter(|row| row.is_evicted()).count();
+    let evicted = rows.clone().filter(|row| row.report.was_evicted()).count();
     let remaining = rows.filter(|row| row.report.remains());
     let mut held: Vec<_> = (remaining.filter_map(|row| Held::of(row, cluster, now))).collect();
     let is_shutting_down = |each: &Held| each.hold == Hold::InGracePeriod && each.row.is_evicted();
@@ -130,8 +144,15 @@ pub(super) fn holdup<'a>(
         _ if is_progressing => return None,
         _ => (PATIENCE, Verdict::Unknown),
     };
-    let stuck_since =
-        last_progress.filter(|since| is_underway && now.wall.duration_since(*since) >= patience);
+    let is_all_refused = idle == 0 && worst.hold == Hold::Blocked;
+    let after =
+        |patience, since| Some(since).filter(|_| now.wall.duration_since(since) >= patience);
+    let stuck_since = match activity {
+        Activity::CordonedAt(since) if is_all_refused => after(PATIENCE, since),
+        Activity::Evicting(since) if is_underway => after(patience, since),
+        Activity::Deleting(since) => after(patience, since),
+        _ => None,
+    };
     // A row's forecast is frozen at its eviction, and cannot tell of a hang that began later.
     let hangs =
         |each: &Held| each.row.report.outcome == Outcome::Terminating && each.hold <= Hold::Overdue;
@@ -141,6 +162,13 @@ pub(super) fn holdup<'a>(
 
     let (pod, (reason, cause, remedy)) = (worst.row.report.full_name(), worst.cause());
     let mut message = format!("Stuck on {pod}. {cause} {remedy}");
+    let commands = worst.finding.iter().flat_map(|finding| &finding.commands);
+    if let (Hold::Blocked, [command]) = (worst.hold, &Vec::from_iter(commands)[..]) {
+        message += &format!(" The command: `{command}`.");
+    }
+    if matches!(activity, Activity::CordonedAt(_)) && is_all_refused {
+        message += " No pod can be evicted, so a drain that is running leaves no trace.";
+    }
     if !others.is_empty() {
         let names = some_of(others.iter().map(|each| each.row.report.full_name()));
         message += &format!(" Also still to leave: {names}.");

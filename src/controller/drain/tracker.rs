@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -12,18 +12,19 @@ use super::outcome::{self, Evicted};
 use super::record::{Record, RecordId, SETTLE_LIMIT};
 use super::reforecast::{Reforecast, forecast_nodes};
 use super::row::Row;
-use super::{attribution, outages, resume};
+use super::{attribution, outages, preemption, resume, without_cordon};
 use crate::api::{Drain, DrainReportStatus, Fate, Outcome, Phase, PodReport};
 use crate::cluster::{Kind, Node};
-use crate::controller::cache::{
-    ClusterCache, Departure, NodeUpdate, Relist, ReportCache, StoredReport,
-};
+use crate::controller::cache::{ClusterCache, Departure, NodeUpdate, Relist, Span, StoredReport};
 use crate::controller::clock::Now;
 use crate::controller::election::Term;
 use crate::forecast::{DrainSigns, Rules, Sign};
 
 /// After the end, deletions from before it can still be on their way for this long.
 const LINGER: SignedDuration = SignedDuration::from_secs(30);
+/// How long a drain that looks over may turn out to go on: its taint comes back, or it had no cordon
+/// and evicts another pod.
+const MAY_GO_ON: SignedDuration = SignedDuration::from_mins(10);
 
 pub(crate) struct Tracker {
     signs: DrainSigns,
@@ -35,9 +36,10 @@ pub(crate) struct Tracker {
 /// What became of a stored record.
 pub(crate) enum Resumed {
     Into(RecordId),
-    /// The watch of nodes has yet to reach its cordon.
+    /// The watch of nodes has yet to catch up with it.
     NotYet,
-    TooOld,
+    /// It is complete as it is stored.
+    Frozen,
 }
 
 impl Tracker {
@@ -78,25 +80,16 @@ impl Tracker {
     pub(crate) fn is_settled(&self, record: &Record, now: Timestamp) -> bool {
         let is_in_pool =
             || record.drain.node_deleted && self.open().any(|open| record.overlaps(open));
+        let may_go_on =
+            record.is_false_start() || record.drain.without_cordon && record.has_pods_to_leave();
+        let linger = if may_go_on { MAY_GO_ON } else { LINGER };
         record.time_since_end(now).is_some_and(|age| {
-            age > SETTLE_LIMIT || age > LINGER && !record.awaits_pods() && !is_in_pool()
+            age > SETTLE_LIMIT || age > linger && !record.awaits_pods() && !is_in_pool()
         })
     }
 
     pub(crate) fn forget(&mut self, id: RecordId) {
         self.records.retain(|record| record.id != id);
-    }
-
-    /// Forgets the drains that this replica found in a list of nodes, and that another had recorded
-    /// to the end before this one could merge its record.
-    pub(crate) fn forget_already_recorded(&mut self, reports: &ReportCache) {
-        self.records.retain(|record| {
-            let settled = reports.iter().filter(|(_, stored)| stored.is_settled());
-            let mut drains = settled.filter_map(|(_, stored)| stored.drain());
-            record.began.is_exact()
-                || record.is_open()
-                || !drains.any(|stored| resume::is_unmerged_copy(record, stored))
-        });
     }
 
     /// The nodes that have just lost a pod to what may be a drain whose cordon is yet to be seen.
@@ -154,8 +147,7 @@ impl Tracker {
                     if is_recordoned {
                         record.history_gaps.note_unseen_uncordon();
                     } else if sign.is_some() {
-                        record.drain.cordoned_at = update.cordoned_at;
-                        record.node_labels = node.map(|node| node.meta.labels.clone());
+                        record.follow_node(&update);
                         return has_ended;
                     }
                     (update.span.by, Cause::Uncordoned)
@@ -167,14 +159,70 @@ impl Tracker {
         let Some((node, sign)) = node.zip(sign) else {
             return has_ended;
         };
-        let drain = new_drain(node, sign, &update, now);
+        let taint = match sign {
+            Sign::Cordon => None,
+            Sign::Taint(key) => Some(key.to_owned()),
+        };
+        let mut of_node = self.records.iter_mut();
+        if let Some(last) =
+            of_node.rfind(|record| record.drain.node_uid == node.meta.uid.to_string())
+            && last.is_false_start()
+            && last.drain.taint == taint
+        {
+            last.reopen();
+            last.follow_node(&update);
+            return true;
+        }
+        let started_at = update.cordoned_at.clone().unwrap_or(Time(now.wall));
+        let drain = Drain {
+            taint,
+            ..new_drain(node, update.span, started_at)
+        };
         let mut record = Record::new(self.next_id(), drain, update.span, now.instant);
-        record.node_labels = Some(node.meta.labels.clone());
+        record.follow_node(&update);
         if is_recordoned {
             record.history_gaps.note_unseen_uncordon();
         }
         self.records.push(record);
         true
+    }
+
+    /// Gives a record to the evictions that amount to a drain of a node that is not cordoned. It
+    /// ends with the last of them. Returns whether there were any.
+    pub(crate) fn find_drains_without_cordon(&mut self, cache: &ClusterCache, now: Now) -> bool {
+        let mut has_found = false;
+        for evictions in without_cordon::unexplained(&self.records, cache, now.instant) {
+            let (first, last) = (evictions.first, evictions.last);
+            let end = End {
+                version: last.span.by + 1,
+                cause: Cause::Uncordoned,
+            };
+            let mut records = self.records.iter_mut();
+            let latest = records.rfind(|record| record.drain.node == evictions.node.meta.name);
+            if let Some(record) = latest.filter(|record| evictions.continue_drain(record)) {
+                record.drain.ended_at = None;
+                record.end(end, last.time(now));
+            } else if evictions.amount_to_drain(cache) {
+                let drain = Drain {
+                    without_cordon: true,
+                    ..new_drain(evictions.node, first.span, Time(first.time(now)))
+                };
+                let mut record = Record::new(self.next_id(), drain, first.span, first.seen);
+                record.end(end, last.time(now));
+                self.insert(record);
+            } else {
+                continue;
+            }
+            has_found = true;
+        }
+        has_found
+    }
+
+    /// For a drain that need not be its node's latest.
+    fn insert(&mut self, record: Record) {
+        self.records.push(record);
+        self.records
+            .sort_by_key(|record| (record.is_open(), record.drain.version()));
     }
 
     pub(crate) fn pods_relisted(&mut self, relist: Relist) {
@@ -209,14 +257,37 @@ impl Tracker {
         }
         let ended_at = drain.ended_at.as_ref();
         if ended_at.is_some_and(|end| now.wall.duration_since(end.0) >= SETTLE_LIMIT) {
-            return Resumed::TooOld;
+            return Resumed::Frozen;
         }
         let id = self.next_id();
         let mut record = resume::adopt(id, drain, cache, now);
         resume::merge(&mut record, stored, &cache.cluster, now.wall);
-        self.records.push(record);
-        (self.records).sort_by_key(|record| (record.is_open(), record.drain.version()));
+        self.insert(record);
         Resumed::Into(id)
+    }
+
+    /// Takes in a stored record that will not change again. A replica that found the same drain in a
+    /// list of nodes knows less of it, and gives up its own record once it has seen the end.
+    pub(crate) fn resume_settled(
+        &mut self,
+        drain: &Drain,
+        cache: &ClusterCache,
+        now: Now,
+    ) -> Resumed {
+        let is_copy =
+            |record: &Record| !record.began.is_exact() && resume::is_unmerged_copy(record, drain);
+        self.records
+            .retain(|record| record.is_open() || !is_copy(record));
+        let age = drain
+            .ended_at
+            .as_ref()
+            .map(|end| now.wall.duration_since(end.0));
+        let may_yet_be_listed = age < Some(LINGER) || !cache.sees_drains();
+        if may_yet_be_listed || self.records.iter().any(is_copy) {
+            Resumed::NotYet
+        } else {
+            Resumed::Frozen
+        }
     }
 
     /// One pass, which brings every record up to date with the cache. Returns whether a departure
@@ -257,6 +328,9 @@ impl Tracker {
             }
         }
         self.follow_pods(cache, &deferred, now);
+        if preemption::enter(&mut self.records, cache, now) {
+            self.follow_pods(cache, &deferred, now);
+        }
         !deferred.is_empty()
     }
 
@@ -292,7 +366,7 @@ impl Tracker {
                 cache.departures.unclaimed.push(departure);
                 continue;
             }
-            attribution::enter(&mut self.records[index], &departure, cache, now.wall);
+            attribution::enter(&mut self.records[index], &departure, cache, now);
             cache.departures.claimed.push(departure.clone());
             for record in &mut self.records {
                 attribution::correct(record, &departure, cache);
@@ -313,7 +387,12 @@ impl Tracker {
             is_pending || row.is_unblocking() || row.report.outcome == Outcome::Terminating
         };
         let waiting: Vec<_> = (self.records.iter())
-            .filter(|record| record.phase == Phase::Draining || record.rows.values().any(has_timer))
+            .filter(|record| {
+                record.phase == Phase::Draining
+                    || record.phase == Phase::Cordoned && record.may_turn_stuck()
+                    || !record.awaited_from_earlier.is_empty()
+                    || record.rows.values().any(has_timer)
+            })
             .map(|record| record.id)
             .collect();
         if !waiting.is_empty() {
@@ -335,26 +414,32 @@ impl Tracker {
         if cache.sees_drains() {
             outages::track(&mut self.records, &cache.cluster, now.wall);
         }
+        let mut awaited: HashMap<String, Vec<String>> = HashMap::default();
         for record in &mut self.records {
             record.summarize(&cache.cluster, now);
+            if record.is_open() {
+                record.awaited_from_earlier =
+                    awaited.remove(&record.drain.node_uid).unwrap_or_default();
+            } else {
+                let pods = record.pods().filter(|pod| pod.holds_power_off());
+                let of_node = awaited.entry(record.drain.node_uid.clone()).or_default();
+                of_node.extend(pods.map(PodReport::full_name));
+                record.awaited_from_earlier.clear();
+            }
         }
     }
 }
 
-fn new_drain(node: &Node, sign: Sign, update: &NodeUpdate, now: Now) -> Drain {
-    let started_at = update.cordoned_at.clone().unwrap_or(Time(now.wall));
+fn new_drain(node: &Node, began: Span, started_at: Time) -> Drain {
     Drain {
         node: node.meta.name.to_string(),
         node_uid: node.meta.uid.to_string(),
-        node_resource_version: update.span.by.to_string(),
-        taint: match sign {
-            Sign::Cordon => None,
-            Sign::Taint(key) => Some(key.to_owned()),
-        },
+        node_resource_version: began.by.to_string(),
+        taint: None,
         without_cordon: false,
         phase_since: started_at.clone(),
         started_at,
-        cordoned_at: update.cordoned_at.clone(),
+        cordoned_at: None,
         last_progress_at: None,
         ended_at: None,
         node_deleted: false,

@@ -37,15 +37,18 @@ pub(crate) fn show_drains(
             read_open(record, &status.head, policy, &mut readings);
         }
     }
-    let tracked = tracker.records().iter().flat_map(Record::pods);
-    for pod in tracked.clone() {
-        read_pending_replacement(pod, policy, &mut readings);
+    for record in tracker.records() {
+        for pod in record.pods() {
+            read_pending_replacement(pod, &record.drain.node, policy, &mut readings);
+            read_loss(pod, &record.drain.node, policy, now, &mut readings);
+        }
     }
-    let stored = reports
-        .iter()
-        .filter_map(|(_, each)| each.drain().and(each.status.as_ref()));
-    for pod in tracked.chain(stored.flat_map(|status| &status.lost)) {
-        read_loss(pod, policy, now, &mut readings);
+    for (_, stored) in reports.iter() {
+        if let Some((drain, status)) = stored.drain().zip(stored.status.as_ref()) {
+            for pod in &status.lost {
+                read_loss(pod, &drain.node, policy, now, &mut readings);
+            }
+        }
     }
     *metrics.drains.lock() = readings;
 }
@@ -78,26 +81,38 @@ fn read_open(record: &Record, head: &DrainReportStatus, policy: Policy, readings
     }
 }
 
-fn read_pending_replacement(pod: &PodReport, policy: Policy, readings: &mut Readings) {
+/// `node` is the one that was drained. A pod that was preempted was on another.
+fn read_pending_replacement(
+    pod: &PodReport,
+    node: &String,
+    policy: Policy,
+    readings: &mut Readings,
+) {
     if let Some(Time(time)) = pod.evicted_at
         && pod.outcome == Outcome::AwaitingReplacement
         && !pod.disposable
         && !policy.waives(pod, Effect::Stranded)
     {
         let series = readings.series(Gauge::ReplacementPendingSinceTimestampSeconds);
-        let oldest = series.entry(labels([&pod.namespace, &pod.node]));
+        let oldest = series.entry(labels([&pod.namespace, node]));
         let oldest = oldest.or_insert(i64::MAX);
         *oldest = time.as_second().min(*oldest);
     }
 }
 
-fn read_loss(pod: &PodReport, policy: Policy, now: Timestamp, readings: &mut Readings) {
+fn read_loss(
+    pod: &PodReport,
+    node: &String,
+    policy: Policy,
+    now: Timestamp,
+    readings: &mut Readings,
+) {
     if let Some(Time(time)) = pod.evicted_at
         && now.duration_since(time) < LOSS_SHOWN_FOR
         && pod.is_lost()
         && !policy.waives(pod, Effect::Lost)
     {
-        let last = readings.of(Gauge::PodLostTimestampSeconds, [&pod.namespace, &pod.node]);
+        let last = readings.of(Gauge::PodLostTimestampSeconds, [&pod.namespace, node]);
         *last = time.as_second().max(*last);
     }
 }

@@ -143,7 +143,7 @@ impl Publisher {
                 if let Some(record) = tracker.record_in(&stored) {
                     self.written.insert(record.id);
                     let emitted = self.emitted.entry(record.id).or_default();
-                    events = emitted.announce(name, &status, &self.metrics);
+                    events = emitted.announce(name, &status, record, &self.metrics);
                 }
                 reports.written(name, stored);
             }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::api::events::v1::Event;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use kube::api::{Api, PostParams};
@@ -62,22 +61,16 @@ async fn send(writer: &Writer, namespace: &str, event: &Event) -> Result<Event, 
 /// Event into the first one's, under the old text.
 fn complete(event: NewEvent, instance: &str, now: Timestamp) -> Event {
     let cut = |text: &str, bytes| text[..text.floor_char_boundary(bytes)].to_owned();
-    let namespace = event.namespace;
-    let name = with_suffix(&event.name, &format!(".{:x}", now.as_nanosecond()));
+    let regarding = event.regarding;
+    let namespace = regarding.namespace.as_deref().unwrap_or("default");
+    let subject = regarding.name.as_deref().unwrap_or_default();
     Event {
         metadata: ObjectMeta {
-            name: Some(name),
-            namespace: Some(namespace.clone().unwrap_or_else(|| "default".to_owned())),
+            name: Some(with_suffix(subject, &format!(".{:x}", now.as_nanosecond()))),
+            namespace: Some(namespace.to_owned()),
             ..ObjectMeta::default()
         },
-        regarding: Some(ObjectReference {
-            api_version: Some("v1".to_owned()),
-            kind: Some(if namespace.is_some() { "Pod" } else { "Node" }.to_owned()),
-            namespace,
-            name: Some(event.name),
-            uid: Some(event.uid),
-            ..ObjectReference::default()
-        }),
+        regarding: Some(regarding),
         action: Some("Report".to_owned()),
         reason: Some(event.reason.to_owned()),
         note: Some(cut(&event.note, NOTE_BYTES)),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::conditions::{self, Context};
+use super::power_off::Hindsight;
 use super::size;
 use crate::api::{
     Drain, DrainReportStatus, Finding, Gap, LeaseReference, Outcome, Phase, PodReport, Summary,
@@ -36,6 +37,8 @@ pub(super) struct StatusBuilder {
     pub(super) message: String,
     pub(super) drain: Option<Drain>,
     pub(super) gaps: BTreeSet<Gap>,
+    /// For a preview that has the name of a node that it does not select: that name.
+    pub(super) misleading_name: Option<String>,
     /// By node.
     drainers: BTreeMap<String, String>,
     /// Each with the nodes that it is about.
@@ -45,6 +48,7 @@ pub(super) struct StatusBuilder {
     dropped_pods: Summary,
     flags: BTreeSet<String>,
     holdups: Vec<Holdup>,
+    hindsight: Hindsight,
 }
 
 impl StatusBuilder {
@@ -63,6 +67,14 @@ impl StatusBuilder {
         self.flags.extend(record.flags.iter().cloned());
         self.gaps.extend(record.gaps().cloned());
         self.holdups.extend(record.holdup.clone());
+        let hindsight = &mut self.hindsight;
+        hindsight
+            .awaited
+            .extend(record.awaited_without_row().cloned());
+        hindsight.has_unseen_evictions |= record.may_have_unseen_evictions();
+        if let Some(gap) = record.gap_in_forecast().filter(|_| record.is_open()) {
+            hindsight.unread = Some(gap.message.clone());
+        }
         let (node, drainer) = (&record.drain.node, record.drainer());
         self.drainers.insert(node.clone(), drainer.to_owned());
         self.add_findings(node, &record.findings);
@@ -157,8 +169,12 @@ impl StatusBuilder {
             staleness,
             nodes: &self.nodes,
             holdup,
+            hindsight: &self.hindsight,
+            policy: settings.accepted.in_cluster(cluster, now),
+            misleading_name: self.misleading_name.as_deref(),
         };
         status.conditions = conditions::all(&status, &context, now);
+        assess::retrospect::withdraw_advice(&mut status);
         size::fit(&mut status);
         status
     }

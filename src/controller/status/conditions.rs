@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::backlog;
-use crate::api::{DrainReportStatus, Fate, Gap, Outcome, Phase, PodReport, Reason, Verdict};
-use crate::assess::Assessment;
-use crate::cluster::{Cluster, Kind, Pod};
+use super::power_off::{self, Hindsight};
+use crate::api::{DrainReportStatus, Gap, Phase, PodReport, Verdict};
+use crate::assess::{Assessment, Policy};
+use crate::cluster::{Cluster, Kind};
 use crate::controller::cache::Staleness;
 use crate::controller::drain::Holdup;
-use crate::forecast::volumes;
 use crate::wording::some_of;
 
 const CURRENT: &str = "Current";
@@ -23,22 +23,40 @@ pub(super) struct Context<'a> {
     pub(super) staleness: &'a Staleness,
     pub(super) nodes: &'a [String],
     pub(super) holdup: Option<&'a Holdup>,
+    pub(super) hindsight: &'a Hindsight,
+    pub(super) policy: Policy<'a>,
+    /// For a preview that has the name of a node that it does not select: that name.
+    pub(super) misleading_name: Option<&'a str>,
 }
 
 /// A condition's reason and message: `Ok` where it is True.
-type State = Result<(&'static str, String), (&'static str, String)>;
+pub(super) type State = Result<(&'static str, String), (&'static str, String)>;
 
 /// The rows must be sorted, and not yet cut to size.
 pub(super) fn all(status: &DrainReportStatus, context: &Context, now: Timestamp) -> Vec<Condition> {
     let drained = drained(status, context);
-    let power_off = (drained.clone()).and_then(|_| settled(status, context, |_| false));
-    let reboot = (drained.clone()).and_then(|_| reboot(status, context));
+    let power_off = drained
+        .clone()
+        .and_then(|_| power_off::safe_to_power_off(status, context));
+    let reboot = drained
+        .clone()
+        .and_then(|_| power_off::safe_to_reboot(status, context));
+    let gate = |state: State| match context.misleading_name {
+        Some(node) => {
+            let message = format!(
+                "This preview is named after node {node}, which it does not select, so it opens no \
+                 gate. Give it another name."
+            );
+            Err(("NamedAfterAnotherNode", message))
+        }
+        None => state,
+    };
     let states = [
         (CURRENT, current(status, context)),
-        ("Drained", drained),
-        ("Safe", safe(status, context)),
-        ("SafeToPowerOff", power_off),
-        ("SafeToReboot", reboot),
+        ("Drained", gate(drained)),
+        ("Safe", gate(safe(status, context))),
+        ("SafeToPowerOff", gate(power_off)),
+        ("SafeToReboot", gate(reboot)),
     ];
     let condition = |(name, state): (&str, State)| {
         let holds = if state.is_ok() { "True" } else { "False" };
@@ -90,7 +108,7 @@ fn ended() -> State {
     Err(("Ended", message.to_owned()))
 }
 
-fn stale(gap: &Gap) -> State {
+pub(super) fn stale(gap: &Gap) -> State {
     Err((stale_reason(gap), gap.message.clone()))
 }
 
@@ -112,7 +130,7 @@ pub(super) fn shut_all(conditions: &mut [Condition], gap: &Gap, now: Timestamp) 
     }
 }
 
-fn names<'a>(pods: impl Iterator<Item = &'a PodReport>) -> Option<String> {
+pub(super) fn names<'a>(pods: impl Iterator<Item = &'a PodReport>) -> Option<String> {
     Some(some_of(pods.map(PodReport::full_name))).filter(|names| !names.is_empty())
 }
 
@@ -166,70 +184,9 @@ fn drained(status: &DrainReportStatus, context: &Context) -> State {
         (Phase::Drained, ..) => Ok(("Drained", "Only skipped pods remain.".to_owned())),
         (_, Some(stuck), _) => Err(("Stuck", stuck.message.clone())),
         _ => {
-            let pods = names(status.pods.iter().filter(|pod| pod.remains())).unwrap_or_default();
+            let pods = names(status.pods.iter().filter(|pod| pod.remains()));
+            let pods = pods.unwrap_or_else(|| "pods that could not be forecast".to_owned());
             Err(("PodsRemain", format!("Still to leave: {pods}.")))
         }
-    }
-}
-
-/// For a node that comes back, so that a pod which can run nowhere else may wait for it.
-fn reboot(status: &DrainReportStatus, context: &Context) -> State {
-    let waits = |pod: &PodReport| waits_for_node(pod, &status.pods, context.cluster);
-    let state = settled(status, context, waits)?;
-    Ok(match names(status.pods.iter().filter(|pod| waits(pod))) {
-        Some(pods) => (
-            "PodsWaitForNode",
-            format!("Drained. Down until the node is back: {pods}."),
-        ),
-        None => state,
-    })
-}
-
-/// Whether only a node is lacking for its replacement. One that was never made, or that has a node
-/// and is not Ready, is not helped by the node's return.
-fn waits_for_node(pod: &PodReport, all: &[PodReport], cluster: &Cluster) -> bool {
-    let is_unschedulable = |pod: &PodReport| {
-        let known = pod.replacement.as_ref();
-        let successor = known.and_then(|known| cluster.get::<Pod>(&pod.namespace, &known.name));
-        successor.is_some_and(|pod| pod.node.is_empty() && !pod.state.scheduler_message.is_empty())
-    };
-    let follows_one_that_is = || {
-        let mut peers = all.iter().filter(|peer| peer.namespace == pod.namespace);
-        pod.replacement.is_none()
-            && pod.has_finding(Reason::EarlierOrdinalNotReady)
-            && peers.any(|peer| peer.owners == pod.owners && is_unschedulable(peer))
-    };
-    pod.outcome == Outcome::AwaitingReplacement
-        && pod.observed_fate.unwrap_or(pod.fate) == Fate::Stranded
-        && !pod.has_finding(Reason::VolumeLost)
-        && (is_unschedulable(pod) || follows_one_that_is())
-}
-
-/// Whether nothing is left to wait for, but the pods that are `excused`.
-fn settled(
-    status: &DrainReportStatus,
-    context: &Context,
-    excused: impl Fn(&PodReport) -> bool,
-) -> State {
-    let (cluster, pods) = (context.cluster, &status.pods);
-    if let Some(gap) = context.staleness.outages.first() {
-        return stale(gap);
-    }
-    if let Some(why) = volumes::unreadable(cluster) {
-        return Err(("Stale", why.to_owned()));
-    }
-    let is_awaited =
-        |pod: &&PodReport| pod.outcome == Outcome::AwaitingReplacement && !excused(pod);
-    if let Some(pods) = names(pods.iter().filter(is_awaited)) {
-        let message = format!("No Ready replacement yet for {pods}.");
-        return Err(("AwaitingReplacements", message));
-    }
-    let attached = (context.nodes.iter()).flat_map(|node| volumes::attached(node, pods, cluster));
-    match some_of(attached).as_str() {
-        "" => {
-            let message = "Drained, with every replacement Ready and every volume detached.";
-            Ok(("Settled", message.to_owned()))
-        }
-        volumes => Err(("VolumesAttached", format!("Still attached: {volumes}."))),
     }
 }

@@ -3,14 +3,20 @@
 use crate::api::Phase;
 use crate::controller::drain::Record;
 use crate::forecast::KUBECTL;
+use crate::wording::some_of;
 
 pub(super) fn of(record: &Record) -> String {
     let (drain, node) = (&record.drain, &record.drain.node);
-    let evicted = record.pods().filter(|pod| pod.evicted_at.is_some());
+    let evicted = record.pods().filter(|pod| pod.was_evicted());
     let terminating = evicted.clone().filter(|pod| pod.remains()).count();
     let to_evict = record.pods().filter(|pod| pod.remains()).count() - terminating;
     let evicted = evicted.count();
-    let state = match (record.phase, &drain.taint) {
+    let blocked = some_of(record.blocked_pods().map(|pod| pod.full_name()));
+    let mut state = match (record.phase, &drain.taint) {
+        (Phase::Ended, _) if drain.without_cordon => format!(
+            "was drained without a cordon, as kubectl drain does when its cordon is refused. \
+             Evicted: {evicted}."
+        ),
         (Phase::Ended, _) if drain.node_deleted => format!("was deleted. Evicted: {evicted}."),
         (Phase::Ended, Some(_)) => format!("is no longer marked. Evicted: {evicted}."),
         (Phase::Ended, None) => format!("was uncordoned. Evicted: {evicted}."),
@@ -19,12 +25,28 @@ pub(super) fn of(record: &Record) -> String {
             "is being drained. Evicted: {evicted}, of which still terminating: {terminating}. \
              Yet to go: {to_evict}."
         ),
+        (_, taint) if !blocked.is_empty() => format!(
+            "is {}, and its drain cannot finish because of {blocked}. Nothing has been evicted, \
+             but a drain may be running: a refused eviction leaves no trace.",
+            if taint.is_some() {
+                "marked"
+            } else {
+                "cordoned"
+            }
+        ),
         (_, None) if record.drainer() == KUBECTL => {
             "is cordoned. A cordon alone evicts nothing: this is what kubectl drain would do."
                 .to_owned()
         }
         _ => "is about to be drained, and nothing has been evicted yet.".to_owned(),
     };
+    let preempted = record
+        .pods()
+        .filter(|pod| pod.preempted_by.is_some())
+        .count();
+    if preempted > 0 {
+        state += &format!(" Preempted on other nodes: {preempted}.");
+    }
     match (&drain.taint, record.drainer()) {
         (Some(taint), KUBECTL) => format!(
             "Node {node} {state} The taint {taint} marked it. The forecast is still of kubectl \

@@ -4,6 +4,7 @@ mod backlog;
 mod builder;
 mod conditions;
 mod message;
+mod power_off;
 mod preview;
 mod records;
 mod selection;

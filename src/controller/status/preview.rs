@@ -14,7 +14,7 @@ use super::selection::Selection;
 use super::{conditions, message};
 use crate::api::{DrainReportStatus, Phase, Verdict};
 use crate::assess::Remedies;
-use crate::cluster::{Cluster, Snapshot, Uid};
+use crate::cluster::{Cluster, Node, Snapshot, Uid};
 use crate::controller::cache::{ClusterCache, ReportCache, Staleness, StoredReport, digest, doubt};
 use crate::controller::clock::Now;
 use crate::controller::containment;
@@ -66,7 +66,11 @@ impl Questions {
         let ask = |(name, stored): (&String, &StoredReport)| {
             let selection = Selection::new(&stored.spec, &cache.cluster);
             let records = selection.records(tracker);
-            let builder = begin(&selection, &records);
+            let mut builder = begin(&selection, &records);
+            // Whoever waits on `drainreport/NODE` means that node.
+            if cache.cluster.get::<Node>("", name).is_some() && !selection.nodes.contains(name) {
+                builder.misleading_name = Some(name.clone());
+            }
             let subject = Subject {
                 name: name.clone(),
                 uid: stored.uid.clone(),
@@ -148,12 +152,11 @@ fn begin(selection: &Selection, records: &[&Record]) -> StatusBuilder {
     };
     let names = some_of(nodes);
     let open = records.iter().filter(|record| record.is_open());
-    let has_evicted = |record: &&Record| record.pods().any(|pod| pod.evicted_at.is_some());
     let phase = if gap.is_some() || open.count() < nodes.len() {
         Phase::Preview
     } else if !records.iter().any(|record| record.has_pods_to_leave()) {
         Phase::Drained
-    } else if records.iter().any(has_evicted) {
+    } else if records.iter().any(|record| record.has_begun()) {
         Phase::Draining
     } else {
         Phase::Cordoned

@@ -22,6 +22,7 @@ impl RecordStatus {
         let mut status = self.head.clone();
         status.pods = record.pods().cloned().collect();
         assess::row::sort(&mut status.pods);
+        assess::retrospect::withdraw_advice(&mut status);
         size::fit(&mut status);
         status
     }

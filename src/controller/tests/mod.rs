@@ -5,7 +5,10 @@ mod replica;
 
 mod alerts;
 mod attribution;
+mod backlog;
 mod election;
+mod gates;
+mod harm;
 mod jobs;
 mod kinds;
 mod node_loss;
@@ -18,6 +21,7 @@ mod rescue;
 mod stuck;
 mod successive;
 mod timeline;
+mod without_cordon;
 
 use std::time::Duration;
 
@@ -45,4 +49,12 @@ fn taken_over(successor: &mut Replica, leader: &Replica) -> DrainReportStatus {
 fn holds(status: &DrainReportStatus, condition: &str) -> bool {
     let mut conditions = status.conditions.iter();
     conditions.any(|each| each.type_ == condition && each.status == "True")
+}
+
+fn reason_of<'a>(status: &'a DrainReportStatus, condition: &str) -> &'a str {
+    let mut conditions = status.conditions.iter();
+    &conditions
+        .find(|each| each.type_ == condition)
+        .unwrap()
+        .reason
 }

@@ -95,6 +95,13 @@ pub(super) fn cordoned_at(time: &str) -> Value {
     node
 }
 
+/// Node `a`, as Karpenter marks it.
+pub(super) fn disrupted_node() -> Value {
+    let mut node = node("a", false);
+    node["spec"]["taints"] = json!([{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]);
+    node
+}
+
 /// The usual bare pod, on node `a`.
 pub(super) fn debug() -> Value {
     bare("debug", "a")

@@ -37,6 +37,8 @@ pub(super) struct Replica {
     pub(super) written: Vec<(String, DrainReportStatus)>,
     /// The reason of each Event.
     pub(super) events: Vec<&'static str>,
+    /// The kind and the UID of what each Event regards.
+    pub(super) event_subjects: Vec<(String, String)>,
     /// Every notice that was written.
     pub(super) notices: Vec<DrainNoticeSpec>,
     /// Each Secret's owners, by name.
@@ -138,6 +140,7 @@ impl Replica {
             reports: BTreeMap::new(),
             written: Vec::new(),
             events: Vec::new(),
+            event_subjects: Vec::new(),
             notices: Vec::new(),
             secrets: BTreeMap::new(),
             delayed: None,
@@ -242,7 +245,11 @@ impl Replica {
                     let done = self.write(&target, *write);
                     self.input(Input::Written(target, Box::new(Ok(done))));
                 }
-                Effect::Event(event) => self.events.push(event.reason),
+                Effect::Event(event) => {
+                    self.events.push(event.reason);
+                    let subject = event.regarding.kind.zip(event.regarding.uid);
+                    self.event_subjects.push(subject.unwrap());
+                }
                 Effect::Background(work) => match &mut self.delayed {
                     Some(delayed) => delayed.push(work()),
                     None => self.input(work()),

@@ -123,3 +123,36 @@ fn a_pod_that_hangs_after_its_eviction_blocks_the_record_and_its_preview() {
         assert_eq!(record.stuck, preview.stuck);
     }
 }
+
+#[test]
+fn a_drain_that_is_refused_every_pod_is_stuck_after_a_minute() {
+    let (mut replica, _) = cordoned(start_with(&[(Kind::PodDisruptionBudget, budget(2, 2))]));
+    let status = replica.after(50);
+    assert!(
+        status
+            .message
+            .contains("cannot finish because of shop/web-1")
+    );
+    assert_eq!(status.stuck, None);
+    let status = replica.after(12);
+    assert_eq!(status.phase, Phase::Cordoned);
+    assert!(status.stuck.unwrap().message.contains("kubectl "));
+    assert!(replica.events.contains(&"DrainStuck"));
+}
+
+#[test]
+fn a_blocked_node_with_a_pod_that_could_have_gone_is_only_parked() {
+    let (mut replica, _) = cordoned(start_with(&bare_and_blocked()));
+    let status = replica.after(3600);
+    assert!(status.message.contains("cannot finish"));
+    assert_eq!(status.stuck, None);
+}
+
+#[test]
+fn a_node_that_is_being_deleted_is_draining_and_can_be_stuck_with_nothing_evicted() {
+    let (mut replica, mut etcd) = start_with(&[(Kind::PodDisruptionBudget, budget(2, 2))]);
+    let mut node = disrupted_node();
+    node["metadata"]["deletionTimestamp"] = json!(replica.in_seconds(0));
+    assert_eq!(replica.see(etcd.node(node)).phase, Phase::Draining);
+    assert!(replica.after(6).stuck.is_some());
+}
