@@ -10,8 +10,8 @@ use crate::api::Workload;
 use crate::cluster::{Cluster, Kind, Meta, Object, Pod, Uid};
 use crate::forecast::owners;
 
-/// An eviction can come just before its cordon, and times are whole seconds.
-const MARGIN: SignedDuration = SignedDuration::from_secs(10);
+/// The time of a cordon is that of its drainer's last write to the Node, which may be a later one.
+const MARGIN: SignedDuration = SignedDuration::from_mins(10);
 
 /// The controllers that were short of a Ready pod when the node was first seen drained, and have
 /// been ever since. In a busy cluster, some other one is always starting a pod.

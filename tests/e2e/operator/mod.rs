@@ -5,6 +5,8 @@ mod dependents;
 mod drainers;
 mod etcd_restore;
 mod faults;
+mod gates;
+mod harm;
 mod jobs;
 mod limits;
 mod names;
