@@ -1,7 +1,6 @@
 //! The one loop's state and its step: take in what changed, update the records, and say what to
 //! write. It does no I/O and reads no clock of its own, so a test can play any race.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,17 +10,17 @@ use super::cache::{ClusterCache, CustomWatches, Decoded, ReportCache, StoredRepo
 use super::clock::Now;
 use super::drain::{RecordId, Resumed, Tracker};
 use super::election::Term;
-use super::metrics::{Metrics, SurveyReadings, gauges};
-use super::notice::{Round, StoredNotice, Warnings};
+use super::metrics::{Metrics, gauges};
+use super::notice::StoredNotice;
 use super::publish::{self, Done, NewEvent, Publisher, Retention, Target, Write, WriteError};
 use super::status::{
     Answer, LONGEST_PASS, Previews, Questions, Rebuilt, RecordStatuses, StatusSettings,
 };
-use super::survey::Survey;
+use super::survey::{Surveyed, Surveys};
 use super::throttle::Throttle;
 use crate::api::LeaseReference;
 use crate::assess::Accepted;
-use crate::cluster::{CustomKind, CustomObject, DecodeError, Kind, ServerVersion, Text};
+use crate::cluster::{CustomKind, CustomObject, DecodeError, Kind, ServerVersion};
 use crate::forecast::{DrainSigns, Rules};
 use crate::source::watch::Event;
 
@@ -29,9 +28,6 @@ const TICK: Duration = Duration::from_secs(2);
 /// A forecast depends on the time too, as when a grace period runs out.
 const RESYNC: Duration = Duration::from_secs(60);
 const PUBLISH_RETRY: Duration = Duration::from_millis(50);
-const SURVEY_DELAY: Duration = Duration::from_millis(300);
-/// A broken watch is mostly followed by a list, whose memory should not add to a survey's.
-const SURVEY_DELAY_IN_OUTAGE: Duration = Duration::from_secs(30);
 
 pub(super) enum Input {
     Object(Kind, Event<Result<Decoded, DecodeError>>),
@@ -41,9 +37,7 @@ pub(super) enum Input {
     Notice(Event<Option<StoredNotice>>),
     Written(Target, Box<Result<Done, WriteError>>),
     Answers(Vec<Answer>),
-    Surveyed(Round, Warnings),
-    /// Some nodes were forecast again, for the notice alone.
-    Rechecked(Round, BTreeSet<Text>, Warnings),
+    Surveyed(Surveyed),
     /// This replica has started or stopped leading.
     LeadershipChanged,
     /// The process is stopping: write what is known.
@@ -93,13 +87,11 @@ pub(super) struct Reconciler {
     tracker: Tracker,
     statuses: RecordStatuses,
     previews: Previews,
+    surveys: Surveys,
     publisher: Publisher,
 
     drain_pass: Throttle,
     preview_pass: Throttle,
-    survey_pass: Throttle,
-    recheck_pass: Throttle,
-    has_outage: bool,
     publish_at: Option<Instant>,
     tick_at: Instant,
     resync_at: Instant,
@@ -108,7 +100,9 @@ pub(super) struct Reconciler {
 
 impl Reconciler {
     pub(super) fn new(settings: Settings, metrics: Arc<Metrics>, now: Instant) -> Self {
+        let (rules, accepted) = (settings.rules.clone(), settings.accepted.clone());
         Self {
+            surveys: Surveys::new(rules, accepted, metrics.clone(), now),
             rules: settings.rules,
             accepted: settings.accepted.clone(),
             metrics: metrics.clone(),
@@ -125,9 +119,6 @@ impl Reconciler {
             publisher: Publisher::new(settings.retention, settings.rescue, metrics),
             drain_pass: Throttle::new(Duration::from_millis(100), 4, now),
             preview_pass: Throttle::new(Duration::from_millis(250), 9, now),
-            survey_pass: Throttle::new(Duration::from_secs(1), 19, now),
-            recheck_pass: Throttle::new(Duration::from_secs(2), 9, now),
-            has_outage: false,
             publish_at: None,
             tick_at: now,
             resync_at: now + RESYNC,
@@ -156,8 +147,7 @@ impl Reconciler {
     pub(super) fn next_wake(&self, now: Instant) -> Instant {
         let drains = (self.drain_pass.due_at(now)).filter(|_| self.state != State::Starting);
         let previews = self.preview_pass.due_at(now).filter(|_| drains.is_none());
-        let [survey, recheck] = [&self.survey_pass, &self.recheck_pass].map(|it| it.due_at(now));
-        let as_leader = [previews, survey, recheck, self.publish_at]
+        let as_leader = [previews, self.surveys.due_at(now), self.publish_at]
             .into_iter()
             .flatten();
         (as_leader.filter(|_| self.is_leader()).chain(drains)).fold(self.tick_at, Instant::min)
@@ -199,21 +189,10 @@ impl Reconciler {
                 self.previews.receive(answers, now.instant);
                 self.publish_at = Some(now.instant);
             }
-            Input::Rechecked(round, nodes, warnings) => {
-                self.recheck_pass.finish(now.instant);
-                self.publisher
-                    .notice
-                    .receive_recheck(round, nodes, warnings);
+            Input::Surveyed(result) => {
+                self.surveys
+                    .receive(result, &mut self.publisher.notice, now.instant);
                 self.publish_at = Some(now.instant);
-            }
-            Input::Surveyed(round, warnings) => {
-                self.survey_pass.finish(now.instant);
-                self.publisher.notice.receive_survey(round, warnings);
-                self.publish_at = Some(now.instant);
-                // It may have begun before the outage.
-                if self.has_outage {
-                    SurveyReadings::withdraw_safe(&self.metrics);
-                }
             }
             Input::LeadershipChanged => {}
             Input::Flush => self.drain_pass.request_now(),
@@ -242,7 +221,7 @@ impl Reconciler {
     fn facts_changed(&mut self, now: Now) {
         self.drain_pass.request();
         self.preview_pass.request();
-        self.survey_pass.request_from(now.instant + SURVEY_DELAY);
+        self.surveys.facts_changed(now.instant);
     }
 
     fn on_update(&mut self, kind: Kind, update: Update, now: Now) {
@@ -250,13 +229,13 @@ impl Reconciler {
             Update::FactsChanged => self.facts_changed(now),
             Update::HealthChanged => self.health_changed(now),
             Update::Node(node) => {
-                if self.tracker.node_changed(node, now) {
+                if self.tracker.node_changed(node, &self.cache.cluster, now) {
                     self.drain_pass.request_now();
                 }
             }
             Update::LosablePodChanged(node) => {
-                if self.is_leader() && self.publisher.notice.recheck(node) {
-                    self.recheck_pass.request_from(now.instant + SURVEY_DELAY);
+                if self.is_leader() && self.publisher.notice.is_watched() {
+                    self.surveys.recheck(node, now.instant);
                 }
             }
             Update::Restored => self.state = State::Void,
@@ -294,21 +273,15 @@ impl Reconciler {
     fn health_changed(&mut self, now: Now) {
         self.redo_everything();
         let has_outage = !self.cache.staleness().outages.is_empty();
-        let had_outage = std::mem::replace(&mut self.has_outage, has_outage);
-        match (had_outage, has_outage) {
-            (false, true) if self.state != State::Starting => {
-                SurveyReadings::withdraw_safe(&self.metrics);
-                (self.survey_pass).postpone(now.instant + SURVEY_DELAY_IN_OUTAGE);
-            }
-            (true, false) => self.survey_pass.request_now(),
-            _ => {}
-        }
+        let has_started = self.state != State::Starting;
+        self.surveys
+            .set_outage(has_outage, has_started, now.instant);
     }
 
     fn redo_everything(&mut self) {
         self.drain_pass.request_now();
         self.preview_pass.request_now();
-        self.survey_pass.request();
+        self.surveys.request();
     }
 
     /// Does what is due. `term` is this replica's, while it leads.
@@ -502,30 +475,9 @@ impl Reconciler {
     }
 
     fn start_surveys(&mut self, now: Now) {
-        let survey = || Survey {
-            cluster: self.cache.cluster.clone(),
-            rules: self.rules.clone(),
-            accepted: self.accepted.clone(),
-            now: now.wall,
-        };
         let notice = &mut self.publisher.notice;
-        if self.survey_pass.start(now.instant) {
-            let (survey, round) = (survey(), notice.begin_round());
-            let (has_outage, metrics) = (self.has_outage, self.metrics.clone());
-            let work = move || Input::Surveyed(round, survey.of_all_nodes(has_outage, &metrics));
-            self.effects.push(Effect::Background(Box::new(work)));
-        }
-        if self.recheck_pass.start(now.instant) {
-            let nodes = notice.take_nodes_to_recheck();
-            if nodes.is_empty() {
-                self.recheck_pass.finish(now.instant);
-                return;
-            }
-            let (survey, round) = (survey(), notice.begin_round());
-            let work = move || {
-                let warnings = survey.of_nodes(&nodes);
-                Input::Rechecked(round, nodes, warnings)
-            };
+        for survey in self.surveys.start(&self.cache.cluster, notice, now) {
+            let work = move || Input::Surveyed(survey());
             self.effects.push(Effect::Background(Box::new(work)));
         }
     }

@@ -221,9 +221,12 @@ impl Record {
             && !self.has_begun()
     }
 
-    pub(super) fn reopen(&mut self) {
+    /// For a false start whose taint is back. What left in between is none of its doing.
+    pub(super) fn reopen(&mut self, began: Span, cluster: &Cluster, now: Instant) {
         self.stage = self.stage.reopened();
+        (self.began, self.noticed_at) = (began, now);
         self.drain.ended_at = None;
+        self.rows.retain(|_, row| row.pod(cluster).is_some());
     }
 
     /// A pod's row, which is added if it has none.

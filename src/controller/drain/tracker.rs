@@ -1,24 +1,27 @@
 //! Every drain that is being followed, and the pass that brings their records up to date. A standby
 //! keeps these too, so that it can take over with nothing missed.
 
+mod beginnings;
+mod stored;
+
 use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::lifecycle::{Cause, End};
 use super::outcome::{self, Evicted};
 use super::record::{Record, RecordId, SETTLE_LIMIT};
 use super::reforecast::{Reforecast, forecast_nodes};
 use super::row::Row;
-use super::{attribution, outages, preemption, resume, without_cordon};
-use crate::api::{Drain, DrainReportStatus, Fate, Outcome, Phase, PodReport};
-use crate::cluster::{Kind, Node};
-use crate::controller::cache::{ClusterCache, Departure, NodeUpdate, Relist, Span, StoredReport};
+use super::{attribution, outages, preemption, resume};
+use crate::api::{Drain, Fate, Outcome, Phase, PodReport};
+use crate::cluster::Kind;
+use crate::controller::cache::{ClusterCache, Departure, Relist, StoredReport};
 use crate::controller::clock::Now;
 use crate::controller::election::Term;
-use crate::forecast::{DrainSigns, Rules, Sign};
+use crate::forecast::{DrainSigns, Rules};
+
+pub(crate) use stored::Resumed;
 
 /// After the end, deletions from before it can still be on their way for this long.
 const LINGER: SignedDuration = SignedDuration::from_secs(30);
@@ -31,15 +34,6 @@ pub(crate) struct Tracker {
     /// A node's later drain comes after its earlier one.
     records: Vec<Record>,
     last_id: u64,
-}
-
-/// What became of a stored record.
-pub(crate) enum Resumed {
-    Into(RecordId),
-    /// The watch of nodes has yet to catch up with it.
-    NotYet,
-    /// It is complete as it is stored.
-    Frozen,
 }
 
 impl Tracker {
@@ -123,101 +117,6 @@ impl Tracker {
         Vec::from_iter(self.open().map(|record| record.drain.node.clone()))
     }
 
-    /// Returns whether a drain began or ended.
-    pub(crate) fn node_changed(&mut self, update: NodeUpdate, now: Now) -> bool {
-        let node = update.node.as_deref();
-        let sign = node.and_then(|node| self.signs.on(node));
-        let name_reused_at = node.map(|_| update.span.after + 1);
-        let deleted_for_good = Cause::NodeDeleted {
-            name_reused_at: None,
-        };
-        let (mut has_ended, mut is_recordoned) = (false, false);
-        for record in (self.records.iter_mut()).filter(|record| record.drain.node == update.name) {
-            let is_same_node = node.is_some_and(|node| node.meta.uid == record.drain.node_uid);
-            let is_name_reused = node.is_some() && !is_same_node;
-            let (version, cause) = match record.stage.end() {
-                Some(end) if is_name_reused && end.cause == deleted_for_good => {
-                    (end.version, Cause::NodeDeleted { name_reused_at })
-                }
-                Some(_) => continue,
-                None if !is_same_node => (update.span.by, Cause::NodeDeleted { name_reused_at }),
-                None => {
-                    is_recordoned = !update.span.is_exact()
-                        && resume::is_recordoned(&record.drain, update.cordoned_at.as_ref());
-                    if is_recordoned {
-                        record.history_gaps.note_unseen_uncordon();
-                    } else if sign.is_some() {
-                        record.follow_node(&update);
-                        return has_ended;
-                    }
-                    (update.span.by, Cause::Uncordoned)
-                }
-            };
-            record.end(End { version, cause }, now.wall);
-            has_ended = true;
-        }
-        let Some((node, sign)) = node.zip(sign) else {
-            return has_ended;
-        };
-        let taint = match sign {
-            Sign::Cordon => None,
-            Sign::Taint(key) => Some(key.to_owned()),
-        };
-        let mut of_node = self.records.iter_mut();
-        if let Some(last) =
-            of_node.rfind(|record| record.drain.node_uid == node.meta.uid.to_string())
-            && last.is_false_start()
-            && last.drain.taint == taint
-        {
-            last.reopen();
-            last.follow_node(&update);
-            return true;
-        }
-        let started_at = update.cordoned_at.clone().unwrap_or(Time(now.wall));
-        let drain = Drain {
-            taint,
-            ..new_drain(node, update.span, started_at)
-        };
-        let mut record = Record::new(self.next_id(), drain, update.span, now.instant);
-        record.follow_node(&update);
-        if is_recordoned {
-            record.history_gaps.note_unseen_uncordon();
-        }
-        self.records.push(record);
-        true
-    }
-
-    /// Gives a record to the evictions that amount to a drain of a node that is not cordoned. It
-    /// ends with the last of them. Returns whether there were any.
-    pub(crate) fn find_drains_without_cordon(&mut self, cache: &ClusterCache, now: Now) -> bool {
-        let mut has_found = false;
-        for evictions in without_cordon::unexplained(&self.records, cache, now.instant) {
-            let (first, last) = (evictions.first, evictions.last);
-            let end = End {
-                version: last.span.by + 1,
-                cause: Cause::Uncordoned,
-            };
-            let mut records = self.records.iter_mut();
-            let latest = records.rfind(|record| record.drain.node == evictions.node.meta.name);
-            if let Some(record) = latest.filter(|record| evictions.continue_drain(record)) {
-                record.drain.ended_at = None;
-                record.end(end, last.time(now));
-            } else if evictions.amount_to_drain(cache) {
-                let drain = Drain {
-                    without_cordon: true,
-                    ..new_drain(evictions.node, first.span, Time(first.time(now)))
-                };
-                let mut record = Record::new(self.next_id(), drain, first.span, first.seen);
-                record.end(end, last.time(now));
-                self.insert(record);
-            } else {
-                continue;
-            }
-            has_found = true;
-        }
-        has_found
-    }
-
     /// For a drain that need not be its node's latest.
     fn insert(&mut self, record: Record) {
         self.records.push(record);
@@ -231,62 +130,6 @@ impl Tracker {
                 let covers_start = record.drain.version() > relist.span.after;
                 record.history_gaps.note_relist(relist, covers_start);
             }
-        }
-    }
-
-    /// Takes in a stored record.
-    pub(crate) fn resume(
-        &mut self,
-        drain: &Drain,
-        stored: &DrainReportStatus,
-        cache: &ClusterCache,
-        is_leader: bool,
-        now: Now,
-    ) -> Resumed {
-        let mut records = self.records.iter_mut();
-        if let Some(record) = records.find(|record| resume::is_same_drain(record, drain)) {
-            record.history_gaps.check_start(record.began, cache);
-            resume::merge(record, stored, &cache.cluster, now.wall);
-            if drain.ended_at.is_none() {
-                attribution::remove_later_pods(record, cache);
-            }
-            return Resumed::Into(record.id);
-        }
-        if !is_leader && drain.version() > cache.nodes_version {
-            return Resumed::NotYet;
-        }
-        let ended_at = drain.ended_at.as_ref();
-        if ended_at.is_some_and(|end| now.wall.duration_since(end.0) >= SETTLE_LIMIT) {
-            return Resumed::Frozen;
-        }
-        let id = self.next_id();
-        let mut record = resume::adopt(id, drain, cache, now);
-        resume::merge(&mut record, stored, &cache.cluster, now.wall);
-        self.insert(record);
-        Resumed::Into(id)
-    }
-
-    /// Takes in a stored record that will not change again. A replica that found the same drain in a
-    /// list of nodes knows less of it, and gives up its own record once it has seen the end.
-    pub(crate) fn resume_settled(
-        &mut self,
-        drain: &Drain,
-        cache: &ClusterCache,
-        now: Now,
-    ) -> Resumed {
-        let is_copy =
-            |record: &Record| !record.began.is_exact() && resume::is_unmerged_copy(record, drain);
-        self.records
-            .retain(|record| record.is_open() || !is_copy(record));
-        let age = drain
-            .ended_at
-            .as_ref()
-            .map(|end| now.wall.duration_since(end.0));
-        let may_yet_be_listed = age < Some(LINGER) || !cache.sees_drains();
-        if may_yet_be_listed || self.records.iter().any(is_copy) {
-            Resumed::NotYet
-        } else {
-            Resumed::Frozen
         }
     }
 
@@ -427,25 +270,5 @@ impl Tracker {
                 record.awaited_from_earlier.clear();
             }
         }
-    }
-}
-
-fn new_drain(node: &Node, began: Span, started_at: Time) -> Drain {
-    Drain {
-        node: node.meta.name.to_string(),
-        node_uid: node.meta.uid.to_string(),
-        node_resource_version: began.by.to_string(),
-        taint: None,
-        without_cordon: false,
-        phase_since: started_at.clone(),
-        started_at,
-        cordoned_at: None,
-        last_progress_at: None,
-        ended_at: None,
-        node_deleted: false,
-        first_eviction_at: None,
-        drained_at: None,
-        stalls: Vec::new(),
-        outages: Vec::new(),
     }
 }

@@ -48,7 +48,6 @@ pub(crate) struct NoticeKeeper {
     surveyed: Round,
     /// The nodes that were forecast again after the last survey began.
     rechecked: BTreeMap<Text, Round>,
-    to_recheck: BTreeSet<Text>,
 
     stored: Option<StoredNotice>,
     /// Whether the watch of notices is running, so that `stored` can be trusted.
@@ -114,19 +113,10 @@ impl NoticeKeeper {
         (self.warnings, self.digest) = (Warnings::new(), None);
         self.surveyed = self.last_round;
         self.rechecked.clear();
-        self.to_recheck.clear();
     }
 
-    /// Returns whether the node is to be forecast again, which is so only where a notice is kept.
-    pub(crate) fn recheck(&mut self, node: Text) -> bool {
-        if self.is_watched {
-            self.to_recheck.insert(node);
-        }
+    pub(crate) fn is_watched(&self) -> bool {
         self.is_watched
-    }
-
-    pub(crate) fn take_nodes_to_recheck(&mut self) -> BTreeSet<Text> {
-        std::mem::take(&mut self.to_recheck)
     }
 
     pub(crate) fn begin_round(&mut self) -> Round {

@@ -181,6 +181,16 @@ fn a_taint_that_flaps_makes_one_record_and_is_told_of_once() {
 }
 
 #[test]
+fn a_pod_that_is_deleted_between_two_flaps_is_not_lost_to_the_drain() {
+    let (mut replica, mut etcd) = start(&[debug()]);
+    replica.see(etcd.node(disrupted_node()));
+    replica.see(etcd.uncordon("a"));
+    replica.see(etcd.delete(debug()));
+    let status = replica.see(etcd.node(disrupted_node()));
+    assert_eq!(stories(&status), ["web-1 Moves/Present"]);
+}
+
+#[test]
 fn a_replacement_that_gets_a_new_node_late_has_moved_and_its_outage_counts() {
     for has_peer in [true, false] {
         let (mut replica, mut etcd) = start(&[]);

@@ -1,16 +1,15 @@
-//! Forecasts nodes, each drained alone, for the metrics and the notice. That is slow, so it runs on
-//! another thread.
+//! Forecasts nodes, each drained alone. That is slow, so it runs on another thread.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::containment;
-use super::metrics::{Metrics, SurveyReadings};
-use super::notice::{NodeWarning, Warnings};
 use crate::assess::{Accepted, Assessment, Evidence, Policy};
 use crate::cluster::{Cluster, Text};
+use crate::controller::containment;
+use crate::controller::metrics::{Metrics, SurveyReadings};
+use crate::controller::notice::{NodeWarning, Warnings};
 use crate::forecast::{Disruption, Forecaster, Request, Rules};
 
 pub(super) struct Survey {

@@ -1,0 +1,75 @@
+//! Takes in the records that the API server holds, whichever replica wrote them.
+
+use super::{LINGER, Tracker};
+use crate::api::{Drain, DrainReportStatus};
+use crate::controller::cache::ClusterCache;
+use crate::controller::clock::Now;
+use crate::controller::drain::record::{Record, RecordId, SETTLE_LIMIT};
+use crate::controller::drain::{attribution, resume};
+
+/// What became of a stored record.
+pub(crate) enum Resumed {
+    Into(RecordId),
+    /// The watch of nodes has yet to catch up with it.
+    NotYet,
+    /// It is complete as it is stored.
+    Frozen,
+}
+
+impl Tracker {
+    /// Takes in a stored record.
+    pub(crate) fn resume(
+        &mut self,
+        drain: &Drain,
+        stored: &DrainReportStatus,
+        cache: &ClusterCache,
+        is_leader: bool,
+        now: Now,
+    ) -> Resumed {
+        let mut records = self.records.iter_mut();
+        if let Some(record) = records.find(|record| resume::is_same_drain(record, drain)) {
+            record.history_gaps.check_start(record.began, cache);
+            resume::merge(record, stored, &cache.cluster, now.wall);
+            if drain.ended_at.is_none() {
+                attribution::remove_later_pods(record, cache);
+            }
+            return Resumed::Into(record.id);
+        }
+        if !is_leader && drain.version() > cache.nodes_version {
+            return Resumed::NotYet;
+        }
+        let ended_at = drain.ended_at.as_ref();
+        if ended_at.is_some_and(|end| now.wall.duration_since(end.0) >= SETTLE_LIMIT) {
+            return Resumed::Frozen;
+        }
+        let id = self.next_id();
+        let mut record = resume::adopt(id, drain, cache, now);
+        resume::merge(&mut record, stored, &cache.cluster, now.wall);
+        self.insert(record);
+        Resumed::Into(id)
+    }
+
+    /// Takes in a stored record that will not change again. A replica that found the same drain in a
+    /// list of nodes knows less of it, and gives up its own record once it has seen the end.
+    pub(crate) fn resume_settled(
+        &mut self,
+        drain: &Drain,
+        cache: &ClusterCache,
+        now: Now,
+    ) -> Resumed {
+        let is_copy =
+            |record: &Record| !record.began.is_exact() && resume::is_unmerged_copy(record, drain);
+        self.records
+            .retain(|record| record.is_open() || !is_copy(record));
+        let age = drain
+            .ended_at
+            .as_ref()
+            .map(|end| now.wall.duration_since(end.0));
+        let may_yet_be_listed = age < Some(LINGER) || !cache.sees_drains();
+        if may_yet_be_listed || self.records.iter().any(is_copy) {
+            Resumed::NotYet
+        } else {
+            Resumed::Frozen
+        }
+    }
+}
