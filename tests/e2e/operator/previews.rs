@@ -83,7 +83,7 @@ fn a_preview_with_the_name_of_a_drained_node_stays_the_users() {
     plane.await_row(&names[1], "debug", "Lost/Gone");
 
     plane.uncordon("b");
-    plane.await_report_names(&["a", "b", "b-"]);
+    plane.await_report_names(&["a", "a-", "b"]);
     for created in [own, other] {
         let now = plane.await_phase(created["metadata"]["name"].as_str().unwrap(), "Preview");
         assert_eq!(

@@ -12,6 +12,18 @@ use crate::harness::process::{Process, Run};
 use crate::harness::reports::{condition_of, phase, row, rows};
 use crate::harness::shortcuts::REPORTS;
 
+/// The rows as they are once the drain has ended.
+fn without_advice(report: &Value) -> Vec<Value> {
+    let mut pods = rows(report).to_vec();
+    for pod in &mut pods {
+        for finding in pod["findings"].as_array_mut().unwrap() {
+            finding["remedy"] = "".into();
+            finding.as_object_mut().unwrap().remove("commands");
+        }
+    }
+    pods
+}
+
 #[test]
 fn the_record_outlives_a_second_drain_a_restart_and_the_node() {
     let plane = cluster(&[]);
@@ -78,7 +90,10 @@ fn the_record_outlives_a_second_drain_a_restart_and_the_node() {
     let second = plane.await_row("a", "later", "Lost/Gone");
     assert_eq!((phase(&second), rows(&second).len()), ("Drained", 2));
     let names = plane.await_report_names(&["a", "a-"]);
-    assert_eq!(rows(&plane.await_phase(&names[1], "Ended")), rows(&first));
+    assert_eq!(
+        rows(&plane.await_phase(&names[1], "Ended")),
+        without_advice(&first)
+    );
 
     let lost = operator.metric("drainsight_pod_lost_timestamp_seconds", &[("node", "a")]);
     assert!(lost.is_some());
@@ -91,7 +106,10 @@ fn the_record_outlives_a_second_drain_a_restart_and_the_node() {
     );
     plane.api().delete("/api/v1/nodes/a");
     let ended = plane.await_phase("a", "Ended");
-    assert_eq!(rows(&ended), rows(&second));
+    let mut wanted = without_advice(&second);
+    // The DaemonSet's pod goes with its Node.
+    wanted[1]["outcome"] = "Gone".into();
+    assert_eq!(rows(&ended), wanted);
     assert_eq!(ended["status"]["drain"]["nodeDeleted"], true);
     plane.await_events("later", &["PodAtRisk", "PodLost"]);
     assert_eq!(

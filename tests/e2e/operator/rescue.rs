@@ -62,6 +62,8 @@ fn a_lost_pod_is_restored_and_its_secret_goes_with_its_record() {
     plane.await_phase("a", "Ended");
     plane.cordon(node);
     let second = saved(node);
+    plane.drain(node);
+    plane.await_row(node, "debug", "Lost/Gone");
     plane.uncordon(node);
     plane.await_report_names(&[node]);
     await_rescued(&plane, &[&second]);
