@@ -20,8 +20,8 @@ use crate::forecast::{DEFAULT_DRAIN_TAINTS, DrainSigns, Rules};
 // The chart's `extraArgs` come last, and may repeat a flag that it sets.
 #[command(args_override_self = true)]
 pub(crate) struct Options {
-    /// Where to serve /metrics, /healthz and /readyz
-    #[arg(long, value_name = "HOST:PORT", default_value = "0.0.0.0:8080")]
+    /// Where to serve /metrics, /healthz and /readyz; with no host, on every IPv6 and IPv4 address
+    #[arg(long, value_name = "HOST:PORT", default_value = ":8080")]
     pub(super) admin_addr: String,
 
     /// The format of the log, which goes to standard error

@@ -9,13 +9,12 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use kube::{Api, Config};
-use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tracing::{info, warn};
 
-use super::admin::Admin;
+use super::admin::{self, Admin};
 use super::event_loop::EventLoop;
 use super::lease::Elector;
 use super::writer::Writer;
@@ -46,7 +45,7 @@ async fn serve(options: Options, config: Config) -> anyhow::Result<()> {
     let mut stop = pin!(stop_signal()?);
     let settings = options.settings()?;
     let address = &options.admin_addr;
-    let listener = (TcpListener::bind(address).await)
+    let listener = (admin::listen(address).await)
         .with_context(|| format!("cannot listen on {address} (--admin-addr)"))?;
     info!(version = env!("CARGO_PKG_VERSION"), admin = %listener.local_addr()?, "Starting");
 
