@@ -21,7 +21,7 @@ tests:
           - exp_labels: {severity: warning, namespace: shop, node: a}
             exp_annotations:
               summary: The next drain of this node will lose a pod for good.
-              description: "2 pod(s) in shop on a have no controller and no budget. List them with: kubectl drainsight forecast a"
+              description: "2 pod(s) in shop on a have no controller and no budget. List them with: kubectl drainsight check -n shop"
       - {eval_time: 15m, alertname: DrainsightBarePodOnDrainingNode}
       - {eval_time: 23m, alertname: DrainsightUnprotectedBarePod}
 
@@ -44,9 +44,9 @@ tests:
           - exp_labels: {severity: critical, cluster: east, namespace: shop, node: a}
             exp_annotations:
               summary: A drain is about to lose a pod for good.
-              description: "a is being drained, and nothing will replace 1 pod(s) in shop. Save them now with: kubectl drainsight backup a --output-file lost.yaml"
+              description: "a is being drained, and nothing will replace 1 pod(s) in shop. Save the manifests of its pods there now, with: kubectl get pods -n shop --field-selector spec.nodeName=a -o yaml"
 
-  - name: a workload that blocks drains gives its team one ticket for each cause
+  - name: a workload that blocks drains gives its team one ticket for each cause that is its own
     interval: 1m
     input_series:
       - series: drainsight_drain_blockers{namespace="shop", workload="Deployment/api", reason="BudgetNeverOpens", instance="old"}
@@ -55,6 +55,12 @@ tests:
         values: _x31 3x40
       - series: drainsight_drain_blockers{namespace="shop", workload="Deployment/web", reason="BudgetExhausted"}
         values: 1x20 stale
+      - series: drainsight_drain_blockers{namespace="shop", workload="Deployment/web", reason="KubeletDown"}
+        values: 1x70
+      - series: drainsight_drain_blockers{namespace="shop", workload="Deployment/web", reason="WebhookRefusesEviction"}
+        values: 1x70
+      - series: drainsight_drain_blockers{namespace="shop", workload="StatefulSet/db", reason="BudgetDeadlock"}
+        values: 1x70
     alert_rule_test:
       - {eval_time: 59m, alertname: DrainsightWorkloadBlocksDrains}
       - eval_time: 60m
@@ -64,6 +70,10 @@ tests:
             exp_annotations:
               summary: This workload would hang a node drain.
               description: "For an hour, 3 pod(s) of Deployment/api in shop could not have been evicted: BudgetNeverOpens. See the fix with: kubectl drainsight check -n shop"
+          - exp_labels: {severity: warning, namespace: shop, workload: StatefulSet/db, reason: BudgetDeadlock}
+            exp_annotations:
+              summary: This workload would hang a node drain.
+              description: "For an hour, 1 pod(s) of StatefulSet/db in shop could not have been evicted: BudgetDeadlock. Their budget waits for a replacement that cannot run. See the fix with: kubectl drainsight check -n shop"
 
   - name: a webhook that one drain takes down gives a ticket after an hour
     interval: 1m
@@ -122,6 +132,55 @@ tests:
               summary: A drain of this node would not finish.
               description: "For an hour, something would have stopped a drain of together. See what, and why, with: kubectl drainsight forecast together"
 
+  - name: a cordoned node that is blocked gives one ticket, whether or not its drain is stuck
+    interval: 1m
+    input_series:
+      - {series: 'drainsight_report_blocked_pods{node="cordoned", instance="old"}', values: 1x8 stale}
+      - {series: 'drainsight_report_blocked_pods{node="cordoned", instance="new"}', values: _x10 1x20}
+      - {series: 'drainsight_report_phase_since_timestamp_seconds{node="cordoned"}', values: 0x30}
+      - {series: 'drainsight_report_blocked_pods{node="etcd"}', values: 0x30}
+      - {series: 'drainsight_node_blocked{node="etcd"}', values: 1x30}
+      - {series: 'drainsight_report_phase_since_timestamp_seconds{node="etcd"}', values: 0x30}
+      - {series: 'drainsight_report_blocked_pods{node="stuck"}', values: 1x30}
+      - {series: 'drainsight_report_phase_since_timestamp_seconds{node="stuck"}', values: 0x30}
+      - {series: 'drainsight_report_stuck_since_timestamp_seconds{node="stuck"}', values: _ 0x29}
+      - {series: 'drainsight_report_blocked_pods{node="harmless"}', values: 0x30}
+      - {series: 'drainsight_report_phase_since_timestamp_seconds{node="harmless"}', values: 0x30}
+      - {series: 'drainsight_node_blocked{node="schedulable"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: DrainsightCordonedNodeBlocked}
+      - eval_time: 16m
+        alertname: DrainsightCordonedNodeBlocked
+        exp_alerts:
+          - exp_labels: {severity: warning, node: cordoned}
+            exp_annotations:
+              summary: A node is cordoned, and its drain will not finish.
+              description: "cordoned is cordoned or marked for a drain, and for 15 minutes something would have stopped that drain. See what, and why, with: kubectl drainsight show cordoned"
+          - exp_labels: {severity: warning, node: etcd}
+            exp_annotations:
+              summary: A node is cordoned, and its drain will not finish.
+              description: "etcd is cordoned or marked for a drain, and for 15 minutes something would have stopped that drain. See what, and why, with: kubectl drainsight show etcd"
+    promql_expr_test:
+      - eval_time: 20m
+        expr: count by (alertname) (ALERTS{node="stuck", alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="DrainsightDrainStuck"}', value: 1}
+
+  - name: every alert for a team names its namespace where honor_labels is overridden
+    interval: 1m
+    input_series:
+      - {series: 'drainsight_unprotected_bare_pods{namespace="drainsight", exported_namespace="shop", node="a"}', values: 1x70}
+      - {series: 'drainsight_node_draining{namespace="drainsight", node="a"}', values: 1x70}
+      - {series: 'drainsight_drain_blockers{namespace="drainsight", exported_namespace="shop", workload="Pod", reason="BudgetNeverOpens"}', values: 1x70}
+      - {series: 'drainsight_webhook_at_risk{namespace="drainsight", exported_namespace="shop", workload="Deployment/guard"}', values: 1x70}
+      - {series: 'drainsight_pod_lost_timestamp_seconds{namespace="drainsight", exported_namespace="shop", node="a"}', values: 1800x70}
+      - {series: 'drainsight_replacement_pending_since_timestamp_seconds{namespace="drainsight", exported_namespace="shop", node="a"}', values: 0x70}
+    promql_expr_test:
+      - eval_time: 65m
+        expr: count by (namespace, exported_namespace) (ALERTS{namespace!="", alertstate="firing"})
+        exp_samples:
+          - {labels: '{namespace="shop", exported_namespace="shop"}', value: 6}
+
   - name: a drain is stuck after a quarter of an hour without progress, and a slow one is not
     interval: 1m
     input_series:
@@ -150,7 +209,7 @@ tests:
           - exp_labels: {severity: critical, namespace: shop, node: a}
             exp_annotations:
               summary: A drain evicted a pod that nothing replaces.
-              description: "The drain of a lost a pod in shop. See which with: kubectl drainsight show a"
+              description: "The drain of a lost a pod in shop. See which with: kubectl get events -n shop --field-selector reason=PodLost"
       - {eval_time: 70m, alertname: DrainsightPodLost}
 
   - name: a replacement has a quarter of an hour to turn Ready
@@ -166,7 +225,7 @@ tests:
           - exp_labels: {severity: warning, namespace: shop, node: a}
             exp_annotations:
               summary: An evicted pod's replacement is still not Ready.
-              description: "A pod in shop left a 16m 0s ago. See why it is not back with: kubectl drainsight show a"
+              description: "A pod in shop left a 16m 0s ago. See why it is not back with: kubectl get events -n shop --field-selector type=Warning"
 
   - name: a standby that never takes over is down, and so is no replica at all
     interval: 1m

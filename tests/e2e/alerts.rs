@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::harness::chart::{chart, of_kind, render};
 use crate::harness::net::{Port, http_get};
-use crate::harness::objects::{budget, deployment, pod, service, webhook};
+use crate::harness::objects::{budget, deployment, namespace, pod, service, webhook};
 use crate::harness::operator::Operator;
 use crate::harness::plane::Plane;
 use crate::harness::process::{Process, Run};
@@ -55,6 +55,10 @@ fn every_alert_has_a_promtool_case_that_passes_and_a_runbook_entry() {
             runbook.contains(&format!("\n### {name}\n")),
             "{name} has no runbook entry"
         );
+        assert!(
+            name.starts_with("Drainsight"),
+            "kured's filter misses {name}"
+        );
     }
 }
 
@@ -73,7 +77,7 @@ fn the_prometheus_rule_is_the_rule_file_with_the_users_changes() {
         "alerts": {"DrainsightDrainStuck": {"severity": "page", "for": "5m"}},
     }}));
     let rules = &of_kind(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"];
-    let (first, stuck) = (&rules[0], &rules[1]);
+    let (first, stuck) = (&rules[0], &rules[2]);
     assert_eq!(
         [&stuck["labels"]["severity"], &stuck["for"]],
         ["page", "5m"]
@@ -96,16 +100,16 @@ struct Prometheus {
 
 impl Prometheus {
     /// Scrapes each replica as the ServiceMonitor would, with the operator's own namespace as a
-    /// target label, and evaluates the rule file as shipped.
-    fn scraping(plane: &Plane, replicas: &[Operator]) -> Self {
+    /// target label, and evaluates these rules.
+    fn scraping(plane: &Plane, replicas: &[Operator], rules: &Path, honor_labels: bool) -> Self {
         let targets: Vec<_> = replicas
             .iter()
             .map(|replica| replica.admin.to_string())
             .collect();
         let config = json!({
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-            "rule_files": [rule_file()],
-            "scrape_configs": [{"job_name": "drainsight", "honor_labels": true,
+            "rule_files": [rules],
+            "scrape_configs": [{"job_name": "drainsight", "honor_labels": honor_labels,
                 "static_configs": [{"targets": targets, "labels": {"namespace": "drainsight"}}]}],
         });
         plane.scratch.write("prometheus.yml", config.to_string());
@@ -196,7 +200,7 @@ fn prometheus_warns_before_a_drain_pages_during_it_and_fills_the_dashboard() {
     plane.create(webhook("guard", ingresses));
     plane.await_ready_pods("default", "", 8);
     let replicas = [plane.operator().start(), plane.operator().start()];
-    let prometheus = Prometheus::scraping(&plane, &replicas);
+    let prometheus = Prometheus::scraping(&plane, &replicas, &rule_file(), true);
 
     let tickets = [
         // The bare pod makes a Lossy, which must not hide that it is blocked too.
@@ -251,5 +255,44 @@ fn prometheus_warns_before_a_drain_pages_during_it_and_fills_the_dashboard() {
         if cfg!(target_os = "linux") || !expression.starts_with("process_") {
             prometheus.await_series(&expression);
         }
+    }
+}
+
+/// OpenShift overrides `honorLabels`. It also sets every rule's `namespace` to that of the
+/// PrometheusRule, unless that namespace is exempt.
+#[test]
+fn alerts_name_their_team_where_the_namespace_label_is_enforced() {
+    let plane = Plane::start();
+    plane.install_chart(&[]);
+    plane.add_nodes(&["a"]);
+    for name in ["blog", "shop"] {
+        plane.create(namespace(name));
+        plane.create(pod("scratch").namespace(name).on("a"));
+    }
+    plane.cordon("a");
+    let replicas = [plane.operator().start()];
+    let exempt = Prometheus::scraping(&plane, &replicas, &rule_file(), false);
+    let pages = ["blog", "shop"].map(|it| format!("DrainsightBarePodOnDrainingNode {it} a"));
+    exempt.await_alerts("firing", &[&pages[0], &pages[1]]);
+    drop(exempt);
+
+    let values = json!({"enabled": true, "alertLabels": {"namespace": "drainsight"}});
+    let objects = render(&json!({"prometheusRule": values}));
+    let rules = of_kind(&objects, "PrometheusRule")["spec"].to_string();
+    let rules = plane.scratch.write("enforced.yaml", rules);
+    let enforced = Prometheus::scraping(&plane, &replicas, &rules, false);
+    let look = || {
+        let (_, body) = http_get(enforced.port.address, "/api/v1/alerts").unwrap();
+        serde_json::from_str::<Value>(&body).unwrap()["data"]["alerts"].take()
+    };
+    for team in ["blog", "shop"] {
+        until(&format!("a page for {team}"), look, |alerts| {
+            alerts.as_array().unwrap().iter().any(|alert| {
+                let description = alert["annotations"]["description"].as_str().unwrap();
+                alert["labels"]["namespace"] == "drainsight"
+                    && alert["labels"]["exported_namespace"] == team
+                    && description.contains(&format!("kubectl get pods -n {team} "))
+            })
+        });
     }
 }

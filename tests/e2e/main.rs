@@ -10,4 +10,5 @@ mod operator;
 mod packaging;
 mod plugin;
 mod released;
+mod teams;
 mod upstream;

@@ -4,11 +4,19 @@
 # `critical` is meant to page, and `warning` to open a ticket.
 # `max by` keeps a change of leader from doubling an alert, and `last_over_time` keeps it from
 # restarting a long `for`. The label `cluster` is kept for those who have one.
+#
+# An alert with a `namespace` is for the team that owns it, so its command needs rights there alone.
+# Where honor_labels is overridden, as on OpenShift, that namespace is scraped as `exported_namespace`.
+# `label_replace` puts it back, and `exported_namespace` is kept, since OpenShift may overwrite the
+# `namespace` of an alert as well.
 groups:
   - name: drainsight.before
     rules:
       - alert: DrainsightUnprotectedBarePod
-        expr: max by (cluster, namespace, node) (last_over_time(drainsight_unprotected_bare_pods[2m])) > 0
+        expr: |
+          max by (cluster, namespace, exported_namespace, node) (
+            label_replace(last_over_time(drainsight_unprotected_bare_pods[2m]), "namespace", "$1", "exported_namespace", "(.+)")
+          ) > 0
         for: 15m
         labels:
           severity: warning
@@ -16,7 +24,7 @@ groups:
           summary: The next drain of this node will lose a pod for good.
           description: >-
             {{ $value }} pod(s) in {{ $labels.namespace }} on {{ $labels.node }} have no controller
-            and no budget. List them with: kubectl drainsight forecast {{ $labels.node }}
+            and no budget. List them with: kubectl drainsight check -n {{ $labels.namespace }}
 
       # A cordoned node's own report counts too: it sees the nodes that are drained together.
       - alert: DrainsightNodeUndrainable
@@ -37,8 +45,15 @@ groups:
             See what, and why, with: kubectl drainsight forecast {{ $labels.node }}
 
       # By workload and cause, not by node: it reaches one team once, however its pods move.
+      # A team can neither see nor mend a dead kubelet or another's webhook. The alert above has those.
       - alert: DrainsightWorkloadBlocksDrains
-        expr: max by (cluster, namespace, workload, reason) (last_over_time(drainsight_drain_blockers[2m])) > 0
+        expr: |
+          max by (cluster, namespace, exported_namespace, workload, reason) (
+            label_replace(
+              last_over_time(drainsight_drain_blockers{reason!~"KubeletDown|WebhookRefuses(Eviction|Deletion)"}[2m]),
+              "namespace", "$1", "exported_namespace", "(.+)"
+            )
+          ) > 0
         for: 1h
         labels:
           severity: warning
@@ -46,10 +61,14 @@ groups:
           summary: This workload would hang a node drain.
           description: >-
             For an hour, {{ $value }} pod(s) of {{ $labels.workload }} in {{ $labels.namespace }} could not
-            have been evicted: {{ $labels.reason }}. See the fix with: kubectl drainsight check -n {{ $labels.namespace }}
+            have been evicted: {{ $labels.reason }}.{{ if eq $labels.reason "BudgetDeadlock" }} Their budget waits
+            for a replacement that cannot run.{{ end }} See the fix with: kubectl drainsight check -n {{ $labels.namespace }}
 
       - alert: DrainsightWebhookAtRisk
-        expr: max by (cluster, namespace, workload) (last_over_time(drainsight_webhook_at_risk[2m])) > 0
+        expr: |
+          max by (cluster, namespace, exported_namespace, workload) (
+            label_replace(last_over_time(drainsight_webhook_at_risk[2m]), "namespace", "$1", "exported_namespace", "(.+)")
+          ) > 0
         for: 1h
         labels:
           severity: warning
@@ -64,7 +83,9 @@ groups:
       # A node that has been in one phase for six hours is parked, not being drained.
       - alert: DrainsightBarePodOnDrainingNode
         expr: |
-          max by (cluster, namespace, node) (drainsight_unprotected_bare_pods) > 0
+          max by (cluster, namespace, exported_namespace, node) (
+            label_replace(drainsight_unprotected_bare_pods, "namespace", "$1", "exported_namespace", "(.+)")
+          ) > 0
           and on (cluster, node) drainsight_node_draining == 1
           unless on (cluster, node)
           time() - drainsight_report_phase_since_timestamp_seconds > 6 * 3600
@@ -74,8 +95,27 @@ groups:
           summary: A drain is about to lose a pod for good.
           description: >-
             {{ $labels.node }} is being drained, and nothing will replace {{ $value }} pod(s) in
-            {{ $labels.namespace }}. Save them now with: kubectl drainsight backup {{ $labels.node }}
-            --output-file lost.yaml
+            {{ $labels.namespace }}. Save the manifests of its pods there now, with: kubectl get pods
+            -n {{ $labels.namespace }} --field-selector spec.nodeName={{ $labels.node }} -o yaml
+
+      # Once the drain is stuck, the next alert takes over.
+      - alert: DrainsightCordonedNodeBlocked
+        expr: |
+          max by (cluster, node) (
+            last_over_time(drainsight_report_blocked_pods[2m]) > 0
+            or last_over_time(drainsight_node_blocked[2m])
+          )
+          and on (cluster, node)
+          time() - last_over_time(drainsight_report_phase_since_timestamp_seconds[2m]) < 24 * 3600
+          unless on (cluster, node) last_over_time(drainsight_report_stuck_since_timestamp_seconds[2m])
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node is cordoned, and its drain will not finish.
+          description: >-
+            {{ $labels.node }} is cordoned or marked for a drain, and for 15 minutes something would have
+            stopped that drain. See what, and why, with: kubectl drainsight show {{ $labels.node }}
 
       - alert: DrainsightDrainStuck
         expr: time() - max by (cluster, node) (drainsight_report_stuck_since_timestamp_seconds) > 15 * 60 < 24 * 3600
@@ -90,24 +130,30 @@ groups:
   - name: drainsight.after
     rules:
       - alert: DrainsightPodLost
-        expr: time() - max by (cluster, namespace, node) (drainsight_pod_lost_timestamp_seconds) < 3600
+        expr: |
+          time() - max by (cluster, namespace, exported_namespace, node) (
+            label_replace(drainsight_pod_lost_timestamp_seconds, "namespace", "$1", "exported_namespace", "(.+)")
+          ) < 3600
         labels:
           severity: critical
         annotations:
           summary: A drain evicted a pod that nothing replaces.
           description: >-
             The drain of {{ $labels.node }} lost a pod in {{ $labels.namespace }}.
-            See which with: kubectl drainsight show {{ $labels.node }}
+            See which with: kubectl get events -n {{ $labels.namespace }} --field-selector reason=PodLost
 
       - alert: DrainsightReplacementPending
-        expr: time() - max by (cluster, namespace, node) (drainsight_replacement_pending_since_timestamp_seconds) > 15 * 60 < 24 * 3600
+        expr: |
+          time() - max by (cluster, namespace, exported_namespace, node) (
+            label_replace(drainsight_replacement_pending_since_timestamp_seconds, "namespace", "$1", "exported_namespace", "(.+)")
+          ) > 15 * 60 < 24 * 3600
         labels:
           severity: warning
         annotations:
           summary: An evicted pod's replacement is still not Ready.
           description: >-
             A pod in {{ $labels.namespace }} left {{ $labels.node }} {{ $value | humanizeDuration }} ago.
-            See why it is not back with: kubectl drainsight show {{ $labels.node }}
+            See why it is not back with: kubectl get events -n {{ $labels.namespace }} --field-selector type=Warning
 
   - name: drainsight.health
     rules:
