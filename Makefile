@@ -22,7 +22,7 @@ test: ## Run every test, those against a real control plane included
 
 test-oldest: ## Run the operator's, the chart's and the plugin's tests against the oldest supported Kubernetes
 	tools="$$(KUBERNETES_VERSION=$(OLDEST_KUBERNETES) scripts/install-tools)" && DRAINSIGHT_TOOLS="$$tools" \
-	  RUST_TEST_THREADS=$(E2E_JOBS) cargo test --locked --test e2e -- chart:: operator:: plugin:: released:: --skip playbook --skip k8s_drain
+	  RUST_TEST_THREADS=$(E2E_JOBS) cargo test --locked --test e2e -- chart:: guard::the_chart operator:: plugin:: released:: --skip playbook --skip k8s_drain
 
 kind: ## Make a kind cluster for test-cluster, in the file that KUBECONFIG names
 	scripts/kind-cluster $(IMAGE)

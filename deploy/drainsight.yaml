@@ -1308,6 +1308,77 @@ spec:
     subresources:
       status: {}
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/instance: drainsight
+    app.kubernetes.io/name: drainsight
+    app.kubernetes.io/version: 0.1.0
+  name: drainnotices.drainsight.io
+spec:
+  group: drainsight.io
+  names:
+    kind: DrainNotice
+    plural: drainnotices
+    singular: drainnotice
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.asOf
+      name: Changed
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: What kubectl is told when it cordons a node or evicts a pod.
+          The operator keeps one, named cluster.
+        properties:
+          spec:
+            description: The nodes and the pods to warn of. What is accepted or disposable
+              is left out.
+            properties:
+              asOf:
+                description: When the operator last changed the notice. It is not
+                  written while nothing changes.
+                format: date-time
+                nullable: true
+                type: string
+              nodes:
+                additionalProperties:
+                  type: string
+                default: {}
+                description: |-
+                  For each node that is not safe to drain, by name: its verdict and its worst problem, on one
+                  line.
+                type: object
+              omittedNodes:
+                description: How many nodes, the mildest, were left out to keep the
+                  notice small enough to store.
+                format: int32
+                nullable: true
+                type: integer
+              omittedPods:
+                description: How many pods were left out to keep the notice small
+                  enough to store.
+                format: int32
+                nullable: true
+                type: integer
+              pods:
+                additionalProperties:
+                  type: string
+                default: {}
+                description: 'For each pod that its eviction would lose, by namespace/name:
+                  the reason.'
+                type: object
+            type: object
+        required:
+        - spec
+        title: DrainNotice
+        type: object
+    served: true
+    storage: true
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -1378,6 +1449,9 @@ rules:
   - apiGroups: [drainsight.io]
     resources: [drainreports/status]
     verbs: [update]
+  - apiGroups: [drainsight.io]
+    resources: [drainnotices]
+    verbs: [get, list, watch, create, update]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
@@ -1393,8 +1467,13 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [drainsight.io]
-    resources: [drainreports]
+    resources: [drainnotices, drainreports]
     verbs: [get, list, watch]
+  # The commands wait and show read it to tell whether an operator keeps a report current.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: ["drainsight"]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -1480,7 +1559,7 @@ metadata:
     app.kubernetes.io/name: drainsight
     app.kubernetes.io/version: 0.1.0
 spec:
-  replicas: 1
+  replicas: 2
   # The old leader keeps recording until its successor's cache is warm.
   strategy:
     type: RollingUpdate
@@ -1497,6 +1576,9 @@ spec:
         app.kubernetes.io/instance: drainsight
         app.kubernetes.io/name: drainsight
         app.kubernetes.io/version: 0.1.0
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
+        drainsight.io/disposable: "true"
     spec:
       serviceAccountName: "drainsight"
       automountServiceAccountToken: true
@@ -1508,7 +1590,7 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - controller
-            - --admin-addr=0.0.0.0:8080
+            - --admin-addr=:8080
             - --lease-name=drainsight
             - --log-format=text
             - --log-level=info

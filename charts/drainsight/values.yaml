@@ -12,9 +12,15 @@ imagePullSecrets: []
 nameOverride: ""
 fullnameOverride: ""
 
-# One replica leads. A second stands by with a warm cache, so that the record has no gap
+# One replica leads. The second stands by with a warm cache, so that the record has no gap
 # when the leader's own node is drained.
-replicaCount: 1
+replicaCount: 2
+
+guard:
+  # Warn: kubectl prints a warning when it cordons a node that is not safe, or evicts a pod that is then lost.
+  # Deny: the eviction of such a pod is refused as well. Off: no admission policy is installed.
+  # The guard needs Kubernetes 1.30: see docs/guard.md.
+  mode: Warn
 
 log:
   # text or json
@@ -46,9 +52,9 @@ rescue:
   enabled: false
 
 crds:
-  # Install and upgrade the DrainReport CRD with the release.
+  # Install and upgrade the DrainReport and DrainNotice CRDs with the release.
   enabled: true
-  # Keep the CRD, and so every record, on uninstall.
+  # Keep the CRDs, and so every record, on uninstall.
   keep: true
 
 serviceAccount:
@@ -59,13 +65,14 @@ serviceAccount:
 
 rbac:
   create: true
-  # Let the built-in view, edit and admin roles read reports where they are bound cluster-wide.
+  # Let the built-in view, edit and admin roles read reports, the DrainNotice and the operator's
+  # Lease, where they are bound cluster-wide.
   aggregateToView: true
   # Let the operator read the custom resources that the built-in rules depend on: see docs/rules.md.
   # Without them, a drain that is up to one of those operators is Unknown.
   readOperatorResources: true
 
-# Serves /metrics, /healthz and /readyz.
+# Serves /metrics, /healthz and /readyz, on IPv6 and IPv4.
 adminPort: 8080
 
 service:
@@ -134,9 +141,10 @@ affinity: {}
 topologySpreadConstraints: []
 priorityClassName: ""
 
-# With two or more replicas, let a drain evict only one at a time.
+# With two or more replicas, let a drain evict only one at a time. A drain then hangs wherever
+# the replacement cannot run, as in a cluster of one node.
 podDisruptionBudget:
-  enabled: true
+  enabled: false
 
 commonLabels: {}
 podLabels: {}

@@ -65,7 +65,11 @@ impl Cluster {
         cluster
             .helm("uninstall drainsight --ignore-not-found")
             .succeed();
-        cluster.kubectl("delete --ignore-not-found crd drainreports.drainsight.io");
+        for kind in ["drainreports", "drainnotices"] {
+            cluster.kubectl(&format!(
+                "delete --ignore-not-found crd {kind}.drainsight.io"
+            ));
+        }
         cluster.kubectl(&format!("uncordon {}", cluster.nodes.join(" ")));
         cluster.kubectl(&format!(
             "delete --ignore-not-found namespace {RELEASE} {NAMESPACE}"
@@ -83,7 +87,7 @@ impl Cluster {
         cluster
     }
 
-    /// With the chart installed, and its pod on the second node.
+    /// With the chart installed, and both its pods on the second node.
     pub(crate) fn with_operator() -> Self {
         let cluster = Self::take();
         let hostname = json!({"kubernetes.io/hostname": cluster.nodes[1]});

@@ -6,4 +6,5 @@ mod harness;
 
 mod cluster;
 mod containers;
+mod guard;
 mod own_pod;

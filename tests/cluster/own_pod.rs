@@ -1,4 +1,4 @@
-//! The operator's own pod: evicted, upgraded and uninstalled.
+//! The operator's own pods: evicted, upgraded and uninstalled.
 
 use serde_json::{Value, json};
 
@@ -21,9 +21,9 @@ fn leader(cluster: &Cluster) -> Value {
 }
 
 /// Drains the leader's node, with a bare pod on it, and returns the finished record.
-fn drain_the_leaders_node(replicas: u32) -> Value {
+fn drain_the_leaders_node(values: Value) -> Value {
     let mut cluster = Cluster::take();
-    cluster.install(json!({"replicaCount": replicas}));
+    cluster.install(values);
     let before = leader(&cluster);
     let node = before["spec"]["nodeName"].as_str().unwrap();
     cluster.nodes.sort_by_key(|name| name != node);
@@ -35,22 +35,21 @@ fn drain_the_leaders_node(replicas: u32) -> Value {
     assert_ne!(leader(&cluster)["spec"]["nodeName"], node);
     assert_eq!(verdict(&record), "Lossy", "{record:#}");
     assert_eq!(row(&record, "bare").unwrap()["observedFate"], "Lost");
-    assert_eq!(
-        row(&record, name_of(&before)).unwrap()["outcome"],
-        "Replaced"
-    );
-    record
+    // The gate does not wait for the replacement of a disposable pod.
+    cluster.await_report(node, "told of the leader's replacement", |report| {
+        row(report, name_of(&before)).is_some_and(|row| row["outcome"] == "Replaced")
+    })
 }
 
 #[test]
 fn one_replica_records_the_drain_of_its_own_node_and_says_when_it_was_away() {
-    let record = drain_the_leaders_node(1);
+    let record = drain_the_leaders_node(json!({"replicaCount": 1}));
     assert!(!gaps(&record, "History").is_empty(), "{record:#}");
 }
 
 #[test]
 fn a_standby_takes_over_with_no_gap() {
-    let record = drain_the_leaders_node(2);
+    let record = drain_the_leaders_node(json!({}));
     assert!(gaps(&record, "History").is_empty(), "{record:#}");
 }
 
@@ -72,13 +71,12 @@ fn an_upgrade_in_the_middle_of_a_drain_keeps_the_record() {
         verdict(report) == "Lossy" && condition(report, "Current") == Some("True")
     });
 
-    let old_pod = leader(&cluster);
+    let old_pods = cluster.list("pods -n drainsight");
     let upgrade = "upgrade drainsight --wait --reuse-values --set=podLabels.upgraded=yes";
     cluster.helm(upgrade).arg(chart()).succeed();
-    cluster.kubectl(&format!(
-        "wait -n drainsight --for=delete pod/{}",
-        name_of(&old_pod)
-    ));
+    for pod in old_pods.iter().map(name_of) {
+        cluster.kubectl(&format!("wait -n drainsight --for=delete pod/{pod}"));
+    }
     cluster.drain(node);
     let after = cluster.await_power_off(node);
     assert_eq!(after["metadata"]["uid"], before["metadata"]["uid"]);
@@ -107,7 +105,8 @@ fn uninstalling_leaves_the_records_and_no_rights() {
 
     cluster.helm("uninstall drainsight --wait").succeed();
     eventually("everything of the release to go", || {
-        let kinds = "all,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings";
+        let kinds = "all,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings,\
+                     validatingadmissionpolicies,validatingadmissionpolicybindings";
         let left = cluster.list(&format!(
             "{kinds} -n drainsight -l app.kubernetes.io/name=drainsight"
         ));
@@ -119,12 +118,12 @@ fn uninstalling_leaves_the_records_and_no_rights() {
 #[test]
 fn as_process_1_it_stops_on_sigterm_and_gives_up_the_lease() {
     let cluster = Cluster::with_operator();
-    let pod = leader(&cluster);
+    leader(&cluster);
     cluster.kubectl("scale -n drainsight deployment/drainsight --replicas=0");
-    cluster.kubectl(&format!(
-        "wait -n drainsight --for=delete pod/{}",
-        name_of(&pod)
-    ));
+    eventually("both pods to go", || {
+        let left = cluster.list("pods -n drainsight").len();
+        (left == 0).then_some(()).ok_or(left)
+    });
     let lease = cluster.get("lease drainsight -n drainsight");
     assert_eq!(
         lease["spec"]["holderIdentity"].as_str().unwrap_or_default(),

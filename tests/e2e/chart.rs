@@ -38,11 +38,11 @@ fn it_installs_on_a_bare_cluster_under_pod_security_restricted() {
         .arg(chart())
         .succeed();
     assert!(notes.contains("kubectl get drainreports"), "{notes}");
-    plane.await_ready_pods(RELEASE, OUR_PODS, 1);
+    plane.await_ready_pods(RELEASE, OUR_PODS, 2);
     assert_eq!(plane.helm(&["get", "hooks", RELEASE]).succeed().trim(), "");
 
     let values = json!({
-        "replicaCount": 2, "rules": [a_rule()], "rescue": {"enabled": true},
+        "podDisruptionBudget": {"enabled": true}, "rules": [a_rule()], "rescue": {"enabled": true},
         "dashboard": {"enabled": true}, "podLabels": {"team": "platform"},
         "tolerations": [{"key": "dedicated", "operator": "Exists"}],
         "extraEnv": [{"name": "TZ", "value": "UTC"}],
@@ -69,6 +69,51 @@ fn it_installs_on_a_bare_cluster_under_pod_security_restricted() {
         policy["egress"][0]["to"],
         json!([{"ipBlock": {"cidr": "10.0.0.1/32"}}])
     );
+}
+
+#[test]
+fn its_own_pods_neither_hold_up_the_drain_of_a_lone_node_nor_raise_a_warning() {
+    let plane = Plane::start();
+    plane.add_nodes(&["a"]);
+    let mut install = plane.helm(&["install", RELEASE, "--create-namespace", "--wait"]);
+    install.arg(chart()).succeed();
+    plane.await_ready_pods(RELEASE, OUR_PODS, 2);
+    // The pods only pretend to run, so this process outlives their eviction.
+    let _operator = plane.operator().start();
+    plane.kubectl(&["drainsight", "forecast", "a", "--fail-on=unknown"]);
+    let notice = "/apis/drainsight.io/v1alpha1/drainnotices/cluster";
+    plane.await_object(notice, "empty", |notice| {
+        notice["spec"]["nodes"] == json!({})
+    });
+
+    plane.kubectl(&["drain", "a", "--timeout=3m"]);
+    plane.await_report("a", "SafeToPowerOff", |report| {
+        condition(report, "SafeToPowerOff") == Some("True")
+    });
+    plane.uncordon("a");
+    plane.await_ready_pods(RELEASE, OUR_PODS, 2);
+}
+
+#[test]
+fn whoever_may_view_the_cluster_may_read_reports_the_notice_and_one_lease() {
+    let plane = Plane::start();
+    plane.install_chart(&[]);
+    let binding = "create clusterrolebinding reader --clusterrole=view --user=reader";
+    plane.kubectl(&Vec::from_iter(binding.split(' ')));
+    let may = |words: &str| {
+        let mut kubectl = plane.kubectl_command(&["auth", "can-i", "--as=reader", "-n", RELEASE]);
+        kubectl.args(words.split(' ')).finish().code == Some(0)
+    };
+    for words in [
+        "list drainreports",
+        "get drainnotices",
+        "get leases/drainsight",
+    ] {
+        eventually(words, || may(words).then_some(()).ok_or("no"));
+    }
+    for words in ["update drainnotices", "get leases/other", "list leases"] {
+        assert!(!may(words), "{words}");
+    }
 }
 
 #[test]
@@ -103,8 +148,12 @@ fn the_plain_manifests_install_through_kustomize() {
         .kubectl_command(&["apply", "-k"])
         .arg(checkout().join("deploy"))
         .succeed();
-    plane.await_ready_pods(RELEASE, OUR_PODS, 1);
+    plane.await_ready_pods(RELEASE, OUR_PODS, 2);
     eventually("the CRD", || plane.api().try_get(REPORTS));
+    let mut guard = plane.kubectl_command(&["apply", "-f"]);
+    let guard = guard.arg(checkout().join("deploy/guard.yaml")).finish();
+    let is_served = plane.minor_version() >= 30;
+    assert_eq!(guard.code == Some(0), is_served, "{guard:?}");
 }
 
 #[test]
@@ -204,10 +253,12 @@ fn the_operator_may_write_only_its_own_objects_and_never_read_a_secret() {
     assert_eq!(
         writes,
         [
+            "create drainnotices",
             "create drainreports",
             "create events",
             "delete drainreports",
             "patch drainreports",
+            "update drainnotices",
             "update drainreports/status",
         ]
     );
@@ -258,7 +309,7 @@ fn the_service_monitor_finds_the_admin_port_and_keeps_our_labels() {
         container["ports"],
         json!([{"name": port["targetPort"], "containerPort": 9090}])
     );
-    assert!(strings(&container["args"]).contains(&"--admin-addr=0.0.0.0:9090".to_owned()));
+    assert!(strings(&container["args"]).contains(&"--admin-addr=:9090".to_owned()));
     assert_eq!(monitor["endpoints"][0]["honorLabels"], true);
 }
 
@@ -278,8 +329,11 @@ fn generated_files_are_not_stale() {
         .succeed();
     for file in [
         "crds/drainreports.yaml",
+        "crds/drainnotices.yaml",
         "charts/drainsight/files/crd.yaml",
+        "charts/drainsight/files/notice-crd.yaml",
         "deploy/drainsight.yaml",
+        "deploy/guard.yaml",
         "docs/findings.md",
     ] {
         let [kept, made] =

@@ -6,6 +6,7 @@ mod harness;
 mod alerts;
 mod chart;
 mod control_plane;
+mod guard;
 mod operator;
 mod packaging;
 mod plugin;

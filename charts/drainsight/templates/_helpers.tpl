@@ -45,3 +45,19 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
 {{- end -}}
 {{- end }}
+
+{{/* The guard's mode on this cluster: Warn, Deny or Off. */}}
+{{- define "drainsight.guardMode" -}}
+{{- /* YAML reads a bare Off as false. */ -}}
+{{- $mode := .Values.guard.mode | default "Off" -}}
+{{- $apis := .Capabilities.APIVersions -}}
+{{- $isServed := $apis.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy" -}}
+{{- /* Without a cluster Helm knows no kinds, so the version decides. */ -}}
+{{- if not ($apis.Has "apps/v1/Deployment") -}}
+{{- $isServed = semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version -}}
+{{- end -}}
+{{- if and (eq $mode "Deny") (not $isServed) -}}
+{{- fail (printf "guard.mode=Deny needs ValidatingAdmissionPolicies, which came with Kubernetes 1.30, and this cluster (%s) does not serve them. Set guard.mode to Warn or Off to install without the guard." .Capabilities.KubeVersion.Version) -}}
+{{- end -}}
+{{ ternary $mode "Off" $isServed }}
+{{- end }}

@@ -1,5 +1,7 @@
 {{- $name := include "drainsight.fullname" . }}
-{{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- /* The operator's own pods must not raise a warning, shut a gate or keep a node from being scaled down. */}}
+{{- $harmless := dict "drainsight.io/disposable" "true" "cluster-autoscaler.kubernetes.io/safe-to-evict" "true" }}
+{{- $annotations := mergeOverwrite $harmless (.Values.podAnnotations | default dict) }}
 {{- $files := dict }}
 {{- range $key, $file := dict "rules" "rules" "drainers" "rules" "accept" "accept" }}
 {{- with get $.Values $key }}
@@ -32,10 +34,8 @@ spec:
     metadata:
       labels:
         {{- include "drainsight.labelsWith" (list . .Values.podLabels) | nindent 8 }}
-      {{- with $annotations }}
       annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- toYaml $annotations | nindent 8 }}
     spec:
       serviceAccountName: {{ include "drainsight.serviceAccount" . | quote }}
       automountServiceAccountToken: true
@@ -47,7 +47,7 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - controller
-            - --admin-addr=0.0.0.0:{{ .Values.adminPort }}
+            - --admin-addr=:{{ .Values.adminPort }}
             - --lease-name={{ $name }}
             - --log-format={{ .Values.log.format }}
             - --log-level={{ .Values.log.level }}

@@ -70,6 +70,9 @@ rules:
   - apiGroups: [drainsight.io]
     resources: [drainreports/status]
     verbs: [update]
+  - apiGroups: [drainsight.io]
+    resources: [drainnotices]
+    verbs: [get, list, watch, create, update]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
@@ -137,7 +140,12 @@ metadata:
     {{- include "drainsight.labelsWith" (list . (dict "rbac.authorization.k8s.io/aggregate-to-view" "true")) | nindent 4 }}
 rules:
   - apiGroups: [drainsight.io]
-    resources: [drainreports]
+    resources: [drainnotices, drainreports]
     verbs: [get, list, watch]
+  # The commands wait and show read it to tell whether an operator keeps a report current.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $name | quote }}]
+    verbs: [get]
 {{- end }}
 {{- end }}
