@@ -8,6 +8,7 @@ mod at_rest;
 mod declared;
 mod definitions;
 mod spacious_nodes;
+mod unseen_room;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -78,6 +79,12 @@ pub(crate) struct CheckedWorkload {
     pub(crate) autoscaler: Option<Text>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) disposable: bool,
+    /// Whether a drain hangs unless another node has room for it, which could not be read.
+    #[serde(rename = "needsRoom", skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) needs_room: bool,
+    /// Whether there is a cause to think that no node takes its replacement.
+    #[serde(skip)]
+    may_find_no_node: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) location: Option<Location>,
     /// Where its budget is written.
@@ -102,7 +109,7 @@ pub(crate) fn check(question: &Question) -> Result<Check> {
     let (input, at_rest) = (question.snapshot, AtRest::new(question)?);
     let running = input
         .all::<Pod>()
-        .filter(|pod| is_running(pod) && question.covers(&pod.meta.namespace));
+        .filter(|pod| meets_a_drain(pod) && question.covers(&pod.meta.namespace));
     let mut real_nodes = BTreeSet::from_iter(running.map(|pod| pod.node.as_str()));
     let has_real_nodes = real_nodes.iter().all(|node| input.node_id(node).is_some());
     let mut check = Check {
@@ -132,9 +139,16 @@ pub(crate) fn check(question: &Question) -> Result<Check> {
         // A node with no pod may still be a member of the control plane, or hold a volume.
         real_nodes.extend(input.nodes().iter().map(|node| node.meta.name.as_str()));
     }
-    let on_spacious_nodes =
-        (!has_real_nodes).then(|| spacious_nodes::with_running_pods(Cluster::clone(input)));
-    let running = on_spacious_nodes.as_ref().unwrap_or(input);
+    let in_unseen_room = (check.basis == Basis::Pods).then(|| {
+        let mut cluster = Cluster::clone(input);
+        unseen_room::keep_pending(&mut cluster);
+        if has_real_nodes {
+            cluster.snapshot()
+        } else {
+            spacious_nodes::with_running_pods(cluster)
+        }
+    });
+    let running = in_unseen_room.as_ref().unwrap_or(input);
     let basis = if has_real_nodes {
         Basis::Cluster
     } else {
@@ -150,7 +164,14 @@ pub(crate) fn check(question: &Question) -> Result<Check> {
         Remedies::new((snapshot, question.rules, question.now), drain, flags)
     };
     // What is replayed on the running pods is the better advice.
+    let problems = check.assessment.problems.iter().enumerate();
+    let doubted = problems.filter(|(_, it)| check.workloads[&it.workload].may_find_no_node);
+    let doubted = Vec::from_iter(doubted.map(|(place, problem)| (place, problem.clone())));
     remedies(running, basis).advise(&mut check.assessment, None);
+    // A replay would find these workloads a node, and call the result Safe.
+    for (place, problem) in doubted {
+        check.assessment.problems[place] = problem;
+    }
     let mut of_templates = remedies(&at_rest.snapshot, Basis::Templates).of_templates();
     for problem in &mut check.assessment.problems {
         let is_advised = problem.is_replayed || !problem.nodes.is_empty();
@@ -193,7 +214,14 @@ impl Check {
                     .retain(|finding| finding.reason != Reason::WorkRestarts);
             }
             if question.covers(&row.namespace) && !row.has_finding(Reason::AlreadyFinished) {
-                self.workloads.entry(row.workload()).or_default().disposable = row.disposable;
+                let workload = self.workloads.entry(row.workload()).or_default();
+                workload.disposable = row.disposable;
+                if self.basis == Basis::Pods && basis != Basis::Templates {
+                    workload.needs_room |= unseen_room::needs_room(row);
+                    let doubt = unseen_room::doubt(question.snapshot, row);
+                    workload.may_find_no_node |= doubt.is_some();
+                    row.findings.extend(doubt);
+                }
             }
             if basis == Basis::Templates {
                 row.node.clear();
@@ -295,6 +323,11 @@ impl<'a> Question<'a> {
         gap.affects_verdict &= self.namespace.is_none() || kind.is_namespaced();
         Some(gap)
     }
+}
+
+/// A drain also waits for a pod that has finished, if its deletion is held up.
+fn meets_a_drain(pod: &Pod) -> bool {
+    is_running(pod) || (!pod.node.is_empty() && pod.meta.is_deleting())
 }
 
 /// A manifest has no phase, even if it names its node.

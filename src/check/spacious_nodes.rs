@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::is_running;
+use super::meets_a_drain;
 use crate::cluster::{
     Cluster, Coverage, Kind, Labels, Meta, MetaOnly, Node, Object, Pod, PodSpec, Quantities,
     Quantity, Service, Shared, Snapshot, Text,
@@ -88,7 +88,7 @@ pub(super) fn with_spec(mut object: Object, change: impl Fn(&PodSpec) -> PodSpec
 pub(super) fn with_nodes(mut cluster: Cluster) -> Snapshot {
     PLACEMENT.into_iter().for_each(|kind| cluster.clear(kind));
     let allocatable = plenty_of_everything(&cluster);
-    let pods = || cluster.all::<Pod>().filter(|pod| is_running(pod));
+    let pods = || cluster.all::<Pod>().filter(|pod| meets_a_drain(pod));
     let names = BTreeSet::from_iter(
         pods()
             .map(|pod| pod.node.clone())

@@ -71,10 +71,13 @@ enum Format {
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let mut namespace = (connection.namespace.clone()).filter(|_| !connection.all_namespaces);
     let mut manifests = Manifests::new(connection.namespace.as_deref());
-    let mut is_dump = false;
+    let (mut is_dump, mut sees_every_namespace) = (false, true);
     let read = |input: &Input, custom: &[CustomKind], retain: Retain<'_>| {
         if input.paths.is_empty() {
-            return read_cluster(connection, &mut namespace, custom, retain);
+            let loaded;
+            (loaded, sees_every_namespace) =
+                read_cluster(connection, &mut namespace, custom, retain)?;
+            return Ok(loaded);
         }
         let loaded = read_files(input, &mut manifests, custom, retain)?;
         is_dump = is_from_server(&loaded);
@@ -94,8 +97,12 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let check = check::check(&Question {
         snapshot,
         is_cluster,
-        sees_every_namespace: is_saved || namespace.is_none(),
-        unread: &unread(&input, is_cluster, namespace.filter(|_| !is_saved)),
+        sees_every_namespace,
+        unread: &unread(
+            &input,
+            is_cluster,
+            namespace.filter(|_| !sees_every_namespace),
+        ),
         templates: &input.loaded.retained,
         manifests: &manifests,
         namespace,
@@ -200,26 +207,34 @@ fn read_files(
 }
 
 /// As in kubectl, the namespace is the context's unless one is given, or all are asked for.
+/// Other namespaces take room and serve webhooks, so they are read too where the user may read
+/// them. The flag says whether they were.
 fn read_cluster(
     connection: &Connection,
     namespace: &mut Option<String>,
     custom: &[CustomKind],
     retain: Retain<'_>,
-) -> Result<Loaded> {
+) -> Result<(Loaded, bool)> {
     let live = connection.connect()?;
     if !connection.all_namespaces {
         namespace.get_or_insert_with(|| live.client.default_namespace().to_owned());
     }
     let namespace = namespace.as_deref();
+    let mut only = None;
     let loaded = input::read(retain, |request| {
-        let mut loaded = live.load(Kind::ALL, namespace, request)?;
-        live.load_custom(custom, namespace, &mut loaded);
-        if let Some(name) = namespace {
-            live.load_namespace(name, &mut loaded)?;
+        let mut loaded = live.load(Kind::ALL, None, request)?;
+        let is_needed = |kind: &Kind| kind.is_namespaced() || *kind == Kind::Node;
+        only = namespace.filter(|_| loaded.forbidden.iter().any(is_needed));
+        if only.is_some() {
+            loaded = live.load(Kind::ALL, only, request)?;
             // A webhook whose Service is in another namespace must not be taken to have none.
             if *loaded.cluster.coverage(Kind::Service) == Coverage::Complete {
                 loaded.cluster.set_coverage(Kind::Service, Coverage::Unseen);
             }
+        }
+        live.load_custom(custom, only, &mut loaded);
+        if let Some(name) = namespace {
+            live.load_namespace(name, &mut loaded)?;
         }
         Ok(loaded)
     })?;
@@ -227,7 +242,7 @@ fn read_cluster(
         let place = namespace.map_or("all namespaces".into(), |it| format!("namespace {it}"));
         bail!("you may list neither pods nor deployments in {place}; name your own with -n");
     }
-    Ok(loaded)
+    Ok((loaded, only.is_none()))
 }
 
 /// A mistyped `-n` must not pass a gate.

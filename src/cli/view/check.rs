@@ -8,7 +8,7 @@ use crate::check::{Basis, Check};
 use crate::cli::answer::Answer;
 use crate::cli::emit::screen::Cell;
 use crate::cli::json;
-use crate::wording::counted;
+use crate::wording::{counted, some_of};
 
 pub(crate) fn page(answer: &Answer, check: &Check, namespace: Option<&str>, origin: &str) -> Page {
     let mut page = Page {
@@ -44,6 +44,15 @@ pub(crate) fn page(answer: &Answer, check: &Check, namespace: Option<&str>, orig
         .extend(chart::of_problems(answer, caption, &columns, |problem| {
             effects.binary_search(&problem.effect).into_iter().collect()
         }));
+    let waiting = check.workloads.iter().filter(|(_, facts)| facts.needs_room);
+    let waiting = some_of(waiting.map(|(workload, _)| workload));
+    if !waiting.is_empty() {
+        page.after_problems.push(Block::Paragraph(format!(
+            "A drain waits for a replacement of {waiting}, as replicas share a node under a \
+             budget. If no other node has room, which could not be read, the drain hangs with \
+             BudgetDeadlock. Replicas on different nodes avoid that."
+        )));
+    }
     page.after_problems
         .push(Block::Appendix("Every workload", table(check)));
     if check.basis == Basis::Templates && !check.workloads.is_empty() {

@@ -73,12 +73,9 @@ pub(super) fn document(answer: &Answer, mut page: Page) -> Document {
     blocks.append(&mut page.before_problems);
     blocks.retain(has_content);
     let place = blocks.len();
-    for gap in assessment
-        .gaps
-        .iter()
-        .filter(|gap| !gap.affects_verdict)
-        .take(1)
-    {
+    // That the rest of the cluster was not read says more than any one kind of it.
+    let harmless = assessment.gaps.iter().filter(|gap| !gap.affects_verdict);
+    if let Some(gap) = harmless.min_by_key(|gap| gap.kind != "Cluster") {
         blocks.push(Block::Aside(format!("{} {}", gap.message, gap.effect)));
     }
     blocks.append(&mut page.after_problems);
