@@ -1352,6 +1352,7 @@ spec:
                   For each node that is not safe to drain, by name: its verdict and its worst problem, on one
                   line.
                 type: object
+                x-kubernetes-map-type: atomic
               omittedNodes:
                 description: How many nodes, the mildest, were left out to keep the
                   notice small enough to store.
@@ -1371,6 +1372,7 @@ spec:
                 description: 'For each pod that its eviction would lose, by namespace/name:
                   the reason.'
                 type: object
+                x-kubernetes-map-type: atomic
             type: object
         required:
         - spec

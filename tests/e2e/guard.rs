@@ -57,14 +57,14 @@ fn arm(plane: &Plane, values: &[&str]) {
 fn write_notice(plane: &Plane, spec: Value) {
     eventually("the CRD to be served", || plane.api().try_get(NOTICES));
     let mut notice = object("drainsight.io/v1alpha1", "DrainNotice", "cluster").spec(spec);
-    let method = match plane.api().try_get(NOTICE) {
+    let (method, path) = match plane.api().try_get(NOTICE) {
         Ok(old) => {
             notice = notice.with(json!({"metadata": old["metadata"]}));
             (http::Method::PUT, NOTICE)
         }
         Err(_) => (http::Method::POST, NOTICES),
     };
-    plane.api().call(method.0, method.1, &notice.0).unwrap();
+    plane.api().call(method, path, &notice.0).unwrap();
 }
 
 /// Makes every request that the guard matches, all of which must pass. Returns their warnings.
@@ -182,9 +182,8 @@ fn a_missing_crd_blocks_nothing_in_either_mode() {
 /// Waits until the eviction of `scratch` is refused, and returns what a real drain then prints.
 #[track_caller]
 fn await_denial(plane: &Plane) -> String {
-    let look = || kubectl(plane, "drain a --force --dry-run=server").finish();
     eventually("a denial", || {
-        let run = look();
+        let run = kubectl(plane, "drain a --force --dry-run=server").finish();
         (run.code == Some(1)).then_some(()).ok_or(run.stderr)
     });
     kubectl(plane, "drain a --force").fail()
@@ -193,7 +192,7 @@ fn await_denial(plane: &Plane) -> String {
 /// The command that follows `lead` in a message, up to `end`, without its `kubectl`.
 #[track_caller]
 fn command_after<'a>(message: &'a str, lead: &str, end: &str) -> &'a str {
-    let (_, rest) = message.split_once(&format!("{lead} kubectl ")).unwrap();
+    let (_, rest) = message.split_once(&format!("{lead}kubectl ")).unwrap();
     rest.split_once(end).unwrap().0
 }
 
@@ -210,7 +209,7 @@ fn deny_never_refuses_a_cordon_and_names_a_way_out_for_a_dead_operator() {
     let left = plane.kubectl(&["get", "pods", "-o", "name"]);
     assert_eq!(left, "pod/scratch\n");
 
-    warnings(&plane, command_after(&said, "not running, run:", "\n"));
+    warnings(&plane, command_after(&said, "not running, run \"", "\""));
     assert_eq!(warnings(&plane, "drain a --force"), "");
 }
 
@@ -227,7 +226,7 @@ fn the_operator_has_kubectl_warn_of_harm_and_of_nothing_else() {
     plane.create(runner.on("waived"));
     plane.create(pod("known").on("waived"));
     plane.await_ready_pods("default", "", 5);
-    let accept = "accept: [{workload: Pod/known, reasons: [BarePod], why: It is a leftover.}]";
+    let accept = "accept: [{namespace: default, reasons: [BarePod], why: They are leftovers.}]";
     let accept = plane.scratch.write("accept.yaml", accept);
     let flags = ["--accept".into(), accept];
     let _operator = plane.operator().flags(flags).start();
@@ -240,9 +239,8 @@ fn the_operator_has_kubectl_warn_of_harm_and_of_nothing_else() {
         assert!(!said.contains("drainsight-"), "{said}");
     }
     let said = warnings(&plane, "drain a --force");
-    println!("{said}");
     assert!(said.contains("Evicting pod shop/scratch loses"), "{said}");
-    warnings(&plane, command_after(&said, "See more with:", "\n"));
+    warnings(&plane, command_after(&said, "See more with: ", "\n"));
 }
 
 #[test]
@@ -253,10 +251,9 @@ fn the_operator_releases_a_denied_pod_once_it_is_disposable() {
     plane.create(pod("scratch").on("a"));
     let _operator = plane.operator().start();
     let said = await_denial(&plane);
-    println!("{said}");
     assert_eq!(plane.pods("default", "").len(), 1);
 
-    warnings(&plane, command_after(&said, "release it, run:", " and "));
+    warnings(&plane, command_after(&said, "release it, run \"", "\""));
     eventually("the drain to pass", || {
         let run = kubectl(&plane, "drain a --force").finish();
         (run.code == Some(0)).then_some(()).ok_or(run.stderr)

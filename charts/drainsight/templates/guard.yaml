@@ -62,8 +62,8 @@ spec:
       messageExpression: >-
         string('Evicting pod ' + variables.pod + ' loses it for good' + variables.asOf + ': ' + params.spec.pods[variables.pod] + '.' +
         {{- if eq $action "Deny" }}
-        ' To release it, run: kubectl annotate' + variables.arguments + ' --overwrite drainsight.io/disposable=true' +
-        ' and evict it again in a few seconds. If the operator is not running, run: kubectl delete' + variables.arguments)
+        ' To release it, run "kubectl annotate' + variables.arguments + ' --overwrite drainsight.io/disposable=true",' +
+        ' and evict it again in a few seconds. If the operator is not running, run "kubectl delete' + variables.arguments + '".')
       message: Evicting this pod loses it for good. To release it, annotate it drainsight.io/disposable=true, or delete it.
         {{- else }}
         ' See more with: kubectl drainsight explain ' + params.spec.pods[variables.pod])

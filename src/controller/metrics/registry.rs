@@ -93,7 +93,7 @@ impl Metrics {
                 &own,
                 "writes_total",
                 &["resource", "result"],
-                "Requests that change a report, an Event or a rescue Secret.",
+                "Requests that change a report, the DrainNotice, an Event or a rescue Secret.",
             ),
             objects: add(&own, IntGaugeVec::new(objects, &["kind"])),
             forecast_duration: histogram(
@@ -125,7 +125,7 @@ impl Metrics {
                 metrics.forecast_outcomes.with_label_values(&labels);
             }
         }
-        for resource in ["drainreports", "events", "secrets"] {
+        for resource in ["drainnotices", "drainreports", "events", "secrets"] {
             for result in ["ok", "error"] {
                 metrics.writes.with_label_values(&[resource, result]);
             }
