@@ -110,6 +110,10 @@ pub(crate) fn check(question: &Question) -> Result<Check> {
     let running = input
         .all::<Pod>()
         .filter(|pod| meets_a_drain(pod) && question.covers(&pod.meta.namespace));
+    // A finished pod can outlive its node by months, and no drain meets it then.
+    let has_lost_its_node =
+        |pod: &Pod| !input.nodes().is_empty() && input.node_id(&pod.node).is_none();
+    let running = running.filter(|pod| is_running(pod) || !has_lost_its_node(pod));
     let mut real_nodes = BTreeSet::from_iter(running.map(|pod| pod.node.as_str()));
     let has_real_nodes = real_nodes.iter().all(|node| input.node_id(node).is_some());
     let mut check = Check {
@@ -217,7 +221,7 @@ impl Check {
                 let workload = self.workloads.entry(row.workload()).or_default();
                 workload.disposable = row.disposable;
                 if self.basis == Basis::Pods && basis != Basis::Templates {
-                    workload.needs_room |= unseen_room::needs_room(row);
+                    workload.needs_room |= unseen_room::needs_room(question.snapshot, row);
                     let doubt = unseen_room::doubt(question.snapshot, row);
                     workload.may_find_no_node |= doubt.is_some();
                     row.findings.extend(doubt);
@@ -236,6 +240,10 @@ impl Check {
             evidence.add_node(&forecast.node, &forecast.findings);
         }
         evidence.retain(|workload| question.covers(&workload.namespace));
+        // The evidence that an operator's rule lacks may be that of another namespace's pod.
+        let lacks_data = (forecast.pods.iter())
+            .any(|row| question.covers(&row.namespace) && row.has_finding(Reason::DataMissing));
+        (forecast.gaps).retain(|gap| lacks_data || gap.kind != "CustomResource");
         evidence.gaps.extend(
             forecast
                 .gaps

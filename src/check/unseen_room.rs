@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::spacious_nodes::HOSTNAME;
 use crate::api::{Eviction, Fate, Finding, PodReport, Reason};
-use crate::cluster::{Cluster, Kind, Labels, Object, Pod, PodSpec, Shared, Snapshot};
+use crate::cluster::{Budget, Cluster, Kind, Labels, Object, Pod, PodSpec, Shared, Snapshot};
 
 /// Labels that most nodes of a cluster share.
 const PLATFORM: [&str; 2] = ["kubernetes.io/os", "kubernetes.io/arch"];
@@ -28,9 +28,19 @@ pub(super) fn keep_pending(cluster: &mut Cluster) {
     }
 }
 
-/// Whether the drain goes on only once a replacement runs on another node.
-pub(super) fn needs_room(row: &PodReport) -> bool {
-    row.eviction == Eviction::Waits && row.fate == Fate::Moves
+/// Whether the pod leaves only once the replacement of a neighbour under its budget runs elsewhere.
+pub(super) fn needs_room(input: &Snapshot, row: &PodReport) -> bool {
+    let waits = row.eviction == Eviction::Waits && row.fate == Fate::Moves;
+    let Some(pod) = (input.get::<Pod>(&row.namespace, &row.name)).filter(|_| waits) else {
+        return false;
+    };
+    let is_neighbour = |other: &&Pod| other.node == pod.node && other.meta.name != pod.meta.name;
+    let budgets = input.all_in::<Budget>(&row.namespace);
+    let mut budgets = budgets.filter(|budget| budget.selects(&pod.meta.labels));
+    budgets.any(|budget| {
+        let mut neighbours = input.all_in::<Pod>(&row.namespace).filter(is_neighbour);
+        neighbours.any(|other| other.is_healthy() && budget.selects(&other.meta.labels))
+    })
 }
 
 /// The risk that the row's replacement cannot run, where the input gives a cause to think so.
@@ -51,7 +61,7 @@ pub(super) fn doubt(input: &Snapshot, row: &PodReport) -> Option<Finding> {
         );
         return Some(finding.leading_to(Reason::Unschedulable));
     }
-    if !needs_room(row) {
+    if !needs_room(input, row) {
         return None;
     }
     let runs_elsewhere = (input.all_in::<Pod>(&row.namespace))

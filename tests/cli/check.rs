@@ -435,3 +435,30 @@ fn a_blanket_acceptance_does_not_cover_a_load_balancer_that_has_no_budget() {
     assert_eq!(code(&[deployment("edge", 2), service("edge")]), 0);
     assert_eq!(code(&[deployment("edge", 2), edge]), 3);
 }
+
+#[test]
+fn a_namespace_is_judged_without_what_no_drain_of_it_meets() {
+    let mut objects = shop();
+    let mut leftover = find(&mut objects, "Pod", "debug").clone();
+    leftover["metadata"] = json!({"name": "leftover", "namespace": "shop", "uid": "1",
+        "deletionTimestamp": "2020-01-01T00:00:00Z", "finalizers": ["example.com/hold"]});
+    (leftover["spec"]["nodeName"], leftover["status"]["phase"]) = ("gone".into(), "Failed".into());
+    // The rule for its owner hangs on a custom resource that the input lacks.
+    let mut guest = find(&mut objects, "Pod", "debug").clone();
+    guest["metadata"] = json!({"name": "guest", "namespace": "ci", "uid": "2", "ownerReferences": [{
+        "apiVersion": "kubevirt.io/v1", "kind": "VirtualMachineInstance", "name": "guest",
+        "uid": "3", "controller": true,
+    }]});
+    objects.extend([leftover, guest]);
+    let answer = |flags: &str| {
+        let words = format!("check -f - --complete -o json {flags}");
+        Folder::new()
+            .pipe(list(&objects).to_string(), &words)
+            .json()
+    };
+    let own = answer("-n shop");
+    assert_eq!(own["basis"], "Cluster");
+    assert_eq!(own["complete"], true, "{own:#}");
+    assert!(!own.to_string().contains("leftover"), "{own:#}");
+    assert_eq!(answer("-n ci")["complete"], false);
+}

@@ -16,7 +16,7 @@ fn a_standby_takes_over_with_nothing_missed() {
     plane.await_events("second", &["PodAtRisk"]);
     assert_eq!(second.metric("drainsight_leader", &[]), Some(0.0));
     assert_eq!(second.metric("drainsight_report_info", &[]), None);
-    assert_eq!(second.metric("drainsight_writes_total", &[]), Some(0.0));
+    assert_eq!(second.metric("drainsight_writes_total", &[]), Some(1.0));
 
     // Both drains happen while nobody leads, and one of them from beginning to end.
     first.process.kill();
@@ -41,6 +41,8 @@ fn a_leader_that_was_frozen_writes_nothing_when_it_wakes() {
     let plane = shop();
     let first = plane.operator().start();
     first.await_metric("drainsight_leader", &[], Some(1.0));
+    // Its one write is the notice, which it makes as soon as it leads.
+    first.await_metric("drainsight_writes_total", &[], Some(1.0));
     let second = plane.operator().start();
     first.process.signal("STOP");
     plane.drain("a");
