@@ -103,7 +103,7 @@ impl<'a> Held<'a> {
             (Hold::Idle, _) => (
                 None,
                 "Nothing in the cluster holds it.",
-                "The drain may have stopped, or an admission webhook may refuse the eviction: \
+                "The drain may have stopped, or an admission webhook or policy may refuse the eviction: \
                  see the drainer's output.",
             ),
             (Hold::Overdue, _) | (_, None) => (
