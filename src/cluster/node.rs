@@ -62,13 +62,23 @@ impl Node {
         self.meta.labels.get(Self::ZONE)
     }
 
-    pub(crate) fn is_control_plane(&self) -> bool {
+    /// Whether its role is to run an API server. RKE spells the role without a dash.
+    pub(crate) fn has_server_role(&self) -> bool {
         const ROLES: [&str; 3] = [
             "node-role.kubernetes.io/control-plane",
+            "node-role.kubernetes.io/controlplane",
             "node-role.kubernetes.io/master",
-            "node-role.kubernetes.io/etcd",
         ];
         ROLES.iter().any(|role| self.meta.labels.has(role))
+    }
+
+    /// The nodes of k3s and RKE have this role, since etcd is not a pod there.
+    pub(crate) fn has_etcd_role(&self) -> bool {
+        self.meta.labels.has("node-role.kubernetes.io/etcd")
+    }
+
+    pub(crate) fn is_control_plane(&self) -> bool {
+        self.has_server_role() || self.has_etcd_role()
     }
 
     pub(crate) fn has_taint(&self, key: &str) -> bool {

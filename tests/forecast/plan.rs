@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::dump::Dump;
-use crate::harness::objects::deployment;
+use crate::harness::objects::{deployment, node};
 use crate::rehearse::{each, recorded};
 
 fn plan(dump: &Dump, words: &str) -> Value {
@@ -102,4 +102,19 @@ fn in_place_is_refused_for_a_drainer_that_deletes_nodes() {
         !output.status.success() && said.contains("under EKS they do not"),
         "{said}"
     );
+}
+
+#[test]
+fn a_node_with_any_role_of_the_control_plane_goes_first_and_alone() {
+    for role in ["control-plane", "controlplane", "master", "etcd"] {
+        let mut dump = Dump::with_nodes(&["a", "b"]);
+        for name in ["x", "y", "z"] {
+            dump.add(node(name).label(&format!("node-role.kubernetes.io/{role}"), "true"));
+        }
+        let order = json!([["x"], ["y"], ["z"], ["a", "b"]]);
+        let batches = &plan(&dump, "--max-unavailable 2")["batches"];
+        assert_eq!(each(batches, "nodes"), order, "{role}");
+        let steps = &dump.json(&["rehearse", "--max-unavailable", "2"])["steps"];
+        assert_eq!(each(steps, "nodes"), order, "{role}");
+    }
 }

@@ -1,4 +1,4 @@
-//! A StatefulSet's controller stops at its first error.
+//! A StatefulSet's controller stops at its first error, and may create its pods in order.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
 use serde_json::json;
@@ -56,4 +56,14 @@ fn a_pod_that_is_missing_for_no_visible_reason_is_a_risk() {
         .is(Allowed, Moves, Likely)
         .says(Reason::ControllerFailing, "has not created db-4");
     assert_eq!(dump.forecast().verdict, Verdict::Unknown);
+}
+
+/// Retrying each missing pod against all the others, whenever one turns Ready, would take hours.
+#[test]
+fn an_ordered_set_that_lacks_very_many_pods_is_forecast() {
+    let mut dump = Dump::with_nodes(&["a", "b", "c", "d", "e", "f"]);
+    dump.run(stateful_set("db", 100_000), &["a", "b"]);
+    dump.row("db-0")
+        .is(Allowed, Moves, Likely)
+        .says(Reason::ControllerFailing, "has not created db-2");
 }

@@ -2,7 +2,7 @@
 
 use super::majority::majority_of;
 use crate::api::{Finding, Reason};
-use crate::cluster::{Node, NodeId, Pod, PodId, Snapshot, annotation};
+use crate::cluster::{NodeId, Pod, PodId, Snapshot, annotation};
 use crate::forecast::{drainer::DrainSigns, eviction::termination};
 use crate::wording::{counted, node_word, some_of};
 
@@ -12,14 +12,6 @@ const ETCD_LABELS: [(&str, &str); 3] = [
     ("component", "etcd"),
     ("k8s-app", "etcd"),
     ("k8s-app", "etcd-manager-main"),
-];
-/// On the nodes of k3s and RKE, where etcd is not a pod.
-const ETCD_ROLE: &str = "node-role.kubernetes.io/etcd";
-/// On the nodes that run an API server. RKE spells the role without a dash.
-const SERVER_ROLES: [&str; 3] = [
-    "node-role.kubernetes.io/control-plane",
-    "node-role.kubernetes.io/controlplane",
-    "node-role.kubernetes.io/master",
 ];
 
 /// A node of the control plane, with its pod of etcd or of the API server, if it has one.
@@ -59,10 +51,6 @@ fn is_api_server(pod: &Pod) -> bool {
             .any(|key| labels.is(key, "kube-apiserver"))
 }
 
-fn is_server(node: &Node) -> bool {
-    SERVER_ROLES.iter().any(|role| node.meta.labels.has(role))
-}
-
 /// `have_failed` says that the snapshot already shows `nodes` as down.
 pub(in crate::forecast) fn outage(
     snapshot: &Snapshot,
@@ -74,15 +62,15 @@ pub(in crate::forecast) fn outage(
     let etcd_pod_on = |node| pods_on(node).find(|&id| is_etcd(&pods[id]));
     let as_etcd_member = |node: NodeId| {
         let pod = etcd_pod_on(node);
-        (pod.is_some() || all_nodes[node].meta.labels.has(ETCD_ROLE)).then_some((node, pod))
+        (pod.is_some() || all_nodes[node].has_etcd_role()).then_some((node, pod))
     };
     if !nodes
         .iter()
-        .any(|&node| is_server(&all_nodes[node]) || as_etcd_member(node).is_some())
+        .any(|&node| all_nodes[node].has_server_role() || as_etcd_member(node).is_some())
     {
         return None;
     }
-    let servers = (0..all_nodes.len()).filter(|&node| is_server(&all_nodes[node]));
+    let servers = (0..all_nodes.len()).filter(|&node| all_nodes[node].has_server_role());
     let server_pod_on = |node| pods_on(node).find(|&id| is_api_server(&pods[id]));
     let servers = Vec::from_iter(servers.map(|node| (node, server_pod_on(node))));
     let mut etcd = Vec::from_iter((0..all_nodes.len()).filter_map(as_etcd_member));

@@ -1,12 +1,10 @@
 //! Controllers create replacements, once admission, quota and a StatefulSet's order allow it.
 
-use std::rc::Rc;
-
 use super::{
     slot::{SlotId, SlotState, variant_for},
     state::{Queued, Run},
 };
-use crate::forecast::{scheduler::Lifecycle, workloads::WorkloadKind};
+use crate::forecast::scheduler::Lifecycle;
 
 impl Run<'_, '_> {
     /// The controller tries to create the replacement.
@@ -24,6 +22,10 @@ impl Run<'_, '_> {
         let errors = &self.slots[id].workload.sync_errors;
         // An error that starts or ends with a pod makes the order of evictions matter.
         self.contend(group.filter(|_| !errors.is_empty()));
+        if let Some(ordinal) = self.held_predecessor(id) {
+            self.slots[id].state = SlotState::AwaitsOrdinal(ordinal);
+            return self.held.extend_line(id..id + 1);
+        }
         self.slots[id].state = if let Some(error) = self.sync_error(id) {
             SlotState::SyncFails(error)
         } else if let Some(ordinal) = self.unready_lower_ordinal(id) {
@@ -50,9 +52,17 @@ impl Run<'_, '_> {
     /// Slots of evicted pods go first: a controller does not tell its missing pods apart, so the
     /// first pod that it creates counts as the evicted one's replacement.
     pub(super) fn retry_held(&mut self) {
-        let mut held = std::mem::take(&mut self.held);
-        held.sort_by_key(|&slot| self.slots[slot].origin.is_none());
-        held.into_iter().for_each(|slot| self.fill(slot));
+        let mut lines = self.held.take_lines();
+        lines.sort_by_key(|line| self.slots[line.start].origin.is_none());
+        for mut line in lines {
+            while let Some(slot) = line.next() {
+                self.fill(slot);
+                if self.held.last() == Some(slot) {
+                    self.held.extend_line(line);
+                    break;
+                }
+            }
+        }
     }
 
     fn sync_error(&self, id: SlotId) -> Option<usize> {
@@ -64,36 +74,5 @@ impl Run<'_, '_> {
                 && !error.until_gone.is_some_and(is_gone)
                 && error.once_gone.is_none_or(is_gone)
         })
-    }
-
-    /// Under OrderedReady every lower ordinal must be Ready, wherever it runs.
-    fn unready_lower_ordinal(&self, id: SlotId) -> Option<i64> {
-        let (workload, own) = (
-            &self.slots[id].workload,
-            &self.slots[id].replacement.ordinal?,
-        );
-        let WorkloadKind::Ordered(order) = &workload.kind else {
-            return None;
-        };
-        let lower = order
-            .members
-            .iter()
-            .take_while(|(ordinal, _)| ordinal < own);
-        let in_place = lower.filter(|(_, pod)| {
-            !self.slot_of.contains_key(pod)
-                && (!self.is_healthy(*pod) || order.not_yet_available.contains(pod))
-        });
-        let slots = self.workload_states[&Rc::as_ptr(workload)]
-            .slots
-            .iter()
-            .map(|&slot| &self.slots[slot]);
-        let replaced = slots.filter(|slot| {
-            order.has_long_min_ready
-                || !matches!(slot.state, SlotState::Filled(pod) if self.is_healthy(pod))
-        });
-        let unready = in_place
-            .map(|(ordinal, _)| *ordinal)
-            .chain(replaced.filter_map(|slot| slot.replacement.ordinal));
-        unready.filter(|ordinal| ordinal < own).min()
     }
 }

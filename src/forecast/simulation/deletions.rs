@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{
-    slot::{ReplicaSlot, SlotId, SlotState, WorkloadState, variant_for},
+    slot::{ReadyOrdinals, ReplicaSlot, SlotId, SlotState, WorkloadState, variant_for},
     state::{Event, Run, Transition},
     variation::Assumption,
 };
@@ -71,7 +71,7 @@ impl<'a> Run<'_, 'a> {
         id
     }
 
-    fn workload_state(&mut self, workload: &Rc<Workload<'a>>) -> &mut WorkloadState {
+    pub(super) fn workload_state(&mut self, workload: &Rc<Workload<'a>>) -> &mut WorkloadState {
         self.workload_states
             .entry(Rc::as_ptr(workload))
             .or_insert_with(|| WorkloadState {
@@ -81,6 +81,7 @@ impl<'a> Run<'_, 'a> {
                     _ => None,
                 },
                 slots: Vec::new(),
+                ready_ordinals: ReadyOrdinals::default(),
             })
     }
 
@@ -94,6 +95,7 @@ impl<'a> Run<'_, 'a> {
                 let was_ready = self.is_healthy(pod);
                 self.note(pod, Transition::Deleted { was_ready });
                 self.cache.set_lifecycle(pod, Lifecycle::Terminating);
+                self.deletions += 1;
                 if was_ready {
                     self.note_outages(pod);
                 }

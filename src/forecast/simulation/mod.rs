@@ -5,7 +5,7 @@
 //!
 //! Calls run one way: `sampling`, `risks`, `play`, `results`, `effects`, `made_pods`, `explain`,
 //! `harm`, `victims`, `explain_webhooks`, `drainer`, `evictions`, `failure`, `event_loop`, `creations`,
-//! `placement`, `new_nodes`, `deletions`, `webhooks`, `endpoints`, `state`.
+//! `ordinals`, `placement`, `new_nodes`, `deletions`, `webhooks`, `endpoints`, `state`, `held`.
 
 mod creations;
 mod deletions;
@@ -19,8 +19,10 @@ mod explain;
 mod explain_webhooks;
 mod failure;
 mod harm;
+mod held;
 mod made_pods;
 mod new_nodes;
+mod ordinals;
 mod placement;
 mod play;
 mod results;

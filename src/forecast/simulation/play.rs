@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     explain::Detail,
+    held::Held,
     placement,
     results::RunResult,
     state::{Event, GroupState, Run},
@@ -42,7 +43,8 @@ pub(super) fn play<'a>(
         slots: Vec::with_capacity(scenario.drained_pods.len()),
         slot_of: HashMap::default(),
         workload_states: HashMap::default(),
-        held: Vec::new(),
+        held: Held::default(),
+        deletions: 0,
         unscheduled: Vec::new(),
         new_nodes: Vec::new(),
         preferred_nodes: (scenario.roll_step.as_ref())

@@ -58,6 +58,17 @@ pub(super) struct WorkloadState {
     pub(super) surplus: usize,
     pub(super) failures: Option<JobFailures>,
     pub(super) slots: Vec<SlotId>,
+    pub(super) ready_ordinals: ReadyOrdinals,
+}
+
+/// How many of an OrderedReady set's first members and first vacancies are known to be Ready. Only
+/// a deletion can undo that, so they need no second look until the next one.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ReadyOrdinals {
+    pub(super) members: usize,
+    pub(super) vacancies: usize,
+    /// The run's number of deletions when they were counted.
+    pub(super) deletions: usize,
 }
 
 /// The variant of the replacement that this run creates.

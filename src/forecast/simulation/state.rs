@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     endpoints::Outages,
+    held::Held,
     slot::{ReplicaSlot, SlotId, SlotState, WorkloadState},
     variation::{Millis, STARTUP, Variation},
     webhooks::Refusals,
@@ -51,7 +52,9 @@ pub(super) struct Run<'r, 'a> {
     /// The slot that a pod has left, or now fills.
     pub(super) slot_of: HashMap<PodId, SlotId>,
     pub(super) workload_states: HashMap<*const Workload<'a>, WorkloadState>,
-    pub(super) held: Vec<SlotId>,
+    pub(super) held: Held,
+    /// How many active pods have been deleted.
+    pub(super) deletions: usize,
     pub(super) unscheduled: Vec<Queued<'a>>,
     /// Those that the drainers have added.
     pub(super) new_nodes: Vec<NewNode>,
