@@ -124,11 +124,14 @@
           changed_when: true
 
         # Only the operator follows replacements and volumes. kubectl drain has waited for the evictions.
+        # This fails if the operator is not running, so an old report lets no maintenance begin.
         - name: Wait until replacements are Ready and volumes are detached
+          vars:
+            condition: "{{ 'SafeToReboot' if pods_may_wait else 'SafeToPowerOff' }}"
           ansible.builtin.command:
-            argv: "{{ ['kubectl', 'wait', '--for=' ~ item, 'drainreport/' ~ node, '--timeout=' ~ seconds ~ 's'] + kubectl_flags }}"
-          loop: [create, "condition={{ 'SafeToReboot' if pods_may_wait else 'SafeToPowerOff' }}"]
+            argv: "{{ ['kubectl', 'drainsight', 'wait'] + batch + ['--for', condition, '--timeout=' ~ seconds ~ 's'] + kubectl_flags }}"
           changed_when: false
+          run_once: true
           when: has_operator
 
     - name: Maintain the node

@@ -1,6 +1,6 @@
 //! What only the record of a real drain has.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +61,16 @@ impl Drain {
     /// `node_resource_version` as a number, which orders the drains of a node.
     pub(crate) fn version(&self) -> u64 {
         self.node_resource_version.parse().unwrap_or_default()
+    }
+
+    /// The value of `cordoned_at` for a cordoned Node with that metadata.
+    pub(crate) fn cordon_time(node: &ObjectMeta) -> Option<Time> {
+        let time_if_cordoning = |manager: &ManagedFieldsEntry| {
+            manager.fields_v1.as_ref()?.0["f:spec"].get("f:unschedulable")?;
+            manager.time.clone()
+        };
+        let managers = node.managed_fields.iter().flatten();
+        managers.filter_map(time_if_cordoning).min()
     }
 }
 

@@ -17,7 +17,7 @@ use crate::assess::{Assessment, Gate};
 use crate::cluster::{Cluster, Coverage, Kind};
 use crate::wording::at_most;
 
-const TRIPPED: u8 = 3;
+pub(super) const TRIPPED: u8 = 3;
 const SHOWN_GAPS: usize = 3;
 
 #[derive(clap::Args)]

@@ -5,8 +5,10 @@ mod commands;
 mod copies;
 mod emit;
 mod flags;
+mod freshness;
 mod input;
 mod json;
+mod lease;
 mod output;
 mod progress;
 mod teams;
@@ -20,7 +22,7 @@ use kube::CustomResourceExt;
 
 use crate::api::{DrainNotice, DrainReport};
 use commands::{
-    backup, check, explain, forecast, nodes, owners, plan, rehearse, restore, show, snapshot,
+    backup, check, explain, forecast, nodes, owners, plan, rehearse, restore, show, snapshot, wait,
 };
 use flags::connection::Connection;
 
@@ -36,7 +38,8 @@ Examples:
   kubectl drainsight nodes -f support-bundle/
 
 Exit codes:
-  0 answered, 1 could not answer or --fail-on could not judge, 2 wrong usage, 3 --fail-on was tripped";
+  0 answered, 1 could not answer or --fail-on could not judge, 2 wrong usage,
+  3 --fail-on was tripped or wait timed out";
 
 /// Tells what a node drain will do to each pod, before the cordon. It never cordons or evicts.
 #[derive(Parser)]
@@ -73,6 +76,8 @@ enum Command {
     Snapshot(snapshot::Args),
     /// Show a stored DrainReport: the forecast beside what has happened
     Show(show::Args),
+    /// Wait until drained nodes are safe to power off, as a running operator sees it
+    Wait(wait::Args),
     /// Run the operator, which keeps a DrainReport for every node that is being drained
     Controller(crate::controller::Options),
     /// Print a completion script for a shell
@@ -115,6 +120,7 @@ fn run(
         Command::Rehearse(args) => return rehearse::run(&args, &connection),
         Command::Check(args) => return check::run(&args, &connection),
         Command::Show(args) => return show::run(&args, &connection),
+        Command::Wait(args) => return wait::run(&args, &connection),
         Command::Explain(args) => explain::run(&args)?,
         Command::Owners(args) => owners::run(&args, &connection)?,
         Command::Backup(args) => backup::run(&args, &connection)?,

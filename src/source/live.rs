@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
 use kube::Client;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
@@ -19,6 +21,14 @@ use crate::cluster::{Coverage, CustomKind, Kind, ServerVersion, VersionSource};
 const CONTACT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The API server gives up on a list after as long.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The server gave no answer at all, which may pass.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot reach {server}: {cause}")]
+pub(crate) struct Unreachable {
+    server: String,
+    cause: String,
+}
 
 /// A cluster that has answered.
 pub(crate) struct Live {
@@ -53,8 +63,14 @@ impl Live {
             Ok(Ok(info)) => ServerVersion::parse(&info.git_version, VersionSource::Server),
             // Even a refusal shows that it is there.
             Ok(Err(kube::Error::Api(_))) => None,
-            Ok(Err(error)) => bail!("cannot reach {server}: {}", explain(&error)),
-            Err(error) => bail!("cannot reach {server}: {error}"),
+            Ok(Err(error)) => {
+                let cause = explain(&error);
+                bail!(Unreachable { server, cause })
+            }
+            Err(error) => {
+                let cause = error.to_string();
+                bail!(Unreachable { server, cause })
+            }
         };
         Ok(Self {
             client,
@@ -74,6 +90,23 @@ impl Live {
     /// Like `call`, for a caller that reads refusals itself. The outer error is the timeout.
     pub(crate) fn send(&self, request: http::Request<Vec<u8>>) -> Result<kube::Result<String>> {
         self.run(within(self.timeout, self.client.request_text(request)))
+    }
+
+    /// Like `send`, for work that is already being run.
+    pub(crate) async fn request<T>(
+        &self,
+        request: impl Future<Output = kube::Result<T>>,
+    ) -> Result<kube::Result<T>> {
+        within(self.timeout, request).await
+    }
+
+    /// The time by the API server's clock, to the second, unless it does not tell.
+    pub(crate) async fn server_time(&self) -> Option<Timestamp> {
+        let request = http::Request::get("/version").body(Vec::new().into());
+        let response = self.request(self.client.send(request.ok()?)).await;
+        let response = response.ok()?.ok()?;
+        let date = response.headers().get(http::header::DATE)?;
+        DateTimeParser::new().parse_timestamp(date).ok()
     }
 
     /// Runs for as long as it takes.

@@ -12,6 +12,7 @@ mod hostile_text;
 mod layers;
 mod page;
 mod rehearse;
+mod show;
 mod snapshots;
 mod stand_in_server;
 mod teams;

@@ -11,3 +11,4 @@ pub(super) mod rehearse;
 pub(super) mod restore;
 pub(super) mod show;
 pub(super) mod snapshot;
+pub(super) mod wait;

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use futures::StreamExt;
@@ -16,16 +17,19 @@ use crate::assess::{Assessment, Evidence, Policy};
 use crate::cli::answer::{Answer, AnswerFlags};
 use crate::cli::flags::accept::AcceptFlag;
 use crate::cli::flags::connection::Connection;
+use crate::cli::freshness;
 use crate::cli::input::{self, RETAIN_NOTHING};
 use crate::cli::output::{self, Format, List};
 use crate::cli::teams::Teams;
-use crate::cli::view;
+use crate::cli::view::{self, reports::Stored};
 use crate::cluster::{Cluster, Kind};
 use crate::source::files;
 use crate::source::live::Live;
 use crate::wording::{nearest, some_of};
 
 const CLEAR_SCREEN: &[u8] = b"\x1b[H\x1b[2J";
+/// A watch hears nothing when the operator dies, so the Lease is read this often.
+const LEASE_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -58,7 +62,7 @@ pub(crate) struct Args {
     )]
     path: Option<PathBuf>,
 
-    /// The format; wide adds a row for every pod
+    /// The format; wide adds a row for every pod, and all that a stuck report leaves out
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
 
@@ -92,6 +96,8 @@ struct View<'a> {
     /// The objects whose labels select and group its pods.
     labelled: &'a Cluster,
     teams: Teams<'a>,
+    /// For the commands that it suggests.
+    kubectl_flags: Vec<String>,
 }
 
 impl View<'_> {
@@ -117,11 +123,12 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
             connection.namespace.as_deref(),
             args.output,
         ),
+        kubectl_flags: connection.kubectl_flags(),
     };
     match &args.path {
         Some(path) => {
             let report = saved(path, &args.name)?;
-            show_once(&report, &files::name_of(path), &view)
+            show_once(&as_shown(report, None), &files::name_of(path), &view)
         }
         None => show_live(&connection.connect()?, &view),
     }
@@ -178,7 +185,8 @@ fn show_live(live: &Live, view: &View) -> Result<ExitCode> {
     if args.watch {
         follow(live, api, &origin, view)
     } else {
-        show_once(&report, &origin, view)
+        let doubt = live.run(freshness::operator_doubt(live, &report));
+        show_once(&as_shown(report, doubt), &origin, view)
     }
 }
 
@@ -217,45 +225,77 @@ fn follow(live: &Live, api: Api<DrainReport>, origin: &str, view: &View) -> Resu
     live.run(async {
         let mut events = std::pin::pin!(watcher(api, config).default_backoff());
         let (mut shown, mut is_broken) = (Vec::new(), false);
-        while let Some(event) = events.next().await {
+        let mut latest = None;
+        loop {
+            let event = match tokio::time::timeout(LEASE_INTERVAL, events.next()).await {
+                Ok(None) => break,
+                Ok(Some(event)) => Some(event),
+                Err(_) => None,
+            };
             match event {
-                Ok(watcher::Event::Apply(report) | watcher::Event::InitApply(report)) => {
-                    let mut frame = separator.to_vec();
-                    let assessment = judge(&report, view);
-                    write(&report, &view.answer(&assessment), origin, args, &mut frame)?;
-                    if (frame != shown || is_broken)
-                        && !output::try_print(|out| out.write_all(&frame))?
-                    {
-                        break;
+                None => {}
+                Some(Ok(watcher::Event::Apply(report) | watcher::Event::InitApply(report))) => {
+                    latest = Some(report);
+                    if std::mem::take(&mut is_broken) {
+                        shown.clear();
                     }
-                    (shown, is_broken) = (frame, false);
                 }
-                Ok(watcher::Event::Delete(_)) => {
+                Some(Ok(watcher::Event::Delete(_))) => {
+                    latest = None;
                     output::note("The report was deleted; waiting for the next.")
                 }
-                Ok(watcher::Event::Init | watcher::Event::InitDone) => {}
-                Err(
+                Some(Ok(watcher::Event::Init | watcher::Event::InitDone)) => {}
+                Some(Err(
                     watcher::Error::InitialListFailed(kube::Error::Api(status))
                     | watcher::Error::WatchStartFailed(kube::Error::Api(status))
                     | watcher::Error::WatchError(status),
-                ) if status.is_forbidden() => {
+                )) if status.is_forbidden() => {
                     bail!("cannot watch reports in {origin}: {}", status.message)
                 }
-                Err(_) if is_broken => {}
-                Err(_) => {
+                Some(Err(_)) if is_broken => {}
+                Some(Err(_)) => {
                     output::warning("the watch broke, so this may be out of date; trying again");
                     is_broken = true;
                 }
             }
+            let Some(report) = &latest else {
+                continue;
+            };
+            let doubt = freshness::operator_doubt(live, report).await;
+            let report = as_shown(report.clone(), doubt);
+            let mut frame = separator.to_vec();
+            let assessment = judge(&report, view);
+            write(&report, &view.answer(&assessment), origin, view, &mut frame)?;
+            if frame != shown && !output::try_print(|out| out.write_all(&frame))? {
+                break;
+            }
+            shown = frame;
         }
         Ok(ExitCode::SUCCESS)
     })
 }
 
+/// `doubt` is what the operator's Lease has against the report, where there is one to ask.
+fn as_shown(mut report: DrainReport, doubt: Option<String>) -> DrainReport {
+    report.metadata.managed_fields = None;
+    let (nodes, own_doubt) = (nodes_of(&report), freshness::own_doubt(&report));
+    if let Some(status) = &mut report.status {
+        for doubt in doubt.into_iter().chain(own_doubt) {
+            freshness::mark_out_of_date(&nodes, status, doubt);
+        }
+    }
+    report
+}
+
+fn nodes_of(report: &DrainReport) -> String {
+    let names = report.spec.node_names.as_ref();
+    names.map_or_else(|| report.name_any(), some_of)
+}
+
 fn show_once(report: &DrainReport, origin: &str, view: &View) -> Result<ExitCode> {
     let assessment = judge(report, view);
     let answer = view.answer(&assessment);
-    output::print(|out| write(report, &answer, origin, view.args, out))?;
+    output::print(|out| write(report, &answer, origin, view, out))?;
     answer.exit_code()
 }
 
@@ -272,11 +312,7 @@ fn judge(report: &DrainReport, view: &View) -> Assessment {
         ));
         return evidence.judge(view.policy);
     };
-    let nodes = report
-        .spec
-        .node_names
-        .as_ref()
-        .map_or_else(|| report.name_any(), some_of);
+    let nodes = nodes_of(report);
     Evidence::of_status(&nodes, status)
         .with_stored_verdict(&nodes, status)
         .judge(view.policy)
@@ -286,13 +322,17 @@ fn write(
     report: &DrainReport,
     answer: &Answer,
     origin: &str,
-    args: &Args,
+    view: &View,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let mut report = report.clone();
-    report.metadata.managed_fields = None;
-    let (reports, no_status) = ([&report], DrainReportStatus::default());
-    let status = report.status.as_ref().unwrap_or(&no_status);
-    let page = || view::reports::of_stored(answer, &report, status, origin, args.timeline);
+    let (reports, no_status) = ([report], DrainReportStatus::default());
+    let stored = Stored {
+        report,
+        status: report.status.as_ref().unwrap_or(&no_status),
+        origin,
+        kubectl_flags: &view.kubectl_flags,
+        with_timeline: view.args.timeline,
+    };
+    let page = || view::reports::of_stored(answer, &stored);
     answer.write(|| List::of(&reports), page, out)
 }

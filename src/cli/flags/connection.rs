@@ -184,16 +184,19 @@ fn without_excerpt(error: &KubeconfigError) -> String {
 }
 
 fn timeout(text: &str) -> Result<Duration, &'static str> {
+    Ok(match duration(text)? {
+        Duration::ZERO => Duration::MAX,
+        timeout => timeout,
+    })
+}
+
+/// A number alone counts seconds.
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
     let with_unit = || text.parse::<SignedDuration>().ok()?.try_into().ok();
-    match text
-        .parse()
-        .map(Duration::from_secs)
-        .ok()
+    let seconds = text.parse().map(Duration::from_secs).ok();
+    seconds
         .or_else(with_unit)
-    {
-        Some(Duration::ZERO) => Ok(Duration::MAX),
-        timeout => timeout.ok_or("expected a time such as 5s or 2m"),
-    }
+        .ok_or("expected a time such as 5s or 2m")
 }
 
 /// A namespace goes into a URL.

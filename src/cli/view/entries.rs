@@ -64,7 +64,13 @@ impl<'a> Alike<'a> {
             !is_told && (matters || length == Length::Everything)
         };
         let (mut remarks, mut asides) = (Vec::new(), Vec::new());
-        if problem.once_fixed {
+        if let Some(hindsight) = &page.hindsight {
+            if hindsight.was_only_forecast(problem) {
+                remarks.push("only forecast".to_owned());
+            } else if problem.possible {
+                remarks.push("was possible".to_owned());
+            }
+        } else if problem.once_fixed {
             asides.push("once the drain goes on".to_owned());
         } else if problem.possible {
             remarks.push(may(problem.effect).to_owned());
@@ -183,7 +189,7 @@ impl<'a> Alike<'a> {
             .filter(|_| is_full)
             .take(self.most(SHOWN_DETAILS));
         lines.extend(details.map(|finding| Line::Detail(finding.message.clone())));
-        let needs_words = is_full || self.commands.is_empty();
+        let needs_words = !self.finding.remedy.is_empty() && (is_full || self.commands.is_empty());
         if needs_words && (told.insert(&self.finding.remedy) || self.length >= Length::Whole) {
             lines.push(Line::Remedy(self.finding.remedy.clone()));
         }

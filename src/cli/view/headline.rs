@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::Page;
+use super::hindsight::Hindsight;
 use crate::api::{Effect, Reason};
 use crate::assess::{Assessment, Problem, WaivedBy};
 use crate::wording::{counted, some_of};
 
 /// `Does not finish: 4 blockers. Loses 7 pods. 17 workloads go down.`
-pub(super) fn of(assessment: &Assessment, ending: Option<&str>, time: Option<&str>) -> String {
+pub(super) fn of(assessment: &Assessment, page: &Page) -> String {
     let stops = || {
         assessment
             .problems
@@ -16,7 +18,7 @@ pub(super) fn of(assessment: &Assessment, ending: Option<&str>, time: Option<&st
     };
     // A node that a plan leaves out is no blocker, though what holds it back may be.
     let blockers = stops().filter(|it| it.stops_drain() && it.finding.reason != Reason::NotInPlan);
-    let ending = match ending {
+    let ending = match page.ending.as_deref() {
         Some(ending) => ending,
         None if !assessment.finishes() => "Does not finish",
         None if !assessment.is_complete() => "Not known to finish",
@@ -27,20 +29,25 @@ pub(super) fn of(assessment: &Assessment, ending: Option<&str>, time: Option<&st
         0 => format!("{ending}."),
         blockers => format!("{ending}: {}.", counted(blockers, "blocker")),
     }];
-    sentences.extend(costs(assessment));
+    sentences.extend(costs(assessment, page.hindsight.as_ref()));
     if assessment.problems.is_empty() && assessment.is_complete() {
         sentences.push("No harm.".to_owned());
     }
-    sentences.extend(time.map(str::to_owned));
+    sentences.extend(page.time.clone());
     sentences.join(" ")
 }
 
 /// Of what is not waived. Each workload counts once, under the worst that it suffers.
-fn costs(assessment: &Assessment) -> Vec<String> {
+fn costs(assessment: &Assessment, hindsight: Option<&Hindsight>) -> Vec<String> {
+    let (only_forecast, problems): (Vec<_>, Vec<_>) = assessment
+        .counted()
+        .partition(|problem| hindsight.is_some_and(|it| it.was_only_forecast(problem)));
+    let tense = |present, past| if hindsight.is_some() { past } else { present };
     let is_coming = |problem: &&Problem| !problem.possible || problem.once_fixed;
     let coming = |effect| {
-        assessment
-            .counted()
+        problems
+            .iter()
+            .copied()
             .filter(is_coming)
             .filter(move |it| it.effect == effect)
     };
@@ -56,12 +63,13 @@ fn costs(assessment: &Assessment) -> Vec<String> {
     losses.extend(
         (!data.is_empty()).then(|| format!("the data of {}", counted(data.len(), "workload"))),
     );
+    let loses = tense("Loses", "Lost");
     let mut sentences =
-        Vec::from_iter((!losses.is_empty()).then(|| format!("Loses {}.", some_of(losses))));
+        Vec::from_iter((!losses.is_empty()).then(|| format!("{loses} {}.", some_of(losses))));
 
     let mut told = BTreeSet::from_iter(coming(Effect::Lost).map(|problem| &problem.workload));
     let losses = sentences.len();
-    let mut tell = |number: usize, one: &str, many: &str| {
+    let mut tell = |number: usize, one: &str, many: &str, state: &str| {
         // The first count says what is counted.
         let has_noun = sentences.len() > losses;
         let subject = if has_noun {
@@ -70,12 +78,14 @@ fn costs(assessment: &Assessment) -> Vec<String> {
             counted(number, "workload")
         };
         let verb = if number == 1 { one } else { many };
-        sentences.extend((number > 0).then(|| format!("{subject} {verb}.")));
+        sentences.extend((number > 0).then(|| format!("{subject} {verb} {state}.")));
     };
-    for (effect, one, many) in [
-        (Effect::Stranded, "is stranded", "are stranded"),
-        (Effect::Down, "goes down", "go down"),
-        (Effect::Disrupted, "is disrupted", "are disrupted"),
+    let (is, are) = (tense("is", "was"), tense("are", "were"));
+    let (goes, go) = (tense("goes", "went"), tense("go", "went"));
+    for (effect, one, many, state) in [
+        (Effect::Stranded, is, are, "stranded"),
+        (Effect::Down, goes, go, "down"),
+        (Effect::Disrupted, is, are, "disrupted"),
     ] {
         tell(
             coming(effect)
@@ -83,13 +93,19 @@ fn costs(assessment: &Assessment) -> Vec<String> {
                 .count(),
             one,
             many,
+            state,
         );
     }
     told.extend(coming(Effect::Stops).map(|problem| &problem.workload));
-    let at_risk = assessment
-        .counted()
+    let at_risk = problems
+        .iter()
         .filter(|problem| told.insert(&problem.workload));
-    tell(at_risk.count(), "is at risk", "are at risk");
+    tell(at_risk.count(), is, are, "at risk");
+    if let number @ 1.. = only_forecast.len() {
+        let verb = if number == 1 { "was" } else { "were" };
+        let problems = counted(number, "problem");
+        sentences.push(format!("{problems} {verb} only forecast."));
+    }
     sentences
 }
 

@@ -6,6 +6,8 @@ pub(super) mod check;
 pub(super) mod document;
 mod entries;
 mod headline;
+mod hindsight;
+pub(super) mod holdup;
 pub(super) mod nodes;
 pub(super) mod plan;
 mod pods;
@@ -23,6 +25,7 @@ use jiff::Timestamp;
 
 pub(super) use self::chart::Chart;
 use self::document::{Block, Document, Table};
+use self::hindsight::Hindsight;
 use super::answer::Answer;
 use super::emit::text;
 use super::output::Format;
@@ -53,6 +56,10 @@ pub(crate) struct Page {
     is_complete: bool,
     /// What else to say of a workload's problem, such as its place in a file.
     remarks: BTreeMap<(Workload, Reason), String>,
+    /// For a drain that has ended, which is told in the past tense.
+    hindsight: Option<Hindsight>,
+    /// Whether the page tells of one cause, in place of all the problems.
+    omits_problems: bool,
 }
 
 pub(super) fn document(answer: &Answer, mut page: Page) -> Document {
@@ -97,10 +104,13 @@ pub(super) fn document(answer: &Answer, mut page: Page) -> Document {
 
     let mut document = Document {
         verdict: assessment.verdict(),
-        headline: headline::of(assessment, page.ending.as_deref(), page.time.as_deref()),
+        headline: headline::of(assessment, &page),
         subject: std::mem::take(&mut page.subject),
         blocks,
     };
+    if page.omits_problems {
+        return document;
+    }
     let room = SCREEN_LINES.saturating_sub(text::height(&document));
     let sections = problems::blocks(answer, &page, room.max(LEAST_PROBLEM_LINES));
     document.blocks.splice(place..place, sections);

@@ -126,7 +126,7 @@ pub(super) fn blocks(answer: &Answer, page: &Page, room: usize) -> Vec<Block> {
     let mut parts = Vec::from_iter(parts);
     parts.sort_by_cached_key(|(_, part)| Reverse(verdict(part)));
     let mut blocks = Vec::new();
-    if is_for_ticket && teams.is_grouped() {
+    if is_for_ticket && teams.is_grouped() && page.hindsight.is_none() {
         blocks.extend(fix_first(answer));
     }
     for (title, part) in parts {
@@ -156,7 +156,8 @@ fn fix_first(answer: &Answer) -> Option<Block> {
         let (heading, _) = Heading::of(problem).words_and_tone();
         let (workload, finding) = (&problem.workload, &problem.finding);
         let cause = finding.harm().meaning().summary;
-        format!("{heading}: {workload}. {cause} {}", finding.remedy)
+        let item = format!("{heading}: {workload}. {cause} {}", finding.remedy);
+        item.trim_end().to_owned()
     };
     let mut items = Vec::from_iter(problems.iter().take(FIX_FIRST).map(item));
     if let more @ 1.. = problems.len() - items.len() {
@@ -189,6 +190,7 @@ impl<'a> Layout<'a> {
         let is_pause =
             |problem: &Problem| Heading::of(problem) == Heading::Down && problem.is_plain_outage();
         let folds_pauses = length == Length::Full
+            && page.hindsight.is_none()
             && shown.iter().filter(|it| is_pause(it)).count() > MOST_PLAIN_OUTAGES;
 
         let mut layout = Self::default();

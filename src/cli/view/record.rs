@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use crate::api::{DrainReportStatus, Eviction, Outcome, Phase, PodReport};
+use crate::api::{DrainReportStatus, Eviction, Fate, Outcome, Phase, PodReport, Reason};
 use crate::assess::row;
 use crate::cli::emit::screen::{Cell, style_of};
 use crate::cli::teams::Teams;
@@ -10,8 +10,8 @@ use crate::wording::counted;
 
 pub(super) const OUTCOME_HEADER: &[&str] = &["POD", "FORECAST", "OUTCOME"];
 
-/// The state of the drain, a line each.
-pub(super) fn progress(status: &DrainReportStatus) -> Vec<String> {
+/// The state of the drain, a line each. `is_holdup_told` leaves out why it is stuck.
+pub(super) fn progress(status: &DrainReportStatus, is_holdup_told: bool) -> Vec<String> {
     let when = |time: &Time| time.0.strftime("%F %T UTC").to_string();
     let since = status
         .drain
@@ -28,16 +28,20 @@ pub(super) fn progress(status: &DrainReportStatus) -> Vec<String> {
         status
             .stuck
             .iter()
+            .filter(|_| !is_holdup_told)
             .map(|stuck| format!("Stuck since {}: {}", when(&stuck.since), stuck.message)),
     );
     for condition in &status.conditions {
-        let label = match (condition.type_.as_str(), condition.status == "True") {
-            ("Current", false) if status.phase != Phase::Ended => "Out of date",
-            ("SafeToPowerOff", true) => "Safe to power off",
-            ("SafeToPowerOff", false) if status.phase == Phase::Drained => {
+        let label = match (condition.type_.as_str(), condition.status.as_str()) {
+            ("SafeToPowerOff", "True") => "Safe to power off",
+            ("SafeToPowerOff", "False") if status.phase == Phase::Drained => {
                 "Not yet safe to power off"
             }
-            ("SafeToReboot", true) if condition.reason == "PodsWaitForNode" => "Safe to reboot",
+            ("SafeToPowerOff", "Unknown") => {
+                lines.push("Not known to be safe to power off.".to_owned());
+                continue;
+            }
+            ("SafeToReboot", "True") if condition.reason == "PodsWaitForNode" => "Safe to reboot",
             _ => continue,
         };
         lines.push(format!("{label}. {}", condition.message));
@@ -65,7 +69,8 @@ pub(super) fn outcome_rows(status: &DrainReportStatus, teams: &Teams, all: bool)
         ]
     };
     let is_shown = |pod: &&PodReport| {
-        all || pod.eviction != Eviction::Skipped || pod.outcome != Outcome::Present
+        let has_stayed = pod.outcome == Outcome::Present && pod.evicted_at.is_none();
+        all || pod.eviction != Eviction::Skipped || !has_stayed
     };
     status
         .pods
@@ -84,6 +89,13 @@ fn outcome(pod: &PodReport) -> String {
         .and_then(|replacement| replacement.node.as_ref())
     {
         text += &format!(" on {node}");
+    }
+    if let Some(preemptor) = &pod.preempted_by {
+        text += &format!("; preempted on {} by {preemptor}", pod.node);
+    } else if pod.has_finding(Reason::ForcedOut) {
+        text += "; forced through its budget";
+    } else if pod.fate == Fate::Stays && pod.evicted_at.is_some() {
+        text += "; evicted all the same";
     }
     if let Some(observed) = pod.observed_fate.filter(|observed| *observed != pod.fate) {
         text += &format!("; not as forecast: {observed}");

@@ -104,7 +104,11 @@ pub(super) fn over_time(answer: &Answer, status: &DrainReportStatus, drain: &Dra
             false,
         );
     }
-    let caption = "Time since the cordon. A workload's mark runs from an eviction until its replacement is Ready.";
+    let caption = if drain.without_cordon {
+        "Time since the first eviction. A workload's mark runs from an eviction until its replacement is Ready."
+    } else {
+        "Time since the cordon. A workload's mark runs from an eviction until its replacement is Ready."
+    };
     Chart::new(caption, length, top, lanes.into_values().collect())
         .with_ticks(|second| duration(second as i64))
 }

@@ -6,15 +6,18 @@ use std::collections::BTreeSet;
 use kube::ResourceExt;
 
 use super::document::{Block, Table};
+use super::hindsight::Hindsight;
+use super::holdup::Holdup;
 use super::pods::{self, tally};
 use super::shell::drain_commands;
 use super::{Page, by_whom, chart, record, record_chart, timeline};
 use crate::api::{DrainReport, DrainReportStatus, Effect, Fate, Phase, PodReport, Verdict};
 use crate::cli::answer::Answer;
 use crate::cli::emit::screen::Cell;
+use crate::cli::freshness;
 use crate::cli::output::Format;
 use crate::forecast::KUBECTL;
-use crate::wording::{at_most, some_of};
+use crate::wording::{at_most, counted, some_of};
 
 const SHOWN_NODES: usize = 10;
 
@@ -80,35 +83,61 @@ pub(crate) fn of_forecast(
     page
 }
 
-/// With the timeline, what happened in order takes the place of the pods' outcomes.
-pub(crate) fn of_stored(
-    answer: &Answer,
-    report: &DrainReport,
-    status: &DrainReportStatus,
-    origin: &str,
-    with_timeline: bool,
-) -> Page {
+/// A stored report, and how it is to be shown.
+pub(crate) struct Stored<'a> {
+    pub(crate) report: &'a DrainReport,
+    pub(crate) status: &'a DrainReportStatus,
+    pub(crate) origin: &'a str,
+    /// They send a suggested command to the same cluster.
+    pub(crate) kubectl_flags: &'a [String],
+    /// Whether what happened, in order, takes the place of the pods' outcomes.
+    pub(crate) with_timeline: bool,
+}
+
+pub(crate) fn of_stored(answer: &Answer, stored: &Stored) -> Page {
+    let (report, status, with_timeline) = (stored.report, stored.status, stored.with_timeline);
+    let (assessment, has_ended) = (answer.assessment, status.phase == Phase::Ended);
+    let pods = if has_ended {
+        format!("{}.", counted(status.summary.pods, "pod"))
+    } else {
+        tally([status].into_iter())
+    };
     let mut page = Page {
-        subject: format!(
-            "report {} in {origin}. {}",
-            report.name_any(),
-            tally([status].into_iter())
-        ),
+        subject: format!("report {} in {}. {pods}", report.name_any(), stored.origin),
         names_nodes: status
             .pods
             .iter()
             .any(|pod| pod.node != status.pods[0].node),
+        hindsight: has_ended.then(|| Hindsight::of(status)),
         ..Page::default()
     };
     let pods = Vec::from_iter(&status.pods);
     if report.spec.failure {
         describe_failure(answer, &pods, &mut page);
-    } else if answer.assessment.finishes() && matches!(status.phase, Phase::Drained | Phase::Ended)
-    {
+    } else if assessment.finishes() && matches!(status.phase, Phase::Drained | Phase::Ended) {
         page.ending = Some(status.phase.to_string());
+    } else if has_ended {
+        page.ending = Some("Ended unfinished".to_owned());
     }
+    if freshness::is_out_of_date(status) {
+        page.ending = Some("Out of date".to_owned());
+    }
+    let holdup = Holdup::of(status).filter(|it| answer.teams.shows(&it.pod.namespace));
+    if let Some(holdup) = &holdup {
+        page.before_problems
+            .extend(holdup.blocks(stored.kubectl_flags));
+        let wants_more = answer.all || with_timeline || answer.teams.is_grouped();
+        if answer.format == Format::Text && !wants_more {
+            let problems = counted(assessment.problems.len(), "problem");
+            let rest = format!("-o wide shows the whole report, with its {problems}.");
+            page.before_problems.push(Block::Aside(rest));
+            page.omits_problems = true;
+            return page;
+        }
+    }
+    let progress = record::progress(status, holdup.is_some());
     page.before_problems
-        .extend(record::progress(status).into_iter().map(Block::Paragraph));
+        .extend(progress.into_iter().map(Block::Paragraph));
     page.before_problems.extend(match &status.drain {
         Some(drain) => Some(Block::Chart(record_chart::over_time(answer, status, drain))),
         None => chart::over_nodes(answer),

@@ -7,14 +7,16 @@ use crate::wording::{node_word, shell_word};
 /// Past this many nodes, those that need the same flags share a loop.
 const SEPARATE_DRAINS: usize = 8;
 
+/// The flags are quoted here, and the subject must be quoted already.
+pub(super) fn kubectl(verb: &str, subject: &str, flags: &[String]) -> String {
+    let flags = flags.iter().map(|flag| format!(" {}", shell_word(flag)));
+    format!("kubectl {verb} {subject}{}", flags.collect::<String>())
+}
+
 /// What a forecast is of: all the nodes cordoned, and then one kubectl each, with its flags.
 pub(super) fn drain_commands(nodes: &[(&str, &[String])], connection: &[String]) -> Vec<String> {
     let kubectl = |verb: &str, subject: &str, flags: &[String]| {
-        let flags = flags
-            .iter()
-            .chain(connection)
-            .map(|flag| format!(" {}", shell_word(flag)));
-        format!("kubectl {verb} {subject}{}", flags.collect::<String>())
+        kubectl(verb, subject, &[flags, connection].concat())
     };
     let words: Vec<String> = nodes.iter().map(|(name, _)| node_word(name)).collect();
     let drains = words

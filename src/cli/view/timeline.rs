@@ -17,7 +17,10 @@ const SHOWN_NAMES: usize = 3;
 enum Step {
     Cordoned,
     Marked,
+    Began,
     Evicted,
+    Forced,
+    Preempted,
     Killed,
     Lost,
     Stranded,
@@ -27,6 +30,7 @@ enum Step {
     Drained,
     Uncordoned,
     Deleted,
+    Ended,
 }
 
 impl Step {
@@ -34,7 +38,9 @@ impl Step {
         match self {
             Self::Lost => Verdict::Lossy,
             Self::Stuck => Verdict::Blocked,
-            Self::Killed | Self::Stranded | Self::Down => Verdict::Disruptive,
+            Self::Forced | Self::Preempted | Self::Killed | Self::Stranded | Self::Down => {
+                Verdict::Disruptive
+            }
             _ => Verdict::Safe,
         }
     }
@@ -94,6 +100,10 @@ fn lasting(since: &Time, until: Option<&Time>) -> String {
 fn of_drain(drain: &Drain, teams: &Teams) -> Vec<Event> {
     let (node, date) = (&drain.node, drain.started_at.0.strftime("%F"));
     let mut events = vec![match &drain.taint {
+        None if drain.without_cordon => {
+            let detail = format!("{node}, which was never cordoned, on {date}");
+            event(&drain.started_at, Step::Began, detail)
+        }
         None => event(
             &drain.started_at,
             Step::Cordoned,
@@ -122,6 +132,8 @@ fn of_drain(drain: &Drain, teams: &Teams) -> Vec<Event> {
     }
     let end = if drain.node_deleted {
         Step::Deleted
+    } else if drain.without_cordon {
+        Step::Ended
     } else {
         Step::Uncordoned
     };
@@ -138,13 +150,17 @@ fn of_pod(pod: &PodReport) -> Vec<Event> {
         let cause = row::main_finding(pod).map_or_else(String::new, |finding| finding.message);
         event(evicted_at, step, format!("{name}. {cause}").trim_end())
     };
-    let was_killed = pod.has_finding(Reason::KilledWithNode);
-    let step = if was_killed {
-        Step::Killed
+    let (step, detail) = if let Some(preemptor) = &pod.preempted_by {
+        let detail = format!("{name} on {}, by {preemptor}", pod.node);
+        (Step::Preempted, detail)
+    } else if pod.has_finding(Reason::KilledWithNode) {
+        (Step::Killed, name.clone())
+    } else if pod.has_finding(Reason::ForcedOut) {
+        (Step::Forced, format!("{name}, through its budget"))
     } else {
-        Step::Evicted
+        (Step::Evicted, name.clone())
     };
-    let mut events = vec![event(evicted_at, step, &name)];
+    let mut events = vec![event(evicted_at, step, detail)];
     if pod.is_lost() {
         events.push(with_cause(Step::Lost));
     } else if pod.observed_fate == Some(Fate::Stranded) {

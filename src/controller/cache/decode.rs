@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde::Deserialize;
 
+use crate::api::Drain;
 use crate::cluster::{DecodeError, Kind, Object};
 use crate::manifest::Manifest;
 
@@ -40,10 +41,5 @@ fn cordon_time(node: &[u8]) -> Option<Time> {
         metadata: ObjectMeta,
     }
     let node: Node = serde_json::from_slice(node).ok()?;
-    let time_if_cordoning = |manager: ManagedFieldsEntry| {
-        let fields = manager.fields_v1?.0;
-        fields["f:spec"].get("f:unschedulable").and(manager.time)
-    };
-    let managers = node.metadata.managed_fields?.into_iter();
-    managers.filter_map(time_if_cordoning).min()
+    Drain::cordon_time(&node.metadata)
 }

@@ -9,6 +9,7 @@ mod playbook;
 mod protobuf;
 mod remedies;
 mod sources;
+mod wait;
 
 use std::process::Command;
 

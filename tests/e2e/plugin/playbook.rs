@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::api::name_of;
+use crate::harness::api::{condition, name_of};
 use crate::harness::objects::{daemon_set, deployment, local_volume, pod, stateful_set};
 use crate::harness::plane::Plane;
 use crate::harness::process::{Finished, Run};
@@ -48,15 +48,9 @@ fn the_playbook_maintains_a_safe_node_and_stops_before_a_lossy_one() {
     assert_ne!(web["spec"]["nodeName"], "a");
 
     plane.install_chart(&[]);
-    let _operator = plane.operator().start();
+    let mut operator = plane.operator().start();
     let run = play("c,");
-    assert!(
-        run.code == Some(0)
-            && run
-                .stdout
-                .contains("ok: [c -> localhost] => (item=condition=SafeToPowerOff)"),
-        "{run:?}"
-    );
+    assert_eq!(run.code, Some(0), "{run:?}");
 
     let maintained = std::fs::read_to_string(plane.dir().join("maintained")).unwrap();
     let states: Vec<Vec<&str>> = maintained
@@ -78,6 +72,20 @@ fn the_playbook_maintains_a_safe_node_and_stops_before_a_lossy_one() {
             name_of(&node)
         );
     }
+
+    // The report says SafeToPowerOff, and the operator that said so is gone.
+    plane.drain("c");
+    plane.await_report("c", "safe to power off", |report| {
+        condition(report, "SafeToPowerOff") == Some("True")
+    });
+    assert!(operator.process.terminate().success());
+    let run = play("c,");
+    assert!(
+        run.code != Some(0) && run.stdout.contains("no operator is keeping"),
+        "{run:?}"
+    );
+    let afterwards = std::fs::read_to_string(plane.dir().join("maintained")).unwrap();
+    assert_eq!(afterwards, maintained);
 }
 
 #[test]
