@@ -2,12 +2,15 @@
 
 use serde_json::{Value, json};
 
-use crate::drain::{Drain, Ending};
+use crate::drain::{Ending, version};
+use crate::gates::{GATES, Lives};
 use crate::harness::api::condition;
 use crate::harness::plane::Plane;
 use crate::harness::reports::{gaps, phase, rows};
 use crate::harness::shortcuts::REPORTS;
 use crate::harness::wait::eventually;
+use crate::truth::Drain;
+use crate::twists::Twist;
 use crate::{previews, restore};
 
 /// The version at which a report's node was cordoned, or 0.
@@ -29,6 +32,7 @@ pub(crate) fn row<'a>(report: &'a Value, uid: &Value) -> Option<&'a Value> {
 pub(crate) struct Half {
     pub(crate) drains: Vec<Drain>,
     pub(crate) claims: Vec<Value>,
+    pub(crate) pods: Lives,
 }
 
 /// Waits until the records of these drains have ended, and gives every stored report.
@@ -71,6 +75,8 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
         ("false Safe versions of previews", 0),
         ("records that miss the deletion of their Node", 0),
         ("open records of a drain that the restore undid", 0),
+        ("false gates", 0),
+        ("flapping taints that left more than one record", 0),
     ];
     let mut fail = |index: usize, report: &Value| {
         failures[index].1 += 1;
@@ -81,8 +87,14 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
             .iter()
             .filter(|report| is_of(report, drain))
             .collect();
+        // The next drain of a node overwrites a record in which nothing was evicted.
+        if records.is_empty() && drain.evicted.is_empty() {
+            continue;
+        }
         let [record] = records[..] else {
-            fail(0, &json!({"converged": drain.report, "stored": records}));
+            let has_flapped = drain.twist == Some(Twist::Flaps) && !records.is_empty();
+            let evidence = json!({"converged": drain.report, "stored": records});
+            fail(if has_flapped { 9 } else { 0 }, &evidence);
             continue;
         };
         let history = gaps(record, "History");
@@ -107,7 +119,7 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
         if drain.ending != Ending::Uncordon && record["status"]["drain"]["nodeDeleted"] != true {
             fail(6, record);
         }
-        if drain.was_safe && !drain.ended_safely && verdict == "Safe" {
+        if !drain.ended_safely && verdict == "Safe" {
             fail(3, &json!({"pods": drain.pods, "record": record}));
         }
         if drain.ended_safely && verdict != "Safe" && verdict != "Unknown" {
@@ -147,8 +159,26 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
         }
     }
     let mut of_previews = previews::Tally::default();
-    for Half { drains, claims } in halves {
+    let mut open_gates = 0;
+    for Half {
+        drains,
+        claims,
+        pods,
+    } in halves
+    {
         for drain in drains {
+            let is_during = |it: &&Value| is_of(it, drain) && version(it) < drain.versions.end;
+            for claim in claims.iter().filter(is_during) {
+                for gate in GATES {
+                    if condition(claim, gate) != Some("True") {
+                        continue;
+                    }
+                    open_gates += 1;
+                    if let Some(why) = pods.objection(gate, claim, drain) {
+                        fail(8, &json!({"gate": gate, "why": why, "claim": claim}));
+                    }
+                }
+            }
             for claim in of_previews.false_safes(drain, claims) {
                 fail(5, &json!({"pods": drain.pods, "claim": claim}));
             }
@@ -166,6 +196,9 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
             .filter(|drain| endings.contains(&drain.ending))
             .count()
     };
+    let twisted = |twist| drains.iter().filter(move |it| it.twist == Some(twist));
+    let victims = twisted(Twist::Preempts).flat_map(|drain| &drain.evicted);
+    let victims = victims.filter(|pod| pod.name.to_string().contains("victim"));
     let figures = [
         ("drains", drains.len()),
         (
@@ -185,6 +218,15 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
             "Nodes replaced at once by one of the same name",
             ended_by(&[Ending::Replaced]),
         ),
+        ("bare pods preempted on another node", victims.count()),
+        (
+            "drains forced through a budget",
+            twisted(Twist::Forces).count(),
+        ),
+        (
+            "drains after a flapping taint",
+            twisted(Twist::Flaps).count(),
+        ),
         ("records that state a gap", with_gap),
         (
             "evicted pods",
@@ -195,6 +237,7 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
         ("evicted pods within a stated gap", in_gap),
         ("versions of reports seen", claims.len()),
         ("of those, records with the verdict Safe", safe_claims),
+        ("open gates in those versions", open_gates),
         (
             "versions of previews during drains that were not safe",
             of_previews.judged,

@@ -1,4 +1,4 @@
-//! One drain: a random set of workloads, the real `kubectl drain`, and the truth about it.
+//! One drain: a random set of workloads, and the real `kubectl drain`.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -18,11 +18,14 @@ use crate::harness::reports::{phase, rows};
 use crate::harness::shortcuts::REPORTS;
 use crate::harness::wait::eventually;
 use crate::previews;
+use crate::truth::{Drain, Evicted, kind_of, truth};
+use crate::twists::Twist;
 
 /// A node that is drained again and again, with a spare node and a namespace of its own.
 pub(crate) struct Lane<'a> {
     plane: &'a Plane,
-    name: String,
+    pub(crate) name: String,
+    pub(crate) spare: String,
 }
 
 /// How a drain ends. A Node that is deleted is followed by a new one of the same name.
@@ -50,38 +53,6 @@ impl Ending {
     }
 }
 
-pub(crate) struct Drain {
-    pub(crate) node: String,
-    pub(crate) ending: Ending,
-    /// The version at which the last of its pods became Ready.
-    pub(crate) ready_at: u64,
-    /// The UIDs of the pods that were then on the node, and had to leave.
-    pub(crate) on_node: Vec<Value>,
-    /// The node's resourceVersions between which this drain was cordoned.
-    pub(crate) versions: std::ops::Range<u64>,
-    /// Each pod's name and node before the cordon.
-    pub(crate) pods: Value,
-    pub(crate) evicted: Vec<Evicted>,
-    /// Whether no pod was lost or stranded, and no workload was left without a Ready replica.
-    pub(crate) was_safe: bool,
-    /// The same, given that no budget paces the pods that die with their Node.
-    pub(crate) ended_safely: bool,
-    /// The report once it had converged.
-    pub(crate) report: Value,
-}
-
-impl Drain {
-    pub(crate) fn has_evicted(&self, row: &Value) -> bool {
-        self.evicted.iter().any(|pod| pod.uid == row["uid"])
-    }
-}
-
-pub(crate) struct Evicted {
-    pub(crate) uid: Value,
-    pub(crate) name: Value,
-    pub(crate) fate: &'static str,
-}
-
 pub(crate) fn version(object: &Value) -> u64 {
     let text = object["metadata"]["resourceVersion"]
         .as_str()
@@ -94,10 +65,11 @@ impl<'a> Lane<'a> {
         let lane = Self {
             plane,
             name: format!("lane{number}"),
+            spare: format!("spare{number}"),
         };
         plane.create(namespace(&lane.name));
-        for name in [lane.name.clone(), format!("spare{number}")] {
-            plane.create(node(&name).label("lane", &lane.name));
+        for name in [&lane.name, &lane.spare] {
+            plane.create(node(name).label("lane", &lane.name));
         }
         plane.create(preview(&previews::name(&lane.name), &[&lane.name]));
         plane.create(lane.confine(daemon_set("logs")));
@@ -105,14 +77,14 @@ impl<'a> Lane<'a> {
         lane
     }
 
-    fn confine(&self, workload: Object) -> Object {
+    pub(crate) fn confine(&self, workload: Object) -> Object {
         workload
             .namespace(&self.name)
             .pod_spec(json!({"nodeSelector": {"lane": self.name}}))
     }
 
     /// Rides out an API server that is away. A repeat may find its work already done.
-    fn call(&self, method: Method, path: &str, body: &Value) -> Value {
+    pub(crate) fn call(&self, method: Method, path: &str, body: &Value) -> Value {
         eventually(path, || {
             match self.plane.api().call(method.clone(), path, body) {
                 Err(refusal) if matches!(refusal.code, Some(404 | 409)) => Ok(Value::Null),
@@ -222,7 +194,7 @@ impl<'a> Lane<'a> {
             })
     }
 
-    fn node_path(&self) -> String {
+    pub(crate) fn node_path(&self) -> String {
         format!("/api/v1/nodes/{}", self.name)
     }
 
@@ -243,6 +215,13 @@ impl<'a> Lane<'a> {
     fn workloads(&self, number: u64, ending: Ending, rng: &mut Rng) -> (Vec<Object>, usize) {
         let (here, name) = (&self.name, |kind: &str| format!("{kind}-{number}"));
         let (web, replicas) = (name("web"), rng.u32(2..=3));
+        let twist = Twist::of(number, ending);
+        if twist == Some(Twist::Forces) {
+            // With nothing else on the node, only the force keeps the drain from being safe.
+            let workload = self.confine(deployment(&web, replicas));
+            let objects = vec![workload, budget(&web, 0).namespace(here)];
+            return (objects, replicas as usize);
+        }
         let mut objects = match rng.u8(..5) {
             0 => vec![
                 self.confine(deployment(&web, replicas)).on(here),
@@ -270,8 +249,10 @@ impl<'a> Lane<'a> {
                 self.confine(deployment(&name("pinned"), 1)).only_on(here),
             ),
         ];
+        let preemptor = (twist == Some(Twist::Preempts)).then(|| (100, self.preemptor(number)));
         let extras: Vec<_> = extras
             .into_iter()
+            .chain(preemptor)
             .filter(|(percent, _)| rng.u8(..100) < *percent)
             .collect();
         let pods = replicas as usize + extras.len();
@@ -281,17 +262,24 @@ impl<'a> Lane<'a> {
 
     pub(crate) fn drain(&self, number: u64, ending: Ending, seed: u64) -> Drain {
         let mut rng = Rng::with_seed(seed << 32 | number);
-        let (objects, count) = self.workloads(number, ending, &mut rng);
+        let twist = Twist::of(number, ending);
+        let (mut objects, count) = self.workloads(number, ending, &mut rng);
         for Object(object) in &objects {
             self.call(Method::POST, &collection_of(object), object);
         }
-        let pods = self.await_pods(count);
-        let paced = objects
-            .iter()
-            .any(|object| object.0["kind"] == "PodDisruptionBudget");
+        let mut pods = self.await_pods(count);
+        // It comes last, so that only a replacement can preempt it.
+        if twist == Some(Twist::Preempts) {
+            objects.push(self.add_victim(number));
+            pods = self.await_pods(count + 1);
+        }
+        let is_forced = twist == Some(Twist::Forces);
+        let is_budget = |object: &Object| object.0["kind"] == "PodDisruptionBudget";
+        let paced = !is_forced && objects.iter().any(is_budget);
         // The forecast is of a drain that respects budgets.
-        let by_eviction = rng.u8(..4) > 0 || paced;
+        let by_eviction = !is_forced && (rng.u8(..4) > 0 || paced);
         let (mut evicted, was_safe) = truth(&pods, &self.name, paced);
+        let breaks_budget = is_forced && !evicted.is_empty();
         let on_node = evicted.iter().map(|pod| pod.uid.clone()).collect();
         let ended_safely = truth(
             &pods,
@@ -309,6 +297,9 @@ impl<'a> Lane<'a> {
             )
         };
         let before = version(&self.call(Method::GET, &node, &Value::Null));
+        if twist == Some(Twist::Flaps) {
+            self.flap(&mut rng);
+        }
         if rng.u8(..4) == 0 {
             set_cordon(true.into());
             sleep(Duration::from_millis(rng.u64(..1500)));
@@ -332,6 +323,14 @@ impl<'a> Lane<'a> {
                 }
             },
         };
+        let left = self.pods();
+        let was_preempted = |pod: &&Value| {
+            let is_it = |other: &Value| other["metadata"]["uid"] == pod["metadata"]["uid"];
+            pod["spec"]["nodeName"] == self.spare
+                && kind_of(pod) == Some("bare")
+                && !left.iter().any(is_it)
+        };
+        evicted.extend(pods.iter().filter(was_preempted).map(Evicted::of));
         let after = version(&match ending {
             Ending::Uncordon => set_cordon(Value::Null),
             Ending::Replaced => {
@@ -356,6 +355,11 @@ impl<'a> Lane<'a> {
         Drain {
             node: self.name.clone(),
             ending,
+            twist,
+            uids: pods
+                .iter()
+                .map(|pod| pod["metadata"]["uid"].clone())
+                .collect(),
             ready_at: pods.iter().map(version).max().expect("a pod"),
             on_node,
             versions: before + 1..after,
@@ -364,34 +368,9 @@ impl<'a> Lane<'a> {
                 .map(|pod| json!([pod["metadata"]["name"], pod["spec"]["nodeName"]]))
                 .collect(),
             evicted,
-            was_safe,
-            ended_safely,
+            was_safe: was_safe && !breaks_budget,
+            ended_safely: ended_safely && !breaks_budget,
             report,
         }
     }
-}
-
-/// What a drain does to these pods follows from how they were made, with no forecast.
-fn truth(pods: &[Value], node: &str, paced: bool) -> (Vec<Evicted>, bool) {
-    let kind = |pod: &Value| {
-        pod["metadata"]["labels"]["app"]
-            .as_str()?
-            .split('-')
-            .next()
-            .map(str::to_owned)
-    };
-    let (leaving, staying): (Vec<_>, Vec<_>) =
-        pods.iter().partition(|pod| pod["spec"]["nodeName"] == node);
-    let is_web = |pod: &&Value| kind(pod).as_deref() == Some("web");
-    let was_safe = leaving.iter().all(is_web) && (paced || staying.iter().any(is_web));
-    let evicted = leaving.iter().map(|pod| Evicted {
-        uid: pod["metadata"]["uid"].clone(),
-        name: pod["metadata"]["name"].clone(),
-        fate: match kind(pod).as_deref() {
-            Some("bare") => "Lost",
-            Some("pinned") => "Stranded",
-            _ => "Moves",
-        },
-    });
-    (evicted.collect(), was_safe)
 }

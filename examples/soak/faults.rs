@@ -1,6 +1,7 @@
 //! Two replicas of the operator, and what is done to them.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -53,24 +54,27 @@ pub(crate) fn sequence(seed: u64) -> impl Iterator<Item = (Fault, Rng)> {
 pub(crate) struct Replicas<'a> {
     plane: &'a Plane,
     relay: &'a Relay,
+    logs: &'a Path,
     running: [Operator; 2],
     pub(crate) suffered: BTreeMap<Fault, u32>,
 }
 
-fn launch(plane: &Plane, relay: &Relay) -> Operator {
+fn launch(plane: &Plane, relay: &Relay, logs: &Path) -> Operator {
     plane
         .operator()
         .via(relay.address)
+        .log_in(logs)
         .flags(["--retention-count=100000"])
         .start()
 }
 
 impl<'a> Replicas<'a> {
-    pub(crate) fn start(plane: &'a Plane, relay: &'a Relay) -> Self {
-        let running = [(); 2].map(|()| launch(plane, relay));
+    pub(crate) fn start(plane: &'a Plane, relay: &'a Relay, logs: &'a Path) -> Self {
+        let running = [(); 2].map(|()| launch(plane, relay, logs));
         Self {
             plane,
             relay,
+            logs,
             running,
             suffered: BTreeMap::new(),
         }
@@ -97,21 +101,22 @@ impl<'a> Replicas<'a> {
 
     pub(crate) fn suffer(&mut self, fault: Fault, mut rng: Rng) {
         let (plane, relay, leader) = (self.plane, self.relay, self.recover());
+        let logs = self.logs;
         match fault {
             Fault::KillLeader => {
                 self.running[leader].process.kill();
-                self.running[leader] = launch(plane, relay);
+                self.running[leader] = launch(plane, relay, logs);
             }
             Fault::KillBoth => {
                 self.running
                     .iter_mut()
                     .for_each(|replica| replica.process.kill());
                 sleep(Duration::from_millis(rng.u64(..5000)));
-                self.running = [(); 2].map(|()| launch(plane, relay));
+                self.running = [(); 2].map(|()| launch(plane, relay, logs));
             }
             Fault::StopLeader => {
                 assert!(self.running[leader].process.terminate().success());
-                self.running[leader] = launch(plane, relay);
+                self.running[leader] = launch(plane, relay, logs);
             }
             Fault::RestartApiServer => plane.restart_api_server_alone(),
             // The cluster moves on, and then the restart empties the server's watch cache.

@@ -1,7 +1,8 @@
 //! `make soak`: hundreds of real drains, several at a time, with faults mixed in.
 //!
-//! It fails if a report misses an evicted pod without a stated gap, loses a row, does not
-//! converge, or at any moment says `Safe` of a drain that was not. Previews count too. Halfway,
+//! It fails if a report misses an evicted or preempted pod without a stated gap, loses a row, does
+//! not converge, opens a gate too soon, or at any moment says `Safe` of a drain that was not. It
+//! also fails if a flapping taint leaves several records. Previews count too. Halfway,
 //! etcd is restored from a snapshot. The seed fixes the drains and the sequence of faults; how the
 //! two interleave is up to the machine.
 
@@ -9,13 +10,17 @@
 mod harness;
 
 mod audit;
-mod claims;
 mod drain;
 mod faults;
+mod gates;
 mod previews;
 mod restore;
+mod truth;
+mod twists;
+mod versions;
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -23,16 +28,23 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
+use drainsight::api::DrainReport;
 use fastrand::Rng;
+use k8s_openapi::api::core::v1::Pod;
 
 use audit::Half;
-use claims::Claims;
-use drain::{Drain, Ending, Lane};
+use drain::{Ending, Lane};
 use faults::{Fault, Replicas};
+use gates::Lives;
 use harness::net::Relay;
 use harness::plane::Plane;
+use harness::tools::checkout;
+use truth::Drain;
+use versions::{Arrival, Versions};
 
 const CALM_DRAINS: u64 = 6;
+/// Long enough for a gate that opens before a replacement is Ready to be caught.
+const START_DELAY: Duration = Duration::from_millis(500);
 
 #[derive(Parser)]
 #[command(about = "Runs real drains with faults mixed in, and audits their reports")]
@@ -44,6 +56,9 @@ struct Options {
     lanes: u64,
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// The folder for the operator's logs [default: a new one in target/soak]
+    #[arg(long)]
+    logs: Option<PathBuf>,
 }
 
 fn main() -> ExitCode {
@@ -51,39 +66,42 @@ fn main() -> ExitCode {
         drains,
         lanes,
         seed,
+        logs,
     } = Options::parse();
+    let logs = logs.unwrap_or_else(|| {
+        let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+        checkout().join(format!("target/soak/{now}-seed-{seed}"))
+    });
+    std::fs::create_dir_all(&logs).expect("a folder for the logs");
+    println!("The operator's logs are in {}", logs.display());
     let plane = Plane::start();
     plane.install_chart(&[]);
+    plane.create(twists::priority_class());
+    plane.kubelets().set_start_delay(START_DELAY);
     let lanes: Vec<_> = (0..lanes).map(|number| Lane::new(&plane, number)).collect();
     let relay = Relay::to(plane.address());
     let mut soak = Soak {
         lanes,
-        replicas: Replicas::start(&plane, &relay),
+        replicas: Replicas::start(&plane, &relay, &logs),
         faults: Box::new(faults::sequence(seed)),
         seed,
         given_up: 0,
     };
     let started = Instant::now();
 
-    let claims = Claims::watch(&plane);
+    let watches = Watches::start(&plane);
     let done = soak.run(0..drains / 2, CALM_DRAINS);
     audit::await_ended(&plane, &Vec::from_iter(&done));
     restore::snapshot_and_move_on(&plane);
-    let first = Half {
-        drains: done,
-        claims: claims.finish(),
-    };
+    let first = watches.finish(done);
 
     announce(drains / 2, "etcd restore");
     plane.restore_etcd();
-    let claims = Claims::watch(&plane);
+    let watches = Watches::start(&plane);
     // Until some drains are on record, another fault might do the operator's recovering for it.
     let done = soak.run(drains / 2..drains, soak.lanes.len() as u64 + CALM_DRAINS);
     audit::await_ended(&plane, &Vec::from_iter(&done));
-    let second = Half {
-        drains: done,
-        claims: claims.finish(),
-    };
+    let second = watches.finish(done);
 
     println!("Seed {seed}, {} s", started.elapsed().as_secs());
     for (fault, count) in &soak.replicas.suffered {
@@ -94,6 +112,30 @@ fn main() -> ExitCode {
     match audit::passes(&plane, &[first, second]) && soak.given_up == 0 {
         true => ExitCode::SUCCESS,
         false => ExitCode::FAILURE,
+    }
+}
+
+struct Watches {
+    reports: Versions,
+    pods: Versions,
+}
+
+impl Watches {
+    fn start(plane: &Plane) -> Self {
+        Self {
+            reports: Versions::watch::<DrainReport>(plane),
+            pods: Versions::watch::<Pod>(plane),
+        }
+    }
+
+    fn finish(self, drains: Vec<Drain>) -> Half {
+        let claims = self.reports.finish().into_iter();
+        let claims = claims.filter(|seen| seen.arrival != Arrival::Deleted);
+        Half {
+            drains,
+            claims: claims.map(|seen| seen.object).collect(),
+            pods: Lives::of(&self.pods.finish()),
+        }
     }
 }
 

@@ -13,9 +13,10 @@
 use serde_json::Value;
 
 use crate::audit::{is_of, row};
-use crate::drain::{Drain, version};
+use crate::drain::version;
 use crate::harness::api::{condition, name_of};
 use crate::harness::reports::verdict;
+use crate::truth::Drain;
 
 pub(crate) fn name(node: &str) -> String {
     format!("preview-{node}")

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::chart::RELEASE;
@@ -21,6 +22,7 @@ pub(crate) struct Launch<'a> {
     server: SocketAddr,
     proxy: Option<String>,
     in_cluster: bool,
+    log_folder: PathBuf,
 }
 
 impl Plane {
@@ -35,6 +37,7 @@ impl Plane {
             server: self.address(),
             proxy: None,
             in_cluster: false,
+            log_folder: self.dir().to_owned(),
         }
     }
 }
@@ -54,6 +57,12 @@ impl Launch<'_> {
     /// Reaches the API server at another address, such as a relay's.
     pub(crate) fn via(mut self, server: SocketAddr) -> Self {
         self.server = server;
+        self
+    }
+
+    /// Puts its log where it outlasts the control plane.
+    pub(crate) fn log_in(mut self, folder: &Path) -> Self {
+        self.log_folder = folder.to_owned();
         self
     }
 
@@ -92,7 +101,7 @@ impl Launch<'_> {
             .env("POD_NAMESPACE", RELEASE)
             .env("POD_NAME", &self.name);
         let log = format!("{}-{}.log", self.name, self.admin.address.port());
-        let process = Process::spawn(&mut command, self.plane.dir().join(log));
+        let process = Process::spawn(&mut command, self.log_folder.join(log));
         Operator {
             process,
             name: self.name,
