@@ -26,6 +26,19 @@ pub(crate) fn harms(row: &PodReport) -> Vec<Harm> {
     harms
 }
 
+/// The harms with that effect that the row's own pod is expected to suffer.
+pub(super) fn own_harms(row: &PodReport, effect: Effect) -> Vec<Harm> {
+    let mut harms = harms(row);
+    harms.retain(|harm| {
+        let subject = &harm.subject;
+        harm.effect == effect
+            && !harm.possible
+            && subject.pod.as_deref() == Some(&row.name)
+            && subject.workload.namespace == row.namespace
+    });
+    harms
+}
+
 /// The verdict that this pod alone would give.
 pub(crate) fn verdict(row: &PodReport) -> Verdict {
     let harm = worst_harm(row).map_or(Verdict::Safe, |harm| harm.verdict());
@@ -162,9 +175,8 @@ fn of_eviction(row: &PodReport, eviction: Eviction, consequences: &[Harm]) -> Ve
 }
 
 fn of_fate(row: &PodReport) -> Option<Harm> {
-    let fate = row
-        .counted_fate()
-        .min(row.observed_fate.unwrap_or(row.fate));
+    let counted = row.counted_fate();
+    let fate = counted.min(row.observed_fate.unwrap_or(counted));
     let (effect, fallback) = match fate {
         Fate::Lost => (Effect::Lost, Reason::NotWanted),
         Fate::Stranded => (Effect::Stranded, Reason::ReplacementStranded),
@@ -220,10 +232,12 @@ fn as_things_stand(row: &PodReport, fate: Fate, finding: Finding) -> Finding {
 fn of_finding(row: &PodReport, finding: &Finding) -> Vec<Harm> {
     let reason = finding.reason;
     let possible = match reason.weight() {
-        // What refuses an eviction is told by `of_eviction`, and a lost pod's files go with it.
+        // What refuses an eviction is told by `of_eviction`, and a loss says all of a lost pod.
         _ if reason.blocks() && hindrance(row).stops_drain() => return Vec::new(),
         _ if reason == Reason::NodeOptedOut => return Vec::new(),
-        _ if reason == Reason::EmptyDirState && row.counted_fate() == Fate::Lost => {
+        _ if matches!(reason, Reason::EmptyDirState | Reason::Preempted)
+            && row.counted_fate() == Fate::Lost =>
+        {
             return Vec::new();
         }
         Weight::Harms(_) => false,
