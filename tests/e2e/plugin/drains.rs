@@ -6,9 +6,10 @@ use std::thread;
 use serde_json::{Value, json};
 
 use super::{SECRET, answer, plugin};
-use crate::harness::objects::{HOSTNAME, budget, daemon_set, deployment, node, pod};
+use crate::harness::objects::{HOSTNAME, budget, daemon_set, deployment, node, object, pod};
 use crate::harness::plane::Plane;
 use crate::harness::process::{Process, Run};
+use crate::harness::reports::row;
 
 fn names(list: &Value) -> Vec<&str> {
     list.as_array()
@@ -236,4 +237,31 @@ fn a_drain_is_followed_and_its_lost_pod_restored() {
     let pod = plane.await_ready_pods("default", "app=debug", 1).remove(0);
     assert_eq!(pod["spec"]["nodeName"], "b");
     assert_eq!(pod["spec"]["containers"][0]["env"][0]["value"], SECRET);
+}
+
+#[test]
+fn a_bare_pod_that_was_preempted_on_another_node_is_shown_and_restored() {
+    let plane = Plane::start();
+    plane.install_chart(&["rescue.enabled=true"]);
+    plane.add_nodes(&["a", "b"]);
+    let class = object("scheduling.k8s.io/v1", "PriorityClass", "urgent");
+    plane.create(class.with(json!({"value": 1000})));
+    let web = deployment("web", 1).cpu("2").on("a");
+    plane.create(web.pod_spec(json!({"priorityClassName": "urgent"})));
+    plane.await_ready_pods("default", "", 1);
+    plane.create(pod("notebook").cpu("3").on("b"));
+    plane.await_ready_pods("default", "", 2);
+    let _operator = plane.operator().flags(["--rescue"]).start();
+
+    plane.drain("a");
+    plane.await_report("a", "with the rescued pod", |report| {
+        row(report, "notebook").is_some_and(|row| row["rescueSecret"].is_string())
+    });
+    let shown = plugin(&plane, "show a").succeed();
+    assert!(shown.contains("preempted on b by default/web-"), "{shown}");
+    let restored = plugin(&plane, "restore default/notebook").finish();
+    assert!(
+        restored.stdout.contains("name: notebook") && restored.stderr.contains("saved from b"),
+        "{restored:?}"
+    );
 }
