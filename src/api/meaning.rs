@@ -124,6 +124,11 @@ impl Reason {
         matches!(self.topic(), Topic::SharedService | Topic::Service)
     }
 
+    /// Whether other teams suffer by it, so that the pod's own team cannot call it disposable.
+    pub(crate) fn harms_other_teams(self) -> bool {
+        self.topic() == Topic::SharedService || self == Self::FailOpenWebhookDown
+    }
+
     /// Whether it says that a workload has no Ready replica, or what goes down with it.
     pub(crate) fn is_outage(self) -> bool {
         self == Self::NoReadyReplica || self.is_endpoint_loss()

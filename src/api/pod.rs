@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Reason, Replacement, Topic, Workload};
+use super::{Reason, Replacement, Workload};
 
 /// What the drain does to one pod, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -100,9 +100,9 @@ impl PodReport {
     /// Whether somebody is waiting for its replacement. Nobody waits for a disposable pod, unless
     /// it serves other teams.
     pub(crate) fn holds_power_off(&self) -> bool {
-        let mut topics = self.findings.iter().map(|finding| finding.reason.topic());
+        let mut harms = self.findings.iter().map(Finding::harm);
         self.outcome == Outcome::AwaitingReplacement
-            && (!self.disposable || topics.any(|topic| topic == Topic::SharedService))
+            && (!self.disposable || harms.any(Reason::harms_other_teams))
     }
 
     /// Whether its outcome may yet change after the drain has ended.

@@ -107,8 +107,7 @@ impl Policy<'_> {
             let by = WaivedBy::Accepted;
             return Some(Waiver { by, why });
         }
-        let harms_others =
-            harm.effect == Effect::Stops || is_shared || reason == Reason::FailOpenWebhookDown;
+        let harms_others = harm.effect == Effect::Stops || reason.harms_other_teams();
         (subject.is_disposable && !harms_others).then(|| Waiver {
             by: WaivedBy::Disposable,
             why: "It or its namespace is annotated drainsight.io/disposable.".to_owned(),

@@ -23,6 +23,10 @@ pub(super) fn finding(
     if departure.is_marked() || !departure.span.is_exact() || !departure.pod.is_ready() {
         return None;
     }
+    // Such an operator keeps its budget closed, and moves its pods itself when that is safe.
+    if row.has_finding(Reason::BudgetOpenedByOperator) {
+        return None;
+    }
     let protection = match broken_budget(departure, cache) {
         Some(name) => format!("PodDisruptionBudget {name} allowed no disruption"),
         None if matches!(row.eviction, Eviction::Blocked | Eviction::Forced) => {

@@ -8,9 +8,10 @@ use crate::controller::cache::{ClusterCache, Relist, Span, doubt};
 
 pub(super) const KIND: &str = "History";
 const MAX_GAPS: usize = 5;
-/// The effect of the one kind of gap in which every pod of the drain had a row already.
-const MISSED_MIDDLE: &str = "Pods that left in that time count as evicted, at the time when that \
-                             was noticed. A pod that both came and went is missing.";
+/// The effects of the gaps in which a pod may have been evicted that has no row.
+const MISSED_START: &str = "Pods that were evicted in that time may be missing";
+const PARKED_BEFORE: &str = "Pods that left before then are not listed.";
+const UNSEEN_UNCORDON: &str = "A pod that left in that time may be in the other drain's record";
 
 #[derive(Default)]
 pub(super) struct HistoryGaps {
@@ -43,12 +44,13 @@ fn remark(message: String, effect: &str) -> Gap {
 }
 
 fn missed_start(message: impl Into<String>) -> Gap {
-    let effect = "Pods that were evicted in that time may be missing";
-    doubt(KIND, message, effect)
+    doubt(KIND, message, MISSED_START)
 }
 
 fn missed_middle(message: String) -> Gap {
-    remark(message, MISSED_MIDDLE)
+    let effect = "Pods that left in that time count as evicted, at the time when that was noticed. \
+                  A pod that both came and went is missing.";
+    remark(message, effect)
 }
 
 impl HistoryGaps {
@@ -66,7 +68,9 @@ impl HistoryGaps {
 
     /// Whether a pod may have been evicted that has no row.
     pub(super) fn may_hide_pods(&self) -> bool {
-        self.iter().any(|gap| gap.effect != MISSED_MIDDLE)
+        let effects = [MISSED_START, PARKED_BEFORE, UNSEEN_UNCORDON];
+        self.iter()
+            .any(|gap| effects.iter().any(|effect| gap.effect.starts_with(effect)))
     }
 
     /// Whether every pod of the drain has a row already, or will get one from our own watch.
@@ -141,8 +145,7 @@ impl HistoryGaps {
     pub(super) fn note_unseen_uncordon(&mut self) {
         let message =
             "The node was uncordoned and cordoned again while the watch of nodes was broken.";
-        let effect = "A pod that left in that time may be in the other drain's record";
-        self.add(doubt(KIND, message, effect));
+        self.add(doubt(KIND, message, UNSEEN_UNCORDON));
     }
 
     /// For a deleted Node. In a time that was not seen, an eviction looks the same as a kill.
@@ -180,8 +183,7 @@ impl HistoryGaps {
             }
             // A node that was parked before Drainsight was installed has its drain still ahead.
             (false, None) if !is_drained => {
-                let effect = "Pods that left before then are not listed.";
-                self.at_start = Some(remark(already, effect));
+                self.at_start = Some(remark(already, PARKED_BEFORE));
             }
             (false, _) => self.at_start = Some(missed_start(already)),
         }

@@ -17,9 +17,9 @@ const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
 /// How long an unknown controller, or a Job that is backing off, may take to make one.
 const LONG_PATIENCE: SignedDuration = SignedDuration::from_mins(11);
 /// How long a replacement that has restarted must stay Ready before it counts.
-const STEADILY_READY: SignedDuration = SignedDuration::from_secs(15);
+pub(super) const STEADILY_READY: SignedDuration = SignedDuration::from_secs(15);
 /// Once a replacement has been Ready for this long, its troubles are no longer the drain's.
-const PROBATION: SignedDuration = SignedDuration::from_mins(10);
+pub(super) const PROBATION: SignedDuration = SignedDuration::from_mins(10);
 
 /// An evicted pod, and the end of its drain.
 pub(super) struct Evicted<'a> {

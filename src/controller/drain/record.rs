@@ -61,9 +61,11 @@ pub(crate) struct Record {
     pub(crate) holdup: Option<Holdup>,
     /// When its Node was asked to be deleted. A finalizer holds it while its drainer evicts.
     deletion_began_at: Option<Timestamp>,
+    /// Since when nothing has been evicted, and no pod could be.
+    all_refused_since: Option<Timestamp>,
     short_workloads: ShortWorkloads,
     /// The pods that an earlier drain of the node evicted, and that have no Ready replacement.
-    pub(super) awaited_from_earlier: Vec<String>,
+    pub(crate) awaited_from_earlier: Vec<PodReport>,
 }
 
 /// What the rest of the controller may read.
@@ -98,11 +100,10 @@ impl Record {
         self.history_gaps.may_hide_pods()
     }
 
-    /// The pods and the workloads that a power-off must wait for, although no row here has them.
-    pub(crate) fn awaited_without_row(&self) -> impl Iterator<Item = &String> {
-        let short = self.short_workloads.names();
-        let short = short.filter(|_| self.may_have_unseen_evictions());
-        self.awaited_from_earlier.iter().chain(short)
+    /// The workloads that may be missing a pod because of an eviction that was not seen.
+    pub(crate) fn short_workloads(&self) -> impl Iterator<Item = &String> {
+        let short = self.short_workloads.awaited();
+        short.filter(|_| self.may_have_unseen_evictions())
     }
 
     /// What the latest forecast, of the pods that are still there, needed and could not read.
@@ -182,23 +183,29 @@ impl Record {
             forecast_gaps: Vec::new(),
             holdup: None,
             deletion_began_at: None,
+            all_refused_since: None,
             short_workloads: ShortWorkloads::default(),
             awaited_from_earlier: Vec::new(),
         }
     }
 
-    /// Takes what its Node shows now, while that is being drained.
-    pub(super) fn follow_node(&mut self, update: &NodeUpdate) {
+    /// Takes what its Node shows now, while that is being drained. Returns whether the time of the
+    /// cordon has moved, as it does when the drainer writes to the Node again.
+    pub(super) fn follow_node(&mut self, update: &NodeUpdate) -> bool {
+        let has_moved = self.drain.cordoned_at != update.cordoned_at;
         let meta = update.node.as_ref().map(|node| &node.meta);
         self.drain.cordoned_at.clone_from(&update.cordoned_at);
         self.node_labels = meta.map(|meta| meta.labels.clone());
         self.deletion_began_at = meta.and_then(|meta| meta.deletion_timestamp.map(Timestamp::from));
+        has_moved
     }
 
-    /// Whether time alone can make a drain stuck that has evicted nothing.
-    pub(super) fn may_turn_stuck(&self) -> bool {
-        self.drain.stalls.iter().all(|stall| stall.until.is_some())
-            && self.blocked_pods().next().is_some()
+    /// Whether time alone can change what is said of the drain as a whole.
+    pub(super) fn has_timer(&self) -> bool {
+        self.phase == Phase::Draining
+            || self.all_refused_since.is_some() && self.holdup.is_none()
+            || self.phase == Phase::Drained && self.short_workloads.has_suspects()
+            || !self.awaited_from_earlier.is_empty()
     }
 
     /// The first version at which the node was no longer being drained.
@@ -283,15 +290,15 @@ impl Record {
     /// about a minute to remove them.
     pub(super) fn mark_orphans(&mut self) {
         for row in self.rows.values_mut() {
-            if row.report.outcome == Outcome::Present && row.is_skipped_workload() {
-                row.leave_unexpectedly("It went down with its node.");
-                row.mark_killed("");
-            } else if row.report.outcome == Outcome::Present && row.report.fate == Fate::Stays {
-                row.report.outcome = Outcome::Gone;
-            }
             let pod = &row.report;
             let is_alive = !matches!(pod.fate, Fate::Finished | Fate::Leaving);
-            if pod.remains() && is_alive && (!row.is_evicted() || row.may_hang()) {
+            let is_present = pod.outcome == Outcome::Present;
+            if is_present && is_alive && row.is_skipped_workload() {
+                row.leave_unexpectedly("It went down with its node.");
+                row.mark_killed("");
+            } else if is_present && pod.fate == Fate::Stays {
+                row.report.outcome = Outcome::Gone;
+            } else if pod.remains() && is_alive && (!row.is_evicted() || row.may_hang()) {
                 row.mark_killed("");
             }
         }
@@ -339,11 +346,18 @@ impl Record {
         }
         if phase == Phase::Drained && self.may_have_unseen_evictions() {
             let cordoned_at = self.drain.cordoned_at.as_ref().map(|time| time.0);
-            self.short_workloads.update(cluster, cordoned_at);
+            self.short_workloads.update(cluster, cordoned_at, now.wall);
         }
+        let is_all_refused = phase == Phase::Cordoned && stuck::is_all_refused(self.pods());
+        // A stall that is going on may have been recorded by another replica.
+        let stall = self.drain.stalls.iter().find(|stall| stall.until.is_none());
+        let since = self.all_refused_since.or(stall.map(|stall| stall.since.0));
+        self.all_refused_since = is_all_refused.then(|| since.unwrap_or(now.wall));
         let last_progress = self.drain.last_progress_at.as_ref().map(|time| time.0);
         let activity = match (phase, self.deletion_began_at) {
-            (Phase::Cordoned, _) => Activity::CordonedAt(self.drain.started_at.0),
+            (Phase::Cordoned, _) => self
+                .all_refused_since
+                .map_or(Activity::None, Activity::AllRefused),
             (Phase::Draining, Some(began)) => {
                 Activity::Deleting(last_progress.map_or(began, |it| it.max(began)))
             }

@@ -124,8 +124,8 @@ impl Row {
 
     pub(super) fn revise_report(&mut self, mut forecast: PodReport) {
         let old = &self.report;
-        // A forecast that it stays says nothing of a pod that has left.
-        if self.has_job_result() || self.is_evicted() && forecast.fate == Fate::Stays {
+        // A forecast that it is skipped says nothing of a pod that has left.
+        if self.has_job_result() || self.is_evicted() && forecast.eviction == Eviction::Skipped {
             return;
         }
         if old.has_finding(Reason::ForcedOut) {
@@ -216,13 +216,16 @@ impl Row {
 
     /// Whether the drainer leaves it running, although it does not belong to its node.
     pub(super) fn is_skipped_workload(&self) -> bool {
-        self.report.fate == Fate::Stays && self.report.has_finding(Reason::DrainerSkips)
+        self.report.eviction == Eviction::Skipped && self.report.has_finding(Reason::DrainerSkips)
     }
 
     /// For a pod that goes although no forecast had it leave. If it has a controller, what follows
     /// remains to be seen. `how` is a sentence on its going.
     pub(super) fn leave_unexpectedly(&mut self, how: &str) {
         let report = &mut self.report;
+        if report.fate != Fate::Stays {
+            return;
+        }
         if report.owners.is_empty() {
             report.fate = Fate::Lost;
             let message = format!("{how} It has no controller, so nothing recreates it.");

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::row::Row;
-use crate::api::{Eviction, Finding, Outcome, Reason, Stall, Stuck, Verdict};
+use crate::api::{Eviction, Finding, Outcome, PodReport, Reason, Stall, Stuck, Verdict};
 use crate::assess;
 use crate::cluster::Cluster;
 use crate::controller::clock::Now;
@@ -35,12 +35,12 @@ impl Holdup {
     }
 }
 
-/// What shows that a drain is running, each with the time of its last progress.
+/// Why a drain is taken to be running, each with the time of its last progress.
 #[derive(Clone, Copy)]
 pub(super) enum Activity {
     None,
-    /// Nothing has been evicted, and a refused eviction leaves no trace.
-    CordonedAt(Timestamp),
+    /// No pod can be evicted, so a drain that is running leaves no trace.
+    AllRefused(Timestamp),
     Evicting(Timestamp),
     /// The Node is being deleted, so its drainer is at work.
     Deleting(Timestamp),
@@ -90,13 +90,6 @@ impl<'a> Held<'a> {
         Some(Self { hold, row, finding })
     }
 
-    /// Whether an eviction would be accepted at once.
-    fn could_be_evicted(&self) -> bool {
-        use Eviction::{Blocked, Forced, Waits};
-        let pod = &self.row.report;
-        pod.outcome == Outcome::Present && !matches!(pod.eviction, Blocked | Waits | Forced)
-    }
-
     /// The reason, the message and the remedy.
     fn cause(&self) -> (Option<Reason>, &str, &str) {
         match (self.hold, &self.finding) {
@@ -116,6 +109,19 @@ impl<'a> Held<'a> {
     }
 }
 
+/// Whether an eviction would be accepted at once.
+fn could_be_evicted(pod: &PodReport) -> bool {
+    use Eviction::{Blocked, Forced, Waits};
+    pod.outcome == Outcome::Present && !matches!(pod.eviction, Blocked | Waits | Forced)
+}
+
+/// Whether a drain would be refused every pod, and one of them for good.
+pub(super) fn is_all_refused<'a>(pods: impl Iterator<Item = &'a PodReport> + Clone) -> bool {
+    let mut remaining = pods.filter(|pod| pod.remains());
+    !remaining.clone().any(could_be_evicted)
+        && remaining.any(|pod| pod.outcome == Outcome::Present && pod.eviction == Eviction::Blocked)
+}
+
 pub(super) fn holdup<'a>(
     rows: impl Iterator<Item = &'a Row> + Clone,
     cluster: &Cluster,
@@ -133,7 +139,10 @@ pub(super) fn holdup<'a>(
 
     // A drain evicts all that it can at once. One pod gone from among many that could have gone
     // is somebody else's doing, on a node that is parked under a cordon.
-    let idle = held.iter().filter(|each| each.could_be_evicted()).count();
+    let idle = held
+        .iter()
+        .filter(|each| could_be_evicted(&each.row.report))
+        .count();
     let is_underway = evicted > idle || evicted == idle && worst.hold != Hold::Idle;
     let (patience, verdict) = match worst.hold {
         Hold::KubeletDown | Hold::Blocked | Hold::Finalizer => {
@@ -144,11 +153,10 @@ pub(super) fn holdup<'a>(
         _ if is_progressing => return None,
         _ => (PATIENCE, Verdict::Unknown),
     };
-    let is_all_refused = idle == 0 && worst.hold == Hold::Blocked;
     let after =
         |patience, since| Some(since).filter(|_| now.wall.duration_since(since) >= patience);
     let stuck_since = match activity {
-        Activity::CordonedAt(since) if is_all_refused => after(PATIENCE, since),
+        Activity::AllRefused(since) => after(PATIENCE, since),
         Activity::Evicting(since) if is_underway => after(patience, since),
         Activity::Deleting(since) => after(patience, since),
         _ => None,
@@ -166,7 +174,7 @@ pub(super) fn holdup<'a>(
     if let (Hold::Blocked, [command]) = (worst.hold, &Vec::from_iter(commands)[..]) {
         message += &format!(" The command: `{command}`.");
     }
-    if matches!(activity, Activity::CordonedAt(_)) && is_all_refused {
+    if matches!(activity, Activity::AllRefused(_)) {
         message += " No pod can be evicted, so a drain that is running leaves no trace.";
     }
     if !others.is_empty() {

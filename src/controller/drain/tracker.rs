@@ -14,7 +14,7 @@ use super::record::{Record, RecordId, SETTLE_LIMIT};
 use super::reforecast::{Reforecast, forecast_nodes};
 use super::row::Row;
 use super::{attribution, outages, preemption, resume};
-use crate::api::{Drain, Fate, Outcome, Phase, PodReport};
+use crate::api::{Drain, Fate, Outcome, PodReport};
 use crate::cluster::Kind;
 use crate::controller::cache::{ClusterCache, Departure, Relist, StoredReport};
 use crate::controller::clock::Now;
@@ -230,12 +230,7 @@ impl Tracker {
             is_pending || row.is_unblocking() || row.report.outcome == Outcome::Terminating
         };
         let waiting: Vec<_> = (self.records.iter())
-            .filter(|record| {
-                record.phase == Phase::Draining
-                    || record.phase == Phase::Cordoned && record.may_turn_stuck()
-                    || !record.awaited_from_earlier.is_empty()
-                    || record.rows.values().any(has_timer)
-            })
+            .filter(|record| record.has_timer() || record.rows.values().any(has_timer))
             .map(|record| record.id)
             .collect();
         if !waiting.is_empty() {
@@ -257,7 +252,7 @@ impl Tracker {
         if cache.sees_drains() {
             outages::track(&mut self.records, &cache.cluster, now.wall);
         }
-        let mut awaited: HashMap<String, Vec<String>> = HashMap::default();
+        let mut awaited: HashMap<String, Vec<PodReport>> = HashMap::default();
         for record in &mut self.records {
             record.summarize(&cache.cluster, now);
             if record.is_open() {
@@ -266,7 +261,7 @@ impl Tracker {
             } else {
                 let pods = record.pods().filter(|pod| pod.holds_power_off());
                 let of_node = awaited.entry(record.drain.node_uid.clone()).or_default();
-                of_node.extend(pods.map(PodReport::full_name));
+                of_node.extend(pods.cloned());
                 record.awaited_from_earlier.clear();
             }
         }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
+use super::outcome::{PROBATION, STEADILY_READY};
 use crate::api::Workload;
 use crate::cluster::{Cluster, Kind, Meta, Object, Pod, Uid};
 use crate::forecast::owners;
@@ -13,28 +14,62 @@ use crate::forecast::owners;
 /// The time of a cordon is that of its drainer's last write to the Node, which may be a later one.
 const MARGIN: SignedDuration = SignedDuration::from_mins(10);
 
-/// The controllers that were short of a Ready pod when the node was first seen drained, and have
-/// been ever since. In a busy cluster, some other one is always starting a pod.
+/// A workload that falls short later than this after the node was seen drained has its own reasons.
+/// In a busy cluster, some workload is always starting a pod.
+const SUSPICION: SignedDuration = SignedDuration::from_secs(60);
+
+/// The controllers that were short of a Ready pod when the node was first seen drained. Each is
+/// followed as a replacement would be, until it has been whole for long enough.
 #[derive(Default)]
-pub(super) struct ShortWorkloads(Option<BTreeMap<String, String>>);
+pub(super) struct ShortWorkloads {
+    began: Option<Timestamp>,
+    /// By the controller's UID.
+    suspects: BTreeMap<String, Suspect>,
+}
+
+struct Suspect {
+    /// As `Deployment shop/web`.
+    name: String,
+    last_short: Timestamp,
+    is_awaited: bool,
+}
 
 impl ShortWorkloads {
-    /// Each as `Deployment shop/web`.
-    pub(super) fn names(&self) -> impl Iterator<Item = &String> {
-        self.0.iter().flat_map(BTreeMap::values)
+    pub(super) fn awaited(&self) -> impl Iterator<Item = &String> {
+        let awaited = self.suspects.values().filter(|suspect| suspect.is_awaited);
+        awaited.map(|suspect| &suspect.name)
+    }
+
+    pub(super) fn has_suspects(&self) -> bool {
+        !self.suspects.is_empty()
     }
 
     /// Without a time of the cordon, a pod of any age counts.
-    pub(super) fn update(&mut self, cluster: &Cluster, cordoned_at: Option<Timestamp>) {
-        let find = || short_workloads(cluster, cordoned_at.map(|time| time - MARGIN));
-        match &mut self.0 {
-            None => self.0 = Some(find()),
-            Some(known) if known.is_empty() => {}
-            Some(known) => {
-                let still_short = find();
-                known.retain(|uid, _| still_short.contains_key(uid));
+    pub(super) fn update(
+        &mut self,
+        cluster: &Cluster,
+        cordoned_at: Option<Timestamp>,
+        now: Timestamp,
+    ) {
+        let admits_more = now.duration_since(*self.began.get_or_insert(now)) < SUSPICION;
+        if !admits_more && self.suspects.is_empty() {
+            return;
+        }
+        for (uid, name) in short_workloads(cluster, cordoned_at.map(|time| time - MARGIN)) {
+            if admits_more || self.suspects.contains_key(&uid) {
+                let suspect = Suspect {
+                    name,
+                    last_short: now,
+                    is_awaited: true,
+                };
+                self.suspects.insert(uid, suspect);
             }
         }
+        self.suspects.retain(|_, suspect| {
+            let whole_for = now.duration_since(suspect.last_short);
+            suspect.is_awaited = whole_for < STEADILY_READY;
+            whole_for < PROBATION
+        });
     }
 }
 

@@ -69,8 +69,11 @@ impl StatusBuilder {
         self.holdups.extend(record.holdup.clone());
         let hindsight = &mut self.hindsight;
         hindsight
-            .awaited
-            .extend(record.awaited_without_row().cloned());
+            .earlier_pods
+            .extend_from_slice(&record.awaited_from_earlier);
+        hindsight
+            .short_workloads
+            .extend(record.short_workloads().cloned());
         hindsight.has_unseen_evictions |= record.may_have_unseen_evictions();
         if let Some(gap) = record.gap_in_forecast().filter(|_| record.is_open()) {
             hindsight.unread = Some(gap.message.clone());

@@ -10,8 +10,10 @@ use crate::wording::some_of;
 /// What the records know beyond their rows.
 #[derive(Default)]
 pub(super) struct Hindsight {
-    /// What may have lost a pod to these nodes without a row to show it, and is not whole yet.
-    pub(super) awaited: Vec<String>,
+    /// The pods that earlier drains of these nodes evicted, and that have no Ready replacement.
+    pub(super) earlier_pods: Vec<PodReport>,
+    /// The workloads that may be missing a pod because of an eviction that was not seen.
+    pub(super) short_workloads: Vec<String>,
     pub(super) has_unseen_evictions: bool,
     /// Why the forecast of the pods that stay is incomplete.
     pub(super) unread: Option<String>,
@@ -78,14 +80,18 @@ fn settled(
         return Err(("HarmToCome", message));
     }
     let is_awaited = |pod: &&PodReport| pod.holds_power_off() && !excused(pod);
-    if let Some(pods) = names(pods.iter().filter(is_awaited)) {
+    if let Some(pods) = names(
+        pods.iter()
+            .chain(&context.hindsight.earlier_pods)
+            .filter(is_awaited),
+    ) {
         let message = format!("No Ready replacement yet for {pods}.");
         return Err(("AwaitingReplacements", message));
     }
-    if !context.hindsight.awaited.is_empty() {
+    if !context.hindsight.short_workloads.is_empty() {
         let message = format!(
-            "Pods left before this record began, and these may be waiting to replace them: {}.",
-            some_of(&context.hindsight.awaited)
+            "Not every eviction was seen, and these workloads may be missing a pod because of one: {}.",
+            some_of(&context.hindsight.short_workloads)
         );
         return Err(("AwaitingReplacements", message));
     }
@@ -93,7 +99,7 @@ fn settled(
     match some_of(attached).as_str() {
         "" if context.hindsight.has_unseen_evictions => {
             let message = "Drained, with every volume detached. Not every eviction was seen, but no \
-                           workload has been short of a Ready pod ever since.";
+                           workload that may have lost a pod is short of one.";
             Ok(("Settled", message.to_owned()))
         }
         "" => {

@@ -110,7 +110,15 @@ fn after_a_drain_that_nobody_saw_they_wait_for_every_workload_that_is_short() {
         let unrelated = replica_of(Kind::ReplicaSet, "later", 1, "");
         replica.receive(etcd.pod(created(unrelated, "2026-06-01T12:01:00Z")));
         replica.see(etcd.pod(web(3, "b")));
+        assert!(!has_opened_a_power_gate(&replica));
+        replica.after(17);
         assert_eq!(power_gates(&replica.status("c")), ["Settled"; 2]);
+
+        replica.see(etcd.pod(created(unready(web(3, "b")), "2026-06-01T11:00:02Z")));
+        assert_eq!(
+            power_gates(&replica.status("c")),
+            ["AwaitingReplacements"; 2]
+        );
     }
 }
 
@@ -161,4 +169,18 @@ fn a_preview_with_the_name_of_a_node_that_it_does_not_select_opens_no_gate() {
         assert_eq!(reason_of(&preview, gate), "NamedAfterAnotherNode");
         assert!(holds(&replica.status("c"), gate));
     }
+}
+
+#[test]
+fn a_pod_that_waits_for_the_node_since_an_earlier_drain_allows_a_reboot() {
+    let mut pending = web(3, "");
+    let unschedulable = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "No room."});
+    pending["status"]["conditions"] = json!([unschedulable]);
+    let (mut replica, mut etcd) = cordoned(start(&[]));
+    replica.receive(etcd.evict(web(1, "a")));
+    replica.see(etcd.pod(pending));
+    replica.after(70);
+    replica.see(etcd.uncordon("a"));
+    let second = replica.see(etcd.cordon("a"));
+    assert!(holds(&second, "SafeToReboot") && !holds(&second, "SafeToPowerOff"));
 }

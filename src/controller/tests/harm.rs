@@ -274,3 +274,33 @@ fn an_event_on_a_pod_is_put_on_its_workload_too_once() {
     let wanted = ["Node a", "Pod web-1", "ReplicaSet web", "Pod web-3"];
     assert_eq!(Vec::from_iter(subjects), wanted);
 }
+
+#[test]
+fn a_bare_pod_that_tolerates_the_taint_is_lost_with_its_node() {
+    let mut pod = debug();
+    pod["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
+    let (mut replica, mut etcd) = start(&[pod.clone()]);
+    replica.see(etcd.node(disrupted_node()));
+    replica.receive(etcd.evict(web(1, "a")));
+    let drained = replica.see(etcd.pod(web(3, "b")));
+    assert_eq!(reason_of(&drained, "SafeToPowerOff"), "HarmToCome");
+    replica.see(etcd.remove(Kind::Node, disrupted_node()));
+    replica.after(60);
+    let status = replica.see(etcd.delete(killed(pod, "DeletionByPodGC")));
+    assert_eq!(stories(&status)[0], "debug Lost/Gone");
+    assert!(replica.events.contains(&"PodLost"));
+}
+
+#[test]
+fn a_standby_that_missed_the_first_flap_carries_the_same_record_on() {
+    let (mut leader, mut etcd) = start(&[]);
+    leader.see(etcd.node(disrupted_node()));
+    leader.see(etcd.uncordon("a"));
+    let (mut standby, _) = start(&[]);
+    standby.is_leader = false;
+    let taint = etcd.node(disrupted_node());
+    leader.see(taint.clone());
+    standby.see(taint);
+    assert_eq!(taken_over(&mut standby, &leader).phase, Phase::Cordoned);
+    assert_eq!(standby.records().len(), 1);
+}

@@ -51,3 +51,13 @@ fn a_preview_that_has_a_records_dated_name_keeps_it() {
     replica.delete_report(&dated);
     assert_eq!(replica.records().len(), 2);
 }
+
+#[test]
+fn the_time_of_the_cordon_follows_the_node_at_once() {
+    let (mut replica, mut etcd) = start(&[]);
+    replica.see(etcd.node(cordoned_at("2026-06-01T12:00:00Z")));
+    let drain = replica
+        .see(etcd.node(cordoned_at("2026-06-01T12:00:09Z")))
+        .drain;
+    assert_eq!(json!(drain.unwrap().cordoned_at), "2026-06-01T12:00:09Z");
+}

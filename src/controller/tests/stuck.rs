@@ -156,3 +156,13 @@ fn a_node_that_is_being_deleted_is_draining_and_can_be_stuck_with_nothing_evicte
     assert_eq!(replica.see(etcd.node(node)).phase, Phase::Draining);
     assert!(replica.after(6).stuck.is_some());
 }
+
+#[test]
+fn a_parked_node_that_turns_blocked_is_not_stuck_since_its_cordon() {
+    let (mut replica, mut etcd) =
+        cordoned(start_with(&[(Kind::PodDisruptionBudget, budget(1, 2))]));
+    replica.after(1200);
+    let blocked_at = replica.now.wall;
+    assert_eq!(replica.see(etcd.budget(2, 2)).stuck, None);
+    assert!(replica.after(62).stuck.unwrap().since.0 >= blocked_at - Duration::from_secs(1));
+}

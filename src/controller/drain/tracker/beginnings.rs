@@ -13,7 +13,7 @@ use crate::controller::drain::{resume, without_cordon};
 use crate::forecast::Sign;
 
 impl Tracker {
-    /// Returns whether a drain began or ended.
+    /// Returns whether a drain began or ended, or its record must be written again at once.
     pub(crate) fn node_changed(&mut self, update: NodeUpdate, cluster: &Cluster, now: Now) -> bool {
         let node = update.node.as_deref();
         let sign = node.and_then(|node| self.signs.on(node));
@@ -37,8 +37,7 @@ impl Tracker {
                     if is_recordoned {
                         record.history_gaps.note_unseen_uncordon();
                     } else if sign.is_some() {
-                        record.follow_node(&update);
-                        return has_ended;
+                        return record.follow_node(&update) || has_ended;
                     }
                     (update.span.by, Cause::Uncordoned)
                 }
