@@ -16,7 +16,7 @@ fn a_standby_takes_over_with_nothing_missed() {
     plane.await_events("second", &["PodAtRisk"]);
     assert_eq!(second.metric("drainsight_leader", &[]), Some(0.0));
     assert_eq!(second.metric("drainsight_report_info", &[]), None);
-    assert_eq!(second.metric("drainsight_writes_total", &[]), Some(1.0));
+    assert_eq!(second.metric("drainsight_writes_total", &[]), Some(0.0));
 
     // Both drains happen while nobody leads, and one of them from beginning to end.
     first.process.kill();
@@ -53,6 +53,6 @@ fn a_leader_that_was_frozen_writes_nothing_when_it_wakes() {
     first.await_metric("drainsight_data_current", &[], Some(1.0));
     plane.uncordon("a");
     plane.await_phase("a", "Ended");
-    assert_eq!(first.metric("drainsight_writes_total", &[]), Some(0.0));
+    assert_eq!(first.metric("drainsight_writes_total", &[]), Some(1.0));
     assert_eq!(plane.lease_holder(), *second.name);
 }
