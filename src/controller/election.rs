@@ -90,12 +90,16 @@ impl Candidate {
             return Ok(Some(lease));
         }
         self.term = None;
+        // A leader's replacement can start before the standby looks again. It lets the standby go
+        // first, which has seen what happened meanwhile.
+        let is_newcomer = self.seen.is_none() && lease.spec.is_some();
         let unchanged = self.seen.take().filter(|(old, _)| old.spec == lease.spec);
         let since = unchanged.map_or(now, |(_, since)| since);
         self.seen = Some((lease.clone(), since));
         let seconds = lease.spec.as_ref().and_then(|s| s.lease_duration_seconds);
         let duration = Duration::from_secs(seconds.unwrap_or(0).unsigned_abs().into());
-        Ok((holder(&lease).is_none() || now - since > duration).then_some(lease))
+        let is_free = holder(&lease).is_none() || now - since > duration;
+        Ok((is_free && !is_newcomer).then_some(lease))
     }
 
     /// The Lease as it is to be written.

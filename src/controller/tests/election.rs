@@ -49,6 +49,23 @@ fn a_leader_stops_writing_before_a_standby_may_take_over() {
 }
 
 #[test]
+fn a_released_lease_goes_to_the_standby_before_a_replica_that_has_just_started() {
+    let (times, [mut leader, mut standby]) = start();
+    let mut lease = times.claim(&mut leader, Lease::default(), 0, 1);
+    standby.read(lease.clone(), times.at(0)).unwrap();
+    lease.spec.as_mut().unwrap().holder_identity = None;
+
+    let mut newcomer = Candidate::new("c".to_owned(), times.at(1));
+    let is_free = |candidate: &mut Candidate, seconds| {
+        let found = candidate.read(lease.clone(), times.at(seconds));
+        found.unwrap().is_some()
+    };
+    assert!(!is_free(&mut newcomer, 1));
+    assert!(is_free(&mut standby, 2));
+    assert!(is_free(&mut newcomer, 3));
+}
+
+#[test]
 fn a_late_renewal_gives_the_watches_time_to_catch_up() {
     let (times, [mut leader, _]) = start();
     let mut lease = Lease::default();
