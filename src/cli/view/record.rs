@@ -59,6 +59,8 @@ pub(super) fn progress(status: &DrainReportStatus, is_holdup_told: bool) -> Vec<
 pub(super) fn outcome_rows(status: &DrainReportStatus, teams: &Teams, all: bool) -> Vec<Vec<Cell>> {
     let row = |pod: &PodReport| {
         let forecast = match pod.eviction {
+            // A pod of another node had no forecast of its own.
+            _ if pod.preempted_by.is_some() => "-".to_owned(),
             Eviction::Allowed | Eviction::Skipped => pod.fate.to_string(),
             eviction => format!("{eviction}, {}", pod.fate),
         };

@@ -45,7 +45,9 @@ fn of_record(report: &DrainReport, condition: Condition) -> Result<String, Strin
         return Err(format!("Stuck. {}", holdup.causes().join(" ")));
     }
     let mut message = format!("{}. {}", status.phase, wanted.message);
-    if let Some(obstacle) = status.pods.iter().find_map(obstacle) {
+    // A pod that the condition does not name, such as one that may wait for its node, is no cause.
+    let is_named = |pod: &&PodReport| pod.remains() || wanted.message.contains(&pod.full_name());
+    if let Some(obstacle) = status.pods.iter().filter(is_named).find_map(obstacle) {
         message += &format!(" {obstacle}");
     }
     Err(message)
