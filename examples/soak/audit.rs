@@ -24,6 +24,14 @@ pub(crate) fn is_of(report: &Value, drain: &Drain) -> bool {
         && drain.versions.contains(&drain_version(report))
 }
 
+/// Whether it records a taint that came and went, with no cordon and no eviction.
+fn is_of_taint_alone(report: &Value) -> bool {
+    let drain = &report["status"]["drain"];
+    drain["taint"].is_string()
+        && drain["cordonedAt"].is_null()
+        && rows(report).iter().all(|row| row["evictedAt"].is_null())
+}
+
 pub(crate) fn row<'a>(report: &'a Value, uid: &Value) -> Option<&'a Value> {
     rows(report).iter().find(|row| row["uid"] == *uid)
 }
@@ -77,24 +85,28 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
         ("open records of a drain that the restore undid", 0),
         ("false gates", 0),
         ("flapping taints that left more than one record", 0),
+        ("empty records of a taint that the next drain left", 0),
     ];
     let mut fail = |index: usize, report: &Value| {
         failures[index].1 += 1;
         eprintln!("One of the {}: {report}", failures[index].0);
     };
     for drain in &drains {
-        let records: Vec<_> = stored
+        let (of_flaps, records): (Vec<_>, Vec<_>) = stored
             .iter()
             .filter(|report| is_of(report, drain))
-            .collect();
+            .partition(|report| is_of_taint_alone(report));
+        match of_flaps[..] {
+            [] => {}
+            [record] => fail(10, record),
+            _ => fail(9, &json!(of_flaps)),
+        }
         // The next drain of a node overwrites a record in which nothing was evicted.
         if records.is_empty() && drain.evicted.is_empty() {
             continue;
         }
         let [record] = records[..] else {
-            let has_flapped = drain.twist == Some(Twist::Flaps) && !records.is_empty();
-            let evidence = json!({"converged": drain.report, "stored": records});
-            fail(if has_flapped { 9 } else { 0 }, &evidence);
+            fail(0, &json!({"converged": drain.report, "stored": records}));
             continue;
         };
         let history = gaps(record, "History");
