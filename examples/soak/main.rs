@@ -44,7 +44,7 @@ use versions::{Arrival, Versions};
 
 const CALM_DRAINS: u64 = 6;
 /// Long enough for a gate that opens before a replacement is Ready to be caught.
-const START_DELAY: Duration = Duration::from_millis(500);
+const START_DELAY: Duration = Duration::from_secs(2);
 
 #[derive(Parser)]
 #[command(about = "Runs real drains with faults mixed in, and audits their reports")]

@@ -75,21 +75,22 @@ enum Condition {
 
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let started = Instant::now();
-    let live = connect(connection, args.timeout.min(CONTACT_PATIENCE))?;
-    live.run(Waiter::new(&live, args, started).run())
+    let (live, has_failed) = connect(connection, args.timeout.min(CONTACT_PATIENCE))?;
+    live.run(Waiter::new(&live, args, started, has_failed).run())
 }
 
-fn connect(connection: &Connection, patience: Duration) -> Result<Live> {
-    let (started, mut has_warned) = (Instant::now(), false);
+/// Also says whether an attempt failed.
+fn connect(connection: &Connection, patience: Duration) -> Result<(Live, bool)> {
+    let (started, mut has_failed) = (Instant::now(), false);
     loop {
         match connection.connect() {
             Err(error) if error.is::<Unreachable>() && started.elapsed() < patience => {
-                if !std::mem::replace(&mut has_warned, true) {
+                if !std::mem::replace(&mut has_failed, true) {
                     output::warning(&format!("{error}; trying again"));
                 }
                 std::thread::sleep(CONTACT_INTERVAL);
             }
-            result => return result,
+            result => return Ok((result?, has_failed)),
         }
     }
 }

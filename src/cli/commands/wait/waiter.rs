@@ -59,7 +59,7 @@ pub(super) struct Waiter<'a> {
 }
 
 impl<'a> Waiter<'a> {
-    pub(super) fn new(live: &'a Live, args: &'a Args, started: Instant) -> Self {
+    pub(super) fn new(live: &'a Live, args: &'a Args, started: Instant, has_failed: bool) -> Self {
         let nodes = BTreeSet::from_iter(args.nodes.iter().map(String::as_str));
         Self {
             live,
@@ -68,7 +68,7 @@ impl<'a> Waiter<'a> {
             nodes: Vec::from_iter(nodes),
             records: Records::new(live),
             seen: Observations::default(),
-            has_failed: false,
+            has_failed,
             told: BTreeMap::new(),
         }
     }
