@@ -183,6 +183,11 @@ pub struct LeaseReference {
     pub name: String,
 }
 
+impl LeaseReference {
+    /// The Lease has this annotation while its holder fails to write a report that shuts a gate.
+    pub(crate) const WRITES_FAILING: &str = "drainsight.io/writes-failing";
+}
+
 field_values! {
     /// How far the drain has come.
     #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::Api;
+use kube::{Api, ResourceExt};
 
 use crate::api::LeaseReference;
 use crate::source::api_error::explain;
@@ -23,6 +23,8 @@ pub(super) enum LeaseError {
          right to get leases.coordination.k8s.io in its namespace"
     )]
     Forbidden(String),
+    #[error("Lease {0} says that the operator cannot write its reports. Its log names the cause")]
+    WritesFail(String),
     #[error("Lease {0} cannot be read: {1}")]
     Failed(String, String),
 }
@@ -40,6 +42,13 @@ pub(super) async fn last_renewal(
     let api: Api<Lease> = Api::namespaced(live.client.clone(), &lease.namespace);
     let name = name_of(lease);
     match live.request(api.get_opt(&lease.name)).await {
+        Ok(Ok(Some(found)))
+            if found
+                .annotations()
+                .contains_key(LeaseReference::WRITES_FAILING) =>
+        {
+            Err(LeaseError::WritesFail(name))
+        }
         Ok(Ok(found)) => Ok(found.and_then(renewal_of)),
         Ok(Err(kube::Error::Api(status))) if status.is_forbidden() => {
             Err(LeaseError::Forbidden(name))

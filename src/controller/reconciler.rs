@@ -138,6 +138,10 @@ impl Reconciler {
         self.state == State::Void
     }
 
+    pub(super) fn cannot_shut_gate(&self) -> bool {
+        self.publisher.cannot_shut_gate
+    }
+
     pub(super) fn has_unwritten(&self) -> bool {
         let is_behind = self.is_leader() && self.drain_pass.is_requested();
         is_behind || self.publish_at.is_some() || !self.publisher.is_idle()

@@ -82,37 +82,26 @@ fn read_open(record: &Record, head: &DrainReportStatus, policy: Policy, readings
 }
 
 /// `node` is the one that was drained. A pod that was preempted was on another.
-fn read_pending_replacement(
-    pod: &PodReport,
-    node: &String,
-    policy: Policy,
-    readings: &mut Readings,
-) {
+fn read_pending_replacement(pod: &PodReport, node: &str, policy: Policy, readings: &mut Readings) {
     if let Some(Time(time)) = pod.evicted_at
         && pod.outcome == Outcome::AwaitingReplacement
         && !pod.disposable
         && !policy.waives(pod, Effect::Stranded)
     {
         let series = readings.series(Gauge::ReplacementPendingSinceTimestampSeconds);
-        let oldest = series.entry(labels([&pod.namespace, node]));
+        let oldest = series.entry(labels([&pod.namespace, &node]));
         let oldest = oldest.or_insert(i64::MAX);
         *oldest = time.as_second().min(*oldest);
     }
 }
 
-fn read_loss(
-    pod: &PodReport,
-    node: &String,
-    policy: Policy,
-    now: Timestamp,
-    readings: &mut Readings,
-) {
+fn read_loss(pod: &PodReport, node: &str, policy: Policy, now: Timestamp, readings: &mut Readings) {
     if let Some(Time(time)) = pod.evicted_at
         && now.duration_since(time) < LOSS_SHOWN_FOR
         && pod.is_lost()
         && !policy.waives(pod, Effect::Lost)
     {
-        let last = readings.of(Gauge::PodLostTimestampSeconds, [&pod.namespace, node]);
+        let last = readings.of(Gauge::PodLostTimestampSeconds, [&pod.namespace, &node]);
         *last = time.as_second().max(*last);
     }
 }

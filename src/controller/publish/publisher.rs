@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use tracing::info;
 
 use super::events::{EmittedEvents, NewEvent};
@@ -20,7 +20,9 @@ use crate::controller::clock::Now;
 use crate::controller::drain::{Record, RecordId, SETTLE_LIMIT, Tracker};
 use crate::controller::metrics::Metrics;
 use crate::controller::notice::NoticeKeeper;
-use crate::controller::status::{Previews, RecordStatuses, only_shuts_gates, opens_gate};
+use crate::controller::status::{
+    Previews, RecordStatuses, only_shuts_gates, opens_gate, shuts_gate,
+};
 
 /// By then a standby knows that the leader has not simply died before writing a record.
 const STANDBY_KEEPS: SignedDuration = SignedDuration::from_mins(10);
@@ -32,6 +34,8 @@ pub(crate) struct Publisher {
     metrics: Arc<Metrics>,
     is_rescue_on: bool,
     is_leader: bool,
+    /// Whether a stored report has a gate open that should be shut, and cannot be written.
+    pub(crate) cannot_shut_gate: bool,
     /// Only while it leads.
     rescue: Option<Rescue>,
     emitted: BTreeMap<RecordId, EmittedEvents>,
@@ -48,6 +52,7 @@ impl Publisher {
             metrics,
             is_rescue_on,
             is_leader: false,
+            cannot_shut_gate: false,
             rescue: None,
             emitted: BTreeMap::new(),
             written: BTreeSet::new(),
@@ -70,6 +75,7 @@ impl Publisher {
     /// When this replica starts or stops leading: another may write anything meanwhile.
     pub(crate) fn set_leader(&mut self, is_leader: bool) {
         self.is_leader = is_leader;
+        self.cannot_shut_gate = false;
         self.written.clear();
         self.notice.forget_warnings();
         self.rescue = (is_leader && self.is_rescue_on).then(Rescue::default);
@@ -95,7 +101,13 @@ impl Publisher {
             .unwritten()
             .filter(|(name, _)| records.iter().all(|(taken, _)| taken != *name))
             .map(|(name, status)| (diff::preview(name, status, reports), status));
-        let (allowed, held): (Vec<_>, Vec<_>) = (of_records.chain(of_previews))
+        let of_reports = Vec::from_iter(of_records.chain(of_previews));
+        self.cannot_shut_gate = of_reports.iter().any(|(wanted, status)| {
+            self.queue.keeps_failing(&wanted.target)
+                && shuts_gate(stored_conditions(wanted, reports), &status.conditions)
+        });
+        let (allowed, held): (Vec<_>, Vec<_>) = of_reports
+            .into_iter()
             .partition(|(wanted, status)| is_steady || is_cautious(status, wanted, reports));
 
         let mut wanted = Vec::from_iter(allowed.into_iter().map(|(wanted, _)| wanted));
@@ -228,8 +240,12 @@ impl Publisher {
     }
 }
 
+fn stored_conditions<'a>(wanted: &Wanted, reports: &'a ReportCache) -> &'a [Condition] {
+    let stored = reports.get(wanted.target.name());
+    let status = stored.and_then(|stored| stored.status.as_ref());
+    status.map_or(&[], |status| &status.conditions)
+}
+
 fn is_cautious(status: &DrainReportStatus, wanted: &Wanted, reports: &ReportCache) -> bool {
-    let stored = (reports.get(wanted.target.name())).and_then(|each| each.status.as_ref());
-    let new = &status.conditions;
-    !opens_gate(status) || stored.is_some_and(|old| only_shuts_gates(&old.conditions, new))
+    !opens_gate(status) || only_shuts_gates(stored_conditions(wanted, reports), &status.conditions)
 }

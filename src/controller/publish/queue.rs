@@ -108,6 +108,12 @@ impl Queue {
             && (!is_routine || Some(now) >= self.next_routine)
     }
 
+    /// Whether the last three writes have failed, which is more than a conflict explains.
+    pub(super) fn keeps_failing(&self, target: &Target) -> bool {
+        let retry = self.attempts.get(target).and_then(|attempt| attempt.retry);
+        retry >= Some(FIRST_RETRY * 4)
+    }
+
     pub(super) fn finish(&mut self, target: &Target, error: Option<&WriteError>, now: Instant) {
         self.in_flight.remove(target);
         let last = self.attempts.get(target).and_then(|attempt| attempt.retry);

@@ -21,6 +21,7 @@ pub(super) struct EventLoop {
     pub(super) events: mpsc::Sender<NewEvent>,
     pub(super) writer: Writer,
     pub(super) awaited: watch::Sender<Vec<&'static str>>,
+    pub(super) cannot_shut_gate: watch::Sender<bool>,
     pub(super) busy_since: watch::Sender<Option<Instant>>,
 }
 
@@ -64,6 +65,8 @@ impl EventLoop {
             let effects = reconciler.step(self.writer.leadership.term(), system_clock::now);
             self.busy_since.send_replace(None);
             self.carry_out(effects);
+            self.cannot_shut_gate
+                .send_replace(reconciler.cannot_shut_gate());
             let awaited = reconciler.awaited_kinds();
             (self.awaited).send_if_modified(|old| std::mem::replace(old, awaited) != *old);
         }

@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::ResourceExt;
 use kube::api::{Api, PostParams};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use super::system_clock;
+use crate::api::LeaseReference;
 use crate::controller::election::{Candidate, RETRY_PERIOD, Restored, Term};
 use crate::source::watch::Fault;
 
@@ -31,15 +33,23 @@ pub(super) struct Elector {
     name: String,
     candidate: Candidate,
     term: watch::Sender<Option<Term>>,
+    /// Readers take a renewed Lease to mean that reports are current, unless it says otherwise.
+    writes_fail: watch::Receiver<bool>,
 }
 
 impl Elector {
-    pub(super) fn new(api: Api<Lease>, name: &str, identity: &str) -> Self {
+    pub(super) fn new(
+        api: Api<Lease>,
+        name: &str,
+        identity: &str,
+        writes_fail: watch::Receiver<bool>,
+    ) -> Self {
         Self {
             api,
             name: name.to_owned(),
             candidate: Candidate::new(identity.to_owned(), Instant::now()),
             term: watch::Sender::new(None),
+            writes_fail,
         }
     }
 
@@ -90,6 +100,12 @@ impl Elector {
             }
         };
         let mut claim = self.candidate.claim(found.clone(), system_clock::now());
+        let annotations = claim.annotations_mut();
+        if *self.writes_fail.borrow() {
+            annotations.insert(LeaseReference::WRITES_FAILING.to_owned(), "true".to_owned());
+        } else {
+            annotations.remove(LeaseReference::WRITES_FAILING);
+        }
         let params = PostParams::default();
         let written = match claim.metadata.name.replace(self.name.clone()) {
             Some(_) => self.api.replace(&self.name, &params, &claim).await,

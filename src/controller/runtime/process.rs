@@ -105,7 +105,13 @@ impl Operator {
         // A client each, so that neither waits for a connection that the other has left stalled.
         let client = client::connect(&self.config)?;
         let leases = Api::namespaced(client::connect(&self.config)?, namespace);
-        let mut elector = Elector::new(leases, &self.options.lease_name, &self.identity);
+        let (cannot_shut_gate, writes_fail) = watch::channel(false);
+        let mut elector = Elector::new(
+            leases,
+            &self.options.lease_name,
+            &self.identity,
+            writes_fail,
+        );
         let writer = Writer {
             client: client.clone(),
             namespace: namespace.clone(),
@@ -120,6 +126,7 @@ impl Operator {
             events: new_events,
             writer: writer.clone(),
             awaited: self.awaited.clone(),
+            cannot_shut_gate,
             busy_since: watch::Sender::new(None),
         };
         let watchdog = watchdog::run(writer.clone(), event_loop.busy_since.subscribe());

@@ -21,7 +21,7 @@ fn preempted(pod: Value) -> Value {
 fn a_bare_pod_that_a_replacement_preempts_is_lost_in_the_record_and_is_rescued() {
     for seed in 0..30 {
         let victim = bare("notebook", "b");
-        let (mut replica, mut etcd) = start(&[victim.clone()]);
+        let (mut replica, mut etcd) = start(std::slice::from_ref(&victim));
         let mut changes = vec![
             etcd.cordon("a"),
             etcd.evict(web(1, "a")),
@@ -52,7 +52,7 @@ fn a_bare_pod_that_a_replacement_preempts_is_lost_in_the_record_and_is_rescued()
 #[test]
 fn a_pod_that_is_preempted_for_somebody_else_is_in_no_record() {
     let victim = bare("notebook", "b");
-    let (mut replica, mut etcd) = cordoned(start(&[victim.clone()]));
+    let (mut replica, mut etcd) = cordoned(start(std::slice::from_ref(&victim)));
     replica.receive(etcd.evict(web(1, "a")));
     replica.see(etcd.pod(important(web(3, "b"))));
     replica.receive(etcd.pod(nominated(important(bare("other", "")), "b")));

@@ -1,7 +1,7 @@
 //! The gates that people power machines off on.
 
 use http::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{assert_mentions, cluster, versions_until};
 use crate::harness::api::{collection_of, condition};
@@ -9,12 +9,13 @@ use crate::harness::kubelets::PodState;
 use crate::harness::objects::{deployment, node, pod, preview};
 use crate::harness::plane::Plane;
 use crate::harness::reports::condition_of;
+use crate::harness::wait::until;
 
 const POWER_GATES: [&str; 2] = ["SafeToPowerOff", "SafeToReboot"];
 
 /// Waits until both gates are shut for that reason, and checks that neither was open before.
 #[track_caller]
-fn await_shut(plane: &Plane, name: &str, reason: &str, act: impl FnOnce()) -> serde_json::Value {
+fn await_shut(plane: &Plane, name: &str, reason: &str, act: impl FnOnce()) -> Value {
     let watch = plane.watch_report(name);
     act();
     let report = plane.await_report(name, reason, |report| {
@@ -92,4 +93,54 @@ fn a_preview_of_more_nodes_than_a_cluster_has_is_refused() {
         .api()
         .call(Method::POST, &collection_of(&report), &report);
     assert_mentions(&answer.unwrap_err().message.into(), "at most 5000");
+}
+
+#[test]
+fn wait_does_not_pass_a_gate_that_the_operator_has_failed_to_shut() {
+    let plane = cluster(&[]);
+    plane.spread("web", ["a", "b"]);
+    let _operator = plane.operator().start();
+    plane.drain("a");
+    let report = plane.await_condition("a", "SafeToPowerOff", "True");
+    let replacement = report["status"]["pods"][0]["replacement"]["name"]
+        .as_str()
+        .unwrap();
+
+    let revoked = plane.revoke("drainreports/status");
+    let may_write = || {
+        let account = "--as=system:serviceaccount:drainsight:drainsight";
+        let question = [
+            "auth",
+            "can-i",
+            "update",
+            "drainreports",
+            "--subresource=status",
+            account,
+        ];
+        plane
+            .kubectl_command(&question)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    };
+    until("the right to go", may_write, |may_write| !may_write);
+    plane.set_pod_state("default", replacement, PodState::CrashLooping);
+    let lease = "/apis/coordination.k8s.io/v1/namespaces/drainsight/leases/drainsight";
+    let is_marked =
+        |lease: &Value| lease["metadata"]["annotations"]["drainsight.io/writes-failing"] == "true";
+    plane.await_object(lease, "marked", is_marked);
+    let output = plane
+        .kubectl_command(&["drainsight", "wait", "a"])
+        .output()
+        .unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert_mentions(
+        &String::from_utf8_lossy(&output.stderr).into(),
+        "cannot write",
+    );
+
+    drop(revoked);
+    plane.await_condition("a", "SafeToPowerOff", "False");
+    plane.await_object(lease, "unmarked", |lease| !is_marked(lease));
 }

@@ -47,7 +47,9 @@ pub(super) enum Failure {
 impl From<LeaseError> for Failure {
     fn from(error: LeaseError) -> Self {
         match error {
-            LeaseError::Forbidden(_) => Self::Refused(error.to_string()),
+            LeaseError::Forbidden(_) | LeaseError::WritesFail(_) => {
+                Self::Refused(error.to_string())
+            }
             LeaseError::Failed(..) => Self::Unanswered(error.to_string()),
         }
     }
