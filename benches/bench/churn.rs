@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::Options;
 use crate::generate::node_name;
 use crate::harness::api::path_of;
-use crate::harness::objects::Object;
+use crate::harness::objects::{Object, pod};
 use crate::harness::operator::Operator;
 use crate::live::{Live, paced};
 use crate::measure::{
@@ -49,7 +49,7 @@ pub(crate) fn run(live: &Live, operator: &Operator, options: &Options) {
 
     let (writes, cpu) = (live.writes(), cpu_seconds(process));
     let (mut resident, mut cordons, mut probes, mut failed_probes) = (vec![], vec![], vec![], 0);
-    let mut replaced = 0;
+    let (mut replaced, mut notices) = (0, vec![]);
     thread::scope(|scope| {
         scope.spawn(|| {
             paced(duration, duration / SAMPLES, |sample| {
@@ -63,6 +63,11 @@ pub(crate) fn run(live: &Live, operator: &Operator, options: &Options) {
                 failed_probes +=
                     usize::from(operator.probe(["/healthz", "/readyz"][step % 2]) != Some(200));
                 probes.push(start.elapsed().as_secs_f64());
+            })
+        });
+        scope.spawn(|| {
+            paced(duration, duration / SAMPLES, |sample| {
+                notices.push(time_notice(live, &node_name(3 * tenth + sample)));
             })
         });
         let mut random = fastrand::Rng::with_seed(1);
@@ -107,11 +112,29 @@ pub(crate) fn run(live: &Live, operator: &Operator, options: &Options) {
             largest(&probes) * 1e3
         ),
     );
-    let (median, slowest) = (median(&cordons) * 1e3, largest(&cordons) * 1e3);
-    row(
-        "a new cordon to its report",
-        format!("median {median:.0} ms, slowest {slowest:.0} ms"),
-    );
+    for (label, seconds) in [
+        ("a new cordon to its report", &cordons),
+        ("a new bare pod to the DrainNotice", &notices),
+    ] {
+        let (median, slowest) = (median(seconds) * 1e3, largest(seconds) * 1e3);
+        row(
+            label,
+            format!("median {median:.0} ms, slowest {slowest:.0} ms"),
+        );
+    }
+}
+
+/// Seconds from creating a bare pod on the node until the notice lists it.
+fn time_notice(live: &Live, node: &str) -> f64 {
+    let name = format!("bare-{node}");
+    let start = Instant::now();
+    live.store(&pod(&name).namespace("agents").on(node).0);
+    let notice = "/apis/drainsight.io/v1alpha1/drainnotices/cluster";
+    live.plane
+        .await_object(notice, "listing the pod", |notice| {
+            notice["spec"]["pods"][format!("agents/{name}")].is_string()
+        });
+    start.elapsed().as_secs_f64()
 }
 
 /// The pods of ReplicaSets on each of two sets of nodes, taken a node at a time in turn.

@@ -66,7 +66,7 @@ enum Section {
     Still,
     /// The operator's peak memory through a relist
     Relist,
-    /// Memory, writes, probes and new cordons under steady pod churn
+    /// Memory, writes, probes, new cordons and new bare pods under steady pod churn
     Churn,
 }
 
