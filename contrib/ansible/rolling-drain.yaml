@@ -147,6 +147,16 @@
             argv: "{{ ['kubectl', 'wait', '--for=condition=Ready', 'node/' ~ node, '--timeout=' ~ seconds ~ 's'] + kubectl_flags }}"
           changed_when: false
 
+        # The record has a dated name where somebody's preview has the node's.
+        - name: Find the record of this drain
+          ansible.builtin.command:
+            argv: "{{ ['kubectl', 'get', 'drainreports', '-o', 'jsonpath=' ~ open_records] + kubectl_flags }}"
+          vars:
+            open_records: '{range .items[?(@.status.phase!="Ended")]}{.status.drain.node}/{.metadata.name} {end}'
+          register: records
+          changed_when: false
+          when: pods_may_wait
+
         - name: Uncordon
           ansible.builtin.command:
             argv: "{{ ['kubectl', 'uncordon', node] + kubectl_flags }}"
@@ -154,8 +164,9 @@
 
         - name: Wait until the pods that waited for it are Ready
           ansible.builtin.command:
-            argv: "{{ ['kubectl', 'get', 'drainreport/' ~ node, '-o', 'jsonpath=' ~ awaited] + kubectl_flags }}"
+            argv: "{{ ['kubectl', 'get', 'drainreport/' ~ record, '-o', 'jsonpath=' ~ awaited] + kubectl_flags }}"
           vars:
+            record: "{{ dict(records.stdout.split() | map('split', '/'))[node] }}"
             awaited: '{.status.pods[?(@.outcome=="AwaitingReplacement")].name}'
           register: waiting
           until: waiting.rc == 0 and waiting.stdout == ''

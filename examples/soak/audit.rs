@@ -85,7 +85,6 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
         ("open records of a drain that the restore undid", 0),
         ("false gates", 0),
         ("flapping taints that left more than one record", 0),
-        ("empty records of a taint that the next drain left", 0),
     ];
     let mut fail = |index: usize, report: &Value| {
         failures[index].1 += 1;
@@ -96,14 +95,8 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
             .iter()
             .filter(|report| is_of(report, drain))
             .partition(|report| is_of_taint_alone(report));
-        match of_flaps[..] {
-            [] => {}
-            [record] => fail(10, record),
-            _ => fail(9, &json!(of_flaps)),
-        }
-        // The next drain of a node overwrites a record in which nothing was evicted.
-        if records.is_empty() && drain.evicted.is_empty() {
-            continue;
+        if of_flaps.len() > 1 {
+            fail(9, &json!(of_flaps));
         }
         let [record] = records[..] else {
             fail(0, &json!({"converged": drain.report, "stored": records}));

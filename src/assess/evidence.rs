@@ -109,6 +109,9 @@ impl Evidence {
             _ => Reason::DataMissing,
         });
         finding.message = message.cloned().unwrap_or(finding.message);
+        if status.phase == Phase::Ended {
+            retrospect::withdraw(&mut finding);
+        }
         let subject = Subject::object(Workload::node(nodes));
         self.harms.push(Harm {
             possible,

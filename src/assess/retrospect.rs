@@ -21,7 +21,7 @@ pub(crate) fn withdraw_advice(status: &mut DrainReportStatus) {
     }
 }
 
-fn withdraw(finding: &mut Finding) {
+pub(super) fn withdraw(finding: &mut Finding) {
     finding.remedy.clear();
     finding.commands.clear();
 }

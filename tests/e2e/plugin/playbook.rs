@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::api::{condition, name_of};
-use crate::harness::objects::{daemon_set, deployment, local_volume, pod, stateful_set};
+use crate::harness::objects::{daemon_set, deployment, local_volume, pod, preview, stateful_set};
 use crate::harness::plane::Plane;
 use crate::harness::process::{Finished, Run};
 use crate::harness::tools::{checkout, tool};
@@ -101,6 +101,8 @@ fn the_playbook_follows_a_plan_in_which_pods_wait_for_their_node() {
         plane.create(stateful_set(&name, 1).claim(&name));
     }
     plane.create(pod("debug").on("d"));
+    // The record of b must then be found under another name.
+    plane.create(preview("b", &["d"]));
     plane.await_ready_pods("default", "", 3);
     let _operator = plane.operator().start();
     // Longer than the playbook takes from one batch to the next, were it not to wait.
