@@ -67,10 +67,11 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
         mut recorded,
         mut foretold,
         mut in_gap,
+        mut only_counted,
         mut with_gap,
         mut safe_claims,
         mut false_alarms,
-    ] = [0; 6];
+    ] = [0; 7];
     let mut failures = [
         ("drains with no record, or with two", 0),
         ("evicted pods missed without a stated gap", 0),
@@ -104,6 +105,8 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
         };
         let history = gaps(record, "History");
         with_gap += usize::from(!history.is_empty());
+        // Of the pods that come after the cordon, a record keeps rows for 50 and counts the rest.
+        let mut omitted = record["status"]["omittedPods"].as_u64().unwrap_or_default();
         for pod in &drain.evicted {
             match row(record, &pod.uid).filter(|row| row["evictedAt"].is_string()) {
                 Some(row) => {
@@ -112,6 +115,10 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
                     if row["fate"] != pod.fate {
                         eprintln!("Its fate was {}: {row}", pod.fate);
                     }
+                }
+                None if omitted > 0 && !drain.uids.contains(&pod.uid) => {
+                    omitted -= 1;
+                    only_counted += 1;
                 }
                 None if history.iter().any(|gap| gap["affectsVerdict"] == true) => in_gap += 1,
                 None => fail(
@@ -150,7 +157,11 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
         let was_there = |row: &Value| drain.has_evicted(row) || row["fate"] == "Stays";
         let is_kept =
             |written: &Value| !was_there(written) || row(record, &written["uid"]).is_some();
-        if let Some(claim) = versions().find(|claim| !rows(claim).iter().all(is_kept)) {
+        let is_of_flaps = |claim: &Value| {
+            is_of_taint_alone(claim) && drain_version(claim) != drain_version(record)
+        };
+        let has_lost_row = |claim: &Value| !is_of_flaps(claim) && !rows(claim).iter().all(is_kept);
+        if let Some(claim) = versions().find(|claim| has_lost_row(claim)) {
             fail(2, &json!({"written": claim, "record": record}));
         }
         for claim in versions().filter(|claim| claim["status"]["verdict"] == "Safe") {
@@ -240,6 +251,10 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
         ("evicted pods on record", recorded),
         ("of those, with their fate forecast rightly", foretold),
         ("evicted pods within a stated gap", in_gap),
+        (
+            "evicted latecomers that a record counts without a row",
+            only_counted,
+        ),
         ("versions of reports seen", claims.len()),
         ("of those, records with the verdict Safe", safe_claims),
         ("open gates in those versions", open_gates),
