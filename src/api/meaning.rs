@@ -109,6 +109,14 @@ impl Reason {
         )
     }
 
+    /// Whether the eviction is refused until a replacement runs, and none will.
+    pub(crate) fn waits_for_replacement(self) -> bool {
+        matches!(
+            self,
+            Self::BudgetDeadlock | Self::NoRoom | Self::BudgetOpenedByOperator
+        )
+    }
+
     /// Whether it can be why a pod is lost, stranded or returns, or why its fate is unknown.
     pub(crate) fn is_about_fate(self) -> bool {
         self.strands() || self.topic() == Topic::Owner

@@ -146,11 +146,7 @@ fn of_eviction(row: &PodReport, eviction: Eviction, consequences: &[Harm]) -> Ve
         }
         let mut details = about_eviction.clone();
         // Where the pod waits for a replacement that cannot run, that is the cause to clear.
-        let waits_for_replacement = matches!(
-            blocker.reason,
-            Reason::BudgetDeadlock | Reason::NoRoom | Reason::BudgetOpenedByOperator
-        );
-        if let Some(root) = stranding.filter(|_| waits_for_replacement) {
+        if let Some(root) = stranding.filter(|_| blocker.reason.waits_for_replacement()) {
             blocker.remedy.clone_from(&root.finding.remedy);
             details.extend(root.details.iter().cloned());
         }

@@ -7,7 +7,6 @@ pub(super) mod document;
 mod entries;
 mod headline;
 mod hindsight;
-pub(super) mod holdup;
 pub(super) mod nodes;
 pub(super) mod plan;
 mod pods;
@@ -16,6 +15,7 @@ mod record;
 mod record_chart;
 pub(super) mod rehearsal;
 pub(super) mod reports;
+pub(super) mod root_cause;
 mod shell;
 mod timeline;
 

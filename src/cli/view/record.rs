@@ -10,8 +10,8 @@ use crate::wording::counted;
 
 pub(super) const OUTCOME_HEADER: &[&str] = &["POD", "FORECAST", "OUTCOME"];
 
-/// The state of the drain, a line each. `is_holdup_told` leaves out why it is stuck.
-pub(super) fn progress(status: &DrainReportStatus, is_holdup_told: bool) -> Vec<String> {
+/// The state of the drain, a line each. `is_cause_told` leaves out why it is stuck.
+pub(super) fn progress(status: &DrainReportStatus, is_cause_told: bool) -> Vec<String> {
     let when = |time: &Time| time.0.strftime("%F %T UTC").to_string();
     let since = status
         .drain
@@ -28,7 +28,7 @@ pub(super) fn progress(status: &DrainReportStatus, is_holdup_told: bool) -> Vec<
         status
             .stuck
             .iter()
-            .filter(|_| !is_holdup_told)
+            .filter(|_| !is_cause_told)
             .map(|stuck| format!("Stuck since {}: {}", when(&stuck.since), stuck.message)),
     );
     for condition in &status.conditions {

@@ -7,8 +7,8 @@ use kube::ResourceExt;
 
 use super::document::{Block, Table};
 use super::hindsight::Hindsight;
-use super::holdup::Holdup;
 use super::pods::{self, tally};
+use super::root_cause::RootCause;
 use super::shell::drain_commands;
 use super::{Page, by_whom, chart, record, record_chart, timeline};
 use crate::api::{DrainReport, DrainReportStatus, Effect, Fate, Phase, PodReport, Verdict};
@@ -122,10 +122,10 @@ pub(crate) fn of_stored(answer: &Answer, stored: &Stored) -> Page {
     if freshness::is_out_of_date(status) {
         page.ending = Some("Out of date".to_owned());
     }
-    let holdup = Holdup::of(status).filter(|it| answer.teams.shows(&it.pod.namespace));
-    if let Some(holdup) = &holdup {
+    let root_cause = RootCause::of(status).filter(|it| answer.teams.shows(&it.pod.namespace));
+    if let Some(root_cause) = &root_cause {
         page.before_problems
-            .extend(holdup.blocks(stored.kubectl_flags));
+            .extend(root_cause.blocks(stored.kubectl_flags));
         let wants_more = answer.all || with_timeline || answer.teams.is_grouped();
         if answer.format == Format::Text && !wants_more {
             let problems = counted(assessment.problems.len(), "problem");
@@ -135,7 +135,7 @@ pub(crate) fn of_stored(answer: &Answer, stored: &Stored) -> Page {
             return page;
         }
     }
-    let progress = record::progress(status, holdup.is_some());
+    let progress = record::progress(status, root_cause.is_some());
     page.before_problems
         .extend(progress.into_iter().map(Block::Paragraph));
     page.before_problems.extend(match &status.drain {

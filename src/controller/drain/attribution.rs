@@ -119,6 +119,8 @@ pub(super) fn enter(record: &mut Record, departure: &Departure, cache: &ClusterC
         }
         if let Some(finding) = forcing::finding(&row.report, departure, cache) {
             row.mark_forced(finding);
+        } else if !departure.is_marked() && !departure.span.is_exact() {
+            record.history_gaps.note_unseen_departure(&row.report);
         }
         record.drain.last_progress_at = Some(Time(now.wall));
         row.was_ready = departure.pod.is_ready() || departure.is_kill();

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::api::Gap;
+use crate::api::{Eviction, Gap, PodReport};
 use crate::cluster::Kind;
 use crate::controller::cache::{ClusterCache, Relist, Span, doubt};
 
@@ -154,6 +154,19 @@ impl HistoryGaps {
             let message = "The Node was deleted, and it was not seen how all of its pods left.";
             let effect = "A pod may have been killed in spite of its budget";
             self.add(doubt(KIND, message, effect));
+        }
+    }
+
+    /// For a pod that left unseen. If it was `Blocked`, its budget may have opened meanwhile, or it
+    /// may have been forced out.
+    pub(super) fn note_unseen_departure(&mut self, pod: &PodReport) {
+        if pod.eviction == Eviction::Blocked {
+            let message = "A pod that was Blocked has left, and it was not seen how.";
+            self.add(doubt(
+                KIND,
+                message,
+                "It may have been forced past its budget",
+            ));
         }
     }
 

@@ -138,6 +138,7 @@ pub(super) fn merge(
                 let mut row = from_store();
                 if was_exposed && evict_if_gone(&mut row, cluster, unseen_since.0, now) {
                     record.drain.last_progress_at = Some(Time(now));
+                    record.history_gaps.note_unseen_departure(&row.report);
                 }
                 row
             }

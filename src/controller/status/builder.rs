@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::conditions::{self, Context};
-use super::power_off::Hindsight;
+use super::power_off::BeyondRows;
 use super::size;
 use crate::api::{
     Drain, DrainReportStatus, Finding, Gap, LeaseReference, Outcome, Phase, PodReport, Summary,
@@ -48,7 +48,7 @@ pub(super) struct StatusBuilder {
     dropped_pods: Summary,
     flags: BTreeSet<String>,
     holdups: Vec<Holdup>,
-    hindsight: Hindsight,
+    beyond_rows: BeyondRows,
 }
 
 impl StatusBuilder {
@@ -67,16 +67,16 @@ impl StatusBuilder {
         self.flags.extend(record.flags.iter().cloned());
         self.gaps.extend(record.gaps().cloned());
         self.holdups.extend(record.holdup.clone());
-        let hindsight = &mut self.hindsight;
-        hindsight
+        let beyond_rows = &mut self.beyond_rows;
+        beyond_rows
             .earlier_pods
             .extend_from_slice(&record.awaited_from_earlier);
-        hindsight
+        beyond_rows
             .short_workloads
             .extend(record.short_workloads().cloned());
-        hindsight.has_unseen_evictions |= record.may_have_unseen_evictions();
+        beyond_rows.has_unseen_evictions |= record.may_have_unseen_evictions();
         if let Some(gap) = record.gap_in_forecast().filter(|_| record.is_open()) {
-            hindsight.unread = Some(gap.message.clone());
+            beyond_rows.unread = Some(gap.message.clone());
         }
         let (node, drainer) = (&record.drain.node, record.drainer());
         self.drainers.insert(node.clone(), drainer.to_owned());
@@ -172,7 +172,7 @@ impl StatusBuilder {
             staleness,
             nodes: &self.nodes,
             holdup,
-            hindsight: &self.hindsight,
+            beyond_rows: &self.beyond_rows,
             policy: settings.accepted.in_cluster(cluster, now),
             misleading_name: self.misleading_name.as_deref(),
         };

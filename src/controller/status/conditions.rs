@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::backlog;
-use super::power_off::{self, Hindsight};
+use super::power_off::{self, BeyondRows};
 use crate::api::{DrainReportStatus, Gap, Phase, PodReport, Verdict};
 use crate::assess::{Assessment, Policy};
 use crate::cluster::{Cluster, Kind};
@@ -23,7 +23,7 @@ pub(super) struct Context<'a> {
     pub(super) staleness: &'a Staleness,
     pub(super) nodes: &'a [String],
     pub(super) holdup: Option<&'a Holdup>,
-    pub(super) hindsight: &'a Hindsight,
+    pub(super) beyond_rows: &'a BeyondRows,
     pub(super) policy: Policy<'a>,
     /// For a preview that has the name of a node that it does not select: that name.
     pub(super) misleading_name: Option<&'a str>,

@@ -9,7 +9,7 @@ use crate::wording::some_of;
 
 /// What the records know beyond their rows.
 #[derive(Default)]
-pub(super) struct Hindsight {
+pub(super) struct BeyondRows {
     /// The pods that earlier drains of these nodes evicted, and that have no Ready replacement.
     pub(super) earlier_pods: Vec<PodReport>,
     /// The workloads that may be missing a pod because of an eviction that was not seen.
@@ -69,7 +69,7 @@ fn settled(
     if let Some(why) = volumes::unreadable(cluster) {
         return Err(("Stale", why.to_owned()));
     }
-    if let Some(why) = &context.hindsight.unread {
+    if let Some(why) = &context.beyond_rows.unread {
         return Err(("Stale", why.clone()));
     }
     let to_come = Evidence::of_power_off(&some_of(context.nodes), status).judge(context.policy);
@@ -82,22 +82,22 @@ fn settled(
     let is_awaited = |pod: &&PodReport| pod.holds_power_off() && !excused(pod);
     if let Some(pods) = names(
         pods.iter()
-            .chain(&context.hindsight.earlier_pods)
+            .chain(&context.beyond_rows.earlier_pods)
             .filter(is_awaited),
     ) {
         let message = format!("No Ready replacement yet for {pods}.");
         return Err(("AwaitingReplacements", message));
     }
-    if !context.hindsight.short_workloads.is_empty() {
+    if !context.beyond_rows.short_workloads.is_empty() {
         let message = format!(
             "Not every eviction was seen, and these workloads may be missing a pod because of one: {}.",
-            some_of(&context.hindsight.short_workloads)
+            some_of(&context.beyond_rows.short_workloads)
         );
         return Err(("AwaitingReplacements", message));
     }
     let attached = (context.nodes.iter()).flat_map(|node| volumes::attached(node, pods, cluster));
     match some_of(attached).as_str() {
-        "" if context.hindsight.has_unseen_evictions => {
+        "" if context.beyond_rows.has_unseen_evictions => {
             let message = "Drained, with every volume detached. Not every eviction was seen, but no \
                            workload that may have lost a pod is short of one.";
             Ok(("Settled", message.to_owned()))

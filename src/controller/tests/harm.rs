@@ -304,3 +304,17 @@ fn a_standby_that_missed_the_first_flap_carries_the_same_record_on() {
     assert_eq!(taken_over(&mut standby, &leader).phase, Phase::Cordoned);
     assert_eq!(standby.records().len(), 1);
 }
+
+#[test]
+fn a_blocked_pod_that_leaves_while_no_replica_watches_is_not_safe() {
+    let closed = (Kind::PodDisruptionBudget, budget(2, 2));
+    let (leader, _) = cordoned(start_with(std::slice::from_ref(&closed)));
+    let mut another = web(3, "b");
+    another["metadata"]["name"] = "web-1".into();
+    another["metadata"]["creationTimestamp"] = "2026-06-01T12:00:05Z".into();
+    let objects = [closed, (Kind::Node, node("a", true)), (Kind::Pod, another)];
+    let (mut successor, _) = start_with(&objects);
+    let status = taken_over(&mut successor, &leader);
+    assert_eq!(stories(&status), ["web-1 Moves/Replaced"]);
+    assert_eq!(status.verdict, Verdict::Unknown);
+}

@@ -5,7 +5,7 @@ use super::records::Found;
 use crate::api::{DrainReport, DrainReportStatus, Eviction, Outcome, PodReport};
 use crate::assess::row;
 use crate::cli::freshness::{self, CURRENT};
-use crate::cli::view::holdup::{Holdup, stranding};
+use crate::cli::view::root_cause::{RootCause, stranding};
 
 pub(super) struct Progress {
     /// Whether the record says that the condition holds, and that it is current.
@@ -41,8 +41,8 @@ fn of_record(report: &DrainReport, condition: Condition) -> Result<String, Strin
     if wanted.status == "True" {
         return Ok(wanted.message.clone());
     }
-    if let Some(holdup) = Holdup::of(status) {
-        return Err(format!("Stuck. {}", holdup.causes().join(" ")));
+    if let Some(root_cause) = RootCause::of(status) {
+        return Err(format!("Stuck. {}", root_cause.causes().join(" ")));
     }
     let mut message = format!("{}. {}", status.phase, wanted.message);
     // A pod that the condition does not name, such as one that may wait for its node, is no cause.

@@ -6,7 +6,7 @@ use crate::api::{DrainReportStatus, Effect, Finding, Outcome, Phase, PodReport, 
 use crate::assess::row;
 use crate::wording::{node_word, shell_word, some_of};
 
-pub(crate) struct Holdup<'a> {
+pub(crate) struct RootCause<'a> {
     status: &'a DrainReportStatus,
     stuck: &'a Stuck,
     /// The pod that does not leave.
@@ -26,7 +26,7 @@ pub(crate) fn stranding(pod: &PodReport) -> Option<Finding> {
     harm.map(|harm| harm.finding)
 }
 
-impl<'a> Holdup<'a> {
+impl<'a> RootCause<'a> {
     /// `None` unless the drain is stuck on a pod that has a row.
     pub(crate) fn of(status: &'a DrainReportStatus) -> Option<Self> {
         let stuck = (status.stuck.as_ref()).filter(|_| status.phase != Phase::Ended)?;
@@ -135,16 +135,12 @@ fn awaited<'a>(
     held: &'a PodReport,
     blocker: &Finding,
 ) -> Option<&'a PodReport> {
-    let is_deadlock = matches!(
+    let is_deadlock = blocker.reason.waits_for_replacement();
+    let is_used_up = matches!(
         blocker.reason,
-        Reason::BudgetDeadlock | Reason::NoRoom | Reason::BudgetOpenedByOperator
+        Reason::BudgetExhausted | Reason::BudgetPaces
     );
-    if !is_deadlock
-        && !matches!(
-            blocker.reason,
-            Reason::BudgetExhausted | Reason::BudgetPaces
-        )
-    {
+    if !is_deadlock && !is_used_up {
         return None;
     }
     // A budget can cover several workloads. Its finding then names the pods that use it up.
