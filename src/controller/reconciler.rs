@@ -362,7 +362,7 @@ impl Reconciler {
             }
             let cache = &self.cache;
             let resumed = if is_settled {
-                self.tracker.resume_settled(drain, cache, now)
+                self.tracker.resume_settled(name, drain, cache, now)
             } else {
                 self.tracker.resume(drain, status, cache, is_leader, now)
             };

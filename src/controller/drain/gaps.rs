@@ -105,6 +105,11 @@ impl HistoryGaps {
         }
     }
 
+    /// For a record that is reopened: what was seen of its first start says nothing of this one.
+    pub(super) fn start_again(&mut self) {
+        (self.start, self.has_predecessor) = (Start::Unchecked, false);
+    }
+
     /// Takes over from a stored record of the same drain.
     pub(super) fn merge_stored(&mut self, gaps: &[Gap]) {
         // A record that was written without current pods may itself have missed the start.

@@ -232,6 +232,7 @@ impl Record {
     pub(super) fn reopen(&mut self, began: Span, cluster: &Cluster, now: Instant) {
         self.stage = self.stage.reopened();
         (self.began, self.noticed_at) = (began, now);
+        self.history_gaps.start_again();
         self.drain.ended_at = None;
         self.rows.retain(|_, row| row.pod(cluster).is_some());
     }

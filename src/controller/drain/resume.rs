@@ -26,16 +26,20 @@ pub(super) fn is_same_drain(record: &Record, stored: &Drain) -> bool {
         // A replica that has just started cannot rule out an earlier drain by versions.
         && (record.began.after > 0 || stored.ended_at.is_none() || is_same_cordon(record, stored))
         && !is_recordoned(stored, record.drain.cordoned_at.as_ref());
-    // The leader has reopened a false start that this replica never knew.
-    let is_reopened = record.is_open()
-        && record.began.is_exact()
-        && stored.ended_at.is_none()
-        && stored.taint.is_some()
-        && stored.taint == record.drain.taint
-        && stored.version() < record.drain.version();
+    let is_reopened = stored.ended_at.is_none() && follows_flap(record, stored);
     stored.node_uid == record.drain.node_uid
         && stored.without_cordon == record.drain.without_cordon
         && (stored.version() == record.drain.version() || could_be || is_reopened)
+}
+
+/// Whether the record's taint may be a stored drain's, back again. This replica then missed the
+/// false start that the stored record began with.
+pub(super) fn follows_flap(record: &Record, stored: &Drain) -> bool {
+    stored.node_uid == record.drain.node_uid
+        && stored.taint.is_some()
+        && stored.taint == record.drain.taint
+        && stored.version() < record.drain.version()
+        && (record.is_open() || record.is_false_start() && stored.first_eviction_at.is_none())
 }
 
 /// Whether a stored record that has ended is surely of this drain, under another version.

@@ -292,17 +292,49 @@ fn a_bare_pod_that_tolerates_the_taint_is_lost_with_its_node() {
 }
 
 #[test]
-fn a_standby_that_missed_the_first_flap_carries_the_same_record_on() {
-    let (mut leader, mut etcd) = start(&[]);
-    leader.see(etcd.node(disrupted_node()));
-    leader.see(etcd.uncordon("a"));
-    let (mut standby, _) = start(&[]);
-    standby.is_leader = false;
-    let taint = etcd.node(disrupted_node());
-    leader.see(taint.clone());
-    standby.see(taint);
-    assert_eq!(taken_over(&mut standby, &leader).phase, Phase::Cordoned);
-    assert_eq!(standby.records().len(), 1);
+fn a_replica_that_missed_the_first_flap_carries_the_same_record_on() {
+    // The leader lives to see one, two or three of the four changes. Its successor may have seen
+    // the last of them already when it reads the record.
+    for (seen, reads_record_first) in [(1, false), (1, true), (2, false), (2, true), (3, false)] {
+        let (mut leader, mut etcd) = start(&[]);
+        let changes = [
+            etcd.node(disrupted_node()),
+            etcd.uncordon("a"),
+            etcd.node(disrupted_node()),
+            etcd.uncordon("a"),
+        ];
+        for change in &changes[..seen] {
+            leader.see(change.clone());
+        }
+        let (mut successor, _) = start(&[]);
+        successor.is_leader = false;
+        if reads_record_first {
+            successor.receive_record(&leader);
+            successor.after(0);
+        }
+        for change in &changes[2..] {
+            successor.see(change.clone());
+        }
+        taken_over(&mut successor, &leader);
+        assert_eq!(
+            successor.see(etcd.node(disrupted_node())).phase,
+            Phase::Cordoned
+        );
+        assert_eq!(successor.records().len(), 1, "{seen} {reads_record_first}");
+    }
+}
+
+#[test]
+fn a_flap_that_is_found_by_a_list_reopens_the_record_too() {
+    let (mut replica, mut etcd) = start(&[]);
+    replica.see(etcd.node(disrupted_node()));
+    replica.see(etcd.uncordon("a"));
+    replica.signal(Kind::Node, Event::Listing { since: etcd.0 });
+    replica.receive(etcd.uncordon("b"));
+    replica.receive(etcd.node(disrupted_node()));
+    replica.signal(Kind::Node, Event::Listed(etcd.0));
+    assert_eq!(replica.after(0).phase, Phase::Cordoned);
+    assert_eq!(replica.records().len(), 1);
 }
 
 #[test]

@@ -56,7 +56,6 @@ impl Tracker {
         if let Some(last) = of_node.rfind(|record| node.meta.uid == record.drain.node_uid)
             && last.is_false_start()
             && last.drain.taint == taint
-            && update.span.is_exact()
         {
             last.reopen(update.span, cluster, now.instant);
             last.follow_node(&update);

@@ -1,6 +1,6 @@
 //! Takes in the records that the API server holds, whichever replica wrote them.
 
-use super::{LINGER, Tracker};
+use super::{LINGER, MAY_GO_ON, Tracker};
 use crate::api::{Drain, DrainReportStatus};
 use crate::controller::cache::ClusterCache;
 use crate::controller::clock::Now;
@@ -53,6 +53,7 @@ impl Tracker {
     /// list of nodes knows less of it, and gives up its own record once it has seen the end.
     pub(crate) fn resume_settled(
         &mut self,
+        name: &str,
         drain: &Drain,
         cache: &ClusterCache,
         now: Now,
@@ -65,11 +66,37 @@ impl Tracker {
             .ended_at
             .as_ref()
             .map(|end| now.wall.duration_since(end.0));
+        let is_false_start = drain.taint.is_some() && drain.first_eviction_at.is_none();
+        if is_false_start && name == drain.node && age < Some(MAY_GO_ON) {
+            return self.carry_on_false_start(drain);
+        }
         let may_yet_be_listed = age < Some(LINGER) || !cache.sees_drains();
         if may_yet_be_listed || self.records.iter().any(is_copy) {
             Resumed::NotYet
         } else {
             Resumed::Frozen
         }
+    }
+
+    /// Waits for the taint of a stored false start to come back, so that its record takes that one's
+    /// place.
+    fn carry_on_false_start(&mut self, stored: &Drain) -> Resumed {
+        if self
+            .records
+            .iter()
+            .any(|record| record.drain.version() == stored.version())
+        {
+            return Resumed::Frozen;
+        }
+        let mut records = self.records.iter_mut();
+        let Some(record) = records.find(|record| resume::follows_flap(record, stored)) else {
+            return Resumed::NotYet;
+        };
+        record
+            .drain
+            .node_resource_version
+            .clone_from(&stored.node_resource_version);
+        record.drain.started_at = stored.started_at.clone();
+        Resumed::Into(record.id)
     }
 }
