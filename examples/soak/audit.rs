@@ -24,12 +24,14 @@ pub(crate) fn is_of(report: &Value, drain: &Drain) -> bool {
         && drain.versions.contains(&drain_version(report))
 }
 
-/// Whether it records a taint that came and went, with no cordon and no eviction.
+/// Whether it records a taint that came and went, with no cordon and no eviction. A relist cannot
+/// date a deletion, so with a gap it may have taken one from before for an eviction.
 fn is_of_taint_alone(report: &Value) -> bool {
     let drain = &report["status"]["drain"];
     drain["taint"].is_string()
         && drain["cordonedAt"].is_null()
-        && rows(report).iter().all(|row| row["evictedAt"].is_null())
+        && (rows(report).iter().all(|row| row["evictedAt"].is_null())
+            || !gaps(report, "History").is_empty())
 }
 
 pub(crate) fn row<'a>(report: &'a Value, uid: &Value) -> Option<&'a Value> {
@@ -164,7 +166,10 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
         if let Some(claim) = versions().find(|claim| has_lost_row(claim)) {
             fail(2, &json!({"written": claim, "record": record}));
         }
-        for claim in versions().filter(|claim| claim["status"]["verdict"] == "Safe") {
+        // Flaps that have ended with nothing evicted say nothing of the drain that follows.
+        let is_about_drain = |claim: &Value| !is_of_flaps(claim) || phase(claim) != "Ended";
+        let is_safe = |claim: &Value| claim["status"]["verdict"] == "Safe";
+        for claim in versions().filter(|claim| is_about_drain(claim) && is_safe(claim)) {
             safe_claims += 1;
             if !drain.was_safe || condition(claim, "Current") != Some("True") {
                 fail(

@@ -118,6 +118,11 @@ impl<'a> Lane<'a> {
     }
 
     fn run_kubectl(&self, by_eviction: bool, selector: &str) {
+        // If its own cordon fails, kubectl goes on, and nothing tells its deletions from anybody's.
+        if !by_eviction {
+            let cordon = json!({"spec": {"unschedulable": true}});
+            self.call(Method::PATCH, &self.node_path(), &cordon);
+        }
         let plain = format!("--disable-eviction={}", !by_eviction);
         let flags = ["--force", "--ignore-daemonsets", "--timeout=1m", &plain];
         eventually("kubectl drain", || {

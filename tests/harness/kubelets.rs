@@ -197,7 +197,10 @@ impl Tracked {
                 .await;
             self.reported = result.is_ok().then_some(wanted).or(self.reported);
             result
-        } else if deleted && meta["deletionGracePeriodSeconds"] != 0 {
+        } else if deleted
+            && (meta["deletionGracePeriodSeconds"] != 0 || meta["finalizers"].is_null())
+        {
+            // An API server that stops in mid-deletion leaves the pod behind, with no grace period.
             let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}});
             api.send(Method::DELETE, &path, &options).await
         } else {

@@ -139,7 +139,7 @@ pub(super) fn enter(record: &mut Record, departure: &Departure, cache: &ClusterC
 /// leaves no mark on a pod, so a deletion that nothing explains counts as an eviction.
 ///
 /// The cause must come first: an eviction can itself end a Job.
-fn has_own_reason(departure: &Departure, cache: &ClusterCache) -> bool {
+pub(super) fn has_own_reason(departure: &Departure, cache: &ClusterCache) -> bool {
     if departure.is_marked() {
         return false;
     }

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::attribution;
 use crate::api::{Eviction, Gap, PodReport};
 use crate::cluster::Kind;
 use crate::controller::cache::{ClusterCache, Relist, Span, doubt};
@@ -53,6 +54,16 @@ fn missed_middle(message: String) -> Gap {
     remark(message, effect)
 }
 
+/// Whether a list has just found a pod of the node missing, for no reason that shows. A drain whose
+/// first cordon failed may have evicted it.
+fn has_lost_pod_unseen(node: &str, cache: &ClusterCache) -> bool {
+    cache.departures.unclaimed.iter().any(|departure| {
+        departure.pod.node == node
+            && !departure.span.is_exact()
+            && !attribution::has_own_reason(departure, cache)
+    })
+}
+
 impl HistoryGaps {
     /// For a drain that this replica knows only from its stored record.
     pub(super) fn inherited() -> Self {
@@ -88,8 +99,8 @@ impl HistoryGaps {
         }
     }
 
-    /// Notes, once, whether this replica saw the pods at the time when the drain `began`.
-    pub(super) fn check_start(&mut self, began: Span, cache: &ClusterCache) {
+    /// Notes, once, whether this replica saw the node's pods at the time when the drain `began`.
+    pub(super) fn check_start(&mut self, node: &str, began: Span, cache: &ClusterCache) {
         if self.start != Start::Unchecked {
             return;
         }
@@ -100,6 +111,8 @@ impl HistoryGaps {
             self.start = Start::Inherited;
         } else if let Some(relist) = relist.filter(|relist| began.after < relist.span.by) {
             self.note_relist(relist, began.by > relist.span.after);
+        } else if let Some(relist) = relist.filter(|_| has_lost_pod_unseen(node, cache)) {
+            self.note_relist(relist, true);
         } else if cache.history.overflowed_after(began.after) {
             self.note_overflow();
         }

@@ -42,6 +42,14 @@ pub(super) fn follows_flap(record: &Record, stored: &Drain) -> bool {
         && (record.is_open() || record.is_false_start() && stored.first_eviction_at.is_none())
 }
 
+/// Whether the record is of flaps that a stored record has too, under another version. Stored times
+/// are cut to whole seconds.
+pub(super) fn is_false_start_within(record: &Record, stored: &Drain) -> bool {
+    let began = record.drain.started_at.0.as_second();
+    let ended = stored.ended_at.as_ref().map(|end| end.0.as_second() + 1);
+    record.is_false_start() && follows_flap(record, stored) && Some(began) <= ended
+}
+
 /// Whether a stored record that has ended is surely of this drain, under another version.
 pub(super) fn is_unmerged_copy(record: &Record, stored: &Drain) -> bool {
     stored.version() != record.drain.version()

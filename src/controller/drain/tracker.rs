@@ -143,7 +143,9 @@ impl Tracker {
         now: Now,
     ) -> bool {
         for record in &mut self.records {
-            record.history_gaps.check_start(record.began, cache);
+            record
+                .history_gaps
+                .check_start(&record.drain.node, record.began, cache);
             if record.stage.has_just_ended() {
                 attribution::release_later_departures(record, cache);
             }

@@ -350,3 +350,26 @@ fn a_blocked_pod_that_leaves_while_no_replica_watches_is_not_safe() {
     assert_eq!(stories(&status), ["web-1 Moves/Replaced"]);
     assert_eq!(status.verdict, Verdict::Unknown);
 }
+
+#[test]
+fn a_standby_does_not_record_again_the_flaps_that_it_saw_only_in_part() {
+    let (mut leader, mut etcd) = start(&[]);
+    let (mut standby, _) = start(&[]);
+    standby.is_leader = false;
+    leader.see(etcd.node(disrupted_node()));
+    leader.see(etcd.uncordon("a"));
+    for change in [
+        etcd.node(disrupted_node()),
+        etcd.uncordon("a"),
+        etcd.cordon("a"),
+    ] {
+        standby.see(change.clone());
+        leader.see(change);
+    }
+    for report in leader.reports.values() {
+        standby.receive_report(report.clone());
+    }
+    standby.after(0);
+    standby.is_leader = true;
+    assert_eq!(standby.records().len(), 2);
+}

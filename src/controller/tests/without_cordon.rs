@@ -58,3 +58,19 @@ fn a_cordon_that_is_merely_seen_late_makes_one_record() {
     };
     assert_eq!((record.phase, record.summary.lost), (Phase::Drained, 1));
 }
+
+#[test]
+fn a_pod_that_a_list_finds_missing_just_before_the_cordon_keeps_the_record_from_being_safe() {
+    let (mut replica, mut etcd) = start(&[debug()]);
+    replica.signal(Kind::Pod, Event::Listing { since: etcd.0 });
+    replica.receive(etcd.pod(web(1, "a")));
+    replica.receive(etcd.pod(web(2, "b")));
+    replica.signal(Kind::Pod, Event::Listed(etcd.0));
+    replica.after(1);
+    etcd.uncordon("b");
+    let status = replica.see(etcd.cordon("a"));
+    assert_eq!(
+        (status.verdict, &*status.gaps[0].kind),
+        (Verdict::Unknown, "History")
+    );
+}

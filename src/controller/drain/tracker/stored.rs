@@ -28,7 +28,9 @@ impl Tracker {
     ) -> Resumed {
         let mut records = self.records.iter_mut();
         if let Some(record) = records.find(|record| resume::is_same_drain(record, drain)) {
-            record.history_gaps.check_start(record.began, cache);
+            record
+                .history_gaps
+                .check_start(&record.drain.node, record.began, cache);
             resume::merge(record, stored, &cache.cluster, now.wall);
             if drain.ended_at.is_none() {
                 attribution::remove_later_pods(record, cache);
@@ -58,8 +60,10 @@ impl Tracker {
         cache: &ClusterCache,
         now: Now,
     ) -> Resumed {
-        let is_copy =
-            |record: &Record| !record.began.is_exact() && resume::is_unmerged_copy(record, drain);
+        let is_copy = |record: &Record| {
+            !record.began.is_exact() && resume::is_unmerged_copy(record, drain)
+                || resume::is_false_start_within(record, drain)
+        };
         self.records
             .retain(|record| record.is_open() || !is_copy(record));
         let age = drain
