@@ -10,7 +10,7 @@ use super::record::Record;
 use super::row::{Row, set_finding};
 use super::timeline;
 use crate::api::{Fate, Finding, Outage, Outcome, PodReport, Reason};
-use crate::cluster::{Cluster, Pod};
+use crate::cluster::{Cluster, Kind, Pod};
 use crate::forecast::owners;
 
 /// A namespace, and a kind and name as `Deployment/web`.
@@ -21,7 +21,10 @@ type Workload = (String, String);
 pub(super) fn track(records: &mut [Record], cluster: &Cluster, now: Timestamp) {
     let mut awaited: Vec<(usize, &Row)> = Vec::new();
     for (index, record) in records.iter().enumerate() {
-        let rows = record.rows.values().filter(|row| is_missed(&row.report));
+        let rows = record
+            .rows
+            .values()
+            .filter(|row| is_missed(&row.report) && !is_workload_deleted(&row.report, cluster));
         awaited.extend(rows.map(|row| (index, row)));
     }
     awaited.sort_by_key(|(_, row)| Reverse((&row.report.evicted_at, row.left)));
@@ -108,6 +111,19 @@ fn is_missed(pod: &PodReport) -> bool {
         && !pod.owners.is_empty()
         && pod.job().is_none()
         && !matches!(pod.fate, Fate::Leaving | Fate::Finished | Fate::Stays)
+}
+
+/// The pods of a deleted workload go in any order, so its Ready ones may go before a replacement.
+fn is_workload_deleted(pod: &PodReport, cluster: &Cluster) -> bool {
+    let Some(top) = pod.owners.last() else {
+        return false;
+    };
+    Kind::find(&top.api_version, &top.kind).is_some_and(|kind| {
+        match cluster.object(kind, &pod.namespace, &top.name) {
+            Some(workload) => workload.meta().is_deleting(),
+            None => cluster.is_complete(kind),
+        }
+    })
 }
 
 /// The workloads of a namespace that have a Ready pod.

@@ -83,3 +83,16 @@ fn a_replacement_that_finds_no_node_is_counted_stranded_in_the_schedulers_words(
         "Its replacement web-3 was not scheduled. The scheduler: 0/2 nodes are available."
     );
 }
+
+#[test]
+fn a_workload_that_is_deleted_while_its_replacement_starts_has_no_outage() {
+    let (mut replica, mut etcd) = cordoned(start(&[]));
+    replica.receive(etcd.evict(web(1, "a")));
+    replica.see(etcd.pod(unready(web(3, "b"))));
+    replica.receive(etcd.remove(Kind::ReplicaSet, replica_set(2)));
+    let status = replica.see(etcd.delete(web(2, "b")));
+    assert_eq!(
+        (status.verdict, status.drain.unwrap().outages),
+        (Verdict::Safe, vec![])
+    );
+}
