@@ -14,7 +14,7 @@ use crate::harness::objects::{Object, pod};
 use crate::harness::operator::Operator;
 use crate::live::{Live, paced};
 use crate::measure::{
-    await_idle, cpu_seconds, heading, largest, median, peak_mib, resident_mib, row,
+    await_idle, cpu_seconds, heading, largest, latency_row, peak_mib, resident_mib, row,
 };
 
 const SAMPLES: u32 = 10;
@@ -112,16 +112,8 @@ pub(crate) fn run(live: &Live, operator: &Operator, options: &Options) {
             largest(&probes) * 1e3
         ),
     );
-    for (label, seconds) in [
-        ("a new cordon to its report", &cordons),
-        ("a new bare pod to the DrainNotice", &notices),
-    ] {
-        let (median, slowest) = (median(seconds) * 1e3, largest(seconds) * 1e3);
-        row(
-            label,
-            format!("median {median:.0} ms, slowest {slowest:.0} ms"),
-        );
-    }
+    latency_row("a new cordon to its report", &cordons);
+    latency_row("a new bare pod to the DrainNotice", &notices);
 }
 
 /// Seconds from creating a bare pod on the node until the notice lists it.

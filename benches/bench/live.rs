@@ -18,7 +18,7 @@ use crate::harness::shortcuts::REPORTS;
 use crate::harness::tools::drainsight;
 use crate::harness::wait::{DEADLINE, eventually_within};
 use crate::measure::{
-    MIB, await_idle, cpu_seconds, heading, largest, median, peak_mib, ratio, resident_mib, row,
+    MIB, await_idle, cpu_seconds, heading, latency_row, median, peak_mib, ratio, resident_mib, row,
 };
 use crate::{Options, Section, churn};
 
@@ -241,16 +241,8 @@ impl Live {
         };
         let theirs = Vec::from_iter(nodes.iter().map(dry_run));
         let ours = Vec::from_iter(nodes.iter().map(|node| self.time_cordon(node)));
-        for (label, seconds) in [
-            ("cordon to report", &ours),
-            ("kubectl drain --dry-run=server", &theirs),
-        ] {
-            let (median, slowest) = (median(seconds) * 1e3, largest(seconds) * 1e3);
-            row(
-                label,
-                format!("median {median:.0} ms, slowest {slowest:.0} ms"),
-            );
-        }
+        latency_row("cordon to report", &ours);
+        latency_row("kubectl drain --dry-run=server", &theirs);
         ratio("faster", median(&theirs), median(&ours), 50.0);
         for node in &nodes {
             self.plane.uncordon(node);

@@ -171,3 +171,12 @@ pub(crate) fn ceiling(label: &str, figure: f64, base: f64, most: f64) {
         format!("{times:.1} times (at most {most}: {result})"),
     );
 }
+
+/// A row with the median and the slowest of some times.
+pub(crate) fn latency_row(label: &str, seconds: &[f64]) {
+    let (median, slowest) = (median(seconds) * 1e3, largest(seconds) * 1e3);
+    row(
+        label,
+        format!("median {median:.0} ms, slowest {slowest:.0} ms"),
+    );
+}

@@ -1,5 +1,6 @@
 //! What only the record of a real drain has.
 
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -61,6 +62,10 @@ impl Drain {
     /// `node_resource_version` as a number, which orders the drains of a node.
     pub(crate) fn version(&self) -> u64 {
         self.node_resource_version.parse().unwrap_or_default()
+    }
+
+    pub(crate) fn time_since_end(&self, now: Timestamp) -> Option<SignedDuration> {
+        Some(now.duration_since(self.ended_at.as_ref()?.0))
     }
 
     /// The value of `cordoned_at` for a cordoned Node with that metadata.

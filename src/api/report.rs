@@ -114,6 +114,9 @@ impl DrainReportSpec {
     }
 }
 
+/// The one condition that is no gate.
+pub(crate) const CURRENT: &str = "Current";
+
 /// The forecast of the drain, and what has happened so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -3,11 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::lease;
-use crate::api::{DrainReport, DrainReportStatus, Gap, Phase};
+use crate::api::{CURRENT, DrainReport, DrainReportStatus, Gap, Phase};
 use crate::assess::Evidence;
 use crate::source::live::Live;
 
-pub(super) const CURRENT: &str = "Current";
 /// A leader stops writing this long after its last renewal.
 const LONGEST_RENEWAL: SignedDuration = SignedDuration::from_secs(10);
 const OUT_OF_DATE: &str = "OutOfDate";

@@ -140,10 +140,6 @@ impl Record {
         (self.rows.values()).filter_map(|row| Some((&row.report, row.manifest.as_ref()?)))
     }
 
-    pub(crate) fn time_since_end(&self, now: Timestamp) -> Option<SignedDuration> {
-        Some(now.duration_since(self.drain.ended_at.as_ref()?.0))
-    }
-
     /// The labels that its Node had, if that was deleted.
     pub(crate) fn deleted_node_labels(&self) -> Option<&Labels> {
         self.node_labels

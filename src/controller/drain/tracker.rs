@@ -77,7 +77,7 @@ impl Tracker {
         let may_go_on =
             record.is_false_start() || record.drain.without_cordon && record.has_pods_to_leave();
         let linger = if may_go_on { MAY_GO_ON } else { LINGER };
-        record.time_since_end(now).is_some_and(|age| {
+        record.drain.time_since_end(now).is_some_and(|age| {
             age > SETTLE_LIMIT || age > linger && !record.awaits_pods() && !is_in_pool()
         })
     }

@@ -221,7 +221,7 @@ impl Publisher {
     ) {
         let is_stored = |name: &str, record: &Record| {
             let stored = reports.record(name, &record.drain);
-            let age = record.time_since_end(now);
+            let age = record.drain.time_since_end(now);
             if !self.is_leader {
                 return age > Some(STANDBY_KEEPS) || stored.is_some_and(StoredReport::is_settled);
             }

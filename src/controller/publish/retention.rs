@@ -22,7 +22,7 @@ impl Retention {
     pub(super) fn expired(self, reports: &ReportCache, now: Timestamp) -> Vec<(&String, Version)> {
         let frozen = reports.iter().filter_map(|(name, stored)| {
             let drain = stored.drain()?;
-            let age = now.duration_since(drain.ended_at.as_ref()?.0);
+            let age = drain.time_since_end(now)?;
             let is_frozen = stored.is_settled() || age > SETTLE_LIMIT;
             (is_frozen && !stored.is_deleting).then_some((age, drain, name, stored))
         });

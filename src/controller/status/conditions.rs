@@ -7,14 +7,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::backlog;
 use super::power_off::{self, BeyondRows};
-use crate::api::{DrainReportStatus, Gap, Phase, PodReport, Verdict};
+use crate::api::{CURRENT, DrainReportStatus, Gap, Phase, PodReport, Verdict};
 use crate::assess::{Assessment, Policy};
 use crate::cluster::{Cluster, Kind};
 use crate::controller::cache::Staleness;
 use crate::controller::drain::Holdup;
 use crate::wording::some_of;
-
-const CURRENT: &str = "Current";
 
 /// What the conditions depend on, besides the status itself.
 pub(super) struct Context<'a> {

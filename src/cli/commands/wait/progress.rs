@@ -2,9 +2,9 @@
 
 use super::Condition;
 use super::records::Found;
-use crate::api::{DrainReport, DrainReportStatus, Eviction, Outcome, PodReport};
+use crate::api::{CURRENT, DrainReport, DrainReportStatus, Eviction, Outcome, PodReport};
 use crate::assess::row;
-use crate::cli::freshness::{self, CURRENT};
+use crate::cli::freshness;
 use crate::cli::view::root_cause::{RootCause, stranding};
 
 pub(super) struct Progress {

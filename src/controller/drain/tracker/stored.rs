@@ -40,8 +40,7 @@ impl Tracker {
         if !is_leader && drain.version() > cache.nodes_version {
             return Resumed::NotYet;
         }
-        let ended_at = drain.ended_at.as_ref();
-        if ended_at.is_some_and(|end| now.wall.duration_since(end.0) >= SETTLE_LIMIT) {
+        if drain.time_since_end(now.wall) >= Some(SETTLE_LIMIT) {
             return Resumed::Frozen;
         }
         let id = self.next_id();
@@ -66,10 +65,7 @@ impl Tracker {
         };
         self.records
             .retain(|record| record.is_open() || !is_copy(record));
-        let age = drain
-            .ended_at
-            .as_ref()
-            .map(|end| now.wall.duration_since(end.0));
+        let age = drain.time_since_end(now.wall);
         let is_false_start = drain.taint.is_some() && drain.first_eviction_at.is_none();
         if is_false_start && name == drain.node && age < Some(MAY_GO_ON) {
             return self.carry_on_false_start(drain);
