@@ -59,8 +59,8 @@ fn wait_follows_drains_through_a_failover_and_a_restart_of_the_server() {
     let lines = Vec::from_iter(log.lines());
     assert!(lines.windows(2).all(|pair| pair[0] != pair[1]), "{log}");
 
-    plane.restart_api_server();
-    wait.await_log("trying again");
+    // A quick restart can fall between two of its looks.
+    plane.stop_api_server_during(|| wait.await_log("trying again"));
     leader.process.kill();
     wait.assert_running();
     plane.drain("a");
