@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use super::Reason;
 
@@ -77,6 +78,20 @@ impl Drain {
         let managers = node.managed_fields.iter().flatten();
         managers.filter_map(time_if_cordoning).min()
     }
+}
+
+/// Why Karpenter takes a node.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum Trigger {
+    /// The node no longer matches its NodePool.
+    Drift,
+    /// The node is empty, or its pods would cost less elsewhere.
+    Consolidation,
+    /// The node has passed its expireAfter.
+    Expiry,
+    /// Somebody deleted the Node or its NodeClaim.
+    Delete,
 }
 
 /// Why a drain does not finish.

@@ -33,7 +33,7 @@ mod report;
 mod verdict;
 mod workload;
 
-pub use drain::{Drain, Outage, Replacement, Stall, Stuck};
+pub use drain::{Drain, Outage, Replacement, Stall, Stuck, Trigger};
 pub(crate) use meaning::{Effect, Topic, Weight};
 pub use notice::{DrainNotice, DrainNoticeSpec};
 pub use pod::{Confidence, Eviction, Fate, Finding, Outcome, Owner, PodReport, Victim};

@@ -6,9 +6,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    ApiService, Autoscaler, Budget, Claim, CsiNode, Deployment, Job, LimitRange, Meta, MetaOnly,
-    Node, PersistentVolume, Pod, PriorityClass, Quota, ReplicaSet, RuntimeClass, Service,
-    StatefulSet, StorageClass, Text, VolumeAttachment, WebhookConfiguration,
+    ApiService, Autoscaler, AutoscalerConfigMap, Budget, Claim, CsiNode, DaemonSet, Deployment,
+    Job, LimitRange, Meta, MetaOnly, Node, NodeClaim, NodePool, PersistentVolume, Pod,
+    PriorityClass, Quota, ReplicaSet, RuntimeClass, Service, StatefulSet, StorageClass, Text,
+    VolumeAttachment, WebhookConfiguration,
     parse::{DecodeError, parse},
     pod::PodFields,
     workload::ReplicationController,
@@ -101,7 +102,7 @@ kinds! {
     ReplicaSet: "apps/v1" "replicasets" Namespaced, ReplicaSet;
     Deployment: "apps/v1" "deployments" Namespaced, Deployment;
     StatefulSet: "apps/v1" "statefulsets" Namespaced, StatefulSet;
-    DaemonSet: "apps/v1" "daemonsets" Namespaced, MetaOnly;
+    DaemonSet: "apps/v1" "daemonsets" Namespaced, DaemonSet;
     ReplicationController: "v1" "replicationcontrollers" Namespaced, ReplicaSet as ReplicationController;
     Job: "batch/v1" "jobs" Namespaced, Job;
     CronJob: "batch/v1" "cronjobs" Namespaced, MetaOnly;
@@ -121,6 +122,9 @@ kinds! {
     ValidatingWebhookConfiguration: "admissionregistration.k8s.io/v1" "validatingwebhookconfigurations" Cluster, WebhookConfiguration;
     APIService: "apiregistration.k8s.io/v1" "apiservices" Cluster, ApiService;
     HorizontalPodAutoscaler: "autoscaling/v2" "horizontalpodautoscalers" Namespaced, Autoscaler;
+    NodePool: "karpenter.sh/v1" "nodepools" Cluster, NodePool;
+    NodeClaim: "karpenter.sh/v1" "nodeclaims" Cluster, NodeClaim;
+    ConfigMap: "v1" "configmaps" Namespaced, AutoscalerConfigMap;
 }
 
 /// Lets the kinds that have a type to themselves be looked up by that type.
@@ -143,7 +147,8 @@ facts! {
     StorageClass = StorageClass, CsiNode = CSINode, VolumeAttachment = VolumeAttachment,
     PriorityClass = PriorityClass, RuntimeClass = RuntimeClass, Quota = ResourceQuota,
     LimitRange = LimitRange, Service = Service, ApiService = APIService,
-    Autoscaler = HorizontalPodAutoscaler
+    Autoscaler = HorizontalPodAutoscaler, DaemonSet = DaemonSet, NodePool = NodePool,
+    NodeClaim = NodeClaim, AutoscalerConfigMap = ConfigMap
 }
 
 enum Scope {

@@ -33,7 +33,9 @@ pub(crate) mod annotation {
         SAFE_TO_EVICT_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
         KUBEADM_API_SERVER = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
         ARGO_CD_TRACKING = "argocd.argoproj.io/tracking-id";
+        TERMINATION_DEADLINE = "karpenter.sh/nodeclaim-termination-timestamp";
         // Those that the built-in drainers name.
+        "cluster-autoscaler.kwok.nodegroup/name";
         "karpenter.sh/do-not-disrupt";
         "cluster-autoscaler.kubernetes.io/safe-to-evict";
         "cluster-autoscaler.kubernetes.io/scale-down-disabled";
@@ -59,7 +61,7 @@ fields! {
         creation_timestamp: Option<Time>,
     }
 
-    /// A Namespace, DaemonSet or CronJob, of which only the metadata matters.
+    /// A Namespace, ServiceAccount or CronJob, of which only the metadata matters.
     struct MetaOnly: Meta {}
 
     struct OwnerRef {

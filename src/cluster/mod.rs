@@ -9,7 +9,10 @@ mod fields;
 #[macro_use]
 mod unknown_fields;
 
+mod autoscaler_flags;
+mod autoscaler_status;
 mod custom;
+mod karpenter;
 mod kind;
 mod made_up;
 mod meta;
@@ -35,7 +38,10 @@ mod version;
 mod webhook;
 mod workload;
 
+pub(crate) use autoscaler_flags::AutoscalerFlags;
+pub(crate) use autoscaler_status::{AutoscalerConfigMap, NodeGroup};
 pub(crate) use custom::{CustomKind, CustomObject, CustomObjects};
+pub(crate) use karpenter::{NodeClaim, NodePool, NodePoolBudget};
 pub(crate) use kind::{Fact, Kind, Object};
 pub(crate) use meta::{Annotations, Key, Meta, MetaOnly, OwnerRef, Time, annotation};
 pub(crate) use node::{Node, Taint};
@@ -63,4 +69,6 @@ pub(crate) use store::{Cluster, Coverage};
 pub(crate) use uid::Uid;
 pub(crate) use version::{ServerVersion, VersionSource};
 pub(crate) use webhook::{Webhook, WebhookConfiguration};
-pub(crate) use workload::{Deployment, FailureRule, Job, ReplicaSet, StatefulSet, TEMPLATE_HASH};
+pub(crate) use workload::{
+    DaemonSet, Deployment, FailureRule, Job, ReplicaSet, StatefulSet, TEMPLATE_HASH,
+};

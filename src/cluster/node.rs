@@ -20,6 +20,11 @@ fields! {
         conditions: List<Condition>,
     } lenient {
         volumes_attached: Vec<AttachedVolume>,
+        node_info: NodeInfo,
+    }
+
+    struct NodeInfo {
+        os_image: Text,
     }
 
     struct AttachedVolume {

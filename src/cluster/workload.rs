@@ -41,6 +41,14 @@ fields! {
         template: Template,
     }
 
+    struct DaemonSet: Meta {
+        spec: DaemonSetSpec,
+    }
+
+    struct DaemonSetSpec {
+        template: Option<Template>,
+    }
+
     struct Deployment: Meta {
         spec: DeploymentSpec,
     }

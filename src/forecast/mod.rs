@@ -17,6 +17,7 @@
 //! ```
 
 mod admission;
+mod autoscalers;
 mod context;
 mod dependencies;
 mod drained_pod;
@@ -55,11 +56,12 @@ use crate::cluster::{Node, NodeId, Pod, PodId, Snapshot};
 
 pub(crate) use admission::quota::lacking_room_for;
 pub(crate) use admission::server::{Admission, Answer, Question, ServerAnswers};
+pub(crate) use autoscalers::{Expiry, expiries};
 pub(crate) use context::{Context, LONGEST_WAIT_SECONDS};
 pub(crate) use dependencies::{outage::losses_with, volumes};
 pub(crate) use drainer::{
     AtClosedBudget, DEFAULT_DRAIN_TAINTS, DrainSigns, Drainer, DrainerChoice, Drainers, KUBECTL,
-    NodeCount, NodeOrder, OldNode, Refusal, Sign,
+    NodeCount, NodeOrder, Occasion, OldNode, Refusal, Sign,
 };
 pub(crate) use eviction::{BudgetCache, BudgetModel, local_state};
 pub(crate) use notes::gap_of;

@@ -182,5 +182,11 @@ fn effect(kind: Kind) -> &'static str {
         }
         Kind::APIService => "An aggregated API that loses its last endpoint is not named.",
         Kind::HorizontalPodAutoscaler => "An autoscaler may undo a change to a replica count.",
+        Kind::NodePool | Kind::NodeClaim => {
+            "Karpenter is taken to go ahead with its defaults, and to add nodes like the old ones."
+        }
+        Kind::ConfigMap => {
+            "The cluster autoscaler is taken to manage the node, and to be free to remove it."
+        }
     }
 }

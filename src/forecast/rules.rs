@@ -5,7 +5,7 @@ mod format;
 
 use std::collections::BTreeSet;
 
-use super::drainer::Drainers;
+use super::drainer::{Drainers, Occasion};
 use crate::cluster::{Cluster, CustomKind, Kind, OwnerRef, Pod};
 
 pub(super) use evidence::{Decision, Subject};
@@ -17,6 +17,7 @@ pub(super) use format::{Interception, OpensBudget, OwnerResponse, Peers, Rule};
 pub(crate) struct Rules {
     controllers: Vec<Rule>,
     pub(crate) drainers: Drainers,
+    pub(crate) occasion: Occasion,
 }
 
 impl Rules {
@@ -26,12 +27,14 @@ impl Rules {
         let Self {
             controllers: mut built_in,
             drainers,
+            occasion,
         } = Self::default();
         built_in.retain(|rule| !own.iter().any(|own| own.replaces(rule)));
         let drainers = drainers.with(own_drainers);
         Ok(Self {
             controllers: [own, built_in].concat(),
             drainers: drainers.map_err(|(name, problem)| RulesError::Drainer { name, problem })?,
+            occasion,
         })
     }
 
@@ -90,6 +93,7 @@ impl Default for Rules {
         Self {
             controllers: parsed.expect("the built-in rules are valid").0,
             drainers: Drainers::default(),
+            occasion: Occasion::default(),
         }
     }
 }

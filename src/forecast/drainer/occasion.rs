@@ -1,0 +1,15 @@
+//! What a user may say of a drain that the cluster does not.
+
+use super::OldNode;
+use crate::api::Trigger;
+use crate::cluster::Time;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Occasion {
+    /// Why Karpenter takes a node, in place of what its NodeClaim shows.
+    pub(crate) trigger: Option<Trigger>,
+    /// When the drain starts, if not now.
+    pub(crate) at: Option<Time>,
+    /// What becomes of the node's disks, in place of the drainer's default.
+    pub(crate) old_node: Option<OldNode>,
+}
