@@ -80,6 +80,11 @@ pub(crate) fn duration(seconds: i64) -> String {
     }
 }
 
+/// `2026-01-31 12:00 UTC`.
+pub(crate) fn clock(time: impl Into<jiff::Timestamp>) -> String {
+    time.into().strftime("%F %R UTC").to_string()
+}
+
 /// The end of a message about a name that is not among `known`.
 pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
     // A short host name is near its full one, however long the domain.

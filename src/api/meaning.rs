@@ -109,6 +109,11 @@ impl Reason {
         )
     }
 
+    /// Whether the node or its pool keeps the drainer away, and none of its pods.
+    pub(crate) fn keeps_node(self) -> bool {
+        self.topic() == Topic::Refusal && matches!(self.weight(), Weight::Harms(_))
+    }
+
     /// Whether the eviction is refused until a replacement runs, and none will.
     pub(crate) fn waits_for_replacement(self) -> bool {
         matches!(

@@ -40,6 +40,36 @@ reasons! {
     NodeOptedOut: Refusal, Harms(Stops),
         "The Node has a mark that keeps the drainer away.",
         "Find out who set the mark and why, and remove it once the node may go.";
+    NodeNotManaged: Refusal, Harms(Stops),
+        "The autoscaler does not manage the node, and never takes it.",
+        "Ask about the drainer that does manage it, or drain and delete the node yourself.";
+    ScaleDownOff: Refusal, Harms(Stops),
+        "The cluster autoscaler removes no node at all.",
+        "Turn scale-down on or, where it has stopped itself, repair the nodes that are not Ready.";
+    GroupAtMinimum: Refusal, Harms(Stops),
+        "Its node group is at its minimum size.",
+        "Lower the group's minimum size if the node should go.";
+    ConsolidationOff: Refusal, Harms(Stops),
+        "Its NodePool does not let Karpenter consolidate it now.",
+        "Change consolidationPolicy or consolidateAfter in the NodePool if the node should go.";
+    NotExpired: Refusal, Harms(Stops),
+        "Its NodeClaim has not expired by then.",
+        "Ask about a later time, or about another --trigger.";
+    NodePoolBudget: Refusal, Harms(Stops),
+        "A disruption budget of its NodePool lets no further node go.",
+        "Widen the NodePool's budgets, or repair or remove the nodes that use them up.";
+    NodePoolLimit: Refusal, Harms(Stops),
+        "Its pods need a new node, which the limits of the NodePool do not allow.",
+        "Raise the NodePool's limits, or make room for its pods on the other nodes.";
+    NodeUtilized: Refusal, Harms(Stops),
+        "Its pods request too much of it for the cluster autoscaler to remove it.",
+        "Lower their requests, or raise --scale-down-utilization-threshold.";
+    NothingCheaper: Refusal, Harms(Stops),
+        "Its pods need a new node, and none costs less than this one.",
+        "Make room on the other nodes, loosen its pods' preferences, or allow smaller instance types.";
+    OtherNodeStuck: Refusal, Harms(Stops),
+        "A pod on another node that is being deleted has nowhere to go, which holds Karpenter up.",
+        "Give that pod a place, or delete it.";
     PodOptedOut: Refusal, Causes(Stops),
         "The pod has a mark that keeps the drainer away, or waiting.",
         "Let the pod finish, or have its team remove the mark.";
@@ -79,6 +109,9 @@ reasons! {
     NoRoom: Refusal, Causes(Stops),
         "The drainer does not start, as no other node can take the pod.",
         "Make room for the pod on another node, or loosen what ties it to this one.";
+    KeepsReturning: Blocker, Causes(Stops),
+        "Its replacement lands on the node again, and the drainer evicts that one too.",
+        "Narrow its tolerations so that none covers the cordon, or have the drainer skip the pod.";
     DrainerGivesUp: Wait, Causes(Stops),
         "Its eviction is refused, and the drainer stops asking.",
         "Clear what refuses the eviction, or give the drainer more time.";
@@ -244,6 +277,9 @@ reasons! {
     Preempted: Cost, Harms(Disrupted),
         "It was preempted on another node, to make room for a replacement.",
         "Add a node before the next drain. Only a record has this finding.";
+    ProtectionBypassed: Cost, Harms(Disrupted),
+        "The drainer does not evict it, so it goes down with the node in spite of its budget or its mark.",
+        "Change what makes the drainer skip it, such as a toleration of every taint, or move it yourself first.";
     DrainerSkips: Cost, Notable,
         "The drainer leaves it running, although it does not belong to the node.",
         "If the pod should move first, delete it yourself once the node is cordoned.";
@@ -407,8 +443,14 @@ reasons! {
     UnexplainedPod: Doubt, Notable,
         "By the rules it could not have been admitted, or could not run where it does.",
         "Find out what has changed since it started, since its replacement may meet the same.";
+    InstanceTypeGuessed: Doubt, Risks(Stranded),
+        "The answer hangs on the size or the price of an instance type, which the cluster does not show.",
+        "Hold the pods' requests against the instance types that the NodePool allows.";
+    StartGuessed: Doubt, Detail,
+        "Whether the drainer starts on its node hangs on how it packs the pods, or on instance types.",
+        "See the other findings of the node.";
     WaitsForNewNode: Doubt, Notable,
-        "Only a node that the drainer adds can take the replacement.",
+        "Only a node that the drainer or an autoscaler adds can take the replacement.",
         "Check that the pool's limits and the cloud's quota allow another node.";
     AutoscalerMayAddNode: Doubt, Notable,
         "An autoscaler may add a node for the replacement.",
@@ -423,6 +465,15 @@ reasons! {
     OtherDrainer: Node, Notable,
         "The node's labels show that another drainer manages it.",
         "Ask again with that --drainer.";
+    NodeExpires: Node, Notable,
+        "Karpenter takes the node when it expires, whatever budgets and marks say.",
+        "Drain the node yourself before then if its pods need care. A change to expireAfter in the NodePool replaces every node.";
+    NodeRemovedAfterwards: Node, Notable,
+        "An autoscaler deletes the node once the drain has emptied it.",
+        "If the node should come back, first give it the mark that keeps the autoscaler away: karpenter.sh/do-not-disrupt or cluster-autoscaler.kubernetes.io/scale-down-disabled.";
+    NodeAssumedToReturn: Node, Notable,
+        "The node holds data, and is assumed to come back since nothing shows who drains it.",
+        "If it is replaced or wiped, ask again with --old-node deleted or reimaged, or with a --drainer.";
     VolumeStillAttached: Node, Notable,
         "No pod is left to evict, and a volume is still attached to the node.",
         "Wait for the volume to detach before powering the node off.";

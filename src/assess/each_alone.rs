@@ -1,12 +1,18 @@
 //! Each node's answer, were it drained alone.
 
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
 use super::{Assessment, Evidence, Policy};
 use crate::api::{Finding, Summary};
-use crate::forecast::{Disruption, Forecaster, NodeForecast, Request};
+use crate::forecast::{Disruption, Expiry, Forecaster, NodeForecast, Request};
 
 pub(crate) struct NodeAssessment {
     pub(crate) node: String,
     pub(crate) drainer: Option<String>,
+    /// Where the question is its expiry: when that is, and the nodes that go with it.
+    pub(crate) expiry: Option<Arc<Expiry>>,
     pub(crate) summary: Summary,
     /// What concerns the node, and none of its pods.
     pub(crate) findings: Vec<Finding>,
@@ -20,9 +26,38 @@ pub(crate) fn each_alone<'a>(
     disruption: Disruption<'a>,
     policy: Policy,
 ) -> (Vec<NodeAssessment>, Evidence) {
+    each_with(forecaster, nodes, &[], disruption, policy)
+}
+
+/// As [`each_alone`], but a node that has one of the `expiries` goes with the others of that.
+pub(crate) fn each_with<'a>(
+    forecaster: &mut Forecaster<'a>,
+    nodes: &[&str],
+    expiries: &[Expiry],
+    disruption: Disruption<'a>,
+    policy: Policy,
+) -> (Vec<NodeAssessment>, Evidence) {
+    let mut expiry_of = HashMap::default();
+    for expiry in expiries {
+        let shared = Arc::new(expiry.clone());
+        expiry_of.extend(
+            expiry
+                .nodes
+                .iter()
+                .map(|node| (node.as_str(), shared.clone())),
+        );
+    }
     let (mut each, mut all) = (Vec::new(), Evidence::default());
-    for node in nodes.chunks(1) {
-        for forecast in forecaster.forecast(&Request::new(node, disruption)) {
+    let mut unanswered = HashSet::from_iter(nodes.iter().copied());
+    for &node in nodes {
+        let expiry = expiry_of.get(node);
+        let mut forecasts = match expiry {
+            _ if !unanswered.contains(node) => continue,
+            Some(expiry) => forecaster.forecast(&Request::new(&expiry.nodes, disruption)),
+            None => forecaster.forecast(&Request::new(&[node], disruption)),
+        };
+        forecasts.retain(|forecast| unanswered.remove(forecast.node.as_str()));
+        for forecast in forecasts {
             let evidence = Evidence::of_forecasts([&forecast]);
             let NodeForecast {
                 node,
@@ -34,6 +69,7 @@ pub(crate) fn each_alone<'a>(
             each.push(NodeAssessment {
                 node,
                 drainer,
+                expiry: expiry.cloned(),
                 summary: Summary::of(&pods),
                 findings,
                 assessment: Assessment {

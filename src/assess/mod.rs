@@ -20,7 +20,7 @@ pub(crate) mod retrospect;
 pub(crate) mod row;
 
 pub(crate) use assessment::{Assessment, Gate};
-pub(crate) use each_alone::{NodeAssessment, each_alone};
+pub(crate) use each_alone::{NodeAssessment, each_alone, each_with};
 pub(crate) use evidence::Evidence;
 pub(crate) use harm::{Harm, Subject, When, level_of};
 pub(crate) use policy::{Accepted, Policy, WaivedBy, Waiver};

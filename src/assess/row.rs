@@ -162,7 +162,7 @@ fn of_eviction(row: &PodReport, eviction: Eviction, consequences: &[Harm]) -> Ve
             aliases,
             ..own_harm(row, Effect::Stops, blocker)
         };
-        if harm.finding.reason == Reason::NodeOptedOut {
+        if harm.finding.reason.keeps_node() {
             harm.subject = Subject::object(Workload::node(&row.node));
         }
         harm
@@ -230,7 +230,7 @@ fn of_finding(row: &PodReport, finding: &Finding) -> Vec<Harm> {
     let possible = match reason.weight() {
         // What refuses an eviction is told by `of_eviction`, and a loss says all of a lost pod.
         _ if reason.blocks() && hindrance(row).stops_drain() => return Vec::new(),
-        _ if reason == Reason::NodeOptedOut => return Vec::new(),
+        _ if reason.keeps_node() => return Vec::new(),
         _ if matches!(reason, Reason::EmptyDirState | Reason::Preempted)
             && row.counted_fate() == Fate::Lost =>
         {

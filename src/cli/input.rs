@@ -290,6 +290,10 @@ impl LoadedInput {
             .advise(assessment, together);
     }
 
+    pub(crate) fn set_occasion(&mut self, occasion: crate::forecast::Occasion) {
+        self.rules.set_occasion(occasion);
+    }
+
     pub(crate) fn facts(&self) -> (&Snapshot, &Rules, Timestamp) {
         let now = self.loaded.taken_at.unwrap_or_else(Timestamp::now);
         (&self.snapshot, &self.rules, now)

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Claim, Health, Job, Meta, Node, Object, OwnerRef, PersistentVolume, Pod, PodSpec, Shared, Text,
-    annotation,
+    Claim, Health, Job, Kind, Meta, Node, NodeClaim, NodePool, Object, OwnerRef, PersistentVolume,
+    Pod, PodSpec, Quantities, Shared, Text, annotation,
     fields::Condition,
     pod::{PodFields, PodState},
     storage::ClaimRef,
@@ -97,6 +97,28 @@ impl Node {
         copy.meta.labels =
             (self.meta.labels).with(changed.map(|(key, _)| (key.clone(), value.clone())));
         copy
+    }
+}
+
+impl NodeClaim {
+    /// The reference that the Node of that name holds, where its claim is named after it.
+    pub(crate) fn reference(node: &Text) -> OwnerRef {
+        OwnerRef {
+            api_version: Kind::NodeClaim.api_version().into(),
+            kind: Kind::NodeClaim.name().into(),
+            name: node.clone(),
+            ..OwnerRef::default()
+        }
+    }
+
+    /// The claim of a node that the pool has just added.
+    pub(crate) fn initialized(pool: &NodePool, node: &Node, capacity: &Quantities) -> Self {
+        let mut claim = Self::default();
+        claim.meta.name = node.meta.name.clone();
+        claim.spec = pool.spec.template.spec.clone();
+        claim.status.capacity = capacity.clone();
+        claim.status.conditions = Condition::only("Initialized", "True");
+        claim
     }
 }
 

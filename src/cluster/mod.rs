@@ -23,6 +23,7 @@ mod pod;
 mod pod_spec;
 mod pod_status;
 mod policy;
+mod preferences;
 mod quantity;
 mod security;
 mod selector;
@@ -39,7 +40,7 @@ mod webhook;
 mod workload;
 
 pub(crate) use autoscaler_flags::AutoscalerFlags;
-pub(crate) use autoscaler_status::{AutoscalerConfigMap, NodeGroup};
+pub(crate) use autoscaler_status::{AutoscalerConfigMap, AutoscalerStatus, NodeGroup};
 pub(crate) use custom::{CustomKind, CustomObject, CustomObjects};
 pub(crate) use karpenter::{NodeClaim, NodePool, NodePoolBudget};
 pub(crate) use kind::{Fact, Kind, Object};

@@ -177,6 +177,12 @@ fields! {
         unknown_fields: List<Text>,
         #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
         required: List<AffinityTerm>,
+        #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+        preferred: List<PreferredTerm>,
+    }
+
+    struct PreferredTerm {
+        pod_affinity_term: AffinityTerm,
     }
 
     #[serde(remote = "Self")]
@@ -228,7 +234,7 @@ keep_unknown_fields! {
     Toleration skips [];
     Affinity skips [];
     NodeAffinity skips [];
-    PodAffinity skips ["preferredDuringSchedulingIgnoredDuringExecution"];
+    PodAffinity skips [];
     AffinityTerm skips [];
     SpreadConstraint skips [];
 }
@@ -286,6 +292,11 @@ impl PodSpec {
         self.tolerations
             .iter()
             .any(|toleration| toleration.tolerates(taint))
+    }
+
+    /// How long it may take to shut down.
+    pub(crate) fn grace_seconds(&self) -> i64 {
+        self.termination_grace_period_seconds.unwrap_or(30).max(0)
     }
 
     pub(crate) fn required_nodes(&self) -> Option<&Shared<NodeSelector>> {

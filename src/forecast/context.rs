@@ -5,6 +5,7 @@ use std::{cell::OnceCell, hash::Hash, rc::Rc};
 use foldhash::HashMap;
 
 use super::{
+    autoscalers,
     index::{ByLabels, BySelector},
     memo::Memo,
     rules::Rules,
@@ -26,6 +27,11 @@ pub(crate) struct Context<'a> {
     pub(crate) snapshot: &'a Snapshot,
     pub(crate) rules: &'a Rules,
     pub(crate) now: Time,
+    /// When the drain starts, which schedules and deadlines are judged by.
+    pub(super) starts_at: Time,
+    /// In a roll, the Node that was deleted last. It still shows what its pool's nodes are like.
+    pub(super) last_deleted: Option<&'a Node>,
+    pub(super) autoscalers: autoscalers::Cache<'a>,
     pub(super) server: OnceCell<&'a super::ServerAnswers>,
     /// The bound volumes whose node affinity asks for one value of a label, by that value.
     pub(super) pinned_volumes: OnceCell<HashMap<&'a str, Vec<&'a PersistentVolume>>>,
@@ -62,6 +68,9 @@ impl<'a> Context<'a> {
             snapshot,
             rules,
             now,
+            starts_at: rules.occasion.at.unwrap_or(now),
+            last_deleted: None,
+            autoscalers: autoscalers::Cache::default(),
             server: OnceCell::new(),
             pinned_volumes: OnceCell::new(),
             released_claims: OnceCell::new(),
@@ -86,6 +95,12 @@ impl<'a> Context<'a> {
 
     pub(crate) fn node_of(&self, pod: &Pod) -> Option<&'a Node> {
         Some(&self.snapshot.nodes()[self.snapshot.node_id(&pod.node)?])
+    }
+
+    pub(super) fn pods_on(&self, node: &Node) -> impl Iterator<Item = &'a Pod> + use<'a> {
+        let snapshot = self.snapshot;
+        let ids = (snapshot.node_id(&node.meta.name)).map_or(&[][..], |id| snapshot.pods_on(id));
+        ids.iter().map(|&id| &*snapshot.pods()[id])
     }
 
     pub(super) fn namespace(&self, name: &str) -> Option<&'a Meta> {

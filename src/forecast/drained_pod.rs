@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{
     admission,
-    drainer::{Flags, NodeDrain, Skipped},
+    drainer::{Flags, NodeDrain, OptOut, Skipped},
     eviction::{
         self, BudgetCache, BudgetModel, EvictionCheck, delays, explain_budget, local_state,
         side_effects, termination,
@@ -16,8 +16,8 @@ use super::{
         self, AfterEviction, Replacement, ReplacementPlan, Trigger, WorkloadContext, WorkloadKind,
     },
 };
-use crate::api::{Fate, Reason};
-use crate::cluster::{Meta, Pod, PodId};
+use crate::api::{Fate, Finding, Reason};
+use crate::cluster::{Budget, Kind, Meta, Pod, PodId};
 
 /// An index into a scenario's groups.
 pub(super) type GroupId = usize;
@@ -29,6 +29,15 @@ pub(super) enum NodeEvent<'a> {
     Failure(NodeFailure<'a>),
 }
 
+impl<'a> NodeEvent<'a> {
+    pub(super) fn drain(self) -> Option<NodeDrain<'a>> {
+        match self {
+            Self::Drain(drain) => Some(drain),
+            Self::Failure(_) => None,
+        }
+    }
+}
+
 pub(super) struct DrainedPod<'a> {
     pub(super) id: PodId,
     pub(super) pod: &'a Pod,
@@ -38,6 +47,8 @@ pub(super) struct DrainedPod<'a> {
     pub(super) eviction_check: Option<EvictionCheck<'a>>,
     /// Whether the drainer itself will not evict it.
     pub(super) is_held: bool,
+    /// Whether the drainer does not start on the node because of it.
+    pub(super) keeps_drainer_away: bool,
     pub(super) hangs: bool,
     pub(super) plan: ReplacementPlan<'a>,
     pub(super) notes: Notes,
@@ -59,6 +70,7 @@ impl<'a> DrainedPod<'a> {
             event,
             eviction_check: None,
             is_held: false,
+            keeps_drainer_away: false,
             hangs: false,
             plan: ReplacementPlan::settled(Fate::Stays),
             notes: Notes::default(),
@@ -71,7 +83,10 @@ impl<'a> DrainedPod<'a> {
                 }
                 match skipped {
                     None => drained.evict(context, budgets, drain, stays_up),
-                    Some(Skipped::Workload) => drained.go_down_with_node(context, drain, stays_up),
+                    Some(Skipped::Workload) => {
+                        drained.bypass_protection(context, budgets, drain, &stays_up);
+                        drained.go_down_with_node(context, drain, stays_up);
+                    }
                     Some(Skipped::DaemonSetPod) if drain.wipes_node() => {
                         local_state::explain(
                             context.snapshot,
@@ -102,8 +117,17 @@ impl<'a> DrainedPod<'a> {
         delays::explain(context, pod, &check, notes);
         self.eviction_check = Some(check);
         self.plan = workloads::plan(context, pod, notes);
-        if matches!(self.plan.after_eviction, AfterEviction::Replaced(_)) {
-            delays::explain_broken(context, pod, notes);
+        match self.plan.after_eviction {
+            AfterEviction::Replaced(_) => delays::explain_broken(context, pod, notes),
+            AfterEviction::Settled(Fate::Stays) if pod.belongs_to_node() => notes.add(
+                Reason::DaemonSetPod,
+                format!(
+                    "It belongs to the node, and {} evicts it too.",
+                    drain.drainer.title
+                ),
+                "None needed: each other node has a pod of its own.",
+            ),
+            _ => {}
         }
         if drain.waits_for_stuck_pods() {
             self.hangs = termination::hangs(context, pod);
@@ -119,30 +143,75 @@ impl<'a> DrainedPod<'a> {
     /// Finds what keeps the drainer from asking to evict it.
     fn hold(&mut self, context: &WorkloadContext<'a>, budgets: &BudgetCache<'a>, drain: NodeDrain) {
         let (pod, is_skipped) = (self.pod, self.eviction_check.is_none());
-        let mut causes = Vec::from_iter(drain.pod_opt_out(context, pod, is_skipped));
-        if !is_skipped {
-            causes.extend(drain.node_opt_out(context));
-            causes.extend(drain.objections(context, pod));
-            if let Some(objection) = drain.objection_to_closed_budget(context, pod) {
-                let selecting = context.budgets_selecting(pod).into_iter();
-                let models = Vec::from_iter(selecting.map(|budget| budgets.model(context, budget)));
-                if models.len() > 1 || models.iter().any(|model| model.refuses_now(pod)) {
-                    causes.push(objection);
-                }
-                if let [model] = &models[..]
-                    && model.refuses_now(pod)
-                {
-                    // Its operator waits for a cordon that never comes.
-                    let findings = &mut self.notes.findings;
-                    findings.retain(|finding| finding.reason != Reason::BudgetOpenedByOperator);
-                    explain_budget::blocked(context, model, pod, &[], &mut self.notes);
-                }
+        match drain.pod_opt_out(pod, is_skipped) {
+            Some(OptOut::Refuses(finding)) => self.refuse(finding),
+            Some(OptOut::Waits(finding)) => {
+                self.eviction_check = Some(EvictionCheck::Refused);
+                self.is_held = drain.terms.deadline.is_none();
+                self.notes.findings.push(finding);
             }
+            None => {}
         }
-        if !causes.is_empty() {
-            (self.is_held, self.eviction_check) = (true, Some(EvictionCheck::Refused));
-            self.notes.findings.append(&mut causes);
+        if is_skipped {
+            return;
         }
+        for objection in drain.objections(context, pod) {
+            self.refuse(objection);
+        }
+        if !drain.checks_budgets() {
+            return;
+        }
+        let selecting = context.budgets_selecting(pod);
+        let models = selecting
+            .iter()
+            .map(|budget| budgets.model(context, budget));
+        let closed = Vec::from_iter(models.filter(|model| drain.objects_to(pod, Some(model))));
+        if !closed.is_empty() || (selecting.len() > 1 && drain.objects_to(pod, None)) {
+            self.refuse(drain.objection_to_budget());
+        }
+        if let ([model], 1) = (&closed[..], selecting.len()) {
+            // Its operator waits for a cordon that never comes.
+            self.notes.retract(Reason::BudgetOpenedByOperator);
+            explain_budget::blocked(context, model, pod, &[], &mut self.notes);
+        }
+    }
+
+    /// The drainer does not start on its node, for that reason.
+    pub(super) fn refuse(&mut self, finding: Finding) {
+        (self.is_held, self.keeps_drainer_away) = (true, true);
+        self.eviction_check = Some(EvictionCheck::Refused);
+        self.notes.findings.push(finding);
+    }
+
+    /// A pod that goes down with its node does so whatever its budget or its mark says.
+    fn bypass_protection(
+        &mut self,
+        context: &WorkloadContext<'a>,
+        budgets: &BudgetCache<'a>,
+        drain: NodeDrain,
+        stays_up: impl Fn(PodId) -> bool,
+    ) {
+        self.notes.consulted(Kind::PodDisruptionBudget);
+        let is_broken = |budget: &&Budget| {
+            let model = budgets.model(context, budget);
+            let members = model.members.iter().copied();
+            let going = members.filter(|&id| !stays_up(id) && context.pod(id).is_ready());
+            self.pod.is_ready() && going.count() as i64 > model.initial.allowed.into()
+        };
+        let protection = match context
+            .budgets_selecting(self.pod)
+            .into_iter()
+            .find(is_broken)
+        {
+            Some(budget) => format!(
+                "PodDisruptionBudget {} does not allow that",
+                budget.meta.name
+            ),
+            None if drain.is_opted_out(self.pod) => "it is marked to be left alone".to_owned(),
+            None => return,
+        };
+        let message = format!("It is killed when the node goes down, although {protection}.");
+        self.notes.tell(Reason::ProtectionBypassed, message);
     }
 
     /// For a pod that the drainer skips, although it does not belong to the node.
@@ -222,10 +291,7 @@ impl<'a> DrainedPod<'a> {
     }
 
     pub(super) fn drain(&self) -> Option<NodeDrain<'a>> {
-        match self.event {
-            NodeEvent::Drain(drain) => Some(drain),
-            NodeEvent::Failure(_) => None,
-        }
+        self.event.drain()
     }
 
     pub(super) fn failure(&self) -> Option<NodeFailure<'a>> {

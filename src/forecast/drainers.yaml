@@ -29,8 +29,18 @@ drainers:
     source: "kubereboot/kured: cmd/kured/main.go"
     nodeOrder: Any
 
-  # The drain that runs on the node. The newer one in talosctl is kubectl's, and gives up at 5 min.
-  - name: talos
+  # With its default of three retries, each of which has 360 s.
+  - name: kubespray
+    title: Kubespray
+    source: "kubernetes-sigs/kubespray: roles/upgrade/pre-upgrade and playbooks/upgrade_cluster.yml"
+    atClosedBudget: GivesUp
+    timeoutSeconds: 1440
+    maxGraceSeconds: 300
+    maxUnavailable: 20%
+    notRead: the inventory's order, serial and drain settings
+
+  # The drain that runs on the node, as before Talos 1.13.
+  - name: talos-node
     title: Talos
     source: "siderolabs/talos: pkg/kubernetes/kubernetes.go"
     skips: [DaemonSetPods, BarePods]
@@ -43,8 +53,11 @@ drainers:
   - name: karpenter
     title: Karpenter
     source: "kubernetes-sigs/karpenter: pkg/controllers/disruption and node/termination"
-    refusesOver: [ClosedBudget, NoRoom]
-    skips: [DaemonSetPods, TolerantPods]
+    wasRun: true
+    reads: NodePools
+    refusesOver: [ClosedBudget, SpentBudget, NoRoom]
+    roomCheck: [IgnoresLocalVolumes, KeepsPreferences, CountsLeavingPods]
+    skips: [TolerantPods]
     marks:
       - {of: Pod, key: karpenter.sh/do-not-disrupt, values: ["true"], orDuration: true, evenIfSkipped: true, effect: Holds}
       - {of: Node, key: karpenter.sh/do-not-disrupt, values: ["true"], effect: Refuses}
@@ -58,14 +71,13 @@ drainers:
     taints: [karpenter.sh/disrupted, karpenter.sh/disruption]
     recognisedBy: [karpenter.sh/nodepool]
     poolKeys: [karpenter.sh/nodepool]
-    notRead: >-
-      a NodePool's own disruption budgets, consolidation policy and limits, and a NodeClaim's
-      terminationGracePeriod, after which pods are deleted whatever protects them
 
   - name: cluster-autoscaler
     title: the cluster autoscaler
     source: "kubernetes-sigs/cluster-autoscaler: pkg/simulator/drainability and core/scaledown"
-    refusesOver: [UnreplicatedPod, SystemPod, LocalStorage, ClosedBudget, NoRoom]
+    wasRun: true
+    reads: AutoscalerStatus
+    refusesOver: [BarePod, UnreplicatedPod, SystemPod, LocalStorage, AnySpentBudget, NoRoom]
     skips: [DaemonSetPods, ExpendablePods]
     marks:
       - {of: Pod, key: cluster-autoscaler.kubernetes.io/safe-to-evict, values: ["true"], effect: Allows}
@@ -82,9 +94,10 @@ drainers:
       - alpha.eksctl.io/nodegroup-name
       - cloud.google.com/gke-nodepool
       - kubernetes.azure.com/agentpool
-    notRead: >-
-      its flags, each node group's minimum size, and whether a node has been idle enough (under
-      half requested for 10 min) to be a candidate
+      - cluster.x-k8s.io/owner-name
+      - kops.k8s.io/instancegroup
+      - cluster-autoscaler.kwok.nodegroup/name
+    notRead: how long the node has been unneeded, and the options of each node group
 
   # The surge strategy.
   - name: gke
@@ -108,6 +121,7 @@ drainers:
     source: "awsdocs/amazon-eks-user-guide: latest/ug/nodes/managed-node-update-behavior.adoc"
     atClosedBudget: GivesUp
     timeoutSeconds: 900
+    listsAgain: true
     maxSurge: 1
     maxUnavailable: 0
     newNodesPerZone: 2
@@ -118,6 +132,16 @@ drainers:
     recognisedBy: [eks.amazonaws.com/nodegroup]
     poolKeys: [eks.amazonaws.com/nodegroup]
     notRead: the node group's update settings, and whether the update is forced
+
+  # Before AKS, whose labels its nodes bear too.
+  - name: aks-spot
+    title: AKS's spot upgrade
+    source: "MicrosoftDocs/azure-aks-docs: articles/aks/spot-node-pool.md"
+    skips: [AllPods]
+    nodeOrder: Any
+    oldNode: Reimaged
+    recognisedBy: [kubernetes.azure.com/scalesetpriority=spot]
+    poolKeys: [kubernetes.azure.com/agentpool]
 
   - name: aks
     title: AKS
@@ -137,10 +161,21 @@ drainers:
   - name: openshift
     title: OpenShift's machine config operator
     source: "openshift/machine-config-operator: pkg/controller/drain and node"
+    shunsAllFirst: true
     nodeOrder: ZoneThenAge
     recognisedBy: [machineconfiguration.openshift.io/currentConfig]
     poolKeys: [machineconfiguration.openshift.io/currentConfig]
     notRead: the MachineConfigPool's maxUnavailable
+
+  # A Kubernetes upgrade, which is in place. Before Cluster API, whose marks its nodes bear too. A
+  # change to a machine pool replaces the nodes, as Cluster API does.
+  - name: rancher
+    title: Rancher
+    source: "rancher/rancher: pkg/capr/planner and pkg/controllers/capr/machinedrain"
+    nodeOrder: Any
+    recognisedBy: [rke.cattle.io/machine]
+    poolKeys: [cluster.x-k8s.io/owner-name]
+    notRead: the cluster's upgradeStrategy, which says whether nodes are drained at all and how many at once
 
   - name: cluster-api
     title: Cluster API
@@ -148,14 +183,52 @@ drainers:
     marks:
       - {of: Pod, key: cluster.x-k8s.io/drain, values: [skip], effect: Skips}
       - {of: Pod, key: cluster.x-k8s.io/drain, values: [wait-completed], effect: Holds}
-    ignoresStuckPods: true
+    ignoresDeadKubelet: true
+    listsAgain: true
     maxSurge: 1
     maxUnavailable: 0
+    shunsAllFirst: true
     nodeOrder: Any
     oldNode: Deleted
     recognisedBy: [cluster.x-k8s.io/machine]
     poolKeys: [cluster.x-k8s.io/owner-name]
     notRead: the management cluster's MachineDrainRules, hooks and nodeDrainTimeout
+
+  # With the surge that it has on AWS.
+  - name: kops
+    title: kOps
+    source: "kubernetes/kops: pkg/instancegroups and docs/operations/rolling-update.md"
+    atClosedBudget: GivesUp
+    timeoutSeconds: 900
+    maxSurge: 1
+    maxUnavailable: 0
+    shunsAllFirst: true
+    nodeOrder: Any
+    oldNode: Deleted
+    recognisedBy: [kops.k8s.io/instancegroup]
+    poolKeys: [kops.k8s.io/instancegroup]
+    notRead: the instance group's rollingUpdate, and --drain-timeout
+
+  - name: gardener
+    title: Gardener
+    source: "gardener/machine-controller-manager: pkg/util/provider/drain"
+    atClosedBudget: Forces
+    timeoutSeconds: 7200
+    maxSurge: 1
+    maxUnavailable: 0
+    nodeOrder: Any
+    oldNode: Deleted
+    recognisedBy: [worker.gardener.cloud/pool, node.gardener.cloud/machine-name]
+    poolKeys: [worker.gardener.cloud/pool]
+    notRead: the worker pool's maxSurge, maxUnavailable and machineDrainTimeout
+
+  # talosctl, since Talos 1.13. After the tools that may have made its machines.
+  - name: talos
+    title: talosctl
+    source: "siderolabs/talos: cmd/talosctl/pkg/talos/nodedrain/nodedrain.go"
+    atClosedBudget: GivesUp
+    timeoutSeconds: 300
+    recognisedByOs: Talos
 
   # EC2's notice of two minutes, with aws-node-termination-handler draining meanwhile.
   - name: spot
@@ -166,5 +239,14 @@ drainers:
     maxGraceSeconds: 120
     nodeOrder: Any
     oldNode: Deleted
-    taints: [aws-node-termination-handler/spot-itn, cloud.google.com/impending-node-termination]
+    taints: [aws-node-termination-handler/spot-itn]
     notRead: the notice that another cloud gives, which may be far shorter than EC2's 2 min
+
+  - name: gke-spot
+    like: spot
+    title: a GKE spot preemption
+    source: https://docs.cloud.google.com/kubernetes-engine/docs/concepts/spot-vms
+    timeoutSeconds: 30
+    maxGraceSeconds: 30
+    taints: [cloud.google.com/impending-node-termination]
+    notRead: the kubelet's shutdown settings, which by default leave an ordinary pod only 15 s

@@ -7,15 +7,18 @@
 //! simulated_cluster    a cluster that keeps what each drain does, and settles
 //! report               a row for each pod, and the gaps of each node
 //! simulation           plays the drain in many orders, and picks the typical one
+//! room_check           the room that a drainer looks for before it starts
 //! scenario             what is known about one drain before any order is chosen
 //! failure              when the pods of a failed node are deleted
 //! dependencies         the Services, webhooks and quorums that a drain can bring down
 //! workloads            whether a replacement is made, and what it looks like
+//! added_nodes          the nodes that drainers and autoscalers add
 //! scheduler            where a pod fits
 //! context              the snapshot and its indexes, and the rules about one pod, which use one
-//!                      another: admission, eviction, drainer, rules, owners and notes
+//!                      another: admission, eviction, drainer, autoscalers, rules, owners and notes
 //! ```
 
+mod added_nodes;
 mod admission;
 mod autoscalers;
 mod context;
@@ -32,6 +35,7 @@ mod release;
 mod report;
 mod request;
 mod resource_requests;
+mod room_check;
 mod rules;
 mod scenario;
 mod scheduler;
@@ -56,19 +60,19 @@ use crate::cluster::{Node, NodeId, Pod, PodId, Snapshot};
 
 pub(crate) use admission::quota::lacking_room_for;
 pub(crate) use admission::server::{Admission, Answer, Question, ServerAnswers};
-pub(crate) use autoscalers::{Expiry, expiries};
+pub(crate) use autoscalers::{Expiry, expiries, nodes_at_once};
 pub(crate) use context::{Context, LONGEST_WAIT_SECONDS};
 pub(crate) use dependencies::{outage::losses_with, volumes};
 pub(crate) use drainer::{
     AtClosedBudget, DEFAULT_DRAIN_TAINTS, DrainSigns, Drainer, DrainerChoice, Drainers, KUBECTL,
-    NodeCount, NodeOrder, Occasion, OldNode, Refusal, Sign,
+    NodeCount, NodeOrder, Occasion, OldNode, Refusal, Sign, Terms,
 };
 pub(crate) use eviction::{BudgetCache, BudgetModel, local_state};
 pub(crate) use notes::gap_of;
 pub(crate) use report::NodeForecast;
 pub(crate) use request::{Disruption, Request};
 pub(crate) use rules::Rules;
-pub(crate) use simulated_cluster::SimulatedCluster;
+pub(crate) use simulated_cluster::{Attempted, SimulatedCluster};
 pub(crate) use simulation::{Departure, Effects, Probing, StepVariation};
 pub(crate) use workloads::wants_replacement;
 
@@ -137,7 +141,7 @@ impl<'a> Forecaster<'a> {
                 let drains = nodes.iter().map(|&id| {
                     let node = &snapshot.nodes()[id];
                     let drainer = rules.drainers.for_node(choice, node);
-                    NodeEvent::Drain(NodeDrain::new(drainer, node, true))
+                    NodeEvent::Drain(NodeDrain::new(&self.context, drainer, node, true))
                 });
                 self.play(&nodes, drains.collect(), detail)
             }
@@ -190,7 +194,9 @@ impl<'a> Forecaster<'a> {
         context.trim_caches();
         cache.drain(nodes);
         let pending = pending.clone();
-        Scenario::new(&context, &self.budgets, nodes, events, &pending)
+        let mut scenario = Scenario::new(&context, &self.budgets, nodes, events, &pending);
+        room_check::apply(&mut self.scheduler().0, &mut scenario);
+        scenario
     }
 
     fn play(

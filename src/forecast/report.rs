@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use super::{
     context::Context,
+    drainer::Stance,
     notes::{KindsUsed, Notes},
     owners,
-    scenario::{DrainedPod, NodeEvent, Scenario},
+    scenario::{DrainedPod, Scenario},
     simulation::RunResult,
 };
 use crate::api::{Confidence, Eviction, Fate, Finding, Gap, Outcome, PodReport, Reason};
@@ -37,11 +38,13 @@ pub(super) fn by_node<'a>(
         .into_iter()
         .zip(run_result.results)
         .zip(run_result.notes);
-    let nodes = nodes.iter().zip(scenario.events).zip(scenario.flags);
-    let forecasts = nodes.map(|((&node, event), flags)| {
+    let of_nodes = scenario.flags.into_iter().zip(scenario.stances);
+    let nodes = nodes.iter().zip(scenario.events).zip(of_nodes);
+    let forecasts = nodes.map(|((&node, event), (flags, Stance { notes: own, .. }))| {
         let mut kinds_used = KindsUsed::basic();
+        kinds_used.include(own.kinds_used);
         let on_node = played.by_ref().take(context.snapshot.pods_on(node).len());
-        let mut missing_evidence = BTreeSet::new();
+        let mut missing_evidence = BTreeSet::from_iter(own.missing_evidence);
         let pods: Vec<_> = on_node
             .map(|((drained, result), mut notes)| {
                 notes.include(&drained.notes);
@@ -51,22 +54,16 @@ pub(super) fn by_node<'a>(
             })
             .collect();
         let gaps = kinds_used.gaps(context.snapshot);
-        let mut gaps = Vec::from_iter(gaps.chain(missing_evidence));
+        let gaps = Vec::from_iter(gaps.chain(missing_evidence));
         let outage = scenario.dependencies.control_plane.iter();
         let without_pod = outage.filter(|loss| loss.members.contains(&(node, None)));
         let mut findings = Vec::from_iter(without_pod.map(|loss| loss.finding.clone()));
-        let mut drainer = None;
-        if let NodeEvent::Drain(drain) = event {
-            drainer = Some(drain.drainer.name.clone());
-            findings.extend(drain.node_opt_out(context));
-            findings.extend(drain.lost_idle_volumes(context));
-            findings.extend(drain.other_drainer(context));
-            findings.extend(scenario.dependencies.refused_cordon(context, drain));
-            gaps.extend(drain.gap());
-        }
+        findings.extend(own.findings);
+        let drain = event.drain();
+        findings.extend(drain.and_then(|it| scenario.dependencies.refused_cordon(context, it)));
         NodeForecast {
             node: context.snapshot.nodes()[node].meta.name.to_string(),
-            drainer,
+            drainer: drain.map(|drain| drain.drainer.name.clone()),
             findings,
             pods,
             required_flags: flags.sorted(),

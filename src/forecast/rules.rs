@@ -38,6 +38,13 @@ impl Rules {
         })
     }
 
+    pub(crate) fn set_occasion(&mut self, occasion: Occasion) {
+        self.occasion = occasion;
+        if let Some(old_node) = occasion.old_node {
+            self.drainers.set_old_node(old_node);
+        }
+    }
+
     pub(super) fn for_owner(&self, owner: &OwnerRef) -> Option<&Rule> {
         self.controllers.iter().find(|rule| {
             let is_it = |(group, kind)| kind == owner.kind && group == owner.group();

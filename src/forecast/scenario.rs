@@ -1,20 +1,21 @@
 //! One drain, as far as it can be worked out before any order of events is chosen.
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::{collections::BTreeSet, ops::Range, rc::Rc};
 
 use foldhash::{HashMap, HashSet};
 
 pub(super) use super::drained_pod::{DrainedPod, GroupId, NodeEvent};
 use super::{
+    added_nodes::AddedNodes,
     context::{Context, owner_key},
     dependencies::{self, Dependencies, Majority},
-    drainer::Flags,
+    drainer::{Flags, Stance},
     eviction::{BudgetCache, termination},
     scheduler::{Pending, unexplained::NodeLoad},
     workloads::{Readiness, Replacement, Workload, WorkloadContext},
 };
 use crate::api::{Finding, Reason};
-use crate::cluster::{NodeId, PodId};
+use crate::cluster::{Node, NodeId, PodId};
 
 pub(super) struct Scenario<'a> {
     pub(super) context: Rc<WorkloadContext<'a>>,
@@ -24,6 +25,14 @@ pub(super) struct Scenario<'a> {
     pub(super) events: Vec<NodeEvent<'a>>,
     /// For each node.
     pub(super) flags: Vec<Flags>,
+    /// For each node.
+    pub(super) stances: Vec<Stance>,
+    /// For each node, its places in `drained_pods`.
+    pods_of_nodes: Vec<Range<usize>>,
+    /// The nodes that their autoscaler deletes, and so does not count against its limits.
+    pub(super) leaving: Vec<&'a Node>,
+    /// The new nodes that are there before the first eviction.
+    pub(super) launched: AddedNodes,
     /// The drained pods of each workload, whose replicas are interchangeable.
     pub(super) groups: Vec<Vec<usize>>,
     pub(super) workloads: Vec<(Rc<Workload<'a>>, GroupId)>,
@@ -59,9 +68,9 @@ impl<'a> Scenario<'a> {
             let node = context.snapshot.node_id(&context.pod(id).node);
             node.is_some_and(|node| nodes.binary_search(&node).is_err())
         };
-        let (mut drained_pods, mut flags) = (Vec::new(), Vec::new());
+        let (mut drained_pods, mut flags, mut pods_of_nodes) = (Vec::new(), Vec::new(), Vec::new());
         for (&node, &event) in nodes.iter().zip(&events) {
-            let mut needed = Flags::default();
+            let (mut needed, first) = (Flags::default(), drained_pods.len());
             let load = NodeLoad::new(context, &context.nodes, node);
             for &id in context.snapshot.pods_on(node) {
                 let mut drained =
@@ -70,7 +79,14 @@ impl<'a> Scenario<'a> {
                 drained_pods.push(drained);
             }
             flags.push(needed);
+            pods_of_nodes.push(first..drained_pods.len());
         }
+        let drains = || events.iter().map(|event| event.drain());
+        let stances =
+            drains().map(|drain| drain.map_or_else(Stance::default, |it| it.stance(context)));
+        let (stances, leaving) = (stances.collect(), drains().flatten());
+        let leaving = leaving.filter(|drain| drain.terms.has_templates);
+        let leaving = leaving.map(|drain| drain.node).collect();
         let mut scenario = Self {
             context: context.clone(),
             index_of: drained_pods
@@ -81,6 +97,10 @@ impl<'a> Scenario<'a> {
             drained_pods,
             events,
             flags,
+            stances,
+            pods_of_nodes,
+            leaving,
+            launched: AddedNodes::default(),
             groups: Vec::new(),
             workloads: Vec::new(),
             pending: pending
@@ -92,10 +112,51 @@ impl<'a> Scenario<'a> {
             dependencies: Dependencies::default(),
             roll_step: None,
         };
+        for place in 0..nodes.len() {
+            for refusal in Vec::from_iter(scenario.stances[place].refusals().cloned()) {
+                scenario.hold_pods(place, &refusal);
+            }
+        }
         scenario.form_groups();
         scenario.find_dependents(context, nodes);
         scenario.find_starting(context);
         scenario
+    }
+
+    /// Those of the node at that place among the drained ones.
+    fn pods_to_evict(&mut self, place: usize) -> impl Iterator<Item = &mut DrainedPod<'a>> {
+        let pods = self.drained_pods[self.pods_of_nodes[place].clone()].iter_mut();
+        pods.filter(|drained| drained.eviction_check.is_some())
+    }
+
+    fn hold_pods(&mut self, place: usize, refusal: &Finding) {
+        (self.pods_to_evict(place)).for_each(|drained| drained.refuse(refusal.clone()));
+    }
+
+    /// The drainer does not start on the node at that place, because of the node or its pool.
+    pub(super) fn refuse_node(&mut self, place: usize, refusal: Finding) {
+        if !self.stances[place].notes.has(refusal.reason) {
+            self.hold_pods(place, &refusal);
+            self.stances[place].notes.findings.push(refusal);
+        }
+    }
+
+    pub(super) fn refuse_pod(&mut self, pod: PodId, refusal: Finding) {
+        self.drained_pods[self.index_of[&pod]].refuse(refusal);
+    }
+
+    /// Whether the drainer stays away from the node at that place.
+    pub(super) fn is_refused(&self, place: usize) -> bool {
+        let mut pods = self.drained_pods[self.pods_of_nodes[place].clone()].iter();
+        self.stances[place].refusals().next().is_some() || pods.any(|it| it.keeps_drainer_away)
+    }
+
+    /// Whether the drainer starts on the node at that place is a guess, and so is each eviction.
+    pub(super) fn doubt_start(&mut self, place: usize) {
+        self.stances[place].notes.uncertain = true;
+        for drained in self.pods_to_evict(place) {
+            (drained.notes).add_risk(Finding::general(Reason::StartGuessed));
+        }
     }
 
     fn form_groups(&mut self) {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{ReplicaGroup, Seconds};
 use crate::cluster::Snapshot;
-use crate::forecast::Rules;
+use crate::forecast::{Context, Rules};
 
 pub(crate) struct Baseline<'a> {
     pub(super) snapshot: &'a Snapshot,
@@ -33,5 +33,9 @@ impl<'a> Baseline<'a> {
             ready_replicas: ReplicaGroup::count_ready(snapshot),
             drains_played: AtomicUsize::new(0),
         }
+    }
+
+    pub(super) fn context(&self) -> Context<'a> {
+        Context::new(self.snapshot, self.rules, self.now.into())
     }
 }

@@ -253,10 +253,13 @@ impl<'f> Planner<'_, 'f> {
     }
 
     fn rehearse(&self, packed: &Packed) -> Rehearsal {
-        let schedule = Schedule::of_batches(packed.iter().map(|(batch, _)| {
-            let nodes = batch.iter().map(|node| self.node(&node.node));
-            (self.drainer(&batch[0].node), nodes.collect())
-        }));
+        let schedule = Schedule::of_batches(
+            &self.baseline.context(),
+            packed.iter().map(|(batch, _)| {
+                let nodes = batch.iter().map(|node| self.node(&node.node));
+                (self.drainer(&batch[0].node), nodes.collect())
+            }),
+        );
         rehearsal::play(self.baseline, &schedule).0
     }
 }

@@ -23,7 +23,7 @@ const COPIED_PER_PLAYED: usize = 100;
 const ROOM_TRIALS: std::ops::RangeInclusive<usize> = 3..=24;
 
 pub(crate) fn rehearse(baseline: &Baseline, upgrade: &Upgrade) -> Result<Rehearsal, NoProgress> {
-    let schedule = Schedule::of(upgrade, baseline.snapshot, &baseline.rules.drainers)?;
+    let schedule = Schedule::of(upgrade, &baseline.context())?;
     let (mut rehearsal, roll, variation) = play(baseline, &schedule);
     let trials =
         affordable_rolls(baseline, &schedule).clamp(*ROOM_TRIALS.start(), *ROOM_TRIALS.end());
@@ -112,12 +112,13 @@ fn report(schedule: &Schedule, roll: &Roll, risks: Vec<Harm>, others: &[Summary]
             [only] => only.clone(),
             _ => "auto".to_owned(),
         },
-        confidence: if stops_otherwise || roll.may_stop_otherwise {
+        confidence: if stops_otherwise || roll.may_stop_otherwise || roll.has_likely_step {
             Confidence::Likely
         } else {
             Confidence::Certain
         },
         stops_at,
+        after_stop: roll.stop.as_ref().and_then(|stop| stop.then.clone()),
         pools,
         roll: RollReport::new(steps, workloads.into_values().collect()),
         after_fixes,
@@ -202,9 +203,16 @@ fn after_fixes(
 
 fn assumptions(baseline: &Baseline, schedule: &Schedule, has_few_rolls: bool) -> Vec<String> {
     let mut all = vec![timing::assumption(baseline.node_work)];
-    let mut drainers = schedule.pools.iter().map(|pool| &pool.drainer);
-    if drainers.any(|drainer| drainer.old_node == OldNode::Deleted) {
+    let pools = || schedule.pools.iter();
+    if pools().any(|pool| pool.drainer.old_node == OldNode::Deleted && !pool.adds_on_demand) {
         all.push("Each new node comes up, and is like its old one but for its name.".to_owned());
+    }
+    if pools().any(|pool| pool.adds_on_demand) {
+        all.push(
+            "Each new node comes up, from its NodePool's template and of an instance type like \
+             the old one's. The pool's budget stays as wide as it is when the roll starts."
+                .to_owned(),
+        );
     }
     if schedule.has_free_order() {
         all.push("The drainer chooses the order of nodes, and may choose another.".to_owned());

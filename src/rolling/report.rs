@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Seconds;
 use crate::api::{Confidence, Finding, Verdict, Workload};
 use crate::assess::{Evidence, Harm};
-use crate::cluster::Text;
+use crate::cluster::{Text, Time};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,6 +17,9 @@ pub(crate) struct Rehearsal {
     /// Of `stops_at`, and of the workloads that are not listed.
     pub(crate) confidence: Confidence,
     pub(crate) stops_at: Option<Text>,
+    /// What the drainer does where it stops, and after how long.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) after_stop: Option<String>,
     pub(crate) pools: Vec<PoolReport>,
     /// Up to where it stops.
     #[serde(flatten)]
@@ -73,13 +76,22 @@ pub(crate) struct PoolReport {
 }
 
 #[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct StepReport {
     pub(crate) nodes: Vec<Text>,
     pub(crate) added: Vec<Text>,
     pub(crate) verdict: Verdict,
     pub(crate) seconds: Seconds,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) starts_at: Option<Between>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) meanwhile: Vec<Unavailable>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct Between {
+    pub(crate) earliest: Time,
+    pub(crate) latest: Time,
 }
 
 /// A workload that is down, or short of replicas, during one step.

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
+use std::iter::repeat;
 
 use foldhash::quality::FixedState;
 
-use crate::cluster::{Node, Snapshot, Text};
-use crate::forecast::{Drainer, DrainerChoice, Drainers, NodeCount, NodeOrder, OldNode};
+use crate::api::Trigger;
+use crate::cluster::{Node, Text};
+use crate::forecast::{
+    Context, Drainer, DrainerChoice, NodeCount, NodeOrder, OldNode, expiries, nodes_at_once,
+};
 
 /// The upgrade that is asked about.
 #[derive(Clone, Copy)]
@@ -47,6 +51,8 @@ pub(super) struct Pool<'a> {
     pub(super) surge: usize,
     pub(super) unavailable: usize,
     keeps_order: bool,
+    /// Whether its new nodes come from templates as pods need them, so that it adds no twins.
+    pub(super) adds_on_demand: bool,
 }
 
 pub(super) struct Step<'s> {
@@ -55,52 +61,89 @@ pub(super) struct Step<'s> {
     /// The old nodes whose twins are added before the drain.
     pub(super) add_first: Vec<&'s Node>,
     pub(super) cordon_first: Vec<&'s Node>,
+    pub(super) shun_first: Vec<&'s Node>,
+    pub(super) adds_on_demand: bool,
     /// Another zone of the pool, if the drainer may put the twins there.
     pub(super) stray_zone: Option<&'s Text>,
 }
 
+/// Nodes with the same key go in one pool, and pools go in the order of their keys.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct PoolKey<'k> {
+    is_worker: bool,
+    drainer: &'k str,
+    pool: Option<&'k Text>,
+    wave: Option<usize>,
+}
+
+/// Numbers the nodes that Karpenter takes together, whatever their pools' budgets: those that
+/// expire together, or all that are deleted.
+fn waves(upgrade: &Upgrade, context: &Context) -> BTreeMap<Text, usize> {
+    let names = upgrade.nodes.iter().copied();
+    match context.rules.occasion.trigger {
+        Some(Trigger::Delete) => names.map(|name| (name.into(), 0)).collect(),
+        Some(Trigger::Expiry) => {
+            let waves = expiries(context.snapshot, names).into_iter().zip(0..);
+            let waves = waves.flat_map(|(wave, number)| wave.nodes.into_iter().zip(repeat(number)));
+            waves.collect()
+        }
+        _ => BTreeMap::new(),
+    }
+}
+
 impl<'a> Schedule<'a> {
-    pub(super) fn of(
-        upgrade: &Upgrade,
-        snapshot: &'a Snapshot,
-        drainers: &Drainers,
-    ) -> Result<Self, NoProgress> {
+    pub(super) fn of(upgrade: &Upgrade, context: &Context<'a>) -> Result<Self, NoProgress> {
+        let (snapshot, drainers) = (context.snapshot, &context.rules.drainers);
+        let waves = waves(upgrade, context);
         let nodes = (upgrade.nodes.iter()).filter_map(|name| snapshot.get::<Node>("", name));
         let mut nodes = Vec::from_iter(nodes.map(|node| {
             let drainer = drainers.for_node(upgrade.drainer, node);
-            let is_worker = upgrade.keeps_order || !node.is_control_plane();
-            (
-                (is_worker, &drainer.name, drainer.pool_of(node)),
-                drainer,
-                node,
-            )
+            let wave = waves
+                .get(&node.meta.name)
+                .filter(|_| drainer.has_triggers());
+            let key = PoolKey {
+                is_worker: upgrade.keeps_order || !node.is_control_plane(),
+                drainer: &drainer.name,
+                pool: drainer.pool_of(node).filter(|_| wave.is_none()),
+                wave: wave.copied(),
+            };
+            (key, drainer, node)
         }));
-        if !upgrade.keeps_order {
-            nodes.sort_by_key(|&(pool, ..)| pool);
+        match upgrade.keeps_order {
+            true => nodes.sort_by_key(|(key, ..)| key.wave),
+            false => nodes.sort_by_key(|&(key, ..)| key),
         }
         let mut sizes = BTreeMap::new();
-        for (pool, ..) in &nodes {
-            *sizes.entry(pool).or_insert(0) += 1;
+        for (key, ..) in &nodes {
+            *sizes.entry(key).or_insert(0) += 1;
         }
         let pools = nodes.chunk_by(|a, b| a.0 == b.0).map(|members| {
-            let (key @ (is_worker, ..), drainer, _) = members[0];
-            let surge = upgrade.max_surge.unwrap_or(drainer.max_surge);
-            let unavailable = upgrade.max_unavailable.unwrap_or(drainer.max_unavailable);
+            let (key, drainer, first) = members[0];
+            let at_once = nodes_at_once(context, drainer, first);
+            let count = |nodes: usize| NodeCount::Nodes(u32::try_from(nodes).unwrap_or(u32::MAX));
+            let (surge, unavailable) = match at_once {
+                _ if key.wave.is_some() => (count(0), count(members.len())),
+                Some(nodes) if drainer.max_surge.is_zero() => (count(0), count(nodes)),
+                Some(nodes) => (count(nodes), count(0)),
+                None => (drainer.max_surge, drainer.max_unavailable),
+            };
+            let surge = upgrade.max_surge.unwrap_or(surge);
+            let unavailable = upgrade.max_unavailable.unwrap_or(unavailable);
             if surge.is_zero() && unavailable.is_zero() {
                 let drainer = drainer.title.clone();
                 return Err(NoProgress { drainer });
             }
             let surge = surge.rounded_up(sizes[&key]);
             let pace = match unavailable.rounded_down(sizes[&key]) {
-                _ if !is_worker && surge > 0 => (1, 0),
-                _ if !is_worker => (0, 1),
+                _ if !key.is_worker && surge > 0 => (1, 0),
+                _ if !key.is_worker => (0, 1),
                 0 if surge == 0 => (0, 1),
                 unavailable => (surge, unavailable),
             };
             let nodes = members.iter().map(|&(.., node)| node).collect();
             Ok(Pool {
                 keeps_order: upgrade.keeps_order,
-                ..Pool::new(drainer, nodes, pace)
+                ..Pool::new(context, drainer, nodes, pace)
             })
         });
         Ok(Self {
@@ -111,6 +154,7 @@ impl<'a> Schedule<'a> {
 
     /// One step for each batch.
     pub(super) fn of_batches<'d>(
+        context: &Context,
         batches: impl Iterator<Item = (&'d Drainer, Vec<&'a Node>)>,
     ) -> Self {
         let pool = |(drainer, nodes): (&Drainer, Vec<_>)| {
@@ -118,7 +162,7 @@ impl<'a> Schedule<'a> {
                 true => (0, nodes.len()),
                 false => (nodes.len(), 0),
             };
-            Pool::new(drainer, nodes, pace)
+            Pool::new(context, drainer, nodes, pace)
         };
         Self {
             pools: batches.map(pool).collect(),
@@ -129,10 +173,16 @@ impl<'a> Schedule<'a> {
     /// The same nodes, one at a time and each with a new node first. `None` if they have one.
     pub(super) fn with_surge(&self) -> Option<Self> {
         let surging = |pool: &Pool<'a>| Pool {
-            keeps_order: pool.keeps_order,
-            ..Pool::new(&pool.drainer, pool.nodes.clone(), (1, 0))
+            drainer: with_surge(&pool.drainer),
+            surge: 1,
+            unavailable: 0,
+            ..pool.clone()
         };
-        (self.pools.iter().any(|pool| pool.unavailable > 0)).then(|| Self {
+        (self
+            .pools
+            .iter()
+            .any(|pool| pool.unavailable > 0 && !pool.adds_on_demand))
+        .then(|| Self {
             pools: self.pools.iter().map(surging).collect(),
             ..*self
         })
@@ -150,18 +200,31 @@ impl<'a> Schedule<'a> {
     }
 }
 
+/// The drainer as it is where each node gets a new one first.
+fn with_surge(drainer: &Drainer) -> Drainer {
+    let mut drainer = drainer.clone();
+    if drainer.old_node == OldNode::Returns {
+        // It is not the drainer that deletes them.
+        drainer.title = "the roll".to_owned();
+    }
+    drainer.old_node = OldNode::Deleted;
+    drainer
+}
+
 impl<'a> Pool<'a> {
-    fn new(drainer: &Drainer, nodes: Vec<&'a Node>, (surge, unavailable): (usize, usize)) -> Self {
-        let mut drainer = drainer.clone();
-        if surge > 0 {
-            if drainer.old_node == OldNode::Returns {
-                // It is not the drainer that deletes them.
-                drainer.title = "the roll".to_owned();
-            }
-            drainer.old_node = OldNode::Deleted;
-        }
+    fn new(
+        context: &Context,
+        drainer: &Drainer,
+        nodes: Vec<&'a Node>,
+        (surge, unavailable): (usize, usize),
+    ) -> Self {
         Self {
-            drainer,
+            adds_on_demand: nodes_at_once(context, drainer, nodes[0]).is_some(),
+            drainer: if surge > 0 {
+                with_surge(drainer)
+            } else {
+                drainer.clone()
+            },
             nodes,
             surge,
             unavailable,
@@ -223,22 +286,23 @@ impl<'a> Pool<'a> {
                 let zone = zones
                     .get_mut(&node.zone())
                     .expect("each node is in its zone");
-                if place < self.surge || drainer.provisions_nodes {
+                if !self.adds_on_demand && (place < self.surge || drainer.provisions_nodes) {
                     add_first.extend(zone.add_twins(1));
                 }
                 zone.drained += 1;
             }
-            let cordons_all = drainer.cordons_all_first && self.surge > 0 && steps.is_empty();
+            let all_if = |does: bool| match does && steps.is_empty() {
+                true => nodes.clone(),
+                false => Vec::new(),
+            };
             let mut other_zones = zones.keys().filter(|&&zone| zone != group[0].zone());
             steps.push(Step {
                 drainer,
                 nodes: group.to_vec(),
                 add_first,
-                cordon_first: if cordons_all {
-                    nodes.clone()
-                } else {
-                    Vec::new()
-                },
+                cordon_first: all_if(drainer.cordons_all_first && self.surge > 0),
+                shun_first: all_if(drainer.shuns_all_first),
+                adds_on_demand: self.adds_on_demand,
                 stray_zone: other_zones
                     .find_map(|&zone| zone.filter(|_| drainer.surges_in_any_zone)),
             });

@@ -5,10 +5,9 @@ use std::ops::{Add, AddAssign};
 use serde::Serialize;
 
 use crate::cluster::{Container, PodSpec};
-use crate::forecast::{Departure, Drainer, LONGEST_WAIT_SECONDS};
+use crate::forecast::{Departure, LONGEST_WAIT_SECONDS, Terms};
 use crate::wording::duration;
 
-const DEFAULT_GRACE_SECONDS: i64 = 30;
 /// The quickest that a pod is taken to stop, or to turn Ready once its probes begin.
 const QUICK_SECONDS: i64 = 5;
 /// No roll waits for a pod for longer than a year, and sums of this cannot overflow.
@@ -47,6 +46,14 @@ impl Seconds {
         Self {
             least: self.least.min(limit),
             most: self.most.min(limit),
+        }
+    }
+
+    /// What is left until that many seconds have passed.
+    pub(super) fn until(self, seconds: i64) -> Self {
+        Self {
+            least: (seconds - self.least).max(0),
+            most: (seconds - self.most).max(0),
         }
     }
 
@@ -99,11 +106,10 @@ pub(super) struct Move {
 }
 
 impl Move {
-    pub(super) fn of(departure: &Departure, drainer: &Drainer) -> Self {
+    pub(super) fn of(departure: &Departure, terms: Terms) -> Self {
         let spec = &departure.pod.spec;
-        let grace = (spec.termination_grace_period_seconds).unwrap_or(DEFAULT_GRACE_SECONDS);
-        let cap = drainer.max_grace_seconds.map_or(LONGEST_SECONDS, i64::from);
-        let most = grace.clamp(0, cap);
+        let cap = terms.max_grace_seconds.map_or(LONGEST_SECONDS, i64::from);
+        let most = spec.grace_seconds().min(cap);
         let shutdown = Seconds {
             least: most.min(QUICK_SECONDS),
             most,

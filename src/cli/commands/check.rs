@@ -83,7 +83,8 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         is_dump = is_from_server(&loaded);
         Ok(loaded)
     };
-    let input = args.input.load_by(connection, &retain_template, read)?;
+    let mut input = args.input.load_by(connection, &retain_template, read)?;
+    input.set_occasion(crate::forecast::Occasion::IN_GENERAL);
     manifests.include(&input.manifests);
     let (snapshot, rules, now) = input.facts();
     let is_saved = args.input.is_saved();

@@ -57,7 +57,7 @@ pub(crate) struct Args {
     drain: DrainFlags,
 
     /// The nodes stop without warning and stay down, in place of being drained
-    #[arg(long, conflicts_with = "drainer")]
+    #[arg(long, conflicts_with_all = ["drainer", "trigger", "old_node"])]
     failure: bool,
 
     /// Ask the API server to admit each distinct replacement, with dryRun=All, and whether its
@@ -77,7 +77,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let disruption = if args.failure {
         Disruption::Failure
     } else {
-        Disruption::Drain(args.drain.drainer.choice(&input, DrainerChoice::AtWork)?)
+        Disruption::Drain(args.drain.choice(&input, DrainerChoice::AtWork)?)
     };
     let signs = DrainSigns::default();
     let draining = input

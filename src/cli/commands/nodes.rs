@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::api::Trigger;
 use crate::assess;
 use crate::cli::flags::connection::Connection;
 use crate::cli::flags::drain::DrainFlags;
 use crate::cli::{json, view};
-use crate::forecast::{Disruption, DrainerChoice};
+use crate::forecast::{self, Disruption, DrainerChoice};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -19,6 +20,9 @@ Examples:
 
   # Why does Karpenter never remove some of them?
   kubectl drainsight nodes --drainer karpenter
+
+  # Which nodes expire next, and what is forced out then?
+  kubectl drainsight nodes --trigger expiry
 
   # Would Saturday's upgrade hang, in any cluster?
   for c in $(kubectl config get-contexts -o name); do
@@ -30,12 +34,33 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
-    let input = args.drain.load(connection)?;
-    let drain = Disruption::Drain(args.drain.drainer.choice(&input, DrainerChoice::AtWork)?);
-    let names = args.drain.selection.resolve(&input)?;
-    let (mut nodes, evidence) =
-        assess::each_alone(&mut input.forecaster(), &names, drain, input.policy());
-    nodes.sort_by_key(|node| Reverse(node.assessment.verdict()));
+    let mut input = args.drain.load(connection)?;
+    let mut occasion = args.drain.occasion.occasion();
+    let trigger = *occasion.trigger.get_or_insert(Trigger::Consolidation);
+    input.set_occasion(occasion);
+    let drain = Disruption::Drain(args.drain.choice(&input, DrainerChoice::AtWork)?);
+    let mut names = args.drain.selection.resolve(&input)?;
+    args.drain.narrow(&input, &mut names)?;
+    let every_node = input
+        .snapshot
+        .nodes()
+        .iter()
+        .map(|it| it.meta.name.as_str());
+    let expiries = match trigger {
+        Trigger::Expiry => forecast::expiries(&input.snapshot, every_node),
+        _ => Vec::new(),
+    };
+    let (mut nodes, evidence) = assess::each_with(
+        &mut input.forecaster(),
+        &names,
+        &expiries,
+        drain,
+        input.policy(),
+    );
+    nodes.sort_by_key(|node| {
+        let expiry = node.expiry.as_ref().map(|expiry| expiry.at);
+        (expiry.is_none(), expiry, Reverse(node.assessment.verdict()))
+    });
     let mut assessment = evidence.judge(input.policy());
     input.advise(&mut assessment, drain, None, connection);
     input.warn_of_unused_acceptances(&names);

@@ -67,7 +67,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         Limit::Nodes(nodes) => nodes,
         Limit::Percent(percent) => (names.len() * percent / 100).max(1),
     };
-    let drainer = args.drain.drainer.choice(&input, DrainerChoice::AtWork)?;
+    let drainer = args.drain.choice(&input, DrainerChoice::AtWork)?;
     if let DrainerChoice::Named(drainer) = drainer
         && args.in_place
         && drainer.old_node != OldNode::Returns

@@ -57,10 +57,12 @@ fn node_time(text: &str) -> Result<Seconds, &'static str> {
 
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let input = args.drain.load(connection)?;
+    let mut names = args.drain.selection.resolve_in_order(&input)?;
+    args.drain.narrow(&input, &mut names)?;
     let upgrade = Upgrade {
-        nodes: &args.drain.selection.resolve_in_order(&input)?,
+        nodes: &names,
         keeps_order: args.drain.selection.names_nodes(),
-        drainer: args.drain.drainer.choice(&input, DrainerChoice::Auto)?,
+        drainer: args.drain.choice(&input, DrainerChoice::Auto)?,
         max_surge: args.max_surge,
         max_unavailable: args.max_unavailable,
     };

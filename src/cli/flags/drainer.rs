@@ -7,9 +7,9 @@ use crate::forecast::DrainerChoice;
 
 #[derive(clap::Args)]
 pub(crate) struct DrainerFlag {
-    /// Who drains: kubectl, ansible, kured, talos, openshift, cluster-api, karpenter,
-    /// cluster-autoscaler, gke, eks, aks, spot, one from --rules, or auto to go by each node's
-    /// labels
+    /// Who drains: kubectl, ansible, kubespray, kured, talos, talos-node, openshift, rancher,
+    /// cluster-api, kops, gardener, karpenter, cluster-autoscaler, gke, gke-spot, eks, aks,
+    /// aks-spot, spot, one from --rules, or auto to go by each node's labels
     #[arg(long, value_name = "NAME")]
     pub(crate) drainer: Option<String>,
 }

@@ -4,5 +4,6 @@ pub(super) mod accept;
 pub(super) mod connection;
 pub(super) mod drain;
 pub(super) mod drainer;
+pub(super) mod occasion;
 pub(super) mod selection;
 pub(super) mod with;

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::api::{Finding, Gap, Reason, Summary, Verdict};
 use crate::assess::NodeAssessment;
+use crate::forecast::Expiry;
 
 #[derive(Serialize)]
 pub(crate) struct Nodes<'a> {
@@ -20,6 +21,8 @@ struct Node<'a> {
     name: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     drainer: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expiry: Option<&'a Expiry>,
     verdict: Verdict,
     gate_verdict: Verdict,
     finishes: bool,
@@ -41,6 +44,7 @@ impl<'a> Nodes<'a> {
             Node {
                 name: &node.node,
                 drainer: node.drainer.as_deref(),
+                expiry: node.expiry.as_deref(),
                 verdict: assessment.verdict(),
                 gate_verdict: assessment.gate_verdict(),
                 finishes: assessment.finishes(),

@@ -1,4 +1,4 @@
-//! The page of `nodes`: a row for each node, the worst first.
+//! The page of `nodes`: a row for each node, the worst first or else the next to expire.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -10,7 +10,8 @@ use crate::assess::{Assessment, NodeAssessment, Problem};
 use crate::cli::answer::Answer;
 use crate::cli::emit::screen::Cell;
 use crate::cli::output::Format;
-use crate::wording::counted;
+use crate::forecast::Expiry;
+use crate::wording::{clock, counted};
 
 /// Only the wide table has these.
 const FATES: [&str; 7] = [
@@ -34,11 +35,15 @@ pub(crate) fn page(answer: &Answer, nodes: &[NodeAssessment], origin: &str) -> P
     let all = counted(nodes.len(), "node");
     let by = by_whom(nodes.iter().filter_map(|node| node.drainer.as_deref()));
     let verb = if hanging == 1 { "does" } else { "do" };
+    let how = match nodes.iter().any(|node| node.expiry.is_some()) {
+        true => "as it expires",
+        false => "alone",
+    };
     let mut before_problems = Vec::from_iter(chart::over_nodes(answer));
     before_problems.push(Block::Table(table(nodes, answer.format != Format::Text)));
     Page {
         subject: format!(
-            "{all} in {origin}, each drained alone{by}: {}",
+            "{all} in {origin}, each drained {how}{by}: {}",
             Vec::from_iter(verdicts).join(", ")
         ),
         ending: (hanging > 0).then(|| format!("{hanging} of {all} {verb} not finish")),
@@ -53,11 +58,15 @@ fn table(nodes: &[NodeAssessment], is_wide: bool) -> Table {
         .iter()
         .any(|it| it.assessment.gate_verdict() < it.assessment.verdict());
     let mut nodes = Vec::from_iter(nodes);
-    nodes.sort_by_key(|node| Reverse(node.assessment.gate_verdict()));
+    let expires = nodes.iter().any(|node| node.expiry.is_some());
+    if !expires {
+        nodes.sort_by_key(|node| Reverse(node.assessment.gate_verdict()));
+    }
     let row = |node: &NodeAssessment| {
         let (assessment, summary) = (&node.assessment, node.summary);
         let mut row = vec![
             (&node.node).into(),
+            expiry(node).into(),
             Cell::verdict(assessment.verdict()),
             Cell::verdict(assessment.gate_verdict()),
             if assessment.finishes() { "yes" } else { "no" }.into(),
@@ -76,12 +85,24 @@ fn table(nodes: &[NodeAssessment], is_wide: bool) -> Table {
         row.push(main_reason(assessment).into());
         row
     };
-    let first = ["NODE", "VERDICT", "GATE", "FINISHES", "PODS"];
+    let first = ["NODE", "EXPIRES", "VERDICT", "GATE", "FINISHES", "PODS"];
     let header = [&first[..], &FATES, &["MAIN REASON"]].concat();
-    let table = Table::new(&header, nodes.into_iter().map(row)).keeping_if("GATE", has_gate);
+    let table = Table::new(&header, nodes.into_iter().map(row))
+        .keeping_if("GATE", has_gate)
+        .keeping_if("EXPIRES", expires);
     FATES
         .iter()
         .fold(table, |table, fate| table.keeping_if(fate, is_wide))
+}
+
+fn expiry(node: &NodeAssessment) -> String {
+    match node.expiry.as_deref() {
+        Some(Expiry { at, nodes }) if nodes.len() > 1 => {
+            format!("{}, with {} more", clock(*at), nodes.len() - 1)
+        }
+        Some(expiry) => clock(expiry.at),
+        None => "never".to_owned(),
+    }
 }
 
 /// `BudgetNeverOpens: shop/web`. What keeps a drain from finishing comes before what it would cost.

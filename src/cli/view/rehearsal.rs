@@ -8,8 +8,10 @@ use crate::api::{Confidence, Verdict};
 use crate::cli::answer::Answer;
 use crate::cli::emit::screen::Cell;
 use crate::forecast::Drainers;
-use crate::rolling::report::{PoolReport, Rehearsal, RoomNeeded, StepReport, WorkloadReport};
-use crate::wording::{at_most, counted, some_of};
+use crate::rolling::report::{
+    Between, PoolReport, Rehearsal, RoomNeeded, StepReport, WorkloadReport,
+};
+use crate::wording::{at_most, clock, counted, some_of};
 
 pub(crate) fn page(
     answer: &Answer,
@@ -23,10 +25,9 @@ pub(crate) fn page(
     let mut before_problems = Vec::new();
     if let Some(node) = &rehearsal.stops_at {
         let stops = if is_likely { "likely stops" } else { "stops" };
-        before_problems.push(Block::Paragraph(format!(
-            "It {stops} at {node}, after {} ({steps}).",
-            roll.seconds
-        )));
+        let stop = format!("It {stops} at {node}, after {} ({steps}).", roll.seconds);
+        let sentences = Vec::from_iter([stop].into_iter().chain(rehearsal.after_stop.clone()));
+        before_problems.push(Block::Paragraph(sentences.join(" ")));
     }
     before_problems.extend(chart::over_steps(
         answer,
@@ -115,14 +116,26 @@ fn step_table(rehearsal: &Rehearsal) -> Table {
         vec![
             format!("{number}{}", if is_later { " (once fixed)" } else { "" }).into(),
             Cell::verdict(step.verdict),
+            step.starts_at.map(between).unwrap_or_default().into(),
             step.seconds.to_string().into(),
             nodes.into(),
         ]
     };
     Table::new(
-        &["STEP", "VERDICT", "TIME", "NODES"],
+        &["STEP", "VERDICT", "STARTS", "TIME", "NODES"],
         rehearsal.steps().zip(1..).map(row),
     )
+    .keeping_if(
+        "STARTS",
+        rehearsal.steps().any(|step| step.starts_at.is_some()),
+    )
+}
+
+fn between(Between { earliest, latest }: Between) -> String {
+    match (clock(earliest), clock(latest)) {
+        (earliest, latest) if earliest == latest => earliest,
+        (earliest, latest) => format!("{earliest} to {latest}"),
+    }
 }
 
 fn workload_table<'a>(reports: impl Iterator<Item = &'a WorkloadReport>) -> Table {

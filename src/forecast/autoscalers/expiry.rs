@@ -1,11 +1,13 @@
 //! When Karpenter's nodes expire, and which of them go together.
 
+use serde::Serialize;
+
 use crate::cluster::{NodeClaim, Snapshot, Text, Time};
 use crate::forecast::context::LONGEST_WAIT_SECONDS;
 
 /// Nodes that expire so close together that the pods of one have no time to recover before the
 /// next is drained.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Expiry {
     /// When the first of them expires.
     pub(crate) at: Time,

@@ -3,7 +3,9 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::policy::{AtClosedBudget, Drainer, KUBECTL, MarkEffect, Marked, Skip};
+use super::policy::{
+    AtClosedBudget, Drainer, KUBECTL, MarkEffect, Marked, OldNode, Settings, Skip,
+};
 use crate::cluster::{Node, without_fraction};
 
 const AUTO: &str = "auto";
@@ -19,7 +21,11 @@ pub(in crate::forecast) struct Entry {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Drainers(Vec<Drainer>);
+pub(crate) struct Drainers {
+    all: Vec<Drainer>,
+    /// kubectl, as `auto` takes it where it recognises nothing.
+    fallback: Option<Drainer>,
+}
 
 /// How the drainer of each node is chosen.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,26 +57,28 @@ impl Drainers {
     }
 
     pub(crate) fn for_node<'a>(&'a self, choice: DrainerChoice<'a>, node: &Node) -> &'a Drainer {
-        let at_work = || self.0.iter().find(|drainer| drainer.is_at_work_on(node));
+        let at_work = || self.all.iter().find(|drainer| drainer.is_at_work_on(node));
         let found = match choice {
             DrainerChoice::Named(drainer) => Some(drainer),
             DrainerChoice::AtWork => at_work(),
-            DrainerChoice::Auto => at_work().or_else(|| self.managing(node)),
+            DrainerChoice::Auto => at_work()
+                .or_else(|| self.managing(node))
+                .or(self.fallback.as_ref()),
         };
         found.unwrap_or_else(|| self.kubectl())
     }
 
     /// The drainer that the node's labels and annotations show.
     pub(crate) fn managing(&self, node: &Node) -> Option<&Drainer> {
-        self.0.iter().find(|drainer| drainer.manages(node))
+        self.all.iter().find(|drainer| drainer.manages(node))
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Drainer> {
-        self.0.iter()
+        self.all.iter()
     }
 
     pub(crate) fn named(&self, name: &str) -> Option<&Drainer> {
-        self.0.iter().find(|drainer| drainer.name == name)
+        self.all.iter().find(|drainer| drainer.name == name)
     }
 
     pub(crate) fn kubectl(&self) -> &Drainer {
@@ -78,7 +86,7 @@ impl Drainers {
     }
 
     fn unknown(&self, name: &str) -> UnknownDrainer {
-        let mut known = Vec::from_iter(self.0.iter().map(|drainer| drainer.name.as_str()));
+        let mut known = Vec::from_iter(self.all.iter().map(|drainer| drainer.name.as_str()));
         known.sort_unstable();
         known.push(AUTO);
         let distance = |known: &&&str| strsim::damerau_levenshtein(&name.to_lowercase(), known);
@@ -101,16 +109,38 @@ impl Drainers {
                 return Err((name, "an earlier entry has the same name".to_owned()));
             }
             let drainer = self.build(entry).map_err(|why| (name.clone(), why))?;
-            match self.0.iter_mut().find(|known| known.name == name) {
+            match self.all.iter_mut().find(|known| known.name == name) {
                 Some(known) => *known = drainer,
                 None => {
-                    self.0.insert(added, drainer);
+                    self.all.insert(added, drainer);
                     added += 1;
                 }
             }
             seen.push(name);
         }
+        self.fallback = Some(Drainer {
+            is_fallback: true,
+            ..self.kubectl().clone()
+        });
         Ok(self)
+    }
+
+    /// Has every drainer do that with the node. One that keeps the node has no surge.
+    pub(in crate::forecast) fn set_old_node(&mut self, old_node: OldNode) {
+        self.fallback = None;
+        for drainer in &mut self.all {
+            drainer.old_node = old_node;
+            if old_node == OldNode::Returns && drainer.max_unavailable.is_zero() {
+                std::mem::swap(&mut drainer.max_surge, &mut drainer.max_unavailable);
+            }
+        }
+    }
+
+    /// The first that goes by those settings.
+    pub(in crate::forecast) fn reading(&self, settings: Settings) -> Option<&Drainer> {
+        self.all
+            .iter()
+            .find(|drainer| drainer.reads == Some(settings))
     }
 
     fn build(&self, entry: Entry) -> Result<Drainer, String> {
@@ -128,7 +158,13 @@ impl Drainers {
         };
         if base.is_some_and(|base| base.name != entry.name) {
             // It behaves like the other one, but is not that one.
-            for key in ["source", "wasRun", "recognisedBy", "taints"] {
+            for key in [
+                "source",
+                "wasRun",
+                "recognisedBy",
+                "recognisedByOs",
+                "taints",
+            ] {
                 fields.remove(key);
             }
             fields.insert("title".to_owned(), entry.name.clone().into());
@@ -178,6 +214,10 @@ impl Default for Drainers {
         }
         const VALID: &str = "the built-in drainers are valid";
         let file: File = serde_saphyr::from_str(include_str!("../drainers.yaml")).expect(VALID);
-        Self(Vec::new()).with(file.drainers).expect(VALID)
+        let empty = Self {
+            all: Vec::new(),
+            fallback: None,
+        };
+        empty.with(file.drainers).expect(VALID)
     }
 }

@@ -2,14 +2,11 @@
 
 use super::{
     NodeDrain,
-    policy::{MarkEffect, Marked, Skip},
+    policy::{MarkEffect, Skip},
 };
 use crate::api::Reason;
 use crate::cluster::{Kind, OwnerRef, Pod, Taint};
 use crate::forecast::{context::Context, notes::Notes};
-
-/// The cluster autoscaler's `--expendable-pods-priority-cutoff`.
-const EXPENDABLE_BELOW: i32 = -10;
 
 /// The flags without which kubectl refuses to drain.
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,7 +79,7 @@ impl NodeDrain<'_> {
             );
             return Some(Skipped::StaticPod);
         }
-        let why = self.why_skipped(context, pod)?;
+        let why = self.why_skipped(pod)?;
         let message = format!(
             "It {why}, so {title} does not evict it. It goes down with the node, whatever its \
                  budget says."
@@ -102,7 +99,10 @@ impl NodeDrain<'_> {
             return (pod.meta.owner_references.iter()).find(|owner| owner.kind == "DaemonSet");
         }
         let owner = pod.meta.controller();
-        let owner = owner.filter(|owner| is_daemon_set(owner) && skips(Skip::DaemonSet))?;
+        let is_left = skips(Skip::DaemonSet)
+            || skips(Skip::All)
+            || (skips(Skip::Tolerant) && self.tolerated_taint(pod).is_some());
+        let owner = owner.filter(|owner| is_daemon_set(owner) && is_left)?;
         // kubectl looks the DaemonSet up by name, and does not compare UIDs.
         let snapshot = context.snapshot;
         if (snapshot.object(Kind::DaemonSet, &pod.meta.namespace, &owner.name)).is_some() {
@@ -112,28 +112,39 @@ impl NodeDrain<'_> {
         (!snapshot.is_complete(Kind::DaemonSet)).then_some(owner)
     }
 
+    pub(in crate::forecast) fn is_expendable(self, pod: &Pod) -> bool {
+        self.drainer.skips.contains(&Skip::Expendable)
+            && pod.spec.priority.unwrap_or(0) < self.terms.expendable_below
+    }
+
+    /// The key of its taint, if the pod tolerates that.
+    fn tolerated_taint(&self, pod: &Pod) -> Option<&str> {
+        let key = self.drainer.taints.first()?;
+        let taint = Taint {
+            key: key.into(),
+            ..Taint::CORDON
+        };
+        pod.spec.tolerates(&taint).then_some(key)
+    }
+
     /// To follow "It".
-    fn why_skipped(self, context: &Context, pod: &Pod) -> Option<String> {
+    fn why_skipped(self, pod: &Pod) -> Option<String> {
         if !pod.is_active() {
             return None;
         }
         let drainer = self.drainer;
         let by_rule = drainer.skips.iter().find_map(|skip| match skip {
             Skip::Bare if pod.is_bare() => Some("has no controller".to_owned()),
-            Skip::Expendable if pod.spec.priority.unwrap_or(0) < EXPENDABLE_BELOW => {
-                Some(format!("has a priority below {EXPENDABLE_BELOW}"))
-            }
-            Skip::Tolerant => {
-                let taint = Taint {
-                    key: drainer.taints.first()?.into(),
-                    ..Taint::CORDON
-                };
-                (pod.spec.tolerates(&taint)).then(|| format!("tolerates {}", taint.key))
-            }
+            Skip::Expendable if self.is_expendable(pod) => Some(format!(
+                "has a priority below {}",
+                self.terms.expendable_below
+            )),
+            Skip::Tolerant => Some(format!("tolerates {}", self.tolerated_taint(pod)?)),
+            Skip::All => Some("is on a node that is not drained".to_owned()),
             _ => None,
         });
         by_rule.or_else(|| {
-            let found = drainer.mark_on(context, Marked::Pod, &pod.meta)?;
+            let found = self.mark_of(pod)?;
             (found.mark.effect == MarkEffect::Skips).then(|| format!("is marked {found}"))
         })
     }

@@ -1,14 +1,16 @@
 //! PersistentVolumes that live on one node, and are lost when it is deleted or reimaged.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
 use super::{NodeDrain, policy::OldNode};
 use crate::api::{Fate, Finding, Reason};
-use crate::cluster::{Claim, Kind, Node, PersistentVolume, Pod, Snapshot, Text};
+use crate::cluster::{Claim, Key, Kind, Node, PersistentVolume, Pod, Snapshot, Text};
 use crate::forecast::{
+    autoscalers,
     context::{Context, grouped},
+    eviction::local_state,
     notes::Notes,
     owners,
 };
@@ -32,15 +34,18 @@ fn lives_on(volume: &PersistentVolume, node: &Node) -> bool {
 }
 
 impl<'a> NodeDrain<'a> {
-    fn loss(self, snapshot: &Snapshot, claim: &Claim, volume: &PersistentVolume) -> Finding {
-        let verb = match self.drainer.old_node {
-            OldNode::Reimaged => "reimages",
-            _ => "deletes",
+    fn loss(self, context: &Context, claim: &Claim, volume: &PersistentVolume) -> Finding {
+        let fate = match (self.drainer.old_node, context.rules.occasion.old_node) {
+            (OldNode::Reimaged, Some(_)) => "is reimaged".to_owned(),
+            (_, Some(_)) => "is deleted".to_owned(),
+            (OldNode::Reimaged, None) => format!("{} reimages", self.drainer.title),
+            (_, None) => format!("{} deletes", self.drainer.title),
         };
         let message = format!(
-            "The data of claim {} is lost: volume {} lives on the node, which {} {verb}.",
-            claim.meta, volume.meta.name, self.drainer.title
+            "The data of claim {} is lost: volume {} lives on the node, which {fate}.",
+            claim.meta, volume.meta.name
         );
+        let snapshot = context.snapshot;
         let kind = Kind::PersistentVolumeClaim;
         Finding {
             victims: vec![owners::victim(snapshot, kind, &claim.meta, Fate::Lost)],
@@ -65,7 +70,7 @@ impl<'a> NodeDrain<'a> {
             match (claim, volume) {
                 (Some(claim), Some::<&PersistentVolume>(volume)) => {
                     if volume.spec.host_path.is_some() || lives_on(volume, self.node) {
-                        notes.findings.push(self.loss(snapshot, claim, volume));
+                        notes.findings.push(self.loss(context, claim, volume));
                     }
                 }
                 (Some(_), None) => notes.missed(Kind::PersistentVolume),
@@ -74,25 +79,72 @@ impl<'a> NodeDrain<'a> {
         }
     }
 
-    /// For the volumes that no pod on the node uses, as of a StatefulSet that is scaled down.
-    pub(in crate::forecast) fn lost_idle_volumes(self, context: &Context<'a>) -> BTreeSet<Finding> {
-        if !self.wipes_node() {
-            return BTreeSet::new();
-        }
+    /// The bound volumes that live on the node, each with its claim.
+    fn local_volumes(
+        self,
+        context: &Context<'a>,
+    ) -> BTreeMap<Key, (&'a Claim, &'a PersistentVolume)> {
         let (snapshot, node) = (context.snapshot, self.node);
         let pinned = context.pinned_volumes.get_or_init(|| index(snapshot));
         let labels = node.meta.labels.iter();
         let names = labels.filter(|(key, value)| node.is_named_by(key, value));
         let volumes = names.filter_map(|(_, name)| pinned.get(name.as_str()));
-        let loss = |volume: &&PersistentVolume| {
+        let with_claim = |&volume: &&'a PersistentVolume| {
             let claim = volume.spec.claim_ref.as_ref()?;
             let claim = snapshot.get::<Claim>(&claim.namespace, &claim.name)?;
-            let mut users = context.pods_claiming(claim).iter();
             // A claim that a pod owns is its scratch space.
-            let is_idle = (claim.meta.controller()).is_none_or(|owner| owner.kind != "Pod")
-                && users.all(|&id| context.pod(id).node != node.meta.name);
-            (is_idle && lives_on(volume, node)).then(|| self.loss(snapshot, claim, volume))
+            let is_kept = (claim.meta.controller()).is_none_or(|owner| owner.kind != "Pod");
+            (is_kept && lives_on(volume, node)).then(|| (claim.meta.key(), (claim, volume)))
         };
-        volumes.flatten().filter_map(loss).collect()
+        volumes.flatten().filter_map(with_claim).collect()
+    }
+
+    /// What becomes of the data on the node, beside what the rows of its pods tell.
+    pub(super) fn explain_local_data(self, context: &Context<'a>) -> Vec<Finding> {
+        if self.wipes_node() {
+            return self.lost_idle_volumes(context);
+        }
+        if let Some(removal) = autoscalers::removal_when_empty(context, self.node) {
+            return self.explain_removal(context, &removal);
+        }
+        let has_state = |pod: &Pod| {
+            let mut state = local_state::of(context.snapshot, pod).into_iter();
+            pod.is_active() && state.any(|it| it.volume.host_path.is_some())
+        };
+        let is_at_stake = self.drainer.is_fallback
+            && (!self.local_volumes(context).is_empty()
+                || context.pods_on(self.node).any(has_state));
+        let message = "Nothing shows who drains this node, so it is assumed to come back with the \
+                       data on its disks.";
+        Vec::from_iter(is_at_stake.then(|| Finding::of(Reason::NodeAssumedToReturn, message)))
+    }
+
+    /// For the volumes that no pod on the node uses, as of a StatefulSet that is scaled down.
+    fn lost_idle_volumes(self, context: &Context<'a>) -> Vec<Finding> {
+        let is_idle = |claim| {
+            let mut users = context.pods_claiming(claim).iter();
+            users.all(|&id| context.pod(id).node != self.node.meta.name)
+        };
+        let volumes = self.local_volumes(context).into_values();
+        let idle = volumes.filter(|(claim, _)| is_idle(claim));
+        idle.map(|(claim, volume)| self.loss(context, claim, volume))
+            .collect()
+    }
+
+    /// The drainer leaves the node in place, and an autoscaler then finds it empty.
+    fn explain_removal(self, context: &Context<'a>, removal: &str) -> Vec<Finding> {
+        let note = Finding::of(Reason::NodeRemovedAfterwards, removal);
+        let risks = self
+            .local_volumes(context)
+            .into_values()
+            .map(|(claim, volume)| Finding {
+                reason: Reason::HarmPossible,
+                message: format!("{removal} The data of claim {} is then lost.", claim.meta),
+                remedy: note.remedy.clone(),
+                ..self
+                    .loss(context, claim, volume)
+                    .leading_to(Reason::VolumeLost)
+            });
+        risks.chain([note.clone()]).collect()
     }
 }

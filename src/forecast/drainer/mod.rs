@@ -10,6 +10,7 @@ mod occasion;
 mod policy;
 mod refusals;
 mod signs;
+mod terms;
 mod timeouts;
 
 pub(super) use catalog::Entry;
@@ -19,4 +20,8 @@ pub(crate) use node_count::NodeCount;
 pub(super) use node_drain::NodeDrain;
 pub(crate) use occasion::Occasion;
 pub(crate) use policy::{AtClosedBudget, Drainer, KUBECTL, NodeOrder, OldNode, Refusal};
+pub(super) use policy::{RoomCheck, Settings};
+pub(super) use refusals::OptOut;
 pub(crate) use signs::{DEFAULT_DRAIN_TAINTS, DrainSigns, Sign};
+pub(crate) use terms::Terms;
+pub(super) use terms::{Deadline, Stance};

@@ -1,42 +1,61 @@
 //! One drainer on one node.
 
 use super::policy::{AtClosedBudget, Drainer, EvictionOrder, OldNode};
+use super::terms::{Stance, Terms};
 use crate::api::{Finding, Gap, Reason};
 use crate::cluster::{Node, Pod};
-use crate::forecast::context::Context;
+use crate::forecast::{autoscalers, context::Context, eviction::termination};
 
 #[derive(Clone, Copy)]
 pub(in crate::forecast) struct NodeDrain<'a> {
     pub(in crate::forecast) drainer: &'a Drainer,
     pub(in crate::forecast) node: &'a Node,
-    /// Once it has, it is past refusing, and any surge node is already there.
-    pub(super) has_started: bool,
-    may_add_nodes: bool,
+    pub(in crate::forecast) terms: Terms,
+    /// A roll adds the twins itself.
+    may_add_twins: bool,
 }
 
 impl<'a> NodeDrain<'a> {
     pub(in crate::forecast) fn new(
+        context: &Context<'a>,
         drainer: &'a Drainer,
         node: &'a Node,
-        may_add_nodes: bool,
+        may_add_twins: bool,
     ) -> Self {
-        let has_cordoned = drainer.taints.is_empty() && node.spec.unschedulable;
         Self {
             drainer,
             node,
-            has_started: has_cordoned || drainer.is_at_work_on(node) || node.meta.is_deleting(),
-            may_add_nodes,
+            terms: autoscalers::terms(context, drainer, node),
+            may_add_twins,
         }
+    }
+
+    /// Everything that it makes of the node itself.
+    pub(in crate::forecast) fn stance(self, context: &Context<'a>) -> Stance {
+        let mut stance = autoscalers::stance(context, self);
+        let is_left_alone = stance.notes.has(Reason::NodeNotManaged);
+        let findings = &mut stance.notes.findings;
+        findings.extend(self.node_opt_out());
+        findings.extend(self.other_drainer(context));
+        if !is_left_alone {
+            findings.extend(self.explain_local_data(context));
+        }
+        stance.notes.missing_evidence.extend(self.gap());
+        stance
+    }
+
+    fn adds_twins(self) -> bool {
+        self.may_add_twins && !self.terms.has_templates
     }
 
     /// Whether it adds one node like this one first.
     pub(in crate::forecast) fn surges(self) -> bool {
-        self.may_add_nodes && !self.has_started && !self.drainer.max_surge.is_zero()
+        self.adds_twins() && !self.terms.has_started && !self.drainer.max_surge.is_zero()
     }
 
-    /// Whether it adds as many nodes of the pool as the replacements need.
+    /// Whether it adds as many nodes like those of the pool as the replacements need.
     pub(in crate::forecast) fn provisions(self) -> bool {
-        self.may_add_nodes && self.drainer.provisions_nodes
+        self.adds_twins() && self.drainer.provisions_nodes
     }
 
     pub(in crate::forecast) fn wipes_node(self) -> bool {
@@ -45,8 +64,11 @@ impl<'a> NodeDrain<'a> {
 
     /// Whether a pod that stays Terminating holds it up. If not, the pod goes with the Node.
     pub(in crate::forecast) fn waits_for_stuck_pods(self) -> bool {
-        let forces = self.drainer.at_closed_budget == AtClosedBudget::Forces;
-        !(self.wipes_node() && (forces || self.drainer.ignores_stuck_pods))
+        let drainer = self.drainer;
+        let goes_on = self.terms.at_closed_budget == AtClosedBudget::Forces
+            || drainer.ignores_stuck_pods
+            || (drainer.ignores_dead_kubelet && termination::kubelet_is_down(self.node));
+        !(self.wipes_node() && goes_on)
     }
 
     pub(in crate::forecast) fn evicts_one_by_one(self) -> bool {
@@ -57,11 +79,12 @@ impl<'a> NodeDrain<'a> {
     pub(in crate::forecast) fn evicts_last(self, pod: &Pod) -> bool {
         let class = pod.spec.priority_class_name.as_str();
         self.drainer.eviction_order == EvictionOrder::CriticalLast
-            && matches!(class, "system-cluster-critical" | "system-node-critical")
+            && (pod.belongs_to_node()
+                || matches!(class, "system-cluster-critical" | "system-node-critical"))
     }
 
     /// Says so if the node's labels show a drainer other than the one that was asked about.
-    pub(in crate::forecast) fn other_drainer(self, context: &Context) -> Option<Finding> {
+    fn other_drainer(self, context: &Context) -> Option<Finding> {
         let (own, other) = (self.drainer, context.rules.drainers.managing(self.node)?);
         // An autoscaler or a spot interruption takes nodes that something else manages.
         let could_manage = own.is_kubectl() || !own.recognised_by.is_empty();
@@ -75,7 +98,7 @@ impl<'a> NodeDrain<'a> {
     }
 
     /// The drainer's settings that the cluster does not show.
-    pub(in crate::forecast) fn gap(self) -> Option<Gap> {
+    fn gap(self) -> Option<Gap> {
         let (title, not_read) = (&self.drainer.title, self.drainer.not_read.as_ref()?);
         Some(Gap {
             kind: format!("Drainer/{}", self.drainer.name),

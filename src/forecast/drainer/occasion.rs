@@ -12,4 +12,16 @@ pub(crate) struct Occasion {
     pub(crate) at: Option<Time>,
     /// What becomes of the node's disks, in place of the drainer's default.
     pub(crate) old_node: Option<OldNode>,
+    /// Whether the question is about any drain of a workload, so that what an autoscaler makes of
+    /// one node at one time does not count.
+    pub(crate) is_in_general: bool,
+}
+
+impl Occasion {
+    pub(crate) const IN_GENERAL: Self = Self {
+        trigger: None,
+        at: None,
+        old_node: None,
+        is_in_general: true,
+    };
 }

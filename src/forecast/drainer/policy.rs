@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::node_count::NodeCount;
 use crate::cluster::{Meta, Node, Text};
+use crate::wording::capitalised;
 
 pub(crate) const KUBECTL: &str = "kubectl";
 
@@ -22,7 +23,12 @@ pub(crate) struct Drainer {
     #[serde(default)]
     pub(crate) was_run: bool,
 
+    /// The settings in the cluster that it goes by.
+    pub(in crate::forecast) reads: Option<Settings>,
     pub(crate) refuses_over: Vec<Refusal>,
+    /// How it looks for room, if it refuses over `NoRoom`.
+    #[serde(default)]
+    pub(in crate::forecast) room_check: Vec<RoomCheck>,
     /// Every drainer also skips static pods.
     pub(crate) skips: Vec<Skip>,
     /// The first that an object bears counts.
@@ -37,6 +43,12 @@ pub(crate) struct Drainer {
     /// Whether it goes on without a pod that stays Terminating past its grace period.
     #[serde(default)]
     pub(crate) ignores_stuck_pods: bool,
+    /// Whether it does so on a node whose kubelet does not answer.
+    #[serde(default)]
+    pub(crate) ignores_dead_kubelet: bool,
+    /// Whether it lists the node's pods again and again, and so evicts a pod that comes back.
+    #[serde(default)]
+    pub(crate) lists_again: bool,
 
     /// Whether it adds as many nodes as the displaced pods need.
     #[serde(default)]
@@ -53,20 +65,46 @@ pub(crate) struct Drainer {
     /// Whether every old node is made unschedulable before the first is drained.
     #[serde(default)]
     pub(crate) cordons_all_first: bool,
+    /// Whether the nodes still to go are tainted `PreferNoSchedule` before the first is drained.
+    #[serde(default)]
+    pub(crate) shuns_all_first: bool,
     pub(crate) node_order: NodeOrder,
     pub(crate) old_node: OldNode,
 
     /// The keys of the taints that show it at work on a node. It sets the first.
     #[serde(default)]
     pub(crate) taints: Vec<String>,
-    /// Labels or annotations, any of which shows that it manages a node.
+    /// Labels or annotations, any of which shows that it manages a node. `key=value` needs that value.
     #[serde(default)]
     pub(crate) recognised_by: Vec<String>,
+    /// The start of an `osImage` that shows it too.
+    pub(crate) recognised_by_os: Option<String>,
     /// Labels or annotations. The first that a node has names its pool.
     #[serde(default)]
     pub(crate) pool_keys: Vec<String>,
     /// Its settings that bear on the answer and that the cluster's objects do not show.
     pub(crate) not_read: Option<String>,
+    /// Set on the kubectl that `auto` falls back to.
+    #[serde(skip)]
+    pub(super) is_fallback: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::forecast) enum Settings {
+    /// Karpenter's NodePools and NodeClaims.
+    NodePools,
+    /// The cluster autoscaler's status and flags.
+    AutoscalerStatus,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::forecast) enum RoomCheck {
+    /// It takes a pod to be free of the node that its `local` or `hostPath` volume is on.
+    IgnoresLocalVolumes,
+    /// It would sooner add a node than go against a pod's preferences.
+    KeepsPreferences,
+    /// The pods of other nodes that are being deleted need a place too.
+    CountsLeavingPods,
 }
 
 /// What keeps a drainer from starting on a node.
@@ -82,6 +120,11 @@ pub(crate) enum Refusal {
     LocalStorage,
     /// A pod whose budget allows no disruption now.
     ClosedBudget,
+    /// A pod whose budget has no disruption left, even if the pod is not Ready and could go. A
+    /// budget with `AlwaysAllow` still lets such a pod go.
+    SpentBudget,
+    /// The same, whatever the budget's policy and the pod's marks.
+    AnySpentBudget,
     /// A pod that no other node can take.
     NoRoom,
 }
@@ -103,6 +146,8 @@ pub(crate) enum Skip {
     /// Those with a priority below -10.
     #[serde(rename = "ExpendablePods")]
     Expendable,
+    #[serde(rename = "AllPods")]
+    All,
 }
 
 /// A label or an annotation by which a pod or a Node tells a drainer what to do.
@@ -143,7 +188,7 @@ pub(crate) enum EvictionOrder {
     Together,
     /// By namespace and name, without waiting for any to go.
     OneByOne,
-    /// Pods of the two system-critical priority classes only once the others are gone.
+    /// Pods of the two system-critical priority classes, and of DaemonSets, only once the others are gone.
     CriticalLast,
 }
 
@@ -186,17 +231,48 @@ impl Drainer {
         self.name == KUBECTL
     }
 
+    /// As it stands at the start of a sentence. A name such as kubectl keeps its case.
+    pub(crate) fn title_at_start(&self) -> String {
+        match self.title.contains(' ') {
+            true => capitalised(&self.title),
+            false => self.title.clone(),
+        }
+    }
+
+    /// Whether it takes nodes for one of Karpenter's reasons.
+    pub(crate) fn has_triggers(&self) -> bool {
+        self.reads == Some(Settings::NodePools)
+    }
+
     /// Whether the node bears one of its taints.
     pub(crate) fn is_at_work_on(&self, node: &Node) -> bool {
         self.taints.iter().any(|key| node.has_taint(key))
     }
 
     pub(crate) fn manages(&self, node: &Node) -> bool {
-        (self.recognised_by.iter()).any(|key| value_of(&node.meta, key).is_some())
+        let bears = |sign: &String| match sign.split_once('=') {
+            Some((key, value)) => value_of(&node.meta, key).is_some_and(|own| own == value),
+            None => value_of(&node.meta, sign).is_some(),
+        };
+        let image = &node.status.node_info.os_image;
+        self.recognised_by.iter().any(bears)
+            || (self.recognised_by_os.iter()).any(|start| image.starts_with(start))
+    }
+
+    /// Whether the Node has a mark that keeps it away.
+    pub(in crate::forecast) fn is_kept_off(&self, node: &Node) -> bool {
+        let mut marks = self.marks.iter().filter(|mark| mark.of == Marked::Node);
+        marks.any(|mark| mark.is_set_in(&node.meta))
     }
 
     pub(crate) fn pool_of<'n>(&self, node: &'n Node) -> Option<&'n Text> {
         (self.pool_keys.iter()).find_map(|key| value_of(&node.meta, key))
+    }
+}
+
+impl Mark {
+    pub(super) fn is_set_in(&self, meta: &Meta) -> bool {
+        value_of(meta, &self.key).is_some_and(|value| self.values.iter().any(|it| it == value))
     }
 }
 

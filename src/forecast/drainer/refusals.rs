@@ -2,19 +2,35 @@
 
 use super::{
     NodeDrain,
-    policy::{MarkEffect, Marked, Refusal},
+    policy::{MarkEffect, Marked, Refusal, RoomCheck},
 };
 use crate::api::{Finding, Reason};
-use crate::cluster::{Pod, Volume, annotation};
-use crate::forecast::context::Context;
+use crate::cluster::{Pod, Time, Volume, annotation};
+use crate::forecast::{context::Context, eviction::BudgetModel};
 use crate::wording::some_of;
 
 /// The cluster autoscaler's `--blocking-system-pod-distruption-timeout`.
 const SYSTEM_POD_SECONDS: i64 = 3600;
 
+const BY_BUDGET: [Refusal; 3] = [
+    Refusal::ClosedBudget,
+    Refusal::SpentBudget,
+    Refusal::AnySpentBudget,
+];
+
+/// What a pod's mark does to the drain.
+pub(in crate::forecast) enum OptOut {
+    /// The drainer does not start on the node.
+    Refuses(Finding),
+    /// The drainer goes ahead, but does not evict the pod.
+    Waits(Finding),
+}
+
 impl NodeDrain<'_> {
     fn refuses_over(self, refusal: Refusal) -> bool {
-        !self.has_started && self.drainer.refuses_over.contains(&refusal)
+        self.terms.may_refuse()
+            && self.drainer.refuses_over.contains(&refusal)
+            && !self.terms.has_lifted(refusal)
     }
 
     fn refusal(self, over: Refusal, cause: &str) -> Finding {
@@ -23,57 +39,62 @@ impl NodeDrain<'_> {
             Refusal::BarePod | Refusal::UnreplicatedPod => Reason::UnreplicatedPod,
             Refusal::SystemPod => Reason::SystemPod,
             Refusal::LocalStorage => Reason::LocalStorage,
-            Refusal::ClosedBudget => Reason::DrainerRefuses,
+            Refusal::ClosedBudget | Refusal::SpentBudget | Refusal::AnySpentBudget => {
+                Reason::DrainerRefuses
+            }
             Refusal::NoRoom => Reason::NoRoom,
         };
         Finding::of(reason, message)
     }
 
     /// The Node's own opt-out.
-    pub(in crate::forecast) fn node_opt_out(self, context: &Context) -> Option<Finding> {
-        let found = (self.drainer).mark_on(context, Marked::Node, &self.node.meta)?;
+    pub(super) fn node_opt_out(self) -> Option<Finding> {
+        let found = (self.drainer).mark_on(self.terms.starts_at, Marked::Node, &self.node.meta)?;
         let title = &self.drainer.title;
         let message = format!("The Node is marked {found}, so {title} leaves it alone.");
         let remedy = format!("If it may go, take {} off the Node.", found.mark.key);
-        (!self.has_started).then(|| Finding::new(Reason::NodeOptedOut, message, remedy))
+        (self.terms.may_refuse()).then(|| Finding::new(Reason::NodeOptedOut, message, remedy))
+    }
+
+    pub(in crate::forecast) fn is_opted_out(self, pod: &Pod) -> bool {
+        let effect = self.mark_of(pod).map(|found| found.mark.effect);
+        matches!(effect, Some(MarkEffect::Holds | MarkEffect::Refuses))
     }
 
     /// The pod's opt-out, if it is in force.
-    pub(in crate::forecast) fn pod_opt_out(
-        self,
-        context: &Context,
-        pod: &Pod,
-        is_skipped: bool,
-    ) -> Option<Finding> {
-        let found = self.drainer.mark_on(context, Marked::Pod, &pod.meta)?;
-        if !pod.is_active() || (is_skipped && (self.has_started || !found.mark.even_if_skipped)) {
+    pub(in crate::forecast) fn pod_opt_out(self, pod: &Pod, is_skipped: bool) -> Option<OptOut> {
+        let found = self.mark_of(pod).filter(|_| pod.is_active())?;
+        let may_refuse = self.terms.may_refuse() && !self.terms.overrides_pods();
+        if is_skipped && !(may_refuse && found.mark.even_if_skipped) {
             return None;
         }
-        let effect = match found.mark.effect {
-            MarkEffect::Holds if self.has_started || self.drainer.refuses_over.is_empty() => {
-                "does not evict it, and waits for it to end"
+        let (effect, opt_out): (_, fn(_) -> _) = match found.mark.effect {
+            MarkEffect::Holds if !may_refuse || self.drainer.refuses_over.is_empty() => {
+                ("does not evict it, and waits for it to end", OptOut::Waits)
             }
-            MarkEffect::Holds | MarkEffect::Refuses if !self.has_started => "leaves the node alone",
+            MarkEffect::Holds | MarkEffect::Refuses if may_refuse => {
+                ("leaves the node alone", OptOut::Refuses)
+            }
             _ => return None,
         };
-        Some(Finding::new(
+        Some(opt_out(Finding::new(
             Reason::PodOptedOut,
             format!("It is marked {found}, so {} {effect}.", self.drainer.title),
             format!(
                 "Let it finish, or ask its team to delete it or to take {} off it.",
                 found.mark.key
             ),
-        ))
+        )))
     }
 
-    fn is_waived(self, context: &Context, pod: &Pod) -> bool {
-        let found = self.drainer.mark_on(context, Marked::Pod, &pod.meta);
+    fn is_waived(self, pod: &Pod) -> bool {
+        let found = self.mark_of(pod);
         !pod.is_active() || found.is_some_and(|found| found.mark.effect == MarkEffect::Allows)
     }
 
     /// What it objects to in the pod itself.
     pub(in crate::forecast) fn objections(self, context: &Context, pod: &Pod) -> Vec<Finding> {
-        if self.has_started || self.is_waived(context, pod) {
+        if !self.terms.may_refuse() || self.is_waived(pod) {
             return Vec::new();
         }
         let mut waivers = self.drainer.marks.iter();
@@ -84,8 +105,9 @@ impl NodeDrain<'_> {
         });
         let refusals = self.drainer.refuses_over.iter();
         refusals
+            .filter(|&&over| self.refuses_over(over))
             .filter_map(|&over| {
-                let (cause, remedy) = objection(context, pod, over)?;
+                let (cause, remedy) = objection(context, self.terms.starts_at, pod, over)?;
                 Some(Finding {
                     remedy: format!("{remedy}{or_waive}."),
                     ..self.refusal(over, &cause)
@@ -94,14 +116,32 @@ impl NodeDrain<'_> {
             .collect()
     }
 
-    /// For a pod whose budget allows nothing now.
-    pub(in crate::forecast) fn objection_to_closed_budget(
-        self,
-        context: &Context,
-        pod: &Pod,
-    ) -> Option<Finding> {
-        (self.refuses_over(Refusal::ClosedBudget) && !self.is_waived(context, pod))
-            .then(|| self.refusal(Refusal::ClosedBudget, "Its budget allows no disruption now"))
+    /// Whether it looks at budgets before it starts.
+    pub(in crate::forecast) fn checks_budgets(self) -> bool {
+        !self.terms.overrides_pods() && BY_BUDGET.into_iter().any(|over| self.refuses_over(over))
+    }
+
+    /// Whether that budget keeps it from starting, or else several together do.
+    pub(in crate::forecast) fn objects_to(self, pod: &Pod, budget: Option<&BudgetModel>) -> bool {
+        let is_spent = budget.is_some_and(|model| model.initial.allowed <= 0);
+        let is_lenient = |model: &BudgetModel| {
+            !pod.is_ready() && model.budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
+        };
+        let objects = |over| match over {
+            Refusal::AnySpentBudget => is_spent && pod.is_active(),
+            _ if self.is_waived(pod) => false,
+            Refusal::SpentBudget => is_spent && !budget.is_some_and(is_lenient),
+            _ => budget.is_none_or(|model| model.refuses_now(pod)),
+        };
+        (BY_BUDGET.into_iter()).any(|over| self.refuses_over(over) && objects(over))
+    }
+
+    pub(in crate::forecast) fn objection_to_budget(self) -> Finding {
+        self.refusal(Refusal::ClosedBudget, "Its budget allows no disruption now")
+    }
+
+    pub(in crate::forecast) fn checks_room(self, way: RoomCheck) -> bool {
+        self.drainer.room_check.contains(&way)
     }
 
     pub(in crate::forecast) fn needs_room_first(self) -> bool {
@@ -115,14 +155,19 @@ impl NodeDrain<'_> {
 }
 
 /// The cause and the remedy.
-fn objection(context: &Context, pod: &Pod, refusal: Refusal) -> Option<(String, &'static str)> {
+fn objection(
+    context: &Context,
+    now: Time,
+    pod: &Pod,
+    refusal: Refusal,
+) -> Option<(String, &'static str)> {
     const REPLICATED: [&str; 4] = ["ReplicaSet", "ReplicationController", "StatefulSet", "Job"];
     // The autoscaler calls an older one drainable before it looks at its volumes.
     let is_system =
         || pod.meta.namespace == "kube-system" && context.budgets_selecting(pod).is_empty();
     let is_young = || {
         let created = pod.meta.creation_timestamp;
-        created.is_none_or(|time| context.now.seconds_since(time) < SYSTEM_POD_SECONDS)
+        created.is_none_or(|time| now.seconds_since(time) < SYSTEM_POD_SECONDS)
     };
     match (refusal, pod.meta.controller()) {
         (Refusal::BarePod | Refusal::UnreplicatedPod, None) => {

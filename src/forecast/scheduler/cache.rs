@@ -300,6 +300,10 @@ impl<'a> SchedulerCache<'a> {
         &self.context.snapshot.nodes()[node]
     }
 
+    pub(in crate::forecast) fn table(&self) -> &NodeTable {
+        &self.nodes
+    }
+
     pub(in crate::forecast) fn node_ids(&self) -> std::ops::Range<NodeId> {
         0..self.cordoned.len()
     }

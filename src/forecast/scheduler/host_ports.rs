@@ -17,24 +17,18 @@ pub(super) fn conflict<'p>(
     wanted: &'p [Port],
     node: NodeId,
 ) -> Option<(&'p Port, PodId)> {
-    conflict_among(cache, wanted, cache.pods_on(node))
+    wanted.iter().find_map(|port| {
+        let holds = |&&pod: &&PodId| {
+            let mut taken = cache.pod_info(pod).host_ports.iter();
+            taken.any(|other| clash(port, other))
+        };
+        Some((port, *cache.pods_on(node).iter().find(holds)?))
+    })
 }
 
-pub(super) fn conflict_among<'p>(
-    cache: &SchedulerCache,
-    wanted: &'p [Port],
-    pods: &[PodId],
-) -> Option<(&'p Port, PodId)> {
+pub(super) fn clash(port: &Port, other: &Port) -> bool {
     let everywhere = |port: &Port| matches!(port.host_ip.as_str(), "" | "0.0.0.0");
-    wanted.iter().find_map(|port| {
-        let clashes = |other: &Port| {
-            port.host_port == other.host_port
-                && protocol(port) == protocol(other)
-                && (port.host_ip == other.host_ip || everywhere(port) || everywhere(other))
-        };
-        let holder = pods
-            .iter()
-            .find(|&&pod| cache.pod_info(pod).host_ports.iter().any(clashes));
-        holder.map(|&pod| (port, pod))
-    })
+    port.host_port == other.host_port
+        && protocol(port) == protocol(other)
+        && (port.host_ip == other.host_ip || everywhere(port) || everywhere(other))
 }

@@ -5,6 +5,7 @@ mod attachments;
 mod attempt;
 mod cache;
 mod csi_migration;
+mod daemons;
 pub(super) mod explain;
 mod failed_attempts;
 mod full_nodes;
@@ -31,8 +32,9 @@ mod volume_restrictions;
 
 pub(super) use attempt::Attempt;
 pub(super) use cache::{Lifecycle, SchedulerCache, Tables};
+pub(super) use daemons::{daemons_on, runs_daemon};
 pub(super) use failed_attempts::FailedAttempt;
-pub(super) use new_nodes::{NewNode, runs_daemon};
+pub(super) use new_nodes::NewNode;
 pub(super) use new_pod::NewPod;
 pub(super) use nodes::NodeTable;
 pub(super) use pending::Pending;

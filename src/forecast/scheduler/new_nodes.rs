@@ -1,47 +1,88 @@
-//! A node that a drainer adds: like an existing one, but for its name and its pods.
+//! The filters, on a node that does not exist yet.
+
+use std::{collections::BTreeMap, rc::Rc};
 
 use super::{
     attempt::{Attempt, Filter},
     cache::SchedulerCache,
-    host_ports, node_affinity, pod_affinity, taints,
+    daemons::daemons_on,
+    host_ports,
+    new_pod::NewPod,
+    node_affinity, pod_affinity,
+    pod_info::{Column, PodInfo},
+    taints,
 };
-use crate::cluster::{AffinityTerm, Node, NodeId, PodId, PodSpec, Text};
+use crate::cluster::{AffinityTerm, Labels, Node, NodeId, Text};
+use crate::forecast::autoscalers::Offer;
 
-/// No real node or zone can have this name.
-const UNSEEN: Text = Text::new_static("(new)");
-
+#[derive(Clone)]
 pub(in crate::forecast) struct NewNode {
-    pub(in crate::forecast) like: NodeId,
-    node: Node,
-    /// At first, those that every such node runs.
-    pub(in crate::forecast) pods: Vec<PodId>,
+    pub(in crate::forecast) offer: Offer,
+    /// At first, the pods that every such node runs.
+    residents: Vec<Resident>,
+    daemons: usize,
+    taken: BTreeMap<Column, i64>,
+}
+
+#[derive(Clone)]
+struct Resident {
+    namespace: Text,
+    labels: Labels,
+    info: Rc<PodInfo>,
 }
 
 impl NewNode {
-    pub(in crate::forecast) fn new(
-        cache: &SchedulerCache,
-        like: NodeId,
-        passing_taints: &[String],
-    ) -> Self {
-        let context = &cache.context;
-        let pods = context.snapshot.pods_on(like).iter().copied();
-        let pods =
-            pods.filter(|&id| context.pod(id).is_active() && context.pod(id).belongs_to_node());
-        Self {
-            like,
-            node: cache.node(like).twin(UNSEEN, passing_taints),
-            pods: pods.collect(),
+    pub(in crate::forecast) fn new(cache: &SchedulerCache, offer: Offer) -> Self {
+        let daemons = daemons_on(cache.context.snapshot, &offer.node, &offer.like);
+        let mut new = Self {
+            offer,
+            residents: Vec::new(),
+            daemons: daemons.len(),
+            taken: BTreeMap::new(),
+        };
+        for pod in daemons {
+            let info = cache.nodes.pod_info(&pod.spec);
+            new.settle(&pod.meta.namespace, &pod.meta.labels, info);
         }
+        new
     }
 
-    /// Whether the node is a domain of its own for that topology key.
-    fn stands_alone(&self, key: &str) -> bool {
-        self.node.meta.labels.is(key, &UNSEEN)
+    pub(in crate::forecast) fn take(&mut self, pod: &NewPod) {
+        self.settle(pod.namespace, &pod.labels, pod.pod_info.clone());
+    }
+
+    fn settle(&mut self, namespace: &str, labels: &Labels, info: Rc<PodInfo>) {
+        for amount in &info.amounts {
+            *self.taken.entry(amount.column).or_default() += amount.units;
+        }
+        self.residents.push(Resident {
+            namespace: namespace.into(),
+            labels: labels.clone(),
+            info,
+        });
+    }
+
+    /// Whether its pods would fit half the CPU and memory of that node.
+    pub(in crate::forecast) fn would_halve(&self, cache: &SchedulerCache, node: NodeId) -> bool {
+        cache.nodes.scored_columns.iter().all(|column| {
+            let taken = self.taken.get(column).copied().unwrap_or(0);
+            2 * taken <= cache.nodes.allocatable[*column][node]
+        })
+    }
+
+    fn labels(&self) -> &Labels {
+        &self.offer.node.meta.labels
+    }
+
+    /// Whether the two are different nodes in one domain of that topology key.
+    fn shares_domain(&self, other: &Self, key: &str) -> bool {
+        let own = self.labels().get(key).filter(|it| **it != Offer::NAME);
+        own.is_some_and(|value| other.labels().is(key, value))
     }
 }
 
 impl Attempt<'_, '_> {
-    /// A cheap test that rules out most nodes whose like would not do.
+    /// A cheap test that rules out most nodes whose twin would not do.
     pub(in crate::forecast) fn may_fit_one_like(&self, node: NodeId) -> bool {
         let allocatable = &self.cache.nodes.allocatable;
         let mut amounts = self.pod.pod_info.amounts.iter();
@@ -50,34 +91,39 @@ impl Attempt<'_, '_> {
             && self.passes(Filter::VolumeAffinity, node)
     }
 
-    pub(in crate::forecast) fn fits_new(&self, new: &NewNode) -> bool {
-        let (cache, info) = (self.cache, &self.pod.pod_info);
-        let residents = || new.pods.iter().map(|&id| cache.pod_info(id));
+    /// `others` are the new nodes that there are already.
+    pub(in crate::forecast) fn fits_new(&self, new: &NewNode, others: &[NewNode]) -> bool {
+        let (node, info) = (&new.offer.node, &self.pod.pod_info);
         let has_room = info.amounts.iter().all(|amount| {
-            let taken: i64 = residents().map(|other| other.units(amount.column)).sum();
-            amount.units <= cache.nodes.allocatable[amount.column][new.like] - taken
+            let resource = &amount.resource;
+            let taken = new.taken.get(&amount.column).unwrap_or(&0);
+            amount.units <= node.status.allocatable.amount(resource).units(resource) - taken
         });
+        let mut ports = new.residents.iter().flat_map(|it| &it.info.host_ports);
         has_room
-            && self.suits(&new.node)
-            && host_ports::conflict_among(cache, &info.host_ports, &new.pods).is_none()
+            && self.suits(node)
+            && !ports.any(|taken| {
+                info.host_ports
+                    .iter()
+                    .any(|it| host_ports::clash(it, taken))
+            })
             && self.claim_holder.is_none()
             && self.keeps_spread(new)
-            && self.keeps_affinity(new)
+            && self.keeps_affinity(new, others)
     }
 
     /// Whether it would not fit, were the new node in another zone.
     pub(in crate::forecast) fn needs_zone_of(&self, new: &NewNode) -> bool {
         let is_zone = |key: &str| key.ends_with("/zone");
-        let mut zones = new.node.meta.labels.iter().filter(|(key, _)| is_zone(key));
+        let mut zones = new.labels().iter().filter(|(key, _)| is_zone(key));
         let has_other_zones =
             zones.any(|(key, _)| self.cache.nodes.topology(key).nodes_in.len() > 1);
         let spec = self.pod.spec();
         let terms = spec.all_affinity_terms();
         let spread = spec.hard_spread().map(|each| &each.topology_key);
         let mut keys = terms.map(|term| &term.topology_key).chain(spread);
-        has_other_zones
-            && (keys.any(|key| is_zone(key))
-                || !self.suits(&new.node.relabelled(&UNSEEN, |key, _| is_zone(key))))
+        let elsewhere = || (new.offer.node).relabelled(&Offer::NAME, |key, _| is_zone(key));
+        has_other_zones && (keys.any(|key| is_zone(key)) || !self.suits(&elsewhere()))
     }
 
     /// The filters that read only the Node.
@@ -93,50 +139,54 @@ impl Attempt<'_, '_> {
     fn keeps_spread(&self, new: &NewNode) -> bool {
         self.skews.iter().all(|skew| {
             let constraint = skew.constraint;
-            if !new.stands_alone(&constraint.topology_key) {
-                return skew.allows(new.like);
+            if !new.labels().has(&constraint.topology_key) {
+                return false;
             }
-            let identities = new.pods.iter().map(|&id| self.cache.identity(id));
-            let alike = identities.filter(|(namespace, labels)| {
-                *namespace == self.pod.namespace
-                    && (constraint.label_selector.as_ref()).is_some_and(|s| s.matches(labels))
-            });
-            (alike.count() as i32) < constraint.max_skew
+            skew.allows_at(new.labels()).unwrap_or_else(|| {
+                let selector = constraint.label_selector.as_ref();
+                let alike = new.residents.iter().filter(|other| {
+                    other.namespace == self.pod.namespace
+                        && selector.is_some_and(|selector| selector.matches(&other.labels))
+                });
+                (alike.count() as i32) < constraint.max_skew
+            })
         })
     }
 
-    fn keeps_affinity(&self, new: &NewNode) -> bool {
-        let (cache, pod) = (self.cache, self.pod);
-        let selects = |term: &AffinityTerm, other| {
-            let (namespace, labels) = cache.identity(other);
-            pod_affinity::matches(&cache.context, term, pod.namespace, namespace, labels)
+    fn keeps_affinity(&self, new: &NewNode, others: &[NewNode]) -> bool {
+        let (context, pod) = (&self.cache.context, self.pod);
+        let selects = |term: &AffinityTerm, other: &Resident| {
+            pod_affinity::matches(
+                context,
+                term,
+                pod.namespace,
+                &other.namespace,
+                &other.labels,
+            )
         };
-        let is_repelled_by = |other| {
-            let (home, _) = cache.identity(other);
+        let repels = |other: &Resident, is_near: &dyn Fn(&str) -> bool| {
             let mut own = pod.spec().anti_affinity_terms().iter();
-            let mut theirs = cache.pod_info(other).spec.anti_affinity_terms().iter();
-            own.any(|term| selects(term, other))
+            let mut theirs = other.info.spec.anti_affinity_terms().iter();
+            own.any(|term| is_near(&term.topology_key) && selects(term, other))
                 || theirs.any(|term| {
-                    pod_affinity::matches(&cache.context, term, home, pod.namespace, &pod.labels)
+                    let home = &other.namespace;
+                    is_near(&term.topology_key)
+                        && pod_affinity::matches(context, term, home, pod.namespace, &pod.labels)
                 })
         };
+        let is_repelled_from = |other: &NewNode| {
+            let mut moved_in = other.residents[other.daemons..].iter();
+            moved_in.any(|resident| repels(resident, &|key| new.shares_domain(other, key)))
+        };
+        let mut own = pod.spec().anti_affinity_terms().iter();
+        let looks_beyond_node = own.any(|term| term.topology_key != Node::HOSTNAME);
         let terms = pod.spec().affinity_terms();
-        let attracts = |&other: &PodId| terms.iter().all(|term| selects(term, other));
-        let stands_alone = |key: &str| new.stands_alone(key);
-        let is_near = (!terms.is_empty() && new.pods.iter().any(attracts))
-            || self.affinity.holds_beside(new.like, stands_alone);
+        let attracts = |other: &Resident| terms.iter().all(|term| selects(term, other));
+        let is_near = (!terms.is_empty() && new.residents.iter().any(attracts))
+            || self.affinity.holds_at(new.labels());
         is_near
-            && !self.affinity.repels_beside(new.like, stands_alone)
-            && !new.pods.iter().any(|&other| is_repelled_by(other))
+            && !self.affinity.repels_from(new.labels())
+            && !new.residents.iter().any(|other| repels(other, &|_| true))
+            && !(looks_beyond_node && others.iter().any(is_repelled_from))
     }
-}
-
-/// Whether a DaemonSet with that spec has a pod on the node. It tolerates Kubernetes' own taints.
-pub(in crate::forecast) fn runs_daemon(spec: &PodSpec, node: &Node) -> bool {
-    node_affinity::matches(spec, node)
-        && node.spec.taints.iter().all(|taint| {
-            taint.effect == "PreferNoSchedule"
-                || taint.key.starts_with("node.kubernetes.io/")
-                || spec.tolerates(taint)
-        })
 }

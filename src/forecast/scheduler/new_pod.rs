@@ -8,7 +8,7 @@ use super::{
     volume_binding::{ClaimSource, Volumes},
 };
 use crate::api::Finding;
-use crate::cluster::{Labels, PodSpec, Selector, Shared, Taint};
+use crate::cluster::{Labels, PodSpec, Requirement, Selector, Shared, Taint};
 use crate::forecast::{context::Context, notes::Notes};
 
 pub(super) const FARGATE: &str = "fargate-scheduler";
@@ -59,6 +59,28 @@ impl<'a> NewPod<'a> {
     /// Whether one of its claims has yet to be bound.
     pub(in crate::forecast) fn binds_claim(&self) -> bool {
         !self.volumes.unbound.is_empty()
+    }
+
+    /// What it and its volumes ask of a node's labels. Any one of the sets will do.
+    pub(in crate::forecast) fn needed_labels(&self) -> Vec<Vec<Requirement>> {
+        let anchors = (self.spec().node_selector.anchors()).chain(self.volumes.anchors());
+        let always = Vec::from_iter(anchors.map(|(key, values)| Requirement {
+            key: key.clone(),
+            operator: "In".into(),
+            values: values.to_vec(),
+        }));
+        let Some(required) = self.spec().required_nodes() else {
+            return vec![always];
+        };
+        let terms = required.node_selector_terms.iter();
+        terms
+            .map(|term| [&always[..], &term.match_expressions].concat())
+            .collect()
+    }
+
+    /// Takes it to have no `local` or `hostPath` volume.
+    pub(in crate::forecast) fn forget_local_volumes(&mut self) {
+        self.volumes.forget_local();
     }
 
     /// EKS Fargate starts a node for each pod.

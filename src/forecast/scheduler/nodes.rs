@@ -165,6 +165,11 @@ impl NodeTable {
 }
 
 impl Topology {
+    /// The domain of a node with these labels, unless no node is in it yet.
+    pub(super) fn domain_at(&self, labels: &Labels) -> Option<Domain> {
+        self.domains.get(labels.get(&self.key)?).copied()
+    }
+
     fn put(&mut self, node: NodeId, value: Option<&Text>) {
         self.domain_of
             .resize(self.domain_of.len().max(node + 1), None);

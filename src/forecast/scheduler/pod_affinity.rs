@@ -130,19 +130,20 @@ impl InterPodAffinity {
         })
     }
 
-    /// Whether affinity is satisfied on a new node, which is in the domains of `node` but for the
-    /// keys for which it `stands_alone`.
-    pub(super) fn holds_beside(&self, node: NodeId, stands_alone: impl Fn(&str) -> bool) -> bool {
-        self.satisfies_affinity(node)
-            && (self.is_first || !self.wanted.iter().any(|(t, _)| stands_alone(&t.key)))
+    /// Whether affinity is satisfied on a new node with these labels.
+    pub(super) fn holds_at(&self, labels: &Labels) -> bool {
+        self.wanted.iter().all(|(topology, domains)| {
+            let domain = topology.domain_at(labels);
+            (self.is_first && labels.has(&topology.key))
+                || domain.is_some_and(|domain| domains.binary_search(&domain).is_ok())
+        })
     }
 
     /// Whether anti-affinity rules such a node out.
-    pub(super) fn repels_beside(&self, node: NodeId, stands_alone: impl Fn(&str) -> bool) -> bool {
+    pub(super) fn repels_from(&self, labels: &Labels) -> bool {
         self.forbidden.iter().any(|(topology, conflicts)| {
-            let shares =
-                |conflict: &AntiAffinityConflict| topology.domain_of[node] == Some(conflict.domain);
-            !stands_alone(&topology.key) && conflicts.iter().any(shares)
+            let domain = topology.domain_at(labels);
+            conflicts.iter().any(|it| Some(it.domain) == domain)
         })
     }
 

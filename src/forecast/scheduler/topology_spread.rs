@@ -9,7 +9,7 @@ use super::{
     nodes::{Domain, SpreadEligibility, Topology},
     taints,
 };
-use crate::cluster::{NodeId, PodId, Selector, SpreadConstraint, Taint, Text};
+use crate::cluster::{Labels, NodeId, PodId, Selector, SpreadConstraint, Taint, Text};
 use crate::forecast::release;
 
 /// One constraint, and the number of matching pods in each domain now.
@@ -61,6 +61,11 @@ impl<'l> Skew<'l> {
     pub(super) fn allows(&self, node: NodeId) -> bool {
         self.topology.domain_of[node]
             .is_some_and(|domain| count_in(&self.counts, domain) <= self.ceiling)
+    }
+
+    /// As [`Self::allows`], for a new node with these labels. `None` if it opens a new domain.
+    pub(super) fn allows_at(&self, labels: &Labels) -> Option<bool> {
+        Some(count_in(&self.counts, self.topology.domain_at(labels)?) <= self.ceiling)
     }
 
     /// The nodes of the only domain that can take the pod, if it has come to that.

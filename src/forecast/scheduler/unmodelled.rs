@@ -6,13 +6,12 @@ use super::{
     unknown_fields,
 };
 use crate::api::Reason;
-use crate::cluster::{Kind, Node, PodSpec, Quantity, Snapshot};
-use crate::forecast::{context::Context, notes::Notes};
+use crate::cluster::{Kind, Node, NodePool, PodSpec, Quantity, Snapshot};
+use crate::forecast::{autoscalers, context::Context, notes::Notes};
 use crate::wording::some_of;
 
 const KARPENTER: &str = "Karpenter";
 const CLUSTER_AUTOSCALER: &str = "The cluster autoscaler";
-const KARPENTER_POOL: &str = "karpenter.sh/nodepool";
 /// The labels of the pools that a cloud manages, which Karpenter never gives a node.
 const MANAGED_POOLS: [&str; 4] = [
     "eks.amazonaws.com/nodegroup",
@@ -125,9 +124,11 @@ pub(super) fn explain_unseen_nodes(
     if needs(Node::HOSTNAME) {
         return;
     }
+    // One whose settings were read has been asked already.
+    let was_asked = |kind| autoscalers::may_add_nodes(context) && context.snapshot.count(kind) > 0;
     let serves = |autoscaler: &&&str| match **autoscaler {
-        KARPENTER => !MANAGED_POOLS.into_iter().any(needs),
-        _ => !needs(KARPENTER_POOL),
+        KARPENTER => !MANAGED_POOLS.into_iter().any(needs) && !was_asked(Kind::NodePool),
+        _ => !needs(NodePool::LABEL) && !was_asked(Kind::ConfigMap),
     };
     let present = (nodes.autoscalers).get_or_init(|| autoscalers(context.snapshot));
     if let Some(autoscaler) = present.iter().find(serves) {
@@ -151,7 +152,7 @@ pub(super) fn explain_unseen_nodes(
 
 fn autoscalers(snapshot: &Snapshot) -> Vec<&'static str> {
     const BY_NODE_MARK: [(&str, &str); 6] = [
-        (KARPENTER_POOL, KARPENTER),
+        (NodePool::LABEL, KARPENTER),
         ("karpenter.sh/provisioner-name", KARPENTER),
         ("DeletionCandidateOfClusterAutoscaler", CLUSTER_AUTOSCALER),
         ("ToBeDeletedByClusterAutoscaler", CLUSTER_AUTOSCALER),

@@ -228,6 +228,21 @@ impl<'a> Volumes<'a> {
         });
     }
 
+    /// Drops the bound volumes that no driver serves and that name their node.
+    pub(super) fn forget_local(&mut self) {
+        let is_local = |volume: &PersistentVolume| {
+            let terms = volume
+                .required_nodes()
+                .into_iter()
+                .flat_map(|it| &it.node_selector_terms);
+            let mut requirements = terms.flat_map(|term| &term.match_expressions);
+            volume.driver().is_none() && requirements.any(|it| it.key == Node::HOSTNAME)
+        };
+        let volumes = self.bound.drain(..).zip(self.migrated.drain(..));
+        let kept = Vec::from_iter(volumes.filter(|((_, volume), _)| !is_local(volume)));
+        (self.bound, self.migrated) = kept.into_iter().unzip();
+    }
+
     pub(super) fn anchors(&self) -> impl Iterator<Item = (&Text, &[Text])> {
         let volumes = self.bound.iter().zip(&self.migrated);
         let plain = volumes.filter(|(_, migrated)| migrated.is_none());

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use super::{
     Forecaster, NodeForecast, Request, Rules,
     context::Context,
-    drainer::{Drainer, NodeDrain},
+    drainer::{Drainer, NodeDrain, Terms},
     eviction::BudgetCache,
     report,
     scenario::{NodeEvent, RollStep},
@@ -24,7 +24,7 @@ use super::{
     simulation::{self, Effects, Effort, Probing, StepVariation},
     workloads::{self, WorkloadContext},
 };
-use crate::cluster::{Key, Kind, Object, Pod, Snapshot, Text};
+use crate::cluster::{Key, Kind, Node, Object, Pod, Snapshot, Text, Time};
 
 /// Each round schedules pods that waited for those of the round before, so few are ever needed.
 const MOST_SETTLING_ROUNDS: usize = 16;
@@ -39,6 +39,9 @@ pub(crate) struct SimulatedCluster<'r> {
     snapshot: Snapshot,
     rules: &'r Rules,
     now: Timestamp,
+    /// When the next drain starts.
+    pub(crate) clock: Time,
+    last_deleted: Option<Node>,
     tables: Option<Tables>,
     /// The controllers that may want pods which they do not have.
     short_of_pods: BTreeSet<(Kind, Key)>,
@@ -51,12 +54,26 @@ pub(crate) struct SimulatedCluster<'r> {
     effort: Effort,
 }
 
+/// One try at one node.
+pub(crate) struct Attempted {
+    pub(crate) forecast: NodeForecast,
+    pub(crate) terms: Terms,
+    /// Whether the drainer does not start on the node.
+    pub(crate) is_refused: bool,
+    /// Whether that, either way, is a guess.
+    pub(crate) is_guess: bool,
+    /// When the refusals that pass by themselves have passed.
+    pub(crate) opens_at: Option<Time>,
+}
+
 impl<'r> SimulatedCluster<'r> {
     pub(crate) fn new(snapshot: Snapshot, rules: &'r Rules, now: Timestamp) -> Self {
         Self {
             snapshot,
             rules,
             now,
+            clock: rules.occasion.at.unwrap_or(now.into()),
+            last_deleted: None,
             tables: None,
             short_of_pods: BTreeSet::new(),
             pods_made: 0,
@@ -124,14 +141,14 @@ impl<'r> SimulatedCluster<'r> {
         self.snapshot.remove(kind, key);
     }
 
-    /// Plays a drain of the nodes together, with no node added. To keep what it does, give the
+    /// Plays a drain of the nodes together, with no twin added. To keep what it does, give the
     /// effects to [`Self::apply`]. Pods whose eviction is refused stay, whatever the drainer.
     pub(crate) fn try_drain(
         &mut self,
         nodes: &[impl AsRef<str>],
         drainer: &Drainer,
         step_variation: StepVariation,
-    ) -> (Vec<NodeForecast>, Effects) {
+    ) -> (Vec<Attempted>, Effects) {
         let roll_step = RollStep {
             pods_made: self.pods_made,
             deleted: Vec::new(),
@@ -199,7 +216,9 @@ impl<'r> SimulatedCluster<'r> {
             Some(tables) => tables.after(&self.snapshot, edited),
             None => Tables::new(&self.snapshot),
         };
-        let context = Rc::new(Context::new(&self.snapshot, self.rules, self.now.into()));
+        let mut context = Context::new(&self.snapshot, self.rules, self.now.into());
+        (context.starts_at, context.last_deleted) = (self.clock, self.last_deleted.as_ref());
+        let context = Rc::new(context);
         let nodes = tables.nodes.clone();
         let cache = SchedulerCache::from_tables(context.clone(), tables);
         let pending = Pending::all(&cache);
@@ -216,6 +235,9 @@ impl<'r> SimulatedCluster<'r> {
     }
 
     pub(crate) fn apply(&mut self, effects: &Effects) {
+        for offer in &effects.new_nodes {
+            self.add_node(offer);
+        }
         for pod in &effects.before {
             self.remove(Kind::Pod, &pod.meta.key());
         }
@@ -235,18 +257,39 @@ impl<'a> Forecaster<'a> {
         drainer: &'a Drainer,
         roll_step: RollStep,
         step_variation: StepVariation,
-    ) -> (Vec<NodeForecast>, Effects) {
+    ) -> (Vec<Attempted>, Effects) {
         let nodes = self.node_ids(names);
         let all = self.context.snapshot.nodes();
-        let drain = |&id: &usize| NodeEvent::Drain(NodeDrain::new(drainer, &all[id], false));
-        let mut scenario = self.scenario(&nodes, nodes.iter().map(drain).collect());
+        let drain = |&id: &usize| NodeDrain::new(&self.context, drainer, &all[id], false);
+        let drains = Vec::from_iter(nodes.iter().map(drain));
+        let events = drains.iter().copied().map(NodeEvent::Drain);
+        let mut scenario = self.scenario(&nodes, events.collect());
         scenario.roll_step = Some(roll_step);
         let (cache, _) = self.scheduler.as_mut().expect("a scenario builds it");
         let mut run_result =
             simulation::play_on(cache, &scenario, step_variation, &mut self.effort);
         let effects = self.with_statuses(run_result.effects.take());
+        let starts = scenario.stances.iter().enumerate();
+        let starts = Vec::from_iter(starts.map(|(place, stance)| {
+            (
+                scenario.is_refused(place),
+                stance.notes.uncertain,
+                stance.opens_at,
+            )
+        }));
         let forecasts = report::by_node(&self.context, &nodes, scenario, run_result);
-        (forecasts, effects)
+        let attempts = forecasts.into_iter().zip(drains).zip(starts);
+        let attempts =
+            attempts.map(
+                |((forecast, drain), (is_refused, is_guess, opens_at))| Attempted {
+                    forecast,
+                    terms: drain.terms,
+                    is_refused,
+                    is_guess,
+                    opens_at,
+                },
+            );
+        (attempts.collect(), effects)
     }
 
     fn settle(

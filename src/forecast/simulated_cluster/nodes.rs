@@ -8,7 +8,15 @@ use super::SimulatedCluster;
 use crate::cluster::{
     CsiNode, Health, Key, Kind, Node, Object, Pod, Taint, Text, VolumeAttachment,
 };
-use crate::forecast::{Drainer, context::grouped};
+use crate::forecast::{
+    Drainer, OldNode, Terms,
+    autoscalers::{self, Offer, Supplier},
+    context::grouped,
+    scheduler,
+};
+
+/// Stands for the soft taint that a drainer puts on the nodes still to go.
+const SHUNNED: &str = "drainsight.io/still-to-go";
 
 impl SimulatedCluster<'_> {
     pub(crate) fn node(&self, name: &str) -> &Node {
@@ -20,35 +28,76 @@ impl SimulatedCluster<'_> {
         (ids.into_iter().flatten()).map(|&id| &self.snapshot.pods()[id])
     }
 
-    /// Adds a node with this one's labels, taints, devices and DaemonSet pods. Returns its name.
+    /// Adds a node with this one's labels, taints and devices. Returns its name.
     pub(crate) fn add_twin(&mut self, old: &str, drainer: &Drainer) -> Text {
-        let names = (1..).map(|number| match number {
-            1 => format_smolstr!("{old}-new"),
-            _ => format_smolstr!("{old}-new{number}"),
-        });
-        let name = { names }.find(|name| self.snapshot.node_id(name).is_none());
+        let name = Offer::names_after(old).find(|name| self.snapshot.node_id(name).is_none());
         let name = name.expect("there is no last name");
-        let twin = self.node(old).twin(name.clone(), &drainer.taints);
-        self.put(Object::Node(Arc::new(twin)));
-        self.copy_node_pods(old, &name, |_| true);
+        let passing = [&drainer.taints[..], &[SHUNNED.to_owned()]].concat();
+        let twin = Offer::twin(self.node(old), &passing, Supplier::Drainer);
+        self.add_node(&twin.named(name.clone()));
         name
     }
 
-    /// Gives a new node the storage drivers of an old one, and those of its own pods that suit.
-    pub(super) fn copy_node_pods(&mut self, old: &str, new: &Text, suits: impl Fn(&Pod) -> bool) {
-        let mut objects = Vec::new();
-        if let Some(mut drivers) = self.snapshot.get::<CsiNode>("", old).cloned() {
-            drivers.meta.name = new.clone();
-            objects.push(Object::CSINode(Arc::new(drivers)));
+    pub(super) fn add_node(&mut self, offer: &Offer) {
+        self.put(Object::Node(Arc::new(offer.node.clone())));
+        self.furnish(&offer.node, &offer.like, |_| true);
+        for object in autoscalers::after_adding(&self.snapshot, &self.rules.drainers, offer) {
+            self.put(object);
         }
-        let own = (self.pods_on(old)).filter(|pod| pod.belongs_to_node() && pod.is_active());
-        for pod in own.filter(|pod| suits(pod)) {
-            let mut copy = pod.placed(new, Health::Ready);
-            let suffix = new.strip_prefix(old).unwrap_or(new).trim_start_matches('-');
+    }
+
+    /// Gives a new node the storage drivers of an old one, and those of its own pods that `suit`.
+    pub(super) fn furnish(&mut self, node: &Node, like: &str, suits: impl Fn(&Pod) -> bool) {
+        let name = &node.meta.name;
+        if let Some(mut drivers) = self.snapshot.get::<CsiNode>("", like).cloned() {
+            drivers.meta.name = name.clone();
+            self.put(Object::CSINode(Arc::new(drivers)));
+        }
+        let daemons = scheduler::daemons_on(&self.snapshot, node, like);
+        for pod in daemons.iter().filter(|pod| suits(pod)) {
+            let mut copy = pod.placed(name, Health::Ready);
+            let suffix = name.strip_prefix(like).filter(|_| !pod.node.is_empty());
+            let suffix = suffix.unwrap_or(name).trim_start_matches('-');
             copy.meta.name = format_smolstr!("{}-{suffix}", pod.meta.name);
-            objects.push(Object::Pod(Arc::new(copy)));
+            self.put(Object::Pod(Arc::new(copy)));
         }
-        objects.into_iter().for_each(|object| self.put(object));
+    }
+
+    /// From here on the drainer is past refusing the node.
+    pub(crate) fn begin_drain(&mut self, name: &str, drainer: &Drainer, terms: Terms) {
+        self.cordon(name);
+        if let Some(key) = drainer
+            .taints
+            .first()
+            .filter(|_| !drainer.refuses_over.is_empty())
+        {
+            self.taint(name, key, "NoSchedule");
+        }
+        if terms.trigger.is_some() && drainer.old_node == OldNode::Deleted {
+            for object in autoscalers::as_deleting(&self.snapshot, self.node(name), terms.starts_at)
+            {
+                self.put(object);
+            }
+        }
+    }
+
+    /// Has the scheduler prefer other nodes, until this one is back.
+    pub(crate) fn shun(&mut self, name: &str) {
+        self.taint(name, SHUNNED, "PreferNoSchedule");
+    }
+
+    fn taint(&mut self, name: &str, key: &str, effect: &str) {
+        if self.node(name).has_taint(key) {
+            return;
+        }
+        let taint = Taint {
+            key: key.into(),
+            effect: effect.into(),
+            ..Taint::default()
+        };
+        self.edit_node(name, |node| {
+            node.spec.taints = node.spec.taints.iter().cloned().chain([taint]).collect();
+        });
     }
 
     pub(crate) fn cordon(&mut self, name: &str) {
@@ -72,7 +121,9 @@ impl SimulatedCluster<'_> {
         self.detach_volumes(name);
         self.edit_node(name, |node| {
             let lasts = |taint: &&Taint| {
-                taint.key != Taint::CORDON.key && drainer.taints.iter().all(|key| taint.key != key)
+                taint.key != Taint::CORDON.key
+                    && taint.key != SHUNNED
+                    && drainer.taints.iter().all(|key| taint.key != key)
             };
             node.spec.taints = node.spec.taints.iter().filter(lasts).cloned().collect();
             node.spec.unschedulable = false;
@@ -86,8 +137,12 @@ impl SimulatedCluster<'_> {
             self.remove(Kind::Pod, pod);
         }
         self.detach_volumes(name);
-        let key = self.node(name).meta.key();
-        self.remove(Kind::Node, &key);
+        let (node, drainers) = (self.node(name).clone(), &self.rules.drainers);
+        for object in autoscalers::after_deleting(&self.snapshot, drainers, &node, self.clock) {
+            self.put(object);
+        }
+        self.remove(Kind::Node, &node.meta.key());
+        self.last_deleted = Some(node);
     }
 
     fn edit_node(&mut self, name: &str, edit: impl FnOnce(&mut Node)) {

@@ -14,7 +14,6 @@ use crate::forecast::{
     context::Context,
     eviction::{BudgetModel, termination},
     notes::Notes,
-    scheduler,
     simulation::Effects,
     workloads,
 };
@@ -283,8 +282,7 @@ impl SimulatedCluster<'_> {
         let likest = likest.map(|it| it.meta.name.clone()).filter(|_| is_new);
         self.put(Object::Node(Arc::new(node.clone())));
         if let Some(likest) = likest {
-            let suits = |pod: &Pod| !pod.is_static() && scheduler::runs_daemon(&pod.spec, &node);
-            self.copy_node_pods(&likest, &node.meta.name, suits);
+            self.furnish(&node, &likest, |pod| !pod.is_static());
         }
         let evicts = |pod: &&Arc<Pod>| {
             let mut taints = node.spec.taints.iter();

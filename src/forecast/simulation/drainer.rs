@@ -2,10 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{
-    slot::{ReplicaSlot, SlotState},
-    state::Run,
-};
+use super::{slot::SlotState, state::Run};
 use crate::api::Eviction;
 use crate::forecast::{context::grouped, notes::Notes, scenario::DrainedPod};
 
@@ -14,21 +11,24 @@ impl Run<'_, '_> {
     pub(super) fn eviction(&self, index: usize) -> Eviction {
         let drained = &self.scenario.drained_pods[index];
         match drained.drain() {
-            _ if drained.is_held || self.is_refused_for_room(drained) => Eviction::Blocked,
-            Some(drain) => drain.eviction(self.evictions[index]),
+            _ if drained.is_held => Eviction::Blocked,
+            Some(drain) if self.keeps_returning(drained) => {
+                drain.eviction(drained.pod, Eviction::Blocked)
+            }
+            Some(drain) => drain.eviction(drained.pod, self.evictions[index]),
             None => self.evictions[index],
         }
     }
 
-    pub(super) fn is_refused_for_room(&self, drained: &DrainedPod) -> bool {
-        let finds_no_node = |slot: &ReplicaSlot| match slot.state {
-            SlotState::Filled(pod) => {
-                self.cache.node_of(pod).is_none() && !self.gets_new_node(slot)
-            }
-            _ => false,
+    /// Whether its replacement lands on a drained node, where the drainer finds it and evicts it.
+    pub(super) fn keeps_returning(&self, drained: &DrainedPod) -> bool {
+        let returns = |state| match state {
+            SlotState::Filled(pod) => self.cache.node_of(pod),
+            _ => None,
         };
-        (drained.drain()).is_some_and(|drain| drain.needs_room_first())
-            && self.slot(drained.id).is_some_and(finds_no_node)
+        let node = self.slot(drained.id).and_then(|slot| returns(slot.state));
+        (drained.drain()).is_some_and(|drain| drain.drainer.lists_again)
+            && node.is_some_and(|node| self.cache.is_drained(node))
     }
 
     pub(super) fn explain_drainer(&self, notes: &mut [Notes]) {
@@ -37,17 +37,17 @@ impl Run<'_, '_> {
         let waiting =
             grouped(waiting.filter_map(|(drained, _)| Some((Rc::as_ptr(drained.budget()?), ()))));
         for ((drained, &patient), notes) in pods().zip(notes) {
-            let Some(drain) = drained.drain() else {
+            let Some(drain) = drained.drain().filter(|_| !drained.is_held) else {
                 continue;
             };
-            if self.is_refused_for_room(drained) {
-                notes.findings.push(drain.objection_to_no_room());
-            } else if !drained.is_held && matches!(patient, Eviction::Waits | Eviction::Blocked) {
+            if self.keeps_returning(drained) {
+                drain.explain_return(drained.pod, notes);
+            } else if matches!(patient, Eviction::Waits | Eviction::Blocked) {
                 let turns = drained.budget().and_then(|model| {
                     let at_once = model.initial.allowed.max(1) as usize;
                     Some(waiting.get(&Rc::as_ptr(model))?.len().div_ceil(at_once))
                 });
-                drain.explain_refused(patient, turns.unwrap_or(1), notes);
+                drain.explain_refused(drained.pod, patient, turns.unwrap_or(1), notes);
             }
         }
     }

@@ -12,6 +12,7 @@ use super::{
 use crate::api::{Eviction, Fate};
 use crate::cluster::{Claim, Health, Key, Kind, Object, Pod, PodId, Text};
 use crate::forecast::{
+    autoscalers::Offer,
     eviction::termination,
     notes::Notes,
     scenario::RollStep,
@@ -25,6 +26,7 @@ pub(crate) struct Effects {
     pub(crate) readiness: Vec<(Arc<Pod>, bool)>,
     /// The running pods that were evicted, preempted or deleted.
     pub(crate) departures: Vec<Departure>,
+    pub(in crate::forecast) new_nodes: Vec<Offer>,
     /// The pods that are gone or have changed, as they were.
     pub(in crate::forecast) before: Vec<Arc<Pod>>,
     /// The pods that are new or have changed.
@@ -58,9 +60,18 @@ enum AfterLeaving {
     Stays,
 }
 
+impl Effects {
+    pub(crate) fn new_node_names(&self) -> impl Iterator<Item = &Text> {
+        self.new_nodes.iter().map(|offer| &offer.node.meta.name)
+    }
+}
+
 impl Run<'_, '_> {
     pub(super) fn effects(&self, roll_step: &RollStep) -> Effects {
-        let mut effects = Effects::default();
+        let mut effects = Effects {
+            new_nodes: self.named_new_nodes(),
+            ..Effects::default()
+        };
         let made = self.made_pods(roll_step, &mut effects);
         let left = self.changed_pods(roll_step, &mut effects);
         self.note_transitions(&made, &left, &mut effects);

@@ -185,13 +185,16 @@ impl<'a> Run<'_, 'a> {
         match self.cache.node_of(id) {
             None if self.refusals.bindings.contains_key(&id) => {}
             None if !spec.scheduling_gates.is_empty() || pod.gets_own_node() => {}
-            None if slot.new_node.is_some() => self.explain_new_node(drained, slot, pod, notes),
+            None if let Some(new) = slot.new_node => {
+                self.explain_new_node(drained, new, pod, notes)
+            }
             None => {
                 let attempt = Attempt::new(self.cache, pod);
                 let explain = || {
                     let mut notes =
                         scheduler::explain::unschedulable(&attempt, detail == Detail::Full);
                     self.explain_dead_pod_in_the_way(&attempt, &mut notes);
+                    self.explain_no_new_node(slot, pod, &mut notes);
                     notes
                 };
                 let key = attempt.equivalence_key();
@@ -211,11 +214,14 @@ impl<'a> Run<'_, 'a> {
                 scheduler::explain_host_path_volumes(pod, &drained.pod.node, notes);
                 scheduler::explain_shared_volumes(self.cache, drained.id, pod, notes)
             }
-            Some(_) if spec.node_name.is_empty() => notes.tell(
-                Reason::ToleratesCordon,
-                "The replacement tolerates the cordon, and lands on a drained node. The drain \
-                 does not look again, and reports success.",
-            ),
+            Some(_) if spec.node_name.is_empty() => {
+                let mut message =
+                    "The replacement tolerates the cordon, and lands on a drained node.".to_owned();
+                if !self.keeps_returning(drained) {
+                    message += " The drain does not look again, and reports success.";
+                }
+                notes.tell(Reason::ToleratesCordon, message);
+            }
             Some(_) if matches!(slot.workload.kind, WorkloadKind::Other) => {}
             Some(_) => notes.tell(
                 Reason::PinnedByNodeName,

@@ -57,7 +57,7 @@ impl Run<'_, '_> {
             Eviction::Blocked if self.refusals.evictions.contains_key(&drained.id) => {
                 Reason::WebhookRefusesEviction
             }
-            Eviction::Blocked if self.is_refused_for_room(drained) => Reason::NoRoom,
+            Eviction::Blocked if self.keeps_returning(drained) => Reason::KeepsReturning,
             Eviction::Blocked => Reason::BudgetDeadlock,
             Eviction::Hangs => Reason::WebhookRefusesDeletion,
             Eviction::Forced => Reason::DrainerForces,

@@ -42,7 +42,16 @@ impl<'a> Run<'_, 'a> {
                 true => Health::Starting,
                 false => Health::Failing,
             };
-            let pod = self.placed(id, &Pod::unscheduled(meta, new.shared_spec()), waiting);
+            let mut pod = self.placed(id, &Pod::unscheduled(meta, new.shared_spec()), waiting);
+            // A roll adds its twins itself, so each new node here is an autoscaler's.
+            if let Some(index) = slot.new_node {
+                let health = if pod.is_ready() {
+                    Health::Ready
+                } else {
+                    Health::Failing
+                };
+                pod = Arc::new(pod.placed(&effects.new_nodes[index].node.meta.name, health));
+            }
             effects.after.extend(is_active.then(|| pod.clone()));
             made.insert(id, pod);
         }

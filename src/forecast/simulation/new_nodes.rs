@@ -1,84 +1,123 @@
-//! The nodes that a drainer adds, for the replacements that fit no existing one.
+//! The replacements that fit no existing node, and the new nodes that take them.
+
+use std::collections::BTreeSet;
+
+use smol_str::format_smolstr;
 
 use super::{
-    slot::ReplicaSlot,
+    slot::{ReplicaSlot, SlotId},
     state::{Queued, Run},
 };
-use crate::api::Reason;
+use crate::api::{Finding, Reason};
+use crate::cluster::{Node, Text};
 use crate::forecast::{
-    drainer::NodeDrain,
+    added_nodes::Circumstances,
+    autoscalers::{Certainty, Offer, Supplier},
     notes::Notes,
     scenario::DrainedPod,
-    scheduler::{Attempt, NewNode, NewPod},
+    scheduler::{Attempt, NewPod},
 };
+use crate::wording::at_most;
 
-impl<'a> Run<'_, 'a> {
-    /// Says whether a new node takes the pod.
-    pub(super) fn place_on_new_node(&mut self, queued: &Queued<'a>) -> bool {
+impl<'r, 'a> Run<'r, 'a> {
+    /// Says whether a node that the drainer adds ahead takes the pod.
+    pub(super) fn place_on_drainers_node(&mut self, queued: &Queued<'a>) -> bool {
         let Some(&slot) = self.slot_of.get(&queued.id) else {
             return false;
         };
         let origin = (self.slots[slot].origin).and_then(|pod| self.scenario.drained(pod));
-        let drain = origin.and_then(DrainedPod::drain);
-        let adding = drain.filter(|drain| drain.surges() || drain.provisions());
-        let Some(index) = adding.and_then(|drain| self.new_node_for(&queued.pod, drain)) else {
-            return false;
-        };
-        self.new_nodes[index].pods.push(queued.id);
-        self.slots[slot].new_node = Some(index);
-        self.start(queued.id, queued.readiness);
-        true
+        let (cache, added) = (&*self.cache, &mut self.added);
+        let launched = added.place_on_launched(cache, &queued.pod);
+        let index = launched.or_else(|| added.place_on_twin(cache, &queued.pod, origin?.drain()?));
+        self.start_on_new_node(queued, slot, index)
     }
 
-    /// One like the pod's old node is tried first, which keeps replicas in their zones.
-    fn new_node_for(&mut self, pod: &NewPod<'a>, drain: NodeDrain) -> Option<usize> {
-        let (cache, snapshot, drainer) = (&*self.cache, self.context.snapshot, drain.drainer);
-        let (attempt, added) = (Attempt::new(cache, pod), &mut self.new_nodes);
-        let own = snapshot.node_id(&drain.node.meta.name)?;
-        let pool = drainer.pool_of(drain.node);
-        let others = match drain.provisions() {
-            true => cache.node_ids().collect(),
-            false => cache.drained().to_vec(),
+    /// Says whether an autoscaler adds a node for the pod, which it does only for a Pending one.
+    pub(super) fn place_on_autoscalers_node(&mut self, queued: &Queued<'a>) -> bool {
+        let Some(&slot) = self.slot_of.get(&queued.id) else {
+            return false;
         };
-        let others = others.into_iter();
-        let others = others.filter(|&id| id != own && drainer.pool_of(cache.node(id)) == pool);
-        for like in [own].into_iter().chain(others) {
-            if !attempt.may_fit_one_like(like) {
-                continue;
-            }
-            let fits = |new: &NewNode| new.like == like && attempt.fits_new(new);
-            if let Some(index) = added.iter().position(fits) {
-                return Some(index);
-            }
-            if drain.provisions() || added.iter().all(|new| new.like != like) {
-                let new = NewNode::new(cache, like, &drainer.taints);
-                if attempt.fits_new(&new) {
-                    added.push(new);
-                    return Some(added.len() - 1);
-                }
-            }
+        let circumstances = self.circumstances(&self.slots[slot]);
+        let index = (self.added).place_on_supplied(self.cache, &queued.pod, circumstances);
+        self.start_on_new_node(queued, slot, index.ok())
+    }
+
+    fn start_on_new_node(
+        &mut self,
+        queued: &Queued<'a>,
+        slot: SlotId,
+        index: Option<usize>,
+    ) -> bool {
+        if index.is_some() {
+            self.slots[slot].new_node = index;
+            self.start(queued.id, queued.readiness);
         }
-        None
+        index.is_some()
+    }
+
+    fn circumstances(&self, slot: &ReplicaSlot) -> Circumstances<'r> {
+        let origin = slot.origin.and_then(|pod| self.context.existing(pod));
+        let old = origin.and_then(|pod| self.context.node_of(pod));
+        Circumstances {
+            old: old.or(self.context.last_deleted),
+            leaving: &self.scenario.leaving,
+            is_ahead: false,
+        }
+    }
+
+    /// Each new node with a name of its own, after the node that it is like.
+    pub(super) fn named_new_nodes(&self) -> Vec<Offer> {
+        let mut taken = BTreeSet::new();
+        let offers = self.added.nodes.iter().map(|new| {
+            let mut names = Offer::names_after(&new.offer.like);
+            let is_free = |name: &Text| self.context.snapshot.node_id(name).is_none();
+            let name = names.find(|name| is_free(name) && taken.insert(name.clone()));
+            new.offer
+                .clone()
+                .named(name.expect("there is no last name"))
+        });
+        offers.collect()
     }
 
     pub(super) fn explain_new_node(
         &self,
         drained: &DrainedPod,
-        slot: &ReplicaSlot,
+        index: usize,
         pod: &NewPod<'a>,
         notes: &mut Notes,
     ) {
-        let (Some(drain), Some(index)) = (drained.drain(), slot.new_node) else {
-            return;
+        let (new, drain) = (&self.added.nodes[index], drained.drain());
+        let (offer, like) = (&new.offer, &new.offer.like);
+        let title = drain.map_or("", |drain| &drain.drainer.title);
+        let which = match &offer.supplier {
+            Supplier::Drainer => format_smolstr!("like {like}, which {title} adds"),
+            Supplier::NodePool(pool) => format_smolstr!("of NodePool {pool}, which Karpenter adds"),
+            Supplier::NodeGroup(group) => {
+                format_smolstr!("of node group {group}, which the cluster autoscaler adds")
+            }
         };
-        let (new, title) = (&self.new_nodes[index], &drain.drainer.title);
-        let message = format!(
-            "No existing node can take the replacement. It waits for a new one like {}, which \
-                 {title} adds.",
-            self.cache.node(new.like).meta.name
-        );
-        notes.doubt(Reason::WaitsForNewNode, message);
-        if drain.drainer.surges_in_any_zone && Attempt::new(self.cache, pod).needs_zone_of(new) {
+        let is_ahead = self.added.is_launched(index);
+        let verb = if is_ahead { "goes to" } else { "waits for" };
+        let mut message =
+            format!("No existing node can take the replacement. It {verb} a new one {which}.");
+        if offer.certainty == Certainty::Assumed {
+            message += " No node shows that the cloud has such an instance.";
+        }
+        notes.tell(Reason::WaitsForNewNode, message);
+        notes.uncertain |= !is_ahead || offer.certainty != Certainty::Seen;
+        if offer.certainty == Certainty::SizeGuessed {
+            let refuses = drain.is_some_and(|drain| drain.needs_room_first());
+            let harm = if refuses {
+                Reason::NoRoom
+            } else {
+                Reason::InsufficientResources
+            };
+            notes.add_risk(size_guess(offer, "fit").leading_to(harm));
+        }
+        if drain.is_some_and(|drain| drain.drainer.surges_in_any_zone)
+            && offer.supplier == Supplier::Drainer
+            && Attempt::new(self.cache, pod).needs_zone_of(new)
+        {
             notes.add(
                 Reason::HarmPossible,
                 format!("If {title} adds the node in another zone, the replacement finds no node."),
@@ -86,4 +125,45 @@ impl<'a> Run<'_, 'a> {
             );
         }
     }
+
+    /// Adds to the reasons why no node takes the pod why no autoscaler adds one.
+    pub(super) fn explain_no_new_node(
+        &self,
+        slot: &ReplicaSlot,
+        pod: &NewPod<'a>,
+        notes: &mut Notes,
+    ) {
+        let needed = pod.needed_labels();
+        if needed.iter().flatten().any(|it| it.key == Node::HOSTNAME) {
+            return;
+        }
+        let mut offers = self.added.nodes.iter().map(|new| &new.offer);
+        if let Some(offer) = offers.find(|offer| offer.certainty == Certainty::SizeGuessed) {
+            notes.add_risk(size_guess(offer, "be too large for"));
+        }
+        let asked = self.added.ask(self.cache, pod, self.circumstances(slot));
+        let mut denials = asked.err().unwrap_or_default();
+        denials.sort_by_key(|denial| !denial.is_at_limit);
+        let Some(first) = denials.first() else { return };
+        let causes = notes.findings.iter_mut().filter(|it| it.reason.strands());
+        if let Some(cause) = causes.min_by_key(|finding| finding.reason) {
+            cause.message += &format!(" No node is added: {}.", at_most(3, &denials));
+            if first.is_at_limit {
+                cause.remedy = format!("Let the autoscaler add a node. {}", cause.remedy);
+            }
+        }
+        if let Some(guess) = denials.iter().find(|denial| denial.is_guess) {
+            let message = format!("An autoscaler may add a node after all: {guess}.");
+            notes.doubt(Reason::AutoscalerMayAddNode, message);
+        }
+    }
+}
+
+fn size_guess(offer: &Offer, verb: &str) -> Finding {
+    let cpu = offer.node.status.allocatable.amount("cpu").display("cpu");
+    let message = format!(
+        "No node shows the size of the instance type that is added. The replacement is taken to \
+         {verb} one with about {cpu} CPUs."
+    );
+    Finding::of(Reason::InstanceTypeGuessed, message)
 }

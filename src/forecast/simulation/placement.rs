@@ -115,11 +115,14 @@ impl<'a> Run<'_, 'a> {
         if let Some(node) = choice {
             return self.bind(&queued, node);
         }
-        if self.place_on_new_node(&queued) {
+        if self.place_on_drainers_node(&queued) {
             return;
         }
         let options = preemption::options(self.cache, &queued.pod);
         if options.is_empty() {
+            if self.place_on_autoscalers_node(&queued) {
+                return;
+            }
             let failed = FailedAttempt {
                 needs_room: queued.needs_room,
                 not_requeued: queued.not_requeued,
@@ -139,7 +142,7 @@ impl<'a> Run<'_, 'a> {
         if failed.is_woken || !queued.not_requeued {
             (queued.needs_room, queued.not_requeued) = (failed.needs_room, failed.not_requeued);
             self.contend(queued.group.filter(|_| failed.is_contended));
-            if self.place_on_new_node(&queued) {
+            if self.place_on_drainers_node(&queued) || self.place_on_autoscalers_node(&queued) {
                 return;
             }
         }

@@ -46,7 +46,7 @@ pub(super) fn play<'a>(
         held: Held::default(),
         deletions: 0,
         unscheduled: Vec::new(),
-        new_nodes: Vec::new(),
+        added: scenario.launched.clone(),
         preferred_nodes: (scenario.roll_step.as_ref())
             .map_or_else(Vec::new, |roll_step| roll_step.preferred_nodes.clone()),
         turned_ready: HashSet::default(),

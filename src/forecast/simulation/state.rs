@@ -14,11 +14,12 @@ use super::{
 use crate::api::Eviction;
 use crate::cluster::{NodeId, Pod, PodId, Uid};
 use crate::forecast::{
+    added_nodes::AddedNodes,
     admission::quota::QuotaUsage,
     memo::Memo,
     notes::Notes,
     scenario::{DrainedPod, GroupId, Scenario},
-    scheduler::{Lifecycle, NewNode, NewPod, SchedulerCache},
+    scheduler::{Lifecycle, NewPod, SchedulerCache},
     workloads::{Readiness, Workload, WorkloadContext},
 };
 
@@ -56,8 +57,7 @@ pub(super) struct Run<'r, 'a> {
     /// How many active pods have been deleted.
     pub(super) deletions: usize,
     pub(super) unscheduled: Vec<Queued<'a>>,
-    /// Those that the drainers have added.
-    pub(super) new_nodes: Vec<NewNode>,
+    pub(super) added: AddedNodes,
     /// The roll step's preferred nodes that no pod has taken yet.
     pub(super) preferred_nodes: Vec<NodeId>,
     pub(super) turned_ready: HashSet<PodId>,

@@ -1,24 +1,18 @@
 //! One try at draining a step's nodes: what it does, and whether it stops the roll.
 
 use super::Roller;
-use crate::api::{Confidence, Eviction, PodReport, Reason, Topic};
+use crate::api::{Confidence, Eviction, Fate, PodReport, Reason};
 use crate::cluster::{Key, Text};
-use crate::forecast::{Drainer, Effects, NodeForecast};
-use crate::rolling::Seconds;
+use crate::forecast::{AtClosedBudget, Attempted, Drainer, Effects, Terms};
 use crate::rolling::schedule::Step;
+use crate::wording::duration;
 
 impl Roller<'_> {
-    pub(super) fn is_refused(&self, forecast: &NodeForecast, drainer: &Drainer) -> bool {
-        let mut findings =
-            (forecast.pods.iter().flat_map(|row| &row.findings)).chain(&forecast.findings);
-        !drainer.refuses_over.is_empty()
-            && !drainer.is_at_work_on(self.cluster.node(&forecast.node))
-            && findings.any(|finding| finding.reason.topic() == Topic::Refusal)
-    }
-
     /// Leaves the node as it was.
-    pub(super) fn pass_over(&mut self, forecast: &NodeForecast) -> Text {
+    pub(super) fn pass_over(&mut self, attempt: &Attempted) -> Text {
+        let forecast = &attempt.forecast;
         let name = Text::from(&forecast.node);
+        self.note_doubts(attempt, &Effects::default());
         self.roll.tracker.note_node(forecast, false);
         for row in forecast
             .pods
@@ -38,15 +32,18 @@ impl Roller<'_> {
     pub(super) fn drain(
         &mut self,
         step: &Step,
-        forecasts: &[NodeForecast],
+        attempts: &[Attempted],
         effects: &Effects,
         is_in_lockstep: bool,
     ) -> Vec<Text> {
         let drainer = step.drainer;
+        let forecasts = Vec::from_iter(attempts.iter().map(|attempt| &attempt.forecast));
         self.cluster.apply(effects);
-        for forecast in forecasts {
-            self.cluster.cordon(&forecast.node);
-            self.roll.tracker.note_node(forecast, true);
+        self.step.added.extend(effects.new_node_names().cloned());
+        for attempt in attempts {
+            (self.cluster).begin_drain(&attempt.forecast.node, drainer, attempt.terms);
+            self.roll.tracker.note_node(&attempt.forecast, true);
+            self.note_doubts(attempt, effects);
         }
         let rows = || forecasts.iter().flat_map(|forecast| &forecast.pods);
         let is_held =
@@ -54,9 +51,8 @@ impl Roller<'_> {
         for row in rows().filter(|row| !is_held(row)) {
             self.roll.tracker.note_row(row, self.cluster.snapshot());
         }
-        self.note_doubts(forecasts, effects);
         self.roll.tracker.note_effects(effects);
-        let overdue = self.add_drain_time(effects, drainer);
+        let overdue = self.add_drain_time(effects, drainer, attempts);
         // A pod that keeps coming back turns Ready after every try, and opens nothing.
         let held_pods = rows().filter(|row| is_held(row)).count();
         let has_progressed = held_pods < std::mem::replace(&mut self.held_pods, held_pods);
@@ -64,7 +60,7 @@ impl Roller<'_> {
 
         // A budget may open when a slow pod turns Ready, or when another node is back.
         let (held, done): (Vec<_>, Vec<_>) =
-            (forecasts.iter()).partition(|node| node.pods.iter().any(is_held));
+            (forecasts.iter().copied()).partition(|node| node.pods.iter().any(is_held));
         let done = if is_in_lockstep { &[] } else { &done[..] };
         let hangs = rows().any(|row| row.eviction == Eviction::Hangs);
         let asks_again = drainer.timeout_seconds != Some(0) && !hangs && overdue.is_none();
@@ -79,9 +75,10 @@ impl Roller<'_> {
         for row in rows().filter(|row| is_held(row)) {
             self.roll.tracker.note_row(row, self.cluster.snapshot());
         }
-        let patience = Seconds::exactly(drainer.timeout_seconds.unwrap_or(0).into());
         if self.force_out(rows().filter(|row| row.eviction == Eviction::Forced)) {
-            self.step.seconds = self.step.seconds.max(patience);
+            let timeouts = attempts.iter().filter_map(|it| it.terms.timeout_seconds);
+            let patience = i64::from(timeouts.max().unwrap_or(0));
+            self.spend(self.drained_for.until(patience));
         }
         let stuck = forecasts.iter().filter(|node| {
             node.pods.iter().any(|row| row.eviction.stops_drain())
@@ -90,7 +87,9 @@ impl Roller<'_> {
         let stuck = Vec::from_iter(stuck.map(|node| Text::from(&node.node)));
         let first = self.step.nodes.iter().find(|&name| stuck.contains(name));
         if let Some(node) = first.cloned().or(overdue) {
-            self.stop_at(&node, Some(self.report_step()));
+            let stuck = attempts.iter().find(|it| it.forecast.node == node);
+            let then = stuck.and_then(|attempt| when_stuck(drainer, attempt.terms));
+            self.stop_at(&node, Some(self.report_step()), then);
             for row in rows().filter(|row| row.eviction == Eviction::Blocked) {
                 self.roll.tracker.note_fate(row);
             }
@@ -98,11 +97,14 @@ impl Roller<'_> {
             self.force_out(rows().filter(|row| row.eviction.stops_drain()));
             self.roll.tracker.is_forcing = false;
         }
-        self.finish(step, &Vec::from_iter(forecasts));
+        self.finish(step, &forecasts);
         Vec::new()
     }
 
-    fn note_doubts(&mut self, forecasts: &[NodeForecast], effects: &Effects) {
+    fn note_doubts(&mut self, attempt: &Attempted, effects: &Effects) {
+        if self.roll.stop.is_some() {
+            return;
+        }
         let has_budget = |row: &PodReport| {
             effects.departures.iter().any(|departure| {
                 let meta = &departure.pod.meta;
@@ -117,18 +119,30 @@ impl Roller<'_> {
             ];
             reasons.into_iter().any(|reason| row.has_finding(reason))
         };
-        let rows = forecasts.iter().flat_map(|forecast| &forecast.pods);
-        let mut unsure = rows.filter(|row| row.confidence == Confidence::Likely);
-        self.roll.may_stop_otherwise |= self.roll.stop.is_none()
-            && unsure.any(|row| {
+        let forecast = &attempt.forecast;
+        let rows = forecast.pods.iter();
+        let mut unsure = rows
+            .filter(|row| row.confidence == Confidence::Likely)
+            .peekable();
+        self.roll.has_likely_step |= forecast.gaps.iter().any(|gap| gap.affects_verdict);
+        self.roll.may_stop_otherwise |= attempt.is_guess;
+        // Nothing happens to the pods of a node that is refused.
+        if !attempt.is_refused {
+            self.roll.has_likely_step |= unsure.peek().is_some();
+            self.roll.may_stop_otherwise |= unsure.any(|row| {
                 !matches!(row.eviction, Eviction::Allowed | Eviction::Skipped)
                     || may_hang(row)
                     || has_budget(row)
             });
+        }
     }
 
     /// Says whether there were any.
     fn force_out<'r>(&mut self, rows: impl Iterator<Item = &'r PodReport>) -> bool {
+        // A pod that belongs to its node goes when that does.
+        let mut rows = rows.peekable();
+        let has_any = rows.peek().is_some();
+        let rows = rows.filter(|row| row.fate != Fate::Stays);
         let pods = Vec::from_iter(rows.map(|row| Key {
             namespace: (&row.namespace).into(),
             name: (&row.name).into(),
@@ -136,6 +150,20 @@ impl Roller<'_> {
         if !pods.is_empty() {
             self.settle(&pods);
         }
-        !pods.is_empty()
+        has_any
     }
+}
+
+/// What the drainer does about a node that it cannot finish.
+fn when_stuck(drainer: &Drainer, terms: Terms) -> Option<String> {
+    let then = match (terms.at_closed_budget, terms.timeout_seconds) {
+        (AtClosedBudget::Forces, _) => return None,
+        (_, None) => "then waits for ever".to_owned(),
+        (_, Some(0)) => "gives up at the first refusal".to_owned(),
+        (_, Some(seconds)) => format!("gives up after {}", duration(seconds.into())),
+    };
+    let title = drainer.title_at_start();
+    Some(format!(
+        "{title} {then}, and the pods that have left stay evicted."
+    ))
 }

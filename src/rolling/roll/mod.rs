@@ -3,6 +3,7 @@
 //! Where it would stop, what stands in the way is noted and forced out, so that one roll finds
 //! every such cause.
 
+mod clock;
 mod drain;
 mod nodes;
 mod timeout;
@@ -12,14 +13,15 @@ use std::sync::atomic::Ordering;
 
 use foldhash::HashMap;
 
-use super::Baseline;
 use super::report::{StepReport, WorkloadReport};
 use super::schedule::{Schedule, Step};
 use super::tracker::WorkloadTracker;
+use super::{Baseline, Seconds};
 use crate::api::Workload;
 use crate::assess::When;
-use crate::cluster::{Key, Text};
+use crate::cluster::{Key, Text, Time};
 use crate::forecast::{SimulatedCluster, StepVariation};
+use crate::wording;
 
 /// Everything that differs between two rolls of one schedule.
 #[derive(Clone, Copy)]
@@ -37,11 +39,15 @@ pub(super) struct Roll<'a> {
     pub(super) tracker: WorkloadTracker<'a>,
     /// Whether a budget or a finalizer hangs on an answer that is only `Likely`.
     pub(super) may_stop_otherwise: bool,
+    /// Whether any answer before the stop is only `Likely`.
+    pub(super) has_likely_step: bool,
 }
 
 /// How things stand where the roll stops.
 pub(super) struct Stop {
     pub(super) node: Text,
+    /// What the drainer does there.
+    pub(super) then: Option<String>,
     pub(super) steps: Vec<StepReport>,
     pub(super) workloads: BTreeMap<Workload, WorkloadReport>,
 }
@@ -57,6 +63,19 @@ struct Roller<'a> {
     step: StepReport,
     /// How many pods were refused in its last try.
     held_pods: usize,
+    /// How long its drain has lasted.
+    drained_for: Seconds,
+    start: Time,
+    /// From the start until the step.
+    elapsed: Seconds,
+}
+
+/// The nodes of a step on which the drainer will not start.
+#[derive(Default)]
+struct Refused {
+    nodes: Vec<Text>,
+    /// When the refusals that pass by themselves have passed.
+    opens_at: Option<Time>,
 }
 
 impl<'a> Roll<'a> {
@@ -67,15 +86,21 @@ impl<'a> Roll<'a> {
         variation: RollVariation,
         more_nodes: &[Text],
     ) -> Self {
+        let cluster =
+            SimulatedCluster::new(baseline.snapshot.clone(), baseline.rules, baseline.now);
         let mut roller = Roller {
             baseline,
-            cluster: SimulatedCluster::new(baseline.snapshot.clone(), baseline.rules, baseline.now),
+            start: cluster.clock,
+            elapsed: Seconds::default(),
+            drained_for: Seconds::default(),
+            cluster,
             step_variation: variation.step,
             roll: Roll {
                 steps: Vec::new(),
                 stop: None,
                 tracker: WorkloadTracker::new(baseline),
                 may_stop_otherwise: false,
+                has_likely_step: false,
             },
             twins: HashMap::default(),
             step: StepReport::default(),
@@ -93,23 +118,13 @@ impl<'a> Roll<'a> {
         );
         let mut passed_over = Vec::new();
         for step in &steps {
+            roller.begin_step(step);
             let refused = roller.play_step(step, schedule.is_in_lockstep, !schedule.is_in_lockstep);
-            passed_over.extend(refused.into_iter().map(|name| (step, name)));
+            passed_over.extend((!refused.nodes.is_empty()).then_some((step, refused)));
         }
         // A drainer that will not start on a node goes on with the others.
-        for (step, name) in passed_over {
-            roller.stop_at(&name, None);
-            let node = Vec::from_iter(baseline.snapshot.get("", &name));
-            let again = Step {
-                nodes: node.clone(),
-                add_first: node
-                    .into_iter()
-                    .filter(|_| !step.add_first.is_empty())
-                    .collect(),
-                cordon_first: Vec::new(),
-                ..*step
-            };
-            roller.play_step(&again, false, false);
+        for (step, refused) in passed_over {
+            roller.come_back_to(step, &refused);
         }
         roller.roll.tracker.close();
         roller.roll
@@ -125,36 +140,38 @@ impl<'a> Roll<'a> {
 }
 
 impl Roller<'_> {
-    /// Returns the nodes on which the drainer will not start, if it `may_pass_over` them.
-    fn play_step(&mut self, step: &Step, is_in_lockstep: bool, may_pass_over: bool) -> Vec<Text> {
-        let drainer = step.drainer;
-        let mut draining = Vec::from_iter(step.nodes.iter().map(|node| node.meta.name.clone()));
+    fn begin_step(&mut self, step: &Step) {
         self.step = StepReport {
-            nodes: draining.clone(),
+            nodes: step.nodes.iter().map(|it| it.meta.name.clone()).collect(),
             ..StepReport::default()
         };
-        self.roll.tracker.begin_step(&draining[0]);
-        self.held_pods = usize::MAX;
+        self.roll.tracker.begin_step(&self.step.nodes[0]);
+        (self.held_pods, self.drained_for) = (usize::MAX, Seconds::default());
+        self.set_clock();
+    }
+
+    /// Returns the nodes on which the drainer will not start, if it `may_pass_over` them.
+    fn play_step(&mut self, step: &Step, is_in_lockstep: bool, may_pass_over: bool) -> Refused {
+        let (mut draining, mut passed_over) = (self.step.nodes.clone(), Refused::default());
         self.prepare(step);
-        let mut passed_over = Vec::new();
         while !draining.is_empty() {
             self.step_variation.seed = self.step_variation.seed.wrapping_mul(31).wrapping_add(1);
-            let (forecasts, effects) =
-                self.cluster
-                    .try_drain(&draining, drainer, self.step_variation);
-            let refused = forecasts
-                .iter()
-                .filter(|node| may_pass_over && self.is_refused(node, drainer));
-            let refused = Vec::from_iter(refused);
+            let (attempts, effects) =
+                (self.cluster).try_drain(&draining, step.drainer, self.step_variation);
+            let refused =
+                Vec::from_iter(attempts.iter().filter(|it| may_pass_over && it.is_refused));
             if refused.is_empty() {
-                draining = self.drain(step, &forecasts, &effects, is_in_lockstep);
+                self.skip_to_start(&attempts);
+                draining = self.drain(step, &attempts, &effects, is_in_lockstep);
             }
-            for forecast in refused {
-                passed_over.push(self.pass_over(forecast));
-                draining.retain(|name| *name != forecast.node);
+            for attempt in refused {
+                passed_over.nodes.push(self.pass_over(attempt));
+                passed_over.opens_at = passed_over.opens_at.max(attempt.opens_at);
+                draining.retain(|name| *name != attempt.forecast.node);
             }
         }
         let report = self.report_step();
+        self.elapsed += report.seconds;
         self.roll.steps.push(report);
         self.baseline
             .drains_played
@@ -162,11 +179,41 @@ impl Roller<'_> {
         passed_over
     }
 
+    /// The roll stops at nodes that were passed over. It plays them to find what comes after.
+    fn come_back_to(&mut self, step: &Step, refused: &Refused) {
+        let until = match refused.opens_at {
+            Some(time) => format!("before {}", wording::clock(time)),
+            None => "until the cause is cleared".to_owned(),
+        };
+        let title = step.drainer.title_at_start();
+        let then = format!("{title} evicts nothing there {until}, and goes on with other nodes.");
+        self.stop_at(&refused.nodes[0], None, Some(then));
+        let mut nodes = step.nodes.clone();
+        nodes.retain(|node| refused.nodes.contains(&node.meta.name));
+        let again = Step {
+            add_first: if step.add_first.is_empty() {
+                Vec::new()
+            } else {
+                nodes.clone()
+            },
+            nodes,
+            cordon_first: Vec::new(),
+            shun_first: Vec::new(),
+            ..*step
+        };
+        self.begin_step(&again);
+        if let Some(time) = refused.opens_at {
+            self.wait_until(time);
+        }
+        self.play_step(&again, false, false);
+    }
+
     /// Says whether a pod has turned Ready.
     fn settle(&mut self, deleted: &[Key]) -> bool {
         let rounds = self.cluster.settle(deleted, self.step_variation);
         for effects in &rounds {
             self.roll.tracker.note_effects(effects);
+            self.step.added.extend(effects.new_node_names().cloned());
         }
         let mut changes = rounds.iter().flat_map(|effects| &effects.readiness);
         changes.any(|&(_, is_ready)| is_ready)
@@ -177,12 +224,13 @@ impl Roller<'_> {
     }
 
     /// Only the first stop counts. `last` is the step that it cuts short.
-    fn stop_at(&mut self, node: &Text, last: Option<StepReport>) {
+    fn stop_at(&mut self, node: &Text, last: Option<StepReport>, then: Option<String>) {
         let roll = &mut self.roll;
         if roll.stop.is_none() {
             roll.tracker.close();
             roll.stop = Some(Stop {
                 node: node.clone(),
+                then,
                 steps: roll.steps.iter().cloned().chain(last).collect(),
                 workloads: roll.workloads_until_stop(),
             });

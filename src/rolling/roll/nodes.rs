@@ -22,6 +22,9 @@ impl Roller<'_> {
         for node in &step.cordon_first {
             self.cluster.cordon(&node.meta.name);
         }
+        for node in &step.shun_first {
+            self.cluster.shun(&node.meta.name);
+        }
     }
 
     fn add_twin(&mut self, old: &Text, drainer: &Drainer) -> Text {
@@ -36,6 +39,7 @@ impl Roller<'_> {
         let drainer = step.drainer;
         let only_shrinks =
             drainer.refuses_over.contains(&Refusal::NoRoom) && !drainer.provisions_nodes;
+        let adds_twin = !only_shrinks && !step.adds_on_demand;
         let (mut displaced, mut rebooted) = (Vec::new(), Vec::new());
         for forecast in nodes {
             let name = Text::from(&forecast.node);
@@ -59,7 +63,7 @@ impl Roller<'_> {
                         self.cluster.move_to_zone(twin, &zone);
                     }
                 }
-                None if !only_shrinks => drop(self.add_twin(&name, drainer)),
+                None if adds_twin => drop(self.add_twin(&name, drainer)),
                 _ => {}
             }
             self.cluster.delete_node(&name, &displaced);
@@ -68,7 +72,7 @@ impl Roller<'_> {
             (rebooted.iter()).for_each(|pod| self.roll.tracker.note_readiness(pod, is_ready));
         }
         if !nodes.is_empty() {
-            self.step.seconds += self.baseline.node_work;
+            self.spend(self.baseline.node_work);
             self.settle(&displaced);
         }
     }

@@ -1,9 +1,11 @@
 //! Holds the time that a drain takes against the drainer's timeout.
 
+use foldhash::HashMap;
+
 use super::Roller;
 use crate::api::{Finding, Reason};
 use crate::cluster::Text;
-use crate::forecast::{AtClosedBudget, Drainer, Effects};
+use crate::forecast::{AtClosedBudget, Attempted, Drainer, Effects};
 use crate::rolling::Seconds;
 use crate::rolling::timing::Move;
 use crate::wording::duration;
@@ -11,19 +13,28 @@ use crate::wording::duration;
 impl Roller<'_> {
     /// Adds the drain's time to the step's, and holds it against the drainer's timeout. Returns a
     /// node at which the drainer gives up even if all goes fast.
-    pub(super) fn add_drain_time(&mut self, effects: &Effects, drainer: &Drainer) -> Option<Text> {
-        let timeout = drainer
-            .timeout_seconds
-            .filter(|&seconds| seconds > 0)
-            .map(i64::from);
-        let gives_up = drainer.at_closed_budget == AtClosedBudget::GivesUp;
+    pub(super) fn add_drain_time(
+        &mut self,
+        effects: &Effects,
+        drainer: &Drainer,
+        attempts: &[Attempted],
+    ) -> Option<Text> {
+        let by_node = attempts
+            .iter()
+            .map(|it| (it.forecast.node.as_str(), it.terms));
+        let by_node = HashMap::from_iter(by_node);
         let (mut drain, mut startup, mut overdue) = (Seconds::default(), Seconds::default(), None);
         for departure in &effects.departures {
-            let (pod, times) = (&departure.pod, Move::of(departure, drainer));
+            let pod = &departure.pod;
+            // A pod that is preempted elsewhere has no terms of its own.
+            let terms = *by_node.get(pod.node.as_str()).unwrap_or(&attempts[0].terms);
+            let timeout = terms.timeout_seconds.filter(|&it| it > 0).map(i64::from);
+            let gives_up = terms.at_closed_budget == AtClosedBudget::GivesUp;
+            let times = Move::of(departure, terms);
             drain = drain.max(times.wait.at_most(timeout.unwrap_or(i64::MAX)) + times.shutdown);
             startup = startup.max(times.startup);
             // It may have waited for other nodes of the step already.
-            let wait = times.wait + self.step.seconds;
+            let wait = times.wait + self.drained_for;
             let Some(timeout) =
                 timeout.filter(|&timeout| wait.most > timeout && departure.turn.is_some())
             else {
@@ -52,7 +63,7 @@ impl Roller<'_> {
             }
             self.roll.may_stop_otherwise |= gives_up && !is_sure && self.roll.stop.is_none();
         }
-        self.step.seconds += drain + startup;
+        self.spend(drain + startup);
         overdue
     }
 }
