@@ -358,6 +358,9 @@ reasons! {
     ProtectionIgnored: Cost, Notable,
         "It carries another tool's protection, which this drainer ignores.",
         "Ask its team whether it may be evicted.";
+    GoesToNewNode: Cost, Detail,
+        "The replacement goes to a node that an autoscaler adds.",
+        "None needed: Karpenter has the node ready before it evicts for drift or consolidation.";
     QuotaDelays: Cost, Detail,
         "A full ResourceQuota holds the replacement back until the old pod is gone.",
         "Headroom in the quota would shorten the gap.";

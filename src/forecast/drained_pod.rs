@@ -192,7 +192,7 @@ impl<'a> DrainedPod<'a> {
         stays_up: impl Fn(PodId) -> bool,
     ) {
         self.notes.consulted(Kind::PodDisruptionBudget);
-        let is_broken = |budget: &&Budget| {
+        let is_broken = |budget: &&'a Budget| {
             let model = budgets.model(context, budget);
             let members = model.members.iter().copied();
             let going = members.filter(|&id| !stays_up(id) && context.pod(id).is_ready());

@@ -97,7 +97,6 @@ drainers:
       - cluster.x-k8s.io/owner-name
       - kops.k8s.io/instancegroup
       - cluster-autoscaler.kwok.nodegroup/name
-    notRead: how long the node has been unneeded, and the options of each node group
 
   # The surge strategy.
   - name: gke

@@ -65,7 +65,12 @@ fn a_closed_budget_blocks_some_drainers_and_is_forced_by_others() {
         ("eks", Blocked, Reason::DrainerGivesUp, "after 15 min"),
         ("aks", Blocked, Reason::DrainerGivesUp, "after 30 min"),
         ("gke", Forced, Reason::DrainerForces, "after 1 h"),
-        ("talos", Forced, Reason::DrainerForces, "after 5 min"),
+        ("talos-node", Forced, Reason::DrainerForces, "after 5 min"),
+        ("talos", Blocked, Reason::DrainerGivesUp, "after 5 min"),
+        ("kops", Blocked, Reason::DrainerGivesUp, "after 15 min"),
+        ("kubespray", Blocked, Reason::DrainerGivesUp, "after 24 min"),
+        ("gardener", Forced, Reason::DrainerForces, "after 2 h"),
+        ("gke-spot", Forced, Reason::DrainerForces, "after 30 s"),
         ("spot", Forced, Reason::DrainerForces, "after 2 min"),
     ] {
         for drainer in drainers.split(' ') {
@@ -90,7 +95,8 @@ fn an_ordinary_workload_is_safe_under_every_drainer() {
     let mut dump = with_web(|web| web);
     add_budget(&mut dump, 2, 1);
     dump.run(daemon_set("logs"), &["a", "b"]);
-    let all = "kubectl ansible kured talos openshift cluster-api karpenter cluster-autoscaler gke eks aks spot auto";
+    let all = "kubectl ansible kubespray kured talos talos-node openshift rancher cluster-api kops \
+               gardener gke gke-spot eks aks spot auto";
     for drainer in all.split(' ') {
         let status = by(&dump, drainer);
         assert_eq!(status.verdict, Verdict::Safe, "{status:#?}");
@@ -248,7 +254,7 @@ fn labels_choose_the_drainer_under_auto_and_are_otherwise_one_line() {
     assert!(
         auto.gaps
             .iter()
-            .any(|gap| gap.message.contains("NodePool's own"))
+            .any(|gap| gap.kind == "NodePool" && gap.affects_verdict)
     );
 
     let plain = dump.forecast();
@@ -336,7 +342,11 @@ fn an_impossible_question_is_refused_with_the_cause() {
             1,
             "Did you mean karpenter?",
         ),
-        ("nodes --drainer nobody", 1, "Choose from aks, ansible"),
+        (
+            "nodes --drainer nobody",
+            1,
+            "Choose from aks, aks-spot, ansible",
+        ),
         (
             "forecast a --failure --drainer gke",
             2,

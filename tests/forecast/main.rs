@@ -4,6 +4,7 @@
 mod harness;
 
 mod admission;
+mod autoscalers;
 mod budgets;
 mod confidence;
 mod costs;
@@ -16,6 +17,7 @@ mod gate_properties;
 mod hazards;
 mod job_exit_codes;
 mod levels;
+mod node_fate;
 mod operators;
 mod outages;
 mod owners;

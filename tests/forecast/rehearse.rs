@@ -19,7 +19,7 @@ pub(crate) fn recorded(name: &str) -> Dump {
     Dump::read(&root().join(name).join("cluster.json"))
 }
 
-fn rehearse(dump: &Dump, words: &str) -> Value {
+pub(crate) fn rehearse(dump: &Dump, words: &str) -> Value {
     dump.json(&Vec::from_iter(
         ["rehearse"].into_iter().chain(words.split_whitespace()),
     ))
@@ -96,7 +96,11 @@ fn an_ordinary_cluster_is_safe_and_certain_under_every_drainer_that_upgrades() {
         "kured",
         "openshift",
         "cluster-api",
-        "karpenter",
+        "rancher",
+        "kops",
+        "gardener",
+        "kubespray",
+        "talos",
         "gke",
         "eks",
         "aks",
@@ -175,7 +179,7 @@ fn time_is_a_range_over_grace_periods_probes_budgets_and_the_nodes_own_work() {
     let slow = with_web(deployment("web", 2).grace_period(90));
     assert_eq!(seconds(&slow, only_pods), [10, 210]);
     assert_eq!(
-        seconds(&slow, &format!("{only_pods} --drainer talos")),
+        seconds(&slow, &format!("{only_pods} --drainer talos-node")),
         [10, 180]
     );
     assert_eq!(seconds(&paced(0), only_pods), [5 + 3 * 5, 30 + 3 * 120]);
@@ -190,7 +194,7 @@ fn each_step_is_held_against_the_drainers_timeout() {
         (0, "eks", "Safe", "BudgetPaces"),
         (400, "eks", "Unknown", "DrainerTimeout"),
         (600, "eks", "Blocked", "DrainerGivesUp"),
-        (600, "talos", "Disruptive", "DrainerForces"),
+        (600, "talos-node", "Disruptive", "DrainerForces"),
     ] {
         let roll = rehearse(&paced(delay), &format!("a --drainer {drainer}"));
         assert_eq!(

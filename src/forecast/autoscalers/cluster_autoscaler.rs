@@ -157,9 +157,13 @@ fn utilization(context: &Context, drain: NodeDrain) -> Option<Finding> {
 pub(super) fn removal_when_empty(context: &Context, node: &Node) -> Option<String> {
     let drainer = (context.rules.drainers).reading(Settings::AutoscalerStatus)?;
     AutoscalerConfigMap::of(context.snapshot).filter(|_| !drainer.is_kept_off(node))?;
+    let may_grow = matches!(
+        node_groups::membership(context, node),
+        Membership::In(group) if group.health.min_size < group.health.max_size
+    );
     let when = match keeps_even_if_empty(context, node).ok()? {
         None => "",
-        Some(kept) if kept.reason == Reason::GroupAtMinimum => "If its group grows, ",
+        Some(kept) if kept.reason == Reason::GroupAtMinimum && may_grow => "If its group grows, ",
         Some(_) => return None,
     };
     Some(capitalised(&format!(

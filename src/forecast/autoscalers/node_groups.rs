@@ -43,7 +43,7 @@ fn place_of(snapshot: &Snapshot, drainers: &Drainers, node: &Node) -> Option<usi
         };
         match pool {
             Some(pool) if name == pool => Some((2, 0)),
-            _ if node.meta.name.starts_with(stem) => Some((1, stem.len() as isize)),
+            Some(_) if node.meta.name.starts_with(stem) => Some((1, stem.len() as isize)),
             // Of `eks-web-1ac3` and `eks-web-arm-77b0`, pool `web` has the shorter name.
             Some(pool) if holds(pool) => Some((0, -(name.len() as isize))),
             _ => None,

@@ -193,7 +193,7 @@ fn room_under_limits(
         let limit_text = limit_of(pool, resource);
         match at_launch.as_ref().map(|used| used.amount(resource)) {
             Some(used) if used > *limit => Err(Denial::at_limit(format!(
-                "NodePool {name} has {}, over its {limit_text}, so each launch fails",
+                "NodePool {name} is over its {limit_text} with {}, which fails each launch",
                 used.display(resource)
             ))),
             // A limit of zero on a device only keeps the instance types that have one out.

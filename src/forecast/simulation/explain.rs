@@ -194,7 +194,9 @@ impl<'a> Run<'_, 'a> {
                     let mut notes =
                         scheduler::explain::unschedulable(&attempt, detail == Detail::Full);
                     self.explain_dead_pod_in_the_way(&attempt, &mut notes);
-                    self.explain_no_new_node(slot, pod, &mut notes);
+                    if !drained.keeps_drainer_away {
+                        self.explain_no_new_node(slot, pod, &mut notes);
+                    }
                     notes
                 };
                 let key = attempt.equivalence_key();

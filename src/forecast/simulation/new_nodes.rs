@@ -103,8 +103,11 @@ impl<'r, 'a> Run<'r, 'a> {
         if offer.certainty == Certainty::Assumed {
             message += " No node shows that the cloud has such an instance.";
         }
-        notes.tell(Reason::WaitsForNewNode, message);
-        notes.uncertain |= !is_ahead || offer.certainty != Certainty::Seen;
+        // Nothing hangs on the node if the drainer does not start.
+        if drained.keeps_drainer_away || (is_ahead && offer.certainty == Certainty::Seen) {
+            return notes.tell(Reason::GoesToNewNode, message);
+        }
+        notes.doubt(Reason::WaitsForNewNode, message);
         if offer.certainty == Certainty::SizeGuessed {
             let refuses = drain.is_some_and(|drain| drain.needs_room_first());
             let harm = if refuses {
@@ -152,9 +155,12 @@ impl<'r, 'a> Run<'r, 'a> {
                 cause.remedy = format!("Let the autoscaler add a node. {}", cause.remedy);
             }
         }
-        if let Some(guess) = denials.iter().find(|denial| denial.is_guess) {
-            let message = format!("An autoscaler may add a node after all: {guess}.");
-            notes.doubt(Reason::AutoscalerMayAddNode, message);
+        if denials.iter().any(|denial| denial.is_guess) {
+            notes.doubt(
+                Reason::AutoscalerMayAddNode,
+                "The cluster does not show every instance type, so an autoscaler may add a node \
+                 for the replacement after all.",
+            );
         }
     }
 }
