@@ -73,10 +73,9 @@ impl<'a> Check<'_, 'a> {
         let is_past_refusing = !self.cache.is_drained(node) || drain.terms.overrides_pods();
         let is_displaced = |pod: &Pod| {
             let stays = || drain.is_opted_out(pod) || autoscalers::is_immovable(context, pod);
-            pod.is_active()
-                && !pod.belongs_to_node()
-                && !drain.is_expendable(pod)
-                && !(is_past_refusing && stays())
+            let is_left_out =
+                pod.belongs_to_node() || drain.is_expendable(pod) || (is_past_refusing && stays());
+            pod.is_active() && !is_left_out
         };
         let mut pods = context.snapshot.pods_on(node).to_vec();
         pods.retain(|&id| is_displaced(context.pod(id)));

@@ -148,9 +148,15 @@ impl Plane {
         self.api.get_or_init(|| api);
     }
 
-    /// Kills the API server and starts it again. Its watch cache starts afresh, so a watch that was
-    /// behind expires. Any scheduler is restarted too, so that it lists everything before it binds
-    /// again: its watches would come back seconds apart, and it might miss a cordon meanwhile.
+    /// Kills the API server and starts it again. Its watch cache starts afresh, so a watch
+    /// that was behind expires. The scheduler's watches come back seconds apart, and meanwhile it
+    /// may bind pods to a node whose cordon it has not seen.
+    pub(crate) fn restart_api_server_alone(&self) {
+        self.stop("kube-apiserver");
+        self.start_api_server();
+    }
+
+    /// Restarts the API server and any scheduler, which lists everything before it binds again.
     pub(crate) fn restart_api_server(&self) {
         self.stop_api_server_during(|| ());
     }

@@ -1,14 +1,17 @@
 //! How many of a NodePool's nodes Karpenter may take at a time (`pkg/apis/v1/nodepool.go`).
 
+use std::rc::Rc;
+
 use cronexpr::{Crontab, FallbackTimezoneOption, ParseOptions};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{karpenter::seconds, node_pools};
 use crate::api::Trigger;
-use crate::cluster::{Node, NodePool, NodePoolBudget, Time};
+use crate::cluster::{Node, NodePool, NodePoolBudget, Text, Time};
 use crate::forecast::{
     context::Context,
     drainer::{Drainer, NodeCount},
+    memo::Memo,
 };
 use crate::wording::{counted, duration};
 
@@ -25,8 +28,21 @@ const SHORTHANDS: [(&str, &str); 7] = [
     ("@annually", "0 0 1 1 *"),
 ];
 
+/// What a pool's budgets allow for one reason, when the drain starts.
+pub(super) struct Allowance {
+    /// Why no node may go then, to follow "The budget".
+    pub(super) closed_because: Option<String>,
+    /// The first time from then on at which nodes may go, and how many.
+    pub(super) opening: Option<(Time, usize)>,
+    /// Whether no node may ever go, however healthy the pool is.
+    pub(super) never_opens: bool,
+}
+
+/// By pool and reason. `None` where a budget is malformed.
+pub(super) type Allowances = Memo<(Text, &'static str), Option<Rc<Allowance>>>;
+
 /// The budgets of one pool that bear on one reason.
-pub(super) struct Budgets {
+struct Budgets {
     each: Vec<Budget>,
     /// Its nodes that are NotReady or being deleted.
     disrupted: usize,
@@ -76,9 +92,30 @@ impl Budget {
     }
 }
 
+/// `None` if one of the budgets is malformed.
+pub(super) fn allowance(
+    context: &Context,
+    pool: &NodePool,
+    reason: &'static str,
+) -> Option<Rc<Allowance>> {
+    let work_out = || {
+        let (mut budgets, start) = (Budgets::of(context, pool, reason)?, context.starts_at);
+        let closed_because =
+            (budgets.allowed_at(start) == 0).then(|| budgets.explain_closed(start));
+        let opening = budgets.opens_after(start);
+        let opening = opening.map(|time| (time, budgets.allowed_at(time)));
+        budgets.disrupted = 0;
+        Some(Rc::new(Allowance {
+            closed_because,
+            opening,
+            never_opens: opening.is_none() && budgets.opens_after(start).is_none(),
+        }))
+    };
+    (context.autoscalers.allowances).get_or((pool.meta.name.clone(), reason), work_out)
+}
+
 impl Budgets {
-    /// `None` if one of them is malformed.
-    pub(super) fn of(context: &Context, pool: &NodePool, reason: &str) -> Option<Self> {
+    fn of(context: &Context, pool: &NodePool, reason: &str) -> Option<Self> {
         let count = node_pools::census(context).count_of(pool);
         let parse = |budget: &NodePoolBudget| {
             let nodes = match budget.nodes.as_str() {
@@ -108,13 +145,13 @@ impl Budgets {
         active.min_by_key(|budget| (budget.nodes, budget.window.is_some()))
     }
 
-    pub(super) fn allowed_at(&self, time: Time) -> usize {
+    fn allowed_at(&self, time: Time) -> usize {
         let most = self.tightest_at(time).map_or(usize::MAX, |it| it.nodes);
         most.saturating_sub(self.disrupted)
     }
 
     /// The first time from then on at which a node may go, as the pool's nodes are now.
-    pub(super) fn opens_after(&self, mut time: Time) -> Option<Time> {
+    fn opens_after(&self, mut time: Time) -> Option<Time> {
         for _ in 0..MOST_WINDOWS {
             if self.allowed_at(time) > 0 {
                 return Some(time);
@@ -124,14 +161,8 @@ impl Budgets {
         None
     }
 
-    /// Whether no node may ever go, however healthy the pool is.
-    pub(super) fn never_open(mut self, time: Time) -> bool {
-        self.disrupted = 0;
-        self.opens_after(time).is_none()
-    }
-
     /// Why nothing is allowed at that time, to follow "The budget".
-    pub(super) fn explain_closed(&self, time: Time) -> String {
+    fn explain_closed(&self, time: Time) -> String {
         let tightest = self.tightest_at(time);
         let allowed = counted(tightest.map_or(0, |budget| budget.nodes), "node");
         let mut cause = format!("allows {allowed}");
@@ -158,8 +189,7 @@ pub(crate) fn nodes_at_once(context: &Context, drainer: &Drainer, node: &Node) -
     };
     let allowed = || {
         let pool = node_pools::of(context.snapshot, node)?;
-        let budgets = Budgets::of(context, pool, reason)?;
-        let allowed = budgets.allowed_at(budgets.opens_after(context.starts_at)?);
+        let (_, allowed) = allowance(context, pool, reason)?.opening?;
         let limit = pool.spec.limits.get("nodes").map(|it| it.units("nodes"));
         let spare = (pool.spec.replicas.zip(limit)).map(|(replicas, limit)| limit - replicas);
         let spare = spare.map_or(usize::MAX, |spare| usize::try_from(spare).unwrap_or(0));

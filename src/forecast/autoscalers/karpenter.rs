@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{disruption_budgets::Budgets, node_pools};
+use super::{disruption_budgets::allowance, node_pools};
 use crate::api::{Finding, Gap, Reason, Trigger};
 use crate::cluster::{
     IntOrPercent, Kind, Node, NodeClaim, NodeId, NodePool, Pod, Time, annotation,
@@ -195,18 +195,17 @@ fn judge_consolidation(
     judge_budgets(context, pool, reason, stance);
 }
 
-fn judge_budgets(context: &Context, pool: &NodePool, reason: &str, stance: &mut Stance) {
+fn judge_budgets(context: &Context, pool: &NodePool, reason: &'static str, stance: &mut Stance) {
     let name = &pool.meta.name;
-    let Some(budgets) = Budgets::of(context, pool, reason) else {
+    let Some(allowance) = allowance(context, pool, reason) else {
         let gap = malformed(Kind::NodePool, name, "a disruption budget");
         return stance.notes.missing_evidence.push(gap);
     };
-    if budgets.allowed_at(context.starts_at) > 0 {
+    let Some(cause) = &allowance.closed_because else {
         return;
-    }
-    let cause = budgets.explain_closed(context.starts_at);
-    let (until, remedy) = match budgets.opens_after(context.starts_at) {
-        Some(opening) => {
+    };
+    let (until, remedy) = match allowance.opening {
+        Some((opening, _)) => {
             stance.wait_until(opening);
             let remedy = format!("Wait until then, or change the budgets of NodePool {name}.");
             (format!(" It opens at {}.", clock(opening)), remedy)
@@ -272,8 +271,7 @@ pub(super) fn removal_when_empty(context: &Context, node: &Node) -> Option<Strin
         "" => 0,
         text => seconds(text)?,
     };
-    let budgets = Budgets::of(context, pool, "Empty");
-    let never_opens = budgets.is_some_and(|it| it.never_open(context.starts_at));
+    let never_opens = allowance(context, pool, "Empty").is_some_and(|it| it.never_opens);
     let is_kept = pool.spec.replicas.is_some() || never_opens || drainer.is_kept_off(node);
     (!is_kept).then(|| {
         format!(

@@ -32,6 +32,7 @@ pub(super) use supply::{
 /// What is worked out about the autoscalers once for each snapshot.
 #[derive(Default)]
 pub(super) struct Cache<'a> {
+    allowances: disruption_budgets::Allowances,
     flags: OnceCell<Option<AutoscalerFlags>>,
     groups: OnceCell<node_groups::Members<'a>>,
     pools: OnceCell<node_pools::Census<'a>>,

@@ -184,9 +184,9 @@ impl Attempt<'_, '_> {
         let attracts = |other: &Resident| terms.iter().all(|term| selects(term, other));
         let is_near = (!terms.is_empty() && new.residents.iter().any(attracts))
             || self.affinity.holds_at(new.labels());
-        is_near
-            && !self.affinity.repels_from(new.labels())
-            && !new.residents.iter().any(|other| repels(other, &|_| true))
-            && !(looks_beyond_node && others.iter().any(is_repelled_from))
+        let is_repelled = self.affinity.repels_from(new.labels())
+            || new.residents.iter().any(|other| repels(other, &|_| true))
+            || (looks_beyond_node && others.iter().any(is_repelled_from));
+        is_near && !is_repelled
     }
 }
