@@ -121,6 +121,9 @@ reasons! {
     BudgetPaces: Wait, Detail,
         "Its budget reopens when an earlier replacement is Ready.",
         "Allow for the wait in the drain's timeout.";
+    EvictedLast: Wait, Detail,
+        "It is evicted only once the node's other pods are gone, and one of those does not leave.",
+        "Clear what holds the other pod.";
     WaitOverdue: Blocker, Risks(Stops),
         "Its operator should have let it go, as the node was cordoned long ago.",
         "Read the operator's log to learn what it waits for.";
@@ -278,8 +281,8 @@ reasons! {
         "It was preempted on another node, to make room for a replacement.",
         "Add a node before the next drain. Only a record has this finding.";
     ProtectionBypassed: Cost, Harms(Disrupted),
-        "The drainer does not evict it, so it goes down with the node in spite of its budget or its mark.",
-        "Change what makes the drainer skip it, such as a toleration of every taint, or move it yourself first.";
+        "It goes without an eviction, and so in spite of its budget or its mark.",
+        "Move it yourself first, or change the cause, such as a toleration of every taint or a grace period longer than the node's.";
     DrainerSkips: Cost, Notable,
         "The drainer leaves it running, although it does not belong to the node.",
         "If the pod should move first, delete it yourself once the node is cordoned.";
@@ -450,7 +453,7 @@ reasons! {
         "The answer hangs on the size or the price of an instance type, which the cluster does not show.",
         "Hold the pods' requests against the instance types that the NodePool allows.";
     StartGuessed: Doubt, Detail,
-        "Whether the drainer starts on its node hangs on how it packs the pods, or on instance types.",
+        "Whether the drainer starts on its node hangs on its release, on how it packs the pods, or on instance types.",
         "See the other findings of the node.";
     WaitsForNewNode: Doubt, Notable,
         "Only a node that the drainer or an autoscaler adds can take the replacement.",

@@ -1,8 +1,20 @@
-//! A pod's preferences, taken as requirements.
+//! A pod's placement rules as an autoscaler takes them, which is stricter or looser than they are.
 
 use super::{NodeSelector, PodSpec, Shared, SpreadConstraint};
 
 impl PodSpec {
+    /// With spread constraints that leave a cordoned node out. `None` if it has no hard one.
+    pub(crate) fn with_spread_honouring_taints(&self) -> Option<Self> {
+        let honouring = |constraint: &SpreadConstraint| SpreadConstraint {
+            node_taints_policy: "Honor".into(),
+            ..constraint.clone()
+        };
+        self.hard_spread().next().map(|_| Self {
+            topology_spread_constraints: self.hard_spread().map(honouring).collect(),
+            ..self.clone()
+        })
+    }
+
     /// With its preferred affinities and soft spread constraints required, and of its node
     /// preferences the heaviest. `None` if it has no preference.
     pub(crate) fn with_preferences_required(&self) -> Option<Self> {

@@ -82,9 +82,18 @@ impl<'a> DrainedPod<'a> {
                     flags.raise(drained.pod, skipped);
                 }
                 match skipped {
-                    None => drained.evict(context, budgets, drain, stays_up),
+                    None => {
+                        drained.evict(context, budgets, drain, &stays_up);
+                        if drain.deletes_at_once(drained.pod) {
+                            drained.eviction_check = Some(EvictionCheck::Allowed);
+                            let what =
+                                "It is deleted at once, as its grace period outlasts the node's";
+                            drained.bypass_protection(context, budgets, drain, stays_up, what);
+                        }
+                    }
                     Some(Skipped::Workload) => {
-                        drained.bypass_protection(context, budgets, drain, &stays_up);
+                        let what = "It is killed when the node goes down";
+                        drained.bypass_protection(context, budgets, drain, &stays_up, what);
                         drained.go_down_with_node(context, drain, stays_up);
                     }
                     Some(Skipped::DaemonSetPod) if drain.wipes_node() => {
@@ -143,8 +152,9 @@ impl<'a> DrainedPod<'a> {
     /// Finds what keeps the drainer from asking to evict it.
     fn hold(&mut self, context: &WorkloadContext<'a>, budgets: &BudgetCache<'a>, drain: NodeDrain) {
         let (pod, is_skipped) = (self.pod, self.eviction_check.is_none());
-        match drain.pod_opt_out(pod, is_skipped) {
+        match drain.pod_opt_out(context, pod, is_skipped) {
             Some(OptOut::Refuses(finding)) => self.refuse(finding),
+            Some(OptOut::Waits(_)) if drain.deletes_at_once(pod) => {}
             Some(OptOut::Waits(finding)) => {
                 self.eviction_check = Some(EvictionCheck::Refused);
                 self.is_held = drain.terms.deadline.is_none();
@@ -183,13 +193,14 @@ impl<'a> DrainedPod<'a> {
         self.notes.findings.push(finding);
     }
 
-    /// A pod that goes down with its node does so whatever its budget or its mark says.
+    /// For a pod that goes without an eviction, as `what` says, whatever its budget or its mark.
     fn bypass_protection(
         &mut self,
         context: &WorkloadContext<'a>,
         budgets: &BudgetCache<'a>,
         drain: NodeDrain,
         stays_up: impl Fn(PodId) -> bool,
+        what: &str,
     ) {
         self.notes.consulted(Kind::PodDisruptionBudget);
         let is_broken = |budget: &&'a Budget| {
@@ -210,7 +221,7 @@ impl<'a> DrainedPod<'a> {
             None if drain.is_opted_out(self.pod) => "it is marked to be left alone".to_owned(),
             None => return,
         };
-        let message = format!("It is killed when the node goes down, although {protection}.");
+        let message = format!("{what}, although {protection}.");
         self.notes.tell(Reason::ProtectionBypassed, message);
     }
 
@@ -292,6 +303,11 @@ impl<'a> DrainedPod<'a> {
 
     pub(super) fn drain(&self) -> Option<NodeDrain<'a>> {
         self.event.drain()
+    }
+
+    /// Whether it is evicted only once the node's other pods are gone.
+    pub(super) fn goes_last(&self) -> bool {
+        self.eviction_check.is_some() && self.drain().is_some_and(|it| it.evicts_last(self.pod))
     }
 
     pub(super) fn failure(&self) -> Option<NodeFailure<'a>> {

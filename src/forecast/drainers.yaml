@@ -78,8 +78,10 @@ drainers:
     wasRun: true
     reads: AutoscalerStatus
     refusesOver: [BarePod, UnreplicatedPod, SystemPod, LocalStorage, AnySpentBudget, NoRoom]
+    roomCheck: [MayForgetNode]
     skips: [DaemonSetPods, ExpendablePods]
     marks:
+      - {of: Pod, key: cluster-autoscaler.kubernetes.io/daemonset-pod, values: ["true"], effect: Skips}
       - {of: Pod, key: cluster-autoscaler.kubernetes.io/safe-to-evict, values: ["true"], effect: Allows}
       - {of: Pod, key: cluster-autoscaler.kubernetes.io/safe-to-evict, values: ["false", on-completion], effect: Refuses}
       - {of: Node, key: cluster-autoscaler.kubernetes.io/scale-down-disabled, values: ["true"], effect: Refuses}

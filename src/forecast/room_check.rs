@@ -25,6 +25,15 @@ struct Misfit {
     is_guess: bool,
 }
 
+enum Place {
+    /// On an existing node.
+    Found,
+    /// On an existing node that some releases of the drainer would not count. Holds why.
+    Doubtful(String),
+    /// On the new node of that number.
+    New(usize),
+}
+
 struct Check<'c, 'a> {
     cache: &'c mut SchedulerCache<'a>,
     added: AddedNodes,
@@ -55,7 +64,9 @@ pub(super) fn apply<'a>(cache: &mut SchedulerCache<'a>, scenario: &mut Scenario<
         .peekable();
     let stuck = (checking.peek()).and_then(|&(.., drain)| check.pods_of_deleted_nodes(drain));
     for (place, node, drain) in checking {
-        if let Some(stuck) = &stuck {
+        let is_taken_as_empty = drain.terms.trigger == Some(Trigger::Consolidation)
+            && check.displaced(node, drain).is_empty();
+        if let Some(stuck) = stuck.as_ref().filter(|_| !is_taken_as_empty) {
             scenario.refuse_node(place, stuck.clone());
         }
         check.node(scenario, (place, node), drain);
@@ -74,7 +85,7 @@ impl<'a> Check<'_, 'a> {
         let is_displaced = |pod: &Pod| {
             let stays = || drain.is_opted_out(pod) || autoscalers::is_immovable(context, pod);
             let is_left_out =
-                pod.belongs_to_node() || drain.is_expendable(pod) || (is_past_refusing && stays());
+                pod.belongs_to_node() || drain.needs_no_place(pod) || (is_past_refusing && stays());
             pod.is_active() && !is_left_out
         };
         let mut pods = context.snapshot.pods_on(node).to_vec();
@@ -122,8 +133,15 @@ impl<'a> Check<'_, 'a> {
         let mut is_sure_to_refuse = scenario.is_refused(place);
         for id in pods {
             match self.place(id, drain) {
-                Ok(None) => {}
-                Ok(Some(index)) => {
+                Ok(Place::Found) => {}
+                Ok(Place::Doubtful(why)) => {
+                    is_guess = true;
+                    let remedy =
+                        "Make room for the pod on another node, or expect the node to stay.";
+                    let risk = Finding::new(Reason::HarmPossible, why, remedy);
+                    scenario.doubt_pod(id, risk.leading_to(Reason::NoRoom));
+                }
+                Ok(Place::New(index)) => {
                     let new = &self.added.nodes[index];
                     is_guess |= new.offer.certainty == Certainty::SizeGuessed;
                     on_new_nodes.insert(index, new.would_halve(self.cache, node));
@@ -157,15 +175,26 @@ impl<'a> Check<'_, 'a> {
         }
     }
 
-    /// Gives the new node that takes the pod, if no existing one does.
-    fn place(&mut self, id: PodId, drain: NodeDrain) -> Result<Option<usize>, Misfit> {
+    fn place(&mut self, id: PodId, drain: NodeDrain) -> Result<Place, Misfit> {
         let pod = self.cache.context.pod(id);
         self.cache.set_lifecycle(id, Lifecycle::Gone);
         let strict = (drain.checks_room(RoomCheck::KeepsPreferences))
             .then(|| pod.spec.with_preferences_required())
             .flatten();
         let placed = strict.and_then(|spec| self.place_as(pod, &Shared::new(spec), drain).ok());
-        placed.map_or_else(|| self.place_as(pod, &pod.spec, drain), Ok)
+        let placed = placed.map_or_else(|| self.place_as(pod, &pod.spec, drain), Ok);
+        let may_forget = placed.is_err() && drain.checks_room(RoomCheck::MayForgetNode);
+        let unspread = may_forget.then(|| pod.spec.with_spread_honouring_taints());
+        if let Some(spec) = unspread.flatten()
+            && self.place_as(pod, &Shared::new(spec), drain).is_ok()
+        {
+            return Ok(Place::Doubtful(format!(
+                "It has a place only once this node no longer counts for its spread constraint, \
+                 so some releases of {} do not start.",
+                drain.drainer.title
+            )));
+        }
+        placed
     }
 
     fn place_as(
@@ -173,25 +202,44 @@ impl<'a> Check<'_, 'a> {
         pod: &'a Pod,
         spec: &Shared<PodSpec>,
         drain: NodeDrain,
-    ) -> Result<Option<usize>, Misfit> {
+    ) -> Result<Place, Misfit> {
         let (context, cache) = (self.cache.context.clone(), &mut *self.cache);
         let claims = ClaimSource::existing_in(&pod.meta.namespace);
         let (labels, notes) = (pod.meta.labels.clone(), &mut Notes::default());
         let Ok(mut new) = NewPod::new(&context, cache.table(), labels, spec, claims, notes) else {
             // No node is at fault. The pod's own row tells of its claim.
-            return Ok(None);
+            return Ok(Place::Found);
         };
         new.tolerates_cordon = false;
         if drain.checks_room(RoomCheck::IgnoresLocalVolumes) {
             new.forget_local_volumes();
         }
         let attempt = Attempt::new(cache, &new);
-        let mut feasible = attempt.feasible(0, 2).into_iter();
-        if let Some(node) = feasible.find(|&node| cache.node(node).meta.name != pod.node) {
+        let is_settling = |&node: &NodeId| {
+            drain.terms.trigger == Some(Trigger::Consolidation)
+                && autoscalers::is_settling(&context, &context.snapshot.nodes()[node])
+        };
+        let mut feasible = attempt.feasible(0, 1);
+        if feasible
+            .iter()
+            .any(|node| is_settling(node) || cache.node(*node).meta.name == pod.node)
+        {
+            feasible = attempt.feasible(0, usize::MAX);
+        }
+        feasible.retain(|&node| cache.node(node).meta.name != pod.node);
+        let settled = feasible.iter().find(|node| !is_settling(node));
+        if let Some(&node) = settled.or(feasible.first()) {
             let new = Rc::new(new);
             let id = cache.create(&new);
             cache.bind(id, &new, node);
-            return Ok(None);
+            return Ok(match settled {
+                Some(_) => Place::Found,
+                None => Place::Doubtful(format!(
+                    "It fits only nodes such as {} that are still within their consolidateAfter, \
+                     onto which later releases of Karpenter do not consolidate.",
+                    cache.node(node).meta.name
+                )),
+            });
         }
         let is_crowded_out = !attempt.could_never_fit();
         let circumstances = Circumstances {
@@ -203,7 +251,7 @@ impl<'a> Check<'_, 'a> {
             true => self.added.place_on_supplied(cache, &new, circumstances),
             false => (self.added.place_on_twin(cache, &new, drain)).ok_or_else(Vec::new),
         };
-        added.map(Some).map_err(|denials| Misfit {
+        added.map(Place::New).map_err(|denials| Misfit {
             is_guess: is_crowded_out || denials.iter().any(|denial| denial.is_guess),
             denials,
         })

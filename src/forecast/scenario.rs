@@ -116,6 +116,9 @@ impl<'a> Scenario<'a> {
             for refusal in Vec::from_iter(scenario.stances[place].refusals().cloned()) {
                 scenario.hold_pods(place, &refusal);
             }
+            if scenario.stances[place].notes.uncertain && !scenario.is_refused(place) {
+                scenario.doubt_start(place);
+            }
         }
         scenario.form_groups();
         scenario.find_dependents(context, nodes);
@@ -145,6 +148,10 @@ impl<'a> Scenario<'a> {
         self.drained_pods[self.index_of[&pod]].refuse(refusal);
     }
 
+    pub(super) fn doubt_pod(&mut self, pod: PodId, risk: Finding) {
+        self.drained_pods[self.index_of[&pod]].notes.add_risk(risk);
+    }
+
     /// Whether the drainer stays away from the node at that place.
     pub(super) fn is_refused(&self, place: usize) -> bool {
         let mut pods = self.drained_pods[self.pods_of_nodes[place].clone()].iter();
@@ -153,7 +160,7 @@ impl<'a> Scenario<'a> {
 
     /// Whether the drainer starts on the node at that place is a guess, and so is each eviction.
     pub(super) fn doubt_start(&mut self, place: usize) {
-        self.stances[place].notes.uncertain = true;
+        self.stances[place].is_guess = true;
         for drained in self.pods_to_evict(place) {
             (drained.notes).add_risk(Finding::general(Reason::StartGuessed));
         }

@@ -10,10 +10,11 @@ use crate::dump::{Dump, Row};
 use crate::harness::objects::{ZONE, daemon_set, deployment, local_volume, node, object, pod};
 use crate::harness::recording::{Observed, recordings_in};
 use crate::harness::score::Score;
-use crate::rehearse::{each, rehearse};
+use crate::rehearse::{each, rehearse, run_guarded};
 
 /// Shortly after the recordings were made.
 const AT: &str = "2026-12-30T03:05:00Z";
+const CRITICAL: &str = "system-cluster-critical";
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/autoscalers")
@@ -158,8 +159,8 @@ fn the_least_of_the_active_budgets_for_the_reason_counts() {
         ),
         (json!([closed("@daily", "3h")]), None),
         (
-            json!([closed("@daily", "3h10m")]),
-            Some("opens at 2026-12-30 03:10 UTC"),
+            json!([closed("@daily", "3h20m")]),
+            Some("opens at 2026-12-30 03:20 UTC"),
         ),
         (
             json!([closed("0 9 * * mon-fri", "20h")]),
@@ -306,7 +307,11 @@ fn limits_count_the_nodes_that_a_roll_adds_and_deletes() {
     );
 
     let full = Case::new("drift_static_pool").pool(json!({"limits": {"nodes": "1"}}));
-    full.assert_refused("--trigger drift", Reason::NodePoolLimit, "limit of 1 nodes");
+    full.assert_refused(
+        "--trigger drift",
+        Reason::NodePoolLimit,
+        "no more nodes than",
+    );
     let fixed =
         Case::new("drift_static_pool").pool(json!({"disruption": {"consolidateAfter": "0s"}}));
     fixed.assert_refused(
@@ -559,4 +564,146 @@ fn check_asks_about_workloads_whatever_keeps_a_node() {
         "{answer:#}"
     );
     assert_eq!(answer["complete"], true);
+}
+
+#[test]
+fn a_critical_pod_is_not_evicted_behind_one_that_never_leaves() {
+    let mut case = Case::new("delete_closed_budget");
+    let critical = deployment("dns", 1).pod_spec(json!({"priorityClassName": CRITICAL}));
+    case.dump.run(critical, &[&case.node]);
+    let status = case.forecast("--trigger delete");
+    assert!(Row::of(&status, "dns-0").has(Reason::EvictedLast));
+    let roll = rehearse(&case.dump, "--trigger delete");
+    let mut workloads = roll["workloads"].as_array().unwrap().iter();
+    assert_eq!(
+        workloads.find(|it| it["name"] == "dns").unwrap()["outage"],
+        false
+    );
+}
+
+#[test]
+fn pods_whose_grace_period_outlasts_the_nodes_are_deleted_together() {
+    let grace = json!({"spec": {"terminationGracePeriod": "1m"}});
+    let mut case = Case::new("drift_needs_new_node").claim(grace);
+    let node = case.node.as_str();
+    run_guarded(
+        &mut case.dump,
+        deployment("slow", 2).grace_period(90),
+        &[node, node],
+        1,
+    );
+    let row = Row::of(&case.forecast("--trigger drift"), "slow-0");
+    assert!(row.has(Reason::NoReadyReplica));
+    row.says(Reason::ProtectionBypassed, "deleted at once");
+}
+
+#[test]
+fn a_timer_that_is_about_to_run_out_keeps_nobody_away() {
+    let ending = json!([{"nodes": "0", "schedule": "@daily", "duration": "3h7m"}]);
+    let case = Case::new("drift_needs_new_node").budgets(ending);
+    assert_eq!(case.refusal("--trigger drift"), None);
+
+    let marked = Case::new("drift_opt_out_for_hours");
+    let text = |at| {
+        marked
+            .dump
+            .text(&["rehearse", "--trigger", "drift", "--at", at])
+    };
+    assert!(
+        text(AT).contains("=4h until 2026-12-30 06:4"),
+        "{}",
+        text(AT)
+    );
+    assert!(!text("2026-12-30T06:42:00Z").contains("PodOptedOut"));
+}
+
+#[test]
+fn a_label_that_the_new_node_will_lack_keeps_karpenter_away() {
+    let require = |key: &str, value: &str| json!({"requirements": [{"key": key, "operator": "In", "values": [value]}]});
+    for (key, value, template) in [
+        ("topology.example.com/rack", "r1", json!({})),
+        ("kubernetes.io/role", "db", json!({})),
+        (
+            "topology.k8s.aws/zone-id",
+            "use1-az1",
+            require(ZONE, "zone-b"),
+        ),
+        (
+            "node.kubernetes.io/instance-type",
+            "medium-amd64",
+            require("kubernetes.io/arch", "arm64"),
+        ),
+    ] {
+        let mut case = Case::new("drift_needs_new_node").template(template);
+        case.dump.edit(
+            "Node",
+            &case.node,
+            json!({"metadata": {"labels": {key: value}}}),
+        );
+        let picky = deployment("db", 1).pod_spec(json!({"nodeSelector": {key: value}}));
+        case.dump.run(picky, &[&case.node]);
+        Row::of(&case.forecast("--trigger drift"), "db-0").says(Reason::NoRoom, "makes no node");
+    }
+}
+
+#[test]
+fn karpenter_adds_no_node_for_a_pending_pod_that_names_hosts() {
+    let mut case = Case::new("delete_node");
+    let term = json!({"matchExpressions": [
+        {"key": "kubernetes.io/hostname", "operator": "NotIn", "values": ["elsewhere"]},
+    ]});
+    let affinity = json!({"affinity": {"nodeAffinity": {
+        "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]},
+    }}});
+    case.dump.run(
+        deployment("db", 1).cpu("3").pod_spec(affinity),
+        &[&case.node],
+    );
+    let row = Row::of(&case.forecast("--trigger delete"), "db-0");
+    row.says(Reason::InsufficientResources, "names hosts");
+}
+
+#[test]
+fn an_empty_node_is_consolidated_in_spite_of_a_stuck_one() {
+    let mut case = Case::new("drift_behind_stuck_node");
+    case = case.pool(json!({"disruption": {"consolidateAfter": "0s"}}));
+    case.assert_refused(
+        "--trigger consolidation",
+        Reason::OtherNodeStuck,
+        "being deleted",
+    );
+    let web = case.forecast("").pods.remove(0);
+    case.dump.remove("Pod", &web.name);
+    assert_eq!(case.refusal("--trigger consolidation"), None);
+}
+
+#[test]
+fn where_the_autoscalers_releases_differ_the_answer_is_not_safe() {
+    let spread = json!({"topologySpreadConstraints": [{
+        "maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchLabels": {"app": "api"}},
+    }]});
+    for api in [
+        deployment("api", 2).cpu("1"),
+        deployment("api", 2).pod_spec(spread),
+    ] {
+        let mut case = Case::new("down_plain");
+        case.dump.run(api, &["down-plain-a", "down-plain-b"]);
+        let roll = rehearse(&case.dump, "down-plain-a --drainer cluster-autoscaler");
+        assert!(
+            roll["stopsAt"].is_null()
+                && roll["confidence"] == "Likely"
+                && roll["verdict"] != "Safe",
+            "{roll:#}"
+        );
+    }
+}
+
+#[test]
+fn the_autoscaler_keeps_a_pod_whose_controller_is_gone() {
+    let mut case = Case::new("down_plain");
+    case.dump.run(deployment("old", 1), &[&case.node]);
+    case.dump.remove("ReplicaSet", "old-set");
+    let row = Row::of(&case.forecast("--drainer cluster-autoscaler"), "old-0");
+    row.says(Reason::UnreplicatedPod, "no longer exists");
 }

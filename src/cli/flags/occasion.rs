@@ -39,10 +39,13 @@ enum OldNodeName {
 }
 
 fn time(text: &str) -> Result<Time, &'static str> {
-    let time = text.parse::<Timestamp>().map(Time::from);
-    time.or(Err(
-        "expected a time with its offset, such as 2026-01-31T22:00:00Z",
-    ))
+    /// The start of the year 3000. Schedules are searched onwards from the time.
+    const LATEST: i64 = 32_503_680_000;
+    match text.parse::<Timestamp>() {
+        Ok(time) if (0..LATEST).contains(&time.as_second()) => Ok(time.into()),
+        Ok(_) => Err("expected a time between the years 1970 and 3000"),
+        Err(_) => Err("expected a time with its offset, such as 2026-01-31T22:00:00Z"),
+    }
 }
 
 impl OccasionFlags {

@@ -9,6 +9,7 @@ use crate::cluster::{AutoscalerConfigMap, AutoscalerFlags, AutoscalerStatus, Kin
 use crate::forecast::{
     context::Context,
     drainer::{NodeDrain, Refusal, Settings, Stance, Terms},
+    notes::Notes,
     resource_requests::{Side, total},
 };
 use crate::wording::capitalised;
@@ -67,7 +68,7 @@ pub(super) fn stance(context: &Context, drain: NodeDrain) -> Stance {
         Err(_) => {}
     }
     if !notes.has(Reason::NodeNotManaged) {
-        notes.findings.extend(utilization(context, drain));
+        judge_utilization(context, drain, notes);
     }
     stance
 }
@@ -117,7 +118,7 @@ fn keeps_even_if_empty(context: &Context, node: &Node) -> Result<Option<Finding>
 }
 
 /// A node with GPUs is judged by those alone (`pkg/simulator/utilization`).
-fn utilization(context: &Context, drain: NodeDrain) -> Option<Finding> {
+fn judge_utilization(context: &Context, drain: NodeDrain, notes: &mut Notes) {
     let (flags, allocatable) = (flags(context), &drain.node.status.allocatable);
     let (resources, threshold): (&[&str], _) = match allocatable.amount(GPU).units(GPU) {
         0 => (&["cpu", "memory"], flags.scale_down_utilization_threshold),
@@ -142,16 +143,28 @@ fn utilization(context: &Context, drain: NodeDrain) -> Option<Finding> {
     let shares = resources
         .iter()
         .map(|&resource| (resource, share(resource)));
-    let (resource, share) = shares.max_by(|a, b| a.1.total_cmp(&b.1))?;
-    (share > threshold).then(|| {
+    let Some((resource, share)) = shares.max_by(|a, b| a.1.total_cmp(&b.1)) else {
+        return;
+    };
+    let (used, most) = ((100.0 * share).ceil(), 100.0 * threshold);
+    let requested = format!("Its pods request {used:.0}% of its {resource}");
+    if share > threshold {
         let message = format!(
-            "Its pods request {:.0}% of its {resource}, and the cluster autoscaler keeps a node \
-             that is over {:.0}%.",
-            (100.0 * share).ceil(),
-            100.0 * threshold
+            "{requested}, and the cluster autoscaler keeps a node that is over {most:.0}%."
         );
-        Finding::of(Reason::NodeUtilized, message)
-    })
+        notes.tell(Reason::NodeUtilized, message);
+    } else if share == threshold && share > 0.0 {
+        let message = format!(
+            "{requested}, which is the threshold itself. The cluster autoscaler kept such a node \
+             before 1.35."
+        );
+        let risk = Finding::new(
+            Reason::HarmPossible,
+            message,
+            Reason::NodeUtilized.meaning().advice,
+        );
+        notes.add_risk(risk.leading_to(Reason::NodeUtilized));
+    }
 }
 
 pub(super) fn removal_when_empty(context: &Context, node: &Node) -> Option<String> {

@@ -190,9 +190,7 @@ pub(crate) fn nodes_at_once(context: &Context, drainer: &Drainer, node: &Node) -
     let allowed = || {
         let pool = node_pools::of(context.snapshot, node)?;
         let (_, allowed) = allowance(context, pool, reason)?.opening?;
-        let limit = pool.spec.limits.get("nodes").map(|it| it.units("nodes"));
-        let spare = (pool.spec.replicas.zip(limit)).map(|(replicas, limit)| limit - replicas);
-        let spare = spare.map_or(usize::MAX, |spare| usize::try_from(spare).unwrap_or(0));
+        let spare = node_pools::spare_nodes(pool).unwrap_or(usize::MAX);
         let nodes = node_pools::census(context).count_of(pool).nodes;
         Some(allowed.min(spare).min(nodes))
     };

@@ -8,7 +8,7 @@ use super::supply::{Certainty, Offer};
 use crate::cluster::{Node, NodePool, Quantities, Quantity, Text};
 
 pub(super) const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
-const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+pub(super) const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 
 /// `instance_types.yaml` says what each field is.
 #[derive(Deserialize)]
@@ -31,6 +31,14 @@ pub(super) fn of(node: &Node) -> Option<&Text> {
 
 pub(super) fn is_provider_label(key: &str) -> bool {
     (KNOWN.provider_labels.iter()).any(|start| key.starts_with(start))
+}
+
+/// Whether the label follows from the instance type, and is not chosen beside it.
+pub(super) fn describes_type(key: &str) -> bool {
+    let is_place = key.starts_with("topology.") || key.starts_with("failure-domain.");
+    let is_chosen =
+        key.starts_with("karpenter.sh/") || key.ends_with("/os") || key == Node::HOSTNAME;
+    is_provider_label(key) && !is_place && !is_chosen
 }
 
 pub(super) fn sets_size(key: &str) -> bool {

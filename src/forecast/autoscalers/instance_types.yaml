@@ -5,11 +5,17 @@
 # A label whose key starts with one of these comes from the cloud provider or the kubelet. Any other
 # comes from the NodePool's template, or was put on the Node by hand.
 providerLabels:
-  - kubernetes.io/
+  - kubernetes.io/arch
+  - kubernetes.io/hostname
+  - kubernetes.io/os
   - beta.kubernetes.io/
   - node.kubernetes.io/instance-type
   - node.kubernetes.io/windows-build
-  - topology.
+  - topology.kubernetes.io/
+  - topology.k8s.aws/
+  - topology.ebs.csi.
+  - topology.disk.csi.azure.com/
+  - topology.gke.io/
   - failure-domain.beta.kubernetes.io/
   - karpenter.sh/
   - karpenter.k8s.aws/

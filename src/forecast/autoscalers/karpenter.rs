@@ -9,12 +9,10 @@ use crate::cluster::{
 };
 use crate::forecast::{
     context::Context,
-    drainer::{AtClosedBudget, Deadline, NodeDrain, Refusal, Stance, Terms},
+    drainer::{AtClosedBudget, Deadline, NodeDrain, Refusal, SOON_SECONDS, Stance, Terms},
 };
 use crate::wording::{clock, duration};
 
-/// A timer that runs out this soon is waited for, and does not count as keeping Karpenter away.
-const SOON_SECONDS: i64 = 300;
 const NEVER: &str = "Never";
 
 /// `None` for `Never`, for a field that is not set, and for one that is malformed.
@@ -174,11 +172,7 @@ fn judge_consolidation(
         let gap = malformed(Kind::NodePool, name, "a consolidateAfter");
         stance.notes.missing_evidence.push(gap);
     }
-    let last_event = (claim.status.last_pod_event_time).or(claim.meta.creation_timestamp);
-    if let Some((last_event, quiet)) = last_event.zip(quiet)
-        && let due = last_event.later(quiet as usize)
-        && due.seconds_since(context.starts_at) > SOON_SECONDS
-    {
+    if let Some((due, quiet)) = settles_at(context, pool, claim).zip(quiet) {
         stance.notes.add(
             Reason::ConsolidationOff,
             format!(
@@ -195,6 +189,19 @@ fn judge_consolidation(
     judge_budgets(context, pool, reason, stance);
 }
 
+/// When the node will have been quiet for its pool's `consolidateAfter`, unless that is soon.
+fn settles_at(context: &Context, pool: &NodePool, claim: &NodeClaim) -> Option<Time> {
+    let last_event = (claim.status.last_pod_event_time).or(claim.meta.creation_timestamp)?;
+    let due = last_event.later(seconds(&pool.spec.disruption.consolidate_after)? as usize);
+    (due.seconds_since(context.starts_at) > SOON_SECONDS).then_some(due)
+}
+
+pub(in crate::forecast) fn is_settling(context: &Context, node: &Node) -> bool {
+    let snapshot = context.snapshot;
+    let both = node_pools::of(snapshot, node).zip(NodeClaim::of(snapshot, node));
+    both.is_some_and(|(pool, claim)| settles_at(context, pool, claim).is_some())
+}
+
 fn judge_budgets(context: &Context, pool: &NodePool, reason: &'static str, stance: &mut Stance) {
     let name = &pool.meta.name;
     let Some(allowance) = allowance(context, pool, reason) else {
@@ -205,6 +212,7 @@ fn judge_budgets(context: &Context, pool: &NodePool, reason: &'static str, stanc
         return;
     };
     let (until, remedy) = match allowance.opening {
+        Some((opening, _)) if opening.seconds_since(context.starts_at) <= SOON_SECONDS => return,
         Some((opening, _)) => {
             stance.wait_until(opening);
             let remedy = format!("Wait until then, or change the budgets of NodePool {name}.");
@@ -221,16 +229,13 @@ fn judge_budgets(context: &Context, pool: &NodePool, reason: &'static str, stanc
 
 /// A static pool has its new node before the old one goes, and so needs a node to spare.
 fn judge_static_drift(pool: &NodePool, stance: &mut Stance) {
-    let limit = pool.spec.limits.get("nodes").map(|it| it.units("nodes"));
-    if let Some((replicas, limit)) = pool.spec.replicas.zip(limit)
-        && limit <= replicas
-    {
+    if node_pools::spare_nodes(pool) == Some(0) {
         let name = &pool.meta.name;
         stance.notes.add(
             Reason::NodePoolLimit,
             format!(
-                "Static NodePool {name} has {replicas} replicas and a limit of {limit} nodes, so \
-                 it cannot add a node before it takes one."
+                "Static NodePool {name} is limited to no more nodes than its replicas, so it \
+                 cannot add a node before it takes one."
             ),
             format!("Raise limits.nodes of NodePool {name} above its replicas."),
         );

@@ -96,6 +96,23 @@ pub(super) fn offer<'a, T>(
     denials: &mut Vec<Denial>,
 ) -> Option<T> {
     let snapshot = context.snapshot;
+    let mut terms = request
+        .spec
+        .required_nodes()
+        .into_iter()
+        .flat_map(|it| &it.node_selector_terms);
+    let names_nodes = terms.any(|term| {
+        !term.match_fields.is_empty()
+            || term
+                .match_expressions
+                .iter()
+                .any(|it| it.key == Node::HOSTNAME)
+    });
+    if names_nodes && !request.launches_first && snapshot.count(Kind::NodePool) > 0 {
+        let why = "Karpenter ignores a Pending pod whose node affinity names hosts";
+        denials.push(Denial::because(why.to_owned()));
+        return None;
+    }
     let dynamic = (snapshot.all::<NodePool>()).filter(|pool| pool.spec.replicas.is_none());
     let mut pools = Vec::from_iter(dynamic.filter(|_| are_read(snapshot)));
     pools.sort_by_key(|pool| Reverse(pool.spec.weight));
@@ -121,12 +138,10 @@ fn offer_from<T>(
     if let Some(taint) = repelling {
         return Err(Denial::because(format!("{name} sets taint {taint}")));
     }
-    let census = census(context);
-    let shapes = request.old.into_iter().chain(census.shapes.iter().copied());
-    let shapes = Vec::from_iter(shapes.map(|node| Shape::of(context.snapshot, node)));
+    let shapes = shapes(context, request.old);
     let room = room_under_limits(context.snapshot, pool, request);
     let mut denial = None;
-    for offer in node_templates::offers(pool, request.needs, &shapes, &census.zones) {
+    for offer in node_templates::offers(pool, request.needs, &shapes, &census(context).zones) {
         let offer = match offer {
             Ok(offer) => offer,
             Err(key) => {
@@ -155,6 +170,22 @@ fn offer_from<T>(
     Err(denial.unwrap_or_else(|| {
         Denial::because(format!("{name} has no node that shows what it makes")).guessed()
     }))
+}
+
+/// The instance types to try, the old node's first.
+fn shapes<'s, 'a: 's>(context: &Context<'a>, old: Option<&'s Node>) -> Vec<Shape<'s>> {
+    let nodes = old
+        .into_iter()
+        .chain(census(context).shapes.iter().copied());
+    nodes
+        .map(|node| Shape::of(context.snapshot, node))
+        .collect()
+}
+
+/// How many nodes a static pool may have beside its replicas, if that is limited.
+pub(super) fn spare_nodes(pool: &NodePool) -> Option<usize> {
+    let limit = pool.spec.limits.get("nodes")?.units("nodes");
+    Some(usize::try_from(limit.saturating_sub(pool.spec.replicas?)).unwrap_or(0))
 }
 
 fn limit_of(pool: &NodePool, resource: &str) -> String {
@@ -210,10 +241,8 @@ fn room_under_limits(
 pub(in crate::forecast) fn static_replacement(context: &Context, node: &Node) -> Option<Offer> {
     let snapshot = context.snapshot;
     let pool = of(snapshot, node).filter(|pool| pool.spec.replicas.is_some() && pool.is_ready())?;
-    let census = census(context);
-    let shapes = [node].into_iter().chain(census.shapes.iter().copied());
-    let shapes = Vec::from_iter(shapes.map(|node| Shape::of(snapshot, node)));
-    node_templates::offers(pool, &[Vec::new()], &shapes, &census.zones).find_map(Result::ok)
+    let (shapes, zones) = (shapes(context, Some(node)), &census(context).zones);
+    node_templates::offers(pool, &[Vec::new()], &shapes, zones).find_map(Result::ok)
 }
 
 /// The kind of node that the pool probably has for less than this one, to start a sentence.

@@ -13,6 +13,8 @@ use crate::cluster::{Node, NodePool, Quantities, Requirement, Snapshot, Text};
 
 /// Stands for whichever value a requirement leaves open.
 const ANY_VALUE: Text = Text::new_static("other");
+/// The end of the key under which a cloud has another name for the zone.
+const ZONE_ID: &str = "/zone-id";
 
 /// An existing node, as a sample of its instance type.
 pub(super) struct Shape<'a> {
@@ -106,12 +108,16 @@ fn make(
         let keys = labels.keys().chain(requirements.iter().map(|it| &it.key));
         let keys = Vec::from_iter(keys.filter(|key| is_zone(key)).cloned());
         labels.extend(keys.into_iter().map(|key| (key, zone.clone())));
+        if shape.node.zone() != Some(zone) {
+            labels.retain(|key, _| !key.ends_with(ZONE_ID));
+        }
         if !is_known {
             certainty = Certainty::Assumed;
         }
     }
     labels.extend(fixed.iter().cloned());
 
+    let mut changed = BTreeSet::new();
     for key in BTreeSet::from_iter(requirements.iter().map(|it| &it.key)) {
         let on_key = Vec::from_iter(requirements.iter().filter(|it| it.key == *key));
         let old = labels.get(key).cloned();
@@ -119,11 +125,10 @@ fn make(
             continue;
         }
         let mut own = template.spec.requirements.iter();
-        let is_open = !fixed.has(key)
-            && !is_zone(key)
-            && key != Node::HOSTNAME
-            && (is_provider_label(key) || own.any(|it| it.key == *key))
-            && old != Some(Offer::NAME);
+        let is_set_by_place = is_zone(key) || key == Node::HOSTNAME || old == Some(Offer::NAME);
+        let is_open = !(fixed.has(key) || is_set_by_place)
+            && ((is_provider_label(key) && !key.ends_with(ZONE_ID))
+                || own.any(|it| it.key == *key));
         let new = choose(key, &on_key)
             .filter(|_| is_open)
             .ok_or_else(|| key.clone())?;
@@ -134,10 +139,28 @@ fn make(
         } else if is_provider_label(key) && key != instance_types::CAPACITY_TYPE {
             certainty = Certainty::Assumed;
         }
+        changed.extend(instance_types::describes_type(key).then_some(key));
         match new {
             Some(value) => labels.insert(key.clone(), value),
             None => labels.remove(key),
         };
+    }
+    // What the pod asks of the old instance type need not hold of another.
+    let of_type = needs
+        .iter()
+        .filter(|it| instance_types::describes_type(&it.key));
+    for need in of_type.filter(|it| !changed.is_empty() && !changed.contains(&it.key)) {
+        if need.key == instance_types::INSTANCE_TYPE
+            && need.operator == "In"
+            && need.values.len() == 1
+        {
+            return Err(need.key.clone());
+        }
+        factor.get_or_insert(1.0);
+    }
+    let names_type = |it: &Requirement| it.key == instance_types::INSTANCE_TYPE;
+    if !changed.is_empty() && !requirements.iter().any(names_type) {
+        labels.insert(instance_types::INSTANCE_TYPE.into(), ANY_VALUE);
     }
     node.meta.labels = labels.into_iter().collect();
     node.meta.annotations = template.metadata.annotations.clone();

@@ -117,6 +117,12 @@ impl NodeDrain<'_> {
             && pod.spec.priority.unwrap_or(0) < self.terms.expendable_below
     }
 
+    /// Whether it lets the pod go down with the node without looking for a place for it.
+    pub(in crate::forecast) fn needs_no_place(self, pod: &Pod) -> bool {
+        let mark = self.mark_of(pod).map(|found| found.mark.effect);
+        self.is_expendable(pod) || mark == Some(MarkEffect::Skips)
+    }
+
     /// The key of its taint, if the pod tolerates that.
     fn tolerated_taint(&self, pod: &Pod) -> Option<&str> {
         let key = self.drainer.taints.first()?;

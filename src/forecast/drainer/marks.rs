@@ -5,23 +5,28 @@ use std::fmt;
 use jiff::SignedDuration;
 
 use super::{
-    NodeDrain,
+    NodeDrain, SOON_SECONDS,
     policy::{Drainer, Mark, MarkEffect, Marked, value_of},
 };
 use crate::api::Reason;
 use crate::cluster::{Meta, Pod, Text, Time};
 use crate::forecast::{context::Context, notes::Notes};
+use crate::wording::clock;
 
 /// A mark, with the value that an object has for it.
 #[derive(Clone, Copy)]
 pub(super) struct FoundMark<'a> {
     pub(super) mark: &'a Mark,
     value: &'a Text,
+    /// When one that is a duration lapses.
+    until: Option<Time>,
 }
 
 impl fmt::Display for FoundMark<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}={}", self.mark.key, self.value)
+        write!(f, "{}={}", self.mark.key, self.value)?;
+        self.until
+            .map_or(Ok(()), |end| write!(f, " until {}", clock(end)))
     }
 }
 
@@ -32,15 +37,16 @@ impl Drainer {
         of: Marked,
         meta: &'a Meta,
     ) -> Option<FoundMark<'a>> {
-        let is_running = |value: &str| {
-            let age = (meta.creation_timestamp).map_or(0, |time| now.seconds_since(time));
-            (value.parse::<SignedDuration>()).is_ok_and(|duration| age < duration.as_secs())
+        let end_of = |value: &str| {
+            let seconds = usize::try_from(value.parse::<SignedDuration>().ok()?.as_secs()).ok()?;
+            let end = meta.creation_timestamp.unwrap_or(now).later(seconds);
+            (end.seconds_since(now) > SOON_SECONDS).then_some(end)
         };
         let mut marks = self.marks.iter().filter(|mark| mark.of == of);
         marks.find_map(|mark| {
             let value = value_of(meta, &mark.key)?;
-            let counts = mark.is_set_in(meta) || (mark.or_duration && is_running(value));
-            counts.then_some(FoundMark { mark, value })
+            let until = end_of(value).filter(|_| mark.or_duration);
+            (mark.is_set_in(meta) || until.is_some()).then_some(FoundMark { mark, value, until })
         })
     }
 }

@@ -24,4 +24,4 @@ pub(super) use policy::{RoomCheck, Settings};
 pub(super) use refusals::OptOut;
 pub(crate) use signs::{DEFAULT_DRAIN_TAINTS, DrainSigns, Sign};
 pub(crate) use terms::Terms;
-pub(super) use terms::{Deadline, Stance};
+pub(super) use terms::{Deadline, SOON_SECONDS, Stance};

@@ -105,6 +105,8 @@ pub(in crate::forecast) enum RoomCheck {
     KeepsPreferences,
     /// The pods of other nodes that are being deleted need a place too.
     CountsLeavingPods,
+    /// The node may no longer count for a spread constraint, which differs between its releases.
+    MayForgetNode,
 }
 
 /// What keeps a drainer from starting on a node.

@@ -5,7 +5,7 @@ use super::{
     policy::{MarkEffect, Marked, Refusal, RoomCheck},
 };
 use crate::api::{Finding, Reason};
-use crate::cluster::{Pod, Time, Volume, annotation};
+use crate::cluster::{OwnerRef, Pod, Time, Volume, annotation};
 use crate::forecast::{context::Context, eviction::BudgetModel};
 use crate::wording::some_of;
 
@@ -62,10 +62,18 @@ impl NodeDrain<'_> {
     }
 
     /// The pod's opt-out, if it is in force.
-    pub(in crate::forecast) fn pod_opt_out(self, pod: &Pod, is_skipped: bool) -> Option<OptOut> {
+    pub(in crate::forecast) fn pod_opt_out(
+        self,
+        context: &Context,
+        pod: &Pod,
+        is_skipped: bool,
+    ) -> Option<OptOut> {
         let found = self.mark_of(pod).filter(|_| pod.is_active())?;
         let may_refuse = self.terms.may_refuse() && !self.terms.overrides_pods();
-        if is_skipped && !(may_refuse && found.mark.even_if_skipped) {
+        let is_let_go = self.refuses_over(Refusal::SystemPod)
+            && !is_young(pod, self.terms.starts_at)
+            && is_unbudgeted_system_pod(context, pod);
+        if is_let_go || (is_skipped && !(may_refuse && found.mark.even_if_skipped)) {
             return None;
         }
         let (effect, opt_out): (_, fn(_) -> _) = match found.mark.effect {
@@ -162,12 +170,15 @@ fn objection(
     refusal: Refusal,
 ) -> Option<(String, &'static str)> {
     const REPLICATED: [&str; 4] = ["ReplicaSet", "ReplicationController", "StatefulSet", "Job"];
-    // The autoscaler calls an older one drainable before it looks at its volumes.
-    let is_system =
-        || pod.meta.namespace == "kube-system" && context.budgets_selecting(pod).is_empty();
-    let is_young = || {
-        let created = pod.meta.creation_timestamp;
-        created.is_none_or(|time| now.seconds_since(time) < SYSTEM_POD_SECONDS)
+    let is_system = || is_unbudgeted_system_pod(context, pod);
+    let is_young = || is_young(pod, now);
+    let is_gone = |owner: &OwnerRef| {
+        owner.known_kind().is_some_and(|kind| {
+            let found = context
+                .snapshot
+                .object(kind, &pod.meta.namespace, &owner.name);
+            found.is_none() && context.snapshot.is_complete(kind)
+        })
     };
     match (refusal, pod.meta.controller()) {
         (Refusal::BarePod | Refusal::UnreplicatedPod, None) => {
@@ -176,6 +187,9 @@ fn objection(
         (Refusal::UnreplicatedPod, Some(owner)) if !REPLICATED.contains(&owner.kind.as_str()) => {
             let cause = format!("{owner} is not a controller that is known to replace pods");
             Some((cause, "Move it yourself"))
+        }
+        (Refusal::UnreplicatedPod, Some(owner)) if is_gone(owner) => {
+            Some((format!("{owner} no longer exists"), "Delete it"))
         }
         (Refusal::SystemPod, _) if is_system() && is_young() => Some((
             "It is in kube-system, has no budget and is less than an hour old".to_owned(),
@@ -189,6 +203,17 @@ fn objection(
         }
         _ => None,
     }
+}
+
+/// Once such a pod is no longer young, the autoscaler lets it go before it looks at its mark or its
+/// volumes.
+fn is_unbudgeted_system_pod(context: &Context, pod: &Pod) -> bool {
+    pod.meta.namespace == "kube-system" && context.budgets_selecting(pod).is_empty()
+}
+
+fn is_young(pod: &Pod, now: Time) -> bool {
+    let created = pod.meta.creation_timestamp;
+    created.is_none_or(|time| now.seconds_since(time) < SYSTEM_POD_SECONDS)
 }
 
 fn holds_local_data(pod: &Pod, volume: &Volume) -> bool {

@@ -5,6 +5,9 @@ use crate::api::{Finding, Trigger};
 use crate::cluster::{AutoscalerFlags, Node, Time};
 use crate::forecast::notes::Notes;
 
+/// A timer that runs out this soon is waited for, and does not count as keeping a drainer away.
+pub(in crate::forecast) const SOON_SECONDS: i64 = 300;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Terms {
     pub(crate) trigger: Option<Trigger>,
@@ -39,6 +42,8 @@ pub(in crate::forecast) enum Deadline {
 pub(in crate::forecast) struct Stance {
     /// The findings of the node, and the gaps.
     pub(in crate::forecast) notes: Notes,
+    /// Whether it starts or not is a guess.
+    pub(in crate::forecast) is_guess: bool,
     /// When the refusals that pass by themselves have passed.
     pub(in crate::forecast) opens_at: Option<Time>,
 }

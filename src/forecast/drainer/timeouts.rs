@@ -19,6 +19,14 @@ impl NodeDrain<'_> {
         )
     }
 
+    /// Whether the pod's own deadline has passed when the drain starts, so that it is not evicted.
+    pub(in crate::forecast) fn deletes_at_once(self, pod: &Pod) -> bool {
+        self.terms.deadline.is_some()
+            && !self.terms.has_started
+            && pod.is_active()
+            && self.timeout(pod) == Some(0)
+    }
+
     /// `patient` is the eviction under a drainer that asks again for ever.
     pub(in crate::forecast) fn eviction(self, pod: &Pod, patient: Eviction) -> Eviction {
         let is_refused = patient == Eviction::Blocked

@@ -270,13 +270,10 @@ impl<'a> Forecaster<'a> {
             simulation::play_on(cache, &scenario, step_variation, &mut self.effort);
         let effects = self.with_statuses(run_result.effects.take());
         let starts = scenario.stances.iter().enumerate();
-        let starts = Vec::from_iter(starts.map(|(place, stance)| {
-            (
-                scenario.is_refused(place),
-                stance.notes.uncertain,
-                stance.opens_at,
-            )
-        }));
+        let starts =
+            Vec::from_iter(starts.map(|(place, stance)| {
+                (scenario.is_refused(place), stance.is_guess, stance.opens_at)
+            }));
         let forecasts = report::by_node(&self.context, &nodes, scenario, run_result);
         let attempts = forecasts.into_iter().zip(drains).zip(starts);
         let attempts =

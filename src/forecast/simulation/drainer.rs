@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{slot::SlotState, state::Run};
-use crate::api::Eviction;
+use crate::api::{Eviction, Finding, Reason};
 use crate::forecast::{context::grouped, notes::Notes, scenario::DrainedPod};
 
 impl Run<'_, '_> {
@@ -12,6 +12,7 @@ impl Run<'_, '_> {
         let drained = &self.scenario.drained_pods[index];
         match drained.drain() {
             _ if drained.is_held => Eviction::Blocked,
+            _ if self.behind.contains(&index) => Eviction::Waits,
             Some(drain) if self.keeps_returning(drained) => {
                 drain.eviction(drained.pod, Eviction::Blocked)
             }
@@ -36,11 +37,13 @@ impl Run<'_, '_> {
         let waiting = pods().filter(|(_, eviction)| **eviction == Eviction::Waits);
         let waiting =
             grouped(waiting.filter_map(|(drained, _)| Some((Rc::as_ptr(drained.budget()?), ()))));
-        for ((drained, &patient), notes) in pods().zip(notes) {
+        for (index, ((drained, &patient), notes)) in pods().zip(notes).enumerate() {
             let Some(drain) = drained.drain().filter(|_| !drained.is_held) else {
                 continue;
             };
-            if self.keeps_returning(drained) {
+            if self.behind.contains(&index) {
+                notes.findings.push(Finding::general(Reason::EvictedLast));
+            } else if self.keeps_returning(drained) {
                 drain.explain_return(drained.pod, notes);
             } else if matches!(patient, Eviction::Waits | Eviction::Blocked) {
                 let turns = drained.budget().and_then(|model| {

@@ -1,6 +1,6 @@
 //! The drainer's part: it asks to evict every pod at once, and asks again for those that are refused.
 
-use std::rc::Rc;
+use std::{collections::BTreeSet, rc::Rc};
 
 use foldhash::HashMap;
 
@@ -31,16 +31,31 @@ impl<'r, 'a> Run<'r, 'a> {
     /// Returns the drained pods whose eviction was never granted.
     pub(super) fn drain(&mut self) -> Vec<usize> {
         let mut blocked = self.evict(false);
+        self.behind = self.pods_behind(&blocked);
         blocked.extend(self.evict(true));
+        blocked.extend(&self.behind);
         blocked
+    }
+
+    /// The pods that the drainer keeps for last, on a node where it waits for another for ever.
+    fn pods_behind(&self, blocked: &[usize]) -> BTreeSet<usize> {
+        let pods = &self.scenario.drained_pods;
+        let stays = |&&index: &&usize| {
+            !pods[index].keeps_drainer_away && self.eviction(index) == Eviction::Blocked
+        };
+        let stuck = BTreeSet::from_iter(blocked.iter().filter(stays).map(|&it| &pods[it].pod.node));
+        let is_behind = |&index: &usize| {
+            let DrainedPod { pod, is_held, .. } = &pods[index];
+            stuck.contains(&pod.node)
+                && pods[index].goes_last()
+                && !(*is_held || pod.belongs_to_node())
+        };
+        (0..pods.len()).filter(is_behind).collect()
     }
 
     /// Evicts the pods that the drainer keeps for last, or else the others.
     fn evict(&mut self, last: bool) -> Vec<usize> {
         let drained_pods = &self.scenario.drained_pods;
-        let goes_last = |drained: &DrainedPod| {
-            (drained.drain()).is_some_and(|drain| drain.evicts_last(drained.pod))
-        };
         let delay = |index: usize, drained: &DrainedPod| {
             if (drained.drain()).is_some_and(|drain| drain.evicts_one_by_one()) {
                 return (index as Millis * 10).min(HEAD_START);
@@ -51,7 +66,8 @@ impl<'r, 'a> Run<'r, 'a> {
         };
         let mut waiting = Vec::new();
         for (index, drained) in drained_pods.iter().enumerate() {
-            if drained.eviction_check.is_some() && goes_last(drained) == last {
+            let is_asked = drained.eviction_check.is_some() && !self.behind.contains(&index);
+            if is_asked && drained.goes_last() == last {
                 waiting.push((delay(index, drained), index));
             }
         }

@@ -34,6 +34,7 @@ impl<'a> Run<'_, 'a> {
             .iter()
             .enumerate()
             .filter(|(_, drained)| !self.refusals.evictions.contains_key(&drained.id))
+            .filter(|(index, _)| !self.behind.contains(index))
             .filter_map(|(index, drained)| Some((Rc::as_ptr(drained.budget()?), index)));
         for members in grouped(under_budget).into_values() {
             let model = drained_pods[members[0]]

@@ -4,7 +4,7 @@
 //! has become of that slot when nothing more happens.
 //!
 //! Calls run one way: `sampling`, `risks`, `play`, `results`, `effects`, `made_pods`, `explain`,
-//! `harm`, `victims`, `explain_webhooks`, `drainer`, `evictions`, `failure`, `event_loop`, `creations`,
+//! `harm`, `victims`, `explain_webhooks`, `evictions`, `drainer`, `failure`, `event_loop`, `creations`,
 //! `ordinals`, `placement`, `new_nodes`, `deletions`, `webhooks`, `endpoints`, `state`, `held`.
 
 mod creations;

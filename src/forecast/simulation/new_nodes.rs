@@ -137,7 +137,11 @@ impl<'r, 'a> Run<'r, 'a> {
         notes: &mut Notes,
     ) {
         let needed = pod.needed_labels();
-        if needed.iter().flatten().any(|it| it.key == Node::HOSTNAME) {
+        if needed
+            .iter()
+            .flatten()
+            .any(|it| it.key == Node::HOSTNAME && it.operator == "In")
+        {
             return;
         }
         let mut offers = self.added.nodes.iter().map(|new| &new.offer);

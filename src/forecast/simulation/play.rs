@@ -1,6 +1,6 @@
 //! One run of a drain, from the cordon until nothing more happens.
 
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 
 use foldhash::{HashMap, HashSet};
 
@@ -40,6 +40,7 @@ pub(super) fn play<'a>(
         events: BinaryHeap::new(),
         retry_is_due: false,
         evictions: scenario.drained_pods.iter().map(at_first).collect(),
+        behind: BTreeSet::new(),
         slots: Vec::with_capacity(scenario.drained_pods.len()),
         slot_of: HashMap::default(),
         workload_states: HashMap::default(),

@@ -1,6 +1,10 @@
 //! All that changes during one run of a drain.
 
-use std::{cmp::Reverse, collections::BinaryHeap, rc::Rc};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, BinaryHeap},
+    rc::Rc,
+};
 
 use foldhash::{HashMap, HashSet};
 
@@ -49,6 +53,8 @@ pub(super) struct Run<'r, 'a> {
     pub(super) retry_is_due: bool,
     /// By drained pod. Blocked until it has been evicted.
     pub(super) evictions: Vec<Eviction>,
+    /// The drained pods whose turn never comes, since one before them does not leave.
+    pub(super) behind: BTreeSet<usize>,
     pub(super) slots: Vec<ReplicaSlot<'a>>,
     /// The slot that a pod has left, or now fills.
     pub(super) slot_of: HashMap<PodId, SlotId>,
