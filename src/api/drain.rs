@@ -23,6 +23,14 @@ pub struct Drain {
     /// The key of the taint that marked the node, where the drain did not begin with a cordon.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub taint: Option<String>,
+    /// The type of the Node condition that marked the node, where the drain began with neither a
+    /// cordon nor a taint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
+    /// Why Karpenter took the node: Drift, Consolidation, Expiry or Delete. Absent for other
+    /// drainers, and until the NodeClaim shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Trigger>,
     /// Whether the node's pods were evicted although it was neither cordoned nor marked, as kubectl
     /// drain does when its cordon is refused. The record then runs from the first eviction to the last.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -65,6 +73,11 @@ impl Drain {
         self.node_resource_version.parse().unwrap_or_default()
     }
 
+    /// The taint or the condition with which it began, in place of a cordon.
+    pub(crate) fn mark(&self) -> Option<&str> {
+        self.taint.as_deref().or(self.condition.as_deref())
+    }
+
     pub(crate) fn time_since_end(&self, now: Timestamp) -> Option<SignedDuration> {
         Some(now.duration_since(self.ended_at.as_ref()?.0))
     }
@@ -92,6 +105,18 @@ pub enum Trigger {
     Expiry,
     /// Somebody deleted the Node or its NodeClaim.
     Delete,
+}
+
+impl Trigger {
+    /// The sentence that tells of it in a record.
+    pub(crate) fn cause(self) -> &'static str {
+        match self {
+            Self::Drift => "Karpenter chose it because it had drifted from its NodePool.",
+            Self::Consolidation => "Karpenter chose it for consolidation, as empty or underused.",
+            Self::Expiry => "Karpenter chose it because it had expired.",
+            Self::Delete => "Its Node or NodeClaim was deleted, which has Karpenter drain it.",
+        }
+    }
 }
 
 /// Why a drain does not finish.

@@ -64,6 +64,12 @@ use super::{Drain, Fate, Finding, PodReport, Stuck, Verdict};
         priority = 1
     ),
     printcolumn(
+        name = "Trigger",
+        type_ = "string",
+        json_path = ".status.drain.trigger",
+        priority = 1
+    ),
+    printcolumn(
         name = "Flags",
         type_ = "string",
         json_path = ".status.requiredFlags",

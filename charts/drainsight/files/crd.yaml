@@ -58,6 +58,10 @@ spec:
       name: Started
       priority: 1
       type: date
+    - jsonPath: .status.drain.trigger
+      name: Trigger
+      priority: 1
+      type: string
     - jsonPath: .status.requiredFlags
       name: Flags
       priority: 1
@@ -209,6 +213,12 @@ spec:
                 description: Which drain this report records. Absent from a preview.
                 nullable: true
                 properties:
+                  condition:
+                    description: |-
+                      The type of the Node condition that marked the node, where the drain began with neither a
+                      cordon nor a taint.
+                    nullable: true
+                    type: string
                   cordonedAt:
                     description: |-
                       The time that the Node's managedFields give for its cordon. If it differs after a time in
@@ -456,6 +466,15 @@ spec:
                     description: >-
                       The key of the taint that marked the node, where the drain did not begin with a
                       cordon.
+                    nullable: true
+                    type: string
+                  trigger:
+                    description: Why Karpenter takes a node.
+                    enum:
+                    - Drift
+                    - Consolidation
+                    - Expiry
+                    - Delete
                     nullable: true
                     type: string
                   withoutCordon:

@@ -99,7 +99,7 @@ fn lasting(since: &Time, until: Option<&Time>) -> String {
 
 fn of_drain(drain: &Drain, teams: &Teams) -> Vec<Event> {
     let (node, date) = (&drain.node, drain.started_at.0.strftime("%F"));
-    let mut events = vec![match &drain.taint {
+    let mut events = vec![match drain.mark() {
         None if drain.without_cordon => {
             let detail = format!("{node}, which was never cordoned, on {date}");
             event(&drain.started_at, Step::Began, detail)
@@ -109,8 +109,9 @@ fn of_drain(drain: &Drain, teams: &Teams) -> Vec<Event> {
             Step::Cordoned,
             format!("{node}, on {date}"),
         ),
-        Some(taint) => {
-            let detail = format!("{node} with {taint}, on {date}");
+        Some(mark) => {
+            let why = drain.trigger.map(|it| format!(". {}", it.cause()));
+            let detail = format!("{node} with {mark}, on {date}{}", why.unwrap_or_default());
             event(&drain.started_at, Step::Marked, detail)
         }
     }];

@@ -11,7 +11,7 @@ use super::lifecycle::{Cause, End};
 use super::record::Record;
 use super::row::Left;
 use super::unseen::replicas;
-use crate::api::{Eviction, Fate, Outcome};
+use crate::api::{Eviction, Outcome};
 use crate::cluster::{Cluster, Kind, Meta, Object, Uid};
 use crate::controller::cache::{ClusterCache, Departure, History};
 use crate::controller::clock::Now;
@@ -101,7 +101,7 @@ pub(super) fn enter(record: &mut Record, departure: &Departure, cache: &ClusterC
         if departure.pod.is_finished() {
             row.finish(&departure.pod);
         }
-        let belongs_to_node = row.report.fate == Fate::Stays && !row.is_skipped_workload();
+        let belongs_to_node = row.stays_unprotected() && !row.is_skipped_workload();
         // A static pod that is killed comes back as the same object.
         if belongs_to_node && departure.is_kill() {
             return;

@@ -18,6 +18,7 @@ mod row;
 mod stuck;
 mod timeline;
 mod tracker;
+mod trigger;
 mod unseen;
 mod without_cordon;
 

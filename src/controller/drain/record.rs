@@ -13,12 +13,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use super::gaps::HistoryGaps;
 use super::lifecycle::{Cause, End, Stage};
 use super::row::{Forecast, Row};
-use super::stuck::{self, Activity, Holdup};
+use super::stuck::{self, Holdup, Traces};
 use super::timeline;
 use super::unseen::ShortWorkloads;
 use crate::api::{Drain, Eviction, Fate, Finding, Gap, Outcome, Phase, PodReport, Reason, Summary};
 use crate::assess;
-use crate::cluster::{Budget, Cluster, Labels, Uid};
+use crate::cluster::{Budget, Cluster, Labels, Node, Uid};
 use crate::controller::cache::{ClusterCache, History, NodeUpdate, Span};
 use crate::controller::clock::Now;
 use crate::controller::containment;
@@ -40,7 +40,7 @@ pub(crate) struct Record {
     pub(crate) drain: Drain,
     pub(super) stage: Stage,
     /// As last seen. Not known for a Node that was gone before this replica watched.
-    node_labels: Option<Labels>,
+    pub(super) node: Option<Arc<Node>>,
     /// When the node began to be drained.
     pub(super) began: Span,
     pub(super) noticed_at: Instant,
@@ -59,10 +59,9 @@ pub(crate) struct Record {
     pub(crate) phase: Phase,
     forecast_gaps: Vec<Gap>,
     pub(crate) holdup: Option<Holdup>,
-    /// When its Node was asked to be deleted. A finalizer holds it while its drainer evicts.
-    deletion_began_at: Option<Timestamp>,
-    /// Since when nothing has been evicted, and no pod could be.
-    all_refused_since: Option<Timestamp>,
+    pub(super) traces: Traces,
+    /// Whether Karpenter has gone too far to take the node for another reason.
+    pub(super) is_trigger_settled: bool,
     short_workloads: ShortWorkloads,
     /// The pods that an earlier drain of the node evicted, and that have no Ready replacement.
     pub(crate) awaited_from_earlier: Vec<PodReport>,
@@ -93,7 +92,7 @@ impl Record {
 
     /// Whether there is more to show for a drain than the cordon.
     pub(crate) fn has_begun(&self) -> bool {
-        self.deletion_began_at.is_some() || self.rows.values().any(Row::is_evicted)
+        self.traces.is_deleting() || self.rows.values().any(Row::is_evicted)
     }
 
     pub(crate) fn may_have_unseen_evictions(&self) -> bool {
@@ -142,9 +141,8 @@ impl Record {
 
     /// The labels that its Node had, if that was deleted.
     pub(crate) fn deleted_node_labels(&self) -> Option<&Labels> {
-        self.node_labels
-            .as_ref()
-            .filter(|_| self.drain.node_deleted)
+        let node = self.node.as_ref().filter(|_| self.drain.node_deleted)?;
+        Some(&node.meta.labels)
     }
 
     /// Whether another drain had begun by the time that this one ended.
@@ -165,7 +163,7 @@ impl Record {
             id,
             drain,
             stage: Stage::Noticed,
-            node_labels: None,
+            node: None,
             began,
             noticed_at: now,
             rows: BTreeMap::new(),
@@ -178,8 +176,8 @@ impl Record {
             phase: Phase::Preview,
             forecast_gaps: Vec::new(),
             holdup: None,
-            deletion_began_at: None,
-            all_refused_since: None,
+            traces: Traces::default(),
+            is_trigger_settled: false,
             short_workloads: ShortWorkloads::default(),
             awaited_from_earlier: Vec::new(),
         }
@@ -189,17 +187,18 @@ impl Record {
     /// cordon has moved, as it does when the drainer writes to the Node again.
     pub(super) fn follow_node(&mut self, update: &NodeUpdate) -> bool {
         let has_moved = self.drain.cordoned_at != update.cordoned_at;
-        let meta = update.node.as_ref().map(|node| &node.meta);
         self.drain.cordoned_at.clone_from(&update.cordoned_at);
-        self.node_labels = meta.map(|meta| meta.labels.clone());
-        self.deletion_began_at = meta.and_then(|meta| meta.deletion_timestamp.map(Timestamp::from));
+        self.node.clone_from(&update.node);
+        if let Some(node) = &update.node {
+            self.traces.note_deletion(&node.meta);
+        }
         has_moved
     }
 
     /// Whether time alone can change what is said of the drain as a whole.
     pub(super) fn has_timer(&self) -> bool {
         self.phase == Phase::Draining
-            || self.all_refused_since.is_some() && self.holdup.is_none()
+            || self.traces.is_all_refused() && self.holdup.is_none()
             || self.phase == Phase::Drained && self.short_workloads.has_suspects()
             || !self.awaited_from_earlier.is_empty()
     }
@@ -218,7 +217,7 @@ impl Record {
     /// Whether it is of a taint that went again with nothing evicted. A drainer that cannot get a
     /// new node sets and lifts its taint over and over, and that is all one attempt.
     pub(super) fn is_false_start(&self) -> bool {
-        self.drain.taint.is_some()
+        self.drain.mark().is_some()
             && !self.is_open()
             && !self.drain.node_deleted
             && !self.has_begun()
@@ -293,7 +292,7 @@ impl Record {
             if is_present && is_alive && row.is_skipped_workload() {
                 row.leave_unexpectedly("It went down with its node.");
                 row.mark_killed("");
-            } else if is_present && pod.fate == Fate::Stays {
+            } else if is_present && row.stays_unprotected() {
                 row.report.outcome = Outcome::Gone;
             } else if pod.remains() && is_alive && (!row.is_evicted() || row.may_hang()) {
                 row.mark_killed("");
@@ -345,22 +344,8 @@ impl Record {
             let cordoned_at = self.drain.cordoned_at.as_ref().map(|time| time.0);
             self.short_workloads.update(cluster, cordoned_at, now.wall);
         }
-        let is_all_refused = phase == Phase::Cordoned && stuck::is_all_refused(self.pods());
-        // A stall that is going on may have been recorded by another replica.
-        let stall = self.drain.stalls.iter().find(|stall| stall.until.is_none());
-        let since = self.all_refused_since.or(stall.map(|stall| stall.since.0));
-        self.all_refused_since = is_all_refused.then(|| since.unwrap_or(now.wall));
-        let last_progress = self.drain.last_progress_at.as_ref().map(|time| time.0);
-        let activity = match (phase, self.deletion_began_at) {
-            (Phase::Cordoned, _) => self
-                .all_refused_since
-                .map_or(Activity::None, Activity::AllRefused),
-            (Phase::Draining, Some(began)) => {
-                Activity::Deleting(last_progress.map_or(began, |it| it.max(began)))
-            }
-            (Phase::Draining, None) => last_progress.map_or(Activity::None, Activity::Evicting),
-            _ => Activity::None,
-        };
+        let pods = self.rows.values().map(|row| &row.report);
+        let activity = self.traces.activity(&self.drain, phase, pods, now.wall);
         self.holdup = stuck::holdup(self.rows.values(), cluster, activity, now);
         let first_eviction = self.pods().filter_map(|pod| pod.evicted_at.clone()).min();
         timeline::note_phase(&mut self.drain, phase, first_eviction, now.wall);

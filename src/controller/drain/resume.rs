@@ -7,7 +7,7 @@ use super::gaps::{self, HistoryGaps};
 use super::lifecycle::{Cause, End, Stage};
 use super::record::{Record, RecordId};
 use super::row::{Left, Row, needed_gaps};
-use super::timeline;
+use super::{timeline, trigger};
 use crate::api::{Drain, DrainReportStatus, Fate, Outcome, PodReport, Reason};
 use crate::assess;
 use crate::cluster::{Cluster, Node};
@@ -36,8 +36,8 @@ pub(super) fn is_same_drain(record: &Record, stored: &Drain) -> bool {
 /// false start that the stored record began with.
 pub(super) fn follows_flap(record: &Record, stored: &Drain) -> bool {
     stored.node_uid == record.drain.node_uid
-        && stored.taint.is_some()
-        && stored.taint == record.drain.taint
+        && stored.mark().is_some()
+        && stored.mark() == record.drain.mark()
         && stored.version() < record.drain.version()
         && (record.is_open() || record.is_false_start() && stored.first_eviction_at.is_none())
 }
@@ -101,6 +101,7 @@ pub(super) fn merge(
     record.phase = stored.phase;
     record.stored_summary = stored.omitted_pods.map(|_| stored.summary);
     merge_drain(&mut record.drain, drain);
+    trigger::merge(record, drain, stored.phase);
 
     // Whether a pod that the stored record shows as present may have left unseen.
     let was_exposed = drain.ended_at.is_none() || drain.node_deleted;
@@ -175,7 +176,7 @@ fn evict_if_gone(row: &mut Row, cluster: &Cluster, since: Timestamp, now: Timest
     let pod = row.pod(cluster);
     let killed = pod.filter(|pod| pod.was_killed() && row.report.fate != Fate::Finished);
     let has_left = killed.is_some() || pod.is_none_or(|pod| pod.meta.is_deleting());
-    if !has_left || row.report.outcome != Outcome::Present || row.report.fate == Fate::Stays {
+    if !has_left || row.report.outcome != Outcome::Present || row.stays_unprotected() {
         return false;
     }
     row.evict(Left::Unseen(since), now);

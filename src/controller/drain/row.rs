@@ -219,6 +219,13 @@ impl Row {
         self.report.eviction == Eviction::Skipped && self.report.has_finding(Reason::DrainerSkips)
     }
 
+    /// Whether nothing is to replace it elsewhere, and nothing holds its eviction back. A DaemonSet's
+    /// pod that its budget protects is followed like any other, since it may be forced out.
+    pub(super) fn stays_unprotected(&self) -> bool {
+        self.report.fate == Fate::Stays
+            && matches!(self.report.eviction, Eviction::Skipped | Eviction::Allowed)
+    }
+
     /// For a pod that goes although no forecast had it leave. If it has a controller, what follows
     /// remains to be seen. `how` is a sentence on its going.
     pub(super) fn leave_unexpectedly(&mut self, how: &str) {

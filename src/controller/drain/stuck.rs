@@ -4,9 +4,11 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::row::Row;
-use crate::api::{Eviction, Finding, Outcome, PodReport, Reason, Stall, Stuck, Verdict};
+use crate::api::{
+    Drain, Eviction, Finding, Outcome, Phase, PodReport, Reason, Stall, Stuck, Verdict,
+};
 use crate::assess;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Meta};
 use crate::controller::clock::Now;
 use crate::wording::some_of;
 
@@ -42,8 +44,59 @@ pub(super) enum Activity {
     /// No pod can be evicted, so a drain that is running leaves no trace.
     AllRefused(Timestamp),
     Evicting(Timestamp),
-    /// The Node is being deleted, so its drainer is at work.
+    /// The Node or its NodeClaim is being deleted, so its drainer is at work.
     Deleting(Timestamp),
+}
+
+/// What tells of a running drain, other than its evictions.
+#[derive(Default)]
+pub(super) struct Traces {
+    /// When the Node or its NodeClaim was asked to be deleted. A finalizer holds each while the
+    /// drainer evicts.
+    deletion_began_at: Option<Timestamp>,
+    /// Since when nothing has been evicted, and no pod could be.
+    all_refused_since: Option<Timestamp>,
+}
+
+impl Traces {
+    pub(super) fn is_deleting(&self) -> bool {
+        self.deletion_began_at.is_some()
+    }
+
+    pub(super) fn is_all_refused(&self) -> bool {
+        self.all_refused_since.is_some()
+    }
+
+    /// Takes the metadata of the Node or of its NodeClaim. A deletion cannot be taken back.
+    pub(super) fn note_deletion(&mut self, meta: &Meta) {
+        let began = meta.deletion_timestamp.map(Timestamp::from);
+        self.deletion_began_at = self.deletion_began_at.into_iter().chain(began).min();
+    }
+
+    pub(super) fn activity<'a>(
+        &mut self,
+        drain: &Drain,
+        phase: Phase,
+        pods: impl Iterator<Item = &'a PodReport> + Clone,
+        now: Timestamp,
+    ) -> Activity {
+        let is_all_refused = phase == Phase::Cordoned && is_all_refused(pods);
+        // A stall that is going on may have been recorded by another replica.
+        let stall = drain.stalls.iter().find(|stall| stall.until.is_none());
+        let since = self.all_refused_since.or(stall.map(|stall| stall.since.0));
+        self.all_refused_since = is_all_refused.then(|| since.unwrap_or(now));
+        let last_progress = drain.last_progress_at.as_ref().map(|time| time.0);
+        match (phase, self.deletion_began_at) {
+            (Phase::Cordoned, _) => self
+                .all_refused_since
+                .map_or(Activity::None, Activity::AllRefused),
+            (Phase::Draining, Some(began)) => {
+                Activity::Deleting(last_progress.map_or(began, |it| it.max(began)))
+            }
+            (Phase::Draining, None) => last_progress.map_or(Activity::None, Activity::Evicting),
+            _ => Activity::None,
+        }
+    }
 }
 
 /// Why a pod is still on the node, the most decisive first.
@@ -116,7 +169,7 @@ fn could_be_evicted(pod: &PodReport) -> bool {
 }
 
 /// Whether a drain would be refused every pod, and one of them for good.
-pub(super) fn is_all_refused<'a>(pods: impl Iterator<Item = &'a PodReport> + Clone) -> bool {
+fn is_all_refused<'a>(pods: impl Iterator<Item = &'a PodReport> + Clone) -> bool {
     let mut remaining = pods.filter(|pod| pod.remains());
     !remaining.clone().any(could_be_evicted)
         && remaining.any(|pod| pod.outcome == Outcome::Present && pod.eviction == Eviction::Blocked)

@@ -13,7 +13,7 @@ use super::outcome::{self, Evicted};
 use super::record::{Record, RecordId, SETTLE_LIMIT};
 use super::reforecast::{Reforecast, forecast_nodes};
 use super::row::Row;
-use super::{attribution, outages, preemption, resume};
+use super::{attribution, outages, preemption, resume, trigger};
 use crate::api::{Drain, Fate, Outcome, PodReport};
 use crate::cluster::Kind;
 use crate::controller::cache::{ClusterCache, Departure, Relist, StoredReport};
@@ -149,6 +149,7 @@ impl Tracker {
             if record.stage.has_just_ended() {
                 attribution::release_later_departures(record, cache);
             }
+            trigger::follow_claim(record, cache, now.wall);
         }
         let deferred = self.enter_departures(cache, rules, now);
 

@@ -12,7 +12,7 @@ pub(super) fn of(record: &Record) -> String {
     let to_evict = record.pods().filter(|pod| pod.remains()).count() - terminating;
     let evicted = evicted.count();
     let blocked = some_of(record.blocked_pods().map(|pod| pod.full_name()));
-    let mut state = match (record.phase, &drain.taint) {
+    let mut state = match (record.phase, drain.mark()) {
         (Phase::Ended, _) if drain.without_cordon => format!(
             "was drained without a cordon, as kubectl drain does when its cordon is refused. \
              Evicted: {evicted}."
@@ -25,14 +25,10 @@ pub(super) fn of(record: &Record) -> String {
             "is being drained. Evicted: {evicted}, of which still terminating: {terminating}. \
              Yet to go: {to_evict}."
         ),
-        (_, taint) if !blocked.is_empty() => format!(
+        (_, mark) if !blocked.is_empty() => format!(
             "is {}, and its drain cannot finish because of {blocked}. Nothing has been evicted, \
              but a drain may be running: a refused eviction leaves no trace.",
-            if taint.is_some() {
-                "marked"
-            } else {
-                "cordoned"
-            }
+            if mark.is_some() { "marked" } else { "cordoned" }
         ),
         (_, None) if record.drainer() == KUBECTL => {
             "is cordoned. A cordon alone evicts nothing: this is what kubectl drain would do."
@@ -47,12 +43,16 @@ pub(super) fn of(record: &Record) -> String {
     if preempted > 0 {
         state += &format!(" Preempted on other nodes: {preempted}.");
     }
-    match (&drain.taint, record.drainer()) {
-        (Some(taint), KUBECTL) => format!(
-            "Node {node} {state} The taint {taint} marked it. The forecast is still of kubectl \
-             drain, and the tool that set the taint may act otherwise."
-        ),
-        (None, KUBECTL) => format!("Node {node} {state}"),
-        (_, drainer) => format!("Node {node} {state} Its taint shows that {drainer} drains it."),
+    match (drain.trigger, drain.mark(), record.drainer()) {
+        (Some(trigger), ..) => format!("Node {node} {state} {}", trigger.cause()),
+        (None, Some(mark), KUBECTL) => {
+            let kind = drain.taint.as_ref().map_or("condition", |_| "taint");
+            format!(
+                "Node {node} {state} The {kind} {mark} marked it. The forecast is still of kubectl \
+                 drain, and the tool that set the {kind} may act otherwise."
+            )
+        }
+        (None, None, KUBECTL) => format!("Node {node} {state}"),
+        (.., drainer) => format!("Node {node} {state} Its taint shows that {drainer} drains it."),
     }
 }

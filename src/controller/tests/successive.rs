@@ -184,3 +184,31 @@ fn a_drain_that_ends_while_a_replica_relists_keeps_one_record() {
         assert_eq!(standby.records().len(), records, "{found}");
     }
 }
+
+#[test]
+fn the_condition_drain_in_progress_marks_a_drain_as_a_taint_does() {
+    let marked = |status: &str| {
+        let mut node = node("a", false);
+        let conditions = node["status"]["conditions"].as_array_mut().unwrap();
+        conditions.push(json!({"type": "DrainInProgress", "status": status}));
+        node
+    };
+    let (mut replica, mut etcd) = start(&[]);
+    assert_eq!(replica.see(etcd.node(marked("False"))).drain, None);
+    for _ in 0..2 {
+        let status = replica.see(etcd.node(marked("True")));
+        assert_eq!(status.phase, Phase::Cordoned);
+        assert!(
+            status
+                .message
+                .contains("The condition DrainInProgress marked it.")
+        );
+        let drain = status.drain.unwrap();
+        assert_eq!(
+            (drain.taint, drain.condition.as_deref()),
+            (None, Some("DrainInProgress"))
+        );
+        assert_eq!(replica.see(etcd.node(marked("False"))).phase, Phase::Ended);
+    }
+    assert_eq!(replica.records().len(), 1);
+}

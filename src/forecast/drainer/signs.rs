@@ -15,14 +15,19 @@ pub(crate) const DEFAULT_DRAIN_TAINTS: [&str; 9] = [
     "cloud.google.com/impending-node-termination",
 ];
 
+/// The Node condition by which a drainer announces itself, alpha in Kubernetes 1.37.
+const DRAIN_CONDITION: &str = "DrainInProgress";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sign<'a> {
     Cordon,
     /// Holds the taint's key.
     Taint(&'a str),
+    /// Holds the condition's type.
+    Condition(&'a str),
 }
 
-/// A cordon, and the taint keys that count as one.
+/// A cordon, and the condition and the taint keys that count as one.
 #[derive(Clone, Debug)]
 pub(crate) struct DrainSigns {
     taints: Vec<String>,
@@ -37,9 +42,21 @@ impl DrainSigns {
         if node.spec.unschedulable {
             return Some(Sign::Cordon);
         }
-        let mut keys = node.spec.taints.iter().map(|taint| taint.key.as_str());
-        keys.find(|key| self.taints.iter().any(|listed| listed == key))
-            .map(Sign::Taint)
+        let taints = node.spec.taints.iter().map(|taint| taint.key.as_str());
+        let conditions = node.status.conditions.iter();
+        self.mark_among(taints, conditions.map(|it| (&*it.r#type, &*it.status)))
+    }
+
+    /// The sign other than a cordon. Takes the keys of a node's taints, and the type and status of
+    /// each of its conditions.
+    pub(crate) fn mark_among<'a>(
+        &self,
+        mut taints: impl Iterator<Item = &'a str>,
+        mut conditions: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> Option<Sign<'a>> {
+        let taint = taints.find(|key| self.taints.iter().any(|listed| listed == key));
+        let has_condition = conditions.any(|condition| condition == (DRAIN_CONDITION, "True"));
+        (taint.map(Sign::Taint)).or(has_condition.then_some(Sign::Condition(DRAIN_CONDITION)))
     }
 }
 

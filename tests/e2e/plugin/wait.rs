@@ -192,3 +192,18 @@ fn wait_and_show_trace_a_stuck_drain_to_the_replacement_that_cannot_run() {
 
     assert_exits(&mut spawn(&plane, "wait a --timeout 2s"), 3, &cause);
 }
+
+#[test]
+fn a_node_condition_marks_a_drain_for_wait_and_for_a_forecast_without_names() {
+    let plane = cluster(&["a", "b"]);
+    let _operator = plane.operator().start();
+    let mark = json!({"status": {"conditions": [{"type": "DrainInProgress", "status": "True"}]}});
+    let mark = mark.to_string();
+    plane.kubectl(&["patch", "node", "a", "--subresource=status", "-p", &mark]);
+    let report = await_open_gate(&plane, "a");
+    assert_eq!(report["status"]["drain"]["condition"], "DrainInProgress");
+    plugin(&plane, "wait a").succeed();
+    let forecast = answer(&plane, "forecast");
+    let items = forecast["items"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(items.iter().map(name_of)), ["a"]);
+}

@@ -10,7 +10,7 @@ use kube::{Api, ResourceExt};
 
 use crate::api::{Drain, DrainReport, DrainReportStatus, Phase};
 use crate::cli::lease::LeaseError;
-use crate::forecast::DEFAULT_DRAIN_TAINTS;
+use crate::forecast::DrainSigns;
 use crate::source::api_error::explain;
 use crate::source::live::Live;
 
@@ -190,6 +190,9 @@ fn cordon_time(node: &Node) -> Option<Timestamp> {
 /// The operator may have been given more drain taints, so the one that it `recorded` counts too.
 fn is_marked(node: &Node, recorded: Option<&str>) -> bool {
     let taints = node.spec.iter().flat_map(|spec| &spec.taints).flatten();
-    let mut keys = taints.map(|taint| taint.key.as_str());
-    keys.any(|key| Some(key) == recorded || DEFAULT_DRAIN_TAINTS.contains(&key))
+    let keys = taints.map(|taint| taint.key.as_str());
+    let conditions = node.status.iter().flat_map(|it| &it.conditions).flatten();
+    let conditions = conditions.map(|it| (it.type_.as_str(), it.status.as_str()));
+    keys.clone().any(|key| Some(key) == recorded)
+        || DrainSigns::default().mark_among(keys, conditions).is_some()
 }

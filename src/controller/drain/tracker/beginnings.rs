@@ -1,4 +1,4 @@
-//! When a drain begins and ends: with a cordon or a taint, or with evictions that nothing announced.
+//! When a drain begins and ends: with a cordon or a mark, or with evictions that nothing announced.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -48,24 +48,22 @@ impl Tracker {
         let Some((node, sign)) = node.zip(sign) else {
             return has_ended;
         };
-        let taint = match sign {
-            Sign::Cordon => None,
-            Sign::Taint(key) => Some(key.to_owned()),
-        };
+        let started_at = update.cordoned_at.clone().unwrap_or(Time(now.wall));
+        let mut drain = new_drain(node, update.span, started_at);
+        match sign {
+            Sign::Cordon => {}
+            Sign::Taint(key) => drain.taint = Some(key.to_owned()),
+            Sign::Condition(name) => drain.condition = Some(name.to_owned()),
+        }
         let mut of_node = self.records.iter_mut();
         if let Some(last) = of_node.rfind(|record| node.meta.uid == record.drain.node_uid)
             && last.is_false_start()
-            && last.drain.taint == taint
+            && last.drain.mark() == drain.mark()
         {
             last.reopen(update.span, cluster, now.instant);
             last.follow_node(&update);
             return true;
         }
-        let started_at = update.cordoned_at.clone().unwrap_or(Time(now.wall));
-        let drain = Drain {
-            taint,
-            ..new_drain(node, update.span, started_at)
-        };
         let mut record = Record::new(self.next_id(), drain, update.span, now.instant);
         record.follow_node(&update);
         if is_recordoned {
@@ -113,6 +111,8 @@ fn new_drain(node: &Node, began: Span, started_at: Time) -> Drain {
         node_uid: node.meta.uid.to_string(),
         node_resource_version: began.by.to_string(),
         taint: None,
+        condition: None,
+        trigger: None,
         without_cordon: false,
         phase_since: started_at.clone(),
         started_at,

@@ -66,7 +66,7 @@ impl Tracker {
         self.records
             .retain(|record| record.is_open() || !is_copy(record));
         let age = drain.time_since_end(now.wall);
-        let is_false_start = drain.taint.is_some() && drain.first_eviction_at.is_none();
+        let is_false_start = drain.mark().is_some() && drain.first_eviction_at.is_none();
         if is_false_start && name == drain.node && age < Some(MAY_GO_ON) {
             return self.carry_on_false_start(drain);
         }
