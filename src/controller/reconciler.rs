@@ -432,6 +432,7 @@ impl Reconciler {
             self.resync_at = now.instant + RESYNC;
             self.drain_pass.request();
             self.preview_pass.request();
+            self.surveys.time_passed(&self.cache.cluster, now);
         }
         if self.previews.is_any_doubted() {
             self.preview_pass.request();

@@ -75,6 +75,31 @@ tests:
               summary: This workload would hang a node drain.
               description: "For an hour, 1 pod(s) of StatefulSet/db in shop could not have been evicted: BudgetDeadlock. Their budget waits for a replacement that cannot run. See the fix with: kubectl drainsight check -n shop"
 
+  - name: a loss at an expiry gives one ticket with its time, across a change of leader, and a pod that ends gives none
+    interval: 1m
+    input_series:
+      - series: drainsight_expiry_loss_timestamp_seconds{namespace="shop", workload="StatefulSet/db", node="a", reason="VolumeLost", instance="old"}
+        values: 72000x8 stale
+      - series: drainsight_expiry_loss_timestamp_seconds{namespace="drainsight", exported_namespace="blog", workload="Pod", node="a", reason="BarePod"}
+        values: 72000x20
+      - series: drainsight_expiry_loss_timestamp_seconds{namespace="shop", workload="StatefulSet/db", node="a", reason="VolumeLost", instance="new"}
+        values: _x10 72000x10
+      - series: drainsight_expiry_loss_timestamp_seconds{namespace="ci", workload="Job/build", node="b", reason="JobFails"}
+        values: 1200x10 stale
+    alert_rule_test:
+      - {eval_time: 14m, alertname: DrainsightLossAtExpiry}
+      - eval_time: 15m
+        alertname: DrainsightLossAtExpiry
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, workload: StatefulSet/db, node: a, reason: VolumeLost}
+            exp_annotations:
+              summary: A node's expiry will lose a pod or its data for good.
+              description: "Karpenter drains and deletes a at 1970-01-01 20:00:00 +0000 UTC, and StatefulSet/db in shop suffers a loss: VolumeLost. List the pods there with: kubectl get pods -n shop --field-selector spec.nodeName=a"
+          - exp_labels: {severity: warning, namespace: blog, exported_namespace: blog, workload: Pod, node: a, reason: BarePod}
+            exp_annotations:
+              summary: A node's expiry will lose a pod or its data for good.
+              description: "Karpenter drains and deletes a at 1970-01-01 20:00:00 +0000 UTC, and Pod in blog suffers a loss: BarePod. List the pods there with: kubectl get pods -n blog --field-selector spec.nodeName=a"
+
   - name: a webhook that one drain takes down gives a ticket after an hour
     interval: 1m
     input_series:

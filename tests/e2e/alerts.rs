@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::harness::chart::{chart, of_kind, render};
 use crate::harness::net::{Port, http_get};
-use crate::harness::objects::{budget, deployment, namespace, pod, service, webhook};
+use crate::harness::objects::{budget, deployment, local_volume, namespace, pod, service, webhook};
 use crate::harness::operator::Operator;
 use crate::harness::plane::Plane;
 use crate::harness::process::{Process, Run};
@@ -73,7 +73,7 @@ fn the_prometheus_rule_is_the_rule_file_with_the_users_changes() {
     let objects = render(&json!({"prometheusRule": {
         "enabled": true, "alertLabels": {"team": "platform"}, "runbookUrl": "https://example.com/alerts",
         "disabled": ["DrainsightUnprotectedBarePod", "DrainsightNodeUndrainable",
-            "DrainsightWorkloadBlocksDrains", "DrainsightWebhookAtRisk"],
+            "DrainsightWorkloadBlocksDrains", "DrainsightWebhookAtRisk", "DrainsightLossAtExpiry"],
         "alerts": {"DrainsightDrainStuck": {"severity": "page", "for": "5m"}},
     }}));
     let rules = &of_kind(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"];
@@ -198,11 +198,17 @@ fn prometheus_warns_before_a_drain_pages_during_it_and_fills_the_dashboard() {
     let ingresses = json!({"rules": [{"apiGroups": ["networking.k8s.io"], "apiVersions": ["v1"],
         "operations": ["CREATE"], "resources": ["ingresses"]}]});
     plane.create(webhook("guard", ingresses));
+    plane.install_karpenter();
+    plane.claim_node("c", "10h");
+    for object in local_volume("data", "default", "c") {
+        plane.create(object);
+    }
     plane.await_ready_pods("default", "", 8);
     let replicas = [plane.operator().start(), plane.operator().start()];
     let prometheus = Prometheus::scraping(&plane, &replicas, &rule_file(), true);
 
     let tickets = [
+        "DrainsightLossAtExpiry default c PersistentVolumeClaim/data",
         // The bare pod makes a Lossy, which must not hide that it is blocked too.
         "DrainsightNodeUndrainable a",
         "DrainsightNodeUndrainable c",

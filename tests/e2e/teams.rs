@@ -75,6 +75,7 @@ fn each_alert_for_a_team_names_a_command_that_shows_it_the_cause() {
         &["ledger", "can never open"],
     );
     shows("DrainsightWebhookAtRisk", &["policy", "Ready"]);
+    shows("DrainsightLossAtExpiry", &["scratch"]);
     plane.cordon("a");
     plane.await_report("a", "written", |report| report["status"].is_object());
     shows("DrainsightBarePodOnDrainingNode", &["name: scratch"]);

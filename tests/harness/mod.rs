@@ -21,6 +21,7 @@
 
 pub(crate) mod api;
 pub(crate) mod chart;
+pub(crate) mod karpenter;
 pub(crate) mod kubelets;
 pub(crate) mod net;
 pub(crate) mod objects;

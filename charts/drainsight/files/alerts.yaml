@@ -78,6 +78,25 @@ groups:
             While {{ $labels.workload }} in {{ $labels.namespace }} moves, the API server will refuse every request
             that its webhook matches. See the fix with: kubectl drainsight check -n {{ $labels.namespace }}
 
+      # The series is there only in the day before an expiry, and leaves out pods that may be done by then.
+      - alert: DrainsightLossAtExpiry
+        expr: |
+          min by (cluster, namespace, exported_namespace, workload, node, reason) (
+            label_replace(
+              last_over_time(drainsight_expiry_loss_timestamp_seconds[2m]),
+              "namespace", "$1", "exported_namespace", "(.+)"
+            )
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node's expiry will lose a pod or its data for good.
+          description: >-
+            Karpenter drains and deletes {{ $labels.node }} at {{ $value | humanizeTimestamp }}, and
+            {{ $labels.workload }} in {{ $labels.namespace }} suffers a loss: {{ $labels.reason }}. List the pods
+            there with: kubectl get pods -n {{ $labels.namespace }} --field-selector spec.nodeName={{ $labels.node }}
+
   - name: drainsight.during
     rules:
       # A node that has been in one phase for six hours is parked, not being drained.

@@ -17,7 +17,7 @@ pub(super) enum Gauge {
     /// Pods that a drain would lose: no controller, and no budget that would refuse.
     #[strum(props(labels = "namespace node"))]
     UnprotectedBarePods,
-    /// 1 while the node is cordoned or has a drain taint.
+    /// 1 while the node is cordoned or marked for a drain.
     #[strum(props(labels = "node"))]
     NodeDraining,
     /// 1 for the node's verdict, were it drained alone.
@@ -32,6 +32,9 @@ pub(super) enum Gauge {
     /// Pods whose node's drain takes down a webhook that fails closed.
     #[strum(props(labels = "namespace workload"))]
     WebhookAtRisk,
+    /// When the node expires, if that is within a day and will lose a pod or its data.
+    #[strum(props(labels = "namespace workload node reason"))]
+    ExpiryLossTimestampSeconds,
     /// 1 for the phase and verdict of the node's open report.
     #[strum(props(labels = "node phase verdict"))]
     ReportInfo,

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::readings::{Gauge, Readings, Series};
 use super::registry::Metrics;
 use crate::api::{Effect, Reason, Verdict};
 use crate::assess::{Assessment, Policy, Problem, Subject};
-use crate::cluster::{Pod, Snapshot, Text};
+use crate::cluster::{Pod, Snapshot, Text, Time};
 
 /// A gauge counts further workloads as `other`, so that its series stay few.
 const NAMED_WORKLOADS: usize = 500;
@@ -55,9 +57,33 @@ impl SurveyReadings {
         *self.readings.of(Gauge::NodeVerdict, [node, &verdict]) = 1;
     }
 
+    /// `assessment` is of the node's drain when it expires.
+    pub(crate) fn add_expiry(&mut self, node: &str, at: Time, assessment: &Assessment) {
+        let is_loss = |problem: &&Problem| problem.effect == Effect::Lost && !problem.possible;
+        for problem in assessment.counted().filter(is_loss) {
+            let (namespace, workload) = (&problem.workload.namespace, workload_label(problem));
+            let reason = problem.finding.reason;
+            let gauge = Gauge::ExpiryLossTimestampSeconds;
+            *self
+                .readings
+                .of(gauge, [namespace, &workload, &node, &reason]) =
+                Timestamp::from(at).as_second();
+        }
+    }
+
     pub(crate) fn show(mut self, metrics: &Metrics) {
-        bound(self.readings.series(Gauge::DrainBlockers));
-        bound(self.readings.series(Gauge::WebhookAtRisk));
+        bound(
+            self.readings.series(Gauge::DrainBlockers),
+            i64::saturating_add,
+        );
+        bound(
+            self.readings.series(Gauge::WebhookAtRisk),
+            i64::saturating_add,
+        );
+        bound(
+            self.readings.series(Gauge::ExpiryLossTimestampSeconds),
+            i64::min,
+        );
         *metrics.survey.lock() = self.readings;
     }
 
@@ -81,11 +107,7 @@ fn count(assessment: &Assessment, readings: &mut Readings) {
     // A problem of the Node has no pods, and is no fault of a workload.
     for problem in assessment.counted().filter(is_of_pods) {
         let (namespace, pods) = (&problem.workload.namespace, problem.pods.len() as i64);
-        // Bare pods come and go under new names.
-        let workload = match problem.workload.kind.as_str() {
-            "Pod" => "Pod".to_owned(),
-            _ => problem.workload.kind_and_name(),
-        };
+        let workload = workload_label(problem);
         for finding in problem.findings() {
             let reason = finding.reason;
             if problem.effect == Effect::Stops && reason.blocks() && reason != Reason::NodeOptedOut
@@ -99,17 +121,28 @@ fn count(assessment: &Assessment, readings: &mut Readings) {
     }
 }
 
-/// Takes series whose first labels are a namespace and a workload.
-fn bound(series: &mut Series) {
+/// Bare pods come and go under new names, so they share one.
+fn workload_label(problem: &Problem) -> String {
+    match problem.workload.kind.as_str() {
+        "Pod" => "Pod".to_owned(),
+        _ => problem.workload.kind_and_name(),
+    }
+}
+
+/// Takes series whose first labels are a namespace and a workload. `combine` makes one value of two.
+fn bound(series: &mut Series, combine: fn(i64, i64) -> i64) {
     let mut named = BTreeSet::new();
-    for (mut labels, count) in std::mem::take(series) {
+    for (mut labels, value) in std::mem::take(series) {
         let workload = labels[..2].to_vec();
         if named.len() < NAMED_WORKLOADS || named.contains(&workload) {
             named.insert(workload);
         } else {
             labels[1] = "other".to_owned();
         }
-        *series.entry(labels).or_default() += count;
+        let entry = series.entry(labels);
+        entry
+            .and_modify(|known| *known = combine(*known, value))
+            .or_insert(value);
     }
 }
 
@@ -122,7 +155,7 @@ mod tests {
     fn workloads_past_the_limit_are_counted_as_other() {
         let series = (0..600).map(|n| (labels([&"shop", &format!("Job/{n:03}"), &"Why"]), 2));
         let mut kept = series.collect();
-        bound(&mut kept);
+        bound(&mut kept, i64::saturating_add);
         assert_eq!(kept.len(), NAMED_WORKLOADS + 1);
         assert_eq!(kept[&labels([&"shop", &"other", &"Why"])], 200);
     }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::{expiry, forecasts};
 use crate::assess::{Accepted, Assessment, Evidence, Policy};
 use crate::cluster::{Cluster, Text};
 use crate::controller::containment;
 use crate::controller::metrics::{Metrics, SurveyReadings};
 use crate::controller::notice::{NodeWarning, Warnings};
-use crate::forecast::{Disruption, Forecaster, Request, Rules};
+use crate::forecast::{Disruption, Forecaster, Rules};
 
 pub(super) struct Survey {
     pub(super) cluster: Cluster,
@@ -29,10 +30,11 @@ impl Survey {
             SurveyReadings::show_bare_pods(&pods, &snapshot, policy, metrics);
         }
         let mut readings = SurveyReadings::new(has_outage);
-        let nodes = Vec::from_iter(snapshot.nodes().iter().map(|node| &node.meta.name));
+        let nodes = Vec::from_iter(snapshot.nodes().iter().map(|node| node.meta.name.clone()));
         let warnings = each_alone(forecaster, &nodes, policy, |node, assessment| {
             readings.add_node(node, assessment);
         });
+        expiry::read(&snapshot, &self.rules, policy, self.now, &mut readings);
         readings.show(metrics);
         warnings
     }
@@ -41,29 +43,25 @@ impl Survey {
         let snapshot = self.cluster.snapshot();
         let policy = self.accepted.in_cluster(&snapshot, self.now);
         let forecaster = Forecaster::new(&snapshot, &self.rules, self.now);
-        each_alone(forecaster, &Vec::from_iter(nodes), policy, |_, _| {})
+        each_alone(
+            forecaster,
+            &Vec::from_iter(nodes.iter().cloned()),
+            policy,
+            |_, _| {},
+        )
     }
 }
 
 fn each_alone(
-    mut forecaster: Forecaster,
-    nodes: &[&Text],
+    forecaster: Forecaster,
+    nodes: &[Text],
     policy: Policy,
     mut visit: impl FnMut(&Text, &Assessment),
 ) -> Warnings {
     let mut warnings = Warnings::new();
-    let renewal = nodes.len().div_ceil(12).max(50);
-    let mut has_failed = false;
-    for (done, &node) in nodes.iter().enumerate() {
-        // What a forecaster remembers grows with each node, and would set the operator's peak.
-        if has_failed || done > 0 && done % renewal == 0 {
-            forecaster.forget();
-        }
-        let forecasts = containment::forecasts_or_gap(&[node], || {
-            forecaster.forecast(&Request::new(&[node], Disruption::default()))
-        });
+    let forecasts = forecasts::of_each(forecaster, nodes.chunks(1), Disruption::default());
+    for (forecasts, node) in forecasts.zip(nodes) {
         let assessment = Evidence::of_forecasts(&forecasts).judge(policy);
-        has_failed = assessment.missing().any(containment::is_failure);
         visit(node, &assessment);
         let pods = forecasts.iter().flat_map(|forecast| &forecast.pods);
         if let Some(warning) = NodeWarning::new(&assessment, pods, policy) {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::expiry;
 use super::run::Survey;
 use crate::assess::Accepted;
 use crate::cluster::{Cluster, Text};
@@ -63,6 +64,13 @@ impl Surveys {
 
     pub(crate) fn facts_changed(&mut self, now: Instant) {
         self.of_all_nodes.request_from(now + DELAY);
+    }
+
+    /// An expiry draws nearer with no change in the cluster.
+    pub(crate) fn time_passed(&mut self, cluster: &Cluster, now: Now) {
+        if expiry::is_any_near(cluster, now.wall) {
+            self.request();
+        }
     }
 
     /// Has the node forecast again soon, however long the next survey of all nodes is in coming.

@@ -9,12 +9,6 @@ accept:
 ";
 const BLOCKER: &str = r#"{namespace="shop",reason="BudgetNeverOpens",workload="ReplicaSet/web"} 2"#;
 
-fn series(replica: &Replica, name: &str) -> Vec<String> {
-    let (text, name) = (replica.metrics.render(), format!("drainsight_{name}"));
-    let rests = text.lines().filter_map(|line| line.strip_prefix(&name));
-    rests.map(str::to_owned).collect()
-}
-
 fn verdict_of_a(replica: &Replica) -> String {
     series(replica, "node_verdict").remove(0)
 }
@@ -31,7 +25,7 @@ fn a_bare_pod_does_not_hide_the_budget_beside_it() {
     assert_eq!(verdict_of_a(&replica), r#"{node="a",verdict="Lossy"} 1"#);
     assert_eq!(series(&replica, "node_blocked")[0], r#"{node="a"} 1"#);
     let help =
-        "# HELP drainsight_node_draining 1 while the node is cordoned or has a drain taint.\n";
+        "# HELP drainsight_node_draining 1 while the node is cordoned or marked for a drain.\n";
     assert!(replica.metrics.render().contains(help));
     assert_eq!(series(&replica, "drain_blockers"), [BLOCKER]);
 

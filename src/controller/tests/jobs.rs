@@ -2,12 +2,6 @@
 
 use super::*;
 
-fn job(backoff_limit: u32, status: Value) -> Value {
-    let spec =
-        json!({"completions": 1, "backoffLimit": backoff_limit, "template": template("work")});
-    json!({"metadata": meta("work"), "spec": spec, "status": status})
-}
-
 fn ending(condition: &str, reason: &str) -> Value {
     json!({"conditions": [{"type": condition, "status": "True", "reason": reason}]})
 }
@@ -78,4 +72,17 @@ fn a_job_that_fails_after_its_pod_was_deleted_does_not_explain_the_deletion() {
         replica.see(etcd.put(Kind::Job, job(0, ending("Failed", reason))));
         assert_eq!(replica.see(deletion).verdict, verdict);
     }
+}
+
+#[test]
+fn a_job_that_backs_off_for_minutes_is_not_stranded() {
+    let (mut replica, mut etcd) = evicted(6);
+    assert_eq!(replica.after(160).pods[0].observed_fate, None);
+    let mut pending = work(2, "");
+    pending["metadata"]["creationTimestamp"] = json!(replica.in_seconds(0));
+    assert_eq!(replica.see(etcd.pod(pending)).pods[0].observed_fate, None);
+    let status = replica.see(etcd.pod(work(2, "b")));
+    assert_eq!(stories(&status), ["work-1 Moves/Replaced"]);
+    assert_eq!(status.pods[0].observed_fate, Some(Fate::Moves));
+    assert_eq!(status.summary.stranded, 0);
 }

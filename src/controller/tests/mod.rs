@@ -7,9 +7,11 @@ mod alerts;
 mod attribution;
 mod backlog;
 mod election;
+mod expiry;
 mod gates;
 mod harm;
 mod jobs;
+mod karpenter;
 mod kinds;
 mod node_loss;
 mod notice;
@@ -44,6 +46,13 @@ fn taken_over(successor: &mut Replica, leader: &Replica) -> DrainReportStatus {
     successor.receive_record(leader);
     successor.is_leader = true;
     successor.after(0)
+}
+
+/// The labels and the value of each series of a metric.
+fn series(replica: &Replica, name: &str) -> Vec<String> {
+    let (text, name) = (replica.metrics.render(), format!("drainsight_{name}"));
+    let rests = text.lines().filter_map(|line| line.strip_prefix(&name));
+    rests.map(str::to_owned).collect()
 }
 
 fn holds(status: &DrainReportStatus, condition: &str) -> bool {

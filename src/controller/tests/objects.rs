@@ -102,6 +102,40 @@ pub(super) fn disrupted_node() -> Value {
     node
 }
 
+/// Gives the node to Karpenter, under a NodeClaim of the same name.
+pub(super) fn claimed(mut node: Value) -> Value {
+    let name = node["metadata"]["name"].as_str().unwrap().to_owned();
+    node["metadata"]["labels"] =
+        json!({"karpenter.sh/nodepool": "pool", "kubernetes.io/hostname": name});
+    node["metadata"]["ownerReferences"] = owner(Kind::NodeClaim, &name, &format!("claim {name}"));
+    node
+}
+
+pub(super) fn node_pool() -> Value {
+    json!({"metadata": {"name": "pool", "uid": "pool"}})
+}
+
+/// It was made an hour before the replica's clock starts. `conditions` hold, each with its reason.
+pub(super) fn claim(node: &str, expire_after: &str, conditions: &[(&str, &str)]) -> Value {
+    let conditions = [("Initialized", "Initialized")].iter().chain(conditions);
+    let conditions =
+        conditions.map(|(name, reason)| json!({"type": name, "status": "True", "reason": reason}));
+    json!({
+        "metadata": {
+            "name": node, "uid": format!("claim {node}"), "creationTimestamp": "2026-06-01T11:00:00Z",
+            "labels": {"karpenter.sh/nodepool": "pool"},
+        },
+        "spec": {"expireAfter": expire_after},
+        "status": {"nodeName": node, "conditions": Vec::from_iter(conditions)},
+    })
+}
+
+/// Its deletion began when the replica's clock starts.
+pub(super) fn deleting(mut object: Value) -> Value {
+    object["metadata"]["deletionTimestamp"] = "2026-06-01T12:00:00Z".into();
+    object
+}
+
 /// The usual bare pod, on node `a`.
 pub(super) fn debug() -> Value {
     bare("debug", "a")
@@ -162,6 +196,12 @@ pub(super) fn replica_set(replicas: u32) -> Value {
     let selector = json!({"matchLabels": {"app": "web"}});
     let spec = json!({"replicas": replicas, "selector": selector, "template": template("web")});
     json!({"metadata": meta("web"), "spec": spec})
+}
+
+pub(super) fn job(backoff_limit: u32, status: Value) -> Value {
+    let spec =
+        json!({"completions": 1, "backoffLimit": backoff_limit, "template": template("work")});
+    json!({"metadata": meta("work"), "spec": spec, "status": status})
 }
 
 /// The budget of `web`'s two pods.

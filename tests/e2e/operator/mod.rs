@@ -8,6 +8,7 @@ mod faults;
 mod gates;
 mod harm;
 mod jobs;
+mod karpenter;
 mod limits;
 mod names;
 mod node_loss;
