@@ -1,7 +1,7 @@
-//! What a record takes from its node's NodeClaim.
+//! What a record takes from its node's NodeClaim, and how it follows Karpenter's evictions.
 
 use super::*;
-use crate::api::Trigger;
+use crate::api::{Eviction, Trigger};
 
 const DRIFTED: (&str, &str) = ("Drifted", "NodePoolDrifted");
 
@@ -121,4 +121,81 @@ fn the_claims_of_other_nodes_leave_no_gap_however_late_they_come() {
     replica.see(etcd.pod(web(3, "b")));
     replica.after(60);
     assert_eq!(replica.see(late).verdict, Verdict::Safe);
+}
+
+fn agent(number: u32, node: &str) -> Value {
+    replica_of(Kind::DaemonSet, "agent", number, node)
+}
+
+/// Only the DaemonSet's one pod is left on node `a`, whose claim is being deleted.
+fn left_with_agent(objects: &[(Kind, Value)]) -> (Replica, Etcd) {
+    let set = json!({"metadata": meta("agent"), "spec": {"template": template("agent")}});
+    let usual = [(Kind::DaemonSet, set), (Kind::Pod, agent(1, "a"))];
+    let (mut replica, mut etcd) = start_claimed(&[&usual, objects].concat());
+    replica.receive(etcd.node(tainted()));
+    replica.see(etcd.put(Kind::NodeClaim, deleting(chosen("Drifted"))));
+    replica.receive(etcd.evict(web(1, "a")));
+    replica.see(etcd.pod(web(3, "b")));
+    (replica, etcd)
+}
+
+fn agent_budget() -> (Kind, Value) {
+    let mut closed = budget(1, 1);
+    closed["metadata"] = meta("agent");
+    closed["spec"]["selector"]["matchLabels"]["app"] = "agent".into();
+    closed["status"]["expectedPods"] = 1.into();
+    (Kind::PodDisruptionBudget, closed)
+}
+
+#[test]
+fn a_daemon_sets_pod_that_karpenter_evicts_is_gone_and_awaited_by_nothing() {
+    for is_evicted in [true, false] {
+        let (mut replica, mut etcd) = left_with_agent(&[]);
+        assert_eq!(reason_of(&replica.status("a"), "Drained"), "PodsRemain");
+        replica.receive(match is_evicted {
+            true => etcd.evict(agent(1, "a")),
+            false => etcd.delete(agent(1, "a")),
+        });
+        replica.see(etcd.pod(unready(agent(2, "b"))));
+        let status = replica.after(900);
+        assert_eq!(
+            stories(&status),
+            ["web-1 Moves/Replaced", "agent-1 Stays/Gone"]
+        );
+        let row = &status.pods[1];
+        assert_eq!((row.eviction, &row.replacement), (Eviction::Allowed, &None));
+        assert!(holds(&status, "Safe") && holds(&status, "SafeToPowerOff"));
+        assert_eq!(status.drain.unwrap().outages, []);
+        assert_eq!(series(&replica, "replacement_pending"), [""; 0]);
+    }
+}
+
+#[test]
+fn a_daemon_sets_pod_that_goes_past_its_budget_is_forced_and_never_safe() {
+    for goes_with_node in [false, true] {
+        let (mut replica, mut etcd) = left_with_agent(&[agent_budget()]);
+        let stuck = replica.after(6).stuck.unwrap();
+        assert!(stuck.message.starts_with("Stuck on shop/agent-1."));
+        let mut pod = agent(1, "a");
+        if goes_with_node {
+            replica.see(etcd.remove(Kind::Node, tainted()));
+            pod = killed(pod, "DeletionByPodGC");
+        }
+        let status = replica.see(etcd.delete(pod));
+        assert_eq!(stories(&status)[0], "agent-1 Stays/Gone");
+        assert_eq!(
+            (status.pods[0].eviction, status.verdict),
+            (Eviction::Forced, Verdict::Disruptive)
+        );
+        assert_eq!(holds(&status, "SafeToPowerOff"), !goes_with_node);
+    }
+}
+
+#[test]
+fn a_daemon_sets_blocked_pod_that_leaves_while_no_replica_watches_is_not_safe() {
+    let (leader, _) = left_with_agent(&[agent_budget()]);
+    let (mut successor, _) = start_claimed(&[(Kind::Node, tainted()), agent_budget()]);
+    let status = taken_over(&mut successor, &leader);
+    assert!(stories(&status).contains(&"agent-1 Stays/Gone".to_owned()));
+    assert_eq!(status.verdict, Verdict::Unknown);
 }
