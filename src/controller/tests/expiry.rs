@@ -104,6 +104,34 @@ fn pods_that_move_or_are_waived_or_whose_node_never_expires_show_no_loss() {
 }
 
 #[test]
+fn a_pod_that_opts_out_is_lost_only_where_a_grace_period_forces_it_out() {
+    let mut pod = debug();
+    pod["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": "true"});
+    for (grace, wanted) in [(Value::Null, 0), (json!("48h"), 1)] {
+        let mut claim = claim("a", "2h", &[]);
+        claim["spec"]["terminationGracePeriod"] = grace;
+        let objects = [old(pod.clone()), (Kind::NodeClaim, claim)];
+        assert_eq!(losses(&expiring("2h", &objects, "").0).len(), wanted);
+    }
+}
+
+#[test]
+fn nodes_that_expire_together_have_the_time_of_the_first() {
+    let objects = [
+        old(debug()),
+        (Kind::Node, claimed(node("b", false))),
+        (Kind::NodeClaim, claim("b", "2h", &[])),
+    ];
+    for (after, at) in [
+        ("2h5s", "2026-06-01T13:00:00Z"),
+        ("5h", "2026-06-01T16:00:00Z"),
+    ] {
+        let wanted = [loss("Pod", "BarePod", at)];
+        assert_eq!(losses(&expiring(after, &objects, "").0), wanted);
+    }
+}
+
+#[test]
 fn a_node_that_is_taken_before_it_expires_shows_no_loss() {
     let objects = [
         old(debug()),

@@ -131,11 +131,13 @@ fn a_pod_that_tolerates_the_taint_dies_with_its_node_and_its_outage_starts_then(
 fn the_pods_of_a_daemon_set_are_evicted_or_go_with_their_node() {
     let set = |name| json!({"metadata": meta(name), "spec": {"template": template(name)}});
     let pod = |name| replica_of(Kind::DaemonSet, name, 1, "a");
+    let mut tolerant = pod("logs");
+    tolerant["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
     let (mut replica, mut etcd) = start_with(&[
         (Kind::DaemonSet, set("agent")),
         (Kind::DaemonSet, set("logs")),
         (Kind::Pod, pod("agent")),
-        (Kind::Pod, pod("logs")),
+        (Kind::Pod, tolerant),
     ]);
     replica.see(etcd.node(disrupted_node()));
     replica.receive(etcd.evict(web(1, "a")));

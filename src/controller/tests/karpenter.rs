@@ -102,6 +102,15 @@ fn the_trigger_outlasts_the_claims_condition_and_a_restart() {
 }
 
 #[test]
+fn what_keeps_a_drift_from_starting_does_not_block_a_drain_whose_reason_has_yet_to_come() {
+    let mut pool = node_pool();
+    pool["spec"] = json!({"disruption": {"budgets": [{"nodes": "0"}]}});
+    let (mut replica, mut etcd) = start_claimed(&[(Kind::NodePool, pool)]);
+    let status = replica.see(etcd.node(tainted()));
+    assert_eq!((trigger(&status), status.verdict), (None, Verdict::Safe));
+}
+
+#[test]
 fn a_deleting_claim_shows_a_drain_that_is_under_way_and_can_be_stuck() {
     let [pod, budget] = bare_and_blocked();
     let (mut replica, mut etcd) = start_claimed(&[pod, budget]);
