@@ -1422,6 +1422,9 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
     verbs: [get, list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims, nodepools]
+    verbs: [get, list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [get, list, watch]
@@ -1517,6 +1520,22 @@ rules:
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: drainsight-autoscaler-status
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/instance: drainsight
+    app.kubernetes.io/name: drainsight
+    app.kubernetes.io/version: 0.1.0
+rules:
+  # The cluster autoscaler's node groups and their limits. No other ConfigMap can be read.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: "drainsight"
@@ -1529,6 +1548,24 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: "drainsight"
+subjects:
+  - kind: ServiceAccount
+    name: "drainsight"
+    namespace: "drainsight"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: drainsight-autoscaler-status
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/instance: drainsight
+    app.kubernetes.io/name: drainsight
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: drainsight-autoscaler-status
 subjects:
   - kind: ServiceAccount
     name: "drainsight"

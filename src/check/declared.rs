@@ -19,7 +19,7 @@ pub(super) struct Declared<'a> {
     pub(super) autoscaler: Option<&'a Text>,
 }
 
-/// Keeps what facts leave out: the templates of Deployments, DaemonSets and CronJobs, and the
+/// Keeps what facts leave out: the templates of Deployments and CronJobs, and the
 /// annotations of every template.
 pub(crate) fn retain_template(
     object: &Object,

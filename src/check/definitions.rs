@@ -174,7 +174,8 @@ fn gaps(question: &Question, at_rest: &AtRest) -> Vec<Gap> {
         .into_iter()
         .filter(is_needed)
         .filter_map(|kind| gap_of(input, kind, kind == Kind::Pod && !input.nodes().is_empty()));
-    // A snapshot keeps no template of a DaemonSet or a CronJob, whose pods speak for it.
+    // A snapshot keeps no template of a CronJob, nor an older one of a DaemonSet. Their pods speak
+    // for them.
     let patches = at_rest
         .without_template
         .iter()

@@ -324,11 +324,12 @@ impl<'a> Question<'a> {
         let coverage = self.snapshot.coverage(kind);
         let is_made_up =
             basis == Basis::Templates || !self.sees_every_namespace && kind == Kind::Service;
-        if *coverage == Coverage::Complete || (*coverage == Coverage::Unseen && is_made_up) {
+        let is_optional = *coverage == Coverage::Unseen || kind.is_of_autoscaler();
+        if *coverage == Coverage::Complete || (is_optional && is_made_up) {
             return None;
         }
         // One namespace is judged by its own kinds.
-        gap.affects_verdict &= self.namespace.is_none() || kind.is_namespaced();
+        gap.affects_verdict &= self.namespace.is_none() || kind.is_of_teams();
         Some(gap)
     }
 }

@@ -15,6 +15,7 @@ use super::view::{self, Page};
 use crate::api::Verdict;
 use crate::assess::{Assessment, Gate};
 use crate::cluster::{Cluster, Coverage, Kind};
+use crate::source::files::command_to_add;
 use crate::wording::at_most;
 
 pub(super) const TRIPPED: u8 = 3;
@@ -123,10 +124,11 @@ impl Answer<'_> {
 
     /// What the answer needs and was not read, in one line.
     pub(crate) fn why_incomplete(&self) -> Option<String> {
-        let (mut absent, mut sentences) = (Vec::new(), Vec::new());
+        let (mut absent, mut commands, mut sentences) = (Vec::new(), Vec::new(), Vec::new());
         for gap in self.assessment.missing() {
             let kind = Kind::ALL.iter().find(|kind| kind.name() == gap.kind);
             match kind.filter(|&&kind| *self.cluster.coverage(kind) == Coverage::Unseen) {
+                Some(&kind) if kind.is_of_autoscaler() => commands.push(command_to_add(kind)),
                 Some(kind) => absent.push(kind.plural()),
                 None if !sentences.contains(&gap.message) => sentences.push(gap.message.clone()),
                 None => {}
@@ -144,6 +146,13 @@ impl Answer<'_> {
             };
             let kinds = at_most(usize::MAX, absent);
             sentences.push(format!("The input lacks {kinds}. {next_step}"));
+        }
+        if !commands.is_empty() {
+            sentences.push(format!(
+                "The input lacks an autoscaler's objects, which --complete does not cover. Take a \
+                 snapshot, or add the output of {}.",
+                at_most(usize::MAX, commands)
+            ));
         }
         (!sentences.is_empty()).then(|| sentences.join(" "))
     }

@@ -162,6 +162,7 @@ pub(crate) struct LoadedInput {
     pub(crate) manifests: Manifests,
     rules: Rules,
     accepted: Accepted,
+    drifted_nodes: Option<Vec<Text>>,
 }
 
 impl PlainInput {
@@ -235,9 +236,11 @@ impl ForecastInput {
             output::warning(&warning);
         }
         warn_of_edited_budgets(&loaded);
-        if !self.with.paths.is_empty() {
-            super::flags::with::apply(overlay, &mut loaded, &rules, retain)?;
-        }
+        doubt_unread_annotations(&mut loaded, &rules);
+        let drifted_nodes = match self.with.paths.is_empty() {
+            true => None,
+            false => super::flags::with::apply(overlay, &mut loaded, &rules, retain)?,
+        };
         let snapshot = ManuallyDrop::new(std::mem::take(&mut loaded.cluster).snapshot());
         Ok(LoadedInput {
             snapshot,
@@ -246,7 +249,35 @@ impl ForecastInput {
             manifests,
             rules,
             accepted,
+            drifted_nodes,
         })
+    }
+}
+
+/// An annotation that a snapshot left out must not pass for one that is unset. A user's own mark
+/// makes the answer incomplete. A key that a later release added is only a warning, or an upgrade
+/// would spoil every stored snapshot, whichever drainer is asked about.
+fn doubt_unread_annotations(loaded: &mut Loaded, rules: &Rules) {
+    fn marks(drainers: &Drainers) -> BTreeSet<&str> {
+        let marks = drainers.iter().flat_map(|drainer| &drainer.marks);
+        marks.map(|mark| mark.key.as_str()).collect()
+    }
+
+    let unread = &loaded.unread_annotations;
+    if unread.is_empty() {
+        return;
+    }
+    output::warning(&format!(
+        "the snapshot was taken without annotations that the rules name, so they seem unset: {}. \
+         Take it again, with the same --rules if you have any",
+        some_of(unread)
+    ));
+    let built_in = Drainers::default();
+    let own = &marks(&rules.drainers) - &marks(&built_in);
+    let own = some_of(own.into_iter().filter(|key| unread.contains(*key)));
+    if !own.is_empty() && !matches!(loaded.cluster.coverage(Kind::Pod), Coverage::Incomplete(_)) {
+        let why = format!("The snapshot does not show which pods or nodes are marked {own}.");
+        (loaded.cluster).set_coverage(Kind::Pod, Coverage::Incomplete(why));
     }
 }
 
@@ -311,6 +342,11 @@ impl LoadedInput {
     /// The kubeconfig context that was read. A plain dump does not say.
     pub(crate) fn context(&self) -> Option<&str> {
         self.loaded.context.as_deref()
+    }
+
+    /// The Nodes that drift because of `--with`, sorted. `None` if it held no NodePool.
+    pub(crate) fn drifted_nodes(&self) -> Option<&[Text]> {
+        self.drifted_nodes.as_deref()
     }
 
     pub(crate) fn drainers(&self) -> &Drainers {

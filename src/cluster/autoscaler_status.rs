@@ -4,6 +4,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Cluster, Meta, Text, fields::from_text};
 
+const DOCUMENT: &str = "the YAML that the cluster autoscaler writes since 1.30";
+
 fields! {
     /// The one ConfigMap that is read.
     struct AutoscalerConfigMap: Meta {
@@ -69,13 +71,25 @@ impl AutoscalerConfigMap {
     pub(crate) fn status(&self) -> &AutoscalerStatus {
         &self.data.status.0
     }
+
+    /// Nearly any text is YAML of some sort, so a status is known by the fields that it must have.
+    pub(super) fn check(&self) -> Result<(), String> {
+        let status = self.status();
+        let is_whole =
+            |group: &NodeGroup| !group.name.is_empty() && group.health != GroupHealth::default();
+        match matches!(&*status.autoscaler_status, "Running" | "Initializing")
+            && status.node_groups.iter().all(is_whole)
+        {
+            true => Ok(()),
+            false => Err(format!("data.status must be {DOCUMENT}")),
+        }
+    }
 }
 
 impl<'de> Deserialize<'de> for StatusDocument {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let parse = |yaml: &str| serde_saphyr::from_str(yaml).ok().map(Self);
-        let expected = "the YAML that the cluster autoscaler writes since 1.30";
-        from_text(deserializer, expected, parse)
+        from_text(deserializer, DOCUMENT, parse)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Karpenter's NodePools and NodeClaims, at `karpenter.sh/v1`.
 
+mod validation;
+
 use jiff::SignedDuration;
 
 use super::{
@@ -71,6 +73,7 @@ fields! {
     }
 
     struct NodeClassRef {
+        group: Text,
         kind: Text,
         name: Text,
     }
@@ -111,6 +114,17 @@ impl NodeClaim {
     /// Whether the condition of that type is True.
     pub(crate) fn is(&self, condition: &str) -> bool {
         holding(&self.status.conditions, condition).is_some()
+    }
+
+    /// Makes its Drifted condition True, as Karpenter does.
+    pub(crate) fn mark_drifted(&mut self, reason: &str) {
+        let others = (self.status.conditions.iter()).filter(|it| it.r#type != "Drifted");
+        let drifted = Condition {
+            r#type: "Drifted".into(),
+            status: "True".into(),
+            reason: reason.into(),
+        };
+        self.status.conditions = others.cloned().chain([drifted]).collect();
     }
 
     /// `None` if it never expires.

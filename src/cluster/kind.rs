@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::{
     ApiService, Autoscaler, AutoscalerConfigMap, Budget, Claim, CsiNode, DaemonSet, Deployment,
-    Job, LimitRange, Meta, MetaOnly, Node, NodeClaim, NodePool, PersistentVolume, Pod,
+    Job, Key, LimitRange, Meta, MetaOnly, Node, NodeClaim, NodePool, PersistentVolume, Pod,
     PriorityClass, Quota, ReplicaSet, RuntimeClass, Service, StatefulSet, StorageClass, Text,
-    VolumeAttachment, WebhookConfiguration,
+    VolumeAttachment, WebhookConfiguration, autoscaler_flags,
     parse::{DecodeError, parse},
     pod::PodFields,
     workload::ReplicationController,
@@ -60,13 +60,15 @@ macro_rules! kinds {
 
             /// Reduces one object's JSON to its fact. Its own `kind` field is not consulted.
             pub(crate) fn decode(self, json: &[u8]) -> Result<Object, DecodeError> {
-                Ok(match self {
+                let object = match self {
                     $(Self::$kind => {
-                        let mut fact = <$fact>::from(parse::<read_as!($($fields,)? $fact)>(json)?);
+                        let fields = self.read::<read_as!($($fields,)? $fact)>(json)?;
+                        let mut fact = <$fact>::from(fields);
                         self.settle_identity(&mut fact.meta)?;
                         Object::$kind(Arc::new(fact))
                     })+
-                })
+                };
+                object.settled()
             }
 
             /// The object in Kubernetes' own shape, with only the fields that `decode` reads.
@@ -163,6 +165,25 @@ impl Kind {
         matches!(self, Self::Node | Self::Pod)
     }
 
+    /// Whether only a cluster with Karpenter or the cluster autoscaler has it. Being unable to read
+    /// it is usual, so nothing speaks of that but the answers that it decides.
+    pub(crate) fn is_of_autoscaler(self) -> bool {
+        matches!(self, Self::NodePool | Self::NodeClaim | Self::ConfigMap)
+    }
+
+    /// Whether each namespace has objects of its own of this kind that are read.
+    pub(crate) fn is_of_teams(self) -> bool {
+        self.is_namespaced() && self.sole_object().is_none()
+    }
+
+    /// The one object that is read, for a kind whose others are never asked for or looked into.
+    pub(crate) fn sole_object(self) -> Option<Key> {
+        (self == Self::ConfigMap).then(|| Key {
+            namespace: Text::new_static(AutoscalerConfigMap::NAMESPACE),
+            name: Text::new_static(AutoscalerConfigMap::NAME),
+        })
+    }
+
     /// Those that own pods, directly or through another of them.
     pub(crate) const WORKLOADS: [Self; 7] = [
         Self::ReplicaSet,
@@ -178,8 +199,14 @@ impl Kind {
         Self::named(name).filter(|kind| Self::WORKLOADS.contains(kind))
     }
 
-    /// The kind of that name in that group, at any version.
+    /// The kind that a reference leads to. An autoscaler's kinds are not followed: a pod's owner may
+    /// be a ConfigMap, which is not read and must not seem to be deleted.
     pub(crate) fn find(api_version: &str, name: &str) -> Option<Self> {
+        Self::of_type(api_version, name).filter(|kind| !kind.is_of_autoscaler())
+    }
+
+    /// The kind of that name in that group, at any version.
+    pub(crate) fn of_type(api_version: &str, name: &str) -> Option<Self> {
         let group = group_of(api_version);
         Self::named(name).filter(|kind| {
             // Before 1.16 the workload kinds were also served from `extensions`.
@@ -204,18 +231,40 @@ impl Kind {
         Ok(())
     }
 
+    /// The autoscaler's flags come from fields that no other pod's spec has parsed or kept.
+    fn read<T: DeserializeOwned>(self, json: &[u8]) -> Result<T, DecodeError> {
+        let fields = parse(json)?;
+        autoscaler_flags::noted_in(self, json).map_or(Ok(fields), |noted| parse(&noted))
+    }
+
     fn trimmed<T: DeserializeOwned + Serialize>(self, json: &[u8]) -> Result<Value, DecodeError> {
-        let mut value = serde_json::json!(parse::<T>(json)?);
+        let mut value = serde_json::json!(self.read::<T>(json)?);
         value["apiVersion"] = self.api_version().into();
         value["kind"] = self.name().into();
         Ok(value)
     }
 }
 
+impl Object {
+    /// Refuses an autoscaler's object whose fields have the right types and yet make no sense.
+    fn settled(mut self) -> Result<Self, DecodeError> {
+        let settled = match &mut self {
+            Self::NodePool(pool) => Arc::make_mut(pool).settle(),
+            Self::NodeClaim(claim) => Arc::make_mut(claim).spec.settle("spec"),
+            Self::ConfigMap(map) => map.check(),
+            _ => Ok(()),
+        };
+        match settled {
+            Ok(()) => Ok(self),
+            Err(problem) => Err(DecodeError::new(Some(self.meta().key()), &problem)),
+        }
+    }
+}
+
 impl PodFields {
     /// The first half of [`Kind::decode`].
     pub(crate) fn decode(json: &[u8]) -> Result<Self, DecodeError> {
-        let mut fields = parse::<Self>(json)?;
+        let mut fields = Kind::Pod.read::<Self>(json)?;
         Kind::Pod.settle_identity(&mut fields.metadata)?;
         Ok(fields)
     }

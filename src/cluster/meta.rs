@@ -5,46 +5,7 @@ use std::{fmt, num::NonZero, ops::Deref};
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Kind, Labels, Text, Uid, fields::from_text, shared::List};
-
-/// The annotations that are read. All others are skipped, since they can hold whole manifests.
-pub(crate) mod annotation {
-    macro_rules! annotations {
-        ($($name:ident = $key:literal;)+ $($unnamed:literal;)+) => {
-            $(pub(crate) const $name: &str = $key;)+
-            pub(super) const ALL: &[&str] = &[$($key,)+ $($unnamed),+];
-        };
-    }
-
-    annotations! {
-        DISPOSABLE = "drainsight.io/disposable";
-        MIRROR = "kubernetes.io/config.mirror";
-        REVISION = "deployment.kubernetes.io/revision";
-        INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count";
-        BIND_COMPLETED = "pv.kubernetes.io/bind-completed";
-        SELECTED_NODE = "volume.kubernetes.io/selected-node";
-        DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class";
-        BETA_DEFAULT_CLASS = "storageclass.beta.kubernetes.io/is-default-class";
-        MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins";
-        BETA_CLASS = "volume.beta.kubernetes.io/storage-class";
-        LIMIT_RANGER = "kubernetes.io/limit-ranger";
-        MOUNTABLE_SECRETS = "kubernetes.io/enforce-mountable-secrets";
-        VPA_UPDATES = "vpaUpdates";
-        SAFE_TO_EVICT_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
-        KUBEADM_API_SERVER = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
-        ARGO_CD_TRACKING = "argocd.argoproj.io/tracking-id";
-        TERMINATION_DEADLINE = "karpenter.sh/nodeclaim-termination-timestamp";
-        // Those that the built-in drainers name.
-        "cluster-autoscaler.kwok.nodegroup/name";
-        "karpenter.sh/do-not-disrupt";
-        "cluster-autoscaler.kubernetes.io/safe-to-evict";
-        "cluster-autoscaler.kubernetes.io/scale-down-disabled";
-        "cluster.x-k8s.io/machine";
-        "cluster.x-k8s.io/owner-name";
-        "machineconfiguration.openshift.io/currentConfig";
-        "talos.dev/cordoned";
-    }
-}
+use super::{Kind, Labels, Text, Uid, annotation, fields::from_text, shared::List};
 
 fields! {
     struct Meta {
@@ -141,6 +102,26 @@ pub(crate) struct Key {
     pub(crate) name: Text,
 }
 
+impl Key {
+    /// As the JSON of an object's `metadata` has it. What cannot be read is empty.
+    pub(crate) fn in_metadata(json: &[u8]) -> Self {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Identity {
+            namespace: Text,
+            name: Text,
+        }
+
+        let Identity { namespace, name } = serde_json::from_slice(json).unwrap_or_default();
+        Self { namespace, name }
+    }
+
+    /// Narrows a list or a watch of its namespace to it, as a right to that one name requires.
+    pub(crate) fn field_selector(&self) -> String {
+        format!("metadata.name={}", self.name)
+    }
+}
+
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.namespace.as_str() {
@@ -150,7 +131,7 @@ impl fmt::Display for Key {
     }
 }
 
-/// Those of an object's annotations that [`annotation`] lists.
+/// Those of an object's annotations that are [read](annotation).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Annotations(Labels);
 
@@ -176,7 +157,7 @@ impl Deref for Annotations {
 
 impl<'de> Deserialize<'de> for Annotations {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Labels::deserialize_where(deserializer, |key| annotation::ALL.contains(&key)).map(Self)
+        Labels::deserialize_where(deserializer, annotation::filter()).map(Self)
     }
 }
 

@@ -2,13 +2,14 @@
 //!
 //! Each fact keeps Kubernetes' own field names but only the fields that a forecast reads, so
 //! decoding skips the rest, and a heartbeat leaves a fact equal to what it was. No environment
-//! value, argument or image is ever held.
+//! value or image is ever held, and no argument but a few named flags of the cluster autoscaler.
 
 #[macro_use]
 mod fields;
 #[macro_use]
 mod unknown_fields;
 
+pub(crate) mod annotation;
 mod autoscaler_flags;
 mod autoscaler_status;
 mod custom;
@@ -44,7 +45,7 @@ pub(crate) use autoscaler_status::{AutoscalerConfigMap, AutoscalerStatus, NodeGr
 pub(crate) use custom::{CustomKind, CustomObject, CustomObjects};
 pub(crate) use karpenter::{NodeClaim, NodePool, NodePoolBudget};
 pub(crate) use kind::{Fact, Kind, Object};
-pub(crate) use meta::{Annotations, Key, Meta, MetaOnly, OwnerRef, Time, annotation};
+pub(crate) use meta::{Annotations, Key, Meta, MetaOnly, OwnerRef, Time};
 pub(crate) use node::{Node, Taint};
 pub(crate) use parse::DecodeError;
 pub(crate) use pod::{Pod, PodFields};

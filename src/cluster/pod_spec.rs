@@ -39,6 +39,9 @@ fields! {
         host_pid: bool,
         #[serde(rename = "hostIPC")]
         host_ipc: bool,
+        /// If it runs the cluster autoscaler, those of its flags that are read. Kubernetes has no
+        /// such field: it stands in for the command and the arguments.
+        autoscaler_flags: Option<Labels>,
         /// Whether a pod's resources may have changed since it was admitted.
         #[serde(skip)]
         may_be_resized: bool,

@@ -189,11 +189,15 @@ impl<'de, V: Value + Default + Deserialize<'de>> Map<V> {
     /// Reads the entries whose key is wanted, and skips the values of the others.
     pub(super) fn deserialize_where<D: Deserializer<'de>>(
         deserializer: D,
-        wanted: fn(&str) -> bool,
+        wanted: impl Fn(&str) -> bool,
     ) -> Result<Self, D::Error> {
-        struct Entries<V>(fn(&str) -> bool, Vec<(Text, V)>);
+        struct Entries<F, V>(F, Vec<(Text, V)>);
 
-        impl<'de, V: Value + Default + Deserialize<'de>> de::Visitor<'de> for Entries<V> {
+        impl<'de, F, V> de::Visitor<'de> for Entries<F, V>
+        where
+            F: Fn(&str) -> bool,
+            V: Value + Default + Deserialize<'de>,
+        {
             type Value = Map<V>;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    CustomKind, CustomObject, CustomObjects, Fact, Key, Kind, Meta, Object, ServerVersion,
+    CustomKind, CustomObject, CustomObjects, Fact, Key, Kind, Meta, Object, Pod, ServerVersion,
     Snapshot, Text, Time, annotation,
 };
 
@@ -68,6 +68,8 @@ impl Eq for ByName {}
 pub(crate) struct Cluster {
     objects: [BTreeMap<Text, Shelf>; Kind::ALL.len()],
     coverage: BTreeMap<Kind, Coverage>,
+    /// The pods whose spec has the cluster autoscaler's flags.
+    autoscaler_pods: BTreeSet<Key>,
     /// By group and kind.
     custom: BTreeMap<(Text, Text), Arc<CustomObjects>>,
     pub(crate) server_version: Option<ServerVersion>,
@@ -81,6 +83,15 @@ pub(crate) struct Cluster {
 impl Cluster {
     /// Returns the object of that name that it replaces.
     pub(crate) fn insert(&mut self, object: Object) -> Option<Object> {
+        match &object {
+            Object::Pod(pod) if pod.spec.autoscaler_flags.is_some() => {
+                self.autoscaler_pods.insert(pod.meta.key());
+            }
+            Object::Pod(pod) if !self.autoscaler_pods.is_empty() => {
+                self.autoscaler_pods.remove(&pod.meta.key());
+            }
+            _ => {}
+        }
         let shelf = self.objects[object.kind() as usize]
             .entry(object.meta().namespace.clone())
             .or_default();
@@ -89,6 +100,9 @@ impl Cluster {
     }
 
     pub(crate) fn remove(&mut self, kind: Kind, key: &Key) -> Option<Object> {
+        if kind == Kind::Pod {
+            self.autoscaler_pods.remove(key);
+        }
         let shelves = &mut self.objects[kind as usize];
         let shelf = shelves.get_mut(&key.namespace)?;
         let removed = Arc::make_mut(shelf).take(key.name.as_str());
@@ -153,6 +167,10 @@ impl Cluster {
         self.objects_in(F::KIND, namespace)
             .filter_map(F::of)
             .map(Arc::as_ref)
+    }
+
+    pub(super) fn autoscaler_pods(&self) -> impl Iterator<Item = &Pod> {
+        (self.autoscaler_pods.iter()).filter_map(|key| self.get(&key.namespace, &key.name))
     }
 
     pub(crate) fn coverage(&self, kind: Kind) -> &Coverage {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::{Autoscaler, Cluster, Kind, Meta, Object, ReplicaSet, Template, annotation};
 
 impl Kind {
-    /// The kind whose fact holds all that matters of this kind's spec. The facts of Deployments,
-    /// DaemonSets and CronJobs have no template.
+    /// The kind whose fact holds all that matters of this kind's spec. The facts of Deployments and
+    /// CronJobs have no template, and a DaemonSet's has no selector.
     pub(crate) fn maker(self) -> Self {
         match self {
             Self::CronJob => Self::Job,

@@ -164,7 +164,10 @@ impl Reconciler {
     pub(super) fn receive(&mut self, input: Input, now: Now) {
         match input {
             Input::Object(kind, event) => {
-                self.count_failure(kind.name(), &event);
+                let health = self.cache.health(kind);
+                if !matches!(&event, Event::Failed(fault) if health.expects(fault)) {
+                    self.count_failure(kind.name(), &event);
+                }
                 for update in self.cache.apply(kind, event, now) {
                     self.on_update(kind, update, now);
                 }

@@ -6,7 +6,7 @@ mod format;
 use std::collections::BTreeSet;
 
 use super::drainer::{Drainers, Occasion};
-use crate::cluster::{Cluster, CustomKind, Kind, OwnerRef, Pod};
+use crate::cluster::{Cluster, CustomKind, Kind, OwnerRef, Pod, annotation};
 
 pub(super) use evidence::{Decision, Subject};
 pub(crate) use format::RulesError;
@@ -35,7 +35,21 @@ impl Rules {
             controllers: [own, built_in].concat(),
             drainers: drainers.map_err(|(name, problem)| RulesError::Drainer { name, problem })?,
             occasion,
-        })
+        }
+        .keeping_annotations())
+    }
+
+    /// Has the annotations that the drainers name kept, in every object that is read from now on.
+    fn keeping_annotations(self) -> Self {
+        for drainer in self.drainers.iter() {
+            let marks = drainer.marks.iter().map(|mark| &mark.key);
+            annotation::keep(
+                marks
+                    .chain(&drainer.recognised_by)
+                    .chain(&drainer.pool_keys),
+            );
+        }
+        self
     }
 
     pub(crate) fn set_occasion(&mut self, occasion: Occasion) {
@@ -102,6 +116,7 @@ impl Default for Rules {
             drainers: Drainers::default(),
             occasion: Occasion::default(),
         }
+        .keeping_annotations()
     }
 }
 

@@ -1,5 +1,6 @@
 //! `--with`: manifests laid over a cluster in memory, as `kubectl apply` would lay them.
 
+mod node_pool;
 mod validation;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,7 +10,7 @@ use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::cluster::{Budget, Cluster, Key, Kind, Object, Pod, patch};
+use crate::cluster::{Budget, Cluster, Key, Kind, Object, Pod, Text, patch};
 use crate::forecast::{Rules, SimulatedCluster};
 use crate::source::Written;
 use crate::wording::some_of;
@@ -38,6 +39,8 @@ pub(crate) struct Applied {
     /// Such as `Deployment shop/web configured`.
     pub(crate) changes: Vec<String>,
     pub(crate) warnings: Vec<String>,
+    /// Sorted. `None` unless a NodePool was among the manifests.
+    pub(crate) drifted_nodes: Option<Vec<Text>>,
 }
 
 impl Overlay {
@@ -61,11 +64,13 @@ impl Overlay {
         }
     }
 
+    /// `is_trimmed` says that the objects which it was shown come from a snapshot.
     pub(crate) fn apply(
         self,
         cluster: &mut Cluster,
         rules: &Rules,
         now: Timestamp,
+        is_trimmed: bool,
     ) -> Result<Applied> {
         let copies = self.copies.into_inner().unwrap_or_default().into_iter();
         let kept = copies.filter(|(object, _)| {
@@ -77,6 +82,11 @@ impl Overlay {
             cluster: SimulatedCluster::new(cluster.snapshot(), rules, now),
             applied: Applied::default(),
         };
+        let pools = self
+            .named
+            .iter()
+            .filter(|(kind, _)| *kind == Kind::NodePool);
+        let pools = Vec::from_iter(pools.map(|id| (id, applying.stored.get(id).cloned())));
         let mut unread = BTreeSet::new();
         for manifest in &self.manifests {
             let Some(object) = &manifest.object else {
@@ -91,6 +101,14 @@ impl Overlay {
         }
         *cluster = Cluster::clone(applying.cluster.snapshot());
         let mut applied = applying.applied;
+        for (id, before) in pools {
+            let edit = node_pool::Edit::new(before, &applying.stored[id], is_trimmed);
+            let edit = edit.map_err(|why| anyhow!("NodePool {} cannot be applied: {why}", id.1))?;
+            applied.warnings.extend(edit.doubts(cluster));
+            let drifted = applied.drifted_nodes.get_or_insert_default();
+            drifted.extend(edit.mark_drift(cluster));
+            drifted.sort_unstable();
+        }
         if !unread.is_empty() {
             let kinds = some_of(unread);
             (applied.warnings).push(format!("--with left out what the model lacks: {kinds}"));
@@ -136,6 +154,9 @@ impl Applying<'_> {
         let mut warnings = Vec::new();
         if kind == Kind::PodDisruptionBudget {
             warnings.extend(settle_budget(&mut after, &manifest));
+        }
+        if kind == Kind::NodePool {
+            (before.iter_mut().chain([&mut after])).for_each(node_pool::set_defaults);
         }
         warnings.extend(kept_constraints(&after, &manifest));
         if before.as_ref() != Some(&after) {

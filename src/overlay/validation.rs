@@ -6,7 +6,7 @@ use crate::cluster::{Cluster, IntOrPercent, Key, Kind, Object, Selector};
 use crate::source::Written;
 use crate::wording::nearest;
 
-/// The fields of `spec` in Kubernetes 1.34, for the kinds that most fixes edit.
+/// The fields of `spec` in Kubernetes 1.34 and Karpenter 1.13, for the kinds that most fixes edit.
 fn spec_fields(kind: Kind) -> Option<&'static str> {
     Some(match kind {
         Kind::PodDisruptionBudget => {
@@ -25,6 +25,7 @@ fn spec_fields(kind: Kind) -> Option<&'static str> {
             "behavior maxReplicas metrics minReplicas scaleTargetRef \
              targetCPUUtilizationPercentage"
         }
+        Kind::NodePool => "disruption limits replicas template weight",
         _ => return None,
     })
 }
@@ -49,6 +50,10 @@ fn immutable(kind: Kind) -> &'static [&'static str] {
         Kind::PersistentVolumeClaim => &["/spec/accessModes", "/spec/storageClassName"],
         Kind::StorageClass => &["/provisioner", "/volumeBindingMode"],
         Kind::PriorityClass => &["/value"],
+        Kind::NodePool => &[
+            "/spec/template/spec/nodeClassRef/group",
+            "/spec/template/spec/nodeClassRef/kind",
+        ],
         _ => &[],
     }
 }
@@ -134,6 +139,9 @@ fn problem_with(object: &Object, whole: &Value) -> Option<String> {
             _ => return None,
         },
         Object::Node(node) if node.status.allocatable.is_empty() => "it has no status.allocatable",
+        Object::NodePool(pool) if pool.spec.template.spec.node_class_ref.name.is_empty() => {
+            "its template has no nodeClassRef"
+        }
         Object::Pod(_) if object.template().is_none() => "it has no container",
         _ if Kind::WORKLOADS.contains(&object.kind()) => return workload_problem(object, whole),
         _ => return None,

@@ -13,7 +13,7 @@ use foldhash::HashMap;
 use super::pod_decoder::PodDecoder;
 use super::text::{Item, Place, SNAKE_CASE, TextError, members};
 use super::{Loaded, Request, version};
-use crate::cluster::{DecodeError, Kind, Object};
+use crate::cluster::{DecodeError, Key, Kind, Object, Text};
 
 const BATCH_BYTES: usize = 192 << 10;
 /// Objects this large are decoded one at a time, so that they do not add up in memory.
@@ -100,6 +100,11 @@ impl Decoders<'_> {
         bytes.extend_from_slice(item.json);
         entries.push(Entry {
             kind,
+            other_version: (item.type_name.api_version.as_ref())
+                .filter(|it| {
+                    kind.is_some_and(|kind| kind.is_of_autoscaler() && *it != kind.api_version())
+                })
+                .cloned(),
             json,
             metadata: item.metadata.clone(),
             place: item.place,
@@ -183,6 +188,8 @@ struct Batch {
 
 struct Entry {
     kind: Option<Kind>,
+    /// Its `apiVersion`, if that may give its fields another meaning.
+    other_version: Option<Text>,
     json: Range<usize>,
     metadata: Range<usize>,
     place: Place,
@@ -205,8 +212,15 @@ impl Entry {
                 is_tolerable: false,
             }));
         };
-        let object = match kind {
-            Kind::Pod => pods.decode(json, self.metadata.clone()),
+        let object = match (kind, &self.other_version) {
+            (_, Some(other)) => Err(DecodeError::new(
+                Some(Key::in_metadata(&json[self.metadata.clone()])),
+                &format!(
+                    "it is of {other:.80}, and only {} is read",
+                    kind.api_version()
+                ),
+            )),
+            (Kind::Pod, _) => pods.decode(json, self.metadata.clone()),
             _ => kind.decode(json),
         };
         let decoded = object.and_then(|object| {
@@ -249,15 +263,16 @@ pub(super) fn resource_version(metadata: &[u8]) -> Option<u64> {
     digits.ok()?.parse().ok()
 }
 
-/// The kinds that no pod's own fate hangs on. One of the wrong shape is a gap, and not an error.
+/// The kinds that few answers hang on. One of the wrong shape is a gap, and not an error.
 fn is_peripheral(kind: Kind) -> bool {
-    matches!(
-        kind,
-        Kind::Service
-            | Kind::ServiceAccount
-            | Kind::MutatingWebhookConfiguration
-            | Kind::ValidatingWebhookConfiguration
-            | Kind::APIService
-            | Kind::HorizontalPodAutoscaler
-    )
+    kind.is_of_autoscaler()
+        || matches!(
+            kind,
+            Kind::Service
+                | Kind::ServiceAccount
+                | Kind::MutatingWebhookConfiguration
+                | Kind::ValidatingWebhookConfiguration
+                | Kind::APIService
+                | Kind::HorizontalPodAutoscaler
+        )
 }

@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use serde::Deserialize;
 
 use super::custom::CustomReader;
 use super::decode::{Decoders, with_decoders};
@@ -17,15 +16,26 @@ use super::snapshot::Head;
 use super::text::{self, Item, ListHead, Place, Sink, TextError, TypeName};
 use super::unpack::{Contents, Origin, each_text, is_stdin};
 use super::{Loaded, Request};
-use crate::cluster::{Coverage, CustomKind, Kind, Text};
+use crate::cluster::{Coverage, CustomKind, Key, Kind};
 
-/// The command whose output is a whole answer's worth.
+/// The command whose output is a whole answer's worth, on any cluster.
 pub(crate) fn dump_command() -> String {
-    let plurals: Vec<_> = Kind::ALL.iter().map(|kind| kind.plural()).collect();
+    let kinds = Kind::ALL.iter().filter(|kind| !kind.is_of_autoscaler());
+    let plurals = Vec::from_iter(kinds.map(|kind| kind.plural()));
     format!(
         "kubectl get {} -A -o json > cluster.json",
         plurals.join(",")
     )
+}
+
+/// The command that adds one of an autoscaler's kinds to a dump.
+pub(crate) fn command_to_add(kind: Kind) -> String {
+    let (plural, group) = (kind.plural(), kind.group());
+    let objects = match kind.sole_object() {
+        Some(Key { namespace, name }) => format!("{plural} {name} -n {namespace}"),
+        None => format!("{plural}.{group}"),
+    };
+    format!("kubectl get {objects} -o json")
 }
 
 pub(crate) const STDIN_NAME: &str = "standard input";
@@ -173,7 +183,9 @@ fn read_file(
     for failure in tolerated {
         let problem = format!("{}: {}", name_of(path), failure.error);
         (evidence.missing).extend(failure.kind.map(|kind| (kind, format!("{problem}."))));
-        decoders.loaded.unreadable.push(problem.clone());
+        if !failure.kind.is_some_and(Kind::is_of_autoscaler) {
+            decoders.loaded.unreadable.push(problem.clone());
+        }
         decoders.loaded.warnings.push(problem);
     }
 
@@ -258,17 +270,17 @@ impl Evidence {
     fn conclude(mut self, loaded: &mut Loaded) {
         for &kind in Kind::ALL {
             let recorded = self.snapshot.as_ref().map(|head| head.coverage(kind));
+            // A sole object comes in no list, even when it is added to a snapshot.
+            let is_added = recorded.is_none() || self.lists > 1 || kind.sole_object().is_some();
             let coverage = match self.missing.remove(&kind) {
                 Some(why) => Coverage::Incomplete(why),
                 None if self.continued.contains(&kind) => Coverage::Incomplete(format!(
                     "Only the first pages of {} were saved.",
                     kind.plural()
                 )),
-                None if self.seen.contains(&kind) && (recorded.is_none() || self.lists > 1) => {
-                    recorded
-                        .filter(|recorded| *recorded != Coverage::Unseen)
-                        .unwrap_or(Coverage::Complete)
-                }
+                None if self.seen.contains(&kind) && is_added => recorded
+                    .filter(|recorded| *recorded != Coverage::Unseen)
+                    .unwrap_or(Coverage::Complete),
                 None => recorded.unwrap_or(Coverage::Unseen),
             };
             loaded.cluster.set_coverage(kind, coverage);
@@ -281,6 +293,7 @@ impl Evidence {
             loaded
                 .forbidden
                 .extend(Kind::ALL.iter().filter(|&&kind| head.was_forbidden(kind)));
+            loaded.unread_annotations = head.unread_annotations();
             (loaded.context, loaded.taken_at) = (head.cluster, Some(head.taken_at));
         } else if loaded.cluster.count(Kind::Node) > 0 {
             partial::doubt_missing_pods(loaded);
@@ -303,14 +316,7 @@ struct FileSink<'a, 'd> {
 impl FileSink<'_, '_> {
     /// Some collectors save objects with no kind anywhere but in the path.
     fn kind_by_path(&self, metadata: &[u8]) -> Option<Kind> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Identity {
-            namespace: Text,
-            name: Text,
-        }
-
-        let Identity { namespace, name } = serde_json::from_slice(metadata).unwrap_or_default();
+        let Key { namespace, name } = Key::in_metadata(metadata);
         kind_filed_at(self.path, &namespace, &name)
     }
 
@@ -332,7 +338,7 @@ impl Sink for FileSink<'_, '_> {
         let metadata = &item.json[item.metadata.clone()];
         let has_metadata = metadata.starts_with(b"{");
         let kind = match is_typed {
-            true => kind_of(item.type_name),
+            true => kind_of(item.type_name, metadata),
             false if has_metadata => self.kind_by_path(metadata),
             false => None,
         };
@@ -350,7 +356,7 @@ impl Sink for FileSink<'_, '_> {
             self.found.kinds.insert(meant);
             self.note_bad_kind(item.place, format!("kind must be spelt {meant}"));
         }
-        if kind.is_none() {
+        if kind.is_none_or(Kind::is_of_autoscaler) {
             (self.evidence.custom).item(&item, &mut self.decoders.loaded.cluster);
         }
         let manifests = self.evidence.manifests.as_mut();
@@ -372,7 +378,7 @@ impl Sink for FileSink<'_, '_> {
     fn list_begins(&mut self, head: ListHead<'_>) -> Result<(), TextError> {
         let type_name = head.type_name();
         match type_name.of_items().filter(|items| items.kind.is_some()) {
-            Some(items) => self.saw(kind_of(&items)),
+            Some(items) => self.saw(kind_of(&items, b"")),
             None => self.found.is_mixed |= type_name.api_version.as_deref() == Some("v1"),
         }
         Head::check_version(head).inspect_err(|_| self.saw(None))
@@ -384,7 +390,7 @@ impl Sink for FileSink<'_, '_> {
             return Err(TextError::ForPeople);
         }
         let kind = match type_name.of_items() {
-            Some(items) if items.kind.is_some() => kind_of(&items),
+            Some(items) if items.kind.is_some() => kind_of(&items, b""),
             // `kubectl get pdb -o json > pdb.json` says what it is empty of by its name alone.
             Some(_) if !self.found.has_items => kind_filed_at(self.path, "", ""),
             _ => None,
@@ -418,10 +424,13 @@ fn misspelt_kind(TypeName { api_version, kind }: &TypeName) -> Option<Kind> {
     Kind::find(api_version.as_deref()?, meant.name())
 }
 
-fn kind_of(TypeName { api_version, kind }: &TypeName) -> Option<Kind> {
+/// A kind with a sole object is shown only by that object, and never by a list, which has no
+/// `metadata` to give.
+fn kind_of(TypeName { api_version, kind }: &TypeName, metadata: &[u8]) -> Option<Kind> {
     let name = kind.as_deref()?;
-    match api_version {
-        Some(api_version) => Kind::find(api_version, name),
+    let kind = match api_version {
+        Some(api_version) => Kind::of_type(api_version, name),
         None => Kind::ALL.iter().copied().find(|kind| kind.name() == name),
-    }
+    };
+    kind.filter(|kind| (kind.sole_object()).is_none_or(|sole| sole == Key::in_metadata(metadata)))
 }

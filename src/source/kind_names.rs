@@ -35,7 +35,8 @@ pub(crate) fn kind_called(word: &str) -> Option<Kind> {
     let is_full = |kind: &&Kind| name == kind.plural() || name.eq_ignore_ascii_case(kind.name());
     let short = SHORT_NAMES.iter().find(is_short).map(|(_, kind)| kind);
     let kind = *short.or_else(|| Kind::ALL.iter().find(is_full))?;
-    parts.all(|group| group == kind.group()).then_some(kind)
+    // A file of ConfigMaps says nothing of the one that is read.
+    (kind.sole_object().is_none() && parts.all(|group| group == kind.group())).then_some(kind)
 }
 
 /// The file's name without its extensions, and then its folders' names from the nearest up.

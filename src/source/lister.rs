@@ -17,7 +17,7 @@ use super::api_error::{explain, within};
 use super::live::Live;
 use super::protobuf::{self, Message};
 use super::text::{self, Item, ListHead, Sink, TextError};
-use crate::cluster::{CustomKind, CustomObject, Kind};
+use crate::cluster::{CustomKind, CustomObject, Key, Kind};
 
 /// With smaller pages etcd counts the remaining keys more often, and larger ones only take memory.
 const PAGE_SIZE: u32 = 2000;
@@ -47,6 +47,7 @@ pub(super) struct Lister {
     client: Client,
     timeout: Duration,
     path: String,
+    field_selector: Option<String>,
     /// The list's schema, for as long as it is asked for as protobuf.
     protobuf: Option<&'static Message>,
     /// The API server prepares the next page while this one is turned into JSON.
@@ -59,12 +60,14 @@ impl Lister {
             client: live.client.clone(),
             timeout: live.timeout,
             path,
+            field_selector: None,
             protobuf,
             next_page: None,
         }
     }
 
     pub(super) async fn run(mut self, kind: Kind, pages: Pages) {
+        self.field_selector = kind.sole_object().as_ref().map(Key::field_selector);
         let mut next = None;
         loop {
             let page;
@@ -115,6 +118,7 @@ impl Lister {
     fn request(&self, continue_token: Option<String>) -> kube::Result<http::Request<Vec<u8>>> {
         let params = ListParams {
             continue_token,
+            field_selector: self.field_selector.clone(),
             ..ListParams::default().limit(PAGE_SIZE)
         };
         let request = kube::core::Request::new(&self.path).list(&params);

@@ -122,6 +122,8 @@ impl Live {
     ) -> Result<Loaded> {
         let (sender, mut pages) = mpsc::channel(1);
         let start = |kind: Kind| {
+            let sole = kind.sole_object();
+            let namespace = sole.as_ref().map(|key| &*key.namespace).or(namespace);
             let (path, schema) = (path_of(kind, namespace), protobuf::list_of(kind));
             let lister = Lister::new(self, path, schema);
             self.runtime.spawn(lister.run(kind, sender.clone()));
@@ -196,16 +198,24 @@ impl Live {
 }
 
 fn take(kind: Kind, page: Result<Page>, decoders: &mut Decoders<'_>) -> Result<()> {
-    let why = match page? {
-        Page::Json(json) => {
+    let why = match page {
+        // Karpenter's conversion webhook may be down, which must not stop every other answer.
+        Err(error) if kind.is_of_autoscaler() => {
+            format!("The {} cannot be listed: {error}.", kind.plural())
+        }
+        Err(error) => return Err(error),
+        Ok(Page::Json(json)) => {
             let sink = &mut |item: Item<'_>| decoders.push(Some(kind), &item);
             return Ok(text::read_json(&mut json.as_slice(), sink)?);
         }
-        Page::Forbidden => {
+        Ok(Page::Forbidden) => {
             decoders.loaded.forbidden.insert(kind);
-            format!("Listing {} is forbidden.", kind.plural())
+            match kind.sole_object() {
+                Some(key) => format!("Listing {kind} {key} is forbidden."),
+                None => format!("Listing {} is forbidden.", kind.plural()),
+            }
         }
-        Page::NotServed => format!(
+        Ok(Page::NotServed) => format!(
             "The cluster does not serve {} {}.",
             kind.api_version(),
             kind.plural()

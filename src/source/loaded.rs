@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 
 use jiff::Timestamp;
 
-use crate::cluster::{Cluster, DecodeError, Key, Kind, Object};
+use crate::cluster::{Cluster, DecodeError, Key, Kind, Object, Text};
 
 /// Given a fact and the JSON that it came from, any bytes to keep beside it.
 pub(crate) type Retain<'a> =
@@ -27,6 +27,8 @@ pub(crate) struct Loaded {
     pub(crate) taken_at: Option<Timestamp>,
     /// The kinds that the user may not list.
     pub(crate) forbidden: BTreeSet<Kind>,
+    /// The annotations that the rules name, and that a snapshot was taken without.
+    pub(crate) unread_annotations: BTreeSet<Text>,
     /// What is wrong with each file of a folder or an archive that may hold objects which were not read.
     pub(crate) unreadable: Vec<String>,
     /// Whether any file held a Kubernetes object, of whichever kind.

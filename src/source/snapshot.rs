@@ -11,7 +11,9 @@ use serde_json::Value;
 
 use super::Loaded;
 use super::text::{ListHead, TextError};
-use crate::cluster::{Coverage, CustomKind, DecodeError, Kind, Object, ServerVersion, Text, Time};
+use crate::cluster::{
+    Coverage, CustomKind, DecodeError, Kind, Object, ServerVersion, Text, Time, annotation,
+};
 
 const API_VERSION: &str = "drainsight.io/v1alpha1";
 const KIND: &str = "ClusterSnapshot";
@@ -39,6 +41,30 @@ pub(super) struct Head {
     /// The fields that were kept of each custom resource that was read in full.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     custom_resources: BTreeMap<String, BTreeSet<Text>>,
+    /// The annotations that were kept because rules named them.
+    #[serde(default = "keys_of_the_first_release")]
+    annotations: BTreeSet<Text>,
+}
+
+/// What the drainers named while snapshots did not yet record it. Each was kept, or is only ever a
+/// label. This list is part of the stored format, and never changes.
+fn keys_of_the_first_release() -> BTreeSet<Text> {
+    let keys = [
+        "alpha.eksctl.io/nodegroup-name",
+        "cloud.google.com/gke-nodepool",
+        "cluster-autoscaler.kubernetes.io/safe-to-evict",
+        "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+        "cluster.x-k8s.io/drain",
+        "cluster.x-k8s.io/machine",
+        "cluster.x-k8s.io/owner-name",
+        "eks.amazonaws.com/nodegroup",
+        "karpenter.sh/do-not-disrupt",
+        "karpenter.sh/nodepool",
+        "kubernetes.azure.com/agentpool",
+        "machineconfiguration.openshift.io/currentConfig",
+        "talos.dev/cordoned",
+    ];
+    keys.map(Text::new_static).into()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +110,10 @@ impl Head {
 
     pub(super) fn fields_kept(&self, kind: &CustomKind) -> Option<&BTreeSet<Text>> {
         self.custom_resources.get(&kind.to_string())
+    }
+
+    pub(super) fn unread_annotations(&self) -> BTreeSet<Text> {
+        &*annotation::named_by_rules() - &self.annotations
     }
 
     pub(super) fn was_forbidden(&self, kind: Kind) -> bool {
@@ -134,6 +164,7 @@ pub(crate) fn write(
         server_version: loaded.cluster.server_version,
         last_heartbeat: loaded.cluster.last_heartbeat,
         custom_resources: custom.clone().map(fields).collect(),
+        annotations: &*annotation::named_by_rules() - &loaded.unread_annotations,
     })?;
     write!(out, "{},\"items\":[", &head[..head.len() - 1])?;
     let custom = custom.flat_map(|(kind, objects)| objects.values().map(|each| kind.encode(each)));

@@ -2,6 +2,7 @@
 
 mod accept;
 mod archives;
+mod autoscaler_objects;
 mod bundles;
 mod check;
 mod commands;
@@ -10,6 +11,7 @@ mod fixes;
 mod golden;
 mod hostile_text;
 mod layers;
+mod own_marks;
 mod page;
 mod rehearse;
 mod show;
@@ -22,6 +24,7 @@ use std::fs;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -89,8 +92,13 @@ struct Folder(TempDir);
 impl Folder {
     fn new() -> Self {
         let folder = Self(TempDir::new().unwrap());
-        let complete = r#""unseenKindsAreEmpty":true,"items":"#;
-        folder.write("shop.json", SNAPSHOT.replacen(r#""items":"#, complete, 1));
+        static ANNOTATIONS: OnceLock<Value> = OnceLock::new();
+        let kept = ANNOTATIONS.get_or_init(|| {
+            let fresh = folder.pipe(list(&shop()).to_string(), "snapshot -f -");
+            fresh.json()["annotations"].take()
+        });
+        let head = format!(r#""annotations":{kept},"unseenKindsAreEmpty":true,"items":"#);
+        folder.write("shop.json", SNAPSHOT.replacen(r#""items":"#, &head, 1));
         folder
     }
 

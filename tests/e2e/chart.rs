@@ -281,6 +281,14 @@ fn the_operator_may_write_only_its_own_objects_and_never_read_a_secret() {
         ]
     );
 
+    assert_eq!(
+        Vec::from_iter(&rights(&plane, "kube-system") - &everywhere),
+        [
+            "list configmaps cluster-autoscaler-status",
+            "watch configmaps cluster-autoscaler-status"
+        ]
+    );
+
     plane.install_chart(&["rescue.enabled=true"]);
     assert_eq!(rights(&plane, "default"), everywhere);
     assert_eq!(

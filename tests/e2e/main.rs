@@ -4,6 +4,7 @@
 mod harness;
 
 mod alerts;
+mod autoscaler_objects;
 mod chart;
 mod control_plane;
 mod guard;

@@ -36,6 +36,9 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
     verbs: [get, list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims, nodepools]
+    verbs: [get, list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [get, list, watch]
@@ -126,6 +129,36 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: {{ $name | quote }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "drainsight.serviceAccount" . | quote }}
+    namespace: {{ .Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-autoscaler-status
+  namespace: kube-system
+  labels:
+    {{- include "drainsight.labels" . | nindent 4 }}
+rules:
+  # The cluster autoscaler's node groups and their limits. No other ConfigMap can be read.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-autoscaler-status
+  namespace: kube-system
+  labels:
+    {{- include "drainsight.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ $name }}-autoscaler-status
 subjects:
   - kind: ServiceAccount
     name: {{ include "drainsight.serviceAccount" . | quote }}

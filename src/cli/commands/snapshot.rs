@@ -16,7 +16,8 @@ use crate::wording::counted;
 #[derive(clap::Args)]
 #[command(after_help = "\
 A snapshot holds names, labels, requests and scheduling rules. It holds no
-environment value, argument, command or image.
+environment value, command or image, and no argument but a few numbers and
+switches of the cluster autoscaler.
 
 Examples:
   kubectl drainsight snapshot > prod.json
@@ -28,7 +29,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     complete: CompleteFlag,
 
-    /// Also keep the fields of custom resources that these rules name
+    /// Also keep the annotations and the fields of custom resources that these rules name
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
 
@@ -56,7 +57,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<()> {
     output::write_private(args.output_file.as_deref(), Existing::Replace, |out| {
         snapshot::write(&loaded, &custom, Timestamp::now(), out)
     })?;
-    for &kind in Kind::ALL {
+    for &kind in Kind::ALL.iter().filter(|kind| !kind.is_of_autoscaler()) {
         if let Coverage::Incomplete(why) = loaded.cluster.coverage(kind) {
             output::warning(&format!(
                 "the snapshot records that {} are missing. {why}",

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use crate::cli::input::RETAIN_NOTHING;
 use crate::cli::output;
+use crate::cluster::{Coverage, Kind, Text};
 use crate::forecast::Rules;
 use crate::overlay::Overlay;
 use crate::source::{Loaded, Manifests, Request, Retain, files};
@@ -35,7 +36,12 @@ impl WithFlag {
             let read = files::load_with(path, &[], &request, Some(&mut manifests));
             let loaded = read.map_err(|error| anyhow::anyhow!("--with {error}"))?;
             // A bundle may hold broken files, but a fix that is half read proves nothing.
-            if let Some(problem) = loaded.unreadable.first() {
+            if let Some(problem) = loaded
+                .unreadable
+                .first()
+                .map(String::as_str)
+                .or_else(|| misread(&loaded))
+            {
                 bail!("--with {problem}");
             }
             if manifests.written().len() == earlier {
@@ -55,15 +61,25 @@ impl WithFlag {
     }
 }
 
-/// Changes the facts, and what was retained beside them, and tells what it did.
+/// Why an autoscaler's object could not be read. In a dump that is only a gap.
+fn misread(loaded: &Loaded) -> Option<&str> {
+    let mut kinds = Kind::ALL.iter().filter(|kind| kind.is_of_autoscaler());
+    kinds.find_map(|&kind| match loaded.cluster.coverage(kind) {
+        Coverage::Incomplete(why) => Some(why.as_str()),
+        Coverage::Complete | Coverage::Unseen => None,
+    })
+}
+
+/// Changes the facts, and what was retained beside them, and tells what it did. If a NodePool was
+/// among the manifests, it gives the Nodes that drift.
 pub(crate) fn apply(
     overlay: Overlay,
     loaded: &mut Loaded,
     rules: &Rules,
     retain: Retain<'_>,
-) -> Result<()> {
+) -> Result<Option<Vec<Text>>> {
     let now = loaded.taken_at.unwrap_or_else(Timestamp::now);
-    let applied = overlay.apply(&mut loaded.cluster, rules, now)?;
+    let applied = overlay.apply(&mut loaded.cluster, rules, now, loaded.taken_at.is_some())?;
     for ((kind, key), whole) in applied.objects {
         if let Some(object) = loaded.cluster.object(kind, &key.namespace, &key.name)
             && let Some(bytes) = retain(object, whole.to_string().as_bytes())?
@@ -72,9 +88,15 @@ pub(crate) fn apply(
         }
     }
     (applied.warnings.iter()).for_each(|warning| output::warning(warning));
+    let drift = match applied.drifted_nodes.as_deref() {
+        None => String::new(),
+        Some([]) => " No node drifts.".to_owned(),
+        Some([_]) => " 1 node drifts.".to_owned(),
+        Some(nodes) => format!(" {} nodes drift.", nodes.len()),
+    };
     match at_most(6, applied.changes).as_str() {
         "" => output::warning("--with changes nothing"),
-        changes => output::note(&format!("In memory only: {changes}.")),
+        changes => output::note(&format!("In memory only: {changes}.{drift}")),
     }
-    Ok(())
+    Ok(applied.drifted_nodes)
 }

@@ -57,7 +57,8 @@ pub(crate) struct Relist {
 pub(crate) struct Staleness {
     /// Gaps in every report: a watch has broken, or nodes or pods are denied.
     pub(crate) outages: Vec<Gap>,
-    /// The other kinds that are forbidden or not served. A forecast says whether it needs them.
+    /// The other kinds that are forbidden or not served, and an autoscaler's that were never
+    /// listed. A forecast says whether it needs them.
     denied: Vec<Kind>,
     never_listed: Vec<Kind>,
 }
@@ -95,8 +96,8 @@ pub(crate) struct ClusterCache {
     /// The newest change to a node that has been seen.
     pub(crate) nodes_version: Version,
     health: [WatchHealth; Kind::ALL.len()],
-    /// For each kind, the UIDs of the objects that do not decode.
-    undecodable: [BTreeMap<Key, Uid>; Kind::ALL.len()],
+    /// For each kind, the UID of each object that does not decode, and why.
+    undecodable: [BTreeMap<Key, (Uid, String)>; Kind::ALL.len()],
 }
 
 /// One event's place in the cluster's history, and what it has caused so far.
@@ -123,7 +124,7 @@ impl ClusterCache {
     pub(crate) fn new() -> Self {
         let mut cache = Self::default();
         for &kind in Kind::ALL {
-            cache.health[kind as usize] = WatchHealth::new(kind.name(), kind.plural());
+            cache.health[kind as usize] = WatchHealth::of(kind);
             cache.update_coverage(kind);
         }
         cache
@@ -145,9 +146,9 @@ impl ClusterCache {
         })
     }
 
-    /// Whether every kind is watched.
+    /// Whether every kind is watched, but for those of an autoscaler that the cluster does not offer.
     pub(crate) fn is_current(&self) -> bool {
-        Kind::ALL.iter().all(|&kind| self.health(kind).is_current())
+        Kind::ALL.iter().all(|&kind| self.health(kind).is_sound())
     }
 
     /// Whether every cordon and every deletion so far has been seen.
@@ -162,7 +163,8 @@ impl ClusterCache {
             if !health.is_listed() {
                 staleness.never_listed.push(kind);
             }
-            if health.is_denied() && !kind.is_required() {
+            let is_absent = health.is_sound() && !health.is_current();
+            if is_absent || (health.is_denied() && !kind.is_required()) {
                 staleness.denied.push(kind);
             } else if let Some(message) = health.trouble() {
                 let gap = doubt(kind.name(), message, "The forecast may be wrong");
@@ -213,7 +215,10 @@ impl ClusterCache {
             }
             Event::Put(meta, Err(error)) => {
                 let key = meta.key();
-                if undecodable.insert(key.clone(), meta.uid).is_none() {
+                if undecodable
+                    .insert(key.clone(), (meta.uid, error.to_string()))
+                    .is_none()
+                {
                     warn!("Skipping {kind} {key}, which cannot be decoded: {error}");
                     arrival.updates.push(Update::Undecodable);
                 }
@@ -332,14 +337,16 @@ impl ClusterCache {
         for key in Vec::from_iter(gone.map(|meta| meta.key())) {
             self.remove(kind, &key, None, arrival);
         }
-        self.undecodable[kind as usize].retain(|_, uid| listing.contains(uid));
+        self.undecodable[kind as usize].retain(|_, (uid, _)| listing.contains(uid));
     }
 
     /// Tells the forecast what is missing of a kind. Returns whether that changed.
     fn update_coverage(&mut self, kind: Kind) -> bool {
         let known = &self.undecodable[kind as usize];
-        let (first, count, plural) = (known.keys().next(), known.len(), kind.plural());
-        let describe = |key| format!("{count} of the {plural} cannot be decoded, such as {key}.");
+        let (first, count, plural) = (known.first_key_value(), known.len(), kind.plural());
+        let describe = |(key, (_, why)): (&Key, &(Uid, String))| {
+            format!("{count} of the {plural} cannot be decoded, such as {key}: {why}.")
+        };
         let undecodable = first.map(describe);
         let trouble = self.health(kind).trouble().or(undecodable);
         let coverage = trouble.map_or(Coverage::Complete, Coverage::Incomplete);

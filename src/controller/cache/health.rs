@@ -17,6 +17,8 @@ pub(crate) struct WatchHealth {
     /// Why the watch is not running, and when that was noticed.
     pub(super) failure: Option<(Fault, Timestamp)>,
     is_logged: bool,
+    /// Whether it is usual for the kind to be forbidden or not served.
+    may_be_denied: bool,
 }
 
 /// A list in progress. Objects are replaced in place, and at its end the others are removed.
@@ -43,6 +45,24 @@ impl WatchHealth {
             plural,
             ..Self::default()
         }
+    }
+
+    pub(super) fn of(kind: Kind) -> Self {
+        Self {
+            may_be_denied: kind.is_of_autoscaler(),
+            ..Self::new(kind.name(), kind.plural())
+        }
+    }
+
+    /// Whether the fault is no news, since the cluster is not known to offer the kind.
+    pub(crate) fn expects(&self, fault: &Fault) -> bool {
+        self.may_be_denied && (fault.is_denial() || !self.is_listed())
+    }
+
+    /// Whether it is current, or is a kind that the cluster is not known to offer.
+    pub(super) fn is_sound(&self) -> bool {
+        let is_absent = self.is_denied() || !self.is_listed();
+        self.is_current() || (self.may_be_denied && is_absent)
     }
 
     pub(crate) fn is_listed(&self) -> bool {
@@ -121,6 +141,7 @@ impl WatchHealth {
         // has failed twice while that watch runs.
         let is_own_problem = is_connected && self.failure.is_some();
         let remedy = match fault {
+            _ if self.expects(fault) => return,
             Fault::Forbidden => {
                 "Grant get, list and watch on them, as the chart's ClusterRole does."
             }

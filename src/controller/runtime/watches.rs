@@ -23,7 +23,7 @@ pub(super) const REPORT_PAGE_SIZE: u32 = 5;
 /// A stall in the kinds that a drain changes must be noticed soonest.
 const BUSY_WATCH_SECONDS: u32 = 10;
 const QUIET_WATCH_SECONDS: u32 = 30;
-/// Most clusters lack most of the custom resources that rules name.
+/// Most clusters lack Karpenter's custom resources, and most of those that rules name.
 const CUSTOM_DENIAL_PAUSE: Duration = Duration::from_secs(120);
 const VERSION_INTERVAL: Duration = Duration::from_secs(300);
 const VERSION_RETRY: Duration = Duration::from_secs(15);
@@ -39,9 +39,11 @@ pub(super) fn start(
     let reflector = |resource, decode: Decoder<Input>| Reflector {
         client: client.clone(),
         resource,
+        sole_object: None,
         page_size: PAGE_SIZE,
         watch_seconds: QUIET_WATCH_SECONDS,
         denial_pause: None,
+        doubts_denial: false,
         peers: peers.clone(),
         decode,
         output: inputs.clone(),
@@ -56,6 +58,10 @@ pub(super) fn start(
         if matches!(kind, Kind::Node | Kind::Pod | Kind::PodDisruptionBudget) {
             of_kind.watch_seconds = BUSY_WATCH_SECONDS;
         }
+        if kind.is_of_autoscaler() {
+            (of_kind.denial_pause, of_kind.doubts_denial) = (Some(CUSTOM_DENIAL_PAUSE), true);
+        }
+        of_kind.sole_object = kind.sole_object();
         tasks.spawn(of_kind.run_until_restore());
     }
     let decode = |json: &[u8]| StoredReport::from_json(json).map(Box::new);

@@ -18,6 +18,7 @@ use super::fault::Fault;
 use super::liveness::{self, Activity};
 use super::raw_object::RawObject;
 use super::replay::{CATCH_UP, Replay};
+use crate::cluster::Key;
 
 /// How long past its end a watch may stay open before it counts as stalled. kube reconnects
 /// silently after 5 s, which must not come first.
@@ -42,12 +43,17 @@ pub(crate) type Decoder<M> = Box<dyn Fn(Event<&[u8]>) -> M + Send + Sync>;
 pub(crate) struct Reflector<M> {
     pub(crate) client: Client,
     pub(crate) resource: ApiResource,
+    /// The one object to follow, if the others are not to be asked for.
+    pub(crate) sole_object: Option<Key>,
     pub(crate) page_size: u32,
     /// The server ends each watch after this long. The next one proves that the connection works
     /// and that the right to watch is still held.
     pub(crate) watch_seconds: u32,
-    /// For a kind that most clusters lack, how long to wait once it is forbidden or not served.
+    /// For a kind that most clusters lack, how long to wait while it is forbidden or not served.
     pub(crate) denial_pause: Option<Duration>,
+    /// Whether that pause begins only once the usual backoff has run its course. An API server that
+    /// has just started, or a chart that is being installed, denies for a moment.
+    pub(crate) doubts_denial: bool,
     pub(crate) peers: Arc<Peers>,
     pub(crate) decode: Decoder<M>,
     pub(crate) output: mpsc::Sender<M>,
@@ -79,9 +85,10 @@ impl<M> Reflector<M> {
         loop {
             progress.list = List::Requested;
             let (client, mut activity) = liveness::observe(self.client.clone());
-            let config = watcher::Config::default()
+            let mut config = watcher::Config::default()
                 .page_size(self.page_size)
                 .timeout(self.watch_seconds);
+            config.field_selector = self.field_selector();
             let mut events = pin!(watcher(self.api(client), config));
             loop {
                 let Err(mut fault) = self.follow(&mut events, &mut activity, &mut progress).await;
@@ -104,7 +111,14 @@ impl<M> Reflector<M> {
     }
 
     fn api(&self, client: Client) -> Api<RawObject> {
-        Api::all_with(client, &self.resource)
+        match &self.sole_object {
+            Some(key) => Api::namespaced_with(client, &key.namespace, &self.resource),
+            None => Api::all_with(client, &self.resource),
+        }
+    }
+
+    fn field_selector(&self) -> Option<String> {
+        self.sole_object.as_ref().map(Key::field_selector)
     }
 
     fn watch_deadline(&self) -> Duration {
@@ -226,8 +240,10 @@ impl<M> Reflector<M> {
         let pause = progress.retry.mul_f32(0.5 + fastrand::f32() / 2.0);
         let is_denial = fault.is_denial();
         self.send(Event::Failed(fault)).await;
+        let is_settled = !self.doubts_denial || progress.retry == LAST_RETRY;
+        let denial_pause = self.denial_pause.filter(|_| is_settled);
         match is_denial {
-            true => tokio::time::sleep(self.denial_pause.unwrap_or(pause)).await,
+            true => tokio::time::sleep(denial_pause.unwrap_or(pause)).await,
             false => drop(timeout(pause, self.peers.recovered.notified()).await),
         }
     }
@@ -237,7 +253,8 @@ impl<M> Reflector<M> {
             return Ok(false);
         }
         let api = self.api(self.client.clone());
-        let one = ListParams::default().limit(1);
+        let mut one = ListParams::default().limit(1);
+        one.field_selector = self.field_selector();
         let list = timeout(VERSION_CHECK_DEADLINE, api.list(&one)).await??;
         let latest = list.metadata.resource_version.unwrap_or_default();
         Ok(latest.parse().is_ok_and(|latest: Version| latest < version))

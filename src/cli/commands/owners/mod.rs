@@ -85,11 +85,12 @@ impl FromStr for Subject {
         let (kind, name) = text
             .split_once('/')
             .map_or((text, None), |(kind, name)| (kind, Some(name.to_owned())));
-        let known = || Kind::ALL.iter().map(|kind| kind.plural());
+        let plurals = Kind::ALL.iter().map(|kind| kind.plural());
+        let known = plurals.filter(|plural| kind_called(plural).is_some());
         let kind = kind_called(kind).ok_or_else(|| {
             format!(
                 "expected KIND or KIND/NAME, of a kind that is read{}",
-                nearest(kind, known())
+                nearest(kind, known)
             )
         })?;
         Ok(Self { kind, name })
