@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Key, Text, Uid, kind::group_of, without_fraction};
+use super::{Key, Kind, Text, Uid, kind::group_of, without_fraction};
 
 /// A kind to read, and what to keep of it.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -44,6 +44,11 @@ impl CustomKind {
     /// At any version.
     pub(crate) fn is(&self, api_version: &str, kind: &str) -> bool {
         self.kind == kind && self.group() == group_of(api_version)
+    }
+
+    /// The kind of an autoscaler that a forecast reads, if a rule names that same one.
+    pub(crate) fn as_known(&self) -> Option<Kind> {
+        Kind::of_type(&self.api_version, &self.kind).filter(|kind| kind.is_of_autoscaler())
     }
 
     /// `None` unless the JSON is an object with a name.

@@ -76,6 +76,7 @@ impl CustomReader {
             // A field that a snapshot left out must not pass for one that is unset.
             let is_here = match snapshot.and_then(|head| head.fields_kept(kind)) {
                 Some(kept) => kind.fields.is_subset(kept),
+                None if snapshot.is_some() && kind.as_known().is_some() => false,
                 None => self.seen.contains(&place),
             };
             cluster.custom_mut(kind).is_complete =

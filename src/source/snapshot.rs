@@ -151,7 +151,13 @@ pub(crate) fn write(
         };
         (kind.name().to_owned(), collected)
     };
-    let custom = (custom.iter()).filter_map(|kind| Some((kind, loaded.cluster.custom(kind)?)));
+    // An object is written once, so one that is here as a fact is no evidence for a rule.
+    let is_fact = |kind: &CustomKind| {
+        kind.as_known()
+            .is_some_and(|it| loaded.cluster.count(it) > 0)
+    };
+    let custom = (custom.iter()).filter(|kind| !is_fact(kind));
+    let custom = custom.filter_map(|kind| Some((kind, loaded.cluster.custom(kind)?)));
     let fields = |(kind, _): (&CustomKind, _)| (kind.to_string(), kind.fields.clone());
     let head = serde_json::to_string(&Head {
         api_version: API_VERSION.into(),

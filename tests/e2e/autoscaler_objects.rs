@@ -199,8 +199,9 @@ fn the_operator_is_silent_where_they_are_forbidden() {
     revoke_status(&plane);
     let operator = plane.operator().start();
     assert_healthy_and_silent(&plane, &operator);
-    let count = |kind| operator.metric("drainsight_objects", &[("kind", kind)]);
-    assert_eq!(count("NodePool"), Some(0.0));
+    for (kind, count) in [("NodeClaim", 1.0), ("NodePool", 0.0)] {
+        operator.await_metric("drainsight_objects", &[("kind", kind)], Some(count));
+    }
 }
 
 #[test]
@@ -209,10 +210,11 @@ fn the_operator_heeds_a_users_own_mark() {
     let rules = "drainers:
 - name: mine
   taints: [example.com/retiring]
-  marks: [{of: Node, key: example.com/keep, values: ['true'], effect: Refuses}]";
+  marks: [{of: Pod, key: example.com/keep, values: ['true'], effect: Holds}]";
     let rules = plane.scratch.write("rules.yaml", rules);
     let taint = json!({"taints": [{"key": "example.com/retiring", "effect": "NoSchedule"}]});
-    plane.create(node("c").spec(taint).annotation("example.com/keep", "true"));
+    plane.create(node("c").spec(taint));
+    plane.create(pod("kept").annotation("example.com/keep", "true").on("c"));
     plane.create(preview("mine", &["c"]));
     let _operator = (plane.operator().flags(["--rules".into(), rules])).start();
     plane.await_report("mine", "held by the mark", |report| {
