@@ -201,6 +201,25 @@ fn a_malformed_one_is_a_named_gap_and_spoils_no_other_answer() {
 }
 
 #[test]
+fn a_gate_that_needs_them_says_how_to_add_them() {
+    let mut objects = shop();
+    find(&mut objects, "Node", "worker-4")["metadata"]["labels"]["karpenter.sh/nodepool"] =
+        "main".into();
+    for (drainer, command) in [
+        ("karpenter", "kubectl get nodeclaims.karpenter.sh -o json"),
+        (
+            "cluster-autoscaler",
+            "cluster-autoscaler-status -n kube-system",
+        ),
+    ] {
+        let words =
+            format!("forecast worker-4 -f - --complete --drainer {drainer} --fail-on lossy");
+        let run = Folder::new().pipe(list(&objects).to_string(), &words);
+        assert!(run.code == 1 && run.stderr.contains(command), "{run:?}");
+    }
+}
+
+#[test]
 fn a_snapshot_keeps_only_the_named_flags_of_the_autoscaler() {
     let mut objects = shop();
     let arguments = [

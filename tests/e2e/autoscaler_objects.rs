@@ -8,7 +8,7 @@ use crate::harness::objects::{Object, daemon_set, node, object, pod, preview};
 use crate::harness::operator::Operator;
 use crate::harness::plane::Plane;
 use crate::harness::process::Run;
-use crate::harness::reports::verdict;
+use crate::harness::reports::{gaps, verdict};
 use crate::harness::wait::{eventually, until};
 
 const KINDS: [&str; 3] = ["NodePool", "NodeClaim", "ConfigMap"];
@@ -191,7 +191,7 @@ fn the_operator_is_silent_without_them_and_picks_them_up_later() {
 }
 
 #[test]
-fn the_operator_is_silent_where_they_are_forbidden() {
+fn the_operator_is_silent_where_they_are_forbidden_but_in_the_answers_that_need_them() {
     let plane = cluster();
     install_karpenter(&plane, "v1");
     let _pools = plane.revoke("nodepools");
@@ -199,6 +199,18 @@ fn the_operator_is_silent_where_they_are_forbidden() {
     revoke_status(&plane);
     let operator = plane.operator().start();
     assert_healthy_and_silent(&plane, &operator);
+    let taint = json!({"taints": [{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]});
+    plane.create(node("c").spec(taint).label("karpenter.sh/nodepool", "main"));
+    let claim = json!({"status": {"nodeName": "c",
+        "conditions": [{"type": "Initialized", "status": "True"}]}});
+    let path = "/apis/karpenter.sh/v1/nodeclaims/main";
+    plane.api().patch(path, &claim);
+    plane.create(preview("karpenters", &["c"]));
+    plane.await_report("karpenters", "short of its pool", |report| {
+        json!(gaps(report, "NodePool"))
+            .to_string()
+            .contains("forbidden")
+    });
     for (kind, count) in [("NodeClaim", 1.0), ("NodePool", 0.0)] {
         operator.await_metric("drainsight_objects", &[("kind", kind)], Some(count));
     }
