@@ -9,7 +9,7 @@ use crate::harness::operator::Operator;
 use crate::harness::plane::Plane;
 use crate::harness::process::Run;
 use crate::harness::reports::{gaps, verdict};
-use crate::harness::wait::{eventually, until};
+use crate::harness::wait::until;
 
 const KINDS: [&str; 3] = ["NodePool", "NodeClaim", "ConfigMap"];
 const STATUS: &str = "cluster-autoscaler-status";
@@ -27,18 +27,8 @@ fn cluster() -> Plane {
 
 /// Minimal CRDs at that version, with one object of each.
 fn install_karpenter(plane: &Plane, version: &str) {
+    plane.serve_karpenter(version);
     for kind in ["NodePool", "NodeClaim"] {
-        let plural = format!("{}s", kind.to_lowercase());
-        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-        let name = format!("{plural}.karpenter.sh");
-        let crd = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name);
-        plane.create(crd.spec(json!({
-            "group": "karpenter.sh", "scope": "Cluster", "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": version, "served": true, "storage": true,
-                "schema": {"openAPIV3Schema": schema}}],
-        })));
-        let path = format!("/apis/karpenter.sh/{version}/{plural}");
-        eventually("the CRD to be served", || plane.api().try_get(&path));
         let one = object(&format!("karpenter.sh/{version}"), kind, "main");
         plane.create(one.spec(json!({"weight": 1})));
     }

@@ -10,20 +10,25 @@ const API_VERSION: &str = "karpenter.sh/v1";
 const POOL_LABEL: &str = "karpenter.sh/nodepool";
 
 impl Plane {
-    /// Serves NodePools and NodeClaims with any fields, and makes the pool `default`.
-    pub(crate) fn install_karpenter(&self) {
+    /// Serves NodePools and NodeClaims at that version, with any fields.
+    pub(crate) fn serve_karpenter(&self, version: &str) {
         let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
         for (kind, plural) in [("NodePool", "nodepools"), ("NodeClaim", "nodeclaims")] {
             let name = format!("{plural}.karpenter.sh");
             let crd = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name);
             self.create(crd.spec(json!({
                 "group": "karpenter.sh", "scope": "Cluster", "names": {"kind": kind, "plural": plural},
-                "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
+                "versions": [{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
             })));
-            let path = format!("/apis/{API_VERSION}/{plural}");
+            let path = format!("/apis/karpenter.sh/{version}/{plural}");
             eventually(&name, || self.api().try_get(&path));
         }
-        self.create(object(API_VERSION, "NodePool", "default"));
+    }
+
+    /// Serves them at `v1`, and makes the pool `default`.
+    pub(crate) fn install_karpenter(&self) {
+        self.serve_karpenter("v1");
+        self.create(object(API_VERSION, "NodePool", "default").spec(json!({"weight": 1})));
     }
 
     /// Puts a node in the pool, and returns its NodeClaim. A finalizer holds that once it is deleted.

@@ -112,7 +112,7 @@ pub(super) fn claimed(mut node: Value) -> Value {
 }
 
 pub(super) fn node_pool() -> Value {
-    json!({"metadata": {"name": "pool", "uid": "pool"}})
+    json!({"metadata": {"name": "pool", "uid": "pool"}, "spec": {"weight": 1}})
 }
 
 /// It was made an hour before the replica's clock starts. `conditions` hold, each with its reason.

@@ -14,6 +14,8 @@ const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 #[test]
 fn a_record_names_the_pod_that_karpenter_waits_for() {
     let plane = cluster(&[]);
+    plane.install_karpenter();
+    plane.claim_node("a", "Never");
     let web = plane.spread("web", ["a", "b"]);
     let render = plane.spread("render", ["a", "b"]);
     let mark = |value: Value| {
