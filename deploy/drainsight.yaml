@@ -331,6 +331,16 @@ spec:
                             are sorted in this order.
                           enum:
                           - NodeOptedOut
+                          - NodeNotManaged
+                          - ScaleDownOff
+                          - GroupAtMinimum
+                          - ConsolidationOff
+                          - NotExpired
+                          - NodePoolBudget
+                          - NodePoolLimit
+                          - NodeUtilized
+                          - NothingCheaper
+                          - OtherNodeStuck
                           - PodOptedOut
                           - NamespaceTerminating
                           - WebhookRefusesEviction
@@ -344,6 +354,7 @@ spec:
                           - SystemPod
                           - LocalStorage
                           - NoRoom
+                          - KeepsReturning
                           - DrainerGivesUp
                           - DrainerForces
                           - BudgetPaces
@@ -398,6 +409,7 @@ spec:
                           - KilledWithNode
                           - ForcedOut
                           - Preempted
+                          - ProtectionBypassed
                           - DrainerSkips
                           - QuorumLost
                           - ControlPlaneDown
@@ -424,6 +436,7 @@ spec:
                           - EmptyDirData
                           - HostPathData
                           - ProtectionIgnored
+                          - GoesToNewNode
                           - QuotaDelays
                           - WebhookDelays
                           - WebhookSkipped
@@ -452,11 +465,16 @@ spec:
                           - UnknownField
                           - NewerServer
                           - UnexplainedPod
+                          - InstanceTypeGuessed
+                          - StartGuessed
                           - WaitsForNewNode
                           - AutoscalerMayAddNode
                           - DataMissing
                           - CordonRefused
                           - OtherDrainer
+                          - NodeExpires
+                          - NodeRemovedAfterwards
+                          - NodeAssumedToReturn
                           - VolumeStillAttached
                           - PendingOnCordon
                           - DrainStuck
@@ -542,6 +560,16 @@ spec:
                       description: The cause, from a closed set.
                       enum:
                       - NodeOptedOut
+                      - NodeNotManaged
+                      - ScaleDownOff
+                      - GroupAtMinimum
+                      - ConsolidationOff
+                      - NotExpired
+                      - NodePoolBudget
+                      - NodePoolLimit
+                      - NodeUtilized
+                      - NothingCheaper
+                      - OtherNodeStuck
                       - PodOptedOut
                       - NamespaceTerminating
                       - WebhookRefusesEviction
@@ -555,6 +583,7 @@ spec:
                       - SystemPod
                       - LocalStorage
                       - NoRoom
+                      - KeepsReturning
                       - DrainerGivesUp
                       - DrainerForces
                       - BudgetPaces
@@ -609,6 +638,7 @@ spec:
                       - KilledWithNode
                       - ForcedOut
                       - Preempted
+                      - ProtectionBypassed
                       - DrainerSkips
                       - QuorumLost
                       - ControlPlaneDown
@@ -635,6 +665,7 @@ spec:
                       - EmptyDirData
                       - HostPathData
                       - ProtectionIgnored
+                      - GoesToNewNode
                       - QuotaDelays
                       - WebhookDelays
                       - WebhookSkipped
@@ -663,11 +694,16 @@ spec:
                       - UnknownField
                       - NewerServer
                       - UnexplainedPod
+                      - InstanceTypeGuessed
+                      - StartGuessed
                       - WaitsForNewNode
                       - AutoscalerMayAddNode
                       - DataMissing
                       - CordonRefused
                       - OtherDrainer
+                      - NodeExpires
+                      - NodeRemovedAfterwards
+                      - NodeAssumedToReturn
                       - VolumeStillAttached
                       - PendingOnCordon
                       - DrainStuck
@@ -900,6 +936,16 @@ spec:
                             description: The cause, from a closed set.
                             enum:
                             - NodeOptedOut
+                            - NodeNotManaged
+                            - ScaleDownOff
+                            - GroupAtMinimum
+                            - ConsolidationOff
+                            - NotExpired
+                            - NodePoolBudget
+                            - NodePoolLimit
+                            - NodeUtilized
+                            - NothingCheaper
+                            - OtherNodeStuck
                             - PodOptedOut
                             - NamespaceTerminating
                             - WebhookRefusesEviction
@@ -913,6 +959,7 @@ spec:
                             - SystemPod
                             - LocalStorage
                             - NoRoom
+                            - KeepsReturning
                             - DrainerGivesUp
                             - DrainerForces
                             - BudgetPaces
@@ -967,6 +1014,7 @@ spec:
                             - KilledWithNode
                             - ForcedOut
                             - Preempted
+                            - ProtectionBypassed
                             - DrainerSkips
                             - QuorumLost
                             - ControlPlaneDown
@@ -993,6 +1041,7 @@ spec:
                             - EmptyDirData
                             - HostPathData
                             - ProtectionIgnored
+                            - GoesToNewNode
                             - QuotaDelays
                             - WebhookDelays
                             - WebhookSkipped
@@ -1021,11 +1070,16 @@ spec:
                             - UnknownField
                             - NewerServer
                             - UnexplainedPod
+                            - InstanceTypeGuessed
+                            - StartGuessed
                             - WaitsForNewNode
                             - AutoscalerMayAddNode
                             - DataMissing
                             - CordonRefused
                             - OtherDrainer
+                            - NodeExpires
+                            - NodeRemovedAfterwards
+                            - NodeAssumedToReturn
                             - VolumeStillAttached
                             - PendingOnCordon
                             - DrainStuck

@@ -309,6 +309,16 @@ spec:
                           description: The cause that a finding names. A pod's findings are sorted in this order.
                           enum:
                           - NodeOptedOut
+                          - NodeNotManaged
+                          - ScaleDownOff
+                          - GroupAtMinimum
+                          - ConsolidationOff
+                          - NotExpired
+                          - NodePoolBudget
+                          - NodePoolLimit
+                          - NodeUtilized
+                          - NothingCheaper
+                          - OtherNodeStuck
                           - PodOptedOut
                           - NamespaceTerminating
                           - WebhookRefusesEviction
@@ -322,6 +332,7 @@ spec:
                           - SystemPod
                           - LocalStorage
                           - NoRoom
+                          - KeepsReturning
                           - DrainerGivesUp
                           - DrainerForces
                           - BudgetPaces
@@ -376,6 +387,7 @@ spec:
                           - KilledWithNode
                           - ForcedOut
                           - Preempted
+                          - ProtectionBypassed
                           - DrainerSkips
                           - QuorumLost
                           - ControlPlaneDown
@@ -402,6 +414,7 @@ spec:
                           - EmptyDirData
                           - HostPathData
                           - ProtectionIgnored
+                          - GoesToNewNode
                           - QuotaDelays
                           - WebhookDelays
                           - WebhookSkipped
@@ -430,11 +443,16 @@ spec:
                           - UnknownField
                           - NewerServer
                           - UnexplainedPod
+                          - InstanceTypeGuessed
+                          - StartGuessed
                           - WaitsForNewNode
                           - AutoscalerMayAddNode
                           - DataMissing
                           - CordonRefused
                           - OtherDrainer
+                          - NodeExpires
+                          - NodeRemovedAfterwards
+                          - NodeAssumedToReturn
                           - VolumeStillAttached
                           - PendingOnCordon
                           - DrainStuck
@@ -518,6 +536,16 @@ spec:
                       description: The cause, from a closed set.
                       enum:
                       - NodeOptedOut
+                      - NodeNotManaged
+                      - ScaleDownOff
+                      - GroupAtMinimum
+                      - ConsolidationOff
+                      - NotExpired
+                      - NodePoolBudget
+                      - NodePoolLimit
+                      - NodeUtilized
+                      - NothingCheaper
+                      - OtherNodeStuck
                       - PodOptedOut
                       - NamespaceTerminating
                       - WebhookRefusesEviction
@@ -531,6 +559,7 @@ spec:
                       - SystemPod
                       - LocalStorage
                       - NoRoom
+                      - KeepsReturning
                       - DrainerGivesUp
                       - DrainerForces
                       - BudgetPaces
@@ -585,6 +614,7 @@ spec:
                       - KilledWithNode
                       - ForcedOut
                       - Preempted
+                      - ProtectionBypassed
                       - DrainerSkips
                       - QuorumLost
                       - ControlPlaneDown
@@ -611,6 +641,7 @@ spec:
                       - EmptyDirData
                       - HostPathData
                       - ProtectionIgnored
+                      - GoesToNewNode
                       - QuotaDelays
                       - WebhookDelays
                       - WebhookSkipped
@@ -639,11 +670,16 @@ spec:
                       - UnknownField
                       - NewerServer
                       - UnexplainedPod
+                      - InstanceTypeGuessed
+                      - StartGuessed
                       - WaitsForNewNode
                       - AutoscalerMayAddNode
                       - DataMissing
                       - CordonRefused
                       - OtherDrainer
+                      - NodeExpires
+                      - NodeRemovedAfterwards
+                      - NodeAssumedToReturn
                       - VolumeStillAttached
                       - PendingOnCordon
                       - DrainStuck
@@ -871,6 +907,16 @@ spec:
                             description: The cause, from a closed set.
                             enum:
                             - NodeOptedOut
+                            - NodeNotManaged
+                            - ScaleDownOff
+                            - GroupAtMinimum
+                            - ConsolidationOff
+                            - NotExpired
+                            - NodePoolBudget
+                            - NodePoolLimit
+                            - NodeUtilized
+                            - NothingCheaper
+                            - OtherNodeStuck
                             - PodOptedOut
                             - NamespaceTerminating
                             - WebhookRefusesEviction
@@ -884,6 +930,7 @@ spec:
                             - SystemPod
                             - LocalStorage
                             - NoRoom
+                            - KeepsReturning
                             - DrainerGivesUp
                             - DrainerForces
                             - BudgetPaces
@@ -938,6 +985,7 @@ spec:
                             - KilledWithNode
                             - ForcedOut
                             - Preempted
+                            - ProtectionBypassed
                             - DrainerSkips
                             - QuorumLost
                             - ControlPlaneDown
@@ -964,6 +1012,7 @@ spec:
                             - EmptyDirData
                             - HostPathData
                             - ProtectionIgnored
+                            - GoesToNewNode
                             - QuotaDelays
                             - WebhookDelays
                             - WebhookSkipped
@@ -992,11 +1041,16 @@ spec:
                             - UnknownField
                             - NewerServer
                             - UnexplainedPod
+                            - InstanceTypeGuessed
+                            - StartGuessed
                             - WaitsForNewNode
                             - AutoscalerMayAddNode
                             - DataMissing
                             - CordonRefused
                             - OtherDrainer
+                            - NodeExpires
+                            - NodeRemovedAfterwards
+                            - NodeAssumedToReturn
                             - VolumeStillAttached
                             - PendingOnCordon
                             - DrainStuck
