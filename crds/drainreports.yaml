@@ -58,6 +58,10 @@ spec:
       name: Started
       priority: 1
       type: date
+    - jsonPath: .status.drain.trigger
+      name: Trigger
+      priority: 1
+      type: string
     - jsonPath: .status.requiredFlags
       name: Flags
       priority: 1
@@ -209,6 +213,12 @@ spec:
                 description: Which drain this report records. Absent from a preview.
                 nullable: true
                 properties:
+                  condition:
+                    description: |-
+                      The type of the Node condition that marked the node, where the drain began with neither a
+                      cordon nor a taint.
+                    nullable: true
+                    type: string
                   cordonedAt:
                     description: |-
                       The time that the Node's managedFields give for its cordon. If it differs after a time in
@@ -299,6 +309,16 @@ spec:
                           description: The cause that a finding names. A pod's findings are sorted in this order.
                           enum:
                           - NodeOptedOut
+                          - NodeNotManaged
+                          - ScaleDownOff
+                          - GroupAtMinimum
+                          - ConsolidationOff
+                          - NotExpired
+                          - NodePoolBudget
+                          - NodePoolLimit
+                          - NodeUtilized
+                          - NothingCheaper
+                          - OtherNodeStuck
                           - PodOptedOut
                           - NamespaceTerminating
                           - WebhookRefusesEviction
@@ -312,6 +332,7 @@ spec:
                           - SystemPod
                           - LocalStorage
                           - NoRoom
+                          - KeepsReturning
                           - DrainerGivesUp
                           - DrainerForces
                           - BudgetPaces
@@ -366,6 +387,7 @@ spec:
                           - KilledWithNode
                           - ForcedOut
                           - Preempted
+                          - ProtectionBypassed
                           - DrainerSkips
                           - QuorumLost
                           - ControlPlaneDown
@@ -392,6 +414,7 @@ spec:
                           - EmptyDirData
                           - HostPathData
                           - ProtectionIgnored
+                          - GoesToNewNode
                           - QuotaDelays
                           - WebhookDelays
                           - WebhookSkipped
@@ -420,11 +443,16 @@ spec:
                           - UnknownField
                           - NewerServer
                           - UnexplainedPod
+                          - InstanceTypeGuessed
+                          - StartGuessed
                           - WaitsForNewNode
                           - AutoscalerMayAddNode
                           - DataMissing
                           - CordonRefused
                           - OtherDrainer
+                          - NodeExpires
+                          - NodeRemovedAfterwards
+                          - NodeAssumedToReturn
                           - VolumeStillAttached
                           - PendingOnCordon
                           - DrainStuck
@@ -456,6 +484,15 @@ spec:
                     description: >-
                       The key of the taint that marked the node, where the drain did not begin with a
                       cordon.
+                    nullable: true
+                    type: string
+                  trigger:
+                    description: Why Karpenter takes a node.
+                    enum:
+                    - Drift
+                    - Consolidation
+                    - Expiry
+                    - Delete
                     nullable: true
                     type: string
                   withoutCordon:
@@ -499,6 +536,16 @@ spec:
                       description: The cause, from a closed set.
                       enum:
                       - NodeOptedOut
+                      - NodeNotManaged
+                      - ScaleDownOff
+                      - GroupAtMinimum
+                      - ConsolidationOff
+                      - NotExpired
+                      - NodePoolBudget
+                      - NodePoolLimit
+                      - NodeUtilized
+                      - NothingCheaper
+                      - OtherNodeStuck
                       - PodOptedOut
                       - NamespaceTerminating
                       - WebhookRefusesEviction
@@ -512,6 +559,7 @@ spec:
                       - SystemPod
                       - LocalStorage
                       - NoRoom
+                      - KeepsReturning
                       - DrainerGivesUp
                       - DrainerForces
                       - BudgetPaces
@@ -566,6 +614,7 @@ spec:
                       - KilledWithNode
                       - ForcedOut
                       - Preempted
+                      - ProtectionBypassed
                       - DrainerSkips
                       - QuorumLost
                       - ControlPlaneDown
@@ -592,6 +641,7 @@ spec:
                       - EmptyDirData
                       - HostPathData
                       - ProtectionIgnored
+                      - GoesToNewNode
                       - QuotaDelays
                       - WebhookDelays
                       - WebhookSkipped
@@ -620,11 +670,16 @@ spec:
                       - UnknownField
                       - NewerServer
                       - UnexplainedPod
+                      - InstanceTypeGuessed
+                      - StartGuessed
                       - WaitsForNewNode
                       - AutoscalerMayAddNode
                       - DataMissing
                       - CordonRefused
                       - OtherDrainer
+                      - NodeExpires
+                      - NodeRemovedAfterwards
+                      - NodeAssumedToReturn
                       - VolumeStillAttached
                       - PendingOnCordon
                       - DrainStuck
@@ -852,6 +907,16 @@ spec:
                             description: The cause, from a closed set.
                             enum:
                             - NodeOptedOut
+                            - NodeNotManaged
+                            - ScaleDownOff
+                            - GroupAtMinimum
+                            - ConsolidationOff
+                            - NotExpired
+                            - NodePoolBudget
+                            - NodePoolLimit
+                            - NodeUtilized
+                            - NothingCheaper
+                            - OtherNodeStuck
                             - PodOptedOut
                             - NamespaceTerminating
                             - WebhookRefusesEviction
@@ -865,6 +930,7 @@ spec:
                             - SystemPod
                             - LocalStorage
                             - NoRoom
+                            - KeepsReturning
                             - DrainerGivesUp
                             - DrainerForces
                             - BudgetPaces
@@ -919,6 +985,7 @@ spec:
                             - KilledWithNode
                             - ForcedOut
                             - Preempted
+                            - ProtectionBypassed
                             - DrainerSkips
                             - QuorumLost
                             - ControlPlaneDown
@@ -945,6 +1012,7 @@ spec:
                             - EmptyDirData
                             - HostPathData
                             - ProtectionIgnored
+                            - GoesToNewNode
                             - QuotaDelays
                             - WebhookDelays
                             - WebhookSkipped
@@ -973,11 +1041,16 @@ spec:
                             - UnknownField
                             - NewerServer
                             - UnexplainedPod
+                            - InstanceTypeGuessed
+                            - StartGuessed
                             - WaitsForNewNode
                             - AutoscalerMayAddNode
                             - DataMissing
                             - CordonRefused
                             - OtherDrainer
+                            - NodeExpires
+                            - NodeRemovedAfterwards
+                            - NodeAssumedToReturn
                             - VolumeStillAttached
                             - PendingOnCordon
                             - DrainStuck

@@ -73,6 +73,10 @@ spec:
       name: Started
       priority: 1
       type: date
+    - jsonPath: .status.drain.trigger
+      name: Trigger
+      priority: 1
+      type: string
     - jsonPath: .status.requiredFlags
       name: Flags
       priority: 1
@@ -229,6 +233,12 @@ spec:
                 description: Which drain this report records. Absent from a preview.
                 nullable: true
                 properties:
+                  condition:
+                    description: |-
+                      The type of the Node condition that marked the node, where the drain began with neither a
+                      cordon nor a taint.
+                    nullable: true
+                    type: string
                   cordonedAt:
                     description: |-
                       The time that the Node's managedFields give for its cordon. If it differs after a time in
@@ -321,6 +331,16 @@ spec:
                             are sorted in this order.
                           enum:
                           - NodeOptedOut
+                          - NodeNotManaged
+                          - ScaleDownOff
+                          - GroupAtMinimum
+                          - ConsolidationOff
+                          - NotExpired
+                          - NodePoolBudget
+                          - NodePoolLimit
+                          - NodeUtilized
+                          - NothingCheaper
+                          - OtherNodeStuck
                           - PodOptedOut
                           - NamespaceTerminating
                           - WebhookRefusesEviction
@@ -334,6 +354,7 @@ spec:
                           - SystemPod
                           - LocalStorage
                           - NoRoom
+                          - KeepsReturning
                           - DrainerGivesUp
                           - DrainerForces
                           - BudgetPaces
@@ -388,6 +409,7 @@ spec:
                           - KilledWithNode
                           - ForcedOut
                           - Preempted
+                          - ProtectionBypassed
                           - DrainerSkips
                           - QuorumLost
                           - ControlPlaneDown
@@ -414,6 +436,7 @@ spec:
                           - EmptyDirData
                           - HostPathData
                           - ProtectionIgnored
+                          - GoesToNewNode
                           - QuotaDelays
                           - WebhookDelays
                           - WebhookSkipped
@@ -442,11 +465,16 @@ spec:
                           - UnknownField
                           - NewerServer
                           - UnexplainedPod
+                          - InstanceTypeGuessed
+                          - StartGuessed
                           - WaitsForNewNode
                           - AutoscalerMayAddNode
                           - DataMissing
                           - CordonRefused
                           - OtherDrainer
+                          - NodeExpires
+                          - NodeRemovedAfterwards
+                          - NodeAssumedToReturn
                           - VolumeStillAttached
                           - PendingOnCordon
                           - DrainStuck
@@ -480,6 +508,15 @@ spec:
                   taint:
                     description: The key of the taint that marked the node, where
                       the drain did not begin with a cordon.
+                    nullable: true
+                    type: string
+                  trigger:
+                    description: Why Karpenter takes a node.
+                    enum:
+                    - Drift
+                    - Consolidation
+                    - Expiry
+                    - Delete
                     nullable: true
                     type: string
                   withoutCordon:
@@ -523,6 +560,16 @@ spec:
                       description: The cause, from a closed set.
                       enum:
                       - NodeOptedOut
+                      - NodeNotManaged
+                      - ScaleDownOff
+                      - GroupAtMinimum
+                      - ConsolidationOff
+                      - NotExpired
+                      - NodePoolBudget
+                      - NodePoolLimit
+                      - NodeUtilized
+                      - NothingCheaper
+                      - OtherNodeStuck
                       - PodOptedOut
                       - NamespaceTerminating
                       - WebhookRefusesEviction
@@ -536,6 +583,7 @@ spec:
                       - SystemPod
                       - LocalStorage
                       - NoRoom
+                      - KeepsReturning
                       - DrainerGivesUp
                       - DrainerForces
                       - BudgetPaces
@@ -590,6 +638,7 @@ spec:
                       - KilledWithNode
                       - ForcedOut
                       - Preempted
+                      - ProtectionBypassed
                       - DrainerSkips
                       - QuorumLost
                       - ControlPlaneDown
@@ -616,6 +665,7 @@ spec:
                       - EmptyDirData
                       - HostPathData
                       - ProtectionIgnored
+                      - GoesToNewNode
                       - QuotaDelays
                       - WebhookDelays
                       - WebhookSkipped
@@ -644,11 +694,16 @@ spec:
                       - UnknownField
                       - NewerServer
                       - UnexplainedPod
+                      - InstanceTypeGuessed
+                      - StartGuessed
                       - WaitsForNewNode
                       - AutoscalerMayAddNode
                       - DataMissing
                       - CordonRefused
                       - OtherDrainer
+                      - NodeExpires
+                      - NodeRemovedAfterwards
+                      - NodeAssumedToReturn
                       - VolumeStillAttached
                       - PendingOnCordon
                       - DrainStuck
@@ -881,6 +936,16 @@ spec:
                             description: The cause, from a closed set.
                             enum:
                             - NodeOptedOut
+                            - NodeNotManaged
+                            - ScaleDownOff
+                            - GroupAtMinimum
+                            - ConsolidationOff
+                            - NotExpired
+                            - NodePoolBudget
+                            - NodePoolLimit
+                            - NodeUtilized
+                            - NothingCheaper
+                            - OtherNodeStuck
                             - PodOptedOut
                             - NamespaceTerminating
                             - WebhookRefusesEviction
@@ -894,6 +959,7 @@ spec:
                             - SystemPod
                             - LocalStorage
                             - NoRoom
+                            - KeepsReturning
                             - DrainerGivesUp
                             - DrainerForces
                             - BudgetPaces
@@ -948,6 +1014,7 @@ spec:
                             - KilledWithNode
                             - ForcedOut
                             - Preempted
+                            - ProtectionBypassed
                             - DrainerSkips
                             - QuorumLost
                             - ControlPlaneDown
@@ -974,6 +1041,7 @@ spec:
                             - EmptyDirData
                             - HostPathData
                             - ProtectionIgnored
+                            - GoesToNewNode
                             - QuotaDelays
                             - WebhookDelays
                             - WebhookSkipped
@@ -1002,11 +1070,16 @@ spec:
                             - UnknownField
                             - NewerServer
                             - UnexplainedPod
+                            - InstanceTypeGuessed
+                            - StartGuessed
                             - WaitsForNewNode
                             - AutoscalerMayAddNode
                             - DataMissing
                             - CordonRefused
                             - OtherDrainer
+                            - NodeExpires
+                            - NodeRemovedAfterwards
+                            - NodeAssumedToReturn
                             - VolumeStillAttached
                             - PendingOnCordon
                             - DrainStuck
@@ -1422,6 +1495,9 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
     verbs: [get, list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims, nodepools]
+    verbs: [get, list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [get, list, watch]
@@ -1517,6 +1593,22 @@ rules:
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: drainsight-autoscaler-status
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/instance: drainsight
+    app.kubernetes.io/name: drainsight
+    app.kubernetes.io/version: 0.1.0
+rules:
+  # The cluster autoscaler's node groups and their limits. No other ConfigMap can be read.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: "drainsight"
@@ -1529,6 +1621,24 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: "drainsight"
+subjects:
+  - kind: ServiceAccount
+    name: "drainsight"
+    namespace: "drainsight"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: drainsight-autoscaler-status
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/instance: drainsight
+    app.kubernetes.io/name: drainsight
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: drainsight-autoscaler-status
 subjects:
   - kind: ServiceAccount
     name: "drainsight"

@@ -164,7 +164,10 @@ impl Reconciler {
     pub(super) fn receive(&mut self, input: Input, now: Now) {
         match input {
             Input::Object(kind, event) => {
-                self.count_failure(kind.name(), &event);
+                let health = self.cache.health(kind);
+                if !matches!(&event, Event::Failed(fault) if health.expects(fault)) {
+                    self.count_failure(kind.name(), &event);
+                }
                 for update in self.cache.apply(kind, event, now) {
                     self.on_update(kind, update, now);
                 }
@@ -432,6 +435,7 @@ impl Reconciler {
             self.resync_at = now.instant + RESYNC;
             self.drain_pass.request();
             self.preview_pass.request();
+            self.surveys.time_passed(&self.cache.cluster, now);
         }
         if self.previews.is_any_doubted() {
             self.preview_pass.request();
