@@ -43,11 +43,9 @@ impl Rules {
     fn keeping_annotations(self) -> Self {
         for drainer in self.drainers.iter() {
             let marks = drainer.marks.iter().map(|mark| &mark.key);
-            annotation::keep(
-                marks
-                    .chain(&drainer.recognised_by)
-                    .chain(&drainer.pool_keys),
-            );
+            let signs = (drainer.recognised_by.iter()).filter_map(|sign| sign.split('=').next());
+            let keys = marks.chain(&drainer.pool_keys).map(String::as_str);
+            annotation::keep(keys.chain(signs));
         }
         self
     }

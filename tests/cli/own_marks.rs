@@ -6,7 +6,7 @@ use super::{Folder, SNAPSHOT, find, list, shop};
 
 const RULES: &str = "drainers:
 - name: mine
-  recognisedBy: [example.com/managed]
+  recognisedBy: [example.com/managed=yes]
   marks: [{of: Pod, key: example.com/keep, values: ['true'], effect: Refuses}]";
 
 /// In `dump.json` the drainer manages worker-3, whose pod bears its mark.
