@@ -336,6 +336,7 @@ spec:
                           - DrainerGivesUp
                           - DrainerForces
                           - BudgetPaces
+                          - EvictedLast
                           - WaitOverdue
                           - BudgetOpenedByOperator
                           - KubeletDown
@@ -563,6 +564,7 @@ spec:
                       - DrainerGivesUp
                       - DrainerForces
                       - BudgetPaces
+                      - EvictedLast
                       - WaitOverdue
                       - BudgetOpenedByOperator
                       - KubeletDown
@@ -934,6 +936,7 @@ spec:
                             - DrainerGivesUp
                             - DrainerForces
                             - BudgetPaces
+                            - EvictedLast
                             - WaitOverdue
                             - BudgetOpenedByOperator
                             - KubeletDown

@@ -358,6 +358,7 @@ spec:
                           - DrainerGivesUp
                           - DrainerForces
                           - BudgetPaces
+                          - EvictedLast
                           - WaitOverdue
                           - BudgetOpenedByOperator
                           - KubeletDown
@@ -587,6 +588,7 @@ spec:
                       - DrainerGivesUp
                       - DrainerForces
                       - BudgetPaces
+                      - EvictedLast
                       - WaitOverdue
                       - BudgetOpenedByOperator
                       - KubeletDown
@@ -963,6 +965,7 @@ spec:
                             - DrainerGivesUp
                             - DrainerForces
                             - BudgetPaces
+                            - EvictedLast
                             - WaitOverdue
                             - BudgetOpenedByOperator
                             - KubeletDown

@@ -15,7 +15,7 @@ use super::flags::with::WithFlag;
 use super::{output, progress};
 use crate::assess::{Accepted, Assessment, Policy, Remedies};
 use crate::cluster::{Budget, Coverage, CustomKind, Kind, Object, Pod, Snapshot, Text};
-use crate::forecast::{Disruption, Drainers, Forecaster, Rules};
+use crate::forecast::{Disruption, Drainers, Forecaster, Occasion, Rules};
 use crate::source::{Loaded, Manifests, Request, Retain, files};
 use crate::wording::{at_most, some_of};
 
@@ -162,7 +162,7 @@ pub(crate) struct LoadedInput {
     pub(crate) manifests: Manifests,
     rules: Rules,
     accepted: Accepted,
-    drifted_nodes: Option<Vec<Text>>,
+    drifted_nodes: Vec<Text>,
 }
 
 impl PlainInput {
@@ -238,7 +238,7 @@ impl ForecastInput {
         warn_of_edited_budgets(&loaded);
         doubt_unread_annotations(&mut loaded, &rules);
         let drifted_nodes = match self.with.paths.is_empty() {
-            true => None,
+            true => Vec::new(),
             false => super::flags::with::apply(overlay, &mut loaded, &rules, retain)?,
         };
         let snapshot = ManuallyDrop::new(std::mem::take(&mut loaded.cluster).snapshot());
@@ -321,7 +321,7 @@ impl LoadedInput {
             .advise(assessment, together);
     }
 
-    pub(crate) fn set_occasion(&mut self, occasion: crate::forecast::Occasion) {
+    pub(crate) fn set_occasion(&mut self, occasion: Occasion) {
         self.rules.set_occasion(occasion);
     }
 
@@ -344,9 +344,9 @@ impl LoadedInput {
         self.loaded.context.as_deref()
     }
 
-    /// The Nodes that drift because of `--with`, sorted. `None` if it held no NodePool.
-    pub(crate) fn drifted_nodes(&self) -> Option<&[Text]> {
-        self.drifted_nodes.as_deref()
+    /// The Nodes that drift because of `--with`, sorted. There are none where that is not known.
+    pub(crate) fn drifted_nodes(&self) -> &[Text] {
+        &self.drifted_nodes
     }
 
     pub(crate) fn drainers(&self) -> &Drainers {

@@ -142,6 +142,9 @@ pub(crate) fn gap_of(cluster: &Cluster, kind: Kind, is_referred_to: bool) -> Opt
     let message = match cluster.coverage(kind) {
         Coverage::Complete => return None,
         Coverage::Unseen if cluster.unseen_kinds_are_empty && !is_referred_to => return None,
+        Coverage::Unseen if kind == Kind::ConfigMap => {
+            "The input lacks the cluster autoscaler's status ConfigMap.".to_owned()
+        }
         Coverage::Unseen => format!("The input holds no {}.", kind.plural()),
         Coverage::Incomplete(why) => why.clone(),
     };

@@ -41,6 +41,8 @@ pub(crate) struct Applied {
     pub(crate) warnings: Vec<String>,
     /// Sorted. `None` unless a NodePool was among the manifests.
     pub(crate) drifted_nodes: Option<Vec<Text>>,
+    /// Whether the input leaves open that further nodes drift.
+    pub(crate) more_may_drift: bool,
 }
 
 impl Overlay {
@@ -104,7 +106,9 @@ impl Overlay {
         for (id, before) in pools {
             let edit = node_pool::Edit::new(before, &applying.stored[id], is_trimmed);
             let edit = edit.map_err(|why| anyhow!("NodePool {} cannot be applied: {why}", id.1))?;
-            applied.warnings.extend(edit.doubts(cluster));
+            let doubts = edit.doubts(cluster);
+            applied.more_may_drift |= doubts.is_some();
+            applied.warnings.extend(doubts);
             let drifted = applied.drifted_nodes.get_or_insert_default();
             drifted.extend(edit.mark_drift(cluster));
             drifted.sort_unstable();

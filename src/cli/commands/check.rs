@@ -17,7 +17,7 @@ use crate::cli::input::{self, ForecastInput, Input};
 use crate::cli::output::{self, Syntax};
 use crate::cli::{json, view};
 use crate::cluster::{Cluster, Coverage, CustomKind, Kind};
-use crate::forecast::DrainerChoice;
+use crate::forecast::{DrainerChoice, Occasion};
 use crate::source::{Loaded, Manifests, Retain, files};
 use crate::wording::some_of;
 
@@ -84,7 +84,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         Ok(loaded)
     };
     let mut input = args.input.load_by(connection, &retain_template, read)?;
-    input.set_occasion(crate::forecast::Occasion::IN_GENERAL);
+    input.set_occasion(Occasion::IN_GENERAL);
     manifests.include(&input.manifests);
     let (snapshot, rules, now) = input.facts();
     let is_saved = args.input.is_saved();

@@ -5,10 +5,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use jiff::SignedDuration;
 
+use crate::api::Trigger;
 use crate::cli::flags::connection::Connection;
 use crate::cli::flags::drain::DrainFlags;
+use crate::cli::input::LoadedInput;
 use crate::cli::progress;
 use crate::cli::{json, view};
+use crate::cluster::Text;
 use crate::forecast::{Disruption, DrainerChoice, NodeCount};
 use crate::rolling::{self, Baseline, Seconds, Upgrade};
 
@@ -55,14 +58,30 @@ fn node_time(text: &str) -> Result<Seconds, &'static str> {
     }
 }
 
+/// The nodes that `--with` makes drift, unless the flags ask about another roll than Karpenter's.
+fn drifted_nodes<'a>(
+    args: &Args,
+    input: &'a LoadedInput,
+    drainer: DrainerChoice,
+) -> Option<&'a [Text]> {
+    let is_of_drift = args.drain.selection.is_empty()
+        && matches!(args.drain.occasion.trigger(), None | Some(Trigger::Drift))
+        && !matches!(drainer, DrainerChoice::Named(drainer) if !drainer.has_triggers());
+    Some(input.drifted_nodes()).filter(|nodes| is_of_drift && !nodes.is_empty())
+}
+
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let input = args.drain.load(connection)?;
     let mut names = args.drain.selection.resolve_in_order(&input)?;
     args.drain.narrow(&input, &mut names)?;
+    let drainer = args.drain.choice(&input, DrainerChoice::Auto)?;
+    if let Some(drifted) = drifted_nodes(args, &input, drainer) {
+        names = drifted.iter().map(Text::as_str).collect();
+    }
     let upgrade = Upgrade {
         nodes: &names,
         keeps_order: args.drain.selection.names_nodes(),
-        drainer: args.drain.choice(&input, DrainerChoice::Auto)?,
+        drainer,
         max_surge: args.max_surge,
         max_unavailable: args.max_unavailable,
     };

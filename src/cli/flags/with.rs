@@ -70,14 +70,14 @@ fn misread(loaded: &Loaded) -> Option<&str> {
     })
 }
 
-/// Changes the facts, and what was retained beside them, and tells what it did. If a NodePool was
-/// among the manifests, it gives the Nodes that drift.
+/// Changes the facts, and what was retained beside them, and tells what it did. It gives the Nodes
+/// that a changed NodePool makes drift, if the input shows them all.
 pub(crate) fn apply(
     overlay: Overlay,
     loaded: &mut Loaded,
     rules: &Rules,
     retain: Retain<'_>,
-) -> Result<Option<Vec<Text>>> {
+) -> Result<Vec<Text>> {
     let now = loaded.taken_at.unwrap_or_else(Timestamp::now);
     let applied = overlay.apply(&mut loaded.cluster, rules, now, loaded.taken_at.is_some())?;
     for ((kind, key), whole) in applied.objects {
@@ -98,5 +98,6 @@ pub(crate) fn apply(
         "" => output::warning("--with changes nothing"),
         changes => output::note(&format!("In memory only: {changes}.{drift}")),
     }
-    Ok(applied.drifted_nodes)
+    let drifted_nodes = applied.drifted_nodes.filter(|_| !applied.more_may_drift);
+    Ok(drifted_nodes.unwrap_or_default())
 }

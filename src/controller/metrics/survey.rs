@@ -110,8 +110,7 @@ fn count(assessment: &Assessment, readings: &mut Readings) {
         let workload = workload_label(problem);
         for finding in problem.findings() {
             let reason = finding.reason;
-            if problem.effect == Effect::Stops && reason.blocks() && reason != Reason::NodeOptedOut
-            {
+            if problem.effect == Effect::Stops && reason.blocks() && !reason.keeps_node() {
                 *readings.of(Gauge::DrainBlockers, [namespace, &workload, &reason]) += pods;
             }
             if reason == Reason::WebhookDown {

@@ -69,7 +69,7 @@ pub(super) fn has_smaller(pool: &NodePool, node: &Node) -> bool {
         let mut sizes = requirement.values.iter().map(|value| size(key, value));
         match requirement.operator.as_str() {
             "In" => sizes.any(|other| other < own),
-            "Gt" | "Gte" => sizes.all(|bound| bound.map(|bound| 2.0 * bound) < own),
+            "Gt" => sizes.all(|bound| bound.map(|bound| 2.0 * bound) < own),
             _ => true,
         }
     });

@@ -100,8 +100,7 @@ fn make(
     let mut labels = BTreeMap::from_iter(inherited.cloned());
     let own_pool = [(Text::new_static(NodePool::LABEL), pool.meta.name.clone())];
     let fixed = template.metadata.labels.with(own_pool);
-    let requirements = template.spec.requirements.iter().chain(needs);
-    let requirements = Vec::from_iter(requirements.map(with_strict_bounds));
+    let requirements = Vec::from_iter(template.spec.requirements.iter().chain(needs));
     let (mut certainty, mut factor) = (Certainty::Seen, None);
     let fixed_zone = fixed.get(Node::ZONE).map(|zone| (zone, true));
     if let Some((zone, is_known)) = fixed_zone.or(zone) {
@@ -119,7 +118,7 @@ fn make(
 
     let mut changed = BTreeSet::new();
     for key in BTreeSet::from_iter(requirements.iter().map(|it| &it.key)) {
-        let on_key = Vec::from_iter(requirements.iter().filter(|it| it.key == *key));
+        let on_key = Vec::from_iter(requirements.iter().copied().filter(|it| it.key == *key));
         let old = labels.get(key).cloned();
         if on_key.iter().all(|it| it.accepts(old.as_deref())) {
             continue;
@@ -158,7 +157,7 @@ fn make(
         }
         factor.get_or_insert(1.0);
     }
-    let names_type = |it: &Requirement| it.key == instance_types::INSTANCE_TYPE;
+    let names_type = |it: &&Requirement| it.key == instance_types::INSTANCE_TYPE;
     if !changed.is_empty() && !requirements.iter().any(names_type) {
         labels.insert(instance_types::INSTANCE_TYPE.into(), ANY_VALUE);
     }
@@ -176,21 +175,6 @@ fn make(
         Some(factor) => offer.scaled(factor),
         None => offer,
     })
-}
-
-/// Karpenter also has `Gte` and `Lte`, which Kubernetes lacks.
-fn with_strict_bounds(requirement: &Requirement) -> Requirement {
-    let (operator, step) = match requirement.operator.as_str() {
-        "Gte" => ("Gt", -1),
-        "Lte" => ("Lt", 1),
-        _ => return requirement.clone(),
-    };
-    let bounds = requirement.values.iter();
-    Requirement {
-        key: requirement.key.clone(),
-        operator: operator.into(),
-        values: bounds.filter_map(|bound| beside(bound, step)).collect(),
-    }
 }
 
 fn beside(bound: &str, step: i64) -> Option<Text> {
