@@ -254,29 +254,27 @@ impl ForecastInput {
     }
 }
 
-/// An annotation that a snapshot left out must not pass for one that is unset. A user's own mark
-/// makes the answer incomplete. A key that a later release added is only a warning, or an upgrade
-/// would spoil every stored snapshot, whichever drainer is asked about.
+/// An annotation that a user's rules name, and that a snapshot left out, must not pass for one that
+/// is unset. The keys of the built-in drainers are left alone, or each release that adds one would
+/// spoil every stored snapshot, whichever drainer is asked about.
 fn doubt_unread_annotations(loaded: &mut Loaded, rules: &Rules) {
-    fn marks(drainers: &Drainers) -> BTreeSet<&str> {
-        let marks = drainers.iter().flat_map(|drainer| &drainer.marks);
-        marks.map(|mark| mark.key.as_str()).collect()
-    }
-
-    let unread = &loaded.unread_annotations;
+    let built_in = Drainers::default();
+    let built_in = BTreeSet::from_iter(built_in.annotation_keys());
+    let unread = loaded.unread_annotations.iter().map(Text::as_str);
+    let unread = BTreeSet::from_iter(unread.filter(|key| !built_in.contains(key)));
     if unread.is_empty() {
         return;
     }
     output::warning(&format!(
-        "the snapshot was taken without annotations that the rules name, so they seem unset: {}. \
-         Take it again, with the same --rules if you have any",
-        some_of(unread)
+        "the snapshot was taken without annotations that your rules name, so they seem unset: {}. \
+         Take it again with the same --rules",
+        some_of(&unread)
     ));
-    let built_in = Drainers::default();
-    let own = &marks(&rules.drainers) - &marks(&built_in);
-    let own = some_of(own.into_iter().filter(|key| unread.contains(*key)));
-    if !own.is_empty() && !matches!(loaded.cluster.coverage(Kind::Pod), Coverage::Incomplete(_)) {
-        let why = format!("The snapshot does not show which pods or nodes are marked {own}.");
+    let marks = rules.drainers.iter().flat_map(|drainer| &drainer.marks);
+    let marks = BTreeSet::from_iter(marks.map(|mark| mark.key.as_str()));
+    let marks = some_of(&marks & &unread);
+    if !marks.is_empty() && !matches!(loaded.cluster.coverage(Kind::Pod), Coverage::Incomplete(_)) {
+        let why = format!("The snapshot does not show which pods or nodes are marked {marks}.");
         (loaded.cluster).set_coverage(Kind::Pod, Coverage::Incomplete(why));
     }
 }

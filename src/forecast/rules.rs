@@ -41,12 +41,7 @@ impl Rules {
 
     /// Has the annotations that the drainers name kept, in every object that is read from now on.
     fn keeping_annotations(self) -> Self {
-        for drainer in self.drainers.iter() {
-            let marks = drainer.marks.iter().map(|mark| &mark.key);
-            let signs = (drainer.recognised_by.iter()).filter_map(|sign| sign.split('=').next());
-            let keys = marks.chain(&drainer.pool_keys).map(String::as_str);
-            annotation::keep(keys.chain(signs));
-        }
+        annotation::keep(self.drainers.annotation_keys());
         self
     }
 

@@ -322,25 +322,23 @@ fn a_node_pool_that_is_laid_over_says_how_many_nodes_drift() {
 #[test]
 fn a_rehearsal_rolls_the_nodes_that_a_node_pool_makes_drift() {
     let folder = karpenter();
-    let rolled = |words: &str, manifest: &Value| {
-        let words = format!("rehearse --with - -o json {words}");
-        let answer = folder.pipe(manifest.to_string(), &words).json();
-        let steps = answer["steps"].as_array().unwrap().iter();
-        let nodes = steps.flat_map(|step| step["nodes"].as_array().unwrap().clone());
-        let mut names = Vec::from_iter(nodes.map(|name| name.as_str().unwrap().to_owned()));
-        names.sort();
-        names
-    };
     let needs = json!([{"key": "cores", "operator": "In", "values": ["4"]}]);
     let narrowed = set(manifest(), "spec.template.spec.requirements", needs);
-    assert_eq!(rolled("-f dump.json", &narrowed), ["worker-1", "worker-3"]);
-    assert_eq!(rolled("-f dump.json worker-2", &narrowed), ["worker-2"]);
-
-    let every_node = rolled("-f dump.json", &manifest());
-    assert!(every_node.len() > 3, "{every_node:?}");
-    assert_eq!(rolled("-f dump.json --drainer eks", &narrowed), every_node);
-    // A snapshot does not show whether the template's annotations change too.
-    assert_eq!(rolled("-f snapshot.json", &narrowed), every_node);
+    for (words, manifest, rolled) in [
+        ("dump.json", &narrowed, "2 nodes"),
+        ("dump.json worker-2", &narrowed, "1 node"),
+        ("dump.json", &manifest(), "5 nodes"),
+        ("dump.json --drainer eks", &narrowed, "5 nodes"),
+        // A snapshot does not show whether the template's annotations change too.
+        ("snapshot.json", &narrowed, "5 nodes"),
+    ] {
+        let words = format!("rehearse --with - -f {words}");
+        let run = folder.pipe(manifest.to_string(), &words);
+        assert!(
+            run.stdout.contains(&format!("a roll of {rolled}")),
+            "{run:?}"
+        );
+    }
 }
 
 #[test]

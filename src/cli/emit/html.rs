@@ -46,7 +46,8 @@ fn block(block: &Block) -> Markup {
         @match block {
             Block::Paragraph(text) => p { (printable(text)) },
             Block::Aside(text) => p.aside { (printable(text)) },
-            Block::Team(verdict, title) => h2 { (printable(title)) " " (badge(Tone::Of(*verdict))) },
+            Block::Team(None, title) => h2 { (printable(title)) },
+            Block::Team(Some(verdict), title) => h2 { (printable(title)) " " (badge(Tone::Of(*verdict))) },
             Block::Section(each) => (section(each)),
             Block::Bullets(title, items) => {
                 h2 { (title) }

@@ -19,7 +19,8 @@ pub(crate) fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> 
         match block {
             Block::Paragraph(text) | Block::Aside(text) => blocks.push(escaped(text)),
             Block::Team(verdict, title) => {
-                blocks.push(heading(3, &format!("{title}: {verdict}")));
+                let verdict = verdict.map(|it| format!(": {it}")).unwrap_or_default();
+                blocks.push(heading(3, &format!("{title}{verdict}")));
                 level = 4;
             }
             Block::Section(each) => blocks.extend(section(level, each)),

@@ -67,7 +67,8 @@ fn draw_block(block: &Block, screen: &mut Screen) {
     match block {
         Block::Paragraph(text) => screen.prose("", PLAIN, text),
         Block::Aside(text) => screen.prose("", DIM, text),
-        Block::Team(verdict, title) => {
+        Block::Team(None, title) => screen.line(&[(DIM, "== "), (BOLD, title)]),
+        Block::Team(Some(verdict), title) => {
             let word = verdict.to_string();
             screen.line(&[
                 (DIM, "== "),

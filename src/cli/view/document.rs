@@ -19,7 +19,7 @@ pub(crate) enum Block {
     /// A paragraph that matters less.
     Aside(String),
     /// The heading of one team's part.
-    Team(Verdict, String),
+    Team(Option<Verdict>, String),
     Section(Section),
     /// Under a heading.
     Bullets(&'static str, Vec<String>),

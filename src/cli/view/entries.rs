@@ -151,8 +151,12 @@ impl<'a> Alike<'a> {
             remarks.extend(self.asides.iter().cloned());
         }
         remarks.extend(self.remarks.iter().cloned());
+        let most = match self.workloads[0].kind == "Node" {
+            true => self.most_by_node(SHOWN_NAMES),
+            false => self.most(SHOWN_NAMES),
+        };
         Entry {
-            subject: subject(&self.workloads, self.most(SHOWN_NAMES)),
+            subject: subject(&self.workloads, most),
             message: match remarks.len() {
                 0 => message.to_owned(),
                 _ => format!("{message} ({})", remarks.join(", ")),

@@ -130,11 +130,11 @@ pub(super) fn blocks(answer: &Answer, page: &Page, room: usize) -> Vec<Block> {
         blocks.extend(fix_first(answer));
     }
     for (title, part) in parts {
-        blocks.extend(
-            teams
-                .is_grouped()
-                .then(|| Block::Team(verdict(&part), title)),
-        );
+        // A section of notes on nodes must not seem to call those nodes safe.
+        let is_of_node = |note: &&Note| note.workload.namespace.is_empty();
+        let has_verdict = !(part.problems.is_empty() && part.notes.iter().all(is_of_node));
+        let heading = Block::Team(has_verdict.then(|| verdict(&part)), title);
+        blocks.extend(teams.is_grouped().then_some(heading));
         let mut layout = Layout::of(&part, page, length);
         if length == Length::Full {
             layout.fit(room);

@@ -56,6 +56,15 @@ impl Drainers {
         }
     }
 
+    /// Every key that a drainer looks for, since any of them may be an annotation.
+    pub(crate) fn annotation_keys(&self) -> impl Iterator<Item = &str> {
+        self.iter().flat_map(|drainer| {
+            let marks = drainer.marks.iter().map(|mark| &mark.key);
+            let signs = (drainer.recognised_by.iter()).filter_map(|sign| sign.split('=').next());
+            (marks.chain(&drainer.pool_keys).map(String::as_str)).chain(signs)
+        })
+    }
+
     pub(crate) fn for_node<'a>(&'a self, choice: DrainerChoice<'a>, node: &Node) -> &'a Drainer {
         let at_work = || self.all.iter().find(|drainer| drainer.is_at_work_on(node));
         let found = match choice {

@@ -34,6 +34,7 @@ cluster: drainsight-test
 drainer: kubectl
 confidence: Certain
 stopsAt: worker-2
+afterStop: kubectl then waits for ever, and the pods that have left stay evicted.
 pools:
 - drainer: kubectl
   nodes: 2
