@@ -71,6 +71,9 @@ rbac:
   # Let the operator read the custom resources that the built-in rules depend on: see docs/rules.md.
   # Without them, a drain that is up to one of those operators is Unknown.
   readOperatorResources: true
+  # Let the operator read the cluster autoscaler's status ConfigMap, through a Role in kube-system.
+  # Turn it off where that namespace is closed to you.
+  readAutoscalerStatus: true
 
 # Serves /metrics, /healthz and /readyz, on IPv6 and IPv4.
 adminPort: 8080

@@ -9,7 +9,7 @@ use super::{Cluster, Kind};
 
 const PROGRAM: &str = "cluster-autoscaler";
 
-/// Each field is named for its flag.
+/// Each field but the last is named for its flag.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct AutoscalerFlags {
     pub(crate) scale_down_enabled: bool,
@@ -24,6 +24,8 @@ pub(crate) struct AutoscalerFlags {
     pub(crate) max_graceful_termination_sec: u32,
     /// At 0 there is no limit.
     pub(crate) max_nodes_total: usize,
+    /// Whether a flag is set to something like `$(VARIABLE)`, and so is taken as its default.
+    pub(crate) has_unseen_value: bool,
 }
 
 impl Default for AutoscalerFlags {
@@ -40,6 +42,7 @@ impl Default for AutoscalerFlags {
             expendable_pods_priority_cutoff: -10,
             max_graceful_termination_sec: 600,
             max_nodes_total: 0,
+            has_unseen_value: false,
         }
     }
 }
@@ -64,7 +67,11 @@ impl AutoscalerFlags {
         })?;
         let mut flags = Self::default();
         for (name, value) in pod.spec.autoscaler_flags.as_ref()?.iter() {
-            flags.field(name).and_then(|field| field.set(value));
+            let is_set = flags
+                .field(name)
+                .and_then(|field| field.set(value))
+                .is_some();
+            flags.has_unseen_value |= !is_set;
         }
         Some(flags)
     }
@@ -176,8 +183,8 @@ fn arguments(container: &Value) -> Option<Vec<String>> {
     (is_its_image || program == Some(0)).then(|| words.split_off(program.map_or(0, |at| at + 1)))
 }
 
-/// Reads arguments as pflag does. Any may be a secret, so only a known flag with a value that
-/// parses is kept.
+/// Reads arguments as pflag does. Any may be a secret, so only known flags are kept, and of their
+/// values only those that parse.
 fn named_flags(arguments: &[String]) -> Map<String, Value> {
     let (mut kept, mut scratch) = (Map::new(), AutoscalerFlags::default());
     let mut words = (arguments.iter().map(String::as_str)).take_while(|word| *word != "--");
@@ -195,10 +202,8 @@ fn named_flags(arguments: &[String]) -> Map<String, Value> {
             _ => words.next(),
         });
         // The last one wins even if its value is not known, as with `$(VARIABLE)`.
-        match value.filter(|value| field.set(value).is_some()) {
-            Some(value) => kept.insert(name, value.into()),
-            None => kept.remove(&name),
-        };
+        let value = value.filter(|value| field.set(value).is_some());
+        kept.insert(name, value.unwrap_or_default().into());
     }
     kept
 }
@@ -246,9 +251,16 @@ mod tests {
             expendable_pods_priority_cutoff: -5,
             max_graceful_termination_sec: 8,
             max_nodes_total: 16,
+            has_unseen_value: false,
         };
         let container = json!({"command": ["./cluster-autoscaler"], "args": arguments});
         assert_eq!(flags_of(&container), Some(expected));
+    }
+
+    #[test]
+    fn a_value_that_comes_from_the_environment_is_known_to_be_unseen() {
+        let flags = flags_of(&json!({"command": [PROGRAM, "--scale-down-enabled=$(DOWN)"]}));
+        assert!(flags.is_some_and(|it| it.scale_down_enabled && it.has_unseen_value));
     }
 
     #[test]

@@ -38,7 +38,8 @@ fields! {
         status: Text,
         node_counts: NodeCounts,
         cloud_provider_target: i64,
-        min_size: i64,
+        /// Always written, so a status without it is of a format that is not known.
+        min_size: Option<i64>,
         max_size: i64,
     }
 
@@ -60,6 +61,12 @@ fields! {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct StatusDocument(pub(crate) AutoscalerStatus);
 
+impl GroupHealth {
+    pub(crate) fn least(&self) -> i64 {
+        self.min_size.unwrap_or_default()
+    }
+}
+
 impl AutoscalerConfigMap {
     pub(crate) const NAMESPACE: &str = "kube-system";
     pub(crate) const NAME: &str = "cluster-autoscaler-status";
@@ -75,8 +82,17 @@ impl AutoscalerConfigMap {
     /// Nearly any text is YAML of some sort, so a status is known by the fields that it must have.
     pub(super) fn check(&self) -> Result<(), String> {
         let status = self.status();
-        let is_whole =
-            |group: &NodeGroup| !group.name.is_empty() && group.health != GroupHealth::default();
+        let is_whole = |group: &NodeGroup| {
+            let health = &group.health;
+            let counts = [
+                health.min_size,
+                Some(health.max_size),
+                Some(health.cloud_provider_target),
+                Some(health.node_counts.registered.total),
+            ];
+            let is_count = |count: Option<i64>| count.is_some_and(|it| u32::try_from(it).is_ok());
+            !group.name.is_empty() && counts.into_iter().all(is_count)
+        };
         match matches!(&*status.autoscaler_status, "Running" | "Initializing")
             && status.node_groups.iter().all(is_whole)
         {

@@ -151,7 +151,13 @@ impl Applying<'_> {
             patch::merge(whole, &known, &Value::Null);
         }
         let manifest = writable(&written.json, kind == Kind::Node && before.is_none());
-        let last_applied = before.as_ref().map_or(Value::Null, last_applied);
+        let mut last_applied = before.as_ref().map_or(Value::Null, last_applied);
+        if let Some(before) = &before
+            && kind == Kind::NodePool
+            && last_applied.is_null()
+        {
+            last_applied = node_pool::superseded_by(&manifest, before);
+        }
         let mut after = before.clone().unwrap_or_default();
         patch::merge(&mut after, &manifest, &last_applied);
 

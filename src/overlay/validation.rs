@@ -30,6 +30,31 @@ fn spec_fields(kind: Kind) -> Option<&'static str> {
     })
 }
 
+/// The same for the parts of a NodePool's `spec`, each with its path.
+const NODE_POOL_FIELDS: [(&str, &str); 3] = [
+    (
+        "spec.disruption",
+        "budgets consolidateAfter consolidationPolicy",
+    ),
+    ("spec.template", "metadata spec"),
+    (
+        "spec.template.spec",
+        "expireAfter nodeClassRef requirements startupTaints taints terminationGracePeriod",
+    ),
+];
+
+fn check_fields(manifest: &Value, path: &str, known: &str) -> Result<(), String> {
+    let part = path.split('.').fold(manifest, |part, name| &part[name]);
+    let mut names = part.as_object().into_iter().flat_map(|part| part.keys());
+    match names.find(|name| known.split(' ').all(|it| it != *name)) {
+        Some(unknown) => {
+            let hint = nearest(unknown, known.split(' '));
+            Err(format!("{path} has no field {unknown}{hint}"))
+        }
+        None => Ok(()),
+    }
+}
+
 /// Paths in the fields that facts hold.
 fn immutable(kind: Kind) -> &'static [&'static str] {
     match kind {
@@ -67,11 +92,13 @@ pub(super) fn check_manifest(
     if ![kind.api_version(), "autoscaling/v1"].contains(&written.api_version.as_str()) {
         return Err(format!("it needs apiVersion: {}", kind.api_version()));
     }
-    if let Some((known, spec)) = spec_fields(kind).zip(written.json["spec"].as_object())
-        && let Some(unknown) = (spec.keys()).find(|name| known.split(' ').all(|it| it != *name))
-    {
-        let hint = nearest(unknown, known.split(' '));
-        return Err(format!("spec has no field {unknown}{hint}"));
+    if let Some(known) = spec_fields(kind) {
+        check_fields(&written.json, "spec", known)?;
+    }
+    if kind == Kind::NodePool {
+        for (path, known) in NODE_POOL_FIELDS {
+            check_fields(&written.json, path, known)?;
+        }
     }
     let namespace = &key.namespace;
     let is_in_use = |kind: &Kind| cluster.objects_in(*kind, namespace).next().is_some();

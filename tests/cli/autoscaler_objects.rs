@@ -161,6 +161,10 @@ fn a_malformed_one_is_a_named_gap_and_spoils_no_other_answer() {
             "and a duration",
         ),
         (
+            of_pool("spec.disruption.budgets", json!([{"reasons": ["drifted"]}])),
+            "reasons must be among",
+        ),
+        (
             set(claim("a", "main", "4"), "apiVersion", "karpenter.sh/v2"),
             "it is of karpenter.sh/v2",
         ),
@@ -174,6 +178,11 @@ fn a_malformed_one_is_a_named_gap_and_spoils_no_other_answer() {
         ),
         (status(old_text), "since 1.30"),
         (status(""), "since 1.30"),
+        (status(&STATUS.replace("minSize", "least")), "since 1.30"),
+        (
+            status(&STATUS.replace("maxSize: 5", "maxSize: -5")),
+            "since 1.30",
+        ),
         (status("hunter2: true"), "since 1.30"),
         (
             status("autoscalerStatus: Running\nnodeGroups: [{id: a}]"),
@@ -238,7 +247,7 @@ fn a_snapshot_keeps_only_the_named_flags_of_the_autoscaler() {
     let pod = find(again["items"].as_array_mut().unwrap(), "Pod", "debug");
     assert_eq!(
         pod["spec"]["autoscalerFlags"],
-        json!({"max-nodes-total": "9"})
+        json!({"max-nodes-total": "9", "scale-down-enabled": ""})
     );
 }
 
@@ -271,6 +280,12 @@ fn a_node_pool_that_is_laid_over_says_how_many_nodes_drift() {
             json!([{"key": key, "operator": operator, "values": [value]}]),
         )
     };
+    let without = |path: &str, field: &str| {
+        let mut manifest = manifest();
+        let fields = manifest.pointer_mut(path).and_then(Value::as_object_mut);
+        fields.unwrap().remove(field);
+        manifest
+    };
     let taint = |key: &str| json!({"key": key, "effect": "NoSchedule"});
     let (all, none) = (
         "main configured. 3 nodes drift.",
@@ -289,6 +304,8 @@ fn a_node_pool_that_is_laid_over_says_how_many_nodes_drift() {
             set(manifest(), "spec.template.metadata.labels.team", "web"),
             all,
         ),
+        (without("/spec/template/metadata", "labels"), all),
+        (without("/spec/template/spec", "taints"), all),
         (needs("cores", "Gte", "4"), " 1 node drifts."),
         (needs("cores", "In", "4"), " 2 nodes drift."),
         (needs("beta.kubernetes.io/arch", "In", "amd64"), none),
@@ -317,6 +334,23 @@ fn a_node_pool_that_is_laid_over_says_how_many_nodes_drift() {
         &spec("nodeClassRef.kind", json!("Other")),
     )
     .assert_refused(1, &["nodeClassRef.kind is immutable"]);
+}
+
+#[test]
+fn a_misspelt_field_of_a_node_pool_is_refused() {
+    for (path, said) in [
+        (
+            "spec.template.spec.taint",
+            "spec.template.spec has no field taint",
+        ),
+        (
+            "spec.disruption.budget",
+            "spec.disruption has no field budget",
+        ),
+    ] {
+        let run = lay_over(&karpenter(), "dump.json", &set(manifest(), path, json!([])));
+        run.assert_refused(1, &[said]);
+    }
 }
 
 #[test]

@@ -544,6 +544,18 @@ fn operators_resources_are_granted_unless_refused() {
 }
 
 #[test]
+fn the_role_in_kube_system_can_be_left_out() {
+    for (value, is_granted) in [("true", true), ("false", false)] {
+        let rendered = template(&format!("rbac: {{readAutoscalerStatus: {value}}}")).succeed();
+        assert_eq!(
+            rendered.contains("namespace: kube-system"),
+            is_granted,
+            "{value}"
+        );
+    }
+}
+
+#[test]
 fn the_role_lets_a_rule_see_its_evidence() {
     let plane = Plane::start_api_only();
     plane.install_chart(&[]);

@@ -552,6 +552,36 @@ fn a_local_volume_is_at_risk_where_karpenter_deletes_the_drained_node() {
 }
 
 #[test]
+fn local_data_on_karpenters_node_needs_its_node_pool() {
+    let mut case = Case::new("drift_local_volume");
+    let is_complete = |case: &Case| case.dump.json(&["forecast", &case.node])["complete"] == true;
+    assert!(is_complete(&case));
+    case.dump.remove("NodePool", &case.name);
+    assert!(!is_complete(&case));
+}
+
+#[test]
+fn nodes_asks_about_the_drift_that_a_claim_shows() {
+    let case = Case::new("drift_local_volume");
+    let verdict = |words: &[&str]| {
+        let words = [&["nodes", &case.node, "--drainer", "karpenter"], words].concat();
+        case.dump.json(&words)["verdict"].take()
+    };
+    assert_eq!(verdict(&[]), "Lossy");
+    assert_eq!(verdict(&["--trigger", "consolidation"]), "Blocked");
+}
+
+#[test]
+fn a_status_from_before_the_autoscalers_first_pass_is_a_gap() {
+    let mut case = Case::new("down_plain");
+    let status = json!({"data": {"status": "autoscalerStatus: Initializing"}});
+    (case.dump).edit("ConfigMap", "cluster-autoscaler-status", status);
+    let answer = (case.dump).json(&["forecast", &case.node, "--drainer", "cluster-autoscaler"]);
+    assert_eq!(answer["complete"], false);
+    assert_eq!(answer["verdict"], "Unknown");
+}
+
+#[test]
 fn check_asks_about_workloads_whatever_keeps_a_node() {
     let case = Case::new("drift_budget_zero");
     let answer = case.dump.json(&["check", "--drainer", "karpenter"]);

@@ -133,6 +133,7 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "drainsight.serviceAccount" . | quote }}
     namespace: {{ .Release.Namespace | quote }}
+{{- if .Values.rbac.readAutoscalerStatus }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -163,6 +164,7 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "drainsight.serviceAccount" . | quote }}
     namespace: {{ .Release.Namespace | quote }}
+{{- end }}
 {{- if .Values.rbac.aggregateToView }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -36,7 +36,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let mut input = args.drain.load(connection)?;
     let mut occasion = args.drain.occasion.occasion();
-    let trigger = *occasion.trigger.get_or_insert(Trigger::Consolidation);
+    occasion.fallback_trigger = Some(Trigger::Consolidation);
     input.set_occasion(occasion);
     let drain = Disruption::Drain(args.drain.choice(&input, DrainerChoice::AtWork)?);
     let mut names = args.drain.selection.resolve(&input)?;
@@ -46,8 +46,8 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         .nodes()
         .iter()
         .map(|it| it.meta.name.as_str());
-    let expiries = match trigger {
-        Trigger::Expiry => forecast::expiries(&input.snapshot, every_node),
+    let expiries = match occasion.trigger {
+        Some(Trigger::Expiry) => forecast::expiries(&input.snapshot, every_node),
         _ => Vec::new(),
     };
     let (mut nodes, evidence) = assess::each_with(

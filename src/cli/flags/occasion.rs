@@ -8,8 +8,8 @@ use crate::forecast::{Occasion, OldNode};
 
 #[derive(clap::Args)]
 pub(crate) struct OccasionFlags {
-    /// Why Karpenter takes the node [default: what its NodeClaim shows, or else drift; for nodes,
-    /// consolidation]
+    /// Why Karpenter takes the node [default: what its NodeClaim shows, or else drift, or for
+    /// nodes consolidation]
     #[arg(long, value_name = "WHY")]
     trigger: Option<TriggerName>,
 
@@ -61,6 +61,7 @@ impl OccasionFlags {
     pub(crate) fn occasion(&self) -> Occasion {
         Occasion {
             trigger: self.trigger(),
+            fallback_trigger: None,
             at: self.at,
             old_node: self.old_node.map(|name| match name {
                 OldNodeName::Returns => OldNode::Returns,

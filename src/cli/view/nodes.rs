@@ -10,6 +10,7 @@ use crate::assess::{Assessment, NodeAssessment, Problem};
 use crate::cli::answer::Answer;
 use crate::cli::emit::screen::Cell;
 use crate::cli::output::Format;
+use crate::cluster::Kind;
 use crate::forecast::Expiry;
 use crate::wording::{clock, counted};
 
@@ -101,6 +102,13 @@ fn expiry(node: &NodeAssessment) -> String {
             format!("{}, with {} more", clock(*at), nodes.len() - 1)
         }
         Some(expiry) => clock(expiry.at),
+        None if node
+            .assessment
+            .missing()
+            .any(|gap| gap.kind == Kind::NodeClaim.name()) =>
+        {
+            "unknown".to_owned()
+        }
         None => "never".to_owned(),
     }
 }

@@ -3,7 +3,9 @@
 use jiff::SignedDuration;
 
 use super::{NodeClaimSpec, NodePool, NodePoolSpec};
-use crate::cluster::{Node, Requirement};
+use crate::cluster::{Node, Requirement, Text};
+
+const REASONS: [&str; 3] = ["Drifted", "Empty", "Underutilized"];
 
 /// Karpenter reads each of these old labels as the one that replaced it.
 const RENAMED_LABELS: [(&str, &str); 5] = [
@@ -31,6 +33,11 @@ impl NodePool {
             let number = budget.nodes.strip_suffix('%').unwrap_or(&budget.nodes);
             if !budget.nodes.is_empty() && number.parse::<u32>().is_err() {
                 return Err(format!("{path}.nodes must be a number or a percentage"));
+            }
+            let is_known = |reason: &Text| REASONS.contains(&reason.as_str());
+            if !budget.reasons.iter().flatten().all(is_known) {
+                let known = REASONS.join(", ");
+                return Err(format!("{path}.reasons must be among {known}"));
             }
             if budget.schedule.is_empty() != budget.duration.is_empty() {
                 return Err(format!(

@@ -15,7 +15,9 @@ use super::departure::{Departure, Departures};
 use super::health::{Listing, WatchHealth};
 use super::history::{History, MAX_ENTRIES, Span};
 use crate::api::Gap;
-use crate::cluster::{Cluster, Coverage, DecodeError, Key, Kind, Node, Object, Text, Uid};
+use crate::cluster::{
+    Cluster, Coverage, DecodeError, Key, Kind, Node, NodePool, Object, Text, Uid,
+};
 use crate::controller::clock::Now;
 use crate::source::watch::{Event, Version};
 
@@ -148,7 +150,14 @@ impl ClusterCache {
 
     /// Whether every kind is watched, but for those of an autoscaler that the cluster does not offer.
     pub(crate) fn is_current(&self) -> bool {
-        Kind::ALL.iter().all(|&kind| self.health(kind).is_sound())
+        Kind::ALL.iter().all(|&kind| self.health(kind).is_sound()) && !self.misses_karpenter()
+    }
+
+    /// Whether Karpenter has nodes here, and its objects are served but cannot be read.
+    fn misses_karpenter(&self) -> bool {
+        let is_missed = |kind| !self.health(kind).is_current() && self.health(kind).is_served();
+        [Kind::NodePool, Kind::NodeClaim].into_iter().any(is_missed)
+            && (self.cluster.all::<Node>()).any(|node| node.meta.labels.has(NodePool::LABEL))
     }
 
     /// Whether every cordon and every deletion so far has been seen.

@@ -73,6 +73,10 @@ impl WatchHealth {
         self.is_listed() && self.failure.is_none()
     }
 
+    pub(super) fn is_served(&self) -> bool {
+        !matches!(self.failure, Some((Fault::NotServed, _)))
+    }
+
     /// Whether it is forbidden or not served.
     pub(super) fn is_denied(&self) -> bool {
         (self.failure.as_ref()).is_some_and(|(fault, _)| fault.is_denial())

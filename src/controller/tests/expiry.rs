@@ -150,3 +150,14 @@ fn a_quiet_cluster_is_surveyed_again_only_while_an_expiry_is_near() {
         assert_eq!(!replica.delayed.unwrap().is_empty(), is_surveyed);
     }
 }
+
+#[test]
+fn claims_that_are_forbidden_show_where_karpenter_has_nodes() {
+    let (with_karpenter, _) = expiring("20h", &[], "");
+    let (without, _) = start_with(&[]);
+    for (mut replica, expected) in [(with_karpenter, " 0"), (without, " 1")] {
+        replica.signal(Kind::NodeClaim, Event::Failed(Fault::Forbidden));
+        replica.after(0);
+        assert_eq!(series(&replica, "data_current"), [expected]);
+    }
+}

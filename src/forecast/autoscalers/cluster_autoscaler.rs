@@ -47,10 +47,17 @@ pub(super) fn adjust(context: &Context, terms: &mut Terms) {
 pub(super) fn stance(context: &Context, drain: NodeDrain) -> Stance {
     let mut stance = Stance::default();
     let notes = &mut stance.notes;
-    if flags_seen(context).is_none() {
+    let unseen = match flags_seen(context) {
+        None => Some("The cluster autoscaler's flags cannot be seen."),
+        Some(flags) if flags.has_unseen_value => {
+            Some("Some of the cluster autoscaler's flags have values that cannot be seen.")
+        }
+        Some(_) => None,
+    };
+    if let Some(message) = unseen {
         notes.missing_evidence.push(Gap {
             kind: format!("Drainer/{}", drain.drainer.name),
-            message: "The cluster autoscaler's flags cannot be seen.".to_owned(),
+            message: message.to_owned(),
             effect: "They are taken to be the defaults.".to_owned(),
             affects_verdict: false,
         });
@@ -95,13 +102,17 @@ fn keeps_even_if_empty(context: &Context, node: &Node) -> Result<Option<Finding>
             "There is no ConfigMap {namespace}/{name}."
         )));
     };
+    if config_map.status().autoscaler_status == "Initializing" {
+        let message = "The cluster autoscaler is starting, and has yet to list its node groups.";
+        return Err(unknown(message.to_owned()));
+    }
     if let Some(why) = is_halted(config_map.status()) {
         let message = format!("No node is removed, because {why}.");
         return Ok(Some(Finding::of(Reason::ScaleDownOff, message)));
     }
     Ok(match node_groups::membership(context, node) {
         Membership::In(group) => {
-            let (name, least) = (&group.name, group.health.min_size);
+            let (name, least) = (&group.name, group.health.least());
             let message = format!("Node group {name} is at its minimum size of {least}.");
             (group.health.cloud_provider_target <= least)
                 .then(|| Finding::of(Reason::GroupAtMinimum, message))
@@ -172,7 +183,7 @@ pub(super) fn removal_when_empty(context: &Context, node: &Node) -> Option<Strin
     AutoscalerConfigMap::of(context.snapshot).filter(|_| !drainer.is_kept_off(node))?;
     let may_grow = matches!(
         node_groups::membership(context, node),
-        Membership::In(group) if group.health.min_size < group.health.max_size
+        Membership::In(group) if group.health.least() < group.health.max_size
     );
     let when = match keeps_even_if_empty(context, node).ok()? {
         None => "",

@@ -34,7 +34,8 @@ pub(super) fn adjust(context: &Context, node: &Node, terms: &mut Terms) {
         context.rules.occasion,
     );
     let shown = || claim?.trigger(context.starts_at);
-    let trigger = occasion.trigger.or_else(shown).unwrap_or(Trigger::Drift);
+    let trigger = (occasion.trigger.or_else(shown)).or(occasion.fallback_trigger);
+    let trigger = trigger.unwrap_or(Trigger::Drift);
     terms.trigger = Some(trigger);
     terms.checks_first = matches!(trigger, Trigger::Drift | Trigger::Consolidation);
     terms.has_templates = node_pools::are_read(context.snapshot);

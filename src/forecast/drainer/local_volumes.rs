@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::{NodeDrain, policy::OldNode};
 use crate::api::{Fate, Finding, Reason};
-use crate::cluster::{Claim, Key, Kind, Node, PersistentVolume, Pod, Snapshot, Text};
+use crate::cluster::{Claim, Key, Kind, Node, NodePool, PersistentVolume, Pod, Snapshot, Text};
 use crate::forecast::{
     autoscalers,
     context::{Context, grouped},
@@ -97,6 +97,14 @@ impl<'a> NodeDrain<'a> {
             (is_kept && lives_on(volume, node)).then(|| (claim.meta.key(), (claim, volume)))
         };
         volumes.flatten().filter_map(with_claim).collect()
+    }
+
+    /// Whether its NodePool decides if the node's volumes outlast a drain that leaves it in place.
+    pub(super) fn data_hangs_on_node_pool(self, context: &Context<'a>) -> bool {
+        self.node.meta.labels.has(NodePool::LABEL)
+            && !context.rules.occasion.is_in_general
+            && !self.wipes_node()
+            && !self.local_volumes(context).is_empty()
     }
 
     /// What becomes of the data on the node, beside what the rows of its pods tell.

@@ -3,7 +3,7 @@
 use super::policy::{AtClosedBudget, Drainer, EvictionOrder, OldNode};
 use super::terms::{Stance, Terms};
 use crate::api::{Finding, Gap, Reason};
-use crate::cluster::{Node, Pod};
+use crate::cluster::{Kind, Node, Pod};
 use crate::forecast::{autoscalers, context::Context, eviction::termination};
 
 #[derive(Clone, Copy)]
@@ -39,6 +39,9 @@ impl<'a> NodeDrain<'a> {
         findings.extend(self.other_drainer(context));
         if !is_left_alone {
             findings.extend(self.explain_local_data(context));
+        }
+        if self.data_hangs_on_node_pool(context) {
+            stance.notes.missed(Kind::NodePool);
         }
         stance.notes.missing_evidence.extend(self.gap());
         stance

@@ -8,6 +8,8 @@ use crate::cluster::Time;
 pub(crate) struct Occasion {
     /// Why Karpenter takes a node, in place of what its NodeClaim shows.
     pub(crate) trigger: Option<Trigger>,
+    /// Why it takes a node whose NodeClaim shows no reason, if not for drift.
+    pub(crate) fallback_trigger: Option<Trigger>,
     /// When the drain starts, if not now.
     pub(crate) at: Option<Time>,
     /// What becomes of the node's disks, in place of the drainer's default.
@@ -20,6 +22,7 @@ pub(crate) struct Occasion {
 impl Occasion {
     pub(crate) const IN_GENERAL: Self = Self {
         trigger: None,
+        fallback_trigger: None,
         at: None,
         old_node: None,
         is_in_general: true,
