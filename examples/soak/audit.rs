@@ -98,7 +98,9 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
             .iter()
             .filter(|report| is_of(report, drain))
             .partition(|report| is_of_taint_alone(report));
-        if of_flaps.len() > 1 {
+        // One that may hold an eviction is kept, and so the next flap starts another.
+        let is_false_start = |it: &&&Value| it["status"]["drain"]["firstEvictionAt"].is_null();
+        if of_flaps.iter().filter(is_false_start).count() > 1 {
             fail(9, &json!(of_flaps));
         }
         let [record] = records[..] else {
@@ -157,8 +159,14 @@ pub(crate) fn passes(plane: &Plane, halves: &[Half]) -> bool {
         }
         // A record that sees its uncordon late must give up the pods that came after it.
         let was_there = |row: &Value| drain.has_evicted(row) || row["fate"] == "Stays";
-        let is_kept =
-            |written: &Value| !was_there(written) || row(record, &written["uid"]).is_some();
+        let is_only_counted = |row: &Value| {
+            record["status"]["omittedPods"].is_u64() && !drain.uids.contains(&row["uid"])
+        };
+        let is_kept = |written: &Value| {
+            !was_there(written)
+                || row(record, &written["uid"]).is_some()
+                || is_only_counted(written)
+        };
         let is_of_flaps = |claim: &Value| {
             is_of_taint_alone(claim) && drain_version(claim) != drain_version(record)
         };

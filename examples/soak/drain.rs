@@ -166,7 +166,9 @@ impl<'a> Lane<'a> {
             let is_settled = awaited.clone().all(pinned)
                 || started.elapsed() > Duration::from_secs(30) && awaited.count() <= missing;
             let holds = |kind| condition(&report, kind) == Some("True");
+            // On an empty node, the record of a flap is Drained before the cordon has been seen.
             match drain_version(&report) > after
+                && report["status"]["drain"]["cordonedAt"].is_string()
                 && holds("Drained")
                 && holds("Current")
                 && is_settled
