@@ -62,6 +62,10 @@ fn wait_follows_drains_through_a_failover_and_a_restart_of_the_server() {
     // A quick restart can fall between two of its looks.
     plane.stop_api_server_during(|| wait.await_log("trying again"));
     leader.process.kill();
+    // A leader whose write failed in the restart may leave this mark behind.
+    let mark = json!({"metadata": {"annotations": {"drainsight.io/writes-failing": "true"}}});
+    let lease = "/apis/coordination.k8s.io/v1/namespaces/drainsight/leases/drainsight";
+    plane.api().patch(lease, &mark);
     wait.assert_running();
     plane.drain("a");
     assert_exits(&mut wait, 0, "a: SafeToPowerOff. Drained");

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::cli::lease::Renewal;
 
 /// A standby takes over within 20 s of the leader's death.
-const LONGEST_FAILOVER: Duration = Duration::from_secs(30);
+pub(super) const LONGEST_FAILOVER: Duration = Duration::from_secs(30);
 /// A leader renews twice in this time.
 const NOTICEABLE_SILENCE: Duration = Duration::from_secs(5);
 /// Renewals come every 2 s. With more than this between two, the holder was away or held up.

@@ -42,14 +42,16 @@ pub(super) enum Failure {
     Refused(String),
     #[error("{0}")]
     Unanswered(String),
+    /// The leader that said so may have died since, and its mark stays until a standby takes over.
+    #[error("{0}")]
+    WritesFail(String),
 }
 
 impl From<LeaseError> for Failure {
     fn from(error: LeaseError) -> Self {
         match error {
-            LeaseError::Forbidden(_) | LeaseError::WritesFail(_) => {
-                Self::Refused(error.to_string())
-            }
+            LeaseError::Forbidden(_) => Self::Refused(error.to_string()),
+            LeaseError::WritesFail(_) => Self::WritesFail(error.to_string()),
             LeaseError::Failed(..) => Self::Unanswered(error.to_string()),
         }
     }

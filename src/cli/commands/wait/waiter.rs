@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Args;
 use super::progress::Progress;
-use super::pulse::{Pulse, Silence};
+use super::pulse::{LONGEST_FAILOVER, Pulse, Silence};
 use super::records::{Failure, Found, Records};
 use crate::api::LeaseReference;
 use crate::cli::answer::TRIPPED;
@@ -74,14 +74,14 @@ impl<'a> Waiter<'a> {
     }
 
     pub(super) async fn run(mut self) -> Result<ExitCode> {
-        let (mut is_failing, mut refused_since) = (false, None);
+        let (mut is_failing, mut refused_since, mut marked_since) = (false, None, None);
         loop {
             let is_last = self.time_left(Duration::ZERO).is_zero();
             let look = timeout(self.time_left(OVERTIME).max(INTERVAL * 4), self.look()).await;
             let late = |_| Err(Failure::Unanswered("the server does not answer".to_owned()));
             match look.unwrap_or_else(late) {
                 Ok(look) => {
-                    (is_failing, refused_since) = (false, None);
+                    (is_failing, refused_since, marked_since) = (false, None, None);
                     if let Some(code) = self.decide(&look, is_last)? {
                         return Ok(code);
                     }
@@ -93,8 +93,15 @@ impl<'a> Waiter<'a> {
                             let since = refused_since.get_or_insert_with(Instant::now);
                             since.elapsed() >= REFUSAL_PATIENCE
                         }
+                        Failure::WritesFail(_) => {
+                            if marked_since.is_none() {
+                                output::warning(&format!("{failure}. Waiting for it to recover"));
+                            }
+                            let since = marked_since.get_or_insert_with(Instant::now);
+                            since.elapsed() >= LONGEST_FAILOVER
+                        }
                         Failure::Unanswered(_) => {
-                            refused_since = None;
+                            (refused_since, marked_since) = (None, None);
                             if !std::mem::replace(&mut is_failing, true) {
                                 output::warning(&format!("{failure}; trying again"));
                             }
