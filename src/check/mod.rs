@@ -324,7 +324,7 @@ impl<'a> Question<'a> {
         let coverage = self.snapshot.coverage(kind);
         let is_made_up =
             basis == Basis::Templates || !self.sees_every_namespace && kind == Kind::Service;
-        let is_optional = *coverage == Coverage::Unseen || kind.is_of_autoscaler();
+        let is_optional = *coverage == Coverage::Unseen || kind.is_optional();
         if *coverage == Coverage::Complete || (is_optional && is_made_up) {
             return None;
         }

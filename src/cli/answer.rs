@@ -128,7 +128,7 @@ impl Answer<'_> {
         for gap in self.assessment.missing() {
             let kind = Kind::ALL.iter().find(|kind| kind.name() == gap.kind);
             match kind.filter(|&&kind| *self.cluster.coverage(kind) == Coverage::Unseen) {
-                Some(&kind) if kind.is_of_autoscaler() => commands.push(command_to_add(kind)),
+                Some(&kind) if kind.is_optional() => commands.push(command_to_add(kind)),
                 Some(kind) => absent.push(kind.plural()),
                 None if !sentences.contains(&gap.message) => sentences.push(gap.message.clone()),
                 None => {}
@@ -149,7 +149,7 @@ impl Answer<'_> {
         }
         if !commands.is_empty() {
             sentences.push(format!(
-                "The input lacks an autoscaler's objects, which --complete does not cover. Take a \
+                "The input lacks objects that --complete does not cover. Take a \
                  snapshot, or add the output of {}.",
                 at_most(usize::MAX, commands)
             ));

@@ -1,15 +1,17 @@
 //! The one list of kinds that a forecast reads, and how each becomes a fact.
 
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    ApiService, Autoscaler, AutoscalerConfigMap, Budget, Claim, CsiNode, DaemonSet, Deployment,
-    Job, Key, LimitRange, Meta, MetaOnly, Node, NodeClaim, NodePool, PersistentVolume, Pod,
-    PriorityClass, Quota, ReplicaSet, RuntimeClass, Service, StatefulSet, StorageClass, Text,
-    VolumeAttachment, WebhookConfiguration, autoscaler_flags,
+    AdmissionPolicy, ApiService, Autoscaler, AutoscalerConfigMap, Budget, Claim, CsiDriver,
+    CsiNode, DaemonSet, Deployment, DeviceClass, Job, Key, LimitRange, Meta, MetaOnly, Node,
+    NodeClaim, NodePool, PersistentVolume, Pod, PolicyBinding, PriorityClass, Quota, ReplicaSet,
+    ResourceClaim, ResourceClaimTemplate, ResourceSlice, RuntimeClass, Service, StatefulSet,
+    StorageCapacity, StorageClass, Text, VolumeAttachment, WebhookConfiguration, autoscaler_flags,
     parse::{DecodeError, parse},
     pod::PodFields,
     workload::ReplicationController,
@@ -124,6 +126,16 @@ kinds! {
     ValidatingWebhookConfiguration: "admissionregistration.k8s.io/v1" "validatingwebhookconfigurations" Cluster, WebhookConfiguration;
     APIService: "apiregistration.k8s.io/v1" "apiservices" Cluster, ApiService;
     HorizontalPodAutoscaler: "autoscaling/v2" "horizontalpodautoscalers" Namespaced, Autoscaler;
+    CSIDriver: "storage.k8s.io/v1" "csidrivers" Cluster, CsiDriver;
+    CSIStorageCapacity: "storage.k8s.io/v1" "csistoragecapacities" Namespaced, StorageCapacity;
+    ValidatingAdmissionPolicy: "admissionregistration.k8s.io/v1" "validatingadmissionpolicies" Cluster, AdmissionPolicy;
+    ValidatingAdmissionPolicyBinding: "admissionregistration.k8s.io/v1" "validatingadmissionpolicybindings" Cluster, PolicyBinding;
+    MutatingAdmissionPolicy: "admissionregistration.k8s.io/v1" "mutatingadmissionpolicies" Cluster, AdmissionPolicy;
+    MutatingAdmissionPolicyBinding: "admissionregistration.k8s.io/v1" "mutatingadmissionpolicybindings" Cluster, PolicyBinding;
+    ResourceSlice: "resource.k8s.io/v1" "resourceslices" Cluster, ResourceSlice;
+    DeviceClass: "resource.k8s.io/v1" "deviceclasses" Cluster, DeviceClass;
+    ResourceClaim: "resource.k8s.io/v1" "resourceclaims" Namespaced, ResourceClaim;
+    ResourceClaimTemplate: "resource.k8s.io/v1" "resourceclaimtemplates" Namespaced, ResourceClaimTemplate;
     NodePool: "karpenter.sh/v1" "nodepools" Cluster, NodePool;
     NodeClaim: "karpenter.sh/v1" "nodeclaims" Cluster, NodeClaim;
     ConfigMap: "v1" "configmaps" Namespaced, AutoscalerConfigMap;
@@ -150,7 +162,33 @@ facts! {
     PriorityClass = PriorityClass, RuntimeClass = RuntimeClass, Quota = ResourceQuota,
     LimitRange = LimitRange, Service = Service, ApiService = APIService,
     Autoscaler = HorizontalPodAutoscaler, DaemonSet = DaemonSet, NodePool = NodePool,
-    NodeClaim = NodeClaim, AutoscalerConfigMap = ConfigMap
+    NodeClaim = NodeClaim, AutoscalerConfigMap = ConfigMap, CsiDriver = CSIDriver,
+    StorageCapacity = CSIStorageCapacity, ResourceSlice = ResourceSlice, DeviceClass = DeviceClass,
+    ResourceClaim = ResourceClaim, ResourceClaimTemplate = ResourceClaimTemplate
+}
+
+/// A value for each kind.
+#[derive(Clone, Debug)]
+pub(crate) struct PerKind<T>([T; Kind::ALL.len()]);
+
+impl<T: Default> Default for PerKind<T> {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| T::default()))
+    }
+}
+
+impl<T> Index<Kind> for PerKind<T> {
+    type Output = T;
+
+    fn index(&self, kind: Kind) -> &T {
+        &self.0[kind as usize]
+    }
+}
+
+impl<T> IndexMut<Kind> for PerKind<T> {
+    fn index_mut(&mut self, kind: Kind) -> &mut T {
+        &mut self.0[kind as usize]
+    }
 }
 
 enum Scope {
@@ -165,15 +203,41 @@ impl Kind {
         matches!(self, Self::Node | Self::Pod)
     }
 
-    /// Whether only a cluster with Karpenter or the cluster autoscaler has it. Being unable to read
-    /// it is usual, so nothing speaks of that but the answers that it decides.
+    /// Whether only a cluster with Karpenter or the cluster autoscaler has it.
     pub(crate) fn is_of_autoscaler(self) -> bool {
         matches!(self, Self::NodePool | Self::NodeClaim | Self::ConfigMap)
     }
 
+    /// Whether it is of Dynamic Resource Allocation, whose `v1` is served from Kubernetes 1.34.
+    pub(crate) fn is_of_devices(self) -> bool {
+        self.group() == "resource.k8s.io"
+    }
+
+    pub(crate) fn is_of_mutating_policies(self) -> bool {
+        matches!(
+            self,
+            Self::MutatingAdmissionPolicy | Self::MutatingAdmissionPolicyBinding
+        )
+    }
+
+    /// Whether it is an admission policy or a binding. A server that does not serve it has none.
+    pub(crate) fn is_of_policies(self) -> bool {
+        self.is_of_mutating_policies()
+            || matches!(
+                self,
+                Self::ValidatingAdmissionPolicy | Self::ValidatingAdmissionPolicyBinding
+            )
+    }
+
+    /// Whether many clusters do not serve it. Being unable to read it is usual, so nothing speaks of
+    /// that but the answers that it decides, and the command for a dump leaves it out.
+    pub(crate) fn is_optional(self) -> bool {
+        self.is_of_autoscaler() || self.is_of_devices() || self.is_of_mutating_policies()
+    }
+
     /// Whether each namespace has objects of its own of this kind that are read.
     pub(crate) fn is_of_teams(self) -> bool {
-        self.is_namespaced() && self.sole_object().is_none()
+        self.is_namespaced() && self.sole_object().is_none() && self != Self::CSIStorageCapacity
     }
 
     /// The one object that is read, for a kind whose others are never asked for or looked into.

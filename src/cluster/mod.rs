@@ -9,10 +9,12 @@ mod fields;
 #[macro_use]
 mod unknown_fields;
 
+mod admission_policy;
 pub(crate) mod annotation;
 mod autoscaler_flags;
 mod autoscaler_status;
 mod custom;
+mod device;
 mod karpenter;
 mod kind;
 mod made_up;
@@ -40,11 +42,13 @@ mod version;
 mod webhook;
 mod workload;
 
+pub(crate) use admission_policy::{AdmissionPolicy, PolicyBinding};
 pub(crate) use autoscaler_flags::AutoscalerFlags;
 pub(crate) use autoscaler_status::{AutoscalerConfigMap, AutoscalerStatus, NodeGroup};
 pub(crate) use custom::{CustomKind, CustomObject, CustomObjects};
+pub(crate) use device::{DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice};
 pub(crate) use karpenter::{NodeClaim, NodePool, NodePoolBudget};
-pub(crate) use kind::{Fact, Kind, Object};
+pub(crate) use kind::{Fact, Kind, Object, PerKind};
 pub(crate) use meta::{Annotations, Key, Meta, MetaOnly, OwnerRef, Time};
 pub(crate) use node::{Node, Taint};
 pub(crate) use parse::DecodeError;
@@ -65,7 +69,8 @@ pub(crate) use shared::{Labels, List, Shared, Text};
 pub(crate) use snapshot::{CohortId, NodeId, PodId, Snapshot};
 pub(crate) use spelling::without_fraction;
 pub(crate) use storage::{
-    Claim, ClaimSpec, CsiNode, PersistentVolume, StorageClass, VolumeAttachment,
+    Claim, ClaimSpec, CsiDriver, CsiNode, PersistentVolume, StorageCapacity, StorageClass,
+    VolumeAttachment,
 };
 pub(crate) use store::{Cluster, Coverage};
 pub(crate) use uid::Uid;

@@ -85,10 +85,10 @@ fields! {
     }
 
     struct CsiNodeSpec {
-        drivers: List<CsiDriver>,
+        drivers: List<NodeDriver>,
     }
 
-    struct CsiDriver {
+    struct NodeDriver {
         name: Text,
         allocatable: AttachLimit,
     }
@@ -96,6 +96,11 @@ fields! {
     struct AttachLimit {
         count: Option<i32>,
     }
+
+    struct CsiDriver: Meta {}
+
+    /// A CSIStorageCapacity.
+    struct StorageCapacity: Meta {}
 
     struct VolumeAttachment: Meta {
         spec: AttachmentSpec,

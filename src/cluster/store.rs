@@ -8,8 +8,8 @@ use std::{
 };
 
 use super::{
-    CustomKind, CustomObject, CustomObjects, Fact, Key, Kind, Meta, Object, Pod, ServerVersion,
-    Snapshot, Text, Time, annotation,
+    CustomKind, CustomObject, CustomObjects, Fact, Key, Kind, Meta, Object, PerKind, Pod,
+    ServerVersion, Snapshot, Text, Time, annotation,
 };
 
 /// How much of a kind was read. Missing is not empty.
@@ -66,7 +66,7 @@ impl Eq for ByName {}
 /// Every fact, by kind, namespace and name. A kind is `Complete` until it is said not to be.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cluster {
-    objects: [BTreeMap<Text, Shelf>; Kind::ALL.len()],
+    objects: PerKind<BTreeMap<Text, Shelf>>,
     coverage: BTreeMap<Kind, Coverage>,
     /// The pods whose spec has the cluster autoscaler's flags.
     autoscaler_pods: BTreeSet<Key>,
@@ -92,7 +92,7 @@ impl Cluster {
             }
             _ => {}
         }
-        let shelf = self.objects[object.kind() as usize]
+        let shelf = self.objects[object.kind()]
             .entry(object.meta().namespace.clone())
             .or_default();
         let replaced = Arc::make_mut(shelf).replace(ByName(object));
@@ -103,7 +103,7 @@ impl Cluster {
         if kind == Kind::Pod {
             self.autoscaler_pods.remove(key);
         }
-        let shelves = &mut self.objects[kind as usize];
+        let shelves = &mut self.objects[kind];
         let shelf = shelves.get_mut(&key.namespace)?;
         let removed = Arc::make_mut(shelf).take(key.name.as_str());
         if shelf.is_empty() {
@@ -114,19 +114,19 @@ impl Cluster {
 
     /// From here on, the cluster is known to have none of that kind.
     pub(crate) fn clear(&mut self, kind: Kind) {
-        self.objects[kind as usize].clear();
+        self.objects[kind].clear();
         self.coverage.remove(&kind);
     }
 
     /// The namespace is ignored for a kind at cluster scope.
     pub(crate) fn object(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
         let namespace = if kind.is_namespaced() { namespace } else { "" };
-        Some(&self.objects[kind as usize].get(namespace)?.get(name)?.0)
+        Some(&self.objects[kind].get(namespace)?.get(name)?.0)
     }
 
     /// Sorted by namespace and name.
     pub(crate) fn objects(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        self.objects[kind as usize]
+        self.objects[kind]
             .values()
             .flat_map(|shelf| shelf.iter().map(|each| &each.0))
     }
@@ -136,21 +136,18 @@ impl Cluster {
         kind: Kind,
         namespace: &str,
     ) -> impl Iterator<Item = &Object> + use<'_> {
-        self.objects[kind as usize]
+        self.objects[kind]
             .get(namespace)
             .into_iter()
             .flat_map(|shelf| shelf.iter().map(|each| &each.0))
     }
 
     pub(crate) fn namespaces_with(&self, kind: Kind) -> impl Iterator<Item = &Text> {
-        self.objects[kind as usize].keys()
+        self.objects[kind].keys()
     }
 
     pub(crate) fn count(&self, kind: Kind) -> usize {
-        self.objects[kind as usize]
-            .values()
-            .map(|shelf| shelf.len())
-            .sum()
+        self.objects[kind].values().map(|shelf| shelf.len()).sum()
     }
 
     pub(crate) fn get<F: Fact>(&self, namespace: &str, name: &str) -> Option<&F> {

@@ -16,11 +16,14 @@
 //! scheduler            where a pod fits
 //! context              the snapshot and its indexes, and the rules about one pod, which use one
 //!                      another: admission, eviction, drainer, autoscalers, rules, owners and notes
+//! cel                  evaluates the expressions of policies and device selectors
 //! ```
 
 mod added_nodes;
 mod admission;
 mod autoscalers;
+#[allow(dead_code, unused_imports)]
+mod cel;
 mod context;
 mod dependencies;
 mod drained_pod;

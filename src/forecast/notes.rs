@@ -183,6 +183,19 @@ fn effect(kind: Kind) -> &'static str {
         Kind::MutatingWebhookConfiguration | Kind::ValidatingWebhookConfiguration => {
             "A webhook that was not read may refuse an eviction or a replacement."
         }
+        Kind::ValidatingAdmissionPolicy | Kind::ValidatingAdmissionPolicyBinding => {
+            "A policy that was not read may refuse an eviction or a replacement."
+        }
+        Kind::MutatingAdmissionPolicy | Kind::MutatingAdmissionPolicyBinding => {
+            "A policy that was not read may change a replacement."
+        }
+        Kind::CSIDriver | Kind::CSIStorageCapacity => {
+            "A node that lacks the driver, or the room for a new volume, is not ruled out."
+        }
+        Kind::ResourceSlice
+        | Kind::DeviceClass
+        | Kind::ResourceClaim
+        | Kind::ResourceClaimTemplate => "A replacement may find no free device.",
         Kind::APIService => "An aggregated API that loses its last endpoint is not named.",
         Kind::HorizontalPodAutoscaler => "An autoscaler may undo a change to a replica count.",
         Kind::NodePool | Kind::NodeClaim => {

@@ -102,7 +102,10 @@ impl Decoders<'_> {
             kind,
             other_version: (item.type_name.api_version.as_ref())
                 .filter(|it| {
-                    kind.is_some_and(|kind| kind.is_of_autoscaler() && *it != kind.api_version())
+                    kind.is_some_and(|kind| {
+                        (kind.is_of_autoscaler() || kind.is_of_devices())
+                            && *it != kind.api_version()
+                    })
                 })
                 .cloned(),
             json,
@@ -265,10 +268,13 @@ pub(super) fn resource_version(metadata: &[u8]) -> Option<u64> {
 
 /// The kinds that few answers hang on. One of the wrong shape is a gap, and not an error.
 fn is_peripheral(kind: Kind) -> bool {
-    kind.is_of_autoscaler()
+    kind.is_optional()
+        || kind.is_of_policies()
         || matches!(
             kind,
-            Kind::Service
+            Kind::CSIDriver
+                | Kind::CSIStorageCapacity
+                | Kind::Service
                 | Kind::ServiceAccount
                 | Kind::MutatingWebhookConfiguration
                 | Kind::ValidatingWebhookConfiguration

@@ -20,7 +20,7 @@ use crate::cluster::{Coverage, CustomKind, Key, Kind};
 
 /// The command whose output is a whole answer's worth, on any cluster.
 pub(crate) fn dump_command() -> String {
-    let kinds = Kind::ALL.iter().filter(|kind| !kind.is_of_autoscaler());
+    let kinds = Kind::ALL.iter().filter(|kind| !kind.is_optional());
     let plurals = Vec::from_iter(kinds.map(|kind| kind.plural()));
     format!(
         "kubectl get {} -A -o json > cluster.json",
@@ -28,11 +28,12 @@ pub(crate) fn dump_command() -> String {
     )
 }
 
-/// The command that adds one of an autoscaler's kinds to a dump.
+/// The command that adds one of the optional kinds to a dump.
 pub(crate) fn command_to_add(kind: Kind) -> String {
     let (plural, group) = (kind.plural(), kind.group());
     let objects = match kind.sole_object() {
         Some(Key { namespace, name }) => format!("{plural} {name} -n {namespace}"),
+        None if kind.is_namespaced() => format!("{plural}.{group} -A"),
         None => format!("{plural}.{group}"),
     };
     format!("kubectl get {objects} -o json")
@@ -183,7 +184,7 @@ fn read_file(
     for failure in tolerated {
         let problem = format!("{}: {}", name_of(path), failure.error);
         (evidence.missing).extend(failure.kind.map(|kind| (kind, format!("{problem}."))));
-        if !failure.kind.is_some_and(Kind::is_of_autoscaler) {
+        if !failure.kind.is_some_and(Kind::is_optional) {
             decoders.loaded.unreadable.push(problem.clone());
         }
         decoders.loaded.warnings.push(problem);

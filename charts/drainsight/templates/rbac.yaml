@@ -22,7 +22,13 @@ rules:
       - services
     verbs: [get, list, watch]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resources:
+      - mutatingadmissionpolicies
+      - mutatingadmissionpolicybindings
+      - mutatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
+      - validatingwebhookconfigurations
     verbs: [get, list, watch]
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
@@ -45,11 +51,14 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+    verbs: [get, list, watch]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [get, list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [csinodes, storageclasses, volumeattachments]
+    resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [get, list, watch]
   {{- if .Values.rbac.readOperatorResources }}
   # What the built-in rules for third-party operators hang on.

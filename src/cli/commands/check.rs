@@ -224,7 +224,8 @@ fn read_cluster(
     let mut only = None;
     let loaded = input::read(retain, |request| {
         let mut loaded = live.load(Kind::ALL, None, request)?;
-        let is_needed = |kind: &Kind| kind.is_of_teams() || *kind == Kind::Node;
+        let is_needed =
+            |kind: &Kind| (kind.is_of_teams() && !kind.is_optional()) || *kind == Kind::Node;
         only = namespace.filter(|_| loaded.forbidden.iter().any(is_needed));
         if only.is_some() {
             loaded = live.load(Kind::ALL, only, request)?;

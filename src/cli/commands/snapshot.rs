@@ -57,7 +57,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<()> {
     output::write_private(args.output_file.as_deref(), Existing::Replace, |out| {
         snapshot::write(&loaded, &custom, Timestamp::now(), out)
     })?;
-    for &kind in Kind::ALL.iter().filter(|kind| !kind.is_of_autoscaler()) {
+    for &kind in Kind::ALL.iter().filter(|kind| !kind.is_optional()) {
         if let Coverage::Incomplete(why) = loaded.cluster.coverage(kind) {
             output::warning(&format!(
                 "the snapshot records that {} are missing. {why}",

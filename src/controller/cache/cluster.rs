@@ -16,7 +16,7 @@ use super::health::{Listing, WatchHealth};
 use super::history::{History, MAX_ENTRIES, Span};
 use crate::api::Gap;
 use crate::cluster::{
-    Cluster, Coverage, DecodeError, Key, Kind, Node, NodePool, Object, Text, Uid,
+    Cluster, Coverage, DecodeError, Key, Kind, Node, NodePool, Object, PerKind, Text, Uid,
 };
 use crate::controller::clock::Now;
 use crate::source::watch::{Event, Version};
@@ -97,9 +97,9 @@ pub(crate) struct ClusterCache {
     pub(crate) last_pod_relist: Option<Relist>,
     /// The newest change to a node that has been seen.
     pub(crate) nodes_version: Version,
-    health: [WatchHealth; Kind::ALL.len()],
+    health: PerKind<WatchHealth>,
     /// For each kind, the UID of each object that does not decode, and why.
-    undecodable: [BTreeMap<Key, (Uid, String)>; Kind::ALL.len()],
+    undecodable: PerKind<BTreeMap<Key, (Uid, String)>>,
 }
 
 /// One event's place in the cluster's history, and what it has caused so far.
@@ -126,14 +126,14 @@ impl ClusterCache {
     pub(crate) fn new() -> Self {
         let mut cache = Self::default();
         for &kind in Kind::ALL {
-            cache.health[kind as usize] = WatchHealth::of(kind);
+            cache.health[kind] = WatchHealth::of(kind);
             cache.update_coverage(kind);
         }
         cache
     }
 
     pub(crate) fn health(&self, kind: Kind) -> &WatchHealth {
-        &self.health[kind as usize]
+        &self.health[kind]
     }
 
     pub(crate) fn manifest(&self, uid: &str) -> Option<&Arc<[u8]>> {
@@ -198,7 +198,7 @@ impl ClusterCache {
         now: Now,
     ) -> Vec<Update> {
         let is_connected = self.health(Kind::Node).is_current();
-        let health = &mut self.health[kind as usize];
+        let health = &mut self.health[kind];
         let (is_first_list, since) = (!health.is_listed(), health.listing_since());
         let listing = health.follow(&event, is_connected, now.wall);
         let version = match &event {
@@ -214,7 +214,7 @@ impl ClusterCache {
         if kind == Kind::Node {
             self.nodes_version = self.nodes_version.max(version);
         }
-        let undecodable = &mut self.undecodable[kind as usize];
+        let undecodable = &mut self.undecodable[kind];
         let is_routine = matches!(event, Event::Put(_, Ok(_)) | Event::Deleted(..));
         let may_change_coverage = !is_routine || !undecodable.is_empty();
         match event {
@@ -346,12 +346,12 @@ impl ClusterCache {
         for key in Vec::from_iter(gone.map(|meta| meta.key())) {
             self.remove(kind, &key, None, arrival);
         }
-        self.undecodable[kind as usize].retain(|_, (uid, _)| listing.contains(uid));
+        self.undecodable[kind].retain(|_, (uid, _)| listing.contains(uid));
     }
 
     /// Tells the forecast what is missing of a kind. Returns whether that changed.
     fn update_coverage(&mut self, kind: Kind) -> bool {
-        let known = &self.undecodable[kind as usize];
+        let known = &self.undecodable[kind];
         let (first, count, plural) = (known.first_key_value(), known.len(), kind.plural());
         let describe = |(key, (_, why)): (&Key, &(Uid, String))| {
             format!("{count} of the {plural} cannot be decoded, such as {key}: {why}.")

@@ -19,6 +19,8 @@ pub(crate) struct WatchHealth {
     is_logged: bool,
     /// Whether it is usual for the kind to be forbidden or not served.
     may_be_denied: bool,
+    /// Whether a server that does not serve the kind is known to have no such objects.
+    is_empty_unless_served: bool,
 }
 
 /// A list in progress. Objects are replaced in place, and at its end the others are removed.
@@ -49,20 +51,26 @@ impl WatchHealth {
 
     pub(super) fn of(kind: Kind) -> Self {
         Self {
-            may_be_denied: kind.is_of_autoscaler(),
+            may_be_denied: kind.is_optional(),
+            is_empty_unless_served: kind.is_of_policies(),
             ..Self::new(kind.name(), kind.plural())
         }
     }
 
     /// Whether the fault is no news, since the cluster is not known to offer the kind.
     pub(crate) fn expects(&self, fault: &Fault) -> bool {
-        self.may_be_denied && (fault.is_denial() || !self.is_listed())
+        (self.may_be_denied && (fault.is_denial() || !self.is_listed()))
+            || (self.is_empty_unless_served && matches!(fault, Fault::NotServed))
     }
 
     /// Whether it is current, or is a kind that the cluster is not known to offer.
     pub(super) fn is_sound(&self) -> bool {
         let is_absent = self.is_denied() || !self.is_listed();
-        self.is_current() || (self.may_be_denied && is_absent)
+        self.is_current() || self.is_known_empty() || (self.may_be_denied && is_absent)
+    }
+
+    fn is_known_empty(&self) -> bool {
+        self.is_empty_unless_served && !self.is_served() && !self.is_listed()
     }
 
     pub(crate) fn is_listed(&self) -> bool {
@@ -91,6 +99,7 @@ impl WatchHealth {
     pub(super) fn trouble(&self) -> Option<String> {
         let plural = self.plural;
         match (&self.failure, self.first_list) {
+            _ if self.is_known_empty() => None,
             (None, Some(_)) => None,
             (None, None) => Some(format!("The {plural} have not been listed yet.")),
             (Some((fault, _)), None) => Some(format!("The {plural} cannot be read: {fault}.")),

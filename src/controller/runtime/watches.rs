@@ -58,7 +58,7 @@ pub(super) fn start(
         if matches!(kind, Kind::Node | Kind::Pod | Kind::PodDisruptionBudget) {
             of_kind.watch_seconds = BUSY_WATCH_SECONDS;
         }
-        if kind.is_of_autoscaler() {
+        if kind.is_optional() {
             (of_kind.denial_pause, of_kind.doubts_denial) = (Some(CUSTOM_DENIAL_PAUSE), true);
         }
         of_kind.sole_object = kind.sole_object();

@@ -1,0 +1,9 @@
+//! Admission policies and their bindings, validating and mutating.
+
+use super::Meta;
+
+fields! {
+    struct AdmissionPolicy: Meta {}
+
+    struct PolicyBinding: Meta {}
+}
