@@ -79,6 +79,9 @@ reasons! {
     WebhookRefusesEviction: Blocker, Causes(Stops),
         "A webhook that fails closed is down, and refuses its eviction.",
         "Keep a pod of the webhook Ready on a node that is not drained, or delete a configuration that is left over.";
+    PolicyRefusesEviction: Blocker, Causes(Stops),
+        "An admission policy refuses its eviction.",
+        "Meet the policy's condition, or have its owner exempt the pod or lift its binding, before draining.";
     MultipleBudgets: Budget, Causes(Stops),
         "Several PodDisruptionBudgets select it, which the Eviction API refuses.",
         "Keep the strictest budget, and narrow the others so that they leave its pods out.";
@@ -136,6 +139,9 @@ reasons! {
     WebhookRefusesDeletion: Blocker, Causes(Stops),
         "A webhook that fails closed is down, and keeps the pod Terminating.",
         "Keep a pod of the webhook Ready on a node that is not drained.";
+    PolicyRefusesDeletion: Blocker, Causes(Stops),
+        "An admission policy keeps the pod Terminating.",
+        "Have the policy's owner exempt the kubelet and the Job controller, or lift its binding, before draining.";
     TerminationOverdue: Blocker, Causes(Stops),
         "It is long past its deletion time, and still Terminating.",
         "Read the kubelet's log to learn why the pod does not stop.";
@@ -206,6 +212,9 @@ reasons! {
     WebhookRefusesReplacement: Creation, Causes(Stranded),
         "A webhook that fails closed is down, and refuses the replacement.",
         "Keep a pod of the webhook Ready on a node that is not drained.";
+    PolicyRefusesReplacement: Creation, Causes(Stranded),
+        "An admission policy refuses the replacement, or its binding to a node.",
+        "Change the template so that it meets the policy, or have the policy's owner exempt it, before draining.";
     QuotaExceeded: Creation, Causes(Stranded),
         "A ResourceQuota refuses the replacement.",
         "Raise the quota, or free some of it.";
@@ -383,6 +392,9 @@ reasons! {
         "A NoExecute taint will delete it, whatever its budget says.",
         "Remove the taint's cause if the pod should stay.";
 
+    PolicyNotEvaluated: Doubt, Risks(Stranded),
+        "An admission policy applies, and its answer cannot be worked out.",
+        "Hold the policy against the pod. A live forecast asks the API server about the replacement, and kubectl drain --dry-run=server about the eviction.";
     HarmPossible: Doubt, Risks(Stranded),
         "It is harmed in another order of events, or under another assumption.",
         "Read the message for what may happen. The finding counts at the level of its mayLeadTo, and accepting that reason accepts it too.";
@@ -466,8 +478,8 @@ reasons! {
         "Add it to the input, or grant the right to list it. If a dump lacks a kind because the cluster has none, pass --complete.";
 
     CordonRefused: Node, Harms(Stops),
-        "A webhook refuses the cordon, so replacements can land on the node again.",
-        "Bring the webhook back first. kubectl drain prints the error, evicts all the same and exits 0.";
+        "A webhook or a policy refuses the cordon, so replacements can land on the node again.",
+        "Bring the webhook back, or lift the policy, first. kubectl drain prints the error, evicts all the same and exits 0.";
     OtherDrainer: Node, Notable,
         "The node's labels show that another drainer manages it.",
         "Ask again with that --drainer.";

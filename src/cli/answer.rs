@@ -128,7 +128,9 @@ impl Answer<'_> {
         for gap in self.assessment.missing() {
             let kind = Kind::ALL.iter().find(|kind| kind.name() == gap.kind);
             match kind.filter(|&&kind| *self.cluster.coverage(kind) == Coverage::Unseen) {
-                Some(&kind) if kind.is_optional() => commands.push(command_to_add(kind)),
+                Some(&kind) if kind.is_optional() && !kind.is_of_policies() => {
+                    commands.push(command_to_add(kind))
+                }
                 Some(kind) => absent.push(kind.plural()),
                 None if !sentences.contains(&gap.message) => sentences.push(gap.message.clone()),
                 None => {}

@@ -27,7 +27,13 @@ impl Copies {
         let maker = (whole.flatten()).and_then(|it| kind.maker().decode(&kind.as_maker(&it)).ok());
         let copy = (object.clone(), maker.and_then(|maker| maker.template()));
         let Ok(mut seen) = self.0.lock() else { return };
-        let identity = (seen.first.hasher()).hash_one((kind, &meta.namespace, &meta.name));
+        // Input with admission policies is read twice, and has views only the second time.
+        let template = copy.1.clone().or_else(|| object.template());
+        let has_view = template.is_some_and(|template| template.policy_view.is_some());
+        let identity = seen
+            .first
+            .hasher()
+            .hash_one((kind, &meta.namespace, &meta.name, has_view));
         match seen.first.entry(identity) {
             Entry::Vacant(place) => _ = place.insert(copy),
             Entry::Occupied(first) if *first.get() == copy => {}

@@ -27,6 +27,10 @@ pub(crate) struct Input {
     /// input; may be repeated
     #[arg(short = 'f', long = "filename", value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub(crate) paths: Vec<PathBuf>,
+
+    /// The objects that `--with` will add.
+    #[arg(skip)]
+    planned: Vec<Object>,
 }
 
 /// For the commands whose answer depends on what a dump leaves out.
@@ -55,7 +59,7 @@ impl Input {
         retain: Retain<'_>,
     ) -> Result<Loaded> {
         if !self.paths.is_empty() {
-            let loaded = read(retain, |request| files::load(&self.paths, custom, request))?;
+            let loaded = self.read(retain, |request| files::load(&self.paths, custom, request))?;
             if loaded.cluster.count(Kind::Node) == 0 && loaded.taken_at.is_none() {
                 bail!(
                     "there are no nodes in {}, and a forecast needs them. Make a dump with\n  {}",
@@ -66,7 +70,7 @@ impl Input {
             return Ok(loaded);
         }
         let live = connection.connect()?;
-        read(retain, |request| {
+        self.read(retain, |request| {
             let mut loaded = live.load(Kind::ALL, None, request)?;
             live.load_custom(custom, None, &mut loaded);
             Ok(loaded)
@@ -74,7 +78,7 @@ impl Input {
     }
 
     pub(crate) fn load_files(&self, retain: Retain<'_>) -> Result<Loaded> {
-        read(retain, |request| files::load(&self.paths, &[], request))
+        self.read(retain, |request| files::load(&self.paths, &[], request))
     }
 
     /// Whether this file is one of those named.
@@ -102,6 +106,21 @@ impl Input {
             .map_or_else(|| self.name(), |context| format!("cluster {context}"));
         place + &taken.unwrap_or_default()
     }
+
+    /// As [`read`], with the objects that `--with` will add in mind.
+    pub(crate) fn read(
+        &self,
+        retain: Retain<'_>,
+        load: impl FnOnce(&Request<'_>) -> Result<Loaded>,
+    ) -> Result<Loaded> {
+        let planned = &self.planned;
+        read(retain, |request| {
+            load(&Request {
+                planned,
+                ..*request
+            })
+        })
+    }
 }
 
 /// Reads with a progress line, and then gives the warnings.
@@ -112,6 +131,7 @@ pub(crate) fn read(
     let loaded = progress::while_reading(|objects_read| {
         load(&Request {
             retain,
+            planned: &[],
             objects_read,
         })
     })?;
@@ -216,6 +236,14 @@ impl ForecastInput {
         let accepted = self.accept.load()?;
         let (overlay, manifests) = self.with.read(connection.namespace.as_deref())?;
         let copies = (input.paths.len() > 1).then(Copies::default);
+        let planned = manifests
+            .written()
+            .iter()
+            .filter_map(|it| it.object.clone());
+        let input = &Input {
+            planned: planned.collect(),
+            ..input.clone()
+        };
         let mut loaded = read(
             input,
             &rules.custom_kinds(),
@@ -258,6 +286,9 @@ impl ForecastInput {
 /// is unset. The keys of the built-in drainers are left alone, or each release that adds one would
 /// spoil every stored snapshot, whichever drainer is asked about.
 fn doubt_unread_annotations(loaded: &mut Loaded, rules: &Rules) {
+    if loaded.unread_annotations.is_empty() {
+        return;
+    }
     let built_in = Drainers::default();
     let built_in = BTreeSet::from_iter(built_in.annotation_keys());
     let unread = loaded.unread_annotations.iter().map(Text::as_str);

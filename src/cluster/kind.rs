@@ -229,6 +229,17 @@ impl Kind {
             )
     }
 
+    /// Whether it may hold the expressions of admission, or put them to work.
+    pub(crate) fn has_expressions(self) -> bool {
+        self.group() == "admissionregistration.k8s.io"
+    }
+
+    /// The version to read where the server does not serve the usual one, if that has the same fields.
+    pub(crate) fn beta_version(self) -> Option<&'static str> {
+        self.is_of_policies()
+            .then_some("admissionregistration.k8s.io/v1beta1")
+    }
+
     /// Whether many clusters do not serve it. Being unable to read it is usual, so nothing speaks of
     /// that but the answers that it decides, and the command for a dump leaves it out.
     pub(crate) fn is_optional(self) -> bool {

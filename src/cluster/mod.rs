@@ -26,6 +26,8 @@ mod pod;
 mod pod_spec;
 mod pod_status;
 mod policy;
+mod policy_params;
+mod policy_view;
 mod preferences;
 mod quantity;
 mod security;
@@ -42,7 +44,7 @@ mod version;
 mod webhook;
 mod workload;
 
-pub(crate) use admission_policy::{AdmissionPolicy, PolicyBinding};
+pub(crate) use admission_policy::{AdmissionPolicy, BoundPolicy, PolicyBinding, Validation};
 pub(crate) use autoscaler_flags::AutoscalerFlags;
 pub(crate) use autoscaler_status::{AutoscalerConfigMap, AutoscalerStatus, NodeGroup};
 pub(crate) use custom::{CustomKind, CustomObject, CustomObjects};
@@ -61,6 +63,8 @@ pub(crate) use pod_status::{Health, PodStatus};
 pub(crate) use policy::{
     Budget, IntOrPercent, Limit, LimitRange, PriorityClass, Quota, RuntimeClass,
 };
+pub(crate) use policy_params::{ParamQuery, Params};
+pub(crate) use policy_view::{HIDDEN, NamedFields, PolicyNeeds, PolicyView, TOKEN_VOLUME};
 pub(crate) use quantity::{Quantities, Quantity};
 pub(crate) use security::{Profile, Security};
 pub(crate) use selector::{NodeSelector, NodeSelectorTerm, Requirement, Selector};
@@ -75,7 +79,7 @@ pub(crate) use storage::{
 pub(crate) use store::{Cluster, Coverage};
 pub(crate) use uid::Uid;
 pub(crate) use version::{ServerVersion, VersionSource};
-pub(crate) use webhook::{Webhook, WebhookConfiguration};
+pub(crate) use webhook::{MatchCondition, ResourceRule, Webhook, WebhookConfiguration};
 pub(crate) use workload::{
     DaemonSet, Deployment, FailureRule, Job, ReplicaSet, StatefulSet, TEMPLATE_HASH,
 };

@@ -31,7 +31,7 @@ pub(crate) fn merge(live: &mut Value, patch: &Value, last_applied: &Value) {
 fn merge_key(list: &str) -> Option<&'static str> {
     Some(match list {
         "containers" | "initContainers" | "volumes" | "schedulingGates" | "resourceClaims"
-        | "webhooks" => "name",
+        | "webhooks" | "env" | "imagePullSecrets" => "name",
         "volumeMounts" => "mountPath",
         "ports" => "containerPort",
         "topologySpreadConstraints" => "topologyKey",

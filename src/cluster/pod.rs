@@ -1,6 +1,8 @@
 //! Pods: the most numerous fact, so the smallest.
 
-use super::{Health, Kind, Meta, PodSpec, Shared, Text, annotation, pod_status::PodStatus};
+use super::{
+    Health, Kind, Meta, PodSpec, PolicyView, Shared, Text, annotation, pod_status::PodStatus,
+};
 
 fields! {
     /// A pod as it is read, before it is reduced.
@@ -8,6 +10,7 @@ fields! {
         metadata: Meta,
         spec: PodSpec,
         status: PodStatus,
+        policy_view: Option<PolicyView>,
     }
 }
 
@@ -19,6 +22,7 @@ pub(crate) struct Pod {
     /// Without the node's name, so that replicas share it.
     pub(crate) spec: Shared<PodSpec>,
     pub(crate) state: Shared<PodState>,
+    pub(crate) policy_view: Option<PolicyView>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -75,6 +79,7 @@ impl From<PodFields> for Pod {
             node,
             spec: spec.share(),
             state: Shared::new(state),
+            policy_view: fields.policy_view,
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ClaimSpec, Labels, NodeSelector, Quantities, Selector, Shared, Taint, Text,
+    ClaimSpec, Labels, NodeSelector, PolicyView, Quantities, Selector, Shared, Taint, Text,
     security::{Handler, Lifecycle, Security},
     selector::NodeSelectorTerm,
     shared::List,
@@ -215,6 +215,7 @@ fields! {
     struct TemplateFields {
         metadata: TemplateMeta,
         spec: PodSpec,
+        policy_view: Option<PolicyView>,
     }
 
     struct TemplateMeta {
@@ -415,6 +416,7 @@ impl Toleration {
 pub(crate) struct Template {
     pub(crate) labels: Labels,
     pub(crate) spec: Shared<PodSpec>,
+    pub(crate) policy_view: Option<PolicyView>,
 }
 
 impl From<TemplateFields> for Template {
@@ -422,6 +424,7 @@ impl From<TemplateFields> for Template {
         Self {
             labels: fields.metadata.labels,
             spec: fields.spec.share(),
+            policy_view: fields.policy_view,
         }
     }
 }
@@ -433,6 +436,7 @@ impl From<Template> for TemplateFields {
                 labels: template.labels,
             },
             spec: PodSpec::clone(&template.spec),
+            policy_view: template.policy_view,
         }
     }
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    CustomKind, CustomObject, CustomObjects, Fact, Key, Kind, Meta, Object, PerKind, Pod,
+    CustomKind, CustomObject, CustomObjects, Fact, Key, Kind, Meta, Object, Params, PerKind, Pod,
     ServerVersion, Snapshot, Text, Time, annotation,
 };
 
@@ -72,6 +72,7 @@ pub(crate) struct Cluster {
     autoscaler_pods: BTreeSet<Key>,
     /// By group and kind.
     custom: BTreeMap<(Text, Text), Arc<CustomObjects>>,
+    pub(crate) policy_params: Arc<[Params]>,
     pub(crate) server_version: Option<ServerVersion>,
     /// For a dump, its newest heartbeat of a Node: it was taken then, or minutes later.
     pub(crate) last_heartbeat: Option<Time>,

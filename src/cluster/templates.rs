@@ -43,6 +43,7 @@ impl Object {
             Self::Pod(pod) => Template {
                 labels: pod.meta.labels.clone(),
                 spec: pod.spec.clone(),
+                policy_view: pod.policy_view.clone(),
             },
             _ => return None,
         };

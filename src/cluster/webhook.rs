@@ -1,6 +1,6 @@
 //! Admission webhooks: what they match, and where they are served.
 
-use super::{Kind, Meta, Selector, Text, fields::Present, service::ServiceRef};
+use super::{Cluster, Kind, Meta, Object, Selector, Text, fields::Present, service::ServiceRef};
 
 fields! {
     /// A MutatingWebhookConfiguration or a ValidatingWebhookConfiguration.
@@ -11,7 +11,7 @@ fields! {
     struct Webhook {
         name: Text,
         client_config: ClientConfig,
-        rules: Vec<WebhookRule>,
+        rules: Vec<ResourceRule>,
         // Empty means `Fail`.
         failure_policy: Text,
         match_policy: Text,
@@ -28,42 +28,78 @@ fields! {
         url: Option<Present>,
     }
 
-    struct WebhookRule {
+    struct ResourceRule {
         operations: Vec<Text>,
         api_groups: Vec<Text>,
         api_versions: Vec<Text>,
         resources: Vec<Text>,
+        // Only a policy's rule has them. Empty means any name.
+        resource_names: Vec<Text>,
         scope: Text,
     }
 
-    /// Its expression is not evaluated, so it is not kept.
     struct MatchCondition {
         name: Text,
+        expression: Text,
     }
 }
 
-impl Webhook {
-    /// Whether a rule covers this operation on a kind, or on its `subresource` unless that is empty.
-    /// Selectors and match conditions are the caller's to check.
-    pub(crate) fn has_rule(&self, operation: &str, kind: Kind, subresource: &str) -> bool {
-        let is = |pattern: &str, wanted: &str| pattern == "*" || pattern == wanted;
-        let lists = |patterns: &[Text], wanted| patterns.iter().any(|each| is(each, wanted));
-        let version = kind.api_version().rsplit('/').next().unwrap_or_default();
-        let scope = match kind.is_namespaced() {
-            true => "Namespaced",
-            false => "Cluster",
-        };
-        self.rules.iter().any(|rule| {
-            lists(&rule.operations, operation)
-                && lists(&rule.api_groups, kind.group())
-                && lists(&rule.api_versions, version)
-                && (rule.scope.is_empty() || is(&rule.scope, scope))
-                && rule.resources.iter().any(|pattern| {
-                    let (resource, sub) = pattern.split_once('/').unwrap_or((pattern, ""));
-                    is(resource, kind.plural()) && is(sub, subresource)
-                })
+impl Cluster {
+    /// Every webhook, with its configuration.
+    pub(crate) fn webhooks(&self) -> impl Iterator<Item = (&Object, &Webhook)> {
+        let kinds = [
+            Kind::MutatingWebhookConfiguration,
+            Kind::ValidatingWebhookConfiguration,
+        ];
+        let objects = kinds.into_iter().flat_map(|kind| self.objects(kind));
+        objects.flat_map(|object| {
+            let webhooks = match object {
+                Object::MutatingWebhookConfiguration(each)
+                | Object::ValidatingWebhookConfiguration(each) => &each.webhooks[..],
+                _ => &[],
+            };
+            webhooks.iter().map(move |webhook| (object, webhook))
         })
     }
+}
+
+impl ResourceRule {
+    /// Whether it covers this operation on a kind, or on its `subresource` unless that is empty.
+    pub(crate) fn covers(&self, operation: &str, kind: Kind, subresource: &str) -> bool {
+        lists(&self.operations, operation)
+            && self
+                .subresources_of(kind)
+                .any(|pattern| is(pattern, subresource))
+    }
+
+    /// Whether it covers any operation on the kind or on one of its subresources.
+    pub(crate) fn names(&self, kind: Kind) -> bool {
+        self.subresources_of(kind).next().is_some()
+    }
+
+    fn subresources_of(&self, kind: Kind) -> impl Iterator<Item = &str> {
+        let version = kind.api_version().rsplit('/').next().unwrap_or_default();
+        let scope = if kind.is_namespaced() {
+            "Namespaced"
+        } else {
+            "Cluster"
+        };
+        let is_in_group = lists(&self.api_groups, kind.group())
+            && lists(&self.api_versions, version)
+            && (self.scope.is_empty() || is(&self.scope, scope));
+        self.resources.iter().filter_map(move |pattern| {
+            let (resource, subresource) = pattern.split_once('/').unwrap_or((pattern, ""));
+            (is_in_group && is(resource, kind.plural())).then_some(subresource)
+        })
+    }
+}
+
+fn is(pattern: &str, wanted: &str) -> bool {
+    pattern == "*" || pattern == wanted
+}
+
+fn lists(patterns: &[Text], wanted: &str) -> bool {
+    patterns.iter().any(|pattern| is(pattern, wanted))
 }
 
 #[cfg(test)]
@@ -85,8 +121,8 @@ mod tests {
             let rule = json!({
                 "operations": ["*"], "apiGroups": [""], "apiVersions": ["v1"], "resources": [pattern]
             });
-            let webhook: Webhook = serde_json::from_value(json!({"rules": [rule]})).unwrap();
-            let covers = |subresource| webhook.has_rule("CREATE", Kind::Pod, subresource);
+            let rule: ResourceRule = serde_json::from_value(rule).unwrap();
+            let covers = |subresource| rule.covers("CREATE", Kind::Pod, subresource);
             assert_eq!(
                 (covers(""), covers("eviction")),
                 (pod, eviction),
@@ -96,10 +132,10 @@ mod tests {
     }
 
     #[test]
-    fn no_certificate_url_or_expression_is_kept() {
+    fn no_certificate_or_url_is_kept() {
         let json = json!({"metadata": {"name": "policy"}, "webhooks": [{
             "clientConfig": {"caBundle": "hidden", "url": "https://hidden.example.com"},
-            "matchConditions": [{"name": "not-nodes", "expression": "hidden"}],
+            "matchConditions": [{"name": "not-nodes", "expression": "true"}],
         }]});
         let (kind, json) = (Kind::MutatingWebhookConfiguration, json.to_string());
         let kept = kind.trim(json.as_bytes()).unwrap().to_string();

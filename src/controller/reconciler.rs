@@ -20,7 +20,9 @@ use super::survey::{Surveyed, Surveys};
 use super::throttle::Throttle;
 use crate::api::LeaseReference;
 use crate::assess::Accepted;
-use crate::cluster::{CustomKind, CustomObject, DecodeError, Kind, ServerVersion};
+use crate::cluster::{
+    CustomKind, CustomObject, DecodeError, Kind, Params, PolicyNeeds, ServerVersion,
+};
 use crate::forecast::{DrainSigns, Rules};
 use crate::source::watch::Event;
 
@@ -32,6 +34,7 @@ const PUBLISH_RETRY: Duration = Duration::from_millis(50);
 pub(super) enum Input {
     Object(Kind, Event<Result<Decoded, DecodeError>>),
     Custom(Arc<CustomKind>, Event<Option<CustomObject>>),
+    PolicyParams(Vec<Params>),
     ServerVersion(ServerVersion),
     Report(Event<Option<Box<StoredReport>>>),
     Notice(Event<Option<StoredNotice>>),
@@ -82,6 +85,7 @@ pub(super) struct Reconciler {
     state: State,
 
     cache: ClusterCache,
+    have_policies_changed: bool,
     custom: CustomWatches,
     reports: ReportCache,
     tracker: Tracker,
@@ -108,6 +112,7 @@ impl Reconciler {
             metrics: metrics.clone(),
             state: State::Starting,
             cache: ClusterCache::new(),
+            have_policies_changed: false,
             custom: CustomWatches::default(),
             reports: ReportCache::new(),
             tracker: Tracker::new(settings.signs),
@@ -131,6 +136,12 @@ impl Reconciler {
         let reports = Some(&self.reports.health).filter(|health| !health.is_listed());
         let kinds = self.cache.awaited().map(Kind::plural);
         kinds.chain(reports.map(|health| health.plural)).collect()
+    }
+
+    /// What admission policies need to have read, if that may have changed since the last call.
+    pub(super) fn new_policy_needs(&mut self) -> Option<PolicyNeeds> {
+        std::mem::take(&mut self.have_policies_changed)
+            .then(|| PolicyNeeds::of(&self.cache.cluster))
     }
 
     /// Whether it has found that etcd was restored, and must be replaced by a new one.
@@ -169,11 +180,18 @@ impl Reconciler {
                     self.count_failure(kind.name(), &event);
                 }
                 for update in self.cache.apply(kind, event, now) {
+                    self.have_policies_changed |= kind.has_expressions();
                     self.on_update(kind, update, now);
                 }
             }
             Input::Custom(kind, event) => {
                 if self.custom.apply(&kind, event, &mut self.cache.cluster) {
+                    self.facts_changed(now);
+                }
+            }
+            Input::PolicyParams(params) => {
+                if *self.cache.cluster.policy_params != params {
+                    self.cache.cluster.policy_params = params.into();
                     self.facts_changed(now);
                 }
             }

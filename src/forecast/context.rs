@@ -5,6 +5,7 @@ use std::{cell::OnceCell, hash::Hash, rc::Rc};
 use foldhash::HashMap;
 
 use super::{
+    admission::policy,
     autoscalers,
     index::{ByLabels, BySelector},
     memo::Memo,
@@ -32,6 +33,7 @@ pub(crate) struct Context<'a> {
     /// In a roll, the Node that was deleted last. It still shows what its pool's nodes are like.
     pub(super) last_deleted: Option<&'a Node>,
     pub(super) autoscalers: autoscalers::Cache<'a>,
+    pub(super) policies: policy::Cache<'a>,
     pub(super) server: OnceCell<&'a super::ServerAnswers>,
     /// The bound volumes whose node affinity asks for one value of a label, by that value.
     pub(super) pinned_volumes: OnceCell<HashMap<&'a str, Vec<&'a PersistentVolume>>>,
@@ -71,6 +73,7 @@ impl<'a> Context<'a> {
             starts_at: rules.occasion.at.unwrap_or(now),
             last_deleted: None,
             autoscalers: autoscalers::Cache::default(),
+            policies: policy::Cache::default(),
             server: OnceCell::new(),
             pinned_volumes: OnceCell::new(),
             released_claims: OnceCell::new(),

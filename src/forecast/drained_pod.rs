@@ -139,7 +139,8 @@ impl<'a> DrainedPod<'a> {
             _ => {}
         }
         if drain.waits_for_stuck_pods() {
-            self.hangs = termination::hangs(context, pod);
+            self.hangs = termination::hangs(context, pod)
+                || admission::policy::findings::keeps_terminating(context, pod, notes);
             termination::explain(context, pod, notes);
         }
         if pod.is_active() {

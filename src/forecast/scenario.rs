@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 pub(super) use super::drained_pod::{DrainedPod, GroupId, NodeEvent};
 use super::{
     added_nodes::AddedNodes,
+    admission,
     context::{Context, owner_key},
     dependencies::{self, Dependencies, Majority},
     drainer::{Flags, Stance},
@@ -193,7 +194,8 @@ impl<'a> Scenario<'a> {
         for drained in &mut self.drained_pods {
             dependencies::explain_traffic_policy(context, drained.pod, &mut drained.notes);
             if drained.pod.is_active() {
-                dependencies::consult_kinds(context.snapshot, &mut drained.notes);
+                dependencies::consult_kinds(context, &mut drained.notes);
+                admission::policy::consult_kinds(context, &mut drained.notes);
             }
             if let Some(drain) = drained.drain().filter(|_| drained.replacement().is_some())
                 && let Some(finding) = self.dependencies.refused_cordon(context, drain)

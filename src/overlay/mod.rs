@@ -1,6 +1,7 @@
 //! `--with`: manifests laid over a cluster in memory, as `kubectl apply` would lay them.
 
 mod node_pool;
+mod params;
 mod validation;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,9 +11,9 @@ use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::cluster::{Budget, Cluster, Key, Kind, Object, Pod, Text, patch};
+use crate::cluster::{Budget, Cluster, Key, Kind, NamedFields, Object, Pod, Text, patch};
 use crate::forecast::{Rules, SimulatedCluster};
-use crate::source::Written;
+use crate::source::{Loaded, Written, policy_view};
 use crate::wording::some_of;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -66,14 +67,17 @@ impl Overlay {
         }
     }
 
-    /// `is_trimmed` says that the objects which it was shown come from a snapshot.
     pub(crate) fn apply(
         self,
-        cluster: &mut Cluster,
+        loaded: &mut Loaded,
         rules: &Rules,
         now: Timestamp,
-        is_trimmed: bool,
     ) -> Result<Applied> {
+        let (is_trimmed, needs) = (loaded.taken_at.is_some(), &loaded.policy_needs);
+        let cluster = &mut loaded.cluster;
+        let mut applied = Applied::default();
+        let mut manifests = Vec::from_iter(&self.manifests);
+        manifests.retain(|manifest| !params::apply(manifest, &needs.params, cluster, &mut applied));
         let copies = self.copies.into_inner().unwrap_or_default().into_iter();
         let kept = copies.filter(|(object, _)| {
             let meta = object.meta();
@@ -82,7 +86,9 @@ impl Overlay {
         let mut applying = Applying {
             stored: (kept.map(|(it, whole)| ((it.kind(), it.meta().key()), whole))).collect(),
             cluster: SimulatedCluster::new(cluster.snapshot(), rules, now),
-            applied: Applied::default(),
+            applied,
+            fields: &needs.fields,
+            is_trimmed,
         };
         let pools = self
             .named
@@ -90,7 +96,7 @@ impl Overlay {
             .filter(|(kind, _)| *kind == Kind::NodePool);
         let pools = Vec::from_iter(pools.map(|id| (id, applying.stored.get(id).cloned())));
         let mut unread = BTreeSet::new();
-        for manifest in &self.manifests {
+        for manifest in manifests {
             let Some(object) = &manifest.object else {
                 unread.insert(&manifest.kind);
                 continue;
@@ -136,6 +142,10 @@ struct Applying<'r> {
     cluster: SimulatedCluster<'r>,
     stored: BTreeMap<(Kind, Key), Value>,
     applied: Applied,
+    /// The fields of pods that admission policies need.
+    fields: &'r NamedFields,
+    /// Whether the stored objects come from a snapshot.
+    is_trimmed: bool,
 }
 
 impl Applying<'_> {
@@ -160,6 +170,8 @@ impl Applying<'_> {
         }
         let mut after = before.clone().unwrap_or_default();
         patch::merge(&mut after, &manifest, &last_applied);
+        let is_trimmed = self.is_trimmed && before.is_some();
+        policy_view::refresh(kind, &mut after, &manifest, self.fields, is_trimmed);
 
         let mut warnings = Vec::new();
         if kind == Kind::PodDisruptionBudget {

@@ -12,8 +12,8 @@ use foldhash::HashMap;
 
 use super::pod_decoder::PodDecoder;
 use super::text::{Item, Place, SNAKE_CASE, TextError, members};
-use super::{Loaded, Request, version};
-use crate::cluster::{DecodeError, Key, Kind, Object, Text};
+use super::{Loaded, Request, policy_view, version};
+use crate::cluster::{DecodeError, Key, Kind, NamedFields, Object, Text};
 
 const BATCH_BYTES: usize = 192 << 10;
 /// Objects this large are decoded one at a time, so that they do not add up in memory.
@@ -32,7 +32,7 @@ pub(super) struct Failure {
     pub(super) is_tolerable: bool,
 }
 
-/// Runs `read` with decoders behind it, which fill `loaded`.
+/// Runs `read` with decoders behind it, which fill `loaded` and keep the fields that its policies need.
 pub(super) fn with_decoders<R>(
     request: &Request<'_>,
     loaded: &mut Loaded,
@@ -42,6 +42,7 @@ pub(super) fn with_decoders<R>(
     let workers = cores.min(MAX_WORKERS);
     let (jobs, queue) = mpsc::channel::<Job>();
     let queue = Mutex::new(queue);
+    let fields = loaded.policy_needs.fields.clone();
     thread::scope(|scope| {
         for _ in 0..workers {
             scope.spawn(|| {
@@ -49,7 +50,8 @@ pub(super) fn with_decoders<R>(
                 while let Some((batch, reply)) =
                     queue.lock().ok().and_then(|queue| queue.recv().ok())
                 {
-                    let decode = |entry: &Entry| entry.decode(&batch.bytes, &mut pods, request);
+                    let decode =
+                        |entry: &Entry| entry.decode(&batch.bytes, &mut pods, request, &fields);
                     let results = Vec::from_iter(batch.entries.iter().filter_map(decode));
                     let objects_read = request.objects_read;
                     objects_read.fetch_add(results.len(), Ordering::Relaxed);
@@ -205,6 +207,7 @@ impl Entry {
         batch: &[u8],
         pods: &mut PodDecoder,
         request: &Request<'_>,
+        fields: &NamedFields,
     ) -> Option<Result<Decoded, Failure>> {
         let json = &batch[self.json.clone()];
         let syntax_error = || TextError::in_syntax(json, self.place);
@@ -215,15 +218,18 @@ impl Entry {
                 is_tolerable: false,
             }));
         };
+        let with_view = policy_view::added_to(kind, json, fields);
+        let json = with_view.as_deref().unwrap_or(json);
+        let metadata = self.metadata_in(json, with_view.is_some());
         let object = match (kind, &self.other_version) {
             (_, Some(other)) => Err(DecodeError::new(
-                Some(Key::in_metadata(&json[self.metadata.clone()])),
+                Some(Key::in_metadata(&json[metadata.clone()])),
                 &format!(
                     "it is of {other:.80}, and only {} is read",
                     kind.api_version()
                 ),
             )),
-            (Kind::Pod, _) => pods.decode(json, self.metadata.clone()),
+            (Kind::Pod, _) => pods.decode(json, metadata.clone()),
             _ => kind.decode(json),
         };
         let decoded = object.and_then(|object| {
@@ -232,7 +238,7 @@ impl Entry {
             }
             Ok(Decoded {
                 is_deleted: self.is_deleted,
-                resource_version: resource_version(&json[self.metadata.clone()]).unwrap_or(0),
+                resource_version: resource_version(&json[metadata.clone()]).unwrap_or(0),
                 retained: (request.retain)(&object, json)?,
                 shown: version::shown_by(&object, json),
                 object,
@@ -243,6 +249,14 @@ impl Entry {
             is_tolerable: is_peripheral(kind) && syntax_error().is_none(),
             error: syntax_error().unwrap_or_else(|| self.explain(kind, &error)),
         }))
+    }
+
+    /// A view that was added to a template moves the metadata, if that comes after the spec.
+    fn metadata_in(&self, json: &[u8], has_view: bool) -> Range<usize> {
+        let found = has_view.then(|| members(json).find(|(key, _)| *key == b"metadata"));
+        found
+            .flatten()
+            .map_or(self.metadata.clone(), |(_, place)| place)
     }
 
     fn explain(&self, kind: Kind, error: &DecodeError) -> TextError {

@@ -12,11 +12,13 @@ use super::decode::{Decoders, with_decoders};
 use super::kind_names::{is_among_logs, kind_called, kind_filed_at, kinds_mentioned_in};
 use super::manifests::{Manifests, Reading};
 use super::partial::{self, PodFiles};
+use super::pipes::{self, Pipes};
+use super::policy_params::ParamReader;
 use super::snapshot::Head;
 use super::text::{self, Item, ListHead, Place, Sink, TextError, TypeName};
 use super::unpack::{Contents, Origin, each_text, is_stdin};
 use super::{Loaded, Request};
-use crate::cluster::{Coverage, CustomKind, Key, Kind};
+use crate::cluster::{Coverage, CustomKind, Key, Kind, PolicyNeeds};
 
 /// The command whose output is a whole answer's worth, on any cluster.
 pub(crate) fn dump_command() -> String {
@@ -65,15 +67,63 @@ pub(crate) fn load_with(
     request: &Request<'_>,
     mut manifests: Option<&mut Manifests>,
 ) -> Result<Loaded> {
-    let mut loaded = Loaded::default();
+    let (mut pipes, blank) = (Pipes::default(), manifests.as_deref().cloned());
+    let read = |needs, pipes: &mut _, manifests: Option<&mut _>| {
+        read_all(paths, custom, request, needs, pipes, manifests)
+    };
+    let mut loaded = read(PolicyNeeds::default(), &mut pipes, manifests.as_deref_mut())?;
+    // Only now is it known what the policies need, since they may come anywhere in the input.
+    let mut needs = request.policy_needs(&loaded.cluster);
+    if loaded.taken_at.is_some() {
+        // A snapshot has the fields that it has, and what it left out must not pass for absent.
+        loaded.policy_needs.fields = std::mem::take(&mut needs.fields);
+        let known = &loaded.cluster.policy_params;
+        needs
+            .params
+            .retain(|query| known.iter().all(|answer| answer.query != *query));
+    }
+    if needs == PolicyNeeds::default() {
+        return Ok(loaded);
+    }
+    if !pipes.can_be_read_again() {
+        loaded.warnings.push(format!(
+            "admission policies need a second reading, and a pipe of more than {} MiB allows only \
+             one; save the input to a file",
+            pipes::MOST_BYTES >> 20
+        ));
+        return Ok(loaded);
+    }
+    let of_snapshot = std::mem::take(&mut loaded.policy_needs);
+    drop(loaded);
+    if let Some((manifests, blank)) = manifests.as_deref_mut().zip(blank) {
+        *manifests = blank;
+    }
+    let mut loaded = read(needs, &mut pipes, manifests)?;
+    loaded.policy_needs.include(of_snapshot);
+    Ok(loaded)
+}
+
+fn read_all(
+    paths: &[PathBuf],
+    custom: &[CustomKind],
+    request: &Request<'_>,
+    policy_needs: PolicyNeeds,
+    pipes: &mut Pipes,
+    mut manifests: Option<&mut Manifests>,
+) -> Result<Loaded> {
     let mut evidence = Evidence {
         manifests: manifests.as_deref_mut().map(std::mem::take),
         custom: CustomReader::new(custom),
+        params: ParamReader::new(&policy_needs.params),
         ..Evidence::default()
+    };
+    let mut loaded = Loaded {
+        policy_needs,
+        ..Loaded::default()
     };
     with_decoders(request, &mut loaded, |decoders| {
         paths.iter().try_for_each(|path| {
-            each_text(path, &mut |origin, contents| {
+            each_text(path, pipes, &mut |origin, contents| {
                 let (found, problem) = read_file(origin.path, contents, decoders, &mut evidence);
                 decoders.loaded.has_objects |= found.is_kubernetes && found.has_items;
                 let Some(within) = origin.within else {
@@ -111,6 +161,7 @@ pub(crate) fn objects_of_kind(path: &Path, kind: &str) -> Result<Vec<Vec<u8>>> {
     };
     each_text(
         path,
+        &mut Pipes::default(),
         &mut |Origin { path, within }, contents| match contents
             .and_then(|input| text::read(input, &mut wanted))
         {
@@ -250,6 +301,7 @@ struct Evidence {
     pod_files: PodFiles,
     snapshot: Option<Head>,
     custom: CustomReader,
+    params: ParamReader,
     manifests: Option<Manifests>,
 }
 
@@ -287,6 +339,11 @@ impl Evidence {
             loaded.cluster.set_coverage(kind, coverage);
         }
         (self.custom).conclude(self.snapshot.as_ref(), &mut loaded.cluster);
+        let stored = self
+            .snapshot
+            .iter()
+            .flat_map(|head| head.policy_params.clone());
+        loaded.cluster.policy_params = stored.chain(self.params.answers).collect();
         if let Some(head) = self.snapshot {
             loaded.cluster.last_heartbeat = head.last_heartbeat;
             loaded.cluster.unseen_kinds_are_empty = head.unseen_kinds_are_empty;
@@ -360,6 +417,7 @@ impl Sink for FileSink<'_, '_> {
         if kind.is_none_or(Kind::is_of_autoscaler) {
             (self.evidence.custom).item(&item, &mut self.decoders.loaded.cluster);
         }
+        self.evidence.params.item(&item);
         let manifests = self.evidence.manifests.as_mut();
         match manifests.map(|manifests| manifests.read(self.path, kind, &item)) {
             None | Some(Reading::AsWritten) => self.decoders.push(kind, &item),

@@ -68,10 +68,15 @@ impl Lister {
 
     pub(super) async fn run(mut self, kind: Kind, pages: Pages) {
         self.field_selector = kind.sole_object().as_ref().map(Key::field_selector);
-        let mut next = None;
+        let (mut next, mut beta) = (None, kind.beta_version());
         loop {
             let page;
             (page, next) = match self.page(next).await {
+                Ok((Page::NotServed, _)) if let Some(beta) = beta.take() => {
+                    self.path = self.path.replacen(kind.api_version(), beta, 1);
+                    next = None;
+                    continue;
+                }
                 Ok((page, token)) => (Ok(page), token),
                 Err(error) => (Err(error), None),
             };

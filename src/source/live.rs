@@ -14,7 +14,7 @@ use super::decode::{Decoders, with_decoders};
 use super::lister::{Lister, Page};
 use super::protobuf;
 use super::text::{self, Item, TextError};
-use super::{Loaded, Request};
+use super::{Loaded, Request, policy_params};
 use crate::cluster::{Coverage, CustomKind, Kind, ServerVersion, VersionSource};
 
 /// For the first answer, so that a wrong address fails soon.
@@ -120,6 +120,29 @@ impl Live {
         namespace: Option<&str>,
         request: &Request<'_>,
     ) -> Result<Loaded> {
+        let mut loaded = Loaded {
+            context: Some(self.name.clone()),
+            ..Loaded::default()
+        };
+        // Admission's expressions say which further fields of pods are to be kept.
+        let (first, rest): (Vec<_>, Vec<_>) = kinds.iter().partition(|it| it.has_expressions());
+        self.list(&first, namespace, request, &mut loaded)?;
+        loaded.policy_needs = request.policy_needs(&loaded.cluster);
+        self.list(&rest, namespace, request, &mut loaded)?;
+        let params = policy_params::list(&self.client, &loaded.policy_needs.params, self.timeout);
+        loaded.cluster.policy_params = self.run(params).into();
+        loaded.cluster.last_heartbeat = None;
+        loaded.cluster.server_version = self.version.or(loaded.cluster.server_version);
+        Ok(loaded)
+    }
+
+    fn list(
+        &self,
+        kinds: &[Kind],
+        namespace: Option<&str>,
+        request: &Request<'_>,
+        loaded: &mut Loaded,
+    ) -> Result<()> {
         let (sender, mut pages) = mpsc::channel(1);
         let start = |kind: Kind| {
             let sole = kind.sole_object();
@@ -140,11 +163,7 @@ impl Live {
         }
         drop(sender);
 
-        let mut loaded = Loaded {
-            context: Some(self.name.clone()),
-            ..Loaded::default()
-        };
-        with_decoders(request, &mut loaded, |decoders| {
+        with_decoders(request, loaded, |decoders| {
             while let Some((kind, page)) = first.take().or_else(|| pages.blocking_recv()) {
                 take(kind, page, decoders).with_context(|| {
                     format!("cannot list {} in cluster {}", kind.plural(), self.name)
@@ -159,11 +178,8 @@ impl Live {
                     decoders.loaded.warnings.push(problem);
                 }
             }
-            anyhow::Ok(())
-        })?;
-        loaded.cluster.last_heartbeat = None;
-        loaded.cluster.server_version = self.version.or(loaded.cluster.server_version);
-        Ok(loaded)
+            Ok(())
+        })
     }
 
     /// Adds one Namespace, if the user may get it. A Role within it can grant that.

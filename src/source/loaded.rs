@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 
 use jiff::Timestamp;
 
-use crate::cluster::{Cluster, DecodeError, Key, Kind, Object, Text};
+use crate::cluster::{Cluster, DecodeError, Key, Kind, Object, PolicyNeeds, Text};
 
 /// Given a fact and the JSON that it came from, any bytes to keep beside it.
 pub(crate) type Retain<'a> =
@@ -13,14 +13,31 @@ pub(crate) type Retain<'a> =
 
 pub(crate) struct Request<'a> {
     pub(crate) retain: Retain<'a>,
+    /// The manifests that will be laid over the cluster, whose policies need fields kept too.
+    pub(crate) planned: &'a [Object],
     /// Counts up, for a progress line.
     pub(crate) objects_read: &'a AtomicUsize,
+}
+
+impl Request<'_> {
+    /// What the cluster's policies need now, and once the planned objects are in it.
+    pub(super) fn policy_needs(&self, cluster: &Cluster) -> PolicyNeeds {
+        let mut needs = PolicyNeeds::of(cluster);
+        let mut later = cluster.clone();
+        for object in self.planned.iter().filter(|it| it.kind().has_expressions()) {
+            later.insert(object.clone());
+        }
+        needs.include(PolicyNeeds::of(&later));
+        needs
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Loaded {
     pub(crate) cluster: Cluster,
     pub(crate) retained: BTreeMap<(Kind, Key), Vec<u8>>,
+    /// What was read for admission policies.
+    pub(crate) policy_needs: PolicyNeeds,
     /// The kubeconfig context that was read. A plain dump does not say.
     pub(crate) context: Option<String>,
     /// When it was read, if it comes from a snapshot.

@@ -48,7 +48,7 @@ pub(crate) struct Written {
 }
 
 /// What files show beside the facts.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Manifests {
     /// For the objects that name none.
     namespace: Option<Text>,

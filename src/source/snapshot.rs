@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::Loaded;
 use super::text::{ListHead, TextError};
 use crate::cluster::{
-    Coverage, CustomKind, DecodeError, Kind, Object, ServerVersion, Text, Time, annotation,
+    Coverage, CustomKind, DecodeError, Kind, Object, Params, ServerVersion, Text, Time, annotation,
 };
 
 const API_VERSION: &str = "drainsight.io/v1alpha1";
@@ -41,6 +41,9 @@ pub(super) struct Head {
     /// The fields that were kept of each custom resource that was read in full.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     custom_resources: BTreeMap<String, BTreeSet<Text>>,
+    /// What admission policies take as parameters, as far as that was read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) policy_params: Vec<Params>,
     /// The annotations that were kept because rules named them.
     #[serde(default = "keys_of_the_first_release")]
     annotations: BTreeSet<Text>,
@@ -170,6 +173,7 @@ pub(crate) fn write(
         server_version: loaded.cluster.server_version,
         last_heartbeat: loaded.cluster.last_heartbeat,
         custom_resources: custom.clone().map(fields).collect(),
+        policy_params: loaded.cluster.policy_params.to_vec(),
         annotations: &*annotation::named_by_rules() - &loaded.unread_annotations,
     })?;
     write!(out, "{},\"items\":[", &head[..head.len() - 1])?;

@@ -10,6 +10,7 @@ use flate2::read::MultiGzDecoder;
 use walkdir::WalkDir;
 use zip::ZipArchive;
 
+use super::pipes::Pipes;
 use super::text::{self, TextError};
 
 /// A file may unpack to this much, and `UNPACKED_FACTOR` times its own size. Dumps shrink up to
@@ -46,8 +47,16 @@ pub(super) fn is_stdin(path: &Path) -> bool {
 }
 
 /// Visits each text that may hold objects, and each file or archive that cannot be read.
-pub(super) fn each_text(root: &Path, visit: Visit<'_>) -> Result<()> {
-    if is_stdin(root) || !root.is_dir() {
+pub(super) fn each_text(root: &Path, pipes: &mut Pipes, visit: Visit<'_>) -> Result<()> {
+    if Pipes::is_pipe(root) {
+        let (origin, allowance) = (Origin::named(root), &Cell::new(UNPACKED_BYTES));
+        let mut unpacker = Unpacker { allowance, visit };
+        return match pipes.open(root) {
+            Ok(pipe) => unpacker.unpack(origin, &mut Earning(pipe, allowance), None, 0),
+            Err(error) => unpacker.fail(origin, error.into()),
+        };
+    }
+    if !root.is_dir() {
         return open(Origin::named(root), visit);
     }
     let entries = WalkDir::new(root).follow_links(true).sort_by_file_name();
@@ -74,10 +83,6 @@ pub(super) fn each_text(root: &Path, visit: Visit<'_>) -> Result<()> {
 fn open(origin: Origin<'_>, visit: Visit<'_>) -> Result<()> {
     let allowance = &Cell::new(UNPACKED_BYTES);
     let mut unpacker = Unpacker { allowance, visit };
-    if is_stdin(origin.path) {
-        let input = &mut Earning(io::stdin().lock(), allowance);
-        return unpacker.unpack(origin, input, None, 0);
-    }
     match File::open(origin.path) {
         Ok(file) => unpacker.unpack(origin, &mut Earning(&file, allowance), Some(&file), 0),
         Err(error) => unpacker.fail(origin, error.into()),

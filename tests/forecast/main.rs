@@ -23,6 +23,7 @@ mod outages;
 mod owners;
 mod placement;
 mod plan;
+mod policies;
 mod properties;
 mod recorded;
 mod rehearse;

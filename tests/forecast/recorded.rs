@@ -33,8 +33,8 @@ const EXPECTED_MISSES: [(&str, &str); 12] = [
     ("random_20", "Deployment/default/app6"),
     // The Secrets that a pod uses are not read.
     ("service_account_limits_secrets", "Deployment/default/web"),
-    // Match conditions are not evaluated.
-    ("webhook_has_a_match_condition", "Deployment/default/api"),
+    // The recording lacks the ConfigMap that its policy takes as a parameter.
+    ("policy_denies_replacement", "Deployment/default/web"),
 ];
 
 /// The Job pods whose result depends on their exit code, which no forecast can know.

@@ -116,12 +116,31 @@ fn a_dead_webhook_on_nodes_refuses_the_cordon_unless_that_is_done() {
 }
 
 #[test]
-fn a_match_condition_lowers_confidence() {
-    let condition = json!({"name": "not-nodes", "expression": "true"});
-    under_dead_webhook(json!({"matchConditions": [condition]}))
-        .row("web-0")
+fn a_dead_webhook_refuses_only_what_its_conditions_match() {
+    let row = |expression: &str| {
+        let condition = json!({"name": "opted-in", "expression": expression});
+        under_dead_webhook(json!({"matchConditions": [condition]})).row("web-0")
+    };
+    row("object.metadata.labels.app == 'web'").is(Allowed, Stranded, Certain);
+    row("!request.userInfo.username.startsWith('system:node:')").is(Allowed, Stranded, Certain);
+    row("has(object.metadata.annotations)").is(Allowed, Moves, Certain);
+    row("object.spec.containers.exists(c, c.image.startsWith('other'))")
+        .is(Allowed, Moves, Certain);
+    row("authorizer.path('/healthz').check('get').allowed()")
         .is(Allowed, Stranded, Likely)
-        .says(WebhookRefusesReplacement, "condition not-nodes");
+        .says(WebhookRefusesReplacement, "condition opted-in");
+}
+
+#[test]
+fn a_condition_that_fails_refuses_even_while_its_webhook_is_up() {
+    let condition =
+        json!({"name": "opted-in", "expression": "object.metadata.annotations.x == 'y'"});
+    for (policy, fate) in [("Fail", Stranded), ("Ignore", Moves)] {
+        let fields = json!({"matchConditions": [condition], "failurePolicy": policy});
+        let mut dump = under_dead_webhook(fields);
+        dump.add(pod("policy").on("b"));
+        dump.row("web-0").is(Allowed, fate, Certain);
+    }
 }
 
 #[test]

@@ -110,6 +110,25 @@ pub(crate) fn webhook(name: &str, fields: Value) -> Object {
     object(version, "ValidatingWebhookConfiguration", name).with(json!({"webhooks": [webhook]}))
 }
 
+/// A ValidatingAdmissionPolicy and its binding. Unless their fields say otherwise, they deny the
+/// creation of every pod for which the expression is false.
+pub(crate) fn policy(name: &str, expression: &str, own: Value, of_binding: Value) -> [Object; 2] {
+    let version = "admissionregistration.k8s.io/v1";
+    let policy = object(version, "ValidatingAdmissionPolicy", name)
+        .spec(policy_on("CREATE", "pods"))
+        .spec(json!({"validations": [{"expression": expression}]}));
+    let binding = object(version, "ValidatingAdmissionPolicyBinding", name)
+        .spec(json!({"policyName": name, "validationActions": ["Deny"]}));
+    [policy.spec(own), binding.spec(of_binding)]
+}
+
+/// The fields of a policy that matches this request.
+pub(crate) fn policy_on(operation: &str, resource: &str) -> Value {
+    json!({"matchConstraints": {"resourceRules": [{
+        "operations": [operation], "apiGroups": [""], "apiVersions": ["v1"], "resources": [resource],
+    }]}})
+}
+
 /// A user's DrainReport.
 pub(crate) fn preview(name: &str, nodes: &[&str]) -> Object {
     object("drainsight.io/v1alpha1", "DrainReport", name).spec(json!({"nodeNames": nodes}))

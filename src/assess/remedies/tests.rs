@@ -12,6 +12,7 @@ use crate::source;
 fn load(dump: PathBuf) -> Snapshot {
     let request = source::Request {
         retain: &|_, _| Ok(None),
+        planned: &[],
         objects_read: &AtomicUsize::new(0),
     };
     let loaded = source::files::load(&[dump], &[], &request);

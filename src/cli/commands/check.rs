@@ -13,7 +13,7 @@ use crate::cli::emit::sarif;
 use crate::cli::flags::connection::Connection;
 use crate::cli::flags::drainer::DrainerFlag;
 use crate::cli::input::LoadedInput;
-use crate::cli::input::{self, ForecastInput, Input};
+use crate::cli::input::{ForecastInput, Input};
 use crate::cli::output::{self, Syntax};
 use crate::cli::{json, view};
 use crate::cluster::{Cluster, Coverage, CustomKind, Kind};
@@ -76,7 +76,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         if input.paths.is_empty() {
             let loaded;
             (loaded, sees_every_namespace) =
-                read_cluster(connection, &mut namespace, custom, retain)?;
+                read_cluster(input, connection, &mut namespace, custom, retain)?;
             return Ok(loaded);
         }
         let loaded = read_files(input, &mut manifests, custom, retain)?;
@@ -198,7 +198,7 @@ fn read_files(
     custom: &[CustomKind],
     retain: Retain<'_>,
 ) -> Result<Loaded> {
-    let mut loaded = input::read(retain, |request| {
+    let mut loaded = input.read(retain, |request| {
         files::load_with(&input.paths, custom, request, Some(manifests))
     })?;
     for autoscaler in &manifests.autoscalers {
@@ -211,6 +211,7 @@ fn read_files(
 /// Other namespaces take room and serve webhooks, so they are read too where the user may read
 /// them. The flag says whether they were.
 fn read_cluster(
+    input: &Input,
     connection: &Connection,
     namespace: &mut Option<String>,
     custom: &[CustomKind],
@@ -222,7 +223,7 @@ fn read_cluster(
     }
     let namespace = namespace.as_deref();
     let mut only = None;
-    let loaded = input::read(retain, |request| {
+    let loaded = input.read(retain, |request| {
         let mut loaded = live.load(Kind::ALL, None, request)?;
         let is_needed =
             |kind: &Kind| (kind.is_of_teams() && !kind.is_optional()) || *kind == Kind::Node;

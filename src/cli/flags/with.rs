@@ -29,6 +29,7 @@ impl WithFlag {
         let mut manifests = Manifests::keeping_all(namespace);
         let request = Request {
             retain: RETAIN_NOTHING,
+            planned: &[],
             objects_read: &AtomicUsize::default(),
         };
         for path in self.paths.chunks(1) {
@@ -79,7 +80,7 @@ pub(crate) fn apply(
     retain: Retain<'_>,
 ) -> Result<Vec<Text>> {
     let now = loaded.taken_at.unwrap_or_else(Timestamp::now);
-    let applied = overlay.apply(&mut loaded.cluster, rules, now, loaded.taken_at.is_some())?;
+    let applied = overlay.apply(loaded, rules, now)?;
     for ((kind, key), whole) in applied.objects {
         if let Some(object) = loaded.cluster.object(kind, &key.namespace, &key.name)
             && let Some(bytes) = retain(object, whole.to_string().as_bytes())?

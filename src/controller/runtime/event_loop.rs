@@ -10,6 +10,7 @@ use tracing::warn;
 
 use super::writer::Writer;
 use super::{allocator, system_clock};
+use crate::cluster::PolicyNeeds;
 use crate::controller::publish::NewEvent;
 use crate::controller::reconciler::{Effect, Input, Reconciler, Settings};
 
@@ -21,6 +22,7 @@ pub(super) struct EventLoop {
     pub(super) events: mpsc::Sender<NewEvent>,
     pub(super) writer: Writer,
     pub(super) awaited: watch::Sender<Vec<&'static str>>,
+    pub(super) policy_needs: watch::Sender<PolicyNeeds>,
     pub(super) cannot_shut_gate: watch::Sender<bool>,
     pub(super) busy_since: watch::Sender<Option<Instant>>,
 }
@@ -60,6 +62,10 @@ impl EventLoop {
             for input in first.ok().flatten().into_iter().chain(more) {
                 is_flushing |= matches!(input, Input::Flush);
                 reconciler.receive(input, system_clock::now());
+            }
+            if let Some(needs) = reconciler.new_policy_needs() {
+                self.policy_needs
+                    .send_if_modified(|old| std::mem::replace(old, needs) != *old);
             }
             self.busy_since.send_replace(Some(Instant::now()));
             let effects = reconciler.step(self.writer.leadership.term(), system_clock::now);

@@ -126,12 +126,14 @@ impl Operator {
             events: new_events,
             writer: writer.clone(),
             awaited: self.awaited.clone(),
+            policy_needs: watch::Sender::default(),
             cannot_shut_gate,
             busy_since: watch::Sender::new(None),
         };
         let watchdog = watchdog::run(writer.clone(), event_loop.busy_since.subscribe());
+        let policy_needs = event_loop.policy_needs.subscribe();
         let mut reconciler = event_loop.spawn(self.settings.clone(), inbox)?;
-        let mut reflectors = watches::start(&client, &self.settings, &inputs);
+        let mut reflectors = watches::start(&client, &self.settings, &inputs, policy_needs);
         let mut event_sender = JoinSet::new();
         event_sender.spawn(events::send_all(writer, self.identity.clone(), event_queue));
 

@@ -1,17 +1,22 @@
 //! From a template to the pod that the API server would store: defaulting, then admission.
 
+mod call;
 mod classes;
 mod defaults;
+mod draft;
 mod limit_range;
 pub(super) mod mutations;
 mod pod_security;
+pub(super) mod policy;
 pub(super) mod quota;
 mod request;
 pub(super) mod server;
 mod service_account;
 mod validation;
 
+pub(super) use call::{ApiCall, Call, Subject};
 pub(super) use defaults::merge_label_keys;
+pub(super) use draft::PodDraft;
 pub(super) use limit_range::admit_claim;
 pub(super) use request::AdmissionRequest;
 

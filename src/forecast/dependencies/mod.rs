@@ -12,11 +12,15 @@ mod webhooks;
 pub(super) use control_plane::outage as control_plane_outage;
 pub(super) use majority::Majority;
 pub(super) use services::{Endpoints, explain_traffic_policy};
-pub(super) use webhooks::{Call, ExposedWebhook, consult_kinds};
+pub(super) use webhooks::{ExposedWebhook, consult_kinds};
 
 use foldhash::HashMap;
 
-use super::{context::Context, drainer::NodeDrain};
+use super::{
+    admission::{ApiCall, policy},
+    context::Context,
+    drainer::NodeDrain,
+};
 use crate::api::{Finding, Reason};
 use crate::cluster::{NodeId, PodId};
 
@@ -62,7 +66,7 @@ impl<'a> Dependencies<'a> {
                 }
             }
         }
-        for (configuration, webhook) in webhooks::all(context.snapshot) {
+        for (configuration, webhook) in context.snapshot.webhooks() {
             let Some(target) = &webhook.client_config.service else {
                 continue;
             };
@@ -96,16 +100,17 @@ impl<'a> Dependencies<'a> {
             !node.spec.unschedulable
                 && webhook.fails_closed()
                 && !self.services[webhook.service].was_serving
-                && webhook.matches(context, Call::Cordon, ("", &node.meta.labels))
+                && webhook.matches(context, &ApiCall::cordon(node))
         })
     }
 
     /// kubectl prints that error, evicts from the open node all the same, and exits 0.
     pub(super) fn refused_cordon(&self, context: &Context, drain: NodeDrain) -> Option<Finding> {
-        if !drain.drainer.is_kubectl() {
-            return None;
-        }
-        let webhook = &self.webhooks[self.refuses_cordon(context, drain)?];
+        let webhook = self.refuses_cordon(context, drain);
+        let Some(webhook) = webhook.filter(|_| drain.drainer.is_kubectl()) else {
+            return policy::findings::refused_cordon(context, drain.node);
+        };
+        let webhook = &self.webhooks[webhook];
         let endpoints = &self.services[webhook.service];
         let message = format!(
             "Webhook {} {}, so it refuses the cordon. kubectl evicts all the same and exits 0, \

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{Call, Dependencies, ServiceId};
+use super::{Dependencies, ServiceId};
 use crate::api::Reason;
 use crate::cluster::{ApiService, PodId, Service};
-use crate::forecast::{context::Context, notes::Notes};
+use crate::forecast::{
+    admission::{ApiCall, Call},
+    context::Context,
+    notes::Notes,
+};
 use crate::wording::some_of;
 
 /// `stays` says that the pod is not evicted, and goes down with its node.
@@ -74,11 +78,7 @@ pub(crate) fn losses_with(context: &Context, id: PodId, gone: &[PodId]) -> Vec<R
         let locks_out = dependencies.webhooks.iter().any(|webhook| {
             webhook.service == service
                 && webhook.fails_closed()
-                && webhook.matches(
-                    context,
-                    Call::Create,
-                    (&pod.meta.namespace, &pod.meta.labels),
-                )
+                && webhook.matches(context, &ApiCall::about_pod(Call::Create, pod))
         });
         losses.extend(locks_out.then_some(Reason::WebhookLockout));
     }

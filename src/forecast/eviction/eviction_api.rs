@@ -6,6 +6,7 @@ use super::disruption_controller::{BudgetCache, BudgetModel, BudgetStatus};
 use super::operators;
 use crate::api::Reason;
 use crate::cluster::{Kind, Meta, Pod, PodId};
+use crate::forecast::admission::{ApiCall, Call, policy};
 use crate::forecast::{context::Context, notes::Notes, rules::Interception};
 use crate::wording::some_of;
 
@@ -36,6 +37,13 @@ pub(in crate::forecast) fn check<'a>(
                  and kubectl retries even after the pod has gone."
         );
         notes.doubt(Reason::NamespaceTerminating, message);
+        return EvictionCheck::Refused;
+    }
+    let eviction = ApiCall::about_pod(Call::Evict, pod);
+    if !pod.meta.is_deleting()
+        && let Some(refusal) = policy::findings::refusal(context, &eviction, notes)
+    {
+        notes.findings.push(refusal);
         return EvictionCheck::Refused;
     }
     if !pod.is_active() || pod.is_pending() {

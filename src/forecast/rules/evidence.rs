@@ -270,7 +270,10 @@ impl<'s, 'a> Subject<'s, 'a> {
                 let service = webhook.client_config.service.iter().map(|s| &s.name);
                 let mut names = service.chain([&webhook.name, &configuration.meta.name]);
                 names.any(|each| each.contains(name))
-                    && webhook.has_rule("CREATE", Kind::Pod, "eviction")
+                    && webhook
+                        .rules
+                        .iter()
+                        .any(|rule| rule.covers("CREATE", Kind::Pod, "eviction"))
                     && namespace.is_none_or(|meta| webhook.namespace_selector.matches(&meta.labels))
             };
             for webhook in configuration.webhooks.iter().filter(is_it) {

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::api::Finding;
 use crate::cluster::{Labels, PodSpec, Requirement, Selector, Shared, Taint};
+use crate::forecast::admission::{ApiCall, Call, PodDraft, Subject};
 use crate::forecast::{context::Context, notes::Notes};
 
 pub(super) const FARGATE: &str = "fargate-scheduler";
@@ -19,6 +20,8 @@ pub(in crate::forecast) struct NewPod<'a> {
     /// The pods that the scheduler prefers to keep it away from.
     pub(in crate::forecast) siblings: Option<&'a Selector>,
     pub(in crate::forecast) tolerates_cordon: bool,
+    /// For a replacement in a cluster that has admission expressions, what those see of it.
+    pub(in crate::forecast) draft: Option<Shared<PodDraft>>,
     pub(super) pod_info: Rc<PodInfo>,
     pub(super) volumes: Volumes<'a>,
 }
@@ -37,6 +40,7 @@ impl<'a> NewPod<'a> {
             namespace: claims.namespace,
             labels,
             siblings: None,
+            draft: None,
             tolerates_cordon: spec.tolerates(&Taint::CORDON),
             pod_info: nodes.pod_info(spec),
             volumes: Volumes::resolve(context, spec, claims, notes)?,
@@ -51,14 +55,24 @@ impl<'a> NewPod<'a> {
         &self.pod_info.spec
     }
 
-    /// Whether a claim is made for it.
-    pub(in crate::forecast) fn creates_claim(&self) -> bool {
-        self.volumes.creates_claim
+    /// The requests between its creation and its having a node, in order.
+    pub(in crate::forecast) fn calls_to_place(&self) -> Vec<Call> {
+        let mut calls = Vec::from_iter(self.volumes.creates_claim.then_some(Call::CreateClaim));
+        if !self.volumes.unbound.is_empty() {
+            calls.extend([Call::BindVolume, Call::BindClaim]);
+        }
+        calls.push(Call::Bind);
+        calls
     }
 
-    /// Whether one of its claims has yet to be bound.
-    pub(in crate::forecast) fn binds_claim(&self) -> bool {
-        !self.volumes.unbound.is_empty()
+    pub(in crate::forecast) fn api_call(&self, call: Call) -> ApiCall<'_> {
+        ApiCall {
+            subject: self
+                .draft
+                .as_ref()
+                .map_or(Subject::Other, Subject::Replacement),
+            ..ApiCall::about(call, self.namespace, &self.labels)
+        }
     }
 
     /// What it and its volumes ask of a node's labels. Any one of the sets will do.

@@ -137,6 +137,7 @@ impl SimulatedCluster<'_> {
         Some(Template {
             labels: new.labels.or(&added.cloned().collect()),
             spec: Shared::new(spec),
+            policy_view: new.policy_view,
         })
     }
 

@@ -8,7 +8,8 @@ use super::{
 use crate::api::{Eviction, Finding, Reason};
 use crate::cluster::Text;
 use crate::forecast::{
-    dependencies::{Call, Endpoints, ExposedWebhook},
+    admission::{ApiCall, Call},
+    dependencies::{Endpoints, ExposedWebhook},
     notes::Notes,
     scenario::DrainedPod,
     workloads::{Replacement, Trigger},
@@ -153,7 +154,11 @@ impl Run<'_, '_> {
             is_own && (drained.replacement()).is_some_and(|each| each.trigger == Trigger::Gone);
         let is_race = endpoints.was_serving && !follows_last_pod && !self.scenario.is_failure();
         let race = "A request may still get through while its last pod shuts down.";
-        let doubt = (webhook.doubt(self.context, &drained.pod.meta.namespace))
+        let doubt = webhook
+            .doubt(
+                self.context,
+                &call_of(drained, reason == Reason::WebhookRefusesReplacement, call),
+            )
             .or_else(|| endpoints.doubt())
             .or_else(|| is_race.then(|| race.to_owned()));
         if let Some(doubt) = &doubt {
@@ -172,20 +177,20 @@ impl Run<'_, '_> {
 
     /// For a webhook that was down for a while, and refused nothing for good.
     fn explain_delay(&self, drained: &DrainedPod, webhook: &ExposedWebhook, notes: &mut Notes) {
-        let meta = &drained.pod.meta;
-        let matches = |call| webhook.matches(self.context, call, (&meta.namespace, &meta.labels));
+        let matches =
+            |call| webhook.matches(self.context, &call_of(drained, call != Call::Evict, call));
         let endpoints = self.endpoints_of(webhook);
         let sees_eviction = matches(Call::Evict)
             || drained.budget_to_spend().is_some_and(|budget| {
-                let object = (budget.namespace.as_str(), &budget.labels);
-                webhook.matches(self.context, Call::SpendBudget, object)
+                let call = ApiCall::about(Call::SpendBudget, &budget.namespace, &budget.labels);
+                webhook.matches(self.context, &call)
             });
         let admitted = drained
             .replacement()
             .and_then(|each| each.variants.expected.as_ref().ok());
         let sees_replacement = [Call::Create, Call::Bind].into_iter().any(matches)
             || admitted.is_some_and(|admitted| {
-                Call::to_place(&admitted.pod).into_iter().any(matches)
+                admitted.pod.calls_to_place().into_iter().any(matches)
                     || (!admitted.charges.is_empty() && matches(Call::ChargeQuota))
             });
         let cause = webhook.cause(endpoints);
@@ -232,7 +237,7 @@ impl Run<'_, '_> {
         };
         let (pod, name) = (&expected.pod, webhook.name);
         let endpoints = self.endpoints_of(webhook);
-        if !webhook.matches(self.context, Call::Create, (pod.namespace, &pod.labels))
+        if !webhook.matches(self.context, &pod.api_call(Call::Create))
             || endpoints.pods.contains(&drained.id)
         {
             return;
@@ -258,5 +263,14 @@ impl Run<'_, '_> {
             );
             notes.add_uncertain(Reason::InjectionMissed, message, remedy);
         }
+    }
+}
+
+/// The request about a drained pod, or about its replacement.
+fn call_of<'r>(drained: &'r DrainedPod, is_for_replacement: bool, call: Call) -> ApiCall<'r> {
+    let replacement = drained.replacement().filter(|_| is_for_replacement);
+    match replacement.and_then(|each| each.variants.expected.as_ref().ok()) {
+        Some(admitted) => admitted.pod.api_call(call),
+        None => ApiCall::about_pod(call, drained.pod),
     }
 }

@@ -42,7 +42,11 @@ impl<'a> Run<'_, 'a> {
                 true => Health::Starting,
                 false => Health::Failing,
             };
-            let mut pod = self.placed(id, &Pod::unscheduled(meta, new.shared_spec()), waiting);
+            let unscheduled = Pod {
+                policy_view: new.draft.as_ref().and_then(|draft| draft.view.clone()),
+                ..Pod::unscheduled(meta, new.shared_spec())
+            };
+            let mut pod = self.placed(id, &unscheduled, waiting);
             // A roll adds its twins itself, so each new node here is an autoscaler's.
             if let Some(index) = slot.new_node {
                 let health = if pod.is_ready() {

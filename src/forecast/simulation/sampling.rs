@@ -329,4 +329,25 @@ fn note_assumptions<'a>(
         "If admission treats new pods otherwise than expected",
         "Compare the pod with its template, and check your mutating webhooks.",
     );
+    // The pod's own finding names the policy. This run shows what a refusal does to its budget.
+    if scenario
+        .replacements()
+        .any(|each| each.variants.if_refused.is_some())
+    {
+        let refused = play(
+            cache,
+            scenario,
+            variation.with(Assumption::PoliciesRefuse),
+            Detail::None,
+        );
+        let mut risks = Risks::default();
+        risks.collect(answer, &refused);
+        let condition = "If an admission policy that cannot be evaluated refuses replacements";
+        risks.note(
+            scenario,
+            answer,
+            condition,
+            Reason::PolicyNotEvaluated.meaning().advice,
+        );
+    }
 }

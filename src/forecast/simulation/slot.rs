@@ -78,6 +78,7 @@ pub(super) fn variant_for<'d, 'a>(
 ) -> &'d Result<AdmittedPod<'a>, Finding> {
     match assumption {
         Assumption::Variant(number) if let Some(other) = variants.alternatives.get(number) => other,
+        Assumption::PoliciesRefuse if let Some(refused) = &variants.if_refused => refused,
         _ => &variants.expected,
     }
 }

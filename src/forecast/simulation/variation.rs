@@ -51,6 +51,8 @@ pub(in crate::forecast) enum Assumption {
     UnknownOwnersFirst,
     /// Replacements are created as this alternative in their `PodVariants`, where they have one.
     Variant(usize),
+    /// The admission policies that cannot be evaluated refuse their replacements.
+    PoliciesRefuse,
 }
 
 /// How one of several drains in a row is played.

@@ -4,9 +4,10 @@ use foldhash::HashMap;
 
 use super::state::{Event, Run};
 use crate::api::Eviction;
-use crate::cluster::{Job, Kind, Labels, Pod, PodId};
+use crate::cluster::{Job, Kind, Pod, PodId};
 use crate::forecast::{
-    dependencies::{Call, WebhookId},
+    admission::{ApiCall, Call},
+    dependencies::WebhookId,
     eviction::termination,
     scenario::GroupId,
     scheduler::Lifecycle,
@@ -31,20 +32,17 @@ pub(super) struct Refusals {
 }
 
 impl Run<'_, '_> {
-    /// Makes a request about an object with this namespace and these labels.
-    fn call_webhooks(
-        &mut self,
-        call: Call,
-        object: (&str, &Labels),
-        group: Option<GroupId>,
-    ) -> Option<Refusal> {
+    fn call_webhooks(&mut self, call: &ApiCall, group: Option<GroupId>) -> Option<Refusal> {
         let dependencies = &self.scenario.dependencies;
         for (id, webhook) in dependencies.webhooks.iter().enumerate() {
-            if webhook.fails_closed() && webhook.matches(self.context, call, object) {
+            if webhook.fails_closed() && webhook.matches(self.context, call) {
                 // It is a race between this request and the eviction of the webhook's last pod.
                 self.contend(group.filter(|_| dependencies.services[webhook.service].was_serving));
                 if !self.is_serving(webhook.service) {
-                    return Some(Refusal { webhook: id, call });
+                    return Some(Refusal {
+                        webhook: id,
+                        call: call.call,
+                    });
                 }
             }
         }
@@ -56,9 +54,15 @@ impl Run<'_, '_> {
         if self.scenario.dependencies.webhooks.is_empty() {
             return None;
         }
-        let (namespace, labels) = self.cache.identity(pod);
-        let (labels, group) = (labels.clone(), self.slot(pod).and_then(|slot| slot.group));
-        (calls.iter()).find_map(|&call| self.call_webhooks(call, (namespace, &labels), group))
+        let group = self.slot(pod).and_then(|slot| slot.group);
+        let (existing, new) = (self.context.existing(pod), self.cache.new_pod(pod).cloned());
+        calls.iter().find_map(|&call| {
+            let of_existing = existing.map(|pod| ApiCall::about_pod(call, pod));
+            self.call_webhooks(
+                &of_existing.or_else(|| Some(new.as_ref()?.api_call(call)))?,
+                group,
+            )
+        })
     }
 
     /// Call it before each round of evictions, with the drained pods that have yet to leave.
@@ -77,8 +81,8 @@ impl Run<'_, '_> {
                 .or_else(|| self.call_webhooks_for(drained.id, &[Call::Evict]))
                 .or_else(|| {
                     let budget = drained.budget_to_spend()?;
-                    let object = (budget.namespace.as_str(), &budget.labels);
-                    self.call_webhooks(Call::SpendBudget, object, Some(drained.group))
+                    let call = ApiCall::about(Call::SpendBudget, &budget.namespace, &budget.labels);
+                    self.call_webhooks(&call, Some(drained.group))
                 });
             if let Some(refusal) = refusal.filter(|_| !drained.pod.meta.is_deleting()) {
                 self.refusals.evictions.entry(drained.id).or_insert(refusal);
@@ -93,10 +97,15 @@ impl Run<'_, '_> {
         admitted: &AdmittedPod,
         group: Option<GroupId>,
     ) -> Option<Refusal> {
-        let (namespace, quotas) = (admitted.pod.namespace, admitted.charges.iter());
-        let quotas = quotas.map(|charge| (Call::ChargeQuota, &charge.quota.meta.labels));
-        let mut calls = std::iter::once((Call::Create, &admitted.pod.labels)).chain(quotas);
-        calls.find_map(|(call, labels)| self.call_webhooks(call, (namespace, labels), group))
+        let quotas = admitted.charges.iter().map(|charge| {
+            ApiCall::about(
+                Call::ChargeQuota,
+                admitted.pod.namespace,
+                &charge.quota.meta.labels,
+            )
+        });
+        let mut calls = std::iter::once(admitted.pod.api_call(Call::Create)).chain(quotas);
+        calls.find_map(|call| self.call_webhooks(&call, group))
     }
 
     fn webhook_refuses_job_status(&mut self, pod: &Pod) -> Option<Refusal> {
@@ -105,7 +114,10 @@ impl Run<'_, '_> {
         })?;
         let snapshot = self.context.snapshot;
         let job = &snapshot.get::<Job>(&pod.meta.namespace, &owner.name)?.meta;
-        self.call_webhooks(Call::CountJobPod, (&job.namespace, &job.labels), None)
+        self.call_webhooks(
+            &ApiCall::about(Call::CountJobPod, &job.namespace, &job.labels),
+            None,
+        )
     }
 
     pub(super) fn webhook_refuses_binding(&mut self, pod: PodId) -> bool {
@@ -113,7 +125,7 @@ impl Run<'_, '_> {
             return false;
         }
         let new_pod = self.cache.new_pod(pod);
-        let calls = new_pod.map_or(vec![Call::Bind], |pod| Call::to_place(pod));
+        let calls = new_pod.map_or(vec![Call::Bind], |pod| pod.calls_to_place());
         match self.call_webhooks_for(pod, &calls) {
             Some(refusal) => self.refusals.bindings.insert(pod, refusal),
             None => self.refusals.bindings.remove(&pod),

@@ -7,8 +7,9 @@ use crate::api::{Finding, Reason};
 use crate::cluster::{Kind, Labels, Meta, Pod, PodSpec, Selector, Shared};
 use crate::forecast::{
     admission::{
-        self, AdmissionRequest,
+        self, AdmissionRequest, Call, PodDraft,
         mutations::{self, Precedent},
+        policy,
         quota::{self, Charge},
         server,
     },
@@ -23,6 +24,8 @@ pub(in crate::forecast) struct PodVariants<'a> {
     pub(in crate::forecast) expected: Result<AdmittedPod<'a>, Finding>,
     /// What it is instead, if we misread what webhooks did to the running pod.
     pub(in crate::forecast) alternatives: Vec<Result<AdmittedPod<'a>, Finding>>,
+    /// What it is instead, if a policy that cannot be evaluated refuses it.
+    pub(in crate::forecast) if_refused: Option<Result<AdmittedPod<'a>, Finding>>,
     pub(in crate::forecast) notes: Notes,
     /// Why it never turns Ready, if the API server has shown that.
     pub(in crate::forecast) cannot_start: Option<Finding>,
@@ -73,12 +76,40 @@ impl<'a> PodVariants<'a> {
         let alternatives = admitted
             .into_iter()
             .map(|spec| build(spec, &mut Notes::default()));
-        Self {
+        let variants = Self {
             expected,
             alternatives: alternatives.chain(relabelled).collect(),
+            if_refused: None,
             cannot_start,
             notes,
+        };
+        variants.under_policies(context)
+    }
+
+    /// Puts the expected pod to the admission policies. A refusal holds for the alternatives too.
+    fn under_policies(mut self, context: &Context) -> Self {
+        let Ok(AdmittedPod { pod, .. }) = &self.expected else {
+            return self;
+        };
+        if pod.draft.is_none() {
+            return self;
         }
+        let mut calls = vec![Call::Create];
+        if pod.spec().node_name.is_empty() {
+            calls.extend(pod.calls_to_place());
+        }
+        calls.retain(|call| !matches!(call, Call::BindClaim | Call::BindVolume));
+        let refuses =
+            |call| policy::findings::refusal(context, &pod.api_call(call), &mut self.notes);
+        if let Some(refusal) = calls.into_iter().find_map(refuses) {
+            self.expected = Err(refusal);
+            self.alternatives.clear();
+        } else {
+            let mut findings = self.notes.findings.iter();
+            let doubt = findings.find(|finding| finding.reason == Reason::PolicyNotEvaluated);
+            self.if_refused = doubt.cloned().map(Err);
+        }
+        self
     }
 
     /// For a controller whose template we cannot read: a copy of the pod, on its own node if
@@ -102,12 +133,14 @@ impl<'a> PodVariants<'a> {
         let expected = template
             .admit(context, spec, &mut notes)
             .and_then(|spec| template.build(context, spec, &mut notes));
-        Self {
+        let variants = Self {
             expected,
             alternatives: Vec::new(),
+            if_refused: None,
             cannot_start: None,
             notes,
-        }
+        };
+        variants.under_policies(context)
     }
 }
 
@@ -178,6 +211,11 @@ impl<'a> PodTemplate<'_, 'a> {
         let (labels, spec) = (self.labels.clone(), Shared::new(spec));
         let mut pod = NewPod::new(context, nodes, labels, &spec, self.claims, notes)?;
         pod.siblings = self.siblings;
+        if context.has_admission_expressions() {
+            let (labels, has_origin) = (&self.labels, self.origin.is_some());
+            let draft = PodDraft::new(context, self.source, labels, spec, self.running, has_origin);
+            pod.draft = Some(Shared::new(draft));
+        }
         Ok(AdmittedPod {
             pod: Rc::new(pod),
             charges,

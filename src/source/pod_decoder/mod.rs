@@ -10,13 +10,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::text::object_len;
-use crate::cluster::{DecodeError, Object, Pod, PodFields};
+use crate::cluster::{DecodeError, Object, Pod, PodFields, TOKEN_VOLUME};
 use metadata::KnownMetadata;
 use spec::KnownSpec;
 use status::KnownStatus;
-
-/// Admission gives each pod a volume for its token, under this name and a random suffix.
-const TOKEN_VOLUME: &str = "kube-api-access-";
 
 /// Gives what `Kind::Pod.decode` gives.
 #[derive(Default)]
@@ -94,6 +91,7 @@ impl FirstReplica {
         if fields.reduces_like(&self.fields) && node.is_empty() == self.pod.node.is_empty() {
             return Pod {
                 meta: fields.metadata,
+                policy_view: fields.policy_view,
                 node,
                 spec: self.pod.spec.clone(),
                 state: self.pod.state.clone(),

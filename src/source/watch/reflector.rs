@@ -10,7 +10,7 @@ use kube::api::ListParams;
 use kube::core::ApiResource;
 use kube::runtime::watcher::{self, watcher};
 use kube::{Api, Client};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::event::{Event, Version};
@@ -18,7 +18,7 @@ use super::fault::Fault;
 use super::liveness::{self, Activity};
 use super::raw_object::RawObject;
 use super::replay::{CATCH_UP, Replay};
-use crate::cluster::Key;
+use crate::cluster::{Key, NamedFields};
 
 /// How long past its end a watch may stay open before it counts as stalled. kube reconnects
 /// silently after 5 s, which must not come first.
@@ -43,6 +43,10 @@ pub(crate) type Decoder<M> = Box<dyn Fn(Event<&[u8]>) -> M + Send + Sync>;
 pub(crate) struct Reflector<M> {
     pub(crate) client: Client,
     pub(crate) resource: ApiResource,
+    /// The same kind at another version. The two are tried in turn while neither is served.
+    pub(crate) other_version: Option<ApiResource>,
+    /// A change here means that `decode` keeps more than it did, so the kind is listed again.
+    pub(crate) named_fields: Option<watch::Receiver<NamedFields>>,
     /// The one object to follow, if the others are not to be asked for.
     pub(crate) sole_object: Option<Key>,
     pub(crate) page_size: u32,
@@ -80,8 +84,9 @@ enum List {
 
 impl<M> Reflector<M> {
     /// Runs until the cluster's version goes back, as when etcd is restored from a backup.
-    pub(crate) async fn run_until_restore(self) {
+    pub(crate) async fn run_until_restore(mut self) {
         let mut progress = Progress::default();
+        let mut named_fields = self.named_fields.take();
         loop {
             progress.list = List::Requested;
             let (client, mut activity) = liveness::observe(self.client.clone());
@@ -91,11 +96,25 @@ impl<M> Reflector<M> {
             config.field_selector = self.field_selector();
             let mut events = pin!(watcher(self.api(client), config));
             loop {
-                let Err(mut fault) = self.follow(&mut events, &mut activity, &mut progress).await;
-                let must_list = progress.list != List::Complete
+                let fault = tokio::select! {
+                    Err(fault) = self.follow(&mut events, &mut activity, &mut progress) => Some(fault),
+                    Some(()) = async { named_fields.as_mut()?.changed().await.ok() } => None,
+                };
+                // A list that is still under way has lost nothing, and only starts again.
+                let has_listed = progress.list == List::Complete;
+                let Some(mut fault) = fault.or(has_listed.then_some(Fault::Expired)) else {
+                    break;
+                };
+                let mut must_list = progress.list != List::Complete
                     || matches!(fault, Fault::Expired | Fault::Malformed);
                 // A server whose etcd was restored accepts a watch from its future, and sends nothing.
                 loop {
+                    if matches!(fault, Fault::NotServed)
+                        && let Some(other) = &mut self.other_version
+                    {
+                        std::mem::swap(&mut self.resource, other);
+                        must_list = true;
+                    }
                     self.back_off(fault, &mut progress).await;
                     match self.is_ahead_of_server(progress.version).await {
                         Ok(true) => return,

@@ -12,6 +12,7 @@ mod karpenter;
 mod limits;
 mod names;
 mod node_loss;
+mod policies;
 mod previews;
 mod record;
 mod replacements;

@@ -6,6 +6,7 @@ mod drains;
 mod dry_run;
 mod k8s_drain;
 mod playbook;
+mod policies;
 mod protobuf;
 mod remedies;
 mod sources;
