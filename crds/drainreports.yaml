@@ -322,6 +322,7 @@ spec:
                           - PodOptedOut
                           - NamespaceTerminating
                           - WebhookRefusesEviction
+                          - PolicyRefusesEviction
                           - MultipleBudgets
                           - BudgetSyncFailed
                           - BudgetNeverOpens
@@ -341,6 +342,7 @@ spec:
                           - BudgetOpenedByOperator
                           - KubeletDown
                           - WebhookRefusesDeletion
+                          - PolicyRefusesDeletion
                           - TerminationOverdue
                           - HeldByFinalizer
                           - NodeFails
@@ -364,6 +366,7 @@ spec:
                           - PredecessorRemains
                           - AdmissionRejected
                           - WebhookRefusesReplacement
+                          - PolicyRefusesReplacement
                           - QuotaExceeded
                           - ToleratesCordon
                           - PinnedByNodeName
@@ -422,6 +425,7 @@ spec:
                           - LongGracePeriod
                           - AlreadyBroken
                           - TolerationExpires
+                          - PolicyNotEvaluated
                           - HarmPossible
                           - TooFewRuns
                           - GraceCut
@@ -550,6 +554,7 @@ spec:
                       - PodOptedOut
                       - NamespaceTerminating
                       - WebhookRefusesEviction
+                      - PolicyRefusesEviction
                       - MultipleBudgets
                       - BudgetSyncFailed
                       - BudgetNeverOpens
@@ -569,6 +574,7 @@ spec:
                       - BudgetOpenedByOperator
                       - KubeletDown
                       - WebhookRefusesDeletion
+                      - PolicyRefusesDeletion
                       - TerminationOverdue
                       - HeldByFinalizer
                       - NodeFails
@@ -592,6 +598,7 @@ spec:
                       - PredecessorRemains
                       - AdmissionRejected
                       - WebhookRefusesReplacement
+                      - PolicyRefusesReplacement
                       - QuotaExceeded
                       - ToleratesCordon
                       - PinnedByNodeName
@@ -650,6 +657,7 @@ spec:
                       - LongGracePeriod
                       - AlreadyBroken
                       - TolerationExpires
+                      - PolicyNotEvaluated
                       - HarmPossible
                       - TooFewRuns
                       - GraceCut
@@ -922,6 +930,7 @@ spec:
                             - PodOptedOut
                             - NamespaceTerminating
                             - WebhookRefusesEviction
+                            - PolicyRefusesEviction
                             - MultipleBudgets
                             - BudgetSyncFailed
                             - BudgetNeverOpens
@@ -941,6 +950,7 @@ spec:
                             - BudgetOpenedByOperator
                             - KubeletDown
                             - WebhookRefusesDeletion
+                            - PolicyRefusesDeletion
                             - TerminationOverdue
                             - HeldByFinalizer
                             - NodeFails
@@ -964,6 +974,7 @@ spec:
                             - PredecessorRemains
                             - AdmissionRejected
                             - WebhookRefusesReplacement
+                            - PolicyRefusesReplacement
                             - QuotaExceeded
                             - ToleratesCordon
                             - PinnedByNodeName
@@ -1022,6 +1033,7 @@ spec:
                             - LongGracePeriod
                             - AlreadyBroken
                             - TolerationExpires
+                            - PolicyNotEvaluated
                             - HarmPossible
                             - TooFewRuns
                             - GraceCut

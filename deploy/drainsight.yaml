@@ -344,6 +344,7 @@ spec:
                           - PodOptedOut
                           - NamespaceTerminating
                           - WebhookRefusesEviction
+                          - PolicyRefusesEviction
                           - MultipleBudgets
                           - BudgetSyncFailed
                           - BudgetNeverOpens
@@ -363,6 +364,7 @@ spec:
                           - BudgetOpenedByOperator
                           - KubeletDown
                           - WebhookRefusesDeletion
+                          - PolicyRefusesDeletion
                           - TerminationOverdue
                           - HeldByFinalizer
                           - NodeFails
@@ -386,6 +388,7 @@ spec:
                           - PredecessorRemains
                           - AdmissionRejected
                           - WebhookRefusesReplacement
+                          - PolicyRefusesReplacement
                           - QuotaExceeded
                           - ToleratesCordon
                           - PinnedByNodeName
@@ -444,6 +447,7 @@ spec:
                           - LongGracePeriod
                           - AlreadyBroken
                           - TolerationExpires
+                          - PolicyNotEvaluated
                           - HarmPossible
                           - TooFewRuns
                           - GraceCut
@@ -574,6 +578,7 @@ spec:
                       - PodOptedOut
                       - NamespaceTerminating
                       - WebhookRefusesEviction
+                      - PolicyRefusesEviction
                       - MultipleBudgets
                       - BudgetSyncFailed
                       - BudgetNeverOpens
@@ -593,6 +598,7 @@ spec:
                       - BudgetOpenedByOperator
                       - KubeletDown
                       - WebhookRefusesDeletion
+                      - PolicyRefusesDeletion
                       - TerminationOverdue
                       - HeldByFinalizer
                       - NodeFails
@@ -616,6 +622,7 @@ spec:
                       - PredecessorRemains
                       - AdmissionRejected
                       - WebhookRefusesReplacement
+                      - PolicyRefusesReplacement
                       - QuotaExceeded
                       - ToleratesCordon
                       - PinnedByNodeName
@@ -674,6 +681,7 @@ spec:
                       - LongGracePeriod
                       - AlreadyBroken
                       - TolerationExpires
+                      - PolicyNotEvaluated
                       - HarmPossible
                       - TooFewRuns
                       - GraceCut
@@ -951,6 +959,7 @@ spec:
                             - PodOptedOut
                             - NamespaceTerminating
                             - WebhookRefusesEviction
+                            - PolicyRefusesEviction
                             - MultipleBudgets
                             - BudgetSyncFailed
                             - BudgetNeverOpens
@@ -970,6 +979,7 @@ spec:
                             - BudgetOpenedByOperator
                             - KubeletDown
                             - WebhookRefusesDeletion
+                            - PolicyRefusesDeletion
                             - TerminationOverdue
                             - HeldByFinalizer
                             - NodeFails
@@ -993,6 +1003,7 @@ spec:
                             - PredecessorRemains
                             - AdmissionRejected
                             - WebhookRefusesReplacement
+                            - PolicyRefusesReplacement
                             - QuotaExceeded
                             - ToleratesCordon
                             - PinnedByNodeName
@@ -1051,6 +1062,7 @@ spec:
                             - LongGracePeriod
                             - AlreadyBroken
                             - TolerationExpires
+                            - PolicyNotEvaluated
                             - HarmPossible
                             - TooFewRuns
                             - GraceCut
