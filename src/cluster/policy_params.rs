@@ -5,7 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{BoundPolicy, Labels, Selector, Text, kind::group_of, policy_view};
+use super::{
+    BoundPolicy, Cluster, HIDDEN, Labels, NamedFields, Selector, Text, kind::group_of, policy_view,
+};
 
 /// The objects that one binding asks for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +29,9 @@ pub(crate) struct Params {
     pub(crate) query: ParamQuery,
     /// `None` if the cluster does not serve the kind.
     pub(crate) objects: Option<Vec<Value>>,
+    /// A dump may hold only some objects of the kind.
+    #[serde(default)]
+    pub(crate) is_from_dump: bool,
 }
 
 impl ParamQuery {
@@ -78,9 +83,39 @@ impl fmt::Display for ParamQuery {
 }
 
 impl Params {
+    /// To be filled from saved objects.
     pub(crate) fn none_yet(query: ParamQuery) -> Self {
-        let objects = Some(Vec::new());
-        Self { query, objects }
+        Self {
+            query,
+            objects: Some(Vec::new()),
+            is_from_dump: true,
+        }
+    }
+
+    /// As a snapshot stores them: with only those of a ConfigMap's values that a policy can read.
+    pub(crate) fn for_storage(&self, cluster: &Cluster) -> Self {
+        let bound = cluster.bound_policies();
+        let users = bound.filter(|&bound| ParamQuery::of(bound).as_ref() == Some(&self.query));
+        let expressions = Vec::from_iter(users.flat_map(|bound| bound.policy.expressions()));
+        let computes_keys = expressions
+            .iter()
+            .any(|text| text.contains("data[") && !text.contains("data['"));
+        let words = NamedFields::from_iter(
+            expressions
+                .iter()
+                .flat_map(|text| policy_view::words_of(text)),
+        );
+        let mut stored = self.clone();
+        for object in stored.objects.iter_mut().flatten() {
+            let maps = object.as_object_mut().into_iter().flatten();
+            let maps = maps.filter(|(key, _)| matches!(key.as_str(), "data" | "binaryData"));
+            for (key, value) in maps.filter_map(|(_, map)| map.as_object_mut()).flatten() {
+                if !computes_keys && !words.contains(key.as_str()) {
+                    *value = HIDDEN.into();
+                }
+            }
+        }
+        stored
     }
 
     /// The object of the same namespace and name, if it is among them.

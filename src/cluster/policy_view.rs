@@ -62,11 +62,10 @@ impl PolicyNeeds {
                 expressions.extend(conditions.map(|condition| &condition.expression));
             }
         }
-        for expression in expressions {
-            let words = expression.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-            let quoted = expression.split(['"', '\'', '`']);
-            needs.fields.extend(words.chain(quoted).map(Text::from));
-        }
+        needs.fields = expressions
+            .into_iter()
+            .flat_map(|text| words_of(text))
+            .collect();
         if !needs.fields.contains("spec") && !needs.fields.contains("annotations") {
             needs.fields.clear();
         }
@@ -81,6 +80,14 @@ impl PolicyNeeds {
             }
         }
     }
+}
+
+/// Each word and each quoted text of an expression, with some of what lies between them.
+pub(super) fn words_of(expression: &str) -> impl Iterator<Item = Text> {
+    let words = expression.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words
+        .chain(expression.split(['"', '\'', '`']))
+        .map(Text::from)
 }
 
 impl PolicyView {
@@ -101,16 +108,21 @@ impl PolicyView {
         }
 
         let Parts { metadata, spec } = serde_json::from_slice(pod).ok()?;
-        let is_named = |key: &str| fields.contains(key) || ALWAYS_KEPT.contains(&key);
+        // An expression may put an annotation's key together from its prefix and a container's name.
+        let has_named_prefix = |key: &str| {
+            key.find('/')
+                .is_some_and(|end| fields.contains(&key[..=end]))
+        };
+        let is_named =
+            |key: &str| fields.contains(key) || ALWAYS_KEPT.contains(&key) || has_named_prefix(key);
         let annotations = match metadata.and_then(|metadata| metadata.annotations) {
             _ if !is_named("annotations") => HIDDEN.into(),
             Some(annotations) => narrowed(annotations, "annotations", &is_named),
             None => Value::Null,
         };
         let mut spec = narrowed(spec, "spec", &is_named);
-        // A replacement has neither when it is created.
-        let kept = spec.as_object_mut()?;
-        kept.retain(|key, _| !matches!(key.as_str(), "nodeName" | "ephemeralContainers"));
+        // The fact has it, and it would keep replicas apart.
+        spec.as_object_mut()?.remove("nodeName");
         Some(Self::new(
             &json!({"annotations": annotations, "spec": spec}),
         ))
@@ -128,11 +140,11 @@ impl PolicyView {
     }
 }
 
-/// The whole of an object, but for what is always hidden and what changes with every write.
+/// The whole of an object, but for its annotations, what is always hidden and what changes with every write.
 pub(super) fn without_secrets(object: &Value) -> Value {
     let raw = to_raw_value(object).expect("it is JSON");
     narrowed(&raw, "", &|key| {
-        !matches!(key, "managedFields" | "resourceVersion")
+        !matches!(key, "annotations" | "managedFields" | "resourceVersion")
     })
 }
 

@@ -26,7 +26,11 @@ pub(crate) async fn list(
             Err(_) => return None,
         };
         let query = query.clone();
-        Some(Params { query, objects })
+        Some(Params {
+            query,
+            objects,
+            is_from_dump: false,
+        })
     });
     let answers = futures::future::join_all(lists).await;
     answers.into_iter().flatten().collect()

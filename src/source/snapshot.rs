@@ -173,7 +173,12 @@ pub(crate) fn write(
         server_version: loaded.cluster.server_version,
         last_heartbeat: loaded.cluster.last_heartbeat,
         custom_resources: custom.clone().map(fields).collect(),
-        policy_params: loaded.cluster.policy_params.to_vec(),
+        policy_params: loaded
+            .cluster
+            .policy_params
+            .iter()
+            .map(|it| it.for_storage(&loaded.cluster))
+            .collect(),
         annotations: &*annotation::named_by_rules() - &loaded.unread_annotations,
     })?;
     write!(out, "{},\"items\":[", &head[..head.len() - 1])?;

@@ -31,6 +31,13 @@ fn under_plain(expression: &str) -> Dump {
     under(expression, json!({}), json!({}))
 }
 
+/// A mutating webhook that is up, and sees every pod.
+fn injector() -> Object {
+    let mut injector = webhook("mesh", json!({}));
+    injector.0["webhooks"][0]["clientConfig"] = json!({"url": "https://mesh.example"});
+    injector.with(json!({"kind": "MutatingWebhookConfiguration"}))
+}
+
 fn registries(allowed: &str) -> Object {
     object("v1", "ConfigMap", "registries")
         .namespace("default")
@@ -117,6 +124,7 @@ fn what_cannot_be_evaluated_is_a_possible_harm_that_names_the_policy() {
         "!('--insecure' in object.spec.containers[0].args)",
         "authorizer.group('').resource('pods').check('create').allowed()",
         "namespaceObject.metadata.annotations.owner != ''",
+        "!has(object.metadata.finalizers)",
     ] {
         let mut dump = under_plain(expression);
         dump.row("web-0").is(Allowed, Moves, Likely).says(
@@ -203,12 +211,16 @@ fn parameters_come_from_the_input_and_stay_in_a_snapshot() {
             .namespace("default")
             .with(json!({"data": {"key": SECRET}})),
     );
-    dump.row("web-0").is(Allowed, Stranded, Certain).says(
+    dump.row("web-0").is(Allowed, Stranded, Likely).says(
         PolicyRefusesReplacement,
         "finds no ConfigMap default/registries",
     );
 
-    dump.add(registries("internal.example/"));
+    dump.add(
+        registries("internal.example/")
+            .annotation("copy", SECRET)
+            .with(json!({"data": {"unread": SECRET}})),
+    );
     let saved = dump.snapshot();
     assert!(!saved.to_string().contains(SECRET));
     for saved in [list_of(&dump), saved] {
@@ -225,11 +237,33 @@ fn the_policy_sees_what_a_webhook_did_to_the_running_pod() {
         {"name": "proxy", "image": "mesh.example/proxy:1"},
     ]);
     dump.edit("Pod", "web-0", json!({"spec": {"containers": containers}}));
-    let mut injector =
-        webhook("mesh", json!({})).with(json!({"kind": "MutatingWebhookConfiguration"}));
-    injector.0["webhooks"][0]["clientConfig"] = json!({"url": "https://mesh.example"});
-    dump.add(injector);
+    dump.add(injector());
     dump.row("web-0").is(Allowed, Stranded, Likely);
+}
+
+#[test]
+fn a_running_pod_that_passes_does_not_vouch_for_its_template() {
+    let mut dump = under_plain(NON_ROOT);
+    let non_root = json!({"spec": {"securityContext": {"runAsNonRoot": true}}});
+    dump.edit("Pod", "web-0", non_root);
+    dump.row("web-0")
+        .is(Allowed, Moves, Likely)
+        .says(PolicyNotEvaluated, "differs from its template");
+}
+
+#[test]
+fn a_binding_may_select_a_label_that_a_webhook_adds() {
+    let meshed = json!({"objectSelector": {"matchLabels": {"mesh": "on"}}});
+    let mut dump = under("false", json!({}), json!({"matchResources": meshed}));
+    dump.edit(
+        "Pod",
+        "web-0",
+        json!({"metadata": {"labels": {"mesh": "on"}}}),
+    );
+    dump.row("web-0").is(Allowed, Moves, Certain);
+    dump.add(injector());
+    dump.row("web-0")
+        .says(PolicyNotEvaluated, "selects by a label");
 }
 
 #[test]

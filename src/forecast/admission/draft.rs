@@ -30,11 +30,14 @@ pub(in crate::forecast) struct PodDraft {
     /// Its template's.
     labels: Labels,
     /// With those that the running pod has gained.
-    gained_labels: Labels,
+    pub(super) gained_labels: Labels,
     spec: Shared<PodSpec>,
+    /// The template, with what the built-in plugins add to every pod.
     template: Option<PolicyView>,
     /// The template, with what admission did to the running pod.
     pub(in crate::forecast) view: Option<PolicyView>,
+    /// Whether the running pod's spec may have changed since it was admitted.
+    pub(super) may_have_been_edited: bool,
 }
 
 /// How far through admission a pod has come.
@@ -42,9 +45,11 @@ pub(in crate::forecast) struct PodDraft {
 pub(super) enum Stage {
     /// As mutating admission gets it.
     Sent,
-    /// As validating admission gets it, if the running pod's further labels and annotations came later.
+    /// As validating admission gets it, if nothing but the built-in plugins changes it.
+    Unchanged,
+    /// With the changes that the running pod's spec shows.
     Mutated,
-    /// The same, if mutating admission added them.
+    /// With that pod's further labels and annotations too.
     MutatedWithMetadata,
 }
 
@@ -71,17 +76,28 @@ impl PodDraft {
         let controller = running.and_then(|pod| pod.meta.controller());
         let origin = controller.filter(|_| has_origin);
         let origin = view_of(origin.and_then(|owner| workload(&owner.name, owner.uid.clone())));
-        let template = view_of(maker);
-        let view = match (&template, running.and_then(|pod| pod.policy_view.clone())) {
-            (_, Some(running)) if maker.is_none() || origin == template => Some(running),
-            (Some(template), Some(running)) => {
-                let origin = origin.as_ref().unwrap_or(template).json();
-                let merged = carried_over(&origin, &running.json(), &template.json(), has_origin);
+        let (written, of_running) = (
+            view_of(maker),
+            running.and_then(|pod| pod.policy_view.as_ref()),
+        );
+        let is_stateful = maker.is_some_and(|maker| maker.kind() == Kind::StatefulSet);
+        let template = written
+            .as_ref()
+            .map(|it| as_submitted(it, of_running, is_stateful));
+        let is_copy = maker.is_none();
+        let view = match (&written, of_running) {
+            (_, Some(running)) if is_copy || origin == written => Some(running.clone()),
+            (Some(written), Some(running)) => {
+                let origin = origin.as_ref().unwrap_or(written).json();
+                let merged = carried_over(&origin, &running.json(), &written.json(), has_origin);
                 Some(PolicyView::new(&merged))
             }
-            (Some(template), None) => Some(PolicyView::new(&with_token(template.json()))),
-            (None, _) => None,
+            _ => template.clone(),
         };
+        // A StatefulSet makes some pods from an older revision, which only a running pod shows.
+        let revision = labels.get("controller-revision-hash");
+        let is_outdated = matches!(maker, Some(Object::StatefulSet(set)) if revision != Some(&set.status.update_revision));
+        let template = template.filter(|_| !is_outdated || of_running.is_none());
         let own_name = labels.get("statefulset.kubernetes.io/pod-name");
         let prefix = maker.map(|_| format!("{}-", source.name));
         Self {
@@ -101,6 +117,7 @@ impl PodDraft {
             spec,
             template,
             view,
+            may_have_been_edited: running.is_some_and(|pod| pod.meta.generation > 1),
         }
     }
 
@@ -111,31 +128,37 @@ impl PodDraft {
 
     pub(super) fn json(&self, stage: Stage) -> Value {
         let own = self.template.as_ref().or(self.view.as_ref());
-        let (labels, of_metadata) = match stage {
-            Stage::Sent | Stage::Mutated => (&self.labels, own),
-            Stage::MutatedWithMetadata => (&self.gained_labels, self.view.as_ref()),
+        let mutated = self.view.as_ref();
+        let (labels, of_metadata, of_spec) = match stage {
+            Stage::Sent | Stage::Unchanged => (&self.labels, own, own),
+            Stage::Mutated => (&self.labels, own, mutated),
+            Stage::MutatedWithMetadata => (&self.gained_labels, mutated, mutated),
         };
-        let mut spec = part_of(
-            if stage == Stage::Sent {
-                own
-            } else {
-                self.view.as_ref()
-            },
-            "spec",
-        );
+        let mut spec = part_of(of_spec, "spec");
         if let Some(spec) = spec.as_object_mut() {
-            complete(spec, &self.spec, stage);
+            complete(spec, &self.spec);
         }
-        let metadata = json!({
+        let owners = self.owners.iter().map(|owner| in_part(json!(owner)));
+        let metadata = in_part(json!({
             "name": (!self.is_unnamed(stage)).then_some(&self.name),
             "generateName": self.generate_name,
             "namespace": self.namespace,
             "labels": (!labels.is_empty()).then_some(labels),
             "annotations": part_of(of_metadata, "annotations"),
-            "ownerReferences": (!self.owners.is_empty()).then_some(&self.owners),
-        });
-        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+            "ownerReferences": (!self.owners.is_empty()).then(|| Vec::from_iter(owners)),
+            "deletionTimestamp": null,
+        }));
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": HIDDEN})
     }
+}
+
+/// The key that marks an object which may have further fields than it shows.
+pub(super) const OTHER_FIELDS: &str = "(others)";
+
+/// Marks an object so. Only a field that it shows as null is known to be absent.
+pub(super) fn in_part(mut object: Value) -> Value {
+    object[OTHER_FIELDS] = HIDDEN.into();
+    object
 }
 
 /// One of the two parts of a view, which is hidden if there is no view.
@@ -146,10 +169,6 @@ pub(super) fn part_of(view: Option<&PolicyView>, part: &str) -> Value {
 /// The template with what was done to the running pod, where the template has not changed since.
 /// Unless `origin` is `known` to be that pod's template, only the items that it has gained count.
 fn carried_over(origin: &Value, running: &Value, template: &Value, known: bool) -> Value {
-    let named = |list: &Value, name: &Value| {
-        let mut items = list.as_array().into_iter().flatten();
-        items.find(|item| item["name"] == *name).cloned()
-    };
     match (running, template) {
         _ if known && origin == template => running.clone(),
         (Value::Object(theirs), Value::Object(ours)) => {
@@ -183,21 +202,81 @@ fn carried_over(origin: &Value, running: &Value, template: &Value, known: bool) 
     }
 }
 
-/// The ServiceAccount plugin mounts a token, unless the pod declines it.
-fn with_token(mut view: Value) -> Value {
-    if view["spec"].is_object() && view["spec"]["automountServiceAccountToken"] != false {
-        let mut volumes = view["spec"]["volumes"]
-            .as_array()
-            .cloned()
-            .unwrap_or_default();
-        volumes.push(json!({"name": format!("{TOKEN_VOLUME}xxxxx"), "projected": HIDDEN}));
-        view["spec"]["volumes"] = volumes.into();
+/// The template with what its controller and the ServiceAccount plugin add. What the account itself
+/// decides, its token and its pull secrets, is taken from the running pod where there is one.
+fn as_submitted(
+    template: &PolicyView,
+    running: Option<&PolicyView>,
+    is_stateful: bool,
+) -> PolicyView {
+    let (mut view, running) = (
+        template.json(),
+        running.map(|view| view.json()["spec"].take()),
+    );
+    let Some(spec) = view["spec"].as_object_mut() else {
+        return template.clone();
+    };
+    if is_stateful {
+        fill(spec, json!({"hostname": HIDDEN, "subdomain": HIDDEN}));
     }
-    view
+    let secrets = running
+        .as_ref()
+        .and_then(|running| running.get("imagePullSecrets"));
+    fill(
+        spec,
+        secrets.map_or(Value::Null, |secrets| json!({"imagePullSecrets": secrets})),
+    );
+    let token = format!("{TOKEN_VOLUME}xxxxx");
+    let has_token = match &running {
+        Some(running) => named(&running["volumes"], &token.as_str().into()).is_some(),
+        None => spec.get("automountServiceAccountToken") != Some(&Value::Bool(false)),
+    };
+    if has_token {
+        let path = "/var/run/secrets/kubernetes.io/serviceaccount";
+        for container in containers_of(spec) {
+            push(
+                container,
+                "volumeMounts",
+                json!({"name": token, "mountPath": path, "readOnly": true}),
+            );
+        }
+        let volume = running.and_then(|running| named(&running["volumes"], &token.as_str().into()));
+        push(
+            spec,
+            "volumes",
+            volume.unwrap_or_else(|| json!({"name": token, "projected": HIDDEN})),
+        );
+    }
+    PolicyView::new(&view)
+}
+
+fn named(list: &Value, name: &Value) -> Option<Value> {
+    let mut items = list.as_array().into_iter().flatten();
+    items.find(|item| item["name"] == *name).cloned()
+}
+
+/// Adds a named item to a list, unless the list has it or is hidden.
+fn push(object: &mut Map<String, Value>, list: &str, item: Value) {
+    if let Value::Array(items) = object.entry(list).or_insert(json!([]))
+        && items.iter().all(|other| other["name"] != item["name"])
+    {
+        items.push(item);
+    }
+}
+
+fn containers_of(spec: &mut Map<String, Value>) -> impl Iterator<Item = &mut Map<String, Value>> {
+    let lists = spec
+        .iter_mut()
+        .filter(|(key, _)| matches!(key.as_str(), "initContainers" | "containers"));
+    lists
+        .filter_map(|(_, list)| list.as_array_mut())
+        .flatten()
+        .filter_map(Value::as_object_mut)
 }
 
 /// Adds the API server's defaults, which a manifest lacks, and what the built-in plugins have done.
-fn complete(spec: &mut Map<String, Value>, admitted: &PodSpec, stage: Stage) {
+fn complete(spec: &mut Map<String, Value>, admitted: &PodSpec) {
+    spec.remove("ephemeralContainers");
     let facts = json!(admitted);
     for field in FROM_FACTS {
         match facts.get(field) {
@@ -219,33 +298,22 @@ fn complete(spec: &mut Map<String, Value>, admitted: &PodSpec, stage: Stage) {
             "terminationGracePeriodSeconds": 30,
         }),
     );
+    let account = spec["serviceAccountName"].clone();
+    fill(spec, json!({"serviceAccount": account}));
     // A StatefulSet adds a volume for each of its claim templates.
     for volume in admitted
         .volumes
         .iter()
         .filter(|it| it.claim_name().is_some())
     {
-        if let Value::Array(volumes) = spec.entry("volumes").or_insert(json!([]))
-            && volumes
-                .iter()
-                .all(|other| other["name"] != volume.name.as_str())
-        {
-            volumes.push(json!(volume));
-        }
+        push(spec, "volumes", json!(volume));
     }
-    for list in ["initContainers", "containers"] {
-        let containers = spec.get_mut(list).and_then(Value::as_array_mut);
-        for container in containers
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_object_mut)
-        {
-            complete_container(container, admitted, stage);
-        }
+    for container in containers_of(spec) {
+        complete_container(container, admitted);
     }
 }
 
-fn complete_container(container: &mut Map<String, Value>, admitted: &PodSpec, stage: Stage) {
+fn complete_container(container: &mut Map<String, Value>, admitted: &PodSpec) {
     let pull_policy = match container.get("image").and_then(Value::as_str) {
         None | Some(HIDDEN) => HIDDEN,
         Some(image) => {
@@ -272,11 +340,8 @@ fn complete_container(container: &mut Map<String, Value>, admitted: &PodSpec, st
             ("limits", &fact.resources.limits),
         ];
         for (side, amounts) in sides {
-            // Only a mutating webhook can have given it a side that the template lacks.
-            if stage != Stage::Sent || resources.contains_key(side) {
-                let written = resources.remove(side).unwrap_or_default();
-                resources.extend(spelt(amounts, &written).map(|it| (side.to_owned(), it)));
-            }
+            let written = resources.remove(side).unwrap_or_default();
+            resources.extend(spelt(amounts, &written).map(|it| (side.to_owned(), it)));
         }
     }
 }

@@ -1,10 +1,10 @@
 //! The functions that expressions can call: the crate's extensions, and Kubernetes' own for
-//! quantities and versions (apiserver, `pkg/cel/library`).
+//! quantities, versions and regular expressions (apiserver, `pkg/cel/library`).
 
 use std::any::Any;
 use std::cmp::Ordering;
 
-use cel::common::types::{CelBool, CelDouble, CelInt, CelString, Kind, Type};
+use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelString, Kind, Type};
 use cel::common::value::Val;
 use cel::{DeclarationError, Env, ExecutionError, add_member_overload, add_overload, extensions};
 
@@ -23,6 +23,7 @@ pub(super) fn environment() -> Result<Env, DeclarationError> {
     env.add_library(extensions::Strings::default())?;
     env.add_library(extensions::TwoVarComprehensions::default())?;
     operands::declare(&mut env)?;
+    patterns::declare(&mut env)?;
     quantities::declare(&mut env)?;
     versions::declare(&mut env)?;
     Ok(env)
@@ -75,6 +76,42 @@ macro_rules! ordered {
             add_member_overload!(env, fn is_less_than: ($name, $name) -> CelBool)
         }
     };
+}
+
+mod patterns {
+    use super::*;
+
+    pub(super) fn declare(env: &mut Env) -> Result<(), DeclarationError> {
+        add_member_overload!(env, fn find: (CelString, CelString) -> Result<CelString>)?;
+        add_member_overload!(env, fn find_all: (CelString, CelString) -> Result<CelList>)
+    }
+
+    fn matches_in(text: &str, pattern: &str) -> Result<Vec<CelString<'static>>, ExecutionError> {
+        let pattern = regex::Regex::new(pattern);
+        let pattern = pattern.map_err(|error| ExecutionError::function_error("find", error))?;
+        Ok(pattern
+            .find_iter(text)
+            .map(|found| found.as_str().to_owned().into())
+            .collect())
+    }
+
+    fn find(
+        this: &CelString<'_>,
+        pattern: &CelString<'_>,
+    ) -> Result<CelString<'static>, ExecutionError> {
+        let first = matches_in(this.inner(), pattern.inner())?
+            .into_iter()
+            .next();
+        Ok(first.unwrap_or_else(|| "".into()))
+    }
+
+    fn find_all(
+        this: &CelString<'_>,
+        pattern: &CelString<'_>,
+    ) -> Result<CelList<'static>, ExecutionError> {
+        let all = matches_in(this.inner(), pattern.inner())?.into_iter();
+        Ok(Vec::from_iter(all.map(|found| Box::new(found) as Box<dyn Val>)).into())
+    }
 }
 
 mod quantities {

@@ -10,6 +10,7 @@ mod operands;
 mod tests;
 mod value;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread;
@@ -23,6 +24,8 @@ pub(super) use value::{OtherKeys, Value};
 const MOST_BYTES: usize = 20_000;
 /// The parser recurses once for each operator of a chain. Only the part that it uses takes memory.
 const PARSER_STACK_BYTES: usize = 256 << 20;
+/// The name under which the variables of a policy stand.
+const COMPOSITE: &str = "variables";
 const MOST_REMEMBERED: usize = 4096;
 
 static ENV: LazyLock<Arc<Env>> =
@@ -41,17 +44,32 @@ pub(super) enum Trouble {
 pub(super) struct Expression(Result<IdedExpr, String>);
 
 /// The variables that expressions see.
-pub(super) struct Variables(Context<'static, 'static>);
+pub(super) struct Variables {
+    context: Context<'static, 'static>,
+    /// What has been spent since a variable was last set. The expressions of a policy share a budget.
+    cost: Cell<usize>,
+}
 
 impl Default for Variables {
     fn default() -> Self {
-        Self(Context::with_env(ENV.clone()))
+        Self {
+            context: Context::with_env(ENV.clone()),
+            cost: Cell::default(),
+        }
     }
 }
 
 impl Variables {
     pub(super) fn set(&mut self, name: &str, value: Value) {
-        self.0.add_variable_as_val(name, value.0);
+        self.cost.set(0);
+        self.context.add_variable_as_val(name, value.0);
+    }
+
+    /// Defines `variables.NAME`. If the expression has no value, its trouble is met where it is read.
+    pub(super) fn define(&mut self, name: &str, expression: &Expression) {
+        let value = expression.value(self).unwrap_or_else(Value::troubled);
+        self.context
+            .add_variable_as_val(format!("{COMPOSITE}.{name}"), value.0);
     }
 }
 
@@ -71,17 +89,23 @@ impl Expression {
         new
     }
 
-    pub(super) fn value(&self, variables: &Variables) -> Result<Value, Trouble> {
+    fn value(&self, variables: &Variables) -> Result<Value, Trouble> {
         let expression = self.0.as_ref();
         let expression = expression.map_err(|why| Trouble::Unknown(why.clone()))?;
-        let (result, unknown) =
-            operands::metered(|| cel::Value::resolve_val(expression, &variables.0));
+        let (result, unknown) = operands::metered(&variables.cost, || {
+            cel::Value::resolve_val(expression, &variables.context)
+        });
         match (result, unknown) {
             (Ok(value), _) => Ok(Value(value.into_owned())),
             // Of two errors CEL reports one, so a failure may hide the unknown that decides.
             (Err(_), Some(why)) => Err(Trouble::Unknown(why)),
             (Err(ExecutionError::NoSuchKey(key)), None) => {
                 Err(Trouble::Fails(format!("there is no such key as {key:.60}")))
+            }
+            (Err(ExecutionError::FunctionError { function, message }), None)
+                if function == COMPOSITE =>
+            {
+                Err(Trouble::Fails(message))
             }
             (Err(ExecutionError::IndexOutOfBounds(_)), None) => {
                 Err(Trouble::Fails("an index is out of bounds".into()))

@@ -11,10 +11,11 @@ use cel::common::types::{CelBytes, CelInt, CelList, CelMap, CelOptional, CelStri
 use cel::common::value::{CowVal, Val};
 use cel::{DeclarationError, Env, ExecutionError, IdedExpr};
 
-use super::value::{OpenMap, OtherKeys, Unknown};
+use super::value::{OpenMap, OtherKeys, Troubled, Unknown};
+use super::{COMPOSITE, Trouble};
 
-/// The API server's limit for one expression, in roughly its units: a value, or ten bytes of text.
-const MOST_COST: usize = 1_000_000;
+/// In values, or in tens of bytes of text. An ordinary policy needs a few thousand for a pod.
+const MOST_COST: usize = 200_000;
 /// Evaluation recurses, and its frames are large.
 const MOST_DEPTH: usize = 40;
 
@@ -58,11 +59,13 @@ pub(super) fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     env.add_overload(MISSING_FUNCTION, MISSING_FUNCTION, vec![DYN_TYPE], missing)
 }
 
-/// Runs one evaluation, and also gives the first unknown that it met.
-pub(super) fn metered<T>(evaluate: impl FnOnce() -> T) -> (T, Option<String>) {
-    COST.set(0);
+/// Runs one evaluation, adds to `cost`, and also gives the first unknown that it met.
+pub(super) fn metered<T>(cost: &Cell<usize>, evaluate: impl FnOnce() -> T) -> (T, Option<String>) {
+    COST.set(cost.get());
     FIRST_UNKNOWN.take();
-    (evaluate(), FIRST_UNKNOWN.take())
+    let result = evaluate();
+    cost.set(COST.get());
+    (result, FIRST_UNKNOWN.take())
 }
 
 pub(super) fn unknown(why: &str) -> ExecutionError {
@@ -87,6 +90,12 @@ fn guard(node: &mut IdedExpr, env: &Env, depth: usize) -> Result<(), String> {
         let why = format!("Drainsight lacks the function {}", call.func_name);
         let why = literal(LiteralValue::String(why.into()));
         *node = call_of(MISSING_FUNCTION, vec![why]);
+        return Ok(());
+    }
+    if let Expr::Select(select) = &node.expr
+        && matches!(&select.operand.expr, Expr::Ident(name) if name == COMPOSITE)
+    {
+        check_before_use(node, Need::Nothing);
         return Ok(());
     }
     match &mut node.expr {
@@ -134,11 +143,15 @@ fn guard(node: &mut IdedExpr, env: &Env, depth: usize) -> Result<(), String> {
             _ => false,
         };
         if let Some(need) = need.filter(|_| !is_exempt) {
-            let need = literal(LiteralValue::Int((need as i64).into()));
-            *operand = call_of(CHECK, vec![std::mem::take(operand), need]);
+            check_before_use(operand, need);
         }
     }
     Ok(())
+}
+
+fn check_before_use(operand: &mut IdedExpr, need: Need) {
+    let need = literal(LiteralValue::Int((need as i64).into()));
+    *operand = call_of(CHECK, vec![std::mem::take(operand), need]);
 }
 
 /// `None` for an operand that costs nothing, and of which the operator refuses an unknown itself.
@@ -198,6 +211,13 @@ fn check<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, Execut
     let need = args[1].downcast_ref::<CelInt>();
     let need = need.and_then(|need| Need::from_repr(*need.inner() as usize));
     let operand = args.swap_remove(0);
+    match operand.downcast_ref() {
+        Some(Troubled(Trouble::Fails(why))) => {
+            return Err(ExecutionError::function_error(COMPOSITE, why));
+        }
+        Some(Troubled(Trouble::Unknown(why))) => return Err(unknown(why)),
+        None => {}
+    }
     let mut measure = Measure::default();
     if COST.get() <= MOST_COST {
         measure.add(&*operand);
@@ -208,7 +228,7 @@ fn check<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, Execut
     };
     COST.set(COST.get().saturating_add(cost));
     if COST.get() > MOST_COST {
-        return Err(unknown("it costs more than Drainsight spends on one"));
+        return Err(unknown("it costs more than Drainsight spends on a policy"));
     }
     let is_list = operand.downcast_ref::<CelList>().is_some();
     let why = match need {

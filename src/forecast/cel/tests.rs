@@ -10,10 +10,20 @@ fn evaluate(text: &str) -> Result<bool, Trouble> {
     variables.set("all", Value::list([container]));
     variables.set("known", (&json!({"tags": ["a", "b"], "n": 2})).into());
     let open = OtherKeys::Unknown("it is open".into());
-    variables.set("open", Value::open_map([("name", "x".into())], open));
+    variables.set(
+        "open",
+        Value::open_map([("name", "x".into()), ("none", Value::null())], open),
+    );
     let gpu = Value::map([("driver", Value::semver("1.2.3"))]);
     let domains = Value::open_map([("gpu.example.com", gpu)], OtherKeys::EmptyMap);
     variables.set("attributes", domains);
+    for (name, text) in [
+        ("n", "known.n"),
+        ("failing", "known.absent"),
+        ("doubtful", "c.args[0]"),
+    ] {
+        variables.define(name, &Expression::of(text));
+    }
     Expression::of(text).holds(&variables)
 }
 
@@ -27,6 +37,7 @@ fn kubernetes_functions_are_there() {
         "!has(attributes['other.example.com'].driver) && !('other.example.com' in attributes)",
         "'a,b'.split(',').all(tag, tag in known.tags) && sets.contains(known.tags, ['a'])",
         "known.?absent.orValue(3) == 3 && 'v12'.matches('^v[0-9]+$')",
+        "'a:1.2'.findAll('[0-9]') == ['1', '2'] && 'a:1'.find(':.*') == ':1' && 'a'.find('b') == ''",
         "cel.bind(n, known.n, n * n == 4) && known.tags.map(t, t + '!')[1] == 'b!'",
         "known.all(key, value, key != '') && known.tags.filter(t, t != 'a') == ['b']",
     ] {
@@ -43,6 +54,7 @@ fn a_result_that_does_not_hang_on_the_unknown_is_given() {
         "(all + all).all(each, each.name == 'app') && all.map(each, each.args).size() == 1",
         "c.?args.hasValue() && open.name == 'x' && 'name' in open",
         "missing(1) || true",
+        "!has(open.none) && !('none' in open) && (variables.failing || variables.n == 2)",
     ] {
         assert_eq!(evaluate(text), Ok(true), "{text}");
     }
@@ -73,6 +85,7 @@ fn an_unknown_value_never_passes_for_another_or_for_an_absent_one() {
         "c.args[0] == 'x' || known.absent",
         "missing(1) || known.absent",
         "authorizer.group('').check('get').allowed()",
+        "variables.doubtful != null",
         "1 +",
     ] {
         let result = evaluate(text);
@@ -86,7 +99,8 @@ fn an_unknown_value_never_passes_for_another_or_for_an_absent_one() {
 #[test]
 fn an_absent_field_fails_as_it_does_in_kubernetes() {
     let failure = Trouble::Fails("there is no such key as absent".into());
-    assert_eq!(evaluate("known.absent == 1"), Err(failure));
+    assert_eq!(evaluate("known.absent == 1"), Err(failure.clone()));
+    assert_eq!(evaluate("variables.failing != null"), Err(failure));
 }
 
 #[test]

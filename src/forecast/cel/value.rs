@@ -34,6 +34,10 @@ impl Value {
         Self(Box::new(Unknown(why.into())))
     }
 
+    pub(super) fn troubled(trouble: Trouble) -> Self {
+        Self(Box::new(Troubled(trouble)))
+    }
+
     pub(in crate::forecast) fn null() -> Self {
         Self(Box::new(CelNull))
     }
@@ -49,7 +53,7 @@ impl Value {
         Self(Box::new(map_of(entries)))
     }
 
-    /// A map in which any other key can be looked up too.
+    /// A map in which any other key can be looked up too. A null marks a key that is known to be absent.
     pub(in crate::forecast) fn open_map(
         entries: impl IntoIterator<Item = (impl AsRef<str>, Self)>,
         others: OtherKeys,
@@ -162,6 +166,12 @@ cel_value! {
     }
 }
 
+/// A variable whose expression has no value.
+#[derive(Clone, Debug)]
+pub(super) struct Troubled(pub(super) Trouble);
+
+cel_value! { Troubled: UNKNOWN_TYPE; }
+
 impl Indexer for Unknown {
     fn get<'b, 'v>(&'b self, _: &dyn Val) -> Result<CowVal<'b, 'v>, ExecutionError>
     where
@@ -210,9 +220,10 @@ cel_value! {
 
 impl Container for OpenMap {
     fn contains(&self, key: &dyn Val) -> Result<bool, ExecutionError> {
-        match (self.listed.contains(key)?, &self.others) {
-            (false, OtherKeys::Unknown(why)) => Err(operands::unknown(why)),
-            (is_listed, _) => Ok(is_listed),
+        match (Indexer::get(&*self.listed, key), &self.others) {
+            (Ok(value), _) => Ok(value.downcast_ref::<CelNull>().is_none()),
+            (Err(_), OtherKeys::Unknown(why)) => Err(operands::unknown(why)),
+            (Err(_), OtherKeys::EmptyMap) => Ok(false),
         }
     }
 }
@@ -222,9 +233,13 @@ impl Indexer for OpenMap {
     where
         Self: 'v,
     {
-        match self.contains(key)? {
-            true => Indexer::get(&*self.listed, key),
-            false => Ok(CowVal::owned(CelMap::from(HashMap::new()))),
+        match (self.contains(key)?, &self.others) {
+            (true, _) => Indexer::get(&*self.listed, key),
+            (false, OtherKeys::EmptyMap) => Ok(CowVal::owned(CelMap::from(HashMap::new()))),
+            (false, OtherKeys::Unknown(_)) => {
+                let name = key.downcast_ref::<CelString>().map_or("", CelString::inner);
+                Err(ExecutionError::NoSuchKey(name.to_owned().into()))
+            }
         }
     }
 

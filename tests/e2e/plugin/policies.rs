@@ -74,6 +74,20 @@ fn cases() -> Vec<(&'static str, Value, Value, bool)> {
             "namespaceObject.metadata.labels.case == request.namespace",
             true,
         ),
+        plain(
+            "object.spec.containers.all(c, c.volumeMounts.all(m, m.readOnly))",
+            true,
+        ),
+        plain(
+            "object.spec.containers[0].image.findAll(':[0-9]+$').size() == 1",
+            true,
+        ),
+        (
+            "variables.team != null",
+            json!({"variables": [{"name": "team", "expression": "object.metadata.labels.team"}]}),
+            none(),
+            false,
+        ),
         plain(absent, false),
         (absent, ignore(), none(), true),
         ("false", none(), warn(), true),

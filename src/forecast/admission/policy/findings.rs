@@ -62,11 +62,9 @@ pub(in crate::forecast) fn refusal(
                     format!("{by} refuses {what}: {words}.{effect}"),
                 ));
             }
-            Ground::RefusesUnlessMutated(words) => {
+            Ground::ProbablyRefuses(words, doubt) => {
                 notes.uncertain = true;
-                let message = format!(
-                    "{by} refuses {what}: {words}. A mutating webhook or policy that the running pod never met may mend it first."
-                );
+                let message = format!("{by} refuses {what}: {words}. {doubt}");
                 return Some(finding(reason, message));
             }
             Ground::Unknown(why) => format!("{by} may refuse {what}: {why}."),

@@ -46,8 +46,8 @@ struct Objection {
 enum Ground {
     /// It refuses, in these words.
     Refuses(String),
-    /// The same, unless a mutating webhook or policy mends the pod first.
-    RefusesUnlessMutated(String),
+    /// The same, but for a doubt that the second text gives as a sentence.
+    ProbablyRefuses(String, &'static str),
     /// It may refuse. Holds a clause that says why that is not known.
     Unknown(String),
     /// It changes the request, in a way that is not modelled.
@@ -139,12 +139,17 @@ fn objections(context: &Context, call: &ApiCall) -> Rc<[Objection]> {
 /// The ways in which the request may look to mutating or to validating admission. An expression has
 /// an answer only if it is the same for all of them.
 fn readings(context: &Context, call: &ApiCall, is_mutating: bool) -> Vec<(Stage, User)> {
-    let stages: &[Stage] = match call.call {
-        Call::Create if is_mutating => &[Stage::Sent],
-        Call::Create if may_be_mutated(context, call) => {
-            &[Stage::Mutated, Stage::MutatedWithMetadata]
+    let stages: &[Stage] = match (call.call, call.subject) {
+        (Call::Create, _) if is_mutating => &[Stage::Sent],
+        (Call::Create, Subject::Replacement(draft)) if may_be_mutated(context, call) => {
+            if draft.may_have_been_edited {
+                &[Stage::Unchanged, Stage::Mutated, Stage::MutatedWithMetadata]
+            } else {
+                &[Stage::Mutated, Stage::MutatedWithMetadata]
+            }
         }
-        Call::Create => &[Stage::Mutated],
+        // A plugin that is built into the server, such as OpenShift's, leaves no other trace.
+        (Call::Create, _) => &[Stage::Unchanged, Stage::Mutated],
         _ => &[Stage::MutatedWithMetadata],
     };
     let users = variables::users(context, call);

@@ -6,8 +6,8 @@ use super::conditions::{self, Match};
 use super::variables::{self, User};
 use super::{Ground, Objection, may_be_mutated, readings};
 use crate::cluster::{BoundPolicy, Kind, ParamQuery, Validation};
-use crate::forecast::admission::call::{ApiCall, Call};
-use crate::forecast::cel::{Expression, Trouble, Value, Variables};
+use crate::forecast::admission::call::{ApiCall, Call, Subject};
+use crate::forecast::cel::{Expression, Trouble, Variables};
 use crate::forecast::context::Context;
 
 /// A policy can quote a whole object.
@@ -41,22 +41,48 @@ pub(super) fn objection(
     call: &ApiCall,
 ) -> Option<Objection> {
     let is_mutating = bound.kind == Kind::MutatingAdmissionPolicy;
-    let is_in_scope = is_in_scope(context, bound, call);
-    if is_in_scope == Some(false) || (is_mutating && call.call != Call::Create) {
+    if is_mutating && call.call != Call::Create {
         return None;
     }
+    let scope_doubt = match scope(context, bound, call) {
+        Match::No => return None,
+        Match::Unknown(why) => Some(Ground::Unknown(why)),
+        Match::Yes | Match::Fails(_) => None,
+    };
     let (ground, remedy) = match params(context, bound, call) {
         Ok(params) => (judge(context, bound, call, &params)?, None),
         Err((ground, remedy)) => (ground, Some(remedy)),
     };
     Some(Objection {
         by: format!("{} {}", bound.kind, bound.policy.meta.name),
-        ground: match is_in_scope {
-            Some(_) => ground,
-            None => Ground::Unknown(format!("Namespace {} was not read", call.namespace)),
-        },
+        ground: scope_doubt.unwrap_or(ground),
         remedy,
     })
+}
+
+/// As [`is_in_scope`], also with the labels that a webhook may have given the running pod.
+fn scope(context: &Context, bound: BoundPolicy, call: &ApiCall) -> Match {
+    let as_written = is_in_scope(context, bound, call);
+    if let Subject::Replacement(draft) = call.subject
+        && is_in_scope(
+            context,
+            bound,
+            &ApiCall {
+                labels: &draft.gained_labels,
+                ..*call
+            },
+        ) != as_written
+        && may_be_mutated(context, call)
+    {
+        return Match::Unknown(
+            "it selects by a label that the running pod has, and its template lacks".into(),
+        );
+    }
+    match as_written {
+        Some(true) => Match::Yes,
+        Some(false) => Match::No,
+        None => Match::Unknown(format!("Namespace {} was not read", call.namespace)),
+    }
 }
 
 fn fails_closed(bound: BoundPolicy) -> bool {
@@ -113,7 +139,13 @@ fn params<'a>(
     };
     let found = Vec::from_iter(objects.iter().filter(applies));
     if found.is_empty() && needs_one {
-        return Err((Ground::Refuses(missing), create));
+        let doubt = "The dump may have left it out.";
+        let ground = if answer.is_from_dump {
+            Ground::ProbablyRefuses(missing, doubt)
+        } else {
+            Ground::Refuses(missing)
+        };
+        return Err((ground, create));
     }
     Ok(found)
 }
@@ -148,10 +180,13 @@ fn judge(
             Ground::Unknown(format!("it depends on who asks. To some it says: {words}"))
         }
         Ground::Refuses(words) if !is_agreed => Ground::Unknown(format!(
-            "it depends on the labels and annotations that webhooks add. It may say: {words}"
+            "the running pod differs from its template, and to one of the two it says: {words}"
         )),
         Ground::Refuses(words) if call.call == Call::Create && may_be_mutated(context, call) => {
-            Ground::RefusesUnlessMutated(words)
+            Ground::ProbablyRefuses(
+                words,
+                "A mutating webhook or policy may mend the pod first.",
+            )
         }
         ground => ground,
     })
@@ -173,14 +208,8 @@ fn evaluate(bound: BoundPolicy, variables: &mut Variables) -> Option<Ground> {
     if bound.kind == Kind::MutatingAdmissionPolicy {
         return Some(Ground::Mutates);
     }
-    let mut defined = Vec::new();
     for variable in &spec.variables {
-        // The API server evaluates one only when it is read, so a failure may come to nothing.
-        let value = Expression::of(&variable.expression).value(variables);
-        let value = value
-            .unwrap_or_else(|(Trouble::Fails(why) | Trouble::Unknown(why))| Value::unknown(why));
-        defined.push((&variable.name, value));
-        variables.set("variables", Value::map(defined.iter().cloned()));
+        variables.define(&variable.name, &Expression::of(&variable.expression));
     }
     let grounds = spec.validations.iter().filter_map(|validation| {
         match Expression::of(&validation.expression).holds(variables) {

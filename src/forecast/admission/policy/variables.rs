@@ -2,9 +2,9 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::cluster::{HIDDEN, Kind, Labels, Meta, Node, Pod};
+use crate::cluster::{HIDDEN, Kind, Meta, Node, Pod};
 use crate::forecast::admission::call::{ApiCall, Call, NAME_LABEL, Subject};
-use crate::forecast::admission::draft::{Stage, part_of};
+use crate::forecast::admission::draft::{OTHER_FIELDS, Stage, in_part, part_of};
 use crate::forecast::cel::{OtherKeys, Value, Variables};
 use crate::forecast::context::Context;
 
@@ -78,26 +78,26 @@ fn objects(call: &ApiCall, stage: Stage) -> (Value, Value) {
             Value::unknown(format!("it reads a {kind} that is not made yet"))
         }
         Subject::Pod(pod) => stored_pod(pod),
-        Subject::Replacement(draft) => known(&draft.json(stage), "the pod"),
+        Subject::Replacement(draft) => known(&draft.json(stage), "Pod"),
         Subject::Node(node) => stored_node(node, is_new),
-        Subject::Other => partly(
-            [("metadata", partly([("labels", labels(call.labels))], kind))],
-            kind,
-        ),
+        Subject::Other => {
+            let metadata = in_part(json!({"labels": call.labels}));
+            known(&in_part(json!({"metadata": metadata})), kind.name())
+        }
     };
     match (call.call, operation) {
         (Call::Evict, _) => {
             let eviction = json!({
                 "apiVersion": "policy/v1", "kind": "Eviction", "metadata": identity, "deleteOptions": {},
             });
-            (known(&eviction, "the eviction"), Value::null())
+            (known(&eviction, "Eviction"), Value::null())
         }
         (Call::Bind, _) => {
             let node = Value::unknown("it reads which node the scheduler picks");
             let binding = Value::map([
                 ("apiVersion", "v1".into()),
                 ("kind", "Binding".into()),
-                ("metadata", known(&identity, "the binding")),
+                ("metadata", known(&identity, "metadata")),
                 (
                     "target",
                     Value::map([("kind", "Node".into()), ("name", node)]),
@@ -117,30 +117,24 @@ fn stored_pod(pod: &Pod) -> Value {
     if spec.is_object() {
         spec["nodeName"] = pod.node.as_str().into();
     }
-    let mut whole = json!({
-        "apiVersion": "v1", "kind": "Pod", "metadata": pod.meta, "spec": spec, "status": HIDDEN,
-    });
-    whole["metadata"]["annotations"] = part_of(view, "annotations");
+    let mut metadata = metadata(&pod.meta);
+    metadata["annotations"] = part_of(view, "annotations");
     // Every request about a pod that has left comes after its deletion has begun.
-    whole["metadata"]["deletionTimestamp"] = HIDDEN.into();
-    known(&whole, "the pod")
+    metadata["deletionTimestamp"] = HIDDEN.into();
+    let whole = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": HIDDEN});
+    known(&whole, "Pod")
 }
 
 /// The Node as it is, or with its cordon.
 fn stored_node(node: &Node, is_cordoned: bool) -> Value {
-    let spec = json!({
+    let spec = in_part(json!({
         "unschedulable": is_cordoned.then_some(true),
         "taints": (!node.spec.taints.is_empty()).then_some(&node.spec.taints),
-    });
-    let parts = [
-        ("kind", "Node".into()),
-        (
-            "metadata",
-            metadata(&node.meta, &node.meta.labels, Kind::Node),
-        ),
-        ("spec", known(&spec, "the Node")),
-    ];
-    partly(parts, Kind::Node)
+    }));
+    known(
+        &in_part(json!({"kind": "Node", "metadata": metadata(&node.meta), "spec": spec})),
+        "Node",
+    )
 }
 
 fn namespace(context: &Context, name: &str) -> Value {
@@ -148,40 +142,28 @@ fn namespace(context: &Context, name: &str) -> Value {
         _ if name.is_empty() => Value::null(),
         None => Value::unknown(format!("Namespace {name} was not read")),
         Some(meta) => {
-            let own = meta.labels.with([(NAME_LABEL.into(), name.into())]);
-            partly(
-                [("metadata", metadata(meta, &own, Kind::Namespace))],
-                Kind::Namespace,
-            )
+            let mut metadata = metadata(meta);
+            metadata["labels"][NAME_LABEL] = name.into();
+            known(&in_part(json!({"metadata": metadata})), "Namespace")
         }
     }
 }
 
-fn metadata(meta: &Meta, own_labels: &Labels, kind: Kind) -> Value {
-    partly(
-        [
-            ("name", meta.name.as_str().into()),
-            ("labels", labels(own_labels)),
-        ],
-        kind,
-    )
+/// The fields that a fact holds in full.
+fn metadata(meta: &Meta) -> Json {
+    let owners = meta
+        .owner_references
+        .iter()
+        .map(|owner| in_part(json!(owner)));
+    in_part(json!({
+        "name": meta.name,
+        "namespace": (!meta.namespace.is_empty()).then_some(&meta.namespace),
+        "labels": (!meta.labels.is_empty()).then_some(&meta.labels),
+        "ownerReferences": (!meta.owner_references.is_empty()).then(|| Vec::from_iter(owners)),
+    }))
 }
 
-fn labels(labels: &Labels) -> Value {
-    Value::map(
-        labels
-            .iter()
-            .map(|(key, value)| (key, value.as_str().into())),
-    )
-}
-
-/// An object of which these fields are known, and which may have any others.
-fn partly<const N: usize>(fields: [(&str, Value); N], kind: Kind) -> Value {
-    let why = format!("it reads a field of the {kind} that is not kept");
-    Value::open_map(fields, OtherKeys::Unknown(why.into()))
-}
-
-/// JSON in which a null is an absent field, and [`HIDDEN`] an unknown value.
+/// JSON in which a null is an absent field, and [`HIDDEN`] an unknown value. `key` is its name.
 pub(super) fn known(json: &Json, key: &str) -> Value {
     match json {
         Json::String(text) if text == HIDDEN => Value::unknown(match key {
@@ -191,6 +173,14 @@ pub(super) fn known(json: &Json, key: &str) -> Value {
             _ => format!("it reads the field {key:.60}, which was not kept"),
         }),
         Json::Array(items) => Value::list(items.iter().map(|item| known(item, key))),
+        Json::Object(members) if members.contains_key(OTHER_FIELDS) => {
+            let others =
+                OtherKeys::Unknown(format!("it reads a field of {key} that is not kept").into());
+            Value::open_map(
+                members.iter().map(|(key, value)| (key, known(value, key))),
+                others,
+            )
+        }
         Json::Object(members) => {
             let members = members.iter().filter(|(_, value)| !value.is_null());
             Value::map(members.map(|(key, value)| (key, known(value, key))))
