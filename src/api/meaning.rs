@@ -118,7 +118,7 @@ impl Reason {
     pub(crate) fn waits_for_replacement(self) -> bool {
         matches!(
             self,
-            Self::BudgetDeadlock | Self::NoRoom | Self::BudgetOpenedByOperator
+            Self::BudgetDeadlock | Self::NoRoom | Self::NoSuccessor | Self::BudgetOpenedByOperator
         )
     }
 

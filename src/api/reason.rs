@@ -79,6 +79,12 @@ reasons! {
     WebhookRefusesEviction: Blocker, Causes(Stops),
         "A webhook that fails closed is down, and refuses its eviction.",
         "Keep a pod of the webhook Ready on a node that is not drained, or delete a configuration that is left over.";
+    EvictionDenied: Blocker, Causes(Stops),
+        "An operator's webhook denies its eviction.",
+        "Follow the rule's own advice, which the finding gives.";
+    NoSuccessor: Blocker, Causes(Stops),
+        "Its operator lets it go only once another pod has taken over, and that pod cannot run.",
+        "Clear what holds the new pod back before draining.";
     MultipleBudgets: Budget, Causes(Stops),
         "Several PodDisruptionBudgets select it, which the Eviction API refuses.",
         "Keep the strictest budget, and narrow the others so that they leave its pods out.";
@@ -422,6 +428,9 @@ reasons! {
     InjectionMissed: Doubt, Risks(Disrupted),
         "The replacement may lack a container that a webhook added to it.",
         "Keep a pod of the webhook Ready, or restart the replacement once the webhook is back.";
+    EvictionMayBeDenied: Doubt, Risks(Stops),
+        "A webhook that is up is asked about its eviction, and its answer is not known.",
+        "Look up what the webhook does with an eviction, and say so in a rule, with --rules or the chart's rules value.";
     FinalizerPending: Doubt, Risks(Stops),
         "A finalizer must be removed before it, or its claim, is gone.",
         "Check that the controller which owns the finalizer is running.";

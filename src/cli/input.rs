@@ -255,10 +255,13 @@ impl ForecastInput {
 }
 
 /// An annotation that a user's rules name, and that a snapshot left out, must not pass for one that
-/// is unset. The keys of the built-in drainers are left alone, or each release that adds one would
+/// is unset. The keys of the built-in rules are left alone, or each release that adds one would
 /// spoil every stored snapshot, whichever drainer is asked about.
 fn doubt_unread_annotations(loaded: &mut Loaded, rules: &Rules) {
-    let built_in = Drainers::default();
+    if loaded.unread_annotations.is_empty() {
+        return;
+    }
+    let built_in = Rules::default();
     let built_in = BTreeSet::from_iter(built_in.annotation_keys());
     let unread = loaded.unread_annotations.iter().map(Text::as_str);
     let unread = BTreeSet::from_iter(unread.filter(|key| !built_in.contains(key)));

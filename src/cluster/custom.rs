@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Key, Kind, Text, Uid, kind::group_of, without_fraction};
+use super::{Key, Kind, List, Text, Uid, kind::group_of, without_fraction};
 
 /// A kind to read, and what to keep of it.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -24,8 +24,9 @@ pub(crate) struct CustomKind {
 pub(crate) struct CustomObject {
     pub(crate) key: Key,
     pub(crate) uid: Uid,
-    /// By path, as text. One that is absent, empty, a list or an object is left out.
-    fields: BTreeMap<Text, Text>,
+    /// By path, as text. A path that leads through a list may have several values. One that is
+    /// absent, empty or an object is left out.
+    fields: BTreeMap<Text, List<Text>>,
 }
 
 /// The objects of one kind.
@@ -54,11 +55,14 @@ impl CustomKind {
     /// `None` unless the JSON is an object with a name.
     pub(crate) fn decode(&self, json: &[u8]) -> Option<CustomObject> {
         let object: Value = serde_json::from_slice(json).ok()?;
-        let field = |path: &Text| Some((path.clone(), read(&object, path)?));
+        let field = |path: &Text| {
+            let values = read(&object, path);
+            (!values.is_empty()).then(|| (path.clone(), values.into()))
+        };
         Some(CustomObject {
             key: Key {
-                namespace: read(&object, "metadata.namespace").unwrap_or_default(),
-                name: read(&object, "metadata.name")?,
+                namespace: scalar(&object["metadata"]["namespace"]).unwrap_or_default(),
+                name: scalar(&object["metadata"]["name"])?,
             },
             uid: Uid::from(object["metadata"]["uid"].as_str().unwrap_or_default()),
             fields: self.fields.iter().filter_map(field).collect(),
@@ -73,8 +77,8 @@ impl CustomKind {
             "kind": self.kind,
             "metadata": {"namespace": namespace, "name": name, "uid": object.uid},
         });
-        for (path, text) in &object.fields {
-            write(&mut value, path, text);
+        for (path, texts) in &object.fields {
+            write(&mut value, path, texts);
         }
         value
     }
@@ -96,12 +100,18 @@ impl fmt::Display for CustomKind {
 
 impl CustomObject {
     pub(crate) fn field(&self, path: &str) -> Option<&str> {
-        self.fields.get(path).map(Text::as_str)
+        self.values(path).first().map(Text::as_str)
+    }
+
+    pub(crate) fn values(&self, path: &str) -> &[Text] {
+        self.fields.get(path).map_or(&[], |values| values)
     }
 }
 
-/// Each member's name and, for a list, the key and value that pick one of its items.
-fn steps(path: &str) -> impl Iterator<Item = (&str, Option<(&str, &str)>)> {
+/// A member's name and, for a list, the key and value that pick among its items.
+type Step<'p> = (&'p str, Option<(&'p str, &'p str)>);
+
+fn steps(path: &str) -> impl Iterator<Item = Step<'_>> {
     path.split('.').map(|step| {
         let picking = || {
             let (member, item) = step.strip_suffix(']')?.split_once('[')?;
@@ -123,36 +133,67 @@ fn scalar(value: &Value) -> Option<Text> {
     }
 }
 
-fn position(items: &[Value], (key, wanted): (&str, &str)) -> Option<usize> {
-    let is_it = |item: &Value| scalar(&item[key]).is_some_and(|value| value == wanted);
-    items.iter().position(is_it)
+/// A list's items, or else the value itself.
+fn items(value: &Value) -> &[Value] {
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
-fn read(mut value: &Value, path: &str) -> Option<Text> {
-    for (member, item) in steps(path) {
-        value = value.get(member)?;
-        if let Some(item) = item {
-            value = value.get(position(value.as_array()?, item)?)?;
-        }
-    }
-    scalar(value)
+/// The key and the value may each be several, as in `event|events=PodEvicted|*`.
+fn is_picked(item: &Value, (keys, wanted): (&str, &str)) -> bool {
+    let values = keys.split('|').flat_map(|key| items(&item[key]));
+    (values.filter_map(scalar)).any(|value| wanted.split('|').any(|each| each == value))
 }
 
-fn write(mut value: &mut Value, path: &str, text: &str) {
-    for (member, item) in steps(path) {
-        if !value.is_object() {
-            *value = json!({});
-        }
-        value = &mut value[member];
-        if let Some((key, wanted)) = item {
-            let mut items = value.as_array().cloned().unwrap_or_default();
-            let place = position(&items, (key, wanted)).unwrap_or_else(|| {
-                items.push(json!({key: wanted}));
-                items.len() - 1
-            });
-            *value = items.into();
-            value = &mut value[place];
-        }
+fn read(object: &Value, path: &str) -> Vec<Text> {
+    let mut values = vec![object];
+    for (member, picking) in steps(path) {
+        let members = values.into_iter().flat_map(|value| items(&value[member]));
+        let is_wanted = |item: &&Value| picking.is_none_or(|picking| is_picked(item, picking));
+        values = members.filter(is_wanted).collect();
     }
-    *value = text.into();
+    let distinct = BTreeSet::from_iter(values.into_iter().filter_map(scalar));
+    distinct.into_iter().collect()
+}
+
+/// Writes the values that the path does not yield yet, since another path may share them.
+fn write(object: &mut Value, path: &str, texts: &[Text]) {
+    let (mut missing, written) = (texts.to_vec(), read(object, path));
+    missing.retain(|text| !written.contains(text));
+    if !missing.is_empty() {
+        write_steps(object, &Vec::from_iter(steps(path)), &missing);
+    }
+}
+
+fn write_steps(value: &mut Value, steps: &[Step], texts: &[Text]) {
+    let Some((&(member, picking), rest)) = steps.split_first() else {
+        let known = items(value).iter().filter_map(scalar);
+        let all = BTreeSet::from_iter(known.chain(texts.iter().cloned()));
+        *value = match &Vec::from_iter(all)[..] {
+            [only] => json!(only),
+            several => json!(several),
+        };
+        return;
+    };
+    if !value.is_object() {
+        *value = json!({});
+    }
+    let value = &mut value[member];
+    if picking.is_none() && (rest.is_empty() || !value.is_array()) {
+        return write_steps(value, rest, texts);
+    }
+    let mut list = items(value).to_vec();
+    list.retain(Value::is_object);
+    let is_it = |item: &Value| picking.is_some_and(|picking| is_picked(item, picking));
+    let place = list.iter().position(is_it).unwrap_or_else(|| {
+        let first = |several: &str| several.split('|').next().unwrap_or_default().to_owned();
+        list.push(picking.map_or(
+            json!({}),
+            |(key, wanted)| json!({first(key): first(wanted)}),
+        ));
+        list.len() - 1
+    });
+    write_steps(&mut list[place], rest, texts);
+    *value = list.into();
 }

@@ -1,5 +1,6 @@
 //! The one list of kinds that a forecast reads, and how each becomes a fact.
 
+use std::any::Any;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
@@ -296,12 +297,18 @@ impl Kind {
     }
 
     /// The autoscaler's flags come from fields that no other pod's spec has parsed or kept.
-    fn read<T: DeserializeOwned>(self, json: &[u8]) -> Result<T, DecodeError> {
-        let fields = parse(json)?;
+    fn read<T: DeserializeOwned + Any>(self, json: &[u8]) -> Result<T, DecodeError> {
+        let mut fields: T = parse(json)?;
+        if let Some(pod) = (&mut fields as &mut dyn Any).downcast_mut() {
+            super::time_to_ready::note(pod, json);
+        }
         autoscaler_flags::noted_in(self, json).map_or(Ok(fields), |noted| parse(&noted))
     }
 
-    fn trimmed<T: DeserializeOwned + Serialize>(self, json: &[u8]) -> Result<Value, DecodeError> {
+    fn trimmed<T: DeserializeOwned + Serialize + Any>(
+        self,
+        json: &[u8],
+    ) -> Result<Value, DecodeError> {
         let mut value = serde_json::json!(self.read::<T>(json)?);
         value["apiVersion"] = self.api_version().into();
         value["kind"] = self.name().into();

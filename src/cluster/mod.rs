@@ -37,6 +37,7 @@ mod spelling;
 mod storage;
 mod store;
 mod templates;
+pub(crate) mod time_to_ready;
 mod uid;
 mod version;
 mod webhook;

@@ -33,6 +33,8 @@ pub(crate) struct PodState {
     pub(crate) disruption: Text,
     /// Why no node takes it, in the scheduler's words, or empty.
     pub(crate) scheduler_message: Text,
+    /// Only for the pods that rules [ask about](super::time_to_ready).
+    pub(crate) seconds_to_ready: Option<i64>,
 }
 
 impl PodFields {
@@ -57,6 +59,7 @@ impl From<PodFields> for Pod {
             nominated_node: status.nominated_node_name.clone(),
             disruption: status.disruption(),
             scheduler_message: status.scheduler_message(),
+            seconds_to_ready: status.seconds_to_ready,
         };
         // An update of its spec raises a pod's generation.
         spec.may_be_resized = status.apply_resize(&mut spec) || meta.generation > 1;

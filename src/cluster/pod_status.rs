@@ -14,6 +14,8 @@ fields! {
         container_statuses: Vec<ContainerStatus>,
         resources: Option<Resources>,
         allocated_resources: Quantities,
+        // Not a field of Kubernetes. See `time_to_ready`.
+        seconds_to_ready: Option<i64>,
     }
 
     struct PodCondition {

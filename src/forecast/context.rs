@@ -35,6 +35,7 @@ pub(crate) struct Context<'a> {
     pub(super) server: OnceCell<&'a super::ServerAnswers>,
     /// The bound volumes whose node affinity asks for one value of a label, by that value.
     pub(super) pinned_volumes: OnceCell<HashMap<&'a str, Vec<&'a PersistentVolume>>>,
+    pub(super) eviction_webhooks: OnceCell<Vec<super::eviction::LiveWebhook<'a>>>,
     released_claims: OnceCell<HashMap<(&'a str, &'a str), Vec<bool>>>,
     available_volumes: OnceCell<Vec<&'a PersistentVolume>>,
     namespaces: HashMap<&'a str, NamespaceIndex<'a>>,
@@ -73,6 +74,7 @@ impl<'a> Context<'a> {
             autoscalers: autoscalers::Cache::default(),
             server: OnceCell::new(),
             pinned_volumes: OnceCell::new(),
+            eviction_webhooks: OnceCell::new(),
             released_claims: OnceCell::new(),
             available_volumes: OnceCell::new(),
             namespaces: namespaces.collect(),
@@ -308,6 +310,20 @@ impl<'a> Context<'a> {
         candidates
             .filter_map(|(service, selector)| selector.matches(labels).then_some(*service))
             .collect()
+    }
+
+    /// Whether the webhook's Service has a Ready pod, or `None` where its pods cannot be told.
+    pub(super) fn has_ready_backend(&self, webhook: &crate::cluster::Webhook) -> Option<bool> {
+        let target = webhook.client_config.service.as_ref()?;
+        let Some(service) = self
+            .snapshot
+            .get::<Service>(&target.namespace, &target.name)
+        else {
+            return self.snapshot.is_complete(Kind::Service).then_some(false);
+        };
+        service.selector()?;
+        let has_one = (self.pods_behind(service).iter()).any(|&id| self.pod(id).is_ready());
+        (has_one || self.snapshot.is_complete(Kind::Pod)).then_some(has_one)
     }
 
     /// The active pods that a Service selects, Ready or not.

@@ -104,7 +104,7 @@ impl<'a> DrainedPod<'a> {
                             &mut drained.notes,
                         );
                     }
-                    Some(Skipped::DaemonSetPod | Skipped::StaticPod) => {}
+                    Some(Skipped::DaemonSetPod | Skipped::StaticPod | Skipped::Drainer) => {}
                 }
                 drained.hold(context, budgets, drain);
                 drain.explain_lost_volumes(context, drained.pod, &mut drained.notes);
@@ -122,7 +122,7 @@ impl<'a> DrainedPod<'a> {
         stays_up: impl Fn(PodId) -> bool,
     ) {
         let (pod, notes) = (self.pod, &mut self.notes);
-        let check = eviction::check(context, budgets, pod, stays_up, notes);
+        let check = eviction::check(context, budgets, pod, drain.drainer, stays_up, notes);
         delays::explain(context, pod, &check, notes);
         self.eviction_check = Some(check);
         self.plan = workloads::plan(context, pod, notes);
@@ -182,7 +182,9 @@ impl<'a> DrainedPod<'a> {
         if let ([model], 1) = (&closed[..], selecting.len()) {
             // Its operator waits for a cordon that never comes.
             self.notes.retract(Reason::BudgetOpenedByOperator);
-            explain_budget::blocked(context, model, pod, &[], &mut self.notes);
+            if !self.notes.has(Reason::BudgetNeverOpens) {
+                explain_budget::blocked(context, model, pod, &[], &mut self.notes);
+            }
         }
     }
 

@@ -63,6 +63,8 @@ drainers:
       - {of: Node, key: karpenter.sh/do-not-disrupt, values: ["true"], effect: Refuses}
     evictionOrder: CriticalLast
     ignoresStuckPods: true
+    retriesErrors: true
+    onlyTaints: true
     provisionsNodes: true
     maxSurge: 10%
     maxUnavailable: 0
@@ -88,6 +90,7 @@ drainers:
     atClosedBudget: GivesUp
     timeoutSeconds: 120
     maxGraceSeconds: 600
+    retriesErrors: true
     nodeOrder: Any
     oldNode: Deleted
     taints: [ToBeDeletedByClusterAutoscaler]
@@ -162,6 +165,7 @@ drainers:
   - name: openshift
     title: OpenShift's machine config operator
     source: "openshift/machine-config-operator: pkg/controller/drain and node"
+    retriesErrors: true
     shunsAllFirst: true
     nodeOrder: ZoneThenAge
     recognisedBy: [machineconfiguration.openshift.io/currentConfig]
@@ -185,6 +189,7 @@ drainers:
       - {of: Pod, key: cluster.x-k8s.io/drain, values: [skip], effect: Skips}
       - {of: Pod, key: cluster.x-k8s.io/drain, values: [wait-completed], effect: Holds}
     ignoresDeadKubelet: true
+    retriesErrors: true
     listsAgain: true
     maxSurge: 1
     maxUnavailable: 0
@@ -215,6 +220,7 @@ drainers:
     source: "gardener/machine-controller-manager: pkg/util/provider/drain"
     atClosedBudget: Forces
     timeoutSeconds: 7200
+    retriesErrors: true
     maxSurge: 1
     maxUnavailable: 0
     nodeOrder: Any

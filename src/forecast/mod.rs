@@ -237,7 +237,8 @@ impl<'a> Forecaster<'a> {
         });
         at_risk
             .filter(|pod| {
-                !eviction::check(context, &self.budgets, pod, |_| true, &mut Notes::default())
+                let (kubectl, notes) = (context.rules.drainers.kubectl(), &mut Notes::default());
+                !eviction::check(context, &self.budgets, pod, kubectl, |_| true, notes)
                     .refuses_now(pod)
             })
             .collect()

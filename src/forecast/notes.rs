@@ -82,9 +82,18 @@ impl Notes {
     }
 
     /// A played result, corrected for what an operator does outside the simulation.
-    pub(super) fn settle(&self, played: (Eviction, Fate)) -> (Eviction, Fate) {
+    pub(super) fn settle(&mut self, played: (Eviction, Fate)) -> (Eviction, Fate) {
         match played {
             (Eviction::Waits, Fate::Stranded) if self.must_migrate => {
+                let causes = self.findings.iter().filter(|it| it.reason.strands());
+                let cause = causes
+                    .min_by_key(|it| it.reason)
+                    .map_or("", |it| &it.message);
+                let message = format!(
+                    "Its operator lets it go only once a new pod has taken over, and that pod \
+                     cannot run. {cause}"
+                );
+                self.tell(Reason::NoSuccessor, message.trim_end());
                 (Eviction::Blocked, Fate::Stranded)
             }
             (eviction, Fate::Moves | Fate::Stays) if !self.missing_evidence.is_empty() => {

@@ -2,13 +2,17 @@
 
 mod evidence;
 mod format;
+mod requirements;
+mod validation;
 
 use std::collections::BTreeSet;
 
 use super::drainer::{Drainers, Occasion};
-use crate::cluster::{Cluster, CustomKind, Kind, OwnerRef, Pod, annotation};
+use crate::cluster::{
+    Cluster, CustomKind, Kind, Meta, OwnerRef, Pod, Webhook, annotation, time_to_ready,
+};
 
-pub(super) use evidence::{Decision, Subject};
+pub(super) use evidence::{Circumstances, Decision, Subject};
 pub(crate) use format::RulesError;
 pub(super) use format::{Interception, OpensBudget, OwnerResponse, Peers, Rule};
 
@@ -36,13 +40,19 @@ impl Rules {
             drainers: drainers.map_err(|(name, problem)| RulesError::Drainer { name, problem })?,
             occasion,
         }
-        .keeping_annotations())
+        .keeping_evidence())
     }
 
-    /// Has the annotations that the drainers name kept, in every object that is read from now on.
-    fn keeping_annotations(self) -> Self {
-        annotation::keep(self.drainers.annotation_keys());
+    /// Has what the rules and the drainers name kept, in every object that is read from now on.
+    fn keeping_evidence(self) -> Self {
+        annotation::keep(self.annotation_keys());
+        (self.controllers.iter().filter_map(Rule::timed_pods)).for_each(time_to_ready::keep);
         self
+    }
+
+    pub(crate) fn annotation_keys(&self) -> impl Iterator<Item = &str> {
+        let of_rules = self.controllers.iter().flat_map(Rule::annotation_keys);
+        self.drainers.annotation_keys().chain(of_rules)
     }
 
     pub(crate) fn set_occasion(&mut self, occasion: Occasion) {
@@ -62,6 +72,33 @@ impl Rules {
     /// The rules that pick the pod by its namespace and labels.
     pub(super) fn for_pod(&self, pod: &Pod) -> impl Iterator<Item = &Rule> {
         self.controllers.iter().filter(|rule| rule.picks(pod))
+    }
+
+    pub(super) fn for_budget(&self, budget: &Meta) -> impl Iterator<Item = &Rule> {
+        self.controllers
+            .iter()
+            .filter(|rule| rule.picks_budget(budget))
+    }
+
+    pub(super) fn for_webhook(&self, configuration: &Meta, webhook: &Webhook) -> Option<&Rule> {
+        (self.controllers.iter()).find(|rule| rule.picks_webhook(configuration, webhook))
+    }
+
+    /// Whether the pod runs the drain of its own node, once that is cordoned.
+    pub(super) fn runs_drain(&self, pod: &Pod) -> bool {
+        (self.controllers.iter()).any(|rule| rule.runs_drain && rule.picks(pod))
+    }
+
+    /// Whether the pod's operator would undo an edit to its budget.
+    pub(crate) fn writes_budget(&self, cluster: &Cluster, pod: &Pod, budget: &Meta) -> bool {
+        let chain = super::owners::chain(cluster, &pod.meta);
+        let by_owner = chain
+            .iter()
+            .filter_map(|link| self.for_owner(link.reference));
+        let mut rules = by_owner
+            .chain(self.for_pod(pod))
+            .chain(self.for_budget(budget));
+        rules.any(|rule| rule.writes_budget)
     }
 
     /// The custom resources that the rules hang on, each with all the fields that they name.
@@ -109,7 +146,7 @@ impl Default for Rules {
             drainers: Drainers::default(),
             occasion: Occasion::default(),
         }
-        .keeping_annotations()
+        .keeping_evidence()
     }
 }
 

@@ -9,6 +9,13 @@ rules:
     opensBudget: WithReadyPeer
     confidence: Certain
     note: CloudNativePG recreates the instance on its claim, and switches a primary over first.
+    cases:
+      - when: {sibling: [{key: phase, operator: In, values: [Pending, Failed]}]}
+        opensBudget: WithReadyPeer
+      - when: {sibling: [{key: phase, operator: In, values: [Running]}, &unready {key: ready, operator: In, values: ["false"]}]}
+        opensBudget: NotForDrain
+        note: CloudNativePG switches over only when every instance is Ready.
+        remedy: Get that instance Ready, or promote a healthy one with kubectl cnpg promote.
 
   # strimzi/drain-cleaner: README.md. Strimzi's operator: maybeCreateOrPatchPod.
   - group: core.strimzi.io
@@ -18,13 +25,21 @@ rules:
     confidence: Certain
     note: Strimzi recreates the pod. Under a zero budget only its Drain Cleaner moves it.
     cases:
+      - when:
+          podLabels:
+            matchExpressions: [{key: strimzi.io/kind, operator: In, values: [KafkaConnect, KafkaMirrorMaker2]}]
+        opensBudget: NotForDrain
+        note: The Drain Cleaner moves only Kafka and ZooKeeper pods.
+        remedy: >-
+          Set spec.template.podDisruptionBudget.maxUnavailable to 1 in its KafkaConnect or
+          KafkaMirrorMaker2, or annotate the pod strimzi.io/manual-rolling-update=true after the cordon.
       - when: {noReadyEvictionWebhook: drain-cleaner}
         opensBudget: NotForDrain
         remedy: >-
           Get the Strimzi Drain Cleaner running, or annotate the pod
           strimzi.io/manual-rolling-update=true after the cordon.
 
-  # Longhorn's manager: canDeleteInstanceManagerPDB.
+  # Longhorn's manager: syncInstanceManagerPDB and canDeleteInstanceManagerPDB.
   - group: longhorn.io
     kind: InstanceManager
     afterEviction: Stays
@@ -37,6 +52,34 @@ rules:
       - {apiVersion: longhorn.io/v1beta2, kind: Replica, plural: replicas}
       - {apiVersion: longhorn.io/v1beta2, kind: Setting, plural: settings}
     cases:
+      # Without a cordon it gives the budget up only under this setting, and moves no replica first.
+      - when:
+          pod: &not-cordoned [{key: cordoned, operator: In, values: ["false"]}]
+          objects:
+            - &without-cordon
+              kind: Setting
+              name: kubernetes-cluster-autoscaler-enabled
+              fields: [{key: value, operator: In, values: ["true"]}]
+            - &last-replica
+              kind: Replica
+              fields: [{key: spec.healthyAt, operator: Exists}]
+              lastCopy: &last-copy
+                of: spec.volumeName
+                node: spec.nodeID
+                healthy:
+                  - {key: spec.healthyAt, operator: Exists}
+                  - {key: spec.failedAt, operator: DoesNotExist}
+        opensBudget: NotForDrain
+        note: &holds Longhorn holds a node that has a volume's last healthy replica.
+        remedy: &add-replica >-
+          Raise the volume's numberOfReplicas, or request eviction of the node in Longhorn, and wait
+          for the rebuild.
+      - when: {pod: *not-cordoned, objects: [*without-cordon]}
+        opensBudget: Always
+      - when: {pod: *not-cordoned}
+        opensBudget: NotForDrain
+        note: Longhorn acts on a cordon, and this drainer only taints the node.
+        remedy: Cordon the node yourself, or turn on Longhorn's setting kubernetes-cluster-autoscaler-enabled.
       - when:
           objects:
             - kind: Setting
@@ -52,21 +95,11 @@ rules:
             - kind: Setting
               name: node-drain-policy
               fields: [{key: value, operator: In, values: [always-allow]}]
-            - &last-replica
-              kind: Replica
-              fields: [{key: spec.healthyAt, operator: Exists}]
-              lastCopy: &last-copy
-                of: spec.volumeName
-                node: spec.nodeID
-                healthy:
-                  - {key: spec.healthyAt, operator: Exists}
-                  - {key: spec.failedAt, operator: DoesNotExist}
+            - *last-replica
         opensBudget: Always
         outage: true
         note: The volume is offline for as long as this node is.
-        remedy: &add-replica >-
-          Raise the volume's numberOfReplicas, or request eviction of the node in Longhorn, and wait
-          for the rebuild.
+        remedy: *add-replica
       - when:
           objects:
             - kind: Replica
@@ -75,7 +108,7 @@ rules:
                 - {key: status.currentState, operator: NotIn, values: [stopped]}
               lastCopy: *last-copy
         opensBudget: NotForDrain
-        note: &holds Longhorn holds a node that has a volume's last healthy replica.
+        note: *holds
         remedy: *add-replica
       - when:
           objects:
@@ -88,6 +121,18 @@ rules:
         opensBudget: NotForDrain
         note: *holds
         remedy: *add-replica
+
+  # Longhorn's manager: syncShareManagerPod.
+  - group: longhorn.io
+    kind: ShareManager
+    afterEviction: Recreated
+    note: Longhorn makes the volume's NFS server again, and the volume's users stall until it is Ready.
+
+  # Longhorn's manager: createBackingImageManagerPod, which sets nodeName.
+  - group: longhorn.io
+    kind: BackingImageManager
+    afterEviction: Stays
+    note: It serves only the backing images on its own node's disk.
 
   # kubevirt/kubevirt: docs/handling-eviction-requests.md.
   - group: kubevirt.io
@@ -159,6 +204,20 @@ rules:
     kind: Pod
     afterEviction: Restarted
     note: A driver pod, such as Spark's, usually asks for another executor and repeats its tasks.
+    cases:
+      # KubeVirt's attachment pods, which the machine's launcher owns.
+      - when: {podLabels: {matchLabels: {kubevirt.io: hotplug-disk}}}
+        afterEviction: Stays
+        note: It attaches a hotplugged disk, and KubeVirt makes another wherever the machine goes.
+        remedy: "None needed: see what becomes of the machine's launcher."
+
+  # apache/flink: KubernetesResourceManagerDriver. A TaskManager's controller is the JobManager's Deployment.
+  - pods:
+      selector: {matchLabels: {type: flink-native-kubernetes, component: taskmanager}}
+    afterEviction: Restarted
+    restartsGroup: true
+    note: Flink's JobManager asks for another TaskManager, and the job resumes from its last checkpoint.
+    remedy: Check that the job takes checkpoints, or take a savepoint first.
 
   # googleforgames/agones: site/content/en/docs/Advanced/controlling-disruption.md.
   - group: agones.dev
@@ -201,6 +260,12 @@ rules:
     note: The job that the runner is working on is lost.
     remedy: Let the job finish first, or annotate the namespace drainsight.io/disposable=true.
 
+  # The AutoscalingListener controller, which makes a missing listener pod again.
+  - group: actions.github.com
+    kind: AutoscalingListener
+    afterEviction: Recreated
+    note: The listener is made again. Running jobs go on, and new ones queue meanwhile.
+
   # The Operator Lifecycle Manager: GrpcRegistryReconciler.ensurePod.
   - group: operators.coreos.com
     kind: CatalogSource
@@ -211,8 +276,152 @@ rules:
   - group: ray.io
     kind: RayCluster
     afterEviction: Restarted
+    groupLabel: ray.io/cluster
     note: KubeRay recreates the pod. Losing the head loses the cluster's jobs.
     remedy: If this is the head, let its jobs finish first.
+    cases:
+      - when: {podLabels: {matchLabels: {ray.io/node-type: head}}}
+        restartsGroup: true
+        note: It is Ray's head. Without GCS fault tolerance, the cluster's jobs are lost with it.
+        remedy: Let the cluster's jobs finish first.
+
+  # kubernetes-sigs/jobset: pkg/controllers/failure_policy.go. Kubeflow's TrainJob runs as a JobSet.
+  # A failure rule that names the Job's reason is taken to come before one that names none.
+  - group: jobset.x-k8s.io
+    kind: JobSet
+    afterEviction: Lost
+    groupLabel: jobset.sigs.k8s.io/jobset-name
+    note: The eviction fails its Job, and with it the whole JobSet.
+    remedy: >-
+      Let it finish first. Give later JobSets a failurePolicy with more maxRestarts, or with a rule
+      RestartJobSetAndIgnoreMaxRestarts.
+    reads:
+      - {apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, plural: jobsets}
+    cases:
+      - when: {pod: [{key: jobFailure, operator: Exists}]}
+        restartsGroup: true
+        note: The eviction fails its Job, and the JobSet restarts as a whole.
+        remedy: &checkpoint Let it finish first, or drain just after it has saved a checkpoint.
+      - when: {podLabels: {matchLabels: {jobset.sigs.k8s.io/replicatedjob-name: node}}}
+        restartsGroup: true
+        note: &in-step The workers train in step, so losing one interrupts them all.
+        remedy: *checkpoint
+      - when:
+          owner:
+            - &fails-by-reason {key: &fail-reasons "spec.failurePolicy.rules[action=FailJobSet].onJobFailureReasons", operator: In, values: [$(jobFailure)]}
+            - &fails-any-job {key: &fail-targets "spec.failurePolicy.rules[action=FailJobSet].targetReplicatedJobs", operator: DoesNotExist}
+        afterEviction: Lost
+      - when:
+          owner:
+            - *fails-by-reason
+            - &fails-its-job {key: *fail-targets, operator: In, values: [$(labels.jobset.sigs.k8s.io/replicatedjob-name)]}
+        afterEviction: Lost
+      - when:
+          owner:
+            - {key: &free-reasons "spec.failurePolicy.rules[action=RestartJobSetAndIgnoreMaxRestarts|RestartJobAndIgnoreMaxRestarts].onJobFailureReasons", operator: In, values: [$(jobFailure)]}
+        afterEviction: Restarted
+        note: &free-restart The restart does not count towards maxRestarts.
+        remedy: *checkpoint
+      - when:
+          owner:
+            - &has-fail-rule {key: "spec.failurePolicy.rules[action=FailJobSet].action", operator: Exists}
+            - &fails-for-any-reason {key: *fail-reasons, operator: DoesNotExist}
+            - *fails-any-job
+        afterEviction: Lost
+      - when: {owner: [*has-fail-rule, *fails-for-any-reason, *fails-its-job]}
+        afterEviction: Lost
+      - when:
+          owner:
+            - {key: "spec.failurePolicy.rules[action=RestartJobSetAndIgnoreMaxRestarts|RestartJobAndIgnoreMaxRestarts].action", operator: Exists}
+            - {key: *free-reasons, operator: DoesNotExist}
+        afterEviction: Restarted
+        note: *free-restart
+        remedy: *checkpoint
+      - when:
+          owner: [{key: &restarts-left spec.failurePolicy.maxRestarts - status.restartsCountTowardsMax, operator: Gt, values: ["0"]}]
+        afterEviction: Restarted
+        note: Each drain that takes a worker uses up one restart.
+        remedy: *checkpoint
+      - when: {owner: [{key: *restarts-left, operator: Lt, values: ["1"]}]}
+        afterEviction: Lost
+        note: The eviction fails its Job, and with no restart left the whole JobSet fails for good.
+
+  # kubeflow/trainer, release-1.9: ReconcilePods, and each kind's UpdateJobStatus.
+  - &training-job
+    group: kubeflow.org
+    kind: PyTorchJob
+    afterEviction: Restarted
+    restartsGroup: true
+    groupLabel: training.kubeflow.org/job-name
+    note: *in-step
+    remedy: *checkpoint
+    cases:
+      # The replica's policy ExitCode gives its pods this one too.
+      - when: {pod: [{key: restartPolicy, operator: In, values: [Never]}]}
+        afterEviction: Lost
+        note: A replica that fails ends the whole job, unless the job's restartPolicy is ExitCode.
+        remedy: Let it finish first. Give later jobs the restartPolicy OnFailure, and checkpoints.
+  - {<<: *training-job, kind: TFJob}
+  - {<<: *training-job, kind: XGBoostJob}
+  - {<<: *training-job, kind: PaddleJob}
+  - {<<: *training-job, kind: JAXJob}
+
+  # kubeflow/mpi-operator: getOrCreateWorker. From v2beta1 the launcher is a Job.
+  - group: kubeflow.org
+    kind: MPIJob
+    afterEviction: Restarted
+    restartsGroup: true
+    groupLabel: training.kubeflow.org/job-name
+    note: mpirun fails when it loses a rank, and the launcher tries again only within its backoffLimit.
+    remedy: *checkpoint
+
+  # volcano-sh/volcano: applyPolicies, and the states running and restarting. A task's policy comes
+  # before the job's, and is taken to hold for the pods of every task.
+  - group: batch.volcano.sh
+    kind: Job
+    afterEviction: Restarted
+    groupLabel: volcano.sh/job-name
+    note: With no policy for PodEvicted, Volcano makes only this pod again.
+    remedy: *checkpoint
+    reads:
+      - {apiVersion: batch.volcano.sh/v1alpha1, kind: Job, plural: jobs}
+    cases:
+      - &aborts
+        when:
+          owner:
+            - {key: &task-action "spec.tasks.policies[event|events=PodEvicted|*].action", operator: In, values: &ends [AbortJob, TerminateJob, CompleteJob]}
+        afterEviction: Lost
+        restartsGroup: true
+        note: Volcano aborts or ends the whole job, and deletes all its pods.
+        remedy: Let it finish first. Give later jobs the action RestartJob for PodEvicted.
+      - &runs-out
+        when:
+          owner:
+            - {key: *task-action, operator: In, values: &retries [RestartJob, RestartTask, RestartPod, RestartPartition]}
+            - &has-limit {key: spec.maxRetry, operator: Exists}
+            - &last-retry {key: spec.maxRetry - status.retryCount, operator: Lt, values: ["2"]}
+        afterEviction: Lost
+        restartsGroup: true
+        note: This restart reaches maxRetry, so Volcano fails the whole job.
+        remedy: Let it finish first. Give later jobs a higher maxRetry.
+      - &restarts
+        when: {owner: [{key: *task-action, operator: In, values: &together [RestartJob, RestartTask, RestartPartition]}]}
+        afterEviction: Restarted
+        restartsGroup: true
+        note: Volcano restarts the pods together, which uses up one retry.
+      - &restarts-alone
+        when: {owner: [{key: *task-action, operator: In, values: [RestartPod]}]}
+        afterEviction: Restarted
+        restartsGroup: false
+        note: Volcano makes only this pod again, which uses up one retry.
+      - <<: *aborts
+        when: {owner: [{key: &job-action "spec.policies[event|events=PodEvicted|*].action", operator: In, values: *ends}]}
+      - <<: *runs-out
+        when: {owner: [{key: *job-action, operator: In, values: *retries}, *has-limit, *last-retry]}
+      - <<: *restarts
+        when: {owner: [{key: *job-action, operator: In, values: *together}]}
+      - <<: *restarts-alone
+        when: {owner: [{key: *job-action, operator: In, values: [RestartPod]}]}
 
   # vCluster: GetOwnerReference. Its Service is the controller only of a pod that has a controller
   # in the virtual cluster.
@@ -228,7 +437,7 @@ rules:
 
   # OpenShift's GuardController, which passes over a node while it is unschedulable.
   - pods:
-      namespaces:
+      namespaces: &openshift-control-plane
         - openshift-etcd
         - openshift-kube-apiserver
         - openshift-kube-controller-manager
@@ -237,17 +446,67 @@ rules:
     afterEviction: Stays
     note: OpenShift makes a guard pod again once the node is schedulable.
 
+  # openshift/library-go: newNodeStateForInstallInProgress, which retries an installer that has gone.
+  - pods:
+      namespaces: *openshift-control-plane
+      selector: {matchLabels: {app: installer}}
+    afterEviction: Stays
+    note: It installs a static pod on this node, and OpenShift runs it again if it is cut off.
+
   # The rest own their pods through built-in kinds.
+
+  # rancher/system-upgrade-controller: pkg/upgrade/job/job.go, whose --pod-selector leaves these out.
+  - pods:
+      selector: {matchExpressions: [{key: upgrade.cattle.io/controller, operator: Exists}, {key: upgrade.cattle.io/node, operator: Exists}]}
+    runsDrain: true
+
+  # hashicorp/vault-helm: the readiness probe of server-statefulset.yaml, which fails while the server
+  # is sealed. OpenBao's chart is a fork. The seal's settings are not read, so the evidence is that
+  # no server turned Ready as quickly as one that unseals itself.
+  - pods:
+      selector:
+        matchLabels: {component: server}
+        matchExpressions: [{key: app.kubernetes.io/name, operator: In, values: [vault, openbao]}]
+    cases:
+      - when: {sibling: [{key: secondsToReady, operator: Lt, values: ["61"]}]}
+        turnsReady: true
+      - when: {pod: [{key: secondsToReady, operator: Gt, values: ["60"]}]}
+        turnsReady: false
+        note: >-
+          It starts sealed. This server took over a minute to turn Ready, as one does that is
+          unsealed by hand.
+        remedy: >-
+          Have the key holders unseal each replacement before the next node, or set up auto-unseal.
+          If its status shows a seal type other than shamir, it unseals itself.
+
+  # Azure/eviction-autoscaler, behind AKS's automatic budgets: node_reconciler.go and pdb_helpers.go.
+  - budgets: [{key: annotations.ownedBy, operator: In, values: [EvictionAutoScaler]}]
+    opensBudget: BySurge
+    writesBudget: true
+    note: The eviction autoscaler keeps minAvailable at the replica count, and adds a replica on a cordon.
+    cases:
+      - when: {pod: *not-cordoned}
+        opensBudget: NotForDrain
+        note: The eviction autoscaler acts on a cordon, and this drainer only taints the node.
+        remedy: Cordon the node yourself.
+      - when:
+          sibling: [*unready, {key: phase, operator: In, values: [Pending, Running]}, {key: drained, operator: In, values: ["false"]}]
+        opensBudget: NotForDrain
+        note: The eviction autoscaler adds a replica only for each pod on a cordoned node.
+        remedy: Get those pods Ready first.
 
   # rook/rook: design/ceph/ceph-managed-disruptionbudgets.md.
   - group: ceph.rook.io
     kind: CephCluster
+    pods:
+      selector: {matchLabels: {app: rook-ceph-mon}}
     opensBudget: AfterFirstEviction
+    writesBudget: true
     note: >-
       Rook lets one failure domain go at a time. It holds the others at zero until Ceph has healed.
     remedy: Bring back the OSDs that are down, and wait until ceph status shows every PG active+clean.
     cases:
-      # These have plain budgets.
+      # These have plain budgets, which Rook writes too.
       - when:
           podLabels:
             matchExpressions:
@@ -285,10 +544,25 @@ rules:
       selector:
         matchLabels: {application: spilo, spilo-role: master}
     opensBudget: Always
+    writesBudget: true
     note: >-
       The Postgres operator moves the primary off a cordoned node: by a switchover, or with downtime
       if it is the only instance.
+    reads:
+      - {apiVersion: acid.zalan.do/v1, kind: postgresql, plural: postgresqls}
     cases:
+      - when: {pod: *not-cordoned}
+        opensBudget: NotForDrain
+        note: The Postgres operator acts on a cordon, and this drainer only taints the node.
+        remedy: Cordon the node yourself, or switch over with patronictl first.
+      - when:
+          objects:
+            - kind: postgresql
+              name: $(labels.cluster-name)
+              fields: [{key: spec.maintenanceWindows, operator: NotNow}]
+        opensBudget: NotForDrain
+        note: The Postgres operator puts the switchover off until the next of those windows, in UTC.
+        remedy: Drain within a window, or switch over with patronictl first.
       - when: {unreadySibling: true}
         opensBudget: WithReadyPeer
 
@@ -296,6 +570,7 @@ rules:
   - group: leaderworkerset.x-k8s.io
     kind: LeaderWorkerSet
     restartsGroup: true
+    groupLabel: leaderworkerset.sigs.k8s.io/group-key
     note: Under RecreateGroupOnPodRestart, one pod that is recreated takes its whole group with it.
     reads:
       - {apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, plural: leaderworkersets}
@@ -304,3 +579,109 @@ rules:
           owner:
             - {key: spec.leaderWorkerTemplate.restartPolicy, operator: In, values: ["None", Default]}
         restartsGroup: false
+
+  # The webhooks that are asked about evictions.
+
+  # strimzi/drain-cleaner: ValidatingWebhook.java. Its setting STRIMZI_DENY_EVICTION is not read.
+  - webhook: {name: drain-cleaner}
+    interceptsEviction: Never
+    cases:
+      - when:
+          podLabels: {matchLabels: {strimzi.io/kind: Kafka}}
+          pod: [{key: controllerKind, operator: In, values: [StrimziPodSet, StatefulSet]}]
+        interceptsEviction: WithError
+        note: By default Strimzi's Drain Cleaner answers 500, and has the operator roll the pod.
+        remedy: >-
+          Repeat the drain once Strimzi has moved the pod, or run the Drain Cleaner with
+          STRIMZI_DENY_EVICTION=false under a zero budget.
+
+  # KubeVirt's interceptor concerns only the pods of machines, which have their rule above.
+  - {webhook: {name: virt-api}, interceptsEviction: Never}
+  - {webhook: {name: eviction-interceptor.kubevirt.io}, interceptsEviction: Never}
+
+  # grafana/rollout-operator: pkg/zpdb/eviction_controller.go. A zone is a StatefulSet, whose pods
+  # share the label name.
+  - webhook: {name: rollout-operator}
+    interceptsEviction: Never
+    groupLabel: rollout-group
+    remedy: Get those pods Ready first.
+    reads:
+      - {apiVersion: rollout-operator.grafana.com/v1, kind: ZoneAwarePodDisruptionBudget, plural: zoneawarepoddisruptionbudgets}
+    cases:
+      - when: {pod: [{key: phase, operator: NotIn, values: [Running]}]}
+        interceptsEviction: Never
+      - when: {pod: [{key: controllerKind, operator: NotIn, values: [StatefulSet]}]}
+        interceptsEviction: Never
+      - when:
+          pod: &in-a-group [{key: labels.rollout-group, operator: Exists}]
+          objects:
+            - kind: ZoneAwarePodDisruptionBudget
+              fields:
+                - &its-group {key: spec.selector.matchLabels.rollout-group, operator: In, values: [$(labels.rollout-group)]}
+                - {key: spec.maxUnavailable, operator: In, values: ["0"]}
+        interceptsEviction: ForGood
+        remedy: Raise maxUnavailable in that budget, once whatever closed it is over.
+      - when:
+          sibling: [*unready]
+          objects:
+            - kind: ZoneAwarePodDisruptionBudget
+              fields: [*its-group, {key: spec.podNamePartitionRegex, operator: Exists}]
+        interceptsEviction: Unknown
+        note: It is denied if one of those pods is of the same partition.
+      - when:
+          sibling: [*unready, {key: labels.name, operator: NotIn, values: [$(labels.name)]}]
+          objects: [&its-budget {kind: ZoneAwarePodDisruptionBudget, fields: [*its-group]}]
+        interceptsEviction: ForGood
+        note: It lets no pod go while one of another zone is not Ready.
+      - when:
+          sibling: [*unready]
+          objects:
+            - kind: ZoneAwarePodDisruptionBudget
+              fields: [*its-group, {key: spec.maxUnavailable, operator: In, values: ["1"]}]
+        interceptsEviction: ForGood
+      - when: {sibling: [*unready], objects: [*its-budget]}
+        interceptsEviction: Unknown
+        note: It is denied if those pods have used the zone's allowance up.
+      - when:
+          pod: *in-a-group
+          objects:
+            - kind: ZoneAwarePodDisruptionBudget
+              fields: [{key: spec.selector.matchLabels.rollout-group, operator: DoesNotExist}]
+        interceptsEviction: Unknown
+        note: Which pods that budget selects is not known.
+        remedy: Check that the pods of its other zones are Ready.
+
+  # openkruise/kruise: PodUnavailableBudgetValidatePod, which finds the budget by this annotation
+  # and denies with 403.
+  - webhook: {name: vpodeviction.kb.io}
+    interceptsEviction: Never
+    reads:
+      - {apiVersion: policy.kruise.io/v1alpha1, kind: PodUnavailableBudget, plural: podunavailablebudgets}
+    cases:
+      - when: {pod: [*unready]}
+        interceptsEviction: Never
+      - when:
+          objects:
+            - kind: PodUnavailableBudget
+              name: $(annotations.kruise.io/related-pub)
+              fields:
+                - &protects {key: status.desiredAvailable, operator: NotIn, values: ["0"]}
+                - {key: status.unavailableAllowed, operator: In, values: ["0"]}
+        interceptsEviction: ForGood
+        remedy: Get the other pods of that budget Ready, or widen it.
+      - when:
+          sibling: [{key: drained, operator: In, values: ["true"]}, {key: ready, operator: In, values: ["true"]}]
+          objects:
+            - kind: PodUnavailableBudget
+              name: $(annotations.kruise.io/related-pub)
+              fields: [*protects, {key: status.unavailableAllowed, operator: Exists}]
+        interceptsEviction: Unknown
+        note: OpenKruise denies the pods beyond that number with 403, which ends kubectl drain.
+        remedy: Repeat the drain once the first replacements are Ready.
+
+  # Gatekeeper's chart lists every subresource of pods, whatever its constraints are about. A
+  # constraint on evictions is rare, and is not seen.
+  - {webhook: {name: gatekeeper}, interceptsEviction: Never}
+
+  # Kyverno registers the resources that its policies match, so it names evictions only if one does.
+  - {webhook: {name: kyverno, byWildcard: true}, interceptsEviction: Never}

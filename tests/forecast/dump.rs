@@ -159,6 +159,19 @@ impl Dump {
         self.forecasts(&["a"]).remove(0)
     }
 
+    /// The verdict for node `a`, which must be the same from a snapshot.
+    #[track_caller]
+    pub(crate) fn verdict(&self) -> drainsight::api::Verdict {
+        let output = run_on(
+            &self.snapshot().to_string(),
+            &["forecast", "a", "-o", "json"],
+        );
+        let stored: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let verdict = self.forecast().verdict;
+        assert_eq!(stored["items"][0]["status"]["verdict"], json!(verdict));
+        verdict
+    }
+
     pub(crate) fn row(&self, pod: &str) -> Row {
         Row::of(&self.forecast(), pod)
     }

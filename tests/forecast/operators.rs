@@ -4,8 +4,8 @@
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
 use serde_json::{Value, json};
 
-use crate::dump::{Dump, Row};
-use crate::harness::objects::{Object, budget, object, stateful_set};
+use crate::dump::{Dump, Row, foreign};
+use crate::harness::objects::{Object, budget, deployment, job, object, pod, stateful_set};
 
 fn readiness(status: &str) -> Value {
     json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": status}], "containerStatuses": []}})
@@ -210,4 +210,144 @@ fn a_leader_worker_set_restarts_its_group_by_its_policy() {
         assert_eq!(dump.forecast().verdict, verdict, "{policy}");
     }
     assert_unknown_without(&dump, "LeaderWorkerSet", "restartPolicy");
+}
+
+#[test]
+fn cloudnative_pg_waits_for_a_standby_that_runs_and_is_not_ready() {
+    let mut dump = Dump::with_nodes(&["a", "b", "c"]);
+    let cluster = foreign("postgresql.cnpg.io/v1", "Cluster", "pg");
+    for (name, node) in [("p", "a"), ("q", "b"), ("r", "c")] {
+        dump.add(pod(name).on(node).owned_by(&cluster));
+    }
+    dump.add(budget("p", 0));
+    dump.edit("Pod", "r", readiness("False"));
+    dump.row("p")
+        .is(Blocked, Moves, Likely)
+        .says(Reason::BudgetNeverOpens, "r (not Ready, on c)");
+    dump.edit("Pod", "r", json!({"status": {"phase": "Pending"}}));
+    dump.row("p").is(Waits, Moves, Likely);
+}
+
+#[test]
+fn zalando_switches_over_only_on_a_cordon_and_within_a_maintenance_window() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    dump.run(stateful_set("pg", 2), &["a", "b"]);
+    let labels = json!({"application": "spilo", "spilo-role": "master", "cluster-name": "pg"});
+    dump.edit("Pod", "pg-0", json!({"metadata": {"labels": labels}}));
+    dump.add(budget("pg", 0).spec(json!({"selector": {"matchLabels": labels}})));
+    dump.add(object("acid.zalan.do/v1", "postgresql", "pg").namespace("default"));
+    assert_eq!(dump.verdict(), Verdict::Safe);
+    assert_unknown_without(&dump, "postgresql", "postgresqls.acid.zalan.do/pg");
+    let tainting = ["a", "--drainer", "karpenter", "--trigger", "delete"];
+    Row::of(&dump.forecasts(&tainting)[0], "pg-0").says(Reason::BudgetNeverOpens, "only taints");
+
+    let windows = json!({"maintenanceWindows": ["01:00-02:00", "Sat:12:00-14:00"]});
+    dump.edit("postgresql", "pg", json!({"spec": windows}));
+    for (time, expected) in [
+        ("2100-01-01T01:30:00Z", Verdict::Safe),
+        ("2100-01-01T13:00:00Z", Verdict::Blocked),
+        ("2100-01-02T13:00:00Z", Verdict::Safe),
+    ] {
+        assert_eq!(
+            dump.forecasts(&["a", "--at", time])[0].verdict,
+            expected,
+            "{time}"
+        );
+    }
+}
+
+#[test]
+fn a_budget_that_opens_by_a_surge_costs_no_outage_and_needs_room() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    dump.run(deployment("web", 1), &["a"]);
+    dump.add(budget("web", 0).annotation("ownedBy", "EvictionAutoScaler"));
+    dump.row("web-0").is(Waits, Moves, Likely);
+    assert_eq!(dump.verdict(), Verdict::Safe);
+    assert_eq!(dump.json(&["rehearse", "a", "b"])["verdict"], "Safe");
+    dump.remove("Node", "b");
+    dump.row("web-0")
+        .is(Blocked, Stranded, Likely)
+        .says(Reason::NoSuccessor, "cannot run");
+}
+
+#[test]
+fn a_budget_that_its_operator_writes_is_not_offered_for_editing() {
+    for (app, is_offered) in [("rook-ceph-mon", false), ("other", true)] {
+        let mut dump = Dump::with_nodes(&["a", "b", "c"]);
+        let labels = json!({"metadata": {"labels": {"role": "mon"}}});
+        dump.run(stateful_set("mon", 2).pod_fields(labels), &["a", "b"]);
+        dump.edit(
+            "Pod",
+            "mon-0",
+            json!({"metadata": {"labels": {"app": app}}}),
+        );
+        let mut closed = budget("mon", 0);
+        closed.0["spec"]["selector"]["matchLabels"] = json!({"role": "mon"});
+        dump.add(closed);
+        let text = dump.text(&["forecast", "a"]);
+        assert_eq!(text.contains("patch"), is_offered, "{text}");
+    }
+}
+
+#[test]
+fn a_vault_that_was_unsealed_by_hand_stops_a_roll() {
+    let mut dump = Dump::with_nodes(&["a", "b", "c"]);
+    let labels = json!({"app.kubernetes.io/name": "vault", "component": "server"});
+    let set = stateful_set("vault", 3).pod_fields(json!({"metadata": {"labels": labels}}));
+    dump.run(set, &["a", "b", "c"]);
+    dump.add(budget("vault", 1));
+    assert_eq!(dump.verdict(), Verdict::Safe);
+    let ready_at = |time: &str| {
+        json!({"status": {
+            "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": time}],
+            "containerStatuses": [{"state": {"running": {"startedAt": "2026-01-01T00:00:00Z"}}}],
+        }})
+    };
+    for name in ["vault-0", "vault-1", "vault-2"] {
+        dump.edit("Pod", name, ready_at("2026-01-01T00:20:00Z"));
+    }
+    dump.row("vault-0")
+        .says(Reason::ReplacementNotReady, "sealed");
+    assert_eq!(dump.verdict(), Verdict::Disruptive);
+    assert_eq!(
+        dump.json(&["rehearse", "a", "b", "c"])["verdict"],
+        "Blocked"
+    );
+    dump.edit("Pod", "vault-2", ready_at("2026-01-01T00:00:12Z"));
+    assert_eq!(dump.verdict(), Verdict::Safe);
+}
+
+#[test]
+fn a_hotplug_pod_follows_its_machine() {
+    let mut dump = Dump::of_incident("vm_cannot_migrate");
+    let launcher = "virt-launcher-guest-x";
+    dump.row(launcher)
+        .says(Reason::EvictionDenied, "LiveMigratable");
+    let conditions = json!([{"type": "LiveMigratable", "status": "True"}]);
+    let status = json!({"status": {"conditions": conditions}});
+    dump.edit("VirtualMachineInstance", "guest", status);
+    let mut items = dump.items.iter();
+    let owner = items
+        .find(|item| item["metadata"]["name"] == launcher)
+        .unwrap()
+        .clone();
+    let helper = pod("hp")
+        .namespace("vms")
+        .label("kubevirt.io", "hotplug-disk");
+    dump.add(helper.on("a").owned_by(&owner));
+    dump.row("hp").is(Allowed, Stays, Likely);
+    assert_eq!(dump.verdict(), Verdict::Safe);
+}
+
+#[test]
+fn an_upgrade_job_leaves_itself_out_of_the_drain_that_it_runs() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    let labels = json!({"upgrade.cattle.io/controller": "it", "upgrade.cattle.io/node": "a"});
+    dump.run(
+        job("apply").pod_fields(json!({"metadata": {"labels": labels}})),
+        &["a"],
+    );
+    assert_eq!(dump.row("apply-0").0.eviction, Allowed);
+    dump.edit("Node", "a", json!({"spec": {"unschedulable": true}}));
+    dump.row("apply-0").is(Skipped, Stays, Certain);
 }

@@ -60,6 +60,15 @@ fn built_in_rules_match_on_group_and_kind() {
             Likely,
         ),
         ("ray.io/v1", "RayCluster", Moves, Likely),
+        ("longhorn.io/v1beta2", "ShareManager", Moves, Likely),
+        ("longhorn.io/v1beta2", "BackingImageManager", Stays, Likely),
+        (
+            "actions.github.com/v1alpha1",
+            "AutoscalingListener",
+            Moves,
+            Likely,
+        ),
+        ("kubeflow.org/v2beta1", "MPIJob", Moves, Likely),
     ] {
         owned_by(api_version, kind)
             .row("p")
@@ -224,6 +233,18 @@ fn a_bad_rule_is_refused_with_its_place() {
         (
             "- {group: b.io, kind: B, afterEviction: Lost, reads: [{apiVersion: v1, kind: Secret, plural: secrets}]}",
             "reads takes custom resources",
+        ),
+        (
+            "- {webhook: {name: b}, afterEviction: Lost}",
+            "rule 2 (webhook): a webhook's rule needs",
+        ),
+        (
+            "- {budgets: [{key: b, operator: Exists}], opensBudget: Always}",
+            "labels.KEY",
+        ),
+        (
+            "- {group: b.io, kind: B, cases: [{when: {pod: [{key: redy, operator: Exists}]}, afterEviction: Lost}]}",
+            "a pod has no such key",
         ),
         ("- {group: b.io, kind: B}", "rule 2 (B): it says nothing"),
         (

@@ -62,8 +62,17 @@ rules:
     verbs: [get, list, watch]
   {{- if .Values.rbac.readOperatorResources }}
   # What the built-in rules for third-party operators hang on.
+  - apiGroups: [acid.zalan.do]
+    resources: [postgresqls]
+    verbs: [list, watch]
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs]
+    verbs: [list, watch]
   - apiGroups: [elasticsearch.k8s.elastic.co]
     resources: [elasticsearches]
+    verbs: [list, watch]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
     verbs: [list, watch]
   - apiGroups: [kubevirt.io]
     resources: [virtualmachineinstances]
@@ -73,6 +82,12 @@ rules:
     verbs: [list, watch]
   - apiGroups: [longhorn.io]
     resources: [replicas, settings]
+    verbs: [list, watch]
+  - apiGroups: [policy.kruise.io]
+    resources: [podunavailablebudgets]
+    verbs: [list, watch]
+  - apiGroups: [rollout-operator.grafana.com]
+    resources: [zoneawarepoddisruptionbudgets]
     verbs: [list, watch]
   {{- end }}
   # What the operator writes.

@@ -45,7 +45,8 @@ impl<'a> Proposer<'a> {
             proposals.push(Proposal::new(advice, [edit]));
         }
         // Its operator would put it back.
-        if budget.meta.controller().is_none() {
+        let (rules, snapshot) = (self.context.rules, self.context.snapshot);
+        if budget.meta.controller().is_none() && !rules.writes_budget(snapshot, pod, &budget.meta) {
             proposals.extend(self.loosen(pod, &model, cause));
         }
         proposals

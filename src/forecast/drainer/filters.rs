@@ -36,7 +36,7 @@ impl Flags {
         }
         match skipped {
             Some(Skipped::DaemonSetPod) => self.ignore_daemonsets = true,
-            Some(Skipped::StaticPod | Skipped::Workload) => {}
+            Some(Skipped::StaticPod | Skipped::Drainer | Skipped::Workload) => {}
             None => {
                 self.force |= pod.meta.controller().is_none_or(is_daemon_set);
                 self.delete_emptydir_data |= pod.spec.volumes.iter().any(|v| v.empty_dir.is_some());
@@ -49,6 +49,8 @@ impl Flags {
 pub(in crate::forecast) enum Skipped {
     DaemonSetPod,
     StaticPod,
+    /// It runs the drain.
+    Drainer,
     /// It does not belong to the node, and yet runs there until the node goes down.
     Workload,
 }
@@ -78,6 +80,15 @@ impl NodeDrain<'_> {
                  so no drain can remove it.",
             );
             return Some(Skipped::StaticPod);
+        }
+        let may_have_begun = self.drainer.is_kubectl() && self.node.spec.unschedulable;
+        if may_have_begun && pod.is_active() && context.rules.runs_drain(pod) {
+            notes.add(
+                Reason::ControllerRule,
+                "It runs this drain, and leaves itself out.",
+                "None needed. Leave it out of a drain of your own too, with --pod-selector.",
+            );
+            return Some(Skipped::Drainer);
         }
         let why = self.why_skipped(pod)?;
         let message = format!(

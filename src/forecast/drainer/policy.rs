@@ -49,6 +49,12 @@ pub(crate) struct Drainer {
     /// Whether it lists the node's pods again and again, and so evicts a pod that comes back.
     #[serde(default)]
     pub(crate) lists_again: bool,
+    /// Whether it asks again when an eviction fails with another status than 429.
+    #[serde(default)]
+    pub(crate) retries_errors: bool,
+    /// Whether it sets its taint, and no cordon.
+    #[serde(default)]
+    pub(crate) only_taints: bool,
 
     /// Whether it adds as many nodes as the displaced pods need.
     #[serde(default)]

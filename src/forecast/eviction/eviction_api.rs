@@ -3,10 +3,15 @@
 use std::rc::Rc;
 
 use super::disruption_controller::{BudgetCache, BudgetModel, BudgetStatus};
-use super::operators;
+use super::{live_webhooks, operators};
 use crate::api::Reason;
 use crate::cluster::{Kind, Meta, Pod, PodId};
-use crate::forecast::{context::Context, notes::Notes, rules::Interception};
+use crate::forecast::{
+    context::Context,
+    drainer::Drainer,
+    notes::Notes,
+    rules::{Circumstances, Interception},
+};
 use crate::wording::some_of;
 
 /// How the Eviction API answers a request for a pod.
@@ -24,6 +29,7 @@ pub(in crate::forecast) fn check<'a>(
     context: &Context<'a>,
     budgets: &BudgetCache<'a>,
     pod: &'a Pod,
+    drainer: &Drainer,
     stays_up: impl Fn(PodId) -> bool,
     notes: &mut Notes,
 ) -> EvictionCheck<'a> {
@@ -38,12 +44,26 @@ pub(in crate::forecast) fn check<'a>(
         notes.doubt(Reason::NamespaceTerminating, message);
         return EvictionCheck::Refused;
     }
-    if !pod.is_active() || pod.is_pending() {
+    if pod.meta.is_deleting() {
         return EvictionCheck::Allowed;
     }
-    let interception = operators::interception(context, pod, &stays_up, notes);
+    let circumstances = Circumstances {
+        stays_up: &stays_up,
+        drainer: Some(drainer),
+        ..Circumstances::ANY
+    };
+    // Admission comes first, and is asked about a pod in any phase.
+    let is_running = pod.is_active() && !pod.is_pending();
+    let mut interception = live_webhooks::interception(context, pod, circumstances, notes);
+    if is_running {
+        interception =
+            interception.max(operators::interception(context, pod, circumstances, notes));
+    }
     if interception == Some(Interception::ForGood) {
         return EvictionCheck::Refused;
+    }
+    if !is_running {
+        return EvictionCheck::Allowed;
     }
     notes.consulted(Kind::PodDisruptionBudget);
     match context.budgets_selecting(pod)[..] {
@@ -51,7 +71,7 @@ pub(in crate::forecast) fn check<'a>(
         [] => EvictionCheck::Allowed,
         [budget] => {
             let model = budgets.model(context, budget);
-            operators::under_budget(context, pod, &model, &stays_up, notes)
+            operators::under_budget(context, pod, &model, circumstances, notes)
                 .unwrap_or(EvictionCheck::Budget(model))
         }
         ref several => {

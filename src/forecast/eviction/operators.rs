@@ -7,7 +7,7 @@ use crate::forecast::{
     context::Context,
     notes::Notes,
     owners,
-    rules::{Decision, Interception, OpensBudget, Subject},
+    rules::{Circumstances, Decision, Interception, OpensBudget, Subject},
 };
 
 /// The rules of the `extra` owners, of the pod's own chain, and those that pick it by its labels.
@@ -15,32 +15,64 @@ fn subjects<'s, 'a>(
     context: &'s Context<'a>,
     pod: &'a Pod,
     extra: &'a [OwnerRef],
-    stays_up: &'s dyn Fn(PodId) -> bool,
+    circumstances: Circumstances<'s>,
 ) -> impl Iterator<Item = Subject<'s, 'a>> {
     let chain = owners::chain(context.snapshot, &pod.meta);
     let owners = (extra.iter()).chain(chain.into_iter().map(|link| link.reference));
-    Subject::all(context, pod, owners, stays_up)
+    Subject::all(context, pod, owners, circumstances)
 }
 
-/// What an operator's webhook does before any budget is asked.
+/// What the rules of the pod's owners and labels say of a webhook, before any budget is asked.
 pub(super) fn interception<'a>(
     context: &Context<'a>,
     pod: &'a Pod,
-    stays_up: &dyn Fn(PodId) -> bool,
+    circumstances: Circumstances,
     notes: &mut Notes,
 ) -> Option<Interception> {
-    subjects(context, pod, &[], stays_up).find_map(|subject| {
-        let decision = (subject.decide(|case| case.intercepts_eviction, notes)).ok()?;
-        if decision.answer? == Interception::ForGood {
-            let operator = subject.operator();
-            notes.add_uncertain(
-                Reason::ControllerRule,
-                decision.annotate(format!("Its eviction is refused by {operator}.")),
-                decision.remedy_or("Stop it through its operator before the drain."),
-            );
+    subjects(context, pod, &[], circumstances).find_map(|subject| intercepts(&subject, true, notes))
+}
+
+/// What one rule's answer comes to under this drainer: `ForGood`, `UntilMoved` or nothing.
+pub(super) fn intercepts(
+    subject: &Subject,
+    is_surely_up: bool,
+    notes: &mut Notes,
+) -> Option<Interception> {
+    let decision = (subject.decide(|case| case.intercepts_eviction, notes)).ok()?;
+    let gives_up = subject
+        .circumstances
+        .drainer
+        .filter(|it| !it.retries_errors);
+    let (answer, end) = match (decision.answer?, gives_up) {
+        (Interception::Never, _) => return None,
+        (Interception::UntilMoved, _) | (Interception::WithError, None) => {
+            notes.uncertain = true;
+            return Some(Interception::UntilMoved);
         }
-        decision.answer
-    })
+        (Interception::WithError, Some(drainer)) => {
+            let end = format!(
+                " with an error, after which {} does not ask again",
+                drainer.title
+            );
+            (Interception::ForGood, end)
+        }
+        (answer, _) => (answer, String::new()),
+    };
+    let is_denied = answer == Interception::ForGood && is_surely_up;
+    let (reason, verb, remedy) = if is_denied {
+        let remedy = "Stop it through its operator before the drain.";
+        (Reason::EvictionDenied, "is", remedy)
+    } else {
+        let remedy = "Check with its operator that the pod may go now.";
+        (Reason::EvictionMayBeDenied, "may be", remedy)
+    };
+    let message = format!("Its eviction {verb} denied by {}{end}.", subject.operator());
+    notes.add_uncertain(
+        reason,
+        decision.annotate(message),
+        decision.remedy_or(remedy),
+    );
+    is_denied.then_some(Interception::ForGood)
 }
 
 /// What becomes of the request if an operator manages the budget, or `None` for an ordinary one.
@@ -48,9 +80,10 @@ pub(super) fn under_budget<'a>(
     context: &Context<'a>,
     pod: &'a Pod,
     model: &BudgetModel<'a>,
-    stays_up: &dyn Fn(PodId) -> bool,
+    circumstances: Circumstances,
     notes: &mut Notes,
 ) -> Option<EvictionCheck<'a>> {
+    let stays_up = circumstances.stays_up;
     let is_shut = model.refuses_now(pod) && (model.never_opens() || model.budget.sync_failed());
     // The disruption controller alone opens a budget that has no owner and is not shut.
     let budget_owners = &model.budget.meta.owner_references;
@@ -66,11 +99,15 @@ pub(super) fn under_budget<'a>(
         let mut peers = siblings.chain(model.members.iter().copied());
         peers.any(|id| context.pod(id).is_ready() && context.pod(id).is_active() && stays_up(id))
     };
-    subjects(context, pod, budget_owners, stays_up).find_map(|subject| {
+    let of_budget = context.rules.for_budget(&model.budget.meta);
+    let of_budget = of_budget.map(|rule| Subject::new(context, rule, pod, circumstances));
+    let mut subjects = of_budget.chain(subjects(context, pod, budget_owners, circumstances));
+    subjects.find_map(|subject| {
         let outcome = |opens| match (opens, is_shut) {
             (OpensBudget::Always, true) | (OpensBudget::AfterFirstEviction, false) => {
                 Budget::Opened
             }
+            (OpensBudget::BySurge, true) => Budget::OpenedBySurge,
             (OpensBudget::WithReadyPeer, true) if has_ready_peer() => Budget::Opened,
             (OpensBudget::NotForDrain | OpensBudget::AfterFirstEviction, true) => Budget::Held,
             _ => Budget::Ordinary,
@@ -100,6 +137,7 @@ enum Budget {
     Ordinary,
     Held,
     Opened,
+    OpenedBySurge,
     OpenedDespiteOutage,
 }
 
@@ -146,6 +184,16 @@ fn explain<'a>(
                  aside."
             )),
         ),
+        Budget::OpenedBySurge => {
+            notes.must_migrate = true;
+            notes.doubt(
+                Reason::BudgetOpenedByOperator,
+                decision.annotate(format!(
+                    "PodDisruptionBudget {name} holds it back until {operator} has added a Ready \
+                     replica."
+                )),
+            );
+        }
         Budget::OpenedDespiteOutage => notes.add_uncertain(
             Reason::NoReadyReplica,
             decision.annotate(format!(

@@ -2,24 +2,45 @@
 
 use std::collections::BTreeMap;
 
-use super::format::{Case, Conditions, ObjectMatch, Rule};
+use super::format::{Case, Conditions, ObjectMatch, Rule, is_named};
+use super::requirements::{self, PodView};
 use crate::api::{Gap, Reason};
 use crate::cluster::{
-    CustomKind, CustomObject, Key, Kind, Object, OwnerRef, Pod, PodId, Requirement, Service,
+    CustomKind, CustomObject, Key, Kind, Object, OwnerRef, Pod, PodId, Requirement, Selector,
     Webhook,
 };
-use crate::forecast::{context::Context, notes::Notes, owners};
+use crate::forecast::{context::Context, drainer::Drainer, notes::Notes, owners};
 use crate::wording::some_of;
+
+/// What is known of the drain in which a rule is asked.
+#[derive(Clone, Copy)]
+pub(in crate::forecast) struct Circumstances<'s> {
+    /// Whether a pod is on a node that is not being drained.
+    pub(in crate::forecast) stays_up: &'s dyn Fn(PodId) -> bool,
+    pub(in crate::forecast) drainer: Option<&'s Drainer>,
+    /// The reason with which the pod's Job fails, if the drain makes it fail.
+    pub(in crate::forecast) job_failure: Option<&'static str>,
+}
+
+impl Circumstances<'_> {
+    /// For an answer that serves any drain, so that of the other nodes none is taken to be drained.
+    pub(in crate::forecast) const ANY: Self = Self {
+        stays_up: &|_| true,
+        drainer: None,
+        job_failure: None,
+    };
+}
 
 /// A pod, and the rule that is asked about it.
 pub(in crate::forecast) struct Subject<'s, 'a> {
     pub(in crate::forecast) context: &'s Context<'a>,
     pub(in crate::forecast) rule: &'a Rule,
     pub(in crate::forecast) pod: &'a Pod,
-    /// The owner by which the rule was found, unless the pod's labels picked it.
+    /// The owner by which the rule was found, if it was found by one.
     pub(in crate::forecast) owner: Option<&'a OwnerRef>,
-    /// Whether a pod is on a node that is not being drained.
-    pub(in crate::forecast) stays_up: &'s dyn Fn(PodId) -> bool,
+    /// The name of the webhook by which the rule was found.
+    pub(in crate::forecast) webhook: Option<&'a str>,
+    pub(in crate::forecast) circumstances: Circumstances<'s>,
 }
 
 /// A rule's answer to one question.
@@ -53,29 +74,70 @@ impl<T> Decision<'_, T> {
 }
 
 impl<'s, 'a> Subject<'s, 'a> {
+    pub(in crate::forecast) fn new(
+        context: &'s Context<'a>,
+        rule: &'a Rule,
+        pod: &'a Pod,
+        circumstances: Circumstances<'s>,
+    ) -> Self {
+        Self {
+            context,
+            rule,
+            pod,
+            owner: None,
+            webhook: None,
+            circumstances,
+        }
+    }
+
     /// The rules of these owners, and then those that pick the pod by its labels.
     pub(in crate::forecast) fn all(
         context: &'s Context<'a>,
         pod: &'a Pod,
         owners: impl IntoIterator<Item = &'a OwnerRef>,
-        stays_up: &'s dyn Fn(PodId) -> bool,
+        circumstances: Circumstances<'s>,
     ) -> impl Iterator<Item = Self> {
         let with_rule = |owner| Some((context.rules.for_owner(owner)?, Some(owner)));
         let by_owner = owners.into_iter().filter_map(with_rule);
         let by_labels = context.rules.for_pod(pod).map(|rule| (rule, None));
         by_owner.chain(by_labels).map(move |(rule, owner)| Self {
-            context,
-            rule,
-            pod,
             owner,
-            stays_up,
+            ..Self::new(context, rule, pod, circumstances)
         })
     }
+
     /// Who acts, to start or end a sentence.
     pub(in crate::forecast) fn operator(&self) -> String {
-        match self.owner {
-            Some(owner) => format!("the operator of {owner}"),
-            None => "its operator".to_owned(),
+        match (self.owner, self.webhook) {
+            (Some(owner), _) => format!("the operator of {owner}"),
+            (None, Some(webhook)) => format!("webhook {webhook}"),
+            (None, None) => "its operator".to_owned(),
+        }
+    }
+
+    /// The other pods that share the value of the rule's `groupLabel`, in any state.
+    pub(in crate::forecast) fn group(&self) -> Vec<PodId> {
+        let meta = &self.pod.meta;
+        let key = self.rule.group_label.as_ref();
+        let Some(label) = key.and_then(|key| Some((key.clone(), meta.labels.get(key)?.clone())))
+        else {
+            return Vec::new();
+        };
+        let selector = Selector::of([label].into_iter().collect());
+        let mut pods = self.context.pods_matching(&meta.namespace, &selector);
+        pods.retain(|&id| self.context.pod(id).meta.name != meta.name);
+        pods
+    }
+
+    fn view(&self) -> PodView<'a> {
+        let node = self.context.node_of(self.pod);
+        PodView {
+            pod: self.pod,
+            is_cordoned: self.circumstances.drainer.is_none_or(|it| !it.only_taints)
+                || node.is_some_and(|node| node.spec.unschedulable),
+            is_drained: true,
+            job_failure: self.circumstances.job_failure,
+            drain_starts_at: self.context.starts_at,
         }
     }
 
@@ -133,13 +195,17 @@ impl<'s, 'a> Subject<'s, 'a> {
         if (when.pod_labels.as_ref()).is_some_and(|labels| !labels.matches(&self.pod.meta.labels)) {
             return Test::Fails;
         }
+        if !when.pod.is_empty() && !self.view().finds_in_pod(self.view(), &when.pod) {
+            return Test::Fails;
+        }
+        let other = (!when.sibling.is_empty()).then(|| self.some_sibling(&when.sibling));
         let owner = (!when.owner.is_empty()).then(|| self.owner_has(&when.owner));
         let objects = when.objects.iter().map(|wanted| self.some_object(wanted));
         let sibling = when.unready_sibling.then(|| self.unready_sibling());
         let webhook = (when.no_ready_eviction_webhook.iter())
             .map(|name| self.no_ready_eviction_webhook(name, notes));
         let (mut seen, mut unseen) = (Vec::new(), Vec::new());
-        let tests = owner.into_iter().chain(objects);
+        let tests = other.into_iter().chain(owner).chain(objects);
         for test in tests.chain(sibling).chain(webhook) {
             match test {
                 Test::Fails => return Test::Fails,
@@ -175,11 +241,13 @@ impl<'s, 'a> Subject<'s, 'a> {
             self.objects(kind)?.find(is_it)
         });
         match found {
-            Some(object) if has(object, fields) => Test::Holds(describe(kind, object, fields)),
+            Some(object) if self.view().finds_in(object, fields) => {
+                Test::Holds(describe(kind, object, fields))
+            }
             Some(_) => Test::Fails,
             None => {
                 let name = self.owner.map(|owner| format!("/{}", owner.name));
-                let paths = some_of(&kind.fields);
+                let paths = some_of(fields.iter().flat_map(requirements::paths));
                 Test::Unseen(format!("{paths} of {kind}{}", name.unwrap_or_default()))
             }
         }
@@ -187,15 +255,21 @@ impl<'s, 'a> Subject<'s, 'a> {
 
     fn some_object(&self, wanted: &ObjectMatch) -> Test {
         let kind = (self.rule.read_of(&wanted.kind)).expect("checked when parsed");
+        let view = self.view();
+        let name = match wanted.name.as_ref().map(|name| view.resolve(name)) {
+            Some(None) => return Test::Fails,
+            name => name.flatten(),
+        };
+        let has = |object: &CustomObject, fields| view.finds_in(object, fields);
         let Some(objects) = self.objects(kind) else {
-            return Test::Unseen(match &wanted.name {
+            return Test::Unseen(match &name {
                 Some(name) => format!("{kind}/{name}"),
                 None => format!("the {kind} in namespace {}", self.pod.meta.namespace),
             });
         };
         let objects = Vec::from_iter(objects);
         let mut matching = objects.iter().filter(|object| {
-            (wanted.name.as_ref()).is_none_or(|name| *name == object.key.name)
+            name.as_deref().is_none_or(|name| name == object.key.name)
                 && has(object, &wanted.fields)
         });
         let Some(copy) = &wanted.last_copy else {
@@ -227,8 +301,46 @@ impl<'s, 'a> Subject<'s, 'a> {
             let node = &snapshot.nodes()[id];
             !node.spec.unschedulable
                 && node.readiness().is_none_or(|ready| ready == "True")
-                && (snapshot.pods_on(id).first()).is_none_or(|&pod| (self.stays_up)(pod))
+                && (snapshot.pods_on(id).first())
+                    .is_none_or(|&pod| (self.circumstances.stays_up)(pod))
         })
+    }
+
+    /// Without a `groupLabel`, the siblings are the pods of its controller.
+    fn some_sibling(&self, requirements: &[Requirement]) -> Test {
+        let (context, meta, own) = (self.context, &self.pod.meta, self.view());
+        let siblings = match (&self.rule.group_label, meta.controller()) {
+            (None, Some(owner)) => context.pods_owned_by(&meta.namespace, &owner.uid).collect(),
+            _ => self.group(),
+        };
+        let is_it = |&id: &PodId| {
+            let pod = context.pod(id);
+            let node = context.node_of(pod);
+            let is_drained = node.is_some() && !(self.circumstances.stays_up)(id);
+            let other = PodView {
+                pod,
+                is_cordoned: node.is_some_and(|node| node.spec.unschedulable),
+                is_drained,
+                job_failure: None,
+                ..own
+            };
+            pod.meta.name != meta.name && own.finds_in_pod(other, requirements)
+        };
+        let describe = |id| {
+            let pod = context.pod(id);
+            let state = match pod.is_ready() {
+                true => "Ready",
+                false => pod.unready_state(),
+            };
+            match pod.node.as_str() {
+                "" => format!("{} ({state})", pod.meta.name),
+                node => format!("{} ({state}, on {node})", pod.meta.name),
+            }
+        };
+        match some_of(siblings.into_iter().filter(is_it).map(describe)).as_str() {
+            "" => Test::Fails,
+            names => Test::Holds(vec![format!("That is because of {names}.")]),
+        }
     }
 
     /// Siblings have the rule's owner somewhere above them, or else the pod's own controller.
@@ -267,15 +379,13 @@ impl<'s, 'a> Subject<'s, 'a> {
                 continue;
             };
             let is_it = |webhook: &&Webhook| {
-                let service = webhook.client_config.service.iter().map(|s| &s.name);
-                let mut names = service.chain([&webhook.name, &configuration.meta.name]);
-                names.any(|each| each.contains(name))
+                is_named(&configuration.meta, webhook, name)
                     && webhook.has_rule("CREATE", Kind::Pod, "eviction")
                     && namespace.is_none_or(|meta| webhook.namespace_selector.matches(&meta.labels))
             };
             for webhook in configuration.webhooks.iter().filter(is_it) {
                 notes.consulted(Kind::Service);
-                match self.has_ready_backend(webhook) {
+                match self.context.has_ready_backend(webhook) {
                     Some(true) => return Test::Fails,
                     Some(false) if matches!(result, Test::Unseen(_)) => {}
                     Some(false) => {
@@ -288,32 +398,17 @@ impl<'s, 'a> Subject<'s, 'a> {
         }
         result
     }
-
-    /// `None` where its pods cannot be told.
-    fn has_ready_backend(&self, webhook: &Webhook) -> Option<bool> {
-        let (context, snapshot) = (self.context, self.context.snapshot);
-        let target = webhook.client_config.service.as_ref()?;
-        let Some(service) = snapshot.get::<Service>(&target.namespace, &target.name) else {
-            return snapshot.is_complete(Kind::Service).then_some(false);
-        };
-        let backends = context.pods_matching(&target.namespace, &service.selector()?);
-        let mut backends = backends.into_iter().map(|id| context.pod(id));
-        Some(backends.any(|pod| pod.is_ready() && pod.is_active()))
-    }
-}
-
-fn has(object: &CustomObject, fields: &[Requirement]) -> bool {
-    (fields.iter()).all(|field| field.accepts(object.field(&field.key)))
 }
 
 fn describe(kind: &CustomKind, object: &CustomObject, fields: &[Requirement]) -> Vec<String> {
-    let value = |field: &Requirement| match object.field(&field.key) {
-        Some(value) => format!("{} {value}", field.key),
-        None => format!("no {}", field.key),
+    let value = |path: &str| match object.values(path) {
+        [] => format!("no {path}"),
+        values => format!("{path} {}", values.join(", ")),
     };
     let (kind, name) = (&kind.kind, &object.key.name);
-    let values = Vec::from_iter(fields.iter().map(value)).join(" and ");
-    match values.as_str() {
+    let mut values = Vec::from_iter(fields.iter().flat_map(requirements::paths).map(value));
+    values.dedup();
+    match values.join(" and ").as_str() {
         "" => vec![format!("{kind} {name} exists.")],
         values => vec![format!("{kind} {name} has {values}.")],
     }

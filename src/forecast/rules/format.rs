@@ -1,10 +1,11 @@
-//! A rules file, and what makes one invalid. `docs/rules.md` describes it for users.
+//! A rules file, and what each of its rules is about. `docs/rules.md` describes it for users.
 
 use serde::Deserialize;
 use serde_saphyr::UserMessageFormatter;
 
+use super::requirements::{self, JOB_FAILURE, SECONDS_TO_READY};
 use crate::api::Confidence;
-use crate::cluster::{CustomKind, Pod, Requirement, Selector, Text};
+use crate::cluster::{CustomKind, Meta, Pod, Requirement, Selector, Text, Webhook};
 use crate::forecast::drainer;
 
 #[derive(Default, Deserialize)]
@@ -21,12 +22,20 @@ struct RuleFile {
 pub(in crate::forecast) struct Rule {
     /// Its group and kind.
     owner: Option<(String, String)>,
-    pods: Option<PodMatch>,
+    pub(super) pods: Option<PodMatch>,
+    pub(super) budgets: Vec<Requirement>,
+    pub(super) webhook: Option<WebhookMatch>,
     pub(super) reads: Vec<CustomKind>,
     pub(super) cases: Vec<Case>,
     /// What holds where no case says otherwise.
     pub(super) otherwise: Case,
     pub(in crate::forecast) peers: Peers,
+    /// The label whose value the pods of one group share.
+    pub(super) group_label: Option<Text>,
+    /// The operator puts its budgets back, whether or not it marks them as its own.
+    pub(super) writes_budget: bool,
+    /// The pod runs the drain of its own node, and leaves itself out.
+    pub(super) runs_drain: bool,
     pub(in crate::forecast) confidence: Option<Confidence>,
 }
 
@@ -37,14 +46,24 @@ struct RuleFields {
     kind: Option<String>,
     pods: Option<PodMatch>,
     #[serde(default)]
+    budgets: Vec<Requirement>,
+    webhook: Option<WebhookMatch>,
+    #[serde(default)]
     reads: Vec<CustomKind>,
     #[serde(default)]
     cases: Vec<Case>,
     after_eviction: Option<OwnerResponse>,
     opens_budget: Option<OpensBudget>,
+    intercepts_eviction: Option<Interception>,
     restarts_group: Option<bool>,
+    turns_ready: Option<bool>,
     #[serde(default)]
     peers: Peers,
+    group_label: Option<Text>,
+    #[serde(default)]
+    writes_budget: bool,
+    #[serde(default)]
+    runs_drain: bool,
     confidence: Option<Confidence>,
     note: Option<String>,
     remedy: Option<String>,
@@ -52,11 +71,21 @@ struct RuleFields {
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct PodMatch {
+pub(super) struct PodMatch {
     /// Empty means any.
     #[serde(default)]
     namespaces: Vec<Text>,
-    selector: Selector,
+    pub(super) selector: Selector,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct WebhookMatch {
+    /// Part of the name of the webhook, its configuration or its Service.
+    pub(super) name: String,
+    /// Only where a wildcard takes evictions in, and no rule of the webhook names them.
+    #[serde(default)]
+    by_wildcard: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -67,6 +96,8 @@ pub(in crate::forecast) struct Case {
     pub(in crate::forecast) opens_budget: Option<OpensBudget>,
     pub(in crate::forecast) intercepts_eviction: Option<Interception>,
     pub(in crate::forecast) restarts_group: Option<bool>,
+    /// Whether the replacement turns Ready with nobody's help.
+    pub(in crate::forecast) turns_ready: Option<bool>,
     /// The operator opens the budget although something goes down.
     #[serde(default)]
     pub(in crate::forecast) outage: bool,
@@ -79,6 +110,9 @@ pub(in crate::forecast) struct Case {
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub(super) struct Conditions {
     pub(super) pod_labels: Option<Selector>,
+    pub(super) pod: Vec<Requirement>,
+    /// Some other pod of its group meets them all.
+    pub(super) sibling: Vec<Requirement>,
     pub(super) owner: Vec<Requirement>,
     pub(super) objects: Vec<ObjectMatch>,
     pub(super) unready_sibling: bool,
@@ -133,14 +167,21 @@ pub(in crate::forecast) enum OpensBudget {
     WithReadyPeer,
     /// Once one pod has gone, the rest of its node may follow. A shut budget stays shut.
     AfterFirstEviction,
+    /// It adds a replica, and so opens the budget once that is Ready.
+    BySurge,
     /// The operator shuts it for reasons of its own, which a drain does not change.
     NotForDrain,
 }
 
-/// What the operator's webhook does with a request to evict the pod.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+/// What the operator's webhook does with a request to evict the pod, the mildest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub(in crate::forecast) enum Interception {
+    Never,
+    Unknown,
+    /// It answers 429 until the operator has moved the pod.
     UntilMoved,
+    /// The same with another status, after which many drainers do not ask again.
+    WithError,
     ForGood,
 }
 
@@ -176,7 +217,7 @@ pub(super) fn parse(yaml: &str) -> Result<(Vec<Rule>, Vec<drainer::Entry>), Rule
         if let Some(problem) = rule.problem(&rules[..index]) {
             return Err(RulesError::Invalid {
                 position: index + 1,
-                kind: rule.owner().map_or("pods", |(_, kind)| kind).to_owned(),
+                kind: rule.title().to_owned(),
                 problem,
             });
         }
@@ -190,33 +231,52 @@ impl TryFrom<RuleFields> for Rule {
     fn try_from(mut fields: RuleFields) -> Result<Self, Self::Error> {
         let owner = match (fields.group, fields.kind) {
             (Some(group), Some(kind)) => Some((group, kind)),
-            (None, None) if fields.pods.is_some() => None,
-            _ => return Err("a rule needs both group and kind, or pods"),
+            (None, None) => None,
+            _ => return Err(NEEDS_A_SUBJECT),
         };
+        let subjects = [
+            owner.is_some() || fields.pods.is_some(),
+            !fields.budgets.is_empty(),
+            fields.webhook.is_some(),
+        ];
+        if subjects.into_iter().filter(|&is_set| is_set).count() != 1 {
+            return Err(NEEDS_A_SUBJECT);
+        }
         for kind in &mut fields.reads {
             let is_owner =
                 (owner.as_ref()).is_some_and(|o| o.0 == kind.group() && o.1 == kind.kind);
             for when in fields.cases.iter().map(|case| &case.when) {
-                let of_owner = when.owner.iter().filter(|_| is_owner).map(|r| &r.key);
+                let of_owner = when
+                    .owner
+                    .iter()
+                    .filter(|_| is_owner)
+                    .flat_map(requirements::paths);
                 let objects = when.objects.iter().filter(|each| each.kind == kind.kind);
                 let paths = of_owner.chain(objects.flat_map(ObjectMatch::paths));
-                kind.fields.extend(paths.cloned());
+                kind.fields.extend(paths.map(Text::from));
             }
         }
         Ok(Self {
             owner,
             pods: fields.pods,
+            budgets: fields.budgets,
+            webhook: fields.webhook,
             reads: fields.reads,
             cases: fields.cases,
             otherwise: Case {
                 after_eviction: fields.after_eviction,
                 opens_budget: fields.opens_budget,
+                intercepts_eviction: fields.intercepts_eviction,
                 restarts_group: fields.restarts_group,
+                turns_ready: fields.turns_ready,
                 note: fields.note,
                 remedy: fields.remedy,
                 ..Case::default()
             },
             peers: fields.peers,
+            group_label: fields.group_label,
+            writes_budget: fields.writes_budget,
+            runs_drain: fields.runs_drain,
             confidence: fields.confidence,
         })
     }
@@ -228,9 +288,30 @@ impl ObjectMatch {
         self.fields.iter().chain(of_copies)
     }
 
-    fn paths(&self) -> impl Iterator<Item = &Text> {
-        let of_copies = self.last_copy.iter().flat_map(|c| [&c.of, &c.node]);
-        self.requirements().map(|each| &each.key).chain(of_copies)
+    fn paths(&self) -> impl Iterator<Item = &str> {
+        let of_copies = self.last_copy.iter().flat_map(|c| [&*c.of, &*c.node]);
+        self.requirements()
+            .flat_map(requirements::paths)
+            .chain(of_copies)
+    }
+}
+
+impl Conditions {
+    pub(super) fn requirements(&self) -> impl Iterator<Item = &Requirement> {
+        let of_objects = self.objects.iter().flat_map(ObjectMatch::requirements);
+        let of_pods = self.pod.iter().chain(&self.sibling);
+        of_pods.chain(&self.owner).chain(of_objects)
+    }
+
+    /// What they look up in a pod, directly or as `$(KEY)`.
+    pub(super) fn pod_keys(&self) -> impl Iterator<Item = &str> {
+        let direct = self.pod.iter().chain(&self.sibling).map(|each| &*each.key);
+        let names = self.objects.iter().flat_map(|each| &each.name);
+        let values = self
+            .requirements()
+            .flat_map(|each| &each.values)
+            .chain(names);
+        direct.chain(values.filter_map(|value| requirements::referred_key(value)))
     }
 }
 
@@ -246,8 +327,47 @@ impl Rule {
         })
     }
 
+    pub(super) fn picks_budget(&self, budget: &Meta) -> bool {
+        let is_met =
+            |each: &Requirement| each.accepts(requirements::label_or_annotation(budget, &each.key));
+        !self.budgets.is_empty() && self.budgets.iter().all(is_met)
+    }
+
+    pub(super) fn picks_webhook(&self, configuration: &Meta, webhook: &Webhook) -> bool {
+        self.webhook.as_ref().is_some_and(|wanted| {
+            let mut resources = webhook.rules.iter().flat_map(|rule| &rule.resources);
+            is_named(configuration, webhook, &wanted.name)
+                && !(wanted.by_wildcard && resources.any(|each| each.ends_with("/eviction")))
+        })
+    }
+
+    pub(super) fn pod_keys(&self) -> impl Iterator<Item = &str> {
+        self.cases.iter().flat_map(|case| case.when.pod_keys())
+    }
+
+    /// Whether it says what follows when a Job of its owner fails.
+    pub(in crate::forecast) fn handles_failed_jobs(&self) -> bool {
+        self.pod_keys().any(|key| key == JOB_FAILURE)
+    }
+
+    /// The pods of which it needs to know how long they took to turn Ready.
+    pub(super) fn timed_pods(&self) -> Option<&Selector> {
+        let asks = self.pod_keys().any(|key| key == SECONDS_TO_READY);
+        (self.pods.as_ref().filter(|_| asks)).map(|pods| &pods.selector)
+    }
+
+    pub(super) fn annotation_keys(&self) -> impl Iterator<Item = &str> {
+        let keys = self
+            .pod_keys()
+            .chain(self.budgets.iter().map(|each| &*each.key));
+        keys.filter_map(|key| key.strip_prefix("annotations."))
+    }
+
     pub(super) fn replaces(&self, other: &Self) -> bool {
-        self.owner == other.owner && (self.owner.is_some() || self.pods == other.pods)
+        let picks_the_same = self.pods == other.pods
+            && self.budgets == other.budgets
+            && self.webhook == other.webhook;
+        self.owner == other.owner && (self.owner.is_some() || picks_the_same)
     }
 
     pub(super) fn read_of(&self, kind: &str) -> Option<&CustomKind> {
@@ -258,88 +378,14 @@ impl Rule {
         let (group, kind) = self.owner()?;
         self.read_of(kind).filter(|read| read.group() == group)
     }
-
-    fn problem(&self, earlier: &[Self]) -> Option<&'static str> {
-        let (group, kind) = self.owner().unwrap_or(("", "Pod"));
-        let is_plain = self.otherwise.opens_budget == Some(OpensBudget::Never)
-            && self.otherwise.after_eviction.is_none()
-            && self.otherwise.restarts_group.is_none();
-        if kind.is_empty() || !kind.chars().all(|c| c.is_ascii_alphanumeric()) {
-            Some("kind must be spelled as in an owner reference, such as StrimziPodSet")
-        } else if group.contains('/') {
-            Some("group must not have a version: write example.com, not example.com/v1")
-        } else if matches!(group, "apps" | "batch") {
-            Some("Kubernetes' own workloads are modelled in full, and take no rule")
-        } else if self.cases.is_empty() && (is_plain || self.otherwise.says_nothing()) {
-            Some("it says nothing: set afterEviction or opensBudget")
-        } else if earlier.iter().any(|rule| rule.replaces(self)) {
-            Some("an earlier rule has the same group and kind, or the same pods")
-        } else if (self.pods.as_ref()).is_some_and(|pods| !is_usable(&pods.selector)) {
-            Some(BAD_SELECTOR)
-        } else {
-            let of_cases = || self.cases.iter().find_map(|case| self.case_problem(case));
-            self.reads.iter().find_map(read_problem).or_else(of_cases)
-        }
-    }
-
-    fn case_problem(&self, case: &Case) -> Option<&'static str> {
-        let when = &case.when;
-        let of_objects = when.objects.iter().flat_map(ObjectMatch::requirements);
-        if case.says_nothing() {
-            Some("a case says nothing: set afterEviction or opensBudget")
-        } else if *when == Conditions::default() {
-            Some("a case has no condition under when")
-        } else if when.pod_labels.as_ref().is_some_and(|s| !is_usable(s)) {
-            Some(BAD_SELECTOR)
-        } else if (!when.owner.is_empty() && self.read_of_owner().is_none())
-            || (when.objects.iter()).any(|each| self.read_of(&each.kind).is_none())
-        {
-            Some("a case looks at a kind that is not listed under reads")
-        } else if !when.owner.iter().chain(of_objects).all(is_well_formed) {
-            Some("a field needs a key, and In or NotIn with values, or Exists or DoesNotExist")
-        } else {
-            None
-        }
-    }
 }
 
-impl Case {
-    fn says_nothing(&self) -> bool {
-        self.after_eviction.is_none()
-            && self.opens_budget.is_none()
-            && self.intercepts_eviction.is_none()
-            && self.restarts_group.is_none()
-    }
+/// Whether the webhook, its configuration or its Service has that text in its name.
+pub(super) fn is_named(configuration: &Meta, webhook: &Webhook, text: &str) -> bool {
+    let service = webhook.client_config.service.iter().map(|it| &it.name);
+    let mut names = service.chain([&webhook.name, &configuration.name]);
+    names.any(|name| name.contains(text))
 }
 
-const BAD_SELECTOR: &str = "a selector needs matchLabels or well-formed matchExpressions";
-
-/// A misspelt selector would be an empty one, and match every pod.
-fn is_usable(selector: &Selector) -> bool {
-    !selector.is_empty() && selector.match_expressions.iter().all(is_well_formed)
-}
-
-fn is_well_formed(requirement: &Requirement) -> bool {
-    let shape = (requirement.operator.as_str(), requirement.values.len());
-    !requirement.key.is_empty()
-        && matches!(
-            shape,
-            ("In" | "NotIn", 1..) | ("Exists" | "DoesNotExist", 0)
-        )
-}
-
-fn read_problem(kind: &CustomKind) -> Option<&'static str> {
-    // These go into a URL.
-    let is_name = |name: &str| {
-        name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && (name.bytes()).all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
-    };
-    let (group, version) = kind.api_version.split_once('/').unwrap_or_default();
-    if !(group.contains('.') && is_name(group) && is_name(version) && is_name(&kind.plural)) {
-        Some("reads takes custom resources, such as apiVersion example.com/v1 and plural widgets")
-    } else if !(kind.fields.iter()).all(|path| CustomKind::is_valid_path(path)) {
-        Some("a field's path must look like spec.size or status.conditions[type=Ready].status")
-    } else {
-        None
-    }
-}
+const NEEDS_A_SUBJECT: &str =
+    "a rule needs both group and kind, or pods, or else one of budgets and webhook alone";

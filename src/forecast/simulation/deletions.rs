@@ -7,6 +7,7 @@ use super::{
     state::{Event, Run, Transition},
     variation::Assumption,
 };
+use crate::api::Fate;
 use crate::cluster::PodId;
 use crate::forecast::{
     admission::quota,
@@ -99,7 +100,10 @@ impl<'a> Run<'_, 'a> {
                 if was_ready {
                     self.note_outages(pod);
                 }
-                if let Some(slot) = self.vacate(pod).filter(|_| was_ready) {
+                if let Some(slot) = self
+                    .vacate(pod)
+                    .filter(|_| was_ready && !self.hands_over(pod))
+                {
                     self.check_for_outage(slot);
                 }
             }
@@ -233,6 +237,11 @@ impl<'a> Run<'_, 'a> {
         for pod in
             garbage_collector::dependents(self.context, meta, |uid| self.gone_owners.contains(uid))
         {
+            // It only serves its owner on this node, and is not missed.
+            let plan = self.scenario.drained(pod).map(|it| &it.plan.after_eviction);
+            if matches!(plan, Some(AfterEviction::Settled(Fate::Stays))) {
+                continue;
+            }
             if let Some(slot) = self.slot_for(pod) {
                 self.close(slot, SlotState::Collected);
             }
@@ -241,6 +250,11 @@ impl<'a> Run<'_, 'a> {
                 self.after(0, Event::Deleted(pod));
             }
         }
+    }
+
+    /// Whether its operator lets it go only once a new pod serves in its place.
+    pub(super) fn hands_over(&self, pod: PodId) -> bool {
+        (self.scenario.drained(pod)).is_some_and(|drained| drained.notes.must_migrate)
     }
 
     fn check_for_outage(&mut self, slot: SlotId) {

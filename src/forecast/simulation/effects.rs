@@ -193,6 +193,7 @@ impl Run<'_, '_> {
             let slot = self.slot(id);
             match slot.map(|slot| &slot.workload.kind) {
                 _ if !was_ready => {}
+                _ if self.hands_over(id) => handed_over.push((pod.clone(), false)),
                 Some(WorkloadKind::Other) => handed_over.push((pod.clone(), false)),
                 _ => effects.readiness.push((pod.clone(), false)),
             }

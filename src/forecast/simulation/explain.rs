@@ -164,6 +164,7 @@ impl<'a> Run<'_, 'a> {
         }
         if matches!(workload.kind, WorkloadKind::Job(_) | WorkloadKind::Restarts)
             && !drained.pod.is_pending()
+            && !drained.notes.has(Reason::WorkRestarts)
         {
             let message = format!("The work that this pod has done for {title} starts over.");
             notes.tell(Reason::WorkRestarts, message);
@@ -249,7 +250,9 @@ impl<'a> Run<'_, 'a> {
             && self.never_turns_ready(drained, slot)
         {
             notes.findings.push(cause.clone());
-        } else if self.never_turns_ready(drained, slot) {
+        } else if self.never_turns_ready(drained, slot)
+            && !drained.notes.has(Reason::ReplacementNotReady)
+        {
             let message = format!(
                 "{} replaces it from another revision, whose pods are failing.",
                 slot.workload.title()

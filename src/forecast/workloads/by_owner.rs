@@ -81,7 +81,6 @@ fn by_owner<'a>(
     let Some(link) = chain.first() else {
         return without_controller(context, pod, notes);
     };
-    let reference = link.reference;
     for link in &chain {
         match (link.reference.known_kind(), link.target) {
             (Some(kind), Target::NotCollected) => notes.missed(kind),
@@ -102,7 +101,20 @@ fn by_owner<'a>(
             "Check what made so long a chain of ownerReferences.",
         );
     }
-    third_party::explain_group(context, pod, &chain, notes);
+    let circumstances = third_party::circumstances(context, pod, &chain);
+    let mut plan = third_party::after_failed_job(context, pod, &chain, circumstances, notes)
+        .unwrap_or_else(|| by_controller(context, pod, link, notes));
+    third_party::amend(context, pod, &chain, circumstances, &mut plan, notes);
+    plan
+}
+
+fn by_controller<'a>(
+    context: &WorkloadContext<'a>,
+    pod: &'a Pod,
+    link: &Link<'a>,
+    notes: &mut Notes,
+) -> ReplacementPlan<'a> {
+    let reference = link.reference;
     match link.object() {
         Some(Object::ReplicaSet(set) | Object::ReplicationController(set)) => {
             replica_set::plan(context, pod, set, owner_key(&pod.meta, reference), notes)

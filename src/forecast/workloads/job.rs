@@ -131,6 +131,19 @@ pub(super) fn plan<'a>(
     ReplacementPlan::replaced(workload, replacement, notes)
 }
 
+/// The reason with which the Job fails when its pods on this pod's node are evicted, if it does.
+pub(super) fn failure_reason(context: &Context, job: &Job, pod: &Pod) -> Option<&'static str> {
+    if job.has_ended() || job.spec.suspend || is_managed_elsewhere(job) {
+        return None;
+    }
+    let neighbours = context.pods_on(context.node_of(pod)?);
+    let mut failures = JobFailures::of(job);
+    for evicted in neighbours.filter(|it| it.is_active() && it.meta.is_controlled_by(&job.meta)) {
+        failures.record(failure_effect(job, evicted, USUAL_EXIT_CODE));
+    }
+    failures.reason()
+}
+
 /// Whether the pod can end as Succeeded once it is deleted. That takes containers that have all
 /// started, and a kubelet to report how they exit.
 fn may_succeed(context: &Context, pod: &Pod) -> bool {

@@ -51,9 +51,18 @@ impl JobFailures {
 
     /// Whether the Job has failed, which deletes its other pods too.
     pub(in crate::forecast) fn job_has_failed(&self) -> bool {
-        self.failed_by_policy
-            || self.failures > self.backoff_limit
-            || self.failed_indexes > self.max_failed_indexes
+        self.reason().is_some()
+    }
+
+    /// The reason of the Job's `Failed` condition, once it has failed.
+    pub(super) fn reason(&self) -> Option<&'static str> {
+        if self.failed_by_policy {
+            Some("PodFailurePolicy")
+        } else if self.failures > self.backoff_limit {
+            Some("BackoffLimitExceeded")
+        } else {
+            (self.failed_indexes > self.max_failed_indexes).then_some("MaxFailedIndexesExceeded")
+        }
     }
 
     /// The Job with these failures in its status.

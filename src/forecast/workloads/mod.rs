@@ -4,6 +4,7 @@ mod by_owner;
 mod cache;
 mod claims;
 mod demand;
+mod gangs;
 pub(super) mod garbage_collector;
 mod job;
 mod job_failures;

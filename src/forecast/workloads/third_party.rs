@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::{
     cache::WorkloadContext,
+    gangs, job,
     variants::PodVariants,
     workload::{
         AfterEviction, Readiness, Replacement, ReplacementPlan, Trigger, Workload, WorkloadKind,
@@ -11,12 +12,12 @@ use super::{
     },
 };
 use crate::api::{Confidence, Fate, Reason};
-use crate::cluster::{OwnerRef, Pod, Selector};
+use crate::cluster::{Kind, Object, OwnerRef, Pod, Selector};
 use crate::forecast::{
     context::{Context, owner_key},
     notes::Notes,
     owners::Link,
-    rules::{OwnerResponse, Peers, Subject},
+    rules::{Circumstances, OwnerResponse, Peers, Subject},
 };
 
 /// The groups that Kubernetes itself serves. Many custom groups also end in `k8s.io`.
@@ -66,37 +67,80 @@ pub(super) fn without_controller<'a>(
     by_rules(context, pod, custom, notes)
 }
 
-/// Some operators restart a whole group of pods when one of them goes.
-pub(super) fn explain_group<'a>(
+/// Whether the pod's Job fails is worked out only where a rule asks.
+pub(super) fn circumstances(
+    context: &Context,
+    pod: &Pod,
+    chain: &[Link],
+) -> Circumstances<'static> {
+    let job_failure = || {
+        let [job, above, ..] = chain else {
+            return None;
+        };
+        let Object::Job(job) = job.object()? else {
+            return None;
+        };
+        let rule = context.rules.for_owner(above.reference)?;
+        rule.handles_failed_jobs()
+            .then(|| job::failure_reason(context, job, pod))?
+    };
+    Circumstances {
+        job_failure: job_failure(),
+        ..Circumstances::ANY
+    }
+}
+
+/// Once a Job has failed, what becomes of its pods is up to the Job's own controller.
+pub(super) fn after_failed_job<'a>(
+    context: &WorkloadContext<'a>,
+    pod: &'a Pod,
+    chain: &[Link<'a>],
+    circumstances: Circumstances,
+    notes: &mut Notes,
+) -> Option<ReplacementPlan<'a>> {
+    circumstances.job_failure?;
+    let subject = Subject::all(context, pod, [chain.get(1)?.reference], circumstances).next()?;
+    by_rule(context, &subject, notes)
+}
+
+/// What rules add to the plan of any controller: a group that goes with the pod, and a replacement
+/// that does not turn Ready by itself.
+pub(super) fn amend<'a>(
     context: &Context<'a>,
     pod: &'a Pod,
     chain: &[Link<'a>],
+    circumstances: Circumstances,
+    plan: &mut ReplacementPlan<'a>,
     notes: &mut Notes,
 ) {
+    let is_lost = matches!(plan.after_eviction, AfterEviction::Settled(Fate::Lost));
     let owners = chain.iter().map(|link| link.reference);
-    for subject in Subject::all(context, pod, owners, &|_| true) {
-        if let Ok(decision) = subject.decide(|case| case.restarts_group, notes)
-            && decision.answer == Some(true)
+    let mut has_group = false;
+    for subject in Subject::all(context, pod, owners, circumstances) {
+        has_group = has_group || gangs::explain(&subject, is_lost, notes);
+        if let AfterEviction::Replaced(replacement) = &mut plan.after_eviction
+            && pod.is_ready()
+            && let Ok(decision) = subject.decide(|case| case.turns_ready, notes)
+            && decision.answer == Some(false)
         {
-            let message = format!("Its whole group is restarted by {}.", subject.operator());
+            replacement.readiness = Readiness::ProbablyNot;
             notes.add_uncertain(
-                Reason::WorkRestarts,
-                decision.annotate(message),
-                decision.remedy_or("Drain at a time when the group can start over."),
+                Reason::ReplacementNotReady,
+                decision.annotate("Its replacement does not turn Ready by itself.".to_owned()),
+                decision.remedy_or("Have its team at hand for the drain."),
             );
-            return;
         }
     }
 }
 
-/// A plan serves any drain, so of the other nodes none is taken to be drained.
 fn by_rules<'a>(
     context: &WorkloadContext<'a>,
     pod: &'a Pod,
     owners: impl IntoIterator<Item = &'a OwnerRef>,
     notes: &mut Notes,
 ) -> Option<ReplacementPlan<'a>> {
-    Subject::all(context, pod, owners, &|_| true).find_map(|it| by_rule(context, &it, notes))
+    Subject::all(context, pod, owners, Circumstances::ANY)
+        .find_map(|it| by_rule(context, &it, notes))
 }
 
 /// `None` if the rule does not say what becomes of this pod.
@@ -136,19 +180,14 @@ fn by_rule<'a>(
     notes.must_migrate |= after == OwnerResponse::Migrated;
     let who = owner.map_or("Its operator".to_owned(), ToString::to_string);
     // What holds the pod back has been said, and its remedy comes first.
-    let earlier = notes.findings.last();
-    let remedy = match earlier {
-        Some(held)
-            if !notes.missing_evidence.is_empty() || held.reason == Reason::BudgetNeverOpens =>
-        {
+    let remedy = match notes.findings.last() {
+        Some(held) if !notes.missing_evidence.is_empty() || held.reason.blocks() => {
             held.remedy.clone()
         }
         _ => decision.remedy_or(remedy),
     };
-    if earlier.is_none_or(|refusal| refusal.reason != Reason::ControllerRule) {
-        let message = decision.annotate(format!("{who} {effect}."));
-        notes.add(Reason::ControllerRule, message, remedy);
-    }
+    let message = decision.annotate(format!("{who} {effect}."));
+    notes.add(Reason::ControllerRule, message, remedy);
     let kind = match after {
         OwnerResponse::Unknown => return Some(unknown()),
         OwnerResponse::Lost => return Some(ReplacementPlan::settled(Fate::Lost)),
@@ -181,7 +220,11 @@ fn workload_of_owner<'a>(
     let namespace = pod.meta.namespace.as_str();
     let identity = (namespace, owner.api_version.as_str(), &owner.uid);
     context.third_party_workloads.get_or(identity, || {
-        let members = context.pods_owned_by(namespace, &owner.uid);
+        let jobs = context.workloads_owned_by(namespace, &owner.uid).iter();
+        let jobs = jobs.filter(|workload| matches!(workload, Object::Job(_)));
+        let of_jobs = jobs.filter(|_| pod.meta.controller_kind() == Some(Kind::Job));
+        let of_jobs = of_jobs.flat_map(|job| context.pods_of(job.meta()));
+        let members = context.pods_owned_by(namespace, &owner.uid).chain(of_jobs);
         let members = members.filter(|&id| context.pod(id).is_active()).collect();
         Rc::new(Workload::new(owner_key(&pod.meta, owner), members, kind))
     })

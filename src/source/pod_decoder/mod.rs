@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::text::object_len;
-use crate::cluster::{DecodeError, Object, Pod, PodFields};
+use crate::cluster::{DecodeError, Object, Pod, PodFields, time_to_ready};
 use metadata::KnownMetadata;
 use spec::KnownSpec;
 use status::KnownStatus;
@@ -74,6 +74,9 @@ impl PodDecoder {
         write_without(&mut self.rest, json, known);
         let mut fields = PodFields::decode(&self.rest).ok()?;
         same.fill_in(&mut fields.metadata, &first.fields.metadata);
+        if time_to_ready::is_kept(&fields.metadata.labels) {
+            return None;
+        }
         if let Some(known) = self.status.as_ref().filter(|_| status.is_some()) {
             fields.status = known.status.clone();
         } else if fields.status == first.fields.status && !self.has_learnt_status {
