@@ -110,6 +110,7 @@ drainers:
     atClosedBudget: Forces
     timeoutSeconds: 3600
     maxGraceSeconds: 3600
+    retriesErrors: true
     maxSurge: 1
     maxUnavailable: 0
     nodeOrder: Zone

@@ -22,6 +22,7 @@ rules:
     kind: StrimziPodSet
     afterEviction: Recreated
     opensBudget: Always
+    writesBudget: true
     confidence: Certain
     note: Strimzi recreates the pod. Under a zero budget only its Drain Cleaner moves it.
     cases:
@@ -44,6 +45,7 @@ rules:
     kind: InstanceManager
     afterEviction: Stays
     opensBudget: Always
+    writesBudget: true
     confidence: Certain
     note: >-
       It serves only its own node. Longhorn removes its budget once the node's volumes detach, but
@@ -126,7 +128,9 @@ rules:
   - group: longhorn.io
     kind: ShareManager
     afterEviction: Recreated
-    note: Longhorn makes the volume's NFS server again, and the volume's users stall until it is Ready.
+    outage: true
+    note: It is the NFS server of a Longhorn volume, whose users stall meanwhile, on whichever node.
+    remedy: Drain at a time when the volume's users may stall, or accept the outage.
 
   # Longhorn's manager: createBackingImageManagerPod, which sets nodeName.
   - group: longhorn.io
@@ -264,7 +268,9 @@ rules:
   - group: actions.github.com
     kind: AutoscalingListener
     afterEviction: Recreated
-    note: The listener is made again. Running jobs go on, and new ones queue meanwhile.
+    outage: true
+    note: Running jobs go on, and new ones queue meanwhile.
+    remedy: Accept the outage, unless no job may start late.
 
   # The Operator Lifecycle Manager: GrpcRegistryReconciler.ensurePod.
   - group: operators.coreos.com

@@ -335,7 +335,7 @@ fn a_hotplug_pod_follows_its_machine() {
         .namespace("vms")
         .label("kubevirt.io", "hotplug-disk");
     dump.add(helper.on("a").owned_by(&owner));
-    dump.row("hp").is(Allowed, Stays, Likely);
+    dump.row("hp").is(Waits, Stays, Likely);
     assert_eq!(dump.verdict(), Verdict::Safe);
 }
 

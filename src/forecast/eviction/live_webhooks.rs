@@ -36,7 +36,7 @@ pub(super) fn interception<'a>(
             continue;
         }
         let Some(rule) = live.rule else {
-            live.explain_undescribed(notes);
+            live.explain_undescribed(pod, notes);
             continue;
         };
         let subject = Subject {
@@ -98,12 +98,12 @@ fn find<'a>(context: &Context<'a>) -> Vec<LiveWebhook<'a>> {
 }
 
 impl LiveWebhook<'_> {
-    fn explain_undescribed(&self, notes: &mut Notes) {
+    fn explain_undescribed(&self, pod: &Pod, notes: &mut Notes) {
         let (kind, meta) = (self.configuration.kind(), self.configuration.meta());
         let message = format!(
-            "Webhook {} of {kind} {} is asked about its eviction and may deny it. No rule \
-             describes that webhook.",
-            self.webhook.name, meta.name
+            "Webhook {} of {kind} {} may deny the eviction of {}. No rule says what that webhook \
+             answers.",
+            self.webhook.name, meta.name, pod.meta.name
         );
         notes.doubt(Reason::EvictionMayBeDenied, message);
     }

@@ -66,7 +66,8 @@ pub(super) fn intercepts(
         let remedy = "Check with its operator that the pod may go now.";
         (Reason::EvictionMayBeDenied, "may be", remedy)
     };
-    let message = format!("Its eviction {verb} denied by {}{end}.", subject.operator());
+    let (name, operator) = (&subject.pod.meta.name, subject.operator());
+    let message = format!("The eviction of {name} {verb} denied by {operator}{end}.");
     notes.add_uncertain(
         reason,
         decision.annotate(message),

@@ -64,6 +64,8 @@ struct RuleFields {
     writes_budget: bool,
     #[serde(default)]
     runs_drain: bool,
+    #[serde(default)]
+    outage: bool,
     confidence: Option<Confidence>,
     note: Option<String>,
     remedy: Option<String>,
@@ -269,6 +271,7 @@ impl TryFrom<RuleFields> for Rule {
                 intercepts_eviction: fields.intercepts_eviction,
                 restarts_group: fields.restarts_group,
                 turns_ready: fields.turns_ready,
+                outage: fields.outage,
                 note: fields.note,
                 remedy: fields.remedy,
                 ..Case::default()
@@ -343,6 +346,11 @@ impl Rule {
 
     pub(super) fn pod_keys(&self) -> impl Iterator<Item = &str> {
         self.cases.iter().flat_map(|case| case.when.pod_keys())
+    }
+
+    /// Whether the pod can have no replica, so that its going is always an outage.
+    pub(in crate::forecast) fn is_outage(&self) -> bool {
+        self.otherwise.outage
     }
 
     /// Whether it says what follows when a Job of its owner fails.

@@ -155,7 +155,10 @@ impl<'a> Run<'_, 'a> {
             SlotState::Filled(pod) => self.explain_replacement(drained, slot, pod, detail, notes),
         }
         notes.findings.extend(admitted.as_ref().err().cloned());
-        if drained.pod.is_ready() && self.groups[drained.group].had_outage {
+        if drained.pod.is_ready()
+            && self.groups[drained.group].had_outage
+            && !drained.notes.has(Reason::NoReadyReplica)
+        {
             let message = format!(
                 "{title} has no ready replica from this eviction until a replacement is \
                      Ready."

@@ -7,6 +7,9 @@ use crate::cluster::{Kind, Pod};
 use crate::forecast::{notes::Notes, owners, rules::Subject};
 use crate::wording::some_of;
 
+/// A large group's pods all tell the same story, and would fill the report.
+const MOST_VICTIMS: usize = 8;
+
 /// `is_lost` if nothing replaces the pod. Says whether the rule takes its group with it.
 pub(super) fn explain(subject: &Subject, is_lost: bool, notes: &mut Notes) -> bool {
     let decision = subject.decide(|case| case.restarts_group, notes).ok();
@@ -27,13 +30,16 @@ pub(super) fn explain(subject: &Subject, is_lost: bool, notes: &mut Notes) -> bo
             decision.annotate(message),
             decision.remedy_or("Drain at a time when the group can start over."),
         );
-    } else if let Some(other) = others.first() {
-        // The members all tell the same story, so one stands for them.
-        let victim = owners::victim(context.snapshot, Kind::Pod, &other.meta, Fate::Lost);
+    } else if !others.is_empty() {
         let message = format!("Its whole group ends, and with it {names}.");
+        let mut findings = notes.findings.iter_mut();
+        if let Some(loss) = findings.rfind(|finding| finding.reason == Reason::ControllerRule) {
+            loss.message = format!("{} {message}", loss.message);
+        }
+        let lost = |pod: &&Pod| owners::victim(context.snapshot, Kind::Pod, &pod.meta, Fate::Lost);
         let remedy = "Let their work finish first.";
         notes.add_risk(Finding {
-            victims: vec![victim],
+            victims: others.iter().take(MOST_VICTIMS).map(lost).collect(),
             ..Finding::new(Reason::DependentsDeleted, message, remedy)
         });
     }

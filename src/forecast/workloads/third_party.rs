@@ -113,6 +113,11 @@ pub(super) fn amend<'a>(
     plan: &mut ReplacementPlan<'a>,
     notes: &mut Notes,
 ) {
+    if !notes.missing_evidence.is_empty()
+        && matches!(plan.after_eviction, AfterEviction::Unknown(_))
+    {
+        return;
+    }
     let is_lost = matches!(plan.after_eviction, AfterEviction::Settled(Fate::Lost));
     let owners = chain.iter().map(|link| link.reference);
     let mut has_group = false;
@@ -188,6 +193,15 @@ fn by_rule<'a>(
     };
     let message = decision.annotate(format!("{who} {effect}."));
     notes.add(Reason::ControllerRule, message, remedy);
+    if rule.is_outage() && pod.is_ready() {
+        let message =
+            "It has no replica, so what it serves is down until its replacement is Ready.";
+        notes.add(
+            Reason::NoReadyReplica,
+            decision.annotate(message.to_owned()),
+            decision.remedy_or("Drain at a time when it may be down, or accept the outage."),
+        );
+    }
     let kind = match after {
         OwnerResponse::Unknown => return Some(unknown()),
         OwnerResponse::Lost => return Some(ReplacementPlan::settled(Fate::Lost)),
