@@ -43,6 +43,17 @@ impl<'a> AtRest<'a> {
             }
         }
         let mut cluster = without_pods_of(question.snapshot, &declared);
+        // Manifests are all that is installed, so a custom resource that they lack does not exist.
+        if !question
+            .snapshot
+            .pods()
+            .iter()
+            .any(|pod| super::is_running(pod))
+        {
+            for kind in question.rules.custom_kinds() {
+                cluster.custom_mut(&kind).is_complete = true;
+            }
+        }
         let (mut first_pods, mut pods) = (BTreeMap::new(), 0);
         for (number, workload) in declared.iter().enumerate() {
             let (kind, meta) = (workload.object.kind(), workload.object.meta());

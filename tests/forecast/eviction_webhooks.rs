@@ -119,6 +119,11 @@ fn a_zone_aware_budget_holds_a_pod_while_another_zone_is_down() {
         dump.run(set, &nodes);
     }
     assert_eq!(dump.verdict(), Verdict::Unknown);
+    let mut manifests = dump.clone();
+    manifests
+        .items
+        .retain(|item| !matches!(item["kind"].as_str(), Some("Pod" | "ReplicaSet")));
+    assert_eq!(manifests.json(&["check"])["complete"], true);
     let kind = "ZoneAwarePodDisruptionBudget";
     let selecting = |group| json!({"selector": {"matchLabels": {"rollout-group": group}}});
     let zones = object("rollout-operator.grafana.com/v1", kind, "zones").namespace("default");
