@@ -122,7 +122,7 @@ fn a_zone_aware_budget_holds_a_pod_while_another_zone_is_down() {
     let mut manifests = dump.clone();
     manifests
         .items
-        .retain(|item| !matches!(item["kind"].as_str(), Some("Pod" | "ReplicaSet")));
+        .retain(|item| !matches!(item["kind"].as_str(), Some("Node" | "Pod" | "ReplicaSet")));
     assert_eq!(manifests.json(&["check"])["complete"], true);
     let kind = "ZoneAwarePodDisruptionBudget";
     let selecting = |group| json!({"selector": {"matchLabels": {"rollout-group": group}}});
