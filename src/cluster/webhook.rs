@@ -63,6 +63,12 @@ impl Cluster {
     }
 }
 
+impl Webhook {
+    pub(crate) fn has_rule_for_evictions(&self) -> bool {
+        self.rules.iter().any(|rule| rule.covers("CREATE", Kind::Pod, "eviction"))
+    }
+}
+
 impl ResourceRule {
     /// Whether it covers this operation on a kind, or on its `subresource` unless that is empty.
     pub(crate) fn covers(&self, operation: &str, kind: Kind, subresource: &str) -> bool {

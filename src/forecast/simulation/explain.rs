@@ -155,7 +155,10 @@ impl<'a> Run<'_, 'a> {
             SlotState::Filled(pod) => self.explain_replacement(drained, slot, pod, detail, notes),
         }
         notes.findings.extend(admitted.as_ref().err().cloned());
-        if drained.pod.is_ready() && self.groups[drained.group].had_outage {
+        if drained.pod.is_ready()
+            && self.groups[drained.group].had_outage
+            && !drained.notes.has(Reason::NoReadyReplica)
+        {
             let message = format!(
                 "{title} has no ready replica from this eviction until a replacement is \
                      Ready."
@@ -164,6 +167,7 @@ impl<'a> Run<'_, 'a> {
         }
         if matches!(workload.kind, WorkloadKind::Job(_) | WorkloadKind::Restarts)
             && !drained.pod.is_pending()
+            && !drained.notes.has(Reason::WorkRestarts)
         {
             let message = format!("The work that this pod has done for {title} starts over.");
             notes.tell(Reason::WorkRestarts, message);
@@ -249,7 +253,9 @@ impl<'a> Run<'_, 'a> {
             && self.never_turns_ready(drained, slot)
         {
             notes.findings.push(cause.clone());
-        } else if self.never_turns_ready(drained, slot) {
+        } else if self.never_turns_ready(drained, slot)
+            && !drained.notes.has(Reason::ReplacementNotReady)
+        {
             let message = format!(
                 "{} replaces it from another revision, whose pods are failing.",
                 slot.workload.title()
