@@ -65,7 +65,9 @@ impl Cluster {
 
 impl Webhook {
     pub(crate) fn has_rule_for_evictions(&self) -> bool {
-        self.rules.iter().any(|rule| rule.covers("CREATE", Kind::Pod, "eviction"))
+        self.rules
+            .iter()
+            .any(|rule| rule.covers("CREATE", Kind::Pod, "eviction"))
     }
 }
 

@@ -7,7 +7,9 @@
 use std::cell::{Cell, RefCell};
 
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
-use cel::common::types::{CelBytes, CelInt, CelList, CelMap, CelOptional, CelString, DYN_TYPE};
+use cel::common::types::{
+    CelBool, CelBytes, CelInt, CelList, CelMap, CelOptional, CelString, DYN_TYPE,
+};
 use cel::common::value::{CowVal, Val};
 use cel::{DeclarationError, Env, ExecutionError, IdedExpr};
 
@@ -45,6 +47,8 @@ thread_local! {
 #[derive(Clone, Copy, PartialEq, strum::FromRepr)]
 enum Need {
     Nothing,
+    /// For `has` of a variable of the policy, which is true once that has a value.
+    Presence,
     /// Its length or its keys.
     Outline,
     /// What `in` looks at: the items of a list, or one key of a map.
@@ -92,10 +96,18 @@ fn guard(node: &mut IdedExpr, env: &Env, depth: usize) -> Result<(), String> {
         *node = call_of(MISSING_FUNCTION, vec![why]);
         return Ok(());
     }
-    if let Expr::Select(select) = &node.expr
+    if let Expr::Select(select) = &mut node.expr
         && matches!(&select.operand.expr, Expr::Ident(name) if name == COMPOSITE)
     {
-        check_before_use(node, Need::Nothing);
+        let is_test = std::mem::take(&mut select.test);
+        check_before_use(
+            node,
+            if is_test {
+                Need::Presence
+            } else {
+                Need::Nothing
+            },
+        );
         return Ok(());
     }
     match &mut node.expr {
@@ -232,6 +244,7 @@ fn check<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, Execut
     }
     let is_list = operand.downcast_ref::<CelList>().is_some();
     let why = match need {
+        Some(Need::Presence) => return Ok(CowVal::owned(CelBool::from(true))),
         Some(Need::Nothing) => None,
         Some(Need::Outline) => unknown_outline(&*operand),
         Some(Need::Members) if !is_list => operand.downcast_ref().map(|Unknown(why)| &**why),
@@ -244,7 +257,7 @@ fn check<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, Execut
 }
 
 /// Why not even the length or the keys of a value are known.
-fn unknown_outline<'b>(value: &'b dyn Val) -> Option<&'b str> {
+fn unknown_outline(value: &dyn Val) -> Option<&str> {
     match (value.downcast_ref(), value.downcast_ref::<OpenMap>()) {
         (Some(Unknown(why)), _) => Some(why),
         (_, Some(map)) => match &map.others {

@@ -54,6 +54,7 @@ fn a_result_that_does_not_hang_on_the_unknown_is_given() {
         "(all + all).all(each, each.name == 'app') && all.map(each, each.args).size() == 1",
         "c.?args.hasValue() && open.name == 'x' && 'name' in open",
         "missing(1) || true",
+        "has(variables.n)",
         "!has(open.none) && !('none' in open) && (variables.failing || variables.n == 2)",
     ] {
         assert_eq!(evaluate(text), Ok(true), "{text}");
