@@ -142,6 +142,9 @@ reasons! {
     HeldByFinalizer: Blocker, Causes(Stops),
         "It is already deleted, and only a finalizer keeps it.",
         "Get the controller that owns the finalizer running. Remove the finalizer only if that controller is gone.";
+    VolumeNotUnmounted: Blocker, Causes(Stops),
+        "The node plugin of its volume's driver is down, so it stays Terminating.",
+        "Get the driver's pod on this node Ready before draining.";
     NodeFails: Wait, Notable,
         "Its node fails, and it is deleted once its toleration has run out.",
         "A shorter toleration of node.kubernetes.io/unreachable gets it replaced sooner.";
@@ -222,6 +225,9 @@ reasons! {
     ClaimUnusable: Placement, Causes(Stranded),
         "A claim is missing, refused, being deleted, lost or unbound.",
         "Get the claim bound before draining.";
+    LabelNotInherited: Placement, Causes(Stranded),
+        "It asks for a node label that only a part of the pool has, and that a new node will lack.",
+        "Add the label to the settings of the node pool, so that new nodes get it.";
     VolumeNodeAffinity: Placement, Causes(Stranded),
         "The other nodes cannot reach its volume.",
         "Move the data or add a node that reaches it, or expect the pod to be down until its node is back.";
@@ -322,6 +328,18 @@ reasons! {
     LandsOnOtherOs: Cost, Harms(Stranded),
         "The replacement is placed on a node with another operating system.",
         "Add a nodeSelector for kubernetes.io/os, or taint those nodes.";
+    LandsOnOtherArchitecture: Cost, Harms(Stranded),
+        "The replacement is placed on an architecture on which its images have never run.",
+        "Check that its images are built for that architecture, or add a nodeSelector for kubernetes.io/arch and room on such nodes.";
+    ImageUnavailable: Cost, Harms(Stranded),
+        "The replacement's node lacks its image, and cannot or may not pull it.",
+        "Restore the image or the access to its registry, or load it onto the other nodes, before draining.";
+    NodeStartsNoPods: Cost, Harms(Stranded),
+        "The replacement is placed on a node whose new pods are stuck in ContainerCreating.",
+        "Read those pods' events, and repair or cordon that node first.";
+    NodePluginDown: Cost, Harms(Stranded),
+        "The replacement is placed on a node where its volume's driver is down or missing.",
+        "Get the driver's pod on that node Ready, or cordon the node, first.";
     ReplacementNotReady: Cost, Harms(Stranded),
         "It is Ready, and its replacement will not be.",
         "Fix the template, or roll it back, before draining.";
@@ -422,6 +440,9 @@ reasons! {
     InjectionMissed: Doubt, Risks(Disrupted),
         "The replacement may lack a container that a webhook added to it.",
         "Keep a pod of the webhook Ready, or restart the replacement once the webhook is back.";
+    InjectorGone: Doubt, Risks(Disrupted),
+        "It has an injected container, and no webhook would inject that into the replacement.",
+        "Make the injector's webhook match the pod again, or check that the pod can do without the container.";
     FinalizerPending: Doubt, Risks(Stops),
         "A finalizer must be removed before it, or its claim, is gone.",
         "Check that the controller which owns the finalizer is running.";

@@ -310,12 +310,19 @@ impl Kind {
 }
 
 impl Object {
-    /// Refuses an autoscaler's object whose fields have the right types and yet make no sense.
+    /// Refuses an autoscaler's object whose fields have the right types and yet make no sense, and
+    /// drops the images of a ReplicaSet that makes no pods.
     fn settled(mut self) -> Result<Self, DecodeError> {
         let settled = match &mut self {
             Self::NodePool(pool) => Arc::make_mut(pool).settle(),
             Self::NodeClaim(claim) => Arc::make_mut(claim).spec.settle("spec"),
             Self::ConfigMap(map) => map.check(),
+            // A Deployment's old revisions mostly differ in nothing else, and then share one spec.
+            Self::ReplicaSet(set) if set.replicas() == 0 => {
+                let template = &mut Arc::make_mut(set).spec.template;
+                template.spec = template.spec.without_images();
+                Ok(())
+            }
             _ => Ok(()),
         };
         match settled {

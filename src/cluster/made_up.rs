@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Claim, Health, Job, Kind, Meta, Node, NodeClaim, NodePool, Object, OwnerRef, PersistentVolume,
-    Pod, PodSpec, Quantities, Shared, Text, annotation,
+    Claim, Health, Job, Kind, List, Meta, Node, NodeClaim, NodeImages, NodePool, Object, OwnerRef,
+    PersistentVolume, Pod, PodSpec, Quantities, Shared, Text, annotation,
     fields::Condition,
     pod::{PodFields, PodState},
     storage::ClaimRef,
@@ -37,6 +37,8 @@ impl Pod {
             phase,
             health,
             nominated_node: Text::default(),
+            missing_images: List::default(),
+            is_being_created: false,
             ..PodState::clone(&self.state)
         };
         Self {
@@ -85,6 +87,7 @@ impl Node {
         twin.spec.unschedulable = false;
         twin.set_readiness("True");
         twin.status.volumes_attached.clear();
+        twin.status.images = NodeImages::of_new_node();
         twin.meta.deletion_timestamp = None;
         twin.meta.name = name;
         twin

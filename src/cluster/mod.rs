@@ -2,7 +2,8 @@
 //!
 //! Each fact keeps Kubernetes' own field names but only the fields that a forecast reads, so
 //! decoding skips the rest, and a heartbeat leaves a fact equal to what it was. No environment
-//! value or image is ever held, and no argument but a few named flags of the cluster autoscaler.
+//! value is ever held, no argument but a few named flags of the cluster autoscaler, and of an image
+//! only a digest of its name.
 
 #[macro_use]
 mod fields;
@@ -15,6 +16,7 @@ mod autoscaler_flags;
 mod autoscaler_status;
 mod custom;
 mod device;
+mod image;
 mod karpenter;
 mod kind;
 mod made_up;
@@ -47,6 +49,7 @@ pub(crate) use autoscaler_flags::AutoscalerFlags;
 pub(crate) use autoscaler_status::{AutoscalerConfigMap, AutoscalerStatus, NodeGroup};
 pub(crate) use custom::{CustomKind, CustomObject, CustomObjects};
 pub(crate) use device::{DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice};
+pub(crate) use image::{Extent, Image, NodeImages, PullPolicy};
 pub(crate) use karpenter::{NodeClaim, NodePool, NodePoolBudget};
 pub(crate) use kind::{Fact, Kind, Object, PerKind};
 pub(crate) use meta::{Annotations, Key, Meta, MetaOnly, OwnerRef, Time};

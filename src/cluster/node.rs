@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Meta, Quantities, Text, Time, fields::Condition, shared::List};
+use super::{Meta, NodeImages, Quantities, Text, Time, fields::Condition, shared::List};
 
 fields! {
     struct Node: Meta {
@@ -21,6 +21,7 @@ fields! {
     } lenient {
         volumes_attached: Vec<AttachedVolume>,
         node_info: NodeInfo,
+        images: NodeImages,
     }
 
     struct NodeInfo {

@@ -1,6 +1,8 @@
 //! Pods: the most numerous fact, so the smallest.
 
-use super::{Health, Kind, Meta, PodSpec, Shared, Text, annotation, pod_status::PodStatus};
+use super::{
+    Health, Image, Kind, List, Meta, PodSpec, Shared, Text, annotation, pod_status::PodStatus,
+};
 
 fields! {
     /// A pod as it is read, before it is reduced.
@@ -33,6 +35,10 @@ pub(crate) struct PodState {
     pub(crate) disruption: Text,
     /// Why no node takes it, in the scheduler's words, or empty.
     pub(crate) scheduler_message: Text,
+    /// The images that its kubelet fails to pull, or lacks and may not pull.
+    pub(crate) missing_images: List<Image>,
+    /// Whether its kubelet has it, and has yet to get as far as its first container.
+    pub(crate) is_being_created: bool,
 }
 
 impl PodFields {
@@ -57,6 +63,8 @@ impl From<PodFields> for Pod {
             nominated_node: status.nominated_node_name.clone(),
             disruption: status.disruption(),
             scheduler_message: status.scheduler_message(),
+            missing_images: status.missing_images(&spec),
+            is_being_created: status.is_being_created(),
         };
         // An update of its spec raises a pod's generation.
         spec.may_be_resized = status.apply_resize(&mut spec) || meta.generation > 1;
@@ -110,6 +118,14 @@ impl Pod {
             "Running" => "not Ready",
             column => column,
         }
+    }
+
+    /// Whether its containers have run, and so its node has their images and gave it a sandbox.
+    pub(crate) fn has_started(&self) -> bool {
+        let state = &self.state;
+        state.phase == "Running"
+            && state.missing_images.is_empty()
+            && (state.health != Health::Failing || state.restarts > 0)
     }
 
     pub(crate) fn is_pending(&self) -> bool {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ClaimSpec, Labels, NodeSelector, Quantities, Selector, Shared, Taint, Text,
+    ClaimSpec, Image, Labels, NodeSelector, PullPolicy, Quantities, Selector, Shared, Taint, Text,
     security::{Handler, Lifecycle, Security},
     selector::NodeSelectorTerm,
     shared::List,
@@ -47,6 +47,7 @@ fields! {
         may_be_resized: bool,
     } lenient {
         os: Named,
+        image_pull_secrets: List<Named>,
         host_users: Option<bool>,
         security_context: Option<Shared<Security>>,
     }
@@ -63,6 +64,8 @@ fields! {
         readiness_probe: Option<Handler>,
         startup_probe: Option<Handler>,
     } lenient {
+        image: Image,
+        image_pull_policy: Option<PullPolicy>,
         liveness_probe: Handler,
         restart_policy_rules: List<RestartRule>,
         lifecycle: Lifecycle,
@@ -227,7 +230,7 @@ keep_unknown_fields! {
     PodSpec skips [
         "automountServiceAccountToken", "dnsConfig", "dnsPolicy", "enableServiceLinks",
         "ephemeralContainers", "hostAliases", "hostname", "hostnameOverride",
-        "imagePullSecrets", "readinessGates", "serviceAccount",
+        "readinessGates", "serviceAccount",
         "setHostnameAsFQDN", "shareProcessNamespace", "subdomain",
     ];
     // Each of these claims is also among the pod's `resourceClaims`.
@@ -275,6 +278,20 @@ impl PodSpec {
             containers.shrink_to_fit();
         }
         Shared::new(self)
+    }
+
+    pub(crate) fn has_images(&self) -> bool {
+        self.all_containers().any(|it| it.image.is_known())
+    }
+
+    /// As a snapshot of a release that read no images has it.
+    pub(crate) fn without_images(&self) -> Shared<Self> {
+        let mut spec = self.clone();
+        spec.image_pull_secrets = List::default();
+        for container in spec.all_containers_mut() {
+            (container.image, container.image_pull_policy) = (Image::default(), None);
+        }
+        Shared::new(spec)
     }
 
     pub(crate) fn all_containers(&self) -> impl Iterator<Item = &Container> {
@@ -339,6 +356,10 @@ impl PodSpec {
 }
 
 impl Container {
+    pub(crate) fn pull_policy(&self) -> PullPolicy {
+        (self.image_pull_policy).unwrap_or_else(|| self.image.default_policy())
+    }
+
     /// Asked of an init container: whether it runs for the pod's whole life.
     pub(crate) fn is_sidecar(&self) -> bool {
         self.restart_policy == "Always"

@@ -2,7 +2,7 @@
 
 use smol_str::format_smolstr;
 
-use super::{PodSpec, Quantities, Text, fields::Present, pod_spec::Resources};
+use super::{Image, List, PodSpec, Quantities, Text, fields::Present, pod_spec::Resources};
 
 fields! {
     struct PodStatus {
@@ -99,6 +99,30 @@ impl PodStatus {
         self.all_containers().fold(0, |sum, container| {
             sum.saturating_add(container.restart_count)
         })
+    }
+
+    pub(super) fn missing_images(&self, spec: &PodSpec) -> List<Image> {
+        const REASONS: [&str; 5] = [
+            "ErrImagePull",
+            "ImagePullBackOff",
+            "RegistryUnavailable",
+            "SignatureValidationFailed",
+            "ErrImageNeverPull",
+        ];
+        let statuses = self.all_containers();
+        let waiting = statuses.filter(|status| status.waits_for_any(&REASONS));
+        let containers =
+            waiting.filter_map(|status| spec.all_containers().find(|it| it.name == status.name));
+        let images = containers.map(|container| container.image);
+        images.filter(|image| image.is_known()).collect()
+    }
+
+    pub(super) fn is_being_created(&self) -> bool {
+        let waits =
+            |it: &ContainerStatus| it.waits_for_any(&["ContainerCreating", "PodInitializing"]);
+        self.phase == "Pending"
+            && self.all_containers().next().is_some()
+            && self.all_containers().all(waits)
     }
 
     pub(super) fn health(&self, spec: &PodSpec) -> Health {
@@ -215,6 +239,11 @@ impl PodStatus {
 }
 
 impl ContainerStatus {
+    fn waits_for_any(&self, reasons: &[&str]) -> bool {
+        let waiting = self.state.waiting.as_ref();
+        waiting.is_some_and(|waiting| reasons.contains(&waiting.reason.as_str()))
+    }
+
     /// Why the container is not running, if it says.
     fn trouble(&self) -> Option<Text> {
         match (&self.state.waiting, &self.state.terminated) {

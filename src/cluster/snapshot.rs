@@ -32,6 +32,7 @@ pub(crate) struct Snapshot {
     cohorts_by_namespace: HashMap<Text, Vec<CohortId>>,
     unbound: Vec<PodId>,
     inactive: Vec<PodId>,
+    unready: Vec<PodId>,
     edited_nodes: Vec<NodeId>,
 }
 
@@ -45,7 +46,7 @@ impl Snapshot {
         let mut pods_by_node: Vec<_> = nodes.iter().map(|_| Vec::with_capacity(usual)).collect();
         let mut cohorts: Vec<Range<PodId>> = Vec::new();
         let mut cohorts_by_namespace = HashMap::default();
-        let (mut unbound, mut inactive) = (Vec::new(), Vec::new());
+        let (mut unbound, mut inactive, mut unready) = (Vec::new(), Vec::new(), Vec::new());
         // The one visit that a forecast pays to every pod.
         for namespace in cluster.namespaces_with(Kind::Pod) {
             let here = cluster.objects_in(Kind::Pod, namespace).filter_map(Pod::of);
@@ -58,6 +59,8 @@ impl Snapshot {
                 }
                 if !pod.is_active() {
                     inactive.push(id);
+                } else if is_placed_and_unready(pod) {
+                    unready.push(id);
                 }
                 match node_ids.get(&pod.node) {
                     Some(&node) => pods_by_node[node].push(id),
@@ -81,6 +84,7 @@ impl Snapshot {
             cohorts_by_namespace,
             unbound,
             inactive,
+            unready,
             edited_nodes: Vec::new(),
         }
     }
@@ -149,6 +153,15 @@ impl Snapshot {
     pub(crate) fn inactive_pods(&self) -> &[PodId] {
         &self.inactive
     }
+
+    /// Active pods that have a node, and are not Ready.
+    pub(crate) fn unready_pods(&self) -> &[PodId] {
+        &self.unready
+    }
+}
+
+fn is_placed_and_unready(pod: &Pod) -> bool {
+    !pod.is_ready() && !pod.node.is_empty()
 }
 
 fn are_alike(a: &Pod, b: &Pod) -> bool {

@@ -95,7 +95,8 @@ impl AddedNodes {
                 return Some(index);
             }
             if drain.provisions() || !self.nodes.iter().any(is_twin) {
-                let offer = Offer::twin(like, &drainer.taints, Supplier::Drainer);
+                let like = cache.context.stray_labels().as_pool_makes(like);
+                let offer = Offer::twin(&like, &drainer.taints, Supplier::Drainer);
                 let new = NewNode::new(cache, offer);
                 if attempt.fits_new(&new, &self.nodes) {
                     return Some(self.add(new, pod));

@@ -8,6 +8,7 @@ use super::{
     autoscalers,
     index::{ByLabels, BySelector},
     memo::Memo,
+    pool_labels::StrayLabels,
     rules::Rules,
 };
 use crate::cluster::{
@@ -18,7 +19,7 @@ use crate::cluster::{
 
 /// A pod that is not Ready after this long is no longer taken to be on its way. It is also the
 /// default deadline for a Deployment's progress.
-const STARTUP_SECONDS: i64 = 600;
+pub(super) const STARTUP_SECONDS: i64 = 600;
 
 /// The simulation does not wait out longer timers: whatever waits for one is taken to be stuck.
 pub(crate) const LONGEST_WAIT_SECONDS: i64 = 120;
@@ -35,6 +36,8 @@ pub(crate) struct Context<'a> {
     pub(super) server: OnceCell<&'a super::ServerAnswers>,
     /// The bound volumes whose node affinity asks for one value of a label, by that value.
     pub(super) pinned_volumes: OnceCell<HashMap<&'a str, Vec<&'a PersistentVolume>>>,
+    /// A roll keeps those of its start, so that no step compares every node with its pool.
+    pub(super) stray_labels: OnceCell<Rc<StrayLabels>>,
     released_claims: OnceCell<HashMap<(&'a str, &'a str), Vec<bool>>>,
     available_volumes: OnceCell<Vec<&'a PersistentVolume>>,
     namespaces: HashMap<&'a str, NamespaceIndex<'a>>,
@@ -73,6 +76,7 @@ impl<'a> Context<'a> {
             autoscalers: autoscalers::Cache::default(),
             server: OnceCell::new(),
             pinned_volumes: OnceCell::new(),
+            stray_labels: OnceCell::new(),
             released_claims: OnceCell::new(),
             available_volumes: OnceCell::new(),
             namespaces: namespaces.collect(),
@@ -82,6 +86,11 @@ impl<'a> Context<'a> {
     /// The latest time at which the cluster is known to have been like this. A dump may be old.
     pub(super) fn observed_at(&self) -> Time {
         (self.snapshot.last_heartbeat).map_or(self.now, |heartbeat| heartbeat.min(self.now))
+    }
+
+    pub(super) fn stray_labels(&self) -> &StrayLabels {
+        let find = || Rc::new(StrayLabels::of(self.snapshot, &self.rules.drainers));
+        self.stray_labels.get_or_init(find)
     }
 
     pub(crate) fn pod(&self, id: PodId) -> &'a Pod {

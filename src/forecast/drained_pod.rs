@@ -12,6 +12,7 @@ use super::{
     failure::NodeFailure,
     notes::Notes,
     scheduler::unexplained::NodeLoad,
+    startup::node_plugin,
     workloads::{
         self, AfterEviction, Replacement, ReplacementPlan, Trigger, WorkloadContext, WorkloadKind,
     },
@@ -141,6 +142,10 @@ impl<'a> DrainedPod<'a> {
         if drain.waits_for_stuck_pods() {
             self.hangs = termination::hangs(context, pod);
             termination::explain(context, pod, notes);
+            if let Some(finding) = node_plugin::holds_up(context, &context.startup, pod) {
+                self.hangs = true;
+                notes.add_risk(finding);
+            }
         }
         if pod.is_active() {
             side_effects::explain(context, pod, drain, notes);

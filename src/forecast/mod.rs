@@ -13,6 +13,7 @@
 //! dependencies         the Services, webhooks and quorums that a drain can bring down
 //! workloads            whether a replacement is made, and what it looks like
 //! added_nodes          the nodes that drainers and autoscalers add
+//! startup              whether a pod starts on the node that it gets
 //! scheduler            where a pod fits
 //! context              the snapshot and its indexes, and the rules about one pod, which use one
 //!                      another: admission, eviction, drainer, autoscalers, rules, owners and notes
@@ -34,6 +35,7 @@ mod index;
 mod memo;
 mod notes;
 pub(crate) mod owners;
+mod pool_labels;
 mod release;
 mod report;
 mod request;
@@ -44,6 +46,7 @@ mod scenario;
 mod scheduler;
 mod simulated_cluster;
 mod simulation;
+mod startup;
 mod workloads;
 
 use std::{collections::BTreeSet, rc::Rc};

@@ -11,7 +11,9 @@ use foldhash::{HashMap, HashSet};
 use super::group_state::GroupState;
 use super::report::{End, StepReport, Unavailable, WorkloadReport};
 use super::{Baseline, ReplicaGroup};
-use crate::api::{Confidence, Effect, Eviction, Fate, Finding, PodReport, Reason, Workload};
+use crate::api::{
+    Confidence, Effect, Eviction, Fate, Finding, PodReport, Reason, Weight, Workload,
+};
 use crate::assess::{self, Evidence, Harm, Subject, When};
 use crate::cluster::{Budget, Pod, Snapshot, Text};
 use crate::forecast::{Effects, NodeForecast};
@@ -161,9 +163,10 @@ impl<'a> WorkloadTracker<'a> {
 
     /// For a pod that has left, or has been forced to.
     pub(super) fn note_fate(&mut self, row: &PodReport) {
-        if row.fate == Fate::Stranded {
+        let stops_start = |it: &Finding| it.reason.weight() == Weight::Harms(Effect::Stranded);
+        if row.fate == Fate::Stranded || row.findings.iter().any(stops_start) {
             let group = ReplicaGroup::of_row(row);
-            let causes = row.findings.iter().filter(|each| each.reason.strands());
+            let causes = (row.findings.iter()).filter(|it| it.reason.strands() || stops_start(it));
             self.state(&group).stranded_by =
                 Some((causes.cloned().collect(), Text::from(&row.node)));
             self.unavailable(&group).waiting += 1;

@@ -11,8 +11,8 @@ pub(super) struct Shown {
     pub(super) heartbeat: Option<Time>,
 }
 
-/// Read from the JSON, since no fact holds an image, or changes with a kubelet's version or a
-/// heartbeat.
+/// Read from the JSON, since no fact holds an image's name, or changes with a kubelet's version or
+/// a heartbeat.
 pub(super) fn shown_by(object: &Object, json: &[u8]) -> Shown {
     match object {
         Object::Node(_) => shown_by_node(json).unwrap_or_default(),

@@ -30,6 +30,7 @@ mod remedies;
 mod risks;
 mod rules;
 mod scoring;
+mod startup;
 mod stateful_sets;
 mod webhooks;
 mod with;

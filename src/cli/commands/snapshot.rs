@@ -16,8 +16,8 @@ use crate::wording::counted;
 #[derive(clap::Args)]
 #[command(after_help = "\
 A snapshot holds names, labels, requests and scheduling rules. It holds no
-environment value, command or image, and no argument but a few numbers and
-switches of the cluster autoscaler.
+environment value or command, no argument but a few numbers and switches of
+the cluster autoscaler, and of an image only a digest of its name.
 
 Examples:
   kubectl drainsight snapshot > prod.json

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{CohortId, NodeId, PodId, Snapshot, are_alike};
+use super::{CohortId, NodeId, PodId, Snapshot, are_alike, is_placed_and_unready};
 use crate::cluster::{Key, Kind, Node, Object, Pod};
 
 /// The places that a new cohort keeps for its pods, since replicas seldom come alone.
@@ -110,6 +110,8 @@ impl Snapshot {
         edit(node.map_or(&mut self.unbound, |node| &mut self.pods_by_node[node]));
         if !self.pods[id].is_active() {
             edit(&mut self.inactive);
+        } else if is_placed_and_unready(&self.pods[id]) {
+            edit(&mut self.unready);
         }
     }
 

@@ -14,6 +14,7 @@ use super::decode::Decoded;
 use super::departure::{Departure, Departures};
 use super::health::{Listing, WatchHealth};
 use super::history::{History, MAX_ENTRIES, Span};
+use super::images;
 use crate::api::Gap;
 use crate::cluster::{
     Cluster, Coverage, DecodeError, Key, Kind, Node, NodePool, Object, PerKind, Text, Uid,
@@ -271,7 +272,10 @@ impl ClusterCache {
         if is_unknown && !is_first_list && arrival.span.by <= arrival.span.after {
             arrival.updates.push(Update::Restored);
         }
-        if before.as_ref() != Some(&object) {
+        let changed = before.as_ref().filter(|&before| *before != object);
+        if changed.is_some_and(|old| images::only_cache_changed(&self.cluster, old, &object)) {
+            self.cluster.insert(object.clone());
+        } else if before.is_none() || changed.is_some() {
             if !is_first_list {
                 (self.history).push(before.as_ref(), Some(&object), arrival.span, arrival.seen);
                 arrival.note_losable_pod(before.as_ref(), &object);

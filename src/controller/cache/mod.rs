@@ -8,6 +8,7 @@ mod departure;
 mod digest;
 mod health;
 mod history;
+mod images;
 mod reports;
 mod stored;
 

@@ -26,7 +26,7 @@ fn container<'s>(spec: &'s PodSpec, name: &str) -> Option<&'s Container> {
         .find(|container| container.name == name)
 }
 
-impl Precedent<'_> {
+impl<'p> Precedent<'p> {
     /// The template with all that was done to the running pod. What the built-in plugins work out
     /// afresh, such as the priority, is left to them.
     pub(in crate::forecast) fn applied_to(self, context: &Context, template: &PodSpec) -> PodSpec {
@@ -43,12 +43,13 @@ impl Precedent<'_> {
                 container(origin, &own.name).zip(container(running, &own.name))
             {
                 merge!(own, origin, running: resources, ports, security_context);
+                merge!(own, origin, running: image, image_pull_policy);
             }
         }
         merge!(spec, origin, running: resources, tolerations, scheduler_name, runtime_class_name);
         merge!(spec, origin, running: resource_claims, security_context, unknown_fields);
         merge!(spec, origin, running: host_network, host_pid, host_ipc, host_users);
-        merge!(spec, origin, running: service_account_name);
+        merge!(spec, origin, running: service_account_name, image_pull_secrets);
         // A RuntimeClass adds to the selector too, and may have changed.
         if template.runtime_class_name.is_empty() {
             merge!(spec, origin, running: node_selector);
@@ -71,22 +72,29 @@ impl Precedent<'_> {
         spec
     }
 
+    /// The running pod's containers that neither its own template nor this one has.
+    pub(in crate::forecast) fn added_containers(
+        self,
+        template: &PodSpec,
+    ) -> impl Iterator<Item = &'p Container> {
+        let (origin, running) = (self.origin, &*self.pod.spec);
+        // A pod that lacks one of the containers came from some other template.
+        let is_of_origin = (origin.all_containers()).all(|c| container(running, &c.name).is_some());
+        running.all_containers().filter(move |c| {
+            is_of_origin
+                && [origin, template]
+                    .iter()
+                    .all(|t| container(t, &c.name).is_none())
+        })
+    }
+
     /// The template with only the containers that were added to the running pod.
     pub(in crate::forecast) fn with_additions(self, template: &PodSpec) -> PodSpec {
-        let (origin, running) = (self.origin, &*self.pod.spec);
+        let is_init = |added: &Container| self.pod.spec.init_containers.contains(added);
+        let (first, last): (Vec<_>, Vec<_>) =
+            self.added_containers(template).cloned().partition(is_init);
         let mut spec = template.clone();
-        // A pod that lacks one of the containers came from some other template.
-        if origin
-            .all_containers()
-            .any(|c| container(running, &c.name).is_none())
-        {
-            return spec;
-        }
-        let templates = [origin, template];
-        let is_added = |c: &&Container| templates.iter().all(|t| container(t, &c.name).is_none());
-        spec.containers
-            .extend(running.containers.iter().filter(is_added).cloned());
-        let first = running.init_containers.iter().filter(is_added).cloned();
+        spec.containers.extend(last);
         spec.init_containers.splice(0..0, first);
         spec
     }

@@ -8,7 +8,7 @@ use super::supply::{Certainty, Offer};
 use crate::cluster::{Node, NodePool, Quantities, Quantity, Text};
 
 pub(super) const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
-pub(super) const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+pub(in crate::forecast) const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 
 /// `instance_types.yaml` says what each field is.
 #[derive(Deserialize)]
@@ -29,7 +29,7 @@ pub(super) fn of(node: &Node) -> Option<&Text> {
     node.meta.labels.get(INSTANCE_TYPE)
 }
 
-pub(super) fn is_provider_label(key: &str) -> bool {
+pub(in crate::forecast) fn is_provider_label(key: &str) -> bool {
     (KNOWN.provider_labels.iter()).any(|start| key.starts_with(start))
 }
 

@@ -109,25 +109,27 @@ pub(super) fn offer<T>(
         let added = request.added.iter().filter(|it| it.supplier == supplier);
         let size = group.health.cloud_provider_target + added.count() as i64;
         let like = request.old.filter(|_| Some(place) == own);
-        denials.push(match like.or(members.first().copied()) {
-            _ if size >= group.health.max_size => Denial::at_limit(format!(
-                "{name} is at its maximum size of {}",
-                group.health.max_size
-            )),
-            _ if group.scale_up.status == "Backoff" => {
-                Denial::at_limit(format!("{name} is backing off after a failed scale-up"))
-            }
-            _ if group.health.status == "Unhealthy" => {
-                Denial::at_limit(format!("{name} is unhealthy"))
-            }
-            None => {
-                Denial::because(format!("{name} has no node that shows what it makes")).guessed()
-            }
-            Some(like) => match taken(Offer::twin(like, &passing, supplier)) {
-                Some(found) => return Some(found),
-                None => Denial::because(format!("{name} makes no node that fits it")),
+        let like = like.or(members.first().copied());
+        denials.push(
+            match like.map(|it| context.stray_labels().as_pool_makes(it)) {
+                _ if size >= group.health.max_size => Denial::at_limit(format!(
+                    "{name} is at its maximum size of {}",
+                    group.health.max_size
+                )),
+                _ if group.scale_up.status == "Backoff" => {
+                    Denial::at_limit(format!("{name} is backing off after a failed scale-up"))
+                }
+                _ if group.health.status == "Unhealthy" => {
+                    Denial::at_limit(format!("{name} is unhealthy"))
+                }
+                None => Denial::because(format!("{name} has no node that shows what it makes"))
+                    .guessed(),
+                Some(like) => match taken(Offer::twin(&like, &passing, supplier)) {
+                    Some(found) => return Some(found),
+                    None => Denial::because(format!("{name} makes no node that fits it")),
+                },
             },
-        });
+        );
     }
     None
 }

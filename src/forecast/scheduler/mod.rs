@@ -9,7 +9,6 @@ mod daemons;
 pub(super) mod explain;
 mod failed_attempts;
 mod full_nodes;
-pub(super) mod hazards;
 mod host_ports;
 mod new_nodes;
 mod new_pod;

@@ -8,7 +8,7 @@ use super::{
     volume_binding::{ClaimSource, Volumes},
 };
 use crate::api::Finding;
-use crate::cluster::{Labels, PodSpec, Requirement, Selector, Shared, Taint};
+use crate::cluster::{Labels, PersistentVolume, PodSpec, Requirement, Selector, Shared, Taint};
 use crate::forecast::{context::Context, notes::Notes};
 
 pub(super) const FARGATE: &str = "fargate-scheduler";
@@ -54,6 +54,17 @@ impl<'a> NewPod<'a> {
     /// Whether a claim is made for it.
     pub(in crate::forecast) fn creates_claim(&self) -> bool {
         self.volumes.creates_claim
+    }
+
+    pub(in crate::forecast) fn bound_volumes(&self) -> impl Iterator<Item = &'a PersistentVolume> {
+        self.volumes.bound.iter().map(|&(_, volume)| volume)
+    }
+
+    /// The CSI drivers of its volumes, and the provisioners of those that have yet to be made.
+    pub(in crate::forecast) fn drivers(&self) -> impl Iterator<Item = &'a str> {
+        let classes = self.volumes.unbound.iter().filter_map(|it| it.provisioner);
+        let bound = self.bound_volumes().filter_map(PersistentVolume::driver);
+        bound.chain(classes.map(|class| class.provisioner.as_str()))
     }
 
     /// Whether one of its claims has yet to be bound.

@@ -18,10 +18,12 @@ use super::{
     context::Context,
     drainer::{Drainer, NodeDrain, Terms},
     eviction::BudgetCache,
+    pool_labels::StrayLabels,
     report,
     scenario::{NodeEvent, RollStep},
     scheduler::{Pending, SchedulerCache, Tables},
     simulation::{self, Effects, Effort, Probing, StepVariation},
+    startup::ImageEvidence,
     workloads::{self, WorkloadContext},
 };
 use crate::cluster::{Key, Kind, Node, Object, Pod, Snapshot, Text, Time};
@@ -43,6 +45,9 @@ pub(crate) struct SimulatedCluster<'r> {
     pub(crate) clock: Time,
     last_deleted: Option<Node>,
     tables: Option<Tables>,
+    /// These two are of the cluster as it really was.
+    image_evidence: Rc<ImageEvidence>,
+    stray_labels: Rc<StrayLabels>,
     /// The controllers that may want pods which they do not have.
     short_of_pods: BTreeSet<(Kind, Key)>,
     pods_made: usize,
@@ -69,6 +74,8 @@ pub(crate) struct Attempted {
 impl<'r> SimulatedCluster<'r> {
     pub(crate) fn new(snapshot: Snapshot, rules: &'r Rules, now: Timestamp) -> Self {
         Self {
+            image_evidence: Rc::new(ImageEvidence::of(&snapshot)),
+            stray_labels: Rc::new(StrayLabels::of(&snapshot, &rules.drainers)),
             snapshot,
             rules,
             now,
@@ -218,12 +225,15 @@ impl<'r> SimulatedCluster<'r> {
         };
         let mut context = Context::new(&self.snapshot, self.rules, self.now.into());
         (context.starts_at, context.last_deleted) = (self.clock, self.last_deleted.as_ref());
+        context.stray_labels = self.stray_labels.clone().into();
         let context = Rc::new(context);
         let nodes = tables.nodes.clone();
         let cache = SchedulerCache::from_tables(context.clone(), tables);
         let pending = Pending::all(&cache);
+        let mut context = WorkloadContext::new(context, nodes);
+        context.startup.images = self.image_evidence.clone().into();
         let mut forecaster = Forecaster {
-            context: Rc::new(WorkloadContext::new(context, nodes)),
+            context: Rc::new(context),
             budgets: BudgetCache::default(),
             scheduler: Some((cache, pending)),
             effort: self.effort,

@@ -6,7 +6,7 @@ use smol_str::format_smolstr;
 
 use super::SimulatedCluster;
 use crate::cluster::{
-    CsiNode, Health, Key, Kind, Node, Object, Pod, Taint, Text, VolumeAttachment,
+    CsiNode, Health, Key, Kind, Node, NodeImages, Object, Pod, Taint, Text, VolumeAttachment,
 };
 use crate::forecast::{
     Drainer, OldNode, Terms,
@@ -28,12 +28,13 @@ impl SimulatedCluster<'_> {
         (ids.into_iter().flatten()).map(|&id| &self.snapshot.pods()[id])
     }
 
-    /// Adds a node with this one's labels, taints and devices. Returns its name.
+    /// Adds a node with this one's taints and devices, and its pool's labels. Returns its name.
     pub(crate) fn add_twin(&mut self, old: &str, drainer: &Drainer) -> Text {
         let name = Offer::names_after(old).find(|name| self.snapshot.node_id(name).is_none());
         let name = name.expect("there is no last name");
         let passing = [&drainer.taints[..], &[SHUNNED.to_owned()]].concat();
-        let twin = Offer::twin(self.node(old), &passing, Supplier::Drainer);
+        let like = self.stray_labels.as_pool_makes(self.node(old));
+        let twin = Offer::twin(&like, &passing, Supplier::Drainer);
         self.add_node(&twin.named(name.clone()));
         name
     }
@@ -119,7 +120,12 @@ impl SimulatedCluster<'_> {
     /// The node has been down, and is schedulable again.
     pub(crate) fn bring_back(&mut self, name: &str, drainer: &Drainer) {
         self.detach_volumes(name);
+        let stray_labels = self.stray_labels.clone();
         self.edit_node(name, |node| {
+            if drainer.old_node == OldNode::Reimaged {
+                *node = stray_labels.as_pool_makes(node);
+                node.status.images = NodeImages::of_new_node();
+            }
             let lasts = |taint: &&Taint| {
                 taint.key != Taint::CORDON.key
                     && taint.key != SHUNNED

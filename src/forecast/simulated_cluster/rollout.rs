@@ -43,8 +43,14 @@ impl Rollout {
         let ((old, old_annotations), (new, new_annotations)) = (read(before), read(Some(after)));
         let spec = &after["spec"];
         let surge = &spec["strategy"]["rollingUpdate"]["maxSurge"];
+        // Where the old template's images are not known, they are not taken to have changed.
+        let is_same = |new: &Template, old: &Template| {
+            new == old
+                || (!old.spec.has_images()
+                    && (&new.labels, new.spec.without_images()) == (&old.labels, old.spec.clone()))
+        };
         Self {
-            new: new.filter(|new| Some(new) != old.as_ref()),
+            new: new.filter(|new| old.as_ref().is_none_or(|old| !is_same(new, old))),
             old,
             old_annotations,
             new_annotations,

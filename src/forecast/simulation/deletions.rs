@@ -65,6 +65,7 @@ impl<'a> Run<'_, 'a> {
             delayed_by: None,
             victims: Vec::new(),
             new_node: None,
+            setback: None,
         });
         self.slot_of.extend(origin.map(|pod| (pod, id)));
         self.workload_state(workload).slots.push(id);

@@ -202,17 +202,11 @@ impl<'a> Run<'_, 'a> {
                 };
                 let key = attempt.equivalence_key();
                 notes.include(&self.explanations.get_or(key, || Rc::new(explain())));
+                self.explain_stray_labels(drained, pod, notes);
             }
-            Some(node)
-                if (!self.cache.is_drained(node) || self.scenario.is_failure())
-                    && termination::kubelet_is_down(self.cache.node(node)) =>
-            {
-                notes.tell(
-                    Reason::LandsOnDeadNode,
-                    "The replacement tolerates a node whose kubelet does not answer, and is \
-                     placed where it never starts.",
-                )
-            }
+            Some(_)
+                if (self.setback(drained))
+                    .is_some_and(|it| it.obstacle.reason == Reason::LandsOnDeadNode) => {}
             Some(node) if !self.cache.is_drained(node) => {
                 scheduler::explain_host_path_volumes(pod, &drained.pod.node, notes);
                 scheduler::explain_shared_volumes(self.cache, drained.id, pod, notes)
@@ -234,17 +228,7 @@ impl<'a> Run<'_, 'a> {
                 ),
             ),
         }
-        notes.findings.extend(self.hazard(drained, slot));
-        if let Some((node, os)) = self.lands_on_other_os(drained, id) {
-            notes.add_uncertain(
-                Reason::LandsOnOtherOs,
-                format!(
-                    "The scheduler may place the replacement on {node}, a {os} node, where it \
-                     cannot start. It looks at neither spec.os nor the image."
-                ),
-                format!("Add a nodeSelector for kubernetes.io/os, or taint the {os} nodes."),
-            );
-        }
+        self.explain_start(drained, notes);
         if let Some(cause) = &slot.replacement.variants.cannot_start
             && self.never_turns_ready(drained, slot)
         {

@@ -4,11 +4,9 @@ use super::{
     slot::{ReplicaSlot, SlotState},
     state::Run,
 };
-use crate::api::{Eviction, Fate, Finding, Reason};
+use crate::api::{Eviction, Fate, Reason};
 use crate::cluster::PodId;
-use crate::forecast::{
-    dependencies::outage, eviction::termination, scenario::DrainedPod, scheduler::hazards,
-};
+use crate::forecast::{dependencies::outage, scenario::DrainedPod};
 
 /// Something that goes wrong in one run, and that can differ between runs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,67 +71,18 @@ impl Run<'_, '_> {
             (Fate::Lost, _) => Some(Reason::NotWanted),
             (Fate::Stranded, _) => Some(Reason::Unschedulable),
             (Fate::Returns, _) => Some(Reason::ToleratesCordon),
-            (Fate::Moves, SlotState::Filled(pod)) => self.harm_on_new_node(drained, slot, pod),
+            (Fate::Moves, SlotState::Filled(_)) => self.harm_on_new_node(drained, slot),
             _ => None,
         }
     }
 
-    fn harm_on_new_node(
-        &self,
-        drained: &DrainedPod,
-        slot: &ReplicaSlot,
-        pod: PodId,
-    ) -> Option<Reason> {
-        let node = self.cache.node_of(pod).map(|node| self.cache.node(node));
-        if node.is_some_and(termination::kubelet_is_down) {
-            Some(Reason::LandsOnDeadNode)
-        } else if self.lands_on_other_os(drained, pod).is_some() {
-            Some(Reason::LandsOnOtherOs)
-        } else if self.hazard(drained, slot).is_some() {
-            Some(Reason::HarmPossible)
-        } else if self.never_turns_ready(drained, slot)
-            || self.replacement_refusal(drained).is_some()
-        {
-            Some(Reason::ReplacementNotReady)
-        } else {
-            None
-        }
-    }
-
-    /// What may keep the replacement from running on the node that it got.
-    pub(super) fn hazard(&self, drained: &DrainedPod, slot: &ReplicaSlot) -> Option<Finding> {
-        let SlotState::Filled(pod) = slot.state else {
-            return None;
-        };
-        let node = self
-            .cache
-            .node_of(pod)
-            .filter(|&node| !self.cache.is_drained(node))?;
-        hazards::on_node(
-            self.context,
-            self.cache.new_pod(pod)?,
-            &drained.pod.node,
-            self.cache.node(node),
-        )
-    }
-
-    /// The replacement's node and its system, if that is not the one that the pod was made for.
-    pub(super) fn lands_on_other_os(
-        &self,
-        drained: &DrainedPod,
-        pod: PodId,
-    ) -> Option<(&str, &str)> {
-        const OS: &str = "kubernetes.io/os";
-        let (node, spec) = (
-            self.cache.node(self.cache.node_of(pod)?),
-            self.cache.new_pod(pod)?.spec(),
-        );
-        let wanted = Some(&spec.os.name)
-            .filter(|name| !name.is_empty())
-            .or_else(|| spec.node_selector.get(OS))
-            .or_else(|| self.context.node_of(drained.pod)?.meta.labels.get(OS))?;
-        let os = node.meta.labels.get(OS).filter(|os| *os != wanted)?;
-        Some((&node.meta.name, os))
+    fn harm_on_new_node(&self, drained: &DrainedPod, slot: &ReplicaSlot) -> Option<Reason> {
+        let setback = self.setback(drained).map(|setback| setback.obstacle.reason);
+        setback.or_else(|| {
+            let fails = self.never_turns_ready(drained, slot)
+                || self.replacement_refusal(drained).is_some();
+            fails.then_some(Reason::ReplacementNotReady)
+        })
     }
 
     /// Whether a Ready pod is exchanged for one that fails.

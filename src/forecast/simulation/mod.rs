@@ -5,8 +5,9 @@
 //!
 //! Calls run one way: `sampling`, `risks`, `play`, `results`, `effects`, `made_pods`, `explain`,
 //! `harm`, `victims`, `explain_webhooks`, `evictions`, `drainer`, `failure`, `event_loop`, `creations`,
-//! `ordinals`, `placement`, `new_nodes`, `deletions`, `webhooks`, `endpoints`, `state`, `held`.
+//! `ordinals`, `placement`, `new_nodes`, `arrivals`, `deletions`, `webhooks`, `endpoints`, `state`, `held`.
 
+mod arrivals;
 mod creations;
 mod deletions;
 mod drainer;

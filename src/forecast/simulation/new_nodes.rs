@@ -12,7 +12,7 @@ use crate::api::{Finding, Reason};
 use crate::cluster::{Node, Text};
 use crate::forecast::{
     added_nodes::Circumstances,
-    autoscalers::{Certainty, Offer, Supplier},
+    autoscalers::{self, Certainty, Offer, Supplier},
     notes::Notes,
     scenario::DrainedPod,
     scheduler::{Attempt, NewPod},
@@ -48,9 +48,10 @@ impl<'r, 'a> Run<'r, 'a> {
         slot: SlotId,
         index: Option<usize>,
     ) -> bool {
-        if index.is_some() {
-            self.slots[slot].new_node = index;
-            self.start(queued.id, queued.readiness);
+        if let Some(index) = index {
+            self.slots[slot].new_node = Some(index);
+            let node = self.added.nodes[index].offer.node.clone();
+            self.arrive(queued, &node, false);
         }
         index.is_some()
     }
@@ -126,6 +127,21 @@ impl<'r, 'a> Run<'r, 'a> {
                 format!("If {title} adds the node in another zone, the replacement finds no node."),
                 "Surge by a multiple of the number of zones, or add room in this zone first.",
             );
+        }
+    }
+
+    /// Where a new node might have taken the pod, says which label that node would lack.
+    pub(super) fn explain_stray_labels(
+        &self,
+        drained: &DrainedPod,
+        pod: &NewPod<'a>,
+        notes: &mut Notes,
+    ) {
+        let is_replaced = drained.drain().is_some_and(|drain| drain.wipes_node());
+        if let Some(node) = self.context.node_of(drained.pod)
+            && (is_replaced || autoscalers::may_add_nodes(self.context))
+        {
+            self.context.stray_labels().explain(pod.spec(), node, notes);
         }
     }
 

@@ -8,7 +8,6 @@ use super::{
 };
 use crate::cluster::{Health, NodeId, PodId};
 use crate::forecast::{
-    eviction::termination,
     scenario::Scenario,
     scheduler::{
         Attempt, FailedAttempt, Lifecycle,
@@ -100,7 +99,7 @@ impl<'a> Run<'_, 'a> {
             let preferred = self.preferred_nodes.swap_remove(index);
             return self.bind(&queued, preferred);
         }
-        let feasible = attempt.feasible(self.variation.draw(queued.seed), self.sample_size());
+        let mut feasible = attempt.feasible(self.variation.draw(queued.seed), self.sample_size());
         queued.needs_room = !attempt.depends_on_other_pods() && !queued.pod.tolerates_cordon;
         queued.not_requeued = feasible.is_empty()
             && self.variation.choice == NodeChoice::Scored
@@ -110,6 +109,7 @@ impl<'a> Run<'_, 'a> {
         let scarce = (feasible.len() < self.enough_nodes && !never_fits)
             || queued.pod.tolerates_cordon
             || attempt.depends_on_other_workloads();
+        queued.outlook = self.steer(&attempt, &queued, &mut feasible);
         let choice = self.choose(&attempt, feasible, &queued);
         self.contend(queued.group.filter(|_| scarce));
         if let Some(node) = choice {
@@ -230,9 +230,7 @@ impl<'a> Run<'_, 'a> {
 
     fn bind(&mut self, queued: &Queued<'a>, node: NodeId) {
         self.cache.bind(queued.id, &queued.pod, node);
-        if !termination::kubelet_is_down(self.cache.node(node)) {
-            self.start(queued.id, queued.readiness);
-        }
+        self.arrive(queued, self.cache.node(node), self.cache.is_drained(node));
         self.changed();
     }
 }

@@ -1,7 +1,7 @@
 //! Each pod's eviction and fate, once a run has no events left.
 
 use super::{effects::Effects, explain::Detail, harm::Harm, slot::SlotState, state::Run};
-use crate::api::{Eviction, Fate};
+use crate::api::{Eviction, Fate, Finding};
 use crate::forecast::{
     notes::Notes,
     scenario::{DrainedPod, GroupId},
@@ -15,6 +15,8 @@ pub(in crate::forecast) struct RunResult {
     pub(in crate::forecast) notes: Vec<Notes>,
     /// By drained pod.
     pub(super) harms: Vec<Vec<Harm>>,
+    /// Why a replacement in each of these workloads does not start, told as a risk.
+    pub(super) failed_starts: Vec<(GroupId, Finding)>,
     pub(super) contended: Vec<GroupId>,
     /// With detail, where the scenario carries on. Blocked pods have stayed.
     pub(in crate::forecast) effects: Option<Effects>,
@@ -32,6 +34,7 @@ impl Run<'_, '_> {
             results.push(result);
             harms.push(self.harms(drained, result));
         }
+        let failed_starts = self.failed_starts();
         let mut notes = Vec::new();
         if detail != Detail::None {
             notes.resize_with(drained_pods.len(), Notes::default);
@@ -70,6 +73,7 @@ impl Run<'_, '_> {
             results,
             notes,
             harms,
+            failed_starts,
             contended,
             effects,
         }

@@ -183,7 +183,7 @@ fn note_races<'a>(
         });
         suspects.extend(&run_result.contended);
         differences(scenario, answer, &run_result, &mut varying);
-        risks.collect(answer, &run_result);
+        risks.collect(scenario, answer, &run_result);
     }
     effort.spend_on_runs(probes.saturating_sub(UNCONTENDED_PROBES));
     risks.note(
@@ -266,7 +266,7 @@ fn note_assumptions<'a>(
             for assumption in reversed {
                 let run_result = play(cache, scenario, variation.with(assumption), Detail::None);
                 differences(scenario, answer, &run_result, &mut varying);
-                risks.collect(answer, &run_result);
+                risks.collect(scenario, answer, &run_result);
             }
             risks.note(scenario, answer, otherwise, remedy);
             for (group, words) in varying {

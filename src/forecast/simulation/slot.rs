@@ -8,6 +8,7 @@ use crate::cluster::PodId;
 use crate::forecast::{
     admission::quota::Charge,
     scenario::GroupId,
+    startup::Obstacle,
     workloads::{AdmittedPod, JobFailures, PodVariants, Replacement, Workload},
 };
 
@@ -27,6 +28,14 @@ pub(super) struct ReplicaSlot<'a> {
     pub(super) victims: Vec<PodId>,
     /// Which of the run's new nodes has its pod.
     pub(super) new_node: Option<usize>,
+    pub(super) setback: Option<Setback>,
+}
+
+/// What its pod met on its node, or would have met on another that it could have got.
+pub(super) struct Setback {
+    pub(super) obstacle: Box<Obstacle>,
+    /// Whether the pod does not start in this run.
+    pub(super) has_stopped: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -24,6 +24,7 @@ use crate::forecast::{
     notes::Notes,
     scenario::{DrainedPod, GroupId, Scenario},
     scheduler::{Lifecycle, NewPod, SchedulerCache},
+    startup::Obstacle,
     workloads::{Readiness, Workload, WorkloadContext},
 };
 
@@ -178,6 +179,16 @@ pub(super) struct Queued<'a> {
     pub(super) needs_room: bool,
     /// Whether the scheduler will not retry it when the pod in its way is deleted.
     pub(super) not_requeued: bool,
+    pub(super) outlook: Outlook,
+}
+
+/// What the nodes that fit a pod would do to its start.
+#[derive(Default)]
+pub(super) struct Outlook {
+    /// What one of them puts in its way, where another puts nothing.
+    pub(super) risk: Option<Box<Obstacle>>,
+    /// Whether one has an architecture on which it is known to run, where another has not.
+    pub(super) has_tried_architecture: bool,
 }
 
 impl<'a> Queued<'a> {
@@ -196,6 +207,7 @@ impl<'a> Queued<'a> {
             readiness,
             needs_room: false,
             not_requeued: false,
+            outlook: Outlook::default(),
         }
     }
 }

@@ -8,6 +8,7 @@ use crate::forecast::{
     context::{Context, OwnerKey},
     memo::Memo,
     scheduler::NodeTable,
+    startup,
 };
 
 /// Between drains. Keeps the memory of forecasting every node from growing with the cluster.
@@ -17,6 +18,7 @@ const MOST_WORKLOADS_KEPT: usize = 256;
 pub(in crate::forecast) struct WorkloadContext<'a> {
     pub(in crate::forecast) base: Rc<Context<'a>>,
     pub(in crate::forecast) nodes: Rc<NodeTable>,
+    pub(in crate::forecast) startup: startup::Cache<'a>,
     pub(super) workloads: Memo<OwnerKey<'a>, Rc<Workload<'a>>>,
     /// By the owner's namespace, API version and UID, since two groups may have a kind of one name.
     pub(super) third_party_workloads: Memo<(&'a str, &'a str, &'a Uid), Rc<Workload<'a>>>,
@@ -27,6 +29,7 @@ impl<'a> WorkloadContext<'a> {
         Self {
             base,
             nodes,
+            startup: startup::Cache::default(),
             workloads: Memo::default(),
             third_party_workloads: Memo::default(),
         }

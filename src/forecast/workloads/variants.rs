@@ -16,6 +16,7 @@ use crate::forecast::{
     notes::Notes,
     release,
     scheduler::{ClaimSource, NewPod, unmodelled},
+    startup::injector,
 };
 
 pub(in crate::forecast) struct PodVariants<'a> {
@@ -61,6 +62,12 @@ impl<'a> PodVariants<'a> {
         let sent = (template.source, &template.labels, template.spec);
         let (labels, cannot_start) =
             server::overrule(context, sent, template.running, &mut admitted, &mut notes);
+        if let (Some(pod), Some(origin), Ok(stored)) =
+            (template.running, template.origin, &admitted[0])
+        {
+            let (precedent, sent) = (Precedent { pod, origin }, (&template.labels, template.spec));
+            injector::explain(context, precedent, sent, stored, &mut notes);
+        }
         let template = PodTemplate {
             labels,
             ..*template

@@ -175,6 +175,10 @@ static CONTAINER: Message = Message(&[
     Field(24, "restartPolicy", One, Text),
     Field(25, "restartPolicyRules", List, Object(&CONTAINER_RESTART_RULE)),
 ]);
+static CONTAINER_IMAGE: Message = Message(&[
+    Field(1, "names", List, Text),
+    Field(2, "sizeBytes", UnlessZero, Integer),
+]);
 static CONTAINER_PORT: Message = Message(&[
     Field(1, "name", UnlessZero, Text),
     Field(2, "hostPort", UnlessZero, Integer),
@@ -596,7 +600,7 @@ static NODE_STATUS: Message = Message(&[
     Field(5, "addresses", List, Skipped),
     Field(6, "daemonEndpoints", UnlessZero, Skipped),
     Field(7, "nodeInfo", UnlessZero, Object(&NODE_SYSTEM_INFO)),
-    Field(8, "images", List, Skipped),
+    Field(8, "images", List, Object(&CONTAINER_IMAGE)),
     Field(9, "volumesInUse", List, Text),
     Field(10, "volumesAttached", List, Object(&ATTACHED_VOLUME)),
     Field(11, "config", One, Skipped),
