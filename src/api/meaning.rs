@@ -132,6 +132,11 @@ impl Reason {
         matches!(self.topic(), Topic::Creation | Topic::Placement)
     }
 
+    /// Whether it says why a replacement that has a node does not start there.
+    pub(crate) fn stops_start(self) -> bool {
+        self.topic() == Topic::Cost && self.weight() == Weight::Harms(Effect::Stranded)
+    }
+
     /// Whether it names a Service that loses its last endpoint.
     pub(crate) fn is_endpoint_loss(self) -> bool {
         matches!(self.topic(), Topic::SharedService | Topic::Service)

@@ -122,10 +122,22 @@ pub(super) fn risks(expected: &[Harm], others: &[Summary]) -> Vec<Harm> {
     others.sort_by_key(|other| other.variation.shuffles_nodes);
     let mut risks = Vec::new();
     for other in others {
+        let failed_starts = (other.harms.iter().rev()).filter(|it| it.finding.reason.stops_start());
+        let causes = failed_starts.map(|it| (&it.subject.workload, &it.finding.message));
+        let causes = BTreeMap::from_iter(causes);
         for harm in other.harms.iter().filter(comes) {
-            if known.insert(key(harm)) {
+            let cause = causes.get(&harm.subject.workload);
+            // The pod that did not start is this roll's own making, and no evidence of its own.
+            let is_echo = cause.is_some() && harm.finding.reason == Reason::ControllerFailing;
+            if !is_echo && known.insert(key(harm)) {
                 let condition = condition(other.variation.shuffles_nodes);
-                risks.push(harm.as_risk(format!("{condition}: {}", harm.finding.message)));
+                let message = &harm.finding.message;
+                risks.push(harm.as_risk(match cause {
+                    Some(&cause) if !message.contains(cause) => {
+                        format!("{condition}: {cause} {message}")
+                    }
+                    _ => format!("{condition}: {message}"),
+                }));
             }
         }
     }

@@ -11,9 +11,7 @@ use foldhash::{HashMap, HashSet};
 use super::group_state::GroupState;
 use super::report::{End, StepReport, Unavailable, WorkloadReport};
 use super::{Baseline, ReplicaGroup};
-use crate::api::{
-    Confidence, Effect, Eviction, Fate, Finding, PodReport, Reason, Weight, Workload,
-};
+use crate::api::{Confidence, Effect, Eviction, Fate, Finding, PodReport, Reason, Workload};
 use crate::assess::{self, Evidence, Harm, Subject, When};
 use crate::cluster::{Budget, Pod, Snapshot, Text};
 use crate::forecast::{Effects, NodeForecast};
@@ -163,7 +161,7 @@ impl<'a> WorkloadTracker<'a> {
 
     /// For a pod that has left, or has been forced to.
     pub(super) fn note_fate(&mut self, row: &PodReport) {
-        let stops_start = |it: &Finding| it.reason.weight() == Weight::Harms(Effect::Stranded);
+        let stops_start = |it: &Finding| it.reason.stops_start();
         if row.fate == Fate::Stranded || row.findings.iter().any(stops_start) {
             let group = ReplicaGroup::of_row(row);
             let causes = (row.findings.iter()).filter(|it| it.reason.strands() || stops_start(it));

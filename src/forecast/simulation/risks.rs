@@ -62,6 +62,10 @@ impl Risks {
                     Some(cause) if cause.harm() == reason => {
                         (cause.message.clone(), &*cause.remedy)
                     }
+                    Some(cause) if reason == Reason::BudgetDeadlock => {
+                        let stop = "If it does not start, its budget stops the drain.";
+                        (format!("{} {stop}", cause.message), &*cause.remedy)
+                    }
                     Some(cause) => (format!("{} Then {harm}.", cause.message), &*cause.remedy),
                     None => (format!("{condition}, {harm}."), remedy),
                 };

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Arrival, Force, Obstacle};
 use crate::api::Reason;
-use crate::cluster::{Health, Image, Key, Node, NodeId, PodSpec, Snapshot, Text};
+use crate::cluster::{Extent, Health, Image, Key, Node, NodeId, PodSpec, Snapshot, Text};
 
 const LABELS: [&str; 2] = ["kubernetes.io/arch", "beta.kubernetes.io/arch"];
 
@@ -82,6 +82,10 @@ impl Arrival<'_, '_> {
     /// Whether nothing shows that the pod runs on the node's architecture. Most images are built
     /// for several, so that counts only where the pod has no other choice.
     pub(in crate::forecast) fn is_untried(&self, node: &Node) -> bool {
+        let is_uniform = self.images().architectures.0.is_empty();
+        if is_uniform && node.status.images.extent != Extent::NewNode {
+            return false;
+        }
         of(node).is_some_and(|architecture| {
             let record = self.images().architectures.0.get(architecture);
             let is_listed = |image| record.is_some_and(|it| it.listed.contains(&image));
@@ -94,7 +98,7 @@ impl Arrival<'_, '_> {
     pub(in crate::forecast) fn untried_architecture(&self, node: &Node) -> Option<Obstacle> {
         let (new, old) = (of(node)?, of(self.old_node?)?);
         let why = format!(
-            "whose architecture is {new}. It runs on {old}, no such node has room for it, and \
+            "whose architecture is {new}. It runs on {old}, no {old} node has room for it, and \
              nothing shows that its images run on {new}"
         );
         let remedy = format!("Check that its images are built for {new}, or add room on {old}.");
