@@ -1,7 +1,8 @@
 //! Pods: the most numerous fact, so the smallest.
 
 use super::{
-    Health, Kind, Meta, PodSpec, PolicyView, Shared, Text, annotation, pod_status::PodStatus,
+    Health, Image, Kind, List, Meta, PodSpec, PolicyView, Shared, Text, annotation,
+    pod_status::PodStatus,
 };
 
 fields! {
@@ -39,6 +40,10 @@ pub(crate) struct PodState {
     pub(crate) scheduler_message: Text,
     /// Only for the pods that rules [ask about](super::time_to_ready).
     pub(crate) seconds_to_ready: Option<i64>,
+    /// The images that its kubelet fails to pull, or lacks and may not pull.
+    pub(crate) missing_images: List<Image>,
+    /// Whether its kubelet has it, and has yet to get as far as its first container.
+    pub(crate) is_being_created: bool,
 }
 
 impl PodFields {
@@ -64,6 +69,8 @@ impl From<PodFields> for Pod {
             disruption: status.disruption(),
             scheduler_message: status.scheduler_message(),
             seconds_to_ready: status.seconds_to_ready,
+            missing_images: status.missing_images(&spec),
+            is_being_created: status.is_being_created(),
         };
         // An update of its spec raises a pod's generation.
         spec.may_be_resized = status.apply_resize(&mut spec) || meta.generation > 1;
@@ -118,6 +125,14 @@ impl Pod {
             "Running" => "not Ready",
             column => column,
         }
+    }
+
+    /// Whether its containers have run, and so its node has their images and gave it a sandbox.
+    pub(crate) fn has_started(&self) -> bool {
+        let state = &self.state;
+        state.phase == "Running"
+            && state.missing_images.is_empty()
+            && (state.health != Health::Failing || state.restarts > 0)
     }
 
     pub(crate) fn is_pending(&self) -> bool {

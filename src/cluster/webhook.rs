@@ -64,10 +64,11 @@ impl Cluster {
 }
 
 impl Webhook {
-    pub(crate) fn has_rule_for_evictions(&self) -> bool {
+    /// Whether a rule covers the creation of a pod, or of its `subresource` unless that is empty.
+    pub(crate) fn sees_creation_of(&self, subresource: &str) -> bool {
         self.rules
             .iter()
-            .any(|rule| rule.covers("CREATE", Kind::Pod, "eviction"))
+            .any(|rule| rule.covers("CREATE", Kind::Pod, subresource))
     }
 }
 

@@ -12,6 +12,7 @@ use super::{
     failure::NodeFailure,
     notes::Notes,
     scheduler::unexplained::NodeLoad,
+    startup::node_plugin,
     workloads::{
         self, AfterEviction, Replacement, ReplacementPlan, Trigger, WorkloadContext, WorkloadKind,
     },
@@ -142,6 +143,10 @@ impl<'a> DrainedPod<'a> {
             self.hangs = termination::hangs(context, pod)
                 || admission::policy::findings::keeps_terminating(context, pod, notes);
             termination::explain(context, pod, notes);
+            if let Some(finding) = node_plugin::holds_up(context, &context.startup, pod) {
+                self.hangs = true;
+                notes.add_risk(finding);
+            }
         }
         if pod.is_active() {
             side_effects::explain(context, pod, drain, notes);

@@ -161,9 +161,10 @@ impl<'a> WorkloadTracker<'a> {
 
     /// For a pod that has left, or has been forced to.
     pub(super) fn note_fate(&mut self, row: &PodReport) {
-        if row.fate == Fate::Stranded {
+        let stops_start = |it: &Finding| it.reason.stops_start();
+        if row.fate == Fate::Stranded || row.findings.iter().any(stops_start) {
             let group = ReplicaGroup::of_row(row);
-            let causes = row.findings.iter().filter(|each| each.reason.strands());
+            let causes = (row.findings.iter()).filter(|it| it.reason.strands() || stops_start(it));
             self.state(&group).stranded_by =
                 Some((causes.cloned().collect(), Text::from(&row.node)));
             self.unavailable(&group).waiting += 1;

@@ -52,7 +52,8 @@ pub(super) fn interception<'a>(
 fn find<'a>(context: &Context<'a>) -> Vec<LiveWebhook<'a>> {
     let mut found = Vec::new();
     let all = context.snapshot.webhooks();
-    for (configuration, webhook) in all.filter(|(_, webhook)| webhook.has_rule_for_evictions()) {
+    for (configuration, webhook) in all.filter(|(_, webhook)| webhook.sees_creation_of("eviction"))
+    {
         let is_up = match webhook.client_config.url {
             Some(_) => Some(true),
             None => context.has_ready_backend(webhook),

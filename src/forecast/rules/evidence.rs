@@ -380,7 +380,7 @@ impl<'s, 'a> Subject<'s, 'a> {
             };
             let is_it = |webhook: &&Webhook| {
                 is_named(&configuration.meta, webhook, name)
-                    && webhook.has_rule_for_evictions()
+                    && webhook.sees_creation_of("eviction")
                     && namespace.is_none_or(|meta| webhook.namespace_selector.matches(&meta.labels))
             };
             for webhook in configuration.webhooks.iter().filter(is_it) {

@@ -8,7 +8,7 @@ use super::{
     volume_binding::{ClaimSource, Volumes},
 };
 use crate::api::Finding;
-use crate::cluster::{Labels, PodSpec, Requirement, Selector, Shared, Taint};
+use crate::cluster::{Labels, PersistentVolume, PodSpec, Requirement, Selector, Shared, Taint};
 use crate::forecast::admission::{ApiCall, Call, PodDraft, Subject};
 use crate::forecast::{context::Context, notes::Notes};
 
@@ -73,6 +73,17 @@ impl<'a> NewPod<'a> {
                 .map_or(Subject::Other, Subject::Replacement),
             ..ApiCall::about(call, self.namespace, &self.labels)
         }
+    }
+
+    pub(in crate::forecast) fn bound_volumes(&self) -> impl Iterator<Item = &'a PersistentVolume> {
+        self.volumes.bound.iter().map(|&(_, volume)| volume)
+    }
+
+    /// The CSI drivers of its volumes, and the provisioners of those that have yet to be made.
+    pub(in crate::forecast) fn drivers(&self) -> impl Iterator<Item = &'a str> {
+        let classes = self.volumes.unbound.iter().filter_map(|it| it.provisioner);
+        let bound = self.bound_volumes().filter_map(PersistentVolume::driver);
+        bound.chain(classes.map(|class| class.provisioner.as_str()))
     }
 
     /// What it and its volumes ask of a node's labels. Any one of the sets will do.
