@@ -341,7 +341,7 @@ fn note_assumptions<'a>(
             Detail::None,
         );
         let mut risks = Risks::default();
-        risks.collect(answer, &refused);
+        risks.collect(scenario, answer, &refused);
         let condition = "If an admission policy that cannot be evaluated refuses replacements";
         risks.note(
             scenario,
