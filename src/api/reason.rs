@@ -237,6 +237,18 @@ reasons! {
     VolumeAttachLimit: Placement, Causes(Stranded),
         "The other nodes can attach no further volume.",
         "Add a node, or detach volumes that are not used.";
+    VolumeDriverMissing: Placement, Causes(Stranded),
+        "Its volume's CSI driver is not on the other nodes, and keeps pods off such nodes.",
+        "Run the driver on another node before draining.";
+    InsufficientStorage: Placement, Causes(Stranded),
+        "The other nodes have no storage capacity for a new volume.",
+        "Add a node, free storage of that class, or ask for a smaller volume.";
+    DeviceClaimAllocated: Placement, Causes(Stranded),
+        "Another pod keeps its ResourceClaim allocated where the other nodes cannot reach it.",
+        "Stop all the pods that use the claim together, or give each a claim of its own.";
+    NoFreeDevice: Placement, Causes(Stranded),
+        "The other nodes have no free devices that meet its claims.",
+        "Add a node with such devices, or stop a pod that holds some.";
     InsufficientResources: Placement, Causes(Stranded),
         "The other nodes lack a resource that it requests.",
         "Add a node, free that resource elsewhere, or lower the request.";
@@ -438,7 +450,7 @@ reasons! {
         "Another scheduler places the replacement.",
         "Check that this scheduler is running, and has a node for the pod.";
     DeviceClaims: Doubt, Risks(Stranded),
-        "The replacement needs devices, whose allocation is not modelled.",
+        "The replacement needs devices, and whether it gets them hangs on something that is not modelled or was not read.",
         "Check that another node has such a device free.";
     UnknownField: Doubt, Notable,
         "Its spec has a field or a value that the rules do not know.",

@@ -15,13 +15,19 @@ pub(super) const SPARES: [&str; 2] = ["a spare node", "another spare node"];
 const PLENTY: i64 = 1 << 50;
 
 /// The kinds that only tell where a pod can run.
-const PLACEMENT: [Kind; 8] = [
+const PLACEMENT: [Kind; 14] = [
     Kind::Node,
     Kind::PersistentVolume,
     Kind::PersistentVolumeClaim,
     Kind::StorageClass,
     Kind::CSINode,
     Kind::VolumeAttachment,
+    Kind::CSIDriver,
+    Kind::CSIStorageCapacity,
+    Kind::ResourceSlice,
+    Kind::DeviceClass,
+    Kind::ResourceClaim,
+    Kind::ResourceClaimTemplate,
     Kind::PriorityClass,
     Kind::RuntimeClass,
 ];
@@ -50,6 +56,7 @@ pub(super) fn anywhere(spec: &PodSpec) -> PodSpec {
     });
     free.topology_spread_constraints = Default::default();
     (free.volumes).retain(|volume| volume.claim_name().is_none() && volume.ephemeral.is_none());
+    free.resource_claims = Default::default();
     free.priority_class_name = Text::default();
     free.runtime_class_name = Text::default();
     free

@@ -86,6 +86,10 @@ fn unseen_tie(input: &Snapshot, spec: &PodSpec, runs_elsewhere: bool) -> Option<
     if has_claim && !(has_nodes && input.is_complete(Kind::PersistentVolume)) {
         return Some("reaches its volume");
     }
+    // Other namespaces' claims may hold every device that seems free.
+    if !spec.resource_claims.is_empty() {
+        return Some("has a free device for it");
+    }
     if has_nodes {
         return None;
     }

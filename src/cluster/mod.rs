@@ -46,7 +46,11 @@ pub(crate) use admission_policy::{AdmissionPolicy, PolicyBinding};
 pub(crate) use autoscaler_flags::AutoscalerFlags;
 pub(crate) use autoscaler_status::{AutoscalerConfigMap, AutoscalerStatus, NodeGroup};
 pub(crate) use custom::{CustomKind, CustomObject, CustomObjects};
-pub(crate) use device::{DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice};
+pub(crate) use device::{
+    AllocatedDevice, Allocation, Attribute, Attributes, Capacities, Consumer, Device, DeviceClaim,
+    DeviceClass, DeviceConstraint, DeviceId, DeviceRequest, DeviceSelector, ExactRequest,
+    ResourceClaim, ResourceClaimTemplate, ResourceSlice, name_on_twin,
+};
 pub(crate) use karpenter::{NodeClaim, NodePool, NodePoolBudget};
 pub(crate) use kind::{Fact, Kind, Object, PerKind};
 pub(crate) use meta::{Annotations, Key, Meta, MetaOnly, OwnerRef, Time};
@@ -54,8 +58,8 @@ pub(crate) use node::{Node, Taint};
 pub(crate) use parse::DecodeError;
 pub(crate) use pod::{Pod, PodFields};
 pub(crate) use pod_spec::{
-    Affinity, AffinityTerm, ClaimTemplate, Container, Disk, HostPath, PodSpec, Port, Preference,
-    Resources, SpreadConstraint, Template, Toleration, Volume,
+    Affinity, AffinityTerm, ClaimTemplate, Container, Disk, HostPath, PodResourceClaim, PodSpec,
+    Port, Preference, Resources, SpreadConstraint, Template, Toleration, Volume,
 };
 pub(crate) use pod_status::{Health, PodStatus};
 pub(crate) use policy::{

@@ -30,7 +30,7 @@ fields! {
         service_account_name: Text,
         scheduler_name: Text,
         scheduling_gates: List<Named>,
-        resource_claims: List<Named>,
+        resource_claims: List<PodResourceClaim>,
         restart_policy: Text,
         active_deadline_seconds: Option<i64>,
         termination_grace_period_seconds: Option<i64>,
@@ -75,6 +75,12 @@ fields! {
         unknown_fields: List<Text>,
         requests: Quantities,
         limits: Quantities,
+    }
+
+    struct PodResourceClaim {
+        name: Text,
+        resource_claim_name: Text,
+        resource_claim_template_name: Text,
     }
 
     struct RestartRule {

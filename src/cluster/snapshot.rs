@@ -1,14 +1,18 @@
 //! The cluster at one moment, with its pods and nodes numbered and indexed.
 
+mod capacities;
+mod devices;
 mod edit;
+mod groups;
 
 use std::{
     ops::{Deref, Range},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use foldhash::HashMap;
 
+use self::{capacities::CapacityIndex, devices::DeviceIndex};
 use super::{Cluster, Fact, Kind, Node, Pod, Text};
 
 /// A node's place in [`Snapshot::nodes`].
@@ -33,6 +37,9 @@ pub(crate) struct Snapshot {
     unbound: Vec<PodId>,
     inactive: Vec<PodId>,
     edited_nodes: Vec<NodeId>,
+    /// These two are made on first use.
+    devices: OnceLock<DeviceIndex>,
+    capacities: OnceLock<CapacityIndex>,
 }
 
 impl Snapshot {
@@ -82,6 +89,8 @@ impl Snapshot {
             unbound,
             inactive,
             edited_nodes: Vec::new(),
+            devices: OnceLock::new(),
+            capacities: OnceLock::new(),
         }
     }
 

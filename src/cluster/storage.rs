@@ -1,7 +1,7 @@
 //! Volumes, claims, classes and attachments.
 
 use super::{
-    Meta, NodeSelector, Quantities, Selector, Shared, Text, annotation, fields::Present,
+    Meta, NodeSelector, Quantities, Quantity, Selector, Shared, Text, annotation, fields::Present,
     shared::List,
 };
 
@@ -68,6 +68,7 @@ fields! {
     struct StorageClass: Meta {
         provisioner: Text,
         volume_binding_mode: Text,
+        reclaim_policy: Text,
         allowed_topologies: Vec<Topology>,
     }
 
@@ -97,10 +98,22 @@ fields! {
         count: Option<i32>,
     }
 
-    struct CsiDriver: Meta {}
+    struct CsiDriver: Meta {
+        spec: CsiDriverSpec,
+    }
+
+    struct CsiDriverSpec {
+        storage_capacity: bool,
+        prevent_pod_scheduling_if_missing: bool,
+    }
 
     /// A CSIStorageCapacity.
-    struct StorageCapacity: Meta {}
+    struct StorageCapacity: Meta {
+        storage_class_name: Text,
+        node_topology: Option<Shared<Selector>>,
+        capacity: Option<Quantity>,
+        maximum_volume_size: Option<Quantity>,
+    }
 
     struct VolumeAttachment: Meta {
         spec: AttachmentSpec,
@@ -133,6 +146,30 @@ impl Claim {
 impl ClaimSpec {
     pub(crate) fn has_mode(&self, mode: &str) -> bool {
         self.access_modes.iter().any(|listed| listed == mode)
+    }
+}
+
+impl StorageCapacity {
+    /// The scheduler prefers `maximumVolumeSize`, and takes an object with neither field to be full.
+    pub(crate) fn largest_volume(&self) -> Quantity {
+        self.maximum_volume_size
+            .or(self.capacity)
+            .unwrap_or_default()
+    }
+
+    /// As its driver publishes it once so much more is in use, or less if that is negative.
+    pub(crate) fn less(&self, used: Quantity) -> Self {
+        let left = self.capacity.map(|capacity| capacity - used);
+        let largest = match self.maximum_volume_size.zip(self.capacity) {
+            Some((largest, capacity)) if largest == capacity => left,
+            Some((largest, capacity)) if largest < capacity => Some(largest.min(capacity - used)),
+            _ => self.maximum_volume_size,
+        };
+        Self {
+            capacity: left,
+            maximum_volume_size: largest,
+            ..self.clone()
+        }
     }
 }
 

@@ -251,6 +251,11 @@ impl<'a> Check<'_, 'a> {
             true => self.added.place_on_supplied(cache, &new, circumstances),
             false => (self.added.place_on_twin(cache, &new, drain)).ok_or_else(Vec::new),
         };
+        if let Ok(number) = added {
+            let new = Rc::new(new);
+            let id = cache.create(&new);
+            cache.bind_to_new(id, &new, &self.added.nodes[number].offer, number);
+        }
         added.map(Place::New).map_err(|denials| Misfit {
             is_guess: is_crowded_out || denials.iter().any(|denial| denial.is_guess),
             denials,

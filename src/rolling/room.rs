@@ -19,6 +19,8 @@ fn wants_room(findings: &[Finding]) -> bool {
             Reason::InsufficientResources
                 | Reason::TooManyPods
                 | Reason::VolumeAttachLimit
+                | Reason::InsufficientStorage
+                | Reason::NoFreeDevice
                 | Reason::HostPortConflict
                 | Reason::PodAntiAffinity
                 | Reason::TopologySpread

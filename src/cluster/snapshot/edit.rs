@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{CohortId, NodeId, PodId, Snapshot, are_alike};
+use super::{CohortId, NodeId, PodId, Snapshot, are_alike, groups::Edit};
 use crate::cluster::{Key, Kind, Node, Object, Pod};
 
 /// The places that a new cohort keeps for its pods, since replicas seldom come alone.
@@ -22,7 +22,12 @@ impl Snapshot {
                 self.add_pod(pod);
             }
             (_, Object::Node(node)) => self.put_node(node),
-            _ => {}
+            (earlier, object) => {
+                if let Some(earlier) = earlier {
+                    self.reindex(Edit::Remove, &earlier);
+                }
+                self.reindex(Edit::Add, &object);
+            }
         }
     }
 
@@ -31,8 +36,19 @@ impl Snapshot {
         match self.cluster.remove(kind, key) {
             Some(Object::Pod(pod)) => self.remove_pod(&pod),
             Some(Object::Node(node)) => self.remove_node(&node),
-            _ => {}
+            Some(object) => self.reindex(Edit::Remove, &object),
+            None => {}
         }
+    }
+
+    fn reindex(&mut self, edit: Edit, object: &Object) {
+        if let Some(devices) = self.devices.get_mut() {
+            devices.edit(edit, object);
+        }
+        if let Some(capacities) = self.capacities.get_mut() {
+            capacities.edit(edit, object);
+        }
+        self.note_device_edit(object);
     }
 
     /// The ids, in order, whose node or pods have changed since the last call. Those past the last

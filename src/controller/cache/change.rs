@@ -21,6 +21,12 @@ impl Change {
             (None, Some(Object::Pod(_))) => Self::Routine,
             (Some(Object::Pod(old)), Some(Object::Pod(new))) => Self::of_pod(old, Some(new)),
             (Some(Object::Pod(old)), _) => Self::of_pod(old, None),
+            // Such a claim comes and goes with its pod.
+            (Some(Object::ResourceClaim(claim)), _) | (_, Some(Object::ResourceClaim(claim)))
+                if claim.belongs_to_pod() =>
+            {
+                Self::Routine
+            }
             (Some(old), Some(new)) if !is_edited(old, new) => Self::Routine,
             _ => Self::Substantial,
         }
@@ -44,6 +50,10 @@ impl Change {
 /// `metadata.generation`; the other kinds do not.
 fn is_edited(old: &Object, new: &Object) -> bool {
     use Object::*;
+    // A claim gains and loses a finalizer with each allocation, and its spec cannot change.
+    if let (ResourceClaim(old), ResourceClaim(new)) = (old, new) {
+        return old.meta.uid != new.meta.uid || old.meta.is_deleting() != new.meta.is_deleting();
+    }
     old.meta() != new.meta()
         || match (old, new) {
             (Node(old), Node(new)) => old.spec != new.spec,
@@ -52,6 +62,7 @@ fn is_edited(old: &Object, new: &Object) -> bool {
             (ResourceQuota(old), ResourceQuota(new)) => old.spec != new.spec,
             (LimitRange(_) | PriorityClass(_) | RuntimeClass(_), _) => old != new,
             (StorageClass(_) | CSINode(_), _) => old != new,
+            (CSIDriver(_) | DeviceClass(_) | ResourceSlice(_), _) => old != new,
             (Service(_) | APIService(_), _) => old != new,
             _ => false,
         }

@@ -57,6 +57,7 @@ impl Impact {
         match object {
             // These only change where there is room.
             Object::Node(_) | Object::CSINode(_) => Self::Minor,
+            Object::ResourceSlice(_) | Object::CSIStorageCapacity(_) => Self::Minor,
             // These change which nodes are added, and when a pod is forced out. Both are seen.
             Object::NodePool(_) | Object::NodeClaim(_) | Object::ConfigMap(_) => Self::Minor,
             // These follow the pods that move.

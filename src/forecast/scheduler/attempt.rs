@@ -6,11 +6,14 @@ use strum::{EnumIter, IntoEnumIterator};
 
 use super::{
     cache::SchedulerCache,
+    devices::DeviceFit,
     host_ports,
     new_pod::NewPod,
     node_affinity,
     pod_affinity::{self, InterPodAffinity},
-    resources, taints,
+    resources,
+    site::Site,
+    storage_capacity, taints,
     topology_spread::Skew,
     volume_limits, volume_restrictions,
 };
@@ -25,13 +28,17 @@ pub(super) enum Filter {
     HostPorts,
     Resources,
     VolumeConflict,
+    VolumeDriver,
     AttachLimit,
     VolumeAffinity,
     VolumeBinding,
+    StorageCapacity,
     VolumeZone,
     TopologySpread,
     PodAffinity,
     PodAntiAffinity,
+    AllocatedClaims,
+    Devices,
 }
 
 impl Filter {
@@ -54,6 +61,7 @@ pub(in crate::forecast) struct Attempt<'l, 'a> {
     pub(super) affinity: InterPodAffinity,
     /// A pod that uses one of its ReadWriteOncePod claims.
     pub(super) claim_holder: Option<PodId>,
+    pub(super) devices: DeviceFit<'l, 'a>,
     /// The filters that this pod can fail, in order.
     pub(super) filters: Vec<Filter>,
 }
@@ -67,11 +75,16 @@ impl<'l, 'a> Attempt<'l, 'a> {
             skews: pod.spec().hard_spread().map(skew).collect(),
             affinity: InterPodAffinity::new(cache, pod),
             claim_holder: volume_restrictions::exclusive_holder(cache, pod),
+            devices: DeviceFit::new(cache, pod),
             filters: Vec::new(),
         };
         attempt.filters = Filter::iter()
             .filter(|&filter| attempt.can_fail(filter))
             .collect();
+        attempt.devices.fatal = attempt.devices.sure_failure(|node| {
+            let mut earlier = attempt.filters.iter().filter(|&&it| it < Filter::Devices);
+            earlier.all(|&filter| attempt.passes(filter, node))
+        });
         attempt
     }
 
@@ -86,6 +99,10 @@ impl<'l, 'a> Attempt<'l, 'a> {
             | Filter::VolumeAffinity
             | Filter::VolumeBinding
             | Filter::VolumeZone => !spec.volumes.is_empty(),
+            Filter::VolumeDriver => !pod.volumes.required_drivers.is_empty(),
+            Filter::StorageCapacity => pod.volumes.needs_capacity(),
+            Filter::AllocatedClaims => self.devices.has_allocated_claims(),
+            Filter::Devices => self.devices.prospects().is_some(),
             Filter::TopologySpread => !self.skews.is_empty(),
             Filter::PodAffinity | Filter::PodAntiAffinity => self.affinity.constrain(),
         }
@@ -111,16 +128,26 @@ impl<'l, 'a> Attempt<'l, 'a> {
                 self.claim_holder.is_none()
                     && volume_restrictions::disk_holder(cache, pod, node).is_none()
             }
+            Filter::VolumeDriver => {
+                volume_limits::missing_driver(cache, pod, &cache.node(node).meta.name).is_none()
+            }
             Filter::AttachLimit => volume_limits::exceeded(cache, pod, node).is_none(),
             Filter::VolumeAffinity => pod.volumes.out_of_reach(cache.node(node)).is_none(),
             Filter::VolumeBinding => pod
                 .volumes
                 .volumes_to_bind(cache.node(node), &cache.changes.volumes_taken)
                 .is_ok(),
+            Filter::StorageCapacity => {
+                storage_capacity::provision(cache, pod, &Site::existing(cache.node(node))).is_ok()
+            }
             Filter::VolumeZone => pod.volumes.in_other_zone(cache.node(node)).is_none(),
             Filter::TopologySpread => self.skews.iter().all(|skew| skew.allows(node)),
             Filter::PodAffinity => self.affinity.satisfies_affinity(node),
             Filter::PodAntiAffinity => self.affinity.anti_affinity_conflict(node).is_none(),
+            Filter::AllocatedClaims => self
+                .devices
+                .reaches_allocated(&Site::existing(cache.node(node))),
+            Filter::Devices => self.devices.can_allocate_on(node),
         }
     }
 
@@ -137,13 +164,22 @@ impl<'l, 'a> Attempt<'l, 'a> {
 
     /// For each node that nothing else rules out, the pod that holds a claim or repels this one.
     pub(in crate::forecast) fn pods_in_the_way(&self) -> impl Iterator<Item = PodId> {
-        let by_a_pod =
-            |filter: &Filter| matches!(filter, Filter::VolumeConflict | Filter::PodAntiAffinity);
+        let by_a_pod = |filter: &Filter| {
+            matches!(
+                filter,
+                Filter::VolumeConflict | Filter::PodAntiAffinity | Filter::AllocatedClaims
+            )
+        };
         let may_have_one = self.filters.iter().any(by_a_pod);
         let nodes = may_have_one.then(|| self.cache.node_ids());
         nodes.into_iter().flatten().filter_map(move |node| {
             let repels = || Some(self.affinity.anti_affinity_conflict(node)?.1.pod);
-            let other = self.claim_holder.or_else(repels)?;
+            let reserves = || {
+                self.devices
+                    .holder()
+                    .filter(|_| !self.passes(Filter::AllocatedClaims, node))
+            };
+            let other = self.claim_holder.or_else(repels).or_else(reserves)?;
             let mut rest = self.filters.iter().filter(|filter| !by_a_pod(filter));
             rest.all(|&filter| self.passes(filter, node))
                 .then_some(other)
@@ -170,6 +206,13 @@ impl<'l, 'a> Attempt<'l, 'a> {
                 if with_room.len() < shortest.len() {
                     shortest = with_room.into();
                 }
+            }
+            if let Some(nodes) = self
+                .devices
+                .prospects()
+                .filter(|it| it.len() < shortest.len())
+            {
+                shortest = nodes.into();
             }
         }
         let only_domains = self.skews.iter().filter_map(Skew::sole_open_domain);
@@ -271,12 +314,17 @@ impl<'l, 'a> Attempt<'l, 'a> {
 
     /// Whether pods coming or going elsewhere in a domain could change the answer.
     pub(in crate::forecast) fn depends_on_other_pods(&self) -> bool {
-        !self.skews.is_empty() || self.affinity.constrain() || self.claim_holder.is_some()
+        !self.skews.is_empty()
+            || self.affinity.constrain()
+            || self.claim_holder.is_some()
+            || self.pod.volumes.needs_capacity()
+            || self.pod.devices.reach_beyond_node(&self.cache.context)
     }
 
     /// A cache key that is equal for two pods that every filter treats alike.
     pub(in crate::forecast) fn equivalence_key(&self) -> *const () {
-        match self.depends_on_other_pods() || !self.pod.spec().volumes.is_empty() {
+        let has_claims = !self.pod.spec().volumes.is_empty() || !self.pod.devices.is_empty();
+        match self.depends_on_other_pods() || has_claims {
             true => std::ptr::from_ref(self.pod).cast(),
             false => std::rc::Rc::as_ptr(&self.pod.pod_info).cast(),
         }
@@ -285,7 +333,11 @@ impl<'l, 'a> Attempt<'l, 'a> {
     /// The pods that its spread, affinity and claims were weighed against.
     pub(super) fn counted_pods(&self) -> impl Iterator<Item = PodId> {
         let spread = self.skews.iter().flat_map(|skew| &skew.counted);
-        let others = self.affinity.counted().chain(self.claim_holder);
+        let others = self
+            .affinity
+            .counted()
+            .chain(self.claim_holder)
+            .chain(self.devices.holder());
         spread.copied().chain(others)
     }
 

@@ -5,19 +5,23 @@ mod tables;
 
 use std::{cell::OnceCell, cmp::Reverse, collections::BTreeSet, rc::Rc};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::{
     anti_affinity_index::AntiAffinityIndex,
     attachments::Attachments,
+    devices::{self, Allocations},
     failed_attempts::FailedAttempts,
     full_nodes::FullNodes,
     new_pod::NewPod,
     nodes::{NodeTable, SpreadEligibility},
     pod_info::{Column, PodInfo},
+    site::Site,
+    storage_capacity::{self, Provisioned},
 };
+use crate::api::Finding;
 use crate::cluster::{Labels, Node, NodeId, PodId, Selector, Text};
-use crate::forecast::{context::Context, index::ByLabels, memo::Memo};
+use crate::forecast::{autoscalers::Offer, context::Context, index::ByLabels, memo::Memo};
 
 pub(in crate::forecast) use tables::Tables;
 
@@ -98,6 +102,10 @@ pub(super) struct Changes<'a> {
     pub(super) volumes_taken: HashSet<&'a str>,
     /// For each pod, the claims that it bound to existing volumes, and those volumes.
     bindings: Vec<(PodId, Text, &'a str)>,
+    pub(super) allocations: Allocations<'a>,
+    pub(super) provisioned: Provisioned,
+    /// Why a pod that was placed may find no node after all.
+    doubts: HashMap<PodId, Finding>,
     lowest_priority: Option<i32>,
     room_freed: bool,
     pub(super) full_nodes: FullNodes,
@@ -145,6 +153,7 @@ impl<'a> SchedulerCache<'a> {
     }
 
     pub(in crate::forecast) fn bind(&mut self, id: PodId, pod: &NewPod<'a>, node: NodeId) {
+        self.reserve(id, pod, &Site::existing(self.node(node)));
         let taken = &self.changes.volumes_taken;
         let volumes = pod.volumes.volumes_to_bind(self.node(node), taken);
         for (claim, volume) in volumes.unwrap_or_default() {
@@ -154,8 +163,36 @@ impl<'a> SchedulerCache<'a> {
         self.change(id, self.placements[id].on(node));
     }
 
+    /// The pod goes to the run's new node of that number. It has no place in the cache's tables.
+    pub(in crate::forecast) fn bind_to_new(
+        &mut self,
+        id: PodId,
+        pod: &NewPod<'a>,
+        offer: &Offer,
+        number: usize,
+    ) {
+        if !pod.devices.is_empty() || pod.volumes.needs_capacity() {
+            self.changes.failed_attempts.clear();
+            self.reserve(id, pod, &Site::new_node(offer, number));
+        }
+    }
+
+    fn reserve(&mut self, id: PodId, pod: &NewPod<'a>, site: &Site) {
+        let of_devices = devices::reserve(self, (id, pod), site);
+        let of_storage = storage_capacity::reserve(self, pod, site);
+        (self.changes.doubts).extend(of_devices.or(of_storage).map(|doubt| (id, doubt)));
+    }
+
+    /// Why the pod may not get the devices or the storage that it was given.
+    pub(in crate::forecast) fn doubt_about(&self, pod: PodId) -> Option<&Finding> {
+        self.changes.doubts.get(&pod)
+    }
+
     pub(in crate::forecast) fn set_lifecycle(&mut self, pod: PodId, lifecycle: Lifecycle) {
         let before = self.placements[pod];
+        if let Some(node) = before.occupies().filter(|_| lifecycle == Lifecycle::Gone) {
+            storage_capacity::release(self, pod, self.node(node));
+        }
         self.changes.room_freed |= lifecycle == Lifecycle::Gone
             && before.occupies().is_some_and(|node| !self.cordoned[node]);
         self.change(pod, before.with(lifecycle));

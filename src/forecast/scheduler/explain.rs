@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     attempt::{Attempt, Filter},
-    host_ports, node_affinity, taints, unmodelled, volume_limits, volume_restrictions,
+    devices, host_ports, node_affinity,
+    site::Site,
+    storage_capacity, taints, unmodelled, volume_limits, volume_restrictions,
 };
 use crate::api::{Finding, Reason};
 use crate::cluster::{NodeId, Quantity};
@@ -130,11 +132,24 @@ fn tally(attempt: &Attempt, rejected: &BTreeMap<Filter, Vec<NodeId>>, cordoned: 
                 }
                 continue;
             }
+            Filter::AllocatedClaims => {
+                counts.push((
+                    nodes.len(),
+                    "resourceclaim not available on the node".to_owned(),
+                ));
+                continue;
+            }
+            Filter::Devices => {
+                counts.push((nodes.len(), "cannot allocate all claims".to_owned()));
+                continue;
+            }
             Filter::Cordon => "were unschedulable",
             Filter::Taints => "had an untolerated taint",
             Filter::NodeAffinity => "didn't match Pod's node affinity/selector",
             Filter::HostPorts => "didn't have free ports for the requested pod ports",
             Filter::VolumeConflict => "had a volume conflict",
+            Filter::VolumeDriver => "did not have the CSI driver installed",
+            Filter::StorageCapacity => "did not have enough free storage",
             Filter::AttachLimit => "exceed max volume count",
             Filter::VolumeAffinity => "didn't match PersistentVolume's node affinity",
             Filter::VolumeBinding => "didn't find available persistent volumes to bind",
@@ -214,6 +229,34 @@ impl Cause<'_, '_, '_> {
                 let cause = format!("A volume that cannot be shared is held by {holder}");
                 (Reason::VolumeConflict, cause)
             }
+            Filter::VolumeDriver => {
+                let driver = volume_limits::missing_driver(cache, pod, &node.meta.name)?;
+                let cause = format!(
+                    "The replacement's volume needs CSI driver {driver}, which keeps pods off \
+                     nodes where it is not installed"
+                );
+                remedy = Some(format!(
+                    "Run driver {driver} on another node before draining."
+                ));
+                (Reason::VolumeDriverMissing, cause)
+            }
+            Filter::StorageCapacity => {
+                let (cause, own) = self.storage()?;
+                remedy = Some(own);
+                (Reason::InsufficientStorage, cause)
+            }
+            Filter::AllocatedClaims => {
+                let (cause, own) = devices::explain_allocated_elsewhere(&attempt.devices, first)?;
+                remedy = Some(own);
+                (Reason::DeviceClaimAllocated, cause)
+            }
+            Filter::Devices => {
+                let nodes = (self.nodes, self.of.is_some());
+                let (reason, cause, own) =
+                    devices::explain_shortage(&attempt.devices, nodes, new_node)?;
+                remedy = Some(own);
+                (reason, cause)
+            }
             Filter::AttachLimit => {
                 let (driver, limit) = volume_limits::exceeded(cache, pod, first)?;
                 let limit = counted(limit, "volume");
@@ -280,6 +323,28 @@ impl Cause<'_, '_, '_> {
         };
         let remedy = remedy.as_deref().unwrap_or(reason.meaning().advice);
         Some(Finding::new(reason, message, remedy))
+    }
+
+    /// The cause and the remedy.
+    fn storage(&self) -> Option<(String, String)> {
+        let (cache, pod) = (self.attempt.cache, self.attempt.pod);
+        let shortages = self.nodes.iter().filter_map(|&node| {
+            storage_capacity::provision(cache, pod, &Site::existing(cache.node(node))).err()
+        });
+        let least = shortages.min_by_key(|it| it.size - it.largest)?;
+        let (claim, class) = (least.claim, least.class);
+        let [size, largest] = [least.size, least.largest].map(|it| it.display("storage"));
+        let mut cause = format!(
+            "The replacement needs a new volume of {size} for {claim} from StorageClass {class}"
+        );
+        if self.of.is_some() {
+            cause += &format!(", and the most that there is room for is {largest}");
+        }
+        let remedy = format!(
+            "Add {}, free storage of class {class}, or ask for a smaller volume.",
+            self.new_node
+        );
+        Some((cause, remedy))
     }
 
     /// The cause and the remedy.

@@ -10,7 +10,8 @@ use super::{
     new_pod::NewPod,
     node_affinity, pod_affinity,
     pod_info::{Column, PodInfo},
-    taints,
+    site::Site,
+    storage_capacity, taints, volume_limits,
 };
 use crate::cluster::{AffinityTerm, Labels, Node, NodeId, Text};
 use crate::forecast::autoscalers::Offer;
@@ -97,7 +98,7 @@ impl Attempt<'_, '_> {
         let has_room = info.amounts.iter().all(|amount| {
             let resource = &amount.resource;
             let taken = new.taken.get(&amount.column).unwrap_or(&0);
-            amount.units <= node.status.allocatable.amount(resource).units(resource) - taken
+            amount.units <= self.cache.nodes.allocatable_on(node, resource) - taken
         });
         let mut ports = new.residents.iter().flat_map(|it| &it.info.host_ports);
         has_room
@@ -110,6 +111,21 @@ impl Attempt<'_, '_> {
             && self.claim_holder.is_none()
             && self.keeps_spread(new)
             && self.keeps_affinity(new, others)
+            && self.has_devices_and_storage(new, others)
+    }
+
+    /// A node that is not among the `others` yet will be the next of them.
+    fn has_devices_and_storage(&self, new: &NewNode, others: &[NewNode]) -> bool {
+        let (cache, pod) = (self.cache, self.pod);
+        if pod.devices.is_empty() && pod.spec().volumes.is_empty() {
+            return true;
+        }
+        let number = others.iter().position(|other| std::ptr::eq(other, new));
+        let site = Site::new_node(&new.offer, number.unwrap_or(others.len()));
+        volume_limits::missing_driver(cache, pod, &new.offer.like).is_none()
+            && storage_capacity::provision(cache, pod, &site).is_ok()
+            && self.devices.reaches_allocated(&site)
+            && self.devices.can_allocate(&site)
     }
 
     /// Whether it would not fit, were the new node in another zone.

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::{
+    devices::DeviceClaims,
     nodes::NodeTable,
     pod_info::PodInfo,
     volume_binding::{ClaimSource, Volumes},
@@ -21,6 +22,7 @@ pub(in crate::forecast) struct NewPod<'a> {
     pub(in crate::forecast) tolerates_cordon: bool,
     pub(super) pod_info: Rc<PodInfo>,
     pub(super) volumes: Volumes<'a>,
+    pub(super) devices: DeviceClaims<'a>,
 }
 
 impl<'a> NewPod<'a> {
@@ -33,13 +35,15 @@ impl<'a> NewPod<'a> {
         claims: ClaimSource<'a>,
         notes: &mut Notes,
     ) -> Result<Self, Finding> {
+        let pod_info = nodes.pod_info(spec);
         Ok(Self {
             namespace: claims.namespace,
             labels,
             siblings: None,
             tolerates_cordon: spec.tolerates(&Taint::CORDON),
-            pod_info: nodes.pod_info(spec),
             volumes: Volumes::resolve(context, spec, claims, notes)?,
+            devices: DeviceClaims::resolve(context, claims.namespace, &pod_info, notes)?,
+            pod_info,
         })
     }
 

@@ -4,9 +4,13 @@ use std::{borrow::Cow, cell::OnceCell, collections::BTreeSet, rc::Rc, sync::Arc}
 
 use foldhash::HashMap;
 
-use super::pod_info::{Column, PodInfo};
+use super::{
+    devices::DeviceTables,
+    pod_info::{Column, PodInfo},
+};
 use crate::cluster::{
-    Labels, List, Node, NodeId, NodeSelector, PodSpec, Shared, Snapshot, Text, Toleration,
+    DeviceClass, Labels, List, Node, NodeId, NodeSelector, PodSpec, Shared, Snapshot, Text,
+    Toleration,
 };
 use crate::forecast::{index::ByLabels, memo::Memo};
 
@@ -17,6 +21,9 @@ pub(in crate::forecast) struct NodeTable {
     nodes: Vec<Arc<Node>>,
     /// Sorted. The column after the last stands for every resource that no node has.
     resources: Vec<Text>,
+    /// The extended resources that a DeviceClass serves.
+    served: BTreeSet<Text>,
+    pub(super) devices: DeviceTables,
     /// By column, then node.
     pub(super) allocatable: Vec<Vec<i64>>,
     /// Whether each node has a taint, so that most scans need not read the node itself.
@@ -59,14 +66,23 @@ impl NodeTable {
         let names = nodes
             .iter()
             .flat_map(|node| node.status.allocatable.iter().map(|(name, _)| name));
+        let served = served_by_classes(snapshot);
+        let names = names.chain(&served);
         let resources = Vec::from_iter(names.collect::<BTreeSet<_>>().into_iter().cloned());
-        let column = |name: &str| nodes.iter().map(|node| units_of(node, name)).collect();
+        let column = |name: &str| {
+            nodes
+                .iter()
+                .map(|node| units_of(node, name, &served))
+                .collect()
+        };
         let mut allocatable = Vec::from_iter(resources.iter().map(|name| column(name)));
         allocatable.push(vec![0; nodes.len()]);
         Self {
             nodes: nodes.to_vec(),
             scored_columns: ["cpu", "memory"].map(|name| column_of(&resources, name)),
             resources,
+            served,
+            devices: DeviceTables::default(),
             allocatable,
             tainted: nodes.iter().map(|it| !it.spec.taints.is_empty()).collect(),
             by_labels: OnceCell::new(),
@@ -79,6 +95,10 @@ impl NodeTable {
 
     /// Reads the edited nodes again. Fails if one brings a resource that has no column.
     pub(super) fn refresh(&mut self, snapshot: &Snapshot, edited: &[NodeId]) -> bool {
+        if self.served != served_by_classes(snapshot) {
+            return false;
+        }
+        self.devices.refresh(snapshot, edited);
         let count = snapshot.nodes().len();
         self.tainted.resize(count, false);
         (self.allocatable.iter_mut()).for_each(|column| column.resize(count, 0));
@@ -98,7 +118,7 @@ impl NodeTable {
             }
             self.tainted[id] = !node.spec.taints.is_empty();
             for (column, name) in self.allocatable.iter_mut().zip(&self.resources) {
-                column[id] = units_of(node, name);
+                column[id] = units_of(node, name, &self.served);
             }
             match self.nodes.get_mut(id) {
                 Some(known) => *known = node.clone(),
@@ -120,7 +140,12 @@ impl NodeTable {
         }
     }
 
-    /// Whether any node has the resource among its allocatable ones, if only as zero.
+    /// How much of the resource pods can request on a node that need not be in the table.
+    pub(super) fn allocatable_on(&self, node: &Node, resource: &str) -> i64 {
+        units_of(node, resource, &self.served)
+    }
+
+    /// Whether a DeviceClass serves the resource, or a node has it as allocatable, if only as zero.
     pub(super) fn lists(&self, resource: &str) -> bool {
         self.column(resource) < self.resources.len()
     }
@@ -206,9 +231,18 @@ impl Topology {
     }
 }
 
-fn units_of(node: &Node, resource: &str) -> i64 {
-    let amount = node.status.allocatable.get(resource);
-    amount.map_or(0, |amount| amount.units(resource))
+fn served_by_classes(snapshot: &Snapshot) -> BTreeSet<Text> {
+    let classes = snapshot.all::<DeviceClass>();
+    classes.flat_map(DeviceClass::resource_names).collect()
+}
+
+/// Where a node has none of a `served` resource, NodeResourcesFit leaves it to DynamicResources.
+fn units_of(node: &Node, resource: &str, served: &BTreeSet<Text>) -> i64 {
+    const UNLIMITED: i64 = 1 << 62;
+    match node.status.allocatable.amount(resource).units(resource) {
+        0 if served.contains(resource) => UNLIMITED,
+        units => units,
+    }
 }
 
 fn column_of(resources: &[Text], name: &str) -> Column {

@@ -62,6 +62,7 @@ impl<'a> Pending<'a> {
         let mut spread = spec.hard_spread();
         let may_schedule = nominated.is_some()
             || pod.tolerates_cordon
+            || pod.devices.reach_beyond_node(context)
             || spread.any(|constraint| constraint.node_taints_policy == "Honor")
             || !attempt.feasible(0, 1).is_empty();
         Some(Self {

@@ -45,13 +45,6 @@ pub(in crate::forecast) fn explain(spec: &PodSpec, notes: &mut Notes) {
         );
         notes.doubt(Reason::SchedulingGates, message);
     }
-    if !spec.resource_claims.is_empty() {
-        let message = format!(
-            "The replacement needs device claim {}, and devices are not modelled.",
-            some_of(spec.resource_claims.iter().map(|claim| &claim.name))
-        );
-        notes.doubt(Reason::DeviceClaims, message);
-    }
     if let Some(feature) = declared_feature(spec) {
         notes.add_uncertain(
             Reason::UnknownField,
@@ -82,8 +75,8 @@ fn declared_feature(spec: &PodSpec) -> Option<&'static str> {
     }
 }
 
-/// A pod runs with an extended resource that no node offers, so something else serves it, such as a
-/// DeviceClass. Takes that request out of the replacement.
+/// A pod runs with an extended resource that no node and no known DeviceClass offers, so something
+/// else serves it. Takes that request out of the replacement.
 pub(in crate::forecast) fn drop_resources_served_elsewhere(
     nodes: &NodeTable,
     spec: &mut PodSpec,
@@ -103,8 +96,8 @@ pub(in crate::forecast) fn drop_resources_served_elsewhere(
             *requests = others.cloned().collect();
         }
         let message = format!(
-            "It runs with {name}, which no node lists. A DeviceClass is taken to serve it, \
-                 and devices are not modelled."
+            "It runs with {name}, which no node lists and no DeviceClass that was read serves. \
+             Something else is taken to provide it."
         );
         notes.doubt(Reason::DeviceClaims, message);
     }

@@ -2,13 +2,20 @@
 
 use foldhash::HashSet;
 
-use super::csi_migration::{self, Migrated};
+use super::{
+    csi_migration::{self, Migrated},
+    storage_capacity,
+};
 use crate::api::{Finding, Reason};
 use crate::cluster::{
-    Claim, ClaimSpec, ClaimTemplate, Kind, Node, NodeSelector, PersistentVolume, PodSpec,
-    StorageClass, Text, annotation,
+    Claim, ClaimSpec, ClaimTemplate, CsiDriver, Kind, Node, NodeSelector, PersistentVolume,
+    PodSpec, Quantity, StorageClass, Text, annotation,
 };
-use crate::forecast::{admission, context::Context, notes::Notes};
+use crate::forecast::{
+    admission,
+    context::Context,
+    notes::{Notes, gap_of},
+};
 
 /// Each zone or region label that a volume may carry, and the node label that it falls back to.
 const ZONE_LABELS: [(&str, &str); 4] = [
@@ -43,6 +50,8 @@ pub(super) struct Volumes<'a> {
     migrated: Vec<Option<Migrated<'a>>>,
     pub(super) unbound: Vec<Unbound<'a>>,
     pub(super) creates_claim: bool,
+    /// Those of its volumes' drivers that have `preventPodSchedulingIfMissing`.
+    pub(super) required_drivers: Vec<&'a str>,
 }
 
 /// A claim that gets its volume when the pod gets its node.
@@ -53,6 +62,8 @@ pub(super) struct Unbound<'a> {
     available: Vec<&'a PersistentVolume>,
     /// The class, if it can make a volume.
     pub(super) provisioner: Option<&'a StorageClass>,
+    /// The size of that volume, if the scheduler looks for the capacity.
+    pub(super) checked_size: Option<Quantity>,
 }
 
 impl<'a> Volumes<'a> {
@@ -116,7 +127,27 @@ impl<'a> Volumes<'a> {
             notes.consulted(Kind::CSINode);
             notes.consulted(Kind::VolumeAttachment);
         }
+        volumes.required_drivers = volumes.drivers_to_require(context);
         Ok(volumes)
+    }
+
+    fn drivers_to_require(&self, context: &Context<'a>) -> Vec<&'a str> {
+        let snapshot = context.snapshot;
+        let bound = self.bound.iter().filter_map(|(_, volume)| volume.driver());
+        let new = self.unbound.iter().filter_map(|claim| claim.provisioner);
+        let is_required = |name: &&str| {
+            (snapshot.get::<CsiDriver>("", name))
+                .is_some_and(|it| it.spec.prevent_pod_scheduling_if_missing)
+                && gap_of(snapshot, Kind::CSINode, false).is_none()
+        };
+        let drivers = bound.chain(new.map(|class| class.provisioner.as_str()));
+        drivers.filter(is_required).collect()
+    }
+
+    pub(super) fn needs_capacity(&self) -> bool {
+        self.unbound
+            .iter()
+            .any(|claim| claim.checked_size.is_some())
     }
 
     fn create_claim(
@@ -196,7 +227,9 @@ impl<'a> Volumes<'a> {
         available.retain(|volume| suits(volume, spec, class_name));
         available.sort_by_key(|volume| volume.spec.capacity.get("storage"));
         let provisioner = class.filter(|class| class.provisioner != "kubernetes.io/no-provisioner");
-        if let Some(class) = provisioner {
+        let is_checked = provisioner
+            .is_some_and(|class| storage_capacity::is_checked(context.snapshot, class, notes));
+        if let Some(class) = provisioner.filter(|_| !is_checked) {
             notes.add_uncertain(
                 Reason::VolumeProvisioning,
                 format!(
@@ -225,6 +258,7 @@ impl<'a> Volumes<'a> {
             selected_node,
             available,
             provisioner,
+            checked_size: (spec.resources.requests.get("storage").copied()).filter(|_| is_checked),
         });
     }
 

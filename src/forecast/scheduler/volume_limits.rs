@@ -1,4 +1,5 @@
-//! NodeVolumeLimits: a CSI driver attaches only so many volumes to a node.
+//! NodeVolumeLimits: a CSI driver attaches only so many volumes to a node, and may ask that no pod
+//! goes to a node on which it is not installed.
 
 use foldhash::HashSet;
 
@@ -9,6 +10,22 @@ use super::{
     new_pod::NewPod,
 };
 use crate::cluster::{Claim, CsiNode, NodeId, PersistentVolume, PodId, PodSpec, Volume};
+
+/// A driver that the pod's volumes require on the node, and that is not registered there.
+pub(super) fn missing_driver<'a>(
+    cache: &SchedulerCache,
+    pod: &NewPod<'a>,
+    node: &str,
+) -> Option<&'a str> {
+    pod.volumes
+        .required_drivers
+        .iter()
+        .copied()
+        .find(|&driver| {
+            let registered = cache.context.snapshot.get::<CsiNode>("", node);
+            registered.is_none_or(|node| node.spec.drivers.iter().all(|it| it.name != driver))
+        })
+}
 
 /// The driver whose limit the pod would pass on the node, and that limit.
 pub(super) fn exceeded<'a>(

@@ -2,6 +2,7 @@
 //! scheduler and budgets settle. The cost of each step does not grow with the cluster.
 
 mod deployments;
+mod holdings;
 mod nodes;
 mod rollout;
 mod stateful_sets;
@@ -238,6 +239,12 @@ impl<'r> SimulatedCluster<'r> {
         for offer in &effects.new_nodes {
             self.add_node(offer);
         }
+        let arrivals = Vec::from_iter(
+            effects
+                .after
+                .iter()
+                .filter(|pod| !self.is_where_it_was(pod)),
+        );
         for pod in &effects.before {
             self.remove(Kind::Pod, &pod.meta.key());
         }
@@ -245,6 +252,12 @@ impl<'r> SimulatedCluster<'r> {
         for object in pods.chain(effects.objects.iter().cloned()) {
             self.store(object);
         }
+        for pod in &effects.before {
+            if !self.is_where_it_was(pod) {
+                self.release(pod);
+            }
+        }
+        arrivals.into_iter().for_each(|pod| self.provision(pod));
         (self.short_of_pods).extend(effects.short_of_pods.iter().cloned());
         self.pods_made += effects.pods_made;
     }

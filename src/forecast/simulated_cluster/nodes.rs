@@ -53,6 +53,7 @@ impl SimulatedCluster<'_> {
             drivers.meta.name = name.clone();
             self.put(Object::CSINode(Arc::new(drivers)));
         }
+        self.publish_for(node, like);
         let daemons = scheduler::daemons_on(&self.snapshot, node, like);
         for pod in daemons.iter().filter(|pod| suits(pod)) {
             let mut copy = pod.placed(name, Health::Ready);
@@ -132,9 +133,13 @@ impl SimulatedCluster<'_> {
 
     /// Its pods go with it, but for `displaced`, which are for [`Self::settle`] to replace.
     pub(crate) fn delete_node(&mut self, name: &Text, displaced: &[Key]) {
-        let pods = Vec::from_iter(self.pods_on(name).map(|pod| pod.meta.key()));
-        for pod in pods.iter().filter(|pod| !displaced.contains(pod)) {
-            self.remove(Kind::Pod, pod);
+        let pods = Vec::from_iter(self.pods_on(name).cloned());
+        for pod in pods
+            .iter()
+            .filter(|pod| !displaced.contains(&pod.meta.key()))
+        {
+            self.remove(Kind::Pod, &pod.meta.key());
+            self.release(pod);
         }
         self.detach_volumes(name);
         let (node, drainers) = (self.node(name).clone(), &self.rules.drainers);

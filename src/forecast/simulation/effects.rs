@@ -77,6 +77,9 @@ impl Run<'_, '_> {
         self.note_transitions(&made, &left, &mut effects);
         self.note_controllers(&mut effects);
         self.note_bindings(&mut effects);
+        let pod_of = |id| self.context.snapshot.pods().get(id).or(made.get(&id));
+        let claims = self.cache.reserved_claims(pod_of, &effects.new_nodes);
+        effects.objects.extend(claims);
         effects
     }
 

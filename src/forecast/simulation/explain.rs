@@ -234,6 +234,10 @@ impl<'a> Run<'_, 'a> {
                 ),
             ),
         }
+        if let Some(doubt) = self.cache.doubt_about(id) {
+            notes.add_risk(doubt.clone());
+        }
+        scheduler::explain_device_quota(self.context, pod, drained.hangs, notes);
         notes.findings.extend(self.hazard(drained, slot));
         if let Some((node, os)) = self.lands_on_other_os(drained, id) {
             notes.add_uncertain(

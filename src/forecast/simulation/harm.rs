@@ -73,6 +73,9 @@ impl Run<'_, '_> {
             (Fate::Lost, _) => Some(Reason::NotWanted),
             (Fate::Stranded, _) => Some(Reason::Unschedulable),
             (Fate::Returns, _) => Some(Reason::ToleratesCordon),
+            (Fate::Moves, SlotState::Filled(pod)) if self.cache.doubt_about(pod).is_some() => {
+                Some(Reason::Unschedulable)
+            }
             (Fate::Moves, SlotState::Filled(pod)) => self.harm_on_new_node(drained, slot, pod),
             _ => None,
         }

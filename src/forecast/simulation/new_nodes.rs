@@ -48,7 +48,10 @@ impl<'r, 'a> Run<'r, 'a> {
         slot: SlotId,
         index: Option<usize>,
     ) -> bool {
-        if index.is_some() {
+        if let Some(number) = index {
+            let offer = &self.added.nodes[number].offer;
+            self.cache
+                .bind_to_new(queued.id, &queued.pod, offer, number);
             self.slots[slot].new_node = index;
             self.start(queued.id, queued.readiness);
         }
