@@ -15,7 +15,7 @@ const EXPECTED_MISSES: [(&str, &str); 12] = [
     // A race between two workloads that went the other way.
     ("budget_forgets_a_controller", "Deployment/default/one"),
     ("budget_forgets_a_controller", "Deployment/default/two"),
-    // Devices are not modelled.
+    // The recording does not hold the slices and the claims.
     ("device_claim_has_no_other_node", "Deployment/default/model"),
     // Whether a finalizer's controller acts, and whether a label is added again, cannot be read.
     ("ephemeral_claim_outlives_its_pod", "StatefulSet/default/db"),

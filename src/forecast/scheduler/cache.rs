@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use super::{
     anti_affinity_index::AntiAffinityIndex,
     attachments::Attachments,
-    devices::{self, Allocations},
+    devices::{self, Allocations, DeviceAnswers},
     failed_attempts::FailedAttempts,
     full_nodes::FullNodes,
     new_pod::NewPod,
@@ -88,6 +88,7 @@ pub(in crate::forecast) struct SchedulerCache<'a> {
     open: OnceCell<Vec<NodeId>>,
     /// How many of a spread constraint's domains the cordons take away.
     pub(super) lost_domains: Memo<SpreadEligibility, usize>,
+    pub(super) device_answers: DeviceAnswers,
     pub(super) changes: Changes<'a>,
 }
 

@@ -145,7 +145,7 @@ pub(super) fn reserve<'a>(
             continue;
         };
         let remedy = format!("Make room for the volume in StorageClass {class} before draining.");
-        let finding = Finding::new(Reason::VolumeProvisioning, message, remedy);
+        let finding = Finding::new(Reason::HarmPossible, message, remedy);
         doubt = Some(finding.leading_to(Reason::InsufficientStorage));
     }
     doubt

@@ -90,6 +90,7 @@ impl<'a> SchedulerCache<'a> {
             drained: Vec::new(),
             open: OnceCell::new(),
             lost_domains: Memo::default(),
+            device_answers: Default::default(),
             changes: Changes::default(),
         };
         let nodes = cache.context.snapshot.nodes().len();

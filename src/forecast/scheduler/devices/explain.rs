@@ -14,6 +14,8 @@ use crate::forecast::{
 };
 use crate::wording::{counted, some_of};
 
+/// Counting the devices of more nodes for each stranded pod would be slow.
+const MOST_COUNTED: usize = 24;
 const GUARD_SELECTOR: &str = "Guard the selector with has(), or narrow its DeviceClass.";
 
 /// The cause and the remedy, for a node that does not reach an allocated claim.
@@ -45,7 +47,7 @@ pub(in crate::forecast::scheduler) fn explain_allocated_elsewhere(
 }
 
 /// The reason, the cause and the remedy, for nodes on which the claims cannot be allocated. The
-/// devices are counted only if these `are_all` such nodes.
+/// devices are counted only if these `are_all` such nodes, and few of them have any.
 pub(in crate::forecast::scheduler) fn explain_shortage(
     fit: &DeviceFit,
     (nodes, are_all): (&[NodeId], bool),
@@ -72,6 +74,23 @@ pub(in crate::forecast::scheduler) fn explain_shortage(
         );
         return Some((Reason::ClaimUnusable, cause, GUARD_SELECTOR.to_owned()));
     }
+    let index = fit.cache.context.snapshot.devices();
+    let has_shared = index.shared_slices().next().is_some();
+    let has_devices = |&node: &NodeId| {
+        has_shared
+            || index
+                .local_slices(&fit.cache.node(node).meta.name)
+                .next()
+                .is_some()
+    };
+    let nodes = &Vec::from_iter(
+        nodes
+            .iter()
+            .copied()
+            .filter(has_devices)
+            .take(MOST_COUNTED + 1),
+    );
+    let are_all = are_all && nodes.len() <= MOST_COUNTED;
     let requests = claims
         .iter()
         .flat_map(|claim| claim.demand.spec.requests.iter().map(move |it| (claim, it)));
@@ -96,6 +115,8 @@ pub(in crate::forecast::scheduler) fn explain_shortage(
                 cause += ", or a fallback that is not free either";
             } else if are_all {
                 cause += &format!(", and {}", supply.describe(request));
+            } else {
+                cause += ", and finds too few free";
             }
             cause
         }

@@ -23,6 +23,7 @@ use self::{
 };
 use super::{cache::SchedulerCache, new_pod::NewPod, site::Site};
 use crate::cluster::{NodeId, PodId};
+use crate::forecast::memo::Memo;
 
 pub(super) use allocations::{Allocations, reserve};
 pub(super) use claims::DeviceClaims;
@@ -33,11 +34,17 @@ pub(in crate::forecast) use quota::explain_device_quota;
 /// Up to this many nodes, the scheduler asks them all.
 const ALL_ARE_ASKED: usize = 100;
 
+/// Whether a node that no run has changed has the devices for a set of claims.
+#[derive(Default)]
+pub(super) struct DeviceAnswers(Memo<(*const Prospects, NodeId), bool>);
+
 /// Where a pod's claims stand in one scheduling cycle.
 pub(super) struct DeviceFit<'l, 'a> {
     cache: &'l SchedulerCache<'a>,
     allocated: Vec<(&'l PodClaim<'a>, Standing<'l>)>,
     unallocated: Vec<&'l PodClaim<'a>>,
+    /// Whether only a node's own pods decide what it has free.
+    is_local: bool,
     /// `None` if there is nothing to allocate.
     prospects: Option<Rc<Prospects>>,
     /// The error that ends every attempt to schedule the pod.
@@ -59,6 +66,7 @@ impl<'l, 'a> DeviceFit<'l, 'a> {
             cache,
             allocated,
             unallocated,
+            is_local: !pod.devices.reach_beyond_node(&cache.context),
             fatal: None,
             prospects: (!demands.is_empty())
                 .then(|| tables.prospects(cache.context.snapshot, demands)),
@@ -101,10 +109,19 @@ impl<'l, 'a> DeviceFit<'l, 'a> {
     }
 
     pub(super) fn can_allocate_on(&self, node: NodeId) -> bool {
-        let is_as_it_was = !self.cache.room_was_freed() && !self.cache.is_cordoned(node);
-        let is_hopeless = |nodes: &[NodeId]| is_as_it_was && nodes.binary_search(&node).is_err();
-        !self.prospects().is_some_and(is_hopeless)
-            && self.can_allocate(&Site::existing(self.cache.node(node)))
+        let cache = self.cache;
+        let ask = || self.can_allocate(&Site::existing(cache.node(node)));
+        let only_fills = !cache.room_was_freed() && !cache.is_cordoned(node);
+        match self.prospects.as_ref().filter(|_| only_fills) {
+            Some(prospects) if prospects.nodes.binary_search(&node).is_err() => false,
+            Some(prospects)
+                if self.is_local && self.fatal.is_none() && !cache.has_changed(node) =>
+            {
+                let key = (Rc::as_ptr(prospects), node);
+                cache.device_answers.0.get_or(key, ask)
+            }
+            _ => ask(),
+        }
     }
 
     pub(super) fn can_allocate(&self, site: &Site) -> bool {
