@@ -159,7 +159,8 @@ impl<'a> PodClaim<'a> {
         let unmodelled = some_of(self.demand.unmodelled_fields());
         if !unmodelled.is_empty() {
             let message = format!(
-                "The replacement needs devices for {self}, whose {unmodelled} this forecast does not model."
+                "The replacement needs devices for {self}, whose {unmodelled} this forecast does \
+                 not model."
             );
             notes.doubt(Reason::DeviceClaims, message);
         }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::cluster::{Attribute, Attributes, Capacities, Device, DeviceSelector, List, Text};
+use crate::cluster::{
+    Attribute, Attributes, Capacities, Device, DeviceSelector, List, Shared, Text,
+};
 use crate::forecast::{
     cel::{Expression, OtherKeys, Trouble, Value, Variables},
     memo::Memo,
@@ -57,10 +59,12 @@ impl Seen {
         let attributes = self.attributes.iter().map(|(name, value)| {
             let (_, id) = self.split(name);
             let is_named = selectors.iter().any(|it| it.cel.expression.contains(id));
-            (
-                name.clone(),
-                is_named.then(|| value.clone()).unwrap_or_default(),
-            )
+            let value = if is_named {
+                value.clone()
+            } else {
+                Shared::default()
+            };
+            (name.clone(), value)
         });
         Self {
             attributes: attributes.collect(),
