@@ -89,6 +89,7 @@ impl Prospects {
         }
         let requests =
             (demands.iter()).flat_map(|&demand| demand.alternatives().map(move |it| (demand, it)));
+        // In a search that ends with nothing, the first request has tried every device.
         let failure = requests
             .enumerate()
             .find_map(|(number, (demand, request))| {
@@ -101,7 +102,6 @@ impl Prospects {
                                 "device {} of {}, where {why}",
                                 offered.device.name, site.name
                             ),
-                            // In a search that ends with nothing, the first request has tried every device.
                             is_always_met: number == 0
                                 && !has_devices
                                 && !offered.slice.spec.node_name.is_empty(),

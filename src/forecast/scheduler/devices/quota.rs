@@ -46,7 +46,10 @@ pub(in crate::forecast) fn explain_device_quota(
             let name = &quota.meta.name;
             notes.add_uncertain(
                 Reason::DeviceClaims,
-                format!("ResourceQuota {name} has too little {resource} left for the replacement's own claim."),
+                format!(
+                    "ResourceQuota {name} has too little {resource} left for the replacement's \
+                     own claim."
+                ),
                 format!("Raise ResourceQuota {name}."),
             );
         }
