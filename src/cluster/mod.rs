@@ -51,7 +51,11 @@ pub(crate) use admission_policy::{AdmissionPolicy, BoundPolicy, PolicyBinding, V
 pub(crate) use autoscaler_flags::AutoscalerFlags;
 pub(crate) use autoscaler_status::{AutoscalerConfigMap, AutoscalerStatus, NodeGroup};
 pub(crate) use custom::{CustomKind, CustomObject, CustomObjects};
-pub(crate) use device::{DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice};
+pub(crate) use device::{
+    AllocatedDevice, Allocation, Attribute, Attributes, Capacities, Consumer, Device, DeviceClaim,
+    DeviceClass, DeviceConstraint, DeviceId, DeviceRequest, DeviceSelector, ExactRequest,
+    ResourceClaim, ResourceClaimTemplate, ResourceSlice, name_on_twin,
+};
 pub(crate) use image::{Extent, Image, NodeImages, PullPolicy};
 pub(crate) use karpenter::{NodeClaim, NodePool, NodePoolBudget};
 pub(crate) use kind::{Fact, Kind, Object, PerKind};
@@ -60,8 +64,8 @@ pub(crate) use node::{Node, Taint};
 pub(crate) use parse::DecodeError;
 pub(crate) use pod::{Pod, PodFields};
 pub(crate) use pod_spec::{
-    Affinity, AffinityTerm, ClaimTemplate, Container, Disk, HostPath, PodSpec, Port, Preference,
-    Resources, SpreadConstraint, Template, Toleration, Volume,
+    Affinity, AffinityTerm, ClaimTemplate, Container, Disk, HostPath, PodResourceClaim, PodSpec,
+    Port, Preference, Resources, SpreadConstraint, Template, Toleration, Volume,
 };
 pub(crate) use pod_status::{Health, PodStatus};
 pub(crate) use policy::{

@@ -1,14 +1,18 @@
 //! The cluster at one moment, with its pods and nodes numbered and indexed.
 
+mod capacities;
+mod devices;
 mod edit;
+mod groups;
 
 use std::{
     ops::{Deref, Range},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use foldhash::HashMap;
 
+use self::{capacities::CapacityIndex, devices::DeviceIndex};
 use super::{Cluster, Fact, Kind, Node, Pod, Text};
 
 /// A node's place in [`Snapshot::nodes`].
@@ -34,6 +38,9 @@ pub(crate) struct Snapshot {
     inactive: Vec<PodId>,
     unready: Vec<PodId>,
     edited_nodes: Vec<NodeId>,
+    /// These two are made on first use.
+    devices: OnceLock<DeviceIndex>,
+    capacities: OnceLock<CapacityIndex>,
 }
 
 impl Snapshot {
@@ -86,6 +93,8 @@ impl Snapshot {
             inactive,
             unready,
             edited_nodes: Vec::new(),
+            devices: OnceLock::new(),
+            capacities: OnceLock::new(),
         }
     }
 

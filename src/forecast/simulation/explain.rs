@@ -232,6 +232,10 @@ impl<'a> Run<'_, 'a> {
                 ),
             ),
         }
+        if let Some(doubt) = self.cache.doubt_about(id) {
+            notes.add_risk(doubt.clone());
+        }
+        scheduler::explain_device_quota(self.context, pod, drained.hangs, notes);
         self.explain_start(drained, notes);
         if let Some(cause) = &slot.replacement.variants.cannot_start
             && self.never_turns_ready(drained, slot)

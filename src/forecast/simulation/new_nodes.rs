@@ -49,8 +49,10 @@ impl<'r, 'a> Run<'r, 'a> {
         index: Option<usize>,
     ) -> bool {
         if let Some(index) = index {
+            let offer = &self.added.nodes[index].offer;
+            self.cache.bind_to_new(queued.id, &queued.pod, offer, index);
             self.slots[slot].new_node = Some(index);
-            let node = self.added.nodes[index].offer.node.clone();
+            let node = offer.node.clone();
             self.arrive(queued, &node, false);
         }
         index.is_some()
