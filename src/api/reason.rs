@@ -334,6 +334,9 @@ reasons! {
     DependentsDeleted: Cost, Harms(Disrupted),
         "A pod is deleted because its owner or its Job goes.",
         "Let the work finish first. The harm is the deleted pod's, and it is lost if nothing replaces it.";
+    VolumeServerDown: Cost, Harms(Disrupted),
+        "Pods mount a volume that it serves, and stall while it is away.",
+        "Move the server at a quiet time, and check first that its replacement can run. The harm is the clients', so only their own teams can waive it.";
     VolumeDataLeftBehind: Cost, Harms(Disrupted),
         "The replacement starts without the data in its PersistentVolume.",
         "Copy the data, or give the volume a node affinity so that the pod waits for its node.";
@@ -347,7 +350,7 @@ reasons! {
         "Its state is in an emptyDir, which is deleted with the pod.",
         "Copy the data out with kubectl cp, or move it to a PersistentVolume.";
     MajorityLost: Cost, Risks(Down),
-        "Its StatefulSet of three or more drops below a Ready majority.",
+        "Its StatefulSet, or group of them, has three replicas or more and drops below a Ready majority.",
         "Give it a PodDisruptionBudget with maxUnavailable: 1, or accept this if its pods need no quorum.";
     LocalTrafficPolicy: Cost, Notable,
         "Its Service drops the outside traffic that is still sent to the node.",
@@ -428,6 +431,9 @@ reasons! {
     NodeNotReady: Doubt, Risks(Stops),
         "Its node is not Ready, and its kubelet may not be able to stop it.",
         "Check the container runtime on the node, and give kubectl drain a --timeout.";
+    UnmountMayHang: Doubt, Risks(Stops),
+        "The server of one of its volumes stays down, so the unmount may keep it Terminating.",
+        "Stop the volume's clients before its server, or see that the server can run on another node.";
     MultiAttach: Doubt, Risks(Stranded),
         "Its ReadWriteOnce volume is shared with a pod that may be on another node.",
         "Keep the pods together with pod affinity, or use a ReadWriteMany volume.";

@@ -290,11 +290,13 @@ fn of_victim(row: &PodReport, cause: &Harm, victim: &Victim) -> Vec<Harm> {
         (Reason::PreemptsPods, true) => "may be preempted",
         _ => "is deleted",
     };
-    let message = format!(
-        "It {what} when {} leaves {}{then}.",
-        row.workload(),
-        row.node
-    );
+    let workload = row.workload();
+    let message = match cause.finding.harm() {
+        Reason::VolumeServerDown => {
+            format!("It mounts a volume that {workload} serves, and stalls until that is back.")
+        }
+        _ => format!("It {what} when {workload} leaves {}{then}.", row.node),
+    };
     let mut harm = Harm {
         effect,
         subject: Subject::of_victim(victim),

@@ -3,6 +3,7 @@
 use super::Question;
 use super::at_rest::AtRest;
 use super::declared::{Declared, is_stored};
+use super::shared_claims;
 use crate::api::{Effect, Finding, Gap, Reason, Topic, Workload};
 use crate::assess::{Evidence, Harm, Subject};
 use crate::cluster::{Budget, Coverage, Kind, Pod, Service, Snapshot};
@@ -26,6 +27,8 @@ pub(super) fn evidence(question: &Question, at_rest: &AtRest) -> Evidence {
         evidence
             .harms
             .extend(unprotected(declared, at_rest, &context, &budgets));
+        let shared = shared_claims::harm(question.snapshot, declared, at_rest);
+        evidence.harms.extend(shared);
     }
     for (kind, key) in question.manifests.custom_workloads.keys() {
         let finding = Finding::new(
@@ -60,15 +63,26 @@ fn unprotected<'a>(
     context: &Context<'a>,
     budgets: &BudgetCache<'a>,
 ) -> Option<Harm> {
+    let meta = declared.object.meta();
+    let is_set = declared.object.kind() == Kind::StatefulSet;
+    let group = is_set
+        .then(|| context.group_of(&meta.namespace, &meta.name))
+        .flatten();
     let replicas = declared
         .object
         .replicas()
-        .map(|_| declared.pods)
+        .map(|_| {
+            group
+                .as_ref()
+                .map_or(declared.pods, |group| group.replicas())
+        })
         .filter(|&pods| pods > 1)?;
     let pod = at_rest.first_pod(&declared.name())?;
+    let covered = (group.as_ref()).map_or_else(|| "its replicas".to_owned(), |it| it.title());
     let message = match context.budgets_selecting(pod)[..] {
-        [] => "No budget covers its replicas, so drains that follow each other can take them all."
-            .to_owned(),
+        [] => format!(
+            "No budget covers {covered}, so drains that follow each other can take them all."
+        ),
         [budget] if budgets.model(context, budget).slack() >= replicas => format!(
             "Its budget {} lets all {replicas} replicas go at once.",
             budget.meta.name
@@ -77,7 +91,11 @@ fn unprotected<'a>(
     };
     let mut finding = Finding::of(Reason::NoBudget, message);
     let snapshot = &at_rest.snapshot;
-    let is_replica = |other: &Pod| other.meta.controller() == pod.meta.controller();
+    let is_replica = |other: &Pod| {
+        let mut sets = group.iter().flat_map(|group| &group.sets);
+        other.meta.controller() == pod.meta.controller()
+            || sets.any(|set| other.meta.is_controlled_by(&set.meta))
+    };
     let replicas = snapshot
         .cohorts_in(&pod.meta.namespace)
         .filter(|&cohort| is_replica(snapshot.sample_of(cohort)));

@@ -7,6 +7,7 @@
 mod at_rest;
 mod declared;
 mod definitions;
+mod shared_claims;
 mod spacious_nodes;
 mod unseen_room;
 

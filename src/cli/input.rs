@@ -15,7 +15,8 @@ use super::flags::with::WithFlag;
 use super::{output, progress};
 use crate::assess::{Accepted, Assessment, Policy, Remedies};
 use crate::cluster::{Budget, Coverage, CustomKind, Kind, Object, Pod, Snapshot, Text};
-use crate::forecast::{Disruption, Drainers, Forecaster, Occasion, Rules};
+use crate::forecast::{Disruption, Drainers, Forecaster, Occasion, Rules, ServerAnswers};
+use crate::source::live::Live;
 use crate::source::{Loaded, Manifests, Request, Retain, files};
 use crate::wording::{at_most, some_of};
 
@@ -54,6 +55,16 @@ impl Input {
         custom: &[CustomKind],
         retain: Retain<'_>,
     ) -> Result<Loaded> {
+        Ok(self.load_and_stay(connection, custom, retain)?.0)
+    }
+
+    /// The same, with the connection if one was made.
+    fn load_and_stay(
+        &self,
+        connection: &Connection,
+        custom: &[CustomKind],
+        retain: Retain<'_>,
+    ) -> Result<(Loaded, Option<Live>)> {
         if !self.paths.is_empty() {
             let loaded = read(retain, |request| files::load(&self.paths, custom, request))?;
             if loaded.cluster.count(Kind::Node) == 0 && loaded.taken_at.is_none() {
@@ -63,14 +74,15 @@ impl Input {
                     files::dump_command()
                 );
             }
-            return Ok(loaded);
+            return Ok((loaded, None));
         }
         let live = connection.connect()?;
-        read(retain, |request| {
+        let loaded = read(retain, |request| {
             let mut loaded = live.load(Kind::ALL, None, request)?;
             live.load_custom(custom, None, &mut loaded);
             Ok(loaded)
-        })
+        })?;
+        Ok((loaded, Some(live)))
     }
 
     pub(crate) fn load_files(&self, retain: Retain<'_>) -> Result<Loaded> {
@@ -160,6 +172,8 @@ pub(crate) struct LoadedInput {
     pub(crate) origin: String,
     /// Those of `--with`.
     pub(crate) manifests: Manifests,
+    /// The connection that it was read through, so that nobody has to sign in again.
+    pub(crate) live: Option<Live>,
     rules: Rules,
     accepted: Accepted,
     drifted_nodes: Vec<Text>,
@@ -182,9 +196,13 @@ impl ForecastInput {
     }
 
     pub(crate) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
-        let input = self.load_by(connection, retain, |input, custom, retain| {
-            input.load(connection, custom, retain)
+        let mut live = None;
+        let mut input = self.load_by(connection, retain, |input, custom, retain| {
+            let loaded;
+            (loaded, live) = input.load_and_stay(connection, custom, retain)?;
+            Ok(loaded)
         })?;
+        input.live = live;
         let LoadedInput {
             snapshot, origin, ..
         } = &input;
@@ -247,6 +265,7 @@ impl ForecastInput {
             origin: input.origin(&loaded) + &self.with.origin(),
             loaded,
             manifests,
+            live: None,
             rules,
             accepted,
             drifted_nodes,
@@ -314,9 +333,21 @@ impl LoadedInput {
         together: Option<&[Text]>,
         connection: &Connection,
     ) {
+        self.advise_with(None, assessment, disruption, together, connection);
+    }
+
+    /// The same, with what the API server has said of the replacements.
+    pub(crate) fn advise_with(
+        &self,
+        server: Option<&ServerAnswers>,
+        assessment: &mut Assessment,
+        disruption: Disruption,
+        together: Option<&[Text]>,
+        connection: &Connection,
+    ) {
         let flags = connection.kubectl_flags();
-        ManuallyDrop::new(Remedies::new(self.facts(), disruption, Some(&flags)))
-            .advise(assessment, together);
+        let remedies = Remedies::new(self.facts(), disruption, Some(&flags)).consulting(server);
+        ManuallyDrop::new(remedies).advise(assessment, together);
     }
 
     pub(crate) fn set_occasion(&mut self, occasion: Occasion) {

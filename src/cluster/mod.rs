@@ -30,6 +30,7 @@ mod preferences;
 mod quantity;
 mod security;
 mod selector;
+mod server_address;
 mod service;
 mod shared;
 mod snapshot;
@@ -39,6 +40,7 @@ mod store;
 mod templates;
 mod uid;
 mod version;
+mod volume_servers;
 mod webhook;
 mod workload;
 
@@ -75,6 +77,7 @@ pub(crate) use storage::{
 pub(crate) use store::{Cluster, Coverage};
 pub(crate) use uid::Uid;
 pub(crate) use version::{ServerVersion, VersionSource};
+pub(crate) use volume_servers::VolumeServer;
 pub(crate) use webhook::{Webhook, WebhookConfiguration};
 pub(crate) use workload::{
     DaemonSet, Deployment, FailureRule, Job, ReplicaSet, StatefulSet, TEMPLATE_HASH,

@@ -86,6 +86,16 @@ impl Node {
         self.has_server_role() || self.has_etcd_role()
     }
 
+    /// Cordons or uncordons it, with the taint that the node lifecycle controller keeps in step.
+    pub(crate) fn set_unschedulable(&mut self, unschedulable: bool) {
+        self.spec.unschedulable = unschedulable;
+        if self.has_taint(&Taint::CORDON.key) != unschedulable {
+            let others = (self.spec.taints.iter()).filter(|it| it.key != Taint::CORDON.key);
+            let cordon = unschedulable.then_some(Taint::CORDON);
+            self.spec.taints = others.cloned().chain(cordon).collect();
+        }
+    }
+
     pub(crate) fn has_taint(&self, key: &str) -> bool {
         self.spec.taints.iter().any(|taint| taint.key == key)
     }

@@ -107,6 +107,8 @@ fields! {
         aws_elastic_block_store: Option<Box<Disk>>,
         iscsi: Option<Box<Disk>>,
         rbd: Option<Box<Disk>>,
+        nfs: Option<super::server_address::ServerAddress>,
+        csi: super::server_address::InlineCsi,
     }
 
     struct EmptyDir {
@@ -232,8 +234,8 @@ keep_unknown_fields! {
     ];
     // Each of these claims is also among the pod's `resourceClaims`.
     Resources skips ["claims"];
-    // Pod Security needs the names of the other sources, such as `nfs`.
-    Volume skips ["configMap", "csi", "downwardAPI", "image", "projected", "secret"];
+    // Pod Security needs the names of the other sources, such as `cephfs`.
+    Volume skips ["configMap", "downwardAPI", "image", "projected", "secret"];
     Toleration skips [];
     Affinity skips [];
     NodeAffinity skips [];

@@ -4,12 +4,12 @@ mod edit;
 
 use std::{
     ops::{Deref, Range},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use foldhash::HashMap;
 
-use super::{Cluster, Fact, Kind, Node, Pod, Text};
+use super::{Cluster, Fact, Kind, Node, Pod, Text, volume_servers::VolumeServers};
 
 /// A node's place in [`Snapshot::nodes`].
 pub(crate) type NodeId = usize;
@@ -33,6 +33,7 @@ pub(crate) struct Snapshot {
     unbound: Vec<PodId>,
     inactive: Vec<PodId>,
     edited_nodes: Vec<NodeId>,
+    volume_servers: OnceLock<Arc<VolumeServers>>,
 }
 
 impl Snapshot {
@@ -82,7 +83,12 @@ impl Snapshot {
             unbound,
             inactive,
             edited_nodes: Vec::new(),
+            volume_servers: OnceLock::new(),
         }
+    }
+
+    pub(crate) fn volume_servers(&self) -> &VolumeServers {
+        (self.volume_servers).get_or_init(|| Arc::new(VolumeServers::new(self)))
     }
 
     pub(crate) fn nodes(&self) -> &[Arc<Node>] {

@@ -49,6 +49,8 @@ fields! {
         azure_disk: Option<Present>,
         cinder: Option<Present>,
         host_path: Option<Present>,
+        nfs: super::server_address::ServerAddress,
+        iscsi: super::server_address::ServerAddress,
     }
 
     struct ClaimRef {
@@ -63,6 +65,7 @@ fields! {
     struct CsiSource {
         driver: Text,
         volume_handle: Text,
+        volume_attributes: super::server_address::ServerAddress,
     }
 
     struct StorageClass: Meta {

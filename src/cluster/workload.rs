@@ -19,6 +19,7 @@ fields! {
 
     struct ReplicaSetSpec {
         replicas: Option<i32>,
+        min_ready_seconds: i32,
         selector: Option<Shared<Selector>>,
         template: Template,
     }
@@ -27,6 +28,7 @@ fields! {
         conditions: List<Condition>,
     } lenient {
         replicas: i32,
+        available_replicas: i32,
     }
 
     struct ReplicationController {
@@ -79,6 +81,7 @@ fields! {
         replicas: Option<i32>,
         ordinals: Ordinals,
         min_ready_seconds: i64,
+        service_name: Text,
         selector: Option<Shared<Selector>>,
         template: Template,
         volume_claim_templates: Vec<ClaimTemplate>,
@@ -173,6 +176,7 @@ impl From<ReplicationController> for ReplicaSet {
             replicas: spec.replicas,
             selector: Some(Shared::new(Selector::of(match_labels))),
             template: spec.template,
+            ..ReplicaSetSpec::default()
         };
         Self {
             meta: controller.metadata,

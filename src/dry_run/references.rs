@@ -13,8 +13,11 @@ pub(super) struct Reference {
 }
 
 impl Reference {
-    pub(super) fn plural(&self) -> String {
-        format!("{}s", self.kind.to_lowercase())
+    pub(super) fn plural(&self) -> &'static str {
+        match self.kind {
+            "Secret" => "secrets",
+            _ => "configmaps",
+        }
     }
 
     /// A volume may give a name that no object can have, and that must not go into a URL.

@@ -13,10 +13,46 @@ const MOST_CHARACTERS: usize = 600;
 /// Anything shorter is hidden only as a word of its own, or a value of `1` would garble the rest.
 const TELLING_LENGTH: usize = 6;
 
+/// What policies say that reserve the creation of pods to controllers.
+const ABOUT_CREATOR: [&str; 9] = [
+    "cannot set an ownerref",
+    "only controllers",
+    "only by controllers",
+    "by a controller",
+    "pods directly",
+    "created directly",
+    "direct pod creation",
+    "created by hand",
+    "created manually",
+];
+
 /// Whether authorization refused the user, as opposed to admission refusing the pod.
 pub(super) fn is_denial(code: u16, message: &str) -> bool {
     let why = message.split_once(" is forbidden: ").map(|(_, why)| why);
     code == 403 && why.is_some_and(|why| why.starts_with("User \"") && why.contains("\" cannot "))
+}
+
+/// Whether admission objects to who creates the pod, and so would let its controller do that.
+pub(super) fn is_about_user(message: &str, user: Option<&str>) -> bool {
+    // GKE signs every refusal with the user's name.
+    let message = message.split("Requested by user").next().unwrap_or(message);
+    // The names of the pod, the webhook and the policy come first.
+    let why = ["denied the request", "denied request", "is forbidden"]
+        .iter()
+        .find_map(|lead| Some(message.split_once(lead)?.1))
+        .unwrap_or(message);
+    let lower = why.to_lowercase();
+    let is_in_name = |letter: char| letter.is_alphanumeric() || "-_.:@/".contains(letter);
+    let words = why.split(|letter| !is_in_name(letter));
+    let mut words = words.map(|word| word.trim_end_matches(['.', ':']));
+    // A name as plain as `admin` may be meant as a word.
+    let is_named = |user: &str| {
+        let is_plain = user.chars().all(char::is_alphabetic);
+        let as_user =
+            ["user ", "user \"", "user '"].map(|lead| format!("{lead}{}", user.to_lowercase()));
+        words.any(|word| word == user) && (!is_plain || as_user.iter().any(|it| lower.contains(it)))
+    };
+    ABOUT_CREATOR.iter().any(|phrase| lower.contains(phrase)) || user.is_some_and(is_named)
 }
 
 /// No environment value or argument of `pods` is left in the result.
@@ -139,6 +175,29 @@ mod tests {
             ),
             "rule v1: [hidden], \"[hidden]\", x[hidden], [hidden], [hidden]"
         );
+    }
+
+    #[test]
+    fn a_refusal_of_the_user_is_told_from_one_of_the_pod() {
+        for (user, why, is_of_user) in [
+            (
+                "kim@example.com",
+                "kim@example.com may not create pods.",
+                true,
+            ),
+            ("admin", "user \"admin\" may not run pods here", true),
+            ("admin", "Only controllers create pods", true),
+            ("admin", "images need a signature; ask an admin", false),
+            ("kim@example.com", "it must run as a non-root user", false),
+            (
+                "kim@example.com",
+                "no hostPath. Requested by user: 'kim@example.com'",
+                false,
+            ),
+        ] {
+            let message = format!("admission webhook \"a\" denied the request: {why}");
+            assert_eq!(is_about_user(&message, Some(user)), is_of_user, "{why}");
+        }
     }
 
     #[test]

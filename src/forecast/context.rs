@@ -9,6 +9,7 @@ use super::{
     index::{ByLabels, BySelector},
     memo::Memo,
     rules::Rules,
+    stateful_groups::{StatefulGroup, StatefulGroups},
 };
 use crate::cluster::{
     Budget, Claim, ClaimSpec, CohortId, Health, Kind, Labels, Meta, Node, Object, OwnerRef,
@@ -57,6 +58,7 @@ struct NamespaceIndex<'a> {
     budgets: OnceCell<(Vec<&'a Budget>, BySelector)>,
     services: OnceCell<(Vec<(&'a Service, Selector)>, BySelector)>,
     pods_by_service: Memo<&'a str, Rc<[PodId]>>,
+    stateful_groups: OnceCell<StatefulGroups<'a>>,
 }
 
 impl<'a> Context<'a> {
@@ -263,6 +265,13 @@ impl<'a> Context<'a> {
         index
             .and_then(|index| index.workloads_by_owner.get_or_init(workloads).get(uid))
             .map_or(&[], Vec::as_slice)
+    }
+
+    /// The group of that StatefulSet, if it is in one.
+    pub(crate) fn group_of(&self, namespace: &str, set: &str) -> Option<Rc<StatefulGroup<'a>>> {
+        let groups = &self.namespaces.get(namespace)?.stateful_groups;
+        let groups = groups.get_or_init(|| StatefulGroups::new(self.snapshot, namespace));
+        groups.of_set(set).cloned()
     }
 
     /// By name.

@@ -406,6 +406,6 @@ pub(super) fn is_last_ready_replica(
             workload.kind,
             WorkloadKind::Replicas | WorkloadKind::Ordered(_)
         ) && pod.is_ready()
-            && !workload.peers.iter().any(serves)
+            && !workload.stand_ins().any(serves)
     })
 }

@@ -44,6 +44,7 @@ mod scenario;
 mod scheduler;
 mod simulated_cluster;
 mod simulation;
+mod stateful_groups;
 mod workloads;
 
 use std::{collections::BTreeSet, rc::Rc};
@@ -62,7 +63,7 @@ use self::{
 use crate::cluster::{Node, NodeId, Pod, PodId, Snapshot};
 
 pub(crate) use admission::quota::lacking_room_for;
-pub(crate) use admission::server::{Admission, Answer, Question, ServerAnswers};
+pub(crate) use admission::server::{Admission, Answer, OpenQuestion, Question, ServerAnswers};
 pub(crate) use autoscalers::{Expiry, expiries, nodes_at_once};
 pub(crate) use context::{Context, LONGEST_WAIT_SECONDS};
 pub(crate) use dependencies::{outage::losses_with, volumes};
@@ -77,6 +78,7 @@ pub(crate) use request::{Disruption, Request};
 pub(crate) use rules::Rules;
 pub(crate) use simulated_cluster::{Attempted, SimulatedCluster};
 pub(crate) use simulation::{Departure, Effects, Probing, StepVariation};
+pub(crate) use stateful_groups::StatefulGroups;
 pub(crate) use workloads::wants_replacement;
 
 /// Answers any number of questions about one snapshot, sharing the work between them.

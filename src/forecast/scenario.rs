@@ -187,9 +187,8 @@ impl<'a> Scenario<'a> {
     fn find_dependents(&mut self, context: &Context<'a>, nodes: &[NodeId]) {
         self.dependencies = Dependencies::new(context, nodes, self.is_failure());
         let is_drained = |pod| self.index_of.contains_key(&pod);
-        self.dependencies.majorities = (self.workloads.iter())
-            .filter_map(|(workload, _)| Majority::at_stake(context, workload, is_drained))
-            .collect();
+        let workloads = Vec::from_iter(self.workloads.iter().map(|(workload, _)| &**workload));
+        self.dependencies.majorities = Majority::at_stake(context, &workloads, is_drained);
         for drained in &mut self.drained_pods {
             dependencies::explain_traffic_policy(context, drained.pod, &mut drained.notes);
             if drained.pod.is_active() {
@@ -219,7 +218,7 @@ impl<'a> Scenario<'a> {
         let budgets = self.drained_pods.iter().filter_map(DrainedPod::budget);
         let budgets = budgets.filter(|model| seen.insert(Rc::as_ptr(model)));
         let members = budgets.flat_map(|model| &model.members);
-        let peers = self.workloads.iter().flat_map(|(it, _)| &it.peers);
+        let peers = self.workloads.iter().flat_map(|(it, _)| it.stand_ins());
         let endpoints = self.dependencies.services.iter().flat_map(|it| &*it.pods);
         let is_starting = |&id: &PodId| {
             let pod = context.pod(id);
@@ -245,6 +244,20 @@ impl<'a> Scenario<'a> {
     pub(super) fn pods_in_group(&self, group: GroupId) -> impl Iterator<Item = &DrainedPod<'a>> {
         let members = self.groups[group].iter();
         members.map(|&index| &self.drained_pods[index])
+    }
+
+    /// That group, and those of the StatefulSets that are one with its workload.
+    pub(super) fn with_other_sets(&self, group: GroupId) -> impl Iterator<Item = GroupId> {
+        let workload = self.drained_pods[self.groups[group][0]]
+            .plan
+            .workload
+            .as_ref();
+        let grouped = workload.filter(|workload| workload.stateful_group.is_some());
+        let others = grouped.into_iter().flat_map(move |own| {
+            let all = self.workloads.iter();
+            all.filter(move |(other, id)| *id != group && own.is_grouped_with(other))
+        });
+        others.map(|(_, id)| *id).chain([group])
     }
 
     pub(super) fn replacements(&self) -> impl Iterator<Item = &Replacement<'a>> {

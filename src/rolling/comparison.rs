@@ -160,7 +160,7 @@ pub(super) fn pile_ups(baseline: &Baseline, roll: &Roll, schedule: &Schedule) ->
         .unwrap_or(0);
     let mut states = Vec::from_iter(roll.tracker.states());
     states.sort_by_key(|(group, _)| *group);
-    let risk = |(_, state): (_, &GroupState)| {
+    let risk = |(group, state): (_, &GroupState)| {
         let (pod, node) = state.last_down.as_ref()?;
         let keeps_apart = pod
             .spec
@@ -172,8 +172,12 @@ pub(super) fn pile_ups(baseline: &Baseline, roll: &Roll, schedule: &Schedule) ->
         } else {
             width.max(MOST_REPLICAS_ON_ONE_NODE)
         };
+        let sets = baseline.with_other_sets(group).iter();
+        let of_other_sets = sets
+            .filter(|set| *set != group)
+            .map(|set| baseline.ready_before(set));
         let may_pile_up = state.budget.is_none()
-            && (2..=most).contains(&state.ready_before)
+            && (2..=most).contains(&(state.ready_before + of_other_sets.sum::<usize>()))
             && state.evictions >= state.ready_before
             && !state.had_outage;
         let finding = Finding::new(

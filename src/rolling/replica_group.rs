@@ -1,10 +1,12 @@
 //! The pods that stand in for one another, among which a roll counts Ready replicas.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use crate::api::{Owner, PodReport, Workload};
-use crate::cluster::{Kind, Pod, Snapshot, Text};
-use crate::forecast::owners;
+use crate::cluster::{Kind, Pod, Snapshot, StatefulSet, Text};
+use crate::forecast::{StatefulGroups, owners};
 
 /// Most workloads are one group. A CronJob has one for each run, and an operator's resource has
 /// one for each StatefulSet or Deployment.
@@ -23,6 +25,29 @@ impl ReplicaGroup {
 
     pub(super) fn of_row(row: &PodReport) -> Self {
         Self::new(&row.namespace, &row.name, &row.owners)
+    }
+
+    fn of_set(snapshot: &Snapshot, set: &StatefulSet) -> Self {
+        let itself = Owner {
+            api_version: Kind::StatefulSet.api_version().to_owned(),
+            kind: Kind::StatefulSet.name().to_owned(),
+            name: set.meta.name.to_string(),
+        };
+        let owners = [vec![itself], owners::list(snapshot, &set.meta)].concat();
+        Self::new(&set.meta.namespace, "", &owners)
+    }
+
+    /// For each StatefulSet that is one with others, all of them.
+    pub(super) fn stateful_groups(snapshot: &Snapshot) -> HashMap<Self, Arc<[Self]>> {
+        let mut found = HashMap::default();
+        for namespace in snapshot.namespaces_with(Kind::StatefulSet) {
+            for group in StatefulGroups::new(snapshot, namespace).all() {
+                let sets = group.sets.iter().map(|set| Self::of_set(snapshot, set));
+                let sets: Arc<[Self]> = sets.collect();
+                found.extend(sets.iter().map(|set| (set.clone(), sets.clone())));
+            }
+        }
+        found
     }
 
     fn new(namespace: &str, pod: &str, owners: &[Owner]) -> Self {

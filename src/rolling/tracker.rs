@@ -73,9 +73,8 @@ impl<'a> WorkloadTracker<'a> {
     }
 
     fn state(&mut self, group: &ReplicaGroup) -> &mut GroupState {
-        let ready = || self.baseline.ready_replicas.get(group).copied();
         let state = self.states.entry(group.clone());
-        let state = state.or_insert_with(|| GroupState::new(ready().unwrap_or(0)));
+        let state = state.or_insert_with(|| GroupState::new(self.baseline.ready_before(group)));
         state.touch_in(self.steps_begun);
         state
     }
@@ -259,16 +258,25 @@ impl<'a> WorkloadTracker<'a> {
         }
         state.ready = state.ready.saturating_sub(1);
         state.last_down = Some((pod.clone(), node.clone()));
-        if state.ready > 0 || state.ready_before == 0 {
+        if state.ready_before == 0 || self.is_served(&group) {
             return;
         }
-        state.had_outage = true;
+        self.state(&group).had_outage = true;
         self.unavailable(&group).outage = true;
         let told = self.told.get(&group.workload);
         let is_told = told.is_some_and(|(step, _)| *step == self.steps_begun);
         if !is_told && !self.is_forcing {
             self.note(pod, &node, Finding::general(Reason::NoReadyReplica));
         }
+    }
+
+    /// Whether it, or a StatefulSet that stands in for it, has a Ready replica.
+    fn is_served(&self, group: &ReplicaGroup) -> bool {
+        let ready = |group| match self.states.get(group) {
+            Some(state) => state.ready,
+            None => self.baseline.ready_before(group),
+        };
+        (self.baseline.with_other_sets(group).iter()).any(|group| ready(group) > 0)
     }
 
     /// Ends the part of the roll that is played as things stand, or the whole of it.

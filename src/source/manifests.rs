@@ -86,6 +86,11 @@ impl Manifests {
         }
     }
 
+    /// That of the objects which name none.
+    pub(crate) fn namespace(&self) -> &str {
+        self.namespace.as_deref().unwrap_or("default")
+    }
+
     pub(crate) fn written(&self) -> &[Written] {
         self.written.as_deref().unwrap_or_default()
     }

@@ -30,6 +30,8 @@ mod remedies;
 mod risks;
 mod rules;
 mod scoring;
+mod served_volumes;
+mod stateful_groups;
 mod stateful_sets;
 mod webhooks;
 mod with;

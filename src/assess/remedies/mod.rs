@@ -17,8 +17,8 @@ use super::{Assessment, Evidence, Policy, Problem};
 use crate::api::{Effect, Reason, Topic, Verdict, Workload};
 use crate::cluster::{Pod, Snapshot, Text};
 use crate::forecast::{
-    BudgetCache, Context, Disruption, Forecaster, NodeForecast, Request, Rules, SimulatedCluster,
-    owners,
+    BudgetCache, Context, Disruption, Forecaster, NodeForecast, Request, Rules, ServerAnswers,
+    SimulatedCluster, owners,
 };
 
 /// One answer replays at most about this many evictions. The rest keep their general advice.
@@ -38,6 +38,7 @@ pub(crate) struct Remedies<'a> {
     /// What each drain does with no edit, by its nodes.
     unedited: BTreeMap<Vec<Text>, Assessment>,
     evictions_left: usize,
+    server: Option<&'a ServerAnswers>,
 }
 
 struct Remedy {
@@ -63,7 +64,14 @@ impl<'a> Remedies<'a> {
             cluster: None,
             unedited: BTreeMap::new(),
             evictions_left: MOST_EVICTIONS,
+            server: None,
         }
+    }
+
+    /// Has each replay take the API server's word on the replacements.
+    pub(crate) fn consulting(mut self, server: Option<&'a ServerAnswers>) -> Self {
+        self.server = server;
+        self
     }
 
     /// For pods and nodes that were made up from templates, where only a template can be edited.
@@ -230,6 +238,7 @@ impl<'a> Remedies<'a> {
         let cluster = self.cluster.get_or_insert_with(|| {
             SimulatedCluster::new(context.snapshot.clone(), context.rules, context.now.into())
         });
+        cluster.server = self.server;
         let request = Request::new(nodes, self.disruption);
         let forecasts = cluster.try_out(|cluster| {
             let are_made = edits.iter().all(|edit| edit.make(cluster));

@@ -9,10 +9,10 @@ use crate::assess::{self, Evidence};
 use crate::cli::flags::connection::Connection;
 use crate::cli::flags::drain::DrainFlags;
 use crate::cli::input::LoadedInput;
-use crate::cli::output::List;
+use crate::cli::output::{self, List};
 use crate::cli::view;
 use crate::cluster::Text;
-use crate::dry_run::DryRun;
+use crate::dry_run::{Asking, DryRun};
 use crate::forecast::{
     Disruption, DrainSigns, DrainerChoice, NodeForecast, Request, ServerAnswers,
 };
@@ -44,7 +44,7 @@ Examples:
   # Do we survive losing a zone?
   kubectl drainsight forecast -l topology.kubernetes.io/zone=b --failure
 
-  # Also ask the API server whether it would admit each replacement
+  # Insist that the API server says whether it would admit each replacement
   kubectl drainsight forecast worker-1 --server-dry-run
 
   # Would this fix help?
@@ -60,14 +60,38 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with_all = ["drainer", "trigger", "old_node"])]
     failure: bool,
 
-    /// Ask the API server to admit each distinct replacement, with dryRun=All, and whether its
-    /// ConfigMaps and Secrets exist. Nothing is stored or evicted
-    #[arg(long)]
-    server_dry_run: bool,
+    /// Ask the API server about every replacement, and give an incomplete answer if it does not
+    /// tell; with =false, ask it nothing [default: as far as you have the rights, ask whether their
+    /// ConfigMaps and Secrets exist, and create with dryRun=All those that a webhook would see].
+    /// Nothing is stored or evicted
+    #[arg(
+        long,
+        value_name = "BOOL",
+        num_args = 0..=1,
+        require_equals = true,
+        default_missing_value = "true",
+        hide_possible_values = true
+    )]
+    server_dry_run: Option<bool>,
+
+    /// The same as --server-dry-run=false
+    #[arg(long, conflicts_with = "server_dry_run")]
+    no_server_dry_run: bool,
+}
+
+impl Args {
+    /// `None` if the API server is not to be asked.
+    fn asking(&self) -> Option<Asking> {
+        match self.server_dry_run {
+            Some(true) => Some(Asking::Insist),
+            None if !self.no_server_dry_run => Some(Asking::WherePossible),
+            _ => None,
+        }
+    }
 }
 
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
-    if args.server_dry_run && args.drain.input.is_saved() {
+    if args.asking() == Some(Asking::Insist) && args.drain.input.is_saved() {
         bail!("--server-dry-run asks the cluster's API server, so it cannot be used with -f");
     }
     if args.failure && args.drain.selection.is_empty() {
@@ -92,22 +116,27 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         args.drain.selection.resolve(&input)?
     };
     let request = Request::new(&nodes, disruption);
-    let mut forecasts = if args.server_dry_run {
-        let mut dry_run = DryRun::new(connection.connect()?, &input.snapshot);
-        drain_with_server(&input, &request, &mut dry_run)
-    } else {
-        input.forecaster().forecast(&request)
+    let (mut forecasts, answers) = match input.live.as_ref().zip(args.asking()) {
+        Some((live, asking)) => {
+            let dry_run = DryRun::new(live, &input.snapshot, &input.manifests, asking);
+            let (forecasts, answers) = drain_with_server(&input, &request, dry_run);
+            (forecasts, Some(answers))
+        }
+        None => (input.forecaster().forecast(&request), None),
     };
     let mut evidence = Evidence::of_forecasts(&forecasts);
     evidence
         .gaps
         .extend(nodes.is_empty().then(|| no_node_to_judge(&input)));
     let mut assessment = evidence.judge(input.policy());
-    // A replay cannot ask the API server again.
-    if !args.server_dry_run {
-        let together = Vec::from_iter(nodes.iter().copied().map(Text::from));
-        input.advise(&mut assessment, disruption, Some(&together), connection);
-    }
+    let together = Vec::from_iter(nodes.iter().copied().map(Text::from));
+    input.advise_with(
+        answers.as_ref(),
+        &mut assessment,
+        disruption,
+        Some(&together),
+        connection,
+    );
     assessment.advise_rows(forecasts.iter_mut().flat_map(|forecast| &mut forecast.pods));
     input.warn_of_unused_acceptances(&nodes);
 
@@ -138,27 +167,32 @@ fn no_node_to_judge(input: &LoadedInput) -> Gap {
     )
 }
 
-/// Forecasts until every replacement has its answer: one answer can bring another pod into play.
+/// Forecasts until the answers hold no news: one answer can bring another pod into play.
 fn drain_with_server(
     input: &LoadedInput,
     request: &Request<&str>,
-    dry_run: &mut DryRun,
-) -> Vec<NodeForecast> {
+    mut dry_run: DryRun,
+) -> (Vec<NodeForecast>, ServerAnswers) {
     let mut answers = ServerAnswers::default();
     loop {
         let mut forecaster = input.forecaster();
         forecaster.consult(&answers);
         let mut forecasts = forecaster.forecast(request);
         let questions = answers.take_questions();
-        if questions.is_empty() {
-            for forecast in &mut forecasts {
-                dry_run.add_gaps(forecast);
-            }
-            return forecasts;
+        let replies = dry_run.ask(&questions);
+        let mut has_news = false;
+        for (question, answer) in questions.into_iter().zip(replies) {
+            has_news |= answers.insert(question, answer);
         }
-        for (question, running) in questions {
-            let answer = dry_run.ask(&question, running.as_deref());
-            answers.insert(question, answer);
+        if !has_news {
+            for forecast in &mut forecasts {
+                dry_run.unasked.add_gaps(forecast);
+            }
+            if let Some(line) = dry_run.unasked.in_one_line() {
+                output::note(&line);
+            }
+            answers.close();
+            return (forecasts, answers);
         }
     }
 }

@@ -11,7 +11,7 @@ use super::row::{Row, set_finding};
 use super::timeline;
 use crate::api::{Fate, Finding, Outage, Outcome, PodReport, Reason};
 use crate::cluster::{Cluster, Kind, Pod};
-use crate::forecast::owners;
+use crate::forecast::{StatefulGroups, owners};
 
 /// A namespace, and a kind and name as `Deployment/web`.
 type Workload = (String, String);
@@ -126,13 +126,22 @@ fn is_workload_deleted(pod: &PodReport, cluster: &Cluster) -> bool {
     })
 }
 
-/// The workloads of a namespace that have a Ready pod.
+/// The workloads of a namespace that have a Ready pod, or whose group of StatefulSets has one.
 fn serving_in(cluster: &Cluster, namespace: &str) -> HashSet<String> {
     let mut controllers = HashSet::default();
     let pods = cluster.all_in::<Pod>(namespace);
-    pods.filter(|pod| pod.is_ready() && pod.is_active())
+    let mut serving: HashSet<String> = pods
+        .filter(|pod| pod.is_ready() && pod.is_active())
         .filter(|pod| matches!(pod.meta.controller(), Some(it) if controllers.insert(&it.uid)))
         .filter_map(|pod| owners::chain(cluster, &pod.meta).pop())
         .map(|top| format!("{}/{}", top.reference.kind, top.reference.name))
-        .collect()
+        .collect();
+    // Sets that an operator owns go by its resource's name, and so count as one already.
+    for group in StatefulGroups::new(cluster, namespace).all() {
+        let sets = (group.sets.iter()).map(|set| format!("StatefulSet/{}", set.meta.name));
+        if sets.clone().any(|set| serving.contains(&set)) {
+            serving.extend(sets);
+        }
+    }
+    serving
 }

@@ -60,6 +60,27 @@ fn an_outage_lasts_from_the_last_replicas_eviction_until_one_is_ready() {
 }
 
 #[test]
+fn a_group_of_stateful_sets_has_an_outage_only_when_its_last_member_goes() {
+    let member = |name: &str| replica_of(Kind::StatefulSet, name, 0, "a");
+    let service = json!({"metadata": meta("ring"), "spec": {"selector": {"app": "ring"}}});
+    let mut objects = vec![(Kind::Service, service)];
+    for name in ["ring-a", "ring-b"] {
+        let spec =
+            json!({"selector": {"matchLabels": {"app": "ring"}}, "template": template("ring")});
+        objects.push((
+            Kind::StatefulSet,
+            json!({"metadata": meta(name), "spec": spec}),
+        ));
+        objects.push((Kind::Pod, member(name)));
+    }
+    let (mut replica, mut etcd) = cordoned(start_with(&objects));
+    replica.see(etcd.evict(member("ring-a")));
+    assert_eq!(replica.after(5).drain.unwrap().outages, []);
+    replica.see(etcd.evict(member("ring-b")));
+    assert_eq!(replica.after(5).drain.unwrap().outages.len(), 2);
+}
+
+#[test]
 fn a_workload_that_was_already_down_has_no_outage_on_record() {
     let (mut replica, mut etcd) = cordoned(start(&[unready(web(1, "a")), unready(web(2, "b"))]));
     replica.see(etcd.evict(unready(web(1, "a"))));

@@ -1,8 +1,8 @@
 //! Mutating admission cannot be read, but what it did to the running pod can. It will do so again.
 
-use super::defaults::merge_label_keys;
-use crate::cluster::{Container, Pod, PodSpec, PriorityClass, Toleration, annotation};
-use crate::forecast::context::Context;
+use super::{defaults::merge_label_keys, server::webhooks_seeing};
+use crate::cluster::{Container, Kind, Pod, PodSpec, PriorityClass, Toleration, annotation};
+use crate::forecast::{context::Context, notes::gap_of};
 
 /// A running pod, and the template that it was made from.
 #[derive(Clone, Copy)]
@@ -107,6 +107,18 @@ pub(in crate::forecast) fn has_own_resources(pod: &Pod) -> bool {
     let annotations = &pod.meta.annotations;
     pod.spec.may_be_resized
         || (annotations.has(annotation::LIMIT_RANGER) && !annotations.has(annotation::VPA_UPDATES))
+}
+
+/// Whether it was resized in place, and nothing could give a new pod other resources than its
+/// template's.
+pub(in crate::forecast) fn is_only_resized(context: &Context, pod: &Pod) -> bool {
+    let (cluster, meta) = (context.snapshot, &pod.meta);
+    let kind = Kind::MutatingWebhookConfiguration;
+    pod.spec.may_be_resized
+        && !meta.annotations.has(annotation::VPA_UPDATES)
+        && cluster.count(Kind::MutatingAdmissionPolicy) == 0
+        && gap_of(cluster, kind, false).is_none()
+        && (webhooks_seeing(context, kind, &meta.namespace, &meta.labels).next()).is_none()
 }
 
 pub(in crate::forecast) fn reset_resources(spec: &mut PodSpec, template: &PodSpec) {

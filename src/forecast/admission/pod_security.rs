@@ -165,8 +165,9 @@ fn baseline(spec: &PodSpec, minor: u32) -> Option<&'static str> {
 fn restricted(spec: &PodSpec, minor: u32) -> Option<&'static str> {
     // Windows pods are spared the controls that only Linux has.
     let on_linux_since = |since| minor >= since && (minor < 25 || spec.os.name != "windows");
-    let is_restricted =
-        |volume: &Volume| volume.is_inline_disk() || !volume.unknown_fields.is_empty();
+    let is_restricted = |volume: &Volume| {
+        volume.is_inline_disk() || volume.nfs.is_some() || !volume.unknown_fields.is_empty()
+    };
     let may_be_root = has_own_users(spec, minor);
     let pod = spec.security_context.as_deref();
     let lacks = |has: fn(&Security) -> bool| !contexts(spec).all(|c| c.is_some_and(has));

@@ -1,7 +1,7 @@
 //! What the API server itself said of each replacement, which overrules our model of admission.
 //!
 //! A forecast does no I/O. It leaves a [`Question`] for each replacement that has no [`Answer`], and
-//! its caller fetches the answers and forecasts again.
+//! its caller fetches the answers and, if they hold news, forecasts again.
 
 use std::cell::RefCell;
 
@@ -12,7 +12,9 @@ use super::{
     request::{AdmissionRequest, rejection},
 };
 use crate::api::{Finding, Reason};
-use crate::cluster::{Key, Labels, Meta, Pod, PodSpec, Quantity, Text, Uid};
+use crate::cluster::{
+    Key, Kind, Labels, Meta, Object, Pod, PodSpec, Quantity, Service, Text, Uid, Webhook,
+};
 use crate::forecast::{context::Context, notes::Notes};
 use crate::wording::{at_most, some_of};
 
@@ -22,6 +24,8 @@ pub(crate) struct Question {
     /// The workload whose template it is made from, or the pod that it is a copy of.
     pub(crate) source: Key,
     pub(crate) uid: Uid,
+    /// That of the source's controller if it has one, so that all revisions of a workload share it.
+    family: Uid,
     /// A StatefulSet's labels also give the pod's name and revision.
     pub(crate) labels: Labels,
 }
@@ -31,7 +35,7 @@ pub(crate) struct Answer {
     pub(crate) admission: Option<Admission>,
     /// What it cannot start without, and does not exist: `ConfigMap settings`.
     pub(crate) missing: Vec<String>,
-    /// What could not be asked, a sentence each.
+    /// What could not be asked and leaves the answer incomplete, a sentence each.
     pub(crate) unasked: Vec<String>,
 }
 
@@ -47,40 +51,171 @@ pub(crate) enum Admission {
     },
 }
 
+impl Answer {
+    fn is_trouble(&self) -> bool {
+        !self.missing.is_empty() || matches!(self.admission, Some(Admission::Refused(_)))
+    }
+}
+
+/// A question that has no answer yet.
+pub(crate) struct OpenQuestion {
+    pub(crate) question: Question,
+    /// The name of a running pod of the same workload.
+    pub(crate) running: Option<Text>,
+    /// Whether only the API server can tell what admission does to the pod.
+    pub(crate) needs_dry_run: bool,
+    /// The pod that the forecast took it to be, if it had no doubt.
+    guess: Option<PodSpec>,
+}
+
+impl OpenQuestion {
+    fn is_news(&self, answer: &Answer) -> bool {
+        let is_as_guessed = match &answer.admission {
+            None => true,
+            Some(Admission::Admitted(pod)) => {
+                pod.meta.labels == self.question.labels
+                    && self.guess.as_ref() == Some(&stored_spec(pod))
+            }
+            Some(_) => false,
+        };
+        !is_as_guessed || !answer.missing.is_empty() || !answer.unasked.is_empty()
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct ServerAnswers {
     answers: HashMap<Question, Answer>,
-    /// Each with the name of a running pod of the same workload.
-    open: RefCell<HashMap<Question, Option<Text>>>,
+    open: RefCell<HashMap<Question, OpenQuestion>>,
+    /// Once no more is asked: for each family of which a pod is refused or cannot start, that
+    /// question.
+    troubled: Option<HashMap<Uid, Question>>,
 }
 
 impl ServerAnswers {
-    /// What forecasts have wanted to know since the last call.
-    pub(crate) fn take_questions(&mut self) -> Vec<(Question, Option<Text>)> {
-        self.open.take().into_iter().collect()
+    /// What forecasts have wanted to know since the last call, by namespace and name.
+    pub(crate) fn take_questions(&mut self) -> Vec<OpenQuestion> {
+        let mut open = Vec::from_iter(self.open.take().into_values());
+        open.sort_by(|a, b| a.question.order().cmp(&b.question.order()));
+        open
     }
 
-    pub(crate) fn insert(&mut self, question: Question, answer: Answer) {
-        self.answers.insert(question, answer);
+    /// Returns whether the forecast that asked would differ with this answer.
+    pub(crate) fn insert(&mut self, open: OpenQuestion, answer: Answer) -> bool {
+        let is_news = open.is_news(&answer);
+        self.answers.insert(open.question, answer);
+        is_news
+    }
+
+    /// For replaying remedies, which cannot ask. An edit makes a new revision, and no edit that is
+    /// proposed creates a Secret or sways a webhook, so that revision is taken to be in the same
+    /// trouble.
+    pub(crate) fn close(&mut self) {
+        let troubled = self.answers.iter().filter(|(_, it)| it.is_trouble());
+        let mut troubled = Vec::from_iter(troubled.map(|(question, _)| question));
+        troubled.sort_by(|a, b| a.order().cmp(&b.order()));
+        let by_family = troubled
+            .into_iter()
+            .map(|it| (it.family.clone(), it.clone()));
+        self.troubled = Some(by_family.collect());
+    }
+
+    fn get(&self, question: &Question) -> Option<&Answer> {
+        let of_family = || {
+            self.answers
+                .get(self.troubled.as_ref()?.get(&question.family)?)
+        };
+        self.answers.get(question).or_else(of_family)
+    }
+}
+
+impl Question {
+    fn order(&self) -> (&Key, &[(Text, Text)]) {
+        (&self.source, &self.labels)
+    }
+}
+
+/// Whether a webhook that is up would see the pod's creation. While one that fails closed is down,
+/// the server could only say what the simulation plays anyway.
+fn needs_dry_run(context: &Context, namespace: &str, labels: &Labels) -> bool {
+    let kinds = [
+        Kind::MutatingWebhookConfiguration,
+        Kind::ValidatingWebhookConfiguration,
+    ];
+    let webhooks =
+        (kinds.into_iter()).flat_map(|it| webhooks_seeing(context, it, namespace, labels));
+    let (up, down): (Vec<_>, Vec<_>) = webhooks.partition(|webhook| is_up(context, webhook));
+    !up.is_empty() && down.iter().all(|it| it.failure_policy == "Ignore")
+}
+
+/// The webhooks of that kind of configuration which are called when the pod is created. A namespace
+/// that was not read is taken to match.
+pub(super) fn webhooks_seeing<'a>(
+    context: &Context<'a>,
+    kind: Kind,
+    namespace: &str,
+    labels: &Labels,
+) -> impl Iterator<Item = &'a Webhook> {
+    let namespace = context.namespace(namespace);
+    let webhooks = (context.snapshot.objects(kind)).flat_map(|object| match object {
+        Object::MutatingWebhookConfiguration(each)
+        | Object::ValidatingWebhookConfiguration(each) => &each.webhooks[..],
+        _ => &[],
+    });
+    webhooks.filter(move |webhook| {
+        webhook.has_rule("CREATE", Kind::Pod, "")
+            && webhook.object_selector.matches(labels)
+            && namespace.is_none_or(|it| webhook.namespace_selector.matches(&it.labels))
+    })
+}
+
+/// One whose pods cannot be told is taken to be up.
+fn is_up<'a>(context: &Context<'a>, webhook: &Webhook) -> bool {
+    let Some(target) = &webhook.client_config.service else {
+        return true;
+    };
+    match (context.snapshot).get::<Service>(&target.namespace, &target.name) {
+        Some(service) if service.selector().is_some() => {
+            (context.pods_behind(service).iter()).any(|&id| context.pod(id).is_ready())
+        }
+        Some(_) => true,
+        None => !context.snapshot.is_complete(Kind::Service),
+    }
+}
+
+fn stored_spec(pod: &Pod) -> PodSpec {
+    PodSpec {
+        node_name: pod.node.clone(),
+        ..PodSpec::clone(&pod.spec)
     }
 }
 
 fn answer<'a>(
     context: &Context<'a>,
-    source: &Meta,
-    labels: &Labels,
+    (source, labels): (&Meta, &Labels),
     running: Option<&Pod>,
+    guess: Option<&PodSpec>,
     notes: &mut Notes,
 ) -> Option<&'a Answer> {
     let server = *context.server.get()?;
     let question = Question {
         source: source.key(),
         uid: source.uid.clone(),
+        family: (source.controller())
+            .map_or(&source.uid, |it| &it.uid)
+            .clone(),
         labels: labels.clone(),
     };
-    let Some(answer) = server.answers.get(&question) else {
-        let running = running.map(|pod| pod.meta.name.clone());
-        server.open.borrow_mut().insert(question, running);
+    let Some(answer) = server.get(&question) else {
+        let mut open = server.open.borrow_mut();
+        let open = open
+            .entry(question.clone())
+            .or_insert_with(|| OpenQuestion {
+                question,
+                running: running.map(|pod| pod.meta.name.clone()),
+                needs_dry_run: needs_dry_run(context, &source.namespace, labels),
+                guess: guess.cloned(),
+            });
+        open.guess.take_if(|earlier| Some(&*earlier) != guess);
         return None;
     };
     for why in &answer.unasked {
@@ -98,7 +233,11 @@ pub(in crate::forecast) fn overrule(
     admitted: &mut Vec<Result<PodSpec, Finding>>,
     notes: &mut Notes,
 ) -> (Labels, Option<Finding>) {
-    let Some(answer) = answer(context, source, labels, running, notes) else {
+    let guess = match &admitted[..] {
+        [Ok(only)] => Some(only),
+        _ => None,
+    };
+    let Some(answer) = answer(context, (source, labels), running, guess, notes) else {
         return (labels.clone(), None);
     };
     let mut stored_labels = labels;
@@ -137,10 +276,7 @@ pub(in crate::forecast) fn overrule(
             let plain = super::admit(context, request, &mut Notes::default());
             explain_injected(labels, plain.as_ref().unwrap_or(template), pod, notes);
             stored_labels = &pod.meta.labels;
-            *admitted = vec![Ok(PodSpec {
-                node_name: pod.node.clone(),
-                ..PodSpec::clone(&pod.spec)
-            })];
+            *admitted = vec![Ok(stored_spec(pod))];
         }
     }
     (stored_labels.clone(), cannot_start(answer))
@@ -148,7 +284,13 @@ pub(in crate::forecast) fn overrule(
 
 /// A copy only stands in for what a third-party controller would send, so trouble is a risk.
 pub(in crate::forecast) fn explain_copy(context: &Context, pod: &Pod, notes: &mut Notes) {
-    let Some(answer) = answer(context, &pod.meta, &pod.meta.labels, Some(pod), notes) else {
+    let Some(answer) = answer(
+        context,
+        (&pod.meta, &pod.meta.labels),
+        Some(pod),
+        None,
+        notes,
+    ) else {
         return;
     };
     if let Some(Admission::Refused(words)) = &answer.admission {

@@ -1,5 +1,9 @@
 //! StatefulSets, whose pods may need more than half of their members.
 
+use std::rc::Rc;
+
+use foldhash::HashSet;
+
 use crate::api::Reason;
 use crate::cluster::PodId;
 use crate::forecast::{context::Context, notes::Notes, workloads::Workload};
@@ -8,37 +12,68 @@ pub(super) fn majority_of(members: usize) -> usize {
     members / 2 + 1
 }
 
-/// A StatefulSet that has a Ready majority, and none without its drained pods.
+/// A StatefulSet or a group of them that has a Ready majority, and none without its drained pods.
 pub(in crate::forecast) struct Majority {
     pub(in crate::forecast) members: Vec<PodId>,
     pub(in crate::forecast) needed: usize,
+    /// Whether it is that of a group.
+    pub(in crate::forecast) spans_sets: bool,
     replicas: usize,
     title: String,
 }
 
 impl Majority {
+    /// A set in a group may yet be a shard, so its own majority counts as well.
     pub(in crate::forecast) fn at_stake(
         context: &Context,
-        workload: &Workload,
+        workloads: &[&Workload],
         is_drained: impl Fn(PodId) -> bool,
-    ) -> Option<Self> {
-        let replicas = workload.scale();
-        // A set of one or two cannot spare a member, so it does not count on a majority.
-        if workload.key.1 != "StatefulSet" || replicas < 3 {
-            return None;
+    ) -> Vec<Self> {
+        let (mut all, mut seen) = (Vec::new(), HashSet::default());
+        for workload in workloads.iter().filter(|it| it.key.1 == "StatefulSet") {
+            // A set of one or two cannot spare a member, so it does not count on a majority.
+            if let replicas @ 3.. = workload.scale() {
+                let members = workload.members.clone();
+                all.push(Self::new(members, replicas, workload.title(), false));
+            }
+            if let Some(group) = &workload.stateful_group
+                && let Ok(replicas @ 3..) = usize::try_from(group.replicas())
+                && seen.insert(Rc::as_ptr(group))
+            {
+                let members = workload.stand_ins().copied().collect();
+                let title = format!("The group of {}", group.title());
+                all.push(Self::new(members, replicas, title, true));
+            }
         }
-        let ready = || (workload.members.iter()).filter(|&&id| context.pod(id).is_ready());
-        let needed = majority_of(replicas);
-        let staying = ready().filter(|&&id| !is_drained(id)).take(needed).count();
-        (staying < needed && ready().count() >= needed).then(|| Self {
-            members: workload.members.clone(),
-            needed,
+        all.retain(
+            |Self {
+                 members, needed, ..
+             }| {
+                let ready = || members.iter().filter(|&&id| context.pod(id).is_ready());
+                let staying = ready().filter(|&&id| !is_drained(id)).take(*needed).count();
+                staying < *needed && ready().count() >= *needed
+            },
+        );
+        all
+    }
+
+    fn new(members: Vec<PodId>, replicas: usize, title: String, spans_sets: bool) -> Self {
+        Self {
+            members,
+            needed: majority_of(replicas),
+            spans_sets,
             replicas,
-            title: workload.title(),
-        })
+            title,
+        }
     }
 
     pub(in crate::forecast) fn explain(&self, notes: &mut Notes) {
+        let remedy = if self.spans_sets {
+            "Put all its sets under one PodDisruptionBudget with maxUnavailable: 1, and spread \
+             their pods over nodes."
+        } else {
+            "Give it a PodDisruptionBudget with maxUnavailable: 1, and spread its pods over nodes."
+        };
         notes.add(
             Reason::MajorityLost,
             format!(
@@ -46,7 +81,7 @@ impl Majority {
                  it stops serving.",
                 self.title, self.needed, self.replicas
             ),
-            "Give it a PodDisruptionBudget with maxUnavailable: 1, and spread its pods over nodes.",
+            remedy,
         );
     }
 }

@@ -139,6 +139,8 @@ impl Scope<'_, '_, '_> {
         self.other_keys().all(|key| node.meta.labels.has(key))
             && (!has_node_affinity || node_affinity::matches(spec, node))
             && (!self.honours_taints() || taints::untolerated(spec, node).is_none())
+            // A node that has just been cordoned is about to get the taint.
+            && !(node.spec.unschedulable && self.loses_drained_nodes())
     }
 
     fn other_keys(&self) -> impl Iterator<Item = &Text> {

@@ -14,7 +14,7 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::{
-    Forecaster, NodeForecast, Request, Rules,
+    Forecaster, NodeForecast, Request, Rules, ServerAnswers,
     context::Context,
     drainer::{Drainer, NodeDrain, Terms},
     eviction::BudgetCache,
@@ -52,6 +52,8 @@ pub(crate) struct SimulatedCluster<'r> {
     /// The VolumeAttachments of each node, once one has gone down.
     attachments: Option<HashMap<Text, Vec<Key>>>,
     effort: Effort,
+    /// What the API server has said of replacements.
+    pub(crate) server: Option<&'r ServerAnswers>,
 }
 
 /// One try at one node.
@@ -81,6 +83,7 @@ impl<'r> SimulatedCluster<'r> {
             undo: None,
             attachments: None,
             effort: Effort::default(),
+            server: None,
         }
     }
 
@@ -228,6 +231,9 @@ impl<'r> SimulatedCluster<'r> {
             scheduler: Some((cache, pending)),
             effort: self.effort,
         };
+        if let Some(server) = self.server {
+            forecaster.consult(server);
+        }
         let answer = question(&mut forecaster);
         self.effort = forecaster.effort;
         self.tables = forecaster.scheduler.map(|(cache, _)| cache.into_tables());

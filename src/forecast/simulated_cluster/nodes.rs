@@ -101,7 +101,7 @@ impl SimulatedCluster<'_> {
     }
 
     pub(crate) fn cordon(&mut self, name: &str) {
-        self.edit_node(name, |node| node.spec.unschedulable = true);
+        self.edit_node(name, |node| node.set_unschedulable(true));
     }
 
     /// The pods that waited for the node are then placed on it.
@@ -121,12 +121,10 @@ impl SimulatedCluster<'_> {
         self.detach_volumes(name);
         self.edit_node(name, |node| {
             let lasts = |taint: &&Taint| {
-                taint.key != Taint::CORDON.key
-                    && taint.key != SHUNNED
-                    && drainer.taints.iter().all(|key| taint.key != key)
+                taint.key != SHUNNED && drainer.taints.iter().all(|key| taint.key != key)
             };
             node.spec.taints = node.spec.taints.iter().filter(lasts).cloned().collect();
-            node.spec.unschedulable = false;
+            node.set_unschedulable(false);
         });
     }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{SimulatedCluster, rollout::Rollout};
 use crate::cluster::{
     Autoscaler, Budget, Health, Key, Kind, Labels, Meta, Node, Object, PersistentVolume, Pod,
-    PodSpec, Shared, TEMPLATE_HASH, Taint, Text, Uid,
+    PodSpec, Shared, TEMPLATE_HASH, Text, Uid,
 };
 use crate::forecast::{
     admission::{self, AdmissionRequest, quota},
@@ -270,10 +270,7 @@ impl SimulatedCluster<'_> {
         if node.readiness().is_none() {
             node.set_readiness("True");
         }
-        if !node.spec.unschedulable {
-            let others = (node.spec.taints.iter()).filter(|it| it.key != Taint::CORDON.key);
-            node.spec.taints = others.cloned().collect();
-        }
+        node.set_unschedulable(node.spec.unschedulable);
         let shared_labels = |other: &&Arc<Node>| {
             let labels = other.meta.labels.iter();
             (labels.filter(|(key, value)| node.meta.labels.is(key, value))).count()

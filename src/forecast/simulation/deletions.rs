@@ -246,13 +246,16 @@ impl<'a> Run<'_, 'a> {
     fn check_for_outage(&mut self, slot: SlotId) {
         let (workload, group) = (&self.slots[slot].workload, self.slots[slot].group);
         let Some(group) = group else { return };
-        let mut pods = workload.peers.iter().chain(&self.groups[group].new_pods);
-        if matches!(
+        let groups = || self.scenario.with_other_sets(group);
+        let new_pods = groups().flat_map(|group| &self.groups[group].new_pods);
+        let is_down = matches!(
             workload.kind,
             WorkloadKind::Replicas | WorkloadKind::Ordered(_)
-        ) && !pods.any(|&pod| self.is_healthy(pod))
-        {
-            self.groups[group].had_outage = true;
+        ) && !(workload.stand_ins().chain(new_pods)).any(|&pod| self.is_healthy(pod));
+        if is_down {
+            for group in self.scenario.with_other_sets(group) {
+                self.groups[group].had_outage = true;
+            }
         }
     }
 }

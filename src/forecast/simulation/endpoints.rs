@@ -56,7 +56,10 @@ impl Run<'_, '_> {
             if !majority.members.contains(&pod) {
                 continue;
             }
-            let pods = (majority.members.iter()).chain(&self.groups[drained.group].new_pods);
+            let groups = (self.scenario.with_other_sets(drained.group))
+                .filter(|&group| majority.spans_sets || group == drained.group);
+            let new_pods = groups.flat_map(|group| &self.groups[group].new_pods);
+            let pods = majority.members.iter().chain(new_pods);
             if pods.filter(|&&pod| self.is_healthy(pod)).count() < majority.needed {
                 self.outages.majorities.insert(index);
             }
@@ -77,9 +80,15 @@ impl Run<'_, '_> {
             return Vec::new();
         }
         let stays_up = |pod| (self.cache.node_of(pod)).is_none_or(|n| !self.cache.is_drained(n));
+        let group = (drained.plan.workload.as_ref()).and_then(|it| it.stateful_group.as_ref());
         let is_lost = |&service: &ServiceId| {
             let endpoints = &dependencies.services[service];
+            let is_address = (group.zip(endpoints.service))
+                .is_some_and(|(group, service)| group.is_address_of_member(service));
+            // The API server does not try another member's address.
+            let has_webhook = || (dependencies.webhooks.iter()).any(|it| it.service == service);
             match drained.eviction_check {
+                _ if is_address && !has_webhook() => false,
                 Some(_) => self.was_down(service) && !endpoints.names_one_replica(),
                 None => !endpoints.is_per_node() && !self.has_endpoint(service, stays_up),
             }
@@ -89,6 +98,7 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn explain_outages(&self, drained: &DrainedPod, notes: &mut Notes) {
+        self.explain_served_volumes(drained, notes);
         let dependencies = &self.scenario.dependencies;
         let lost = self.services_lost_with(drained);
         let stays = drained.eviction_check.is_none();

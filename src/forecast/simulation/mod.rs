@@ -28,6 +28,7 @@ mod play;
 mod results;
 mod risks;
 mod sampling;
+mod served_volumes;
 mod slot;
 mod state;
 mod variation;

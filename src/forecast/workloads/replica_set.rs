@@ -14,7 +14,7 @@ use crate::api::{Fate, Finding, Reason};
 use crate::cluster::{Deployment, Fact, Kind, Labels, Object, OwnerRef, Pod, PodId, ReplicaSet};
 use crate::forecast::{
     admission::quota::QuotaUsage,
-    context::{Context, OwnerKey, owner_key},
+    context::{Context, LONGEST_WAIT_SECONDS, OwnerKey, owner_key},
     notes::Notes,
     owners::Link,
     scheduler::ClaimSource,
@@ -206,7 +206,8 @@ fn variants<'a>(
                  {}.",
             rollout.deployment.meta.name, maker.meta.name
         );
-        variants.notes.doubt(Reason::RolloutInProgress, message);
+        variants.notes.tell(Reason::RolloutInProgress, message);
+        variants.notes.uncertain |= !rollout.stands_still(context);
     }
     // If something that is not modelled refuses its pods now, it will refuse the replacement too.
     let unexplained = variants
@@ -263,16 +264,38 @@ impl<'a> Rollout<'a> {
     /// Whether the Deployment may trim an old set's unavailable replicas, and so move the
     /// replacement to the new template (`reconcileOldReplicaSets`).
     fn advances(&self, context: &Context) -> bool {
-        if self.deployment.is_recreated() {
-            return true;
+        self.advances_with(self.available(context))
+    }
+
+    /// Whether `minReadySeconds` keeps it from advancing for longer than a drain takes to start.
+    fn stands_still(&self, context: &Context) -> bool {
+        let min_ready = i64::from(self.newest.spec.min_ready_seconds);
+        let horizon = context.starts_at.seconds_since(context.now) + LONGEST_WAIT_SECONDS;
+        // A pod has been Ready for no longer than it has existed.
+        let may_turn_available = |&id: &PodId| {
+            let created = context.pod(id).meta.creation_timestamp;
+            created.is_none_or(|it| context.observed_at().seconds_since(it) + horizon >= min_ready)
+        };
+        let pods = members(context, self.newest).into_iter();
+        let available_soon = pods.filter(may_turn_available).count() as i64;
+        min_ready > horizon && !self.advances(context) && !self.advances_with(available_soon)
+    }
+
+    /// The pods of the newest set that have been Ready for `minReadySeconds`. Only the set's status
+    /// tells how long that has been.
+    fn available(&self, context: &Context) -> i64 {
+        let pods = members(context, self.newest).into_iter();
+        let ready = pods.filter(|&id| context.pod(id).is_ready()).count() as i64;
+        match self.newest.spec.min_ready_seconds {
+            0 => ready,
+            _ => ready.min(self.newest.status.available_replicas.into()),
         }
-        let replicas = self.deployment.replicas();
-        let most_unavailable = self.deployment.max_unavailable();
-        let available = members(context, self.newest)
-            .into_iter()
-            .filter(|&id| context.pod(id).is_ready())
-            .count() as i64;
+    }
+
+    fn advances_with(&self, available: i64) -> bool {
+        let deployment = self.deployment;
+        let needed = i64::from(deployment.replicas()) - i64::from(deployment.max_unavailable());
         let unavailable = i64::from(self.newest.replicas()) - available;
-        self.total - (i64::from(replicas) - i64::from(most_unavailable)) - unavailable > 0
+        deployment.is_recreated() || self.total - needed - unavailable > 0
     }
 }

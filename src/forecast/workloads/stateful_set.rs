@@ -153,7 +153,13 @@ impl<'a> Set<'_, 'a> {
         } else {
             WorkloadKind::Replicas
         };
+        let stateful_group = context.group_of(&set.meta.namespace, &set.meta.name);
+        let other_sets = (stateful_group.iter().flat_map(|group| &group.sets))
+            .filter(|other| other.meta.name != set.meta.name);
+        let pods_of_other_sets = other_sets.flat_map(|other| context.active_pods_of(&other.meta));
         Workload {
+            pods_of_other_sets: pods_of_other_sets.collect(),
+            stateful_group,
             vacancies,
             sync_errors,
             ..Workload::new(key, self.members.to_vec(), kind)

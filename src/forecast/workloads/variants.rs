@@ -127,7 +127,8 @@ impl<'a> PodTemplate<'_, 'a> {
         } else if mutations::has_own_resources(pod) {
             let mut as_created = as_running.clone();
             mutations::reset_resources(&mut as_created, self.spec);
-            (as_created, vec![bare, as_running])
+            let as_running = (!mutations::is_only_resized(context, pod)).then_some(as_running);
+            (as_created, [bare].into_iter().chain(as_running).collect())
         } else {
             (as_running, vec![bare])
         }

@@ -15,6 +15,7 @@ use crate::forecast::{
     eviction::termination,
     memo::Memo,
     notes::Notes,
+    stateful_groups::StatefulGroup,
 };
 use crate::wording::node_word;
 
@@ -82,6 +83,10 @@ pub(in crate::forecast) struct Workload<'a> {
     pub(in crate::forecast) members: Vec<PodId>,
     /// The active pods of the whole top owner: for a Deployment, those of all its ReplicaSets.
     pub(in crate::forecast) peers: Vec<PodId>,
+    /// For a StatefulSet, the sets whose pods stand in for one another, itself included.
+    pub(in crate::forecast) stateful_group: Option<Rc<StatefulGroup<'a>>>,
+    /// The active pods of the other sets of that group.
+    pub(in crate::forecast) pods_of_other_sets: Vec<PodId>,
     /// How many of its pods can go without a replacement.
     pub(in crate::forecast) surplus: usize,
     /// Pods that it lacks already, and will create if it can.
@@ -124,6 +129,8 @@ impl<'a> Workload<'a> {
             top_owner: key,
             members,
             peers,
+            stateful_group: None,
+            pods_of_other_sets: Vec::new(),
             surplus: 0,
             vacancies: Vec::new(),
             kind,
@@ -136,6 +143,17 @@ impl<'a> Workload<'a> {
     /// How many pods its top owner wants.
     pub(in crate::forecast) fn scale(&self) -> usize {
         (self.peers.len() + self.vacancies.len()).saturating_sub(self.surplus)
+    }
+
+    /// The active pods, any one of which keeps it up.
+    pub(in crate::forecast) fn stand_ins(&self) -> impl Iterator<Item = &PodId> {
+        self.peers.iter().chain(&self.pods_of_other_sets)
+    }
+
+    /// Whether both are StatefulSets of one group.
+    pub(in crate::forecast) fn is_grouped_with(&self, other: &Self) -> bool {
+        let groups = (self.stateful_group.as_ref()).zip(other.stateful_group.as_ref());
+        groups.is_some_and(|(own, theirs)| Rc::ptr_eq(own, theirs))
     }
 
     /// `Deployment web`.

@@ -1,9 +1,14 @@
-//! `forecast --server-dry-run`: what only the API server knows reaches the fate and the verdict.
+//! A live `forecast`: what only the API server knows reaches the fate and the verdict.
+
+use std::fs;
 
 use serde_json::{Value, json};
 
 use super::{SECRET, answer, plugin};
-use crate::harness::objects::{Object, budget, deployment, namespace, object, pod, stateful_set};
+use crate::harness::net::Port;
+use crate::harness::objects::{
+    Object, budget, deployment, namespace, object, pod, stateful_set, webhook,
+};
 use crate::harness::plane::Plane;
 use crate::harness::process::Run;
 use crate::harness::wait::{eventually, until};
@@ -125,7 +130,14 @@ fn a_config_map_is_gone(plane: &Plane) {
     let asked = status(plane, "db --server-dry-run");
     assert_eq!(results(&asked), ["Allowed Moves", "Blocked Moves"]);
     assert_finding(&asked, "ReplacementNotReady", "has no ConfigMap settings.");
-    plane.create(object("v1", "ConfigMap", "settings").namespace("db"));
+    assert_eq!(asked, status(plane, "db"));
+    for off in ["--server-dry-run=false", "--no-server-dry-run"] {
+        assert_eq!(status(plane, &format!("db {off}"))["verdict"], "Safe");
+    }
+    let settings = object("v1", "ConfigMap", "settings").namespace("db");
+    fs::write(plane.dir().join("settings.json"), settings.0.to_string()).unwrap();
+    assert_eq!(status(plane, "db --with settings.json")["verdict"], "Safe");
+    plane.create(settings);
     let asked = status(plane, "db --server-dry-run");
     assert_eq!(asked["verdict"], "Safe", "{asked:#}");
     assert_eq!(asked, status(plane, "db"));
@@ -151,7 +163,15 @@ fn user(plane: &Plane, name: &str, verbs: &[&str]) -> String {
 }
 
 fn missing_rights_are_named(plane: &Plane) {
-    let words = format!("db --server-dry-run {}", user(plane, "reader", &["list"]));
+    let reader = user(plane, "reader", &["list"]);
+    let plain = plugin(plane, &format!("forecast db --fail-on unknown {reader}")).finish();
+    assert_eq!(plain.code, Some(0), "{plain:?}");
+    assert_eq!(
+        plain.stderr,
+        "Not asked of the replacements in db: whether their ConfigMaps and Secrets exist. That \
+         needs the right to get configmaps and get secrets.\n"
+    );
+    let words = format!("db --server-dry-run {reader}");
     let asked = status(plane, &words);
     assert_eq!(asked["verdict"], "Unknown", "{asked:#}");
     for right in ["create pods", "get configmaps", "get secrets"] {
@@ -225,4 +245,162 @@ fn the_api_server_has_its_say() {
     missing_rights_are_named(&plane);
     nothing_is_stored(&plane);
     a_change_at_admission_is_placed(&plane);
+}
+
+/// Sees the new pods of one namespace. Nothing listens at its port, so its policy decides.
+fn add_webhook(plane: &Plane, namespace: &str, port: &Port, policy: &str) {
+    let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
+    let fields = json!({"failurePolicy": policy, "namespaceSelector": selector});
+    let mut hook = webhook(namespace, fields);
+    hook.0["webhooks"][0]["clientConfig"] = json!({"url": format!("https://{port}")});
+    plane.create(hook);
+}
+
+fn await_refusal(plane: &Plane, namespace: &str) {
+    let probe = pod("probe").namespace(namespace).0.to_string();
+    let create = ["create", "--dry-run=server", "-f", "-"];
+    let code = || plane.kubectl_command(&create).input(&probe).finish().code;
+    until("the refusal to take effect", code, |code| *code != Some(0));
+}
+
+/// The requests of that user which name a single object or create one, sorted.
+fn questions_of(plane: &Plane, user: &str) -> Vec<String> {
+    let user = format!("system:serviceaccount:default:{user}");
+    let requests = plane.operator_requests().into_iter();
+    let own = requests.filter(|request| request["user"]["username"] == user);
+    let uris = own.map(|request| request["requestURI"].as_str().unwrap().to_owned());
+    let is_question = |uri: &String| uri.contains("/namespaces/") && !uri.contains("/kube-system/");
+    let mut questions = Vec::from_iter(uris.filter(is_question));
+    questions.sort();
+    questions
+}
+
+fn only_what_a_webhook_sees_is_sent(plane: &Plane, port: &Port) {
+    add_webhook(plane, "shut", port, "Fail");
+    await_refusal(plane, "shut");
+    let asker = user(plane, "asker", &["*"]);
+    let asked = status(plane, &format!("shut {asker}"));
+    assert_finding(&asked, "AdmissionRejected", "failed calling webhook");
+    assert_eq!(status(plane, "shut --no-server-dry-run")["verdict"], "Safe");
+    let dry_runs = || {
+        let mut questions = questions_of(plane, "asker");
+        questions.retain(|uri| uri.contains("dryRun"));
+        questions
+    };
+    // `user` has also forecast `db`, which no webhook sees.
+    until("the audit log", dry_runs, |seen| {
+        seen == &["/api/v1/namespaces/shut/pods?dryRun=All"]
+    });
+
+    let scaled = deployment("shut", 3).namespace("shut").on("shut");
+    fs::write(plane.dir().join("scaled.json"), scaled.0.to_string()).unwrap();
+    let changed = plugin(plane, "forecast shut --with scaled.json").finish();
+    assert!(
+        changed.stderr.contains("--with changes their workload"),
+        "{changed:?}"
+    );
+}
+
+fn remedies_are_replayed_with_the_answers(plane: &Plane) {
+    for flag in ["", " --server-dry-run"] {
+        let remedy =
+            |node| answer(plane, &format!("forecast {node}{flag}"))["problems"].to_string();
+        assert!(remedy("lone").contains("Replayed: it is then Safe"));
+        assert!(!remedy("broken").contains("Replayed"));
+    }
+    let unasked = answer(plane, "forecast broken --no-server-dry-run");
+    assert!(unasked["problems"].to_string().contains("Replayed"));
+}
+
+fn a_denial_is_not_repeated(plane: &Plane) {
+    let reader = user(plane, "reader", &["list"]);
+    let gets = || {
+        let questions = questions_of(plane, "reader").into_iter();
+        questions
+            .filter(|uri| uri.contains("/broken/configmaps/"))
+            .count()
+    };
+    let run = plugin(plane, &format!("forecast broken shut {reader}")).finish();
+    assert_eq!(run.stderr.lines().count(), 1, "{run:?}");
+    assert!(
+        run.stderr.contains("create pods and get configmaps"),
+        "{run:?}"
+    );
+    until("the audit log", gets, |count| *count == 1);
+}
+
+fn a_refusal_of_the_user_is_no_finding(plane: &Plane, port: &Port) {
+    // Policies are served from 1.30 on.
+    if plane.minor_version() < 30 {
+        return;
+    }
+    add_webhook(plane, "db", port, "Ignore");
+    let group = "admissionregistration.k8s.io/v1";
+    plane.create(object(group, "ValidatingAdmissionPolicy", "no-people").spec(json!({
+        "matchConstraints": {"resourceRules": [{
+            "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"],
+        }]},
+        "validations": [{
+            "expression": "request.userInfo.username.contains(':kube-system:')",
+            "messageExpression": "request.userInfo.username + ' may not do that'",
+        }],
+    })));
+    let binding = json!({"policyName": "no-people", "validationActions": ["Deny"]});
+    plane.create(object(group, "ValidatingAdmissionPolicyBinding", "no-people").spec(binding));
+    await_refusal(plane, "db");
+    let run = plugin(plane, "forecast db --kubeconfig asker").finish();
+    assert!(
+        run.stderr.contains("refuses you, and not the pod"),
+        "{run:?}"
+    );
+    assert_eq!(
+        status(plane, "db --kubeconfig asker"),
+        status(plane, "db --no-server-dry-run")
+    );
+}
+
+fn nobody_signs_in_twice(plane: &Plane) {
+    let credential = json!({
+        "apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
+        "status": {"token": plane.token("default", "asker")},
+    });
+    let config = json!({
+        "current-context": "a",
+        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+        "clusters": [{"name": "a", "cluster": {
+            "server": format!("https://{}", plane.address()),
+            "certificate-authority": plane.certificate(),
+        }}],
+        "users": [{"name": "a", "user": {"exec": {
+            "apiVersion": credential["apiVersion"], "interactiveMode": "Never", "command": "sh",
+            "args": ["-c", format!("echo >> runs; echo '{credential}'")],
+        }}}],
+    });
+    fs::write(plane.dir().join("exec"), config.to_string()).unwrap();
+    let runs = |flag| {
+        fs::write(plane.dir().join("runs"), "").unwrap();
+        status(plane, &format!("shut --kubeconfig exec {flag}"));
+        fs::read(plane.dir().join("runs")).unwrap().len()
+    };
+    assert_eq!(runs("--server-dry-run"), runs("--no-server-dry-run"));
+}
+
+#[test]
+fn a_plain_forecast_asks_what_it_may() {
+    let (plane, port) = (Plane::start(), Port::claim());
+    plane.add_nodes(&["spare", "lone", "broken"]);
+    run(&plane, "db", deployment("db", 2));
+    run(&plane, "shut", deployment("shut", 2));
+    let sources = ["one", "two", "three"].map(|name| json!({"configMapRef": {"name": name}}));
+    for (name, sources) in [("lone", &[][..]), ("broken", &sources)] {
+        plane.create(namespace(name));
+        let workload = deployment(name, 1).container(json!({"envFrom": sources}));
+        plane.create(workload.namespace(name).on(name));
+        plane.await_ready_pods(name, "", 1);
+    }
+    only_what_a_webhook_sees_is_sent(&plane, &port);
+    remedies_are_replayed_with_the_answers(&plane);
+    a_denial_is_not_repeated(&plane);
+    nobody_signs_in_twice(&plane);
+    a_refusal_of_the_user_is_no_finding(&plane, &port);
 }

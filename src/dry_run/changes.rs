@@ -1,0 +1,65 @@
+//! What the manifests of `--with` change. The API server knows only how things are without them.
+
+use std::collections::BTreeSet;
+
+use super::references::Reference;
+use crate::cluster::{Kind, Meta};
+use crate::source::Manifests;
+
+/// Beside workloads, the kinds that have no say in whether a pod is admitted.
+const WITHOUT_SAY: [&str; 12] = [
+    "ConfigMap",
+    "HorizontalPodAutoscaler",
+    "Ingress",
+    "Node",
+    "NodePool",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "Pod",
+    "PodDisruptionBudget",
+    "Secret",
+    "Service",
+    "StorageClass",
+];
+/// The kinds that have a say only in their own namespace.
+const WITH_LOCAL_SAY: [&str; 3] = ["LimitRange", "ResourceQuota", "ServiceAccount"];
+
+/// The namespace, kind and name of each manifest.
+pub(super) struct Changes<'a>(BTreeSet<(&'a str, &'a str, &'a str)>);
+
+impl<'a> Changes<'a> {
+    pub(super) fn new(manifests: &'a Manifests) -> Self {
+        let written = manifests.written().iter().map(|manifest| {
+            let field = |name| manifest.json["metadata"][name].as_str();
+            let namespace = field("namespace").unwrap_or(manifests.namespace());
+            (
+                namespace,
+                &*manifest.kind,
+                field("name").unwrap_or_default(),
+            )
+        });
+        Self(written.collect())
+    }
+
+    /// Whether the object or its controller is changed.
+    pub(super) fn include(&self, kind: Kind, meta: &Meta) -> bool {
+        let owner = meta.controller().map(|it| (&*it.kind, &*it.name));
+        let mut names = owner.into_iter().chain([(kind.name(), &*meta.name)]);
+        names.any(|(kind, name)| self.0.contains(&(&meta.namespace, kind, name)))
+    }
+
+    pub(super) fn provide(&self, namespace: &str, reference: &Reference) -> bool {
+        (self.0).contains(&(namespace, reference.kind, &reference.name))
+    }
+
+    /// A kind that is not known may be a webhook's policy.
+    pub(super) fn bear_on_admission(&self, namespace: &str) -> bool {
+        self.0
+            .iter()
+            .any(|&(own_namespace, kind, name)| match kind {
+                "Namespace" => name == namespace,
+                _ if WITH_LOCAL_SAY.contains(&kind) => own_namespace == namespace,
+                _ => !WITHOUT_SAY.contains(&kind) && Kind::workload_named(kind).is_none(),
+            })
+    }
+}

@@ -1,0 +1,152 @@
+//! Pods that mount what a drained pod serves. Their reads and writes wait while it is away, and so
+//! does the unmount that lets them finish terminating.
+
+use super::{slot::SlotState, state::Run};
+use crate::api::{Fate, Finding, Reason};
+use crate::cluster::{Kind, Pod, PodId, Service, Volume, VolumeServer};
+use crate::forecast::{
+    eviction::EvictionCheck, notes::Notes, owners, scenario::DrainedPod, workloads::AfterEviction,
+};
+use crate::wording::some_of;
+
+impl<'a> Run<'_, 'a> {
+    pub(super) fn explain_served_volumes(&self, drained: &DrainedPod, notes: &mut Notes) {
+        if !self.context.snapshot.volume_servers().is_empty() && drained.pod.is_active() {
+            self.explain_clients(drained, notes);
+            self.explain_unmount(drained, notes);
+        }
+    }
+
+    fn explain_clients(&self, drained: &DrainedPod, notes: &mut Notes) {
+        let snapshot = self.context.snapshot;
+        let servers = self.servers_lost_with(drained);
+        let mut clients = Vec::from_iter(servers.iter().flat_map(|it| self.clients_of(it)));
+        clients.retain(|(pod, _)| !std::ptr::eq(*pod, drained.pod));
+        clients.sort_by_key(|(pod, _)| pod.meta.key());
+        clients.dedup_by_key(|(pod, _)| pod.meta.key());
+        if clients.is_empty() {
+            return;
+        }
+        let victim =
+            |(pod, _): &(&Pod, _)| owners::victim(snapshot, Kind::Pod, &pod.meta, Fate::Stays);
+        // Replicas all tell the same story, and would fill the report.
+        let mut victims = Vec::from_iter(clients.iter().map(victim));
+        victims.dedup_by_key(|victim| (victim.workload(), victim.disposable));
+        let mut volumes = Vec::from_iter(clients.iter().map(|(pod, volume)| name_of(pod, volume)));
+        volumes.sort();
+        volumes.dedup();
+        let message = format!(
+            "It serves {}. Reads and writes stall in {} until it is back.",
+            some_of(volumes),
+            some_of(clients.iter().map(|(pod, _)| &pod.meta))
+        );
+        notes.findings.push(Finding {
+            victims,
+            ..Finding::of(Reason::VolumeServerDown, message)
+        });
+    }
+
+    fn servers_lost_with(&self, drained: &DrainedPod) -> Vec<VolumeServer> {
+        // An operator moves the traffic before it lets such a pod go.
+        let hands_over = matches!(drained.eviction_check, Some(EvictionCheck::AwaitsOperator));
+        if hands_over || !drained.pod.is_ready() {
+            return Vec::new();
+        }
+        let dependencies = &self.scenario.dependencies;
+        let services = match drained.eviction_check {
+            Some(_) => {
+                let services = dependencies.services_of(drained.id).iter().copied();
+                services.filter(|&service| self.was_down(service)).collect()
+            }
+            None => self.services_lost_with(drained),
+        };
+        let services = services
+            .into_iter()
+            .filter_map(|it| dependencies.services[it].service);
+        let services = services.map(|service| VolumeServer::Service(service.meta.key()));
+        services.chain(VolumeServer::all_of(drained.pod)).collect()
+    }
+
+    /// The running pods that mount from it, each with that volume.
+    fn clients_of(&self, server: &VolumeServer) -> Vec<(&'a Pod, &'a Volume)> {
+        let snapshot = self.context.snapshot;
+        let servers = snapshot.volume_servers();
+        let pods = (servers.namespaces_using(server)).flat_map(|it| snapshot.pods_in(it));
+        pods.map(|id| self.context.pod(id))
+            .filter(|pod| pod.is_active() && !pod.node.is_empty())
+            .filter_map(|pod| {
+                let is_served =
+                    |it: &&Volume| servers.of_volume(snapshot, pod, it).as_ref() == Some(server);
+                Some((pod, pod.spec.volumes.iter().find(is_served)?))
+            })
+            .collect()
+    }
+
+    /// The kubelet removes a pod only once its volumes are unmounted.
+    fn explain_unmount(&self, drained: &DrainedPod, notes: &mut Notes) {
+        let (snapshot, pod) = (self.context.snapshot, drained.pod);
+        let is_awaited = drained.eviction_check.is_some()
+            && drained.drain().is_some_and(|it| it.waits_for_stuck_pods());
+        if !is_awaited || pod.is_pending() {
+            return;
+        }
+        for volume in &pod.spec.volumes {
+            let server = snapshot.volume_servers().of_volume(snapshot, pod, volume);
+            let pods = server.map_or_else(Vec::new, |server| self.pods_serving(&server));
+            if pods.is_empty()
+                || pods
+                    .iter()
+                    .any(|&id| id == drained.id || self.may_serve(id))
+            {
+                continue;
+            }
+            let message = format!(
+                "It mounts {} from {}, which stays down. The unmount may then hang and keep this \
+                 pod Terminating, and a replacement cannot mount the volume.",
+                name_of(pod, volume),
+                some_of(pods.iter().map(|&id| &self.context.pod(id).meta))
+            );
+            notes.doubt(Reason::UnmountMayHang, message);
+        }
+    }
+
+    /// The active pods that are the server, Ready or not.
+    fn pods_serving(&self, server: &VolumeServer) -> Vec<PodId> {
+        let snapshot = self.context.snapshot;
+        let is_server = |&id: &PodId| {
+            let pod = self.context.pod(id);
+            pod.is_active() && VolumeServer::all_of(pod).any(|it| it == *server)
+        };
+        match server {
+            VolumeServer::Service(key) => (snapshot.get::<Service>(&key.namespace, &key.name))
+                .map_or_else(Vec::new, |it| self.context.pods_behind(it).to_vec()),
+            VolumeServer::Pod(key) => snapshot.pods_in(&key.namespace).filter(is_server).collect(),
+            VolumeServer::Exporter(_) => {
+                let drained = self.scenario.drained_pods.iter().map(|drained| drained.id);
+                drained.filter(is_server).collect()
+            }
+        }
+    }
+
+    /// Whether it or its replacement is Ready at the end of the run, or may well be.
+    fn may_serve(&self, id: PodId) -> bool {
+        let is_replaced = |state| matches!(state, SlotState::Filled(new) if self.is_healthy(new));
+        let is_left_open = match self.scenario.drained(id) {
+            Some(drained) => matches!(
+                drained.plan.after_eviction,
+                AfterEviction::Unknown(_) | AfterEviction::Settled(Fate::Unknown)
+            ),
+            None => self.context.is_starting(self.context.pod(id)),
+        };
+        self.is_healthy(id) || is_left_open || self.slot(id).is_some_and(|it| is_replaced(it.state))
+    }
+}
+
+/// `claim shop/media`, or `volume shop/media` for one in the pod's own spec.
+fn name_of(pod: &Pod, volume: &Volume) -> String {
+    let namespace = &pod.meta.namespace;
+    match volume.claim_name_in(&pod.meta.name) {
+        Some(claim) => format!("claim {namespace}/{claim}"),
+        None => format!("volume {namespace}/{}", volume.name),
+    }
+}
