@@ -172,14 +172,13 @@ pub(super) fn pile_ups(baseline: &Baseline, roll: &Roll, schedule: &Schedule) ->
         } else {
             width.max(MOST_REPLICAS_ON_ONE_NODE)
         };
-        let sets = baseline.with_other_sets(group).iter();
-        let of_other_sets = sets
-            .filter(|set| *set != group)
-            .map(|set| baseline.ready_before(set));
+        let sets = baseline.with_other_sets(group);
+        let replicas = sets.iter().map(|set| baseline.ready_before(set)).sum();
         let may_pile_up = state.budget.is_none()
-            && (2..=most).contains(&(state.ready_before + of_other_sets.sum::<usize>()))
+            && (2..=most).contains(&replicas)
+            && state.ready_before > 0
             && state.evictions >= state.ready_before
-            && !state.had_outage;
+            && (!state.had_outage || sets.len() > 1);
         let finding = Finding::new(
             Reason::TooFewRuns,
             "It has no budget, and the roll is too large to rule out that one step takes all its replicas.",

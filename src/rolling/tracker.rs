@@ -258,10 +258,15 @@ impl<'a> WorkloadTracker<'a> {
         }
         state.ready = state.ready.saturating_sub(1);
         state.last_down = Some((pod.clone(), node.clone()));
-        if state.ready_before == 0 || self.is_served(&group) {
+        if state.ready > 0 || state.ready_before == 0 {
             return;
         }
-        self.state(&group).had_outage = true;
+        // A StatefulSet's own row tells of its pods, even where other sets make that harmless.
+        let is_served = self.is_served(&group);
+        self.state(&group).had_outage |= !is_served || group.workload.kind == "StatefulSet";
+        if is_served {
+            return;
+        }
         self.unavailable(&group).outage = true;
         let told = self.told.get(&group.workload);
         let is_told = told.is_some_and(|(step, _)| *step == self.steps_begun);

@@ -43,7 +43,7 @@ const DECIDED_BY_EXIT_CODE: usize = 53;
 /// The other pods whose result depends on something that the recording does not hold: what admission
 /// does, how soon a webhook stops answering, what placed a pod that does not fit, a device, or why a
 /// controller fails. By recording.
-const DECIDED_BY_THE_UNSEEN: [(&str, usize); 30] = [
+const DECIDED_BY_THE_UNSEEN: [(&str, usize); 29] = [
     ("adoption_and_release", 2),
     ("default_requests_under_a_quota", 1),
     ("device_claim_has_no_other_node", 1),
@@ -61,7 +61,6 @@ const DECIDED_BY_THE_UNSEEN: [(&str, usize); 30] = [
     ("pod_security_versions_and_modes", 1),
     ("quota_and_changed_templates", 2),
     ("replicaset_templates", 3),
-    ("resized_in_place", 1),
     ("statefulset_ordering", 1),
     ("statefulset_quarantined_pod", 2),
     ("unusual_resources", 3),

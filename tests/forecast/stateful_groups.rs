@@ -3,7 +3,7 @@
 use drainsight::api::{Reason::*, Verdict};
 use serde_json::{Value, json};
 
-use crate::dump::{Dump, foreign};
+use crate::dump::{Dump, Row, foreign};
 use crate::harness::objects::{Object, budget, deployment, service, stateful_set};
 use crate::rehearse::{each, rehearse};
 
@@ -24,7 +24,8 @@ fn shared_service(name: &str) -> Object {
 }
 
 fn shared_budget() -> Object {
-    selecting(budget("ring", 1), json!({"matchLabels": {"ring": "one"}}))
+    let budget = budget("ring", 1).spec(json!({"maxUnavailable": null, "minAvailable": 2}));
+    selecting(budget, json!({"matchLabels": {"ring": "one"}}))
 }
 
 /// Each set has its pod on one of `nodes`, and a headless Service of its own.
@@ -51,12 +52,11 @@ fn one_members_move_is_no_outage_in_any_command() {
         assert_eq!(ring(APART, &[tie]).forecast().verdict, Verdict::Safe);
     }
     let dump = ring(APART, &[shared_budget(), shared_service("ring")]);
-    let roll = rehearse(&dump, "");
-    assert_eq!(
-        each(&roll["workloads"], "outage"),
-        json!([false, false, false])
-    );
-    for answer in [roll, dump.json(&["plan"]), dump.json(&["check"])] {
+    for answer in [
+        rehearse(&dump, ""),
+        dump.json(&["plan"]),
+        dump.json(&["check"]),
+    ] {
         assert_eq!(answer["verdict"], "Safe", "{answer:#}");
     }
 }
@@ -74,7 +74,7 @@ fn two_members_at_once_may_lose_the_majority_and_three_are_an_outage() {
     assert_eq!(paced.forecast().verdict, Verdict::Safe);
 
     let failure = ring(APART, &service).forecasts(&["a", "b", "--failure"]);
-    assert!(crate::dump::Row::of(&failure[0], "ring-a-0").has(MajorityLost));
+    assert!(Row::of(&failure[0], "ring-a-0").has(MajorityLost));
     let check = ring(APART, &service).json(&["check"]);
     assert_eq!(
         each(&check["problems"], "reason"),

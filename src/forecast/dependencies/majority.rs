@@ -68,11 +68,16 @@ impl Majority {
     }
 
     pub(in crate::forecast) fn explain(&self, notes: &mut Notes) {
+        // Under maxUnavailable, a budget stops counting a set for as long as that has no pod.
         let remedy = if self.spans_sets {
-            "Put all its sets under one PodDisruptionBudget with maxUnavailable: 1, and spread \
-             their pods over nodes."
+            format!(
+                "Put all its sets under one PodDisruptionBudget with minAvailable: {}, and spread \
+                 their pods over nodes.",
+                self.replicas - 1
+            )
         } else {
             "Give it a PodDisruptionBudget with maxUnavailable: 1, and spread its pods over nodes."
+                .to_owned()
         };
         notes.add(
             Reason::MajorityLost,

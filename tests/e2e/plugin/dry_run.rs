@@ -259,8 +259,8 @@ fn add_webhook(plane: &Plane, namespace: &str, port: &Port, policy: &str) {
 fn await_refusal(plane: &Plane, namespace: &str) {
     let probe = pod("probe").namespace(namespace).0.to_string();
     let create = ["create", "--dry-run=server", "-f", "-"];
-    let code = || plane.kubectl_command(&create).input(&probe).finish().code;
-    until("the refusal to take effect", code, |code| *code != Some(0));
+    let said = || plane.kubectl_command(&create).input(&probe).finish().stderr;
+    until("the refusal to take effect", said, |said| !said.is_empty());
 }
 
 /// The requests of that user which name a single object or create one, sorted.
@@ -285,11 +285,11 @@ fn only_what_a_webhook_sees_is_sent(plane: &Plane, port: &Port) {
     let dry_runs = || {
         let mut questions = questions_of(plane, "asker");
         questions.retain(|uri| uri.contains("dryRun"));
-        questions
+        questions.join(" ")
     };
     // `user` has also forecast `db`, which no webhook sees.
     until("the audit log", dry_runs, |seen| {
-        seen == &["/api/v1/namespaces/shut/pods?dryRun=All"]
+        seen == "/api/v1/namespaces/shut/pods?dryRun=All"
     });
 
     let scaled = deployment("shut", 3).namespace("shut").on("shut");
