@@ -26,7 +26,7 @@ pub(super) fn harm(input: &Cluster, declared: &Declared, at_rest: &AtRest) -> Op
     let finding = Finding::new(
         Reason::MultiAttach,
         format!(
-            "All {} replicas mount claim {}, which is {}. A replacement on another node cannot \
+            "Its {} replicas share claim {}, which is {}. A replacement on another node cannot \
              start while a replica holds the volume.",
             declared.pods, claim.meta.name, claim.spec.access_modes[0]
         ),

@@ -1,7 +1,10 @@
 //! Pods that mount what a drained pod serves. Their reads and writes wait while it is away, and so
 //! does the unmount that lets them finish terminating.
 
-use super::{slot::SlotState, state::Run};
+use super::{
+    slot::{ReplicaSlot, SlotState},
+    state::Run,
+};
 use crate::api::{Fate, Finding, Reason};
 use crate::cluster::{Kind, Pod, PodId, Service, Volume, VolumeServer};
 use crate::forecast::{
@@ -130,15 +133,18 @@ impl<'a> Run<'_, 'a> {
 
     /// Whether it or its replacement is Ready at the end of the run, or may well be.
     fn may_serve(&self, id: PodId) -> bool {
-        let is_replaced = |state| matches!(state, SlotState::Filled(new) if self.is_healthy(new));
-        let is_left_open = match self.scenario.drained(id) {
+        let is_replaced = |slot: &ReplicaSlot| {
+            matches!(slot.state, SlotState::Filled(new) if self.is_healthy(new))
+                || self.gets_new_node(slot)
+        };
+        let is_not_played = match self.scenario.drained(id) {
             Some(drained) => matches!(
                 drained.plan.after_eviction,
-                AfterEviction::Unknown(_) | AfterEviction::Settled(Fate::Unknown)
+                AfterEviction::Unknown(_) | AfterEviction::Settled(Fate::Unknown | Fate::Moves)
             ),
             None => self.context.is_starting(self.context.pod(id)),
         };
-        self.is_healthy(id) || is_left_open || self.slot(id).is_some_and(|it| is_replaced(it.state))
+        self.is_healthy(id) || is_not_played || self.slot(id).is_some_and(is_replaced)
     }
 }
 
