@@ -4,7 +4,7 @@ use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason};
 use serde_json::json;
 
 use crate::dump::Dump;
-use crate::harness::objects::{deployment, job, namespace, stateful_set, workload};
+use crate::harness::objects::{deployment, job, namespace, stateful_set, webhook, workload};
 use crate::recorded::Recording;
 
 #[test]
@@ -31,6 +31,11 @@ fn a_raised_request_is_raised_again_under_any_owner() {
 
         // A later generation may be a resize, which a new pod does not inherit.
         dump.edit("Pod", "web-0", json!({"metadata": {"generation": 2}}));
+        dump.row("web-0").lacks(Reason::InjectedAtAdmission);
+
+        // It may just as well be the work of a webhook, where there is one.
+        let at_url = json!({"clientConfig": {"service": null, "url": "https://example.com"}});
+        dump.add(webhook("sizer", at_url).with(json!({"kind": "MutatingWebhookConfiguration"})));
         dump.row("web-0")
             .is(Allowed, Moves, Likely)
             .says(Reason::InjectedAtAdmission, "may be Stranded");
