@@ -82,6 +82,12 @@ impl AdmissionPolicy {
         })
     }
 
+    /// Whether its answer may depend on who asks.
+    pub(crate) fn goes_by_user(&self) -> bool {
+        self.expressions()
+            .any(|text| text.contains("userInfo") || text.contains("authorizer"))
+    }
+
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Text> {
         let spec = &self.spec;
         let conditions = spec.match_conditions.iter().map(|each| &each.expression);

@@ -34,6 +34,7 @@ mod preferences;
 mod quantity;
 mod security;
 mod selector;
+mod server_address;
 mod service;
 mod shared;
 mod snapshot;
@@ -44,6 +45,7 @@ mod templates;
 pub(crate) mod time_to_ready;
 mod uid;
 mod version;
+mod volume_servers;
 mod webhook;
 mod workload;
 
@@ -87,6 +89,7 @@ pub(crate) use storage::{
 pub(crate) use store::{Cluster, Coverage};
 pub(crate) use uid::Uid;
 pub(crate) use version::{ServerVersion, VersionSource};
+pub(crate) use volume_servers::VolumeServer;
 pub(crate) use webhook::{MatchCondition, ResourceRule, Webhook, WebhookConfiguration};
 pub(crate) use workload::{
     DaemonSet, Deployment, FailureRule, Job, ReplicaSet, StatefulSet, TEMPLATE_HASH,

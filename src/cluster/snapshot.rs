@@ -13,7 +13,7 @@ use std::{
 use foldhash::HashMap;
 
 use self::{capacities::CapacityIndex, devices::DeviceIndex};
-use super::{Cluster, Fact, Kind, Node, Pod, Text};
+use super::{Cluster, Fact, Kind, Node, Pod, Text, volume_servers::VolumeServers};
 
 /// A node's place in [`Snapshot::nodes`].
 pub(crate) type NodeId = usize;
@@ -38,9 +38,10 @@ pub(crate) struct Snapshot {
     inactive: Vec<PodId>,
     unready: Vec<PodId>,
     edited_nodes: Vec<NodeId>,
-    /// These two are made on first use.
+    /// These three are made on first use.
     devices: OnceLock<DeviceIndex>,
     capacities: OnceLock<CapacityIndex>,
+    volume_servers: OnceLock<Arc<VolumeServers>>,
 }
 
 impl Snapshot {
@@ -95,7 +96,12 @@ impl Snapshot {
             edited_nodes: Vec::new(),
             devices: OnceLock::new(),
             capacities: OnceLock::new(),
+            volume_servers: OnceLock::new(),
         }
+    }
+
+    pub(crate) fn volume_servers(&self) -> &VolumeServers {
+        (self.volume_servers).get_or_init(|| Arc::new(VolumeServers::new(self)))
     }
 
     pub(crate) fn nodes(&self) -> &[Arc<Node>] {

@@ -172,7 +172,7 @@ pub(super) fn pile_ups(baseline: &Baseline, roll: &Roll, schedule: &Schedule) ->
         .unwrap_or(0);
     let mut states = Vec::from_iter(roll.tracker.states());
     states.sort_by_key(|(group, _)| *group);
-    let risk = |(_, state): (_, &GroupState)| {
+    let risk = |(group, state): (_, &GroupState)| {
         let (pod, node) = state.last_down.as_ref()?;
         let keeps_apart = pod
             .spec
@@ -184,10 +184,13 @@ pub(super) fn pile_ups(baseline: &Baseline, roll: &Roll, schedule: &Schedule) ->
         } else {
             width.max(MOST_REPLICAS_ON_ONE_NODE)
         };
+        let sets = baseline.with_other_sets(group);
+        let replicas = sets.iter().map(|set| baseline.ready_before(set)).sum();
         let may_pile_up = state.budget.is_none()
-            && (2..=most).contains(&state.ready_before)
+            && (2..=most).contains(&replicas)
+            && state.ready_before > 0
             && state.evictions >= state.ready_before
-            && !state.had_outage;
+            && (!state.had_outage || sets.len() > 1);
         let finding = Finding::new(
             Reason::TooFewRuns,
             "It has no budget, and the roll is too large to rule out that one step takes all its replicas.",

@@ -103,7 +103,7 @@ impl SimulatedCluster<'_> {
     }
 
     pub(crate) fn cordon(&mut self, name: &str) {
-        self.edit_node(name, |node| node.spec.unschedulable = true);
+        self.edit_node(name, |node| node.set_unschedulable(true));
     }
 
     /// The pods that waited for the node are then placed on it.
@@ -128,12 +128,10 @@ impl SimulatedCluster<'_> {
                 node.status.images = NodeImages::of_new_node();
             }
             let lasts = |taint: &&Taint| {
-                taint.key != Taint::CORDON.key
-                    && taint.key != SHUNNED
-                    && drainer.taints.iter().all(|key| taint.key != key)
+                taint.key != SHUNNED && drainer.taints.iter().all(|key| taint.key != key)
             };
             node.spec.taints = node.spec.taints.iter().filter(lasts).cloned().collect();
-            node.spec.unschedulable = false;
+            node.set_unschedulable(false);
         });
     }
 

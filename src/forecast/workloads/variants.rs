@@ -90,25 +90,33 @@ impl<'a> PodVariants<'a> {
             cannot_start,
             notes,
         };
-        variants.under_policies(context)
+        variants.under_policies(context, sent.0, sent.1)
     }
 
     /// Puts the expected pod to the admission policies. A refusal holds for the alternatives too.
-    fn under_policies(mut self, context: &Context) -> Self {
+    /// `source` and `labels` name it to the API server, whose dry run settles what it can.
+    fn under_policies(mut self, context: &Context, source: &Meta, labels: &Labels) -> Self {
         let Ok(AdmittedPod { pod, .. }) = &self.expected else {
             return self;
         };
         if pod.draft.is_none() {
             return self;
         }
-        let mut calls = vec![Call::Create];
-        if pod.spec().node_name.is_empty() {
-            calls.extend(pod.calls_to_place());
+        let creation = pod.api_call(Call::Create);
+        if policy::findings::dry_run_would_settle(context, &creation) {
+            server::ask_for_dry_run(context, source, labels);
         }
-        calls.retain(|call| !matches!(call, Call::BindClaim | Call::BindVolume));
+        let has_passed = server::has_passed(context, source, labels);
+        let refusal =
+            policy::findings::of_creation(context, &creation, has_passed, &mut self.notes);
+        let mut later = pod.calls_to_place();
+        later.retain(|call| match call {
+            Call::Bind => pod.spec().node_name.is_empty(),
+            _ => *call == Call::CreateClaim,
+        });
         let refuses =
             |call| policy::findings::refusal(context, &pod.api_call(call), &mut self.notes);
-        if let Some(refusal) = calls.into_iter().find_map(refuses) {
+        if let Some(refusal) = refusal.or_else(|| later.into_iter().find_map(refuses)) {
             self.expected = Err(refusal);
             self.alternatives.clear();
         } else {
@@ -147,7 +155,7 @@ impl<'a> PodVariants<'a> {
             cannot_start: None,
             notes,
         };
-        variants.under_policies(context)
+        variants.under_policies(context, &pod.meta, &pod.meta.labels)
     }
 }
 
@@ -167,7 +175,8 @@ impl<'a> PodTemplate<'_, 'a> {
         } else if mutations::has_own_resources(pod) {
             let mut as_created = as_running.clone();
             mutations::reset_resources(&mut as_created, self.spec);
-            (as_created, vec![bare, as_running])
+            let as_running = (!mutations::is_only_resized(context, pod)).then_some(as_running);
+            (as_created, [bare].into_iter().chain(as_running).collect())
         } else {
             (as_running, vec![bare])
         }

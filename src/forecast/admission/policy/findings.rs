@@ -48,9 +48,41 @@ pub(in crate::forecast) fn refusal(
     if !context.has_admission_expressions() {
         return None;
     }
-    let (reason, what, effect) = meaning(call.call);
+    tell(call.call, objections(context, call).iter(), notes)
+}
+
+/// As [`refusal`]. Once the pod `has_passed` a dry run, which was made as the user, only the policies
+/// that go by the user are left.
+pub(in crate::forecast) fn of_creation(
+    context: &Context,
+    call: &ApiCall,
+    has_passed: bool,
+    notes: &mut Notes,
+) -> Option<Finding> {
+    let all = objections(context, call);
+    tell(
+        call.call,
+        all.iter().filter(|it| !has_passed || it.goes_by_user),
+        notes,
+    )
+}
+
+pub(in crate::forecast) fn dry_run_would_settle(context: &Context, call: &ApiCall) -> bool {
+    let is_open = |it: &Objection| !it.goes_by_user && !matches!(it.ground, Ground::Refuses(_));
+    objections(context, call).iter().any(is_open)
+}
+
+fn tell<'o>(
+    call: Call,
+    objections: impl Iterator<Item = &'o Objection>,
+    notes: &mut Notes,
+) -> Option<Finding> {
+    let (reason, what, effect) = meaning(call);
     let mut doubts = Vec::new();
-    for Objection { by, ground, remedy } in objections(context, call).iter() {
+    for Objection {
+        by, ground, remedy, ..
+    } in objections
+    {
         let finding = |reason, message: String| match remedy {
             Some(remedy) => Finding::new(reason, message, remedy),
             None => Finding::of(reason, message),

@@ -38,6 +38,8 @@ struct Objection {
     /// Such as `ValidatingAdmissionPolicy non-root`.
     by: String,
     ground: Ground,
+    /// Whether another user may get another answer.
+    goes_by_user: bool,
     /// What to do, where that is not to change the policy or the pod.
     remedy: Option<String>,
 }
@@ -118,6 +120,7 @@ fn objections(context: &Context, call: &ApiCall) -> Rc<[Objection]> {
                 Some(Objection {
                     by: format!("Webhook {}", webhook.1.name),
                     ground: Ground::Refuses(why),
+                    goes_by_user: false,
                     remedy: Some(
                         "Guard the field with has() in the webhook's match condition.".into(),
                     ),

@@ -56,6 +56,7 @@ pub(super) fn objection(
     Some(Objection {
         by: format!("{} {}", bound.kind, bound.policy.meta.name),
         ground: scope_doubt.unwrap_or(ground),
+        goes_by_user: bound.policy.goes_by_user(),
         remedy,
     })
 }
@@ -171,10 +172,7 @@ fn judge(
     let grounds = Vec::from_iter(grounds);
     let is_refusal = |ground: &Option<Ground>| matches!(ground, Some(Ground::Refuses(_)));
     let is_agreed = grounds.iter().all(is_refusal);
-    let reads_user = bound
-        .policy
-        .expressions()
-        .any(|text| text.contains("userInfo"));
+    let reads_user = bound.policy.goes_by_user();
     Some(match worst(grounds.into_iter().flatten())? {
         Ground::Refuses(words) if reads_user && (!is_agreed || readings[0].1 == User::Anyone) => {
             Ground::Unknown(format!("it depends on who asks. To some it says: {words}"))
