@@ -323,6 +323,8 @@ spec:
                           - NamespaceTerminating
                           - WebhookRefusesEviction
                           - PolicyRefusesEviction
+                          - EvictionDenied
+                          - NoSuccessor
                           - MultipleBudgets
                           - BudgetSyncFailed
                           - BudgetNeverOpens
@@ -345,6 +347,7 @@ spec:
                           - PolicyRefusesDeletion
                           - TerminationOverdue
                           - HeldByFinalizer
+                          - VolumeNotUnmounted
                           - NodeFails
                           - DaemonSetPod
                           - StaticPod
@@ -372,11 +375,16 @@ spec:
                           - PinnedByNodeName
                           - SchedulingGates
                           - ClaimUnusable
+                          - LabelNotInherited
                           - VolumeNodeAffinity
                           - VolumeZone
                           - NoVolumeToBind
                           - VolumeConflict
                           - VolumeAttachLimit
+                          - VolumeDriverMissing
+                          - InsufficientStorage
+                          - DeviceClaimAllocated
+                          - NoFreeDevice
                           - InsufficientResources
                           - TooManyPods
                           - HostPortConflict
@@ -405,10 +413,15 @@ spec:
                           - NoReadyReplica
                           - LandsOnDeadNode
                           - LandsOnOtherOs
+                          - LandsOnOtherArchitecture
+                          - ImageUnavailable
+                          - NodeStartsNoPods
+                          - NodePluginDown
                           - ReplacementNotReady
                           - WorkRestarts
                           - PreemptsPods
                           - DependentsDeleted
+                          - VolumeServerDown
                           - VolumeDataLeftBehind
                           - HostPathStateLost
                           - HostPathState
@@ -439,8 +452,11 @@ spec:
                           - AwaitsAdoption
                           - InjectedAtAdmission
                           - InjectionMissed
+                          - EvictionMayBeDenied
+                          - InjectorGone
                           - FinalizerPending
                           - NodeNotReady
+                          - UnmountMayHang
                           - MultiAttach
                           - VolumeProvisioning
                           - OtherScheduler
@@ -555,6 +571,8 @@ spec:
                       - NamespaceTerminating
                       - WebhookRefusesEviction
                       - PolicyRefusesEviction
+                      - EvictionDenied
+                      - NoSuccessor
                       - MultipleBudgets
                       - BudgetSyncFailed
                       - BudgetNeverOpens
@@ -577,6 +595,7 @@ spec:
                       - PolicyRefusesDeletion
                       - TerminationOverdue
                       - HeldByFinalizer
+                      - VolumeNotUnmounted
                       - NodeFails
                       - DaemonSetPod
                       - StaticPod
@@ -604,11 +623,16 @@ spec:
                       - PinnedByNodeName
                       - SchedulingGates
                       - ClaimUnusable
+                      - LabelNotInherited
                       - VolumeNodeAffinity
                       - VolumeZone
                       - NoVolumeToBind
                       - VolumeConflict
                       - VolumeAttachLimit
+                      - VolumeDriverMissing
+                      - InsufficientStorage
+                      - DeviceClaimAllocated
+                      - NoFreeDevice
                       - InsufficientResources
                       - TooManyPods
                       - HostPortConflict
@@ -637,10 +661,15 @@ spec:
                       - NoReadyReplica
                       - LandsOnDeadNode
                       - LandsOnOtherOs
+                      - LandsOnOtherArchitecture
+                      - ImageUnavailable
+                      - NodeStartsNoPods
+                      - NodePluginDown
                       - ReplacementNotReady
                       - WorkRestarts
                       - PreemptsPods
                       - DependentsDeleted
+                      - VolumeServerDown
                       - VolumeDataLeftBehind
                       - HostPathStateLost
                       - HostPathState
@@ -671,8 +700,11 @@ spec:
                       - AwaitsAdoption
                       - InjectedAtAdmission
                       - InjectionMissed
+                      - EvictionMayBeDenied
+                      - InjectorGone
                       - FinalizerPending
                       - NodeNotReady
+                      - UnmountMayHang
                       - MultiAttach
                       - VolumeProvisioning
                       - OtherScheduler
@@ -931,6 +963,8 @@ spec:
                             - NamespaceTerminating
                             - WebhookRefusesEviction
                             - PolicyRefusesEviction
+                            - EvictionDenied
+                            - NoSuccessor
                             - MultipleBudgets
                             - BudgetSyncFailed
                             - BudgetNeverOpens
@@ -953,6 +987,7 @@ spec:
                             - PolicyRefusesDeletion
                             - TerminationOverdue
                             - HeldByFinalizer
+                            - VolumeNotUnmounted
                             - NodeFails
                             - DaemonSetPod
                             - StaticPod
@@ -980,11 +1015,16 @@ spec:
                             - PinnedByNodeName
                             - SchedulingGates
                             - ClaimUnusable
+                            - LabelNotInherited
                             - VolumeNodeAffinity
                             - VolumeZone
                             - NoVolumeToBind
                             - VolumeConflict
                             - VolumeAttachLimit
+                            - VolumeDriverMissing
+                            - InsufficientStorage
+                            - DeviceClaimAllocated
+                            - NoFreeDevice
                             - InsufficientResources
                             - TooManyPods
                             - HostPortConflict
@@ -1013,10 +1053,15 @@ spec:
                             - NoReadyReplica
                             - LandsOnDeadNode
                             - LandsOnOtherOs
+                            - LandsOnOtherArchitecture
+                            - ImageUnavailable
+                            - NodeStartsNoPods
+                            - NodePluginDown
                             - ReplacementNotReady
                             - WorkRestarts
                             - PreemptsPods
                             - DependentsDeleted
+                            - VolumeServerDown
                             - VolumeDataLeftBehind
                             - HostPathStateLost
                             - HostPathState
@@ -1047,8 +1092,11 @@ spec:
                             - AwaitsAdoption
                             - InjectedAtAdmission
                             - InjectionMissed
+                            - EvictionMayBeDenied
+                            - InjectorGone
                             - FinalizerPending
                             - NodeNotReady
+                            - UnmountMayHang
                             - MultiAttach
                             - VolumeProvisioning
                             - OtherScheduler

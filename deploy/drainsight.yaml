@@ -345,6 +345,8 @@ spec:
                           - NamespaceTerminating
                           - WebhookRefusesEviction
                           - PolicyRefusesEviction
+                          - EvictionDenied
+                          - NoSuccessor
                           - MultipleBudgets
                           - BudgetSyncFailed
                           - BudgetNeverOpens
@@ -367,6 +369,7 @@ spec:
                           - PolicyRefusesDeletion
                           - TerminationOverdue
                           - HeldByFinalizer
+                          - VolumeNotUnmounted
                           - NodeFails
                           - DaemonSetPod
                           - StaticPod
@@ -394,11 +397,16 @@ spec:
                           - PinnedByNodeName
                           - SchedulingGates
                           - ClaimUnusable
+                          - LabelNotInherited
                           - VolumeNodeAffinity
                           - VolumeZone
                           - NoVolumeToBind
                           - VolumeConflict
                           - VolumeAttachLimit
+                          - VolumeDriverMissing
+                          - InsufficientStorage
+                          - DeviceClaimAllocated
+                          - NoFreeDevice
                           - InsufficientResources
                           - TooManyPods
                           - HostPortConflict
@@ -427,10 +435,15 @@ spec:
                           - NoReadyReplica
                           - LandsOnDeadNode
                           - LandsOnOtherOs
+                          - LandsOnOtherArchitecture
+                          - ImageUnavailable
+                          - NodeStartsNoPods
+                          - NodePluginDown
                           - ReplacementNotReady
                           - WorkRestarts
                           - PreemptsPods
                           - DependentsDeleted
+                          - VolumeServerDown
                           - VolumeDataLeftBehind
                           - HostPathStateLost
                           - HostPathState
@@ -461,8 +474,11 @@ spec:
                           - AwaitsAdoption
                           - InjectedAtAdmission
                           - InjectionMissed
+                          - EvictionMayBeDenied
+                          - InjectorGone
                           - FinalizerPending
                           - NodeNotReady
+                          - UnmountMayHang
                           - MultiAttach
                           - VolumeProvisioning
                           - OtherScheduler
@@ -579,6 +595,8 @@ spec:
                       - NamespaceTerminating
                       - WebhookRefusesEviction
                       - PolicyRefusesEviction
+                      - EvictionDenied
+                      - NoSuccessor
                       - MultipleBudgets
                       - BudgetSyncFailed
                       - BudgetNeverOpens
@@ -601,6 +619,7 @@ spec:
                       - PolicyRefusesDeletion
                       - TerminationOverdue
                       - HeldByFinalizer
+                      - VolumeNotUnmounted
                       - NodeFails
                       - DaemonSetPod
                       - StaticPod
@@ -628,11 +647,16 @@ spec:
                       - PinnedByNodeName
                       - SchedulingGates
                       - ClaimUnusable
+                      - LabelNotInherited
                       - VolumeNodeAffinity
                       - VolumeZone
                       - NoVolumeToBind
                       - VolumeConflict
                       - VolumeAttachLimit
+                      - VolumeDriverMissing
+                      - InsufficientStorage
+                      - DeviceClaimAllocated
+                      - NoFreeDevice
                       - InsufficientResources
                       - TooManyPods
                       - HostPortConflict
@@ -661,10 +685,15 @@ spec:
                       - NoReadyReplica
                       - LandsOnDeadNode
                       - LandsOnOtherOs
+                      - LandsOnOtherArchitecture
+                      - ImageUnavailable
+                      - NodeStartsNoPods
+                      - NodePluginDown
                       - ReplacementNotReady
                       - WorkRestarts
                       - PreemptsPods
                       - DependentsDeleted
+                      - VolumeServerDown
                       - VolumeDataLeftBehind
                       - HostPathStateLost
                       - HostPathState
@@ -695,8 +724,11 @@ spec:
                       - AwaitsAdoption
                       - InjectedAtAdmission
                       - InjectionMissed
+                      - EvictionMayBeDenied
+                      - InjectorGone
                       - FinalizerPending
                       - NodeNotReady
+                      - UnmountMayHang
                       - MultiAttach
                       - VolumeProvisioning
                       - OtherScheduler
@@ -960,6 +992,8 @@ spec:
                             - NamespaceTerminating
                             - WebhookRefusesEviction
                             - PolicyRefusesEviction
+                            - EvictionDenied
+                            - NoSuccessor
                             - MultipleBudgets
                             - BudgetSyncFailed
                             - BudgetNeverOpens
@@ -982,6 +1016,7 @@ spec:
                             - PolicyRefusesDeletion
                             - TerminationOverdue
                             - HeldByFinalizer
+                            - VolumeNotUnmounted
                             - NodeFails
                             - DaemonSetPod
                             - StaticPod
@@ -1009,11 +1044,16 @@ spec:
                             - PinnedByNodeName
                             - SchedulingGates
                             - ClaimUnusable
+                            - LabelNotInherited
                             - VolumeNodeAffinity
                             - VolumeZone
                             - NoVolumeToBind
                             - VolumeConflict
                             - VolumeAttachLimit
+                            - VolumeDriverMissing
+                            - InsufficientStorage
+                            - DeviceClaimAllocated
+                            - NoFreeDevice
                             - InsufficientResources
                             - TooManyPods
                             - HostPortConflict
@@ -1042,10 +1082,15 @@ spec:
                             - NoReadyReplica
                             - LandsOnDeadNode
                             - LandsOnOtherOs
+                            - LandsOnOtherArchitecture
+                            - ImageUnavailable
+                            - NodeStartsNoPods
+                            - NodePluginDown
                             - ReplacementNotReady
                             - WorkRestarts
                             - PreemptsPods
                             - DependentsDeleted
+                            - VolumeServerDown
                             - VolumeDataLeftBehind
                             - HostPathStateLost
                             - HostPathState
@@ -1076,8 +1121,11 @@ spec:
                             - AwaitsAdoption
                             - InjectedAtAdmission
                             - InjectionMissed
+                            - EvictionMayBeDenied
+                            - InjectorGone
                             - FinalizerPending
                             - NodeNotReady
+                            - UnmountMayHang
                             - MultiAttach
                             - VolumeProvisioning
                             - OtherScheduler
@@ -1535,8 +1583,17 @@ rules:
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [get, list, watch]
   # What the built-in rules for third-party operators hang on.
+  - apiGroups: [acid.zalan.do]
+    resources: [postgresqls]
+    verbs: [list, watch]
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs]
+    verbs: [list, watch]
   - apiGroups: [elasticsearch.k8s.elastic.co]
     resources: [elasticsearches]
+    verbs: [list, watch]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
     verbs: [list, watch]
   - apiGroups: [kubevirt.io]
     resources: [virtualmachineinstances]
@@ -1546,6 +1603,12 @@ rules:
     verbs: [list, watch]
   - apiGroups: [longhorn.io]
     resources: [replicas, settings]
+    verbs: [list, watch]
+  - apiGroups: [policy.kruise.io]
+    resources: [podunavailablebudgets]
+    verbs: [list, watch]
+  - apiGroups: [rollout-operator.grafana.com]
+    resources: [zoneawarepoddisruptionbudgets]
     verbs: [list, watch]
   # What the operator writes.
   - apiGroups: [drainsight.io]
