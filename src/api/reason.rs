@@ -476,6 +476,9 @@ reasons! {
     EvictionMayBeDenied: Doubt, Risks(Stops),
         "A webhook that is up is asked about its eviction, and its answer is not known.",
         "Look up what the webhook does with an eviction, and say so in a rule, with --rules or the chart's rules value.";
+    ReplacementMayNotBeReady: Doubt, Risks(Stranded),
+        "There are signs that its replacement does not turn Ready until somebody acts.",
+        "Have its team at hand for the drain.";
     InjectorGone: Doubt, Risks(Disrupted),
         "It has an injected container, and no webhook would inject that into the replacement.",
         "Make the injector's webhook match the pod again, or check that the pod can do without the container.";

@@ -15,7 +15,7 @@ pub(super) const SPARES: [&str; 2] = ["a spare node", "another spare node"];
 const PLENTY: i64 = 1 << 50;
 
 /// The kinds that only tell where a pod can run.
-const PLACEMENT: [Kind; 14] = [
+const PLACEMENT: [Kind; 15] = [
     Kind::Node,
     Kind::PersistentVolume,
     Kind::PersistentVolumeClaim,
@@ -26,6 +26,7 @@ const PLACEMENT: [Kind; 14] = [
     Kind::CSIStorageCapacity,
     Kind::ResourceSlice,
     Kind::DeviceClass,
+    Kind::DeviceTaintRule,
     Kind::ResourceClaim,
     Kind::ResourceClaimTemplate,
     Kind::PriorityClass,

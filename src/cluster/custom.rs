@@ -15,7 +15,8 @@ pub(crate) struct CustomKind {
     pub(crate) api_version: Text,
     pub(crate) kind: Text,
     pub(crate) plural: Text,
-    /// Paths such as `spec.nodeID` or `status.conditions[type=Ready].status`.
+    /// Paths such as `spec.nodeID` or `status.conditions[type=Ready].status`. One such as
+    /// `spec.rules[].action` is kept for each item of the list, in order.
     #[serde(skip)]
     pub(crate) fields: BTreeSet<Text>,
 }
@@ -24,10 +25,17 @@ pub(crate) struct CustomKind {
 pub(crate) struct CustomObject {
     pub(crate) key: Key,
     pub(crate) uid: Uid,
-    /// By path, as text. A path that leads through a list may have several values. One that is
-    /// absent, empty or an object is left out.
-    fields: BTreeMap<Text, List<Text>>,
+    pub(crate) fields: CustomFields,
+    /// The items of each list that is kept in order, by its path.
+    lists: BTreeMap<Text, Vec<CustomFields>>,
 }
+
+/// By path, as text. A path that leads through a list may have several values. One that is absent,
+/// empty or an object is left out.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct CustomFields(BTreeMap<Text, List<Text>>);
+
+const EACH_ITEM: &str = "[].";
 
 /// The objects of one kind.
 #[derive(Clone, Debug, Default)]
@@ -55,17 +63,30 @@ impl CustomKind {
     /// `None` unless the JSON is an object with a name.
     pub(crate) fn decode(&self, json: &[u8]) -> Option<CustomObject> {
         let object: Value = serde_json::from_slice(json).ok()?;
-        let field = |path: &Text| {
-            let values = read(&object, path);
-            (!values.is_empty()).then(|| (path.clone(), values.into()))
-        };
+        let (mut fields, mut lists) = (CustomFields::default(), BTreeMap::new());
+        for path in &self.fields {
+            let Some((list, path)) = path.split_once(EACH_ITEM) else {
+                fields.keep(&object, path);
+                continue;
+            };
+            let Some(items) = (list.split('.').fold(&object, |it, name| &it[name])).as_array()
+            else {
+                continue;
+            };
+            let blank = || vec![CustomFields::default(); items.len()];
+            let kept = lists.entry(Text::from(list)).or_insert_with(blank);
+            for (kept, item) in kept.iter_mut().zip(items) {
+                kept.keep(item, path);
+            }
+        }
         Some(CustomObject {
             key: Key {
                 namespace: scalar(&object["metadata"]["namespace"]).unwrap_or_default(),
                 name: scalar(&object["metadata"]["name"])?,
             },
             uid: Uid::from(object["metadata"]["uid"].as_str().unwrap_or_default()),
-            fields: self.fields.iter().filter_map(field).collect(),
+            fields,
+            lists,
         })
     }
 
@@ -77,17 +98,25 @@ impl CustomKind {
             "kind": self.kind,
             "metadata": {"namespace": namespace, "name": name, "uid": object.uid},
         });
-        for (path, texts) in &object.fields {
-            write(&mut value, path, texts);
+        for (path, items) in &object.lists {
+            let list = path.split('.').fold(&mut value, member_mut);
+            *list = items.iter().map(|it| it.written_to(json!({}))).collect();
         }
-        value
+        object.fields.written_to(value)
+    }
+
+    /// The path that keeps a field of each item of a list.
+    pub(crate) fn path_in_items(list: &str, path: &str) -> Text {
+        [list, EACH_ITEM, path].concat().into()
     }
 
     pub(crate) fn is_valid_path(path: &str) -> bool {
         let is_word = |word: &str| !word.is_empty() && !word.contains(['[', ']', '=', ' ']);
-        steps(path).all(|(member, item)| {
-            is_word(member) && item.is_none_or(|(key, value)| is_word(key) && is_word(value))
-        })
+        let (list, path) = path.split_once(EACH_ITEM).unwrap_or(("spec", path));
+        list.split('.').all(is_word)
+            && steps(path).all(|(member, item)| {
+                is_word(member) && item.is_none_or(|(key, value)| is_word(key) && is_word(value))
+            })
     }
 }
 
@@ -99,12 +128,32 @@ impl fmt::Display for CustomKind {
 }
 
 impl CustomObject {
+    pub(crate) fn items(&self, list: &str) -> &[CustomFields] {
+        self.lists.get(list).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl CustomFields {
+    fn keep(&mut self, object: &Value, path: &str) {
+        let values = read(object, path);
+        if !values.is_empty() {
+            self.0.insert(path.into(), values.into());
+        }
+    }
+
+    fn written_to(&self, mut value: Value) -> Value {
+        for (path, texts) in &self.0 {
+            write(&mut value, path, texts);
+        }
+        value
+    }
+
     pub(crate) fn field(&self, path: &str) -> Option<&str> {
         self.values(path).first().map(Text::as_str)
     }
 
     pub(crate) fn values(&self, path: &str) -> &[Text] {
-        self.fields.get(path).map_or(&[], |values| values)
+        self.0.get(path).map_or(&[], |values| values)
     }
 }
 
@@ -149,7 +198,13 @@ fn is_picked(item: &Value, (keys, wanted): (&str, &str)) -> bool {
 fn read(object: &Value, path: &str) -> Vec<Text> {
     let mut values = vec![object];
     for (member, picking) in steps(path) {
-        let members = values.into_iter().flat_map(|value| items(&value[member]));
+        let members = values
+            .into_iter()
+            .flat_map(|value| match value.as_object() {
+                Some(all) if member == "*" => Vec::from_iter(all.values()),
+                _ => vec![&value[member]],
+            });
+        let members = members.flat_map(items);
         let is_wanted = |item: &&Value| picking.is_none_or(|picking| is_picked(item, picking));
         values = members.filter(is_wanted).collect();
     }
@@ -166,6 +221,13 @@ fn write(object: &mut Value, path: &str, texts: &[Text]) {
     }
 }
 
+fn member_mut<'v>(value: &'v mut Value, name: &str) -> &'v mut Value {
+    if !value.is_object() {
+        *value = json!({});
+    }
+    &mut value[name]
+}
+
 fn write_steps(value: &mut Value, steps: &[Step], texts: &[Text]) {
     let Some((&(member, picking), rest)) = steps.split_first() else {
         let known = items(value).iter().filter_map(scalar);
@@ -176,10 +238,7 @@ fn write_steps(value: &mut Value, steps: &[Step], texts: &[Text]) {
         };
         return;
     };
-    if !value.is_object() {
-        *value = json!({});
-    }
-    let value = &mut value[member];
+    let value = member_mut(value, member);
     if picking.is_none() && (rest.is_empty() || !value.is_array()) {
         return write_steps(value, rest, texts);
     }

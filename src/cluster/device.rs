@@ -74,6 +74,21 @@ fields! {
         expression: Text,
     }
 
+    struct DeviceTaintRule: Meta {
+        spec: DeviceTaintRuleSpec,
+    }
+
+    struct DeviceTaintRuleSpec {
+        device_selector: DeviceTaintSelector,
+        taint: Taint,
+    }
+
+    struct DeviceTaintSelector {
+        driver: Text,
+        pool: Text,
+        device: Text,
+    }
+
     struct ResourceClaim: Meta {
         spec: ResourceClaimSpec,
         status: ResourceClaimStatus,
@@ -202,6 +217,17 @@ impl DeviceClass {
         let implicit = format_smolstr!("deviceclass.resource.kubernetes.io/{}", self.meta.name);
         let names = [implicit, self.spec.extended_resource_name.clone()];
         names.into_iter().filter(|name| !name.is_empty())
+    }
+}
+
+impl DeviceTaintRule {
+    /// As in the scheduler's tracker of slices, where a rule without a selector taints every device.
+    pub(crate) fn selects(&self, slice: &ResourceSlice, device: &Device) -> bool {
+        let selector = &self.spec.device_selector;
+        let allows = |wanted: &Text, name: &Text| wanted.is_empty() || wanted == name;
+        allows(&selector.driver, &slice.spec.driver)
+            && allows(&selector.pool, &slice.spec.pool.name)
+            && allows(&selector.device, &device.name)
     }
 }
 

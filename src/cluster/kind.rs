@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use super::{
     AdmissionPolicy, ApiService, Autoscaler, AutoscalerConfigMap, Budget, Claim, CsiDriver,
-    CsiNode, DaemonSet, Deployment, DeviceClass, Job, Key, LimitRange, Meta, MetaOnly, Node,
-    NodeClaim, NodePool, PersistentVolume, Pod, PolicyBinding, PriorityClass, Quota, ReplicaSet,
-    ResourceClaim, ResourceClaimTemplate, ResourceSlice, RuntimeClass, Service, StatefulSet,
-    StorageCapacity, StorageClass, Text, VolumeAttachment, WebhookConfiguration, autoscaler_flags,
+    CsiNode, DaemonSet, Deployment, DeviceClass, DeviceTaintRule, Job, Key, LimitRange, Meta,
+    MetaOnly, Node, NodeClaim, NodePool, PersistentVolume, Pod, PolicyBinding, PriorityClass,
+    Quota, ReplicaSet, ResourceClaim, ResourceClaimTemplate, ResourceSlice, RuntimeClass, Service,
+    StatefulSet, StorageCapacity, StorageClass, Text, VolumeAttachment, WebhookConfiguration,
+    autoscaler_flags,
     parse::{DecodeError, parse},
     pod::PodFields,
     workload::ReplicationController,
@@ -135,6 +136,7 @@ kinds! {
     MutatingAdmissionPolicyBinding: "admissionregistration.k8s.io/v1" "mutatingadmissionpolicybindings" Cluster, PolicyBinding;
     ResourceSlice: "resource.k8s.io/v1" "resourceslices" Cluster, ResourceSlice;
     DeviceClass: "resource.k8s.io/v1" "deviceclasses" Cluster, DeviceClass;
+    DeviceTaintRule: "resource.k8s.io/v1" "devicetaintrules" Cluster, DeviceTaintRule;
     ResourceClaim: "resource.k8s.io/v1" "resourceclaims" Namespaced, ResourceClaim;
     ResourceClaimTemplate: "resource.k8s.io/v1" "resourceclaimtemplates" Namespaced, ResourceClaimTemplate;
     NodePool: "karpenter.sh/v1" "nodepools" Cluster, NodePool;
@@ -165,7 +167,8 @@ facts! {
     Autoscaler = HorizontalPodAutoscaler, DaemonSet = DaemonSet, NodePool = NodePool,
     NodeClaim = NodeClaim, AutoscalerConfigMap = ConfigMap, CsiDriver = CSIDriver,
     StorageCapacity = CSIStorageCapacity, ResourceSlice = ResourceSlice, DeviceClass = DeviceClass,
-    ResourceClaim = ResourceClaim, ResourceClaimTemplate = ResourceClaimTemplate
+    ResourceClaim = ResourceClaim, ResourceClaimTemplate = ResourceClaimTemplate,
+    DeviceTaintRule = DeviceTaintRule
 }
 
 /// A value for each kind.
@@ -221,13 +224,23 @@ impl Kind {
         )
     }
 
-    /// Whether it is an admission policy or a binding. A server that does not serve it has none.
+    /// Whether it is an admission policy or a binding.
     pub(crate) fn is_of_policies(self) -> bool {
         self.is_of_mutating_policies()
             || matches!(
                 self,
                 Self::ValidatingAdmissionPolicy | Self::ValidatingAdmissionPolicyBinding
             )
+    }
+
+    /// Whether a server that does not serve it has none.
+    pub(crate) fn is_empty_unless_served(self) -> bool {
+        self.is_of_policies() || self == Self::DeviceTaintRule
+    }
+
+    /// Whether its fields may have another meaning at another version than the usual one.
+    pub(crate) fn differs_by_version(self) -> bool {
+        self.is_of_autoscaler() || (self.is_of_devices() && self != Self::DeviceTaintRule)
     }
 
     /// Whether it may hold the expressions of admission, or put them to work.
@@ -237,8 +250,11 @@ impl Kind {
 
     /// The version to read where the server does not serve the usual one, if that has the same fields.
     pub(crate) fn beta_version(self) -> Option<&'static str> {
-        self.is_of_policies()
-            .then_some("admissionregistration.k8s.io/v1beta1")
+        match self {
+            Self::DeviceTaintRule => Some("resource.k8s.io/v1beta2"),
+            _ if self.is_of_policies() => Some("admissionregistration.k8s.io/v1beta1"),
+            _ => None,
+        }
     }
 
     /// Whether many clusters do not serve it. Being unable to read it is usual, so nothing speaks of
@@ -312,6 +328,7 @@ impl Kind {
         let mut fields: T = parse(json)?;
         if let Some(pod) = (&mut fields as &mut dyn Any).downcast_mut() {
             super::time_to_ready::note(pod, json);
+            super::mentions::note(pod, json);
         }
         autoscaler_flags::noted_in(self, json).map_or(Ok(fields), |noted| parse(&noted))
     }

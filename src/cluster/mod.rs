@@ -20,6 +20,7 @@ mod image;
 mod karpenter;
 mod kind;
 mod made_up;
+pub(crate) mod mentions;
 mod meta;
 mod node;
 mod parse;
@@ -52,11 +53,11 @@ mod workload;
 pub(crate) use admission_policy::{AdmissionPolicy, BoundPolicy, PolicyBinding, Validation};
 pub(crate) use autoscaler_flags::AutoscalerFlags;
 pub(crate) use autoscaler_status::{AutoscalerConfigMap, AutoscalerStatus, NodeGroup};
-pub(crate) use custom::{CustomKind, CustomObject, CustomObjects};
+pub(crate) use custom::{CustomFields, CustomKind, CustomObject, CustomObjects};
 pub(crate) use device::{
     AllocatedDevice, Allocation, Attribute, Attributes, Capacities, Consumer, Device, DeviceClaim,
-    DeviceClass, DeviceConstraint, DeviceId, DeviceRequest, DeviceSelector, ExactRequest,
-    ResourceClaim, ResourceClaimTemplate, ResourceSlice, name_on_twin,
+    DeviceClass, DeviceConstraint, DeviceId, DeviceRequest, DeviceSelector, DeviceTaintRule,
+    ExactRequest, ResourceClaim, ResourceClaimTemplate, ResourceSlice, name_on_twin,
 };
 pub(crate) use image::{Extent, Image, NodeImages, PullPolicy};
 pub(crate) use karpenter::{NodeClaim, NodePool, NodePoolBudget};

@@ -40,6 +40,10 @@ pub(crate) struct PodState {
     pub(crate) scheduler_message: Text,
     /// Only for the pods that rules [ask about](super::time_to_ready).
     pub(crate) seconds_to_ready: Option<i64>,
+    /// The topics that its containers [mention](super::mentions), if a topic selects it.
+    pub(crate) mentions: List<Text>,
+    /// The ConfigMaps that it mounts, if a topic selects it.
+    pub(crate) config_maps: List<Text>,
     /// The images that its kubelet fails to pull, or lacks and may not pull.
     pub(crate) missing_images: List<Image>,
     /// Whether its kubelet has it, and has yet to get as far as its first container.
@@ -69,6 +73,8 @@ impl From<PodFields> for Pod {
             disruption: status.disruption(),
             scheduler_message: status.scheduler_message(),
             seconds_to_ready: status.seconds_to_ready,
+            mentions: status.mentions.clone(),
+            config_maps: status.config_maps.clone(),
             missing_images: status.missing_images(&spec),
             is_being_created: status.is_being_created(),
         };

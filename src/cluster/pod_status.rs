@@ -16,6 +16,9 @@ fields! {
         allocated_resources: Quantities,
         // Not a field of Kubernetes. See `time_to_ready`.
         seconds_to_ready: Option<i64>,
+        // Nor are these two. See `mentions`.
+        mentions: List<Text>,
+        config_maps: List<Text>,
     }
 
     struct PodCondition {

@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     CustomKind, CustomObject, CustomObjects, Fact, Key, Kind, Meta, Object, Params, PerKind, Pod,
-    ServerVersion, Snapshot, Text, Time, annotation,
+    ServerVersion, Snapshot, Text, Time, annotation, mentions::ConfigMapMentions,
 };
 
 /// How much of a kind was read. Missing is not empty.
@@ -73,6 +73,7 @@ pub(crate) struct Cluster {
     /// By group and kind.
     custom: BTreeMap<(Text, Text), Arc<CustomObjects>>,
     pub(crate) policy_params: Arc<[Params]>,
+    pub(crate) config_map_mentions: Arc<ConfigMapMentions>,
     pub(crate) server_version: Option<ServerVersion>,
     /// For a dump, its newest heartbeat of a Node: it was taken then, or minutes later.
     pub(crate) last_heartbeat: Option<Time>,

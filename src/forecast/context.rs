@@ -34,6 +34,8 @@ pub(crate) struct Context<'a> {
     pub(super) starts_at: Time,
     /// In a roll, the Node that was deleted last. It still shows what its pool's nodes are like.
     pub(super) last_deleted: Option<&'a Node>,
+    /// In a roll, how many restarts the earlier steps have used up, by the owner that limits them.
+    pub(super) restarts_used: Rc<HashMap<Uid, u32>>,
     pub(super) autoscalers: autoscalers::Cache<'a>,
     pub(super) policies: policy::Cache<'a>,
     pub(super) server: OnceCell<&'a super::ServerAnswers>,
@@ -78,6 +80,7 @@ impl<'a> Context<'a> {
             now,
             starts_at: rules.occasion.at.unwrap_or(now),
             last_deleted: None,
+            restarts_used: Rc::default(),
             autoscalers: autoscalers::Cache::default(),
             policies: policy::Cache::default(),
             server: OnceCell::new(),

@@ -24,12 +24,15 @@ drainers:
     atClosedBudget: GivesUp
     timeoutSeconds: 0
 
+  # After a failed drain it gives its lock up, and drains again when it next has it.
   - name: kured
     title: kured
     source: "kubereboot/kured: cmd/kured/main.go"
+    retriesErrors: true
     nodeOrder: Any
 
-  # With its default of three retries, each of which has 360 s.
+  # With its default of three retries, each of which has 360 s. They come 10 s apart, so a webhook's
+  # errors use them up before an operator has moved the pod.
   - name: kubespray
     title: Kubespray
     source: "kubernetes-sigs/kubespray: roles/upgrade/pre-upgrade and playbooks/upgrade_cluster.yml"
@@ -103,14 +106,13 @@ drainers:
       - kops.k8s.io/instancegroup
       - cluster-autoscaler.kwok.nodegroup/name
 
-  # The surge strategy.
+  # The surge strategy. Its documentation is not known to say that it asks again after an error.
   - name: gke
     title: GKE
     source: https://docs.cloud.google.com/kubernetes-engine/docs/concepts/node-pool-upgrade-strategies
     atClosedBudget: Forces
     timeoutSeconds: 3600
     maxGraceSeconds: 3600
-    retriesErrors: true
     maxSurge: 1
     maxUnavailable: 0
     nodeOrder: Zone

@@ -1,7 +1,7 @@
 //! What the rules found about a pod, how sure they are, and which kinds of object they used.
 
 use crate::api::{Eviction, Fate, Finding, Gap, Reason};
-use crate::cluster::{Cluster, Coverage, Kind};
+use crate::cluster::{Cluster, Coverage, Kind, PodId, Uid};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Notes {
@@ -13,6 +13,10 @@ pub(super) struct Notes {
     pub(super) missing_evidence: Vec<Gap>,
     /// Its operator lets it go only once its work runs elsewhere.
     pub(super) must_migrate: bool,
+    /// The owner of whose limited restarts its eviction uses one up.
+    pub(super) uses_restart_of: Option<Uid>,
+    /// Other drained pods, and a risk that holds if one of them gets no Ready replacement.
+    pub(super) unless_replaced: Vec<(Vec<PodId>, Finding)>,
 }
 
 impl Notes {
@@ -79,6 +83,11 @@ impl Notes {
         self.missing_evidence
             .extend_from_slice(&other.missing_evidence);
         self.must_migrate |= other.must_migrate;
+        if other.uses_restart_of.is_some() {
+            self.uses_restart_of.clone_from(&other.uses_restart_of);
+        }
+        self.unless_replaced
+            .extend_from_slice(&other.unless_replaced);
     }
 
     /// A played result, corrected for what an operator does outside the simulation.
@@ -203,6 +212,7 @@ fn effect(kind: Kind) -> &'static str {
         }
         Kind::ResourceSlice
         | Kind::DeviceClass
+        | Kind::DeviceTaintRule
         | Kind::ResourceClaim
         | Kind::ResourceClaimTemplate => "A replacement may find no free device.",
         Kind::APIService => "An aggregated API that loses its last endpoint is not named.",

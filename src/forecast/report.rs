@@ -33,6 +33,12 @@ pub(super) fn by_node<'a>(
     scenario: Scenario<'a>,
     run_result: RunResult,
 ) -> Vec<NodeForecast> {
+    let results = scenario.drained_pods.iter().zip(&run_result.results);
+    let unreplaced = results.filter(|(drained, (eviction, fate))| {
+        !eviction.stops_drain()
+            && (*fate == Fate::Stranded || drained.notes.has(Reason::ReplacementNotReady))
+    });
+    let unreplaced = BTreeSet::from_iter(unreplaced.map(|(drained, _)| drained.id));
     let mut played = scenario
         .drained_pods
         .into_iter()
@@ -48,6 +54,11 @@ pub(super) fn by_node<'a>(
         let pods: Vec<_> = on_node
             .map(|((drained, result), mut notes)| {
                 notes.include(&drained.notes);
+                for (awaited, risk) in std::mem::take(&mut notes.unless_replaced) {
+                    if awaited.iter().any(|id| unreplaced.contains(id)) {
+                        notes.add_risk(risk);
+                    }
+                }
                 kinds_used.include(notes.kinds_used);
                 missing_evidence.extend(notes.missing_evidence.iter().cloned());
                 row(context, &drained, notes.settle(result), notes)

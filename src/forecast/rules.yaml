@@ -216,11 +216,14 @@ rules:
         remedy: "None needed: see what becomes of the machine's launcher."
 
   # apache/flink: KubernetesResourceManagerDriver. A TaskManager's controller is the JobManager's Deployment.
+  # In its operator's standalone mode (StandaloneKubernetesUtils), a ReplicaSet makes the pod again.
   - pods:
-      selector: {matchLabels: {type: flink-native-kubernetes, component: taskmanager}}
+      selector:
+        matchLabels: {component: taskmanager}
+        matchExpressions: [{key: type, operator: In, values: [flink-native-kubernetes, flink-standalone-kubernetes]}]
     afterEviction: Restarted
     restartsGroup: true
-    note: Flink's JobManager asks for another TaskManager, and the job resumes from its last checkpoint.
+    note: Flink gets another TaskManager, and the job resumes from its last checkpoint.
     remedy: Check that the job takes checkpoints, or take a savepoint first.
 
   # googleforgames/agones: site/content/en/docs/Advanced/controlling-disruption.md.
@@ -292,7 +295,8 @@ rules:
         remedy: Let the cluster's jobs finish first.
 
   # kubernetes-sigs/jobset: pkg/controllers/failure_policy.go. Kubeflow's TrainJob runs as a JobSet.
-  # A failure rule that names the Job's reason is taken to come before one that names none.
+  # The first failure rule that applies decides. One with message patterns is taken to apply if that
+  # is the worse outcome.
   - group: jobset.x-k8s.io
     kind: JobSet
     afterEviction: Lost
@@ -313,39 +317,33 @@ rules:
         note: &in-step The workers train in step, so losing one interrupts them all.
         remedy: *checkpoint
       - when:
-          owner:
-            - &fails-by-reason {key: &fail-reasons "spec.failurePolicy.rules[action=FailJobSet].onJobFailureReasons", operator: In, values: [$(jobFailure)]}
-            - &fails-any-job {key: &fail-targets "spec.failurePolicy.rules[action=FailJobSet].targetReplicatedJobs", operator: DoesNotExist}
+          first:
+            of: spec.failurePolicy.rules
+            where: &applies
+              - &by-reason {key: onJobFailureReasons, operator: InIfExists, values: [$(jobFailure)]}
+              - &by-job {key: targetReplicatedJobs, operator: InIfExists, values: [$(labels.jobset.sigs.k8s.io/replicatedjob-name)]}
+            has: &fails [{key: action, operator: In, values: [FailJobSet]}]
         afterEviction: Lost
+        remedy: &restart-instead Let it finish first. Give later JobSets a rule that restarts them after an eviction.
       - when:
-          owner:
-            - *fails-by-reason
-            - &fails-its-job {key: *fail-targets, operator: In, values: [$(labels.jobset.sigs.k8s.io/replicatedjob-name)]}
+          first:
+            of: spec.failurePolicy.rules
+            where: [*by-reason, *by-job, &any-message {key: onJobFailureMessagePatterns, operator: DoesNotExist}]
+            has: *fails
         afterEviction: Lost
+        remedy: *restart-instead
       - when:
-          owner:
-            - {key: &free-reasons "spec.failurePolicy.rules[action=RestartJobSetAndIgnoreMaxRestarts|RestartJobAndIgnoreMaxRestarts].onJobFailureReasons", operator: In, values: [$(jobFailure)]}
+          first:
+            of: spec.failurePolicy.rules
+            where: *applies
+            has: [{key: action, operator: In, values: [RestartJobSetAndIgnoreMaxRestarts, RestartJobAndIgnoreMaxRestarts]}, *any-message]
         afterEviction: Restarted
-        note: &free-restart The restart does not count towards maxRestarts.
+        note: The restart does not count towards maxRestarts.
         remedy: *checkpoint
       - when:
-          owner:
-            - &has-fail-rule {key: "spec.failurePolicy.rules[action=FailJobSet].action", operator: Exists}
-            - &fails-for-any-reason {key: *fail-reasons, operator: DoesNotExist}
-            - *fails-any-job
-        afterEviction: Lost
-      - when: {owner: [*has-fail-rule, *fails-for-any-reason, *fails-its-job]}
-        afterEviction: Lost
-      - when:
-          owner:
-            - {key: "spec.failurePolicy.rules[action=RestartJobSetAndIgnoreMaxRestarts|RestartJobAndIgnoreMaxRestarts].action", operator: Exists}
-            - {key: *free-reasons, operator: DoesNotExist}
+          owner: [{key: &restarts-left spec.failurePolicy.maxRestarts - status.restartsCountTowardsMax - $(restartsUsed), operator: Gt, values: ["0"]}]
         afterEviction: Restarted
-        note: *free-restart
-        remedy: *checkpoint
-      - when:
-          owner: [{key: &restarts-left spec.failurePolicy.maxRestarts - status.restartsCountTowardsMax, operator: Gt, values: ["0"]}]
-        afterEviction: Restarted
+        usesRestart: true
         note: Each drain that takes a worker uses up one restart.
         remedy: *checkpoint
       - when: {owner: [{key: *restarts-left, operator: Lt, values: ["1"]}]}
@@ -361,28 +359,48 @@ rules:
     groupLabel: training.kubeflow.org/job-name
     note: *in-step
     remedy: *checkpoint
+    reads: [{apiVersion: kubeflow.org/v1, kind: PyTorchJob, plural: pytorchjobs}]
     cases:
-      # The replica's policy ExitCode gives its pods this one too.
-      - when: {pod: [{key: restartPolicy, operator: In, values: [Never]}]}
+      # The replica's policy ExitCode gives its pods the policy Never too.
+      - when:
+          pod: &never-restarts [{key: restartPolicy, operator: In, values: [Never]}]
+          owner:
+            - {key: &replica-policies "spec.*.*.restartPolicy", operator: In, values: [ExitCode]}
+            - {key: *replica-policies, operator: NotIn, values: [Never]}
+        optional: true
+        afterEviction: Restarted
+        note: A replica that a signal ends is made again. The job fails if any exits with a code from 1 to 127.
+      - when: {pod: *never-restarts}
         afterEviction: Lost
         note: A replica that fails ends the whole job, unless the job's restartPolicy is ExitCode.
         remedy: Let it finish first. Give later jobs the restartPolicy OnFailure, and checkpoints.
-  - {<<: *training-job, kind: TFJob}
-  - {<<: *training-job, kind: XGBoostJob}
-  - {<<: *training-job, kind: PaddleJob}
-  - {<<: *training-job, kind: JAXJob}
+  - {<<: *training-job, kind: TFJob, reads: [{apiVersion: kubeflow.org/v1, kind: TFJob, plural: tfjobs}]}
+  - {<<: *training-job, kind: XGBoostJob, reads: [{apiVersion: kubeflow.org/v1, kind: XGBoostJob, plural: xgboostjobs}]}
+  - {<<: *training-job, kind: PaddleJob, reads: [{apiVersion: kubeflow.org/v1, kind: PaddleJob, plural: paddlejobs}]}
+  - {<<: *training-job, kind: JAXJob, reads: [{apiVersion: kubeflow.org/v1, kind: JAXJob, plural: jaxjobs}]}
 
-  # kubeflow/mpi-operator: getOrCreateWorker. From v2beta1 the launcher is a Job.
+  # kubeflow/mpi-operator: getOrCreateWorker, and newLauncherJob, which gives that Job the backoffLimit.
   - group: kubeflow.org
     kind: MPIJob
     afterEviction: Restarted
+    usesRestart: true
     restartsGroup: true
     groupLabel: training.kubeflow.org/job-name
     note: mpirun fails when it loses a rank, and the launcher tries again only within its backoffLimit.
     remedy: *checkpoint
+    reads: [{apiVersion: kubeflow.org/v2beta1, kind: MPIJob, plural: mpijobs}]
+    cases:
+      - when:
+          owner:
+            - {key: spec.runPolicy.backoffLimit, operator: Exists}
+            - {key: spec.runPolicy.backoffLimit - $(restartsUsed), operator: Lt, values: ["1"]}
+        optional: true
+        afterEviction: Lost
+        note: mpirun fails when it loses a rank, and the launcher has no try left.
+        remedy: Let it finish first. Give later jobs a higher backoffLimit, and checkpoints.
 
-  # volcano-sh/volcano: applyPolicies, and the states running and restarting. A task's policy comes
-  # before the job's, and is taken to hold for the pods of every task.
+  # volcano-sh/volcano: applyPolicies, and the states running and restarting. The policy of the pod's
+  # own task comes before the job's.
   - group: batch.volcano.sh
     kind: Job
     afterEviction: Restarted
@@ -394,29 +412,33 @@ rules:
     cases:
       - &aborts
         when:
-          owner:
-            - {key: &task-action "spec.tasks.policies[event|events=PodEvicted|*].action", operator: In, values: &ends [AbortJob, TerminateJob, CompleteJob]}
+          first: &its-task
+            of: spec.tasks
+            where: [{key: name, operator: In, values: [$(labels.volcano.sh/task-spec)]}]
+            has: [{key: &task-action "policies[event|events=PodEvicted|*].action", operator: In, values: &ends [AbortJob, TerminateJob, CompleteJob]}]
         afterEviction: Lost
         restartsGroup: true
         note: Volcano aborts or ends the whole job, and deletes all its pods.
         remedy: Let it finish first. Give later jobs the action RestartJob for PodEvicted.
       - &runs-out
         when:
+          first: {<<: *its-task, has: [{key: *task-action, operator: In, values: &retries [RestartJob, RestartTask, RestartPod, RestartPartition]}]}
           owner:
-            - {key: *task-action, operator: In, values: &retries [RestartJob, RestartTask, RestartPod, RestartPartition]}
             - &has-limit {key: spec.maxRetry, operator: Exists}
-            - &last-retry {key: spec.maxRetry - status.retryCount, operator: Lt, values: ["2"]}
+            - &last-retry {key: spec.maxRetry - status.retryCount - $(restartsUsed), operator: Lt, values: ["2"]}
         afterEviction: Lost
         restartsGroup: true
         note: This restart reaches maxRetry, so Volcano fails the whole job.
         remedy: Let it finish first. Give later jobs a higher maxRetry.
       - &restarts
-        when: {owner: [{key: *task-action, operator: In, values: &together [RestartJob, RestartTask, RestartPartition]}]}
+        when: {first: {<<: *its-task, has: [{key: *task-action, operator: In, values: &together [RestartJob, RestartTask, RestartPartition]}]}}
+        usesRestart: true
         afterEviction: Restarted
         restartsGroup: true
         note: Volcano restarts the pods together, which uses up one retry.
       - &restarts-alone
-        when: {owner: [{key: *task-action, operator: In, values: [RestartPod]}]}
+        when: {first: {<<: *its-task, has: [{key: *task-action, operator: In, values: [RestartPod]}]}}
+        usesRestart: true
         afterEviction: Restarted
         restartsGroup: false
         note: Volcano makes only this pod again, which uses up one retry.
@@ -467,23 +489,44 @@ rules:
     runsDrain: true
 
   # hashicorp/vault-helm: the readiness probe of server-statefulset.yaml, which fails while the server
-  # is sealed. OpenBao's chart is a fork. The seal's settings are not read, so the evidence is that
-  # no server turned Ready as quickly as one that unseals itself.
+  # is sealed. OpenBao's chart is a fork. The chart puts the seal stanza in a ConfigMap, and by default
+  # has one there as a comment. Without that ConfigMap, there are only signs.
   - pods:
-      selector:
+      selector: &vault-servers
         matchLabels: {component: server}
         matchExpressions: [{key: app.kubernetes.io/name, operator: In, values: [vault, openbao]}]
+    topics:
+      - {name: vaultConfig, selector: *vault-servers, words: ['storage "', 'listener "', '"listener":']}
+      - {name: vaultSeal, selector: *vault-servers, words: ['seal "', '"seal":', SEAL_TYPE=]}
+      - {name: vaultShamir, selector: *vault-servers, words: ['seal "shamir', '"shamir":', SEAL_TYPE=shamir]}
+      - {name: vaultUnsealer, selector: *vault-servers, words: [unseal, autounseal, server -dev]}
+    remedy: >-
+      Have the key holders unseal each replacement before the next node, or set up auto-unseal.
+      If its status shows a seal type other than shamir, it unseals itself.
     cases:
-      - when: {sibling: [{key: secondsToReady, operator: Lt, values: ["61"]}]}
+      - when: {pod: [{key: mentions, operator: In, values: [vaultUnsealer]}]}
         turnsReady: true
-      - when: {pod: [{key: secondsToReady, operator: Gt, values: ["60"]}]}
+      - when: {pod: [{key: mentions, operator: In, values: [vaultSeal]}, {key: mentions, operator: NotIn, values: [vaultShamir]}]}
+        turnsReady: true
+      - when: {pod: [{key: mentions, operator: In, values: [vaultConfig, vaultShamir]}]}
         turnsReady: false
+        note: It starts sealed, since its configuration has no auto-unseal.
+        remedy: Have the key holders unseal each replacement before the next node, or set up auto-unseal.
+      - when:
+          sibling:
+            - {key: phase, operator: In, values: [Running]}
+            - {key: labels.vault-sealed, operator: In, values: ["true"]}
+        turnsReady: false
+        guess: true
+        note: A server that runs and stays sealed is waiting for its keys.
+      - {when: {pod: &quick [{key: secondsToReady, operator: Lt, values: ["61"]}]}, turnsReady: true, guess: true}
+      - {when: {sibling: *quick}, turnsReady: true, guess: true}
+      - when: {pod: [{key: secondsToReady, operator: Exists}]}
+        turnsReady: false
+        guess: true
         note: >-
-          It starts sealed. This server took over a minute to turn Ready, as one does that is
-          unsealed by hand.
-        remedy: >-
-          Have the key holders unseal each replacement before the next node, or set up auto-unseal.
-          If its status shows a seal type other than shamir, it unseals itself.
+          Its configuration was not seen, and no server turned Ready within a minute, as when they
+          are unsealed by hand.
 
   # Azure/eviction-autoscaler, behind AKS's automatic budgets: node_reconciler.go and pdb_helpers.go.
   - budgets: [{key: annotations.ownedBy, operator: In, values: [EvictionAutoScaler]}]
@@ -588,10 +631,15 @@ rules:
 
   # The webhooks that are asked about evictions.
 
-  # strimzi/drain-cleaner: ValidatingWebhook.java. Its setting STRIMZI_DENY_EVICTION is not read.
+  # strimzi/drain-cleaner: ValidatingWebhook.java.
   - webhook: {name: drain-cleaner}
     interceptsEviction: Never
+    topics:
+      - {name: allowsEviction, selector: {matchLabels: {app: strimzi-drain-cleaner}}, words: &allows [STRIMZI_DENY_EVICTION=false, -Dstrimzi.deny.eviction=false]}
+      - {name: allowsEviction, selector: {matchLabels: {app.kubernetes.io/name: strimzi-drain-cleaner}}, words: *allows}
     cases:
+      - when: {webhookPods: [{key: mentions, operator: In, values: [allowsEviction]}]}
+        interceptsEviction: Never
       - when:
           podLabels: {matchLabels: {strimzi.io/kind: Kafka}}
           pod: [{key: controllerKind, operator: In, values: [StrimziPodSet, StatefulSet]}]
@@ -656,6 +704,12 @@ rules:
         interceptsEviction: Unknown
         note: Which pods that budget selects is not known.
         remedy: Check that the pods of its other zones are Ready.
+      - when:
+          sibling: [{key: drained, operator: In, values: ["true"]}]
+          objects: [*its-budget]
+        interceptsEviction: UntilReplaced
+        note: It lets no pod go while one of another zone is not Ready.
+        remedy: Give the stranded pod a node to go to, or drain one zone at a time.
 
   # openkruise/kruise: PodUnavailableBudgetValidatePod, which finds the budget by this annotation
   # and denies with 403.
@@ -689,5 +743,6 @@ rules:
   # constraint on evictions is rare, and is not seen.
   - {webhook: {name: gatekeeper}, interceptsEviction: Never}
 
-  # Kyverno registers the resources that its policies match, so it names evictions only if one does.
+  # kyverno/kyverno: pkg/controllers/webhook/utils.go. It registers the resources that its policies
+  # match, so it names evictions only if one does. A policy behind a wildcard is not seen.
   - {webhook: {name: kyverno, byWildcard: true}, interceptsEviction: Never}

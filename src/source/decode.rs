@@ -104,10 +104,7 @@ impl Decoders<'_> {
             kind,
             other_version: (item.type_name.api_version.as_ref())
                 .filter(|it| {
-                    kind.is_some_and(|kind| {
-                        (kind.is_of_autoscaler() || kind.is_of_devices())
-                            && *it != kind.api_version()
-                    })
+                    kind.is_some_and(|kind| kind.differs_by_version() && *it != kind.api_version())
                 })
                 .cloned(),
             json,

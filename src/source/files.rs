@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
@@ -352,6 +353,10 @@ impl Evidence {
                 .forbidden
                 .extend(Kind::ALL.iter().filter(|&&kind| head.was_forbidden(kind)));
             loaded.unread_annotations = head.unread_annotations();
+            let mentions = Arc::make_mut(&mut loaded.cluster.config_map_mentions);
+            for (config_map, topics) in head.config_map_mentions {
+                mentions.entry(config_map).or_insert(topics);
+            }
             (loaded.context, loaded.taken_at) = (head.cluster, Some(head.taken_at));
         } else if loaded.cluster.count(Kind::Node) > 0 {
             partial::doubt_missing_pods(loaded);
@@ -416,6 +421,13 @@ impl Sink for FileSink<'_, '_> {
         }
         if kind.is_none_or(Kind::is_of_autoscaler) {
             (self.evidence.custom).item(&item, &mut self.decoders.loaded.cluster);
+        }
+        if item.type_name.kind.as_deref() == Some(Kind::ConfigMap.name()) {
+            let (cluster, key) = (
+                &mut self.decoders.loaded.cluster,
+                Key::in_metadata(metadata),
+            );
+            cluster.note_config_map(&key, item.json, item.is_deleted);
         }
         self.evidence.params.item(&item);
         let manifests = self.evidence.manifests.as_mut();

@@ -231,7 +231,7 @@ fn take(kind: Kind, page: Result<Page>, decoders: &mut Decoders<'_>) -> Result<(
                 None => format!("Listing {} is forbidden.", kind.plural()),
             }
         }
-        Ok(Page::NotServed) if kind.is_of_policies() => return Ok(()),
+        Ok(Page::NotServed) if kind.is_empty_unless_served() => return Ok(()),
         Ok(Page::NotServed) => format!(
             "The cluster does not serve {} {}.",
             kind.api_version(),

@@ -13,6 +13,7 @@ use super::Loaded;
 use super::text::{ListHead, TextError};
 use crate::cluster::{
     Coverage, CustomKind, DecodeError, Kind, Object, Params, ServerVersion, Text, Time, annotation,
+    mentions::ConfigMapMentions,
 };
 
 const API_VERSION: &str = "drainsight.io/v1alpha1";
@@ -44,6 +45,8 @@ pub(super) struct Head {
     /// What admission policies take as parameters, as far as that was read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) policy_params: Vec<Params>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) config_map_mentions: ConfigMapMentions,
     /// The annotations that were kept because rules named them.
     #[serde(default = "keys_of_the_first_release")]
     annotations: BTreeSet<Text>,
@@ -179,6 +182,7 @@ pub(crate) fn write(
             .iter()
             .map(|it| it.for_storage(&loaded.cluster))
             .collect(),
+        config_map_mentions: ConfigMapMentions::clone(&loaded.cluster.config_map_mentions),
         annotations: &*annotation::named_by_rules() - &loaded.unread_annotations,
     })?;
     write!(out, "{},\"items\":[", &head[..head.len() - 1])?;

@@ -380,3 +380,64 @@ fn a_drainers_new_node_has_as_many_devices_as_the_old_one() {
     dump.remove("ResourceSlice", "b");
     assert_eq!(fates(&dump), [Stranded, Moves]);
 }
+
+#[test]
+fn a_taint_rule_closes_the_devices_that_it_selects() {
+    let tolerant = json!({"tolerations": [{"key": "broken", "operator": "Exists"}]});
+    for (version, selector, effect, request, fate) in [
+        (
+            "v1",
+            json!({"pool": "c"}),
+            "NoSchedule",
+            json!({}),
+            Stranded,
+        ),
+        (
+            "v1beta2",
+            json!({"driver": DRIVER}),
+            "NoExecute",
+            json!({}),
+            Stranded,
+        ),
+        (
+            "v1alpha3",
+            json!({"device": "gpu-0"}),
+            "NoSchedule",
+            json!({}),
+            Stranded,
+        ),
+        (
+            "v1",
+            json!({"pool": "c", "device": "gpu-1"}),
+            "NoSchedule",
+            json!({}),
+            Moves,
+        ),
+        ("v1", json!({"pool": "c"}), "None", json!({}), Moves),
+        ("v1", json!({"pool": "c"}), "NoSchedule", tolerant, Moves),
+    ] {
+        let mut dump = cluster(request, &[json!({})]);
+        let rule = object(
+            &format!("resource.k8s.io/{version}"),
+            "DeviceTaintRule",
+            "bad",
+        );
+        let taint = json!({"key": "broken", "effect": effect});
+        dump.add(rule.spec(json!({"deviceSelector": selector, "taint": taint})));
+        dump.row("infer-0").is(Allowed, fate, Certain);
+        if fate == Stranded {
+            (dump.row("infer-0")).says(
+                Reason::NoFreeDevice,
+                "in use or tainted by DeviceTaintRule bad",
+            );
+        }
+    }
+}
+
+#[test]
+fn a_node_without_devices_is_told_from_one_whose_devices_are_in_use() {
+    (cluster(json!({}), &[]).row("infer-0")).says(
+        Reason::NoFreeDevice,
+        "1 node has none, while elsewhere each that suits it is in use;",
+    );
+}

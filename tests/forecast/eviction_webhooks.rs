@@ -98,8 +98,23 @@ fn the_drain_cleaners_denial_stops_only_a_drainer_that_does_not_ask_again() {
     }
     dump.row("p")
         .is(Blocked, Moves, Likely)
-        .says(EvictionDenied, "kubectl does not ask again");
-    Row::of(&dump.forecasts(&["a", "--drainer", "cluster-api"])[0], "p").is(Waits, Moves, Likely);
+        .says(EvictionDenied, "kubectl does not keep asking");
+    for drainer in ["cluster-api", "kured"] {
+        Row::of(&dump.forecasts(&["a", "--drainer", drainer])[0], "p").is(Waits, Moves, Likely);
+    }
+    for (value, expected) in [("true", Verdict::Blocked), ("false", Verdict::Safe)] {
+        let mut dump = dump.clone();
+        let env = json!([{"name": "STRIMZI_DENY_EVICTION", "value": value}]);
+        dump.edit(
+            "Pod",
+            "drain-cleaner-0",
+            json!({
+                "metadata": {"labels": {"app.kubernetes.io/name": "strimzi-drain-cleaner"}},
+                "spec": {"containers": [{"name": "main", "env": env}]},
+            }),
+        );
+        assert_eq!(dump.verdict(), expected);
+    }
 
     let connect = json!({"metadata": {"labels": {"strimzi.io/kind": "KafkaConnect"}}});
     dump.edit("Pod", "p", connect);
@@ -133,6 +148,16 @@ fn a_zone_aware_budget_holds_a_pod_while_another_zone_is_down() {
             .spec(json!({"maxUnavailable": 1})),
     );
     assert_eq!(dump.verdict(), Verdict::Safe);
+    Row::of(&dump.forecasts(&["a", "b"])[1], "west-0").lacks(EvictionMayBeDenied);
+    let mut pinned = dump.clone();
+    let on_a = json!({"nodeSelector": {"kubernetes.io/hostname": "a"}});
+    pinned.edit(
+        "StatefulSet",
+        "east",
+        json!({"spec": {"template": {"spec": on_a}}}),
+    );
+    pinned.edit("Pod", "east-0", json!({"spec": on_a}));
+    Row::of(&pinned.forecasts(&["a", "b"])[1], "west-0").says(EvictionMayBeDenied, "east-0");
     make_unready(&mut dump, "west-1");
     dump.row("east-0").says(EvictionDenied, "west-1");
     assert_eq!(dump.verdict(), Verdict::Blocked);

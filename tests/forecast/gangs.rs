@@ -33,6 +33,10 @@ fn a_job_set_restarts_every_worker_while_it_has_restarts_left() {
     assert_eq!(dump.verdict(), Verdict::Disruptive);
     dump.remove("JobSet", "train");
     assert_eq!(dump.verdict(), Verdict::Unknown);
+    dump.row("workers-0").says(
+        Reason::DataMissing,
+        "hangs on jobsets.jobset.x-k8s.io/train,",
+    );
 
     let dump = job_set(json!({"maxRestarts": 3}), 3, strict);
     dump.row("workers-0")
@@ -93,6 +97,7 @@ fn a_job_sets_failure_rule_counts_only_for_its_reasons_and_its_jobs() {
 fn gang(owner: &Value, label: &str, dump: &mut Dump) {
     for (name, node) in [("p", "a"), ("q", "b")] {
         let member = pod(name).label(label, "x").on(node).owned_by(owner);
+        let member = member.label("volcano.sh/task-spec", "worker");
         dump.add(member.pod_spec(json!({"restartPolicy": "OnFailure"})));
     }
 }
@@ -137,7 +142,10 @@ fn a_volcano_job_follows_its_policy_for_an_evicted_pod() {
         let mut dump = Dump::with_nodes(&["a", "b"]);
         let job = object("batch.volcano.sh/v1alpha1", "Job", "x").namespace("default");
         let job = dump.add(job.with(json!({
-            "spec": {"maxRetry": 3, "policies": of_job, "tasks": [{"policies": of_task}]},
+            "spec": {"maxRetry": 3, "policies": of_job, "tasks": [
+                {"name": "other", "policies": on("PodEvicted", "AbortJob")},
+                {"name": "worker", "policies": of_task},
+            ]},
             "status": {"retryCount": retries},
         })));
         gang(&job, "volcano.sh/job-name", &mut dump);
@@ -176,4 +184,96 @@ fn a_task_manager_is_replaced_although_its_controller_is_a_deployment() {
     dump.row("p")
         .is(Allowed, Moves, Likely)
         .says(Reason::WorkRestarts, "checkpoint");
+}
+
+#[test]
+fn a_standalone_task_manager_restarts_its_job() {
+    let mut dump = Dump::with_nodes(&["a", "b"]);
+    let labels = json!({"type": "flink-standalone-kubernetes", "component": "taskmanager"});
+    let managers = deployment("clicks", 2).pod_fields(json!({"metadata": {"labels": labels}}));
+    dump.run(managers, &["a", "b"]);
+    dump.row("clicks-0")
+        .says(Reason::WorkRestarts, "checkpoint");
+}
+
+#[test]
+fn the_first_failure_rule_that_applies_decides() {
+    let fail = json!({"action": "FailJobSet"});
+    let free = json!({"action": "RestartJobSetAndIgnoreMaxRestarts"});
+    let counted =
+        json!({"action": "RestartJobSet", "onJobFailureReasons": ["BackoffLimitExceeded"]});
+    let with = |rule: &Value, field: &str, value: &str| {
+        let mut rule = rule.clone();
+        rule[field] = json!([value]);
+        rule
+    };
+    let by_policy = with(&fail, "onJobFailureReasons", "PodFailurePolicy");
+    let by_message = with(&free, "onJobFailureMessagePatterns", "preempted");
+    for (rules, max_restarts, expected) in [
+        (
+            json!([with(&free, "targetReplicatedJobs", "driver")]),
+            0,
+            "Lossy",
+        ),
+        (json!([counted, free]), 0, "Lossy"),
+        (json!([by_policy, fail]), 9, "Lossy"),
+        (json!([by_message, fail]), 9, "Lossy"),
+        (json!([counted, fail]), 1, "Disruptive"),
+        (json!([by_policy, free, fail]), 0, "Disruptive"),
+    ] {
+        let policy = json!({"maxRestarts": max_restarts, "rules": rules});
+        let dump = job_set(policy, 0, json!({"backoffLimit": 0}));
+        assert_eq!(
+            dump.json(&["forecast", "a"])["verdict"],
+            expected,
+            "{rules}"
+        );
+    }
+}
+
+#[test]
+fn a_roll_uses_restarts_up() {
+    let free = json!([{"action": "RestartJobSetAndIgnoreMaxRestarts"}]);
+    for (policy, expected) in [
+        (json!({"maxRestarts": 1}), "Lossy"),
+        (json!({"maxRestarts": 2}), "Disruptive"),
+        (json!({"maxRestarts": 1, "rules": free}), "Disruptive"),
+    ] {
+        let dump = job_set(policy.clone(), 0, json!({"backoffLimit": 0}));
+        assert_eq!(
+            dump.json(&["rehearse", "a", "b"])["verdict"],
+            expected,
+            "{policy}"
+        );
+    }
+}
+
+#[test]
+fn a_kubeflow_jobs_own_policy_says_whether_it_survives() {
+    let replicas = |master: &str| {
+        json!({"pytorchReplicaSpecs": {
+            "Master": {"restartPolicy": master},
+            "Worker": {"restartPolicy": "ExitCode"},
+        }})
+    };
+    let tries = |limit: u32| json!({"runPolicy": {"backoffLimit": limit}});
+    for (version, kind, spec, expected) in [
+        (
+            "v1",
+            "PyTorchJob",
+            replicas("ExitCode"),
+            Verdict::Disruptive,
+        ),
+        ("v1", "PyTorchJob", replicas("Never"), Verdict::Lossy),
+        ("v2beta1", "MPIJob", tries(0), Verdict::Lossy),
+        ("v2beta1", "MPIJob", tries(1), Verdict::Disruptive),
+        ("v2beta1", "MPIJob", json!({}), Verdict::Disruptive),
+    ] {
+        let mut dump = Dump::with_nodes(&["a", "b"]);
+        let job = object(&format!("kubeflow.org/{version}"), kind, "x").namespace("default");
+        let job = dump.add(job.spec(spec));
+        gang(&job, "training.kubeflow.org/job-name", &mut dump);
+        dump.edit("Pod", "p", json!({"spec": {"restartPolicy": "Never"}}));
+        assert_eq!(dump.verdict(), expected, "{job}");
+    }
 }

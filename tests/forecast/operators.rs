@@ -290,31 +290,61 @@ fn a_budget_that_its_operator_writes_is_not_offered_for_editing() {
 }
 
 #[test]
-fn a_vault_that_was_unsealed_by_hand_stops_a_roll() {
-    let mut dump = Dump::with_nodes(&["a", "b", "c"]);
-    let labels = json!({"app.kubernetes.io/name": "vault", "component": "server"});
-    let set = stateful_set("vault", 3).pod_fields(json!({"metadata": {"labels": labels}}));
-    dump.run(set, &["a", "b", "c"]);
-    dump.add(budget("vault", 1));
-    assert_eq!(dump.verdict(), Verdict::Safe);
-    let ready_at = |time: &str| {
-        json!({"status": {
-            "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": time}],
-            "containerStatuses": [{"state": {"running": {"startedAt": "2026-01-01T00:00:00Z"}}}],
-        }})
-    };
-    for name in ["vault-0", "vault-1", "vault-2"] {
-        dump.edit("Pod", name, ready_at("2026-01-01T00:20:00Z"));
+fn only_a_vaults_configuration_shows_that_it_stays_sealed() {
+    let sealed = "storage \"raft\" {}\n  #seal \"gcpckms\" {\n/*\nseal \"transit\" {}\n*/";
+    let automatic = "storage \"raft\" {}\nseal \"awskms\" { kms_key_id = \"hush\" }\n";
+    let variable = |value| json!({"env": [{"name": "VAULT_SEAL_TYPE", "value": value}]});
+    let unsealer = json!({"args": ["unseal", "hush"]});
+    for (config, container, ready_at, of_drain, of_roll) in [
+        (Some(sealed), json!({}), "00:05", "Disruptive", "Blocked"),
+        (Some(automatic), json!({}), "20:00", "Safe", "Safe"),
+        (Some(sealed), variable("hush"), "20:00", "Safe", "Safe"),
+        (None, variable("shamir"), "00:05", "Disruptive", "Blocked"),
+        (Some(sealed), unsealer, "20:00", "Safe", "Safe"),
+        (None, json!({}), "20:00", "Unknown", "Unknown"),
+        (None, json!({}), "00:05", "Safe", "Safe"),
+    ] {
+        let mut dump = Dump::with_nodes(&["a", "b", "c"]);
+        let labels = json!({"app.kubernetes.io/name": "vault", "component": "server"});
+        let set = stateful_set("vault", 3).pod_fields(json!({"metadata": {"labels": labels}}));
+        dump.run(set, &["a", "b", "c"]);
+        dump.add(budget("vault", 1));
+        if let Some(config) = config {
+            let map = object("v1", "ConfigMap", "settings").namespace("default");
+            dump.add(map.with(json!({"data": {"server.hcl": config}})));
+        }
+        let time = format!("2026-01-01T00:{ready_at}Z");
+        let mut container = container;
+        container["name"] = json!("main");
+        let fields = json!({
+            "spec": {
+                "containers": [container],
+                "volumes": [{"name": "config", "configMap": {"name": "settings"}}],
+            },
+            "status": {
+                "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": time}],
+                "containerStatuses": [{"state": {"running": {"startedAt": "2026-01-01T00:00:00Z"}}}],
+            },
+        });
+        for name in ["vault-0", "vault-1", "vault-2"] {
+            dump.edit("Pod", name, fields.clone());
+        }
+        let case = format!("{config:?} {fields}");
+        assert_eq!(dump.json(&["forecast", "a"])["verdict"], of_drain, "{case}");
+        assert_eq!(
+            dump.json(&["rehearse", "a", "b", "c"])["verdict"],
+            of_roll,
+            "{case}"
+        );
+        if config.is_none() {
+            dump.row("vault-0").is(Allowed, Moves, Likely);
+        }
+        let snapshot = dump.command(&["snapshot"]).stdout;
+        assert!(
+            !String::from_utf8_lossy(&snapshot).contains("hush"),
+            "{case}"
+        );
     }
-    dump.row("vault-0")
-        .says(Reason::ReplacementNotReady, "sealed");
-    assert_eq!(dump.verdict(), Verdict::Disruptive);
-    assert_eq!(
-        dump.json(&["rehearse", "a", "b", "c"])["verdict"],
-        "Blocked"
-    );
-    dump.edit("Pod", "vault-2", ready_at("2026-01-01T00:00:12Z"));
-    assert_eq!(dump.verdict(), Verdict::Safe);
 }
 
 #[test]

@@ -62,7 +62,9 @@ fn is_edited(old: &Object, new: &Object) -> bool {
             (ResourceQuota(old), ResourceQuota(new)) => old.spec != new.spec,
             (LimitRange(_) | PriorityClass(_) | RuntimeClass(_), _) => old != new,
             (StorageClass(_) | CSINode(_), _) => old != new,
-            (CSIDriver(_) | DeviceClass(_) | ResourceSlice(_), _) => old != new,
+            (CSIDriver(_) | DeviceClass(_) | DeviceTaintRule(_) | ResourceSlice(_), _) => {
+                old != new
+            }
             (Service(_) | APIService(_), _) => old != new,
             _ => false,
         }

@@ -52,7 +52,7 @@ impl WatchHealth {
     pub(super) fn of(kind: Kind) -> Self {
         Self {
             may_be_denied: kind.is_optional(),
-            is_empty_unless_served: kind.is_of_policies(),
+            is_empty_unless_served: kind.is_empty_unless_served(),
             ..Self::new(kind.name(), kind.plural())
         }
     }

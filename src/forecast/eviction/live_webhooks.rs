@@ -40,7 +40,7 @@ pub(super) fn interception<'a>(
             continue;
         };
         let subject = Subject {
-            webhook: Some(&live.webhook.name),
+            webhook: Some(live.webhook),
             ..Subject::new(context, rule, pod, circumstances)
         };
         let answer = operators::intercepts(&subject, live.is_surely_up, notes);

@@ -1,7 +1,7 @@
 //! Operators that hold a pod back, with a budget or a webhook, and when they let it go.
 
 use super::{disruption_controller::BudgetModel, eviction_api::EvictionCheck};
-use crate::api::Reason;
+use crate::api::{Finding, Reason};
 use crate::cluster::{OwnerRef, Pod, PodId};
 use crate::forecast::{
     context::Context,
@@ -51,11 +51,15 @@ pub(super) fn intercepts(
         }
         (Interception::WithError, Some(drainer)) => {
             let end = format!(
-                " with an error, after which {} does not ask again",
+                " with an error, after which {} does not keep asking",
                 drainer.title
             );
             (Interception::ForGood, end)
         }
+        (answer @ Interception::UntilReplaced, _) => (
+            answer,
+            " for good, if a pod that goes before it is stranded".to_owned(),
+        ),
         (answer, _) => (answer, String::new()),
     };
     let is_denied = answer == Interception::ForGood && is_surely_up;
@@ -68,11 +72,16 @@ pub(super) fn intercepts(
     };
     let (name, operator) = (&subject.pod.meta.name, subject.operator());
     let message = format!("The eviction of {name} {verb} denied by {operator}{end}.");
-    notes.add_uncertain(
+    let finding = Finding::new(
         reason,
         decision.annotate(message),
         decision.remedy_or(remedy),
     );
+    if answer == Interception::UntilReplaced {
+        (notes.unless_replaced).push((subject.siblings_in(decision.case), finding));
+    } else {
+        notes.add_risk(finding);
+    }
     is_denied.then_some(Interception::ForGood)
 }
 

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::format::{Case, Conditions, ObjectMatch, Rule, is_named};
+use super::format::{Case, Conditions, FirstItem, ObjectMatch, Rule, is_named};
 use super::requirements::{self, PodView};
 use crate::api::{Gap, Reason};
 use crate::cluster::{
-    CustomKind, CustomObject, Key, Kind, Object, OwnerRef, Pod, PodId, Requirement, Selector,
-    Webhook,
+    CustomFields, CustomKind, CustomObject, Key, Kind, Object, OwnerRef, Pod, PodId, Requirement,
+    Selector, Service, Webhook,
 };
 use crate::forecast::{context::Context, drainer::Drainer, notes::Notes, owners};
-use crate::wording::some_of;
+use crate::wording::{counted, some_of};
 
 /// What is known of the drain in which a rule is asked.
 #[derive(Clone, Copy)]
@@ -38,8 +38,8 @@ pub(in crate::forecast) struct Subject<'s, 'a> {
     pub(in crate::forecast) pod: &'a Pod,
     /// The owner by which the rule was found, if it was found by one.
     pub(in crate::forecast) owner: Option<&'a OwnerRef>,
-    /// The name of the webhook by which the rule was found.
-    pub(in crate::forecast) webhook: Option<&'a str>,
+    /// The webhook by which the rule was found.
+    pub(in crate::forecast) webhook: Option<&'a Webhook>,
     pub(in crate::forecast) circumstances: Circumstances<'s>,
 }
 
@@ -47,6 +47,8 @@ pub(in crate::forecast) struct Subject<'s, 'a> {
 pub(in crate::forecast) struct Decision<'a, T> {
     /// `None` if the rule does not say.
     pub(in crate::forecast) answer: Option<T>,
+    /// The case that gave it.
+    pub(in crate::forecast) case: &'a Case,
     /// What was seen, and the rule's own note.
     sentences: Vec<String>,
     remedy: Option<&'a str>,
@@ -110,7 +112,7 @@ impl<'s, 'a> Subject<'s, 'a> {
     pub(in crate::forecast) fn operator(&self) -> String {
         match (self.owner, self.webhook) {
             (Some(owner), _) => format!("the operator of {owner}"),
-            (None, Some(webhook)) => format!("webhook {webhook}"),
+            (None, Some(webhook)) => format!("webhook {}", webhook.name),
             (None, None) => "its operator".to_owned(),
         }
     }
@@ -131,7 +133,10 @@ impl<'s, 'a> Subject<'s, 'a> {
 
     fn view(&self) -> PodView<'a> {
         let node = self.context.node_of(self.pod);
+        let used = |owner: &OwnerRef| self.context.restarts_used.get(&owner.uid).copied();
         PodView {
+            cluster: self.context.snapshot,
+            restarts_used: self.owner.and_then(used).unwrap_or(0),
             pod: self.pod,
             is_cordoned: self.circumstances.drainer.is_none_or(|it| !it.only_taints)
                 || node.is_some_and(|node| node.spec.unschedulable),
@@ -153,6 +158,7 @@ impl<'s, 'a> Subject<'s, 'a> {
         for case in (self.rule.cases.iter()).filter(|case| question(case).is_some()) {
             match self.test(&case.when, notes) {
                 Test::Fails => {}
+                Test::Unseen(_) if case.optional => {}
                 Test::Unseen(what) => untested.push((case, what)),
                 Test::Holds(seen) => {
                     (chosen, sentences) = (case, seen);
@@ -169,6 +175,7 @@ impl<'s, 'a> Subject<'s, 'a> {
         sentences.extend(chosen.note.clone().or_else(|| otherwise.note.clone()));
         Ok(Decision {
             answer,
+            case: chosen,
             sentences,
             remedy: chosen.remedy.as_deref().or(otherwise.remedy.as_deref()),
         })
@@ -198,14 +205,18 @@ impl<'s, 'a> Subject<'s, 'a> {
         if !when.pod.is_empty() && !self.view().finds_in_pod(self.view(), &when.pod) {
             return Test::Fails;
         }
+        if !when.webhook_pods.is_empty() && !self.webhook_pods_meet(&when.webhook_pods) {
+            return Test::Fails;
+        }
         let other = (!when.sibling.is_empty()).then(|| self.some_sibling(&when.sibling));
         let owner = (!when.owner.is_empty()).then(|| self.owner_has(&when.owner));
+        let first = when.first.iter().map(|wanted| self.first_item(wanted));
         let objects = when.objects.iter().map(|wanted| self.some_object(wanted));
         let sibling = when.unready_sibling.then(|| self.unready_sibling());
         let webhook = (when.no_ready_eviction_webhook.iter())
             .map(|name| self.no_ready_eviction_webhook(name, notes));
         let (mut seen, mut unseen) = (Vec::new(), Vec::new());
-        let tests = other.into_iter().chain(owner).chain(objects);
+        let tests = other.into_iter().chain(first).chain(owner).chain(objects);
         for test in tests.chain(sibling).chain(webhook) {
             match test {
                 Test::Fails => return Test::Fails,
@@ -233,24 +244,45 @@ impl<'s, 'a> Subject<'s, 'a> {
         }))
     }
 
-    fn owner_has(&self, fields: &[Requirement]) -> Test {
+    fn test_owner(&self, test: impl Fn(&CustomKind, &CustomObject) -> Option<Vec<String>>) -> Test {
         let kind = self.rule.read_of_owner().expect("checked when parsed");
         let found = self.owner.and_then(|owner| {
             let is_it =
                 |object: &&CustomObject| object.key.name == owner.name && owner.uid == object.uid;
             self.objects(kind)?.find(is_it)
         });
-        match found {
-            Some(object) if self.view().finds_in(object, fields) => {
-                Test::Holds(describe(kind, object, fields))
-            }
-            Some(_) => Test::Fails,
-            None => {
-                let name = self.owner.map(|owner| format!("/{}", owner.name));
-                let paths = some_of(fields.iter().flat_map(requirements::paths));
-                Test::Unseen(format!("{paths} of {kind}{}", name.unwrap_or_default()))
-            }
+        match (found, self.owner) {
+            (Some(object), _) => test(kind, object).map_or(Test::Fails, Test::Holds),
+            (None, Some(owner)) => Test::Unseen(format!("{kind}/{}", owner.name)),
+            (None, None) => Test::Unseen(kind.to_string()),
         }
+    }
+
+    fn owner_has(&self, fields: &[Requirement]) -> Test {
+        let view = self.view();
+        let used = (view.restarts_used > 0).then(|| {
+            let restarts = counted(view.restarts_used, "restart");
+            format!("Earlier steps have used up {restarts}.")
+        });
+        self.test_owner(|kind, object| {
+            let seen = || {
+                describe(kind, object, fields)
+                    .into_iter()
+                    .chain(used.clone())
+            };
+            (view.finds_in(&object.fields, fields)).then(|| seen().collect())
+        })
+    }
+
+    fn first_item(&self, wanted: &FirstItem) -> Test {
+        let view = self.view();
+        self.test_owner(|kind, object| {
+            let mut items = object.items(&wanted.of).iter().enumerate();
+            let (place, item) = items.find(|(_, item)| view.finds_in(item, &wanted.r#where))?;
+            let (kind, name, list) = (&kind.kind, &object.key.name, &wanted.of);
+            let subject = format!("In {kind} {name}, {list}[{place}]");
+            (view.finds_in(item, &wanted.has)).then(|| describe_fields(&subject, item, &wanted.has))
+        })
     }
 
     fn some_object(&self, wanted: &ObjectMatch) -> Test {
@@ -260,7 +292,7 @@ impl<'s, 'a> Subject<'s, 'a> {
             Some(None) => return Test::Fails,
             name => name.flatten(),
         };
-        let has = |object: &CustomObject, fields| view.finds_in(object, fields);
+        let has = |object: &CustomObject, fields| view.finds_in(&object.fields, fields);
         let Some(objects) = self.objects(kind) else {
             return Test::Unseen(match &name {
                 Some(name) => format!("{kind}/{name}"),
@@ -277,13 +309,19 @@ impl<'s, 'a> Subject<'s, 'a> {
             return matching.next().map_or(Test::Fails, holds);
         };
         let is_safe = |other: &CustomObject| {
-            has(other, &copy.healthy) && other.field(&copy.node).is_some_and(|n| self.stays(n))
+            has(other, &copy.healthy)
+                && other
+                    .fields
+                    .field(&copy.node)
+                    .is_some_and(|n| self.stays(n))
         };
-        let here = matching.filter(|object| object.field(&copy.node) == Some(&self.pod.node));
+        let here =
+            matching.filter(|object| object.fields.field(&copy.node) == Some(&self.pod.node));
         let last = here
-            .filter_map(|object| object.field(&copy.of))
+            .filter_map(|object| object.fields.field(&copy.of))
             .filter(|&of| {
-                !(objects.iter()).any(|other| other.field(&copy.of) == Some(of) && is_safe(other))
+                !(objects.iter())
+                    .any(|other| other.fields.field(&copy.of) == Some(of) && is_safe(other))
             });
         match some_of(last).as_str() {
             "" => Test::Fails,
@@ -307,7 +345,7 @@ impl<'s, 'a> Subject<'s, 'a> {
     }
 
     /// Without a `groupLabel`, the siblings are the pods of its controller.
-    fn some_sibling(&self, requirements: &[Requirement]) -> Test {
+    fn siblings_meeting(&self, requirements: &[Requirement]) -> Vec<PodId> {
         let (context, meta, own) = (self.context, &self.pod.meta, self.view());
         let siblings = match (&self.rule.group_label, meta.controller()) {
             (None, Some(owner)) => context.pods_owned_by(&meta.namespace, &owner.uid).collect(),
@@ -326,6 +364,16 @@ impl<'s, 'a> Subject<'s, 'a> {
             };
             pod.meta.name != meta.name && own.finds_in_pod(other, requirements)
         };
+        siblings.into_iter().filter(is_it).collect()
+    }
+
+    /// The pods that meet the case's `sibling`.
+    pub(in crate::forecast) fn siblings_in(&self, case: &Case) -> Vec<PodId> {
+        self.siblings_meeting(&case.when.sibling)
+    }
+
+    fn some_sibling(&self, requirements: &[Requirement]) -> Test {
+        let (context, siblings) = (self.context, self.siblings_meeting(requirements));
         let describe = |id| {
             let pod = context.pod(id);
             let state = match pod.is_ready() {
@@ -337,7 +385,7 @@ impl<'s, 'a> Subject<'s, 'a> {
                 node => format!("{} ({state}, on {node})", pod.meta.name),
             }
         };
-        match some_of(siblings.into_iter().filter(is_it).map(describe)).as_str() {
+        match some_of(siblings.into_iter().map(describe)).as_str() {
             "" => Test::Fails,
             names => Test::Holds(vec![format!("That is because of {names}.")]),
         }
@@ -362,6 +410,22 @@ impl<'s, 'a> Subject<'s, 'a> {
             "" => Test::Fails,
             names => Test::Holds(vec![format!("Not Ready now: {names}.")]),
         }
+    }
+
+    fn webhook_pods_meet(&self, requirements: &[Requirement]) -> bool {
+        let (context, own) = (self.context, self.view());
+        let target = self
+            .webhook
+            .and_then(|it| it.client_config.service.as_ref());
+        let service =
+            target.and_then(|it| context.snapshot.get::<Service>(&it.namespace, &it.name));
+        let behind = service
+            .map(|it| context.pods_behind(it))
+            .unwrap_or_default();
+        let pods = behind.iter().map(|&id| context.pod(id));
+        let mut ready = pods.filter(|pod| pod.is_ready()).peekable();
+        ready.peek().is_some()
+            && ready.all(|pod| own.finds_in_pod(PodView { pod, ..own }, requirements))
     }
 
     fn no_ready_eviction_webhook(&self, name: &str, notes: &mut Notes) -> Test {
@@ -401,15 +465,19 @@ impl<'s, 'a> Subject<'s, 'a> {
 }
 
 fn describe(kind: &CustomKind, object: &CustomObject, fields: &[Requirement]) -> Vec<String> {
-    let value = |path: &str| match object.values(path) {
+    let subject = format!("{} {}", kind.kind, object.key.name);
+    describe_fields(&subject, &object.fields, fields)
+}
+
+fn describe_fields(subject: &str, found: &CustomFields, fields: &[Requirement]) -> Vec<String> {
+    let value = |path: &str| match found.values(path) {
         [] => format!("no {path}"),
         values => format!("{path} {}", values.join(", ")),
     };
-    let (kind, name) = (&kind.kind, &object.key.name);
     let mut values = Vec::from_iter(fields.iter().flat_map(requirements::paths).map(value));
     values.dedup();
     match values.join(" and ").as_str() {
-        "" => vec![format!("{kind} {name} exists.")],
-        values => vec![format!("{kind} {name} has {values}.")],
+        "" => vec![format!("{subject} exists.")],
+        values => vec![format!("{subject} has {values}.")],
     }
 }

@@ -5,7 +5,9 @@ use serde_saphyr::UserMessageFormatter;
 
 use super::requirements::{self, JOB_FAILURE, SECONDS_TO_READY};
 use crate::api::Confidence;
-use crate::cluster::{CustomKind, Meta, Pod, Requirement, Selector, Text, Webhook};
+use crate::cluster::{
+    CustomKind, Meta, Pod, Requirement, Selector, Text, Webhook, mentions::Topic,
+};
 use crate::forecast::drainer;
 
 #[derive(Default, Deserialize)]
@@ -26,6 +28,7 @@ pub(in crate::forecast) struct Rule {
     pub(super) budgets: Vec<Requirement>,
     pub(super) webhook: Option<WebhookMatch>,
     pub(super) reads: Vec<CustomKind>,
+    pub(super) topics: Vec<Topic>,
     pub(super) cases: Vec<Case>,
     /// What holds where no case says otherwise.
     pub(super) otherwise: Case,
@@ -51,6 +54,8 @@ struct RuleFields {
     #[serde(default)]
     reads: Vec<CustomKind>,
     #[serde(default)]
+    topics: Vec<Topic>,
+    #[serde(default)]
     cases: Vec<Case>,
     after_eviction: Option<OwnerResponse>,
     opens_budget: Option<OpensBudget>,
@@ -66,6 +71,8 @@ struct RuleFields {
     runs_drain: bool,
     #[serde(default)]
     outage: bool,
+    #[serde(default)]
+    uses_restart: bool,
     confidence: Option<Confidence>,
     note: Option<String>,
     remedy: Option<String>,
@@ -103,6 +110,15 @@ pub(in crate::forecast) struct Case {
     /// The operator opens the budget although something goes down.
     #[serde(default)]
     pub(in crate::forecast) outage: bool,
+    /// Its `turnsReady` rests on weak evidence.
+    #[serde(default)]
+    pub(in crate::forecast) guess: bool,
+    /// Its `afterEviction` uses up one of the owner's restarts.
+    #[serde(default)]
+    pub(in crate::forecast) uses_restart: bool,
+    /// It is passed over if what it looks at was not read.
+    #[serde(default)]
+    pub(super) optional: bool,
     pub(super) note: Option<String>,
     pub(super) remedy: Option<String>,
 }
@@ -116,10 +132,24 @@ pub(super) struct Conditions {
     /// Some other pod of its group meets them all.
     pub(super) sibling: Vec<Requirement>,
     pub(super) owner: Vec<Requirement>,
+    pub(super) first: Option<FirstItem>,
+    /// Every Ready pod behind the rule's webhook meets them all.
+    pub(super) webhook_pods: Vec<Requirement>,
     pub(super) objects: Vec<ObjectMatch>,
     pub(super) unready_sibling: bool,
     /// Part of the name of the webhook, its configuration or its Service.
     pub(super) no_ready_eviction_webhook: Option<String>,
+}
+
+/// Holds if the first item of the owner's list that meets `where` also meets `has`.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct FirstItem {
+    pub(super) of: Text,
+    #[serde(default)]
+    pub(super) r#where: Vec<Requirement>,
+    #[serde(default)]
+    pub(super) has: Vec<Requirement>,
 }
 
 /// Holds if some object in the pod's namespace, or at cluster scope, matches.
@@ -179,6 +209,8 @@ pub(in crate::forecast) enum OpensBudget {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub(in crate::forecast) enum Interception {
     Never,
+    /// It denies until the siblings that the case names have Ready replacements.
+    UntilReplaced,
     Unknown,
     /// It answers 429 until the operator has moved the pod.
     UntilMoved,
@@ -256,6 +288,8 @@ impl TryFrom<RuleFields> for Rule {
                 let objects = when.objects.iter().filter(|each| each.kind == kind.kind);
                 let paths = of_owner.chain(objects.flat_map(ObjectMatch::paths));
                 kind.fields.extend(paths.map(Text::from));
+                let first = when.first.iter().filter(|_| is_owner);
+                kind.fields.extend(first.flat_map(FirstItem::paths));
             }
         }
         Ok(Self {
@@ -264,6 +298,7 @@ impl TryFrom<RuleFields> for Rule {
             budgets: fields.budgets,
             webhook: fields.webhook,
             reads: fields.reads,
+            topics: fields.topics,
             cases: fields.cases,
             otherwise: Case {
                 after_eviction: fields.after_eviction,
@@ -272,6 +307,7 @@ impl TryFrom<RuleFields> for Rule {
                 restarts_group: fields.restarts_group,
                 turns_ready: fields.turns_ready,
                 outage: fields.outage,
+                uses_restart: fields.uses_restart,
                 note: fields.note,
                 remedy: fields.remedy,
                 ..Case::default()
@@ -282,6 +318,17 @@ impl TryFrom<RuleFields> for Rule {
             runs_drain: fields.runs_drain,
             confidence: fields.confidence,
         })
+    }
+}
+
+impl FirstItem {
+    fn requirements(&self) -> impl Iterator<Item = &Requirement> {
+        self.r#where.iter().chain(&self.has)
+    }
+
+    fn paths(&self) -> impl Iterator<Item = Text> {
+        let paths = self.requirements().flat_map(requirements::paths);
+        paths.map(|path| CustomKind::path_in_items(&self.of, path))
     }
 }
 
@@ -302,19 +349,26 @@ impl ObjectMatch {
 impl Conditions {
     pub(super) fn requirements(&self) -> impl Iterator<Item = &Requirement> {
         let of_objects = self.objects.iter().flat_map(ObjectMatch::requirements);
-        let of_pods = self.pod.iter().chain(&self.sibling);
-        of_pods.chain(&self.owner).chain(of_objects)
+        let of_items = self.first.iter().flat_map(FirstItem::requirements);
+        let of_owner = self.owner.iter().chain(of_items);
+        self.of_pods().chain(of_owner).chain(of_objects)
+    }
+
+    pub(super) fn of_pods(&self) -> impl Iterator<Item = &Requirement> {
+        (self.pod.iter().chain(&self.sibling)).chain(&self.webhook_pods)
     }
 
     /// What they look up in a pod, directly or as `$(KEY)`.
     pub(super) fn pod_keys(&self) -> impl Iterator<Item = &str> {
-        let direct = self.pod.iter().chain(&self.sibling).map(|each| &*each.key);
+        let direct = self.of_pods().map(|each| &*each.key);
+        let terms = self.requirements().flat_map(requirements::terms);
         let names = self.objects.iter().flat_map(|each| &each.name);
         let values = self
             .requirements()
             .flat_map(|each| &each.values)
-            .chain(names);
-        direct.chain(values.filter_map(|value| requirements::referred_key(value)))
+            .chain(names)
+            .map(Text::as_str);
+        direct.chain(values.chain(terms).filter_map(requirements::referred_key))
     }
 }
 

@@ -4,31 +4,38 @@ use std::borrow::Cow;
 
 use jiff::{Timestamp, tz::TimeZone};
 
-use crate::cluster::{CustomObject, Meta, Pod, Requirement, Text, Time};
+use crate::cluster::{Cluster, CustomFields, Meta, Pod, Requirement, Text, Time};
 
 pub(super) const JOB_FAILURE: &str = "jobFailure";
+pub(super) const MENTIONS: &str = "mentions";
 pub(super) const SECONDS_TO_READY: &str = "secondsToReady";
+const MINUS: &str = " - ";
 
 /// The keys that a pod has besides its labels and annotations.
-const POD_KEYS: [&str; 8] = [
+const POD_KEYS: [&str; 10] = [
     "controllerKind",
     "cordoned",
     "drained",
     JOB_FAILURE,
+    MENTIONS,
     "phase",
     "ready",
     "restartPolicy",
+    "restartsUsed",
     SECONDS_TO_READY,
 ];
 
 /// A pod in one drain, as requirements see it.
 #[derive(Clone, Copy)]
 pub(super) struct PodView<'a> {
+    pub(super) cluster: &'a Cluster,
     pub(super) pod: &'a Pod,
     /// Whether its node is cordoned, or will be for the drain.
     pub(super) is_cordoned: bool,
     pub(super) is_drained: bool,
     pub(super) job_failure: Option<&'static str>,
+    /// How many of its owner's restarts the earlier steps of a roll have used up.
+    pub(super) restarts_used: u32,
     pub(super) drain_starts_at: Time,
 }
 
@@ -44,6 +51,7 @@ impl<'a> PodView<'a> {
             "phase" => &pod.state.phase,
             "ready" => flag(pod.is_ready()),
             "restartPolicy" => &pod.spec.restart_policy,
+            "restartsUsed" => return Some(self.restarts_used.to_string().into()),
             SECONDS_TO_READY => return Some(pod.state.seconds_to_ready?.to_string().into()),
             _ => label_or_annotation(&pod.meta, key)?,
         };
@@ -60,18 +68,25 @@ impl<'a> PodView<'a> {
 
     /// Whether `other`, which may be this pod itself, meets them all.
     pub(super) fn finds_in_pod(self, other: Self, requirements: &[Requirement]) -> bool {
-        let is_met = |each: &Requirement| self.accepts(each, other.get(&each.key).as_slice());
+        let is_met = |each: &Requirement| match each.key.as_str() {
+            MENTIONS => self.accepts(each, &self.cluster.topics_mentioned_by(other.pod)),
+            key => self.accepts(each, other.get(key).as_slice()),
+        };
         requirements.iter().all(is_met)
     }
 
-    pub(super) fn finds_in(self, object: &CustomObject, requirements: &[Requirement]) -> bool {
-        let number = |path| object.field(path).and_then(|text| text.parse::<i64>().ok());
-        requirements.iter().all(|each| match difference(&each.key) {
-            Some([left, right]) => {
-                let rest = (number(left).unwrap_or(0)).saturating_sub(number(right).unwrap_or(0));
-                self.accepts(each, &[rest.to_string()])
+    pub(super) fn finds_in(self, fields: &CustomFields, requirements: &[Requirement]) -> bool {
+        let number = |term| {
+            let text =
+                referred_key(term).map_or(fields.field(term).map(Cow::from), |it| self.get(it));
+            text.and_then(|text| text.parse::<i64>().ok()).unwrap_or(0)
+        };
+        requirements.iter().all(|each| {
+            if !each.key.contains(MINUS) {
+                return self.accepts(each, fields.values(&each.key));
             }
-            None => self.accepts(each, object.values(&each.key)),
+            let rest = terms(each).map(number).reduce(i64::saturating_sub);
+            self.accepts(each, &[rest.unwrap_or(0).to_string()])
         })
     }
 
@@ -83,6 +98,7 @@ impl<'a> PodView<'a> {
         };
         match requirement.operator.as_str() {
             "In" => found.any(is_listed),
+            "InIfExists" => found.len() == 0 || found.any(is_listed),
             "NotIn" => !found.any(is_listed),
             "NotNow" => found.len() > 0 && !found.any(|it| is_within(it, self.drain_starts_at)),
             _ => requirement.accepts(found.next()),
@@ -113,19 +129,21 @@ pub(super) fn referred_key(value: &str) -> Option<&str> {
     value.strip_prefix("$(")?.strip_suffix(')')
 }
 
-/// The paths in `A - B`.
-fn difference(key: &str) -> Option<[&str; 2]> {
-    key.split_once(" - ").map(Into::into)
+/// The parts of a key such as `A - B - $(KEY)`, or else the key itself.
+pub(super) fn terms(requirement: &Requirement) -> impl Iterator<Item = &str> {
+    requirement.key.split(MINUS)
 }
 
 /// The fields that a requirement on a custom resource reads.
 pub(super) fn paths(requirement: &Requirement) -> impl Iterator<Item = &str> {
-    requirement.key.splitn(2, " - ")
+    terms(requirement).filter(|term| referred_key(term).is_none())
 }
 
 pub(super) fn is_well_formed(requirement: &Requirement) -> bool {
     let has_its_values = match (requirement.operator.as_str(), &requirement.values[..]) {
-        ("In" | "NotIn", [_, ..]) | ("Exists" | "DoesNotExist" | "NotNow", []) => true,
+        ("In" | "InIfExists" | "NotIn", [_, ..]) | ("Exists" | "DoesNotExist" | "NotNow", []) => {
+            true
+        }
         ("Gt" | "Lt", [bound]) => bound.parse::<i64>().is_ok(),
         _ => false,
     };

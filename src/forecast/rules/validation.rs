@@ -1,8 +1,8 @@
 //! What makes a rule invalid, beyond its syntax.
 
 use super::format::{Case, Conditions, OpensBudget, Rule};
-use super::requirements::{self, SECONDS_TO_READY};
-use crate::cluster::{CustomKind, Requirement, Selector};
+use super::requirements::{self, MENTIONS, SECONDS_TO_READY};
+use crate::cluster::{CustomKind, Requirement, Selector, mentions::Topic};
 
 impl Rule {
     pub(super) fn title(&self) -> &str {
@@ -46,6 +46,8 @@ impl Rule {
             Some("a webhook's rule needs interceptsEviction, for where no case holds")
         } else if self.pods.is_none() && self.pod_keys().any(|key| key == SECONDS_TO_READY) {
             Some("secondsToReady is known only of the pods that the rule picks with pods")
+        } else if !self.topics.iter().all(is_searchable) {
+            Some("a topic needs a name, a selector, and words that are not empty")
         } else {
             let of_cases = || self.cases.iter().find_map(|case| self.case_problem(case));
             self.reads.iter().find_map(read_problem).or_else(of_cases)
@@ -54,13 +56,16 @@ impl Rule {
 
     fn case_problem(&self, case: &Case) -> Option<&'static str> {
         let when = &case.when;
+        let mentions = when.of_pods().filter(|each| each.key == MENTIONS);
+        let is_topic = |name| self.topics.iter().any(|topic| topic.name == name);
         if case.says_nothing() {
             Some("a case says nothing: set afterEviction or opensBudget")
         } else if *when == Conditions::default() {
             Some("a case has no condition under when")
         } else if when.pod_labels.as_ref().is_some_and(|s| !is_usable(s)) {
             Some(BAD_SELECTOR)
-        } else if (!when.owner.is_empty() && self.read_of_owner().is_none())
+        } else if ((!when.owner.is_empty() || when.first.is_some())
+            && self.read_of_owner().is_none())
             || (when.objects.iter()).any(|each| self.read_of(&each.kind).is_none())
         {
             Some("a case looks at a kind that is not listed under reads")
@@ -69,6 +74,13 @@ impl Rule {
                 "a field needs a key, and In or NotIn with values, Gt or Lt with one number, or \
                  Exists, DoesNotExist or NotNow",
             )
+        } else if !mentions
+            .flat_map(|each| each.values.iter().cloned())
+            .all(is_topic)
+        {
+            Some("mentions takes the names of the rule's topics")
+        } else if !when.webhook_pods.is_empty() && self.webhook.is_none() {
+            Some("webhookPods is only for a webhook's rule")
         } else if !when.pod_keys().all(requirements::is_pod_key) {
             Some("a pod has no such key: write labels.KEY, annotations.KEY or one such as ready")
         } else {
@@ -92,6 +104,13 @@ const BAD_SELECTOR: &str = "a selector needs matchLabels or well-formed matchExp
 /// A misspelt selector would be an empty one, and match every pod.
 fn is_usable(selector: &Selector) -> bool {
     !selector.is_empty() && selector.match_expressions.iter().all(is_well_formed)
+}
+
+fn is_searchable(topic: &Topic) -> bool {
+    !topic.name.is_empty()
+        && is_usable(&topic.selector)
+        && !topic.words.is_empty()
+        && topic.words.iter().all(|word| !word.is_empty())
 }
 
 fn is_well_formed(requirement: &Requirement) -> bool {

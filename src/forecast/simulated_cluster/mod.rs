@@ -27,7 +27,7 @@ use super::{
     startup::ImageEvidence,
     workloads::{self, WorkloadContext},
 };
-use crate::cluster::{Key, Kind, Node, Object, Pod, Snapshot, Text, Time};
+use crate::cluster::{Key, Kind, Node, Object, Pod, Snapshot, Text, Time, Uid};
 
 /// Each round schedules pods that waited for those of the round before, so few are ever needed.
 const MOST_SETTLING_ROUNDS: usize = 16;
@@ -45,6 +45,7 @@ pub(crate) struct SimulatedCluster<'r> {
     /// When the next drain starts.
     pub(crate) clock: Time,
     last_deleted: Option<Node>,
+    restarts_used: Rc<HashMap<Uid, u32>>,
     tables: Option<Tables>,
     /// These two are of the cluster as it really was.
     image_evidence: Rc<ImageEvidence>,
@@ -84,6 +85,7 @@ impl<'r> SimulatedCluster<'r> {
             now,
             clock: rules.occasion.at.unwrap_or(now.into()),
             last_deleted: None,
+            restarts_used: Rc::default(),
             tables: None,
             short_of_pods: BTreeSet::new(),
             pods_made: 0,
@@ -122,6 +124,7 @@ impl<'r> SimulatedCluster<'r> {
     /// Makes any changes and then takes them back, at a cost that does not grow with the cluster.
     pub(crate) fn try_out<T>(&mut self, changes: impl FnOnce(&mut Self) -> T) -> T {
         let counts = (self.short_of_pods.clone(), self.pods_made);
+        let restarts_used = self.restarts_used.clone();
         self.undo = Some(Vec::new());
         let answer = changes(self);
         for (kind, key, earlier) in self.undo.take().into_iter().flatten().rev() {
@@ -131,6 +134,7 @@ impl<'r> SimulatedCluster<'r> {
             }
         }
         (self.short_of_pods, self.pods_made) = counts;
+        self.restarts_used = restarts_used;
         answer
     }
 
@@ -230,6 +234,7 @@ impl<'r> SimulatedCluster<'r> {
         let mut context = Context::new(&self.snapshot, self.rules, self.now.into());
         (context.starts_at, context.last_deleted) = (self.clock, self.last_deleted.as_ref());
         context.stray_labels = self.stray_labels.clone().into();
+        context.restarts_used = self.restarts_used.clone();
         let context = Rc::new(context);
         let nodes = tables.nodes.clone();
         let cache = SchedulerCache::from_tables(context.clone(), tables);
@@ -276,6 +281,11 @@ impl<'r> SimulatedCluster<'r> {
         arrivals.into_iter().for_each(|pod| self.provision(pod));
         (self.short_of_pods).extend(effects.short_of_pods.iter().cloned());
         self.pods_made += effects.pods_made;
+        for owner in &effects.restarted_owners {
+            *Rc::make_mut(&mut self.restarts_used)
+                .entry(owner.clone())
+                .or_default() += 1;
+        }
     }
 }
 

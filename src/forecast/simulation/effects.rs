@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{
     slot::SlotState,
@@ -10,7 +10,7 @@ use super::{
     variation::{HEAD_START, RETRY_INTERVAL},
 };
 use crate::api::{Eviction, Fate};
-use crate::cluster::{Claim, Health, Key, Kind, Object, Pod, PodId, Text};
+use crate::cluster::{Claim, Health, Key, Kind, Object, Pod, PodId, Text, Uid};
 use crate::forecast::{
     autoscalers::Offer,
     eviction::termination,
@@ -36,6 +36,8 @@ pub(crate) struct Effects {
     pub(in crate::forecast) objects: Vec<Object>,
     /// The controllers that are left wanting a pod which they could not create.
     pub(in crate::forecast) short_of_pods: Vec<(Kind, Key)>,
+    /// The owners that have used up a restart. Pods that go in one step share one.
+    pub(in crate::forecast) restarted_owners: HashSet<Uid>,
 }
 
 pub(crate) struct Departure {
@@ -75,6 +77,8 @@ impl Run<'_, '_> {
         let made = self.made_pods(roll_step, &mut effects);
         let left = self.changed_pods(roll_step, &mut effects);
         self.note_transitions(&made, &left, &mut effects);
+        let gone = left.keys().filter_map(|&id| self.scenario.drained(id));
+        (effects.restarted_owners).extend(gone.filter_map(|it| it.notes.uses_restart_of.clone()));
         self.note_controllers(&mut effects);
         self.note_bindings(&mut effects);
         let pod_of = |id| self.context.snapshot.pods().get(id).or(made.get(&id));

@@ -42,10 +42,13 @@ impl<'a> Run<'_, 'a> {
                 true => Health::Starting,
                 false => Health::Failing,
             };
-            let unscheduled = Pod {
+            let mut unscheduled = Pod {
                 policy_view: new.draft.as_ref().and_then(|draft| draft.view.clone()),
                 ..Pod::unscheduled(meta, new.shared_spec())
             };
+            if let Some(origin) = slot.origin {
+                unscheduled.inherit_evidence(self.context.pod(origin));
+            }
             let mut pod = self.placed(id, &unscheduled, waiting);
             // A roll adds its twins itself, so each new node here is an autoscaler's.
             if let Some(index) = slot.new_node {

@@ -126,12 +126,20 @@ pub(super) fn amend<'a>(
         if let AfterEviction::Replaced(replacement) = &mut plan.after_eviction
             && pod.is_ready()
             && let Ok(decision) = subject.decide(|case| case.turns_ready, notes)
-            && decision.answer == Some(false)
         {
-            replacement.readiness = Readiness::ProbablyNot;
+            notes.uncertain |= decision.case.guess;
+            if decision.answer != Some(false) {
+                continue;
+            }
+            let (reason, verb) = if decision.case.guess {
+                (Reason::ReplacementMayNotBeReady, "may")
+            } else {
+                replacement.readiness = Readiness::ProbablyNot;
+                (Reason::ReplacementNotReady, "does")
+            };
             notes.add_uncertain(
-                Reason::ReplacementNotReady,
-                decision.annotate("Its replacement does not turn Ready by itself.".to_owned()),
+                reason,
+                decision.annotate(format!("Its replacement {verb} not turn Ready by itself.")),
                 decision.remedy_or("Have its team at hand for the drain."),
             );
         }
@@ -183,6 +191,9 @@ fn by_rule<'a>(
     notes.uncertain |=
         rule.confidence != Some(Confidence::Certain) || after == OwnerResponse::Unknown;
     notes.must_migrate |= after == OwnerResponse::Migrated;
+    if decision.case.uses_restart {
+        notes.uses_restart_of = owner.map(|owner| owner.uid.clone());
+    }
     let who = owner.map_or("Its operator".to_owned(), ToString::to_string);
     // What holds the pod back has been said, and its remedy comes first.
     let remedy = match notes.findings.last() {

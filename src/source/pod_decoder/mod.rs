@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::text::object_len;
-use crate::cluster::{DecodeError, Object, Pod, PodFields, TOKEN_VOLUME, time_to_ready};
+use crate::cluster::{DecodeError, Object, Pod, PodFields, TOKEN_VOLUME, mentions, time_to_ready};
 use metadata::KnownMetadata;
 use spec::KnownSpec;
 use status::KnownStatus;
@@ -71,7 +71,8 @@ impl PodDecoder {
         write_without(&mut self.rest, json, known);
         let mut fields = PodFields::decode(&self.rest).ok()?;
         same.fill_in(&mut fields.metadata, &first.fields.metadata);
-        if time_to_ready::is_kept(&fields.metadata.labels) {
+        let labels = &fields.metadata.labels;
+        if time_to_ready::is_kept(labels) || mentions::is_kept(labels) {
             return None;
         }
         if let Some(known) = self.status.as_ref().filter(|_| status.is_some()) {

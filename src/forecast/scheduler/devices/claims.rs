@@ -5,7 +5,9 @@ use std::{fmt, ops::Deref};
 
 use super::demand::Demand;
 use crate::api::{Finding, Reason};
-use crate::cluster::{Kind, PodResourceClaim, ResourceClaim, ResourceClaimTemplate, Text};
+use crate::cluster::{
+    Coverage, Kind, PodResourceClaim, ResourceClaim, ResourceClaimTemplate, Text,
+};
 use crate::forecast::{context::Context, notes::Notes, scheduler::pod_info::PodInfo};
 use crate::wording::some_of;
 
@@ -143,6 +145,10 @@ impl<'a> PodClaim<'a> {
             // A device plugin serves it, and no node is taken to have it in another way.
             notes.consulted(Kind::ResourceSlice);
             return true;
+        }
+        // Few clusters have any, so a dump that holds none is believed.
+        if *snapshot.coverage(Kind::DeviceTaintRule) != Coverage::Unseen {
+            notes.consulted(Kind::DeviceTaintRule);
         }
         let mut needed = vec![Kind::ResourceSlice];
         needed.extend(self.demand.missing_class().map(|_| Kind::DeviceClass));

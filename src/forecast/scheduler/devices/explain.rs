@@ -1,5 +1,7 @@
 //! Why a pod's claims rule nodes out, and why an allocation is not sure.
 
+use std::collections::BTreeSet;
+
 use super::{
     DeviceFit,
     allocator::Assignment,
@@ -16,6 +18,7 @@ use crate::wording::{counted, some_of};
 
 /// Counting the devices of more nodes for each stranded pod would be slow.
 const MOST_COUNTED: usize = 24;
+const MOST_OBSTACLES: usize = 4;
 const GUARD_SELECTOR: &str = "Guard the selector with has(), or narrow its DeviceClass.";
 
 /// The cause and the remedy, for a node that does not reach an allocated claim.
@@ -83,6 +86,7 @@ pub(in crate::forecast::scheduler) fn explain_shortage(
                 .next()
                 .is_some()
     };
+    let node_count = nodes.len();
     let nodes = &Vec::from_iter(
         nodes
             .iter()
@@ -114,7 +118,7 @@ pub(in crate::forecast::scheduler) fn explain_shortage(
             if has_fallback {
                 cause += ", or a fallback that is not free either";
             } else if are_all {
-                cause += &format!(", and {}", supply.describe(request));
+                cause += &format!(", and {}", supply.describe(request, node_count));
             } else {
                 cause += ", and finds too few free";
             }
@@ -138,6 +142,10 @@ struct Supply {
     most_selected: usize,
     most_free: usize,
     suffices: bool,
+    /// How many of the nodes have a device that the request selects.
+    equipped_nodes: usize,
+    /// Why those of the selected devices that are not free are not, in words that follow "is".
+    obstacles: BTreeSet<String>,
 }
 
 impl Supply {
@@ -151,11 +159,21 @@ impl Supply {
                 let suitability =
                     device.suitability(&claim.demand, request, &cache.nodes.devices.selectors);
                 selected += usize::from(suitability != Suitability::Unselected);
+                if suitability == Suitability::Unavailable {
+                    supply
+                        .obstacles
+                        .insert(match device.rule_that_repels(request) {
+                            _ if device.is_closed_to(request) => "in use".to_owned(),
+                            Some(rule) => format!("tainted by DeviceTaintRule {}", rule.meta.name),
+                            None => "tainted by its driver".to_owned(),
+                        });
+                }
                 free += usize::from(matches!(
                     suitability,
                     Suitability::Suits | Suitability::Doubtful(_)
                 ));
             }
+            supply.equipped_nodes += usize::from(selected > 0);
             supply.most_selected = supply.most_selected.max(selected);
             supply.most_free = supply.most_free.max(free);
             supply.suffices |= free >= request.exact_count().unwrap_or(selected.max(1));
@@ -163,13 +181,24 @@ impl Supply {
         supply
     }
 
-    fn describe(&self, request: &ExactRequest) -> String {
-        match (self.most_selected, self.most_free) {
-            (0, _) if request.selectors.is_empty() => "none is published".to_owned(),
-            (0, _) => "none passes its selectors".to_owned(),
-            (_, 0) => "each that suits it is in use or tainted".to_owned(),
-            _ if request.exact_count().is_none() => "some are in use or tainted".to_owned(),
+    fn describe(&self, request: &ExactRequest, node_count: usize) -> String {
+        let obstacles = self
+            .obstacles
+            .iter()
+            .take(MOST_OBSTACLES)
+            .map(String::as_str);
+        let obstacles = Vec::from_iter(obstacles).join(" or ");
+        let shortage = match (self.most_selected, self.most_free) {
+            (0, _) if request.selectors.is_empty() => return "none is published".to_owned(),
+            (0, _) => return "none passes its selectors".to_owned(),
+            (_, 0) => format!("each that suits it is {obstacles}"),
+            _ if request.exact_count().is_none() => format!("some are {obstacles}"),
             (_, free) => format!("a node has at most {free} free that it can use"),
+        };
+        match node_count - self.equipped_nodes {
+            0 => shortage,
+            1 => format!("1 node has none, while elsewhere {shortage}"),
+            bare => format!("{bare} nodes have none, while elsewhere {shortage}"),
         }
     }
 }

@@ -7,7 +7,8 @@ use super::{
     selectors::{Selection, Selectors},
 };
 use crate::cluster::{
-    Attribute, Device, DeviceId, ExactRequest, NodeSelector, ResourceSlice, Shared, Snapshot, Text,
+    Attribute, Device, DeviceId, DeviceTaintRule, ExactRequest, NodeSelector, ResourceSlice,
+    Shared, Snapshot, Taint, Text,
 };
 use crate::forecast::{cel::Trouble, scheduler::site::Site};
 use crate::wording::some_of;
@@ -24,6 +25,7 @@ pub(super) struct Offered<'i> {
     pub(super) device: &'i Device,
     pub(super) is_taken: bool,
     is_pool_incomplete: bool,
+    taint_rules: Vec<&'i DeviceTaintRule>,
 }
 
 /// Whether a request can have a device.
@@ -73,6 +75,7 @@ impl<'s> Inventory<'s> {
                 || device.node_name == self.site.name
                 || (device.node_selector.as_ref()).is_some_and(|it| self.site.matches(it))
         };
+        let taint_rules = Vec::from_iter(self.snapshot.all::<DeviceTaintRule>());
         let mut offered = Vec::new();
         for slice in &self.slices {
             let is_pool_incomplete = self.snapshot.devices().is_pool_incomplete(slice);
@@ -84,6 +87,9 @@ impl<'s> Inventory<'s> {
                 device,
                 is_taken: is_taken(slice, &slice.id_of(device)),
                 is_pool_incomplete,
+                taint_rules: Vec::from_iter(
+                    (taint_rules.iter().copied()).filter(|rule| rule.selects(slice, device)),
+                ),
             }));
         }
         offered
@@ -110,6 +116,10 @@ impl Offered<'_> {
         self.is_taken && !request.admin_access && !self.device.allow_multiple_allocations
     }
 
+    pub(super) fn rule_that_repels(&self, request: &ExactRequest) -> Option<&DeviceTaintRule> {
+        (self.taint_rules.iter().copied()).find(|rule| repels(&rule.spec.taint, request))
+    }
+
     /// By the selectors of the request's class, and then by its own.
     pub(super) fn selection(
         &self,
@@ -132,11 +142,8 @@ impl Offered<'_> {
         selectors: &Selectors,
     ) -> Suitability {
         let (slice, device) = (&self.slice.spec, self.device);
-        let mut taints = device.taints.iter();
-        let is_tainted = taints.any(|taint| {
-            matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute")
-                && !request.tolerations.iter().any(|it| it.tolerates(taint))
-        });
+        let is_tainted = device.taints.iter().any(|taint| repels(taint, request))
+            || self.rule_that_repels(request).is_some();
         let mut unknown = (slice.unknown_fields.iter())
             .chain(device.unknown_fields.iter())
             .peekable();
@@ -161,4 +168,9 @@ impl Offered<'_> {
             Ok(true) => Suitability::Suits,
         }
     }
+}
+
+fn repels(taint: &Taint, request: &ExactRequest) -> bool {
+    matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute")
+        && !request.tolerations.iter().any(|it| it.tolerates(taint))
 }
