@@ -209,7 +209,7 @@ fn a_leader_worker_set_restarts_its_group_by_its_policy() {
         dump.edit("LeaderWorkerSet", "llm", json!({"spec": spec}));
         assert_eq!(dump.forecast().verdict, verdict, "{policy}");
     }
-    assert_unknown_without(&dump, "LeaderWorkerSet", "restartPolicy");
+    assert_unknown_without(&dump, "LeaderWorkerSet", "x-k8s.io/llm");
 }
 
 #[test]

@@ -167,7 +167,7 @@ fn a_users_rule_may_hang_on_a_field_of_its_own_kind() {
             afterEviction: Recreated";
     with_rules(&owned_by("example.com/v1", "Widget"), rules)
         .is(Allowed, Unknown, Likely)
-        .says(Reason::DataMissing, "spec.durable of widgets.example.com/x");
+        .says(Reason::DataMissing, "hangs on widgets.example.com/x");
     for (durable, fate) in [(true, Moves), (false, Lost)] {
         let mut dump = Dump::with_nodes(&["a", "b"]);
         let widget = object("example.com/v1", "Widget", "x").namespace("default");
