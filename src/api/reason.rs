@@ -469,7 +469,7 @@ reasons! {
         "Check that the controller manager is running: adoption is normally instant.";
     InjectedAtAdmission: Doubt, Detail,
         "The running pod differs from its template, as after a webhook.",
-        "Ask the API server with forecast --server-dry-run.";
+        "Forecast from the live cluster, which asks the API server.";
     InjectionMissed: Doubt, Risks(Disrupted),
         "The replacement may lack a container that a webhook added to it.",
         "Keep a pod of the webhook Ready, or restart the replacement once the webhook is back.";

@@ -11,6 +11,9 @@ use smol_str::format_smolstr;
 
 use super::{Cluster, Key, Labels, List, Pod, PodFields, Selector, Text};
 
+/// Telling whether a place is in a comment reads the whole text, so only so many are tried.
+const MOST_PLACES: usize = 100;
+
 /// It belongs to the process, as the annotations that are kept do.
 static WANTED: RwLock<Vec<Topic>> = RwLock::new(Vec::new());
 
@@ -112,7 +115,8 @@ fn topics_in(text: &str, applies: impl Fn(&Topic) -> bool) -> Vec<Text> {
     let text = text.to_ascii_lowercase();
     let has = |word: &String| {
         let word = word.to_ascii_lowercase();
-        memmem::find_iter(text.as_bytes(), &word).any(|at| counts_at(&text, at))
+        let mut places = memmem::find_iter(text.as_bytes(), &word).take(MOST_PLACES);
+        places.any(|at| counts_at(&text, at))
     };
     let wanted = WANTED.read().unwrap_or_else(PoisonError::into_inner);
     let found = (wanted.iter()).filter(|topic| applies(topic) && topic.words.iter().any(has));

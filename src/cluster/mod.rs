@@ -3,7 +3,7 @@
 //! Each fact keeps Kubernetes' own field names but only the fields that a forecast reads, so
 //! decoding skips the rest, and a heartbeat leaves a fact equal to what it was. No environment
 //! value is ever held, no argument but a few named flags of the cluster autoscaler, and of an image
-//! only a digest of its name.
+//! only a digest of its name, unless an admission policy [reads it](policy_view).
 
 #[macro_use]
 mod fields;

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::cluster::{
     HIDDEN, Kind, Labels, List, Meta, Object, OwnerRef, Pod, PodSpec, PolicyView, Quantities,
-    Shared, TOKEN_VOLUME, Text,
+    Shared, TOKEN_VOLUME, Text, Uid,
 };
 use crate::forecast::context::Context;
 
@@ -64,40 +64,32 @@ impl PodDraft {
         running: Option<&Pod>,
         has_origin: bool,
     ) -> Self {
-        let workload = |name: &str, uid| {
-            let mut kinds = Kind::WORKLOADS.into_iter();
-            kinds.find_map(|kind| {
-                let object = context.snapshot.object(kind, &source.namespace, name);
-                object.filter(|object| object.meta().uid == uid)
-            })
-        };
-        let view_of = |object: Option<&Object>| object?.template()?.policy_view;
-        let maker = workload(&source.name, source.uid.clone());
-        let controller = running.and_then(|pod| pod.meta.controller());
-        let origin = controller.filter(|_| has_origin);
-        let origin = view_of(origin.and_then(|owner| workload(&owner.name, owner.uid.clone())));
-        let (written, of_running) = (
-            view_of(maker),
-            running.and_then(|pod| pod.policy_view.as_ref()),
-        );
+        let maker = workload(context, &source.namespace, &source.name, &source.uid);
+        let written = maker.and_then(view_of);
+        let of_running = running.and_then(|pod| pod.policy_view.as_ref());
+        let controller = running
+            .and_then(|pod| pod.meta.controller())
+            .filter(|_| has_origin);
+        let origin = controller
+            .and_then(|owner| workload(context, &source.namespace, &owner.name, &owner.uid));
+        let origin = origin.and_then(view_of);
+
         let is_stateful = maker.is_some_and(|maker| maker.kind() == Kind::StatefulSet);
-        let template = written
+        let submitted = written
             .as_ref()
-            .map(|it| as_submitted(it, of_running, is_stateful));
-        let is_copy = maker.is_none();
+            .map(|view| as_submitted(view, of_running, is_stateful));
+        let is_like_running = maker.is_none() || origin == written;
         let view = match (&written, of_running) {
-            (_, Some(running)) if is_copy || origin == written => Some(running.clone()),
+            (_, Some(running)) if is_like_running => Some(running.clone()),
             (Some(written), Some(running)) => {
                 let origin = origin.as_ref().unwrap_or(written).json();
                 let merged = carried_over(&origin, &running.json(), &written.json(), has_origin);
                 Some(PolicyView::new(&merged))
             }
-            _ => template.clone(),
+            _ => submitted.clone(),
         };
-        // A StatefulSet makes some pods from an older revision, which only a running pod shows.
-        let revision = labels.get("controller-revision-hash");
-        let is_outdated = matches!(maker, Some(Object::StatefulSet(set)) if revision != Some(&set.status.update_revision));
-        let template = template.filter(|_| !is_outdated || of_running.is_none());
+        let has_old_revision = of_running.is_some() && is_from_old_revision(maker, labels);
+        let template = submitted.filter(|_| !has_old_revision);
         let own_name = labels.get("statefulset.kubernetes.io/pod-name");
         let prefix = maker.map(|_| format!("{}-", source.name));
         Self {
@@ -150,6 +142,30 @@ impl PodDraft {
         }));
         json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": HIDDEN})
     }
+}
+
+fn workload<'a>(
+    context: &Context<'a>,
+    namespace: &str,
+    name: &str,
+    uid: &Uid,
+) -> Option<&'a Object> {
+    let mut named = Kind::WORKLOADS
+        .into_iter()
+        .filter_map(|kind| context.snapshot.object(kind, namespace, name));
+    named.find(|object| object.meta().uid == *uid)
+}
+
+fn view_of(workload: &Object) -> Option<PolicyView> {
+    workload.template()?.policy_view
+}
+
+/// A StatefulSet makes some pods from an older revision, which only a running pod shows.
+fn is_from_old_revision(maker: Option<&Object>, labels: &Labels) -> bool {
+    let Some(Object::StatefulSet(set)) = maker else {
+        return false;
+    };
+    !labels.is("controller-revision-hash", &set.status.update_revision)
 }
 
 /// The key that marks an object which may have further fields than it shows.
