@@ -161,7 +161,11 @@ fn judge(
     if !is_enforced(bound) || params.is_empty() {
         return None;
     }
-    let readings = readings(context, call, bound.kind == Kind::MutatingAdmissionPolicy);
+    let reads_user = bound.policy.goes_by_user();
+    let mut readings = readings(context, call, bound.kind == Kind::MutatingAdmissionPolicy);
+    if !reads_user {
+        readings.dedup_by_key(|(stage, _)| *stage);
+    }
     let grounds = readings.iter().map(|(stage, user)| {
         let mut variables = variables::of(context, call, *stage, user);
         worst(params.iter().filter_map(|param| {
@@ -172,7 +176,6 @@ fn judge(
     let grounds = Vec::from_iter(grounds);
     let is_refusal = |ground: &Option<Ground>| matches!(ground, Some(Ground::Refuses(_)));
     let is_agreed = grounds.iter().all(is_refusal);
-    let reads_user = bound.policy.goes_by_user();
     Some(match worst(grounds.into_iter().flatten())? {
         Ground::Refuses(words) if reads_user && (!is_agreed || readings[0].1 == User::Anyone) => {
             Ground::Unknown(format!("it depends on who asks. To some it says: {words}"))
