@@ -362,7 +362,7 @@ reasons! {
         "The replacement's node lacks its image, and cannot or may not pull it.",
         "Restore the image or the access to its registry, or load it onto the other nodes, before draining.";
     NodeStartsNoPods: Cost, Harms(Stranded),
-        "The replacement is placed on a node whose new pods are stuck in ContainerCreating.",
+        "The replacement is placed on a node whose new pods are stuck, and do not start.",
         "Read those pods' events, and repair or cordon that node first.";
     NodePluginDown: Cost, Harms(Stranded),
         "The replacement is placed on a node where its volume's driver is down or missing.",

@@ -141,13 +141,15 @@ impl Evidence {
     /// Takes the findings that concern a node and none of its pods.
     pub(crate) fn add_node(&mut self, node: &str, findings: &[Finding]) {
         for finding in findings {
-            let subject = match finding.victims.first() {
-                Some(claim) => Subject::of_victim(claim),
-                None => Subject::object(Workload::node(node)),
-            };
-            match Harm::new(subject.clone(), node, finding.clone()) {
-                Some(harm) => self.harms.push(harm),
-                None => self.add_note(subject, node, finding),
+            let mut subjects = Vec::from_iter(finding.victims.iter().map(Subject::of_victim));
+            if subjects.is_empty() {
+                subjects.push(Subject::object(Workload::node(node)));
+            }
+            for subject in subjects {
+                match Harm::new(subject.clone(), node, finding.clone()) {
+                    Some(harm) => self.harms.push(harm),
+                    None => self.add_note(subject, node, finding),
+                }
             }
         }
     }

@@ -6,6 +6,8 @@ use super::{List, fields::from_text};
 
 /// Starts a digest where it is written. No image's name has this character.
 const MARK: char = '#';
+/// Starts the name of an image that was built on a node, and ends its digest where it is written.
+const LOCAL: &str = "localhost/";
 /// The kubelet's default `nodeStatusMaxImages`. It lists the largest images first.
 const MOST_LISTED: usize = 50;
 
@@ -14,7 +16,11 @@ const MOST_LISTED: usize = 50;
 /// Snapshots store it, so the way that it is computed never changes: 64-bit FNV-1a, whose lowest
 /// bit is replaced by whether the tag is `latest`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Image(u64);
+pub(crate) struct Image {
+    digest: u64,
+    /// Its name says that it is in no registry.
+    pub(crate) is_local: bool,
+}
 
 impl Image {
     /// Every spelling of a name gives one digest: `nginx` is `docker.io/library/nginx:latest`, and
@@ -27,7 +33,7 @@ impl Image {
             ("", "") => ":latest",
             _ => tag,
         };
-        let short = ["docker.io/", "index.docker.io/", "localhost/"]
+        let short = ["docker.io/", "index.docker.io/", LOCAL]
             .iter()
             .find_map(|registry| repository.strip_prefix(registry))
             .unwrap_or(repository);
@@ -37,7 +43,22 @@ impl Image {
         let hash = bytes.fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
             (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
         });
-        Self(hash & !1 | u64::from(version == ":latest"))
+        Self {
+            digest: hash & !1 | u64::from(version == ":latest"),
+            is_local: name.starts_with(LOCAL),
+        }
+    }
+
+    fn of_digest(digest: u64) -> Self {
+        Self {
+            digest,
+            is_local: false,
+        }
+    }
+
+    /// As [`NodeImages::all`] gives it.
+    pub(crate) fn as_listed(self) -> Self {
+        Self::of_digest(self.digest)
     }
 
     pub(crate) fn is_known(self) -> bool {
@@ -46,7 +67,7 @@ impl Image {
 
     /// The policy that the API server gives a container which names none.
     pub(super) fn default_policy(self) -> PullPolicy {
-        if self.0 & 1 == 1 {
+        if self.digest & 1 == 1 {
             PullPolicy::Always
         } else {
             PullPolicy::IfNotPresent
@@ -56,14 +77,18 @@ impl Image {
 
 impl Serialize for Image {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("{MARK}{:016x}", self.0))
+        let place = if self.is_local { LOCAL } else { "" };
+        serializer.collect_str(&format_args!("{MARK}{:016x}{place}", self.digest))
     }
 }
 
 impl<'de> Deserialize<'de> for Image {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         from_text(deserializer, "text", |text| match text.strip_prefix(MARK) {
-            Some(digits) => u64::from_str_radix(digits, 16).ok().map(Self),
+            Some(written) => Some(Self {
+                digest: u64::from_str_radix(written.trim_end_matches(LOCAL), 16).ok()?,
+                is_local: written.ends_with(LOCAL),
+            }),
             None if text.is_empty() => Some(Self::default()),
             None => Some(Self::named(text)),
         })
@@ -82,7 +107,7 @@ pub(crate) enum PullPolicy {
 #[serde(from = "Vec<ListedImage>", into = "Vec<ListedImage>")]
 pub(crate) struct NodeImages {
     /// Sorted.
-    images: List<Image>,
+    digests: List<u64>,
     pub(crate) extent: Extent,
 }
 
@@ -115,23 +140,24 @@ impl NodeImages {
         }
     }
 
-    pub(crate) fn all(&self) -> &[Image] {
-        &self.images
+    pub(crate) fn all(&self) -> impl Iterator<Item = Image> {
+        self.digests.iter().copied().map(Image::of_digest)
     }
 
     pub(crate) fn has(&self, image: Image) -> bool {
-        self.images.binary_search(&image).is_ok()
+        self.digests.binary_search(&image.digest).is_ok()
     }
 }
 
 impl From<Vec<ListedImage>> for NodeImages {
     fn from(listed: Vec<ListedImage>) -> Self {
         let is_cut = listed.len() >= MOST_LISTED || listed.iter().any(|entry| entry.is_cut);
-        let mut images = Vec::from_iter(listed.into_iter().flat_map(|entry| entry.names));
-        images.sort_unstable();
-        images.dedup();
+        let images = listed.into_iter().flat_map(|entry| entry.names);
+        let mut digests = Vec::from_iter(images.map(|image| image.digest));
+        digests.sort_unstable();
+        digests.dedup();
         Self {
-            images: images.into(),
+            digests: digests.into(),
             extent: if is_cut { Extent::Cut } else { Extent::Whole },
         }
     }
@@ -140,7 +166,7 @@ impl From<Vec<ListedImage>> for NodeImages {
 impl From<NodeImages> for Vec<ListedImage> {
     fn from(list: NodeImages) -> Self {
         vec![ListedImage {
-            names: list.images.to_vec(),
+            names: list.all().collect(),
             is_cut: list.extent == Extent::Cut,
         }]
     }
@@ -165,7 +191,7 @@ mod tests {
         for (number, group) in groups.iter().enumerate() {
             for (other_number, other) in groups.iter().enumerate() {
                 for name in *group {
-                    let are_same = Image::named(name) == Image::named(other[0]);
+                    let are_same = Image::named(name).digest == Image::named(other[0]).digest;
                     assert_eq!(are_same, number == other_number, "{name} {}", other[0]);
                 }
             }
@@ -177,5 +203,7 @@ mod tests {
         let image = Image::named("example.com/app:1");
         assert_eq!(json!(image), "#fdcc8377848cf936");
         assert_eq!(Image::deserialize(json!(image)).unwrap(), image);
+        let local = Image::named("localhost/app:1");
+        assert_eq!(Image::deserialize(json!(local)).unwrap(), local);
     }
 }

@@ -39,6 +39,7 @@ impl Pod {
             nominated_node: Text::default(),
             missing_images: List::default(),
             is_being_created: false,
+            may_await_config: false,
             ..PodState::clone(&self.state)
         };
         Self {
@@ -87,6 +88,7 @@ impl Node {
         twin.spec.unschedulable = false;
         twin.set_readiness("True");
         twin.status.volumes_attached.clear();
+        twin.status.addresses.clear();
         twin.status.images = NodeImages::of_new_node();
         twin.meta.deletion_timestamp = None;
         twin.meta.name = name;

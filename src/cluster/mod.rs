@@ -66,8 +66,8 @@ pub(crate) use node::{Node, Taint};
 pub(crate) use parse::DecodeError;
 pub(crate) use pod::{Pod, PodFields};
 pub(crate) use pod_spec::{
-    Affinity, AffinityTerm, ClaimTemplate, Container, Disk, HostPath, PodResourceClaim, PodSpec,
-    Port, Preference, Resources, SpreadConstraint, Template, Toleration, Volume,
+    Affinity, AffinityTerm, ClaimTemplate, Container, Disk, HostPath, Named, PodResourceClaim,
+    PodSpec, Port, Preference, Resources, SpreadConstraint, Template, Toleration, Volume,
 };
 pub(crate) use pod_status::{Health, PodStatus};
 pub(crate) use policy::{

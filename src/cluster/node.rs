@@ -22,6 +22,11 @@ fields! {
         volumes_attached: Vec<AttachedVolume>,
         node_info: NodeInfo,
         images: NodeImages,
+        addresses: Vec<NodeAddress>,
+    }
+
+    struct NodeAddress {
+        address: Text,
     }
 
     struct NodeInfo {

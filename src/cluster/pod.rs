@@ -1,8 +1,8 @@
 //! Pods: the most numerous fact, so the smallest.
 
 use super::{
-    Health, Image, Kind, List, Meta, PodSpec, PolicyView, Shared, Text, annotation,
-    pod_status::PodStatus,
+    Health, Image, Kind, List, Meta, PodSpec, PolicyView, Shared, TOKEN_VOLUME, Text, Volume,
+    annotation, pod_status::PodStatus,
 };
 
 fields! {
@@ -42,8 +42,10 @@ pub(crate) struct PodState {
     pub(crate) seconds_to_ready: Option<i64>,
     /// The images that its kubelet fails to pull, or lacks and may not pull.
     pub(crate) missing_images: List<Image>,
-    /// Whether its kubelet has it, and has yet to get as far as its first container.
+    /// Whether no kubelet has got as far as its first container.
     pub(crate) is_being_created: bool,
+    /// Whether it is being created, and mounts a Secret or a ConfigMap, which may not exist.
+    pub(crate) may_await_config: bool,
 }
 
 impl PodFields {
@@ -60,6 +62,8 @@ impl PodFields {
 impl From<PodFields> for Pod {
     fn from(fields: PodFields) -> Self {
         let (meta, mut spec, status) = (fields.metadata, fields.spec, fields.status);
+        let is_being_created = status.is_being_created();
+        let is_config = |it: &Volume| it.is_name_only() && !it.name.starts_with(TOKEN_VOLUME);
         let state = PodState {
             phase: status.phase.clone(),
             column: status.column(&spec, meta.is_deleting()),
@@ -70,7 +74,8 @@ impl From<PodFields> for Pod {
             scheduler_message: status.scheduler_message(),
             seconds_to_ready: status.seconds_to_ready,
             missing_images: status.missing_images(&spec),
-            is_being_created: status.is_being_created(),
+            is_being_created,
+            may_await_config: is_being_created && spec.volumes.iter().any(is_config),
         };
         // An update of its spec raises a pod's generation.
         spec.may_be_resized = status.apply_resize(&mut spec) || meta.generation > 1;

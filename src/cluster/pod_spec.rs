@@ -149,6 +149,7 @@ fields! {
         #[serde(rename = "volumeID")]
         volume_id: Text,
         iqn: Text,
+        target_portal: Text,
         pool: Text,
         image: Text,
         monitors: Vec<Text>,
@@ -368,6 +369,15 @@ impl PodSpec {
 impl Container {
     pub(crate) fn pull_policy(&self) -> PullPolicy {
         (self.image_pull_policy).unwrap_or_else(|| self.image.default_policy())
+    }
+
+    /// Whether its image has to be on the node already.
+    pub(crate) fn needs_preloading(&self) -> bool {
+        match self.pull_policy() {
+            PullPolicy::Never => true,
+            PullPolicy::IfNotPresent => self.image.is_local,
+            PullPolicy::Always => false,
+        }
     }
 
     /// Asked of an init container: whether it runs for the pod's whole life.

@@ -122,9 +122,7 @@ impl PodStatus {
     pub(super) fn is_being_created(&self) -> bool {
         let waits =
             |it: &ContainerStatus| it.waits_for_any(&["ContainerCreating", "PodInitializing"]);
-        self.phase == "Pending"
-            && self.all_containers().next().is_some()
-            && self.all_containers().all(waits)
+        self.phase == "Pending" && self.all_containers().all(waits)
     }
 
     pub(super) fn health(&self, spec: &PodSpec) -> Health {

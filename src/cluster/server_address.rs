@@ -52,7 +52,7 @@ impl Serialize for ServerAddress {
 
 /// Of `host`, `host:port`, `host/path` or `[IPv6]:port`. A URL, or an address with a user in it, is
 /// left out whole.
-fn host_of(address: &str) -> Option<Text> {
+pub(super) fn host_of(address: &str) -> Option<Text> {
     if address.contains('@') || address.contains("://") {
         return None;
     }

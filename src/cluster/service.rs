@@ -5,6 +5,21 @@ use super::{Labels, List, Meta, Text, fields::Condition};
 fields! {
     struct Service: Meta {
         spec: ServiceSpec,
+    } lenient {
+        status: ServiceStatus,
+    }
+
+    struct ServiceStatus {
+        load_balancer: LoadBalancerStatus,
+    }
+
+    struct LoadBalancerStatus {
+        ingress: List<LoadBalancerIngress>,
+    }
+
+    struct LoadBalancerIngress {
+        ip: Text,
+        hostname: Text,
     }
 
     struct ServiceSpec {
@@ -14,6 +29,8 @@ fields! {
         // `None` for a headless Service.
         #[serde(rename = "clusterIP")]
         cluster_ip: Text,
+        #[serde(rename = "externalIPs")]
+        external_ips: List<Text>,
         external_traffic_policy: Text,
         internal_traffic_policy: Text,
         publish_not_ready_addresses: bool,
@@ -61,6 +78,13 @@ fields! {
 }
 
 impl Service {
+    /// The IP addresses and outside names that lead to it.
+    pub(super) fn addresses(&self) -> impl Iterator<Item = &Text> {
+        let balancers = self.status.load_balancer.ingress.iter();
+        let outside = balancers.flat_map(|it| [&it.ip, &it.hostname]);
+        (outside.chain(self.spec.external_ips.iter())).chain([&self.spec.cluster_ip])
+    }
+
     /// Its selector, in the form that the pod index takes.
     pub(crate) fn selector(&self) -> Option<super::Selector> {
         let selects = !self.spec.selector.is_empty() && self.spec.r#type != "ExternalName";

@@ -4,12 +4,17 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Claim, Key, Kind, PersistentVolume, Pod, Service, Snapshot, Text, Volume};
+use super::{
+    Claim, Key, Kind, Node, PersistentVolume, Pod, Service, Snapshot, Text, Volume,
+    server_address::host_of,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum VolumeServer {
-    /// The volume names its cluster IP or its DNS name.
+    /// The volume names one of its IP addresses, or its DNS name.
     Service(Key),
+    /// The volume names it, or one of its addresses.
+    Node(Text),
     /// The volume names it under a headless Service.
     Pod(Key),
     /// The pod of a custom resource with this name, which is the handle of a ReadWriteMany volume.
@@ -21,7 +26,7 @@ pub(crate) enum VolumeServer {
 #[derive(Debug, Default)]
 pub(crate) struct VolumeServers {
     /// By the addresses that volumes name.
-    services: HashMap<Text, Key>,
+    by_address: HashMap<Text, VolumeServer>,
     exporters: HashSet<Text>,
     /// The namespaces that may have clients of each.
     namespaces: HashMap<VolumeServer, BTreeSet<Text>>,
@@ -40,22 +45,33 @@ impl VolumeServers {
         }));
         let volumes = || snapshot.all::<PersistentVolume>();
         let hosts = volumes().filter_map(PersistentVolume::host);
-        let hosts = HashSet::from_iter(hosts.chain(inline.iter().map(|(host, _)| *host)));
+        let hosts = HashSet::from_iter(hosts.chain(inline.iter().map(|(host, _)| host.as_str())));
         let handles = HashSet::from_iter(volumes().filter_map(shared_handle));
         if hosts.is_empty() && handles.is_empty() {
             return servers;
         }
-        let named = (snapshot.all::<Service>()).filter(|it| hosts.contains(&*it.spec.cluster_ip));
-        servers.services = named
-            .map(|it| (it.spec.cluster_ip.clone(), it.meta.key()))
-            .collect();
+        let is_named = |address: &&Text| hosts.contains(address.as_str());
+        for node in snapshot.all::<Node>() {
+            let addresses = node.status.addresses.iter().map(|it| &it.address);
+            for address in addresses.chain([&node.meta.name]).filter(is_named) {
+                let server = VolumeServer::Node(node.meta.name.clone());
+                servers.by_address.insert(address.clone(), server);
+            }
+        }
+        // Some load balancers have the addresses of all the nodes, so a node's own comes first.
+        for service in snapshot.all::<Service>() {
+            for address in service.addresses().filter(is_named) {
+                let server = VolumeServer::Service(service.meta.key());
+                servers.by_address.entry(address.clone()).or_insert(server);
+            }
+        }
         let exporters = samples
             .filter_map(exporter_name)
             .filter(|it| handles.contains(it));
         servers.exporters = exporters.cloned().collect();
 
         let of_pods = (inline.into_iter()).filter_map(|(host, namespace)| {
-            Some((servers.at(snapshot, host, namespace)?, namespace))
+            Some((servers.at(snapshot, &host, namespace)?, namespace))
         });
         let of_claims = (snapshot.all::<Claim>())
             .filter_map(|claim| Some((servers.of_claim(snapshot, claim)?, &claim.meta.namespace)));
@@ -87,7 +103,7 @@ impl VolumeServers {
         let namespace = &pod.meta.namespace;
         match volume.claim_name_in(&pod.meta.name) {
             Some(claim) => self.of_claim(snapshot, snapshot.get(namespace, &claim)?),
-            None => self.at(snapshot, volume.host()?, namespace),
+            None => self.at(snapshot, &volume.host()?, namespace),
         }
     }
 
@@ -103,8 +119,8 @@ impl VolumeServers {
 
     /// A name without a namespace is taken to be in that of the client.
     fn at(&self, snapshot: &Snapshot, host: &str, own_namespace: &str) -> Option<VolumeServer> {
-        if let Some(service) = self.services.get(host) {
-            return Some(VolumeServer::Service(service.clone()));
+        if let Some(server) = self.by_address.get(host) {
+            return Some(server.clone());
         }
         let labels = Vec::from_iter(host.split('.').take_while(|label| *label != "svc"));
         let (pod, name, namespace) = match labels[..] {
@@ -155,9 +171,11 @@ impl PersistentVolume {
 }
 
 impl Volume {
-    fn host(&self) -> Option<&str> {
-        (self.nfs.as_ref())
-            .unwrap_or(&self.csi.volume_attributes)
-            .host()
+    fn host(&self) -> Option<Text> {
+        if let Some(disk) = &self.iscsi {
+            return host_of(&disk.target_portal);
+        }
+        let address = self.nfs.as_ref().unwrap_or(&self.csi.volume_attributes);
+        address.host().map(Text::from)
     }
 }

@@ -144,7 +144,7 @@ impl<'a> DrainedPod<'a> {
                 || admission::policy::findings::keeps_terminating(context, pod, notes);
             termination::explain(context, pod, notes);
             if let Some(finding) = node_plugin::holds_up(context, &context.startup, pod) {
-                self.hangs = true;
+                self.hangs |= finding.reason == Reason::VolumeNotUnmounted;
                 notes.add_risk(finding);
             }
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     context::Context,
+    dependencies::volume_clients,
     drainer::Stance,
     notes::{KindsUsed, Notes},
     owners,
@@ -59,6 +60,10 @@ pub(super) fn by_node<'a>(
         let without_pod = outage.filter(|loss| loss.members.contains(&(node, None)));
         let mut findings = Vec::from_iter(without_pod.map(|loss| loss.finding.clone()));
         findings.extend(own.findings);
+        findings.extend(volume_clients::of_node(
+            context,
+            &context.snapshot.nodes()[node],
+        ));
         let drain = event.drain();
         findings.extend(drain.and_then(|it| scenario.dependencies.refused_cordon(context, it)));
         NodeForecast {

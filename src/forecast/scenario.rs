@@ -220,7 +220,7 @@ impl<'a> Scenario<'a> {
         let budgets = self.drained_pods.iter().filter_map(DrainedPod::budget);
         let budgets = budgets.filter(|model| seen.insert(Rc::as_ptr(model)));
         let members = budgets.flat_map(|model| &model.members);
-        let peers = self.workloads.iter().flat_map(|(it, _)| it.stand_ins());
+        let peers = self.workloads.iter().flat_map(|(it, _)| it.pods_of_group());
         let endpoints = self.dependencies.services.iter().flat_map(|it| &*it.pods);
         let is_starting = |&id: &PodId| {
             let pod = context.pod(id);

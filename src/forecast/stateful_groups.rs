@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::index::BySelector;
 use crate::cluster::{
-    Budget, Cluster, Labels, Meta, ReplicaSet, Selector, Service, StatefulSet, Text,
+    Budget, Cluster, Image, Labels, Meta, Pod, ReplicaSet, Selector, Service, StatefulSet, Text,
 };
 use crate::wording::some_of;
 
@@ -51,6 +51,8 @@ const ROLE_LABELS: [&str; 7] = [
     "cluster",
     "database",
 ];
+/// As the value of a pod's role label, each says that the others only follow it.
+const PRIMARY_ROLES: [&str; 3] = ["primary", "master", "leader"];
 const APP_LABELS: [&str; 2] = ["app.kubernetes.io/name", "app"];
 const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
 const DIRECTIONS: [&str; 5] = ["north", "south", "east", "west", "central"];
@@ -68,6 +70,8 @@ const SCRAPING: [&str; 6] = [
 pub(crate) struct StatefulGroup<'a> {
     /// By name.
     pub(crate) sets: Vec<&'a StatefulSet>,
+    /// Whether one Service reaches them all.
+    shares_service: bool,
 }
 
 impl StatefulGroup<'_> {
@@ -85,15 +89,32 @@ impl StatefulGroup<'_> {
     /// Whether the Service only gives one set's pods their addresses, which peers expect to come
     /// and go.
     pub(super) fn is_address_of_member(&self, service: &Service) -> bool {
-        let mut governed =
-            (self.sets.iter()).filter(|it| it.spec.service_name == service.meta.name);
         let mut selected =
             (self.sets.iter()).filter(|it| labels(it).includes(&service.spec.selector));
-        service.spec.cluster_ip == "None"
-            && governed.next().is_some()
-            && selected.next().is_some()
-            && selected.next().is_none()
+        let (Some(set), None) = (selected.next(), selected.next()) else {
+            return false;
+        };
+        let name = &service.meta.name;
+        let governs = self.sets.iter().any(|it| it.spec.service_name == *name);
+        if service.spec.cluster_ip == "None" {
+            return governs;
+        }
+        // Without a Service for the whole group, clients have only this one.
+        let is_internal = matches!(service.spec.r#type.as_str(), "" | "ClusterIP");
+        self.shares_service && is_internal && (governs || set.meta.name == *name)
     }
+}
+
+/// Whether the pod has been elected, as a label says that its template lacks. One in the template
+/// only says that it could be.
+pub(super) fn is_primary(pod: &Pod, set: &StatefulSet) -> bool {
+    pod.meta.labels.iter().any(|(key, value)| {
+        PRIMARY_ROLES
+            .iter()
+            .any(|it| value.eq_ignore_ascii_case(it))
+            && name_of_label(key).contains("role")
+            && !labels(set).is(key, value)
+    })
 }
 
 /// The groups of one namespace.
@@ -125,10 +146,17 @@ impl<'a> StatefulGroups<'a> {
         candidates.sort_by_cached_key(|(members, _)| order(members));
         for same in candidates.chunk_by(|a, b| names(&a.0) == names(&b.0)) {
             let sets = &same[0].0;
-            let has_both_ties = same.iter().any(|(_, is_budget)| *is_budget != same[0].1);
+            let shares_budget = same.iter().any(|(_, is_budget)| *is_budget);
+            let shares_service = same.iter().any(|(_, is_budget)| !is_budget);
             let is_taken = |set: &&StatefulSet| groups.by_set.contains_key(&*set.meta.name);
-            if sets.len() > 1 && !sets.iter().any(is_taken) && are_kin(sets, has_both_ties) {
-                let group = Rc::new(StatefulGroup { sets: sets.clone() });
+            if sets.len() > 1
+                && !sets.iter().any(is_taken)
+                && are_kin(sets, shares_budget, shares_service)
+            {
+                let group = Rc::new(StatefulGroup {
+                    sets: sets.clone(),
+                    shares_service,
+                });
                 let entries = names(sets).into_iter().map(|name| (name, group.clone()));
                 groups.by_set.extend(entries);
             }
@@ -218,22 +246,24 @@ impl<'a> Ties<'a> {
     }
 
     fn place_of(&self, set: &'a StatefulSet) -> Place<'a> {
-        let tells_role = |key: &str| {
-            let name = key.rsplit('/').next().unwrap_or(key).to_lowercase();
-            (ROLE_LABELS.iter().chain(&PARTS)).any(|word| name.contains(word))
-        };
-        let words = words(set);
-        let is_part = |word: &str| PARTS.iter().any(|part| word.starts_with(part));
-        let roles = words.iter().enumerate().filter(|&(place, word)| {
-            ROLES.contains(word)
-                || is_part(word)
-                || (place > 0 && PARTS.contains(&words[place - 1]))
+        let role_labels = labels(set).iter().filter_map(|(key, value)| {
+            let name = name_of_label(key);
+            let tells_role = (ROLE_LABELS.iter().chain(&PARTS)).any(|word| name.contains(word));
+            // Some charts make a component of each zone, as in `ingester-zone-a`.
+            let role = if name == "component" && roles_in(value).is_empty() {
+                words(value)
+                    .into_iter()
+                    .filter(|it| !is_index(it))
+                    .collect()
+            } else {
+                vec![value.as_str()]
+            };
+            tells_role.then_some((key, role))
         });
-        let role_labels = labels(set).iter().filter(|(key, _)| tells_role(key));
         Place {
             owner: (set.meta.controller()).map(|owner| (&owner.kind, &owner.name)),
             budgets: self.budgets.get(&*set.meta.name).cloned(),
-            roles: roles.map(|(_, word)| *word).collect(),
+            roles: roles_in(&set.meta.name),
             role_labels: role_labels.collect(),
         }
     }
@@ -262,29 +292,55 @@ struct Place<'a> {
     owner: Option<(&'a Text, &'a Text)>,
     budgets: Option<BTreeSet<usize>>,
     roles: Vec<&'a str>,
-    role_labels: Vec<&'a (Text, Text)>,
+    role_labels: Vec<(&'a Text, Vec<&'a str>)>,
 }
 
-/// Whether sets that share one tie show another sign of being a group. `has_both_ties` says that
-/// they share a budget and a Service.
-fn are_kin(sets: &[&StatefulSet], has_both_ties: bool) -> bool {
+/// The words of a name that tell of a job, or of a part of the data.
+fn roles_in(name: &str) -> Vec<&str> {
+    let words = words(name);
+    let is_part = |word: &str| PARTS.iter().any(|part| word.starts_with(part));
+    let roles = words.iter().enumerate().filter(|&(place, word)| {
+        ROLES.contains(word) || is_part(word) || (place > 0 && PARTS.contains(&words[place - 1]))
+    });
+    // `rs0` and `rs1` are two replica sets, where `rs-0` and `rs-1` are members of one.
+    let is_replica_set =
+        |word: &&str| (word.strip_prefix("rs")).is_some_and(|it| it.parse::<u32>().is_ok());
+    let replica_sets = name.split('-').filter(is_replica_set);
+    roles.map(|(_, word)| *word).chain(replica_sets).collect()
+}
+
+/// Whether sets that share a budget, a Service or both show another sign of being a group.
+fn are_kin(sets: &[&StatefulSet], shares_budget: bool, shares_service: bool) -> bool {
     let agree_on = |key: &&str| {
         let first = labels(sets[0]).get(key);
         sets.iter().all(|set| labels(set).get(key) == first)
     };
-    let names_app = APP_LABELS.iter().any(|key| labels(sets[0]).has(key));
-    let is_one_app = APP_LABELS.iter().all(agree_on) && RELEASE_LABELS.iter().all(agree_on);
+    let is_one_release = RELEASE_LABELS.iter().all(agree_on);
+    let is_one_app = is_one_release && APP_LABELS.iter().all(agree_on);
+    let have_same_images = sets.iter().all(|set| images(set).eq(images(sets[0])));
     let differing = differing_words(sets);
-    let are_numbered = (differing.as_ref()).is_some_and(|it| it.iter().all(|word| is_index(word)));
-    let has_owner = sets[0].meta.controller().is_some();
+    let are_numbered = differing.as_ref().is_some_and(|words| {
+        // Members are counted from 0 or 1, unlike `pg-14` and `pg-16`.
+        let is_version = |word: &&str| word.parse::<u32>().is_ok_and(|number| number > 1);
+        words.iter().all(|word| is_index(word))
+            && (have_same_images || !words.iter().all(is_version))
+    });
+    if sets[0].meta.controller().is_some() && (is_one_app || are_numbered) {
+        return true;
+    }
+    // One budget may well cover several installations of a program.
+    if !shares_service {
+        return are_numbered && is_one_release;
+    }
+    let names_app = APP_LABELS.iter().any(|key| labels(sets[0]).has(key));
     are_numbered
-        || (is_one_app && (names_app || has_owner))
-        || (has_both_ties && (is_one_app || differing.is_some()))
+        || (is_one_app && names_app)
+        || (shares_budget && have_same_images && (is_one_app || differing.is_some()))
 }
 
 /// The words in which the names differ, if they are otherwise equal and have a word in common.
 fn differing_words<'a>(sets: &[&'a StatefulSet]) -> Option<Vec<&'a str>> {
-    let names = Vec::from_iter(sets.iter().map(|set| words(set)));
+    let names = Vec::from_iter(sets.iter().map(|set| words(&set.meta.name)));
     let first = &names[0];
     if names.iter().any(|name| name.len() != first.len()) {
         return None;
@@ -295,31 +351,28 @@ fn differing_words<'a>(sets: &[&'a StatefulSet]) -> Option<Vec<&'a str>> {
     (places.len() < first.len()).then(|| places.iter().flat_map(words_at).collect())
 }
 
-/// Whether a word only counts the members or names their zone: `a`, `2`, `1b`, `east`, or a random
-/// suffix.
+/// Whether a word only counts the members or names their zone: `a`, `2`, `1b` or `east`.
 fn is_index(word: &str) -> bool {
     let has_digit = word.bytes().any(|byte| byte.is_ascii_digit());
-    word.len() == 1
-        || (has_digit && word.len() <= 3)
-        || (word.len() > 3 && !has_vowel(word))
-        || DIRECTIONS.contains(&word)
+    word.len() == 1 || (has_digit && word.len() <= 3) || DIRECTIONS.contains(&word)
 }
 
-/// The suffixes that Kubernetes makes up have none.
-fn has_vowel(word: &str) -> bool {
-    word.contains(['a', 'e', 'i', 'o', 'u'])
-}
-
-/// The words of its name. A number at the end of a longer word is one of its own.
-fn words(set: &StatefulSet) -> Vec<&str> {
-    let split = set.meta.name.split(['-', '.']).flat_map(|word| {
+/// A number at the end of a word is one of its own.
+fn words(name: &str) -> Vec<&str> {
+    let split = name.split(['-', '.']).flat_map(|word| {
         let stem = word.trim_end_matches(|letter: char| letter.is_ascii_digit());
-        // A random suffix may end in a digit by chance.
-        let is_word = has_vowel(stem) || word.len() <= 3;
-        let (stem, number) = word.split_at(if is_word { stem.len() } else { word.len() });
-        [stem, number]
+        [stem, &word[stem.len()..]]
     });
     split.filter(|word| !word.is_empty()).collect()
+}
+
+/// Without its prefix, and in lower case.
+fn name_of_label(key: &str) -> String {
+    key.rsplit('/').next().unwrap_or(key).to_lowercase()
+}
+
+fn images(set: &StatefulSet) -> impl Iterator<Item = Image> {
+    set.spec.template.spec.containers.iter().map(|it| it.image)
 }
 
 fn names<'a>(sets: &[&'a StatefulSet]) -> Vec<&'a str> {

@@ -69,6 +69,7 @@ fn the_clients_are_named_however_the_volume_names_its_server() {
     for mut volume in [
         json!({"nfs": {"server": ADDRESS}}),
         csi(json!({"server": ADDRESS})),
+        json!({"iscsi": {"targetPortal": format!("{ADDRESS}:3260")}}),
     ] {
         volume["name"] = json!("photos");
         let client = deployment("gallery", 2).pod_spec(json!({"volumes": [volume]}));
@@ -149,4 +150,49 @@ fn check_finds_replicas_that_share_a_claim_for_one_node() {
         let answer: Value = serde_json::from_slice(&answer).unwrap();
         assert_eq!(answer["verdict"], verdict, "{answer:#}");
     }
+}
+
+#[test]
+fn a_service_is_known_by_its_outside_addresses_too() {
+    let outside = "192.168.1.240";
+    for fields in [
+        json!({"status": {"loadBalancer": {"ingress": [{"ip": outside}]}}}),
+        json!({"spec": {"externalIPs": [outside]}}),
+    ] {
+        let mut dump = mounting(json!({"nfs": {"server": outside}}));
+        dump.edit("Service", "files", fields);
+        assert_eq!(stalled(&dump.json(&["forecast", "a"])), ["gallery"]);
+    }
+}
+
+#[test]
+fn a_node_serves_the_volumes_that_name_its_address() {
+    let mut dump = Dump::with_nodes(&["a", "b", "c", "d"]);
+    let addresses = json!([{"type": "InternalIP", "address": "172.16.0.1"}]);
+    dump.edit("Node", "a", json!({"status": {"addresses": addresses}}));
+    add_claim(
+        &mut dump,
+        "ReadWriteMany",
+        json!({"nfs": {"server": "172.16.0.1"}}),
+    );
+    for name in ["gallery", "wiki"] {
+        run_guarded(
+            &mut dump,
+            deployment(name, 2).claim("media"),
+            &["b", "c"],
+            1,
+        );
+    }
+    for command in [
+        &["forecast", "a"][..],
+        &["forecast", "a", "--failure"],
+        &["rehearse"],
+    ] {
+        assert_eq!(
+            stalled(&dump.json(command)),
+            ["gallery", "wiki"],
+            "{command:?}"
+        );
+    }
+    assert_eq!(dump.json(&["forecast", "b"])["verdict"], "Safe");
 }

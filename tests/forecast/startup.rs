@@ -110,9 +110,28 @@ fn a_full_list_of_images_does_not_show_that_one_is_missing() {
     let mut never = cluster(&["b"], pulled("Never"));
     list_images(&mut never, "b", &others);
     assert_quiet(&never);
+    list_images(
+        &mut never,
+        "a",
+        &[&others[1..], &[IMAGE.to_owned()]].concat(),
+    );
+    assert_eq!(drain(&never), ["ImageUnavailable?"]);
     let mut failing = with_failing_pull(web());
     list_images(&mut failing, "b", &others);
     assert_eq!(drain(&failing), ["ImageUnavailable?"]);
+}
+
+#[test]
+fn an_image_under_localhost_is_probably_in_no_registry() {
+    for (image, listed, expected) in [
+        ("localhost/app:1", "pause:3", &["ImageUnavailable?"][..]),
+        ("localhost/app:1", "localhost/app:1", &[]),
+        ("localhost:5000/app:1", "pause:3", &[]),
+    ] {
+        let mut dump = cluster(&["b"], web().container(json!({"image": image})));
+        list_images(&mut dump, "b", &[listed]);
+        assert_eq!(drain(&dump), expected, "{image}");
+    }
 }
 
 #[test]
@@ -314,8 +333,89 @@ fn a_node_starts_no_pods_if_several_are_stuck_and_none_has_started_since() {
     assert_quiet(&dump);
 }
 
+/// The problems when that many pods on `b` wait for that reason, each after `change`.
+fn with_waiting(count: usize, reason: &str, change: fn(Object, &str) -> Object) -> Vec<String> {
+    let mut dump = cluster(&["b"], web());
+    list_images(&mut dump, "b", &["pause:3"]);
+    for name in &["x", "y", "z"][..count] {
+        dump.add(change(waiting_pod(name, "b", reason), name));
+    }
+    drain(&dump)
+}
+
+#[test]
+fn pods_that_may_be_stuck_for_reasons_of_their_own_make_a_possible_harm() {
+    let possible = ["NodeStartsNoPods?"];
+    let own_image = |pod: Object, name: &str| pod.container(json!({"image": name}));
+    for reason in [
+        "CreateContainerError",
+        "RunContainerError",
+        "ImagePullBackOff",
+    ] {
+        assert_eq!(with_waiting(3, reason, own_image), possible, "{reason}");
+        assert_eq!(with_waiting(2, reason, own_image), [""; 0], "{reason}");
+    }
+    let one_image = |pod: Object, _: &str| pod.container(json!({"image": "typo"}));
+    assert_eq!(with_waiting(3, "ImagePullBackOff", one_image), [""; 0]);
+    let unreported = |pod: Object, _: &str| pod.with(json!({"status": {"containerStatuses": []}}));
+    assert_eq!(with_waiting(3, "ContainerCreating", unreported), possible);
+    let with_secret = |pod: Object, name: &str| {
+        pod.pod_spec(json!({"volumes": [{"name": "keys", "secret": {"secretName": name}}]}))
+    };
+    assert_eq!(with_waiting(3, "ContainerCreating", with_secret), possible);
+}
+
+#[test]
+fn a_node_is_doubted_after_five_minutes_and_blamed_after_seven() {
+    for (minute, expected) in [
+        (4, &[][..]),
+        (6, &["NodeStartsNoPods?"]),
+        (8, &["NodeStartsNoPods"]),
+    ] {
+        let mut dump = cluster(&["b"], web());
+        let heartbeat = format!("2021-01-01T00:0{minute}:00Z");
+        let ready = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": heartbeat});
+        for node in ["a", "b", "home"] {
+            dump.edit("Node", node, json!({"status": {"conditions": [ready]}}));
+        }
+        for name in ["x", "y", "z"] {
+            dump.add(waiting_pod(name, "b", "ContainerCreating"));
+        }
+        assert_eq!(drain(&dump), expected, "{minute}");
+    }
+}
+
+#[test]
+fn one_stuck_pod_is_enough_beside_a_failing_network_plugin() {
+    let mut dump = cluster(&["b"], web());
+    let volumes = json!([{"name": "cni", "hostPath": {"path": "/etc/cni/net.d"}}]);
+    let network = daemon_set("network").pod_spec(json!({"hostNetwork": true, "volumes": volumes}));
+    dump.run(network, &["b"]);
+    dump.edit("Pod", "network-0", waiting("CrashLoopBackOff"));
+    assert_quiet(&dump);
+    dump.add(waiting_pod("x", "b", "ContainerCreating"));
+    assert_eq!(drain(&dump), ["NodeStartsNoPods?"]);
+}
+
 /// `plugin-0` is on `a` and `plugin-1` on `b`. Each has its socket in that folder.
 fn with_driver(folder: &str) -> Dump {
+    with_plugin(plugin(&format!("plugins/{folder}/")), &["a", "b"])
+}
+
+fn plugin(path: &str) -> Object {
+    let path = format!("/var/lib/kubelet/{path}");
+    daemon_set("plugin")
+        .pod_spec(json!({"volumes": [{"name": "socket", "hostPath": {"path": path}}]}))
+}
+
+fn register(dump: &mut Dump, nodes: &[&str]) {
+    for node in ["a", "b"] {
+        let drivers = Vec::from_iter(nodes.contains(&node).then(|| json!({"name": DRIVER})));
+        dump.add(object("storage.k8s.io/v1", "CSINode", node).spec(json!({"drivers": drivers})));
+    }
+}
+
+fn with_plugin(plugin: Object, nodes: &[&str]) -> Dump {
     let mut dump = cluster(&["b"], web().claim("data"));
     let [volume, claim] = local_volume("data", "default", "a");
     let shared = json!({"accessModes": ["ReadWriteMany"]});
@@ -326,9 +426,7 @@ fn with_driver(folder: &str) -> Dump {
             .spec(shared)
             .annotation("pv.kubernetes.io/bind-completed", "yes"),
     );
-    let path = format!("/var/lib/kubelet/plugins/{folder}/");
-    let volumes = json!({"volumes": [{"name": "socket", "hostPath": {"path": path}}]});
-    dump.run(daemon_set("plugin").pod_spec(volumes), &["a", "b"]);
+    dump.run(plugin, nodes);
     dump
 }
 
@@ -349,6 +447,37 @@ fn a_volume_is_neither_mounted_nor_unmounted_without_its_node_plugin() {
     let mut other_driver = with_driver("files.example.com");
     other_driver.edit("Pod", "plugin-1", waiting("CrashLoopBackOff"));
     assert_quiet(&other_driver);
+}
+
+#[test]
+fn a_plugin_may_be_missing_where_other_nodes_have_it() {
+    let both = &["a", "b"][..];
+    for (running, registered, expected) in [
+        (both, both, &[][..]),
+        (&[], &[], &[]),
+        (&[], both, &[]),
+        (&["b"], &["b"], &["VolumeNotUnmounted"]),
+        (&["b"], both, &["VolumeNotUnmounted?"]),
+        (&["a"], both, &["NodePluginDown?"]),
+    ] {
+        let mut dump = with_plugin(plugin(&format!("plugins/{DRIVER}")), running);
+        register(&mut dump, registered);
+        assert_eq!(drain(&dump), expected, "{running:?} {registered:?}");
+    }
+}
+
+#[test]
+fn a_plugin_that_names_no_driver_is_known_by_its_registrar() {
+    for (container, expected) in [
+        ("node-driver-registrar", &["VolumeNotUnmounted?"][..]),
+        ("monitor", &[]),
+    ] {
+        let plugin = plugin("plugins_registry").container(json!({"name": container}));
+        let mut dump = with_plugin(plugin, &["a", "b"]);
+        register(&mut dump, &["a", "b"]);
+        dump.edit("Pod", "plugin-0", waiting("CrashLoopBackOff"));
+        assert_eq!(drain(&dump), expected);
+    }
 }
 
 fn with_sidecar(webhooks: &[(&str, &str)]) -> Dump {
@@ -375,6 +504,9 @@ fn an_injected_container_needs_a_webhook_that_still_matches() {
         (&[(injector, "old")], false),
         (&[(other, "old")], false),
         (&[(injector, "new"), (other, "old")], true),
+        (&[("iam-for-pods.amazonaws.com", "old")], true),
+        (&[("mesh-inject.example.com", "new"), (other, "old")], true),
+        (&[("proxy.example.com", "new"), (other, "old")], false),
     ] {
         let row = with_sidecar(webhooks).row("web-0");
         assert_eq!(row.has(InjectorGone), is_gone, "{webhooks:?}");
@@ -398,6 +530,10 @@ fn an_injector_may_be_a_policy_or_a_webhook_that_was_not_read() {
 /// The problems of a roll of a pool, whose nodes were made in those years, where `web` needs a label
 /// that the first `labelled` of them have.
 fn roll_of_pool(key: &str, labelled: usize, years: [u32; 3]) -> Vec<String> {
+    problems(&rehearse(&pool(key, labelled, years), "a b c"))
+}
+
+fn pool(key: &str, labelled: usize, years: [u32; 3]) -> Dump {
     let nodes = ["a", "b", "c"];
     let mut dump = Dump::with_nodes(&nodes);
     for (place, (node, year)) in nodes.into_iter().zip(years).enumerate() {
@@ -412,13 +548,19 @@ fn roll_of_pool(key: &str, labelled: usize, years: [u32; 3]) -> Vec<String> {
         &["a", "b"],
     );
     dump.add(budget("web", 1));
-    problems(&rehearse(&dump, "a b c"))
+    dump
 }
 
 #[test]
 fn a_new_node_lacks_a_label_that_only_a_part_of_its_pool_has() {
     let same_age = [2021; 3];
-    for key in ["edge", "example.com/edge", "node-role.kubernetes.io/edge"] {
+    for key in [
+        "edge",
+        "example.com/edge",
+        "node-role.kubernetes.io/edge",
+        "kubernetes.io/role",
+        "node.kubernetes.io/ingress",
+    ] {
         let found = roll_of_pool(key, 2, same_age);
         assert!(
             found.contains(&"LabelNotInherited".to_owned()),
@@ -428,4 +570,30 @@ fn a_new_node_lacks_a_label_that_only_a_part_of_its_pool_has() {
     assert_eq!(roll_of_pool("edge", 3, same_age), [""; 0]);
     assert_eq!(roll_of_pool(ZONE, 2, same_age), [""; 0]);
     assert_eq!(roll_of_pool("edge", 2, [2022, 2022, 2021]), [""; 0]);
+}
+
+#[test]
+fn neither_types_nor_seconds_nor_a_false_value_hide_a_label_that_was_set_by_hand() {
+    let is_lost =
+        |dump: &Dump| problems(&rehearse(dump, "a b c")).contains(&"LabelNotInherited".to_owned());
+    for (key, types, expected) in [
+        ("example.com/edge", ["m5", "m6", "m7"], true),
+        ("example.com/edge", ["g5", "g5", "m7"], false),
+        ("nvidia.com/gpu.present", ["g4", "g5", "m7"], false),
+    ] {
+        let mut dump = pool(key, 2, [2021; 3]);
+        for (node, name) in ["a", "b", "c"].into_iter().zip(types) {
+            label(&mut dump, node, "node.kubernetes.io/instance-type", name);
+        }
+        assert_eq!(is_lost(&dump), expected, "{key} {types:?}");
+    }
+    let mut one_batch = pool("edge", 2, [2021; 3]);
+    let just_before = json!({"metadata": {"creationTimestamp": "2020-12-31T23:59:58Z"}});
+    one_batch.edit("Node", "c", just_before);
+    assert!(is_lost(&one_batch));
+    for (value, expected) in [("false", true), ("other", false)] {
+        let mut dump = pool("edge", 2, [2021; 3]);
+        label(&mut dump, "c", "edge", value);
+        assert_eq!(is_lost(&dump), expected, "{value}");
+    }
 }

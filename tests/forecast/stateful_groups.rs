@@ -67,7 +67,7 @@ fn two_members_at_once_may_lose_the_majority_and_three_are_an_outage() {
     let two = ring(["a", "a", "c"], &service);
     (two.row("ring-a-0").lacks(NoReadyReplica)).says(
         MajorityLost,
-        "ring-a, ring-b and ring-c drops below a majority",
+        "ring-a, ring-b and ring-c drops below a majority: fewer than 2 of its 3",
     );
     assert!(ring(["a"; 3], &service).row("ring-a-0").has(NoReadyReplica));
     let paced = ring(["a"; 3], &[shared_budget()]);
@@ -85,9 +85,7 @@ fn two_members_at_once_may_lose_the_majority_and_three_are_an_outage() {
 #[test]
 fn strangers_shards_and_roles_are_no_group() {
     let whole_namespace = selecting(budget("all", 1), json!({}));
-    let labelled = |key: &str| {
-        RING.map(|name| member(name).pod_fields(json!({"metadata": {"labels": {key: name}}})))
-    };
+    let shards = RING.map(|name| labelled(member(name), "example.com/shard", name));
     let owned_apart = RING.map(|it| member(it).owned_by(&foreign("example.com/v1", "Db", it)));
     let other_programs = RING.map(|name| member(name).container(json!({"name": name})));
     let named = |names: [&str; 3]| names.map(member);
@@ -108,7 +106,7 @@ fn strangers_shards_and_roles_are_no_group() {
             named(["db-primary-0", "db-replica-1", "db-replica-2"]),
             both.clone(),
         ),
-        (labelled("example.com/shard"), both.clone()),
+        (shards, both.clone()),
         (owned_apart, both.clone()),
         (other_programs, both),
     ] {
@@ -131,5 +129,81 @@ fn a_primarys_own_service_still_goes_down() {
         let mut dump = ring(APART, &[shared_budget(), primary]);
         dump.edit("Pod", "ring-a-0", json!({"metadata": {"labels": leader}}));
         (dump.row("ring-a-0")).says(ServiceDown, "default/writes loses its last endpoint");
+    }
+}
+
+fn labelled(set: Object, key: &str, value: &str) -> Object {
+    set.pod_fields(json!({"metadata": {"labels": {key: value}}}))
+}
+
+#[test]
+fn no_other_set_stands_in_for_an_elected_primary() {
+    let role = |value: &str| json!({"metadata": {"labels": {"example.com/role": value}}});
+    let mut dump = ring(APART, &[shared_budget()]);
+    dump.edit("Pod", "ring-a-0", role("replica"));
+    assert_eq!(dump.forecast().verdict, Verdict::Safe);
+    dump.edit("Pod", "ring-a-0", role("master"));
+    (dump.row("ring-a-0")).says(NoReadyReplica, "has its group's primary");
+    for (command, verdict) in [
+        (&["forecast", "a", "--failure"][..], "Disruptive"),
+        (&["rehearse"], "Disruptive"),
+        (&["forecast", "b"], "Safe"),
+    ] {
+        assert_eq!(dump.json(command)["verdict"], verdict, "{command:?}");
+    }
+    let eligible = RING.map(|name| labelled(member(name), "role", "master"));
+    let dump = cluster(eligible, APART, &[shared_budget()]);
+    assert_eq!(dump.forecast().verdict, Verdict::Safe);
+}
+
+#[test]
+fn installations_and_versions_are_told_from_members() {
+    let plain: fn(&str) -> Object = member;
+    let own_image: fn(&str) -> Object = |name| member(name).container(json!({"image": name}));
+    let own_release: fn(&str) -> Object = |name| labelled(member(name), "release", name);
+    let one_app: fn(&str) -> Object = |name| labelled(member(name), "app", "redis");
+    let component: fn(&str) -> Object = |name| labelled(member(name), "component", name);
+    let budget = [shared_budget()];
+    let both = [shared_budget(), shared_service("ring")];
+    let databases = ["orders-db", "billing-db", "users-db"];
+    for (names, make, ties, is_group) in [
+        (
+            ["shop-mysql", "shop-pgsql", "shop-mssql"],
+            plain,
+            &budget[..],
+            false,
+        ),
+        (["pg-14", "pg-15", "pg-16"], own_image, &both, false),
+        (["pg-0", "pg-1", "pg-2"], own_image, &budget, true),
+        (RING, own_release, &budget, false),
+        (RING, own_release, &both, true),
+        (databases, own_image, &both, false),
+        (databases, plain, &both, true),
+        (databases, one_app, &budget, false),
+        (["mongo-rs0", "mongo-rs1", "mongo-rs2"], plain, &both, false),
+        (
+            ["mongo-rs-0", "mongo-rs-1", "mongo-rs-2"],
+            plain,
+            &both,
+            true,
+        ),
+        (RING, component, &both, true),
+        (databases, component, &both, false),
+    ] {
+        let verdict = cluster(names.map(make), APART, ties).forecast().verdict;
+        assert_eq!(verdict == Verdict::Safe, is_group, "{names:?}");
+    }
+}
+
+#[test]
+fn a_members_own_address_may_go_where_a_service_reaches_them_all() {
+    for (tie, is_down) in [(shared_service("ring"), false), (shared_budget(), true)] {
+        let mut dump = ring(APART, &[tie]);
+        dump.edit(
+            "Service",
+            "ring-a",
+            json!({"spec": {"clusterIP": "10.96.0.9"}}),
+        );
+        assert_eq!(dump.row("ring-a-0").has(ServiceDown), is_down);
     }
 }

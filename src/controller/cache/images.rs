@@ -1,6 +1,6 @@
 //! A node's list of images changes with each pull, and seldom bears on a forecast.
 
-use crate::cluster::{Cluster, Image, Node, Object, Pod, PullPolicy};
+use crate::cluster::{Cluster, Image, Node, Object, Pod};
 
 /// Whether the two are one Node, and differ only in images that any node can pull.
 pub(super) fn only_cache_changed(cluster: &Cluster, before: &Object, after: &Object) -> bool {
@@ -13,7 +13,7 @@ pub(super) fn only_cache_changed(cluster: &Cluster, before: &Object, after: &Obj
     let differs = |image: Image| old.has(image) != new.has(image) || old.extent != new.extent;
     let hangs_on_it = |pod: &Pod| {
         let containers = pod.spec.all_containers();
-        let never_pulled = containers.filter(|it| it.pull_policy() == PullPolicy::Never);
+        let never_pulled = containers.filter(|it| it.needs_preloading());
         let unpulled = pod.state.missing_images.iter().copied();
         never_pulled.map(|it| it.image).chain(unpulled).any(differs)
     };

@@ -15,6 +15,7 @@ pub(in crate::forecast) const INSTANCE_TYPE: &str = "node.kubernetes.io/instance
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Knowledge {
     provider_labels: Vec<String>,
+    hardware_domains: Vec<String>,
     size_numbers: Vec<String>,
     size_names: Vec<String>,
     size_words: BTreeMap<String, f64>,
@@ -31,6 +32,10 @@ pub(super) fn of(node: &Node) -> Option<&Text> {
 
 pub(in crate::forecast) fn is_provider_label(key: &str) -> bool {
     (KNOWN.provider_labels.iter()).any(|start| key.starts_with(start))
+}
+
+pub(in crate::forecast) fn hardware_domains() -> &'static [String] {
+    &KNOWN.hardware_domains
 }
 
 /// Whether the label follows from the instance type, and is not chosen beside it.

@@ -25,6 +25,11 @@ providerLabels:
   - eks.amazonaws.com/compute-type
   - eks.amazonaws.com/instance-
 
+# Programs label each node under these domains, by the hardware that they find. From
+# NVIDIA/k8s-device-plugin (GPU feature discovery), ROCm/k8s-device-plugin (the node labeller),
+# intel/intel-device-plugins-for-kubernetes, kubevirt/kubevirt (the node labeller), and EKS.
+hardwareDomains: [nvidia.com, amd.com, intel.com, kubevirt.io, amazonaws.com, aws.amazon.com]
+
 # The ends of the keys whose value is a number in proportion to the instance's size.
 sizeNumbers: [/instance-cpu, /instance-memory, /sku-cpu, /sku-memory]
 

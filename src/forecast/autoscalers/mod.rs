@@ -23,7 +23,7 @@ use crate::cluster::{AutoscalerFlags, Node, Object, Quantities, Snapshot, Time};
 
 pub(crate) use disruption_budgets::nodes_at_once;
 pub(crate) use expiry::{Expiry, expiries};
-pub(super) use instance_types::{INSTANCE_TYPE, is_provider_label};
+pub(super) use instance_types::{INSTANCE_TYPE, hardware_domains, is_provider_label};
 pub(super) use karpenter::{consolidation_onto, is_immovable, is_settling, nodes_being_deleted};
 pub(super) use node_pools::{as_deleting, static_replacement};
 pub(super) use supply::{

@@ -40,7 +40,7 @@ impl Majority {
                 && let Ok(replicas @ 3..) = usize::try_from(group.replicas())
                 && seen.insert(Rc::as_ptr(group))
             {
-                let members = workload.stand_ins().copied().collect();
+                let members = workload.pods_of_group().copied().collect();
                 let title = format!("The group of {}", group.title());
                 all.push(Self::new(members, replicas, title, true));
             }
@@ -82,8 +82,8 @@ impl Majority {
         notes.add(
             Reason::MajorityLost,
             format!(
-                "{} drops below a majority, {} Ready of its {} replicas. If they need a quorum, \
-                 it stops serving.",
+                "{} drops below a majority: fewer than {} of its {} replicas are Ready. If they \
+                 need a quorum, it stops serving.",
                 self.title, self.needed, self.replicas
             ),
             remedy,

@@ -6,6 +6,7 @@ mod control_plane;
 mod majority;
 pub(super) mod outage;
 mod services;
+pub(super) mod volume_clients;
 pub(crate) mod volumes;
 mod webhooks;
 

@@ -60,10 +60,10 @@ impl<'a> Run<'_, 'a> {
         }
         let suspects = arrival.suspects();
         let is_open = |&id: &NodeId| !self.cache.is_drained(id) && attempt.fits(id);
-        let Some(bad) = suspects.iter().copied().find(is_open) else {
+        let Some(bad) = suspects.iter().find(is_open) else {
             return outlook;
         };
-        let good = fitting(attempt, nodes, |id| suspects.binary_search(&id).is_err());
+        let good = fitting(attempt, nodes, |id| !suspects.contains(id));
         if !good.is_empty() {
             outlook.risk = arrival.obstacle_on(node(bad)).map(Box::new);
             if self.is_unlucky() {
@@ -139,7 +139,7 @@ fn fitting(
     let mut wanted = Vec::from_iter(sample.iter().copied().filter(|&id| is_wanted(id)));
     if wanted.is_empty() {
         let others = attempt.candidates();
-        wanted.extend(others.iter().find(|&&id| attempt.fits(id) && is_wanted(id)));
+        wanted.extend(others.iter().find(|&&id| is_wanted(id) && attempt.fits(id)));
     }
     wanted
 }

@@ -261,14 +261,15 @@ impl<'a> Run<'_, 'a> {
     fn check_for_outage(&mut self, slot: SlotId) {
         let (workload, group) = (&self.slots[slot].workload, self.slots[slot].group);
         let Some(group) = group else { return };
-        let groups = || self.scenario.with_other_sets(group);
+        let shares_fate = |other: &_| *other == group || !workload.has_primary;
+        let groups = || self.scenario.with_other_sets(group).filter(shares_fate);
         let new_pods = groups().flat_map(|group| &self.groups[group].new_pods);
         let is_down = matches!(
             workload.kind,
             WorkloadKind::Replicas | WorkloadKind::Ordered(_)
         ) && !(workload.stand_ins().chain(new_pods)).any(|&pod| self.is_healthy(pod));
         if is_down {
-            for group in self.scenario.with_other_sets(group) {
+            for group in groups() {
                 self.groups[group].had_outage = true;
             }
         }

@@ -159,11 +159,21 @@ impl<'a> Run<'_, 'a> {
             && self.groups[drained.group].had_outage
             && !drained.notes.has(Reason::NoReadyReplica)
         {
-            let message = format!(
-                "{title} has no ready replica from this eviction until a replacement is \
-                     Ready."
-            );
-            notes.tell(Reason::NoReadyReplica, message);
+            if (drained.plan.workload.as_ref()).is_some_and(|it| it.has_primary) {
+                notes.add(
+                    Reason::NoReadyReplica,
+                    format!(
+                        "{title} has its group's primary, so there is none from this eviction \
+                         until another member takes over."
+                    ),
+                    "Switch over to a member on another node first, or accept the outage.",
+                );
+            } else {
+                let message = format!(
+                    "{title} has no ready replica from this eviction until a replacement is Ready."
+                );
+                notes.tell(Reason::NoReadyReplica, message);
+            }
         }
         if matches!(workload.kind, WorkloadKind::Job(_) | WorkloadKind::Restarts)
             && !drained.pod.is_pending()

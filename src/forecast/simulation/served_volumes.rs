@@ -5,48 +5,26 @@ use super::{
     slot::{ReplicaSlot, SlotState},
     state::Run,
 };
-use crate::api::{Fate, Finding, Reason};
-use crate::cluster::{Kind, Pod, PodId, Service, Volume, VolumeServer};
+use crate::api::{Fate, Reason};
+use crate::cluster::{Pod, PodId, Service, VolumeServer};
 use crate::forecast::{
-    eviction::EvictionCheck, notes::Notes, owners, scenario::DrainedPod, workloads::AfterEviction,
+    dependencies::volume_clients::{self, name_of},
+    eviction::EvictionCheck,
+    notes::Notes,
+    scenario::DrainedPod,
+    workloads::AfterEviction,
 };
 use crate::wording::some_of;
 
-impl<'a> Run<'_, 'a> {
+impl Run<'_, '_> {
     pub(super) fn explain_served_volumes(&self, drained: &DrainedPod, notes: &mut Notes) {
         if !self.context.snapshot.volume_servers().is_empty() && drained.pod.is_active() {
-            self.explain_clients(drained, notes);
+            let servers = self.servers_lost_with(drained);
+            let is_other = |pod: &Pod| !std::ptr::eq(pod, drained.pod);
+            let stall = volume_clients::stall(self.context, "It", &servers, is_other);
+            notes.findings.extend(stall);
             self.explain_unmount(drained, notes);
         }
-    }
-
-    fn explain_clients(&self, drained: &DrainedPod, notes: &mut Notes) {
-        let snapshot = self.context.snapshot;
-        let servers = self.servers_lost_with(drained);
-        let mut clients = Vec::from_iter(servers.iter().flat_map(|it| self.clients_of(it)));
-        clients.retain(|(pod, _)| !std::ptr::eq(*pod, drained.pod));
-        clients.sort_by_key(|(pod, _)| pod.meta.key());
-        clients.dedup_by_key(|(pod, _)| pod.meta.key());
-        if clients.is_empty() {
-            return;
-        }
-        let victim =
-            |(pod, _): &(&Pod, _)| owners::victim(snapshot, Kind::Pod, &pod.meta, Fate::Stays);
-        // Replicas all tell the same story, and would fill the report.
-        let mut victims = Vec::from_iter(clients.iter().map(victim));
-        victims.dedup_by_key(|victim| (victim.workload(), victim.disposable));
-        let mut volumes = Vec::from_iter(clients.iter().map(|(pod, volume)| name_of(pod, volume)));
-        volumes.sort();
-        volumes.dedup();
-        let message = format!(
-            "It serves {}. Reads and writes stall in {} until it is back.",
-            some_of(volumes),
-            some_of(clients.iter().map(|(pod, _)| &pod.meta))
-        );
-        notes.findings.push(Finding {
-            victims,
-            ..Finding::of(Reason::VolumeServerDown, message)
-        });
     }
 
     fn servers_lost_with(&self, drained: &DrainedPod) -> Vec<VolumeServer> {
@@ -68,21 +46,6 @@ impl<'a> Run<'_, 'a> {
             .filter_map(|it| dependencies.services[it].service);
         let services = services.map(|service| VolumeServer::Service(service.meta.key()));
         services.chain(VolumeServer::all_of(drained.pod)).collect()
-    }
-
-    /// The running pods that mount from it, each with that volume.
-    fn clients_of(&self, server: &VolumeServer) -> Vec<(&'a Pod, &'a Volume)> {
-        let snapshot = self.context.snapshot;
-        let servers = snapshot.volume_servers();
-        let pods = (servers.namespaces_using(server)).flat_map(|it| snapshot.pods_in(it));
-        pods.map(|id| self.context.pod(id))
-            .filter(|pod| pod.is_active() && !pod.node.is_empty())
-            .filter_map(|pod| {
-                let is_served =
-                    |it: &&Volume| servers.of_volume(snapshot, pod, it).as_ref() == Some(server);
-                Some((pod, pod.spec.volumes.iter().find(is_served)?))
-            })
-            .collect()
     }
 
     /// The kubelet removes a pod only once its volumes are unmounted.
@@ -124,6 +87,7 @@ impl<'a> Run<'_, 'a> {
             VolumeServer::Service(key) => (snapshot.get::<Service>(&key.namespace, &key.name))
                 .map_or_else(Vec::new, |it| self.context.pods_behind(it).to_vec()),
             VolumeServer::Pod(key) => snapshot.pods_in(&key.namespace).filter(is_server).collect(),
+            VolumeServer::Node(_) => Vec::new(),
             VolumeServer::Exporter(_) => {
                 let drained = self.scenario.drained_pods.iter().map(|drained| drained.id);
                 drained.filter(is_server).collect()
@@ -145,14 +109,5 @@ impl<'a> Run<'_, 'a> {
             None => self.context.is_starting(self.context.pod(id)),
         };
         self.is_healthy(id) || is_not_played || self.slot(id).is_some_and(is_replaced)
-    }
-}
-
-/// `claim shop/media`, or `volume shop/media` for one in the pod's own spec.
-fn name_of(pod: &Pod, volume: &Volume) -> String {
-    let namespace = &pod.meta.namespace;
-    match volume.claim_name_in(&pod.meta.name) {
-        Some(claim) => format!("claim {namespace}/{claim}"),
-        None => format!("volume {namespace}/{}", volume.name),
     }
 }

@@ -2,9 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Arrival, Force, Obstacle};
+use super::{Arrival, Force, NodeList, Obstacle};
 use crate::api::Reason;
-use crate::cluster::{Extent, Health, Image, Key, Node, NodeId, PodSpec, Snapshot, Text};
+use crate::cluster::{Extent, Health, Image, Key, Node, PodSpec, Snapshot, Text};
 
 const LABELS: [&str; 2] = ["kubernetes.io/arch", "beta.kubernetes.io/arch"];
 
@@ -88,7 +88,8 @@ impl Arrival<'_, '_> {
         }
         of(node).is_some_and(|architecture| {
             let record = self.images().architectures.0.get(architecture);
-            let is_listed = |image| record.is_some_and(|it| it.listed.contains(&image));
+            let is_listed =
+                |image: Image| record.is_some_and(|it| it.listed.contains(&image.as_listed()));
             !self.untried_images(architecture).all(is_listed)
                 && !is_declared(self.pod.spec(), architecture)
         })
@@ -113,12 +114,22 @@ impl Arrival<'_, '_> {
     }
 }
 
-pub(super) fn suspects(arrival: &Arrival) -> Vec<NodeId> {
+pub(super) fn suspects(arrival: &Arrival) -> Vec<NodeList> {
     let nodes = arrival.context.snapshot.nodes();
     let names = arrival.images().architectures.0.keys();
     let failing = names.filter(|name| arrival.crashing_on(name).is_some());
-    let nodes_of = |name| (0..nodes.len()).filter(move |&id| of(&nodes[id]) == Some(name));
-    failing.flat_map(nodes_of).collect()
+    let nodes_of = |name: &Text| {
+        let find = || {
+            (0..nodes.len())
+                .filter(|&id| of(&nodes[id]) == Some(name))
+                .collect()
+        };
+        arrival
+            .cache
+            .nodes_by_architecture
+            .get_or(name.clone(), find)
+    };
+    failing.map(nodes_of).collect()
 }
 
 pub(super) fn obstacle(arrival: &Arrival, node: &Node) -> Option<Obstacle> {

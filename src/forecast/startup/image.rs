@@ -1,13 +1,14 @@
 //! An image that the node does not have, and cannot pull (kubelet, `images/image_manager.go`).
 
-use std::{cell::OnceCell, rc::Rc};
+use std::cell::OnceCell;
 
 use foldhash::HashMap;
 
-use super::{Arrival, Force, Obstacle, architecture};
+use super::{Arrival, Force, NodeList, Obstacle, architecture};
 use crate::api::Reason;
 use crate::cluster::{
-    Container, DaemonSet, Extent, Image, Node, NodeId, Pod, PodSpec, PullPolicy, Snapshot, Text,
+    Container, DaemonSet, Extent, Image, List, Named, Node, Pod, PodSpec, PullPolicy, Snapshot,
+    Text,
 };
 use crate::forecast::{
     context::{Context, grouped},
@@ -30,8 +31,19 @@ struct Failure {
 
 #[derive(Default)]
 pub(super) struct NodesLacking {
-    by_image: Memo<(Image, PullPolicy), Rc<[NodeId]>>,
+    by_image: Memo<Pull, NodeList>,
     any_node_has_list: OnceCell<bool>,
+}
+
+/// All of a container and its pod that decides which nodes may not get the image.
+#[derive(PartialEq, Eq, Hash)]
+struct Pull {
+    image: Image,
+    policy: PullPolicy,
+    secrets: List<Named>,
+    /// Of the old node, if there is one.
+    architecture: Option<Option<Text>>,
+    is_large: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -156,8 +168,7 @@ fn in_doubt<'r>(arrival: &'r Arrival) -> impl Iterator<Item = &'r Container> {
     let pulls = &arrival.images().pulls;
     arrival.pod.spec().all_containers().filter(|container| {
         container.image.is_known()
-            && (container.pull_policy() == PullPolicy::Never
-                || pulls.0.contains_key(&container.image))
+            && (container.needs_preloading() || pulls.0.contains_key(&container.image))
     })
 }
 
@@ -168,25 +179,58 @@ fn needs(arrival: &Arrival, container: &Container, node: &Node) -> Option<Force>
     }
     match presence(arrival, container, node) {
         Presence::Absent => Some(Force::Stops),
-        Presence::Unknown if container.pull_policy() != PullPolicy::Never => Some(Force::MayStop),
+        Presence::Unknown if !container.needs_preloading() || is_large(arrival, container) => {
+            Some(Force::MayStop)
+        }
         Presence::Unknown | Presence::Present => None,
     }
 }
 
-pub(super) fn suspects(arrival: &Arrival) -> Vec<NodeId> {
-    let (nodes, mut suspects) = (arrival.context.snapshot.nodes(), Vec::new());
-    for container in in_doubt(arrival) {
-        let lacks = |&id: &NodeId| needs(arrival, container, &nodes[id]).is_some();
-        let find = || (0..nodes.len()).filter(lacks).collect();
-        let key = (container.image, container.pull_policy());
-        let lacking = arrival.cache.nodes_lacking.by_image.get_or(key, find);
-        let is_suspect = |&id: &NodeId| {
-            container.pull_policy() == PullPolicy::Never
-                || worst_failure(arrival, container, &nodes[id]).is_some()
+/// Whether the image made it into the old node's full list, and so would probably be in another.
+fn is_large(arrival: &Arrival, container: &Container) -> bool {
+    let list = arrival.old_node.map(|node| &node.status.images);
+    list.is_some_and(|list| list.extent == Extent::Cut && list.has(container.image))
+}
+
+/// Whether the node may have to pull one of the pod's images.
+pub(super) fn must_pull(arrival: &Arrival, node: &Node) -> bool {
+    let mut containers = arrival.pod.spec().all_containers();
+    containers.any(|it| !it.needs_preloading() && needs(arrival, it, node).is_some())
+}
+
+/// Whether no other node fails to pull an image that this pod's node fails to.
+pub(super) fn fails_only_there(arrival: &Arrival, pod: &Pod) -> bool {
+    let pulls = &arrival.images().pulls.0;
+    let mut failures = pod
+        .state
+        .missing_images
+        .iter()
+        .filter_map(|it| pulls.get(it));
+    failures.any(|failures| failures.iter().all(|it| it.pod.node == pod.node))
+}
+
+pub(super) fn suspects(arrival: &Arrival) -> Vec<NodeList> {
+    let nodes = arrival.context.snapshot.nodes();
+    let of_container = |container: &Container| {
+        let is_suspect = |node: &Node| {
+            (container.needs_preloading() || worst_failure(arrival, container, node).is_some())
+                && needs(arrival, container, node).is_some()
         };
-        suspects.extend(lacking.iter().copied().filter(is_suspect));
-    }
-    suspects
+        let find = || {
+            (0..nodes.len())
+                .filter(|&id| is_suspect(&nodes[id]))
+                .collect()
+        };
+        let pull = Pull {
+            image: container.image,
+            policy: container.pull_policy(),
+            secrets: arrival.pod.spec().image_pull_secrets.clone(),
+            architecture: arrival.old_node.map(|it| architecture::of(it).cloned()),
+            is_large: is_large(arrival, container),
+        };
+        arrival.cache.nodes_lacking.by_image.get_or(pull, find)
+    };
+    in_doubt(arrival).map(of_container).collect()
 }
 
 fn worst_failure<'r>(
@@ -203,16 +247,31 @@ pub(super) fn obstacle(arrival: &Arrival, node: &Node) -> Option<Obstacle> {
     let of_container = |container: &Container| {
         let need = needs(arrival, container, node)?;
         let (name, reason) = (&container.name, Reason::ImageUnavailable);
+        let lacks = if need == Force::Stops {
+            "lacks"
+        } else {
+            "may lack"
+        };
         if container.pull_policy() == PullPolicy::Never {
             let why = format!(
-                "which lacks the image of container {name}. Its imagePullPolicy is Never, so \
+                "which {lacks} the image of container {name}. Its imagePullPolicy is Never, so \
                  nothing pulls it"
             );
             let remedy = "Load the image onto the nodes that may take the pod, or push it to a \
                           registry and change the imagePullPolicy.";
             return Some(Obstacle::new(reason, need, node, why, remedy));
         }
-        let (force, witness) = worst_failure(arrival, container, node)?;
+        let failure = worst_failure(arrival, container, node);
+        if failure.is_none() && container.needs_preloading() {
+            let why = format!(
+                "which {lacks} the image of container {name}. That image is named under \
+                 localhost/, so it is probably in no registry"
+            );
+            let remedy =
+                "Load the image onto the nodes that may take the pod, or push it to a registry.";
+            return Some(Obstacle::new(reason, Force::MayStop, node, why, remedy));
+        }
+        let (force, witness) = failure?;
         let must_pull = match (container.pull_policy(), need) {
             (PullPolicy::Always, _) => "where imagePullPolicy: Always makes it pull",
             (_, Force::Stops) => "which has not cached",

@@ -1,10 +1,26 @@
 //! A container that admission added to the running pod, and that nothing will add again.
 
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
 use crate::api::Reason;
 use crate::cluster::{Container, Coverage, Kind, Labels, PodSpec, Text, Webhook};
 use crate::forecast::admission::{ApiCall, Call, mutations::Precedent, policy};
 use crate::forecast::{context::Context, notes::Notes};
 use crate::wording::some_of;
+
+/// `injectors.yaml` says what each field is.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Knowledge {
+    non_injectors: Vec<Text>,
+    common_words: Vec<Text>,
+}
+
+static KNOWN: LazyLock<Knowledge> = LazyLock::new(|| {
+    serde_saphyr::from_str(include_str!("injectors.yaml")).expect("the built-in data is valid")
+});
 
 /// `labels` are the template's. `stored` is the replacement, as admission is taken to leave it.
 pub(in crate::forecast) fn explain(
@@ -58,24 +74,24 @@ fn may_inject(context: &Context, namespace: &str, labels: &Labels, container: &s
         .filter(|(configuration, _)| configuration.kind() == kind);
     let for_pods = mutating
         .map(|(_, webhook)| webhook)
-        .filter(|webhook| webhook.sees_creation_of(""));
-    let (namesakes, others): (Vec<_>, Vec<_>) =
-        for_pods.partition(|webhook| is_named_after(container, webhook));
-    let candidates = if namesakes.is_empty() {
-        others
-    } else {
-        namesakes
-    };
+        .filter(|it| it.sees_creation_of("") && !KNOWN.non_injectors.contains(&it.name));
+    let mut candidates = Vec::from_iter(for_pods);
+    // A webhook that sees every pod may inject nothing. It is ruled out where another is named
+    // after the container's product, which is its first word.
+    let words = || container.split('-');
+    let product = words().next().unwrap_or_default();
+    if candidates.iter().any(|it| is_named_after(product, it)) {
+        candidates.retain(|it| words().any(|word| is_named_after(word, it)));
+    }
     let creation = ApiCall::about(Call::Create, namespace, labels);
     candidates.iter().any(|&webhook| {
         policy::of_webhook(context, (kind, webhook), &creation) != policy::Match::No
     })
 }
 
-/// Many clusters have a webhook that sees every pod and injects nothing. It is ruled out where
-/// another has the container's name in its domain, as `namespace.sidecar-injector.istio.io` has
-/// that of `istio-proxy`.
-fn is_named_after(container: &str, webhook: &Webhook) -> bool {
-    let product = webhook.name.rsplit('.').nth(1);
-    product.is_some_and(|product| product.len() > 3 && container.starts_with(product))
+/// As `vault.hashicorp.com` is after `vault`, and `sidecar-injector.dapr.io` after `daprd`.
+fn is_named_after(word: &str, webhook: &Webhook) -> bool {
+    webhook.name.split(['.', '-']).any(|own| {
+        own.len() > 3 && word.starts_with(own) && KNOWN.common_words.iter().all(|it| it != own)
+    })
 }

@@ -14,9 +14,9 @@ use std::{cell::OnceCell, rc::Rc};
 
 pub(super) use node::dead_kubelet;
 
-use super::{context::Context, scheduler::NewPod};
+use super::{context::Context, memo::Memo, scheduler::NewPod};
 use crate::api::{Finding, Reason};
-use crate::cluster::{Extent, Node, NodeId, Snapshot};
+use crate::cluster::{Extent, Node, NodeId, Snapshot, Text};
 
 /// What the real pods show of their images. A roll keeps it from its start, since it moves those
 /// pods, and the ones that it makes prove nothing.
@@ -39,8 +39,26 @@ impl ImageEvidence {
 pub(super) struct Cache<'a> {
     pub(super) images: OnceCell<Rc<ImageEvidence>>,
     nodes_lacking: image::NodesLacking,
-    stuck_pods: OnceCell<stuck_pods::ByNode<'a>>,
-    plugins_down: OnceCell<node_plugin::ByNode<'a>>,
+    nodes_by_architecture: Memo<Text, NodeList>,
+    stuck_pods: stuck_pods::Cache<'a>,
+    plugins: node_plugin::Cache<'a>,
+}
+
+/// Sorted. Each is made once for all the pods that it concerns, since it may hold every node.
+type NodeList = Rc<[NodeId]>;
+
+/// The nodes against which the cluster's pods speak. Each is a risk wherever the replacement is
+/// expected to land.
+pub(super) struct Suspects(Vec<NodeList>);
+
+impl Suspects {
+    pub(super) fn iter(&self) -> impl Iterator<Item = NodeId> {
+        self.0.iter().flat_map(|list| list.iter().copied())
+    }
+
+    pub(super) fn contains(&self, node: NodeId) -> bool {
+        self.0.iter().any(|list| list.binary_search(&node).is_ok())
+    }
 }
 
 /// A pod that is about to get a node.
@@ -94,16 +112,12 @@ impl Arrival<'_, '_> {
         found.into_iter().flatten().min_by_key(|it| it.force)
     }
 
-    /// The nodes against which the cluster's pods speak, sorted. Each is a risk wherever the
-    /// replacement is expected to land.
-    pub(super) fn suspects(&self) -> Vec<NodeId> {
-        let mut nodes = image::suspects(self);
-        nodes.extend(node_plugin::suspects(self));
-        nodes.extend(stuck_pods::suspects(self));
-        nodes.extend(architecture::suspects(self));
-        nodes.sort_unstable();
-        nodes.dedup();
-        nodes
+    pub(super) fn suspects(&self) -> Suspects {
+        let mut lists = image::suspects(self);
+        lists.extend(node_plugin::suspects(self));
+        lists.extend(stuck_pods::suspects(self));
+        lists.extend(architecture::suspects(self));
+        Suspects(lists)
     }
 }
 

@@ -22,6 +22,7 @@ use crate::forecast::{
     eviction::termination,
     notes::Notes,
     scheduler::ClaimSource,
+    stateful_groups,
 };
 
 pub(super) const REVISION: &str = "controller-revision-hash";
@@ -157,7 +158,12 @@ impl<'a> Set<'_, 'a> {
         let other_sets = (stateful_group.iter().flat_map(|group| &group.sets))
             .filter(|other| other.meta.name != set.meta.name);
         let pods_of_other_sets = other_sets.flat_map(|other| context.active_pods_of(&other.meta));
+        let is_primary = |&id: &PodId| {
+            let pod = context.pod(id);
+            pod.is_healthy() && stateful_groups::is_primary(pod, set)
+        };
         Workload {
+            has_primary: stateful_group.is_some() && self.members.iter().any(is_primary),
             pods_of_other_sets: pods_of_other_sets.collect(),
             stateful_group,
             vacancies,

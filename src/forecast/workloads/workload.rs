@@ -87,6 +87,8 @@ pub(in crate::forecast) struct Workload<'a> {
     pub(in crate::forecast) stateful_group: Option<Rc<StatefulGroup<'a>>>,
     /// The active pods of the other sets of that group.
     pub(in crate::forecast) pods_of_other_sets: Vec<PodId>,
+    /// Whether one of its pods is the group's primary, for which the other sets do not stand in.
+    pub(in crate::forecast) has_primary: bool,
     /// How many of its pods can go without a replacement.
     pub(in crate::forecast) surplus: usize,
     /// Pods that it lacks already, and will create if it can.
@@ -131,6 +133,7 @@ impl<'a> Workload<'a> {
             peers,
             stateful_group: None,
             pods_of_other_sets: Vec::new(),
+            has_primary: false,
             surplus: 0,
             vacancies: Vec::new(),
             kind,
@@ -147,6 +150,16 @@ impl<'a> Workload<'a> {
 
     /// The active pods, any one of which keeps it up.
     pub(in crate::forecast) fn stand_ins(&self) -> impl Iterator<Item = &PodId> {
+        let others = if self.has_primary {
+            &[][..]
+        } else {
+            &self.pods_of_other_sets
+        };
+        self.peers.iter().chain(others)
+    }
+
+    /// Its active pods, and those of the other sets of its group.
+    pub(in crate::forecast) fn pods_of_group(&self) -> impl Iterator<Item = &PodId> {
         self.peers.iter().chain(&self.pods_of_other_sets)
     }
 

@@ -535,6 +535,15 @@ static LIST_META: Message = Message(&[
     Field(4, "remainingItemCount", One, Integer),
     Field(5, "shardInfo", One, Skipped),
 ]);
+static LOAD_BALANCER_INGRESS: Message = Message(&[
+    Field(1, "ip", UnlessZero, Text),
+    Field(2, "hostname", UnlessZero, Text),
+    Field(3, "ipMode", One, Text),
+    Field(4, "ports", List, Object(&PORT_STATUS)),
+]);
+static LOAD_BALANCER_STATUS: Message = Message(&[
+    Field(1, "ingress", List, Object(&LOAD_BALANCER_INGRESS)),
+]);
 static LOCAL_OBJECT_REFERENCE: Message = Message(&[
     Field(1, "name", UnlessZero, Text),
 ]);
@@ -551,6 +560,10 @@ static NODE: Message = Message(&[
     Field(1, "metadata", UnlessZero, Object(&OBJECT_META)),
     Field(2, "spec", UnlessZero, Object(&NODE_SPEC)),
     Field(3, "status", UnlessZero, Object(&NODE_STATUS)),
+]);
+static NODE_ADDRESS: Message = Message(&[
+    Field(1, "type", One, Text),
+    Field(2, "address", One, Text),
 ]);
 static NODE_AFFINITY: Message = Message(&[
     Field(1, "requiredDuringSchedulingIgnoredDuringExecution", One, Object(&NODE_SELECTOR)),
@@ -597,7 +610,7 @@ static NODE_STATUS: Message = Message(&[
     Field(2, "allocatable", Map, Quantity),
     Field(3, "phase", UnlessZero, Text),
     Field(4, "conditions", List, Object(&NODE_CONDITION)),
-    Field(5, "addresses", List, Skipped),
+    Field(5, "addresses", List, Object(&NODE_ADDRESS)),
     Field(6, "daemonEndpoints", UnlessZero, Skipped),
     Field(7, "nodeInfo", UnlessZero, Object(&NODE_SYSTEM_INFO)),
     Field(8, "images", List, Object(&CONTAINER_IMAGE)),
@@ -956,6 +969,11 @@ static POD_TEMPLATE_SPEC: Message = Message(&[
     Field(1, "metadata", UnlessZero, Object(&OBJECT_META)),
     Field(2, "spec", UnlessZero, Object(&POD_SPEC)),
 ]);
+static PORT_STATUS: Message = Message(&[
+    Field(1, "port", One, Integer),
+    Field(2, "protocol", One, Text),
+    Field(3, "error", One, Text),
+]);
 static PORTWORX_VOLUME_SOURCE: Message = Message(&[
     Field(1, "volumeID", One, Text),
     Field(2, "fsType", UnlessZero, Text),
@@ -1182,7 +1200,7 @@ static SERVICE_SPEC: Message = Message(&[
     Field(23, "trafficDistribution", One, Text),
 ]);
 static SERVICE_STATUS: Message = Message(&[
-    Field(1, "loadBalancer", UnlessZero, Skipped),
+    Field(1, "loadBalancer", UnlessZero, Object(&LOAD_BALANCER_STATUS)),
     Field(2, "conditions", List, Object(&CONDITION)),
 ]);
 static SESSION_AFFINITY_CONFIG: Message = Message(&[
