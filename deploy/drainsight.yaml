@@ -475,6 +475,7 @@ spec:
                           - InjectedAtAdmission
                           - InjectionMissed
                           - EvictionMayBeDenied
+                          - ReplacementMayNotBeReady
                           - InjectorGone
                           - FinalizerPending
                           - NodeNotReady
@@ -725,6 +726,7 @@ spec:
                       - InjectedAtAdmission
                       - InjectionMissed
                       - EvictionMayBeDenied
+                      - ReplacementMayNotBeReady
                       - InjectorGone
                       - FinalizerPending
                       - NodeNotReady
@@ -1122,6 +1124,7 @@ spec:
                             - InjectedAtAdmission
                             - InjectionMissed
                             - EvictionMayBeDenied
+                            - ReplacementMayNotBeReady
                             - InjectorGone
                             - FinalizerPending
                             - NodeNotReady
@@ -1574,7 +1577,7 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+    resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
     verbs: [get, list, watch]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
@@ -1594,6 +1597,9 @@ rules:
     verbs: [list, watch]
   - apiGroups: [jobset.x-k8s.io]
     resources: [jobsets]
+    verbs: [list, watch]
+  - apiGroups: [kubeflow.org]
+    resources: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
     verbs: [list, watch]
   - apiGroups: [kubevirt.io]
     resources: [virtualmachineinstances]

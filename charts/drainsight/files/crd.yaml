@@ -453,6 +453,7 @@ spec:
                           - InjectedAtAdmission
                           - InjectionMissed
                           - EvictionMayBeDenied
+                          - ReplacementMayNotBeReady
                           - InjectorGone
                           - FinalizerPending
                           - NodeNotReady
@@ -701,6 +702,7 @@ spec:
                       - InjectedAtAdmission
                       - InjectionMissed
                       - EvictionMayBeDenied
+                      - ReplacementMayNotBeReady
                       - InjectorGone
                       - FinalizerPending
                       - NodeNotReady
@@ -1093,6 +1095,7 @@ spec:
                             - InjectedAtAdmission
                             - InjectionMissed
                             - EvictionMayBeDenied
+                            - ReplacementMayNotBeReady
                             - InjectorGone
                             - FinalizerPending
                             - NodeNotReady
