@@ -19,7 +19,6 @@ fields! {
 
     struct LoadBalancerIngress {
         ip: Text,
-        hostname: Text,
     }
 
     struct ServiceSpec {
@@ -78,10 +77,10 @@ fields! {
 }
 
 impl Service {
-    /// The IP addresses and outside names that lead to it.
+    /// The IP addresses that lead to it.
     pub(super) fn addresses(&self) -> impl Iterator<Item = &Text> {
         let balancers = self.status.load_balancer.ingress.iter();
-        let outside = balancers.flat_map(|it| [&it.ip, &it.hostname]);
+        let outside = balancers.map(|it| &it.ip);
         (outside.chain(self.spec.external_ips.iter())).chain([&self.spec.cluster_ip])
     }
 

@@ -23,7 +23,6 @@
 mod added_nodes;
 mod admission;
 mod autoscalers;
-#[allow(dead_code, unused_imports)]
 mod cel;
 mod context;
 mod dependencies;

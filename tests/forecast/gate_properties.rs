@@ -183,10 +183,13 @@ fn a_disposable_pod_waives_no_harm_to_another() {
         pod.unwrap()["metadata"]["annotations"]["drainsight.io/disposable"] = json!("true");
 
         let top = row["owners"].as_array().and_then(|owners| owners.last());
-        let own = json!([row["namespace"], top.unwrap_or(row)["name"]]).to_string();
+        // A pod whose owner is no controller is a workload of its own.
+        let own =
+            [top.unwrap_or(row), row].map(|it| json!([row["namespace"], it["name"]]).to_string());
         let after = counted(&dump.json(&["forecast", &node]));
         for waived in counted(&before).difference(&after) {
-            let is_own_fate = waived.ends_with(&own[1..]) && !waived.contains("Stops");
+            let is_own_fate =
+                own.iter().any(|own| waived.ends_with(&own[1..])) && !waived.contains("Stops");
             assert!(
                 is_own_fate,
                 "{} waives {waived} in {}",

@@ -60,7 +60,16 @@ fn nodes_whose_pods_only_wait_are_batched_in_place_and_not_otherwise() {
 
 #[test]
 fn a_plan_in_place_says_what_is_down_meanwhile() {
-    let dump = recorded("roll_local_disks_in_place");
+    let mut dump = recorded("roll_local_disks_in_place");
+    // Under their one budget the three sets are a group, so one member's wait is no outage.
+    let text = dump.text(&["plan", "--in-place"]);
+    assert!(
+        text.contains("Batch 2: StatefulSet default/store-b (1 pod short)."),
+        "{text}"
+    );
+
+    dump.items
+        .retain(|item| item["kind"] != "PodDisruptionBudget");
     assert_eq!(
         plan(&dump, "--in-place")["batches"][1]["meanwhile"],
         json!([{"kind": "StatefulSet", "namespace": "default", "name": "store-b",

@@ -28,13 +28,13 @@ const EXPECTED_MISSES: [(&str, &str); 12] = [
         "Deployment/default/other-scheduler",
     ),
     ("outside_the_scheduler", "ReplicaSet/default/device-claim"),
+    // The recording lacks the ConfigMap that its policy takes as a parameter.
+    ("policy_denies_replacement", "Deployment/default/web"),
     // Races that went the less usual way.
     ("random_1", "Deployment/default/app0"),
     ("random_20", "Deployment/default/app6"),
     // The Secrets that a pod uses are not read.
     ("service_account_limits_secrets", "Deployment/default/web"),
-    // The recording lacks the ConfigMap that its policy takes as a parameter.
-    ("policy_denies_replacement", "Deployment/default/web"),
 ];
 
 /// The Job pods whose result depends on their exit code, which no forecast can know.
@@ -59,6 +59,7 @@ const DECIDED_BY_THE_UNSEEN: [(&str, usize); 29] = [
     ("pod_security_controls_not_checked", 4),
     ("pod_security_enforced_later", 5),
     ("pod_security_versions_and_modes", 1),
+    ("policy_denies_replacement", 2),
     ("quota_and_changed_templates", 2),
     ("replicaset_templates", 3),
     ("statefulset_ordering", 1),
@@ -66,7 +67,6 @@ const DECIDED_BY_THE_UNSEEN: [(&str, usize); 29] = [
     ("unusual_resources", 3),
     ("vpa_on_a_deployment", 1),
     ("vpa_on_a_rollout", 1),
-    ("webhook_has_a_match_condition", 2),
     ("webhook_is_a_bare_pod", 3),
     ("webhook_is_held_by_its_budget", 1),
     ("webhook_is_stranded", 3),
@@ -171,8 +171,8 @@ fn forecasts_agree_with_real_drains() {
 
 fn hangs_on_the_unseen(row: &PodReport) -> bool {
     use Reason::{
-        AdmissionRejected, ControllerFailing, DeviceClaims, InjectedAtAdmission, UnexplainedPod,
-        WebhookRefusesReplacement,
+        AdmissionRejected, ControllerFailing, DeviceClaims, InjectedAtAdmission,
+        PolicyNotEvaluated, UnexplainedPod, WebhookRefusesReplacement,
     };
     row.confidence == Confidence::Likely
         && row.findings.iter().any(|finding| {
@@ -182,6 +182,7 @@ fn hangs_on_the_unseen(row: &PodReport) -> bool {
                     | ControllerFailing
                     | DeviceClaims
                     | InjectedAtAdmission
+                    | PolicyNotEvaluated
                     | UnexplainedPod
                     | WebhookRefusesReplacement
             )

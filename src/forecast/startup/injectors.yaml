@@ -6,9 +6,9 @@ nonInjectors:
   # (deploy/mutatingwebhook.yaml). The first is its name on EKS.
   - iam-for-pods.amazonaws.com
   - pod-identity-webhook.amazonaws.com
-  # A request for a network interface. From aws/amazon-vpc-resource-controller-k8s (webhooks/core).
+  # A request for a network interface. From aws/amazon-vpc-resource-controller-k8s (PodResourceInjector).
   - mpod.vpc.k8s.aws
-  # Readiness gates. From kubernetes-sigs/aws-load-balancer-controller (config/webhook).
+  # Readiness gates. From kubernetes-sigs/aws-load-balancer-controller (podReadinessGateMutator).
   - mpod.elbv2.k8s.aws
   # Requests and limits. From kubernetes/autoscaler (vertical-pod-autoscaler, admission-controller).
   - vpa.k8s.io

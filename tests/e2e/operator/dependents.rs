@@ -21,7 +21,15 @@ fn await_same_answer(plane: &Plane, verdict: &str, (pod, reason): (&str, Option<
         json!({"status": {"verdict": status["verdict"], "pods": status["pods"]}})
     };
     let look = || {
-        let list = plane.kubectl(&["drainsight", "forecast", "a", "-o", "json"]);
+        // The operator makes no dry run, and nothing serves the webhook that one would call.
+        let list = plane.kubectl(&[
+            "drainsight",
+            "forecast",
+            "a",
+            "--server-dry-run=false",
+            "-o",
+            "json",
+        ]);
         let list: Value = serde_json::from_str(&list).unwrap();
         let stored = plane.api().get(&format!("{REPORTS}/saturday"));
         json!([answer(&stored), answer(&list["items"][0])])
