@@ -1,176 +1,112 @@
 # Takes nodes out of service in turn: gate, drain, wait, maintain, uncordon.
-# kubectl and its drainsight plugin run on the machine that runs Ansible.
+# Run it again to resume where it stopped. docs/playbook.md has the variables.
+# It needs the folder tasks beside it, and kubectl and its drainsight plugin on the machine that runs Ansible.
 #
 # One node at a time:
-#   ansible-playbook -i worker-1,worker-2, rolling-drain.yaml -e maintenance_tasks=$PWD/patch.yaml
+#   ansible-playbook -i worker-1,worker-2, rolling-drain.yaml -e maintenance_tasks=patch.yaml
 #
 # In a plan's batches, letting pods wait for their node to come back:
-#   kubectl drainsight plan --in-place --max-unavailable 3 -o json > plan.json
-#   ansible-playbook -i hosts rolling-drain.yaml -e plan=$PWD/plan.json -e in_place=true
-- name: Put the hosts in batches
+#   kubectl drainsight plan --in-place --max-unavailable 3 --accept accept.yaml -o json > plan.json
+#   ansible-playbook -i hosts rolling-drain.yaml -e plan=plan.json -e accept=accept.yaml -e maintenance_tasks=patch.yaml
+- name: Work out what is left to do
   hosts: all
   any_errors_fatal: true
   gather_facts: false
   tasks:
-    # Set kube_node_name where the node's name in Kubernetes is not the inventory's.
-    - name: Name the node
-      ansible.builtin.set_fact:
-        drainsight_node: "{{ kube_node_name | default(inventory_hostname) }}"
-
-    - name: Follow the plan
-      when: plan is defined
-      run_once: true
+    - name: Name the node, and find the files
       vars:
-        nodes: "{{ ansible_play_hosts | map('extract', hostvars, 'drainsight_node') | list }}"
-        planned: "{{ (lookup('file', plan) | from_json).batches | map(attribute='nodes') | list }}"
-        # With --limit, a batch keeps only the hosts that are in the play.
-        batches: "{{ planned | map('select', 'in', nodes) | map('list') | select | list }}"
-      block:
-        - name: Stop if the plan is of other nodes
-          ansible.builtin.fail:
-            msg: "No batch of {{ plan }} has any of these nodes: {{ nodes | join(', ') }}."
-          when: batches | length == 0
+        given:
+          plan: "{{ plan | default('') }}"
+          accept: "{{ accept | default('') }}"
+          rules: "{{ rules | default('') }}"
+          maintenance_tasks: "{{ maintenance_tasks | default('') }}"
+      ansible.builtin.set_fact:
+        # Set kube_node_name where the node's name in Kubernetes is not the inventory's.
+        drainsight_node: "{{ kube_node_name | default(inventory_hostname) }}"
+        # A relative path starts at the current folder, or else at the playbook's.
+        drainsight_files: >-
+          {%- set found = {} -%}
+          {%- for name, path in given.items() if path -%}
+            {%- set places = [path | expanduser | realpath, path, 'tasks/' ~ path] -%}
+            {%- set _ = found.update({name: query('first_found', places, skip=true) | first | default(places[0])}) -%}
+          {%- endfor -%}
+          {{ found }}
 
-        - name: Name the nodes that are left alone
-          vars:
-            in_no_batch: "{{ nodes | reject('in', planned | flatten) | list }}"
-            not_in_play: "{{ planned | flatten | reject('in', nodes) | list }}"
-          ansible.builtin.debug:
-            msg:
-              - "In no batch: {{ in_no_batch | join(', ') or 'none' }}"
-              - "Not among the hosts: {{ not_in_play | join(', ') or 'none' }}"
-          when: (in_no_batch + not_in_play) | length > 0
+    - name: Stop if a file is missing
+      vars:
+        missing: "{{ drainsight_files.values() | reject('file') | list }}"
+      ansible.builtin.fail:
+        msg: "There is no file {{ missing | join(' or ') }}."
+      when: missing | length > 0
 
-        - name: Keep the batches for the next play
-          vars:
-            host_of: "{{ dict(nodes | zip(ansible_play_hosts)) }}"
-          ansible.builtin.set_fact:
-            drainsight_hosts: "{{ batches | flatten | map('extract', host_of) | list }}"
-            drainsight_sizes: "{{ batches | map('length') | list }}"
-          delegate_to: localhost
-          delegate_facts: true
+    - name: Prepare the roll
+      ansible.builtin.import_tasks: tasks/prepare.yaml
+      run_once: true
 
 - name: Drain and maintain each batch
-  hosts: "{{ hostvars.localhost.drainsight_hosts | default('all') }}"
-  serial: "{{ hostvars.localhost.drainsight_sizes | default(1) }}"
+  hosts: "{{ hostvars.localhost.drainsight_hosts | default('all') or '!all' }}"
+  serial: "{{ hostvars.localhost.drainsight_sizes | default(1) or 1 }}"
   any_errors_fatal: true
   gather_facts: false
   vars:
     node: "{{ drainsight_node }}"
-    batch: "{{ ansible_play_batch | map('extract', hostvars, 'drainsight_node') | list }}"
-    pods_may_wait: "{{ in_place | default(false) | bool }}"
-    # The mildest verdict that stops the play before the cordon: set fail_on to change it.
-    # A pod that waits for its node makes the verdict Disruptive.
-    gate: "{{ fail_on | default('blocked' if pods_may_wait else 'disruptive') }}"
+    batch: "{{ drainsight_roll.batches | select('contains', node) | first }}"
+    # An earlier run may have maintained some of the batch.
+    to_maintain: "{{ batch | reject('in', drainsight_roll.maintained) | list }}"
     seconds: "{{ timeout_seconds | default(600) | int }}"
-    kubectl_flags: "{{ ['--context=' ~ kube_context] if kube_context is defined else [] }}"
-    forecast_command: "{{ ['kubectl', 'drainsight', 'forecast'] + batch + ['--drainer', 'kubectl', '--fail-on', gate] + kubectl_flags }}"
-    has_operator: "{{ 'drainreports' in served.stdout | default('') }}"
 
   tasks:
-    - name: Gate the batch
-      delegate_to: localhost
-      become: false
+    - name: Name the batch
+      ansible.builtin.debug:
+        msg: "Batch {{ drainsight_roll.batches.index(batch) + 1 }} of the {{ drainsight_roll.batches | length }} in this run: {{ batch | join(', ') }}"
       run_once: true
+
+    - name: Take the batch out of service
+      ansible.builtin.import_tasks: tasks/drain.yaml
+      when: to_maintain | length > 0
+
+    # Where one host fails, the others finish, so that none is left half done or is maintained twice.
+    - name: Maintain the batch
+      any_errors_fatal: false
+      when: node in to_maintain
       block:
-        - name: Look for the operator
-          ansible.builtin.command:
-            argv: "{{ ['kubectl', 'api-resources', '--api-group=drainsight.io', '-o', 'name'] + kubectl_flags }}"
-          register: served
-          changed_when: false
-          check_mode: false
-          failed_when: false
+        - name: Maintain the node
+          ansible.builtin.include_tasks: "{{ drainsight_files.maintenance_tasks }}"
+          when: drainsight_files.maintenance_tasks is defined
 
-        - name: Stop if nothing can follow the pods that wait
-          ansible.builtin.fail:
-            msg: in_place needs the Drainsight operator, which tells when the pods are back.
-          when: pods_may_wait and not has_operator
-
-        - name: Forecast the drain
-          ansible.builtin.command:
-            argv: "{{ forecast_command }}"
-          register: forecast
-          changed_when: false
-          check_mode: false
-          failed_when: false
-
-        - name: Stop unless the forecast passes
-          ansible.builtin.fail:
-            msg: "{{ (forecast.stdout_lines | default([])) + (forecast.stderr_lines | default([forecast.msg])) }}"
-          when: forecast.rc != 0
-
-        - name: Read the flags that kubectl needs
-          ansible.builtin.command:
-            argv: "{{ forecast_command + ['-o', 'json'] }}"
-          register: reports
-          changed_when: false
-          check_mode: false
-
-    - name: Take the node out of service
-      delegate_to: localhost
-      become: false
-      block:
-        # The whole batch first, so that no replacement lands on another of its nodes.
-        - name: Cordon
-          ansible.builtin.command:
-            argv: "{{ ['kubectl', 'cordon', node] + kubectl_flags }}"
-          changed_when: true
-
-        - name: Drain
+        - name: Mark the node
+          ansible.builtin.import_tasks: tasks/mark.yaml
           vars:
-            report: "{{ (reports.stdout | from_json)['items'] | selectattr('metadata.name', 'eq', node) | first }}"
-          ansible.builtin.command:
-            argv: "{{ ['kubectl', 'drain', node, '--timeout=' ~ seconds ~ 's'] + report.status.requiredFlags + kubectl_flags }}"
-          changed_when: true
+            mark_nodes: ["{{ node }}"]
+            mark_stage: maintained
 
-        # Only the operator follows replacements and volumes. kubectl drain has waited for the evictions.
-        # This fails if the operator is not running, so an old report lets no maintenance begin.
-        - name: Wait until replacements are Ready and volumes are detached
-          vars:
-            condition: "{{ 'SafeToReboot' if pods_may_wait else 'SafeToPowerOff' }}"
-          ansible.builtin.command:
-            argv: "{{ ['kubectl', 'drainsight', 'wait'] + batch + ['--for', condition, '--timeout=' ~ seconds ~ 's'] + kubectl_flags }}"
-          changed_when: false
-          run_once: true
-          when: has_operator
+    - name: Stop if any maintenance failed
+      vars:
+        failed_nodes: "{{ batch | difference(ansible_play_batch | map('extract', hostvars, 'drainsight_node')) }}"
+      ansible.builtin.fail:
+        msg: "The maintenance of {{ failed_nodes | join(', ') }} failed, so the batch stays cordoned. Run the same command again to resume."
+      when: failed_nodes | length > 0
+      run_once: true
 
-    - name: Maintain the node
-      ansible.builtin.include_tasks: "{{ maintenance_tasks }}"
-      when: maintenance_tasks is defined
+    - name: Put the batch back in service
+      ansible.builtin.import_tasks: tasks/uncordon.yaml
+      run_once: true
 
-    - name: Put the node back in service
-      delegate_to: localhost
-      become: false
-      block:
-        - name: Wait until the node is Ready
-          ansible.builtin.command:
-            argv: "{{ ['kubectl', 'wait', '--for=condition=Ready', 'node/' ~ node, '--timeout=' ~ seconds ~ 's'] + kubectl_flags }}"
-          changed_when: false
+- name: End the roll
+  hosts: all
+  any_errors_fatal: true
+  gather_facts: false
+  run_once: true
+  tasks:
+    # The marks cannot all go at once. This one goes last, and tells until then that every node is done.
+    - name: Mark the last node
+      ansible.builtin.import_tasks: tasks/mark.yaml
+      vars:
+        mark_nodes: "{{ drainsight_roll.nodes[-1:] }}"
+        mark_stage: over
 
-        # The record has a dated name where somebody's preview has the node's.
-        - name: Find the record of this drain
-          ansible.builtin.command:
-            argv: "{{ ['kubectl', 'get', 'drainreports', '-o', 'jsonpath=' ~ open_records] + kubectl_flags }}"
-          vars:
-            open_records: '{range .items[?(@.status.phase!="Ended")]}{.status.drain.node}/{.metadata.name} {end}'
-          register: records
-          changed_when: false
-          when: pods_may_wait
-
-        - name: Uncordon
-          ansible.builtin.command:
-            argv: "{{ ['kubectl', 'uncordon', node] + kubectl_flags }}"
-          changed_when: true
-
-        - name: Wait until the pods that waited for it are Ready
-          ansible.builtin.command:
-            argv: "{{ ['kubectl', 'get', 'drainreport/' ~ record, '-o', 'jsonpath=' ~ awaited] + kubectl_flags }}"
-          vars:
-            record: "{{ dict(records.stdout.split() | map('split', '/'))[node] }}"
-            awaited: '{.status.pods[?(@.outcome=="AwaitingReplacement")].name}'
-          register: waiting
-          until: waiting.rc == 0 and waiting.stdout == ''
-          retries: "{{ seconds | int // 2 }}"
-          delay: 2
-          changed_when: false
-          when: pods_may_wait and not ansible_check_mode
+    - name: Remove the marks
+      ansible.builtin.import_tasks: tasks/kubectl.yaml
+      vars:
+        kubectl_step: Remove the marks, so that the next run is a new roll
+        kubectl_arguments: "{{ ['annotate', 'nodes'] + drainsight_roll.nodes + ['drainsight.io/roll-'] }}"

@@ -23,6 +23,17 @@ pub(crate) enum Event {
     RollWithSurge,
 }
 
+/// How a timed roll is run. It has no pauses but these.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Timed {
+    /// How long each drained node is away.
+    pub(crate) node_seconds: u64,
+    /// Whether the node's work begins only once the replacements that have a node are Ready.
+    #[serde(default)]
+    pub(crate) awaits_replacements: bool,
+}
+
 /// Workloads are named `Kind/namespace/name`.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -37,6 +48,7 @@ pub(crate) struct Case {
     /// What a workload's first pods turn into once they run. Their replacements are not affected.
     #[serde(default)]
     pub(crate) states: BTreeMap<String, Vec<PodState>>,
+    pub(crate) timed: Option<Timed>,
     #[serde(skip)]
     pub(crate) manifests: Vec<Value>,
 }

@@ -11,7 +11,7 @@ use crate::harness::wait::eventually;
 use crate::pod;
 use crate::stage::{REACTION, Stage};
 
-const FLAGS: [&str; 3] = ["--delete-emptydir-data", "--force", "--ignore-daemonsets"];
+pub(crate) const FLAGS: [&str; 3] = ["--delete-emptydir-data", "--force", "--ignore-daemonsets"];
 
 pub(crate) fn record(stage: &mut Stage) -> Observed {
     let (before, nodes) = (Before::read(stage), &stage.case.nodes);

@@ -1,23 +1,34 @@
 //! Drains nodes one after another, as an upgrade does.
 
-use std::slice;
+use std::time::{Duration, Instant};
+use std::{slice, thread};
 
 use http::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::case::Event;
-use crate::drain::drain;
+use crate::case::{Event, Timed};
+use crate::drain::{FLAGS, drain};
 use crate::harness::objects::{HOSTNAME, object};
+use crate::harness::process::Process;
 use crate::harness::recording::{End, Observed, ObservedWorkload, Rows};
 use crate::pod;
 use crate::stage::{Stage, has_ended};
 
 const SURGE_FLAGS: [&str; 4] = ["--max-surge", "1", "--max-unavailable", "0"];
+/// A timed roll must finish, and no wait in it is longer than this.
+const PATIENCE: Duration = Duration::from_secs(600);
 
 pub(crate) fn record(stage: &mut Stage) -> Observed {
     let surges = stage.case.event == Event::RollWithSurge;
-    let mut nodes = stage.case.nodes.iter();
-    let stops_at = nodes.find(|node| !upgrade(stage, node, surges)).cloned();
+    let (mut nodes, began) = (stage.case.nodes.iter(), Instant::now());
+    let stops_at = match stage.case.timed {
+        Some(timed) => {
+            nodes.for_each(|node| upgrade_without_pause(stage, node, surges, timed));
+            None
+        }
+        None => nodes.find(|node| !upgrade(stage, node, surges)).cloned(),
+    };
+    let seconds = began.elapsed().as_secs_f64().round() as u64;
     let (watcher, ready) = (&stage.watcher, stage.watcher.ready());
     let row = |(workload, at_start): (&String, &usize)| ObservedWorkload {
         workload: workload.clone(),
@@ -32,7 +43,55 @@ pub(crate) fn record(stage: &mut Stage) -> Observed {
         stops_at,
         workloads: watcher.ready_at_start.iter().map(row).collect(),
     };
-    stage.observed(if surges { &SURGE_FLAGS } else { &[] }, rows)
+    let mut observed = stage.observed(if surges { &SURGE_FLAGS } else { &[] }, rows);
+    if let Some(timed) = stage.case.timed {
+        (observed.flags).push(format!("--node-time={}s", timed.node_seconds));
+        observed.seconds = Some(seconds);
+    }
+    observed
+}
+
+/// The step ends when every workload has as many Ready pods as it had.
+fn upgrade_without_pause(stage: &mut Stage, node: &str, surges: bool, timed: Timed) {
+    if surges {
+        add_twin(stage, node);
+    }
+    let mut kubectl = stage.plane.kubectl_command(&["drain", node]);
+    let log = stage.plane.dir().join(format!("drain-{node}.log"));
+    let mut drain = Process::spawn(kubectl.args(FLAGS), log);
+    follow_until(stage, |_| drain.exit_status().is_some());
+    let has_succeeded = drain.exit_status().is_some_and(|exit| exit.success());
+    assert!(has_succeeded, "{}", drain.log());
+    if timed.awaits_replacements {
+        let has_no_node = |pod: &Value| {
+            pod::is_active(pod) && pod::condition_with(pod, "Unschedulable").is_some()
+        };
+        await_replicas(stage, |pod| pod::is_ready(pod) || has_no_node(pod));
+    }
+    thread::sleep(Duration::from_secs(timed.node_seconds));
+    if surges {
+        delete_node(stage, node);
+    } else {
+        stage.plane.uncordon(node);
+    }
+    await_replicas(stage, pod::is_ready);
+}
+
+fn await_replicas(stage: &mut Stage, counts: impl Fn(&Value) -> bool) {
+    follow_until(stage, |stage| {
+        let now = stage.watcher.count(&counts);
+        let mut at_start = stage.watcher.ready_at_start.iter();
+        at_start.all(|(workload, count)| now.get(workload) >= Some(count))
+    });
+}
+
+fn follow_until(stage: &mut Stage, mut holds: impl FnMut(&Stage) -> bool) {
+    let began = Instant::now();
+    stage.watcher.catch_up();
+    while !holds(stage) {
+        assert!(began.elapsed() < PATIENCE, "the timed roll does not finish");
+        stage.watcher.catch_up();
+    }
 }
 
 /// Returns whether the drain finished. If not, the node is left cordoned.

@@ -254,6 +254,7 @@ impl<'c> Stage<'c> {
             nodes: self.case.nodes.clone(),
             flags: flags.iter().map(ToString::to_string).collect(),
             harm: None,
+            seconds: None,
             rows,
         };
         if !observed.did_harm() {

@@ -1,12 +1,14 @@
 //! What only the record of a real drain has.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::Reason;
+use super::{Reason, Workload};
 
 /// Which drain of which node a report records. A preview has none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +22,10 @@ pub struct Drain {
     /// The Node's resourceVersion when it was first seen cordoned or marked. It tells one drain of
     /// a node from the next.
     pub node_resource_version: String,
+    /// The Node's labels when the drain began, by which a selector finds the record once the Node
+    /// is gone. Absent from the records of earlier releases.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_labels: BTreeMap<String, String>,
     /// The key of the taint that marked the node, where the drain did not begin with a cordon.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub taint: Option<String>,
@@ -68,6 +74,21 @@ pub struct Drain {
 }
 
 impl Drain {
+    /// A record is frozen this long after its end, whatever it still waits for.
+    pub(crate) const SETTLE_LIMIT: SignedDuration = SignedDuration::from_hours(1);
+    /// The most stalls that a record keeps.
+    pub(crate) const MAX_STALLS: usize = 20;
+    /// The most outages that a record keeps.
+    pub(crate) const MAX_OUTAGES: usize = 50;
+
+    /// The operator writes the labels once and never reads them, so it need not hold or compare them.
+    pub(crate) fn without_node_labels(&self) -> Self {
+        Self {
+            node_labels: BTreeMap::new(),
+            ..self.clone()
+        }
+    }
+
     /// `node_resource_version` as a number, which orders the drains of a node.
     pub(crate) fn version(&self) -> u64 {
         self.node_resource_version.parse().unwrap_or_default()
@@ -160,6 +181,14 @@ pub struct Outage {
     /// When a replica was Ready again, or none was wanted any more. Absent until then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<Time>,
+}
+
+impl Outage {
+    /// The workload, under the name that its problems have.
+    pub(crate) fn subject(&self) -> Workload {
+        let (kind, name) = self.workload.split_once('/').unwrap_or_default();
+        Workload::new(kind, &self.namespace, name)
+    }
 }
 
 /// The pod that took an evicted pod's place.

@@ -1,6 +1,6 @@
 //! The columns of the table of reasons.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::Reason;
@@ -17,7 +17,9 @@ pub(crate) struct Meaning {
 }
 
 /// What a problem does to whoever suffers it, worst first.
-#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub(crate) enum Effect {
     /// A pod, its work or its data is gone for good.
     Lost,

@@ -38,7 +38,7 @@ pub(crate) use meaning::{Effect, Topic, Weight};
 pub use notice::{DrainNotice, DrainNoticeSpec};
 pub use pod::{Confidence, Eviction, Fate, Finding, Outcome, Owner, PodReport, Victim};
 pub use reason::Reason;
-pub(crate) use report::CURRENT;
+pub(crate) use report::{CURRENT, HARM_TO_COME, NOTHING_ELSE_AWAITED};
 pub use report::{
     DrainReport, DrainReportSpec, DrainReportStatus, Gap, LeaseReference, Phase, Summary,
 };

@@ -562,4 +562,10 @@ reasons! {
     NoBudget: Manifest, Risks(Down),
         "No budget keeps one of its replicas up.",
         "Give it a PodDisruptionBudget with maxUnavailable: 1. Without one, drains that follow each other can take every replica.";
+    NoReadinessProbe: Manifest, Notable,
+        "Its pods have no readiness probe, so their budget counts a replacement as Ready once it starts.",
+        "Give it a readinessProbe that passes only once the pod can do its work.";
+    AutoscalerTargetMissing: Manifest, Notable,
+        "The autoscaler's target is missing, so its minimum keeps no replica running.",
+        "Give its scaleTargetRef the kind and name of a workload in its namespace, or delete it.";
 }

@@ -122,6 +122,10 @@ impl DrainReportSpec {
 
 /// The one condition that is no gate.
 pub(crate) const CURRENT: &str = "Current";
+/// The reason of a power gate while turning the node off would do harm.
+pub(crate) const HARM_TO_COME: &str = "HarmToCome";
+/// How that gate's message ends where it would be open but for the harm. `wait --accept` reads it.
+pub(crate) const NOTHING_ELSE_AWAITED: &str = "Nothing else is awaited.";
 
 /// The forecast of the drain, and what has happened so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Note, Problem};
+use super::{Note, Problem, WithFixes};
 use crate::api::{Finding, Gap, PodReport, Topic, Verdict, Workload};
 
 #[derive(Clone, Debug, Default)]
@@ -11,6 +11,8 @@ pub(crate) struct Assessment {
     pub(crate) problems: Vec<Problem>,
     pub(crate) notes: Vec<Note>,
     pub(crate) gaps: BTreeSet<Gap>,
+    /// What its fixes do together, if that was tried.
+    pub(crate) with_fixes: Option<Box<WithFixes>>,
 }
 
 /// What `--fail-on` makes of an assessment.
@@ -24,6 +26,16 @@ pub(crate) enum Gate<'a> {
 }
 
 impl Assessment {
+    /// Over the problems of several clusters, each of which has been judged already.
+    pub(crate) fn of_fleet(mut problems: Vec<Problem>, gaps: BTreeSet<Gap>) -> Self {
+        problems.sort_by_cached_key(Problem::order);
+        Self {
+            problems,
+            gaps,
+            ..Self::default()
+        }
+    }
+
     /// The plain facts.
     pub(crate) fn verdict(&self) -> Verdict {
         self.verdict_of(self.problems.iter())
@@ -93,7 +105,7 @@ impl Assessment {
     pub(crate) fn advise(&self, workload: &Workload, finding: &mut Finding) {
         let is_its_problem = |problem: &&Problem| {
             let (lead, own) = (problem.finding.reason, finding.reason);
-            let is_same_outage = problem.is_replayed && lead.is_outage() && own.is_outage();
+            let is_same_outage = problem.fix.is_some() && lead.is_outage() && own.is_outage();
             !problem.possible && problem.workload == *workload && (lead == own || is_same_outage)
         };
         if let Some(problem) = self.problems.iter().find(is_its_problem) {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::baseline::SharedServices;
 use super::harm::{Harm, Subject, When};
 use super::{Assessment, Note, Policy, problem, retrospect, row};
 use crate::api::{
@@ -16,6 +17,8 @@ use crate::forecast::NodeForecast;
 pub(crate) struct Evidence {
     pub(crate) harms: Vec<Harm>,
     pub(crate) gaps: BTreeSet<Gap>,
+    /// Only `check` gathers them, for its baseline.
+    pub(crate) shared_services: SharedServices,
     /// The findings that are no harm, one for each workload and reason.
     notes: BTreeMap<(Workload, Reason), (Subject, Note)>,
 }
@@ -154,7 +157,7 @@ impl Evidence {
         }
     }
 
-    fn add_note(&mut self, subject: Subject, node: &str, finding: &Finding) {
+    pub(crate) fn add_note(&mut self, subject: Subject, node: &str, finding: &Finding) {
         let workload = subject.workload.clone();
         let entry = self.notes.entry((workload.clone(), finding.reason));
         let (_, note) = entry.or_insert_with(|| {
@@ -165,6 +168,7 @@ impl Evidence {
                     workload,
                     nodes,
                     finding,
+                    is_in_baseline: false,
                 },
             )
         });
@@ -192,6 +196,12 @@ impl Evidence {
         self.notes.retain(|(workload, _), _| is_kept(workload));
     }
 
+    /// Drops the notes on a forecast's doubts and on the state of its node, which do not outlast a drain.
+    pub(super) fn drop_passing_notes(&mut self) {
+        self.notes
+            .retain(|(_, reason), _| !matches!(reason.topic(), Topic::Doubt | Topic::Node));
+    }
+
     /// The harms that each node's drain does.
     pub(crate) fn by_node(&self) -> BTreeMap<&str, Vec<&Harm>> {
         let mut by_node: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -206,7 +216,7 @@ impl Evidence {
         Self {
             harms: harms.cloned().collect(),
             gaps: self.gaps.clone(),
-            notes: BTreeMap::new(),
+            ..Self::default()
         }
     }
 
@@ -229,10 +239,19 @@ impl Evidence {
         let notes = self.notes.values();
         let open = notes
             .filter(|(subject, note)| policy.acceptance(subject, note.finding.reason).is_none());
-        Assessment {
+        let baseline = policy.baseline.map(|baseline| {
+            let counted = judged.iter().filter(|(_, waiver)| waiver.is_none());
+            (baseline, Vec::from_iter(counted.map(|&(harm, _)| harm)))
+        });
+        let mut assessment = Assessment {
             problems: problem::merge(judged),
             notes: open.map(|(_, note)| note.clone()).collect(),
             gaps: self.gaps.clone(),
+            with_fixes: None,
+        };
+        if let Some((baseline, counted)) = baseline {
+            baseline.waive(&mut assessment, &counted, &self.shared_services);
         }
+        assessment
     }
 }

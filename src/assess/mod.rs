@@ -10,6 +10,8 @@
 
 mod accept_file;
 mod assessment;
+mod baseline;
+mod baseline_file;
 mod each_alone;
 mod evidence;
 mod harm;
@@ -20,9 +22,10 @@ pub(crate) mod retrospect;
 pub(crate) mod row;
 
 pub(crate) use assessment::{Assessment, Gate};
+pub(crate) use baseline::{Baseline, Comparison};
 pub(crate) use each_alone::{NodeAssessment, each_alone, each_with};
 pub(crate) use evidence::Evidence;
 pub(crate) use harm::{Harm, Subject, When, level_of};
 pub(crate) use policy::{Accepted, Policy, WaivedBy, Waiver};
 pub(crate) use problem::{Note, Problem};
-pub(crate) use remedies::Remedies;
+pub(crate) use remedies::{Change, Fix, Remedies, Together, WithFixes};

@@ -1,5 +1,5 @@
-//! What is waived: risks that somebody has accepted, and the fates of disposable pods. Neither trips
-//! a gate or an alert. Reports keep the plain facts.
+//! What is waived: risks that somebody has accepted, the fates of disposable pods, and what a
+//! baseline has. None trips a gate or an alert. Reports keep the plain facts.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::accept_file::{self, Entry};
+use super::baseline::Baseline;
 use super::harm::{Harm, Subject};
 use super::row;
 use crate::api::{Effect, PodReport, Reason, Topic};
@@ -26,6 +27,7 @@ pub(crate) struct Policy<'a> {
     /// For the labels of namespaces.
     cluster: Option<&'a Cluster>,
     now: Timestamp,
+    pub(crate) baseline: Option<&'a Baseline>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -38,6 +40,7 @@ pub(crate) struct Waiver {
 pub(crate) enum WaivedBy {
     Accepted,
     Disposable,
+    Baseline,
 }
 
 impl Accepted {
@@ -63,6 +66,7 @@ impl Accepted {
             entries: &self.entries,
             cluster: Some(cluster),
             now,
+            baseline: None,
         }
     }
 }
@@ -82,13 +86,19 @@ fn covered_by(reason: Reason) -> Option<Reason> {
     }
 }
 
-impl Policy<'_> {
+impl<'a> Policy<'a> {
     /// It waives only what is disposable.
     pub(crate) const NOTHING_ACCEPTED: Self = Self {
         entries: &[],
         cluster: None,
         now: Timestamp::UNIX_EPOCH,
+        baseline: None,
     };
+
+    /// It also waives the problems that the baseline has.
+    pub(crate) fn with_baseline(self, baseline: Option<&'a Baseline>) -> Self {
+        Self { baseline, ..self }
+    }
 
     pub(super) fn waiver(self, harm: &Harm) -> Option<Waiver> {
         let (subject, reason) = (&harm.subject, harm.finding.harm());

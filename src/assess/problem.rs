@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Fix;
 use super::harm::{Harm, When, level_of, verdict_of};
 use super::policy::{WaivedBy, Waiver};
 use crate::api::{Effect, Finding, Reason, Topic, Verdict, Workload};
@@ -18,6 +19,8 @@ pub(crate) struct Problem {
     pub(crate) workload: Workload,
     /// Those whose drain does it. Empty where any drain would.
     pub(crate) nodes: BTreeSet<Text>,
+    /// In a fleet's answer, the clusters that share it. Otherwise it is empty.
+    pub(crate) clusters: BTreeSet<Text>,
     /// The workload's pods that suffer it.
     pub(crate) pods: BTreeSet<Text>,
     /// The cause to act on.
@@ -25,10 +28,12 @@ pub(crate) struct Problem {
     /// Further causes, and what explains them, each reason once.
     pub(crate) details: Vec<Finding>,
     pub(crate) waiver: Option<Waiver>,
+    /// Why it counts although the baseline has a problem like it, in a few words.
+    pub(crate) news: Option<String>,
     /// Whether no forecast behind it is `Certain`.
     pub(crate) is_likely: bool,
-    /// Whether its remedy was chosen by a replay.
-    pub(crate) is_replayed: bool,
+    /// Its remedy's edits, if a replay chose them.
+    pub(crate) fix: Option<Fix>,
     /// The drained pod that has the finding.
     pub(crate) origin: Option<Key>,
     priority: i32,
@@ -40,6 +45,15 @@ pub(crate) struct Note {
     pub(crate) workload: Workload,
     pub(crate) nodes: BTreeSet<Text>,
     pub(crate) finding: Finding,
+    pub(crate) is_in_baseline: bool,
+}
+
+impl Note {
+    /// Whether `check` lists it among the findings of its workload.
+    pub(crate) fn is_listed(&self) -> bool {
+        let reason = self.finding.reason;
+        reason == Reason::LongGracePeriod || reason.topic() == Topic::Manifest
+    }
 }
 
 impl Problem {
@@ -61,6 +75,12 @@ impl Problem {
         self.waiver
             .as_ref()
             .is_some_and(|waiver| waiver.by == WaivedBy::Accepted)
+    }
+
+    pub(crate) fn is_in_baseline(&self) -> bool {
+        self.waiver
+            .as_ref()
+            .is_some_and(|waiver| waiver.by == WaivedBy::Baseline)
     }
 
     /// Whether it is expected to keep a drain from ending by itself.
@@ -93,14 +113,16 @@ impl Problem {
         )
     }
 
-    /// Worst first, and then by what is at stake: what others depend on, priority, and data.
-    fn order(&self) -> impl Ord + use<> {
+    /// Worst first, and then by what is at stake: what others depend on, the clusters that share it,
+    /// priority, and data.
+    pub(super) fn order(&self) -> impl Ord + use<> {
         let topic = self.finding.harm().topic();
         let dependent = matches!(topic, Topic::Dependent | Topic::SharedService);
         (
             (Reverse(self.verdict()), self.effect, self.waiver.is_some()),
             self.finding.reason == Reason::NotInPlan,
             Reverse(dependent.then(|| Reverse(self.finding.harm()))),
+            Reverse(self.clusters.len()),
             Reverse(self.priority),
             self.workload.kind != "StatefulSet",
             self.workload.clone(),
@@ -132,8 +154,12 @@ pub(super) fn merge(judged: Vec<(&Harm, Option<Waiver>)>) -> Vec<Problem> {
             problems.push(problem);
         }
     }
-    problems.sort_by_cached_key(Problem::order);
+    sort(&mut problems);
     problems
+}
+
+pub(super) fn sort(problems: &mut [Problem]) {
+    problems.sort_by_cached_key(Problem::order);
 }
 
 fn merge_alike(mut group: Vec<(&Harm, Option<Waiver>)>) -> Problem {
@@ -167,14 +193,16 @@ fn merge_alike(mut group: Vec<(&Harm, Option<Waiver>)>) -> Problem {
         once_fixed: lead.when != When::Now && !lead.possible,
         workload: lead.subject.workload.clone(),
         nodes: nodes.filter(|node| !node.is_empty()).collect(),
+        clusters: BTreeSet::new(),
         pods: harms()
             .filter_map(|harm| harm.subject.pod.clone())
             .collect(),
         finding: lead.finding.clone(),
         details,
         waiver,
+        news: None,
         is_likely: harms().all(|harm| harm.is_likely),
-        is_replayed: false,
+        fix: None,
         origin: lead.origin.clone(),
         priority: harms()
             .map(|harm| harm.subject.priority)

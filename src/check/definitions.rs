@@ -1,13 +1,14 @@
 //! What the objects show by themselves, and no drain of one pod would.
 
-use super::Question;
+use std::collections::BTreeSet;
+
 use super::at_rest::AtRest;
 use super::declared::{Declared, is_stored};
-use super::shared_claims;
+use super::{Question, remarks, shared_claims};
 use crate::api::{Effect, Finding, Gap, Reason, Topic, Workload};
 use crate::assess::{Evidence, Harm, Subject};
-use crate::cluster::{Budget, Coverage, Kind, Pod, Service, Snapshot};
-use crate::forecast::{BudgetCache, Context, gap_of, losses_with};
+use crate::cluster::{Autoscaler, Budget, Coverage, Kind, Pod, Service, Snapshot};
+use crate::forecast::{BudgetCache, Context, gap_of, losses_with, shared_services_lost_with};
 
 /// Without these a workload, or what blocks it, can go unnoticed.
 const NEEDED: [Kind; 6] = [
@@ -29,6 +30,14 @@ pub(super) fn evidence(question: &Question, at_rest: &AtRest) -> Evidence {
             .extend(unprotected(declared, at_rest, &context, &budgets));
         let shared = shared_claims::harm(question.snapshot, declared, at_rest);
         evidence.harms.extend(shared);
+        let unprobed = remarks::missing_probe(question, declared, at_rest, (&context, &budgets));
+        if let Some((subject, finding)) = unprobed {
+            evidence.add_note(subject, "", &finding);
+        }
+    }
+    let autoscalers = question.snapshot.all::<Autoscaler>();
+    for (subject, finding) in autoscalers.filter_map(|it| remarks::missing_target(question, it)) {
+        evidence.add_note(subject, "", &finding);
     }
     for (kind, key) in question.manifests.custom_workloads.keys() {
         let finding = Finding::new(
@@ -49,11 +58,31 @@ pub(super) fn evidence(question: &Question, at_rest: &AtRest) -> Evidence {
                 .extend(of_idle_budget(question, budget, at_rest));
         }
     }
-    evidence
-        .harms
-        .retain(|harm| question.covers(&harm.subject.workload.namespace));
+    evidence.retain(|workload| question.covers(&workload.namespace));
     evidence.gaps.extend(gaps(question, at_rest));
     evidence
+}
+
+/// Names the shared Services of each workload whose harms tell of one.
+pub(super) fn name_shared_services(question: &Question, at_rest: &AtRest, evidence: &mut Evidence) {
+    let snapshot = &at_rest.snapshot;
+    let context = Context::new(snapshot, question.rules, question.now.into());
+    let harms = evidence.harms.iter();
+    let shared = harms.filter(|harm| harm.finding.harm().topic() == Topic::SharedService);
+    for workload in BTreeSet::from_iter(shared.map(|harm| &harm.subject.workload)) {
+        let Some(pod) = at_rest.first_pod(workload) else {
+            continue;
+        };
+        let cohorts = snapshot.cohorts_in(&workload.namespace);
+        let own =
+            cohorts.filter(|&it| snapshot.sample_of(it).meta.controller() == pod.meta.controller());
+        let replicas = Vec::from_iter(own.flat_map(|cohort| snapshot.pods_of(cohort)));
+        let Some(&first) = replicas.first() else {
+            continue;
+        };
+        let services = shared_services_lost_with(&context, first, &replicas);
+        evidence.shared_services.insert(workload.clone(), services);
+    }
 }
 
 /// One drain leaves the other replicas up. The next may come before the replacement is Ready.

@@ -7,6 +7,7 @@
 mod at_rest;
 mod declared;
 mod definitions;
+mod remarks;
 mod shared_claims;
 mod spacious_nodes;
 mod unseen_room;
@@ -19,8 +20,10 @@ use serde::Serialize;
 
 use self::at_rest::AtRest;
 use crate::api::{Eviction, Gap, Reason, Topic, Workload};
-use crate::assess::{Assessment, Evidence, Policy, Remedies};
-use crate::cluster::{Budget, Cluster, Coverage, Key, Kind, Labels, Pod, Snapshot, Text};
+use crate::assess::{Assessment, Comparison, Evidence, Policy, Remedies};
+use crate::cluster::{
+    Autoscaler, Budget, Cluster, Coverage, Key, Kind, Labels, Pod, Snapshot, Text,
+};
 use crate::forecast::{Disruption, DrainerChoice, Forecaster, NodeForecast, Request, Rules};
 use crate::source::{Location, Manifests};
 
@@ -32,6 +35,8 @@ pub(crate) struct Question<'a> {
     pub(crate) is_cluster: bool,
     /// False where only the objects of `namespace` were read, so that nodes seem to have room.
     pub(crate) sees_every_namespace: bool,
+    /// False for a snapshot of a release that did not keep them.
+    pub(crate) shows_readiness_gates: bool,
     /// What the input leaves out, beside whole kinds.
     pub(crate) unread: &'a [Gap],
     /// What [`retain_template`] kept.
@@ -56,6 +61,8 @@ pub(crate) struct Check {
     pub(crate) workloads: BTreeMap<Workload, CheckedWorkload>,
     pub(crate) evidence: Evidence,
     pub(crate) assessment: Assessment,
+    /// How it differs from the baseline, if the policy has one.
+    pub(crate) baseline: Option<Comparison>,
 }
 
 /// How much of the forecast cluster is real.
@@ -83,6 +90,9 @@ pub(crate) struct CheckedWorkload {
     /// Whether a drain hangs unless another node has room for it, which could not be read.
     #[serde(rename = "needsRoom", skip_serializing_if = "std::ops::Not::not")]
     pub(crate) needs_room: bool,
+    /// The Services that other teams depend on, and that may go down with it.
+    #[serde(rename = "sharedServices", skip_serializing_if = "BTreeSet::is_empty")]
+    shared_services: BTreeSet<Text>,
     /// Whether there is a cause to think that no node takes its replacement.
     #[serde(skip)]
     may_find_no_node: bool,
@@ -128,6 +138,7 @@ pub(crate) fn check(question: &Question) -> Result<Check> {
         workloads: BTreeMap::new(),
         evidence: definitions::evidence(question, &at_rest),
         assessment: Assessment::default(),
+        baseline: None,
     };
     let pods = at_rest
         .first_pods
@@ -160,9 +171,12 @@ pub(crate) fn check(question: &Question) -> Result<Check> {
         Basis::Pods
     };
     check.drain_each(question, running, &real_nodes, basis);
-    check.describe_workloads(question, &at_rest);
+    definitions::name_shared_services(question, &at_rest, &mut check.evidence);
 
     check.assessment = check.evidence.judge(question.policy);
+    check.baseline = (question.policy.baseline)
+        .map(|baseline| baseline.compare(&check.assessment, |name| question.covers(name)));
+    check.describe_workloads(question, &at_rest);
     let flags = question.is_cluster.then_some(question.kubectl_flags);
     let remedies = |snapshot, basis| {
         let drain = question.drain(basis);
@@ -179,7 +193,7 @@ pub(crate) fn check(question: &Question) -> Result<Check> {
     }
     let mut of_templates = remedies(&at_rest.snapshot, Basis::Templates).of_templates();
     for problem in &mut check.assessment.problems {
-        let is_advised = problem.is_replayed || !problem.nodes.is_empty();
+        let is_advised = problem.fix.is_some() || !problem.nodes.is_empty();
         if let Some(pod) = at_rest.first_pod(&problem.workload).filter(|_| !is_advised) {
             of_templates.advise_on(problem, pod, None);
         }
@@ -262,6 +276,9 @@ impl Check {
                 .entry(harm.subject.workload.clone())
                 .or_default();
         }
+        for note in self.assessment.notes.iter().filter(|it| it.is_listed()) {
+            self.workloads.entry(note.workload.clone()).or_default();
+        }
         for declared in at_rest
             .declared
             .iter()
@@ -283,6 +300,15 @@ impl Check {
                 name: name.name.clone(),
             };
             workload.location = location(&name.kind, &key);
+            let services = self.evidence.shared_services.get(name);
+            workload.shared_services = services.cloned().unwrap_or_default();
+            if name.kind == Kind::HorizontalPodAutoscaler.name()
+                && let Some(own) = question
+                    .snapshot
+                    .get::<Autoscaler>(&key.namespace, &key.name)
+            {
+                workload.labels = own.meta.labels.clone();
+            }
             if name.kind == Kind::PodDisruptionBudget.name()
                 && let Some(budget) = question.snapshot.get::<Budget>(&key.namespace, &key.name)
             {

@@ -11,12 +11,12 @@ use super::emit::{html, markdown, text};
 use super::json;
 use super::output::{self, Format, Syntax};
 use super::teams::{GroupBy, Teams};
-use super::view::{self, Page};
+use super::view::{self, Page, fixes::Destination};
 use crate::api::Verdict;
 use crate::assess::{Assessment, Gate};
 use crate::cluster::{Cluster, Coverage, Kind};
 use crate::source::files::command_to_add;
-use crate::wording::at_most;
+use crate::wording::{at_most, some_of};
 
 pub(super) const TRIPPED: u8 = 3;
 const SHOWN_GAPS: usize = 3;
@@ -56,6 +56,7 @@ impl AnswerFlags {
             format,
             all: self.all,
             fail_on: self.fail_on,
+            destination: Destination::default(),
         }
     }
 }
@@ -68,6 +69,7 @@ pub(crate) struct Answer<'a> {
     pub(crate) format: Format,
     pub(crate) all: bool,
     fail_on: Option<Verdict>,
+    pub(crate) destination: Destination,
 }
 
 impl Answer<'_> {
@@ -88,14 +90,25 @@ impl Answer<'_> {
         page: impl FnOnce() -> Page,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        let document = || view::document(self, page());
+        self.write_whole(|| json::whole(self, body()), page, out)
+    }
+
+    /// The same, where `whole` has the common fields too.
+    pub(crate) fn write_whole<T: Serialize>(
+        &self,
+        whole: impl FnOnce() -> T,
+        page: impl FnOnce() -> Page,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let document = |page| view::document(self, page);
         match self.format {
-            Format::Json => Syntax::Json.write(&json::whole(self, body()), out),
-            Format::Yaml => Syntax::Yaml.write(&json::whole(self, body()), out),
-            Format::Text => text::write(&document(), false, out),
-            Format::Wide => text::write(&document(), true, out),
-            Format::Markdown => markdown::write(&document(), out),
-            Format::Html => html::write(&document(), out),
+            Format::Fixes => view::fixes::write(self, &page(), out),
+            Format::Json => Syntax::Json.write(&whole(), out),
+            Format::Yaml => Syntax::Yaml.write(&whole(), out),
+            Format::Text => text::write(&document(page()), false, out),
+            Format::Wide => text::write(&document(page()), true, out),
+            Format::Markdown => markdown::write(&document(page()), out),
+            Format::Html => html::write(&document(page()), out),
         }
     }
 
@@ -112,8 +125,12 @@ impl Answer<'_> {
             }
             Gate::Trips(None) => output::note(&format!("Every answer trips --fail-on {level}.")),
             Gate::Trips(Some(problem)) => output::note(&format!(
-                "{} trips --fail-on {level}: {}{}, {}.",
+                "{}{} trips --fail-on {level}: {}{}, {}.",
                 problem.workload,
+                match some_of(&problem.clusters).as_str() {
+                    "" => String::new(),
+                    clusters => format!(" in {clusters}"),
+                },
                 if problem.possible { "possibly " } else { "" },
                 problem.effect,
                 problem.finding.cause()

@@ -1,8 +1,9 @@
 //! What a command reads: the live cluster or saved objects, and the user's rules.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
 use clap::ValueHint;
@@ -12,12 +13,14 @@ use super::copies::Copies;
 use super::flags::accept::AcceptFlag;
 use super::flags::connection::Connection;
 use super::flags::with::WithFlag;
+use super::until_exit::UntilExit;
 use super::{output, progress};
 use crate::assess::{Accepted, Assessment, Policy, Remedies};
 use crate::cluster::{Budget, Coverage, CustomKind, Kind, Object, Pod, Snapshot, Text};
 use crate::forecast::{Disruption, Drainers, Forecaster, Occasion, Rules, ServerAnswers};
+use crate::overlay::Overlay;
 use crate::source::live::Live;
-use crate::source::{Loaded, Manifests, Request, Retain, files};
+use crate::source::{Loaded, Manifests, PastDrains, Request, Retain, files, is_stdin};
 use crate::wording::{at_most, some_of};
 
 const MAX_FILE_WARNINGS: usize = 20;
@@ -52,17 +55,21 @@ impl CompleteFlag {
 pub(crate) const RETAIN_NOTHING: Retain<'static> = &|_, _| Ok(None);
 
 impl Input {
-    /// Every kind and the `custom` ones, in every namespace.
+    /// Every kind and the `custom` ones, in every namespace, and the past drains.
     pub(crate) fn load(
         &self,
         connection: &Connection,
         custom: &[CustomKind],
         retain: Retain<'_>,
     ) -> Result<Loaded> {
-        Ok(self.load_and_stay(connection, custom, retain)?.0)
+        let (mut loaded, live) = self.load_and_stay(connection, custom, retain)?;
+        if let Some(live) = live {
+            loaded.past_drains = live.past_drains();
+        }
+        Ok(loaded)
     }
 
-    /// The same, with the connection if one was made.
+    /// The same without a live cluster's past drains, and with the connection if one was made.
     fn load_and_stay(
         &self,
         connection: &Connection,
@@ -167,6 +174,16 @@ pub(crate) struct ForecastInput {
 
     #[command(flatten)]
     accept: AcceptFlag,
+
+    #[arg(skip)]
+    given: OnceLock<Given>,
+}
+
+/// What `--rules`, `--accept` and `--with` name. A fleet reads them once, since each may be a pipe.
+struct Given {
+    rules: Rules,
+    accepted: Arc<Accepted>,
+    manifests: Manifests,
 }
 
 /// Those of them that `backup` takes: it saves real pods, whatever is accepted.
@@ -185,8 +202,7 @@ pub(crate) struct PlainInput {
 
 /// All that a forecast is made from.
 pub(crate) struct LoadedInput {
-    /// Freeing a large cluster piece by piece takes far longer than exiting does.
-    pub(crate) snapshot: ManuallyDrop<Snapshot>,
+    pub(crate) snapshot: UntilExit<Snapshot>,
     /// With its facts moved to `snapshot`.
     pub(crate) loaded: Loaded,
     pub(crate) origin: String,
@@ -195,7 +211,9 @@ pub(crate) struct LoadedInput {
     /// The connection that it was read through, so that nobody has to sign in again.
     pub(crate) live: Option<Live>,
     rules: Rules,
-    accepted: Accepted,
+    accepted: Arc<Accepted>,
+    /// Its name in a fleet of saved clusters.
+    name_in_fleet: Option<String>,
     drifted_nodes: Vec<Text>,
 }
 
@@ -205,6 +223,7 @@ impl PlainInput {
             plain: self.clone(),
             with: WithFlag::default(),
             accept: AcceptFlag::default(),
+            given: OnceLock::new(),
         };
         whole.load(connection, retain)
     }
@@ -212,7 +231,38 @@ impl PlainInput {
 
 impl ForecastInput {
     pub(crate) fn is_saved(&self) -> bool {
-        !self.plain.input.paths.is_empty()
+        !self.paths().is_empty()
+    }
+
+    /// Those of `-f`.
+    pub(crate) fn paths(&self) -> &[PathBuf] {
+        &self.plain.input.paths
+    }
+
+    /// Reads the files that hold for every cluster, so that a fault in one is told once.
+    pub(crate) fn prepare(&self, connection: &Connection) -> Result<()> {
+        self.given(connection).map(drop)
+    }
+
+    fn given(&self, connection: &Connection) -> Result<&Given> {
+        if let Some(given) = self.given.get() {
+            return Ok(given);
+        }
+        let all = self.paths().iter().chain(&self.with.paths);
+        if !self.with.paths.is_empty() && all.filter(|path| is_stdin(path)).count() > 1 {
+            bail!("standard input can be read only once; give -f or --with a file");
+        }
+        let given = Given {
+            rules: Rules::load(self.plain.rules.as_deref())?,
+            accepted: self.accept.load()?.into(),
+            manifests: self.with.read(connection.namespace.as_deref())?.1,
+        };
+        Ok(self.given.get_or_init(|| given))
+    }
+
+    pub(crate) fn reads_stdin(&self) -> bool {
+        let mut paths = self.plain.input.paths.iter().chain(&self.with.paths);
+        paths.any(|path| is_stdin(path))
     }
 
     pub(crate) fn load(&self, connection: &Connection, retain: Retain<'_>) -> Result<LoadedInput> {
@@ -246,21 +296,21 @@ impl ForecastInput {
             complete,
             rules: file,
         } = &self.plain;
-        let all = input.paths.iter().chain(&self.with.paths);
-        if !self.with.paths.is_empty() && all.filter(|path| *path == Path::new("-")).count() > 1 {
-            bail!("standard input can be read only once; give -f or --with a file");
-        }
-        let rules = Rules::load(file.as_deref())?;
-        let accepted = self.accept.load()?;
-        let (overlay, manifests) = self.with.read(connection.namespace.as_deref())?;
-        let copies = (input.paths.len() > 1).then(Copies::default);
+        let given = self.given(connection)?;
+        let (rules, manifests) = (given.rules.clone(), given.manifests.clone());
+        let overlay = Overlay::new(manifests.written().to_vec());
+        let paths = match &connection.saved {
+            Some(saved) => vec![saved.path.clone()],
+            None => input.paths.clone(),
+        };
+        let copies = (paths.len() > 1).then(Copies::default);
         let planned = manifests
             .written()
             .iter()
             .filter_map(|it| it.object.clone());
         let input = &Input {
+            paths,
             planned: planned.collect(),
-            ..input.clone()
         };
         let mut loaded = read(
             input,
@@ -287,7 +337,7 @@ impl ForecastInput {
             true => Vec::new(),
             false => super::flags::with::apply(overlay, &mut loaded, &rules, retain)?,
         };
-        let snapshot = ManuallyDrop::new(std::mem::take(&mut loaded.cluster).snapshot());
+        let snapshot = UntilExit::new(std::mem::take(&mut loaded.cluster).snapshot());
         Ok(LoadedInput {
             snapshot,
             origin: input.origin(&loaded) + &self.with.origin(),
@@ -295,7 +345,8 @@ impl ForecastInput {
             manifests,
             live: None,
             rules,
-            accepted,
+            accepted: given.accepted.clone(),
+            name_in_fleet: connection.saved.as_ref().map(|saved| saved.name.clone()),
             drifted_nodes,
         })
     }
@@ -345,9 +396,9 @@ fn warn_of_edited_budgets(loaded: &Loaded) {
 }
 
 impl LoadedInput {
-    pub(crate) fn forecaster(&self) -> ManuallyDrop<Forecaster<'_>> {
+    pub(crate) fn forecaster(&self) -> UntilExit<Forecaster<'_>> {
         let (snapshot, rules, now) = self.facts();
-        ManuallyDrop::new(Forecaster::new(snapshot, rules, now))
+        UntilExit::new(Forecaster::new(snapshot, rules, now))
     }
 
     /// A risk is accepted as of today, even for a saved cluster.
@@ -378,7 +429,7 @@ impl LoadedInput {
     ) {
         let flags = connection.kubectl_flags();
         let remedies = Remedies::new(self.facts(), disruption, Some(&flags)).consulting(server);
-        ManuallyDrop::new(remedies).advise(assessment, together);
+        UntilExit::new(remedies).advise(assessment, together);
     }
 
     pub(crate) fn set_occasion(&mut self, occasion: Occasion) {
@@ -390,18 +441,27 @@ impl LoadedInput {
         (&self.snapshot, &self.rules, now)
     }
 
+    /// Only a roll needs the records of past drains, so a live cluster is not asked for them before.
+    pub(crate) fn past_drains(&self) -> Cow<'_, PastDrains> {
+        match &self.live {
+            Some(live) => Cow::Owned(live.past_drains()),
+            None => Cow::Borrowed(&self.loaded.past_drains),
+        }
+    }
+
     /// Warns of accepted risks that no longer exist. Call it once these nodes have been judged.
     pub(crate) fn warn_of_unused_acceptances(&self, nodes: &[&str]) {
         let nodes = BTreeSet::from_iter(nodes.iter().copied());
         let was_judged = |pod: &Pod| pod.node.is_empty() || nodes.contains(&*pod.node);
         for warning in self.policy().unused(&self.snapshot, was_judged) {
-            output::warning(&warning);
+            output::warning_of_unused(&warning);
         }
     }
 
-    /// The kubeconfig context that was read. A plain dump does not say.
+    /// Its name in a fleet, or the kubeconfig context that was read. A plain dump does not say.
     pub(crate) fn context(&self) -> Option<&str> {
-        self.loaded.context.as_deref()
+        let context = self.loaded.context.as_deref();
+        self.name_in_fleet.as_deref().or(context)
     }
 
     /// The Nodes that drift because of `--with`, sorted. There are none where that is not known.

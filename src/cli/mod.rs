@@ -5,18 +5,23 @@ mod commands;
 mod copies;
 mod emit;
 mod flags;
+mod fleet;
 mod freshness;
 mod input;
 mod json;
 mod lease;
 mod output;
+mod plan_file;
+mod post_mortem;
 mod progress;
 mod teams;
+mod turns;
+mod until_exit;
 mod view;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use kube::CustomResourceExt;
 
@@ -74,7 +79,7 @@ enum Command {
     Restore(restore::Args),
     /// Save what a forecast needs in one file, without environment values or arguments
     Snapshot(snapshot::Args),
-    /// Show a stored DrainReport: the forecast beside what has happened
+    /// Show a stored DrainReport, or tell what happened in a whole roll
     Show(show::Args),
     /// Wait until drained nodes are safe to power off, as a running operator sees it
     Wait(wait::Args),
@@ -103,8 +108,36 @@ pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
     run(cli).unwrap_or_else(|error| {
         output::error(&format!("{error:#}"));
-        ExitCode::FAILURE
+        if error.is::<WrongUsage>() {
+            ExitCode::from(2)
+        } else {
+            ExitCode::FAILURE
+        }
     })
+}
+
+/// Flags that do not go together, where clap cannot tell.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct WrongUsage(&'static str);
+
+fn check_contexts(command: &Command, connection: &Connection) -> Result<()> {
+    let takes_fleet = matches!(
+        command,
+        Command::Nodes(_) | Command::Rehearse(_) | Command::Check(_)
+    );
+    if connection.contexts.len() > 1 && !takes_fleet {
+        bail!(WrongUsage(
+            "only nodes, rehearse and check take several contexts"
+        ));
+    }
+    // clap drops those before the command if there is one after it, and a gate would miss them.
+    let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    let given = words.filter(|word| word == "--context" || word.starts_with("--context="));
+    if takes_fleet && given.count() > connection.contexts.len() {
+        bail!(WrongUsage("give every --context after the command"));
+    }
+    Ok(())
 }
 
 fn run(
@@ -113,6 +146,7 @@ fn run(
         connection,
     }: Cli,
 ) -> Result<ExitCode> {
+    check_contexts(&command, &connection)?;
     match command {
         Command::Forecast(args) => return forecast::run(&args, &connection),
         Command::Nodes(args) => return nodes::run(&args, &connection),

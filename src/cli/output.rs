@@ -1,5 +1,6 @@
 //! Results go to standard output or a file; everything else goes to standard error.
 
+use std::cell::RefCell;
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -27,6 +28,7 @@ pub(crate) enum Format {
     #[value(alias = "md")]
     Markdown,
     Html,
+    Fixes,
 }
 
 impl Format {
@@ -159,11 +161,48 @@ pub(crate) fn error(message: &str) {
 }
 
 pub(crate) fn warning(message: &str) {
-    tell(AnsiColor::Yellow.on_default().bold(), "warning: ", message);
+    say(Level::Warning, message);
+}
+
+/// For something that was given and not used. A fleet tells it only if none of its clusters used it.
+pub(crate) fn warning_of_unused(message: &str) {
+    say(Level::Unused, message);
 }
 
 pub(crate) fn note(message: &str) {
-    tell(Style::new(), "", message);
+    say(Level::Note, message);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Level {
+    Warning,
+    Unused,
+    Note,
+}
+
+thread_local! {
+    /// While this thread answers for one cluster of a fleet, what it has had to say.
+    static HELD_BACK: RefCell<Option<Vec<(Level, String)>>> = const { RefCell::new(None) };
+}
+
+/// Runs the work for one cluster of a fleet, and gives its messages in place of printing them.
+pub(super) fn holding_back<T>(work: impl FnOnce() -> T) -> (T, Vec<(Level, String)>) {
+    HELD_BACK.set(Some(Vec::new()));
+    let result = work();
+    (result, HELD_BACK.take().unwrap_or_default())
+}
+
+/// Whether this thread answers for one cluster of a fleet.
+pub(super) fn is_held_back() -> bool {
+    HELD_BACK.with_borrow(Option::is_some)
+}
+
+pub(super) fn say(level: Level, message: &str) {
+    HELD_BACK.with_borrow_mut(|held| match (held, level) {
+        (Some(held), _) => held.push((level, message.to_owned())),
+        (None, Level::Note) => tell(Style::new(), "", message),
+        (None, _) => tell(AnsiColor::Yellow.on_default().bold(), "warning: ", message),
+    });
 }
 
 /// A message may set a command on an indented line of its own.

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::output;
+
 /// Work that ends within this time shows nothing.
 const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -21,7 +23,16 @@ pub(super) fn while_rehearsing<T>(drains: &AtomicUsize, rehearse: impl FnOnce() 
     while_counting("Rehearsing: {pos} drains so far", drains, rehearse)
 }
 
+/// Runs `ask`, which counts in `answered` the clusters of a fleet.
+pub(super) fn while_asking<T>(total: usize, answered: &AtomicUsize, ask: impl FnOnce() -> T) -> T {
+    while_counting(&format!("Clusters: {{pos}} of {total} done"), answered, ask)
+}
+
 fn while_counting<T>(template: &str, count: &AtomicUsize, work: impl FnOnce() -> T) -> T {
+    // A fleet has one line for all of its clusters.
+    if output::is_held_back() {
+        return work();
+    }
     let style = ProgressStyle::with_template(template).expect("the template is valid");
     let line = ProgressBar::no_length().with_style(style);
     let (working, finished) = mpsc::channel::<()>();

@@ -51,14 +51,42 @@ impl GroupBy {
         if format.is_data() && namespace.is_some() {
             output::warning("JSON and YAML are always whole, so --namespace does not narrow them");
         }
-        let grouping = match self.group_by.as_deref() {
-            None if format != Format::Html => Grouping::None,
-            None | Some(NAMESPACE) => Grouping::Namespace,
-            Some(key) => by_label(key, labelled, cluster),
-        };
+        let grouping = self.grouping(format, |key| by_label(key, labelled, cluster));
         Teams {
             namespace,
             grouping,
+        }
+    }
+
+    /// For a fleet, whose clusters have each told the teams of their own workloads.
+    pub(crate) fn known<'a>(
+        &'a self,
+        teams: impl Iterator<Item = (&'a Workload, &'a str)>,
+        cluster: &'a Cluster,
+        namespace: Option<&'a str>,
+        format: Format,
+    ) -> Teams<'a> {
+        let values = teams.map(|(workload, team)| (workload.clone(), team));
+        let grouping = self.grouping(format, |key| Grouping::Label {
+            key,
+            cluster,
+            values: values.collect(),
+        });
+        Teams {
+            namespace,
+            grouping,
+        }
+    }
+
+    fn grouping<'a>(
+        &'a self,
+        format: Format,
+        by_label: impl FnOnce(&'a str) -> Grouping<'a>,
+    ) -> Grouping<'a> {
+        match self.group_by.as_deref() {
+            None if format != Format::Html => Grouping::None,
+            None | Some(NAMESPACE) => Grouping::Namespace,
+            Some(key) => by_label(key),
         }
     }
 }

@@ -11,6 +11,13 @@ const LOCAL: &str = "localhost/";
 /// The kubelet's default `nodeStatusMaxImages`. It lists the largest images first.
 const MOST_LISTED: usize = 50;
 
+/// 64-bit FNV-1a, for a digest that must be the same in every release.
+pub(crate) fn fnv(bytes: impl Iterator<Item = u8>) -> u64 {
+    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+    })
+}
+
 /// A digest of an image's full name. The default stands for an image that is not known.
 ///
 /// Snapshots store it, so the way that it is computed never changes: 64-bit FNV-1a, whose lowest
@@ -39,10 +46,7 @@ impl Image {
             .unwrap_or(repository);
         let short = short.strip_prefix("library/").unwrap_or(short);
         let version = if pin.is_empty() { tag } else { pin };
-        let bytes = short.bytes().chain(version.bytes());
-        let hash = bytes.fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
-            (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
-        });
+        let hash = fnv(short.bytes().chain(version.bytes()));
         Self {
             digest: hash & !1 | u64::from(version == ":latest"),
             is_local: name.starts_with(LOCAL),

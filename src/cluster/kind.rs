@@ -326,8 +326,9 @@ impl Kind {
     /// The autoscaler's flags come from fields that no other pod's spec has parsed or kept.
     fn read<T: DeserializeOwned + Any>(self, json: &[u8]) -> Result<T, DecodeError> {
         let mut fields: T = parse(json)?;
-        if let Some(pod) = (&mut fields as &mut dyn Any).downcast_mut() {
-            super::time_to_ready::note(pod, json);
+        if let Some(pod) = (&mut fields as &mut dyn Any).downcast_mut::<PodFields>() {
+            let milestones = pod.status.take_milestones();
+            pod.note_time_to_ready(&milestones);
             super::mentions::note(pod, json);
         }
         autoscaler_flags::noted_in(self, json).map_or(Ok(fields), |noted| parse(&noted))

@@ -52,7 +52,7 @@ impl Pod {
     /// A replacement is taken to be configured, and to start, as the pod that it replaces.
     pub(crate) fn inherit_evidence(&mut self, origin: &Self) {
         self.state = Shared::new(PodState {
-            seconds_to_ready: origin.state.seconds_to_ready,
+            time_to_ready: origin.state.time_to_ready,
             mentions: origin.state.mentions.clone(),
             config_maps: origin.state.config_maps.clone(),
             ..PodState::clone(&self.state)

@@ -168,6 +168,10 @@ impl<'de> Deserialize<'de> for Annotations {
 pub(crate) struct Time(NonZero<i64>);
 
 impl Time {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        text.parse::<Timestamp>().ok().map(Self::from)
+    }
+
     pub(crate) fn later(self, seconds: usize) -> Self {
         let later = Timestamp::from_second(self.0.get().saturating_add(seconds as i64));
         later.map_or(self, Self::from)
@@ -180,8 +184,11 @@ impl Time {
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let parse = |text: &str| text.parse::<Timestamp>().ok().map(Self::from);
-        from_text(deserializer, "a time, such as 2026-01-31T12:00:00Z", parse)
+        from_text(
+            deserializer,
+            "a time, such as 2026-01-31T12:00:00Z",
+            Self::parse,
+        )
     }
 }
 

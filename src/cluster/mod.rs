@@ -43,7 +43,7 @@ mod spelling;
 mod storage;
 mod store;
 mod templates;
-pub(crate) mod time_to_ready;
+mod time_to_ready;
 mod uid;
 mod version;
 mod volume_servers;
@@ -59,7 +59,7 @@ pub(crate) use device::{
     DeviceClass, DeviceConstraint, DeviceId, DeviceRequest, DeviceSelector, DeviceTaintRule,
     ExactRequest, ResourceClaim, ResourceClaimTemplate, ResourceSlice, name_on_twin,
 };
-pub(crate) use image::{Extent, Image, NodeImages, PullPolicy};
+pub(crate) use image::{Extent, Image, NodeImages, PullPolicy, fnv};
 pub(crate) use karpenter::{NodeClaim, NodePool, NodePoolBudget};
 pub(crate) use kind::{Fact, Kind, Object, PerKind};
 pub(crate) use meta::{Annotations, Key, Meta, MetaOnly, OwnerRef, Time};
@@ -88,10 +88,11 @@ pub(crate) use storage::{
     VolumeAttachment,
 };
 pub(crate) use store::{Cluster, Coverage};
+pub(crate) use time_to_ready::{Milestone, TimeToReady};
 pub(crate) use uid::Uid;
 pub(crate) use version::{ServerVersion, VersionSource};
 pub(crate) use volume_servers::VolumeServer;
 pub(crate) use webhook::{MatchCondition, ResourceRule, Webhook, WebhookConfiguration};
 pub(crate) use workload::{
-    DaemonSet, Deployment, FailureRule, Job, ReplicaSet, StatefulSet, TEMPLATE_HASH,
+    DaemonSet, Deployment, FailureRule, Job, REVISION_HASH, ReplicaSet, StatefulSet, TEMPLATE_HASH,
 };

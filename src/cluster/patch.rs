@@ -1,10 +1,9 @@
-//! Strategic merge, as `kubectl apply` and `kubectl patch` do it, for the fields that facts hold.
+//! Strategic merge, as `kubectl patch` does it, for the fields that facts hold.
 
 use serde_json::{Map, Value};
 
-/// Lays `patch` over `live`. A null removes a field. So does leaving out one that `last_applied`,
-/// the manifest before this one, had.
-pub(crate) fn merge(live: &mut Value, patch: &Value, last_applied: &Value) {
+/// Lays `patch` over `live`. Only a null removes a field.
+pub(crate) fn merge(live: &mut Value, patch: &Value) {
     let Value::Object(fields) = patch else {
         return live.clone_from(patch);
     };
@@ -12,15 +11,14 @@ pub(crate) fn merge(live: &mut Value, patch: &Value, last_applied: &Value) {
         Value::Object(fields) => fields,
         _ => Map::new(),
     };
-    merged.retain(|name, _| fields.contains_key(name) || last_applied[name].is_null());
     for (name, value) in fields {
-        let (mut own, last) = (merged.remove(name).unwrap_or_default(), &last_applied[name]);
+        let mut own = merged.remove(name).unwrap_or_default();
         match (value, merge_key(name)) {
             (Value::Null, _) => continue,
             (Value::Array(items), Some(key)) if items.iter().all(|it| !it[key].is_null()) => {
-                own = merged_list(own, items, last, key, name == "volumes");
+                own = merged_list(own, items, key, name == "volumes");
             }
-            _ => merge(&mut own, value, last),
+            _ => merge(&mut own, value),
         }
         merged.insert(name.clone(), own);
     }
@@ -40,12 +38,11 @@ fn merge_key(list: &str) -> Option<&'static str> {
 }
 
 /// `is_union` is for items that hold one of several fields, and lose the one that they had.
-fn merged_list(live: Value, patch: &[Value], last: &Value, key: &str, is_union: bool) -> Value {
+fn merged_list(live: Value, patch: &[Value], key: &str, is_union: bool) -> Value {
     let mut live = match live {
         Value::Array(items) => items,
         _ => Vec::new(),
     };
-    let last = last.as_array().map_or(&[][..], Vec::as_slice);
     let mut merged = Vec::new();
     for item in patch {
         let is_same = |other: &Value| other[key] == item[key];
@@ -55,12 +52,10 @@ fn merged_list(live: Value, patch: &[Value], last: &Value, key: &str, is_union: 
             own.retain(|name, _| !item[name].is_null());
         }
         if item["$patch"] != "delete" {
-            let before = last.iter().find(|other| is_same(other));
-            merge(&mut own, item, before.unwrap_or(&Value::Null));
+            merge(&mut own, item);
             merged.push(own);
         }
     }
-    live.retain(|item| last.iter().all(|other| other[key] != item[key]));
     merged.extend(live);
     merged.into()
 }
@@ -71,14 +66,14 @@ mod tests {
 
     use super::merge;
 
-    fn merged(patch: Value, last_applied: Value) -> Value {
+    fn merged(patch: Value) -> Value {
         let mut live = json!({
             "nodeName": "a",
             "tolerations": [{"key": "x"}],
             "containers": [{"name": "app", "image": "1"}, {"name": "proxy"}],
             "volumes": [{"name": "data", "emptyDir": {}}],
         });
-        merge(&mut live, &patch, &last_applied);
+        merge(&mut live, &patch);
         live
     }
 
@@ -95,15 +90,6 @@ mod tests {
             "containers": [{"name": "app", "image": "1", "tty": true}],
             "volumes": [{"name": "data", "hostPath": {"path": "/"}}],
         });
-        assert_eq!(merged(patch, Value::Null), expected);
-    }
-
-    #[test]
-    fn only_what_was_applied_before_goes_by_being_left_out() {
-        let last = json!({"nodeName": "a", "containers": [{"name": "app"}, {"name": "proxy"}]});
-        let after = merged(json!({"containers": [{"name": "app"}]}), last);
-        assert_eq!(after["nodeName"], Value::Null);
-        assert_eq!(after["containers"], json!([{"name": "app", "image": "1"}]));
-        assert_eq!(after["tolerations"], json!([{"key": "x"}]));
+        assert_eq!(merged(patch), expected);
     }
 }

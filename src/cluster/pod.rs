@@ -1,8 +1,8 @@
 //! Pods: the most numerous fact, so the smallest.
 
 use super::{
-    Health, Image, Kind, List, Meta, PodSpec, PolicyView, Shared, TOKEN_VOLUME, Text, Volume,
-    annotation, pod_status::PodStatus,
+    Health, Image, Kind, List, Meta, PodSpec, PolicyView, Shared, TOKEN_VOLUME, Text, TimeToReady,
+    Volume, annotation, pod_status::PodStatus,
 };
 
 fields! {
@@ -12,6 +12,9 @@ fields! {
         spec: PodSpec,
         status: PodStatus,
         policy_view: Option<PolicyView>,
+    } lenient {
+        // Not a field of Kubernetes. It stands in for the times in the status.
+        time_to_ready: TimeToReady,
     }
 }
 
@@ -38,8 +41,7 @@ pub(crate) struct PodState {
     pub(crate) disruption: Text,
     /// Why no node takes it, in the scheduler's words, or empty.
     pub(crate) scheduler_message: Text,
-    /// Only for the pods that rules [ask about](super::time_to_ready).
-    pub(crate) seconds_to_ready: Option<i64>,
+    pub(crate) time_to_ready: TimeToReady,
     /// The topics that its containers [mention](super::mentions), if a topic selects it.
     pub(crate) mentions: List<Text>,
     /// The ConfigMaps that it mounts, if a topic selects it.
@@ -53,7 +55,8 @@ pub(crate) struct PodState {
 }
 
 impl PodFields {
-    /// Whether `Pod::from` makes the same spec and state of both, if their specs are the same.
+    /// Whether `Pod::from` makes the same spec and state of both, if their specs are the same, but
+    /// for their time to turn Ready.
     pub(crate) fn reduces_like(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.metadata, &other.metadata);
         self.status == other.status
@@ -65,6 +68,7 @@ impl PodFields {
 
 impl From<PodFields> for Pod {
     fn from(fields: PodFields) -> Self {
+        let time_to_ready = fields.known_time_to_ready();
         let (meta, mut spec, status) = (fields.metadata, fields.spec, fields.status);
         let is_being_created = status.is_being_created();
         let is_config = |it: &Volume| it.is_name_only() && !it.name.starts_with(TOKEN_VOLUME);
@@ -76,7 +80,7 @@ impl From<PodFields> for Pod {
             nominated_node: status.nominated_node_name.clone(),
             disruption: status.disruption(),
             scheduler_message: status.scheduler_message(),
-            seconds_to_ready: status.seconds_to_ready,
+            time_to_ready,
             mentions: status.mentions.clone(),
             config_maps: status.config_maps.clone(),
             missing_images: status.missing_images(&spec),
@@ -106,6 +110,17 @@ impl From<PodFields> for Pod {
 }
 
 impl Pod {
+    /// The state of a replica that differs from this pod in nothing else.
+    pub(crate) fn state_with(&self, time_to_ready: TimeToReady) -> Shared<PodState> {
+        if time_to_ready == self.state.time_to_ready {
+            return self.state.clone();
+        }
+        Shared::new(PodState {
+            time_to_ready,
+            ..PodState::clone(&self.state)
+        })
+    }
+
     pub(crate) fn is_finished(&self) -> bool {
         matches!(self.state.phase.as_str(), "Succeeded" | "Failed")
     }

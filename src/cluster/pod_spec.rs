@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ClaimSpec, Image, Labels, NodeSelector, PolicyView, PullPolicy, Quantities, Selector, Shared,
-    Taint, Text,
+    Annotations, ClaimSpec, Image, Labels, NodeSelector, PolicyView, PullPolicy, Quantities,
+    Selector, Shared, Taint, Text,
     security::{Handler, Lifecycle, Security},
     selector::NodeSelectorTerm,
     shared::List,
@@ -50,11 +50,16 @@ fields! {
         os: Named,
         image_pull_secrets: List<Named>,
         host_users: Option<bool>,
+        readiness_gates: List<ReadinessGate>,
         security_context: Option<Shared<Security>>,
     }
 
     struct Named {
         name: Text,
+    }
+
+    struct ReadinessGate {
+        condition_type: Text,
     }
 
     struct Container {
@@ -233,6 +238,8 @@ fields! {
 
     struct TemplateMeta {
         labels: Labels,
+    } lenient {
+        annotations: Annotations,
     }
 }
 
@@ -241,7 +248,7 @@ keep_unknown_fields! {
     PodSpec skips [
         "automountServiceAccountToken", "dnsConfig", "dnsPolicy", "enableServiceLinks",
         "ephemeralContainers", "hostAliases", "hostname", "hostnameOverride",
-        "readinessGates", "serviceAccount",
+        "serviceAccount",
         "setHostnameAsFQDN", "shareProcessNamespace", "subdomain",
     ];
     // Each of these claims is also among the pod's `resourceClaims`.
@@ -455,6 +462,7 @@ impl Toleration {
 #[serde(from = "TemplateFields", into = "TemplateFields")]
 pub(crate) struct Template {
     pub(crate) labels: Labels,
+    pub(crate) annotations: Annotations,
     pub(crate) spec: Shared<PodSpec>,
     pub(crate) policy_view: Option<PolicyView>,
 }
@@ -463,6 +471,7 @@ impl From<TemplateFields> for Template {
     fn from(fields: TemplateFields) -> Self {
         Self {
             labels: fields.metadata.labels,
+            annotations: fields.metadata.annotations,
             spec: fields.spec.share(),
             policy_view: fields.policy_view,
         }
@@ -474,6 +483,7 @@ impl From<Template> for TemplateFields {
         Self {
             metadata: TemplateMeta {
                 labels: template.labels,
+                annotations: template.annotations,
             },
             spec: PodSpec::clone(&template.spec),
             policy_view: template.policy_view,

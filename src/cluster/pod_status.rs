@@ -2,7 +2,7 @@
 
 use smol_str::format_smolstr;
 
-use super::{Image, List, PodSpec, Quantities, Text, fields::Present, pod_spec::Resources};
+use super::{Image, List, Milestone, PodSpec, Quantities, Text, Time, pod_spec::Resources};
 
 fields! {
     struct PodStatus {
@@ -14,11 +14,13 @@ fields! {
         container_statuses: Vec<ContainerStatus>,
         resources: Option<Resources>,
         allocated_resources: Quantities,
-        // Not a field of Kubernetes. See `time_to_ready`.
-        seconds_to_ready: Option<i64>,
+        // Not a field of Kubernetes. Earlier releases' snapshots have it in place of `timeToReady`.
+        seconds_to_ready: Option<u32>,
         // Nor are these two. See `mentions`.
         mentions: List<Text>,
         config_maps: List<Text>,
+    } lenient {
+        start_time: Option<Time>,
     }
 
     struct PodCondition {
@@ -27,6 +29,8 @@ fields! {
         reason: Text,
         #[serde(skip_serializing)]
         message: Text,
+    } lenient {
+        last_transition_time: Option<Time>,
     }
 
     struct ContainerStatus {
@@ -41,9 +45,14 @@ fields! {
     }
 
     struct ContainerState {
-        running: Option<Present>,
         waiting: Option<Waiting>,
         terminated: Option<Terminated>,
+    } lenient {
+        running: Option<Running>,
+    }
+
+    struct Running {} lenient {
+        started_at: Option<Time>,
     }
 
     struct Waiting {
@@ -82,6 +91,34 @@ impl PodStatus {
 
     fn holds(&self, condition: &str) -> bool {
         self.condition(condition, "True").is_some()
+    }
+
+    /// Takes out every time, so that replicas have equal statuses, and gives those that tell of
+    /// the pod's start. `ContainersReady` is preferred, since `Ready` also starts afresh when the
+    /// node misses a heartbeat.
+    pub(crate) fn take_milestones(&mut self) -> Vec<(Milestone, Time)> {
+        let mut found = Vec::new();
+        let accepted = (self.start_time.take()).filter(|_| !self.holds("PodScheduled"));
+        found.extend(accepted.map(|time| (Milestone::Accepted, time)));
+        let tells_of_containers = (self.conditions.iter()).any(|it| it.r#type == "ContainersReady");
+        for condition in &mut self.conditions {
+            let time = condition.last_transition_time.take();
+            let milestone = match condition.r#type.as_str() {
+                _ if condition.status != "True" => None,
+                "PodScheduled" => Some(Milestone::Scheduled),
+                "ContainersReady" => Some(Milestone::ContainersReady),
+                "Ready" if !tells_of_containers => Some(Milestone::ContainersReady),
+                name => name.contains('/').then_some(Milestone::GateOpened),
+            };
+            found.extend(milestone.zip(time));
+        }
+        let take_start = |it: &mut ContainerStatus| it.state.running.as_mut()?.started_at.take();
+        for sidecar in &mut self.init_container_statuses {
+            take_start(sidecar);
+        }
+        let starts = self.container_statuses.iter_mut().filter_map(take_start);
+        found.extend(starts.map(|time| (Milestone::ContainerStarted, time)));
+        found
     }
 
     pub(super) fn disruption(&self) -> Text {

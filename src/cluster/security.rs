@@ -52,6 +52,11 @@ fields! {
         initial_delay_seconds: u32,
         period_seconds: u32,
         failure_threshold: u32,
+        sleep: Sleep,
+    }
+
+    struct Sleep {
+        seconds: u32,
     }
 
     struct Target {

@@ -42,6 +42,7 @@ impl Object {
             Self::Job(job) => job.spec.template.clone(),
             Self::Pod(pod) => Template {
                 labels: pod.meta.labels.clone(),
+                annotations: pod.meta.annotations.clone(),
                 spec: pod.spec.clone(),
                 policy_view: pod.policy_view.clone(),
             },

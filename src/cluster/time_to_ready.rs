@@ -1,52 +1,70 @@
-//! How long a pod took to turn Ready. Only the pods that rules ask about have it, since replicas
-//! differ in their times, and reading those would keep them from sharing one status.
+//! How long a pod took to turn Ready. The times in its status are reduced to two durations, which
+//! no heartbeat changes and which many pods have in common.
 
-use std::sync::{PoisonError, RwLock};
+use super::{PodFields, Time};
 
-use super::{Labels, PodFields, Selector, Text, Time, parse::parse};
-
-/// It belongs to the process, as the annotations that are kept do.
-static WANTED: RwLock<Vec<Selector>> = RwLock::new(Vec::new());
+/// A longer time is no start, and is cut so that such pods still share their state.
+const LONGEST_SECONDS: i64 = 86_400;
+/// A readiness gate that opened later than this after the containers has been shut in between.
+const LONGEST_GATE_SECONDS: i64 = 300;
 
 fields! {
-    struct TimedPod { status: TimedStatus }
-    struct TimedStatus { conditions: Vec<TimedCondition>, container_statuses: Vec<TimedContainer> }
-    struct TimedCondition { r#type: Text, status: Text, last_transition_time: Option<Time> }
-    struct TimedContainer { state: TimedState }
-    struct TimedState { running: Running }
-    struct Running { started_at: Option<Time> }
-}
-
-/// The pods that are decoded from here on have their time noted, if this selects them.
-pub(crate) fn keep(selector: &Selector) {
-    let mut wanted = WANTED.write().unwrap_or_else(PoisonError::into_inner);
-    if !wanted.contains(selector) {
-        wanted.push(selector.clone());
+    /// In seconds.
+    #[derive(Copy)]
+    struct TimeToReady {
+        /// With the image pull and the init containers. Absent once a container has restarted.
+        since_scheduled: Option<u32>,
+        /// From the start of its last container.
+        since_started: Option<u32>,
     }
 }
 
-pub(crate) fn is_kept(labels: &Labels) -> bool {
-    let wanted = WANTED.read().unwrap_or_else(PoisonError::into_inner);
-    wanted.iter().any(|selector| selector.matches(labels))
+/// What a time in a pod's status stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Milestone {
+    Scheduled,
+    /// Its kubelet took it on. It stands in where nothing says when the pod was scheduled.
+    Accepted,
+    ContainerStarted,
+    ContainersReady,
+    GateOpened,
 }
 
-/// A snapshot has no times, and holds what was noted when it was taken.
-pub(super) fn note(pod: &mut PodFields, json: &[u8]) {
-    if is_kept(&pod.metadata.labels) {
-        pod.status.seconds_to_ready = measure(json).or(pod.status.seconds_to_ready);
+impl PodFields {
+    /// A snapshot has no times, and holds what was noted when it was taken.
+    pub(crate) fn note_time_to_ready(&mut self, milestones: &[(Milestone, Time)]) {
+        let last = |wanted: Milestone| {
+            let found = milestones.iter().filter(|(each, _)| *each == wanted);
+            found.map(|&(_, time)| time).max()
+        };
+        let Some(containers_ready) = last(Milestone::ContainersReady) else {
+            return;
+        };
+        let ready = last(Milestone::GateOpened)
+            .filter(|gate| gate.seconds_since(containers_ready) <= LONGEST_GATE_SECONDS)
+            .map_or(containers_ready, |gate| gate.max(containers_ready));
+        // A pod that was created with its node's name had no scheduler to wait for.
+        let scheduled = last(Milestone::Scheduled)
+            .or(last(Milestone::Accepted).filter(|&accepted| accepted < containers_ready))
+            .or(self.metadata.creation_timestamp);
+        let since_scheduled = scheduled
+            .map(|scheduled| ready.seconds_since(scheduled))
+            .filter(|seconds| {
+                (0..LONGEST_SECONDS).contains(seconds) && self.status.restarts() == 0
+            });
+        let since_started = last(Milestone::ContainerStarted)
+            .map(|started| (containers_ready.seconds_since(started)).clamp(0, LONGEST_SECONDS));
+        self.time_to_ready = TimeToReady {
+            since_scheduled: since_scheduled.map(|seconds| seconds as u32),
+            since_started: since_started.map(|seconds| seconds as u32),
+        };
     }
-}
 
-/// From the start of its last container. `ContainersReady` is preferred, since `Ready` also starts
-/// afresh when the node misses a heartbeat.
-fn measure(json: &[u8]) -> Option<i64> {
-    let status = parse::<TimedPod>(json).ok()?.status;
-    let containers = status.container_statuses.iter();
-    let started = (containers.filter_map(|container| container.state.running.started_at)).max()?;
-    let condition = |name: &str| status.conditions.iter().find(|each| each.r#type == name);
-    let ready = condition("ContainersReady").or_else(|| condition("Ready"))?;
-    let since = ready
-        .last_transition_time
-        .filter(|_| ready.status == "True")?;
-    Some(since.seconds_since(started).max(0))
+    /// With what a snapshot of an earlier release holds.
+    pub(crate) fn known_time_to_ready(&self) -> TimeToReady {
+        TimeToReady {
+            since_started: (self.time_to_ready.since_started).or(self.status.seconds_to_ready),
+            ..self.time_to_ready
+        }
+    }
 }

@@ -9,6 +9,8 @@ use super::{
 
 /// The label by which a Deployment tells its ReplicaSets apart.
 pub(crate) const TEMPLATE_HASH: &str = "pod-template-hash";
+/// The label that names the revision of a StatefulSet's or a DaemonSet's pod.
+pub(crate) const REVISION_HASH: &str = "controller-revision-hash";
 
 fields! {
     /// A ReplicaSet, or a ReplicationController, which shares its controller's code.
@@ -68,6 +70,7 @@ fields! {
     }
 
     struct RollingUpdate {
+        max_surge: Option<IntOrPercent>,
         max_unavailable: Option<IntOrPercent>,
         partition: i32,
     }
@@ -189,6 +192,18 @@ impl From<ReplicationController> for ReplicaSet {
 impl Deployment {
     pub(crate) fn is_recreated(&self) -> bool {
         (self.spec.strategy.as_ref()).is_some_and(|strategy| strategy.r#type == "Recreate")
+    }
+
+    /// How many pods a rollout may add to its replicas.
+    pub(crate) fn max_surge(&self) -> i32 {
+        let (strategy, usual) = (
+            self.spec.strategy.as_ref(),
+            IntOrPercent::Percent("25%".into()),
+        );
+        match strategy.and_then(|it| it.rolling_update.as_ref()?.max_surge.as_ref()) {
+            _ if self.is_recreated() => 0,
+            limit => limit.unwrap_or(&usual).rounded_up(self.replicas()).max(0),
+        }
     }
 
     /// How many of its replicas a rollout may take down.

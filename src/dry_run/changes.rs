@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::references::Reference;
-use crate::cluster::{Kind, Meta};
+use crate::cluster::{Kind, Meta, ParamQuery, Params};
 use crate::source::Manifests;
 
 /// Beside workloads, the kinds that have no say in whether a pod is admitted.
@@ -52,14 +52,39 @@ impl<'a> Changes<'a> {
         (self.0).contains(&(namespace, reference.kind, &reference.name))
     }
 
-    /// A kind that is not known may be a webhook's policy.
-    pub(super) fn bear_on_admission(&self, namespace: &str) -> bool {
+    /// A kind that is not known may be a webhook's policy, and any kind may be a policy's parameter.
+    pub(super) fn bear_on_admission(&self, namespace: &str, params: &[Params]) -> bool {
         self.0
             .iter()
             .any(|&(own_namespace, kind, name)| match kind {
+                _ if params
+                    .iter()
+                    .any(|it| may_ask_for(&it.query, (own_namespace, kind, name), namespace)) =>
+                {
+                    true
+                }
                 "Namespace" => name == namespace,
                 _ if WITH_LOCAL_SAY.contains(&kind) => own_namespace == namespace,
                 _ => !WITHOUT_SAY.contains(&kind) && Kind::workload_named(kind).is_none(),
             })
     }
+}
+
+/// Whether a policy may read that object for a pod in `pod_namespace`. Labels are not looked at,
+/// since a manifest may be what takes them away.
+fn may_ask_for(
+    query: &ParamQuery,
+    (namespace, kind, name): (&str, &str, &str),
+    pod_namespace: &str,
+) -> bool {
+    let is_namespaced = Kind::ALL
+        .iter()
+        .any(|it| it.name() == kind && it.is_namespaced());
+    let wanted_namespace = match query.namespace.as_str() {
+        "" => pod_namespace,
+        named => named,
+    };
+    query.kind == kind
+        && (query.name.is_empty() || query.name == name)
+        && (!is_namespaced || wanted_namespace == namespace)
 }

@@ -171,8 +171,9 @@ impl<'a> DryRun<'a> {
         let is_wanted = |case: &&mut Case| {
             case.pod.is_some() && (case.open.needs_dry_run || self.asking == Asking::Insist)
         };
+        let params = &self.snapshot.policy_params;
         let (changed, cases): (Vec<_>, Vec<_>) = (cases.iter_mut().filter(is_wanted))
-            .partition(|case| self.changes.bear_on_admission(case.namespace()));
+            .partition(|case| self.changes.bear_on_admission(case.namespace(), params));
         for case in changed {
             (self.unasked).pass_over(case.namespace(), "--with may change what is admitted");
         }

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::list;
-use crate::cluster::{Kind, Labels};
+use crate::cluster::{Kind, Labels, REVISION_HASH};
 use crate::manifest::Manifest;
 
 /// The revision at which a StatefulSet recreates the pod, unless that is its template.
 pub(super) fn old_revision<'l>(set: &Value, labels: &'l Labels) -> Option<&'l str> {
-    let revision = labels.get("controller-revision-hash")?.as_str();
+    let revision = labels.get(REVISION_HASH)?.as_str();
     (!revision.is_empty() && set["status"]["updateRevision"] != revision).then_some(revision)
 }
 

@@ -317,7 +317,7 @@ impl<'a> Context<'a> {
         selecting
     }
 
-    pub(super) fn services_selecting(&self, namespace: &str, labels: &Labels) -> Vec<&'a Service> {
+    pub(crate) fn services_selecting(&self, namespace: &str, labels: &Labels) -> Vec<&'a Service> {
         let Some(index) = self.namespaces.get(namespace) else {
             return Vec::new();
         };

@@ -68,7 +68,8 @@ pub(crate) use admission::quota::lacking_room_for;
 pub(crate) use admission::server::{Admission, Answer, OpenQuestion, Question, ServerAnswers};
 pub(crate) use autoscalers::{Expiry, expiries, nodes_at_once};
 pub(crate) use context::{Context, LONGEST_WAIT_SECONDS};
-pub(crate) use dependencies::{outage::losses_with, volumes};
+pub(crate) use dependencies::outage::{losses_with, shared_services_lost_with};
+pub(crate) use dependencies::volumes;
 pub(crate) use drainer::{
     AtClosedBudget, DEFAULT_DRAIN_TAINTS, DrainSigns, Drainer, DrainerChoice, Drainers, KUBECTL,
     NodeCount, NodeOrder, Occasion, OldNode, Refusal, Sign, Terms,
@@ -80,6 +81,7 @@ pub(crate) use request::{Disruption, Request};
 pub(crate) use rules::Rules;
 pub(crate) use simulated_cluster::{Attempted, SimulatedCluster};
 pub(crate) use simulation::{Departure, Effects, Probing, StepVariation};
+pub(crate) use startup::injector::is_placeholder;
 pub(crate) use stateful_groups::StatefulGroups;
 pub(crate) use workloads::wants_replacement;
 

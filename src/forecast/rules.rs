@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use super::drainer::{Drainers, Occasion};
 use crate::cluster::{
-    Cluster, CustomKind, Kind, Meta, OwnerRef, Pod, Webhook, annotation, mentions, time_to_ready,
+    Cluster, CustomKind, Kind, Meta, OwnerRef, Pod, Webhook, annotation, mentions,
 };
 
 pub(super) use evidence::{Circumstances, Decision, Subject};
@@ -46,7 +46,6 @@ impl Rules {
     /// Has what the rules and the drainers name kept, in every object that is read from now on.
     fn keeping_evidence(self) -> Self {
         annotation::keep(self.annotation_keys());
-        (self.controllers.iter().filter_map(Rule::timed_pods)).for_each(time_to_ready::keep);
         (self.controllers.iter().flat_map(|rule| &rule.topics)).for_each(mentions::keep);
         self
     }

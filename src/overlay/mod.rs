@@ -1,8 +1,9 @@
-//! `--with`: manifests laid over a cluster in memory, as `kubectl apply` would lay them.
+//! `--with`: manifests laid over a cluster in memory.
 
 mod node_pool;
 mod params;
 mod validation;
+mod whole;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -16,7 +17,6 @@ use crate::forecast::{Rules, SimulatedCluster};
 use crate::source::{Loaded, Written, policy_view};
 use crate::wording::some_of;
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// What people take out of a pod template to let it move.
 const CONSTRAINTS: [&str; 5] = [
     "affinity",
@@ -158,39 +158,63 @@ impl Applying<'_> {
             && kind == Kind::Deployment
             && let Some(known) = self.cluster.manifest_of(kind, &key)
         {
-            patch::merge(whole, &known, &Value::Null);
+            patch::merge(whole, &known);
         }
         let manifest = writable(&written.json, kind == Kind::Node && before.is_none());
-        let mut last_applied = before.as_ref().map_or(Value::Null, last_applied);
-        if let Some(before) = &before
-            && kind == Kind::NodePool
-            && last_applied.is_null()
-        {
-            last_applied = node_pool::superseded_by(&manifest, before);
-        }
         let mut after = before.clone().unwrap_or_default();
-        patch::merge(&mut after, &manifest, &last_applied);
-        let is_trimmed = self.is_trimmed && before.is_some();
-        policy_view::refresh(kind, &mut after, &manifest, self.fields, is_trimmed);
-
+        patch::merge(&mut after, &manifest);
         let mut warnings = Vec::new();
         if kind == Kind::PodDisruptionBudget {
             warnings.extend(settle_budget(&mut after, &manifest));
         }
+        let replaced = whole::part_replaced(kind, &manifest);
+        if let Some(part) = replaced {
+            warnings.extend(lost_constraints(&after, &manifest));
+            whole::prune(&mut after[part], &manifest[part]);
+        }
+        let is_trimmed = self.is_trimmed && before.is_some();
+        let lay_over = |view: &mut Value, written: &Value| {
+            patch::merge(view, written);
+            if replaced.is_some() {
+                whole::prune(view, written);
+            }
+        };
+        policy_view::refresh(
+            kind,
+            &mut after,
+            &manifest,
+            self.fields,
+            is_trimmed,
+            lay_over,
+        );
         if kind == Kind::NodePool {
             (before.iter_mut().chain([&mut after])).for_each(node_pool::set_defaults);
         }
-        warnings.extend(kept_constraints(&after, &manifest));
         if before.as_ref() != Some(&after) {
             validation::check_change(kind, before.as_ref(), &after)?;
+            (self.applied.objects).insert((kind, key.clone()), after.clone());
+        }
+        if (before.as_ref()).is_none_or(|before| facts_differ(kind, before, &after)) {
             warnings.extend(self.cluster.update(kind, before.as_ref(), &after)?);
             let verb = before.as_ref().map_or("created", |_| "configured");
             self.applied.changes.push(format!("{kind} {key} {verb}"));
-            (self.applied.objects).insert((kind, key.clone()), after.clone());
         }
-        after["metadata"]["annotations"][LAST_APPLIED] = manifest.to_string().into();
         self.stored.insert((kind, key), after);
         Ok(warnings)
+    }
+}
+
+/// A snapshot holds nothing but facts, so no other difference may set a controller off.
+fn facts_differ(kind: Kind, before: &Value, after: &Value) -> bool {
+    let facts = |whole: &Value| {
+        let maker = (Kind::WORKLOADS.contains(&kind)).then(|| kind.as_maker(whole));
+        let template = maker.and_then(|maker| kind.maker().decode(&maker).ok()?.template());
+        (kind.decode(whole.to_string().as_bytes()).ok(), template)
+    };
+    match kind {
+        // More of these is read than their facts hold.
+        Kind::CronJob | Kind::NodePool => before != after,
+        _ => facts(before) != facts(after),
     }
 }
 
@@ -203,7 +227,6 @@ fn writable(manifest: &Value, keeps_status: bool) -> Value {
         }
     };
     take_out("", if keeps_status { &[] } else { &["status"] });
-    take_out("/metadata/annotations", &[LAST_APPLIED]);
     take_out(
         "/metadata",
         &[
@@ -226,13 +249,6 @@ fn ensure_annotations(whole: &mut Value) {
     }
 }
 
-fn last_applied(stored: &Value) -> Value {
-    let text = stored["metadata"]["annotations"][LAST_APPLIED].as_str();
-    let manifest = text.and_then(|text| serde_json::from_str::<Value>(text).ok());
-    let manifest = manifest.filter(|it| it["metadata"].is_object());
-    manifest.map_or(Value::Null, |it| writable(&it, false))
-}
-
 /// A budget's selector is replaced whole, and it has one limit. Helm and Argo CD would drop the
 /// other, so that is a warning and no error.
 fn settle_budget(after: &mut Value, manifest: &Value) -> Option<String> {
@@ -248,16 +264,15 @@ fn settle_budget(after: &mut Value, manifest: &Value) -> Option<String> {
     })
 }
 
-fn kept_constraints(after: &Value, manifest: &Value) -> Option<String> {
-    let [after, written] = [after, manifest].map(|it| &it["spec"]["template"]["spec"]);
-    let kept = CONSTRAINTS.into_iter();
-    let kept = some_of(kept.filter(|name| !after[name].is_null() && written[name].is_null()));
-    (!kept.is_empty() && manifest["spec"]["selector"].is_object() && written.is_object()).then(
-        || {
-            format!(
-                "it keeps its {kept}, since kubectl apply removes only what it has applied before; \
-             set a field to null to remove it"
-            )
-        },
-    )
+/// Nothing shows who set them, and one that was set by hand would outlast the manifest.
+fn lost_constraints(merged: &Value, manifest: &Value) -> Option<String> {
+    let [merged, written] = [merged, manifest].map(|it| &it["spec"]["template"]["spec"]);
+    let is_lost = |name: &&str| !merged[name].is_null() && written[name].is_null();
+    let lost = some_of(CONSTRAINTS.into_iter().filter(is_lost));
+    (!lost.is_empty()).then(|| {
+        format!(
+            "it is taken to lose its {lost}, which this whole manifest leaves out; kubectl apply \
+             and Helm remove only what they have set before"
+        )
+    })
 }

@@ -33,19 +33,6 @@ pub(super) fn set_defaults(pool: &mut Value) {
     }
 }
 
-/// What a manifest takes the place of, where no earlier one is known, as in a snapshot or under
-/// Helm. One with the fields that the CRD requires is whole, so what it leaves out is meant to go.
-pub(super) fn superseded_by(manifest: &Value, pool: &Value) -> Value {
-    let written = &manifest["spec"]["template"]["spec"];
-    if written["nodeClassRef"].is_null() || written["requirements"].is_null() {
-        return Value::Null;
-    }
-    let mut spec = pool["spec"].as_object().cloned().unwrap_or_default();
-    // A static pool is scaled apart from its manifest, and cannot stop being static.
-    spec.remove("replicas");
-    json!({"spec": spec})
-}
-
 /// A NodePool before the first of its manifests, and after the last.
 pub(super) struct Edit {
     before: Option<Version>,

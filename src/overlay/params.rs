@@ -1,7 +1,5 @@
 //! A manifest that is the parameter of an admission policy, such as its ConfigMap.
 
-use serde_json::Value;
-
 use super::Applied;
 use crate::cluster::{Cluster, ParamQuery, Params, patch};
 use crate::source::Written;
@@ -28,7 +26,7 @@ pub(super) fn apply(
         .filter(|answer| is_of_kind(&answer.query))
     {
         let mut object = answer.remove(&manifest.json).unwrap_or_default();
-        patch::merge(&mut object, &manifest.json, &Value::Null);
+        patch::merge(&mut object, &manifest.json);
         answer.offer(&object);
     }
     if *cluster.policy_params == answers {

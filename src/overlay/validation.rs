@@ -122,13 +122,18 @@ pub(super) fn check_change(
 ) -> Result<(), String> {
     let json = after.to_string();
     let object = (kind.decode(json.as_bytes())).map_err(|error| error.to_string())?;
-    if let Some(problem) = problem_with(&object, after) {
+    // A snapshot lacks a CronJob's template and a DaemonSet's selector, through no fault of a patch.
+    let earlier = before
+        .and_then(|before| problem_with(&kind.decode(before.to_string().as_bytes()).ok()?, before));
+    if let Some(problem) = problem_with(&object, after).filter(|it| Some(it) != earlier.as_ref()) {
         return Err(match before {
             None => format!("it is new, and {problem}"),
             Some(_) => problem,
         });
     }
-    let Some(before) = before else {
+    // A Job that is only a manifest has not been created, so all of it can change.
+    let Some(before) = before.filter(|it| kind != Kind::Job || it["metadata"]["uid"].is_string())
+    else {
         return Ok(());
     };
     // Facts compare quantities by value, and leave out what a snapshot lacks.

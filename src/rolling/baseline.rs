@@ -5,16 +5,18 @@ use std::sync::{Arc, atomic::AtomicUsize};
 use foldhash::HashMap;
 use jiff::Timestamp;
 
+use super::observed::Observations;
+use super::timing::Estimate;
 use super::{ReplicaGroup, Seconds};
 use crate::cluster::Snapshot;
 use crate::forecast::{Context, Rules};
+use crate::source::PastDrains;
 
 pub(crate) struct Baseline<'a> {
     pub(super) snapshot: &'a Snapshot,
     pub(super) rules: &'a Rules,
     pub(super) now: Timestamp,
-    /// How long a drained node takes to be patched or replaced.
-    pub(super) node_work: Seconds,
+    pub(super) observations: Observations,
     ready_replicas: HashMap<ReplicaGroup, usize>,
     stateful_groups: HashMap<ReplicaGroup, Arc<[ReplicaGroup]>>,
     /// Counts the nodes that have been drained so far, in all rolls.
@@ -22,15 +24,21 @@ pub(crate) struct Baseline<'a> {
 }
 
 impl<'a> Baseline<'a> {
+    /// `node_seconds` is how long a drained node takes to be patched or replaced, if the user says.
     pub(crate) fn new(
         (snapshot, rules, now): (&'a Snapshot, &'a Rules, Timestamp),
-        node_work: Seconds,
+        past_drains: &PastDrains,
+        node_seconds: Option<i64>,
     ) -> Self {
         Self {
             snapshot,
             rules,
             now,
-            node_work,
+            observations: Observations::new(
+                snapshot,
+                past_drains,
+                node_seconds.map(Seconds::exactly),
+            ),
             ready_replicas: ReplicaGroup::count_ready(snapshot),
             stateful_groups: ReplicaGroup::stateful_groups(snapshot),
             drains_played: AtomicUsize::new(0),
@@ -45,6 +53,11 @@ impl<'a> Baseline<'a> {
 
     pub(super) fn ready_before(&self, group: &ReplicaGroup) -> usize {
         self.ready_replicas.get(group).copied().unwrap_or(0)
+    }
+
+    pub(super) fn range_of(&self, estimate: Estimate) -> Seconds {
+        let node_time = self.observations.node_time.seconds;
+        estimate.range(node_time.most - node_time.least)
     }
 
     pub(super) fn context(&self) -> Context<'a> {

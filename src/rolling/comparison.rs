@@ -17,7 +17,7 @@ const MOST_REPLICAS_ON_ONE_NODE: usize = 3;
 
 /// What is compared between rolls.
 pub(super) struct Summary {
-    variation: RollVariation,
+    pub(super) variation: RollVariation,
     pub(super) stops_at: Option<Text>,
     /// As the roll leaves them.
     outcomes: BTreeMap<Workload, Outcome>,
@@ -36,6 +36,15 @@ impl Summary {
                 .collect(),
             harms: roll.tracker.evidence.harms,
         }
+    }
+
+    /// Whether it has the usual timing and order.
+    pub(super) fn is_ordinary(&self) -> bool {
+        !self.variation.step.is_unusual && !self.variation.shuffles_nodes
+    }
+
+    pub(super) fn harms(&self) -> &[Harm] {
+        &self.harms
     }
 
     fn outcome(&self, workload: &Workload) -> Outcome {

@@ -1,15 +1,17 @@
 //! Sorts nodes into batches, none of which does worse than its nodes do alone, and then rehearses
-//! those in turn.
+//! those in turn. Batches that were made earlier are rehearsed in the same way.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::report::{Rehearsal, Unavailable};
-use super::schedule::Schedule;
+use super::dependence::{self, Replays};
+use super::held::{HeldNode, hold_nodes_that_do_not_recover, holds_node};
+use super::rehearsal::{self, Played};
+use super::report::{Dependence, Needs, Rehearsal, StepReport, Trouble};
+use super::schedule::{Schedule, Upgrade};
 use super::trial::{Limit, Trials};
-use super::{Baseline, Seconds, batches, rehearsal};
-use crate::api::{Effect, Finding, Reason, Workload};
-use crate::assess::{Assessment, Evidence, NodeAssessment, Policy, Problem};
+use super::{Baseline, batches};
+use crate::assess::{Assessment, Evidence, NodeAssessment, Policy};
 use crate::cluster::Node;
 use crate::forecast::{Disruption, Drainer, DrainerChoice, Forecaster, OldNode};
 
@@ -27,6 +29,8 @@ pub(crate) struct PlanOptions<'a> {
     /// Whether pods may wait for their node to come back.
     pub(crate) in_place: bool,
     pub(crate) drainer: DrainerChoice<'a>,
+    /// The batches to play, in place of packing any. Each has nodes of one drainer.
+    pub(crate) given: Option<&'a [Vec<&'a str>]>,
 }
 
 pub(crate) struct Plan<'a> {
@@ -34,15 +38,24 @@ pub(crate) struct Plan<'a> {
     pub(crate) batches: Vec<Batch<'a>>,
     /// Worst first.
     pub(crate) needs_action: Vec<HeldNode<'a>>,
+    /// The nodes of given batches that would be left out today.
+    pub(crate) no_longer_fit: Vec<&'a str>,
+    /// The nodes in batches that are cordoned already, and are taken to be uncordoned afterwards.
+    pub(crate) cordoned: Vec<&'a str>,
+    pub(crate) in_place: bool,
     /// Whether the first batches are control-plane nodes, one in each.
     has_control_plane: bool,
-    /// Of the batches in turn, and of the nodes that are in none.
-    pub(crate) evidence: Evidence,
+    /// It has a step for each batch. Its evidence is also of the nodes that are in none.
+    pub(crate) rehearsal: Rehearsal,
 }
 
-impl Plan<'_> {
+impl<'a> Plan<'a> {
     pub(crate) fn assumptions(&self) -> &'static [&'static str] {
         &ASSUMPTIONS[..if self.has_control_plane { 3 } else { 2 }]
+    }
+
+    pub(crate) fn steps(&self) -> impl Iterator<Item = (&Batch<'a>, &StepReport)> {
+        self.batches.iter().zip(self.rehearsal.steps())
     }
 }
 
@@ -50,25 +63,15 @@ pub(crate) struct Batch<'a> {
     pub(crate) nodes: Vec<&'a str>,
     /// Of its nodes alone, and after what earlier batches moved.
     pub(crate) assessment: Assessment,
-    pub(crate) seconds: Seconds,
-    pub(crate) meanwhile: Vec<Unavailable>,
     /// Why it has fewer nodes than it may, although more are left.
     pub(crate) limited_by: Option<Limit<'a>>,
 }
 
-/// A node that is in no batch, because its drain would not finish, or would lose or strand a pod.
-pub(crate) struct HeldNode<'a> {
-    pub(crate) alone: &'a NodeAssessment,
-    /// The problems that hold it back.
-    pub(crate) problems: Vec<&'a Problem>,
-    /// Whether its pods only want their node back, so that `--in-place` would batch it.
-    pub(crate) only_waits: bool,
-}
-
-type Packed<'a> = Vec<(Vec<&'a NodeAssessment>, Option<Limit<'a>>)>;
+type Packed<'a> = Vec<(Vec<&'a str>, Option<Limit<'a>>)>;
+type Held<'a> = BTreeMap<&'a str, HeldNode<'a>>;
 
 /// `alone` and `evidence` are of each node to plan, were it drained alone.
-pub(crate) fn plan<'a, 'f>(
+pub(crate) fn plan<'a, 'f: 'a>(
     baseline: &Baseline<'f>,
     forecaster: &mut Forecaster<'f>,
     (alone, mut evidence): (&'a [NodeAssessment], Evidence),
@@ -85,104 +88,95 @@ pub(crate) fn plan<'a, 'f>(
             policy,
         },
     };
-    let held = alone
-        .iter()
-        .filter_map(|node| Some((node.node.as_str(), planner.held(node)?)));
-    let mut held = BTreeMap::from_iter(held);
-    let may_wait = |node: &HeldNode| options.in_place && node.only_waits;
-    let (packed, rehearsed) = loop {
-        let free = alone
-            .iter()
-            .filter(|node| held.get(node.node.as_str()).is_none_or(may_wait));
-        let packed = planner.pack(free.collect());
-        let rehearsed = planner.rehearse(&packed);
-        if !hold_nodes_that_do_not_recover(&mut held, &rehearsed) {
-            break (packed, rehearsed);
-        }
+    let held = alone.iter().filter_map(|node| {
+        let comes_back = planner.drainer(&node.node).old_node == OldNode::Returns;
+        Some((node.node.as_str(), HeldNode::of(node, comes_back)?))
+    });
+    let mut held = Held::from_iter(held);
+    let (packed, (mut rehearsal, mut played)) = match options.given {
+        Some(batches) => planner.follow(batches, &mut held),
+        None => planner.make(alone, &mut held),
     };
-    let mut needs_action = Vec::from_iter(held.into_values().filter(|node| !may_wait(node)));
-    needs_action.sort_by_key(|node| Reverse(node.alone.assessment.verdict()));
+    held.retain(|_, node| !options.lets_wait(node));
 
-    let steps = Vec::from_iter(rehearsed.steps().cloned());
-    evidence.append(rehearsed.evidence);
-    let by_node = evidence.by_node();
-    let batches = packed
-        .into_iter()
-        .zip(steps)
-        .map(|((nodes, limited_by), step)| {
-            let nodes = Vec::from_iter(nodes.iter().map(|node| node.node.as_str()));
-            let harms = nodes.iter().filter_map(|node| by_node.get(node)).flatten();
-            Batch {
-                assessment: evidence.with_only(harms.copied()).judge(policy),
-                nodes,
-                seconds: step.seconds,
-                meanwhile: step.meanwhile,
-                limited_by,
-            }
-        });
-    let batches = Vec::from_iter(batches);
+    let in_order = Vec::from_iter(packed.iter().flat_map(|(nodes, _)| nodes).copied());
+    let batched = BTreeSet::from_iter(in_order.iter().copied());
+    let left_out = alone
+        .iter()
+        .filter(|it| !batched.contains(it.node.as_str()));
+    let needs_action =
+        left_out.map(|it| (held.remove(it.node.as_str())).unwrap_or_else(|| HeldNode::cleared(it)));
+    let mut needs_action = Vec::from_iter(needs_action);
+    needs_action.sort_by_key(|node| Reverse(node.alone.assessment.verdict()));
+    // Earlier batches may clear what holds a node back today, so only the rehearsal speaks for it.
+    (evidence.harms).retain(|harm| !held.contains_key(harm.node.as_str()));
     for node in &needs_action {
         if !node.problems.iter().any(|problem| problem.stops_drain()) {
             evidence.add_node(&node.alone.node, &[node.left_out()]);
         }
     }
-    let first = batches.first().map(|batch| planner.node(batch.nodes[0]));
+
+    played.is_whole = needs_action.is_empty();
+    let upgrade = Upgrade {
+        nodes: &in_order,
+        keeps_order: true,
+        drainer: options.drainer,
+        max_surge: None,
+        max_unavailable: None,
+    };
+    played.explain(baseline, &upgrade, &mut rehearsal);
+    if !packed.is_empty() && rehearsal.stops_at.is_none() {
+        (rehearsal.depends_on).extend(planner.nodes_that_can_follow(&packed, &needs_action));
+    }
+    rehearsal.include(evidence);
+
+    let is_cordoned = |name: &&str| {
+        planner.node(name).spec.unschedulable && planner.drainer(name).old_node != OldNode::Deleted
+    };
     Plan {
-        has_control_plane: first.is_some_and(Node::is_control_plane),
-        batches,
+        batches: judge_batches(packed, &mut rehearsal, policy),
         needs_action,
-        evidence,
+        in_place: options.in_place,
+        no_longer_fit: held.into_keys().collect(),
+        cordoned: batched.into_iter().filter(is_cordoned).collect(),
+        has_control_plane: (in_order.first()).is_some_and(|it| planner.node(it).is_control_plane()),
+        rehearsal,
     }
 }
 
-/// Only the rehearsal shows whether a pod that waits does come back with its node. Says whether
-/// one does not.
-fn hold_nodes_that_do_not_recover(
-    held: &mut BTreeMap<&str, HeldNode>,
-    rehearsed: &Rehearsal,
-) -> bool {
-    let mut has_held_more = false;
-    for step in rehearsed.steps() {
-        let stays_down = |workload: &Workload| {
-            step.meanwhile
-                .iter()
-                .any(|each| !each.recovers && each.workload == *workload)
-        };
-        for name in &step.nodes {
-            if let Some(node) = held.get_mut(name.as_str())
-                && node
-                    .problems
-                    .iter()
-                    .any(|problem| stays_down(&problem.workload))
-            {
-                (node.only_waits, has_held_more) = (false, true);
-            }
+fn judge_batches<'a>(
+    packed: Packed<'a>,
+    rehearsal: &mut Rehearsal,
+    policy: Policy,
+) -> Vec<Batch<'a>> {
+    let by_node = rehearsal.evidence.by_node();
+    let batches = Vec::from_iter(packed.into_iter().map(|(nodes, limited_by)| {
+        let harms = nodes.iter().filter_map(|node| by_node.get(node)).flatten();
+        Batch {
+            assessment: rehearsal.evidence.with_only(harms.copied()).judge(policy),
+            nodes,
+            limited_by,
         }
+    }));
+    for (step, batch) in rehearsal.steps_mut().zip(&batches) {
+        step.gate_verdict = Some(batch.assessment.gate_verdict());
     }
-    has_held_more
+    batches
 }
 
-impl HeldNode<'_> {
-    fn left_out(&self) -> Finding {
-        let reason = Reason::NotInPlan;
-        if self.only_waits {
-            let message = "It is in no batch, as some of its pods can run nowhere else.";
-            let remedy = "If the node comes back, plan with --in-place. If a new one replaces it, use rehearse.";
-            Finding::new(reason, message, remedy)
-        } else {
-            let message = "It is in no batch, as its drain would lose or strand a pod.";
-            Finding::of(reason, message)
-        }
+impl PlanOptions<'_> {
+    fn lets_wait(&self, node: &HeldNode) -> bool {
+        self.in_place && node.only_waits
     }
 }
 
-struct Planner<'p, 'f> {
+struct Planner<'p, 't, 'f> {
     baseline: &'p Baseline<'f>,
     options: PlanOptions<'f>,
-    trials: Trials<'p, 'f>,
+    trials: Trials<'t, 'f>,
 }
 
-impl<'f> Planner<'_, 'f> {
+impl<'p, 'f> Planner<'p, '_, 'f> {
     fn node(&self, name: &str) -> &'f Node {
         self.baseline
             .snapshot
@@ -197,27 +191,71 @@ impl<'f> Planner<'_, 'f> {
             .for_node(self.options.drainer, self.node(node))
     }
 
-    /// What the node's drain would lose, strand or never get past, if anything.
-    fn held<'a>(&self, alone: &'a NodeAssessment) -> Option<HeldNode<'a>> {
-        let holds = |problem: &&Problem| {
-            problem.effect <= Effect::Stranded && (!problem.possible || problem.once_fixed)
-        };
-        let problems = Vec::from_iter(alone.assessment.counted().filter(holds));
-        let only_lacks_node = |problem: &&Problem| {
-            let lacks_node = [
-                Reason::Unschedulable,
-                Reason::EarlierOrdinalNotReady,
-                Reason::SchedulerRetriesLate,
-            ];
-            problem.effect == Effect::Stranded
-                && lacks_node.into_iter().any(|it| problem.has_finding(it))
-        };
-        let comes_back = self.drainer(&alone.node).old_node == OldNode::Returns;
-        (!problems.is_empty()).then(|| HeldNode {
-            alone,
-            only_waits: comes_back && problems.iter().all(only_lacks_node),
-            problems,
-        })
+    fn make<'a>(
+        &mut self,
+        alone: &'a [NodeAssessment],
+        held: &mut Held<'a>,
+    ) -> (Packed<'a>, (Rehearsal, Played<'p>)) {
+        loop {
+            let options = self.options;
+            let is_free = |node: &&NodeAssessment| {
+                (held.get(node.node.as_str())).is_none_or(|node| options.lets_wait(node))
+            };
+            let packed = self.pack(alone.iter().filter(is_free).collect());
+            let rehearsed = rehearsal::play(self.baseline, &self.schedule(&packed, &[]));
+            if !hold_nodes_that_do_not_recover(held, &rehearsed.0) {
+                return (packed, rehearsed);
+            }
+        }
+    }
+
+    fn follow<'a>(
+        &self,
+        batches: &[Vec<&'a str>],
+        held: &mut Held,
+    ) -> (Packed<'a>, (Rehearsal, Played<'p>)) {
+        let packed = Packed::from_iter(batches.iter().map(|nodes| (nodes.clone(), None)));
+        let batched = BTreeSet::from_iter(batches.iter().flatten());
+        let waiting = (held.iter())
+            .filter(|(name, node)| self.options.lets_wait(node) && !batched.contains(name));
+        let waiting = Vec::from_iter(waiting.map(|(name, _)| *name));
+        // A node that is left out, although its pods only wait, may be one whose pods never return.
+        if !waiting.is_empty() {
+            let (longer, _) = rehearsal::play(self.baseline, &self.schedule(&packed, &waiting));
+            hold_nodes_that_do_not_recover(held, &longer);
+        }
+        let rehearsed = rehearsal::play(self.baseline, &self.schedule(&packed, &[]));
+        hold_nodes_that_do_not_recover(held, &rehearsed.0);
+        (packed, rehearsed)
+    }
+
+    /// The nodes that cannot go today and can after the batches, and any loss that makes it so.
+    fn nodes_that_can_follow(&self, packed: &Packed, left_out: &[HeldNode]) -> Vec<Dependence> {
+        let mut hopeful = Vec::from_iter(left_out.iter().filter_map(HeldNode::passing_trouble));
+        // One that does not get through may have cleared the way for the others, so they get one
+        // more try without it.
+        for _ in 0..2 {
+            let names = Vec::from_iter(hopeful.iter().map(|it| it.node.as_str()));
+            let schedule = self.schedule(packed, &names);
+            if names.is_empty() || dependence::affordable_replays(self.baseline, &schedule) < 2 {
+                break;
+            }
+            let (longer, mut played) = rehearsal::play(self.baseline, &schedule);
+            let (by_node, tried) = (longer.evidence.by_node(), hopeful.len());
+            hopeful.retain(|today| {
+                let harms = by_node.get(today.node.as_str()).into_iter().flatten();
+                let evidence = longer.evidence.with_only(harms.copied());
+                let assessment = evidence.judge(self.trials.policy);
+                assessment.finishes() && !assessment.counted().any(holds_node)
+            });
+            if hopeful.len() == tried {
+                played.is_whole = false;
+                let losses = Replays::of(self.baseline, &played)
+                    .on_losses(|harm| hopeful.iter().any(|it| it.node == harm.node));
+                return hopeful.into_iter().map(can_follow).chain(losses).collect();
+            }
+        }
+        Vec::new()
     }
 
     fn pack<'a>(&mut self, nodes: Vec<&'a NodeAssessment>) -> Packed<'a> {
@@ -228,7 +266,7 @@ impl<'f> Planner<'_, 'f> {
         for node in nodes {
             if self.node(&node.node).is_control_plane() {
                 let limit = is_limited.then(|| Limit::because("A control-plane node goes alone."));
-                packed.push((vec![node], limit));
+                packed.push((vec![node.node.as_str()], limit));
             } else {
                 by_drainer.entry(&node.drainer).or_default().push(node);
             }
@@ -244,22 +282,40 @@ impl<'f> Planner<'_, 'f> {
             for (index, batch) in batches.iter().enumerate() {
                 let next = batches.get(index + 1).filter(|_| batch.len() < most);
                 let limit = next.map(|next| self.trials.limit(batch, next[0]));
-                let mut batch = batch.clone();
-                batch.sort_unstable_by_key(|node| &node.node);
+                let mut batch = Vec::from_iter(batch.iter().map(|node| node.node.as_str()));
+                batch.sort_unstable();
                 packed.push((batch, limit));
             }
         }
         packed
     }
 
-    fn rehearse(&self, packed: &Packed) -> Rehearsal {
-        let schedule = Schedule::of_batches(
+    /// The batches, and then the `later` nodes one at a time.
+    fn schedule(&self, packed: &Packed, later: &[&str]) -> Schedule<'f> {
+        let batches = packed.iter().map(|(batch, _)| &batch[..]);
+        Schedule::of_batches(
             &self.baseline.context(),
-            packed.iter().map(|(batch, _)| {
-                let nodes = batch.iter().map(|node| self.node(&node.node));
-                (self.drainer(&batch[0].node), nodes.collect())
+            batches.chain(later.chunks(1)).map(|batch| {
+                let nodes = batch.iter().map(|name| self.node(name));
+                (self.drainer(batch[0]), nodes.collect())
             }),
-        );
-        rehearsal::play(self.baseline, &schedule).0
+        )
+    }
+}
+
+fn can_follow(today: Trouble) -> Dependence {
+    let Trouble {
+        node,
+        workload,
+        reason,
+        ..
+    } = &today;
+    Dependence {
+        needs: Needs::Batches,
+        message: format!(
+            "The order matters. {workload} holds {node} back today ({reason}), but not after the \
+             last batch. Plan again then."
+        ),
+        otherwise: today,
     }
 }

@@ -5,9 +5,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::comparison::{self, Summary};
+use super::dependence::Replays;
 use super::report::{AfterFixes, PoolReport, Rehearsal, RollReport, StepReport, WorkloadReport};
-use super::roll::{Roll, RollVariation};
+use super::roll::{Roll, RollVariation, WhatIf};
 use super::schedule::{NoProgress, Schedule, Upgrade};
+use super::times::Times;
 use super::{Baseline, Seconds, room, timing};
 use crate::api::{Confidence, Effect, Reason, Verdict, Workload};
 use crate::assess::{Evidence, Harm, When};
@@ -22,28 +24,79 @@ const CONVINCING_ROLLS: usize = 16;
 const COPIED_PER_PLAYED: usize = 100;
 const ROOM_TRIALS: std::ops::RangeInclusive<usize> = 3..=24;
 
+/// The rolls of one schedule.
+pub(super) struct Played<'a> {
+    pub(super) schedule: Schedule<'a>,
+    /// The usual one.
+    pub(super) roll: Roll<'a>,
+    /// How to play that again.
+    pub(super) variation: RollVariation,
+    pub(super) others: Vec<Summary>,
+    /// Whether it has every node that was asked about.
+    pub(super) is_whole: bool,
+}
+
 pub(crate) fn rehearse(baseline: &Baseline, upgrade: &Upgrade) -> Result<Rehearsal, NoProgress> {
     let schedule = Schedule::of(upgrade, &baseline.context())?;
-    let (mut rehearsal, roll, variation) = play(baseline, &schedule);
-    let trials =
-        affordable_rolls(baseline, &schedule).clamp(*ROOM_TRIALS.start(), *ROOM_TRIALS.end());
-    rehearsal.room_needed = room::needed(baseline, &schedule, (&roll, variation), trials);
+    let (mut rehearsal, played) = play(baseline, &schedule);
+    played.explain(baseline, upgrade, &mut rehearsal);
     Ok(rehearsal)
 }
 
-fn affordable_rolls(baseline: &Baseline, schedule: &Schedule) -> usize {
+impl<'a> Played<'a> {
+    /// Whether it is cheap enough to be played in many ways.
+    pub(super) fn is_small(&self, baseline: &Baseline) -> bool {
+        affordable_rolls(baseline, &self.schedule) >= CONVINCING_ROLLS
+    }
+
+    /// Plays it again to find the room that it lacks, and what it depends on.
+    pub(super) fn explain(
+        &self,
+        baseline: &'a Baseline<'a>,
+        upgrade: &Upgrade,
+        rehearsal: &mut Rehearsal,
+    ) {
+        let schedule = &self.schedule;
+        let trials =
+            affordable_rolls(baseline, schedule).clamp(*ROOM_TRIALS.start(), *ROOM_TRIALS.end());
+        let usual = (&self.roll, self.variation);
+        rehearsal.room_needed = room::needed(baseline, schedule, usual, trials);
+
+        let mut replays = Replays::of(baseline, self);
+        if let Some(found) = replays.on_order(upgrade) {
+            rehearsal.depends_on.push(found.dependence);
+            let is_new = |risk: &Harm| {
+                let mut known = rehearsal.evidence.harms.iter();
+                !known.any(|it| {
+                    it.effect == risk.effect && it.subject.workload == risk.subject.workload
+                })
+            };
+            if let Some(risk) = found.risk.filter(is_new) {
+                let mut evidence = Evidence::default();
+                evidence.harms.push(risk);
+                rehearsal.include(evidence);
+                rehearsal.confidence = Confidence::Likely;
+            }
+        }
+        rehearsal.depends_on.extend(replays.on_cordons());
+        rehearsal.depends_on.extend(replays.on_losses(|_| true));
+    }
+}
+
+/// What one roll costs, counted in pods played.
+pub(super) fn work(baseline: &Baseline, schedule: &Schedule) -> usize {
     let snapshot = baseline.snapshot;
     let nodes = schedule.pools.iter().flat_map(|pool| &pool.nodes);
     let ids = nodes.filter_map(|node| snapshot.node_id(&node.meta.name));
     let played: usize = ids.map(|id| snapshot.pods_on(id).len() + 1).sum();
-    (WORK / (played + snapshot.pods().len() / COPIED_PER_PLAYED).max(1)).min(MOST_ROLLS)
+    (played + snapshot.pods().len() / COPIED_PER_PLAYED).max(1)
 }
 
-/// Also gives the usual roll, and how to play it again.
-pub(super) fn play<'a>(
-    baseline: &'a Baseline,
-    schedule: &Schedule,
-) -> (Rehearsal, Roll<'a>, RollVariation) {
+fn affordable_rolls(baseline: &Baseline, schedule: &Schedule) -> usize {
+    (WORK / work(baseline, schedule)).min(MOST_ROLLS)
+}
+
+pub(super) fn play<'a>(baseline: &'a Baseline, schedule: &Schedule<'a>) -> (Rehearsal, Played<'a>) {
     // One step is one drain, whose forecast tries all its variations itself.
     let is_one_drain = schedule.steps(None).len() <= 1;
     let count = if is_one_drain {
@@ -58,28 +111,44 @@ pub(super) fn play<'a>(
             probing: Probing::None,
         },
         shuffles_nodes: seed % 4 >= 2 && schedule.has_free_order(),
+        is_examined: false,
     };
-    let summary = |each| Summary::of(Roll::play(baseline, schedule, each, &[]), each);
+    let play = |each| Roll::play(baseline, schedule, each, &WhatIf::default());
+    let summary = |each| Summary::of(play(each), each);
     let others = Vec::from_iter((0..count).map(variation).map(summary));
     let usual = comparison::most_typical(&others).unwrap_or(variation(0));
     let mut examined = usual;
+    examined.is_examined = true;
     examined.step.probing = match count {
         _ if is_one_drain => Probing::AsForecast,
         CONVINCING_ROLLS.. => Probing::Assumptions,
         _ => Probing::AssumptionsAndRaces,
     };
-    let roll = Roll::play(baseline, schedule, examined, &[]);
+    let roll = play(examined);
     let mut risks = comparison::risks(&roll.tracker.evidence.harms, &others);
     let has_few_rolls = examined.step.probing == Probing::AssumptionsAndRaces;
     if has_few_rolls {
         risks.extend(comparison::pile_ups(baseline, &roll, schedule));
     }
-    let mut rehearsal = report(schedule, &roll, risks, &others);
+    let mut rehearsal = report(schedule, &roll, risks, &others, Times::of(baseline, &roll));
     rehearsal.assumptions = assumptions(baseline, schedule, has_few_rolls);
-    (rehearsal, roll, usual)
+    let played = Played {
+        schedule: schedule.clone(),
+        roll,
+        variation: usual,
+        others,
+        is_whole: true,
+    };
+    (rehearsal, played)
 }
 
-fn report(schedule: &Schedule, roll: &Roll, risks: Vec<Harm>, others: &[Summary]) -> Rehearsal {
+fn report(
+    schedule: &Schedule,
+    roll: &Roll,
+    risks: Vec<Harm>,
+    others: &[Summary],
+    times: Times,
+) -> Rehearsal {
     let stops_at = roll.stop.as_ref().map(|stop| stop.node.clone());
     let stops_otherwise = others.iter().any(|other| other.stops_at != stops_at);
     let mut workloads = roll.workloads_until_stop();
@@ -123,8 +192,29 @@ fn report(schedule: &Schedule, roll: &Roll, risks: Vec<Harm>, others: &[Summary]
         roll: RollReport::new(steps, workloads.into_values().collect()),
         after_fixes,
         room_needed: None,
+        room_left: roll.room_left.clone(),
+        depends_on: Vec::new(),
         assumptions: Vec::new(),
+        times,
         evidence,
+    }
+}
+
+impl Rehearsal {
+    /// Adds what was found beside the roll. The harms of each node count for its step.
+    pub(super) fn include(&mut self, mut found: Evidence) {
+        let by_node = found.by_node();
+        let until_stop = self.roll.steps.len();
+        for (index, step) in self.steps_mut().enumerate() {
+            let harms = (step.nodes.iter()).filter_map(|node| by_node.get(node.as_str()));
+            let comes = |harm: &&Harm| {
+                harm.when == When::Now || (index >= until_stop && harm.comes_once_fixed())
+            };
+            let verdict = verdict_of(&found, harms.flatten().copied().filter(comes));
+            step.verdict = step.verdict.max(verdict);
+        }
+        found.append(std::mem::take(&mut self.evidence));
+        self.evidence = found;
     }
 }
 
@@ -202,7 +292,7 @@ fn after_fixes(
 }
 
 fn assumptions(baseline: &Baseline, schedule: &Schedule, has_few_rolls: bool) -> Vec<String> {
-    let mut all = vec![timing::assumption(baseline.node_work)];
+    let mut all = vec![timing::assumption(&baseline.observations.node_time)];
     let pools = || schedule.pools.iter();
     if pools().any(|pool| pool.drainer.old_node == OldNode::Deleted && !pool.adds_on_demand) {
         all.push("Each new node comes up, and is like its old one but for its name.".to_owned());

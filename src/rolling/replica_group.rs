@@ -27,6 +27,11 @@ impl ReplicaGroup {
         Self::new(&row.namespace, &row.name, &row.owners)
     }
 
+    /// Bare pods cannot be told apart by this.
+    pub(super) fn of_owners(namespace: &str, owners: &[Owner]) -> Self {
+        Self::new(namespace, "", owners)
+    }
+
     fn of_set(snapshot: &Snapshot, set: &StatefulSet) -> Self {
         let itself = Owner {
             api_version: Kind::StatefulSet.api_version().to_owned(),

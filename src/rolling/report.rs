@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::Seconds;
-use crate::api::{Confidence, Finding, Verdict, Workload};
+use super::times::Times;
+use crate::api::{Confidence, Effect, Finding, Reason, Verdict, Workload};
 use crate::assess::{Evidence, Harm};
-use crate::cluster::{Text, Time};
+use crate::cluster::{Key, Text, Time};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,7 +29,13 @@ pub(crate) struct Rehearsal {
     pub(crate) after_fixes: Option<AfterFixes>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) room_needed: Option<RoomNeeded>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) room_left: Option<RoomLeft>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) depends_on: Vec<Dependence>,
     pub(crate) assumptions: Vec<String>,
+    #[serde(skip)]
+    pub(crate) times: Times,
     #[serde(skip)]
     pub(crate) evidence: Evidence,
 }
@@ -38,6 +45,20 @@ impl Rehearsal {
     pub(crate) fn steps(&self) -> impl Iterator<Item = &StepReport> {
         let later = self.after_fixes.iter().flat_map(|it| &it.rest.steps);
         self.roll.steps.iter().chain(later)
+    }
+
+    pub(super) fn steps_mut(&mut self) -> impl Iterator<Item = &mut StepReport> {
+        let later = self
+            .after_fixes
+            .iter_mut()
+            .flat_map(|it| &mut it.rest.steps);
+        self.roll.steps.iter_mut().chain(later)
+    }
+
+    /// Of all its steps.
+    pub(crate) fn seconds(&self) -> Seconds {
+        let whole = self.after_fixes.as_ref().map_or(&self.roll, |it| &it.rest);
+        whole.seconds
     }
 
     /// The index of the step in which each node is drained.
@@ -81,6 +102,9 @@ pub(crate) struct StepReport {
     pub(crate) nodes: Vec<Text>,
     pub(crate) added: Vec<Text>,
     pub(crate) verdict: Verdict,
+    /// For a plan's batch: without what is waived.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) gate_verdict: Option<Verdict>,
     pub(crate) seconds: Seconds,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) starts_at: Option<Between>,
@@ -92,6 +116,16 @@ pub(crate) struct StepReport {
 pub(crate) struct Between {
     pub(crate) earliest: Time,
     pub(crate) latest: Time,
+}
+
+impl Between {
+    pub(super) fn later(self, seconds: Seconds) -> Self {
+        let after = |time: Time, seconds: i64| time.later(seconds.try_into().unwrap_or(0));
+        Self {
+            earliest: after(self.earliest, seconds.least),
+            latest: after(self.latest, seconds.most),
+        }
+    }
 }
 
 /// A workload that is down, or short of replicas, during one step.
@@ -188,4 +222,79 @@ pub(crate) struct RoomNeeded {
 pub(crate) struct MoreNodes {
     pub(crate) count: usize,
     pub(crate) like: Text,
+}
+
+/// What is free at the tightest step once its pods have moved, on the nodes that can take them.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct RoomLeft {
+    /// Counted from 1.
+    pub(crate) step: usize,
+    pub(crate) cpu_millis: i64,
+    pub(crate) memory_bytes: i64,
+    pub(crate) pod_slots: i64,
+    pub(crate) open_nodes: usize,
+    /// The one that has the least room, unless all the step's pods can go to the same nodes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) workload: Option<Workload>,
+    /// Of the resource that is scarcest there.
+    #[serde(skip)]
+    pub(super) free_share: f64,
+}
+
+/// Something without which the roll would not get through.
+#[derive(Serialize)]
+pub(crate) struct Dependence {
+    #[serde(flatten)]
+    pub(crate) needs: Needs,
+    pub(crate) message: String,
+    pub(crate) otherwise: Trouble,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all_fields = "camelCase")]
+pub(crate) enum Needs {
+    /// Each has the nodes of each step.
+    Order {
+        finishes_in: Vec<Vec<Text>>,
+        stops_in: Vec<Vec<Text>>,
+    },
+    /// A node that a plan leaves out can go once the batches have.
+    Batches,
+    Loss {
+        casualties: Vec<Casualty>,
+    },
+    Uncordon {
+        nodes: Vec<Text>,
+    },
+}
+
+/// A workload that stops a roll, or that the roll strands.
+#[derive(Serialize)]
+pub(crate) struct Trouble {
+    pub(crate) effect: Effect,
+    #[serde(flatten)]
+    pub(crate) workload: Workload,
+    pub(crate) node: Text,
+    pub(crate) reason: Reason,
+    pub(crate) message: String,
+}
+
+/// A workload whose pods give up their room in a roll.
+#[derive(Clone, Serialize)]
+pub(crate) struct Casualty {
+    #[serde(flatten)]
+    pub(crate) workload: Workload,
+    pub(crate) fate: CasualtyFate,
+    /// The node whose drain does it.
+    pub(crate) node: Text,
+    #[serde(skip)]
+    pub(super) pods: Vec<Key>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub(crate) enum CasualtyFate {
+    Lost,
+    Preempted,
+    Stranded,
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Baseline;
 use super::report::{MoreNodes, RoomNeeded};
-use super::roll::{Roll, RollVariation};
+use super::roll::{Roll, RollVariation, WhatIf};
 use super::schedule::Schedule;
 use crate::api::{Effect, Finding, Reason, Workload};
 use crate::cluster::Text;
@@ -12,7 +12,7 @@ use crate::cluster::Text;
 /// The numbers of nodes like one that are tried, in turn.
 const COUNTS: [usize; 8] = [1, 2, 3, 4, 6, 9, 14, 20];
 
-fn wants_room(findings: &[Finding]) -> bool {
+pub(super) fn wants_room(findings: &[Finding]) -> bool {
     findings.iter().any(|finding| {
         matches!(
             finding.reason,
@@ -64,10 +64,13 @@ pub(super) fn needed(
     {
         for count in COUNTS.into_iter().take(trials) {
             trials -= 1;
-            let more = [&added[..], &vec![like.clone(); count]].concat();
+            let more = WhatIf {
+                more_nodes: [&added[..], &vec![like.clone(); count]].concat(),
+                ..WhatIf::default()
+            };
             let still = crowded(&Roll::play(baseline, schedule, variation, &more));
             if !still.contains_key(&workload) {
-                (left, added) = (still, more);
+                (left, added) = (still, more.more_nodes);
                 match nodes.iter_mut().find(|known| known.like == like) {
                     Some(known) => known.count += count,
                     None => nodes.push(MoreNodes { count, like }),
@@ -87,7 +90,8 @@ pub(super) fn needed(
     };
     let by_nodes = cured_by(&left);
     let by_surge = (schedule.with_surge())
-        .map(|surging| cured_by(&crowded(&Roll::play(baseline, &surging, variation, &[]))))
+        .map(|surging| Roll::play(baseline, &surging, variation, &WhatIf::default()))
+        .map(|roll| cured_by(&crowded(&roll)))
         .filter(|cured| !cured.is_empty() && cured.is_superset(&by_nodes));
     let max_surge = by_surge.as_ref().map(|_| 1);
     let workloads = Some(by_nodes)

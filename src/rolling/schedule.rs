@@ -51,8 +51,18 @@ pub(super) struct Pool<'a> {
     pub(super) surge: usize,
     pub(super) unavailable: usize,
     keeps_order: bool,
+    /// Set where it is played in another order than its own.
+    reordering: Option<Reordering>,
+    /// Whether the order of its nodes is that of their deadlines.
+    is_wave: bool,
     /// Whether its new nodes come from templates as pods need them, so that it adds no twins.
     pub(super) adds_on_demand: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Reordering {
+    Reversed,
+    Shuffled(u64),
 }
 
 pub(super) struct Step<'s> {
@@ -143,6 +153,7 @@ impl<'a> Schedule<'a> {
             let nodes = members.iter().map(|&(.., node)| node).collect();
             Ok(Pool {
                 keeps_order: upgrade.keeps_order,
+                is_wave: key.wave.is_some(),
                 ..Pool::new(context, drainer, nodes, pace)
             })
         });
@@ -170,7 +181,8 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// The same nodes, one at a time and each with a new node first. `None` if they have one.
+    /// The same nodes, one at a time and each with a new node first. `None` if they have one, or
+    /// are a plan's batches.
     pub(super) fn with_surge(&self) -> Option<Self> {
         let surging = |pool: &Pool<'a>| Pool {
             drainer: with_surge(&pool.drainer),
@@ -178,14 +190,52 @@ impl<'a> Schedule<'a> {
             unavailable: 0,
             ..pool.clone()
         };
-        (self
-            .pools
-            .iter()
-            .any(|pool| pool.unavailable > 0 && !pool.adds_on_demand))
-        .then(|| Self {
+        let lacks_surge = |pool: &Pool| pool.unavailable > 0 && !pool.adds_on_demand;
+        (!self.is_in_lockstep && self.pools.iter().any(lacks_surge)).then(|| Self {
             pools: self.pools.iter().map(surging).collect(),
             ..*self
         })
+    }
+
+    pub(super) fn can_be_reordered(&self) -> bool {
+        self.pools.iter().all(|pool| !pool.is_wave)
+    }
+
+    /// The last node first. Control-plane nodes that lead still do.
+    pub(super) fn reversed(&self) -> Self {
+        let mut reversed = self.reordered(Reordering::Reversed);
+        let leads = |pool: &&Pool| pool.nodes.iter().all(|node| node.is_control_plane());
+        let leading = self.pools.iter().take_while(leads).count();
+        reversed.pools[..leading].reverse();
+        reversed.pools[leading..].reverse();
+        reversed
+    }
+
+    /// In the order of `steps(Some(seed))`.
+    pub(super) fn shuffled(&self, seed: u64) -> Self {
+        self.reordered(Reordering::Shuffled(seed))
+    }
+
+    fn reordered(&self, reordering: Reordering) -> Self {
+        let mut other = self.clone();
+        for pool in &mut other.pools {
+            pool.reordering = Some(reordering);
+        }
+        other
+    }
+
+    /// Whether the drainer is free to take the nodes as that reordering of this schedule does.
+    pub(super) fn may_choose(&self, other: &Self) -> bool {
+        self.pools.iter().zip(&other.pools).all(|(own, other)| {
+            let is_same_pool = std::ptr::eq(own.nodes[0], other.nodes[0]);
+            is_same_pool && !own.keeps_order && (own.has_free_order() || own.nodes.len() == 1)
+        })
+    }
+
+    /// The nodes of each step.
+    pub(super) fn order(&self) -> Vec<Vec<Text>> {
+        let names = |step: Step| step.nodes.iter().map(|it| it.meta.name.clone()).collect();
+        self.steps(None).into_iter().map(names).collect()
     }
 
     /// Whether the drainer may take the nodes in another order than `steps(None)` has.
@@ -229,6 +279,8 @@ impl<'a> Pool<'a> {
             surge,
             unavailable,
             keeps_order: true,
+            reordering: None,
+            is_wave: false,
         }
     }
 
@@ -244,6 +296,10 @@ impl<'a> Pool<'a> {
 
     fn ordered(&self, shuffle: Option<u64>) -> Vec<&'a Node> {
         let mut nodes = self.nodes.clone();
+        let shuffle = match self.reordering {
+            Some(Reordering::Shuffled(seed)) => Some(seed),
+            _ => shuffle,
+        };
         let draw = |text: Option<&Text>| Some(FixedState::with_seed(shuffle?).hash_one(text));
         let by_chance = |node: &Node| draw(Some(&node.meta.name));
         let age = |node: &Node| node.meta.creation_timestamp;
@@ -258,6 +314,9 @@ impl<'a> Pool<'a> {
             NodeOrder::ZoneThenAge => {
                 nodes.sort_by_key(|node| (node.zone().is_none(), node.zone(), age(node)));
             }
+        }
+        if matches!(self.reordering, Some(Reordering::Reversed)) {
+            nodes.reverse();
         }
         nodes
     }

@@ -30,6 +30,8 @@ pub(super) struct WorkloadTracker<'a> {
     /// The step's first node, which harm to pods elsewhere is put down to.
     node: Text,
     unavailable: BTreeMap<ReplicaGroup, Unavailable>,
+    /// The groups that have lost their last Ready pod, with that pod, until the roll takes them.
+    pub(super) gone_down: Vec<(ReplicaGroup, Arc<Pod>)>,
 }
 
 impl<'a> WorkloadTracker<'a> {
@@ -44,6 +46,7 @@ impl<'a> WorkloadTracker<'a> {
             steps_begun: 0,
             node: Text::default(),
             unavailable: BTreeMap::new(),
+            gone_down: Vec::new(),
         }
     }
 
@@ -269,6 +272,9 @@ impl<'a> WorkloadTracker<'a> {
             return;
         }
         self.unavailable(&group).outage = true;
+        if !self.is_forcing {
+            self.gone_down.push((group.clone(), pod.clone()));
+        }
         let told = self.told.get(&group.workload);
         let is_told = told.is_some_and(|(step, _)| *step == self.steps_begun);
         if !is_told && !self.is_forcing {
@@ -277,7 +283,7 @@ impl<'a> WorkloadTracker<'a> {
     }
 
     /// Whether it, or a StatefulSet that stands in for it, has a Ready replica.
-    fn is_served(&self, group: &ReplicaGroup) -> bool {
+    pub(super) fn is_served(&self, group: &ReplicaGroup) -> bool {
         let ready = |group| match self.states.get(group) {
             Some(state) => state.ready,
             None => self.baseline.ready_before(group),

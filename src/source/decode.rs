@@ -10,6 +10,7 @@ use std::thread;
 
 use foldhash::HashMap;
 
+use super::identity::Marks;
 use super::pod_decoder::PodDecoder;
 use super::text::{Item, Place, SNAKE_CASE, TextError, members};
 use super::{Loaded, Request, policy_view, version};
@@ -67,6 +68,7 @@ pub(super) fn with_decoders<R>(
             max_in_flight: workers * BATCHES_PER_WORKER,
             versions: HashMap::default(),
             failures: Vec::new(),
+            marks: Marks::default(),
             loaded,
         })
     })
@@ -91,6 +93,7 @@ pub(super) struct Decoders<'a> {
     /// The resource version of each object kept, by the hash of its kind and name.
     versions: HashMap<u64, u64>,
     failures: Vec<Failure>,
+    pub(super) marks: Marks,
     pub(super) loaded: &'a mut Loaded,
 }
 
@@ -160,6 +163,7 @@ impl Decoders<'_> {
     /// Of two copies of an object, the higher resource version wins, and then the one read last.
     fn keep_if_newest(&mut self, decoded: Decoded) {
         let Decoded { object, shown, .. } = decoded;
+        self.marks.notice(&object);
         let (kind, meta) = (object.kind(), object.meta());
         let hasher = self.versions.hasher();
         let identity = hasher.hash_one((kind, &meta.namespace, &meta.name));

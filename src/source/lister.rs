@@ -17,7 +17,7 @@ use super::api_error::{explain, within};
 use super::live::Live;
 use super::protobuf::{self, Message};
 use super::text::{self, Item, ListHead, Sink, TextError};
-use crate::cluster::{CustomKind, CustomObject, Key, Kind};
+use crate::cluster::{Key, Kind};
 
 /// With smaller pages etcd counts the remaining keys more often, and larger ones only take memory.
 const PAGE_SIZE: u32 = 2000;
@@ -48,6 +48,7 @@ pub(super) struct Lister {
     timeout: Duration,
     path: String,
     field_selector: Option<String>,
+    page_size: u32,
     /// The list's schema, for as long as it is asked for as protobuf.
     protobuf: Option<&'static Message>,
     /// The API server prepares the next page while this one is turned into JSON.
@@ -61,6 +62,7 @@ impl Lister {
             timeout: live.timeout,
             path,
             field_selector: None,
+            page_size: PAGE_SIZE,
             protobuf,
             next_page: None,
         }
@@ -86,7 +88,16 @@ impl Lister {
         }
     }
 
-    pub(super) async fn custom_objects(mut self, kind: &CustomKind) -> Option<Vec<CustomObject>> {
+    /// For large objects, of which a page should hold fewer.
+    pub(super) fn in_pages_of(self, page_size: u32) -> Self {
+        Self { page_size, ..self }
+    }
+
+    /// `None` if the list cannot be read, or one of its objects.
+    pub(super) async fn objects<T>(
+        mut self,
+        decode: impl Fn(&[u8]) -> Option<T>,
+    ) -> Option<Vec<T>> {
         #[derive(serde::Deserialize)]
         struct List<'a> {
             #[serde(borrow)]
@@ -98,7 +109,7 @@ impl Lister {
                 return None;
             };
             for item in serde_json::from_slice::<List>(&json).ok()?.items {
-                objects.push(kind.decode(item.get().as_bytes())?);
+                objects.push(decode(item.get().as_bytes())?);
             }
             next = token;
             if next.is_none() {
@@ -124,7 +135,7 @@ impl Lister {
         let params = ListParams {
             continue_token,
             field_selector: self.field_selector.clone(),
-            ..ListParams::default().limit(PAGE_SIZE)
+            ..ListParams::default().limit(self.page_size)
         };
         let request = kube::core::Request::new(&self.path).list(&params);
         request.map_err(kube::Error::BuildRequest)

@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 use super::api_error::{explain, within};
 use super::decode::{Decoders, with_decoders};
 use super::lister::{Lister, Page};
+use super::past_drains::{self, PastDrain, PastDrains};
 use super::protobuf;
 use super::text::{self, Item, TextError};
 use super::{Loaded, Request, policy_params};
@@ -21,6 +22,8 @@ use crate::cluster::{Coverage, CustomKind, Kind, ServerVersion, VersionSource};
 const CONTACT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The API server gives up on a list after as long.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+/// A DrainReport has a row for each pod, so it is far larger than other objects.
+const REPORTS_PER_PAGE: u32 = 200;
 
 /// The server gave no answer at all, which may pass.
 #[derive(Debug, thiserror::Error)]
@@ -193,6 +196,18 @@ impl Live {
         Ok(())
     }
 
+    /// There are none if DrainReports cannot be listed, for whatever reason.
+    pub(crate) fn past_drains(&self) -> PastDrains {
+        let path = path(past_drains::API_VERSION, None, past_drains::PLURAL);
+        let lister = Lister::new(self, path, None).in_pages_of(REPORTS_PER_PAGE);
+        let reports = self.run(lister.objects(|json| Some(PastDrain::of_report(json))));
+        let mut drains = PastDrains::default();
+        for drain in reports.into_iter().flatten().flatten() {
+            drains.add(drain);
+        }
+        drains
+    }
+
     /// A kind that cannot be listed, for whatever reason, is missed only where a rule needs it.
     pub(crate) fn load_custom(
         &self,
@@ -202,7 +217,7 @@ impl Live {
     ) {
         let lists = kinds.iter().map(|kind| {
             let path = path(&kind.api_version, namespace, &kind.plural);
-            Lister::new(self, path, None).custom_objects(kind)
+            Lister::new(self, path, None).objects(|json| kind.decode(json))
         });
         for (kind, list) in kinds.iter().zip(self.run(futures::future::join_all(lists))) {
             let objects = loaded.cluster.custom_mut(kind);

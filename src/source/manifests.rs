@@ -1,40 +1,22 @@
 //! Objects as people write them: with a place in a file, and perhaps without a namespace or a name.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::files::{STDIN_NAME, name_of};
-use super::text::Item;
+use super::charts::{Charts, Template};
+use super::files::name_of;
+use super::location::Location;
+use super::text::{Item, Sources};
 use crate::cluster::{Key, Kind, Object, Text};
 
-/// Where an object starts.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub(crate) struct Location {
-    pub(crate) file: Text,
-    pub(crate) line: u64,
-}
+const SCALED_OBJECT: &str = "ScaledObject";
 
-impl Location {
-    fn of(path: &Path, item: &Item<'_>) -> Self {
-        let (file, line) = (name_of(path).into(), item.place.line);
-        Self { file, line }
-    }
-}
-
-/// As editors and terminals follow it.
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.file.as_str() {
-            STDIN_NAME => write!(f, "line {}", self.line),
-            file => write!(f, "{file}:{}", self.line),
-        }
-    }
-}
+/// A file's path, and the templates that it names.
+type File<'a> = (&'a Path, &'a Sources);
 
 /// One manifest, whole.
 #[derive(Clone)]
@@ -61,6 +43,7 @@ pub(crate) struct Manifests {
     /// Every manifest in order, if they are wanted.
     written: Option<Vec<Written>>,
     has_unnamed_namespace: bool,
+    charts: Charts,
 }
 
 /// What to decode for one item.
@@ -84,6 +67,10 @@ impl Manifests {
             written: Some(Vec::new()),
             ..Self::new(namespace)
         }
+    }
+
+    pub(super) fn keeps_all(&self) -> bool {
+        self.written.is_some()
     }
 
     /// That of the objects which name none.
@@ -110,21 +97,34 @@ impl Manifests {
         self.has_unnamed_namespace && self.namespace.is_none()
     }
 
-    pub(super) fn read(&mut self, path: &Path, kind: Option<Kind>, item: &Item<'_>) -> Reading {
+    pub(super) fn template(&mut self, source: Text) -> Template {
+        self.charts.template(source)
+    }
+
+    fn locate(&mut self, (path, sources): File, item: &Item<'_>) -> Location {
+        let line = item.place.line;
+        Location {
+            file: name_of(path).into(),
+            line,
+            template: sources.at(line).map(|it| Arc::new(self.template(it))),
+        }
+    }
+
+    pub(super) fn read(&mut self, file: File, kind: Option<Kind>, item: &Item<'_>) -> Reading {
         let known_autoscalers = self.autoscalers.len();
-        let reading = self.complete(path, kind, item);
+        let reading = self.complete(file, kind, item);
         let json = match &reading {
             Reading::AsWritten => item.json,
             Reading::Completed(json, _) => json,
             Reading::Nothing => return reading,
         };
-        if let Some((written, name)) = self.written.as_mut().zip(item.type_name.kind.as_ref()) {
+        if let Some(name) = (item.type_name.kind.as_ref()).filter(|_| self.written.is_some()) {
             let mut manifest = Written {
                 kind: name.clone(),
                 api_version: item.type_name.api_version.clone().unwrap_or_default(),
                 object: kind.and_then(|kind| kind.decode(json).ok()),
                 json: serde_json::from_str(&String::from_utf8_lossy(json)).unwrap_or_default(),
-                location: Location::of(path, item),
+                location: self.locate(file, item),
             };
             if let [made @ Object::HorizontalPodAutoscaler(fact)] =
                 &self.autoscalers[known_autoscalers..]
@@ -132,12 +132,12 @@ impl Manifests {
                 manifest.api_version = made.kind().api_version().into();
                 (manifest.object, manifest.json) = (Some(made.clone()), json!(fact));
             }
-            written.push(manifest);
+            self.written.get_or_insert_default().push(manifest);
         }
         reading
     }
 
-    fn complete(&mut self, path: &Path, kind: Option<Kind>, item: &Item<'_>) -> Reading {
+    fn complete(&mut self, file: File, kind: Option<Kind>, item: &Item<'_>) -> Reading {
         let written = &item.json[item.metadata.clone()];
         let Ok(mut meta @ Value::Object(_)) = serde_json::from_slice(written) else {
             return Reading::AsWritten;
@@ -161,6 +161,11 @@ impl Manifests {
                 .into(),
             name: name.into(),
         };
+        if item.type_name.kind.as_deref() == Some(SCALED_OBJECT) {
+            let location = self.locate(file, item);
+            self.locations
+                .insert((SCALED_OBJECT.into(), key.clone()), location);
+        }
         let kind_name = match kind {
             Some(kind) => Text::new_static(kind.name()),
             None if !is_stored && self.note_custom(&key, item) => {
@@ -169,8 +174,8 @@ impl Manifests {
             None => return Reading::AsWritten,
         };
         self.has_unnamed_namespace |= namespace.is_none();
-        self.locations
-            .insert((kind_name, key.clone()), Location::of(path, item));
+        let location = self.locate(file, item);
+        self.locations.insert((kind_name, key.clone()), location);
         if is_whole {
             return Reading::AsWritten;
         }
@@ -193,7 +198,7 @@ impl Manifests {
         };
         let object: Value = serde_json::from_slice(item.json).unwrap_or_default();
         let spec = &object["spec"];
-        if kind == "ScaledObject" {
+        if kind == SCALED_OBJECT {
             self.autoscalers.extend(keda_autoscaler(key, spec));
         }
         let replicas = spec["replicas"].as_i64().or(spec["instances"].as_i64());
@@ -221,10 +226,11 @@ fn keda_autoscaler(key: &Key, spec: &Value) -> Option<Object> {
         "metadata": {
             "namespace": key.namespace,
             "name": format!("keda-hpa-{}", key.name),
-            "ownerReferences": [{"kind": "ScaledObject", "name": key.name, "controller": true}],
+            "ownerReferences": [{"kind": SCALED_OBJECT, "name": key.name, "controller": true}],
         },
         "spec": {
             "scaleTargetRef": {
+                "apiVersion": target["apiVersion"],
                 "kind": target["kind"].as_str().unwrap_or("Deployment"),
                 "name": target["name"],
             },

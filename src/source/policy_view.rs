@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use super::text::members;
-use crate::cluster::{Kind, NamedFields, PolicyView, patch};
+use crate::cluster::{Kind, NamedFields, PolicyView};
 
 const MEMBER: &str = "policyView";
 
@@ -47,13 +47,15 @@ fn member(json: &[u8], object: Range<usize>, wanted: &str) -> Option<Range<usize
 }
 
 /// Brings the view of an object up to date, after `manifest` was merged into the object. An object
-/// of a snapshot `is_trimmed`, so that only its old view can tell what else it has.
+/// of a snapshot `is_trimmed`, so that only its old view can tell what else it has, once
+/// `lay_over` has done to that what was done to the object.
 pub(crate) fn refresh(
     kind: Kind,
     object: &mut Value,
     manifest: &Value,
     fields: &NamedFields,
     is_trimmed: bool,
+    lay_over: impl Fn(&mut Value, &Value),
 ) {
     let Some(path) = path_to_pod(kind).filter(|_| !fields.is_empty()) else {
         return;
@@ -71,7 +73,7 @@ pub(crate) fn refresh(
         let old = old.json();
         whole = json!({"metadata": {"annotations": old["annotations"]}, "spec": old["spec"]});
         if let Some(patch) = manifest.pointer(&pointer) {
-            patch::merge(&mut whole, patch, &Value::Null);
+            lay_over(&mut whole, patch);
         }
     }
     let view = PolicyView::of(whole.to_string().as_bytes(), fields);

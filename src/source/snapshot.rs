@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Loaded;
 use super::text::{ListHead, TextError};
+use super::{Loaded, PastDrains};
 use crate::cluster::{
     Coverage, CustomKind, DecodeError, Kind, Object, Params, ServerVersion, Text, Time, annotation,
     mentions::ConfigMapMentions,
@@ -47,6 +47,11 @@ pub(super) struct Head {
     pub(super) policy_params: Vec<Params>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) config_map_mentions: ConfigMapMentions,
+    /// Whether pods' readiness gates were kept, which earlier releases did not do.
+    #[serde(default)]
+    pub(super) has_readiness_gates: bool,
+    #[serde(default, skip_serializing_if = "PastDrains::is_empty")]
+    pub(super) past_drains: PastDrains,
     /// The annotations that were kept because rules named them.
     #[serde(default = "keys_of_the_first_release")]
     annotations: BTreeSet<Text>,
@@ -183,6 +188,8 @@ pub(crate) fn write(
             .map(|it| it.for_storage(&loaded.cluster))
             .collect(),
         config_map_mentions: ConfigMapMentions::clone(&loaded.cluster.config_map_mentions),
+        has_readiness_gates: !loaded.lacks_readiness_gates,
+        past_drains: loaded.past_drains.clone(),
         annotations: &*annotation::named_by_rules() - &loaded.unread_annotations,
     })?;
     write!(out, "{},\"items\":[", &head[..head.len() - 1])?;

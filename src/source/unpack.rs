@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use flate2::read::MultiGzDecoder;
 use walkdir::WalkDir;
 use zip::ZipArchive;
@@ -42,7 +42,7 @@ impl<'a> Origin<'a> {
 pub(super) type Contents<'a> = Result<&'a mut dyn Read, TextError>;
 type Visit<'a> = &'a mut dyn FnMut(Origin<'_>, Contents<'_>) -> Result<()>;
 
-pub(super) fn is_stdin(path: &Path) -> bool {
+pub(crate) fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 
@@ -78,6 +78,31 @@ pub(super) fn each_text(root: &Path, pipes: &mut Pipes, visit: Visit<'_>) -> Res
         }
     }
     Ok(())
+}
+
+/// The folders, and the files that may hold objects, directly in a folder. They are sorted.
+pub(crate) fn entries_of(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut entries = Vec::new();
+    let listing = WalkDir::new(folder).min_depth(1).max_depth(1);
+    for entry in listing.sort_by_file_name() {
+        let entry = entry.with_context(|| format!("cannot list {}", folder.display()))?;
+        let (path, name) = (entry.path(), Path::new(entry.file_name()));
+        let origin = Origin {
+            path,
+            within: Some(name),
+        };
+        if !is_hidden(name) && (path.is_dir() || may_hold_objects(origin)) {
+            entries.push(entry.into_path());
+        }
+    }
+    Ok(entries)
+}
+
+/// One that cannot be read, such as a broken link, may.
+fn may_hold_objects(origin: Origin<'_>) -> bool {
+    let stop_at_first_text = &mut |_: Origin<'_>, _: Contents<'_>| bail!("it has a text");
+    Pipes::is_pipe(origin.path)
+        || (!is_log(origin.path) && open(origin, stop_at_first_text).is_err())
 }
 
 fn open(origin: Origin<'_>, visit: Visit<'_>) -> Result<()> {

@@ -6,18 +6,19 @@ use super::{Folder, find, list, shop};
 
 pub(super) const MANIFESTS: &str = include_str!("manifests.yaml");
 
-fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+pub(super) fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 
 fn template(name: &str, mut spec: Value) -> Value {
     if spec["containers"].is_null() {
-        spec["containers"] = json!([{"name": "app"}]);
+        spec["containers"] =
+            json!([{"name": "app", "readinessProbe": {"tcpSocket": {"port": 80}}}]);
     }
     json!({"metadata": {"labels": {"app": name, "team": "shop"}}, "spec": spec})
 }
 
-fn workload(kind: &str, name: &str, replicas: i32, pod_spec: Value) -> Value {
+pub(super) fn workload(kind: &str, name: &str, replicas: i32, pod_spec: Value) -> Value {
     let spec = json!({
         "replicas": replicas,
         "selector": {"matchLabels": {"app": name}},
@@ -26,7 +27,7 @@ fn workload(kind: &str, name: &str, replicas: i32, pod_spec: Value) -> Value {
     object("apps/v1", kind, name, spec)
 }
 
-fn deployment(name: &str, replicas: i32) -> Value {
+pub(super) fn deployment(name: &str, replicas: i32) -> Value {
     workload("Deployment", name, replicas, json!({}))
 }
 
@@ -36,18 +37,18 @@ fn job(name: &str, mut spec: Value) -> Value {
 }
 
 /// It selects the workload of its name, or every one if it is called `shop`.
-fn budget(name: &str, field: &str, value: impl Into<Value>) -> Value {
+pub(super) fn budget(name: &str, field: &str, value: impl Into<Value>) -> Value {
     let key = if name == "shop" { "team" } else { "app" };
     let spec = json!({field: value.into(), "selector": {"matchLabels": {key: name}}});
     object("policy/v1", "PodDisruptionBudget", name, spec)
 }
 
-fn service(name: &str) -> Value {
+pub(super) fn service(name: &str) -> Value {
     object("v1", "Service", name, json!({"selector": {"app": name}}))
 }
 
 /// It fails closed, on every new pod.
-fn webhook(service: &str) -> Value {
+pub(super) fn webhook(service: &str) -> Value {
     json!({
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "ValidatingWebhookConfiguration",
@@ -73,7 +74,7 @@ fn findings_in(answer: &Value) -> Vec<String> {
 }
 
 #[track_caller]
-fn findings(objects: &[Value], flags: &str) -> Vec<String> {
+pub(super) fn findings(objects: &[Value], flags: &str) -> Vec<String> {
     let words = format!("check -f - -o json{flags}");
     findings_in(&Folder::new().pipe(list(objects).to_string(), &words).json())
 }
@@ -92,6 +93,7 @@ fn sound_workloads_are_safe_whatever_nodes_they_ask_for() {
         "volumes": [{"name": "a", "persistentVolumeClaim": {"claimName": "a"}}, {"name": "b", "emptyDir": {}}],
         "containers": [{
             "name": "app",
+            "readinessProbe": {"tcpSocket": {"port": 80}},
             "ports": [{"containerPort": 80, "hostPort": 80}],
             "resources": {"limits": {"cpu": 96, "memory": "2Ti", "example.com/gpu": 8}},
         }],
@@ -413,7 +415,10 @@ fn sarif_points_at_the_object_to_change_and_keeps_text_as_text() {
     let of = |rule: &str| results.iter().find(|it| it["ruleId"] == rule).unwrap();
     assert_eq!(
         of("BudgetNeverOpens")["locations"][0]["physicalLocation"],
-        json!({"artifactLocation": {"uri": "k8s/a%20b%23.yaml"}, "region": {"startLine": 21}})
+        json!({
+            "artifactLocation": {"uri": "k8s/a%20b%23.yaml"},
+            "region": {"startLine": 21, "startColumn": 1, "endLine": 21, "endColumn": 2},
+        })
     );
     let text = of("BarePod")["message"]["text"].as_str().unwrap();
     assert!(text.starts_with(r"Pod default/\[x\](y){{0}}:"), "{text}");

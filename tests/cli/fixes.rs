@@ -1,4 +1,6 @@
-//! From findings to fixes: the manual's walk-through, and `--with` and `--accept` on every command.
+//! From findings to fixes: `-o fixes`, and `--with` and `--accept` on every command.
+
+use serde_json::Value;
 
 use super::check::MANIFESTS;
 use super::golden::assert_recorded;
@@ -11,38 +13,103 @@ metadata: {name: payments}
 spec: {maxUnavailable: 1}
 ";
 
+/// A model-written cluster on EKS, with 15 nodes and a dozen teams.
+fn eks() -> Folder {
+    let folder = Folder::new();
+    folder.write("eks.json", include_str!("eks/cluster.json"));
+    folder.write("accept.yaml", include_str!("eks/accept.yaml"));
+    folder
+}
+
+const EKS_ROLL: &str = "rehearse -l eks.amazonaws.com/nodegroup=general -f eks.json";
+
 #[test]
-fn the_walk_through_goes_as_the_manual_says() {
-    let (folder, manual) = (Folder::new(), include_str!("../../docs/fixes.md"));
-    for name in ["cluster.json", "accept.yaml", "fixes.yaml"] {
-        let path = format!("{}/docs/walkthrough/{name}", env!("CARGO_MANIFEST_DIR"));
-        folder.write(name, std::fs::read(path).unwrap());
-    }
-    let roll =
-        "rehearse -l eks.amazonaws.com/nodegroup=general -f cluster.json --accept accept.yaml";
-    for (file, flags, code) in [
-        (
-            "walkthrough-teams.txt",
-            "--group-by team --fail-on blocked",
-            3,
-        ),
-        (
-            "walkthrough-fixed.txt",
-            "--with fixes.yaml --fail-on blocked",
-            0,
-        ),
+fn each_team_of_a_large_roll_gets_its_section() {
+    let words = format!("{EKS_ROLL} --accept accept.yaml --group-by team --fail-on blocked");
+    let run = finish(eks().command(&words).env("COLUMNS", "110"));
+    assert!(run.code == 3 && !run.stderr.contains("warning"), "{run:?}");
+    assert_recorded("eks-teams.txt", &run.stdout);
+}
+
+#[test]
+fn the_fixes_of_a_full_cluster_make_its_roll_finish() {
+    let folder = eks();
+    let fixes = folder.run(&format!("{EKS_ROLL} -o fixes")).stdout;
+    // A second replica for every lone one would leave the drain no room.
+    assert!(fixes.contains("# Held back"), "{fixes}");
+    let roll = folder
+        .pipe(fixes, &format!("{EKS_ROLL} --with - -o json"))
+        .json();
+    assert_eq!(roll["finishes"], true);
+}
+
+#[test]
+fn every_command_that_forecasts_writes_fixes_that_it_takes_back() {
+    let folder = Folder::new();
+    for command in [
+        "forecast worker-2",
+        "nodes",
+        "plan",
+        "rehearse worker-2",
+        "check",
     ] {
-        assert!(manual.contains(roll) && manual.contains(flags), "{flags}");
-        let run = finish(
-            folder
-                .command(&format!("{roll} {flags}"))
-                .env("COLUMNS", "110"),
-        );
+        let words = format!("{command} -f shop.json --group-by app");
+        let fixes = folder.run(&format!("{words} -o fixes")).stdout;
+        let why = "# Team: payments\n# Stops: Deployment shop/payments (BudgetNeverOpens).";
+        assert!(fixes.contains(why), "{command}: {fixes}");
+        let run = folder.pipe(fixes, &format!("{words} --with - -o json"));
         assert!(
-            run.code == code && !run.stderr.contains("warning"),
+            run.code == 0 && !run.stdout.contains("BudgetNeverOpens"),
             "{run:?}"
         );
-        assert_recorded(file, &run.stdout);
+    }
+    folder
+        .run("show worker-1 -f shop.json -o fixes")
+        .assert_refused(1, &["no -o fixes"]);
+}
+
+#[test]
+fn a_file_with_nothing_to_fix_can_still_be_given_to_with() {
+    let folder = Folder::new();
+    let fixes = folder.run("forecast worker-4 -f shop.json -o fixes").stdout;
+    assert!(fixes.contains("no manifest to apply"), "{fixes}");
+    assert_eq!(
+        folder
+            .pipe(fixes, "forecast worker-4 -f shop.json --with -")
+            .code,
+        0
+    );
+    folder
+        .pipe("", "forecast worker-4 -f shop.json --with -")
+        .assert_refused(1, &[]);
+}
+
+#[test]
+fn a_fix_says_where_it_belongs_and_a_team_s_name_stays_in_its_comment() {
+    let folder = Folder::new();
+    for (mark, key, value, tool) in [
+        ("labels", "app.kubernetes.io/managed-by", "Helm", "Helm"),
+        (
+            "annotations",
+            "argocd.argoproj.io/tracking-id",
+            "shop:policy/PodDisruptionBudget:shop/payments",
+            "Argo CD",
+        ),
+        ("labels", "kustomize.toolkit.fluxcd.io/name", "shop", "Flux"),
+    ] {
+        let mut objects = shop();
+        find(&mut objects, "PodDisruptionBudget", "payments")["metadata"][mark][key] = value.into();
+        find(&mut objects, "Namespace", "shop")["metadata"]["labels"]["team"] =
+            "x\nkind: Pod".into();
+        folder.write("dump.json", list(&objects).to_string());
+        let words = "forecast worker-2 -f dump.json --complete --group-by team -o fixes";
+        let fixes = folder.run(words).stdout;
+        assert!(fixes.contains(&format!("# {tool} manages it")), "{fixes}");
+        let manifests: Vec<Value> = serde_saphyr::from_multiple(&fixes).unwrap();
+        assert_eq!(
+            Vec::from_iter(manifests.iter().map(|it| &it["kind"])),
+            ["PodDisruptionBudget"]
+        );
     }
 }
 

@@ -50,7 +50,10 @@ impl Dump {
 
     /// Gives the object a UID, and a pod with no status that of a Ready one.
     pub(crate) fn add(&mut self, Object(mut stored): Object) -> Value {
-        stored["metadata"]["uid"] = json!(format!("uid-{}", self.items.len()));
+        // After a removal, the number of items may be that of a UID which is in use.
+        let mut uids = (self.items.len()..).map(|number| json!(format!("uid-{number}")));
+        let is_free = |uid: &Value| self.items.iter().all(|it| it["metadata"]["uid"] != *uid);
+        stored["metadata"]["uid"] = uids.find(is_free).unwrap();
         if stored["kind"] == "Pod" && stored["status"].is_null() {
             stored["status"] =
                 json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});

@@ -79,6 +79,20 @@ fn a_broker_under_a_zero_budget_moves_only_with_a_ready_drain_cleaner() {
     assert_eq!(dump.forecast().verdict, Verdict::Safe);
     assert_unknown_without(&dump, "ValidatingWebhookConfiguration", "drain-cleaner");
     assert_unknown_without(&dump, "Service", "drain-cleaner");
+
+    let service = json!({"namespace": "cleaner", "name": "drain-cleaner"});
+    let never_called = json!({"webhooks": [{
+        "name": "drain-cleaner.example.com", "failurePolicy": "Ignore",
+        "clientConfig": {"service": service},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]}],
+        "matchConditions": [{"name": "other", "expression": "request.namespace == 'other'"}],
+    }]});
+    dump.edit(
+        "ValidatingWebhookConfiguration",
+        "drain-cleaner",
+        never_called,
+    );
+    assert_eq!(dump.forecast().verdict, Verdict::Blocked);
 }
 
 #[test]

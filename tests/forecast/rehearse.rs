@@ -170,20 +170,18 @@ fn time_is_a_range_over_grace_periods_probes_budgets_and_the_nodes_own_work() {
         [480, 480]
     );
 
-    // A pod stops in 5 s to its grace period, and its replacement is Ready in 5 s to 2 min.
+    // A replacement is expected to be Ready in 5 s to 30 s, after its probes' delay. A budget lets
+    // the next pod go at the drainer's next retry.
     let only_pods = "a --node-time 0s";
-    assert_eq!(
-        seconds(&with_web(deployment("web", 2)), only_pods),
-        [10, 150]
-    );
-    let slow = with_web(deployment("web", 2).grace_period(90));
-    assert_eq!(seconds(&slow, only_pods), [10, 210]);
-    assert_eq!(
-        seconds(&slow, &format!("{only_pods} --drainer talos-node")),
-        [10, 180]
-    );
-    assert_eq!(seconds(&paced(0), only_pods), [5 + 3 * 5, 30 + 3 * 120]);
-    assert_eq!(seconds(&paced(20), only_pods), [5 + 3 * 25, 30 + 3 * 140]);
+    let web = with_web(deployment("web", 2));
+    assert_eq!(seconds(&web, only_pods), [5, 30]);
+    assert_eq!(seconds(&paced(0), only_pods), [3 * 5, 2 * 35 + 30]);
+    assert_eq!(seconds(&paced(20), only_pods)[0], 3 * 25);
+
+    // At worst a pod takes 2 min, which widens the range to at most three times its lower end.
+    let slow = with_web(deployment("web", 2).grace_period(900));
+    assert_eq!(seconds(&slow, "a --node-time 200s"), [201, 320]);
+    assert_eq!(seconds(&slow, "a --node-time 20s"), [21, 3 * 21]);
 }
 
 #[test]

@@ -117,6 +117,19 @@ fn a_budget_counts_again_when_it_or_its_workload_changes() {
 }
 
 #[test]
+fn a_partial_budget_keeps_its_selector() {
+    let mut dump = blocked();
+    let applied = json!({"metadata": {"annotations": {LAST_APPLIED: at_least(2).0.to_string()}}});
+    dump.edit("PodDisruptionBudget", "web", applied);
+    let stricter = partial(
+        "policy/v1",
+        "PodDisruptionBudget",
+        json!({"minAvailable": "100%"}),
+    );
+    try_with(&dump, &[stricter]).is(Verdict::Blocked);
+}
+
+#[test]
 fn a_status_that_contradicts_its_spec_is_not_believed() {
     let mut dump = blocked();
     let spec = json!({"minAvailable": null, "maxUnavailable": 1});
@@ -172,14 +185,19 @@ fn a_new_template_rolls_out_and_its_pods_stay_in_the_way() {
         let tried = try_with(&dump, &[workload.clone().pod_spec(free.clone())]);
         tried.row("web").is(Allowed, Moves, Certain);
 
-        // Leaving a field out removes it only where kubectl applied it.
-        let tried = try_with(&dump, std::slice::from_ref(&workload)).says("keeps its nodeSelector");
-        tried.row("web").is(Allowed, Stranded, Certain);
-        let applied = json!({"metadata": {"annotations": {LAST_APPLIED: pinned.0.to_string()}}});
-        dump.edit(workload.0["kind"].as_str().unwrap(), "web", applied);
-        try_with(&dump, &[workload])
+        let whole = try_with(&dump, std::slice::from_ref(&workload));
+        whole
+            .says("lose its nodeSelector")
             .row("web")
             .is(Allowed, Moves, Certain);
+
+        // A patch removes nothing, whatever was applied before it.
+        let kind = workload.0["kind"].as_str().unwrap();
+        let applied = json!({"metadata": {"annotations": {LAST_APPLIED: pinned.0.to_string()}}});
+        dump.edit(kind, "web", applied);
+        let grace = json!({"template": {"spec": {"terminationGracePeriodSeconds": 5}}});
+        let patched = try_with(&dump, &[partial("apps/v1", kind, grace)]);
+        patched.row("web").is(Allowed, Stranded, Certain);
     }
 }
 

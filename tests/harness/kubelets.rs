@@ -21,6 +21,11 @@ pub(crate) const STATE_ANNOTATION: &str = "test.drainsight.io/state";
 /// The pod annotation that gives its containers' exit code once it is deleted. The default is 143.
 pub(crate) const EXIT_CODE_ANNOTATION: &str = "test.drainsight.io/exit-code";
 
+/// The pod annotations that give its own delays in seconds, as `20`, or as `15-25` for replicas
+/// that differ.
+const START_ANNOTATION: &str = "test.drainsight.io/start-seconds";
+const STOP_ANNOTATION: &str = "test.drainsight.io/stop-seconds";
+
 /// What becomes of a pod once it is bound.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, serde::Deserialize, strum::Display, strum::EnumString,
@@ -162,13 +167,23 @@ fn exit_code(pod: &Value) -> u8 {
     code.map_or(143, |code| code.parse().expect("an exit code"))
 }
 
+/// Within a range, the pod's UID draws the delay.
+fn own_delay(pod: &Value, annotation: &str) -> Option<Duration> {
+    let text = pod["metadata"]["annotations"][annotation].as_str()?;
+    let (least, most) = text.split_once('-').unwrap_or((text, text));
+    let [least, most] = [least, most].map(|it| it.parse::<f64>().expect("seconds"));
+    let draw = u8::from_str_radix(&pod["metadata"]["uid"].as_str()?[..2], 16).expect("a UID");
+    let share = f64::from(draw) / f64::from(u8::MAX);
+    Some(Duration::from_secs_f64(least + (most - least) * share))
+}
+
 impl Tracked {
     async fn advance(&mut self, api: &Api, settings: &Settings) {
         let (pod, meta) = (&self.pod, &self.pod["metadata"]);
         let deleted = is_deleted(pod);
         let delay = match (deleted, self.reported) {
-            (true, _) => settings.stop_delay,
-            (false, None) => settings.start_delay,
+            (true, _) => own_delay(pod, STOP_ANNOTATION).unwrap_or(settings.stop_delay),
+            (false, None) => own_delay(pod, START_ANNOTATION).unwrap_or(settings.start_delay),
             (false, Some(_)) => Duration::ZERO,
         };
         let node = pod["spec"]["nodeName"].as_str().unwrap_or_default();

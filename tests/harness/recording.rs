@@ -18,6 +18,9 @@ pub(crate) struct Observed {
     /// What went wrong that no row shows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) harm: Option<String>,
+    /// How long a timed roll took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) seconds: Option<u64>,
     #[serde(flatten)]
     pub(crate) rows: Rows,
 }

@@ -252,6 +252,13 @@ spec:
                   nodeDeleted:
                     description: Whether the drain ended because the Node was deleted.
                     type: boolean
+                  nodeLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      The Node's labels when the drain began, by which a selector finds the record once the Node
+                      is gone. Absent from the records of earlier releases.
+                    type: object
                   nodeResourceVersion:
                     description: |-
                       The Node's resourceVersion when it was first seen cordoned or marked. It tells one drain of
@@ -481,6 +488,8 @@ spec:
                           - NotInPlan
                           - BudgetSelectsNothing
                           - NoBudget
+                          - NoReadinessProbe
+                          - AutoscalerTargetMissing
                           nullable: true
                           type: string
                         since:
@@ -730,6 +739,8 @@ spec:
                       - NotInPlan
                       - BudgetSelectsNothing
                       - NoBudget
+                      - NoReadinessProbe
+                      - AutoscalerTargetMissing
                       type: string
                     remedy:
                       description: What to do about it. Empty where the drain has ended, and nothing is left to do.
@@ -1123,6 +1134,8 @@ spec:
                             - NotInPlan
                             - BudgetSelectsNothing
                             - NoBudget
+                            - NoReadinessProbe
+                            - AutoscalerTargetMissing
                             type: string
                           remedy:
                             description: What to do about it. Empty where the drain has ended, and nothing is left to do.

@@ -1,11 +1,14 @@
-//! One change to a cluster, both as a command and as it is made in the model.
+//! One change to a cluster, as a command, as a manifest, and as it is made in the model.
 
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, Key, Kind, Labels, Object, Text, patch};
+use super::fix::Manifest;
+use super::managers;
+use crate::cluster::{Cluster, Key, Kind, Labels, Meta, Object, Text, patch};
 use crate::forecast::{DrainerChoice, SimulatedCluster};
 use crate::wording::{node_word, shell_word};
 
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Edit {
     Scale(Kind, Key, i32),
     /// A strategic merge patch.
@@ -25,20 +28,56 @@ pub(super) enum Edit {
 }
 
 impl Edit {
-    /// The object that it changes. A new budget belongs with its `workload`.
-    pub(super) fn target<'c>(
+    /// The object that it patches or creates, and the patch. A new object is a patch to nothing.
+    fn as_patch(&self) -> Option<(Kind, &Key, Value)> {
+        Some(match self {
+            Self::Scale(kind, key, replicas) => {
+                (*kind, key, json!({"spec": {"replicas": replicas}}))
+            }
+            Self::Patch(kind, key, patch) => (*kind, key, patch.clone()),
+            Self::PatchCronJob {
+                cron_job, patch, ..
+            } => (
+                Kind::CronJob,
+                cron_job,
+                json!({"spec": {"jobTemplate": patch}}),
+            ),
+            Self::CreateBudget(key, labels) => {
+                let spec = json!({"maxUnavailable": 1, "selector": {"matchLabels": labels}});
+                (Kind::PodDisruptionBudget, key, json!({"spec": spec}))
+            }
+            Self::DeleteBudget(_) | Self::Uncordon(_) | Self::AddNodeLike(_) => return None,
+        })
+    }
+
+    /// Where it belongs, if another tool manages its object. A new budget belongs with its `workload`.
+    pub(super) fn manager(
         &self,
-        cluster: &'c Cluster,
-        workload: Option<&'c Object>,
-    ) -> Option<&'c Object> {
-        let (kind, key) = match self {
-            Self::Scale(kind, key, _) | Self::Patch(kind, key, _) => (*kind, key),
-            Self::PatchCronJob { cron_job, .. } => (Kind::CronJob, cron_job),
-            Self::DeleteBudget(key) => (Kind::PodDisruptionBudget, key),
-            Self::CreateBudget(..) => return workload,
-            Self::Uncordon(_) | Self::AddNodeLike(_) => return None,
+        cluster: &Cluster,
+        workload: Option<&Object>,
+    ) -> Option<&'static str> {
+        let stored = |kind, key: &Key| cluster.object(kind, &key.namespace, &key.name);
+        let object = match self {
+            Self::CreateBudget(..) => workload,
+            Self::DeleteBudget(key) => stored(Kind::PodDisruptionBudget, key),
+            _ => self.as_patch().and_then(|(kind, key, _)| stored(kind, key)),
         };
-        cluster.object(kind, &key.namespace, &key.name)
+        managers::advice_for(object?.meta())
+    }
+
+    /// `None` for what no manifest can say.
+    pub(super) fn manifest(&self, cluster: &Cluster) -> Option<Manifest> {
+        let (kind, key, patch) = self.as_patch()?;
+        Some(Manifest {
+            kind,
+            key: key.clone(),
+            is_new: matches!(self, Self::CreateBudget(..)),
+            manager: None,
+            restated: (cluster.object(kind, &key.namespace, &key.name))
+                .and_then(restated)
+                .unwrap_or_else(|| json!({})),
+            patch,
+        })
     }
 
     pub(super) fn command(&self, flags: &[String]) -> Option<String> {
@@ -51,25 +90,22 @@ impl Edit {
             };
             format!("{kind}/{}", key.name)
         };
-        let patching = |kind, key: &Key, patch: &Value| {
-            vec![
-                "patch".into(),
-                named(kind, key),
-                "-p".into(),
-                patch.to_string(),
-            ]
-        };
         let (key, words): (_, Vec<String>) = match self {
             Self::Scale(kind, key, replicas) => {
                 let replicas = format!("--replicas={replicas}");
                 (key, vec!["scale".into(), named(*kind, key), replicas])
             }
-            Self::Patch(kind, key, patch) => (key, patching(*kind, key, patch)),
-            Self::PatchCronJob {
-                cron_job, patch, ..
-            } => {
-                let patch = json!({"spec": {"jobTemplate": patch}});
-                (cron_job, patching(Kind::CronJob, cron_job, &patch))
+            Self::Patch(..) | Self::PatchCronJob { .. } => {
+                let (kind, key, patch) = self.as_patch()?;
+                (
+                    key,
+                    vec![
+                        "patch".into(),
+                        named(kind, key),
+                        "-p".into(),
+                        patch.to_string(),
+                    ],
+                )
             }
             Self::CreateBudget(key, labels) => {
                 let (name, selector) = (key.name.to_string(), format!("--selector={labels}"));
@@ -100,27 +136,12 @@ impl Edit {
 
     /// Says whether it took effect in full: every pod that it asks for runs.
     pub(super) fn make(&self, cluster: &mut SimulatedCluster) -> bool {
-        let mut patched = |kind, key, patch: &Value| {
-            cluster.manifest_of(kind, key).is_some_and(|before| {
-                let mut after = before.clone();
-                patch::merge(&mut after, patch, &Value::Null);
-                cluster.update(kind, Some(&before), &after) == Ok(Vec::new())
-            })
-        };
         match self {
-            Self::Scale(kind, key, replicas) => {
-                patched(*kind, key, &json!({"spec": {"replicas": replicas}}))
+            Self::PatchCronJob { job, patch, .. } => {
+                Self::Patch(Kind::Job, job.clone(), patch.clone()).make(cluster)
             }
-            Self::Patch(kind, key, patch) => patched(*kind, key, patch),
-            Self::PatchCronJob { job, patch, .. } => patched(Kind::Job, job, patch),
-            Self::CreateBudget(key, labels) => {
-                let budget = json!({
-                    "metadata": {"namespace": key.namespace, "name": key.name},
-                    "spec": {"maxUnavailable": 1, "selector": {"matchLabels": labels}},
-                });
-                cluster
-                    .update(Kind::PodDisruptionBudget, None, &budget)
-                    .is_ok()
+            Self::Scale(..) | Self::Patch(..) | Self::CreateBudget(..) => {
+                (self.manifest(cluster.snapshot())).is_some_and(|it| apply(&it, cluster))
             }
             Self::DeleteBudget(key) => {
                 cluster.remove(Kind::PodDisruptionBudget, key);
@@ -138,4 +159,39 @@ impl Edit {
             }
         }
     }
+}
+
+/// Says whether it took effect in full. A CronJob's has none on the Jobs that run.
+pub(super) fn apply(manifest: &Manifest, cluster: &mut SimulatedCluster) -> bool {
+    let before = cluster.manifest_of(manifest.kind, &manifest.key);
+    if before.is_none() && !manifest.is_new {
+        return false;
+    }
+    let mut after = before.clone().unwrap_or_default();
+    patch::merge(&mut after, &manifest.json());
+    cluster.update(manifest.kind, before.as_ref(), &after) == Ok(Vec::new())
+}
+
+/// `kubectl apply` removes what an earlier manifest had and this one lacks. The API server then
+/// refuses a workload or an autoscaler, but it takes a budget with no selector and a quota with
+/// fewer limits. So these two say again all that is known of them.
+fn restated(object: &Object) -> Option<Value> {
+    let spec = match object {
+        Object::PodDisruptionBudget(budget) => json!(budget.spec),
+        Object::ResourceQuota(quota) => {
+            let mut spec = json!(quota.spec);
+            for (resource, limit) in quota.spec.hard.iter() {
+                spec["hard"][resource.as_str()] = limit.exact(resource).into();
+            }
+            spec
+        }
+        _ => return None,
+    };
+    let metadata = Meta {
+        name: object.meta().name.clone(),
+        labels: object.meta().labels.clone(),
+        annotations: object.meta().annotations.clone(),
+        ..Meta::default()
+    };
+    Some(json!({"metadata": metadata, "spec": spec}))
 }

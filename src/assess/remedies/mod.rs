@@ -4,14 +4,17 @@
 
 mod budgets;
 mod edit;
+mod fix;
 mod managers;
 mod proposals;
 mod rescue;
+mod together;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use self::fix::Manifest;
 use self::proposals::{Proposal, Proposer};
 use super::{Assessment, Evidence, Policy, Problem};
 use crate::api::{Effect, Reason, Topic, Verdict, Workload};
@@ -20,6 +23,9 @@ use crate::forecast::{
     BudgetCache, Context, Disruption, Forecaster, NodeForecast, Request, Rules, ServerAnswers,
     SimulatedCluster, owners,
 };
+
+pub(crate) use self::fix::{Change, Fix};
+pub(crate) use self::together::{Together, WithFixes};
 
 /// One answer replays at most about this many evictions. The rest keep their general advice.
 const MOST_EVICTIONS: usize = 20_000;
@@ -41,9 +47,11 @@ pub(crate) struct Remedies<'a> {
     server: Option<&'a ServerAnswers>,
 }
 
+#[derive(Default)]
 struct Remedy {
     advice: String,
     commands: Vec<String>,
+    fix: Fix,
 }
 
 impl<'a> Remedies<'a> {
@@ -156,14 +164,11 @@ impl<'a> Remedies<'a> {
             let hosts = may_pile_up.then(|| self.nodes_with(&problem.workload));
             self.find(problem, cause, pod, &hosts.filter(|it| it.len() > 1)?)
         });
-        problem.is_replayed = replayed.is_some();
-        let general = replayed.or_else(|| {
-            let advice = self.proposer.without_edit(pod, cause, problem, nodes)?;
-            let commands = Vec::new();
-            Some(Remedy { advice, commands })
-        });
-        if let Some(Remedy { advice, commands }) = general {
-            (problem.finding.remedy, problem.finding.commands) = (advice, commands);
+        if let Some(remedy) = replayed {
+            (problem.finding.remedy, problem.finding.commands) = (remedy.advice, remedy.commands);
+            problem.fix = Some(remedy.fix);
+        } else if let Some(advice) = self.proposer.without_edit(pod, cause, problem, nodes) {
+            (problem.finding.remedy, problem.finding.commands) = (advice, Vec::new());
         }
         if let Some(flags) = self.kubectl_flags.filter(|_| !self.proposer.is_made_up) {
             rescue::advise(self.proposer.context.snapshot, problem, nodes, flags);
@@ -180,49 +185,53 @@ impl<'a> Remedies<'a> {
         if self.evictions_left < REPLAY_COST {
             return None;
         }
-        let mut found: Option<(Remedy, String)> = None;
+        let (mut remedy, mut first_outcome) = (Remedy::default(), None);
         for proposal in self.proposer.for_cause(pod, cause, nodes) {
-            if found.is_some() && !proposal.is_additional {
+            if first_outcome.is_some() && !proposal.is_additional {
                 continue;
             }
-            let Some(outcome) = self.replay(problem, &proposal, nodes) else {
-                continue;
-            };
-            let (advice, commands) = self.in_words(&proposal, pod);
-            match &mut found {
-                Some((remedy, _)) => {
-                    remedy.advice += &format!(" {advice}");
-                    remedy.commands.extend(commands);
-                }
-                None => found = Some((Remedy { advice, commands }, outcome)),
+            if let Some(outcome) = self.replay(problem, &proposal, nodes) {
+                first_outcome.get_or_insert(outcome);
+                self.add(proposal, pod, &mut remedy);
             }
         }
-        let (mut remedy, outcome) = found?;
-        remedy.advice += &format!(" Replayed: {outcome}.");
+        let replayed = format!("Replayed: {}.", first_outcome?);
+        remedy.advice += &replayed;
+        remedy.fix.advice += &replayed;
         if cause == Reason::NoReadyReplica && self.kubectl_flags.is_some() {
             remedy.advice.extend(self.proposer.restart_instead(pod));
         }
         Some(remedy)
     }
 
-    /// A command on an object that another tool manages would be undone, or would break that tool.
-    fn in_words(&self, proposal: &Proposal, pod: &'a Pod) -> (String, Vec<String>) {
-        let Some(flags) = self.kubectl_flags else {
-            return (proposal.advice.clone(), Vec::new());
-        };
+    /// Each sentence that it adds ends in a space.
+    fn add(&self, proposal: Proposal, pod: &'a Pod, remedy: &mut Remedy) {
         let (snapshot, workload) = (
             self.proposer.context.snapshot,
             self.proposer.workload_of(pod),
         );
-        let mut edited = proposal
-            .edits
-            .iter()
-            .filter_map(|edit| edit.target(snapshot, workload));
-        match edited.find_map(|object| managers::advice_for(object.meta())) {
-            Some(place) => (format!("{} {place}", proposal.advice), Vec::new()),
-            None => {
-                let commands = proposal.edits.iter().filter_map(|edit| edit.command(flags));
-                (proposal.advice.clone(), commands.collect())
+        let manager_of = |edit: &edit::Edit| edit.manager(snapshot, workload);
+        let advice = format!("{} ", proposal.advice);
+        remedy.advice += &advice;
+        remedy.fix.advice += &advice;
+        if let Some(flags) = self.kubectl_flags {
+            // A command on an object that another tool manages would be undone, or would break that tool.
+            match proposal.edits.iter().find_map(manager_of) {
+                Some(place) => remedy.advice += &format!("{place} "),
+                None => {
+                    let commands = proposal.edits.iter().filter_map(|edit| edit.command(flags));
+                    remedy.commands.extend(commands);
+                }
+            }
+        }
+        for edit in proposal.edits {
+            let manager = manager_of(&edit);
+            match edit.manifest(snapshot) {
+                Some(manifest) => remedy.fix.manifests.push(Manifest {
+                    manager,
+                    ..manifest
+                }),
+                None => remedy.fix.by_hand.push((edit, manager)),
             }
         }
     }

@@ -296,10 +296,14 @@ impl<'a> Proposer<'a> {
             .spec
             .hard_spread()
             .filter(|it| it.node_taints_policy != "Honor");
-        let patches = Vec::from_iter(
-            constraints
-                .map(|it| json!({"topologyKey": it.topology_key, "nodeTaintsPolicy": "Honor"})),
-        );
+        // kustomize and a server-side apply know a constraint by its first two fields.
+        let patches = Vec::from_iter(constraints.map(|it| {
+            json!({
+                "topologyKey": it.topology_key,
+                "whenUnsatisfiable": "DoNotSchedule",
+                "nodeTaintsPolicy": "Honor",
+            })
+        }));
         let lead = "Set nodeTaintsPolicy: Honor on the spread constraints in";
         let patches = Some(patches).filter(|patches| !patches.is_empty())?;
         self.edit_template(pod, lead, json!({"topologySpreadConstraints": patches}))

@@ -1,21 +1,25 @@
 //! `check`: what any drain would do to each workload.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 
 use crate::api::Gap;
+use crate::assess::Baseline;
 use crate::check::{self, Question, is_stored, retain_template};
 use crate::cli::answer::AnswerFlags;
-use crate::cli::emit::sarif;
+use crate::cli::emit::{repository::Repository, sarif};
+use crate::cli::flags::baseline::{self, BaselineFlag};
 use crate::cli::flags::connection::Connection;
 use crate::cli::flags::drainer::DrainerFlag;
-use crate::cli::input::LoadedInput;
-use crate::cli::input::{ForecastInput, Input};
+use crate::cli::flags::fleet::FleetFlags;
+use crate::cli::fleet::{self, Outlet};
+use crate::cli::input::{ForecastInput, Input, LoadedInput};
 use crate::cli::output::{self, Syntax};
-use crate::cli::{json, view};
+use crate::cli::{WrongUsage, json, view};
 use crate::cluster::{Cluster, Coverage, CustomKind, Kind};
 use crate::forecast::{DrainerChoice, Occasion};
 use crate::source::{Loaded, Manifests, Retain, files};
@@ -29,6 +33,9 @@ those that name none. Of a cluster or a dump, -n judges that namespace alone.
 Examples:
   # Before it is merged
   helm template . | kubectl drainsight check -f - --fail-on blocked
+
+  # Fail only on what is new since main.json, which an earlier -o json wrote
+  helm template . | kubectl drainsight check -f - --baseline main.json --fail-on disruptive
 
   # For code scanning
   kubectl drainsight check -f deploy/ -o sarif > drainsight.sarif
@@ -54,6 +61,17 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     answer: AnswerFlags,
+
+    #[command(flatten)]
+    baseline: BaselineFlag,
+
+    /// The committed file that SARIF points at for an object that has none, such as a live one. In
+    /// GitHub Actions the default is the workflow's file
+    #[arg(long, value_name = "FILE")]
+    sarif_fallback: Option<PathBuf>,
+
+    #[command(flatten)]
+    fleet: FleetFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -65,10 +83,50 @@ enum Format {
     #[value(alias = "md")]
     Markdown,
     Html,
+    Fixes,
     Sarif,
 }
 
+impl Format {
+    /// SARIF is data, as JSON is.
+    fn of_answer(self) -> output::Format {
+        match self {
+            Self::Text => output::Format::Text,
+            Self::Wide => output::Format::Wide,
+            Self::Json | Self::Sarif => output::Format::Json,
+            Self::Yaml => output::Format::Yaml,
+            Self::Markdown => output::Format::Markdown,
+            Self::Html => output::Format::Html,
+            Self::Fixes => output::Format::Fixes,
+        }
+    }
+}
+
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
+    if args.output == Format::Sarif && args.fleet.is_asked_for(connection) {
+        bail!(WrongUsage(
+            "-o sarif is for one cluster; ask each in turn, or use -o json"
+        ));
+    }
+    let baseline = args.baseline.load(&args.input)?;
+    let question = fleet::Question {
+        subject: "the workloads of",
+        fleet: &args.fleet,
+        input: &args.input,
+        answer: &args.answer,
+        format: args.output.of_answer(),
+    };
+    question.put(connection, &|member, outlet| {
+        ask(args, baseline.as_ref(), member, outlet)
+    })
+}
+
+fn ask(
+    args: &Args,
+    baseline: Option<&Baseline>,
+    connection: &Connection,
+    outlet: Outlet,
+) -> Result<ExitCode> {
     let mut namespace = (connection.namespace.clone()).filter(|_| !connection.all_namespaces);
     let mut manifests = Manifests::new(connection.namespace.as_deref());
     let (mut is_dump, mut sees_every_namespace) = (false, true);
@@ -95,10 +153,12 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     if let Some(namespace) = namespace.filter(|_| is_saved) {
         insist_on_namespace(snapshot, namespace, &input.origin)?;
     }
+    let baseline = baseline.map(|whole| baseline::of_cluster(whole, input.context()));
     let check = check::check(&Question {
         snapshot,
         is_cluster,
         sees_every_namespace,
+        shows_readiness_gates: !input.loaded.lacks_readiness_gates,
         unread: &unread(
             &input,
             is_cluster,
@@ -110,34 +170,34 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         drainer: args.drainer.choice(&input, DrainerChoice::AtWork)?,
         kubectl_flags: &connection.kubectl_flags(),
         rules,
-        policy: input.policy(),
+        policy: input.policy().with_baseline(baseline.as_ref()),
         now,
     })?;
     for warning in input.policy().unused_in(asked_about) {
-        output::warning(&warning);
+        output::warning_of_unused(&warning);
     }
 
-    let format = match args.output {
-        Format::Text => output::Format::Text,
-        Format::Wide => output::Format::Wide,
-        Format::Json | Format::Sarif => output::Format::Json,
-        Format::Yaml => output::Format::Yaml,
-        Format::Markdown => output::Format::Markdown,
-        Format::Html => output::Format::Html,
-    };
+    let format = args.output.of_answer();
     let labelled = check
         .workloads
         .iter()
         .map(|(name, facts)| (name, &facts.labels));
     // Here `-n` narrows the question, and not only what is shown.
     let teams = args.answer.group_by.teams(labelled, snapshot, None, format);
-    let answer = args.answer.on(&check.assessment, snapshot, teams, format);
+    let mut answer = args.answer.on(&check.assessment, snapshot, teams, format);
+    answer.destination = view::fixes::Destination {
+        kubectl_flags: connection.kubectl_flags(),
+        is_files: !is_cluster,
+        has_guessed_namespace: !is_cluster && manifests.has_guessed_namespace(),
+    };
     if args.output == Format::Sarif {
-        output::print_as(Syntax::Json, &sarif::log(&check))?;
+        let repository = Repository::open(args.sarif_fallback.as_deref())?;
+        output::print_as(Syntax::Json, &sarif::log(&check, &repository))?;
         return answer.exit_code();
     }
     let page = || view::check::page(&answer, &check, namespace, &input.origin);
-    answer.print(|| json::check::Check::new(&check), page)
+    let body = || json::check::Check::new(input.context(), &check);
+    outlet.deliver(&answer, body, page)
 }
 
 /// Whether it comes from an API server, which gives every object a UID.

@@ -14,7 +14,7 @@ use crate::cli::view;
 use crate::cluster::Text;
 use crate::dry_run::{Asking, DryRun};
 use crate::forecast::{
-    Disruption, DrainSigns, DrainerChoice, NodeForecast, Request, ServerAnswers,
+    Disruption, DrainSigns, DrainerChoice, Forecaster, NodeForecast, Request, ServerAnswers,
 };
 
 /// Names the cluster in a report that is printed and not stored.
@@ -139,6 +139,16 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     );
     assessment.advise_rows(forecasts.iter_mut().flat_map(|forecast| &mut forecast.pods));
     input.warn_of_unused_acceptances(&nodes);
+    (args.drain).settle_fixes(
+        &mut assessment,
+        (&input, connection),
+        disruption,
+        |(snapshot, rules, now)| {
+            let mut forecaster = Forecaster::new(snapshot, rules, now);
+            answers.iter().for_each(|it| forecaster.consult(it));
+            Some(Evidence::of_forecasts(&forecaster.forecast(&request)))
+        },
+    );
 
     let reports = Vec::from_iter(forecasts.into_iter().map(|forecast| {
         let is_draining = !args.failure && draining.binary_search(&forecast.node.as_str()).is_ok();
@@ -178,6 +188,7 @@ fn drain_with_server(
         let mut forecaster = input.forecaster();
         forecaster.consult(&answers);
         let mut forecasts = forecaster.forecast(request);
+        drop(forecaster);
         let questions = answers.take_questions();
         let replies = dry_run.ask(&questions);
         let mut has_news = false;

@@ -8,6 +8,7 @@ pub(super) mod nodes;
 pub(super) mod owners;
 pub(super) mod plan;
 pub(super) mod rehearse;
+mod rehearse_plan;
 pub(super) mod restore;
 pub(super) mod show;
 pub(super) mod snapshot;

@@ -9,6 +9,8 @@ use crate::api::Trigger;
 use crate::assess;
 use crate::cli::flags::connection::Connection;
 use crate::cli::flags::drain::DrainFlags;
+use crate::cli::flags::fleet::FleetFlags;
+use crate::cli::fleet::Outlet;
 use crate::cli::{json, view};
 use crate::forecast::{self, Disruption, DrainerChoice};
 
@@ -25,15 +27,23 @@ Examples:
   kubectl drainsight nodes --trigger expiry
 
   # Would Saturday's upgrade hang, in any cluster?
-  for c in $(kubectl config get-contexts -o name); do
-    kubectl drainsight nodes --context \"$c\" --fail-on blocked
-  done")]
+  kubectl drainsight nodes --all-contexts --fail-on blocked")]
 pub(crate) struct Args {
     #[command(flatten)]
     drain: DrainFlags,
+
+    #[command(flatten)]
+    fleet: FleetFlags,
 }
 
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
+    let question = args
+        .drain
+        .question("each node drained alone, in", &args.fleet);
+    question.put(connection, &|member, outlet| ask(args, member, outlet))
+}
+
+fn ask(args: &Args, connection: &Connection, outlet: Outlet) -> Result<ExitCode> {
     let mut input = args.drain.load(connection)?;
     let mut occasion = args.drain.occasion.occasion();
     occasion.fallback_trigger = Some(Trigger::Consolidation);
@@ -64,9 +74,18 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let mut assessment = evidence.judge(input.policy());
     input.advise(&mut assessment, drain, None, connection);
     input.warn_of_unused_acceptances(&names);
+    (args.drain).settle_fixes(
+        &mut assessment,
+        (&input, connection),
+        drain,
+        |(snapshot, rules, now)| {
+            let forecaster = &mut forecast::Forecaster::new(snapshot, rules, now);
+            Some(assess::each_with(forecaster, &names, &expiries, drain, input.policy()).1)
+        },
+    );
 
     let answer = args.drain.answer(&assessment, &input, connection);
     let body = || json::nodes::Nodes::new(input.context(), &nodes);
     let page = || view::nodes::page(&answer, &nodes, &input.origin);
-    answer.print(body, page)
+    outlet.deliver(&answer, body, page)
 }

@@ -1,19 +1,24 @@
 //! `rehearse`: a whole upgrade, played step by step.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use jiff::SignedDuration;
+use anyhow::{Result, bail};
+use clap::ValueHint;
 
+use super::rehearse_plan;
 use crate::api::Trigger;
 use crate::cli::flags::connection::Connection;
 use crate::cli::flags::drain::DrainFlags;
+use crate::cli::flags::fleet::FleetFlags;
+use crate::cli::flags::node_time::NodeTimeFlag;
+use crate::cli::fleet::Outlet;
 use crate::cli::input::LoadedInput;
 use crate::cli::progress;
-use crate::cli::{json, view};
+use crate::cli::{WrongUsage, json, view};
 use crate::cluster::Text;
 use crate::forecast::{Disruption, DrainerChoice, NodeCount};
-use crate::rolling::{self, Baseline, Seconds, Upgrade};
+use crate::rolling::{self, Baseline, Upgrade};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -30,11 +35,24 @@ Examples:
   # Replace every node, two at a time, and fail if the roll would stop
   kubectl drainsight rehearse --max-surge 2 --max-unavailable 0 --fail-on blocked
 
+  # Play the batches that plan -o json wrote
+  kubectl drainsight rehearse --plan plan.json
+
   # A page for the change ticket, with a section for each team
   kubectl drainsight rehearse -l pool=general --group-by team --accept accept.yaml -o html")]
 pub(crate) struct Args {
     #[command(flatten)]
     drain: DrainFlags,
+
+    /// Play the batches of plan -o json or -o yaml, in its order and on the terms that it was made
+    /// with: a file, or - for standard input
+    #[arg(
+        long,
+        value_name = "FILE",
+        value_hint = ValueHint::FilePath,
+        conflicts_with_all = ["nodes", "selector", "max_surge", "max_unavailable"]
+    )]
+    plan: Option<PathBuf>,
 
     /// How many nodes of a step get a new node first, and are then deleted: a number or a
     /// percentage [default: the drainer's]
@@ -46,16 +64,11 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     max_unavailable: Option<NodeCount>,
 
-    /// How long a node takes to be patched or replaced, such as 90s or 8m [default: 2m to 10m]
-    #[arg(long, value_name = "DURATION", value_parser = node_time, allow_hyphen_values = true)]
-    node_time: Option<Seconds>,
-}
+    #[command(flatten)]
+    node_time: NodeTimeFlag,
 
-fn node_time(text: &str) -> Result<Seconds, &'static str> {
-    match text.parse::<SignedDuration>() {
-        Ok(time) if !time.is_negative() => Ok(Seconds::exactly(time.as_secs())),
-        _ => Err("expected a duration such as 90s, 8m or 1h30m"),
-    }
+    #[command(flatten)]
+    fleet: FleetFlags,
 }
 
 /// The nodes that `--with` makes drift, unless the flags ask about another roll than Karpenter's.
@@ -71,6 +84,19 @@ fn drifted_nodes<'a>(
 }
 
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
+    if let Some(path) = &args.plan {
+        if args.fleet.is_asked_for(connection) {
+            bail!(WrongUsage(
+                "a plan is for one cluster, so --plan cannot be used with a fleet"
+            ));
+        }
+        return rehearse_plan::run(path, &args.drain, &args.node_time, connection);
+    }
+    let question = args.drain.question("a roll in each of", &args.fleet);
+    question.put(connection, &|member, outlet| ask(args, member, outlet))
+}
+
+fn ask(args: &Args, connection: &Connection, outlet: Outlet) -> Result<ExitCode> {
     let input = args.drain.load(connection)?;
     let mut names = args.drain.selection.resolve_in_order(&input)?;
     args.drain.narrow(&input, &mut names)?;
@@ -85,8 +111,8 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         max_surge: args.max_surge,
         max_unavailable: args.max_unavailable,
     };
-    let node_work = args.node_time.unwrap_or(Seconds::NODE_WORK);
-    let baseline = Baseline::new(input.facts(), node_work);
+    let (past_drains, node_time) = (input.past_drains(), args.node_time.seconds());
+    let baseline = Baseline::new(input.facts(), &past_drains, node_time);
     let rehearsal = progress::while_rehearsing(&baseline.drains_played, || {
         rolling::rehearse(&baseline, &upgrade)
     })?;
@@ -98,9 +124,17 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         connection,
     );
     input.warn_of_unused_acceptances(upgrade.nodes);
+    let drain = Disruption::Drain(upgrade.drainer);
+    (args.drain).settle_fixes(&mut assessment, (&input, connection), drain, |facts| {
+        let again = rolling::rehearse(&Baseline::new(facts, &past_drains, node_time), &upgrade);
+        Some(again.ok()?.evidence)
+    });
 
     let answer = args.drain.answer(&assessment, &input, connection);
     let body = || json::rehearsal::Rehearsal::new(input.context(), &rehearsal, &assessment);
     let page = || view::rehearsal::page(&answer, &rehearsal, input.drainers(), &input.origin);
-    answer.print(body, page)
+    let body = || json::times::WithTimes::new(body(), &rehearsal.times, &answer.teams);
+    let page = || page().with_times(&answer, &rehearsal.times, view::times::Unit::Step);
+    let outlet = outlet.timed(rehearsal.seconds());
+    outlet.deliver(&answer, body, page)
 }

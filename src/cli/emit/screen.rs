@@ -51,6 +51,7 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     escaped.into()
 }
 
+#[derive(Clone)]
 pub(crate) struct Cell(pub(crate) Style, pub(crate) String);
 
 impl<T: Into<String>> From<T> for Cell {

@@ -19,9 +19,13 @@ pub(crate) struct Connection {
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
 
-    /// The kubeconfig context
-    #[arg(long, global = true, value_name = "NAME")]
-    context: Option<String>,
+    /// The kubeconfig context; nodes, rehearse and check take several
+    #[arg(long = "context", global = true, value_name = "NAME")]
+    pub(crate) contexts: Vec<String>,
+
+    /// Under `--each`, the saved cluster that is read in place of all that `-f` names.
+    #[arg(skip)]
+    pub(crate) saved: Option<SavedCluster>,
 
     /// The user to impersonate
     #[arg(long = "as", global = true, value_name = "USER")]
@@ -43,6 +47,12 @@ pub(crate) struct Connection {
     /// Every namespace, for check and owners
     #[arg(short = 'A', long, global = true)]
     pub(crate) all_namespaces: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct SavedCluster {
+    pub(crate) name: String,
+    pub(crate) path: PathBuf,
 }
 
 impl Connection {
@@ -72,7 +82,9 @@ impl Connection {
         let (mut config, name) = match self.read_kubeconfig()? {
             Some(kubeconfig) => runtime.block_on(self.choose_context(kubeconfig))?,
             None => {
-                let config = Config::incluster().ok().filter(|_| self.context.is_none());
+                let config = Config::incluster()
+                    .ok()
+                    .filter(|_| self.contexts.is_empty());
                 let config = config.context(
                     "no kubeconfig was found; give --kubeconfig, or saved objects with -f",
                 )?;
@@ -94,7 +106,7 @@ impl Connection {
             .kubeconfig
             .iter()
             .map(|path| format!("--kubeconfig={}", path.display()));
-        let context = self.context.iter().map(|name| format!("--context={name}"));
+        let context = self.contexts.iter().map(|name| context_flag(name));
         let user = self.as_user.iter().map(|name| format!("--as={name}"));
         let groups = self
             .as_group
@@ -105,6 +117,15 @@ impl Connection {
             .chain(user)
             .chain(groups)
             .collect()
+    }
+
+    /// The names of the kubeconfig's contexts, sorted.
+    pub(crate) fn every_context(&self) -> Result<Vec<String>> {
+        let kubeconfig = self.read_kubeconfig()?;
+        let kubeconfig = kubeconfig.context("no kubeconfig was found; give --kubeconfig")?;
+        let mut names = Vec::from_iter(kubeconfig.contexts.into_iter().map(|it| it.name));
+        names.sort_unstable();
+        Ok(names)
     }
 
     /// Unlike kube, kubectl passes over a file in `KUBECONFIG` that does not exist.
@@ -138,8 +159,9 @@ impl Connection {
 
     async fn choose_context(&self, kubeconfig: Kubeconfig) -> Result<(Config, String)> {
         let name = self
-            .context
-            .clone()
+            .contexts
+            .first()
+            .cloned()
             .or_else(|| kubeconfig.current_context.clone())
             .filter(|name| !name.is_empty());
         let name = name.context("the kubeconfig has no current context; give --context")?;
@@ -165,6 +187,10 @@ impl Connection {
             name,
         ))
     }
+}
+
+pub(crate) fn context_flag(name: &str) -> String {
+    format!("--context={name}")
 }
 
 /// A YAML error goes on to quote the lines around it, and those hold credentials.

@@ -1,17 +1,21 @@
 //! The flags of the commands that ask about some nodes: `forecast`, `nodes`, `plan` and `rehearse`.
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 
 use super::connection::Connection;
 use super::drainer::DrainerFlag;
+use super::fleet::FleetFlags;
 use super::occasion::OccasionFlags;
 use super::selection::Selection;
-use crate::assess::Assessment;
+use crate::api::Trigger;
+use crate::assess::{Assessment, Evidence, Remedies, Together};
 use crate::cli::answer::{Answer, AnswerFlags};
+use crate::cli::fleet::Question;
 use crate::cli::input::{ForecastInput, LoadedInput, RETAIN_NOTHING};
 use crate::cli::output::Format;
-use crate::cluster::{Node, NodePool};
-use crate::forecast::DrainerChoice;
+use crate::cluster::{Node, NodePool, Snapshot};
+use crate::forecast::{Disruption, DrainerChoice, Rules};
 
 const KARPENTER: &str = "karpenter";
 
@@ -45,24 +49,29 @@ impl DrainFlags {
         Ok(input)
     }
 
+    /// `subject` goes before "5 clusters".
+    pub(crate) fn question<'a>(
+        &'a self,
+        subject: &'static str,
+        fleet: &'a FleetFlags,
+    ) -> Question<'a> {
+        Question {
+            subject,
+            fleet,
+            input: &self.input,
+            answer: &self.answer,
+            format: self.output,
+        }
+    }
+
     /// What `--drainer` names, or else the command's `default`. `--trigger` calls for Karpenter.
     pub(crate) fn choice<'a>(
         &self,
         input: &'a LoadedInput,
         default: DrainerChoice<'a>,
     ) -> Result<DrainerChoice<'a>> {
-        if self.occasion.trigger().is_none() {
-            return self.drainer.choice(input, default);
-        }
-        match self
-            .drainer
-            .choice(input, input.drainers().choose(KARPENTER)?)?
-        {
-            DrainerChoice::Named(drainer) if !drainer.has_triggers() => {
-                bail!("--trigger is for Karpenter, and {} has none", drainer.title)
-            }
-            choice => Ok(choice),
-        }
+        let name = self.drainer.drainer.as_deref();
+        choose_drainer(input, name, self.occasion.trigger(), default)
     }
 
     /// With `--trigger`, leaves out the nodes that are not Karpenter's, unless they were named.
@@ -93,7 +102,50 @@ impl DrainFlags {
             connection.namespace.as_deref(),
             self.output,
         );
-        self.answer
-            .on(assessment, &input.snapshot, teams, self.output)
+        let mut answer = (self.answer).on(assessment, &input.snapshot, teams, self.output);
+        answer.destination.kubectl_flags = connection.kubectl_flags();
+        answer
+    }
+
+    /// For `-o fixes`, tries the fixes together. `ask` puts the command's question to changed facts.
+    pub(crate) fn settle_fixes(
+        &self,
+        assessment: &mut Assessment,
+        (input, connection): (&LoadedInput, &Connection),
+        disruption: Disruption,
+        ask: impl Fn((&Snapshot, &Rules, Timestamp)) -> Option<Evidence>,
+    ) {
+        if self.output != Format::Fixes {
+            return;
+        }
+        let (facts @ (_, rules, now), flags) = (input.facts(), connection.kubectl_flags());
+        let only = connection.namespace.as_deref();
+        let together = Together {
+            facts,
+            is_wanted: &|problem| only.is_none_or(|only| problem.workload.namespace == only),
+            judge: &|snapshot| Some(ask((snapshot, rules, now))?.judge(input.policy())),
+            advise: &|snapshot, after| {
+                Remedies::new((snapshot, rules, now), disruption, Some(&flags)).advise(after, None);
+            },
+        };
+        together.settle(assessment);
+    }
+}
+
+/// The drainer of that name, or else Karpenter where there is a trigger, or else the `default`.
+pub(crate) fn choose_drainer<'a>(
+    input: &'a LoadedInput,
+    name: Option<&str>,
+    trigger: Option<Trigger>,
+    default: DrainerChoice<'a>,
+) -> Result<DrainerChoice<'a>> {
+    let Some(name) = name.or(trigger.map(|_| KARPENTER)) else {
+        return Ok(default);
+    };
+    match input.drainers().choose(name)? {
+        DrainerChoice::Named(drainer) if trigger.is_some() && !drainer.has_triggers() => {
+            bail!("--trigger is for Karpenter, and {} has none", drainer.title)
+        }
+        choice => Ok(choice),
     }
 }

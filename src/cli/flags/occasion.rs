@@ -38,7 +38,7 @@ enum OldNodeName {
     Deleted,
 }
 
-fn time(text: &str) -> Result<Time, &'static str> {
+pub(crate) fn time(text: &str) -> Result<Time, &'static str> {
     /// The start of the year 3000. Schedules are searched onwards from the time.
     const LATEST: i64 = 32_503_680_000;
     match text.parse::<Timestamp>() {

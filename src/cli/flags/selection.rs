@@ -28,6 +28,12 @@ impl Selection {
         !self.nodes.is_empty()
     }
 
+    /// The selector, which is empty for every node. Named nodes have none.
+    pub(crate) fn selector(&self) -> Option<String> {
+        let text = self.selector.as_ref().map(|query| query.text.clone());
+        (!self.names_nodes()).then(|| text.unwrap_or_default())
+    }
+
     /// As `resolve`, but named nodes keep the order in which they were first given.
     pub(crate) fn resolve_in_order<'a>(&self, input: &'a LoadedInput) -> Result<Vec<&'a str>> {
         let mut names = self.resolve(input)?;
@@ -88,7 +94,8 @@ pub(crate) fn node_name(text: &str) -> Result<String, &'static str> {
     }
 }
 
-#[derive(Clone, Debug)]
+/// The default matches every node.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct LabelQuery {
     text: String,
     requirements: Vec<Requirement>,
@@ -99,6 +106,12 @@ impl LabelQuery {
         self.requirements
             .iter()
             .all(|requirement| requirement.accepts(labels.get(&requirement.key).map(Text::as_str)))
+    }
+}
+
+impl std::fmt::Display for LabelQuery {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)
     }
 }
 

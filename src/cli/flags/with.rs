@@ -17,7 +17,7 @@ use crate::wording::at_most;
 
 #[derive(clap::Args, Default)]
 pub(crate) struct WithFlag {
-    /// Lay these manifests over the cluster first, in memory, as kubectl apply would: a file, a
+    /// Lay these manifests over the cluster first, in memory, whole or as patches: a file, a
     /// folder, or - for standard input; may be repeated
     #[arg(long = "with", id = "with", value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub(crate) paths: Vec<PathBuf>,
@@ -46,7 +46,12 @@ impl WithFlag {
                 bail!("--with {problem}");
             }
             if manifests.written().len() == earlier {
-                bail!("--with {name}: it holds no manifests");
+                // Comments are what `-o fixes` writes where there is nothing to fix. No text at all
+                // is what a command leaves that has failed.
+                if !loaded.has_file_of_comments {
+                    bail!("--with {name}: it holds no manifests");
+                }
+                output::warning(&format!("--with {name}: it holds only comments"));
             }
         }
         Ok((Overlay::new(manifests.written().to_vec()), manifests))
@@ -96,7 +101,7 @@ pub(crate) fn apply(
         Some(nodes) => format!(" {} nodes drift.", nodes.len()),
     };
     match at_most(6, applied.changes).as_str() {
-        "" => output::warning("--with changes nothing"),
+        "" => output::warning("--with changes nothing that a forecast reads"),
         changes => output::note(&format!("In memory only: {changes}.{drift}")),
     }
     let drifted_nodes = applied.drifted_nodes.filter(|_| !applied.more_may_drift);

@@ -5,15 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::api::{Finding, Reason, Verdict, Workload};
-use crate::assess::When;
+use crate::api::{Finding, Verdict, Workload};
+use crate::assess::{Comparison, When};
 use crate::check::{self, Basis};
 use crate::source::Location;
 
 #[derive(Serialize)]
 pub(crate) struct Check<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<&'a str>,
     basis: Basis,
     drainers: &'a BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<&'a Comparison>,
     /// Every one, worst first.
     pub(crate) workloads: Vec<CheckedWorkload<'a>>,
 }
@@ -43,7 +47,7 @@ pub(crate) struct CheckedFinding<'a> {
 }
 
 impl<'a> Check<'a> {
-    pub(crate) fn new(check: &'a check::Check) -> Self {
+    pub(crate) fn new(cluster: Option<&'a str>, check: &'a check::Check) -> Self {
         let harms = check
             .evidence
             .harms
@@ -65,7 +69,7 @@ impl<'a> Check<'a> {
             .assessment
             .notes
             .iter()
-            .filter(|note| note.finding.reason == Reason::LongGracePeriod);
+            .filter(|note| note.is_listed());
         let notes = notes.map(|note| (&note.workload, &note.finding, Verdict::Safe, ""));
         let mut found: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (workload, finding, verdict, node) in harms.chain(notes) {
@@ -103,8 +107,10 @@ impl<'a> Check<'a> {
         let mut workloads = Vec::from_iter(check.workloads.iter().map(workload));
         workloads.sort_by_key(|workload| (Reverse(workload.verdict), workload.facts.disposable));
         Self {
+            cluster,
             basis: check.basis,
             drainers: &check.drainers,
+            baseline: check.baseline.as_ref(),
             workloads,
         }
     }

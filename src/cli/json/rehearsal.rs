@@ -1,5 +1,7 @@
 //! The fields of `rehearse`.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use crate::api::{Confidence, Effect, Finding, Reason, Workload};
@@ -30,7 +32,7 @@ struct Fix<'a> {
 }
 
 /// What concerns a node, and none of its pods.
-#[derive(PartialEq, Serialize)]
+#[derive(Serialize)]
 struct NodeFinding<'a> {
     node: &'a str,
     #[serde(flatten)]
@@ -80,7 +82,8 @@ impl<'a> Rehearsal<'a> {
             node: &harm.node,
             finding: &harm.finding,
         }));
-        findings.dedup();
+        let mut told = BTreeSet::new();
+        findings.retain(|it| told.insert((it.node, it.finding)));
         Self {
             cluster,
             rehearsal,

@@ -11,7 +11,7 @@ use crate::cli::output::Format;
 use crate::wording::counted;
 
 /// More would not fit a printed page. Blockers are drawn all the same.
-const SHOWN_LANES: usize = 30;
+pub(super) const SHOWN_LANES: usize = 30;
 const MOST_TICKS: usize = 6;
 
 pub(crate) struct Chart {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::document::{Block, Table};
 use super::{Page, by_whom, chart};
+use crate::api::{Reason, Topic};
 use crate::check::{Basis, Check};
 use crate::cli::answer::Answer;
 use crate::cli::emit::screen::Cell;
@@ -19,21 +20,32 @@ pub(crate) fn page(answer: &Answer, check: &Check, namespace: Option<&str>, orig
             namespace.map_or_else(String::new, |name| format!(" of namespace {name}"))
         ),
         names_nodes: true,
+        has_baseline: check.baseline.is_some(),
         ..Page::default()
     };
     let problems = &check.assessment.problems;
-    for problem in problems {
-        let (facts, reason) = (&check.workloads[&problem.workload], problem.finding.reason);
+    let notes = check.assessment.notes.iter();
+    let notes = notes.filter(|note| note.finding.reason.topic() == Topic::Manifest);
+    let findings = problems.iter().map(|it| (&it.workload, &it.finding));
+    for (workload, finding) in findings.chain(notes.map(|it| (&it.workload, &it.finding))) {
+        let (facts, reason) = (&check.workloads[workload], finding.reason);
         // Nobody edits a dump.
         let place = facts.location_of(reason).filter(|_| !check.is_of_cluster);
         let mut remarks = Vec::from_iter(place.map(ToString::to_string));
-        if let Some((replicas, autoscaler)) = facts.replicas.zip(facts.autoscaler.as_ref()) {
+        if let Some((replicas, autoscaler)) = facts.replicas.zip(facts.autoscaler.as_ref())
+            && reason != Reason::NoReadinessProbe
+        {
             remarks.push(format!("autoscaler {autoscaler} goes down to {replicas}"));
         }
         if !remarks.is_empty() {
             page.remarks
-                .insert((problem.workload.clone(), reason), remarks.join(", "));
+                .insert((workload.clone(), reason), remarks.join(", "));
         }
+    }
+    if let Some(gone @ 1..) = check.baseline.as_ref().map(|it| it.gone.len()) {
+        let verb = if gone == 1 { "is" } else { "are" };
+        let sentence = format!("{gone} of the baseline's problems {verb} gone.");
+        page.before_problems.push(Block::Paragraph(sentence));
     }
     let effects = Vec::from_iter(BTreeSet::from_iter(
         problems.iter().map(|problem| problem.effect),
@@ -80,7 +92,7 @@ fn table(check: &Check) -> Table {
             Vec::from_iter(reasons).join(", ").into(),
         ]
     };
-    let rows = json::check::Check::new(check)
+    let rows = json::check::Check::new(None, check)
         .workloads
         .into_iter()
         .map(row);

@@ -10,6 +10,7 @@ use crate::cluster::Text;
 use crate::wording::{at_most, counted};
 
 const SHOWN_NAMES: usize = 2;
+const SHOWN_CLUSTERS: usize = 3;
 const SHOWN_DETAILS: usize = 2;
 const SHOWN_COMMANDS: usize = 4;
 /// Even a ticket is not helped by hundreds of nodes, or by a command for each.
@@ -77,6 +78,14 @@ impl<'a> Alike<'a> {
         } else if problem.is_likely && page.is_complete && !problem.nodes.is_empty() {
             asides.push("likely".to_owned());
         }
+        if !problem.clusters.is_empty() {
+            let most = if length >= Length::Whole {
+                usize::MAX
+            } else {
+                SHOWN_CLUSTERS
+            };
+            remarks.push(format!("in {}", at_most(most, &problem.clusters)));
+        }
         remarks.extend(goes_down.then(|| "no Ready replica".to_owned()));
         remarks.extend(
             page.remarks
@@ -86,7 +95,9 @@ impl<'a> Alike<'a> {
         remarks.extend(problem.waiver.iter().map(|waiver| match waiver.by {
             WaivedBy::Accepted => format!("accepted: {}", waiver.why.trim_end_matches('.')),
             WaivedBy::Disposable => "disposable".to_owned(),
+            WaivedBy::Baseline => "in the baseline".to_owned(),
         }));
+        remarks.extend(problem.news.clone());
         Self {
             workloads: vec![&problem.workload],
             nodes: problem
@@ -103,8 +114,12 @@ impl<'a> Alike<'a> {
         }
     }
 
-    pub(super) fn of_note(note: &'a Note, length: Length) -> Self {
+    pub(super) fn of_note(note: &'a Note, page: &Page, length: Length) -> Self {
         let is_doubt = note.finding.reason.topic() == Topic::Doubt;
+        let mut remarks =
+            Vec::from_iter(is_doubt.then(|| "so its forecast is only Likely".to_owned()));
+        let key = (note.workload.clone(), note.finding.reason);
+        remarks.extend(page.remarks.get(&key).cloned());
         Self {
             workloads: vec![&note.workload],
             nodes: BTreeSet::new(),
@@ -112,7 +127,7 @@ impl<'a> Alike<'a> {
             details: Vec::new(),
             commands: Vec::new(),
             asides: Vec::new(),
-            remarks: Vec::from_iter(is_doubt.then(|| "so its forecast is only Likely".to_owned())),
+            remarks,
             length,
         }
     }

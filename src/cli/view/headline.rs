@@ -18,23 +18,41 @@ pub(super) fn of(assessment: &Assessment, page: &Page) -> String {
     };
     // A node that a plan leaves out is no blocker, though what holds it back may be.
     let blockers = stops().filter(|it| it.stops_drain() && it.finding.reason != Reason::NotInPlan);
+    let (known, new): (Vec<_>, Vec<_>) = blockers.partition(|it| it.is_in_baseline());
+    let is_blocked_as_before = new.is_empty() && !known.is_empty();
     let ending = match page.ending.as_deref() {
         Some(ending) => ending,
+        None if is_blocked_as_before => "Still does not finish",
         None if !assessment.finishes() => "Does not finish",
         None if !assessment.is_complete() => "Not known to finish",
         None if stops().next().is_some() => "May not finish",
         None => "Finishes",
     };
-    let mut sentences = vec![match blockers.count() {
-        0 => format!("{ending}."),
-        blockers => format!("{ending}: {}.", counted(blockers, "blocker")),
-    }];
+    let mut sentences = Vec::from_iter(page.has_baseline.then(|| news(assessment)));
+    sentences.push(match (new.len(), known.len()) {
+        (0, 0) => format!("{ending}."),
+        (new, 0) => format!("{ending}: {}.", counted(new, "blocker")),
+        (0, known) => format!("{ending}: {}.", counted(known, "known blocker")),
+        (new, known) => format!(
+            "{ending}: {}, and {known} known.",
+            counted(new, "new blocker")
+        ),
+    });
     sentences.extend(costs(assessment, page.hindsight.as_ref()));
     if assessment.problems.is_empty() && assessment.is_complete() {
         sentences.push("No harm.".to_owned());
     }
     sentences.extend(page.time.clone());
     sentences.join(" ")
+}
+
+/// `2 new problems.`
+fn news(assessment: &Assessment) -> String {
+    match assessment.counted().count() {
+        0 if assessment.is_complete() => "No new problem.".to_owned(),
+        0 => "No new problem in what was read.".to_owned(),
+        new => format!("{}.", counted(new, "new problem")),
+    }
 }
 
 /// Of what is not waived. Each workload counts once, under the worst that it suffers.
@@ -119,6 +137,9 @@ pub(super) fn of_waivers(assessment: &Assessment) -> Option<String> {
         waivers.filter(|waiver| waiver.by == by).count()
     };
     let mut waived = Vec::new();
+    if let known @ 1.. = count(WaivedBy::Baseline) {
+        waived.push(format!("{} of the baseline", counted(known, "problem")));
+    }
     if let accepted @ 1.. = count(WaivedBy::Accepted) {
         waived.push(counted(accepted, "accepted risk"));
     }

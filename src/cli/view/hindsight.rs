@@ -6,6 +6,8 @@ use crate::api::{DrainReportStatus, Effect};
 use crate::assess::Problem;
 use crate::cluster::Text;
 
+/// The default is for problems that all came about.
+#[derive(Default)]
 pub(super) struct Hindsight {
     /// The namespace and name of each pod that outlasted the drain.
     stayed: BTreeSet<(Text, Text)>,

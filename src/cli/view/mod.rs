@@ -5,19 +5,24 @@ mod chart;
 pub(super) mod check;
 pub(super) mod document;
 mod entries;
+pub(super) mod fixes;
+pub(super) mod fleet;
 mod headline;
 mod hindsight;
 pub(super) mod nodes;
 pub(super) mod plan;
 mod pods;
+pub(super) mod post_mortem;
 mod problems;
 mod record;
 mod record_chart;
 pub(super) mod rehearsal;
 pub(super) mod reports;
+mod roll_notes;
 pub(super) mod root_cause;
 mod shell;
 mod timeline;
+pub(super) mod times;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -60,6 +65,11 @@ pub(crate) struct Page {
     hindsight: Option<Hindsight>,
     /// Whether the page tells of one cause, in place of all the problems.
     omits_problems: bool,
+    /// How many lines the problems may take, in place of what is left of a screen.
+    problem_lines: Option<usize>,
+    /// Whether the problems that count are those that a baseline lacks.
+    has_baseline: bool,
+    timetable: times::Timetable,
 }
 
 pub(super) fn document(answer: &Answer, mut page: Page) -> Document {
@@ -109,7 +119,8 @@ pub(super) fn document(answer: &Answer, mut page: Page) -> Document {
         return document;
     }
     let room = SCREEN_LINES.saturating_sub(text::height(&document));
-    let sections = problems::blocks(answer, &page, room.max(LEAST_PROBLEM_LINES));
+    let room = page.problem_lines.unwrap_or(room.max(LEAST_PROBLEM_LINES));
+    let sections = problems::blocks(answer, &page, room);
     document.blocks.splice(place..place, sections);
     document
 }

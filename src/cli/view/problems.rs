@@ -29,12 +29,14 @@ enum Heading {
     Disrupted,
     AtRisk,
     Notes,
+    Known,
     Waived,
 }
 
 impl Heading {
     fn of(problem: &Problem) -> Self {
         match problem.effect {
+            _ if problem.is_in_baseline() => Self::Known,
             _ if !problem.counts_at_gate() => Self::Waived,
             _ if problem.possible && !problem.once_fixed => Self::AtRisk,
             Effect::Stops => Self::Stops,
@@ -54,6 +56,7 @@ impl Heading {
             Self::Disrupted => ("DISRUPTED", Tone::Of(Verdict::Disruptive)),
             Self::AtRisk => ("AT RISK", Tone::Of(Verdict::Unknown)),
             Self::Notes => ("NOTES", Tone::Of(Verdict::Safe)),
+            Self::Known => ("IN THE BASELINE", Tone::Waived),
             Self::Waived => ("ACCEPTED OR DISPOSABLE", Tone::Waived),
         }
     }
@@ -99,7 +102,8 @@ pub(super) fn blocks(answer: &Answer, page: &Page, room: usize) -> Vec<Block> {
         .iter()
         .filter(|it| teams.shows(&it.workload.namespace))
     {
-        if note.finding.reason.weight() == Weight::Notable || answer.all {
+        let is_notable = note.finding.reason.weight() == Weight::Notable;
+        if (is_notable && !note.is_in_baseline) || answer.all {
             parts
                 .entry(teams.title(&note.workload))
                 .or_default()
@@ -107,6 +111,10 @@ pub(super) fn blocks(answer: &Answer, page: &Page, room: usize) -> Vec<Block> {
                 .push(note);
         }
     }
+    for title in page.timetable.titles() {
+        parts.entry(title.clone()).or_default();
+    }
+    let only_moved = (page.timetable).others(answer, |title| parts.contains_key(title));
     // A team must find each of its workloads.
     let length = if answer.all {
         Length::Everything
@@ -133,14 +141,15 @@ pub(super) fn blocks(answer: &Answer, page: &Page, room: usize) -> Vec<Block> {
         // A section of notes on nodes must not seem to call those nodes safe.
         let is_of_node = |note: &&Note| note.workload.namespace.is_empty();
         let has_verdict = !(part.problems.is_empty() && part.notes.iter().all(is_of_node));
-        let heading = Block::Team(has_verdict.then(|| verdict(&part)), title);
+        let heading = Block::Team(has_verdict.then(|| verdict(&part)), title.clone());
         blocks.extend(teams.is_grouped().then_some(heading));
         let mut layout = Layout::of(&part, page, length);
         if length == Length::Full {
             layout.fit(room);
         }
-        blocks.extend(layout.blocks());
+        blocks.extend(page.timetable.around(&title, layout.blocks()));
     }
+    blocks.extend(only_moved);
     blocks
 }
 
@@ -216,7 +225,7 @@ impl<'a> Layout<'a> {
         for note in &part.notes {
             let mut problems = by_workload.get(&note.workload).into_iter().flatten();
             if !problems.any(|problem| problem.finding.reason == note.finding.reason) {
-                add(Heading::Notes, Alike::of_note(note, length));
+                add(Heading::Notes, Alike::of_note(note, page, length));
             }
         }
         if folds_pauses {
@@ -326,5 +335,7 @@ fn covers(worse: &Problem, problem: &Problem) -> bool {
     } else {
         problem.is_plain_outage() && matches!(worse.effect, Effect::Lost | Effect::Stranded)
     };
-    is_consequence && worse.counts_at_gate() == problem.counts_at_gate()
+    is_consequence
+        && worse.counts_at_gate() == problem.counts_at_gate()
+        && worse.clusters.is_superset(&problem.clusters)
 }

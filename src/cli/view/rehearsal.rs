@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::document::{Block, Table};
-use super::{Page, chart};
+use super::roll_notes::{self, between};
+use super::{Page, chart, plan};
 use crate::api::{Confidence, Verdict};
 use crate::cli::answer::Answer;
 use crate::cli::emit::screen::Cell;
 use crate::forecast::Drainers;
-use crate::rolling::report::{
-    Between, PoolReport, Rehearsal, RoomNeeded, StepReport, WorkloadReport,
-};
-use crate::wording::{at_most, clock, counted, some_of};
+use crate::rolling::Plan;
+use crate::rolling::report::{PoolReport, Rehearsal, StepReport, WorkloadReport};
+use crate::wording::{counted, some_of};
 
 pub(crate) fn page(
     answer: &Answer,
@@ -21,35 +21,25 @@ pub(crate) fn page(
 ) -> Page {
     let roll = &rehearsal.roll;
     let steps = counted(roll.steps.len(), "step");
-    let is_likely = rehearsal.confidence == Confidence::Likely;
-    let mut before_problems = Vec::new();
-    if let Some(node) = &rehearsal.stops_at {
-        let stops = if is_likely { "likely stops" } else { "stops" };
-        let stop = format!("It {stops} at {node}, after {} ({steps}).", roll.seconds);
-        let sentences = Vec::from_iter([stop].into_iter().chain(rehearsal.after_stop.clone()));
-        before_problems.push(Block::Paragraph(sentences.join(" ")));
-    }
+    let mut before_problems = Vec::from_iter(stop(rehearsal, "step"));
     before_problems.extend(chart::over_steps(
         answer,
         "step",
         &rehearsal.step_of_each_node(),
     ));
-    let shown = roll
-        .workloads
-        .iter()
-        .filter(|it| answer.teams.shows(&it.workload.namespace));
-    let mut after_problems = Vec::from_iter(rehearsal.room_needed.iter().map(room));
+    before_problems.extend(roll_notes::blocks(answer, rehearsal, "step"));
+    let mut after_problems =
+        Vec::from_iter(rehearsal.room_needed.iter().map(roll_notes::room_needed));
     after_problems.extend([
         Block::Appendix("Every step", step_table(rehearsal)),
-        Block::Appendix("Every workload", workload_table(shown)),
+        workloads(answer, rehearsal),
     ]);
     after_problems.extend(super::assumptions(answer, &rehearsal.assumptions));
     let nodes: usize = rehearsal.pools.iter().map(|pool| pool.nodes).sum();
     let finishes = answer.assessment.finishes();
     Page {
         subject: subject(rehearsal, nodes, drainers, origin),
-        ending: (finishes && is_likely && answer.assessment.verdict() == Verdict::Safe)
-            .then(|| "Likely finishes".to_owned()),
+        ending: ending(answer, rehearsal),
         time: Some(match &rehearsal.after_fixes {
             Some(whole) => format!("Once fixed: {}.", whole.rest.seconds),
             None if !finishes => format!("Once fixed: {}.", roll.seconds),
@@ -62,11 +52,61 @@ pub(crate) fn page(
     }
 }
 
+/// The rehearsal of a plan has the plan's own table of batches.
+pub(crate) fn page_of_plan(
+    answer: &Answer,
+    plan: &Plan,
+    unplanned: &[&str],
+    drainers: &Drainers,
+    origin: &str,
+) -> Page {
+    let rehearsal = &plan.rehearsal;
+    let titles = rehearsal.pools.iter().map(|pool| title(pool, drainers));
+    let titles = some_of(BTreeSet::from_iter(titles));
+    let mut page = plan::batches(answer, plan, unplanned);
+    page.subject = format!(
+        "a roll by plan of {}, under {titles}",
+        plan::scope(plan, origin)
+    );
+    page.ending = ending(answer, rehearsal);
+    page.after_problems.push(workloads(answer, rehearsal));
+    let of_roll = rehearsal.assumptions.iter().map(String::as_str);
+    let assumptions = Vec::from_iter(plan.assumptions().iter().copied().chain(of_roll));
+    page.after_problems
+        .extend(super::assumptions(answer, &assumptions));
+    page
+}
+
+fn ending(answer: &Answer, rehearsal: &Rehearsal) -> Option<String> {
+    let is_safe = answer.assessment.finishes() && answer.assessment.verdict() == Verdict::Safe;
+    (is_safe && rehearsal.confidence == Confidence::Likely).then(|| "Likely finishes".to_owned())
+}
+
+/// Where the roll stops, and what the drainer does there. `noun` is what a step is called.
+pub(super) fn stop(rehearsal: &Rehearsal, noun: &str) -> Option<Block> {
+    let (node, roll) = (rehearsal.stops_at.as_ref()?, &rehearsal.roll);
+    let is_likely = rehearsal.confidence == Confidence::Likely;
+    let stops = if is_likely { "likely stops" } else { "stops" };
+    let steps = counted(roll.steps.len(), noun);
+    let stop = format!("It {stops} at {node}, after {} ({steps}).", roll.seconds);
+    let sentences = Vec::from_iter([stop].into_iter().chain(rehearsal.after_stop.clone()));
+    Some(Block::Paragraph(sentences.join(" ")))
+}
+
+fn workloads(answer: &Answer, rehearsal: &Rehearsal) -> Block {
+    let all = rehearsal.roll.workloads.iter();
+    let shown = all.filter(|it| answer.teams.shows(&it.workload.namespace));
+    Block::Appendix("Every workload", workload_table(shown))
+}
+
+fn title<'a>(pool: &'a PoolReport, drainers: &'a Drainers) -> &'a str {
+    let drainer = drainers.named(&pool.drainer);
+    drainer.map_or(&pool.drainer, |drainer| &drainer.title)
+}
+
 fn subject(rehearsal: &Rehearsal, nodes: usize, drainers: &Drainers, origin: &str) -> String {
     let pace = |pool: &PoolReport| {
-        let title = drainers
-            .named(&pool.drainer)
-            .map_or(&pool.drainer, |drainer| &drainer.title);
+        let title = title(pool, drainers);
         format!(
             "{title} (surge {}, unavailable {})",
             pool.max_surge, pool.max_unavailable
@@ -85,25 +125,6 @@ fn subject(rehearsal: &Rehearsal, nodes: usize, drainers: &Drainers, origin: &st
         subject += &format!(", with {}", counted(added, "new node"));
     }
     subject
-}
-
-fn room(room: &RoomNeeded) -> Block {
-    let nodes = room.nodes.iter();
-    let nodes = nodes.map(|more| format!("{} like {}", counted(more.count, "node"), more.like));
-    let nodes = at_most(usize::MAX, nodes);
-    let surge = room
-        .max_surge
-        .map(|surge| format!("--max-surge {surge} --max-unavailable 0"));
-    let remedy = match surge {
-        Some(surge) if nodes.is_empty() => format!("A surge would do: {surge}."),
-        Some(surge) => format!("Add {nodes} first. A surge would do too: {surge}."),
-        None => format!("Add {nodes} first."),
-    };
-    let workloads = at_most(
-        2,
-        room.workloads.iter().map(|workload| workload.full_name()),
-    );
-    Block::Paragraph(format!("Room is short for {workloads}. {remedy}"))
 }
 
 fn step_table(rehearsal: &Rehearsal) -> Table {
@@ -129,13 +150,6 @@ fn step_table(rehearsal: &Rehearsal) -> Table {
         "STARTS",
         rehearsal.steps().any(|step| step.starts_at.is_some()),
     )
-}
-
-fn between(Between { earliest, latest }: Between) -> String {
-    match (clock(earliest), clock(latest)) {
-        (earliest, latest) if earliest == latest => earliest,
-        (earliest, latest) => format!("{earliest} to {latest}"),
-    }
 }
 
 fn workload_table<'a>(reports: impl Iterator<Item = &'a WorkloadReport>) -> Table {

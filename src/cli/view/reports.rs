@@ -143,15 +143,15 @@ pub(crate) fn of_stored(answer: &Answer, stored: &Stored) -> Page {
         None => chart::over_nodes(answer),
     });
     if with_timeline || answer.format.is_for_ticket() {
-        let rows = timeline::rows(status, &answer.teams, answer.all);
+        let table = timeline::of_report(status, &answer.teams, answer.all);
         page.after_problems
-            .push(if rows.is_empty() && with_timeline {
+            .push(if table.rows.is_empty() && with_timeline {
                 Block::Aside(
                     "A preview has no timeline. The record of each drained node has one."
                         .to_owned(),
                 )
             } else {
-                Block::Table(Table::new(timeline::HEADER, rows))
+                Block::Table(table)
             });
     } else if answer.format == Format::Text {
         let rows = record::outcome_rows(status, &answer.teams, answer.all);
@@ -198,7 +198,7 @@ fn node_table(nodes: &[(String, &DrainReportStatus)]) -> Table {
     Table::new(&["NODE", "VERDICT", "PODS"], rows)
 }
 
-fn every_pod(answer: &Answer, mut pods: Vec<&PodReport>, with_outcomes: bool) -> Block {
+pub(super) fn every_pod(answer: &Answer, mut pods: Vec<&PodReport>, with_outcomes: bool) -> Block {
     pods.retain(|pod| answer.teams.shows(&pod.namespace));
     Block::Appendix("Every pod", pods::table(pods, with_outcomes))
 }

@@ -1,15 +1,17 @@
-//! What happened in a recorded drain, in order.
+//! What happened in a recorded drain or a roll, in order.
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use crate::api::{Drain, DrainReportStatus, Fate, PodReport, Reason, Verdict};
+use super::document::Table;
+use crate::api::{Drain, DrainReportStatus, Fate, PodReport, Reason, Verdict, Workload};
 use crate::assess::row;
 use crate::cli::emit::screen::{Cell, DIM, style_of};
+use crate::cli::post_mortem::{Record, Story};
 use crate::cli::teams::Teams;
 use crate::wording::{at_most, duration};
 
-pub(super) const HEADER: &[&str] = &["UTC", "AFTER", "EVENT", "DETAIL"];
+const HEADER: &[&str] = &["UTC", "AFTER", "NODE", "EVENT", "DETAIL"];
 const SHOWN_NAMES: usize = 3;
 
 /// Events of the same second come in this order.
@@ -53,30 +55,51 @@ struct Event {
 }
 
 /// Empty for a preview, which is of no one drain.
-pub(super) fn rows(status: &DrainReportStatus, teams: &Teams, all: bool) -> Vec<Vec<Cell>> {
+pub(super) fn of_report(status: &DrainReportStatus, teams: &Teams, all: bool) -> Table {
     let Some(drain) = &status.drain else {
-        return Vec::new();
+        return Table::new(HEADER, []);
     };
-    let mut events = of_drain(drain, teams);
-    let pods = status.pods.iter().filter(|pod| teams.shows(&pod.namespace));
-    events.extend(pods.flat_map(of_pod));
-    events.sort_by(|a, b| (a.second, a.step, &a.detail).cmp(&(b.second, b.step, &b.detail)));
+    let mut events = of_record(status, drain, teams);
+    let outages = drain.outages.iter().filter(|it| teams.shows(&it.namespace));
+    events.extend(outages.map(|it| of_outage(&it.subject(), &it.since, it.until.as_ref())));
+    let events = events.into_iter().map(|event| (0, event)).collect();
+    table(events, &[&drain.node], drain.started_at.0, all).keeping_if("NODE", false)
+}
 
-    let start = drain.started_at.0.as_second();
+pub(super) fn of_roll(story: &Story, teams: &Teams, all: bool) -> Table {
+    let mut events = Vec::new();
+    for (index, record) in story.records().iter().enumerate() {
+        let own = of_record(record.status, record.drain, teams);
+        events.extend(own.into_iter().map(|event| (index, event)));
+    }
+    for outage in (story.outages.iter()).filter(|it| teams.shows(&it.workload.namespace)) {
+        let (since, until) = (Time(outage.period.since), outage.period.until.map(Time));
+        let event = of_outage(&outage.workload, &since, until.as_ref());
+        events.push((outage.record, event));
+    }
+    let nodes = Vec::from_iter(story.records().iter().map(Record::node));
+    table(events, &nodes, story.period.since, all)
+}
+
+/// Each event comes with the index of its drain, whose node is that one of `nodes`.
+fn table(mut events: Vec<(usize, Event)>, nodes: &[&str], start: Timestamp, all: bool) -> Table {
+    let place = |(drain, event): &(usize, Event)| (event.second, *drain, event.step);
+    events.sort_by(|a, b| (place(a), &a.1.detail).cmp(&(place(b), &b.1.detail)));
     let is_one_line =
-        |a: &Event, b: &Event| (a.second, a.step) == (b.second, b.step) && a.step == Step::Evicted;
-    let row = |events: &[Event]| {
-        let Event { second, step, .. } = events[0];
+        |a: &(usize, Event), b: &(usize, Event)| place(a) == place(b) && a.1.step == Step::Evicted;
+    let row = |events: &[(usize, Event)]| {
+        let (second, drain, step) = place(&events[0]);
         let time = Timestamp::from_second(second).unwrap_or_default();
         let limit = if all { usize::MAX } else { SHOWN_NAMES };
         vec![
             Cell(DIM, time.strftime("%T").to_string()),
-            duration((second - start).max(0)).into(),
+            duration((second - start.as_second()).max(0)).into(),
+            nodes[drain].into(),
             Cell(style_of(step.severity()), step.to_string()),
-            at_most(limit, events.iter().map(|each| &each.detail)).into(),
+            at_most(limit, events.iter().map(|(_, each)| &each.detail)).into(),
         ]
     };
-    events.chunk_by(is_one_line).map(row).collect()
+    Table::new(HEADER, events.chunk_by(is_one_line).map(row))
 }
 
 fn event(time: &Time, step: Step, detail: impl Into<String>) -> Event {
@@ -85,6 +108,19 @@ fn event(time: &Time, step: Step, detail: impl Into<String>) -> Event {
         step,
         detail: detail.into(),
     }
+}
+
+/// All but its outages, which a roll tells once for all of its records.
+fn of_record(status: &DrainReportStatus, drain: &Drain, teams: &Teams) -> Vec<Event> {
+    let mut events = of_drain(drain);
+    let pods = status.pods.iter().filter(|pod| teams.shows(&pod.namespace));
+    events.extend(pods.flat_map(of_pod));
+    events
+}
+
+fn of_outage(workload: &Workload, since: &Time, until: Option<&Time>) -> Event {
+    let detail = format!("{workload}: no Ready replica {}", lasting(since, until));
+    event(since, Step::Down, detail)
 }
 
 fn between(since: &Time, until: &Time) -> String {
@@ -97,7 +133,7 @@ fn lasting(since: &Time, until: Option<&Time>) -> String {
     })
 }
 
-fn of_drain(drain: &Drain, teams: &Teams) -> Vec<Event> {
+fn of_drain(drain: &Drain) -> Vec<Event> {
     let (node, date) = (&drain.node, drain.started_at.0.strftime("%F"));
     let mut events = vec![match drain.mark() {
         None if drain.without_cordon => {
@@ -119,13 +155,6 @@ fn of_drain(drain: &Drain, teams: &Teams) -> Vec<Event> {
         let lasting = lasting(&stall.since, stall.until.as_ref());
         let detail = format!("On {} {lasting}. {}", stall.pod, stall.message);
         events.push(event(&stall.since, Step::Stuck, detail));
-    }
-    for outage in (drain.outages.iter()).filter(|each| teams.shows(&each.namespace)) {
-        let lasting = lasting(&outage.since, outage.until.as_ref());
-        let (kind, name) = outage.workload.split_once('/').unwrap_or_default();
-        let namespace = &outage.namespace;
-        let detail = format!("{kind} {namespace}/{name}: no Ready replica {lasting}");
-        events.push(event(&outage.since, Step::Down, detail));
     }
     if let (Some(first), Some(done)) = (&drain.first_eviction_at, &drain.drained_at) {
         let detail = format!("{} after the first eviction", between(first, done));

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, Hasher};
 
-use crate::api::DrainReportStatus;
+use crate::api::{Drain, DrainReportStatus};
 
 /// Equal for statuses that say the same. The generation and the conditions' transition times are
 /// left out, since they are filled in as a status is written.
@@ -24,6 +24,8 @@ pub(crate) fn digest(status: &DrainReportStatus) -> u64 {
         omitted_pods,
         pods,
     } = status;
+    // An older CRD prunes the Node's labels, which must not make the record differ for ever.
+    let drain = drain.as_ref().map(Drain::without_node_labels);
     let conditions = conditions.iter();
     let conditions =
         Vec::from_iter(conditions.map(|c| (&c.type_, &c.status, &c.reason, &c.message)));

@@ -131,7 +131,7 @@ impl StoredStatus {
             observed_generation: status.observed_generation,
             phase: status.phase,
             verdict: status.verdict,
-            drain: status.drain.clone(),
+            drain: status.drain.as_ref().map(Drain::without_node_labels),
             conditions: status.conditions.clone(),
             is_unsettled: pods().any(|pod| pod.is_unsettled(node_deleted)),
             omits_pods: status.omitted_pods.is_some(),

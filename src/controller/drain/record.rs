@@ -25,8 +25,7 @@ use crate::controller::containment;
 use crate::forecast::{KUBECTL, NodeForecast};
 use crate::source::watch::Version;
 
-/// A record is frozen this long after its end, whatever it still waits for.
-pub(crate) const SETTLE_LIMIT: SignedDuration = SignedDuration::from_hours(1);
+pub(crate) const SETTLE_LIMIT: SignedDuration = Drain::SETTLE_LIMIT;
 /// Pods that tolerate a cordon can come and go without end.
 const MAX_DEPARTED_LATECOMERS: usize = 50;
 

@@ -162,6 +162,9 @@ pub(super) fn merge(
 
 fn merge_drain(own: &mut Drain, stored: &Drain) {
     own.node_resource_version = stored.node_resource_version.clone();
+    if !stored.node_labels.is_empty() {
+        own.node_labels.clone_from(&stored.node_labels);
+    }
     own.started_at = stored.started_at.clone();
     own.phase_since = stored.phase_since.clone();
     own.last_progress_at = (stored.last_progress_at.clone()).or(own.last_progress_at.take());

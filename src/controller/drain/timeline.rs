@@ -31,7 +31,7 @@ pub(super) trait Period: Clone {
 }
 
 impl Period for Stall {
-    const LIMIT: usize = 20;
+    const LIMIT: usize = Drain::MAX_STALLS;
 
     fn bounds(&self) -> (&Time, Option<&Time>) {
         (&self.since, self.until.as_ref())
@@ -43,7 +43,7 @@ impl Period for Stall {
 }
 
 impl Period for Outage {
-    const LIMIT: usize = 50;
+    const LIMIT: usize = Drain::MAX_OUTAGES;
 
     fn bounds(&self) -> (&Time, Option<&Time>) {
         (&self.since, self.until.as_ref())

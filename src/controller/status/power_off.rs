@@ -1,7 +1,9 @@
 //! Whether turning a drained node off now does no further harm, and enough was seen to know.
 
 use super::conditions::{Context, State, names, stale};
-use crate::api::{DrainReportStatus, Fate, Outcome, PodReport, Reason};
+use crate::api::{
+    DrainReportStatus, Fate, HARM_TO_COME, NOTHING_ELSE_AWAITED, Outcome, PodReport, Reason,
+};
 use crate::assess::Evidence;
 use crate::cluster::{Cluster, Pod};
 use crate::forecast::volumes;
@@ -62,23 +64,37 @@ fn settled(
     context: &Context,
     excused: impl Fn(&PodReport) -> bool,
 ) -> State {
-    let (cluster, pods) = (context.cluster, &status.pods);
     if let Some(gap) = context.staleness.outages.first() {
         return stale(gap);
     }
-    if let Some(why) = volumes::unreadable(cluster) {
+    if let Some(why) = volumes::unreadable(context.cluster) {
         return Err(("Stale", why.to_owned()));
     }
     if let Some(why) = &context.beyond_rows.unread {
         return Err(("Stale", why.clone()));
     }
     let to_come = Evidence::of_power_off(&some_of(context.nodes), status).judge(context.policy);
-    if let Some(problem) = to_come.counted().next() {
-        let (workload, finding) = (&problem.workload, &problem.finding);
-        let (cause, remedy) = (&finding.message, &finding.remedy);
-        let message = format!("Turning the node off would harm {workload}. {cause} {remedy}");
-        return Err(("HarmToCome", message));
-    }
+    let rest = nothing_awaited(&status.pods, context, excused);
+    let Some(problem) = to_come.counted().next() else {
+        return rest;
+    };
+    let (workload, finding) = (&problem.workload, &problem.finding);
+    let (cause, remedy) = (&finding.message, &finding.remedy);
+    let rest = match &rest {
+        Ok(_) => NOTHING_ELSE_AWAITED,
+        Err((_, awaited)) => awaited,
+    };
+    let message = format!("Turning the node off would harm {workload}. {cause} {remedy} {rest}");
+    Err((HARM_TO_COME, message))
+}
+
+/// Whether every replacement is Ready, but those that are `excused`, and every volume detached.
+fn nothing_awaited(
+    pods: &[PodReport],
+    context: &Context,
+    excused: impl Fn(&PodReport) -> bool,
+) -> State {
+    let cluster = context.cluster;
     let is_awaited = |pod: &&PodReport| pod.holds_power_off() && !excused(pod);
     if let Some(pods) = names(
         pods.iter()

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::cluster::{
     HIDDEN, Kind, Labels, List, Meta, Object, OwnerRef, Pod, PodSpec, PolicyView, Quantities,
-    Shared, TOKEN_VOLUME, Text, Uid,
+    REVISION_HASH, Shared, TOKEN_VOLUME, Text, Uid,
 };
 use crate::forecast::context::Context;
 
@@ -165,7 +165,7 @@ fn is_from_old_revision(maker: Option<&Object>, labels: &Labels) -> bool {
     let Some(Object::StatefulSet(set)) = maker else {
         return false;
     };
-    !labels.is("controller-revision-hash", &set.status.update_revision)
+    !labels.is(REVISION_HASH, &set.status.update_revision)
 }
 
 /// The key that marks an object which may have further fields than it shows.

@@ -13,7 +13,9 @@ use super::{
     request::{AdmissionRequest, rejection},
 };
 use crate::api::{Finding, Reason};
-use crate::cluster::{Key, Kind, Labels, Meta, Pod, PodSpec, Quantity, Text, Uid, Webhook};
+use crate::cluster::{
+    Key, Kind, Labels, Meta, Pod, PodSpec, Quantity, TOKEN_VOLUME, Text, Uid, Webhook,
+};
 use crate::forecast::{context::Context, notes::Notes};
 use crate::wording::{at_most, some_of};
 
@@ -368,7 +370,7 @@ fn explain_injected(labels: &Labels, plain: &PodSpec, pod: &Pod, notes: &mut Not
     }
     let volumes = stored.volumes.iter().map(|volume| &volume.name);
     let added = volumes.filter(|&name| {
-        !name.starts_with("kube-api-access-") && plain.volumes.iter().all(|own| own.name != *name)
+        !name.starts_with(TOKEN_VOLUME) && plain.volumes.iter().all(|own| own.name != *name)
     });
     changes.extend(added.map(|name| format!("volume {name}")));
     for (what, own, stored) in [

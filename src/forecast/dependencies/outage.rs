@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Dependencies, ServiceId};
-use crate::api::Reason;
-use crate::cluster::{ApiService, PodId, Service};
+use crate::api::{Reason, Topic};
+use crate::cluster::{ApiService, PodId, Service, Text};
 use crate::forecast::{
     admission::{ApiCall, Call},
     context::Context,
@@ -59,17 +59,9 @@ pub(in crate::forecast) fn reasons(
 /// outage of an ordinary Service is its workload's own, and is left out.
 pub(crate) fn losses_with(context: &Context, id: PodId, gone: &[PodId]) -> Vec<Reason> {
     let pod = context.pod(id);
-    let nodes = gone
-        .iter()
-        .filter_map(|&id| context.snapshot.node_id(&context.pod(id).node));
-    let nodes = Vec::from_iter(BTreeSet::from_iter(nodes));
-    let dependencies = Dependencies::of_pods(context, &nodes, [id].into_iter());
+    let (dependencies, services) = lost_with(context, id, gone);
     let mut losses = BTreeSet::new();
-    for &service in dependencies.services_of(id) {
-        let mut pods = dependencies.services[service].pods.iter();
-        if !pod.is_ready() || pods.any(|id| context.pod(*id).is_ready() && !gone.contains(id)) {
-            continue;
-        }
+    for service in services {
         losses.extend(
             meanings(context, &dependencies, service)
                 .into_iter()
@@ -83,6 +75,41 @@ pub(crate) fn losses_with(context: &Context, id: PodId, gone: &[PodId]) -> Vec<R
         losses.extend(locks_out.then_some(Reason::WebhookLockout));
     }
     losses.into_iter().collect()
+}
+
+/// The names of the Services behind those losses that other teams depend on.
+pub(crate) fn shared_services_lost_with(
+    context: &Context,
+    id: PodId,
+    gone: &[PodId],
+) -> BTreeSet<Text> {
+    let (dependencies, services) = lost_with(context, id, gone);
+    let shared = services.into_iter().filter(|&service| {
+        let mut reasons = reasons(context, &dependencies, service).into_iter();
+        reasons.any(|reason| reason.topic() == Topic::SharedService)
+    });
+    shared
+        .map(|service| dependencies.services[service].name.into())
+        .collect()
+}
+
+/// The pod's Services that have no endpoint without the pods that are `gone`.
+fn lost_with<'a>(
+    context: &Context<'a>,
+    id: PodId,
+    gone: &[PodId],
+) -> (Dependencies<'a>, Vec<ServiceId>) {
+    let nodes = gone
+        .iter()
+        .filter_map(|&id| context.snapshot.node_id(&context.pod(id).node));
+    let nodes = Vec::from_iter(BTreeSet::from_iter(nodes));
+    let dependencies = Dependencies::of_pods(context, &nodes, [id].into_iter());
+    let stays_up = |id: &PodId| context.pod(*id).is_ready() && !gone.contains(id);
+    let mut services = dependencies.services_of(id).to_vec();
+    services.retain(|&service| {
+        context.pod(id).is_ready() && !dependencies.services[service].pods.iter().any(stays_up)
+    });
+    (dependencies, services)
 }
 
 /// What the Service is to the cluster, each as a sentence.

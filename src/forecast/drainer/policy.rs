@@ -226,7 +226,7 @@ pub(crate) enum NodeOrder {
 }
 
 /// What becomes of a node once it is drained.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 pub(crate) enum OldNode {
     Returns,
     /// It comes back under its name, with empty disks.

@@ -9,6 +9,7 @@ use crate::cluster::{
     CustomFields, CustomKind, CustomObject, Key, Kind, Object, OwnerRef, Pod, PodId, Requirement,
     Selector, Service, Webhook,
 };
+use crate::forecast::admission::{ApiCall, Call, policy, policy::Match};
 use crate::forecast::{context::Context, drainer::Drainer, notes::Notes, owners};
 use crate::wording::{counted, some_of};
 
@@ -436,25 +437,31 @@ impl<'s, 'a> Subject<'s, 'a> {
         if !snapshot.is_complete(kind) {
             return Test::Unseen(unseen);
         }
-        let namespace = self.context.namespace(&self.pod.meta.namespace);
+        let eviction = ApiCall::about_pod(Call::Evict, self.pod);
         let mut result = Test::Holds(vec![format!("No eviction webhook {name} covers it.")]);
         for object in snapshot.objects(kind) {
             let Object::ValidatingWebhookConfiguration(configuration) = object else {
                 continue;
             };
             let is_it = |webhook: &&Webhook| {
-                is_named(&configuration.meta, webhook, name)
-                    && webhook.sees_creation_of("eviction")
-                    && namespace.is_none_or(|meta| webhook.namespace_selector.matches(&meta.labels))
+                is_named(&configuration.meta, webhook, name) && webhook.sees_creation_of("eviction")
             };
             for webhook in configuration.webhooks.iter().filter(is_it) {
+                let is_called = policy::of_webhook(self.context, (kind, webhook), &eviction);
+                if is_called == Match::No {
+                    continue;
+                }
                 notes.consulted(Kind::Service);
                 match self.context.has_ready_backend(webhook) {
-                    Some(true) => return Test::Fails,
+                    Some(true) if is_called == Match::Yes => return Test::Fails,
                     Some(false) if matches!(result, Test::Unseen(_)) => {}
                     Some(false) => {
                         let down = format!("Eviction webhook {} has no Ready pod.", webhook.name);
                         result = Test::Holds(vec![down]);
+                    }
+                    Some(true) => {
+                        let doubt = format!("whether the eviction webhook {name} is called for it");
+                        result = Test::Unseen(doubt);
                     }
                     None => result = Test::Unseen(unseen.clone()),
                 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_saphyr::UserMessageFormatter;
 
-use super::requirements::{self, JOB_FAILURE, SECONDS_TO_READY};
+use super::requirements::{self, JOB_FAILURE};
 use crate::api::Confidence;
 use crate::cluster::{
     CustomKind, Meta, Pod, Requirement, Selector, Text, Webhook, mentions::Topic,
@@ -410,12 +410,6 @@ impl Rule {
     /// Whether it says what follows when a Job of its owner fails.
     pub(in crate::forecast) fn handles_failed_jobs(&self) -> bool {
         self.pod_keys().any(|key| key == JOB_FAILURE)
-    }
-
-    /// The pods of which it needs to know how long they took to turn Ready.
-    pub(super) fn timed_pods(&self) -> Option<&Selector> {
-        let asks = self.pod_keys().any(|key| key == SECONDS_TO_READY);
-        (self.pods.as_ref().filter(|_| asks)).map(|pods| &pods.selector)
     }
 
     pub(super) fn annotation_keys(&self) -> impl Iterator<Item = &str> {

@@ -8,7 +8,7 @@ use crate::cluster::{Cluster, CustomFields, Meta, Pod, Requirement, Text, Time};
 
 pub(super) const JOB_FAILURE: &str = "jobFailure";
 pub(super) const MENTIONS: &str = "mentions";
-pub(super) const SECONDS_TO_READY: &str = "secondsToReady";
+const SECONDS_TO_READY: &str = "secondsToReady";
 const MINUS: &str = " - ";
 
 /// The keys that a pod has besides its labels and annotations.
@@ -52,7 +52,9 @@ impl<'a> PodView<'a> {
             "ready" => flag(pod.is_ready()),
             "restartPolicy" => &pod.spec.restart_policy,
             "restartsUsed" => return Some(self.restarts_used.to_string().into()),
-            SECONDS_TO_READY => return Some(pod.state.seconds_to_ready?.to_string().into()),
+            SECONDS_TO_READY => {
+                return Some(pod.state.time_to_ready.since_started?.to_string().into());
+            }
             _ => label_or_annotation(&pod.meta, key)?,
         };
         (!text.is_empty()).then_some(text.into())

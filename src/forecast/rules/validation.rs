@@ -1,7 +1,7 @@
 //! What makes a rule invalid, beyond its syntax.
 
 use super::format::{Case, Conditions, OpensBudget, Rule};
-use super::requirements::{self, MENTIONS, SECONDS_TO_READY};
+use super::requirements::{self, MENTIONS};
 use crate::cluster::{CustomKind, Requirement, Selector, mentions::Topic};
 
 impl Rule {
@@ -44,8 +44,6 @@ impl Rule {
             Some("a webhook needs a name")
         } else if self.webhook.is_some() && self.otherwise.intercepts_eviction.is_none() {
             Some("a webhook's rule needs interceptsEviction, for where no case holds")
-        } else if self.pods.is_none() && self.pod_keys().any(|key| key == SECONDS_TO_READY) {
-            Some("secondsToReady is known only of the pods that the rule picks with pods")
         } else if !self.topics.iter().all(is_searchable) {
             Some("a topic needs a name, a selector, and words that are not empty")
         } else {

@@ -6,8 +6,8 @@ use smol_str::format_smolstr;
 
 use super::{SimulatedCluster, rollout::Rollout};
 use crate::cluster::{
-    Deployment, IntOrPercent, Kind, Labels, Object, ReplicaSet, Selector, Shared, TEMPLATE_HASH,
-    Template, annotation,
+    Deployment, Kind, Labels, Object, ReplicaSet, Selector, Shared, TEMPLATE_HASH, Template,
+    annotation,
 };
 
 impl SimulatedCluster<'_> {
@@ -36,16 +36,7 @@ impl SimulatedCluster<'_> {
             return Ok(false);
         };
 
-        let usual = IntOrPercent::Percent("25%".into());
-        let surge = match deployment.is_recreated() {
-            true => 0,
-            false => (change
-                .max_surge
-                .as_ref()
-                .unwrap_or(&usual)
-                .rounded_up(wanted))
-            .max(0),
-        };
+        let surge = deployment.max_surge();
         let unavailable = deployment.max_unavailable().max((surge == 0).into());
         let mut old = Vec::from_iter(old.into_iter().map(Object::ReplicaSet));
         let scale = |set: &Object| set.replicas().unwrap_or(0);

@@ -4,12 +4,13 @@
 mod deployments;
 mod holdings;
 mod nodes;
+mod rescue;
 mod rollout;
 mod stateful_sets;
 mod statuses;
 mod update;
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
 use foldhash::HashMap;
 use jiff::Timestamp;
@@ -22,7 +23,7 @@ use super::{
     pool_labels::StrayLabels,
     report,
     scenario::{NodeEvent, RollStep},
-    scheduler::{Pending, SchedulerCache, Tables},
+    scheduler::{LeastRoom, Pending, RoomLedger, SchedulerCache, Tables},
     simulation::{self, Effects, Effort, Probing, StepVariation},
     startup::ImageEvidence,
     workloads::{self, WorkloadContext},
@@ -47,6 +48,8 @@ pub(crate) struct SimulatedCluster<'r> {
     last_deleted: Option<Node>,
     restarts_used: Rc<HashMap<Uid, u32>>,
     tables: Option<Tables>,
+    /// Kept from the first question about room.
+    room: Option<RoomLedger>,
     /// These two are of the cluster as it really was.
     image_evidence: Rc<ImageEvidence>,
     stray_labels: Rc<StrayLabels>,
@@ -87,6 +90,7 @@ impl<'r> SimulatedCluster<'r> {
             last_deleted: None,
             restarts_used: Rc::default(),
             tables: None,
+            room: None,
             short_of_pods: BTreeSet::new(),
             pods_made: 0,
             objects_made: 0,
@@ -224,13 +228,35 @@ impl<'r> SimulatedCluster<'r> {
         rounds
     }
 
-    /// Asks about the cluster as it is now, and changes nothing.
-    fn ask<'s, T>(&'s mut self, question: impl FnOnce(&mut Forecaster<'s>) -> T) -> T {
+    /// The room that is free now for the one of these pods that has the least.
+    pub(crate) fn least_room_for<'p>(
+        &mut self,
+        pods: impl Iterator<Item = &'p Arc<Pod>>,
+    ) -> Option<LeastRoom> {
+        let tables = self.fresh_tables();
+        let context = Context::new(&self.snapshot, self.rules, self.now.into());
+        let cache = SchedulerCache::from_tables(Rc::new(context), tables);
+        let room = self.room.get_or_insert_with(|| RoomLedger::new(&cache));
+        let least = room.least_for(&cache, pods);
+        self.tables = Some(cache.into_tables());
+        least
+    }
+
+    /// The scheduler's tables, which know what has been edited since they were last used.
+    fn fresh_tables(&mut self) -> Tables {
         let edited = self.snapshot.take_edited_nodes();
-        let tables = match self.tables.take() {
+        if let Some(room) = &mut self.room {
+            room.note_edits(&edited);
+        }
+        match self.tables.take() {
             Some(tables) => tables.after(&self.snapshot, edited),
             None => Tables::new(&self.snapshot),
-        };
+        }
+    }
+
+    /// Asks about the cluster as it is now, and changes nothing.
+    fn ask<'s, T>(&'s mut self, question: impl FnOnce(&mut Forecaster<'s>) -> T) -> T {
+        let tables = self.fresh_tables();
         let mut context = Context::new(&self.snapshot, self.rules, self.now.into());
         (context.starts_at, context.last_deleted) = (self.clock, self.last_deleted.as_ref());
         context.stray_labels = self.stray_labels.clone().into();

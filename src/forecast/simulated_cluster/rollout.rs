@@ -11,12 +11,11 @@ use smol_str::format_smolstr;
 use super::SimulatedCluster;
 use super::update::{Updated, shortfall};
 use crate::cluster::{
-    Annotations, Health, IntOrPercent, Kind, Meta, Object, Pod, Selector, Shared, TEMPLATE_HASH,
+    Annotations, Health, Kind, Meta, Object, Pod, REVISION_HASH, Selector, Shared, TEMPLATE_HASH,
     Template, Text,
 };
 use crate::forecast::{admission::mutations::Precedent, scheduler, workloads::MOST_VACANCIES};
 
-const REVISION_HASH: &str = "controller-revision-hash";
 /// Every pod is made and scheduled, so more would take minutes.
 const MOST_REPLICAS: i32 = 10_000;
 
@@ -29,7 +28,6 @@ pub(super) struct Rollout {
     old_annotations: Annotations,
     new_annotations: Annotations,
     pub(super) selector: Selector,
-    pub(super) max_surge: Option<IntOrPercent>,
     pub(super) sets_replicas: bool,
 }
 
@@ -37,12 +35,15 @@ impl Rollout {
     pub(super) fn between(kind: Kind, before: Option<&Value>, after: &Value) -> Self {
         let read = |whole: Option<&Value>| {
             let maker = whole.and_then(|whole| kind.maker().decode(&kind.as_maker(whole)).ok());
-            let parts = maker.map(|it| (it.template(), it.meta().annotations.clone()));
-            parts.unwrap_or_default()
+            let mut template = maker.and_then(|it| it.template());
+            // Annotations alone start no rollout here, since an older snapshot has none.
+            let annotations = template
+                .as_mut()
+                .map(|it| std::mem::take(&mut it.annotations));
+            (template, annotations.unwrap_or_default())
         };
         let ((old, old_annotations), (new, new_annotations)) = (read(before), read(Some(after)));
         let spec = &after["spec"];
-        let surge = &spec["strategy"]["rollingUpdate"]["maxSurge"];
         // Where the old template's images are not known, they are not taken to have changed.
         let is_same = |new: &Template, old: &Template| {
             new == old
@@ -55,7 +56,6 @@ impl Rollout {
             old_annotations,
             new_annotations,
             selector: serde_json::from_value(spec["selector"].clone()).unwrap_or_default(),
-            max_surge: serde_json::from_value(surge.clone()).ok(),
             sets_replicas: !spec["replicas"].is_null()
                 && before.is_none_or(|before| before["spec"]["replicas"] != spec["replicas"]),
         }
@@ -129,7 +129,10 @@ impl SimulatedCluster<'_> {
 
     /// The new template, with what admission and operators did to the pods of the old one.
     pub(super) fn as_admitted(&self, rollout: &Rollout, pods: &[Arc<Pod>]) -> Option<Template> {
-        let new = rollout.new.clone()?;
+        let new = Template {
+            annotations: rollout.new_annotations.clone(),
+            ..rollout.new.clone()?
+        };
         let Some((old, pod)) = rollout.old.as_ref().zip(pods.last()) else {
             return Some(new);
         };
@@ -143,7 +146,7 @@ impl SimulatedCluster<'_> {
         Some(Template {
             labels: new.labels.or(&added.cloned().collect()),
             spec: Shared::new(spec),
-            policy_view: new.policy_view,
+            ..new
         })
     }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use crate::api::Reason;
-use crate::cluster::{Container, Coverage, Kind, Labels, PodSpec, Text, Webhook};
+use crate::cluster::{Container, Coverage, Image, Kind, Labels, PodSpec, Text, Webhook};
 use crate::forecast::admission::{ApiCall, Call, mutations::Precedent, policy};
 use crate::forecast::{context::Context, notes::Notes};
 use crate::wording::some_of;
@@ -16,11 +16,17 @@ use crate::wording::some_of;
 struct Knowledge {
     non_injectors: Vec<Text>,
     common_words: Vec<Text>,
+    placeholder_images: Vec<Image>,
 }
 
 static KNOWN: LazyLock<Knowledge> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("injectors.yaml")).expect("the built-in data is valid")
 });
+
+/// Whether an injector fills the container in, so that its template says little of it.
+pub(crate) fn is_placeholder(container: &Container) -> bool {
+    KNOWN.placeholder_images.contains(&container.image)
+}
 
 /// `labels` are the template's. `stored` is the replacement, as admission is taken to leave it.
 pub(in crate::forecast) fn explain(

@@ -17,3 +17,8 @@ nonInjectors:
 commonWords:
   [admission, agent, cloud, config, container, init, inject, injection, injector, kube, kubernetes,
    namespace, object, pods, proxy, secret, secrets, service, sidecar, webhook]
+
+# The images of containers that an injector fills in, probes and all.
+placeholderImages:
+  # From istio/istio (manifests/charts/gateway/templates/deployment.yaml).
+  - auto

@@ -15,7 +15,7 @@ use super::{
     },
 };
 use crate::api::{Fate, Reason};
-use crate::cluster::{Pod, PodId, PodSpec, StatefulSet, Text, Volume};
+use crate::cluster::{Pod, PodId, PodSpec, REVISION_HASH, StatefulSet, Text, Volume};
 use crate::forecast::{
     admission::quota::QuotaUsage,
     context::{LONGEST_WAIT_SECONDS, OwnerKey},
@@ -24,8 +24,6 @@ use crate::forecast::{
     scheduler::ClaimSource,
     stateful_groups,
 };
-
-pub(super) const REVISION: &str = "controller-revision-hash";
 
 pub(super) fn plan<'a>(
     context: &WorkloadContext<'a>,
@@ -212,7 +210,7 @@ impl<'a> Set<'_, 'a> {
     fn revision_for(&self, ordinal: i64, replaced: Option<&Pod>) -> &'a Text {
         let (strategy, status) = (&self.set.spec.update_strategy, &self.set.status);
         let leaves =
-            replaced.is_some_and(|pod| pod.meta.labels.is(REVISION, &status.current_revision));
+            replaced.is_some_and(|pod| pod.meta.labels.is(REVISION_HASH, &status.current_revision));
         let left = status.current_replicas.saturating_sub(leaves.into());
         let partition = strategy
             .rolling_update
@@ -238,7 +236,7 @@ impl<'a> Set<'_, 'a> {
         mut readiness: Readiness,
     ) -> Replacement<'a> {
         let (set, revision) = (self.set, self.revision_for(ordinal, replaced));
-        let at_revision = |pod: &&Pod| pod.meta.labels.is(REVISION, revision);
+        let at_revision = |pod: &&Pod| pod.meta.labels.is(REVISION_HASH, revision);
         let twin = replaced
             .filter(at_revision)
             .or_else(|| self.pods().find(at_revision));
@@ -255,7 +253,7 @@ impl<'a> Set<'_, 'a> {
         let identity = [
             ("statefulset.kubernetes.io/pod-name", name.clone()),
             ("apps.kubernetes.io/pod-index", format_smolstr!("{ordinal}")),
-            (REVISION, revision.clone()),
+            (REVISION_HASH, revision.clone()),
         ];
         let unchanged = revision.is_empty() || replaced.filter(at_revision).is_some();
         let spec = self.with_claims(template, &name);
@@ -314,7 +312,7 @@ impl<'a> Set<'_, 'a> {
         let outdated = |pod: &Pod| {
             set.ordinal_of(&pod.meta.name)
                 .is_some_and(|o| self.revision_for(o.into(), Some(pod)) == latest)
-                && !pod.meta.labels.is(REVISION, latest)
+                && !pod.meta.labels.is(REVISION_HASH, latest)
         };
         set.spec.update_strategy.r#type != "OnDelete"
             && set.status.current_revision != *latest

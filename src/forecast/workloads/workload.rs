@@ -4,12 +4,11 @@ use std::{cell::OnceCell, rc::Rc};
 
 use super::{
     job_failures::{FailureEffect, JobFailures},
-    stateful_set::REVISION,
     sync_errors::SyncError,
     variants::PodVariants,
 };
 use crate::api::{Fate, Reason};
-use crate::cluster::{Health, Labels, Pod, PodId, PodSpec, Shared, Time};
+use crate::cluster::{Health, Labels, Pod, PodId, PodSpec, REVISION_HASH, Shared, Time};
 use crate::forecast::{
     context::{Context, OwnerKey},
     eviction::termination,
@@ -191,7 +190,7 @@ impl<'a> Workload<'a> {
         pod: &Pod,
         notes: &mut Notes,
     ) {
-        let revision = |pod: &Pod| pod.meta.labels.get(REVISION).cloned();
+        let revision = |pod: &Pod| pod.meta.labels.get(REVISION_HASH).cloned();
         let newcomer = self
             .failing_newcomer
             .get_or_init(|| self.find_failing_newcomer(context));

@@ -16,7 +16,8 @@ impl Roller<'_> {
     pub(super) fn set_clock(&mut self) {
         let Seconds { least, most } = self.elapsed + self.step.seconds;
         let is_slow = self.step_variation.is_unusual;
-        self.cluster.clock = self.after(if is_slow { most } else { least });
+        let at_most = self.elapsed_at_most + self.step.seconds.most;
+        self.cluster.clock = self.after(if is_slow { at_most } else { least });
         let occasion = self.baseline.rules.occasion;
         let has_times = occasion.at.is_some() || occasion.trigger == Some(Trigger::Expiry);
         self.step.starts_at = has_times.then(|| Between {
@@ -25,15 +26,18 @@ impl Roller<'_> {
         });
     }
 
-    /// Time that passes in the step, once its drain has begun.
-    pub(super) fn spend(&mut self, seconds: Seconds) {
-        self.step.seconds += seconds;
-        self.drained_for += seconds;
+    /// At the end of a step.
+    pub(super) fn advance_clock(&mut self) {
+        let (wait, work) = (self.step.seconds, self.step_seconds());
+        self.elapsed += wait + work;
+        self.elapsed_at_most += wait.most + work.most.max(self.drained_for.most);
     }
 
     /// The step begins with a wait until that time.
     pub(super) fn wait_until(&mut self, time: Time) {
-        self.step.seconds += Seconds::exactly(time.seconds_since(self.cluster.clock));
+        let wait = Seconds::exactly(time.seconds_since(self.cluster.clock));
+        self.step.seconds += wait;
+        self.roll.turns.pass(wait);
         self.set_clock();
     }
 
@@ -41,7 +45,9 @@ impl Roller<'_> {
     pub(super) fn skip_to_start(&mut self, attempts: &[Attempted]) {
         let starts = attempts.iter().map(|attempt| attempt.terms.starts_at);
         if let Some(start) = starts.min().filter(|&start| start > self.cluster.clock) {
-            (self.start, self.elapsed) = (start, Seconds::default());
+            let skipped = Seconds::exactly(start.seconds_since(self.cluster.clock));
+            self.roll.turns.pass(skipped);
+            (self.start, self.elapsed, self.elapsed_at_most) = (start, Seconds::default(), 0);
             self.set_clock();
         }
     }

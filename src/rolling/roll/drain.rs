@@ -51,7 +51,7 @@ impl Roller<'_> {
         for row in rows().filter(|row| !is_held(row)) {
             self.roll.tracker.note_row(row, self.cluster.snapshot());
         }
-        self.roll.tracker.note_effects(effects);
+        self.note_effects(effects);
         let overdue = self.add_drain_time(effects, drainer, attempts);
         // A pod that keeps coming back turns Ready after every try, and opens nothing.
         let held_pods = rows().filter(|row| is_held(row)).count();
@@ -65,6 +65,7 @@ impl Roller<'_> {
         let hangs = rows().any(|row| row.eviction == Eviction::Hangs);
         let asks_again = drainer.timeout_seconds != Some(0) && !hangs && overdue.is_none();
         if asks_again && !held.is_empty() && (has_recovered || !done.is_empty()) {
+            self.note_room_left(effects);
             self.finish(step, done);
             let rest = forecasts
                 .iter()
@@ -75,10 +76,11 @@ impl Roller<'_> {
         for row in rows().filter(|row| is_held(row)) {
             self.roll.tracker.note_row(row, self.cluster.snapshot());
         }
-        if self.force_out(rows().filter(|row| row.eviction == Eviction::Forced)) {
+        let forced = || rows().filter(|row| row.eviction == Eviction::Forced);
+        if forced().next().is_some() {
             let timeouts = attempts.iter().filter_map(|it| it.terms.timeout_seconds);
-            let patience = i64::from(timeouts.max().unwrap_or(0));
-            self.spend(self.drained_for.until(patience));
+            self.outwait(timeouts.max().unwrap_or(0).into());
+            self.force_out(forced());
         }
         let stuck = forecasts.iter().filter(|node| {
             node.pods.iter().any(|row| row.eviction.stops_drain())
@@ -97,6 +99,7 @@ impl Roller<'_> {
             self.force_out(rows().filter(|row| row.eviction.stops_drain()));
             self.roll.tracker.is_forcing = false;
         }
+        self.note_room_left(effects);
         self.finish(step, &forecasts);
         Vec::new()
     }
@@ -137,11 +140,8 @@ impl Roller<'_> {
         }
     }
 
-    /// Says whether there were any.
-    fn force_out<'r>(&mut self, rows: impl Iterator<Item = &'r PodReport>) -> bool {
+    fn force_out<'r>(&mut self, rows: impl Iterator<Item = &'r PodReport>) {
         // A pod that belongs to its node goes when that does.
-        let mut rows = rows.peekable();
-        let has_any = rows.peek().is_some();
         let rows = rows.filter(|row| row.fate != Fate::Stays);
         let pods = Vec::from_iter(rows.map(|row| Key {
             namespace: (&row.namespace).into(),
@@ -150,7 +150,6 @@ impl Roller<'_> {
         if !pods.is_empty() {
             self.settle(&pods);
         }
-        has_any
     }
 }
 

@@ -6,22 +6,30 @@
 mod clock;
 mod drain;
 mod nodes;
+mod pace;
+mod room_left;
 mod timeout;
+mod turns;
+mod what_if;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
 use foldhash::HashMap;
 
-use super::report::{StepReport, WorkloadReport};
+use self::pace::Pace;
+use self::turns::TurnLog;
+use super::report::{Casualty, RoomLeft, StepReport, WorkloadReport};
 use super::schedule::{Schedule, Step};
 use super::tracker::WorkloadTracker;
 use super::{Baseline, Seconds};
 use crate::api::Workload;
 use crate::assess::When;
 use crate::cluster::{Key, Text, Time};
-use crate::forecast::{SimulatedCluster, StepVariation};
+use crate::forecast::{Effects, SimulatedCluster, StepVariation};
 use crate::wording;
+
+pub(super) use what_if::WhatIf;
 
 /// Everything that differs between two rolls of one schedule.
 #[derive(Clone, Copy)]
@@ -29,6 +37,8 @@ pub(super) struct RollVariation {
     /// For its first step. Each later one draws a new seed from it.
     pub(super) step: StepVariation,
     pub(super) shuffles_nodes: bool,
+    /// Whether it is the roll that is reported, which alone notes room and preemptions.
+    pub(super) is_examined: bool,
 }
 
 pub(super) struct Roll<'a> {
@@ -37,10 +47,15 @@ pub(super) struct Roll<'a> {
     pub(super) stop: Option<Stop>,
     /// After the last step.
     pub(super) tracker: WorkloadTracker<'a>,
+    pub(super) turns: TurnLog,
     /// Whether a budget or a finalizer hangs on an answer that is only `Likely`.
     pub(super) may_stop_otherwise: bool,
     /// Whether any answer before the stop is only `Likely`.
     pub(super) has_likely_step: bool,
+    pub(super) room_left: Option<RoomLeft>,
+    /// Whether some pod may have fitted only because of where the others were.
+    pub(super) is_tight: bool,
+    preempted: Vec<Casualty>,
 }
 
 /// How things stand where the roll stops.
@@ -56,18 +71,23 @@ struct Roller<'a> {
     baseline: &'a Baseline<'a>,
     cluster: SimulatedCluster<'a>,
     step_variation: StepVariation,
+    is_examined: bool,
+    what_if: WhatIf,
     roll: Roll<'a>,
     /// By old node.
     twins: HashMap<Text, Text>,
-    /// The step that is being played.
+    /// The step that is being played. Its `seconds` are only its wait to begin.
     step: StepReport,
     /// How many pods were refused in its last try.
     held_pods: usize,
-    /// How long its drain has lasted.
+    /// How long its drain has lasted, at the limits.
     drained_for: Seconds,
+    pace: Pace,
     start: Time,
     /// From the start until the step.
     elapsed: Seconds,
+    /// The same, if everything is as slow as it can be.
+    elapsed_at_most: i64,
 }
 
 /// The nodes of a step on which the drainer will not start.
@@ -79,12 +99,11 @@ struct Refused {
 }
 
 impl<'a> Roll<'a> {
-    /// `more_nodes` names nodes that get a twin before the roll begins.
     pub(super) fn play(
         baseline: &'a Baseline<'a>,
         schedule: &Schedule,
         variation: RollVariation,
-        more_nodes: &[Text],
+        what_if: &WhatIf,
     ) -> Self {
         let cluster =
             SimulatedCluster::new(baseline.snapshot.clone(), baseline.rules, baseline.now);
@@ -92,21 +111,29 @@ impl<'a> Roll<'a> {
             baseline,
             start: cluster.clock,
             elapsed: Seconds::default(),
+            elapsed_at_most: 0,
             drained_for: Seconds::default(),
+            pace: Pace::default(),
             cluster,
             step_variation: variation.step,
+            is_examined: variation.is_examined,
+            what_if: what_if.clone(),
             roll: Roll {
                 steps: Vec::new(),
                 stop: None,
                 tracker: WorkloadTracker::new(baseline),
+                turns: TurnLog::default(),
                 may_stop_otherwise: false,
                 has_likely_step: false,
+                room_left: None,
+                is_tight: false,
+                preempted: Vec::new(),
             },
             twins: HashMap::default(),
             step: StepReport::default(),
             held_pods: 0,
         };
-        for like in more_nodes {
+        for like in &what_if.more_nodes {
             roller
                 .cluster
                 .add_twin(like, baseline.rules.drainers.kubectl());
@@ -148,12 +175,17 @@ impl Roller<'_> {
         self.roll.tracker.begin_step(&self.step.nodes[0]);
         (self.held_pods, self.drained_for) = (usize::MAX, Seconds::default());
         self.set_clock();
+        self.begin_turns(!step.add_first.is_empty() || step.adds_on_demand);
     }
 
     /// Returns the nodes on which the drainer will not start, if it `may_pass_over` them.
     fn play_step(&mut self, step: &Step, is_in_lockstep: bool, may_pass_over: bool) -> Refused {
         let (mut draining, mut passed_over) = (self.step.nodes.clone(), Refused::default());
+        self.shield_rescued();
+        self.pace = Pace::default();
         self.prepare(step);
+        // No drain waits for the pending pods that take a new node's room.
+        self.pace = Pace::default();
         while !draining.is_empty() {
             self.step_variation.seed = self.step_variation.seed.wrapping_mul(31).wrapping_add(1);
             let (attempts, effects) =
@@ -171,7 +203,8 @@ impl Roller<'_> {
             }
         }
         let report = self.report_step();
-        self.elapsed += report.seconds;
+        self.end_turns();
+        self.advance_clock();
         self.roll.steps.push(report);
         self.baseline
             .drains_played
@@ -212,15 +245,27 @@ impl Roller<'_> {
     fn settle(&mut self, deleted: &[Key]) -> bool {
         let rounds = self.cluster.settle(deleted, self.step_variation);
         for effects in &rounds {
-            self.roll.tracker.note_effects(effects);
+            self.note_effects(effects);
+            self.time_effects(effects, &[]);
             self.step.added.extend(effects.new_node_names().cloned());
         }
         let mut changes = rounds.iter().flat_map(|effects| &effects.readiness);
         changes.any(|&(_, is_ready)| is_ready)
     }
 
+    fn note_effects(&mut self, effects: &Effects) {
+        self.roll.tracker.note_effects(effects);
+        if self.is_examined {
+            self.note_preemptions(effects);
+        }
+        self.revive_rescued(effects);
+    }
+
     fn report_step(&self) -> StepReport {
-        self.roll.tracker.sum_up(self.step.clone())
+        self.roll.tracker.sum_up(StepReport {
+            seconds: self.step.seconds + self.step_seconds(),
+            ..self.step.clone()
+        })
     }
 
     /// Only the first stop counts. `last` is the step that it cuts short.

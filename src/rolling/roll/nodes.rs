@@ -1,9 +1,11 @@
 //! What a step does to the Nodes, before and after their drain.
 
+use std::sync::Arc;
+
 use super::Roller;
 use crate::api::{Fate, Reason};
-use crate::cluster::Text;
-use crate::forecast::{Drainer, NodeForecast, OldNode, Refusal};
+use crate::cluster::{Pod, Text};
+use crate::forecast::{Drainer, Effects, NodeForecast, OldNode, Refusal};
 use crate::rolling::schedule::Step;
 
 impl Roller<'_> {
@@ -53,6 +55,7 @@ impl Roller<'_> {
             if drainer.old_node != OldNode::Deleted {
                 rebooted.extend(left.filter(|pod| pod.is_ready()).cloned());
                 self.cluster.bring_back(&name, drainer);
+                self.keep_cordon(&name);
                 continue;
             }
             displaced.extend(left.map(|pod| pod.meta.key()));
@@ -68,12 +71,19 @@ impl Roller<'_> {
             }
             self.cluster.delete_node(&name, &displaced);
         }
-        for is_ready in [false, true] {
-            (rebooted.iter()).for_each(|pod| self.roll.tracker.note_readiness(pod, is_ready));
-        }
         if !nodes.is_empty() {
-            self.spend(self.baseline.node_work);
+            self.note_rebooted(&rebooted, false);
+            self.time_node_work();
+            self.note_rebooted(&rebooted, true);
             self.settle(&displaced);
         }
+    }
+
+    /// For the pods that go down with their node, and come back with it.
+    fn note_rebooted(&mut self, pods: &[Arc<Pod>], is_ready: bool) {
+        let mut effects = Effects::default();
+        effects.readiness = pods.iter().map(|pod| (pod.clone(), is_ready)).collect();
+        self.roll.tracker.note_effects(&effects);
+        self.time_effects(&effects, &[]);
     }
 }

@@ -6,8 +6,8 @@ use super::Roller;
 use crate::api::{Finding, Reason};
 use crate::cluster::Text;
 use crate::forecast::{AtClosedBudget, Attempted, Drainer, Effects};
-use crate::rolling::Seconds;
-use crate::rolling::timing::Move;
+use crate::rolling::timing::{Move, MoveBounds};
+use crate::rolling::{ReplicaGroup, Seconds};
 use crate::wording::duration;
 
 impl Roller<'_> {
@@ -24,13 +24,19 @@ impl Roller<'_> {
             .map(|it| (it.forecast.node.as_str(), it.terms));
         let by_node = HashMap::from_iter(by_node);
         let (mut drain, mut startup, mut overdue) = (Seconds::default(), Seconds::default(), None);
+        let mut moves = Vec::with_capacity(effects.departures.len());
         for departure in &effects.departures {
             let pod = &departure.pod;
             // A pod that is preempted elsewhere has no terms of its own.
             let terms = *by_node.get(pod.node.as_str()).unwrap_or(&attempts[0].terms);
             let timeout = terms.timeout_seconds.filter(|&it| it > 0).map(i64::from);
             let gives_up = terms.at_closed_budget == AtClosedBudget::GivesUp;
-            let times = Move::of(departure, terms);
+            let group = ReplicaGroup::of_pod(self.baseline.snapshot, pod);
+            let observed = self.baseline.observations.of(&group);
+            let expected = Move::of(departure, terms, observed);
+            let wait = expected.wait.at_most(timeout.unwrap_or(i64::MAX));
+            moves.push((group, Move { wait, ..expected }));
+            let times = MoveBounds::of(departure, terms, observed);
             drain = drain.max(times.wait.at_most(timeout.unwrap_or(i64::MAX)) + times.shutdown);
             startup = startup.max(times.startup);
             // It may have waited for other nodes of the step already.
@@ -45,8 +51,12 @@ impl Roller<'_> {
             } else {
                 (Reason::DrainerForces, "removes it regardless")
             };
+            let likely = Seconds {
+                least: wait.least.max(expected.wait.least).min(wait.most),
+                ..wait
+            };
             let message = format!(
-                "Its budget lets it go after {wait}, and after {} {} {then}.",
+                "Its budget lets it go after {likely}, and after {} {} {then}.",
                 duration(timeout),
                 drainer.title
             );
@@ -63,7 +73,8 @@ impl Roller<'_> {
             }
             self.roll.may_stop_otherwise |= gives_up && !is_sure && self.roll.stop.is_none();
         }
-        self.spend(drain + startup);
+        self.drained_for += drain + startup;
+        self.time_drain(effects, &moves);
         overdue
     }
 }

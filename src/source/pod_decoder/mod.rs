@@ -10,7 +10,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::text::object_len;
-use crate::cluster::{DecodeError, Object, Pod, PodFields, TOKEN_VOLUME, mentions, time_to_ready};
+use crate::cluster::{
+    DecodeError, Milestone, Object, Pod, PodFields, TOKEN_VOLUME, Time, mentions,
+};
 use metadata::KnownMetadata;
 use spec::KnownSpec;
 use status::KnownStatus;
@@ -24,6 +26,7 @@ pub(super) struct PodDecoder {
     /// Whether that has been tried since `first` was read.
     has_learnt_status: bool,
     rest: Vec<u8>,
+    milestones: Vec<(Milestone, Time)>,
 }
 
 struct FirstReplica {
@@ -63,20 +66,21 @@ impl PodDecoder {
         let (spec_len, node) = first.spec.find_in(&json[spec_start..])?;
         let spec = spec_start..spec_start + spec_len;
         let status_start = value_after(json, spec.end, r#""status""#);
-        let status = (self.status.as_ref().zip(status_start))
-            .and_then(|(known, start)| Some(start..start + known.len_in(&json[start..])?));
+        let status = (self.status.as_ref().zip(status_start)).and_then(|(known, start)| {
+            Some(start..start + known.len_in(&json[start..], &mut self.milestones)?)
+        });
         let same = first.metadata.find_in(json, metadata);
 
         let known = same.places().chain([spec]).chain(status.clone());
         write_without(&mut self.rest, json, known);
         let mut fields = PodFields::decode(&self.rest).ok()?;
         same.fill_in(&mut fields.metadata, &first.fields.metadata);
-        let labels = &fields.metadata.labels;
-        if time_to_ready::is_kept(labels) || mentions::is_kept(labels) {
+        if mentions::is_kept(&fields.metadata.labels) {
             return None;
         }
         if let Some(known) = self.status.as_ref().filter(|_| status.is_some()) {
             fields.status = known.status.clone();
+            fields.note_time_to_ready(&self.milestones);
         } else if fields.status == first.fields.status && !self.has_learnt_status {
             // Learning costs a second parse, so it is for a status that replicas seem to share.
             self.has_learnt_status = true;
@@ -94,11 +98,11 @@ impl FirstReplica {
         let node = node.map_or_else(|| self.pod.node.clone(), Into::into);
         if fields.reduces_like(&self.fields) && node.is_empty() == self.pod.node.is_empty() {
             return Pod {
+                state: self.pod.state_with(fields.known_time_to_ready()),
                 meta: fields.metadata,
                 policy_view: fields.policy_view,
                 node,
                 spec: self.pod.spec.clone(),
-                state: self.pod.state.clone(),
             };
         }
         fields.spec = self.fields.spec.clone();

@@ -36,11 +36,11 @@ impl Pattern {
         Some(json.len() - rest.strip_prefix(&self.text[at..])?.len())
     }
 
-    /// The text with `?` put into each blank, which changes every string that has one.
-    pub(super) fn with_junk(&self) -> Vec<u8> {
+    /// The text with a word in each blank, which is made from where the blank starts.
+    pub(super) fn filled<W: ToString>(&self, word: impl Fn(usize) -> W) -> Vec<u8> {
         let mut text = self.text.clone();
         for blank in self.blanks.iter().rev() {
-            text.insert(blank.start, b'?');
+            text.splice(blank.clone(), word(blank.start).to_string().into_bytes());
         }
         text
     }

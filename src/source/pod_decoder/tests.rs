@@ -40,15 +40,19 @@ fn spec(rng: &mut fastrand::Rng, odd: u8) -> Value {
 
 /// As a kubelet writes it, but for the odd field.
 fn status(rng: &mut fastrand::Rng, odd: u8) -> Value {
-    let time = format!("2026-01-01T00:00:{:02}Z", rng.u8(..60));
+    let [scheduled, started, time] =
+        [0, 1, 2].map(|minute| format!("2026-01-01T00:0{minute}:{:02}Z", rng.u8(..60)));
     let address = format!("10.0.0.{}", rng.u8(..));
     let mut status = json!({
         "phase": "Running",
-        "conditions": [{"type": "Ready", "status": "True", "lastProbeTime": null, "lastTransitionTime": time}],
+        "conditions": [
+            {"type": "Ready", "status": "True", "lastProbeTime": null, "lastTransitionTime": time},
+            {"type": "PodScheduled", "status": "True", "lastTransitionTime": scheduled},
+        ],
         "containerStatuses": [{
             "name": "app", "ready": true, "restartCount": 0,
             "containerID": format!("containerd://{:x}", rng.u64(..)),
-            "state": {"running": {"startedAt": time}},
+            "state": {"running": {"startedAt": started}},
             "volumeMounts": [{"name": token(rng)}],
         }],
         "hostIP": address, "podIP": address, "podIPs": [{"ip": address}], "startTime": time,
@@ -62,6 +66,10 @@ fn status(rng: &mut fastrand::Rng, odd: u8) -> Value {
         4 => status["phase"] = rng.choice([json!("Failed"), json!(1)]).unwrap(),
         5 => status["podIP"] = json!(rng.choice(["", "a\"b", "é", &token(&mut rng.clone())])),
         6 => status = Value::Null,
+        7 => {
+            let odd_times = ["", "soon", "2026-01-01T02:00:07+02:00", &scheduled];
+            status["conditions"][1]["lastTransitionTime"] = json!(rng.choice(odd_times));
+        }
         _ => {}
     }
     status
@@ -97,7 +105,7 @@ fn a_pod_reads_the_same_whichever_pod_came_before() {
     let (mut rng, mut decoder) = (fastrand::Rng::with_seed(1), PodDecoder::default());
     let mut replicas = 0;
     for run in 0..500 {
-        let odd = [rng.u8(..14), rng.u8(..9)];
+        let odd = [rng.u8(..14), rng.u8(..10)];
         for _ in 0..10 {
             let [spec, status] = [spec(&mut rng, odd[0]), status(&mut rng, odd[1])]
                 .map(|part| [format!("{part}"), format!("{part:#}")][run % 2].clone());

@@ -3,7 +3,9 @@
 mod error;
 mod format;
 mod scan;
+mod sources;
 mod split;
+mod whole;
 mod window;
 mod yaml;
 
@@ -17,6 +19,8 @@ use smol_str::SmolStr;
 pub(super) use error::{Place, SNAKE_CASE, TextError};
 use format::Format;
 pub(super) use scan::members;
+pub(super) use sources::Sources;
+pub(super) use whole::whole_value;
 
 const MAX_DEPTH: usize = 512;
 /// etcd stores objects of up to 1.5 MiB.
@@ -34,6 +38,9 @@ const FIRST_LINE: Place = Place {
 /// Takes what a text holds.
 pub(super) trait Sink {
     fn item(&mut self, item: Item<'_>);
+
+    /// The text is YAML, and its first line is a comment.
+    fn opens_with_comment(&mut self) {}
 
     /// A list's members that come before its items.
     fn list_begins(&mut self, _head: ListHead<'_>) -> Result<(), TextError> {
@@ -104,12 +111,28 @@ impl<'a> ListHead<'a> {
 
 /// Reads a text as people save it.
 pub(super) fn read(input: impl Read, sink: &mut dyn Sink) -> Result<(), TextError> {
+    read_noting(input, sink, None)
+}
+
+/// With `sources`, it notes there which template Helm made each document from.
+pub(super) fn read_noting(
+    input: impl Read,
+    sink: &mut dyn Sink,
+    sources: Option<&Sources>,
+) -> Result<(), TextError> {
     let (mut opening, rest) = open(input)?;
     format::comment_out_warnings(&mut opening);
     let mut text = opening.as_slice().chain(rest);
     match Format::of(&opening)? {
         Format::Json => read_json(&mut text, sink),
         Format::Yaml => {
+            if opening.trim_ascii_start().starts_with(b"#") {
+                sink.opens_with_comment();
+            }
+            let text: Box<dyn Read> = match sources {
+                Some(sources) => Box::new(sources.scanning(text)),
+                None => Box::new(text),
+            };
             let mut json = yaml::as_json(BufReader::with_capacity(64 << 10, text));
             split::split(&mut json, FIRST_LINE, sink)
         }

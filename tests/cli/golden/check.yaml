@@ -198,6 +198,8 @@ workloads:
   name: gateway
   kind: Deployment
   replicas: 1
+  sharedServices:
+  - gateway
   location:
     file: app.yaml
     line: 53

@@ -68,15 +68,15 @@ workloads:
 afterFixes:
   verdict: Disruptive
   seconds:
-    least: 250
-    most: 1350
+    least: 241
+    most: 1470
   steps:
   - nodes:
     - worker-3
     added: []
     verdict: Disruptive
     seconds:
-      least: 130
+      least: 121
       most: 750
     meanwhile:
     - namespace: shop
@@ -104,11 +104,18 @@ afterFixes:
         Job report is taken to count the eviction as a failure. If the pod promptly
         exits with 0 on SIGTERM, it counts as a success, and its work is not run again.
       remedy: Make sure that the program exits with an error when it is stopped early.
+roomLeft:
+  step: 2
+  cpuMillis: 12000
+  memoryBytes: 51539607552
+  podSlots: 318
+  openNodes: 3
 assumptions:
 - >-
-  A node's own work takes 2 min to 10 min (--node-time). A pod stops in 5 s to
-  its whole grace period, and is Ready 5 s to 2 min after its probes' delay. A step
-  waits for the last one's replacements.
+  A node's own work takes 2 min to 10 min (--node-time). Pods start and stop as
+  they were observed to. Otherwise a pod is Ready 5 s to 30 s after its probes'
+  delay, and few pods use up their grace period. A step waits for the last one's
+  replacements.
 fixFirst:
 - nodes:
   - worker-2
@@ -123,3 +130,15 @@ fixFirst:
     commands:
     - kubectl -n shop patch pdb/payments -p '{"spec":{"maxUnavailable":1}}'
 findings: []
+timing:
+  starts:
+    observed: 0
+    assumed: 2
+  stops:
+    observed: 0
+    assumed: 2
+  nodeTime:
+    source: Assumed
+    seconds:
+      least: 120
+      most: 600

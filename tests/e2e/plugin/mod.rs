@@ -4,13 +4,17 @@ mod check;
 mod connecting;
 mod drains;
 mod dry_run;
+mod fleet;
 mod k8s_drain;
 mod playbook;
 mod policies;
+mod post_mortem;
 mod protobuf;
 mod remedies;
 mod sources;
+mod upgrade;
 mod wait;
+mod with;
 
 use std::process::Command;
 

@@ -179,7 +179,7 @@ fn spread(case: &Case) {
     });
     let spec = json!({"topologySpreadConstraints": [constraint]});
     case.run(stateful_set("db", 2).pod_spec(spec), 2);
-    let patch = r#"patch statefulset/db -p '{"spec":{"template":{"spec":{"topologySpreadConstraints":[{"nodeTaintsPolicy":"Honor","topologyKey":"kubernetes.io/hostname"}]}}}}'"#;
+    let patch = r#"patch statefulset/db -p '{"spec":{"template":{"spec":{"topologySpreadConstraints":[{"nodeTaintsPolicy":"Honor","topologyKey":"kubernetes.io/hostname","whenUnsatisfiable":"DoNotSchedule"}]}}}}'"#;
     case.fix("TopologySpread", &[patch], 2);
 }
 

@@ -19,7 +19,7 @@ fn statuses(list: &Value) -> Vec<&Value> {
 }
 
 /// The kinds in the command that the program itself recommends.
-fn recommended_kinds(plane: &Plane) -> String {
+pub(super) fn recommended_kinds(plane: &Plane) -> String {
     let advice = plugin(plane, "nodes -f -")
         .input(&plane.kubectl(&["get", "pods", "-A"]))
         .fail();

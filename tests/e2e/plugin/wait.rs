@@ -1,10 +1,12 @@
 //! `wait` and `show`, beside an operator that runs, fails over and dies.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{answer, plugin};
 use crate::harness::api::{condition, name_of, path_of};
-use crate::harness::objects::{budget, deployment, node, object, preview};
+use crate::harness::objects::{budget, daemon_set, deployment, node, object, preview, service};
 use crate::harness::plane::Plane;
 use crate::harness::process::{Process, Run};
 use crate::harness::shortcuts::REPORTS;
@@ -210,4 +212,48 @@ fn a_node_condition_marks_a_drain_for_wait_and_for_a_forecast_without_names() {
     let forecast = answer(&plane, "forecast");
     let items = forecast["items"].as_array().unwrap();
     assert_eq!(Vec::from_iter(items.iter().map(name_of)), ["a"]);
+}
+
+#[test]
+fn wait_passes_only_a_harm_that_is_accepted_and_follows_the_pods_after_the_uncordon() {
+    let plane = cluster(&["a", "b"]);
+    plane.create(deployment("pinned", 1).only_on("a"));
+    plane.create(daemon_set("edge").only_on("a"));
+    plane.create(service("edge").spec(json!({"type": "LoadBalancer"})));
+    plane.await_ready_pods("default", "", 2);
+    let _operator = plane.operator().start();
+    for (file, reason) in [("edge", "LoadBalancerDown"), ("other", "BarePod")] {
+        let entry = json!({"namespace": "default", "reasons": [reason], "why": "It is a lab."});
+        let accept = json!({"accept": [entry]});
+        plane.scratch.write(file, accept.to_string());
+    }
+    let now = |flags| spawn(&plane, &format!("wait a --timeout 0 {flags}"));
+    assert_exits(
+        &mut now("--for Recovered"),
+        3,
+        "No drain of it is on record",
+    );
+
+    plane.drain("a");
+    let mut accepted = spawn(&plane, "wait a --for SafeToReboot --accept edge");
+    assert_exits(&mut accepted, 0, "default/edge, which is accepted");
+    assert_exits(
+        &mut now("--for SafeToReboot --accept other"),
+        3,
+        "would harm",
+    );
+    assert_exits(
+        &mut now("--accept edge"),
+        3,
+        "replacement yet for default/pinned-",
+    );
+
+    plane.kubelets().set_start_delay(Duration::from_secs(3600));
+    let mut recovered = spawn(&plane, "wait a --for Recovered");
+    recovered.await_log("Its drain ends with an uncordon");
+    plane.uncordon("a");
+    recovered.await_log("No Ready replacement yet for default/pinned-");
+    recovered.assert_running();
+    plane.kubelets().set_start_delay(Duration::ZERO);
+    assert_exits(&mut recovered, 0, "a: Recovered.");
 }

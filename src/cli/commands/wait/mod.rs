@@ -10,13 +10,18 @@ mod records;
 mod waiter;
 
 use std::process::ExitCode;
+use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use jiff::Timestamp;
 
+use crate::cli::flags::accept::AcceptFlag;
 use crate::cli::flags::connection::{self, Connection};
 use crate::cli::flags::selection::node_name;
 use crate::cli::output;
+use crate::cluster::{Cluster, Kind};
+use crate::source::Request;
 use crate::source::live::{Live, Unreachable};
 use waiter::Waiter;
 
@@ -34,6 +39,9 @@ Examples:
 
   # For nodes that come back, so that pods with local volumes may wait for them
   kubectl drainsight wait worker-1 worker-2 --for SafeToReboot --timeout 30m
+
+  # Afterwards, until the pods that waited are Ready
+  kubectl uncordon worker-1 && kubectl drainsight wait worker-1 --for Recovered
 
 Exit codes:
   0 the condition holds, 1 no operator keeps the report current or it cannot be read,
@@ -55,10 +63,13 @@ pub(crate) struct Args {
     /// How long to wait, such as 90s or 1h; 0 asks only whether it holds now
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = connection::duration)]
     timeout: Duration,
+
+    #[command(flatten)]
+    accept: AcceptFlag,
 }
 
 /// The aliases are as `kubectl wait` spells them.
-#[derive(Clone, Copy, clap::ValueEnum, strum::Display)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum, strum::Display)]
 #[value(rename_all = "verbatim")]
 enum Condition {
     #[value(alias = "condition=SafeToPowerOff")]
@@ -71,12 +82,34 @@ enum Condition {
     Safe,
     #[value(alias = "condition=Current")]
     Current,
+    // No report holds this one, since it is of a drain that has ended.
+    #[value(alias = "condition=Recovered")]
+    Recovered,
 }
 
 pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let started = Instant::now();
+    let accepted = args.accept.load()?;
     let (live, has_failed) = connect(connection, args.timeout.min(CONTACT_PATIENCE))?;
-    live.run(Waiter::new(&live, args, started, has_failed).run())
+    let namespaces = args
+        .accept
+        .is_set()
+        .then(|| namespaces(&live))
+        .transpose()?;
+    let policy = namespaces
+        .as_ref()
+        .map(|cluster| accepted.in_cluster(cluster, Timestamp::now()));
+    live.run(Waiter::new(&live, args, policy, started, has_failed).run())
+}
+
+/// An accepted risk may select namespaces by their labels.
+fn namespaces(live: &Live) -> Result<Cluster> {
+    let request = Request {
+        retain: &|_, _| Ok(None),
+        planned: &[],
+        objects_read: &AtomicUsize::default(),
+    };
+    Ok(live.load(&[Kind::Namespace], None, &request)?.cluster)
 }
 
 /// Also says whether an attempt failed.

@@ -95,6 +95,29 @@ impl<'a> Records<'a> {
         Ok(pairs.into_iter().map(found).collect())
     }
 
+    /// The record of the last drain of a node that is in none now. The Node may have been replaced
+    /// by one of the same name since.
+    pub(super) async fn last_of(&mut self, node: &str) -> Result<Found, Failure> {
+        let expected = self.names.get(node).map_or(node, String::as_str);
+        let report = self.ask("drainreports", self.reports.get_opt(expected));
+        let mut last = report.await?.filter(|it| start_of(it, node).is_some());
+        if last.is_none() {
+            let all = ListParams::default();
+            let listed = self.ask("drainreports", self.reports.list_metadata(&all));
+            let names = listed.await?.into_iter().map(|it| it.name_any());
+            for name in names.filter(|name| may_name_record(name, node)) {
+                let report = self.ask("drainreports", self.reports.get_opt(&name));
+                let report = report.await?;
+                let start = |it: &Option<_>| start_of(it.as_ref()?, node);
+                if start(&report) > start(&last) {
+                    self.names.insert(node.to_owned(), name);
+                    last = report;
+                }
+            }
+        }
+        Ok(last.map_or(Found::NoDrain, |it| Found::Record(Box::new(it))))
+    }
+
     /// The Node, and its record if that is where it is expected. The Node is read last, so that
     /// the record is held against the latest that is known.
     async fn read(&self, name: &str) -> Result<(Node, Option<DrainReport>), Failure> {
@@ -164,6 +187,12 @@ impl<'a> Records<'a> {
 fn may_name_record(report: &str, node: &str) -> bool {
     const NEVER_CUT: usize = 200;
     report.starts_with(&node[..node.floor_char_boundary(NEVER_CUT)])
+}
+
+/// When and at which version the drain began, if the report records one of that node.
+fn start_of(report: &DrainReport, node: &str) -> Option<(Timestamp, u64)> {
+    let drain = report.status.as_ref()?.drain.as_ref()?;
+    (drain.node == node).then(|| (drain.started_at.0, drain.version()))
 }
 
 fn open_drain(report: &DrainReport) -> Option<&Drain> {

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use tokio::time::{sleep, timeout};
 
-use super::Args;
 use super::progress::Progress;
 use super::pulse::{LONGEST_FAILOVER, Pulse, Silence};
 use super::records::{Failure, Found, Records};
-use crate::api::LeaseReference;
+use super::{Args, Condition};
+use crate::api::{LeaseReference, Phase};
+use crate::assess::Policy;
 use crate::cli::answer::TRIPPED;
 use crate::cli::emit::screen::printable;
 use crate::cli::{lease, output};
@@ -48,6 +49,8 @@ struct Opening {
 pub(super) struct Waiter<'a> {
     live: &'a Live,
     args: &'a Args,
+    /// That of `--accept`.
+    policy: Option<Policy<'a>>,
     started: Instant,
     nodes: Vec<&'a str>,
     records: Records<'a>,
@@ -59,11 +62,18 @@ pub(super) struct Waiter<'a> {
 }
 
 impl<'a> Waiter<'a> {
-    pub(super) fn new(live: &'a Live, args: &'a Args, started: Instant, has_failed: bool) -> Self {
+    pub(super) fn new(
+        live: &'a Live,
+        args: &'a Args,
+        policy: Option<Policy<'a>>,
+        started: Instant,
+        has_failed: bool,
+    ) -> Self {
         let nodes = BTreeSet::from_iter(args.nodes.iter().map(String::as_str));
         Self {
             live,
             args,
+            policy,
             started,
             nodes: Vec::from_iter(nodes),
             records: Records::new(live),
@@ -125,7 +135,14 @@ impl<'a> Waiter<'a> {
 
     /// Reads the records, and then their Leases.
     async fn look(&mut self) -> Result<Vec<Found>, Failure> {
-        let look = self.records.find(&self.nodes).await?;
+        let mut look = self.records.find(&self.nodes).await?;
+        if self.args.condition == Condition::Recovered {
+            for (node, found) in self.nodes.iter().zip(&mut look) {
+                if matches!(found, Found::NoDrain) {
+                    *found = self.records.last_of(node).await?;
+                }
+            }
+        }
         let (mut unrecorded, mut leases) = (BTreeMap::new(), BTreeMap::new());
         for (&node, found) in self.nodes.iter().zip(&look) {
             leases.extend(lease_of(found).map(|lease| (lease::name_of(lease), lease)));
@@ -162,7 +179,10 @@ impl<'a> Waiter<'a> {
     /// The exit code, once there is one. `is_last` says that the time was up before the look.
     fn decide(&mut self, look: &[Found], is_last: bool) -> Result<Option<ExitCode>> {
         let condition = self.args.condition;
-        let progress = Vec::from_iter(look.iter().map(|found| Progress::of(found, condition)));
+        let progress = Vec::from_iter(
+            look.iter()
+                .map(|found| Progress::of(found, condition, self.policy)),
+        );
         let all_hold = progress.iter().all(|each| each.holds);
         let now = Instant::now();
         // At the timeout there is no failover to wait for.
@@ -207,7 +227,8 @@ impl<'a> Waiter<'a> {
         let now = Instant::now();
         let length = |it: Silence| duration(it.length(now).as_secs().cast_signed());
         for (node, found) in self.nodes.iter().zip(look) {
-            if matches!(found, Found::Record(_)) && lease_of(found).is_none() {
+            let is_open = found.status().is_some_and(|it| it.phase != Phase::Ended);
+            if is_open && lease_of(found).is_none() {
                 bail!(
                     "the record of {node} names no Lease, so nothing shows that an operator keeps \
                      it current. Upgrade the operator"

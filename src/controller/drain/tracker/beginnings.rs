@@ -110,6 +110,9 @@ fn new_drain(node: &Node, began: Span, started_at: Time) -> Drain {
         node: node.meta.name.to_string(),
         node_uid: node.meta.uid.to_string(),
         node_resource_version: began.by.to_string(),
+        node_labels: (node.meta.labels.iter())
+            .map(|(key, value)| (key.to_string(), value.to_string()))
+            .collect(),
         taint: None,
         condition: None,
         trigger: None,
