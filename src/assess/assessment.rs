@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Note, Problem, WithFixes};
+use super::{Note, Problem, WithFixes, problem};
 use crate::api::{Finding, Gap, PodReport, Topic, Verdict, Workload};
 
 #[derive(Clone, Debug, Default)]
@@ -28,7 +28,7 @@ pub(crate) enum Gate<'a> {
 impl Assessment {
     /// Over the problems of several clusters, each of which has been judged already.
     pub(crate) fn of_fleet(mut problems: Vec<Problem>, gaps: BTreeSet<Gap>) -> Self {
-        problems.sort_by_cached_key(Problem::order);
+        problem::sort(&mut problems);
         Self {
             problems,
             gaps,

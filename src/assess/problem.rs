@@ -115,7 +115,7 @@ impl Problem {
 
     /// Worst first, and then by what is at stake: what others depend on, the clusters that share it,
     /// priority, and data.
-    pub(super) fn order(&self) -> impl Ord + use<> {
+    fn order(&self) -> impl Ord + use<> {
         let topic = self.finding.harm().topic();
         let dependent = matches!(topic, Topic::Dependent | Topic::SharedService);
         (

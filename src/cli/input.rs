@@ -255,13 +255,13 @@ impl ForecastInput {
         let given = Given {
             rules: Rules::load(self.plain.rules.as_deref())?,
             accepted: self.accept.load()?.into(),
-            manifests: self.with.read(connection.namespace.as_deref())?.1,
+            manifests: self.with.read(connection.namespace.as_deref())?,
         };
         Ok(self.given.get_or_init(|| given))
     }
 
     pub(crate) fn reads_stdin(&self) -> bool {
-        let mut paths = self.plain.input.paths.iter().chain(&self.with.paths);
+        let mut paths = self.paths().iter().chain(&self.with.paths);
         paths.any(|path| is_stdin(path))
     }
 

@@ -4,11 +4,10 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use super::connection::Connection;
-use super::drainer::DrainerFlag;
+use super::drainer::{DrainerFlag, choose_drainer};
 use super::fleet::FleetFlags;
 use super::occasion::OccasionFlags;
 use super::selection::Selection;
-use crate::api::Trigger;
 use crate::assess::{Assessment, Evidence, Remedies, Together};
 use crate::cli::answer::{Answer, AnswerFlags};
 use crate::cli::fleet::Question;
@@ -16,8 +15,6 @@ use crate::cli::input::{ForecastInput, LoadedInput, RETAIN_NOTHING};
 use crate::cli::output::Format;
 use crate::cluster::{Node, NodePool, Snapshot};
 use crate::forecast::{Disruption, DrainerChoice, Rules};
-
-const KARPENTER: &str = "karpenter";
 
 #[derive(clap::Args)]
 pub(crate) struct DrainFlags {
@@ -129,23 +126,5 @@ impl DrainFlags {
             },
         };
         together.settle(assessment);
-    }
-}
-
-/// The drainer of that name, or else Karpenter where there is a trigger, or else the `default`.
-pub(crate) fn choose_drainer<'a>(
-    input: &'a LoadedInput,
-    name: Option<&str>,
-    trigger: Option<Trigger>,
-    default: DrainerChoice<'a>,
-) -> Result<DrainerChoice<'a>> {
-    let Some(name) = name.or(trigger.map(|_| KARPENTER)) else {
-        return Ok(default);
-    };
-    match input.drainers().choose(name)? {
-        DrainerChoice::Named(drainer) if trigger.is_some() && !drainer.has_triggers() => {
-            bail!("--trigger is for Karpenter, and {} has none", drainer.title)
-        }
-        choice => Ok(choice),
     }
 }

@@ -1,9 +1,12 @@
 //! `--drainer`, for every command that forecasts.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
+use crate::api::Trigger;
 use crate::cli::input::LoadedInput;
 use crate::forecast::DrainerChoice;
+
+const KARPENTER: &str = "karpenter";
 
 #[derive(clap::Args)]
 pub(crate) struct DrainerFlag {
@@ -21,9 +24,24 @@ impl DrainerFlag {
         input: &'a LoadedInput,
         default: DrainerChoice<'a>,
     ) -> Result<DrainerChoice<'a>> {
-        match &self.drainer {
-            Some(name) => Ok(input.drainers().choose(name)?),
-            None => Ok(default),
+        choose_drainer(input, self.drainer.as_deref(), None, default)
+    }
+}
+
+/// The drainer of that name, or else Karpenter where there is a trigger, or else the `default`.
+pub(crate) fn choose_drainer<'a>(
+    input: &'a LoadedInput,
+    name: Option<&str>,
+    trigger: Option<Trigger>,
+    default: DrainerChoice<'a>,
+) -> Result<DrainerChoice<'a>> {
+    let Some(name) = name.or(trigger.map(|_| KARPENTER)) else {
+        return Ok(default);
+    };
+    match input.drainers().choose(name)? {
+        DrainerChoice::Named(drainer) if trigger.is_some() && !drainer.has_triggers() => {
+            bail!("--trigger is for Karpenter, and {} has none", drainer.title)
         }
+        choice => Ok(choice),
     }
 }

@@ -25,7 +25,7 @@ pub(crate) struct WithFlag {
 
 impl WithFlag {
     /// `namespace` is for the objects that name none.
-    pub(crate) fn read(&self, namespace: Option<&str>) -> Result<(Overlay, Manifests)> {
+    pub(crate) fn read(&self, namespace: Option<&str>) -> Result<Manifests> {
         let mut manifests = Manifests::keeping_all(namespace);
         let request = Request {
             retain: RETAIN_NOTHING,
@@ -54,7 +54,7 @@ impl WithFlag {
                 output::warning(&format!("--with {name}: it holds only comments"));
             }
         }
-        Ok((Overlay::new(manifests.written().to_vec()), manifests))
+        Ok(manifests)
     }
 
     /// To follow the name of the cluster.

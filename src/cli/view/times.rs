@@ -6,13 +6,14 @@ use jiff::Timestamp;
 
 use super::Page;
 use super::document::{Block, Table};
+use super::roll_notes::between;
 use crate::cli::answer::Answer;
 use crate::cli::emit::screen::Cell;
 use crate::cli::turns::{self, TeamTurn};
 use crate::cluster::Time;
 use crate::rolling::report::Between;
 use crate::rolling::times::{Basis, Outage, Source, StepTime, Tally, Times};
-use crate::wording::{at_most, capitalised, clock, counted};
+use crate::wording::{at_most, capitalised, counted};
 
 const SHOWN_TEAMS: usize = 12;
 const SHOWN_OUTAGES: usize = 12;
@@ -174,7 +175,7 @@ fn sentence(turn: &TeamTurn, unit: Unit) -> String {
         let when = if is_within_a_day(whole) {
             hours(step.starts_at)
         } else {
-            dated(step.starts_at)
+            between(step.starts_at)
         };
         let (noun, number) = (unit.noun(), numbered(step.number, step.once_fixed));
         format!("{noun} {number} starts at {when}")
@@ -184,7 +185,7 @@ fn sentence(turn: &TeamTurn, unit: Unit) -> String {
     } else {
         format!("first, {}; last, {}", starts(first), starts(last))
     };
-    format!("Its pods move within {}: {steps}.", dated(whole))
+    format!("Its pods move within {}: {steps}.", between(whole))
 }
 
 /// From the earliest start of its first step until the latest end of its last, to the next minute.
@@ -205,7 +206,7 @@ fn row(title: &str, turn: &TeamTurn) -> Vec<Cell> {
     if first.number != last.number {
         steps = format!("{} to {steps}", first.number);
     }
-    let cells = [title.to_owned(), steps, dated(window(turn))];
+    let cells = [title.to_owned(), steps, between(window(turn))];
     cells.map(Cell::from).into()
 }
 
@@ -223,7 +224,7 @@ fn outage_rows(turn: &TeamTurn) -> Vec<Vec<Cell>> {
         let cells = [
             outage.workload.to_string(),
             numbered(outage.step, outage.once_fixed),
-            dated(outage.starts_at),
+            between(outage.starts_at),
             length.unwrap_or_else(|| "until somebody acts".to_owned()),
         ];
         cells.map(Cell::from).into()
@@ -240,27 +241,14 @@ fn formatted(time: Time, format: &str) -> String {
     Timestamp::from(time).strftime(format).to_string()
 }
 
-fn is_within_a_day(between: Between) -> bool {
-    formatted(between.earliest, "%F") == formatted(between.latest, "%F")
+fn is_within_a_day(range: Between) -> bool {
+    formatted(range.earliest, "%F") == formatted(range.latest, "%F")
 }
 
 /// `22:08 to 22:12`.
-fn hours(between: Between) -> String {
-    match [between.earliest, between.latest].map(|time| formatted(time, "%R")) {
+fn hours(range: Between) -> String {
+    match [range.earliest, range.latest].map(|time| formatted(time, "%R")) {
         [earliest, latest] if earliest == latest => earliest,
         [earliest, latest] => format!("{earliest} to {latest}"),
-    }
-}
-
-/// `2026-01-31 22:08 to 22:12 UTC`.
-fn dated(between: Between) -> String {
-    if is_within_a_day(between) {
-        format!(
-            "{} {} UTC",
-            formatted(between.earliest, "%F"),
-            hours(between)
-        )
-    } else {
-        format!("{} to {}", clock(between.earliest), clock(between.latest))
     }
 }

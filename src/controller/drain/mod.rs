@@ -22,6 +22,6 @@ mod trigger;
 mod unseen;
 mod without_cordon;
 
-pub(super) use record::{Record, RecordId, SETTLE_LIMIT};
+pub(super) use record::{Record, RecordId};
 pub(super) use stuck::Holdup;
 pub(super) use tracker::{Resumed, Tracker};

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use foldhash::HashSet;
 use foldhash::fast::FixedState;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::gaps::HistoryGaps;
@@ -25,7 +25,6 @@ use crate::controller::containment;
 use crate::forecast::{KUBECTL, NodeForecast};
 use crate::source::watch::Version;
 
-pub(crate) const SETTLE_LIMIT: SignedDuration = Drain::SETTLE_LIMIT;
 /// Pods that tolerate a cordon can come and go without end.
 const MAX_DEPARTED_LATECOMERS: usize = 50;
 

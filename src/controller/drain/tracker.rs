@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::outcome::{self, Evicted};
-use super::record::{Record, RecordId, SETTLE_LIMIT};
+use super::record::{Record, RecordId};
 use super::reforecast::{Reforecast, forecast_nodes};
 use super::row::Row;
 use super::{attribution, outages, preemption, resume, trigger};
@@ -78,7 +78,7 @@ impl Tracker {
             record.is_false_start() || record.drain.without_cordon && record.has_pods_to_leave();
         let linger = if may_go_on { MAY_GO_ON } else { LINGER };
         record.drain.time_since_end(now).is_some_and(|age| {
-            age > SETTLE_LIMIT || age > linger && !record.awaits_pods() && !is_in_pool()
+            age > Drain::SETTLE_LIMIT || age > linger && !record.awaits_pods() && !is_in_pool()
         })
     }
 

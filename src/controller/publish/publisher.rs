@@ -14,10 +14,10 @@ use super::rescue::Rescue;
 use super::retention::Retention;
 use super::write::{Done, Target, Write, WriteError};
 use super::{diff, naming};
-use crate::api::DrainReportStatus;
+use crate::api::{Drain, DrainReportStatus};
 use crate::controller::cache::{ReportCache, StoredReport, digest};
 use crate::controller::clock::Now;
-use crate::controller::drain::{Record, RecordId, SETTLE_LIMIT, Tracker};
+use crate::controller::drain::{Record, RecordId, Tracker};
 use crate::controller::metrics::Metrics;
 use crate::controller::notice::NoticeKeeper;
 use crate::controller::status::{
@@ -228,7 +228,7 @@ impl Publisher {
             let is_rescuing = self.rescue.iter().any(|each| each.has_unsaved(record));
             (stored.zip(statuses.get(record)))
                 .is_some_and(|(each, own)| each.has_status(own.digest))
-                && (!is_rescuing || age > Some(SETTLE_LIMIT))
+                && (!is_rescuing || age > Some(Drain::SETTLE_LIMIT))
         };
         let mut settled = naming::records(tracker, reports);
         settled.retain(|(name, record)| tracker.is_settled(record, now) && is_stored(name, record));

@@ -6,9 +6,8 @@ use std::cmp::Reverse;
 use jiff::{SignedDuration, Timestamp};
 
 use super::naming;
-use crate::api::Verdict;
+use crate::api::{Drain, Verdict};
 use crate::controller::cache::{ReportCache, StoredReport};
-use crate::controller::drain::SETTLE_LIMIT;
 use crate::source::watch::Version;
 
 #[derive(Clone, Copy)]
@@ -23,7 +22,7 @@ impl Retention {
         let frozen = reports.iter().filter_map(|(name, stored)| {
             let drain = stored.drain()?;
             let age = drain.time_since_end(now)?;
-            let is_frozen = stored.is_settled() || age > SETTLE_LIMIT;
+            let is_frozen = stored.is_settled() || age > Drain::SETTLE_LIMIT;
             (is_frozen && !stored.is_deleting).then_some((age, drain, name, stored))
         });
         let mut frozen = Vec::from_iter(frozen);

@@ -104,3 +104,8 @@ fn open_shop(plane: &Plane) {
         });
     }
 }
+
+/// That field of each item of a list.
+fn each(list: &Value, field: &str) -> Value {
+    Value::from_iter(list.as_array().unwrap().iter().map(|it| it[field].clone()))
+}

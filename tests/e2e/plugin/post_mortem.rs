@@ -1,8 +1,8 @@
 //! `show` of a real roll, beside its rehearsal.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{answer, plugin};
+use super::{answer, each, plugin};
 use crate::harness::objects::{deployment, node, pod};
 use crate::harness::plane::Plane;
 use crate::harness::process::Run;
@@ -48,9 +48,6 @@ fn a_roll_that_deletes_a_node_is_told_against_its_rehearsal() {
         )
     };
     let roll = until("the roll to end", show, |roll| roll["complete"] == true);
-    let each = |list: &Value, key: &str| {
-        Value::from_iter(list.as_array().unwrap().iter().map(|it| it[key].clone()))
-    };
     assert_eq!(each(&roll["drains"], "node"), json!(["a", "b"]));
     assert_eq!(each(&roll["drains"], "nodeDeleted"), json!([true, false]));
     assert_eq!(each(&roll["problems"], "name"), json!(["late", "web"]));

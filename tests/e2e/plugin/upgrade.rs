@@ -1,19 +1,15 @@
 //! The spine of the manual's walk-through: fixes, a plan, a ticket, an interrupted roll and its story.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::playbook::{KILL, Playbook, add_database, cordoned, lines};
-use super::{answer, plugin};
+use super::{answer, each, plugin};
 use crate::harness::objects::{budget, deployment, pod};
 use crate::harness::plane::Plane;
 use crate::harness::process::Run;
 use crate::harness::wait::until;
 
 const PLAN: &str = "plan a b --in-place --node-time 5m --accept accept.yaml";
-
-fn each(list: &Value, field: &str) -> Value {
-    Value::from_iter(list.as_array().unwrap().iter().map(|it| it[field].clone()))
-}
 
 #[test]
 fn an_upgrade_goes_from_its_fixes_to_its_post_mortem() {

@@ -10,11 +10,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use clap::error::ErrorKind;
 use jiff::Timestamp;
 
 use self::since::Since;
 use crate::assess::{Assessment, Policy};
+use crate::cli::WrongUsage;
 use crate::cli::answer::{Answer, AnswerFlags};
 use crate::cli::flags::accept::AcceptFlag;
 use crate::cli::flags::connection::Connection;
@@ -145,9 +145,10 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
         bail!("a page is written once, so -o html cannot be used with --watch");
     }
     if args.watch && args.only_report().is_none() {
-        let message = "--watch follows one report. For a roll, run this again as it goes on, or \
-                       follow its nodes with `kubectl get drainreports --watch`\n";
-        clap::Error::raw(ErrorKind::ArgumentConflict, message).exit();
+        bail!(WrongUsage(
+            "--watch follows one report. For a roll, run this again as it goes on, or follow its \
+             nodes with `kubectl get drainreports --watch`"
+        ));
     }
     let inputs = args.paths.iter().chain(&args.rehearsal);
     if inputs.filter(|path| is_stdin(path)).count() > 1 {

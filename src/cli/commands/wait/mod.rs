@@ -19,6 +19,7 @@ use jiff::Timestamp;
 use crate::cli::flags::accept::AcceptFlag;
 use crate::cli::flags::connection::{self, Connection};
 use crate::cli::flags::selection::node_name;
+use crate::cli::input::RETAIN_NOTHING;
 use crate::cli::output;
 use crate::cluster::{Cluster, Kind};
 use crate::source::Request;
@@ -105,7 +106,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
 /// An accepted risk may select namespaces by their labels.
 fn namespaces(live: &Live) -> Result<Cluster> {
     let request = Request {
-        retain: &|_, _| Ok(None),
+        retain: RETAIN_NOTHING,
         planned: &[],
         objects_read: &AtomicUsize::default(),
     };

@@ -4,7 +4,7 @@ use super::{LINGER, MAY_GO_ON, Tracker};
 use crate::api::{Drain, DrainReportStatus};
 use crate::controller::cache::ClusterCache;
 use crate::controller::clock::Now;
-use crate::controller::drain::record::{Record, RecordId, SETTLE_LIMIT};
+use crate::controller::drain::record::{Record, RecordId};
 use crate::controller::drain::{attribution, resume};
 
 /// What became of a stored record.
@@ -40,7 +40,7 @@ impl Tracker {
         if !is_leader && drain.version() > cache.nodes_version {
             return Resumed::NotYet;
         }
-        if drain.time_since_end(now.wall) >= Some(SETTLE_LIMIT) {
+        if drain.time_since_end(now.wall) >= Some(Drain::SETTLE_LIMIT) {
             return Resumed::Frozen;
         }
         let id = self.next_id();
