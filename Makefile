@@ -1,7 +1,5 @@
-# Arguments for bench, soak, record and accuracy, such as ARGS="--help".
+# Arguments for demo, bench, soak, record and accuracy, such as ARGS="--help".
 ARGS ?=
-# End-to-end tests that run at once. Each has a control plane of its own, of about 600 MiB.
-E2E_JOBS ?= 3
 # For test-cluster: the image under test, and one with a shell. The nodes must have them, or be able to pull them.
 IMAGE ?= drainsight:dev
 BUSYBOX ?= busybox:1.37
@@ -16,13 +14,11 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' Makefile
 
 test: ## Run every test, those against a real control plane included
-	@scripts/install-tools prometheus >/dev/null
-	@scripts/install-ansible
-	RUST_TEST_THREADS=$(E2E_JOBS) cargo test --locked --no-fail-fast
+	@scripts/test
 
 test-oldest: ## Run the operator's, the chart's and the plugin's tests against the oldest supported Kubernetes
 	tools="$$(KUBERNETES_VERSION=$(OLDEST_KUBERNETES) scripts/install-tools)" && DRAINSIGHT_TOOLS="$$tools" \
-	  RUST_TEST_THREADS=$(E2E_JOBS) cargo test --locked --test e2e -- chart:: guard::the_chart operator:: plugin:: released:: --skip playbook --skip k8s_drain
+	  scripts/test --test e2e -- chart:: guard::the_chart operator:: plugin:: released:: --skip playbook --skip k8s_drain
 
 kind: ## Make a kind cluster for test-cluster, in the file that KUBECONFIG names
 	scripts/kind-cluster $(IMAGE)
@@ -32,46 +28,40 @@ test-cluster: ## Install the image in the throwaway cluster that KUBECONFIG name
 	IMAGE=$(IMAGE) BUSYBOX=$(BUSYBOX) cargo test --locked --test cluster -- --test-threads=1 $(ARGS)
 
 lint: ## Check formatting, Clippy, types and the chart
-	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
-	cargo clippy --locked --test cluster -- -D warnings
-	scripts/check-python
-	tools="$$(scripts/install-tools)" && PATH="$$tools:$$PATH" helm lint --strict charts/drainsight
+	@scripts/lint
 
 audit: ## Check workflows, scripts, licences and advisories
 	scripts/audit $(ARGS)
 
-generate: ## Refresh crds/ and docs/findings.md from the Rust types, and deploy/ from the chart
+generate: ## Refresh crds/ and the generated reference from the Rust types, and deploy/ from the chart
 	tools="$$(scripts/install-tools)" && PATH="$$tools:$$PATH" scripts/generate cargo run --quiet --
 
 demo: ## Rehearse an upgrade of a throwaway cluster, drain and record a node, and leave it up
-	@scripts/install-tools >/dev/null
-	cargo build --locked --bins --example demo
-	@exec cargo run --quiet --example demo
+	@exec scripts/demo $(ARGS)
 
 bench: ## Measure speed and memory beside jq, kube-scheduler and kubectl
 	@scripts/install-tools >/dev/null
-	cargo build --locked --profile dist --bin drainsight --example bench
-	@exec cargo run --quiet --profile dist --example bench -- $(ARGS)
+	cargo build --locked --profile dist --bin drainsight
+	cargo build --locked --package bench --example bench
+	@DRAINSIGHT_BIN="$${DRAINSIGHT_BIN:-$${CARGO_TARGET_DIR:-target}/dist/drainsight}" exec cargo run --quiet --package bench --example bench -- $(ARGS)
 
 soak: ## Run hundreds of real drains with faults mixed in
 	@scripts/install-tools >/dev/null
-	cargo build --locked --bins --example soak
-	@exec cargo run --quiet --example soak -- $(ARGS)
+	cargo build --locked --package drainsight --bins --package soak --example soak
+	@exec cargo run --quiet --package soak --example soak -- $(ARGS)
 
 record: ## Record written cases, such as ARGS=tests/drains/my_case, and score them
 	@scripts/install-tools >/dev/null
-	cargo build --locked --bin drainsight --example record
-	@exec cargo run --quiet --example record -- cases $(ARGS)
+	cargo build --locked --package drainsight --bins --package record --example record
+	@exec cargo run --quiet --package record --example record -- cases $(ARGS)
 
 accuracy: ## Record fresh seeded clusters, and score them beside the kept recordings
 	@scripts/install-tools >/dev/null
-	cargo build --locked --bin drainsight --example record
-	@exec cargo run --quiet --example record -- accuracy $(ARGS)
+	cargo build --locked --package drainsight --bins --package record --example record
+	@exec cargo run --quiet --package record --example record -- accuracy $(ARGS)
 
 krew: ## Build the kubectl plugin's archive and krew manifest in dist/
-	cargo build --locked --profile dist --bin kubectl-drainsight
-	@archive="$$(scripts/plugin-archive "$${CARGO_TARGET_DIR:-target}/dist/kubectl-drainsight" dist)" && \
+	@program="$$(scripts/build-plugin)" && archive="$$(scripts/plugin-archive "$$program" dist)" && \
 	  $(MAKE) --silent krew-manifest && echo "kubectl krew install --manifest=dist/drainsight.yaml --archive=$$archive"
 
 # The steps of a release. REGISTRY is where it goes, such as registry.example.com/team.

@@ -4,6 +4,7 @@ pub mod api;
 mod assess;
 mod check;
 mod cli;
+mod client;
 mod cluster;
 mod controller;
 mod dry_run;

@@ -27,7 +27,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - uses: Swatinem/rust-cache@v2
-      # Ubuntu forbids user namespaces, which Chromium's sandbox and one test need.
+      # Ubuntu forbids user namespaces, which one test needs.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make ${{ matrix.target }}
 

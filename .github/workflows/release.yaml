@@ -33,14 +33,12 @@ jobs:
     strategy:
       matrix:
         include:
-          # The runner's own glibc is newer than many users'.
-          - {runner: ubuntu-24.04, container: "rust:1.95-bookworm"}
-          - {runner: ubuntu-24.04-arm, container: "rust:1.95-bookworm"}
+          - {runner: ubuntu-24.04}
+          - {runner: ubuntu-24.04-arm}
           - {runner: macos-15-intel}
           - {runner: macos-15}
           - {runner: windows-2025}
     runs-on: ${{ matrix.runner }}
-    container: ${{ matrix.container }}
     defaults:
       run:
         shell: bash
@@ -49,7 +47,7 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo build --locked --profile dist --bin kubectl-drainsight
+      - run: scripts/build-plugin
       - run: scripts/plugin-archive target/dist/kubectl-drainsight dist
       - uses: actions/upload-artifact@v4
         with:

@@ -8,6 +8,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output;
+use crate::client;
 
 /// Work that ends within this time shows nothing.
 const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
@@ -39,7 +40,9 @@ fn while_counting<T>(template: &str, count: &AtomicUsize, work: impl FnOnce() ->
     thread::scope(|scope| {
         scope.spawn(move || {
             while finished.recv_timeout(REFRESH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                line.set_position(count.load(Ordering::Relaxed) as u64);
+                if !client::is_prompting() {
+                    line.set_position(count.load(Ordering::Relaxed) as u64);
+                }
             }
             line.finish_and_clear();
         });

@@ -52,6 +52,8 @@ pub(super) fn kind_filed_at(path: &Path, namespace: &str, name: &str) -> Option<
     let mut names = names_in(path).peekable();
     let stem = names.next()?;
     let own_stem = Some(stem).filter(|stem| ![namespace, name].contains(stem));
+    // Insights saves a pod that it takes an interest in as `pods/NAME/NAME.json`, beside its logs.
+    names.next_if(|folder| *folder == name && stem == name && name != namespace);
     let hints = match names.next() {
         Some(folder) if folder == namespace => {
             names.next_if_eq(&"namespaces");
@@ -69,6 +71,11 @@ pub(super) fn kind_filed_at(path: &Path, namespace: &str, name: &str) -> Option<
 
 pub(super) fn is_among_logs(path: &Path) -> bool {
     names_in(path).skip(1).any(|folder| folder == "logs")
+}
+
+/// Insights saves each key of a ConfigMap as a file, which may hold any text.
+pub(super) fn is_among_config_maps(path: &Path) -> bool {
+    names_in(path).skip(1).any(|folder| folder == "configmaps")
 }
 
 /// Every kind that a path within a bundle hints at.

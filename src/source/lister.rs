@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use http::{HeaderValue, StatusCode, header};
 use kube::Client;
 use kube::api::ListParams;
@@ -13,7 +13,7 @@ use kube::client::Body;
 use tokio::sync::mpsc;
 use tokio::task::{self, JoinHandle};
 
-use super::api_error::{explain, within};
+use super::api_error::{has_expired, page_error, within};
 use super::live::Live;
 use super::protobuf::{self, Message};
 use super::text::{self, Item, ListHead, Sink, TextError};
@@ -48,7 +48,8 @@ pub(super) struct Lister {
     timeout: Duration,
     path: String,
     field_selector: Option<String>,
-    page_size: u32,
+    /// `None` asks for the whole list at once.
+    page_size: Option<u32>,
     /// The list's schema, for as long as it is asked for as protobuf.
     protobuf: Option<&'static Message>,
     /// The API server prepares the next page while this one is turned into JSON.
@@ -62,7 +63,7 @@ impl Lister {
             timeout: live.timeout,
             path,
             field_selector: None,
-            page_size: PAGE_SIZE,
+            page_size: Some(PAGE_SIZE),
             protobuf,
             next_page: None,
         }
@@ -90,7 +91,17 @@ impl Lister {
 
     /// For large objects, of which a page should hold fewer.
     pub(super) fn in_pages_of(self, page_size: u32) -> Self {
-        Self { page_size, ..self }
+        Self {
+            page_size: Some(page_size),
+            ..self
+        }
+    }
+
+    pub(super) fn whole(self) -> Self {
+        Self {
+            page_size: None,
+            ..self
+        }
     }
 
     /// `None` if the list cannot be read, or one of its objects.
@@ -105,8 +116,13 @@ impl Lister {
         }
         let (mut next, mut objects) = (None, Vec::new());
         loop {
-            let Ok((Page::Json(json), token)) = self.page(next).await else {
-                return None;
+            let (json, token) = match self.page(next.take()).await {
+                Ok((Page::Json(json), token)) => (json, token),
+                Err(error) if has_expired(&error) && self.page_size.take().is_some() => {
+                    objects.clear();
+                    continue;
+                }
+                _ => return None,
             };
             for item in serde_json::from_slice::<List>(&json).ok()?.items {
                 objects.push(decode(item.get().as_bytes())?);
@@ -122,7 +138,7 @@ impl Lister {
     async fn page(&mut self, continue_token: Option<String>) -> Result<(Page, Option<String>)> {
         let page = match within(self.timeout, self.fetch(continue_token)).await? {
             Err(kube::Error::Api(status)) if let Some(page) = Page::refused(status.code) => page,
-            page => page.map_err(|error| anyhow!(explain(&error)))?,
+            page => page.map_err(|error| page_error(&error))?,
         };
         let next = match &page {
             Page::Json(json) => next_token(json)?,
@@ -135,7 +151,8 @@ impl Lister {
         let params = ListParams {
             continue_token,
             field_selector: self.field_selector.clone(),
-            ..ListParams::default().limit(self.page_size)
+            limit: self.page_size,
+            ..ListParams::default()
         };
         let request = kube::core::Request::new(&self.path).list(&params);
         request.map_err(kube::Error::BuildRequest)

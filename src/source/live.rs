@@ -9,13 +9,14 @@ use kube::Client;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
-use super::api_error::{explain, within};
+use super::api_error::{explain, has_expired, page_error, with_fresh_lists, within};
 use super::decode::{Decoders, with_decoders};
 use super::lister::{Lister, Page};
 use super::past_drains::{self, PastDrain, PastDrains};
 use super::protobuf;
 use super::text::{self, Item, TextError};
 use super::{Loaded, Request, policy_params};
+use crate::client::{Session, Usage, certificate_problem};
 use crate::cluster::{Coverage, CustomKind, Kind, ServerVersion, VersionSource};
 
 /// For the first answer, so that a wrong address fails soon.
@@ -24,6 +25,8 @@ const CONTACT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// A DrainReport has a row for each pod, so it is far larger than other objects.
 const REPORTS_PER_PAGE: u32 = 200;
+/// How a server that is written in Go answers plain HTTP on its HTTPS port.
+const WANTS_HTTPS: &str = "HTTP request to an HTTPS server";
 
 /// The server gave no answer at all, which may pass.
 #[derive(Debug, thiserror::Error)]
@@ -52,9 +55,13 @@ impl Live {
         timeout: Option<Duration>,
     ) -> Result<Self> {
         let server = format!("cluster {name} at {}", config.cluster_url);
-        let client = runtime.block_on(async { Client::try_from(config) });
-        let client =
-            client.map_err(|error| anyhow!("cannot sign in to {server}: {}", explain(&error)))?;
+        let client = Session::sign_in(config)
+            .and_then(|session| runtime.block_on(async { session.client(Usage::Command) }))
+            .map_err(|error| {
+                let cause = error.downcast_ref().map(explain);
+                let cause = cause.unwrap_or_else(|| format!("{error:#}"));
+                anyhow!("cannot sign in to {server}: {cause}")
+            })?;
         let patience = timeout.unwrap_or(CONTACT_TIMEOUT);
         let version = match runtime.block_on(within(patience, client.apiserver_version())) {
             Ok(Err(kube::Error::Api(status))) if status.code == 401 => {
@@ -62,6 +69,12 @@ impl Live {
             }
             Ok(Err(kube::Error::Api(status))) if status.message.contains("cannot impersonate") => {
                 bail!("{server}: {}", status.message)
+            }
+            Ok(Err(kube::Error::Api(status))) if status.message.contains(WANTS_HTTPS) => {
+                bail!("{server} speaks HTTPS; begin the server's address with https://")
+            }
+            Ok(Err(error)) if let Some(problem) = certificate_problem(&error) => {
+                bail!("cannot trust {server}: {problem}")
             }
             Ok(Ok(info)) => ServerVersion::parse(&info.git_version, VersionSource::Server),
             // Even a refusal shows that it is there.
@@ -87,7 +100,7 @@ impl Live {
     /// Makes one request, within the timeout.
     pub(crate) fn call<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
         self.run(within(self.timeout, request))?
-            .map_err(|error| anyhow!(explain(&error)))
+            .map_err(|error| page_error(&error))
     }
 
     /// Like `call`, for a caller that reads refusals itself. The outer error is the timeout.
@@ -117,10 +130,21 @@ impl Live {
         self.runtime.block_on(work)
     }
 
+    /// If one list expires, all are read again, since pods must be listed before their owners.
     pub(crate) fn load(
         &self,
         kinds: &[Kind],
         namespace: Option<&str>,
+        request: &Request<'_>,
+    ) -> Result<Loaded> {
+        with_fresh_lists(|in_pages| self.load_once(kinds, namespace, in_pages, request))
+    }
+
+    fn load_once(
+        &self,
+        kinds: &[Kind],
+        namespace: Option<&str>,
+        in_pages: bool,
         request: &Request<'_>,
     ) -> Result<Loaded> {
         let mut loaded = Loaded {
@@ -129,9 +153,9 @@ impl Live {
         };
         // Admission's expressions say which further fields of pods are to be kept.
         let (first, rest): (Vec<_>, Vec<_>) = kinds.iter().partition(|it| it.has_expressions());
-        self.list(&first, namespace, request, &mut loaded)?;
+        self.list(&first, namespace, in_pages, request, &mut loaded)?;
         loaded.policy_needs = request.policy_needs(&loaded.cluster);
-        self.list(&rest, namespace, request, &mut loaded)?;
+        self.list(&rest, namespace, in_pages, request, &mut loaded)?;
         let params = policy_params::list(&self.client, &loaded.policy_needs.params, self.timeout);
         loaded.cluster.policy_params = self.run(params).into();
         loaded.cluster.last_heartbeat = None;
@@ -143,6 +167,7 @@ impl Live {
         &self,
         kinds: &[Kind],
         namespace: Option<&str>,
+        in_pages: bool,
         request: &Request<'_>,
         loaded: &mut Loaded,
     ) -> Result<()> {
@@ -152,6 +177,7 @@ impl Live {
             let namespace = sole.as_ref().map(|key| &*key.namespace).or(namespace);
             let (path, schema) = (path_of(kind, namespace), protobuf::list_of(kind));
             let lister = Lister::new(self, path, schema);
+            let lister = if in_pages { lister } else { lister.whole() };
             self.runtime.spawn(lister.run(kind, sender.clone()));
         };
         // A list is of the moment of its first page. Pods go first, so that a pod's owner is
@@ -231,7 +257,7 @@ impl Live {
 fn take(kind: Kind, page: Result<Page>, decoders: &mut Decoders<'_>) -> Result<()> {
     let why = match page {
         // Karpenter's conversion webhook may be down, which must not stop every other answer.
-        Err(error) if kind.is_of_autoscaler() => {
+        Err(error) if kind.is_of_autoscaler() && !has_expired(&error) => {
             format!("The {} cannot be listed: {error}.", kind.plural())
         }
         Err(error) => return Err(error),

@@ -9,7 +9,7 @@ use super::Loaded;
 use super::files::dump_command;
 use super::kind_names::names_in;
 use crate::cluster::{
-    Cluster, Coverage, Key, Kind, PersistentVolume, Pod, ReplicaSet, StatefulSet, Text,
+    Cluster, Coverage, Key, Kind, Node, PersistentVolume, Pod, ReplicaSet, StatefulSet, Text,
 };
 use crate::wording::some_of;
 
@@ -73,6 +73,27 @@ pub(super) fn doubt_missing_pods(loaded: &mut Loaded) {
     {
         let why =
             format!("The input holds no pods of {set}, though its status says that it has some.");
+        cluster.set_coverage(Kind::Pod, Coverage::Incomplete(why));
+    }
+}
+
+/// So does every node, when the pods are those of other nodes, or a collector has masked the names.
+pub(super) fn doubt_missing_nodes(loaded: &mut Loaded) {
+    let cluster = &mut loaded.cluster;
+    let running = cluster.all::<Pod>().filter(|pod| pod.is_active());
+    let mut unsaved = BTreeSet::new();
+    for name in running.map(|pod| &pod.node).filter(|it| !it.is_empty()) {
+        if cluster.get::<Node>("", name).is_some() {
+            return;
+        }
+        unsaved.insert(name);
+    }
+    if !unsaved.is_empty() {
+        let why = format!(
+            "Every pod in the input is on a node that was not saved ({}), so the saved nodes only \
+             look empty.",
+            some_of(unsaved)
+        );
         cluster.set_coverage(Kind::Pod, Coverage::Incomplete(why));
     }
 }

@@ -146,6 +146,16 @@ fn is_named_as_wanted(path: &Path) -> bool {
     has_extension(name, &TEXT_EXTENSIONS) || has_extension(name, &ARCHIVE_EXTENSIONS)
 }
 
+pub(super) fn is_named_as_archive(path: &Path) -> bool {
+    has_extension(plain_name(path), &ARCHIVE_EXTENSIONS)
+}
+
+/// A tar with no entry is all padding, and a zip with none opens with its closing record.
+fn is_empty_archive(path: &Path, opening: &[u8]) -> bool {
+    is_named_as_archive(path)
+        && (opening.starts_with(b"PK\x05\x06") || opening.iter().all(|&byte| byte == 0))
+}
+
 enum Packing {
     Gzip,
     Tar,
@@ -195,9 +205,8 @@ impl Unpacker<'_, '_> {
             || has_extension(origin.path, &COMPRESSED_EXTENSIONS);
         let unpacked = match Packing::of(&opening).filter(|_| may_be_packed) {
             None if !is_wanted && !text::looks_like_objects(&opening) => return Ok(()),
-            None if opening.is_empty() && !is_stdin(origin.path) => {
-                Err(TextError::Unusable("it is empty".into()))
-            }
+            None if opening.is_empty() && !is_stdin(origin.path) => Err(TextError::Empty),
+            None if is_empty_archive(origin.path, &opening) => Err(TextError::Empty),
             None => return (self.visit)(origin, Ok(input)),
             Some(_) if layers == MAX_LAYERS => Err(TextError::Packed(format!(
                 "it is packed deeper than the limit of {MAX_LAYERS} layers"

@@ -284,3 +284,61 @@ fn a_bundle_that_shows_that_it_lacks_a_namespace_says_so() {
         "{run:?}"
     );
 }
+
+#[test]
+fn what_collectors_save_beside_the_objects_is_no_warning() {
+    let mut objects = shop();
+    let clean = bundle(&objects).run(&format!("{FORECAST} bundle")).json();
+    let mut stray = find(&mut objects, "Pod", "debug").clone();
+    objects.retain(|object| *object != stray);
+    let folder = bundle(&objects);
+    for field in ["apiVersion", "kind"] {
+        stray.as_object_mut().unwrap().remove(field);
+    }
+    let of_another_kind = r#"{"metadata": {"name": "cluster"}, "spec": {"audit": {}}}"#;
+    let empty_zip = [b"PK\x05\x06".as_slice(), &[0; 18]].concat();
+    for (file, contents) in [
+        (
+            "namespaces/shop/pods/debug/debug.json",
+            stray.to_string().as_bytes(),
+        ),
+        ("config/apiserver.json", of_another_kind.as_bytes()),
+        ("config/configmaps/shop/settings/mode.json", b"shared"),
+        ("events/shop.json", b""),
+        ("nodes/worker-1.zip", b""),
+        ("nodes/worker-2.zip", &empty_zip),
+        ("nodes/worker-3.tar", &[0; 1024]),
+    ] {
+        folder.write(&format!("bundle/{file}"), contents);
+    }
+    let run = folder.run(&format!("{FORECAST} bundle"));
+    assert_eq!((run.json(), run.stderr.as_str()), (clean, ""));
+
+    // A budget with no kind would have changed the answer.
+    let budget = r#"{"metadata": {"name": "web"}, "spec": {"selector": {}}}"#;
+    folder.write("bundle/config/web.json", budget);
+    let run = folder.run(&format!("{FORECAST} bundle"));
+    assert!(run.stderr.contains("web.json"), "{run:?}");
+}
+
+#[test]
+fn the_closing_line_of_an_older_cluster_info_dump_is_passed_over() {
+    let (folder, dump) = (Folder::new(), list(&shop()).to_string());
+    let clean = folder.pipe(&dump, &format!("{FORECAST} -")).json();
+    for ending in ["\n", ""] {
+        let dump = format!("{dump}\nCluster info dumped to standard output{ending}");
+        assert_eq!(folder.pipe(dump, &format!("{FORECAST} -")).json(), clean);
+    }
+}
+
+#[test]
+fn nodes_are_not_safe_when_every_pod_is_on_a_node_that_was_not_saved() {
+    let mut objects = shop();
+    for pod in objects.iter_mut().filter(|object| object["kind"] == "Pod") {
+        pod["spec"]["nodeName"] = "masked".into();
+    }
+    let words = "forecast worker-1 --complete --fail-on lossy -f -";
+    let run = Folder::new().pipe(list(&objects).to_string(), words);
+    let says_why = run.stdout.contains("a node that was not saved (masked)");
+    assert!(run.code == 1 && says_why, "{run:?}");
+}

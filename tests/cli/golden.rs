@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::{env, fs};
 
+use similar::TextDiff;
+
 use super::{Folder, finish};
 
 const CASES: &[(&str, &str)] = &[
@@ -104,11 +106,16 @@ fn output_at_80_columns_is_as_recorded() {
     folder.write("recovered.yaml", include_str!("recovered.yaml"));
     let accept = "accept: [{namespace: shop, reasons: [BarePod, BudgetNeverOpens], why: Known.}]";
     folder.write("accept.yaml", accept);
+    let mut differences = Vec::new();
     for (file, words) in CASES {
         let run = finish(folder.command(words).env("COLUMNS", "80"));
-        assert_eq!((run.code, run.stderr.as_str()), (0, ""), "{words}");
-        assert_recorded(file, &without_date(&run.stdout));
+        if run.code != 0 || !run.stderr.is_empty() {
+            differences.push(format!("{words} exits with {}:\n{}", run.code, run.stderr));
+        } else {
+            differences.extend(difference_from(file, &without_date(&run.stdout)));
+        }
     }
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
 /// A ticket says when it was written.
@@ -121,17 +128,26 @@ fn without_date(output: &str) -> String {
     format!("{before}Written on DATE{after}")
 }
 
+#[track_caller]
 pub(super) fn assert_recorded(file: &str, output: &str) {
+    if let Some(difference) = difference_from(file, output) {
+        panic!("{difference}");
+    }
+}
+
+fn difference_from(file: &str, output: &str) -> Option<String> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/cli/golden")
         .join(file);
     if env::var_os("UPDATE_GOLDEN").is_some() {
         fs::write(&path, output).unwrap();
     }
-    assert!(
-        fs::read_to_string(&path).unwrap() == output,
-        "{file} differs; UPDATE_GOLDEN=1 accepts this:\n{output}"
-    );
+    let recorded = fs::read_to_string(&path).unwrap_or_default();
+    (recorded != output).then(|| {
+        let diff = TextDiff::from_lines(recorded.as_str(), output);
+        let diff = diff.unified_diff().header("recorded", "now").to_string();
+        format!("{file} differs, and UPDATE_GOLDEN=1 accepts the change:\n{diff}")
+    })
 }
 
 #[test]

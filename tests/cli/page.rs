@@ -1,7 +1,8 @@
-//! `-o html` in a real browser. `CHROMIUM` names it, if it is not `chromium` on the PATH.
+//! `-o html` in a real browser.
 
 use std::process::Command;
 
+use harness::tools::tool;
 use serde_json::Value;
 
 use super::{Folder, SNAPSHOT, find, finish, list, shop};
@@ -12,28 +13,20 @@ fn open(folder: &Folder, words: &str) -> [Value; 2] {
     assert_eq!(run.code, 0, "{run:?}");
     folder.write("page.html", run.stdout);
     folder.write("frames.html", include_str!("frames.html"));
+    folder.write("profile/user.js", include_str!("firefox.js"));
+    // Asking for a screenshot makes it quit once the page has loaded.
     let browser = finish(
-        Command::new(std::env::var_os("CHROMIUM").unwrap_or("chromium".into()))
-            // The sandbox does not start for root, as in a container.
-            .args([
-                "--headless",
-                "--no-sandbox",
-                "--allow-file-access-from-files",
-            ])
-            .args([
-                "--disable-background-networking",
-                "--host-resolver-rules=MAP * ~NOTFOUND",
-            ])
-            .args(["--no-proxy-server", "--disable-dev-shm-usage", "--dump-dom"])
-            .arg(format!(
-                "--user-data-dir={}",
-                folder.path("profile").display()
-            ))
-            .arg(folder.path("frames.html")),
+        Command::new(tool("firefox"))
+            .env("HOME", folder.path("home"))
+            .args(["--headless", "--no-remote", "--profile"])
+            .arg(folder.path("profile"))
+            .arg("--screenshot")
+            .arg(folder.path("screenshot.png"))
+            .arg(format!("file://{}", folder.path("frames.html").display())),
     );
-    let found = browser.stdout.split_once(r#"<pre id="found">"#);
-    let found = found.and_then(|(_, rest)| rest.split_once("</pre>"));
-    let frames: [Value; 2] = serde_json::from_str(found.expect(&browser.stderr).0).unwrap();
+    let mut lines = browser.stdout.lines();
+    let found = lines.find_map(|line| line.strip_prefix("FOUND "));
+    let frames: [Value; 2] = serde_json::from_str(found.expect(&browser.stderr)).unwrap();
     for (frame, is_dark) in frames.iter().zip([false, true]) {
         assert_eq!(frame["isDark"], is_dark);
         assert!(frame["leastContrast"].as_f64().unwrap() >= 4.5, "{frame}");

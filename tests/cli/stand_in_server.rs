@@ -1,7 +1,9 @@
-//! What no real server can be made to send: fields from a later release, and a cache that lags.
+//! What no real server can be made to send: fields from a later release, a cache that lags, and a
+//! list that expires at a chosen page.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use serde_json::{Value, json};
@@ -22,6 +24,7 @@ fn pods_read(answer: impl Fn(&str) -> Vec<u8> + Send + 'static) -> Vec<Value> {
         let lines = BufReader::new(&stream).lines().map_while(Result::ok);
         let request = String::from_iter(lines.take_while(|line| !line.is_empty()));
         let (status, body) = match &request {
+            it if it.contains("continue=expired") => (410, Vec::new()),
             it if it.contains("/pods?") => (200, answer(it)),
             it if it.contains("/version") => (403, Vec::new()),
             _ => (200, br#"{"items": []}"#.into()),
@@ -32,11 +35,13 @@ fn pods_read(answer: impl Fn(&str) -> Vec<u8> + Send + 'static) -> Vec<Value> {
         (stream.write_all(&[head.as_bytes(), &body].concat())).unwrap();
     };
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let server = format!("http://{}", listener.local_addr().unwrap());
+    // An address with no scheme and no authority is plain HTTP.
+    let server = listener.local_addr().unwrap().to_string();
     thread::spawn(move || listener.incoming().for_each(|it| serve(it.unwrap())));
     let folder = Folder::new();
     let config = json!({"current-context": "a",
-        "contexts": [{"name": "a", "context": {"cluster": "a"}}],
+        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+        "users": [{"name": "a", "user": {"token": "secret"}}],
         "clusters": [{"name": "a", "cluster": {"server": server}}]});
     folder.write("config", config.to_string());
     let snapshot = folder.run("snapshot --kubeconfig config").json();
@@ -87,4 +92,35 @@ fn a_long_list_is_never_read_from_a_cache_that_may_lag() {
     });
     let names = Vec::from_iter(pods.iter().map(|pod| &pod["metadata"]["name"]));
     assert_eq!(names, ["a", "b"]);
+}
+
+#[test]
+fn a_list_that_expires_between_pages_is_read_afresh() {
+    for expiries in [1, usize::MAX] {
+        let lists = AtomicUsize::new(0);
+        let pods = pods_read(move |request| {
+            // The request for protobuf is followed by one for JSON.
+            let tries = lists.fetch_add(1, Ordering::SeqCst) / 2;
+            let page = if tries < expiries && request.contains("limit=") {
+                let deleted_since = json!({"metadata": {"name": "deleted"}});
+                json!({"metadata": {"continue": "expired"}, "items": [deleted_since]})
+            } else {
+                json!({"items": [{"metadata": {"name": "current"}}]})
+            };
+            page.to_string().into()
+        });
+        let names = Vec::from_iter(pods.iter().map(|pod| &pod["metadata"]["name"]));
+        assert_eq!(names, ["current"]);
+    }
+}
+
+#[test]
+fn a_request_names_the_program_and_carries_no_token_over_plain_http() {
+    let pods = pods_read(|request| {
+        let user_agent = concat!("user-agent: drainsight/", env!("CARGO_PKG_VERSION"), " (");
+        assert!(request.contains(user_agent), "{request}");
+        assert!(!request.contains("secret"), "{request}");
+        br#"{"items": [{"metadata": {"name": "a"}}]}"#.into()
+    });
+    assert_eq!(pods.len(), 1);
 }

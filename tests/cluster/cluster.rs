@@ -5,15 +5,14 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc::Receiver;
 
+use harness::api::{Api, condition, name_of};
+use harness::chart::{RELEASE, chart};
+use harness::objects::Object;
+use harness::process::Run;
+use harness::shortcuts::REPORTS;
+use harness::tools::{drainsight, isolated, tool};
+use harness::wait::eventually;
 use serde_json::{Value, json};
-
-use crate::harness::api::{Api, condition, name_of};
-use crate::harness::chart::{RELEASE, chart};
-use crate::harness::objects::Object;
-use crate::harness::process::Run;
-use crate::harness::shortcuts::REPORTS;
-use crate::harness::tools::{drainsight, isolated, tool};
-use crate::harness::wait::eventually;
 
 const MARK: &str = "drainsight.io/throwaway";
 /// The namespace of the workloads.

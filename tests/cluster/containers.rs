@@ -1,13 +1,13 @@
 //! What only real containers do: take their time to stop, choose an exit code, and fail probes.
 
+use harness::api::condition;
+use harness::objects::{budget, deployment, job, pod, stateful_set};
+use harness::process::Run;
+use harness::reports::{finding, row, rows, verdict};
+use harness::wait::eventually;
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, NAMESPACE, exits_with, running};
-use crate::harness::api::condition;
-use crate::harness::objects::{budget, deployment, job, pod, stateful_set};
-use crate::harness::process::Run;
-use crate::harness::reports::{finding, row, rows, verdict};
-use crate::harness::wait::eventually;
 
 /// As process 1 with no handler, it ignores SIGTERM.
 const DEAF: &str = "exec sleep 9999";

@@ -1,11 +1,11 @@
 //! The guard, fed by the operator's real pods.
 
+use harness::objects::pod;
+use harness::process::{Finished, Run};
+use harness::wait::eventually;
 use serde_json::json;
 
 use crate::cluster::{Cluster, NAMESPACE, exits_with, running};
-use crate::harness::objects::pod;
-use crate::harness::process::{Finished, Run};
-use crate::harness::wait::eventually;
 
 /// A cluster whose guard knows of a bare pod on the first node. Both replicas are on the second.
 fn guarding_a_bare_pod(mode: &str) -> Cluster {

@@ -1,9 +1,6 @@
 //! The image, as a pod, against real kubelets and containers. `make test-cluster` runs these one
 //! at a time, since they share the cluster's nodes.
 
-#[path = "../harness/mod.rs"]
-mod harness;
-
 mod cluster;
 mod containers;
 mod guard;

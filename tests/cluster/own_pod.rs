@@ -1,14 +1,14 @@
 //! The operator's own pods: evicted, upgraded and uninstalled.
 
+use harness::api::{condition, name_of};
+use harness::chart::chart;
+use harness::objects::{deployment, pod};
+use harness::process::Run;
+use harness::reports::{gaps, phase, row, verdict};
+use harness::wait::eventually;
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, NAMESPACE, exits_with, running};
-use crate::harness::api::{condition, name_of};
-use crate::harness::chart::chart;
-use crate::harness::objects::{deployment, pod};
-use crate::harness::process::Run;
-use crate::harness::reports::{gaps, phase, row, verdict};
-use crate::harness::wait::eventually;
 
 /// The pod that holds the Lease.
 fn leader(cluster: &Cluster) -> Value {

@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use harness::chart::{chart, of_kind, render};
+use harness::net::{Port, http_get};
+use harness::objects::{budget, deployment, local_volume, namespace, pod, service, webhook};
+use harness::operator::Operator;
+use harness::plane::Plane;
+use harness::process::{Process, Run};
+use harness::tools::{checkout, isolated, tool};
+use harness::wait::{eventually, until};
 use serde_json::{Value, json};
-
-use crate::harness::chart::{chart, of_kind, render};
-use crate::harness::net::{Port, http_get};
-use crate::harness::objects::{budget, deployment, local_volume, namespace, pod, service, webhook};
-use crate::harness::operator::Operator;
-use crate::harness::plane::Plane;
-use crate::harness::process::{Process, Run};
-use crate::harness::tools::{checkout, isolated, tool};
-use crate::harness::wait::{eventually, until};
 
 fn rule_file() -> PathBuf {
     chart().join("files/alerts.yaml")

@@ -1,15 +1,14 @@
 //! Karpenter's kinds and the autoscaler's status, read live under the chart's own rights.
 
+use harness::api::condition;
+use harness::chart::RELEASE;
+use harness::objects::{Object, daemon_set, node, object, pod, preview};
+use harness::operator::Operator;
+use harness::plane::Plane;
+use harness::process::Run;
+use harness::reports::{gaps, verdict};
+use harness::wait::until;
 use serde_json::{Value, json};
-
-use crate::harness::api::condition;
-use crate::harness::chart::RELEASE;
-use crate::harness::objects::{Object, daemon_set, node, object, pod, preview};
-use crate::harness::operator::Operator;
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
-use crate::harness::reports::{gaps, verdict};
-use crate::harness::wait::until;
 
 const KINDS: [&str; 3] = ["NodePool", "NodeClaim", "ConfigMap"];
 const STATUS: &str = "cluster-autoscaler-status";

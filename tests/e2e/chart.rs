@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use harness::api::{condition, name_of};
+use harness::chart::{RELEASE, chart, of_kind, render, template};
+use harness::objects::{namespace, object, pod, preview};
+use harness::plane::Plane;
+use harness::process::{Run, Scratch};
+use harness::shortcuts::REPORTS;
+use harness::tools::{checkout, drainsight, isolated, tool};
+use harness::wait::eventually;
 use serde_json::{Value, json};
-
-use crate::harness::api::{condition, name_of};
-use crate::harness::chart::{RELEASE, chart, of_kind, render, template};
-use crate::harness::objects::{namespace, object, pod, preview};
-use crate::harness::plane::Plane;
-use crate::harness::process::{Run, Scratch};
-use crate::harness::shortcuts::REPORTS;
-use crate::harness::tools::{checkout, drainsight, isolated, tool};
-use crate::harness::wait::eventually;
 
 const CRD: &str =
     "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/drainreports.drainsight.io";

@@ -1,10 +1,10 @@
 //! The harness itself: every other test here trusts it to behave as a cluster does.
 
-use crate::harness::api::{condition, name_of};
-use crate::harness::kubelets::PodState;
-use crate::harness::objects::{daemon_set, deployment, pod};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
+use harness::api::{condition, name_of};
+use harness::kubelets::PodState;
+use harness::objects::{daemon_set, deployment, pod};
+use harness::plane::Plane;
+use harness::process::Run;
 
 #[test]
 fn stand_in_kubelets_serve_a_real_drain_across_an_api_server_restart() {

@@ -2,13 +2,12 @@
 
 use std::process::Command;
 
+use harness::chart::{RELEASE, chart, template};
+use harness::objects::{budget, deployment, namespace, object, pod};
+use harness::plane::Plane;
+use harness::process::Run;
+use harness::wait::{eventually, until};
 use serde_json::{Value, json};
-
-use crate::harness::chart::{RELEASE, chart, template};
-use crate::harness::objects::{budget, deployment, namespace, object, pod};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
-use crate::harness::wait::{eventually, until};
 
 const NOTICES: &str = "/apis/drainsight.io/v1alpha1/drainnotices";
 const NOTICE: &str = "/apis/drainsight.io/v1alpha1/drainnotices/cluster";

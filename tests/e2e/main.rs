@@ -1,8 +1,5 @@
 //! End-to-end tests, each against a real control plane of its own.
 
-#[path = "../harness/mod.rs"]
-mod harness;
-
 mod alerts;
 mod autoscaler_objects;
 mod chart;

@@ -2,10 +2,9 @@
 
 use std::fs;
 
+use harness::process::{Run, Scratch};
+use harness::tools::{checkout, isolated, tool};
 use serde_json::{Value, json};
-
-use crate::harness::process::{Run, Scratch};
-use crate::harness::tools::{checkout, isolated, tool};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

@@ -3,14 +3,13 @@
 use std::fs;
 use std::process::Command;
 
+use harness::api::{condition, path_of};
+use harness::plane::Plane;
+use harness::process::Run;
+use harness::reports::{row, verdict};
+use harness::tools::{checkout, drainsight, isolated};
 use http::Method;
 use serde_json::Value;
-
-use crate::harness::api::{condition, path_of};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
-use crate::harness::reports::{row, verdict};
-use crate::harness::tools::{checkout, drainsight, isolated};
 
 fn stored(name: &str) -> Value {
     let bytes = fs::read(checkout().join("tests/released").join(name)).unwrap();

@@ -2,13 +2,12 @@
 
 use std::fs;
 
+use harness::chart::chart;
+use harness::objects::{budget, deployment, node, object, pod, service, webhook};
+use harness::plane::Plane;
+use harness::process::Run;
+use harness::wait::eventually;
 use serde_json::{Value, json};
-
-use crate::harness::chart::chart;
-use crate::harness::objects::{budget, deployment, node, object, pod, service, webhook};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
-use crate::harness::wait::eventually;
 
 /// Each alert that has a `namespace`, with its command for namespace `default` and node `a`.
 fn commands() -> Vec<(String, String)> {

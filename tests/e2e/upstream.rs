@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
+use harness::api::name_of;
+use harness::objects::{node, object};
+use harness::plane::Plane;
+use harness::process::Run;
 use serde_json::{Map, Value, json};
-
-use crate::harness::api::name_of;
-use crate::harness::objects::{node, object};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
 
 const DRAINSIGHT: &str = env!("CARGO_BIN_EXE_drainsight");
 

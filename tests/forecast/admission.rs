@@ -1,10 +1,10 @@
 //! What admission did to the running pod it does again, and what it refuses.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason};
+use harness::objects::{deployment, job, namespace, stateful_set, webhook, workload};
 use serde_json::json;
 
 use crate::dump::Dump;
-use crate::harness::objects::{deployment, job, namespace, stateful_set, webhook, workload};
 use crate::recorded::Recording;
 
 #[test]

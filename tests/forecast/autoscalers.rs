@@ -4,12 +4,12 @@
 use std::path::{Path, PathBuf};
 
 use drainsight::api::{Confidence::*, DrainReportStatus, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{ZONE, daemon_set, deployment, local_volume, node, object, pod};
+use harness::recording::{Observed, recordings_in};
+use harness::score::Score;
 use serde_json::{Value, json};
 
 use crate::dump::{Dump, Row};
-use crate::harness::objects::{ZONE, daemon_set, deployment, local_volume, node, object, pod};
-use crate::harness::recording::{Observed, recordings_in};
-use crate::harness::score::Score;
 use crate::rehearse::{each, rehearse, run_guarded};
 
 /// Shortly after the recordings were made.

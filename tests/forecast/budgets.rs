@@ -1,10 +1,10 @@
 //! What a report says about a budget. The recorded drains check what the budget does.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{budget, deployment, pod};
 use serde_json::json;
 
 use crate::dump::{Dump, Row};
-use crate::harness::objects::{budget, deployment, pod};
 
 fn web_on(nodes: &[&str], max_unavailable: u32) -> Dump {
     let mut dump = Dump::with_nodes(&["a", "b"]);

@@ -1,10 +1,10 @@
 //! `Certain` is earned: what the rules do not know, or cannot explain, makes an answer `Likely`.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{deployment, object};
 use serde_json::{Value, json};
 
 use crate::dump::Dump;
-use crate::harness::objects::{deployment, object};
 
 fn running(spec: Value) -> Dump {
     let mut dump = Dump::with_nodes(&["a", "b"]);

@@ -1,10 +1,10 @@
 //! What a drain costs even when every pod moves.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{Object, budget, deployment, job};
 use serde_json::json;
 
 use crate::dump::{Dump, just_deleted};
-use crate::harness::objects::{Object, budget, deployment, job};
 
 fn running(workload: Object, nodes: &[&str]) -> Dump {
     let mut dump = Dump::with_nodes(&["a", "b"]);

@@ -1,10 +1,10 @@
 //! What makes a drain slow, or shows that it has stalled already.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason::*, Verdict};
+use harness::objects::{budget, deployment, object, pod};
 use serde_json::json;
 
 use crate::dump::Dump;
-use crate::harness::objects::{budget, deployment, object, pod};
 
 const NOW: &str = "2026-01-01T12:00:00Z";
 

@@ -1,9 +1,9 @@
 //! Rolls that get through only in one order, or only because they kill something first.
 
+use harness::objects::{deployment, job, local_volume, node, pod};
 use serde_json::{Value, json};
 
 use crate::dump::Dump;
-use crate::harness::objects::{deployment, job, local_volume, node, pod};
 use crate::rehearse::{each, rehearse, run_guarded};
 use crate::rehearse_plan::follow;
 
@@ -148,7 +148,7 @@ fn a_pod_that_is_stranded_for_good_frees_its_room() {
 #[test]
 fn a_pod_that_is_preempted_frees_its_room() {
     let mut dump = Dump::with_nodes(&["a", "b"]);
-    let class = crate::harness::objects::object("scheduling.k8s.io/v1", "PriorityClass", "high");
+    let class = harness::objects::object("scheduling.k8s.io/v1", "PriorityClass", "high");
     dump.add(class.with(json!({"value": 1000})));
     let high = json!({"priorityClassName": "high", "priority": 1000});
     run_guarded(

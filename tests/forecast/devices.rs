@@ -1,10 +1,10 @@
 //! Dynamic Resource Allocation, beyond what the recorded drains show.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{Object, budget, daemon_set, deployment, node, object};
 use serde_json::{Value, json};
 
 use crate::dump::{Dump, Row};
-use crate::harness::objects::{Object, budget, daemon_set, deployment, node, object};
 use crate::recorded::Recording;
 use crate::rehearse::{each, recorded, rehearse};
 

@@ -1,12 +1,12 @@
 //! What each drainer does that kubectl does not, and drainers from a rules file.
 
 use drainsight::api::{Confidence::*, DrainReportStatus, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{
+    Object, budget, daemon_set, deployment, local_volume, node, pod, stateful_set,
+};
 use serde_json::{Value, json};
 
 use crate::dump::{Dump, Row};
-use crate::harness::objects::{
-    Object, budget, daemon_set, deployment, local_volume, node, pod, stateful_set,
-};
 
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";

@@ -10,9 +10,8 @@ use std::{
 use drainsight::api::{
     Confidence, DrainReport, DrainReportStatus, Eviction, Fate, PodReport, Reason,
 };
+use harness::objects::{Object, node, object};
 use serde_json::{Value, json};
-
-use crate::harness::objects::{Object, node, object};
 
 #[derive(Clone, Default)]
 pub(crate) struct Dump {

@@ -1,11 +1,11 @@
 //! Webhooks that are up and are asked about evictions, with a rule and without one.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason::*, Verdict};
+use harness::objects::{budget, deployment, object, pod, service, stateful_set, webhook};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use crate::dump::{Dump, Row, foreign};
-use crate::harness::objects::{budget, deployment, object, pod, service, stateful_set, webhook};
 
 fn on(resource: &str) -> Value {
     json!({"failurePolicy": "Ignore", "rules": [{

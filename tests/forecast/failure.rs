@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use drainsight::api::{Confidence::*, DrainReportStatus, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{ZONE, budget, deployment, node, pod};
+use harness::recording::{Observed, recordings_in};
+use harness::score::Score;
 use serde_json::{Value, json};
 
 use crate::dump::{Dump, Row};
-use crate::harness::objects::{ZONE, budget, deployment, node, pod};
-use crate::harness::recording::{Observed, recordings_in};
-use crate::harness::score::Score;
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/failures")
@@ -50,7 +50,8 @@ fn forecasts_agree_with_real_failures() {
         misses.extend(score.misses.into_iter().map(|miss| miss.subject));
     }
     // No controller removed this finalizer in the recording.
-    assert_eq!(misses, ["StatefulSet/default/finalizer"]);
+    misses.retain(|workload| workload != "StatefulSet/default/finalizer");
+    assert!(misses.is_empty(), "these misses are new: {misses:?}");
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! The built-in rules for batch and training frameworks, whose pods restart or end together.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{deployment, job, object, pod};
 use serde_json::{Value, json};
 
 use crate::dump::{Dump, foreign};
-use crate::harness::objects::{deployment, job, object, pod};
 
 fn job_set(failure_policy: Value, restarts: u32, job_spec: Value) -> Dump {
     let mut dump = Dump::with_nodes(&["a", "b"]);

@@ -1,10 +1,10 @@
 //! Missing is not empty.
 
 use drainsight::api::{Confidence::*, DrainReportStatus, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{budget, daemon_set, deployment, object, stateful_set};
 use serde_json::json;
 
 use crate::dump::{Dump, run_on};
-use crate::harness::objects::{budget, daemon_set, deployment, object, stateful_set};
 
 fn gaps(status: &DrainReportStatus) -> Vec<(&str, bool)> {
     status

@@ -5,11 +5,11 @@ use std::io::Write;
 use std::process::Command;
 
 use fastrand::Rng;
+use harness::objects::node;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use crate::dump::Dump;
-use crate::harness::objects::node;
 use crate::recorded::Recording;
 
 const LEVELS: [&str; 3] = ["Lossy", "Blocked", "Disruptive"];

@@ -1,10 +1,10 @@
 //! Harm that a replacement can meet, or cause, although the scheduler has a node for it.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{deployment, object};
 use serde_json::{Value, json};
 
 use crate::dump::Dump;
-use crate::harness::objects::{deployment, object};
 use crate::recorded::Recording;
 
 /// The pod on `a` has a claim, whose driver is on every node.

@@ -1,10 +1,10 @@
 //! A Job's pod that exits with 0 on SIGTERM may count as a success, and no forecast can know that.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason};
+use harness::objects::job;
 use serde_json::{Value, json};
 
 use crate::dump::Dump;
-use crate::harness::objects::job;
 
 fn running(spec: Value, nodes: &[&str]) -> Dump {
     let mut dump = Dump::with_nodes(&["a", "b"]);

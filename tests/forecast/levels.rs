@@ -1,12 +1,10 @@
 //! Which level each kind of harm has, and whose it is.
 
 use drainsight::api::{Reason, Verdict};
+use harness::objects::{Object, daemon_set, deployment, node, object, pod, service, webhook};
 use serde_json::{Value, json};
 
 use crate::dump::Dump;
-use crate::harness::objects::{
-    Object, daemon_set, deployment, node, object, pod, service, webhook,
-};
 
 /// Each problem as `effect kind/name reason`, with `?` for one that is only possible.
 #[track_caller]

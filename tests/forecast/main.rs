@@ -1,8 +1,5 @@
 //! The forecast, tested through the program: objects in, report out.
 
-#[path = "../harness/mod.rs"]
-mod harness;
-
 mod admission;
 mod autoscalers;
 mod budgets;

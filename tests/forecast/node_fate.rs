@@ -1,10 +1,10 @@
 //! What each tool does to the node and its new ones. The dumps in `incidents/` are model-labelled.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{daemon_set, deployment, node};
 use serde_json::json;
 
 use crate::dump::{Dump, Row};
-use crate::harness::objects::{daemon_set, deployment, node};
 use crate::rehearse::{each, rehearse, run_guarded};
 
 #[test]

@@ -2,10 +2,10 @@
 //! built by a model after a publicly reported incident, and then changes that evidence.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{Object, budget, deployment, job, object, pod, stateful_set};
 use serde_json::{Value, json};
 
 use crate::dump::{Dump, Row, foreign};
-use crate::harness::objects::{Object, budget, deployment, job, object, pod, stateful_set};
 
 fn readiness(status: &str) -> Value {
     json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": status}], "containerStatuses": []}})

@@ -1,10 +1,10 @@
 //! What goes down with the drained pods: Services, aggregated APIs and majorities.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason::*, Verdict};
+use harness::objects::{budget, daemon_set, deployment, service, stateful_set};
 use serde_json::{Value, json};
 
 use crate::dump::{Dump, Row};
-use crate::harness::objects::{budget, daemon_set, deployment, service, stateful_set};
 use crate::recorded::Recording;
 
 #[test]

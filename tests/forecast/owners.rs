@@ -1,10 +1,10 @@
 //! Owner chains, and what each kind of owner means for a pod.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{daemon_set, deployment, job, object, pod, stateful_set, workload};
 use serde_json::json;
 
 use crate::dump::{Dump, Row, foreign, just_deleted};
-use crate::harness::objects::{daemon_set, deployment, job, object, pod, stateful_set, workload};
 
 const DELETED: &str = "2020-01-01T00:00:00Z";
 

@@ -1,10 +1,10 @@
 //! What a report says about room, and when it is sure.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{deployment, job, local_volume, node, object, pod, stateful_set};
 use serde_json::json;
 
 use crate::dump::{Dump, foreign, just_deleted};
-use crate::harness::objects::{deployment, job, local_volume, node, object, pod, stateful_set};
 
 #[test]
 fn a_lack_of_room_comes_with_its_numbers_and_the_nodes_counted_by_reason() {

@@ -1,9 +1,9 @@
 //! `plan`: batches that allow for the earlier ones, and nodes that are patched in place.
 
+use harness::objects::{deployment, node};
 use serde_json::{Value, json};
 
 use crate::dump::Dump;
-use crate::harness::objects::{deployment, node};
 use crate::rehearse::{each, recorded};
 
 fn plan(dump: &Dump, words: &str) -> Value {

@@ -3,13 +3,13 @@
 use std::fs;
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason::*, Verdict};
-use serde_json::{Value, json};
-
-use crate::dump::{Dump, foreign, run_on};
-use crate::harness::objects::{
+use harness::objects::{
     Object, budget, deployment, job, namespace, object, pod, policy, policy_on, stateful_set,
     webhook,
 };
+use serde_json::{Value, json};
+
+use crate::dump::{Dump, foreign, run_on};
 
 const SECRET: &str = "hunter2-planted";
 const NON_ROOT: &str = "object.spec.?securityContext.?runAsNonRoot.orValue(false)";

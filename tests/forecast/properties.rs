@@ -2,10 +2,10 @@
 
 use drainsight::api::{Confidence, Eviction, Fate};
 use fastrand::Rng;
+use harness::objects::{budget, deployment, node, stateful_set};
 use serde_json::json;
 
 use crate::dump::Dump;
-use crate::harness::objects::{budget, deployment, node, stateful_set};
 use crate::recorded::Recording;
 
 #[test]

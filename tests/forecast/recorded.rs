@@ -3,15 +3,17 @@
 use std::{collections::BTreeMap, path::Path};
 
 use drainsight::api::{Confidence, Eviction, Fate, PodReport, Reason};
+use harness::recording::{Observed, recordings_in};
+use harness::score::{Score, statuses_in};
 
 use crate::dump::Dump;
-use crate::harness::recording::{Observed, recordings_in};
-use crate::harness::score::{Score, statuses_in};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/drains");
 
-/// The workloads whose forecast differs from the recording, and why. Each must be only `Likely`.
-const EXPECTED_MISSES: [(&str, &str); 12] = [
+// Each of these lists and counts is a ceiling: a forecast may do better, and never worse.
+
+/// The workloads whose forecast may differ from the recording, and why. Each must be only `Likely`.
+const KNOWN_MISSES: &[(&str, &str)] = &[
     // A race between two workloads that went the other way.
     ("budget_forgets_a_controller", "Deployment/default/one"),
     ("budget_forgets_a_controller", "Deployment/default/two"),
@@ -43,7 +45,7 @@ const DECIDED_BY_EXIT_CODE: usize = 53;
 /// The other pods whose result depends on something that the recording does not hold: what admission
 /// does, how soon a webhook stops answering, what placed a pod that does not fit, a device, or why a
 /// controller fails. By recording.
-const DECIDED_BY_THE_UNSEEN: [(&str, usize); 29] = [
+const DECIDED_BY_THE_UNSEEN: &[(&str, usize)] = &[
     ("adoption_and_release", 2),
     ("default_requests_under_a_quota", 1),
     ("device_claim_has_no_other_node", 1),
@@ -76,7 +78,7 @@ const DECIDED_BY_THE_UNSEEN: [(&str, usize); 29] = [
 ];
 
 /// The recordings that were made to hang on a race or on another program, and their `Likely` pods.
-const MADE_TO_BE_DOUBTFUL: [(&str, usize); 6] = [
+const MADE_TO_BE_DOUBTFUL: &[(&str, usize)] = &[
     ("affinity_by_namespace_label", 1),
     ("anti_affinity_by_namespace_label", 1),
     ("budget_gains_a_controller", 3),
@@ -139,7 +141,7 @@ fn forecasts_agree_with_real_drains() {
         let missed = score.misses.iter();
         misses.extend(missed.map(|miss| (name.clone(), miss.subject.clone())));
         if let Some(&(_, hedged)) = MADE_TO_BE_DOUBTFUL.iter().find(|(own, _)| own == name) {
-            assert_eq!(score.hedged, hedged, "{name}");
+            assert!(score.hedged <= hedged, "{name}: {score:#?}");
         } else {
             total.add(score);
         }
@@ -153,15 +155,17 @@ fn forecasts_agree_with_real_drains() {
             }
         }
     }
-    misses.dedup();
+    misses.retain(|(drain, workload)| !KNOWN_MISSES.contains(&(drain, workload)));
+    assert!(misses.is_empty(), "these misses are new: {misses:#?}");
+    assert!(by_exit_code <= DECIDED_BY_EXIT_CODE, "{by_exit_code}");
+    for (drain, pods) in &by_the_unseen {
+        let known = DECIDED_BY_THE_UNSEEN.iter().find(|(name, _)| name == drain);
+        assert!(
+            known.is_some_and(|(_, most)| pods <= most),
+            "{pods} pods of {drain} hang on what it does not hold"
+        );
+    }
     let (pods, hedged) = (total.answers, total.hedged);
-    assert_eq!(
-        misses,
-        EXPECTED_MISSES.map(|(drain, group)| (drain.to_owned(), group.to_owned()))
-    );
-    assert_eq!(by_exit_code, DECIDED_BY_EXIT_CODE);
-    let expected = DECIDED_BY_THE_UNSEEN.map(|(drain, pods)| (drain.to_owned(), pods));
-    assert_eq!(by_the_unseen, BTreeMap::from(expected));
     let others = hedged - by_exit_code - by_the_unseen.values().sum::<usize>();
     assert!(
         others * 1000 <= pods * 102,

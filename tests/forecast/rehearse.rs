@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use harness::objects::{Object, ZONE, budget, deployment, node, pod};
+use harness::recording::{Observed, recordings_in};
+use harness::score::Score;
 use serde_json::{Value, json};
 
 use crate::dump::{Dump, foreign};
-use crate::harness::objects::{Object, ZONE, budget, deployment, node, pod};
-use crate::harness::recording::{Observed, recordings_in};
-use crate::harness::score::Score;
 
 const SURGE: &str = "--max-surge 1 --max-unavailable 0";
 

@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::process::Output;
 
+use harness::objects::{deployment, node, pod};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use crate::dump::Dump;
-use crate::harness::objects::{deployment, node, pod};
 use crate::rehearse::{each, recorded, run_guarded};
 
 fn saved(contents: impl AsRef<[u8]>) -> NamedTempFile {

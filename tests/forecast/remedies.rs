@@ -1,10 +1,10 @@
 //! Which edit is recommended, and which is not. `tests/e2e/plugin/remedies.rs` makes each for real.
 
 use drainsight::api::{Finding, Reason};
+use harness::objects::{budget, deployment, node, pod, stateful_set};
 use serde_json::json;
 
 use crate::dump::{Dump, Row, foreign};
-use crate::harness::objects::{budget, deployment, node, pod, stateful_set};
 
 #[track_caller]
 fn finding(dump: &Dump, reason: Reason) -> Finding {
@@ -14,7 +14,7 @@ fn finding(dump: &Dump, reason: Reason) -> Finding {
     found.unwrap_or_else(|| panic!("{status:#?}")).clone()
 }
 
-fn needs_all(name: &str, replicas: u32) -> crate::harness::objects::Object {
+fn needs_all(name: &str, replicas: u32) -> harness::objects::Object {
     budget(name, 0).spec(json!({"maxUnavailable": null, "minAvailable": replicas}))
 }
 

@@ -1,9 +1,9 @@
 //! The room that is left at a roll's tightest step.
 
+use harness::objects::{deployment, node};
 use serde_json::{Value, json};
 
 use crate::dump::Dump;
-use crate::harness::objects::{deployment, node};
 use crate::rehearse::{rehearse, run_guarded};
 
 const GIB: i64 = 1 << 30;

@@ -1,11 +1,11 @@
 //! Third-party controllers: the built-in rules, and a user's own.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason};
+use harness::objects::{budget, local_volume, object, pod};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::dump::{Dump, Row, foreign};
-use crate::harness::objects::{budget, local_volume, object, pod};
 
 fn owned_by(api_version: &str, kind: &str) -> Dump {
     let mut dump = Dump::with_nodes(&["a", "b"]);

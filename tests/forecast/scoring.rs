@@ -1,10 +1,10 @@
 //! The scorer itself: every accuracy figure rests on it noticing a wrong answer.
 
+use harness::objects::deployment;
+use harness::score::Score;
 use serde_json::{Value, json};
 
 use crate::dump::Dump;
-use crate::harness::objects::deployment;
-use crate::harness::score::Score;
 
 fn score(observed: &Value, output: &Value) -> Score {
     Score::of(&serde_json::from_value(observed.clone()).unwrap(), output)

@@ -1,10 +1,10 @@
 //! Pods that mount what a drained pod serves, and replicas that share one disk.
 
 use drainsight::api::Reason::*;
+use harness::objects::{Object, budget, deployment, object, pod, service, stateful_set};
 use serde_json::{Value, json};
 
 use crate::dump::{Dump, foreign, run_on};
-use crate::harness::objects::{Object, budget, deployment, object, pod, service, stateful_set};
 use crate::rehearse::run_guarded;
 
 const ADDRESS: &str = "10.96.0.20";

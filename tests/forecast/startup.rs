@@ -1,12 +1,12 @@
 //! Whether a replacement starts on the node that it gets.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason::*, Verdict};
+use harness::objects::{
+    Object, ZONE, budget, daemon_set, deployment, local_volume, namespace, object, pod, webhook,
+};
 use serde_json::{Value, json};
 
 use crate::dump::{Dump, run_on};
-use crate::harness::objects::{
-    Object, ZONE, budget, daemon_set, deployment, local_volume, namespace, object, pod, webhook,
-};
 use crate::rehearse::rehearse;
 
 const IMAGE: &str = "example.com/app:1";

@@ -1,10 +1,10 @@
 //! StatefulSets that are one group, and those that only share a budget or a Service.
 
 use drainsight::api::{Reason::*, Verdict};
+use harness::objects::{Object, budget, deployment, service, stateful_set};
 use serde_json::{Value, json};
 
 use crate::dump::{Dump, Row, foreign};
-use crate::harness::objects::{Object, budget, deployment, service, stateful_set};
 use crate::rehearse::{each, rehearse};
 
 const RING: [&str; 3] = ["ring-a", "ring-b", "ring-c"];

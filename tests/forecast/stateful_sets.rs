@@ -1,10 +1,10 @@
 //! A StatefulSet's controller stops at its first error, and may create its pods in order.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason, Verdict};
+use harness::objects::{pod, stateful_set};
 use serde_json::json;
 
 use crate::dump::Dump;
-use crate::harness::objects::{pod, stateful_set};
 
 /// Five replicas under `Parallel`, of which one is on node `a`.
 fn with_drained(ordinal: usize) -> Dump {

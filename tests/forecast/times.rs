@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use harness::objects::{deployment, object};
+use harness::recording::{Observed, recordings_in};
 use serde_json::{Value, json};
 
 use crate::dump::{Dump, run_on};
-use crate::harness::objects::{deployment, object};
-use crate::harness::recording::{Observed, recordings_in};
 use crate::rehearse::{rehearse, run_guarded};
 
 fn range(seconds: &Value) -> (u64, u64) {

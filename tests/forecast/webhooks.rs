@@ -1,10 +1,10 @@
 //! What is said of a webhook that is down or goes down. The recordings show what really happens.
 
 use drainsight::api::{Confidence::*, Eviction::*, Fate::*, Reason::*, Verdict};
+use harness::objects::{deployment, namespace, pod, service, webhook};
 use serde_json::{Value, json};
 
 use crate::dump::Dump;
-use crate::harness::objects::{deployment, namespace, pod, service, webhook};
 use crate::recorded::Recording;
 
 /// `web` runs on both nodes, and the webhook's Service has no pod.

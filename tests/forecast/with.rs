@@ -1,13 +1,13 @@
 //! `--with`: what kubectl apply makes of a manifest, and how the cluster then settles.
 
 use drainsight::api::{Confidence::*, DrainReportStatus, Eviction::*, Fate::*, Reason, Verdict};
-use serde_json::{Value, json};
-
-use crate::dump::{Dump, Row};
-use crate::harness::objects::{
+use harness::objects::{
     HOSTNAME, Object, budget, daemon_set, deployment, job, local_volume, namespace, node, object,
     pod, stateful_set,
 };
+use serde_json::{Value, json};
+
+use crate::dump::{Dump, Row};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

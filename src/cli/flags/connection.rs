@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::SignedDuration;
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{Kubeconfig, KubeconfigError};
 
-use crate::cli::output;
+use super::overrides::Overrides;
+use crate::cli::{WrongUsage, output};
 use crate::source::live::Live;
 use crate::wording::nearest;
 
@@ -26,6 +27,9 @@ pub(crate) struct Connection {
     /// Under `--each`, the saved cluster that is read in place of all that `-f` names.
     #[arg(skip)]
     pub(crate) saved: Option<SavedCluster>,
+
+    #[command(flatten)]
+    overrides: Overrides,
 
     /// The user to impersonate
     #[arg(long = "as", global = true, value_name = "USER")]
@@ -68,28 +72,38 @@ impl Connection {
             .worker_threads(1)
             .enable_all()
             .build()?;
-        let (config, name) = self.named_config(&runtime)?;
+        let (config, name) = self.named_config()?;
         Live::connect(runtime, config, name, self.request_timeout)
     }
 
     /// For the controller, which makes its own clients.
     pub(crate) fn config(&self) -> Result<Config> {
-        let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-        Ok(self.named_config(&runtime)?.0)
+        Ok(self.named_config()?.0)
     }
 
-    fn named_config(&self, runtime: &tokio::runtime::Runtime) -> Result<(Config, String)> {
+    /// For a question about several contexts.
+    pub(super) fn refuse_flags_of_one_cluster(&self) -> Result<()> {
+        if self.overrides.are_of_one_cluster() {
+            bail!(WrongUsage(
+                "--cluster, --server and --token are for one cluster, and not for several contexts"
+            ));
+        }
+        Ok(())
+    }
+
+    fn named_config(&self) -> Result<(Config, String)> {
         let (mut config, name) = match self.read_kubeconfig()? {
-            Some(kubeconfig) => runtime.block_on(self.choose_context(kubeconfig))?,
-            None => {
+            None if self.overrides.cluster_name().is_none() => {
                 let config = Config::incluster()
                     .ok()
                     .filter(|_| self.contexts.is_empty());
-                let config = config.context(
+                let mut config = config.context(
                     "no kubeconfig was found; give --kubeconfig, or saved objects with -f",
                 )?;
+                self.overrides.apply_in_cluster(&mut config);
                 (config, "in-cluster".to_owned())
             }
+            kubeconfig => self.choose_context(&kubeconfig.unwrap_or_default())?,
         };
         if self.as_user.is_some() {
             config.auth_info.impersonate.clone_from(&self.as_user);
@@ -114,6 +128,7 @@ impl Connection {
             .map(|name| format!("--as-group={name}"));
         kubeconfig
             .chain(context)
+            .chain(self.overrides.kubectl_flags())
             .chain(user)
             .chain(groups)
             .collect()
@@ -157,35 +172,29 @@ impl Connection {
         Ok(merged)
     }
 
-    async fn choose_context(&self, kubeconfig: Kubeconfig) -> Result<(Config, String)> {
-        let name = self
-            .contexts
-            .first()
-            .cloned()
-            .or_else(|| kubeconfig.current_context.clone())
+    /// The settings, and the name by which answers call the cluster.
+    fn choose_context(&self, kubeconfig: &Kubeconfig) -> Result<(Config, String)> {
+        let context_name = self.contexts.first();
+        let context_name = context_name
+            .or(kubeconfig.current_context.as_ref())
             .filter(|name| !name.is_empty());
+        let name = self.overrides.cluster_name();
+        let name = name.or(context_name.map(String::as_str));
         let name = name.context("the kubeconfig has no current context; give --context")?;
-        let names = || {
-            kubeconfig
-                .contexts
-                .iter()
-                .map(|context| context.name.as_str())
-        };
-        if !names().any(|known| known == name) {
-            bail!(
-                "the kubeconfig has no context {name}{}",
-                nearest(&name, names())
-            );
+        let mut context = None;
+        if let Some(wanted) = context_name {
+            let Some(found) = kubeconfig.contexts.iter().find(|it| it.name == *wanted) else {
+                let known = kubeconfig.contexts.iter().map(|it| it.name.as_str());
+                let hint = nearest(wanted, known);
+                bail!("the kubeconfig has no context {wanted}{hint}");
+            };
+            context = found.context.clone();
         }
-        let options = KubeConfigOptions {
-            context: Some(name.clone()),
-            ..KubeConfigOptions::default()
-        };
-        let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
-        Ok((
-            config.map_err(|error| anyhow!("cannot use context {name}: {error}"))?,
-            name,
-        ))
+        let config = self
+            .overrides
+            .config_of(context.unwrap_or_default(), kubeconfig);
+        let config = config.with_context(|| format!("cannot use cluster {name}"))?;
+        Ok((config, name.to_owned()))
     }
 }
 

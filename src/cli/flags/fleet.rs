@@ -66,6 +66,7 @@ fn live(contexts: &[String], connection: &Connection) -> Result<Vec<Connection>>
     if contexts.is_empty() {
         bail!("the kubeconfig has no contexts");
     }
+    connection.refuse_flags_of_one_cluster()?;
     let member = |context: &String| {
         let mut member = connection.clone();
         member.contexts = vec![context.clone()];

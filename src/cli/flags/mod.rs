@@ -8,5 +8,6 @@ pub(super) mod drainer;
 pub(super) mod fleet;
 pub(super) mod node_time;
 pub(super) mod occasion;
+mod overrides;
 pub(super) mod selection;
 pub(super) mod with;

@@ -3,7 +3,6 @@
 
 mod admin;
 mod allocator;
-mod client;
 mod event_loop;
 mod events;
 mod lease;

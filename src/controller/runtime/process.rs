@@ -18,7 +18,8 @@ use super::admin::{self, Admin};
 use super::event_loop::EventLoop;
 use super::lease::Elector;
 use super::writer::Writer;
-use super::{allocator, client, events, watchdog, watches};
+use super::{allocator, events, watchdog, watches};
+use crate::client::{Session, Usage};
 use crate::controller::containment;
 use crate::controller::metrics::Metrics;
 use crate::controller::options::Options;
@@ -55,7 +56,7 @@ async fn serve(options: Options, config: Config) -> anyhow::Result<()> {
     let operator = Operator {
         identity: pod_name.unwrap_or_else(|| format!("drainsight-{:08x}", fastrand::u32(..))),
         options,
-        config,
+        session: Session::sign_in(config).context("cannot sign in to the cluster")?,
         settings,
         metrics: Arc::new(Metrics::new(Timestamp::now())),
         awaited: watch::Sender::new(vec![NOTHING_LISTED]),
@@ -83,7 +84,7 @@ async fn serve(options: Options, config: Config) -> anyhow::Result<()> {
 struct Operator {
     identity: String,
     options: Options,
-    config: Config,
+    session: Session,
     settings: Settings,
     metrics: Arc<Metrics>,
     awaited: watch::Sender<Vec<&'static str>>,
@@ -103,8 +104,8 @@ impl Operator {
     ) -> anyhow::Result<Ending> {
         let namespace = &self.options.own_namespace;
         // A client each, so that neither waits for a connection that the other has left stalled.
-        let client = client::connect(&self.config)?;
-        let leases = Api::namespaced(client::connect(&self.config)?, namespace);
+        let client = self.session.client(Usage::Operator)?;
+        let leases = Api::namespaced(self.session.client(Usage::Operator)?, namespace);
         let (cannot_shut_gate, writes_fail) = watch::channel(false);
         let mut elector = Elector::new(
             leases,

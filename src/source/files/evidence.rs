@@ -11,6 +11,7 @@ use crate::source::kind_names::kind_called;
 use crate::source::partial::{self, PodFiles};
 use crate::source::policy_params::ParamReader;
 use crate::source::snapshot::Head;
+use crate::source::text::TextError;
 use crate::source::{Loaded, Manifests};
 
 /// What all the files show of each kind.
@@ -39,7 +40,10 @@ impl Evidence {
         }
         let at_stake = problem.map(|problem| found.kinds_at_stake(within, problem));
         for kind in at_stake.unwrap_or_default() {
-            let why = format!("{name} could not be read in full.");
+            let why = match problem.map(|problem| &problem.error) {
+                Some(TextError::Empty) => format!("{name} is empty."),
+                _ => format!("{name} could not be read in full."),
+            };
             self.missing.entry(kind).or_insert(why);
         }
     }
@@ -86,6 +90,7 @@ impl Evidence {
             (loaded.context, loaded.taken_at) = (head.cluster, Some(head.taken_at));
         } else if loaded.cluster.count(Kind::Node) > 0 {
             partial::doubt_missing_pods(loaded);
+            partial::doubt_missing_nodes(loaded);
             partial::doubt_missing_namespaces(loaded, &self.pod_files);
         }
         partial::warn_of_invalid_namespaces(loaded);

@@ -148,10 +148,13 @@ fn read_all(
                     let folder = origin.path.parent().unwrap_or(origin.path);
                     decoders.loaded.charts.push(folder.display().to_string());
                 }
-                if let Some(problem) = problem {
+                if let Some(problem) = problem.filter(|it| !found.is_bystander(within, it)) {
                     let warning = format!("{}: {}", origin.path.display(), problem.error);
                     decoders.loaded.unreadable.push(warning.clone());
-                    decoders.loaded.warnings.push(warning);
+                    // The answer itself names an empty file that should have held objects.
+                    if !matches!(problem.error, TextError::Empty) {
+                        decoders.loaded.warnings.push(warning);
+                    }
                 }
                 Ok(())
             })

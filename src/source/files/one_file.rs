@@ -3,21 +3,28 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
 use super::evidence::Evidence;
 use super::name_of;
 use crate::cluster::{Key, Kind};
 use crate::source::decode::Decoders;
-use crate::source::kind_names::{is_among_logs, kind_filed_at, kinds_mentioned_in};
+use crate::source::kind_names::{
+    is_among_config_maps, is_among_logs, kind_filed_at, kinds_mentioned_in,
+};
 use crate::source::manifests::Reading;
 use crate::source::snapshot::Head;
 use crate::source::text::{self, Item, ListHead, Place, Sink, Sources, TextError, TypeName};
-use crate::source::unpack::Contents;
+use crate::source::unpack::{Contents, is_named_as_archive};
 
 /// The first thing wrong with a file.
 pub(super) struct Problem {
     pub(super) error: TextError,
     /// If the rest was read, the kinds of the objects that were not.
     undecoded: Option<Vec<Kind>>,
+    /// Whether nothing is wrong but an object's missing or misspelt kind.
+    is_of_bad_kind: bool,
 }
 
 pub(super) fn read_file(
@@ -57,6 +64,7 @@ pub(super) fn read_file(
         decoders.loaded.warnings.push(problem);
     }
 
+    let is_of_bad_kind = read.is_ok() && failures.is_empty();
     let stopped = read.err().or(found.first_bad_kind.take());
     let undecoded = stopped
         .is_none()
@@ -72,7 +80,12 @@ pub(super) fn read_file(
         *problem += &format!(" (rendered from {})", manifests.template(source));
     }
     evidence.custom.end_file(error.is_none());
-    (found, error.map(|error| Problem { error, undecoded }))
+    let problem = error.map(|error| Problem {
+        error,
+        undecoded,
+        is_of_bad_kind,
+    });
+    (found, problem)
 }
 
 /// What one file has shown so far.
@@ -88,13 +101,30 @@ pub(super) struct Found {
     is_mixed: bool,
     /// About the first object whose kind is missing or misspelt.
     first_bad_kind: Option<TextError>,
+    /// Whether such an object may be one that a forecast needs.
+    has_bad_kind_that_matters: bool,
 }
 
 impl Found {
+    /// Whether a file in a folder or an archive only is what collectors save beside the objects
+    /// that a forecast reads: nothing, a ConfigMap's text, or objects of other kinds without `kind`.
+    pub(super) fn is_bystander(&self, path: &Path, problem: &Problem) -> bool {
+        if !self.kinds_at_stake(path, problem).is_empty() {
+            return false;
+        }
+        matches!(problem.error, TextError::Empty)
+            || (is_among_config_maps(path) && !self.is_kubernetes)
+            || (problem.is_of_bad_kind && !self.has_bad_kind_that_matters)
+    }
+
     /// The kinds that may be in the part of the file that could not be read.
     pub(super) fn kinds_at_stake(&self, path: &Path, problem: &Problem) -> Vec<Kind> {
         if let Some(kinds) = &problem.undecoded {
             return kinds.clone();
+        }
+        if matches!(problem.error, TextError::Empty) && is_named_as_archive(path) {
+            // An archive in `nodes/` holds a node's logs, so only its own name is a hint.
+            return kinds_mentioned_in(path.file_name().unwrap_or_default().as_ref());
         }
         let ends_too_soon = matches!(problem.error, TextError::CutShort(_)) && !self.is_kubernetes;
         let hides_any = (problem.error.may_hide_objects() || ends_too_soon) && !is_among_logs(path);
@@ -156,6 +186,8 @@ impl Sink for FileSink<'_, '_> {
         if is_typed || kind.is_some() {
             self.saw(kind);
         } else if has_metadata {
+            self.found.has_bad_kind_that_matters |=
+                self.evidence.manifests.is_some() || is_about_pods(item.json);
             self.note_bad_kind(
                 item.place,
                 "an object has no kind, and neither has its list".into(),
@@ -165,6 +197,7 @@ impl Sink for FileSink<'_, '_> {
             && let Some(meant) = misspelt_kind(item.type_name)
         {
             self.found.kinds.insert(meant);
+            self.found.has_bad_kind_that_matters = true;
             self.note_bad_kind(item.place, format!("kind must be spelt {meant}"));
         }
         if kind.is_none_or(Kind::is_of_autoscaler) {
@@ -233,6 +266,23 @@ impl Sink for FileSink<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// Whether an object has the shape of a pod, or of something that makes or selects pods.
+fn is_about_pods(json: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Shape {
+        spec: Spec,
+    }
+    #[derive(Deserialize)]
+    struct Spec {
+        containers: Option<IgnoredAny>,
+        selector: Option<IgnoredAny>,
+        template: Option<IgnoredAny>,
+    }
+    serde_json::from_slice(json).is_ok_and(|Shape { spec }| {
+        spec.containers.is_some() || spec.selector.is_some() || spec.template.is_some()
+    })
 }
 
 /// `pod` is no other kind, to be passed over, if its group is that of Pod.

@@ -48,6 +48,8 @@ pub(crate) enum TextError {
     Malformed(Place, String),
     #[error("{0}: the input is cut short")]
     CutShort(Place),
+    #[error("it is empty")]
+    Empty,
     #[error("it is kubectl's output for people, which leaves out most of what a forecast needs")]
     ForPeople,
     #[error("{0}: {SNAKE_CASE}")]

@@ -115,6 +115,11 @@ impl Splitter<'_> {
             }
             return Err(TextError::cut_short(window.place()));
         }
+        // Older releases of it close with a line that says where the dump went.
+        if window.take(b"Cluster info dumped to ")? {
+            window.skip_line()?;
+            return Ok(true);
+        }
         Ok(window.take("\u{feff}".as_bytes())? || window.take(b"---")? || window.take(b"null")?)
     }
 

@@ -3,17 +3,17 @@
 use std::thread::sleep;
 use std::time::Duration;
 
+use harness::api::{condition, name_of, path_of};
+use harness::kubelets::{PodState, node_condition};
+use harness::objects::{
+    budget, daemon_set, deployment, job, local_volume, namespace, object, pod, stateful_set,
+};
+use harness::process::Run;
+use harness::reports::{gaps, row, rows};
+use harness::tools::drainsight;
 use serde_json::{Value, json};
 
 use super::{api_server, assert_mentions, cluster, story};
-use crate::harness::api::{condition, name_of, path_of};
-use crate::harness::kubelets::{PodState, node_condition};
-use crate::harness::objects::{
-    budget, daemon_set, deployment, job, local_volume, namespace, object, pod, stateful_set,
-};
-use crate::harness::process::Run;
-use crate::harness::reports::{gaps, row, rows};
-use crate::harness::tools::drainsight;
 
 #[test]
 fn a_cordon_gives_a_report_that_follows_the_cluster_and_ends_on_uncordon() {
@@ -190,7 +190,7 @@ fn the_live_forecast_equals_that_of_a_dump() {
     let essence = |report: &Value| {
         ["verdict", "summary", "requiredFlags", "pods"].map(|field| report["status"][field].clone())
     };
-    crate::harness::wait::eventually("the same forecast from both", || {
+    harness::wait::eventually("the same forecast from both", || {
         let dump = plane.dir().join("dump.json");
         std::fs::write(&dump, plane.kubectl(&["get", kinds, "-A", "-o", "json"])).unwrap();
         let answer = plane

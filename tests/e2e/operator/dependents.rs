@@ -3,15 +3,15 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use harness::api::{name_of, path_of};
+use harness::objects::{deployment, object, pod, preview, service, webhook};
+use harness::plane::Plane;
+use harness::reports::{finding, row};
+use harness::shortcuts::REPORTS;
+use harness::wait::until;
 use serde_json::{Value, json};
 
 use super::{api_server, cluster};
-use crate::harness::api::{name_of, path_of};
-use crate::harness::objects::{deployment, object, pod, preview, service, webhook};
-use crate::harness::plane::Plane;
-use crate::harness::reports::{finding, row};
-use crate::harness::shortcuts::REPORTS;
-use crate::harness::wait::until;
 
 /// Waits until the preview of node `a` and the plugin agree, and give a pod this finding.
 #[track_caller]

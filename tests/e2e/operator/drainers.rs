@@ -1,13 +1,13 @@
 //! Records follow the drainer that marked the node, and previews the one that they name.
 
+use harness::api::{condition, name_of, path_of};
+use harness::objects::{budget, deployment, local_volume, pod, preview, stateful_set};
+use harness::reports::{condition_of, finding, gaps, row, verdict};
+use harness::shortcuts::REPORTS;
 use http::Method;
 use serde_json::{Value, json};
 
 use super::{api_server, assert_mentions, cluster};
-use crate::harness::api::{condition, name_of, path_of};
-use crate::harness::objects::{budget, deployment, local_volume, pod, preview, stateful_set};
-use crate::harness::reports::{condition_of, finding, gaps, row, verdict};
-use crate::harness::shortcuts::REPORTS;
 
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 

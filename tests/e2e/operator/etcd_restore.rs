@@ -1,9 +1,10 @@
 //! After etcd is restored from a backup, resourceVersions go back and then repeat.
 
+use harness::api::path_of;
+use harness::objects::{pod, preview};
+use harness::reports::verdict;
+
 use super::api_server;
-use crate::harness::api::path_of;
-use crate::harness::objects::{pod, preview};
-use crate::harness::reports::verdict;
 
 #[test]
 fn after_an_etcd_restore_the_operator_starts_afresh_by_itself() {

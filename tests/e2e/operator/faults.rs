@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use harness::api::{condition, path_of};
+use harness::net::Relay;
+use harness::objects::{deployment, pod, preview};
+use harness::plane::Plane;
+use harness::reports::{gaps, phase, rows};
+use harness::shortcuts::REPORTS;
 use serde_json::{Value, json};
 
 use super::{api_server, assert_mentions, cluster};
-use crate::harness::api::{condition, path_of};
-use crate::harness::net::Relay;
-use crate::harness::objects::{deployment, pod, preview};
-use crate::harness::plane::Plane;
-use crate::harness::reports::{gaps, phase, rows};
-use crate::harness::shortcuts::REPORTS;
 
 /// A cluster whose node `a` has two bare pods and a Deployment's.
 pub(super) fn shop() -> Plane {
@@ -198,7 +198,7 @@ fn a_report_that_a_user_edits_or_deletes_comes_back_whole() {
         &json!({"metadata": {"annotations": {"ticket": "8"}}}),
     );
     plane.drain("a");
-    crate::harness::wait::eventually("a conflict", || {
+    harness::wait::eventually("a conflict", || {
         let conflicts = |request: &Value| request["responseStatus"]["code"] == 409;
         plane
             .operator_requests()

@@ -1,15 +1,15 @@
 //! The gates that people power machines off on.
 
+use harness::api::{collection_of, condition};
+use harness::kubelets::PodState;
+use harness::objects::{deployment, node, pod, preview};
+use harness::plane::Plane;
+use harness::reports::condition_of;
+use harness::wait::until;
 use http::Method;
 use serde_json::{Value, json};
 
 use super::{assert_mentions, cluster, versions_until};
-use crate::harness::api::{collection_of, condition};
-use crate::harness::kubelets::PodState;
-use crate::harness::objects::{deployment, node, pod, preview};
-use crate::harness::plane::Plane;
-use crate::harness::reports::condition_of;
-use crate::harness::wait::until;
 
 const POWER_GATES: [&str; 2] = ["SafeToPowerOff", "SafeToReboot"];
 

@@ -1,12 +1,12 @@
 //! Harm that no eviction from a cordoned node shows: preemption, force, and a refused cordon.
 
+use harness::api::{name_of, path_of};
+use harness::objects::{budget, deployment, object, pod, webhook};
+use harness::reports::{finding, phase, row, verdict};
+use harness::wait::until;
 use serde_json::json;
 
 use super::{assert_mentions, cluster};
-use crate::harness::api::{name_of, path_of};
-use crate::harness::objects::{budget, deployment, object, pod, webhook};
-use crate::harness::reports::{finding, phase, row, verdict};
-use crate::harness::wait::until;
 
 #[test]
 fn a_bare_pod_that_a_replacement_preempts_is_recorded_told_of_and_rescued() {

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use harness::api::{condition, path_of};
+use harness::objects::job;
+use harness::reports::{finding, row, rows, verdict};
+use harness::wait::until;
 use serde_json::{Value, json};
 
 use super::{assert_mentions, cluster};
-use crate::harness::api::{condition, path_of};
-use crate::harness::objects::job;
-use crate::harness::reports::{finding, row, rows, verdict};
-use crate::harness::wait::until;
 
 #[test]
 fn a_job_that_completes_on_sigterm_is_finished_and_one_that_fails_is_lost() {

@@ -1,11 +1,11 @@
 //! What the operator takes from NodeClaims: a coming loss, and why a node was taken.
 
+use harness::api::{name_of, path_of};
+use harness::objects::local_volume;
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::{assert_mentions, cluster};
-use crate::harness::api::{name_of, path_of};
-use crate::harness::objects::local_volume;
 
 #[test]
 fn the_operator_warns_of_an_expiry_and_records_why_a_node_was_taken() {

@@ -2,13 +2,13 @@
 
 use std::thread;
 
+use harness::objects::{node, object, pod};
+use harness::reports::rows;
+use harness::shortcuts::REPORTS;
+use harness::wait::until;
 use serde_json::json;
 
 use super::api_server;
-use crate::harness::objects::{node, object, pod};
-use crate::harness::reports::rows;
-use crate::harness::shortcuts::REPORTS;
-use crate::harness::wait::until;
 
 #[test]
 fn a_node_with_the_longest_name_gets_reports_events_and_an_archive() {

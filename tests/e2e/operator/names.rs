@@ -1,9 +1,10 @@
 //! Two things that want the same name.
 
+use harness::api::path_of;
+use harness::objects::{node, pod, preview};
+use harness::reports::{phase, verdict};
+
 use super::api_server;
-use crate::harness::api::path_of;
-use crate::harness::objects::{node, pod, preview};
-use crate::harness::reports::{phase, verdict};
 
 #[test]
 fn a_new_node_with_a_deleted_ones_name_leaves_the_old_record_alone() {

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use harness::api::{name_of, path_of};
+use harness::kubelets::shutdown_status;
+use harness::objects::{budget, pod, stateful_set};
+use harness::plane::Plane;
+use harness::reports::{finding, row, verdict};
 use serde_json::{Value, json};
 
 use super::{cluster, story};
-use crate::harness::api::{name_of, path_of};
-use crate::harness::kubelets::shutdown_status;
-use crate::harness::objects::{budget, pod, stateful_set};
-use crate::harness::plane::Plane;
-use crate::harness::reports::{finding, row, verdict};
 
 /// Waits until a pod is on record as killed with its node, and reads `fate/outcome`.
 #[track_caller]

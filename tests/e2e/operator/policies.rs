@@ -1,11 +1,11 @@
 //! Admission policies that come while the operator runs.
 
+use harness::api::path_of;
+use harness::objects::{object, policy, preview};
+use harness::reports::{finding, row};
 use serde_json::json;
 
 use super::{assert_mentions, cluster};
-use crate::harness::api::path_of;
-use crate::harness::objects::{object, policy, preview};
-use crate::harness::reports::{finding, row};
 
 #[test]
 fn a_new_policy_is_evaluated_on_fields_that_were_not_kept_before() {

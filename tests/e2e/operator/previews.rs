@@ -3,13 +3,13 @@
 use std::thread;
 use std::time::Duration;
 
+use harness::api::{condition, name_of, path_of};
+use harness::objects::{node, object, pod, preview};
+use harness::reports::{gaps, phase, row, rows, verdict};
+use harness::shortcuts::REPORTS;
 use serde_json::json;
 
 use super::{api_server, assert_mentions, cluster, versions_until};
-use crate::harness::api::{condition, name_of, path_of};
-use crate::harness::objects::{node, object, pod, preview};
-use crate::harness::reports::{gaps, phase, row, rows, verdict};
-use crate::harness::shortcuts::REPORTS;
 
 #[test]
 fn a_preview_follows_the_cluster_and_is_never_safe_without_its_nodes() {

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use harness::api::{condition, name_of, path_of};
+use harness::kubelets::PodState;
+use harness::objects::{budget, daemon_set, deployment, object, pod, preview, stateful_set};
+use harness::process::{Process, Run};
+use harness::reports::{condition_of, phase, row, rows};
+use harness::shortcuts::REPORTS;
 use serde_json::{Value, json};
 
 use super::{api_server, assert_mentions, cluster, story};
-use crate::harness::api::{condition, name_of, path_of};
-use crate::harness::kubelets::PodState;
-use crate::harness::objects::{budget, daemon_set, deployment, object, pod, preview, stateful_set};
-use crate::harness::process::{Process, Run};
-use crate::harness::reports::{condition_of, phase, row, rows};
-use crate::harness::shortcuts::REPORTS;
 
 /// The rows as they are once the drain has ended.
 fn without_advice(report: &Value) -> Vec<Value> {

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use harness::api::condition;
+use harness::kubelets::PodState;
+use harness::plane::Plane;
+use harness::reports::{condition_of, rows};
 use serde_json::{Value, json};
 
 use super::cluster;
-use crate::harness::api::condition;
-use crate::harness::kubelets::PodState;
-use crate::harness::plane::Plane;
-use crate::harness::reports::{condition_of, rows};
 
 /// The name of the pod that has taken the place of the only one on `a`, once it is scheduled.
 #[track_caller]

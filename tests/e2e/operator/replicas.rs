@@ -1,9 +1,9 @@
 //! Two replicas, and the Lease between them.
 
+use harness::objects::pod;
 use serde_json::json;
 
 use super::faults::{await_whole_record, begin_drain, shop};
-use crate::harness::objects::pod;
 
 #[test]
 fn a_standby_takes_over_with_nothing_missed() {

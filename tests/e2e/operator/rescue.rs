@@ -1,14 +1,14 @@
 //! Rescue, and the secrets that pod specs hold.
 
+use harness::api::name_of;
+use harness::objects::{deployment, pod, preview};
+use harness::plane::Plane;
+use harness::reports::row;
+use harness::shortcuts::REPORTS;
+use harness::wait::until;
 use serde_json::{Value, json};
 
 use super::cluster;
-use crate::harness::api::name_of;
-use crate::harness::objects::{deployment, pod, preview};
-use crate::harness::plane::Plane;
-use crate::harness::reports::row;
-use crate::harness::shortcuts::REPORTS;
-use crate::harness::wait::until;
 
 const PLANTED: &str = "hunter2-planted";
 

@@ -2,16 +2,16 @@
 //!
 //! The garbage collector takes up to 30 s to discover the CRD, so the last step of each test waits.
 
+use harness::api::{name_of, path_of};
+use harness::chart::RELEASE;
+use harness::kubelets::PodState;
+use harness::objects::pod;
+use harness::plane::Plane;
+use harness::shortcuts::REPORTS;
+use harness::wait::{eventually, until};
 use serde_json::{Value, json};
 
 use super::{api_server, cluster};
-use crate::harness::api::{name_of, path_of};
-use crate::harness::chart::RELEASE;
-use crate::harness::kubelets::PodState;
-use crate::harness::objects::pod;
-use crate::harness::plane::Plane;
-use crate::harness::shortcuts::REPORTS;
-use crate::harness::wait::{eventually, until};
 
 fn secrets() -> String {
     format!("/api/v1/namespaces/{RELEASE}/secrets")

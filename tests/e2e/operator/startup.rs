@@ -3,13 +3,13 @@
 use std::thread::sleep;
 use std::time::Duration;
 
+use harness::api::condition;
+use harness::net::{Port, Relay, proxy_to};
+use harness::objects::{deployment, object, pod, preview};
+use harness::reports::{gaps, verdict};
 use serde_json::json;
 
 use super::{api_server, assert_mentions, cluster};
-use crate::harness::api::condition;
-use crate::harness::net::{Port, Relay, proxy_to};
-use crate::harness::objects::{deployment, object, pod, preview};
-use crate::harness::reports::{gaps, verdict};
 
 #[test]
 fn a_missing_crd_gives_one_message_and_backs_off() {

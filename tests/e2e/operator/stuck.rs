@@ -3,13 +3,13 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use harness::api::{condition, name_of, path_of};
+use harness::kubelets::PodState;
+use harness::objects::{budget, deployment};
+use harness::reports::{row, verdict};
 use serde_json::Value;
 
 use super::{assert_mentions, cluster, versions_until};
-use crate::harness::api::{condition, name_of, path_of};
-use crate::harness::kubelets::PodState;
-use crate::harness::objects::{budget, deployment};
-use crate::harness::reports::{row, verdict};
 
 fn is_stuck(report: &Value) -> bool {
     report["status"]["stuck"].is_object()

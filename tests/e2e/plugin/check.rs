@@ -1,12 +1,12 @@
 //! `check` on a live cluster, by a user who has rights in one namespace alone.
 
+use harness::objects::{budget, deployment, local_volume, namespace, node, object, pod};
+use harness::plane::Plane;
+use harness::process::Run;
+use harness::wait::{eventually, until};
 use serde_json::{Value, json};
 
 use super::{SECRET, answer, open_shop, plugin};
-use crate::harness::objects::{budget, deployment, local_volume, namespace, node, object, pod};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
-use crate::harness::wait::{eventually, until};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 

@@ -2,14 +2,14 @@
 
 use std::fs;
 
+use harness::net::{Relay, proxy_to};
+use harness::objects::{namespace, pod};
+use harness::plane::Plane;
+use harness::process::Run;
+use harness::wait::eventually;
 use serde_json::{Value, json};
 
 use super::{SECRET, answer, plugin};
-use crate::harness::net::{Relay, proxy_to};
-use crate::harness::objects::{namespace, pod};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
-use crate::harness::wait::eventually;
 
 #[test]
 fn it_connects_as_kubectl_does() {

@@ -3,13 +3,13 @@
 use std::os::unix::fs::PermissionsExt;
 use std::thread;
 
+use harness::objects::{HOSTNAME, budget, daemon_set, deployment, node, object, pod};
+use harness::plane::Plane;
+use harness::process::{Process, Run};
+use harness::reports::row;
 use serde_json::{Value, json};
 
 use super::{SECRET, answer, plugin};
-use crate::harness::objects::{HOSTNAME, budget, daemon_set, deployment, node, object, pod};
-use crate::harness::plane::Plane;
-use crate::harness::process::{Process, Run};
-use crate::harness::reports::row;
 
 fn names(list: &Value) -> Vec<&str> {
     list.as_array()

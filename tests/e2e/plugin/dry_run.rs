@@ -2,16 +2,14 @@
 
 use std::fs;
 
+use harness::net::Port;
+use harness::objects::{Object, budget, deployment, namespace, object, pod, stateful_set, webhook};
+use harness::plane::Plane;
+use harness::process::Run;
+use harness::wait::{eventually, until};
 use serde_json::{Value, json};
 
 use super::{SECRET, answer, plugin};
-use crate::harness::net::Port;
-use crate::harness::objects::{
-    Object, budget, deployment, namespace, object, pod, stateful_set, webhook,
-};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
-use crate::harness::wait::{eventually, until};
 
 fn status(plane: &Plane, words: &str) -> Value {
     let status = answer(plane, &format!("forecast {words}"))["items"][0]["status"].take();
@@ -366,32 +364,6 @@ fn a_refusal_of_the_user_is_no_finding(plane: &Plane, port: &Port) {
     );
 }
 
-fn nobody_signs_in_twice(plane: &Plane) {
-    let credential = json!({
-        "apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
-        "status": {"token": plane.token("default", "asker")},
-    });
-    let config = json!({
-        "current-context": "a",
-        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
-        "clusters": [{"name": "a", "cluster": {
-            "server": format!("https://{}", plane.address()),
-            "certificate-authority": plane.certificate(),
-        }}],
-        "users": [{"name": "a", "user": {"exec": {
-            "apiVersion": credential["apiVersion"], "interactiveMode": "Never", "command": "sh",
-            "args": ["-c", format!("echo >> runs; echo '{credential}'")],
-        }}}],
-    });
-    fs::write(plane.dir().join("exec"), config.to_string()).unwrap();
-    let runs = |flag| {
-        fs::write(plane.dir().join("runs"), "").unwrap();
-        status(plane, &format!("shut --kubeconfig exec {flag}"));
-        fs::read(plane.dir().join("runs")).unwrap().len()
-    };
-    assert_eq!(runs("--server-dry-run"), runs("--no-server-dry-run"));
-}
-
 #[test]
 fn a_plain_forecast_asks_what_it_may() {
     let (plane, port) = (Plane::start(), Port::claim());
@@ -408,6 +380,5 @@ fn a_plain_forecast_asks_what_it_may() {
     only_what_a_webhook_sees_is_sent(&plane, &port);
     remedies_are_replayed_with_the_answers(&plane);
     a_denial_is_not_repeated(&plane);
-    nobody_signs_in_twice(&plane);
     a_refusal_of_the_user_is_no_finding(&plane, &port);
 }

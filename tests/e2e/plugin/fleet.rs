@@ -3,12 +3,12 @@
 use std::fs;
 use std::net::TcpListener;
 
+use harness::objects::{budget, deployment};
+use harness::plane::Plane;
+use harness::process::Run;
 use serde_json::{Value, json};
 
 use super::plugin;
-use crate::harness::objects::{budget, deployment};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
 
 #[test]
 fn a_fleet_s_one_command_mends_every_cluster_that_shares_the_fault() {

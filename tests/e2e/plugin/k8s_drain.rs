@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use harness::api::{name_of, path_of};
+use harness::objects::{budget, daemon_set, deployment, pod};
+use harness::plane::Plane;
+use harness::process::Run;
+use harness::reports::{rows, verdict};
+use harness::tools::tool;
 use serde_json::{Value, json};
 
 use super::answer;
-use crate::harness::api::{name_of, path_of};
-use crate::harness::objects::{budget, daemon_set, deployment, pod};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
-use crate::harness::reports::{rows, verdict};
-use crate::harness::tools::tool;
 
 /// Runs the module, and checks that exactly the pods that were forecast to go have gone.
 /// Gives the report, and whether the task succeeded.

@@ -1,5 +1,6 @@
 //! `kubectl drainsight` against a real cluster.
 
+mod certificates;
 mod check;
 mod connecting;
 mod drains;
@@ -11,6 +12,7 @@ mod policies;
 mod post_mortem;
 mod protobuf;
 mod remedies;
+mod signing_in;
 mod sources;
 mod upgrade;
 mod wait;
@@ -18,13 +20,12 @@ mod with;
 
 use std::process::Command;
 
-use serde_json::{Value, json};
-
-use crate::harness::objects::{
+use harness::objects::{
     budget, daemon_set, deployment, job, local_volume, namespace, node, pod, stateful_set,
 };
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
+use harness::plane::Plane;
+use harness::process::Run;
+use serde_json::{Value, json};
 
 /// In environments, arguments and annotations, from where it must never leak.
 const SECRET: &str = "hunter2-planted";

@@ -3,15 +3,14 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use serde_json::{Value, json};
-
-use crate::harness::api::name_of;
-use crate::harness::objects::{
+use harness::api::name_of;
+use harness::objects::{
     budget, daemon_set, deployment, local_volume, pod, preview, service, stateful_set,
 };
-use crate::harness::plane::Plane;
-use crate::harness::process::{Finished, Run};
-use crate::harness::tools::{checkout, tool};
+use harness::plane::Plane;
+use harness::process::{Finished, Run};
+use harness::tools::{checkout, tool};
+use serde_json::{Value, json};
 
 const MARK: &str = "drainsight.io/roll";
 /// It notes the node and the nodes that are cordoned, unless the node has a file that fails it.

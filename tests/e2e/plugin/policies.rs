@@ -1,13 +1,13 @@
 //! Admission policies: the forecast says what the API server then does.
 
+use harness::api::name_of;
+use harness::objects::{Object, deployment, namespace, object, pod, policy, policy_on};
+use harness::plane::Plane;
+use harness::wait::until;
 use http::Method;
 use serde_json::{Value, json};
 
 use super::{SECRET, answer};
-use crate::harness::api::name_of;
-use crate::harness::objects::{Object, deployment, namespace, object, pod, policy, policy_on};
-use crate::harness::plane::Plane;
-use crate::harness::wait::until;
 
 /// An expression, further fields of its policy and of its binding, and whether it lets the drain by.
 fn cases() -> Vec<(&'static str, Value, Value, bool)> {

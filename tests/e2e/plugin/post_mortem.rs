@@ -1,13 +1,13 @@
 //! `show` of a real roll, beside its rehearsal.
 
+use harness::objects::{deployment, node, pod};
+use harness::plane::Plane;
+use harness::process::Run;
+use harness::reports::condition_of;
+use harness::wait::until;
 use serde_json::json;
 
 use super::{answer, each, plugin};
-use crate::harness::objects::{deployment, node, pod};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
-use crate::harness::reports::condition_of;
-use crate::harness::wait::until;
 
 #[test]
 fn a_roll_that_deletes_a_node_is_told_against_its_rehearsal() {

@@ -1,10 +1,10 @@
 //! What is listed as protobuf reads the same as the server's own JSON, in every field.
 
+use harness::plane::Plane;
+use harness::process::Run;
 use serde_json::{Map, Value, json};
 
 use super::{answer, plugin};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
 
 /// The group and version, the kind, its plural, and its folder in etcd.
 const KINDS: [(&str, &str, &str, &str); 10] = [

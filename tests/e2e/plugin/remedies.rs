@@ -2,16 +2,16 @@
 
 use std::thread;
 
+use harness::kubelets::PodState;
+use harness::objects::{
+    HOSTNAME, Object, budget, deployment, job, namespace, node, object, pod, stateful_set,
+};
+use harness::plane::Plane;
+use harness::process::Run;
+use harness::wait::eventually;
 use serde_json::{Value, json};
 
 use super::answer;
-use crate::harness::kubelets::PodState;
-use crate::harness::objects::{
-    HOSTNAME, Object, budget, deployment, job, namespace, node, object, pod, stateful_set,
-};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
-use crate::harness::wait::eventually;
 
 /// A namespace with two nodes of its own. The first is drained.
 struct Case<'a> {

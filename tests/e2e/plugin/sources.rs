@@ -2,12 +2,12 @@
 
 use std::fs;
 
+use harness::objects::{namespace, pod};
+use harness::plane::Plane;
+use harness::process::Run;
 use serde_json::{Value, json};
 
 use super::{SECRET, answer, open_shop, plugin};
-use crate::harness::objects::{namespace, pod};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
 
 fn statuses(list: &Value) -> Vec<&Value> {
     list["items"]

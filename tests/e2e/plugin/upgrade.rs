@@ -1,13 +1,13 @@
 //! The spine of the manual's walk-through: fixes, a plan, a ticket, an interrupted roll and its story.
 
+use harness::objects::{budget, deployment, pod};
+use harness::plane::Plane;
+use harness::process::Run;
+use harness::wait::until;
 use serde_json::json;
 
 use super::playbook::{KILL, Playbook, add_database, cordoned, lines};
 use super::{answer, each, plugin};
-use crate::harness::objects::{budget, deployment, pod};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
-use crate::harness::wait::until;
 
 const PLAN: &str = "plan a b --in-place --node-time 5m --accept accept.yaml";
 

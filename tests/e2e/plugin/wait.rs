@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use harness::api::{condition, name_of, path_of};
+use harness::objects::{budget, daemon_set, deployment, node, object, preview, service};
+use harness::plane::Plane;
+use harness::process::{Process, Run};
+use harness::shortcuts::REPORTS;
+use harness::wait::until;
 use serde_json::{Value, json};
 
 use super::{answer, plugin};
-use crate::harness::api::{condition, name_of, path_of};
-use crate::harness::objects::{budget, daemon_set, deployment, node, object, preview, service};
-use crate::harness::plane::Plane;
-use crate::harness::process::{Process, Run};
-use crate::harness::shortcuts::REPORTS;
-use crate::harness::wait::until;
 
 fn cluster(nodes: &[&str]) -> Plane {
     let plane = Plane::start();

@@ -1,13 +1,13 @@
 //! `--with` foresees what a real `kubectl apply` or `kubectl patch` does, from every source alike.
 
+use harness::objects::{Object, budget, deployment, object, stateful_set};
+use harness::plane::Plane;
+use harness::process::Run;
+use harness::wait::until;
 use serde_json::{Value, json};
 
 use super::sources::recommended_kinds;
 use super::{answer, plugin};
-use crate::harness::objects::{Object, budget, deployment, object, stateful_set};
-use crate::harness::plane::Plane;
-use crate::harness::process::Run;
-use crate::harness::wait::until;
 
 /// Without the pods' names, which a real rollout chooses otherwise.
 fn outcome(plane: &Plane, flags: &str) -> Value {

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::api::{DrainReport, Phase};
 use crate::cli::post_mortem::Source;
 use crate::cli::{freshness, lease, output};
+use crate::source::api_error::with_fresh_lists;
 use crate::source::files;
 use crate::source::live::Live;
 use crate::wording::{at_most, some_of};
@@ -97,15 +98,21 @@ fn every_page<T: Clone>(
     size: u32,
     list: impl Fn(&ListParams) -> Result<ObjectList<T>>,
 ) -> Result<Vec<T>> {
-    let (mut next, mut items) = (ListParams::default().limit(size), Vec::new());
-    loop {
-        let page = list(&next)?;
-        items.extend(page.items);
-        next.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if next.continue_token.is_none() {
-            return Ok(items);
+    with_fresh_lists(|in_pages| {
+        let mut next = ListParams {
+            limit: in_pages.then_some(size),
+            ..ListParams::default()
+        };
+        let mut items = Vec::new();
+        loop {
+            let page = list(&next)?;
+            items.extend(page.items);
+            next.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if next.continue_token.is_none() {
+                return Ok(items);
+            }
         }
-    }
+    })
 }
 
 /// `doubt` is what the operator's Lease has against the report, where there is one to ask.
