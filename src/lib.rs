@@ -11,6 +11,7 @@ mod dry_run;
 mod forecast;
 mod manifest;
 mod overlay;
+mod parallel;
 mod rolling;
 mod rules_file;
 mod source;

@@ -47,38 +47,53 @@ pub(crate) fn each_with<'a>(
                 .map(|node| (node.as_str(), shared.clone())),
         );
     }
-    let (mut each, mut all) = (Vec::new(), Evidence::default());
-    let mut unanswered = HashSet::from_iter(nodes.iter().copied());
+    // Each question is about a node's expiry if it has one, and is otherwise about the node.
+    let (wanted, mut asked) = (HashSet::from_iter(nodes), HashSet::default());
+    let mut questions = Vec::new();
     for &node in nodes {
         let expiry = expiry_of.get(node);
-        let mut forecasts = match expiry {
-            _ if !unanswered.contains(node) => continue,
-            Some(expiry) => forecaster.forecast(&Request::new(&expiry.nodes, disruption)),
-            None => forecaster.forecast(&Request::new(&[node], disruption)),
-        };
-        forecasts.retain(|forecast| unanswered.remove(forecast.node.as_str()));
-        for forecast in forecasts {
-            let evidence = Evidence::of_forecasts([&forecast]);
-            let NodeForecast {
-                node,
-                drainer,
-                findings,
-                pods,
-                ..
-            } = forecast;
-            each.push(NodeAssessment {
-                node,
-                drainer,
-                expiry: expiry.cloned(),
-                summary: Summary::of(&pods),
-                findings,
-                assessment: Assessment {
-                    notes: Vec::new(),
-                    ..evidence.judge(policy)
-                },
-            });
-            all.append(evidence);
+        if asked.insert(node) {
+            asked.extend(expiry.iter().flat_map(|it| &it.nodes).map(|it| it.as_str()));
+            questions.push((node, expiry));
         }
     }
+    let (mut each, mut all) = (Vec::new(), Evidence::default());
+    forecaster.answer_each(
+        &questions,
+        |forecaster, &(node, expiry)| {
+            let mut forecasts = match expiry {
+                Some(expiry) => forecaster.forecast(&Request::new(&expiry.nodes, disruption)),
+                None => forecaster.forecast(&Request::new(&[node], disruption)),
+            };
+            forecasts.retain(|forecast| wanted.contains(&forecast.node.as_str()));
+            Vec::from_iter(forecasts.into_iter().map(|it| assess(it, expiry, policy)))
+        },
+        |answers| {
+            for (node, evidence) in answers {
+                each.push(node);
+                all.append(evidence);
+            }
+        },
+    );
     (each, all)
+}
+
+fn assess(
+    forecast: NodeForecast,
+    expiry: Option<&Arc<Expiry>>,
+    policy: Policy,
+) -> (NodeAssessment, Evidence) {
+    let evidence = Evidence::of_forecasts([&forecast]);
+    let node = NodeAssessment {
+        node: forecast.node,
+        drainer: forecast.drainer,
+        expiry: expiry.cloned(),
+        summary: Summary::of(&forecast.pods),
+        findings: forecast.findings,
+        assessment: Assessment {
+            notes: Vec::new(),
+            ..evidence.judge(policy)
+        },
+    };
+    (node, evidence)
 }

@@ -108,7 +108,7 @@ fn unprotected<'a>(
         .filter(|&pods| pods > 1)?;
     let pod = at_rest.first_pod(&declared.name())?;
     let covered = (group.as_ref()).map_or_else(|| "its replicas".to_owned(), |it| it.title());
-    let message = match context.budgets_selecting(pod)[..] {
+    let message = match context.snapshot.budgets_selecting(pod)[..] {
         [] => format!(
             "No budget covers {covered}, so drains that follow each other can take them all."
         ),

@@ -211,18 +211,24 @@ impl Check {
         basis: Basis,
     ) {
         let mut forecaster = Forecaster::new(snapshot, question.rules, question.now);
-        for node in nodes {
-            let node = [node];
-            let request = Request::new(&node, question.drain(basis));
-            // To count made-up nodes would tell nothing.
-            let forecasts = match basis {
-                Basis::Cluster => forecaster.forecast(&request),
-                Basis::Pods | Basis::Templates => forecaster.causes(&request),
-            };
-            for forecast in forecasts {
-                self.add(question, forecast, basis);
-            }
-        }
+        let drain = question.drain(basis);
+        forecaster.answer_each(
+            &Vec::from_iter(nodes),
+            |forecaster, node| {
+                let node = [node];
+                let request = Request::new(&node, drain);
+                // To count made-up nodes would tell nothing.
+                match basis {
+                    Basis::Cluster => forecaster.forecast(&request),
+                    Basis::Pods | Basis::Templates => forecaster.causes(&request),
+                }
+            },
+            |forecasts| {
+                for forecast in forecasts {
+                    self.add(question, forecast, basis);
+                }
+            },
+        );
     }
 
     fn add(&mut self, question: &Question, mut forecast: NodeForecast, basis: Basis) {

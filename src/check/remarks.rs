@@ -92,7 +92,7 @@ pub(super) fn missing_probe<'a>(
     if !is_replicated || !question.shows_readiness_gates || may_delay_readiness(&pod.spec) {
         return None;
     }
-    let [budget] = context.budgets_selecting(pod)[..] else {
+    let [budget] = context.snapshot.budgets_selecting(pod)[..] else {
         return None;
     };
     // A budget that never opens, or never closes, has a finding that matters more.
@@ -102,7 +102,9 @@ pub(super) fn missing_probe<'a>(
         return None;
     }
     // Nobody waits for a pod that serves nothing. Only a cluster shows that no Service exists.
-    let services = context.services_selecting(&pod.meta.namespace, &pod.meta.labels);
+    let services = context
+        .snapshot
+        .services_selecting(&pod.meta.namespace, &pod.meta.labels);
     if question.is_cluster && services.is_empty() {
         return None;
     }

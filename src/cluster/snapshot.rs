@@ -4,6 +4,7 @@ mod capacities;
 mod devices;
 mod edit;
 mod groups;
+mod namespaces;
 
 use std::{
     ops::{Deref, Range},
@@ -12,7 +13,7 @@ use std::{
 
 use foldhash::HashMap;
 
-use self::{capacities::CapacityIndex, devices::DeviceIndex};
+use self::{capacities::CapacityIndex, devices::DeviceIndex, namespaces::Namespace};
 use super::{Cluster, Fact, Kind, Node, Pod, Text, volume_servers::VolumeServers};
 
 /// A node's place in [`Snapshot::nodes`].
@@ -33,7 +34,8 @@ pub(crate) struct Snapshot {
     pods_by_node: Vec<Vec<PodId>>,
     /// Each cohort's pods. Edits may leave vacant places between one and the next.
     cohorts: Vec<Range<PodId>>,
-    cohorts_by_namespace: HashMap<Text, Vec<CohortId>>,
+    /// Copied on write, so that clones share the indexes that any of them makes.
+    namespaces: HashMap<Text, Arc<Namespace>>,
     unbound: Vec<PodId>,
     inactive: Vec<PodId>,
     unready: Vec<PodId>,
@@ -53,7 +55,7 @@ impl Snapshot {
         let usual = pods.capacity().div_ceil(nodes.len().max(1));
         let mut pods_by_node: Vec<_> = nodes.iter().map(|_| Vec::with_capacity(usual)).collect();
         let mut cohorts: Vec<Range<PodId>> = Vec::new();
-        let mut cohorts_by_namespace = HashMap::default();
+        let mut namespaces = HashMap::default();
         let (mut unbound, mut inactive, mut unready) = (Vec::new(), Vec::new(), Vec::new());
         // The one visit that a forecast pays to every pod.
         for namespace in cluster.namespaces_with(Kind::Pod) {
@@ -77,10 +79,8 @@ impl Snapshot {
             }
             // Not in the loop above, where each atomic count would wait out a cache miss.
             pods.extend(here.into_iter().cloned());
-            cohorts_by_namespace.insert(
-                namespace.clone(),
-                Vec::from_iter(first_cohort..cohorts.len()),
-            );
+            let own = Vec::from_iter(first_cohort..cohorts.len());
+            namespaces.insert(namespace.clone(), Arc::new(Namespace::with_cohorts(own)));
         }
         Self {
             cluster,
@@ -89,7 +89,7 @@ impl Snapshot {
             pods,
             pods_by_node,
             cohorts,
-            cohorts_by_namespace,
+            namespaces,
             unbound,
             inactive,
             unready,
@@ -135,8 +135,9 @@ impl Snapshot {
         &self,
         namespace: &str,
     ) -> impl Iterator<Item = CohortId> + Clone + use<'_> {
-        let known = self.cohorts_by_namespace.get(namespace);
-        (known.into_iter().flatten().copied()).filter(|&cohort| !self.cohorts[cohort].is_empty())
+        let known = self.namespaces.get(namespace);
+        let cohorts = known.into_iter().flat_map(|it| &it.cohorts).copied();
+        cohorts.filter(|&cohort| !self.cohorts[cohort].is_empty())
     }
 
     pub(crate) fn pods_of(&self, cohort: CohortId) -> Range<PodId> {
@@ -156,7 +157,12 @@ impl Snapshot {
 
     /// The namespaces that have pods, in no order.
     pub(crate) fn pod_namespaces(&self) -> impl Iterator<Item = &Text> {
-        self.cohorts_by_namespace.keys()
+        self.namespaces.keys()
+    }
+
+    /// The snapshot's own copy of a namespace's name, if the namespace has pods.
+    pub(crate) fn pod_namespace(&self, name: &str) -> Option<&Text> {
+        Some(self.namespaces.get_key_value(name)?.0)
     }
 
     /// Pods that are not scheduled, or whose Node is not here.

@@ -7,16 +7,14 @@ use foldhash::HashMap;
 use super::{
     admission::policy,
     autoscalers,
-    index::{ByLabels, BySelector},
     memo::Memo,
     pool_labels::StrayLabels,
     rules::Rules,
     stateful_groups::{StatefulGroup, StatefulGroups},
 };
 use crate::cluster::{
-    Budget, Claim, ClaimSpec, CohortId, Health, Kind, Labels, Meta, Node, Object, OwnerRef,
-    PersistentVolume, Pod, PodId, Selector, Service, Snapshot, StorageClass, Text, Time, Uid,
-    annotation,
+    Claim, ClaimSpec, Health, Kind, Meta, Node, Object, OwnerRef, PersistentVolume, Pod, PodId,
+    Service, Snapshot, StorageClass, Text, Time, Uid, annotation,
 };
 
 /// A pod that is not Ready after this long is no longer taken to be on its way. It is also the
@@ -46,7 +44,10 @@ pub(crate) struct Context<'a> {
     pub(super) stray_labels: OnceCell<Rc<StrayLabels>>,
     released_claims: OnceCell<HashMap<(&'a str, &'a str), Vec<bool>>>,
     available_volumes: OnceCell<Vec<&'a PersistentVolume>>,
-    namespaces: HashMap<&'a str, NamespaceIndex<'a>>,
+    /// By the Service's namespace and name.
+    pods_by_service: Memo<(&'a str, &'a str), Rc<[PodId]>>,
+    /// By namespace.
+    stateful_groups: Memo<&'a str, Rc<StatefulGroups<'a>>>,
 }
 
 /// An owner's namespace, kind and name.
@@ -56,24 +57,8 @@ pub(super) fn owner_key<'a>(dependent: &'a Meta, owner: &'a OwnerRef) -> OwnerKe
     (&dependent.namespace, &owner.kind, &owner.name)
 }
 
-#[derive(Default)]
-struct NamespaceIndex<'a> {
-    cohorts_by_labels: OnceCell<ByLabels>,
-    cohorts_by_owner: OnceCell<HashMap<&'a Uid, Vec<CohortId>>>,
-    pods_by_claim: OnceCell<HashMap<&'a str, Vec<PodId>>>,
-    orphans: OnceCell<Vec<PodId>>,
-    workloads_by_owner: OnceCell<HashMap<&'a Uid, Vec<&'a Object>>>,
-    budgets: OnceCell<(Vec<&'a Budget>, BySelector)>,
-    services: OnceCell<(Vec<(&'a Service, Selector)>, BySelector)>,
-    pods_by_service: Memo<&'a str, Rc<[PodId]>>,
-    stateful_groups: OnceCell<StatefulGroups<'a>>,
-}
-
 impl<'a> Context<'a> {
     pub(crate) fn new(snapshot: &'a Snapshot, rules: &'a Rules, now: Time) -> Self {
-        let namespaces = snapshot
-            .pod_namespaces()
-            .map(|name| (name.as_str(), NamespaceIndex::default()));
         Self {
             snapshot,
             rules,
@@ -89,7 +74,8 @@ impl<'a> Context<'a> {
             stray_labels: OnceCell::new(),
             released_claims: OnceCell::new(),
             available_volumes: OnceCell::new(),
-            namespaces: namespaces.collect(),
+            pods_by_service: Memo::default(),
+            stateful_groups: Memo::default(),
         }
     }
 
@@ -136,51 +122,9 @@ impl<'a> Context<'a> {
             && pod.meta.creation_timestamp.is_some_and(young)
     }
 
-    /// In any state, finished ones too.
-    pub(crate) fn pods_matching(&self, namespace: &str, selector: &Selector) -> Vec<PodId> {
-        let Some(index) = self.namespaces.get(namespace) else {
-            return Vec::new();
-        };
-        let labels = |cohort| &self.snapshot.sample_of(cohort).meta.labels;
-        let by_labels = index.cohorts_by_labels.get_or_init(|| {
-            let mut by_labels = ByLabels::default();
-            for cohort in self.snapshot.cohorts_in(namespace) {
-                by_labels.add("", labels(cohort), cohort);
-            }
-            by_labels
-        });
-        let mut pods = Vec::new();
-        for &cohort in by_labels.candidates("", selector.anchors()).iter() {
-            if selector.matches(labels(cohort)) {
-                pods.extend(self.snapshot.pods_of(cohort));
-            }
-        }
-        pods
-    }
-
-    /// The pods with an owner reference to that UID, controlling or not.
-    pub(super) fn pods_owned_by(
-        &self,
-        namespace: &str,
-        uid: &Uid,
-    ) -> impl Iterator<Item = PodId> + use<'_, 'a> {
-        let snapshot = self.snapshot;
-        let index_all = || {
-            let cohorts = snapshot.cohorts_in(namespace);
-            by_owner(cohorts.map(|cohort| (&snapshot.sample_of(cohort).meta, cohort)))
-        };
-        let index = self.namespaces.get(namespace);
-        let cohorts =
-            index.and_then(|index| index.cohorts_by_owner.get_or_init(index_all).get(uid));
-        cohorts
-            .into_iter()
-            .flatten()
-            .flat_map(|&cohort| snapshot.pods_of(cohort))
-    }
-
     /// The pods that a workload controls, in any state.
     pub(crate) fn pods_of(&self, owner: &Meta) -> impl Iterator<Item = PodId> {
-        let owned = self.pods_owned_by(&owner.namespace, &owner.uid);
+        let owned = self.snapshot.pods_owned_by(&owner.namespace, &owner.uid);
         owned.filter(|&id| self.pod(id).meta.is_controlled_by(owner))
     }
 
@@ -188,17 +132,9 @@ impl<'a> Context<'a> {
         Vec::from_iter(self.pods_of(owner).filter(|&id| self.pod(id).is_active()))
     }
 
-    pub(super) fn pods_claiming(&self, claim: &Claim) -> &[PodId] {
-        let namespace = claim.meta.namespace.as_str();
-        let claims_of = |id| {
-            let volumes = self.pod(id).spec.volumes.iter();
-            volumes.filter_map(move |volume| Some((volume.claim_name()?.as_str(), id)))
-        };
-        let pods = || grouped(self.snapshot.pods_in(namespace).flat_map(claims_of));
-        let index = self.namespaces.get(namespace);
-        index
-            .and_then(|index| index.pods_by_claim.get_or_init(pods).get(&*claim.meta.name))
-            .map_or(&[], Vec::as_slice)
+    pub(super) fn pods_claiming(&self, claim: &Claim) -> impl Iterator<Item = PodId> + use<'a> {
+        self.snapshot
+            .pods_claiming(&claim.meta.namespace, &claim.meta.name)
     }
 
     /// A claim that names no class gets the newest default one.
@@ -255,85 +191,12 @@ impl<'a> Context<'a> {
             .is_some_and(|volumes| volumes.iter().all(|&is_released| is_released))
     }
 
-    /// Active pods with no controller, which a controller that selects them adopts.
-    pub(super) fn orphans(&self, namespace: &str) -> &[PodId] {
-        let is_orphan = |&id: &PodId| self.pod(id).is_bare() && self.pod(id).is_active();
-        let find = || {
-            let cohorts = self.snapshot.cohorts_in(namespace);
-            cohorts
-                .filter(|&cohort| self.snapshot.sample_of(cohort).meta.controller().is_none())
-                .flat_map(|cohort| self.snapshot.pods_of(cohort))
-                .filter(is_orphan)
-                .collect()
-        };
-        self.namespaces
-            .get(namespace)
-            .map_or(&[], |index| index.orphans.get_or_init(find))
-    }
-
-    pub(super) fn workloads_owned_by(&self, namespace: &str, uid: &Uid) -> &[&'a Object] {
-        let workloads = || {
-            let objects = Kind::WORKLOADS
-                .into_iter()
-                .flat_map(|kind| self.snapshot.objects_in(kind, namespace));
-            by_owner(objects.map(|object| (object.meta(), object)))
-        };
-        let index = self.namespaces.get(namespace);
-        index
-            .and_then(|index| index.workloads_by_owner.get_or_init(workloads).get(uid))
-            .map_or(&[], Vec::as_slice)
-    }
-
     /// The group of that StatefulSet, if it is in one.
     pub(crate) fn group_of(&self, namespace: &str, set: &str) -> Option<Rc<StatefulGroup<'a>>> {
-        let groups = &self.namespaces.get(namespace)?.stateful_groups;
-        let groups = groups.get_or_init(|| StatefulGroups::new(self.snapshot, namespace));
+        let namespace = self.snapshot.pod_namespace(namespace)?;
+        let find = || Rc::new(StatefulGroups::new(self.snapshot, namespace));
+        let groups = self.stateful_groups.get_or(namespace, find);
         groups.of_set(set).cloned()
-    }
-
-    /// By name.
-    pub(crate) fn budgets_selecting(&self, pod: &Pod) -> Vec<&'a Budget> {
-        let namespace = pod.meta.namespace.as_str();
-        let unindexed = OnceCell::new();
-        let index = self.namespaces.get(namespace);
-        let index = index.map_or(&unindexed, |index| &index.budgets);
-        let (budgets, by_selector) = index.get_or_init(|| {
-            let budgets: Vec<&Budget> = self.snapshot.all_in(namespace).collect();
-            let mut by_selector = BySelector::default();
-            for (id, budget) in budgets.iter().enumerate() {
-                if let Some(selector) = &budget.spec.selector {
-                    by_selector.add("", selector, id);
-                }
-            }
-            (budgets, by_selector)
-        });
-        let candidates = by_selector
-            .candidates("", &pod.meta.labels)
-            .map(|id| budgets[id]);
-        let mut selecting: Vec<_> = candidates
-            .filter(|budget| budget.selects(&pod.meta.labels))
-            .collect();
-        selecting.sort_by_key(|budget| &budget.meta.name);
-        selecting
-    }
-
-    pub(crate) fn services_selecting(&self, namespace: &str, labels: &Labels) -> Vec<&'a Service> {
-        let Some(index) = self.namespaces.get(namespace) else {
-            return Vec::new();
-        };
-        let (services, by_selector) = index.services.get_or_init(|| {
-            let all = self.snapshot.all_in::<Service>(namespace);
-            let services = Vec::from_iter(all.filter_map(|each| Some((each, each.selector()?))));
-            let mut by_selector = BySelector::default();
-            for (id, (_, selector)) in services.iter().enumerate() {
-                by_selector.add("", selector, id);
-            }
-            (services, by_selector)
-        });
-        let candidates = by_selector.candidates("", labels).map(|id| &services[id]);
-        candidates
-            .filter_map(|(service, selector)| selector.matches(labels).then_some(*service))
-            .collect()
     }
 
     /// Whether the webhook's Service has a Ready pod, or `None` where its pods cannot be told.
@@ -355,23 +218,13 @@ impl<'a> Context<'a> {
         let namespace = service.meta.namespace.as_str();
         let find = || {
             let selector = service.selector().into_iter();
-            let pods = selector.flat_map(|selector| self.pods_matching(namespace, &selector));
+            let pods =
+                selector.flat_map(|selector| self.snapshot.pods_matching(namespace, &selector));
             pods.filter(|&id| self.pod(id).is_active()).collect()
         };
-        self.namespaces
-            .get(namespace)
-            .map_or_else(Rc::default, |index| {
-                index.pods_by_service.get_or(&service.meta.name, find)
-            })
+        self.pods_by_service
+            .get_or((namespace, &service.meta.name), find)
     }
-}
-
-fn by_owner<'a, T: Copy>(items: impl Iterator<Item = (&'a Meta, T)>) -> HashMap<&'a Uid, Vec<T>> {
-    grouped(items.flat_map(|(meta, item)| {
-        meta.owner_references
-            .iter()
-            .map(move |owner| (&owner.uid, item))
-    }))
 }
 
 pub(super) fn grouped<K: Eq + Hash, T>(items: impl Iterator<Item = (K, T)>) -> HashMap<K, Vec<T>> {

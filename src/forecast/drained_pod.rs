@@ -177,7 +177,7 @@ impl<'a> DrainedPod<'a> {
         if !drain.checks_budgets() {
             return;
         }
-        let selecting = context.budgets_selecting(pod);
+        let selecting = context.snapshot.budgets_selecting(pod);
         let models = selecting
             .iter()
             .map(|budget| budgets.model(context, budget));
@@ -218,6 +218,7 @@ impl<'a> DrainedPod<'a> {
             self.pod.is_ready() && going.count() as i64 > model.initial.allowed.into()
         };
         let protection = match context
+            .snapshot
             .budgets_selecting(self.pod)
             .into_iter()
             .find(is_broken)

@@ -30,7 +30,7 @@ mod drained_pod;
 mod drainer;
 mod eviction;
 mod failure;
-mod index;
+mod many_questions;
 mod memo;
 mod notes;
 pub(crate) mod owners;
@@ -113,6 +113,12 @@ impl<'a> Forecaster<'a> {
             effort: self.effort,
             ..Self::new(context.snapshot, context.rules, context.now.into())
         };
+    }
+
+    /// It changes only with a drain in which pods compete. While it stays the same, so does the
+    /// answer to a question that is asked again.
+    pub(crate) fn runs_spent(&self) -> usize {
+        self.effort.runs_since(Effort::default())
     }
 
     /// Takes the API server's word on each replacement. Call it before the first drain.

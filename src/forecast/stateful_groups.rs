@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, rc::Rc};
 
 use foldhash::HashMap;
 
-use super::index::BySelector;
+use crate::cluster::label_index::BySelector;
 use crate::cluster::{
     Budget, Cluster, Image, Labels, Meta, Pod, ReplicaSet, Selector, Service, StatefulSet, Text,
 };

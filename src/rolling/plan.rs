@@ -82,11 +82,7 @@ pub(crate) fn plan<'a, 'f: 'a>(
     let mut planner = Planner {
         baseline,
         options,
-        trials: Trials {
-            forecaster,
-            drain,
-            policy,
-        },
+        trials: Trials::new(forecaster, drain, policy),
     };
     let held = alone.iter().filter_map(|node| {
         let comes_back = planner.drainer(&node.node).old_node == OldNode::Returns;
@@ -272,13 +268,7 @@ impl<'p, 'f> Planner<'p, '_, 'f> {
             }
         }
         for workers in by_drainer.into_values() {
-            let batches = batches::pack(&workers, most, |batch| {
-                self.trials
-                    .new_problems(batch)
-                    .iter()
-                    .map(Option::is_none)
-                    .collect()
-            });
+            let batches = batches::pack(&workers, most, |it| self.trials.fare_as_alone(it));
             for (index, batch) in batches.iter().enumerate() {
                 let next = batches.get(index + 1).filter(|_| batch.len() < most);
                 let limit = next.map(|next| self.trials.limit(batch, next[0]));

@@ -14,6 +14,7 @@ use super::{Baseline, Seconds, room, timing};
 use crate::api::{Confidence, Effect, Reason, Verdict, Workload};
 use crate::assess::{Evidence, Harm, When};
 use crate::forecast::{OldNode, Probing, StepVariation};
+use crate::parallel;
 
 /// Limits the other rolls. Counted in pods played.
 const WORK: usize = 15_000;
@@ -114,8 +115,10 @@ pub(super) fn play<'a>(baseline: &'a Baseline, schedule: &Schedule<'a>) -> (Rehe
         is_examined: false,
     };
     let play = |each| Roll::play(baseline, schedule, each, &WhatIf::default());
-    let summary = |each| Summary::of(play(each), each);
-    let others = Vec::from_iter((0..count).map(variation).map(summary));
+    let summary = |&each: &RollVariation| Summary::of(play(each), each);
+    let (variations, mut others) = (Vec::from_iter((0..count).map(variation)), Vec::new());
+    let keep = |_, summary| others.push(summary);
+    parallel::map_in_order(&variations, parallel::cores(), || summary, keep);
     let usual = comparison::most_typical(&others).unwrap_or(variation(0));
     let mut examined = usual;
     examined.is_examined = true;

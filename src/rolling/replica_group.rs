@@ -1,11 +1,12 @@
 //! The pods that stand in for one another, among which a roll counts Ready replicas.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use crate::api::{Owner, PodReport, Workload};
-use crate::cluster::{Kind, Pod, Snapshot, StatefulSet, Text};
+use crate::cluster::{Kind, List, OwnerRef, Pod, Snapshot, StatefulSet, Text};
 use crate::forecast::{StatefulGroups, owners};
 
 /// Most workloads are one group. A CronJob has one for each run, and an operator's resource has
@@ -70,6 +71,11 @@ impl ReplicaGroup {
         }
     }
 
+    /// Whether the pod is a workload of its own, as a bare pod is.
+    fn is_only(&self, pod: &Pod) -> bool {
+        self.workload.kind == "Pod" && self.workload.name == pod.meta.name
+    }
+
     /// How many Ready replicas each has.
     pub(super) fn count_ready(snapshot: &Snapshot) -> HashMap<Self, usize> {
         let mut counts = HashMap::default();
@@ -79,9 +85,7 @@ impl ReplicaGroup {
             while let Some(pod) = ready.next() {
                 let group = Self::of_pod(snapshot, pod);
                 // The pods of a cohort have the same owners.
-                let is_own_group =
-                    group.workload.kind == "Pod" && group.workload.name == pod.meta.name;
-                let others = if is_own_group {
+                let others = if group.is_only(pod) {
                     0
                 } else {
                     ready.by_ref().count()
@@ -90,5 +94,26 @@ impl ReplicaGroup {
             }
         }
         counts
+    }
+}
+
+/// Remembers the group of the pods that have the same owners. A roll asks for it many times a pod.
+#[derive(Default)]
+pub(super) struct KnownGroups(RefCell<HashMap<(Text, List<OwnerRef>), ReplicaGroup>>);
+
+impl KnownGroups {
+    pub(super) fn of_pod(&self, snapshot: &Snapshot, pod: &Pod) -> ReplicaGroup {
+        let owners = (
+            pod.meta.namespace.clone(),
+            pod.meta.owner_references.clone(),
+        );
+        if let Some(known) = self.0.borrow().get(&owners) {
+            return known.clone();
+        }
+        let group = ReplicaGroup::of_pod(snapshot, pod);
+        if !group.is_only(pod) {
+            self.0.borrow_mut().insert(owners, group.clone());
+        }
+        group
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::group_state::GroupState;
+use super::replica_group::KnownGroups;
 use super::report::{End, StepReport, Unavailable, WorkloadReport};
 use super::{Baseline, ReplicaGroup};
 use crate::api::{Confidence, Effect, Eviction, Fate, Finding, PodReport, Reason, Workload};
@@ -23,6 +24,7 @@ pub(super) struct WorkloadTracker<'a> {
     when: When,
     /// Set while blocked pods are forced out, which the roll does only to find later causes.
     pub(super) is_forcing: bool,
+    groups: KnownGroups,
     states: HashMap<ReplicaGroup, GroupState>,
     /// The effects that the evidence has of each workload, with the last step that had one.
     told: HashMap<Workload, (usize, HashSet<Effect>)>,
@@ -41,6 +43,7 @@ impl<'a> WorkloadTracker<'a> {
             evidence: Evidence::default(),
             when: When::Now,
             is_forcing: false,
+            groups: KnownGroups::default(),
             states: HashMap::default(),
             told: HashMap::default(),
             steps_begun: 0,
@@ -69,6 +72,10 @@ impl<'a> WorkloadTracker<'a> {
             meanwhile: meanwhile.collect(),
             ..step
         }
+    }
+
+    pub(super) fn group_of(&self, pod: &Pod) -> ReplicaGroup {
+        self.groups.of_pod(self.baseline.snapshot, pod)
     }
 
     pub(super) fn states(&self) -> impl Iterator<Item = (&ReplicaGroup, &GroupState)> {
@@ -209,7 +216,7 @@ impl<'a> WorkloadTracker<'a> {
     pub(super) fn note(&mut self, pod: &Pod, node: &str, finding: Finding) {
         let snapshot = self.baseline.snapshot;
         let subject = Subject::of_pod(snapshot, pod);
-        let state = self.state(&ReplicaGroup::of_pod(snapshot, pod));
+        let state = self.state(&self.group_of(pod));
         state.is_disposable = subject.is_disposable;
         state.add(&finding);
         if let Some(harm) = Harm::new(subject, node, finding) {
@@ -221,7 +228,7 @@ impl<'a> WorkloadTracker<'a> {
     /// Call it after the rows, whose findings say more than those made here.
     pub(super) fn note_effects(&mut self, effects: &Effects) {
         for departure in &effects.departures {
-            let group = ReplicaGroup::of_pod(self.baseline.snapshot, &departure.pod);
+            let group = self.group_of(&departure.pod);
             let state = self.state(&group);
             state.evictions += 1;
             state.is_lost |= departure.is_lost;
@@ -251,10 +258,7 @@ impl<'a> WorkloadTracker<'a> {
     }
 
     pub(super) fn note_readiness(&mut self, pod: &Arc<Pod>, is_ready: bool) {
-        let (group, node) = (
-            ReplicaGroup::of_pod(self.baseline.snapshot, pod),
-            self.node.clone(),
-        );
+        let (group, node) = (self.group_of(pod), self.node.clone());
         let state = self.state(&group);
         if is_ready {
             state.ready += 1;

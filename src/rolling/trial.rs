@@ -1,5 +1,7 @@
 //! Whether some nodes do as well together as each does alone, and if not, why.
 
+use std::collections::VecDeque;
+
 use serde::Serialize;
 
 use crate::api::{Effect, Reason};
@@ -32,14 +34,56 @@ impl Limit<'_> {
 }
 
 pub(super) struct Trials<'t, 'a> {
-    pub(super) forecaster: &'t mut Forecaster<'a>,
-    pub(super) drain: Disruption<'a>,
+    forecaster: &'t mut Forecaster<'a>,
+    drain: Disruption<'a>,
     pub(super) policy: Policy<'t>,
+    /// Packing often comes back to a batch that it has just tried.
+    recent: VecDeque<Trial>,
 }
 
-impl Trials<'_, '_> {
+const RECENT_TRIALS: usize = 8;
+
+struct Trial {
+    nodes: Vec<String>,
+    /// What the forecaster had spent when the trial began.
+    runs_spent: usize,
+    fares_as_alone: Vec<bool>,
+}
+
+impl<'t, 'a> Trials<'t, 'a> {
+    pub(super) fn new(
+        forecaster: &'t mut Forecaster<'a>,
+        drain: Disruption<'a>,
+        policy: Policy<'t>,
+    ) -> Self {
+        Self {
+            forecaster,
+            drain,
+            policy,
+            recent: VecDeque::new(),
+        }
+    }
+
+    /// For each node, whether it does as well in the batch as alone.
+    pub(super) fn fare_as_alone(&mut self, batch: &[&NodeAssessment]) -> Vec<bool> {
+        let nodes = Vec::from_iter(batch.iter().map(|alone| alone.node.clone()));
+        let runs_spent = self.forecaster.runs_spent();
+        let mut recent = self.recent.iter();
+        if let Some(same) = recent.find(|it| it.runs_spent == runs_spent && it.nodes == nodes) {
+            return same.fares_as_alone.clone();
+        }
+        let fares_as_alone = Vec::from_iter(self.new_problems(batch).iter().map(Option::is_none));
+        self.recent.push_front(Trial {
+            nodes,
+            runs_spent,
+            fares_as_alone: fares_as_alone.clone(),
+        });
+        self.recent.truncate(RECENT_TRIALS);
+        fares_as_alone
+    }
+
     /// For each node, the worst problem that it has in the batch and not alone.
-    pub(super) fn new_problems(&mut self, batch: &[&NodeAssessment]) -> Vec<Option<Problem>> {
+    fn new_problems(&mut self, batch: &[&NodeAssessment]) -> Vec<Option<Problem>> {
         let names = Vec::from_iter(batch.iter().map(|alone| alone.node.as_str()));
         let together = self.forecaster.causes(&Request::new(&names, self.drain));
         let new_problem = |alone: &&NodeAssessment| {

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
-use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, mpsc};
@@ -15,6 +14,7 @@ use super::pod_decoder::PodDecoder;
 use super::text::{Item, Place, SNAKE_CASE, TextError, members};
 use super::{Loaded, Request, policy_view, version};
 use crate::cluster::{DecodeError, Key, Kind, NamedFields, Object, Text};
+use crate::parallel;
 
 const BATCH_BYTES: usize = 192 << 10;
 /// Objects this large are decoded one at a time, so that they do not add up in memory.
@@ -39,7 +39,7 @@ pub(super) fn with_decoders<R>(
     loaded: &mut Loaded,
     read: impl FnOnce(&mut Decoders<'_>) -> R,
 ) -> R {
-    let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    let cores = parallel::cores();
     let workers = cores.min(MAX_WORKERS);
     let (jobs, queue) = mpsc::channel::<Job>();
     let queue = Mutex::new(queue);

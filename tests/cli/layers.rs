@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// A module imports only from the layers before its own.
 const LAYERS: &[&[&str]] = &[
-    &["api", "wording", "manifest", "client"],
+    &["api", "wording", "manifest", "client", "parallel"],
     &["cluster"],
     &["source", "forecast"],
     &["assess", "dry_run", "overlay"],

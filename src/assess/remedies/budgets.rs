@@ -18,7 +18,7 @@ impl<'a> Proposer<'a> {
         cause: Reason,
         drained: &[Text],
     ) -> Vec<Proposal> {
-        let [budget] = self.context.budgets_selecting(pod)[..] else {
+        let [budget] = self.context.snapshot.budgets_selecting(pod)[..] else {
             return Vec::new();
         };
         let model = self.budgets.model(&self.context, budget);
@@ -141,9 +141,10 @@ impl<'a> Proposer<'a> {
 
     /// The node whose return would give the pod's budget a healthy member back.
     pub(super) fn root_of_exhaustion(&self, pod: &'a Pod, drained: &[Text]) -> Option<String> {
-        let model = self
-            .budgets
-            .model(&self.context, self.context.budgets_selecting(pod).pop()?);
+        let model = self.budgets.model(
+            &self.context,
+            self.context.snapshot.budgets_selecting(pod).pop()?,
+        );
         if let Some((member, node)) = self.waiting_member(&model, drained) {
             return Some(uncordon_first(member, node));
         }
@@ -164,7 +165,7 @@ impl<'a> Proposer<'a> {
     /// it has no others. If the strictest never opens, one that lets a single pod go may stay instead.
     pub(super) fn keep_one_budget(&self, pod: &'a Pod) -> Vec<Proposal> {
         let slack = |budget: &&'a Budget| self.budgets.model(&self.context, budget).slack();
-        let mut all = self.context.budgets_selecting(pod).to_vec();
+        let mut all = self.context.snapshot.budgets_selecting(pod).to_vec();
         all.sort_by_cached_key(slack);
         let most = all.first().map_or(0, slack).max(1);
         let keeping = |kept: &&'a Budget| {
@@ -233,7 +234,10 @@ impl<'a> Proposer<'a> {
         let labels = selector.match_labels.iter();
         let lasting = labels.filter(|(key, _)| key != TEMPLATE_HASH);
         (selector.match_labels, selector.match_expressions) = (lasting.cloned().collect(), vec![]);
-        let selected = self.context.pods_matching(&meta.namespace, &selector);
+        let selected = self
+            .context
+            .snapshot
+            .pods_matching(&meta.namespace, &selector);
         let is_own = |&id| self.workload_of(self.context.pod(id)) == Some(workload);
         let is_free = snapshot
             .get::<Budget>(&meta.namespace, &meta.name)

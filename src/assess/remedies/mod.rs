@@ -12,6 +12,7 @@ mod together;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use self::fix::Manifest;
@@ -43,6 +44,8 @@ pub(crate) struct Remedies<'a> {
     cluster: Option<SimulatedCluster<'a>>,
     /// What each drain does with no edit, by its nodes.
     unedited: BTreeMap<Vec<Text>, Assessment>,
+    /// For each namespace that has been looked into, its active pods that have a node.
+    pods_by_workload: HashMap<Text, HashMap<Workload, Vec<&'a Pod>>>,
     evictions_left: usize,
     server: Option<&'a ServerAnswers>,
 }
@@ -71,6 +74,7 @@ impl<'a> Remedies<'a> {
             kubectl_flags,
             cluster: None,
             unedited: BTreeMap::new(),
+            pods_by_workload: HashMap::default(),
             evictions_left: MOST_EVICTIONS,
             server: None,
         }
@@ -121,26 +125,37 @@ impl<'a> Remedies<'a> {
 
     /// The drained pod that has the problem's finding. In a roll that may be a replacement, which
     /// does not exist yet, and then another pod of its workload stands in.
-    fn pod_behind(&self, problem: &Problem) -> Option<&'a Pod> {
+    fn pod_behind(&mut self, problem: &Problem) -> Option<&'a Pod> {
         let (snapshot, origin) = (self.proposer.context.snapshot, problem.origin.as_ref()?);
         let own = snapshot.get::<Pod>(&origin.namespace, &origin.name);
         own.filter(|pod| snapshot.node_id(&pod.node).is_some())
-            .or_else(|| self.placed_pods(&problem.workload).next())
+            .or_else(|| self.placed_pods(&problem.workload).first().copied())
     }
 
-    fn placed_pods(&self, workload: &Workload) -> impl Iterator<Item = &'a Pod> {
+    /// In order of name.
+    fn placed_pods(&mut self, workload: &Workload) -> &[&'a Pod] {
         let snapshot = self.proposer.context.snapshot;
-        snapshot
-            .all_in::<Pod>(&workload.namespace)
-            .filter(move |pod| {
-                pod.is_active()
-                    && snapshot.node_id(&pod.node).is_some()
-                    && owners::workload_of(snapshot, pod) == *workload
-            })
+        let by_workload = self
+            .pods_by_workload
+            .entry(workload.namespace.as_str().into());
+        let by_workload = by_workload.or_insert_with_key(|namespace| {
+            let mut by_workload: HashMap<_, Vec<_>> = HashMap::default();
+            for pod in snapshot.all_in::<Pod>(namespace) {
+                if pod.is_active() && snapshot.node_id(&pod.node).is_some() {
+                    let workload = owners::workload_of(snapshot, pod);
+                    by_workload.entry(workload).or_default().push(pod);
+                }
+            }
+            by_workload
+        });
+        by_workload.get(workload).map_or(&[], Vec::as_slice)
     }
 
-    fn nodes_with(&self, workload: &Workload) -> Vec<Text> {
-        let nodes = self.placed_pods(workload).map(|pod| pod.node.clone());
+    fn nodes_with(&mut self, workload: &Workload) -> Vec<Text> {
+        let nodes = self
+            .placed_pods(workload)
+            .iter()
+            .map(|pod| pod.node.clone());
         BTreeSet::from_iter(nodes).into_iter().collect()
     }
 

@@ -154,7 +154,7 @@ impl<'a> Proposer<'a> {
         } else {
             "To keep a replica up,"
         };
-        if self.context.budgets_selecting(pod).is_empty() {
+        if self.context.snapshot.budgets_selecting(pod).is_empty() {
             steps.push("give it a budget of maxUnavailable: 1".to_owned());
             edits.push(self.new_budget(pod, workload)?);
         }

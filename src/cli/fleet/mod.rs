@@ -8,8 +8,6 @@ pub(super) mod spool;
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
-use std::thread;
 
 use anyhow::{Context, Result, bail};
 
@@ -26,12 +24,11 @@ use super::{json, progress, view};
 use crate::api::Gap;
 use crate::assess::Assessment;
 use crate::cluster::Cluster;
+use crate::parallel;
 use crate::wording::some_of;
 
 /// So many clusters are in memory at once.
 const AT_ONCE: usize = 3;
-/// As large as that of the main thread, on which a single cluster is answered.
-const STACK_BYTES: usize = 8 << 20;
 
 /// Answers for the cluster that a connection leads to.
 type Ask<'a> = &'a (dyn Fn(&Connection, Outlet) -> Result<ExitCode> + Sync);
@@ -89,38 +86,22 @@ impl Question<'_> {
 
 /// A few at a time. They are added in the order given, so that the answer does not depend on timing.
 fn ask_each(members: &[Connection], ask: Ask) -> Result<Fleet> {
-    let (next, answered) = (&AtomicUsize::new(0), &AtomicUsize::new(0));
-    let (sender, results) = mpsc::channel();
-    let work = move || {
-        loop {
-            let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(connection) = members.get(index) else {
-                return;
-            };
-            let result = (index, Member::ask(connection, ask));
-            answered.fetch_add(1, Ordering::Relaxed);
-            if sender.send(result).is_err() {
-                return;
-            }
+    let answered = AtomicUsize::new(0);
+    let ask_one = |connection| {
+        let members = Member::ask(connection, ask);
+        answered.fetch_add(1, Ordering::Relaxed);
+        members
+    };
+    let (mut fleet, mut added) = (Fleet::default(), Ok(()));
+    let add = |_, members: Vec<Member>| {
+        if added.is_ok() {
+            added = members.into_iter().try_for_each(|it| fleet.add(it));
         }
     };
-    progress::while_asking(members.len(), answered, || {
-        thread::scope(|scope| {
-            for work in vec![work; AT_ONCE] {
-                let worker = thread::Builder::new().stack_size(STACK_BYTES);
-                worker.spawn_scoped(scope, work)?;
-            }
-            let (mut fleet, mut early, mut due) = (Fleet::default(), BTreeMap::new(), 0);
-            for (index, members) in results {
-                early.insert(index, members);
-                while let Some(members) = early.remove(&due) {
-                    members.into_iter().try_for_each(|it| fleet.add(it))?;
-                    due += 1;
-                }
-            }
-            Ok(fleet)
-        })
-    })
+    progress::while_asking(members.len(), &answered, || {
+        parallel::map_in_order(members, AT_ONCE, || ask_one, add);
+    });
+    added.map(|()| fleet)
 }
 
 impl Fleet {

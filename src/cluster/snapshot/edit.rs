@@ -27,6 +27,7 @@ impl Snapshot {
                     self.reindex(Edit::Remove, &earlier);
                 }
                 self.reindex(Edit::Add, &object);
+                self.note_namespace_edit(object.kind(), &object.meta().namespace, Some(&object));
             }
         }
     }
@@ -36,7 +37,10 @@ impl Snapshot {
         match self.cluster.remove(kind, key) {
             Some(Object::Pod(pod)) => self.remove_pod(&pod),
             Some(Object::Node(node)) => self.remove_node(&node),
-            Some(object) => self.reindex(Edit::Remove, &object),
+            Some(object) => {
+                self.reindex(Edit::Remove, &object);
+                self.note_namespace_edit(kind, &key.namespace, None);
+            }
             None => {}
         }
     }
@@ -78,8 +82,7 @@ impl Snapshot {
     }
 
     fn cohort_with_room_for(&mut self, pod: &Arc<Pod>) -> CohortId {
-        let known = self.cohorts_by_namespace.get(&pod.meta.namespace);
-        let found = known.into_iter().flatten().copied().find(|&cohort| {
+        let found = self.cohorts_like(pod).iter().copied().find(|&cohort| {
             self.cohorts[cohort].end < self.places_of(cohort).end
                 && are_alike(self.sample_of(cohort), pod)
         });
@@ -87,8 +90,8 @@ impl Snapshot {
             let (cohort, first) = (self.cohorts.len(), self.pods.len());
             self.cohorts.push(first..first);
             self.pods.resize(first + NEW_COHORT_PLACES, pod.clone());
-            let namespace = self.cohorts_by_namespace.entry(pod.meta.namespace.clone());
-            namespace.or_default().push(cohort);
+            let namespace = self.namespaces.entry(pod.meta.namespace.clone());
+            Arc::make_mut(namespace.or_default()).add_cohort(cohort, pod);
             cohort
         })
     }

@@ -296,7 +296,7 @@ pub(in crate::forecast) fn nodes_being_deleted<'c>(context: &'c Context) -> &'c 
 /// for such a pod.
 pub(in crate::forecast) fn is_immovable(context: &Context, pod: &Pod) -> bool {
     let percent = |text: &str| Some(IntOrPercent::Percent(text.into()));
-    match context.budgets_selecting(pod)[..] {
+    match context.snapshot.budgets_selecting(pod)[..] {
         [] => false,
         [budget] => {
             let spec = &budget.spec;

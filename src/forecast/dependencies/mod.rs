@@ -60,7 +60,10 @@ impl<'a> Dependencies<'a> {
         let mut found = Self::default();
         for id in pods {
             let meta = &context.pod(id).meta;
-            for service in context.services_selecting(&meta.namespace, &meta.labels) {
+            for service in context
+                .snapshot
+                .services_selecting(&meta.namespace, &meta.labels)
+            {
                 let name = (meta.namespace.as_str(), service.meta.name.as_str());
                 if let Some(service) = found.expose(context, nodes, name) {
                     found.services_by_pod.entry(id).or_default().push(service);

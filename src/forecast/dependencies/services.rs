@@ -96,7 +96,10 @@ pub(in crate::forecast) fn explain_traffic_policy(context: &Context, pod: &Pod, 
     if !pod.is_ready() || !pod.is_active() {
         return;
     }
-    for service in context.services_selecting(&pod.meta.namespace, &pod.meta.labels) {
+    for service in context
+        .snapshot
+        .services_selecting(&pod.meta.namespace, &pod.meta.labels)
+    {
         if is_external(service) && service.spec.external_traffic_policy == "Local" {
             notes.tell(
                 Reason::LocalTrafficPolicy,

@@ -130,8 +130,8 @@ impl<'a> NodeDrain<'a> {
     /// For the volumes that no pod on the node uses, as of a StatefulSet that is scaled down.
     fn lost_idle_volumes(self, context: &Context<'a>) -> Vec<Finding> {
         let is_idle = |claim| {
-            let mut users = context.pods_claiming(claim).iter();
-            users.all(|&id| context.pod(id).node != self.node.meta.name)
+            let mut users = context.pods_claiming(claim);
+            users.all(|id| context.pod(id).node != self.node.meta.name)
         };
         let volumes = self.local_volumes(context).into_values();
         let idle = volumes.filter(|(claim, _)| is_idle(claim));

@@ -208,7 +208,7 @@ fn objection(
 /// Once such a pod is no longer young, the autoscaler lets it go before it looks at its mark or its
 /// volumes.
 fn is_unbudgeted_system_pod(context: &Context, pod: &Pod) -> bool {
-    pod.meta.namespace == "kube-system" && context.budgets_selecting(pod).is_empty()
+    pod.meta.namespace == "kube-system" && context.snapshot.budgets_selecting(pod).is_empty()
 }
 
 fn is_young(pod: &Pod, now: Time) -> bool {

@@ -82,7 +82,7 @@ impl<'a> BudgetModel<'a> {
         let selected = spec
             .selector
             .as_ref()
-            .map(|s| context.pods_matching(&budget.meta.namespace, s));
+            .map(|s| context.snapshot.pods_matching(&budget.meta.namespace, s));
         let members = selected.unwrap_or_default();
         let count = |test: fn(&Pod) -> bool| {
             members.iter().filter(|&&id| test(context.pod(id))).count() as i32

@@ -72,7 +72,7 @@ pub(in crate::forecast) fn check<'a>(
         return EvictionCheck::Allowed;
     }
     notes.consulted(Kind::PodDisruptionBudget);
-    match context.budgets_selecting(pod)[..] {
+    match context.snapshot.budgets_selecting(pod)[..] {
         [] if interception.is_some() => EvictionCheck::AwaitsOperator,
         [] => EvictionCheck::Allowed,
         [budget] => {

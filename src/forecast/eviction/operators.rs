@@ -103,7 +103,9 @@ pub(super) fn under_budget<'a>(
     let has_ready_peer = || {
         let siblings = pod.meta.controller().into_iter().flat_map(|owner| {
             let is_it = |other: &OwnerRef| other.names_same(owner);
-            let owned = context.pods_owned_by(&pod.meta.namespace, &owner.uid);
+            let owned = context
+                .snapshot
+                .pods_owned_by(&pod.meta.namespace, &owner.uid);
             owned.filter(move |&id| context.pod(id).meta.controller().is_some_and(is_it))
         });
         let mut peers = siblings.chain(model.members.iter().copied());

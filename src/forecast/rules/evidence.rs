@@ -127,7 +127,10 @@ impl<'s, 'a> Subject<'s, 'a> {
             return Vec::new();
         };
         let selector = Selector::of([label].into_iter().collect());
-        let mut pods = self.context.pods_matching(&meta.namespace, &selector);
+        let mut pods = self
+            .context
+            .snapshot
+            .pods_matching(&meta.namespace, &selector);
         pods.retain(|&id| self.context.pod(id).meta.name != meta.name);
         pods
     }
@@ -349,7 +352,10 @@ impl<'s, 'a> Subject<'s, 'a> {
     fn siblings_meeting(&self, requirements: &[Requirement]) -> Vec<PodId> {
         let (context, meta, own) = (self.context, &self.pod.meta, self.view());
         let siblings = match (&self.rule.group_label, meta.controller()) {
-            (None, Some(owner)) => context.pods_owned_by(&meta.namespace, &owner.uid).collect(),
+            (None, Some(owner)) => context
+                .snapshot
+                .pods_owned_by(&meta.namespace, &owner.uid)
+                .collect(),
             _ => self.group(),
         };
         let is_it = |&id: &PodId| {

@@ -1,25 +1,24 @@
 //! Finds the pods whose anti-affinity may select a new pod, without asking every pod.
 
+use crate::cluster::label_index::BySelector;
 use crate::cluster::{Labels, PodSpec};
-use crate::forecast::index::BySelector;
 
 /// The pods that have anti-affinity terms, to be found by the labels that they repel.
 #[derive(Default)]
-pub(super) struct AntiAffinityIndex(BySelector);
-
-/// The scope of a term that may reach beyond its own namespace.
-const ANY_NAMESPACE: &str = "";
+pub(super) struct AntiAffinityIndex {
+    within_namespace: BySelector,
+    across_namespaces: BySelector,
+}
 
 impl AntiAffinityIndex {
     pub(super) fn add(&mut self, namespace: &str, spec: &PodSpec, id: usize) {
         for term in spec.anti_affinity_terms() {
             if let Some(selector) = &term.label_selector {
-                let scope = if term.crosses_namespaces() {
-                    ANY_NAMESPACE
+                if term.crosses_namespaces() {
+                    self.across_namespaces.add("", selector, id);
                 } else {
-                    namespace
-                };
-                self.0.add(scope, selector, id);
+                    self.within_namespace.add(namespace, selector, id);
+                }
             }
         }
     }
@@ -29,8 +28,7 @@ impl AntiAffinityIndex {
         namespace: &str,
         labels: &Labels,
     ) -> impl Iterator<Item = usize> {
-        self.0
-            .candidates(namespace, labels)
-            .chain(self.0.candidates(ANY_NAMESPACE, labels))
+        let within = self.within_namespace.candidates(namespace, labels);
+        within.chain(self.across_namespaces.candidates("", labels))
     }
 }

@@ -159,7 +159,7 @@ impl<'l, 'a> Attempt<'l, 'a> {
     }
 
     pub(in crate::forecast) fn fits(&self, node: NodeId) -> bool {
-        self.has_room(node) && self.first_failure(node).is_none()
+        self.has_room(node) && self.passes_other_filters(node)
     }
 
     /// For each node that nothing else rules out, the pod that holds a claim or repels this one.
@@ -189,6 +189,13 @@ impl<'l, 'a> Attempt<'l, 'a> {
     /// These two filters read only dense tables, and turn most nodes of a full cluster away.
     fn has_room(&self, node: NodeId) -> bool {
         self.passes(Filter::Cordon, node) && self.passes(Filter::Resources, node)
+    }
+
+    /// For a node that [`Self::has_room`].
+    fn passes_other_filters(&self, node: NodeId) -> bool {
+        self.filters.iter().all(|&filter| {
+            matches!(filter, Filter::Cordon | Filter::Resources) || self.passes(filter, node)
+        })
     }
 
     /// A superset of the nodes that its node selector, node affinity and volumes allow.
@@ -236,12 +243,13 @@ impl<'l, 'a> Attempt<'l, 'a> {
         let (head, tail) = candidates.split_at((start % candidates.len().max(1) as u64) as usize);
         let mut saw_room = false;
         let with_room = tail.iter().chain(head).filter(|&&node| self.has_room(node));
-        let feasible = with_room
+        let fitting = with_room
             .inspect(|_| saw_room = true)
             .copied()
-            .filter(|&node| self.first_failure(node).is_none())
-            .take(enough)
-            .collect();
+            .filter(|&node| self.passes_other_filters(node))
+            .take(enough);
+        let mut feasible = Vec::with_capacity(enough.min(candidates.len()));
+        feasible.extend(fitting);
         if is_remembered && !saw_room {
             full_nodes.note(&candidates, pod_info);
         }

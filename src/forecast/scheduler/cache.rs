@@ -10,6 +10,7 @@ use foldhash::{HashMap, HashSet};
 use super::{
     anti_affinity_index::AntiAffinityIndex,
     attachments::Attachments,
+    created_pods::CreatedPods,
     devices::{self, Allocations, DeviceAnswers},
     failed_attempts::FailedAttempts,
     full_nodes::FullNodes,
@@ -21,12 +22,9 @@ use super::{
 };
 use crate::api::Finding;
 use crate::cluster::{Labels, Node, NodeId, PodId, Selector, Text};
-use crate::forecast::{autoscalers::Offer, context::Context, index::ByLabels, memo::Memo};
+use crate::forecast::{autoscalers::Offer, context::Context, memo::Memo};
 
 pub(in crate::forecast) use tables::Tables;
-
-/// Up to this many new pods are scanned and not indexed, so that a one-node drain builds no index.
-const FEW_NEW_PODS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::forecast) enum Lifecycle {
@@ -96,10 +94,7 @@ pub(in crate::forecast) struct SchedulerCache<'a> {
 #[derive(Default)]
 pub(super) struct Changes<'a> {
     undo: Vec<(PodId, Placement)>,
-    new_pods: Vec<Rc<NewPod<'a>>>,
-    new_pods_by_labels: ByLabels,
-    /// By pod.
-    pub(super) anti_affinity: AntiAffinityIndex,
+    pub(super) created: CreatedPods<'a>,
     pub(super) volumes_taken: HashSet<&'a str>,
     /// For each pod, the claims that it bound to existing volumes, and those volumes.
     bindings: Vec<(PodId, Text, &'a str)>,
@@ -141,13 +136,7 @@ impl<'a> SchedulerCache<'a> {
         self.placements.push(Placement::UNPLACED);
         self.pod_infos.push(pod.pod_info.clone());
         let changes = &mut self.changes;
-        changes.new_pods.push(pod.clone());
-        if changes.new_pods.len() > FEW_NEW_PODS {
-            changes
-                .new_pods_by_labels
-                .add(pod.namespace, &pod.labels, id);
-        }
-        changes.anti_affinity.add(pod.namespace, pod.spec(), id);
+        changes.created.add(id, pod);
         let lowest = changes.lowest_priority.get_or_insert(i32::MAX);
         *lowest = pod.priority().min(*lowest);
         id
@@ -269,7 +258,8 @@ impl<'a> SchedulerCache<'a> {
     /// What the pod was made from, if this simulation made it.
     pub(in crate::forecast) fn new_pod(&self, pod: PodId) -> Option<&Rc<NewPod<'a>>> {
         self.changes
-            .new_pods
+            .created
+            .sources
             .get(pod.checked_sub(self.context.snapshot.pods().len())?)
     }
 
@@ -298,24 +288,7 @@ impl<'a> SchedulerCache<'a> {
         namespace: &str,
         selector: &Selector,
     ) -> Vec<PodId> {
-        self.new_pods_where(namespace, selector, |_| true)
-    }
-
-    /// `is_wanted` is asked first, since it is cheaper than the selector.
-    fn new_pods_where(
-        &self,
-        namespace: &str,
-        selector: &Selector,
-        is_wanted: impl Fn(PodId) -> bool,
-    ) -> Vec<PodId> {
-        let index = &self.changes.new_pods_by_labels;
-        let is_indexed = self.changes.new_pods.len() > FEW_NEW_PODS;
-        let indexed = is_indexed.then(|| index.candidates(namespace, selector.anchors()));
-        let indexed = indexed.iter().flat_map(|ids| ids.iter().copied());
-        let scanned = self.new_pod_ids().take(FEW_NEW_PODS);
-        let ids = scanned.chain(indexed).filter(|&id| is_wanted(id));
-        ids.filter(|&id| self.identity(id).0 == namespace && selector.matches(self.identity(id).1))
-            .collect()
+        self.changes.created.matching(namespace, selector)
     }
 
     /// The selected pods that take room, each with its node.
@@ -324,8 +297,8 @@ impl<'a> SchedulerCache<'a> {
         namespace: &str,
         selector: &Selector,
     ) -> impl Iterator<Item = (PodId, NodeId)> + use<'_, 'a> {
-        let existing = self.context.pods_matching(namespace, selector);
-        let new = self.new_pods_where(namespace, selector, |pod| self.node_of(pod).is_some());
+        let existing = self.context.snapshot.pods_matching(namespace, selector);
+        let new = self.new_pods_matching(namespace, selector);
         let pods = existing.into_iter().chain(new);
         pods.filter_map(|pod| Some((pod, self.node_of(pod)?)))
     }

@@ -4,6 +4,7 @@ mod anti_affinity_index;
 mod attachments;
 mod attempt;
 mod cache;
+mod created_pods;
 mod csi_migration;
 mod daemons;
 mod devices;

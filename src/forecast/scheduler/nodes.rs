@@ -8,11 +8,12 @@ use super::{
     devices::DeviceTables,
     pod_info::{Column, PodInfo},
 };
+use crate::cluster::label_index::ByLabels;
 use crate::cluster::{
-    DeviceClass, Labels, List, Node, NodeId, NodeSelector, PodSpec, Shared, Snapshot, Text,
+    DeviceClass, Extent, Labels, List, Node, NodeId, NodeSelector, PodSpec, Shared, Snapshot, Text,
     Toleration,
 };
-use crate::forecast::{index::ByLabels, memo::Memo};
+use crate::forecast::memo::Memo;
 
 /// Numbers the values of one topology key.
 pub(super) type Domain = u32;
@@ -28,6 +29,8 @@ pub(in crate::forecast) struct NodeTable {
     pub(super) allocatable: Vec<Vec<i64>>,
     /// Whether each node has a taint, so that most scans need not read the node itself.
     pub(super) tainted: Vec<bool>,
+    /// Whether each node is one that the simulation has added, for the same reason.
+    pub(in crate::forecast) is_new: Vec<bool>,
     /// CPU and memory.
     pub(super) scored_columns: [Column; 2],
     by_labels: OnceCell<ByLabels>,
@@ -85,6 +88,7 @@ impl NodeTable {
             devices: DeviceTables::default(),
             allocatable,
             tainted: nodes.iter().map(|it| !it.spec.taints.is_empty()).collect(),
+            is_new: nodes.iter().map(|node| is_new(node)).collect(),
             by_labels: OnceCell::new(),
             topologies: Memo::default(),
             pod_infos: Memo::default(),
@@ -101,6 +105,7 @@ impl NodeTable {
         self.devices.refresh(snapshot, edited);
         let count = snapshot.nodes().len();
         self.tainted.resize(count, false);
+        self.is_new.resize(count, false);
         (self.allocatable.iter_mut()).for_each(|column| column.resize(count, 0));
         for &id in edited {
             let (old, new) = (self.nodes.get(id).cloned(), snapshot.nodes().get(id));
@@ -117,6 +122,7 @@ impl NodeTable {
                 return false;
             }
             self.tainted[id] = !node.spec.taints.is_empty();
+            self.is_new[id] = is_new(node);
             for (column, name) in self.allocatable.iter_mut().zip(&self.resources) {
                 column[id] = units_of(node, name, &self.served);
             }
@@ -229,6 +235,10 @@ impl Topology {
             }
         }
     }
+}
+
+fn is_new(node: &Node) -> bool {
+    node.status.images.extent == Extent::NewNode
 }
 
 fn served_by_classes(snapshot: &Snapshot) -> BTreeSet<Text> {

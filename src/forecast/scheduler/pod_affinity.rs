@@ -8,7 +8,7 @@ use super::{
     nodes::{Domain, NodeTable, Topology},
     topology_spread,
 };
-use crate::cluster::{AffinityTerm, Labels, NodeId, PodId, Text};
+use crate::cluster::{AffinityTerm, Labels, NodeId, PodId, PodSpec, Text};
 use crate::forecast::context::Context;
 
 /// A pod whose topology domain anti-affinity keeps the new pod out of.
@@ -61,21 +61,28 @@ impl InterPodAffinity {
             let placed = selected_by(term).into_iter();
             affinity.forbid(&cache.nodes, &term.topology_key, placed, false);
         }
-        let existing = cache.anti_affinity.candidates(pod.namespace, &pod.labels);
-        let existing = existing.map(|cohort| context.snapshot.pods_of(cohort));
-        let new = &cache.changes.anti_affinity;
-        let new = new.candidates(pod.namespace, &pod.labels);
-        let new = new.filter(|&other| cache.node_of(other).is_some());
-        for others in existing.chain(new.map(|other| other..other + 1)) {
-            let (home, _) = cache.identity(others.start);
-            for term in cache.pod_info(others.start).spec.anti_affinity_terms() {
-                if matches(context, term, home, pod.namespace, &pod.labels) {
-                    let placed = others
-                        .clone()
-                        .filter_map(|other| Some((other, cache.node_of(other)?)));
+        let mut repel = |namespace: &str,
+                         spec: &PodSpec,
+                         others: &mut dyn Iterator<Item = PodId>| {
+            let terms = spec.anti_affinity_terms().iter();
+            let mut terms = terms
+                .filter(|term| matches(context, term, namespace, pod.namespace, &pod.labels))
+                .peekable();
+            if terms.peek().is_some() {
+                let placed = Vec::from_iter(others.filter_map(|it| Some((it, cache.node_of(it)?))));
+                for term in terms {
+                    let placed = placed.iter().copied();
                     affinity.forbid(&cache.nodes, &term.topology_key, placed, true);
                 }
             }
+        };
+        for cohort in cache.anti_affinity.candidates(pod.namespace, &pod.labels) {
+            let sample = context.snapshot.sample_of(cohort);
+            let mut others = context.snapshot.pods_of(cohort);
+            repel(&sample.meta.namespace, &sample.spec, &mut others);
+        }
+        for (other, pods) in cache.changes.created.may_repel(pod.namespace, &pod.labels) {
+            repel(other.namespace, other.spec(), &mut pods.iter().copied());
         }
         for (_, conflicts) in &mut affinity.forbidden {
             conflicts.sort_unstable();

@@ -125,6 +125,6 @@ fn on_node<'a>(
 /// To preemption a budget is only a preference.
 fn is_protected(cache: &SchedulerCache, pod: PodId) -> bool {
     let existing = cache.context.existing(pod).into_iter();
-    let mut budgets = existing.flat_map(|pod| cache.context.budgets_selecting(pod));
+    let mut budgets = existing.flat_map(|pod| cache.context.snapshot.budgets_selecting(pod));
     budgets.any(|budget| budget.status.disruptions_allowed <= 0)
 }

@@ -9,6 +9,9 @@ use crate::cluster::{Node, NodeId, Selector, Text};
 pub(in crate::forecast) fn best(attempt: &Attempt, nodes: &[NodeId], margin: i64) -> Vec<NodeId> {
     let (cache, spec) = (attempt.cache, attempt.pod.spec());
     let soft_taints = scaled(nodes, |node| {
+        if !cache.nodes.tainted[node] {
+            return 0.0;
+        }
         let taints = cache.node(node).spec.taints.iter();
         taints
             .filter(|taint| taint.effect == "PreferNoSchedule" && !spec.tolerates(taint))
@@ -25,10 +28,9 @@ pub(in crate::forecast) fn best(attempt: &Attempt, nodes: &[NodeId], margin: i64
             .map(|term| f64::from(term.weight))
             .sum()
     });
-    let crowding = crowding(attempt, nodes);
-    let score = |i: usize| {
-        room(attempt, nodes[i]) - 3 * soft_taints[i] + 2 * preferences[i] - 2 * crowding[i]
-    };
+    let (room, crowding) = (room(attempt), crowding(attempt, nodes));
+    let score =
+        |i: usize| room(nodes[i]) - 3 * soft_taints[i] + 2 * preferences[i] - 2 * crowding[i];
     let scores = Vec::from_iter((0..nodes.len()).map(score));
     let top = scores.iter().copied().max().unwrap_or_default();
     let best = (0..nodes.len()).filter(|&i| scores[i] >= top - margin);
@@ -36,14 +38,19 @@ pub(in crate::forecast) fn best(attempt: &Attempt, nodes: &[NodeId], margin: i64
 }
 
 /// LeastAllocated plus BalancedAllocation, each out of 100.
-pub(in crate::forecast) fn room(attempt: &Attempt, node: NodeId) -> i64 {
-    let table = &attempt.cache.nodes;
-    let [cpu, memory] = table.scored_columns.map(|column| {
-        let free = attempt.cache.free(column, node);
-        let left = free.saturating_sub(attempt.pod.pod_info.units(column));
-        (left as f64 / table.allocatable[column][node].max(1) as f64).clamp(0.0, 1.0)
+pub(in crate::forecast) fn room(attempt: &Attempt) -> impl Fn(NodeId) -> i64 {
+    let (cache, pod_info) = (attempt.cache, &attempt.pod.pod_info);
+    let [cpu, memory] = cache.nodes.scored_columns.map(|column| {
+        let (wanted, allocatable) = (pod_info.units(column), &cache.nodes.allocatable[column]);
+        move |node: NodeId| {
+            let left = cache.free(column, node).saturating_sub(wanted);
+            (left as f64 / allocatable[node].max(1) as f64).clamp(0.0, 1.0)
+        }
     });
-    (50.0 * (cpu + memory)) as i64 + (100.0 - 50.0 * (cpu - memory).abs()) as i64
+    move |node| {
+        let (cpu, memory) = (cpu(node), memory(node));
+        (50.0 * (cpu + memory)) as i64 + (100.0 - 50.0 * (cpu - memory).abs()) as i64
+    }
 }
 
 /// Soft topology spread. A pod with no constraints of its own is spread by host and by zone.

@@ -13,7 +13,7 @@ fn uses(spec: &PodSpec, claim: &Claim) -> bool {
 
 /// The placed pods that use the claim.
 fn users(cache: &SchedulerCache, claim: &Claim) -> impl Iterator<Item = PodId> {
-    let existing = cache.context.pods_claiming(claim).iter().copied();
+    let existing = cache.context.pods_claiming(claim);
     let new = cache.new_pod_ids().filter(|&pod| {
         uses(&cache.pod_info(pod).spec, claim) && cache.identity(pod).0 == claim.meta.namespace
     });
@@ -83,9 +83,9 @@ pub(in crate::forecast) fn explain_shared_volumes(
                  to detach the volume.",
             );
         }
-        let users = cache.context.pods_claiming(claim).iter();
-        let sharers = users.filter(|&&id| id != replaced);
-        let mut sharers = sharers.map(|&id| cache.context.pod(id));
+        let users = cache.context.pods_claiming(claim);
+        let sharers = users.filter(|&id| id != replaced);
+        let mut sharers = sharers.map(|id| cache.context.pod(id));
         if let Some(other) = sharers.find(|other| other.is_active() && !other.node.is_empty()) {
             let message = format!(
                 "Claim {} is ReadWriteOnce, and {} uses it too. If they end up on different \

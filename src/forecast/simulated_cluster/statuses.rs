@@ -18,7 +18,7 @@ pub(super) fn budgets<'a>(
     let mut changes: BTreeMap<_, (&Budget, i32)> = BTreeMap::new();
     for (pods, change) in [(&effects.before, -1), (&effects.after, 1)] {
         for pod in pods.iter().filter(|pod| pod.is_healthy()) {
-            for budget in context.budgets_selecting(pod) {
+            for budget in context.snapshot.budgets_selecting(pod) {
                 changes.entry(budget.meta.key()).or_insert((budget, 0)).1 += change;
             }
         }

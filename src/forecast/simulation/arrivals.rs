@@ -46,7 +46,8 @@ impl<'a> Run<'_, 'a> {
     ) -> Outlook {
         let (arrival, mut outlook) = (self.arrival(queued), Outlook::default());
         let node = |id| self.cache.node(id);
-        let is_tried = |id| !arrival.is_untried(node(id));
+        let (is_uniform, is_new) = (arrival.has_one_architecture(), &self.cache.table().is_new);
+        let is_tried = |id: NodeId| (is_uniform && !is_new[id]) || !arrival.is_untried(node(id));
         if !nodes.iter().all(|&id| is_tried(id)) {
             let tried = fitting(attempt, nodes, is_tried);
             outlook.has_tried_architecture = !tried.is_empty();

@@ -22,6 +22,14 @@ const MODEST_RUNS: usize = 500 * CONVINCING_PROBES;
 /// Asking this many nodes why they turn a pod away costs about as much as a run.
 const NODES_PER_RUN: usize = 100;
 
+/// What an answer depends on, of all the work that came before it.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::forecast) enum Level {
+    Thorough,
+    Modest,
+    Least,
+}
+
 #[derive(Clone, Copy, Default)]
 pub(in crate::forecast) struct Effort {
     runs_spent: usize,
@@ -33,8 +41,20 @@ impl Effort {
         runs_spent: THOROUGH_RUNS,
     };
 
+    pub(in crate::forecast) fn level(self) -> Level {
+        match self.runs_spent {
+            ..THOROUGH_RUNS => Level::Thorough,
+            spent if spent < THOROUGH_RUNS + MODEST_RUNS => Level::Modest,
+            _ => Level::Least,
+        }
+    }
+
+    pub(in crate::forecast) fn runs_since(self, earlier: Self) -> usize {
+        self.runs_spent - earlier.runs_spent
+    }
+
     fn is_thorough(self) -> bool {
-        self.runs_spent < THOROUGH_RUNS
+        self.level() == Level::Thorough
     }
 
     pub(in crate::forecast) fn detail(self) -> Detail {
@@ -56,17 +76,15 @@ impl Effort {
 
     /// How many probes it gets. A probe is a run with unusual timing and choices.
     pub(super) fn probes(self, pods: usize) -> usize {
-        let most = if self.is_thorough() {
-            MOST_PROBES
-        } else if self.runs_spent < THOROUGH_RUNS + MODEST_RUNS {
-            CONVINCING_PROBES
-        } else {
-            UNCONTENDED_PROBES
+        let most = match self.level() {
+            Level::Thorough => MOST_PROBES,
+            Level::Modest => CONVINCING_PROBES,
+            Level::Least => UNCONTENDED_PROBES,
         };
         (PROBE_WORK / pods.max(1)).clamp(UNCONTENDED_PROBES, most)
     }
 
-    pub(super) fn spend_on_runs(&mut self, runs: usize) {
+    pub(in crate::forecast) fn spend_on_runs(&mut self, runs: usize) {
         self.runs_spent += runs;
     }
 

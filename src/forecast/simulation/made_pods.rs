@@ -91,8 +91,11 @@ impl<'a> Run<'_, 'a> {
             (set.spec.selector.as_ref()).is_none_or(|selector| selector.matches(labels))
         };
         let parent = owner.meta().controller().filter(|_| !selects(owner))?;
-        let family = (self.context).workloads_owned_by(&owner.meta().namespace, &parent.uid);
-        family.iter().copied().find(|set| selects(set))
+        let family = self
+            .context
+            .snapshot
+            .workloads_owned_by(&owner.meta().namespace, &parent.uid);
+        family.iter().find(|set| selects(set))
     }
 
     fn meta_of(

@@ -159,7 +159,8 @@ impl<'a> Run<'_, 'a> {
     }
 
     fn choose(&self, attempt: &Attempt, mut nodes: Vec<NodeId>, queued: &Queued) -> Option<NodeId> {
-        let room = |node: &NodeId| scoring::room(attempt, *node);
+        let room = scoring::room(attempt);
+        let room = |node: &NodeId| room(*node);
         match self.variation.choice {
             NodeChoice::Fullest => return nodes.into_iter().min_by_key(room),
             NodeChoice::Emptiest => return nodes.into_iter().max_by_key(room),

@@ -79,11 +79,15 @@ impl Arrival<'_, '_> {
             })
     }
 
+    /// Whether the real nodes all have one architecture. Only a new node can then be untried.
+    pub(in crate::forecast) fn has_one_architecture(&self) -> bool {
+        self.images().architectures.0.is_empty()
+    }
+
     /// Whether nothing shows that the pod runs on the node's architecture. Most images are built
     /// for several, so that counts only where the pod has no other choice.
     pub(in crate::forecast) fn is_untried(&self, node: &Node) -> bool {
-        let is_uniform = self.images().architectures.0.is_empty();
-        if is_uniform && node.status.images.extent != Extent::NewNode {
+        if self.has_one_architecture() && node.status.images.extent != Extent::NewNode {
             return false;
         }
         of(node).is_some_and(|architecture| {

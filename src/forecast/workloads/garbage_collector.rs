@@ -8,8 +8,15 @@ use crate::forecast::{context::Context, owners::Link};
 pub(in crate::forecast) fn has_dependents(context: &Context, owner: &Meta) -> bool {
     let (namespace, uid) = (&owner.namespace, &owner.uid);
     *uid != Uid::Absent
-        && (context.pods_owned_by(namespace, uid).next().is_some()
-            || !context.workloads_owned_by(namespace, uid).is_empty())
+        && (context
+            .snapshot
+            .pods_owned_by(namespace, uid)
+            .next()
+            .is_some()
+            || !context
+                .snapshot
+                .workloads_owned_by(namespace, uid)
+                .is_empty())
 }
 
 /// The pods, on any node, that are deleted because `owner` is gone. `is_gone` tells whether another
@@ -27,9 +34,11 @@ pub(in crate::forecast) fn dependents(
     while let Some(&uid) = collected.get(visited) {
         visited += 1;
         let owned_pods = context
+            .snapshot
             .pods_owned_by(namespace, uid)
             .map(|id| (&context.pod(id).meta, Some(id)));
         let workloads = context
+            .snapshot
             .workloads_owned_by(namespace, uid)
             .iter()
             .map(|object| (object.meta(), None));

@@ -102,7 +102,7 @@ pub(super) fn is_member(set: &ReplicaSet, pod: &Pod) -> bool {
 }
 
 fn members(context: &Context, set: &ReplicaSet) -> Vec<PodId> {
-    let orphans = context.orphans(&set.meta.namespace).iter().copied();
+    let orphans = context.snapshot.orphans(&set.meta.namespace);
     let pods = context.pods_of(&set.meta).chain(orphans);
     pods.filter(|&id| is_member(set, context.pod(id))).collect()
 }
@@ -112,7 +112,9 @@ fn family<'a>(context: &WorkloadContext<'a>, set: &'a ReplicaSet) -> Vec<&'a Rep
     let Some(parent) = set.meta.controller() else {
         return vec![set];
     };
-    let owned = context.workloads_owned_by(&set.meta.namespace, &parent.uid);
+    let owned = context
+        .snapshot
+        .workloads_owned_by(&set.meta.namespace, &parent.uid);
     let is_parent = |owner: &OwnerRef| owner.names_same(parent);
     let sets = owned.iter().filter_map(|object| as_set(object));
     Vec::from_iter(sets.filter(|other| other.meta.controller().is_some_and(is_parent)))
@@ -141,7 +143,10 @@ fn workload<'a>(
         // outage is played. Otherwise no revision is taken to stand in for another.
         let has_service = |&id: &PodId| {
             let labels = &context.pod(id).meta.labels;
-            !context.services_selecting(key.0, labels).is_empty()
+            !context
+                .snapshot
+                .services_selecting(key.0, labels)
+                .is_empty()
         };
         if parent.kind == "Deployment"
             || peers.len() == workload.members.len()

@@ -130,7 +130,7 @@ impl<'a> Set<'_, 'a> {
         };
         let present = context
             .pods_of(&set.meta)
-            .chain(context.orphans(&set.meta.namespace).iter().copied());
+            .chain(context.snapshot.orphans(&set.meta.namespace));
         let mut present: Vec<_> = present
             .filter(|&id| stays(context.pod(id)) && sync_errors::is_own(set, context.pod(id)))
             .filter_map(|id| Some((wanted_ordinal(set, &context.pod(id).meta.name)?, id)))

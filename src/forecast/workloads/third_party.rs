@@ -245,11 +245,17 @@ fn workload_of_owner<'a>(
     let namespace = pod.meta.namespace.as_str();
     let identity = (namespace, owner.api_version.as_str(), &owner.uid);
     context.third_party_workloads.get_or(identity, || {
-        let jobs = context.workloads_owned_by(namespace, &owner.uid).iter();
+        let jobs = context
+            .snapshot
+            .workloads_owned_by(namespace, &owner.uid)
+            .iter();
         let jobs = jobs.filter(|workload| matches!(workload, Object::Job(_)));
         let of_jobs = jobs.filter(|_| pod.meta.controller_kind() == Some(Kind::Job));
         let of_jobs = of_jobs.flat_map(|job| context.pods_of(job.meta()));
-        let members = context.pods_owned_by(namespace, &owner.uid).chain(of_jobs);
+        let members = context
+            .snapshot
+            .pods_owned_by(namespace, &owner.uid)
+            .chain(of_jobs);
         let members = members.filter(|&id| context.pod(id).is_active()).collect();
         Rc::new(Workload::new(owner_key(&pod.meta, owner), members, kind))
     })
@@ -263,7 +269,7 @@ fn workload_of_labels<'a>(
 ) -> Rc<Workload<'a>> {
     let namespace = pod.meta.namespace.as_str();
     let selector = Selector::of(pod.meta.labels.clone());
-    let mut members = context.pods_matching(namespace, &selector);
+    let mut members = context.snapshot.pods_matching(namespace, &selector);
     members.retain(|&id| {
         let other = context.pod(id);
         other.is_active()

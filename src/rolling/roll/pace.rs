@@ -72,7 +72,7 @@ impl Roller<'_> {
             queues.entry(group).or_default().moves.push_back(*each);
         }
         for (pod, _) in effects.readiness.iter().filter(|(_, is_ready)| *is_ready) {
-            let group = ReplicaGroup::of_pod(self.baseline.snapshot, pod);
+            let group = self.roll.tracker.group_of(pod);
             let start = timing::start(&pod.spec, self.baseline.observations.of(&group));
             let mut ready = start;
             if let Some(queue) = queues.get_mut(&group)

@@ -7,7 +7,7 @@ use crate::api::{Finding, Reason};
 use crate::cluster::Text;
 use crate::forecast::{AtClosedBudget, Attempted, Drainer, Effects};
 use crate::rolling::timing::{Move, MoveBounds};
-use crate::rolling::{ReplicaGroup, Seconds};
+use crate::rolling::Seconds;
 use crate::wording::duration;
 
 impl Roller<'_> {
@@ -31,7 +31,7 @@ impl Roller<'_> {
             let terms = *by_node.get(pod.node.as_str()).unwrap_or(&attempts[0].terms);
             let timeout = terms.timeout_seconds.filter(|&it| it > 0).map(i64::from);
             let gives_up = terms.at_closed_budget == AtClosedBudget::GivesUp;
-            let group = ReplicaGroup::of_pod(self.baseline.snapshot, pod);
+            let group = self.roll.tracker.group_of(pod);
             let observed = self.baseline.observations.of(&group);
             let expected = Move::of(departure, terms, observed);
             let wait = expected.wait.at_most(timeout.unwrap_or(i64::MAX));

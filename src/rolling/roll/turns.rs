@@ -103,7 +103,7 @@ impl Roller<'_> {
             return;
         };
         for departure in &effects.departures {
-            let group = ReplicaGroup::of_pod(self.baseline.snapshot, &departure.pod);
+            let group = self.roll.tracker.group_of(&departure.pod);
             self.roll.turns.touch(&group.workload);
         }
         let last_moves = HashMap::from_iter(moves.iter().map(|(group, each)| (group, each)));

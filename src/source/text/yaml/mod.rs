@@ -11,8 +11,9 @@ mod tokens;
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
-use std::num::NonZero;
 use std::{iter, thread};
+
+use crate::parallel;
 
 use json::Transcoder;
 use pieces::{Part, Pieces};
@@ -29,7 +30,7 @@ pub(super) fn as_json<'a>(input: impl BufRead + 'a) -> impl Read + 'a {
 
 /// Gives the text's tokens in order, while later pieces are being parsed.
 fn parse<'a>(input: impl BufRead + 'a, piece_bytes: usize) -> impl Iterator<Item = Parsed> + 'a {
-    let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    let cores = parallel::cores();
     let limit = (2 * cores).min(MAX_PIECES_AHEAD);
     let mut parts = Pieces::new(input, piece_bytes).map(start_parsing);
     let mut ahead = VecDeque::new();

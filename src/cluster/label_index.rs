@@ -6,9 +6,9 @@ use std::{borrow::Cow, hash::BuildHasher};
 
 use foldhash::{HashMap, fast::FixedState};
 
-use crate::cluster::{Labels, Selector, Text};
+use super::{Labels, Selector, Text};
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 struct Buckets(HashMap<u64, Vec<usize>>);
 
 impl Buckets {
@@ -17,6 +17,9 @@ impl Buckets {
     }
 
     fn get(&self, scope: &str, key: &str, value: &str) -> &[usize] {
+        if self.0.is_empty() {
+            return &[];
+        }
         self.0
             .get(&Self::slot(scope, key, value))
             .map_or(&[], Vec::as_slice)
@@ -50,11 +53,11 @@ impl Buckets {
 }
 
 /// Things that have labels, to be found by a selector.
-#[derive(Default)]
-pub(super) struct ByLabels(Buckets);
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ByLabels(Buckets);
 
 impl ByLabels {
-    pub(super) fn add(&mut self, scope: &str, labels: &Labels, id: usize) {
+    pub(crate) fn add(&mut self, scope: &str, labels: &Labels, id: usize) {
         self.0.add(scope, "", "", id);
         for (key, value) in labels.iter() {
             self.0.add(scope, key, value, id);
@@ -62,7 +65,7 @@ impl ByLabels {
     }
 
     /// Files a thing under other labels. `None` is for one that was not there, or no longer is.
-    pub(super) fn replace(
+    pub(crate) fn replace(
         &mut self,
         scope: &str,
         old: Option<&Labels>,
@@ -84,7 +87,7 @@ impl ByLabels {
     }
 
     /// Ascending, and a superset of the things that satisfy every anchor.
-    pub(super) fn candidates<'t>(
+    pub(crate) fn candidates<'t>(
         &self,
         scope: &str,
         anchors: impl Iterator<Item = (&'t Text, &'t [Text])>,
@@ -104,11 +107,11 @@ impl ByLabels {
 }
 
 /// Things that have a selector, to be found by labels.
-#[derive(Default)]
-pub(super) struct BySelector(Buckets);
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BySelector(Buckets);
 
 impl BySelector {
-    pub(super) fn add(&mut self, scope: &str, selector: &Selector, id: usize) {
+    pub(crate) fn add(&mut self, scope: &str, selector: &Selector, id: usize) {
         match self.0.rarest(scope, selector.anchors()) {
             None => self.0.add(scope, "", "", id),
             Some((key, values)) => values
@@ -118,12 +121,7 @@ impl BySelector {
     }
 
     /// A superset of the things whose selector matches. One added once is given at most once.
-    pub(super) fn candidates(&self, scope: &str, labels: &Labels) -> impl Iterator<Item = usize> {
-        let labels = if self.0.0.is_empty() {
-            &[]
-        } else {
-            &labels[..]
-        };
+    pub(crate) fn candidates(&self, scope: &str, labels: &Labels) -> impl Iterator<Item = usize> {
         let anchored = labels
             .iter()
             .flat_map(move |(key, value)| self.0.get(scope, key, value));
