@@ -26,12 +26,12 @@ pub(crate) struct AnswerFlags {
     #[command(flatten)]
     pub(crate) group_by: GroupBy,
 
-    /// Fold nothing away: give every problem in full, those that are waived too
+    /// Show every problem in full, and also those that are accepted or disposable
     #[arg(long)]
     all: bool,
 
-    /// Exit 0 only if this level and all above it are ruled out: 3 for a problem that is expected or
-    /// possible, and 1 for incomplete input. What is accepted or disposable does not count
+    /// Exit 0 only if harm at this level or worse is ruled out. Expected or possible harm exits 3,
+    /// and an incomplete answer exits 1
     #[arg(long, value_name = "LEVEL", ignore_case = true, value_parser = level())]
     fail_on: Option<Verdict>,
 }

@@ -27,7 +27,7 @@ const MAX_FILE_WARNINGS: usize = 20;
 
 #[derive(clap::Args, Clone)]
 pub(crate) struct Input {
-    /// Read saved objects, not the cluster: a JSON or YAML file, a folder, or - for standard
+    /// Read saved objects in place of the cluster: a file, a folder, an archive, or - for standard
     /// input; may be repeated
     #[arg(short = 'f', long = "filename", value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub(crate) paths: Vec<PathBuf>,
@@ -40,8 +40,7 @@ pub(crate) struct Input {
 /// For the commands whose answer depends on what a dump leaves out.
 #[derive(clap::Args, Clone)]
 pub(crate) struct CompleteFlag {
-    /// Take the built-in kinds that the input of -f does not show to be empty. A plain dump cannot
-    /// show that by itself
+    /// The cluster has no objects of the built-in kinds that are missing from the input of -f
     #[arg(long, requires = "paths")]
     complete: bool,
 }
@@ -195,7 +194,7 @@ pub(crate) struct PlainInput {
     #[command(flatten)]
     complete: CompleteFlag,
 
-    /// Rules for third-party controllers and drainers, which add to and override the built-in ones
+    /// A file of your own rules for third-party controllers and drainers
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
 }

@@ -4,6 +4,7 @@ mod answer;
 mod commands;
 mod copies;
 mod emit;
+mod flag_table;
 mod flags;
 mod fleet;
 mod freshness;
@@ -42,9 +43,18 @@ Examples:
   # The same, from a dump or a support bundle
   kubectl drainsight nodes -f support-bundle/
 
+Verdicts, worst first:
+  Lossy       A pod or its data is gone for good.
+  Blocked     The drain does not finish until somebody acts.
+  Disruptive  The drain finishes, but a workload is down, is short of a pod or starts over.
+  Unknown     Harm is not expected, but it could not be ruled out.
+  Safe        Every pod moves or stays, and nothing goes down.
+
 Exit codes:
-  0 answered, 1 could not answer or --fail-on could not judge, 2 wrong usage,
-  3 --fail-on was tripped or wait timed out";
+  0  The question was answered, and --fail-on ruled its level out.
+  1  There is no answer, or the answer is too incomplete for --fail-on.
+  2  The command line is wrong.
+  3  A problem trips --fail-on, or wait timed out.";
 
 /// Tells what a node drain will do to each pod, before the cordon. It never cordons or evicts.
 #[derive(Parser)]
@@ -91,6 +101,9 @@ enum Command {
     /// Print the CustomResourceDefinitions of DrainReport and DrainNotice
     #[command(hide = true)]
     Crd,
+    /// Print the manual's table of flags
+    #[command(hide = true)]
+    FlagTable,
     /// Answer kubectl, which completes a plugin's words through `kubectl_complete-drainsight`
     #[command(name = "__complete", hide = true, disable_help_flag = true)]
     Complete {
@@ -170,6 +183,10 @@ fn run(
             output::print_as(output::Syntax::Yaml, &DrainReport::crd())?;
             output::print(|out| writeln!(out, "---"))?;
             output::print_as(output::Syntax::Yaml, &DrainNotice::crd())?;
+        }
+        Command::FlagTable => {
+            let page = flag_table::page(&Cli::command());
+            output::print(|out| out.write_all(page.as_bytes()))?;
         }
         Command::Complete { words } => {
             output::print(|out| out.write_all(completions(&words).as_bytes()))?

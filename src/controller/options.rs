@@ -28,7 +28,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
 
-    /// The least that is logged: error, warn, info or debug
+    /// The lowest level that is logged: error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: LevelFilter,
 
@@ -45,11 +45,11 @@ pub(crate) struct Options {
     #[arg(long, value_name = "NAME", default_value = "drainsight")]
     pub(super) lease_name: String,
 
-    /// Rules for third-party controllers, which add to and override the built-in ones
+    /// A file of your own rules for third-party controllers and drainers
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
 
-    /// Risks that are known and accepted, and so left out of the metrics that alerts read
+    /// A file of accepted risks, which the alerts, the guard and the power-off gates leave out
     #[arg(long, value_name = "FILE")]
     accept: Option<PathBuf>,
 

@@ -341,7 +341,8 @@ fn generated_files_are_not_stale() {
         "charts/drainsight/files/notice-crd.yaml",
         "deploy/drainsight.yaml",
         "deploy/guard.yaml",
-        "docs/findings.md",
+        "docs/reference/findings.md",
+        "docs/reference/flags.md",
     ] {
         let [kept, made] =
             [checkout(), fresh.path()].map(|root| fs::read(root.join(file)).unwrap());

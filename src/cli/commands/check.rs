@@ -27,8 +27,8 @@ use crate::wording::some_of;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-With -f it needs no cluster. Of manifests it judges every one, and -n is the namespace of
-those that name none. Of a cluster or a dump, -n judges that namespace alone.
+With -f it needs no cluster. It judges every manifest, and puts those that name no namespace
+in that of -n. In a cluster or a dump, it judges only the namespace of -n.
 
 Examples:
   # Before it is merged

@@ -71,11 +71,11 @@ fn consequence(weight: Weight) -> String {
 fn heading(topic: Topic) -> &'static str {
     match topic {
         Topic::Refusal | Topic::Budget | Topic::Blocker | Topic::Wait => {
-            "Why it does not leave at once"
+            "Why a pod does not leave at once"
         }
-        Topic::Stays | Topic::Owner | Topic::Creation => "Who replaces it",
+        Topic::Stays | Topic::Owner | Topic::Creation => "Who replaces a pod",
         Topic::Placement => "Where the replacement can run",
-        Topic::Dependent | Topic::SharedService | Topic::Service | Topic::Cost => "What it costs",
+        Topic::Dependent | Topic::SharedService | Topic::Service | Topic::Cost => "What a drain costs",
         Topic::Doubt => "What a Likely answer depends on",
         Topic::Node => "Of a node",
         Topic::Manifest => "Only in check",
@@ -93,19 +93,16 @@ fn page() -> String {
     let mut page = INTRODUCTION.to_owned();
     for title in headings {
         page += &format!(
-            "\n## {title}\n\n| Reason | Effect | Meaning | What to do |\n|---|---|---|---|\n"
+            "\n## {title}\n\n| Reason | Meaning |\n|---|---|\n"
         );
         for reason in Reason::iter().filter(|reason| heading(reason.topic()) == title) {
             let meaning = reason.meaning();
             let effect = match meaning.weight {
-                Weight::Causes(effect) | Weight::Harms(effect) => effect.to_string(),
-                Weight::Risks(effect) => format!("{effect}, possibly"),
+                Weight::Causes(effect) | Weight::Harms(effect) => format!(" ({effect})"),
+                Weight::Risks(effect) => format!(" (possibly {effect})"),
                 Weight::Notable | Weight::Detail => String::new(),
             };
-            page += &format!(
-                "| `{reason}` | {effect} | {} | {} |\n",
-                meaning.summary, meaning.advice
-            );
+            page += &format!("| `{reason}`{effect} | {} |\n", meaning.summary);
         }
     }
     page
@@ -114,16 +111,11 @@ fn page() -> String {
 const INTRODUCTION: &str = "\
 # Findings
 
-`drainsight explain` prints this page, and `drainsight explain REASON` one row of it.
+`drainsight explain` prints this page, and `drainsight explain REASON` says what to do about one reason.
 
-A finding has a `reason` from the set below, a `message` with the names and numbers, and a `remedy`, with `commands` where
-there are some. A pod's most decisive finding comes first. Match on `reason` in scripts: the wording of messages may change,
-and later releases may add reasons.
+A finding has a `reason` from this list, a `message` and a `remedy`. A pod's most decisive finding comes first. Match on `reason` in
+scripts: messages may change, and later releases may add reasons. In these sentences, \"it\" is the pod or the node that has the finding.
 
-The effect is what the finding usually leads to, and gives the [problem](answers.md) its level. A possible effect stops
-counting once the pod has been replaced. Where a finding has `mayLeadTo`, that reason's effect is the possible one. Where it has
-`victims`, the harm is theirs.
-
-Free room is counted after the other replacements have taken theirs. A filter that rules out every node is reported even where
-the scheduler would name only an earlier one.
+The [effect](../concepts.md#problems) in brackets is what the finding usually leads to. Where a finding has `mayLeadTo`, that reason's
+effect is the possible one, and where it has `victims`, the harm is theirs.
 ";

@@ -56,14 +56,13 @@ pub(crate) struct Args {
     #[command(flatten)]
     drain: DrainFlags,
 
-    /// The nodes stop without warning and stay down, in place of being drained
+    /// Forecast a sudden failure of the nodes in place of a drain
     #[arg(long, conflicts_with_all = ["drainer", "trigger", "old_node"])]
     failure: bool,
 
-    /// Ask the API server about every replacement, and give an incomplete answer if it does not
-    /// tell; with =false, ask it nothing [default: as far as you have the rights, ask whether their
-    /// ConfigMaps and Secrets exist, and create with dryRun=All those that a webhook would see].
-    /// Nothing is stored or evicted
+    /// Ask the API server whether it would admit every replacement; with =false, ask nothing.
+    /// Nothing is stored or evicted [default: ask about the replacements in doubt, as far as you
+    /// have the rights]
     #[arg(
         long,
         value_name = "BOOL",

@@ -20,8 +20,8 @@ use crate::rolling::{self, Baseline, Plan, PlanOptions};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-No batch is worse than its nodes are alone. A node whose drain would lose, strand
-or block a pod is in no batch: somebody must act first.
+No node fares worse in its batch than it would alone. A node whose drain would lose,
+strand or block a pod is left out until somebody fixes or accepts the cause.
 
 Examples:
   # Up to three workers at a time
@@ -45,8 +45,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value = "1")]
     max_unavailable: Limit,
 
-    /// Also batch the nodes whose pods only wait for the node to come back, such as those with
-    /// local disks, and say what is down meanwhile
+    /// The nodes come back, so pods may wait for their node, as pods with local disks must
     #[arg(long)]
     in_place: bool,
 

@@ -22,7 +22,7 @@ use crate::rolling::{self, Baseline, Upgrade};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Named nodes go in the order given, and others in their drainer's. The drainer is
+Named nodes go in the order given. Otherwise the drainer decides the order. The drainer is
 the one that each node's labels show, unless --drainer names one.
 
 Examples:
@@ -44,8 +44,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     drain: DrainFlags,
 
-    /// Play the batches of plan -o json or -o yaml, in its order and on the terms that it was made
-    /// with: a file, or - for standard input
+    /// Rehearse the batches that plan wrote as JSON or YAML: a file, or - for standard input
     #[arg(
         long,
         value_name = "FILE",
@@ -59,7 +58,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     max_surge: Option<NodeCount>,
 
-    /// How many more nodes a step drains, with no new node first: a number or a percentage
+    /// How many nodes a step drains without adding a new node first: a number or a percentage
     /// [default: the drainer's]
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     max_unavailable: Option<NodeCount>,

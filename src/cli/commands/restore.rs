@@ -52,7 +52,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<()> {
             name,
         ),
     };
-    let home = format!(
+    let place = format!(
         "namespace {} of cluster {}",
         args.operator_namespace, live.name
     );
@@ -61,7 +61,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<()> {
         ListParams::default().labels(&format!("{}={namespace}", rescue::NAMESPACE_LABEL));
     let secrets = live
         .call(api.list(&from_namespace))
-        .with_context(|| format!("cannot read the rescued pods in {home}"))?;
+        .with_context(|| format!("cannot read the rescued pods in {place}"))?;
 
     let saved: Vec<_> = secrets
         .iter()
@@ -77,7 +77,7 @@ pub(crate) fn run(args: &Args, connection: &Connection) -> Result<()> {
             true => ". Rescue must be on before the drain, and --operator-namespace right".into(),
             false => nearest(name, names.into_iter()),
         };
-        bail!("no manifest of {namespace}/{name} is saved in {home}{hint}");
+        bail!("no manifest of {namespace}/{name} is saved in {place}{hint}");
     };
 
     output::write_private(None, Existing::Keep, |out| args.output.write(manifest, out))?;

@@ -10,7 +10,7 @@ use crate::cli::output;
 
 #[derive(clap::Args, Default)]
 pub(crate) struct AcceptFlag {
-    /// Risks that are known and accepted: they do not trip --fail-on, and fold into a count
+    /// A file of accepted risks, which do not fail a gate
     #[arg(long, value_name = "FILE")]
     accept: Option<PathBuf>,
 }

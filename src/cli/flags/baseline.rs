@@ -13,8 +13,8 @@ use crate::wording::some_of;
 
 #[derive(clap::Args)]
 pub(crate) struct BaselineFlag {
-    /// What an earlier check wrote with -o json or -o yaml, or - for standard input. Its problems
-    /// do not trip --fail-on unless they have got worse, and fold into a count
+    /// The JSON or YAML of an earlier check, or - for standard input. Only new or worse problems
+    /// then trip --fail-on
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     baseline: Option<PathBuf>,
 }

@@ -30,7 +30,7 @@ pub(crate) struct DrainFlags {
     #[command(flatten)]
     pub(crate) occasion: OccasionFlags,
 
-    /// The format; wide adds the tables that a screen has no room for
+    /// The format; wide adds a row for every pod, step or workload
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
 

@@ -15,7 +15,8 @@ pub(crate) struct FleetFlags {
     #[arg(long, conflicts_with = "paths")]
     all_contexts: bool,
 
-    /// Take each -f as a cluster of its own or, where one -f names a folder, each of its entries
+    /// Treat each -f as a cluster. If the only -f is a folder, treat each of its entries as a
+    /// cluster
     #[arg(long, requires = "paths")]
     each: bool,
 }

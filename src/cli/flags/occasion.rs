@@ -8,8 +8,8 @@ use crate::forecast::{Occasion, OldNode};
 
 #[derive(clap::Args)]
 pub(crate) struct OccasionFlags {
-    /// Why Karpenter takes the node [default: what its NodeClaim shows, or else drift, or for
-    /// nodes consolidation]
+    /// Why Karpenter takes the node [default: what its NodeClaim shows, or else drift; the nodes
+    /// command assumes consolidation]
     #[arg(long, value_name = "WHY")]
     trigger: Option<TriggerName>,
 

@@ -14,7 +14,7 @@ pub(super) struct Overrides {
     #[arg(long, global = true, value_name = "NAME")]
     cluster: Option<String>,
 
-    /// The kubeconfig user to be, in place of the context's
+    /// The kubeconfig user to use, in place of the context's
     #[arg(long, global = true, value_name = "NAME")]
     user: Option<String>,
 

@@ -17,8 +17,8 @@ use crate::wording::at_most;
 
 #[derive(clap::Args, Default)]
 pub(crate) struct WithFlag {
-    /// Lay these manifests over the cluster first, in memory, whole or as patches: a file, a
-    /// folder, or - for standard input; may be repeated
+    /// Answer as if these manifests or patches were applied: a file, a folder, or - for standard
+    /// input; may be repeated
     #[arg(long = "with", id = "with", value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub(crate) paths: Vec<PathBuf>,
 }

@@ -51,7 +51,7 @@ fn head(
     let assessment = answer.assessment;
     file.comment(&format!("Fixes for {}.", page.subject))?;
     if let Some(namespace) = answer.teams.namespace {
-        file.comment(&format!("Only those of namespace {namespace} are here."))?;
+        file.comment(&format!("Only the fixes for namespace {namespace} are here."))?;
     }
     file.comment(&format!("Now: {}", headline::of(assessment, page)))?;
     match &assessment.with_fixes {
@@ -118,7 +118,7 @@ fn manifest(
     for &problem in &change.problems {
         if explained.iter().any(|&other| std::ptr::eq(other, problem)) {
             introduce(answer, problem, file)?;
-            file.comment("It goes with the manifest above.")?;
+            file.comment("This manifest belongs with the one above.")?;
         } else {
             explain(answer, problem, file)?;
         }
@@ -180,7 +180,7 @@ fn rest(answer: &Answer, problems: &[&Problem], file: &mut ManifestFile) -> io::
         match &problem.fix {
             Some(fix) if fix.is_held_back => held_back.push(&problem.workload),
             Some(fix) if fix.needs_hand() => {
-                file.section("By hand, since no manifest can say it:")?;
+                file.section("Make these changes by hand, since no manifest can express them:")?;
                 explain(answer, problem, file)?;
                 (fix.steps_by_hand(flags)).try_for_each(|step| file.command(&step))?;
             }

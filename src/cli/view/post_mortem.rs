@@ -121,7 +121,7 @@ fn what_is_missing(story: &Story) -> impl Iterator<Item = String> {
     });
     let records = earlier.first().map(|first| {
         format!(
-            "Left out, as from before this roll: {}. To take them in, pass --since {}.",
+            "These records are from before this roll, and are left out: {}. To include them, pass --since {}.",
             some_of(earlier.iter().map(Record::name)),
             first.began().strftime("%FT%TZ")
         )

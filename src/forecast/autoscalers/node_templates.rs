@@ -62,9 +62,9 @@ pub(super) fn offers<'o>(
     for (zone, is_known) in zones.iter().copied().chain(listed).chain(needed) {
         *all.entry(zone).or_default() |= is_known;
     }
-    let home = shapes.first().and_then(|shape| shape.node.zone());
+    let usual_zone = shapes.first().and_then(|shape| shape.node.zone());
     let mut zones = Vec::from_iter(all.into_iter().map(Some));
-    zones.sort_by_key(|zone| zone.map(|(zone, _)| zone) != home);
+    zones.sort_by_key(|zone| zone.map(|(zone, _)| zone) != usual_zone);
     zones.resize(zones.len().max(1), None);
 
     let seen = shapes.iter().map(|shape| (shape, false));

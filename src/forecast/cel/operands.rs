@@ -50,7 +50,7 @@ enum Need {
     /// For `has` of a variable of the policy, which is true once that has a value.
     Presence,
     /// Its length or its keys.
-    Outline,
+    Shape,
     /// What `in` looks at: the items of a list, or one key of a map.
     Members,
     Whole,
@@ -122,7 +122,7 @@ fn guard(node: &mut IdedExpr, env: &Env, depth: usize) -> Result<(), String> {
             }
         }
         Expr::Comprehension(each) => operands.extend([
-            (&mut each.iter_range, Some(Need::Outline)),
+            (&mut each.iter_range, Some(Need::Shape)),
             (&mut each.accu_init, None),
             (&mut each.loop_cond, None),
             (&mut each.loop_step, None),
@@ -151,7 +151,7 @@ fn guard(node: &mut IdedExpr, env: &Env, depth: usize) -> Result<(), String> {
         // The items of a list that is written out have been checked.
         let is_exempt = match &operand.expr {
             Expr::Ident(name) => name.starts_with('@'),
-            Expr::List(_) => need == Some(Need::Outline),
+            Expr::List(_) => need == Some(Need::Shape),
             _ => false,
         };
         if let Some(need) = need.filter(|_| !is_exempt) {
@@ -175,7 +175,7 @@ fn need_of(function: &str, place: usize, has_null: bool) -> Option<Need> {
         // An unknown value is there, so it is not null.
         operators::EQUALS | operators::NOT_EQUALS if has_null => None,
         operators::IN if place == 1 => Some(Need::Members),
-        operators::ADD | "size" => Some(Need::Outline),
+        operators::ADD | "size" => Some(Need::Shape),
         name if PASSING_ON.contains(&name) => Some(Need::Nothing),
         name if QUADRATIC.contains(&name) => Some(Need::WholeSquared),
         _ => Some(Need::Whole),
@@ -246,7 +246,7 @@ fn check<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, Execut
     let why = match need {
         Some(Need::Presence) => return Ok(CowVal::owned(CelBool::from(true))),
         Some(Need::Nothing) => None,
-        Some(Need::Outline) => unknown_outline(&*operand),
+        Some(Need::Shape) => unknown_shape(&*operand),
         Some(Need::Members) if !is_list => operand.downcast_ref().map(|Unknown(why)| &**why),
         _ => measure.unknown,
     };
@@ -257,7 +257,7 @@ fn check<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, Execut
 }
 
 /// Why not even the length or the keys of a value are known.
-fn unknown_outline(value: &dyn Val) -> Option<&str> {
+fn unknown_shape(value: &dyn Val) -> Option<&str> {
     match (value.downcast_ref(), value.downcast_ref::<OpenMap>()) {
         (Some(Unknown(why)), _) => Some(why),
         (_, Some(map)) => match &map.others {
@@ -278,7 +278,7 @@ struct Measure<'b> {
 impl<'b> Measure<'b> {
     fn add(&mut self, value: &'b dyn Val) {
         self.size += 1;
-        self.unknown = self.unknown.into_iter().chain(unknown_outline(value)).min();
+        self.unknown = self.unknown.into_iter().chain(unknown_shape(value)).min();
         if let Some(text) = value.downcast_ref::<CelString>() {
             self.size += text.inner().len() / 10;
         } else if let Some(bytes) = value.downcast_ref::<CelBytes>() {

@@ -73,8 +73,8 @@ pub(in crate::forecast) struct SchedulerCache<'a> {
     pods_on: Vec<Vec<PodId>>,
     /// By column, then node.
     free: Vec<Vec<i64>>,
-    /// By column: the nodes and their free room in the snapshot, roomiest first.
-    roomiest: Vec<(Vec<i64>, OnceCell<Vec<NodeId>>)>,
+    /// By column: the nodes and their free room in the snapshot, the node with the most first.
+    room_at_start: Vec<(Vec<i64>, OnceCell<Vec<NodeId>>)>,
     /// By cohort.
     pub(super) anti_affinity: AntiAffinityIndex,
     pub(super) attachments: OnceCell<Attachments>,
@@ -358,12 +358,12 @@ impl<'a> SchedulerCache<'a> {
     /// Whether the node has another number of pods than in the snapshot.
     pub(super) fn has_changed(&self, node: NodeId) -> bool {
         let slots = self.nodes.column("pods");
-        self.free[slots][node] != self.roomiest[slots].0[node]
+        self.free[slots][node] != self.room_at_start[slots].0[node]
     }
 
     /// The nodes that had `units` free in the snapshot.
     pub(super) fn had_room(&self, column: Column, units: i64) -> &[NodeId] {
-        let (free, order) = &self.roomiest[column];
+        let (free, order) = &self.room_at_start[column];
         let order = order.get_or_init(|| {
             let mut order = Vec::from_iter(self.node_ids());
             order.sort_by_key(|&node| Reverse(free[node]));

@@ -185,9 +185,9 @@ impl Attempt<'_, '_> {
             let mut theirs = other.info.spec.anti_affinity_terms().iter();
             own.any(|term| is_near(&term.topology_key) && selects(term, other))
                 || theirs.any(|term| {
-                    let home = &other.namespace;
+                    let own_namespace = &other.namespace;
                     is_near(&term.topology_key)
-                        && pod_affinity::matches(context, term, home, pod.namespace, &pod.labels)
+                        && pod_affinity::matches(context, term, own_namespace, pod.namespace, &pod.labels)
                 })
         };
         let is_repelled_from = |other: &NewNode| {

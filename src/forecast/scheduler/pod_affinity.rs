@@ -202,22 +202,22 @@ pub(super) fn hint_reaches_all(term: &AffinityTerm) -> bool {
         .all(|selector| selector.matches(&Labels::default()))
 }
 
-/// Whether a term of a pod in `home` selects a pod with that namespace and those labels.
+/// Whether a term of a pod in `own_namespace` selects a pod with that namespace and those labels.
 pub(super) fn matches(
     context: &Context,
     term: &AffinityTerm,
-    home: &str,
+    own_namespace: &str,
     namespace: &str,
     labels: &Labels,
 ) -> bool {
     let selector = term.label_selector.as_ref();
-    reaches(context, term, home, namespace)
+    reaches(context, term, own_namespace, namespace)
         && selector.is_some_and(|selector| selector.matches(labels))
 }
 
-fn reaches(context: &Context, term: &AffinityTerm, home: &str, namespace: &str) -> bool {
+fn reaches(context: &Context, term: &AffinityTerm, own_namespace: &str, namespace: &str) -> bool {
     if !term.crosses_namespaces() {
-        return namespace == home;
+        return namespace == own_namespace;
     }
     term.namespaces.iter().any(|listed| listed == namespace)
         || term.namespace_selector.as_ref().is_some_and(|selector| {
@@ -228,15 +228,15 @@ fn reaches(context: &Context, term: &AffinityTerm, home: &str, namespace: &str) 
         })
 }
 
-fn selected(cache: &SchedulerCache, term: &AffinityTerm, home: &str) -> Vec<(PodId, NodeId)> {
+fn selected(cache: &SchedulerCache, term: &AffinityTerm, own_namespace: &str) -> Vec<(PodId, NodeId)> {
     let Some(selector) = &term.label_selector else {
         return Vec::new();
     };
     if !term.crosses_namespaces() {
-        return cache.placed(home, selector).collect();
+        return cache.placed(own_namespace, selector).collect();
     }
     let all = cache.context.snapshot.pod_namespaces();
-    let reached = all.filter(|namespace| reaches(&cache.context, term, home, namespace));
+    let reached = all.filter(|namespace| reaches(&cache.context, term, own_namespace, namespace));
     let mut pods = Vec::from_iter(reached.flat_map(|namespace| cache.placed(namespace, selector)));
     pods.sort_unstable();
     pods

@@ -194,7 +194,7 @@ impl<'a> Run<'_, 'a> {
     fn preempt(&mut self, queued: &Queued<'a>, options: Vec<Preemption>) -> Option<NodeId> {
         let pick = match self.variation.choice {
             NodeChoice::Scored => 0,
-            _ => queued.seed as usize % options.len().max(1),
+            _ => (queued.seed % options.len().max(1) as u64) as usize,
         };
         let option = options.into_iter().nth(pick)?;
         if self.webhook_refuses_preemption(queued.id, &option.victims) {

@@ -141,7 +141,7 @@ impl<'a> Roll<'a> {
         let steps = schedule.steps(
             variation
                 .shuffles_nodes
-                .then_some(variation.step.seed as u64),
+                .then_some(variation.step.seed),
         );
         let mut passed_over = Vec::new();
         for step in &steps {

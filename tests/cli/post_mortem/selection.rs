@@ -26,7 +26,7 @@ fn it_is_the_latest_roll_unless_a_time_is_given() {
     for words in ["a b", "-l pool=blue", &format!("--since {}", at(-DAY))] {
         assert_eq!(reports(&folder, words), json!([["a"], ["b"]]), "{words}");
     }
-    let left_out = "before this roll: a-old. To take them in, pass --since 2026-01-24T22:00:00Z";
+    let left_out = "left out: a-old. To include them, pass --since 2026-01-24T22:00:00Z";
     assert_says(&show(&folder, "a b"), &["No harm", left_out]);
     assert_eq!(
         reports(&folder, "a --since 36500d"),

@@ -60,8 +60,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
     since: Option<Since>,
 
-    /// Say what went otherwise than foreseen in this output of rehearse or plan, with -o json or
-    /// yaml. Alone, it also chooses the nodes
+    /// Compare the roll with this JSON or YAML of rehearse or plan. With no names, it also chooses
+    /// the nodes
     #[arg(long, value_name = "FILE")]
     rehearsal: Option<PathBuf>,
 

@@ -21,7 +21,7 @@ pub(in crate::forecast) struct Tables {
     pod_infos: Vec<Rc<PodInfo>>,
     pods_on: Vec<Vec<PodId>>,
     free: Vec<Vec<i64>>,
-    roomiest: Vec<(Vec<i64>, OnceCell<Vec<NodeId>>)>,
+    room_at_start: Vec<(Vec<i64>, OnceCell<Vec<NodeId>>)>,
     anti_affinity: AntiAffinityIndex,
     attachments: OnceCell<Attachments>,
     lowest_priority: i32,
@@ -40,7 +40,7 @@ impl Tables {
             pod_infos: Vec::with_capacity(snapshot.pods().len()),
             pods_on: Vec::new(),
             free: vec![Vec::new(); columns],
-            roomiest: vec![Default::default(); columns],
+            room_at_start: vec![Default::default(); columns],
             anti_affinity: AntiAffinityIndex::default(),
             attachments: OnceCell::new(),
             lowest_priority: i32::MAX,
@@ -81,7 +81,7 @@ impl<'a> SchedulerCache<'a> {
             pod_infos: tables.pod_infos,
             pods_on: tables.pods_on,
             free: tables.free,
-            roomiest: tables.roomiest,
+            room_at_start: tables.room_at_start,
             anti_affinity: tables.anti_affinity,
             attachments: tables.attachments,
             shutting_down: Vec::new(),
@@ -112,7 +112,7 @@ impl<'a> SchedulerCache<'a> {
             pod_infos: self.pod_infos,
             pods_on: self.pods_on,
             free: self.free,
-            roomiest: self.roomiest,
+            room_at_start: self.room_at_start,
             anti_affinity: self.anti_affinity,
             attachments: self.attachments,
             lowest_priority: self.lowest_priority,
@@ -179,7 +179,7 @@ impl<'a> SchedulerCache<'a> {
 
     /// Notes each node's free room, and moves the stale ones to their place in the order by room.
     fn rank_nodes(&mut self, stale: &[NodeId]) {
-        for (now, (noted, order)) in self.free.iter().zip(&mut self.roomiest) {
+        for (now, (noted, order)) in self.free.iter().zip(&mut self.room_at_start) {
             let Some(order) = order.get_mut() else {
                 noted.clone_from(now);
                 continue;
