@@ -35,7 +35,10 @@ pub(super) fn page(program: &Command) -> String {
             None => format!("`--{long}`"),
         };
         let meaning = meaning_of(flag);
-        match rows.iter_mut().find(|row| row.flag == name && row.meaning == meaning) {
+        match rows
+            .iter_mut()
+            .find(|row| row.flag == name && row.meaning == meaning)
+        {
             Some(row) => row.commands.push(command.to_owned()),
             None => rows.push(Row {
                 flag: name,

@@ -82,7 +82,7 @@ pub(crate) use security::{Profile, Security};
 pub(crate) use selector::{NodeSelector, NodeSelectorTerm, Requirement, Selector};
 pub(crate) use service::{ApiService, Autoscaler, Service};
 pub(crate) use shared::{Labels, List, Shared, Text};
-pub(crate) use snapshot::{NodeId, PodId, Snapshot};
+pub(crate) use snapshot::{CohortId, NodeId, PodId, Snapshot};
 pub(crate) use spelling::without_fraction;
 pub(crate) use storage::{
     Claim, ClaimSpec, CsiDriver, CsiNode, PersistentVolume, StorageCapacity, StorageClass,

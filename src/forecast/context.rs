@@ -8,6 +8,7 @@ use super::{
     admission::policy,
     autoscalers,
     memo::Memo,
+    owners::{self, Link},
     pool_labels::StrayLabels,
     rules::Rules,
     stateful_groups::{StatefulGroup, StatefulGroups},
@@ -44,6 +45,8 @@ pub(crate) struct Context<'a> {
     pub(super) stray_labels: OnceCell<Rc<StrayLabels>>,
     released_claims: OnceCell<HashMap<(&'a str, &'a str), Vec<bool>>>,
     available_volumes: OnceCell<Vec<&'a PersistentVolume>>,
+    /// By the namespace and the address of the pods' owner references, which replicas share.
+    owner_chains: Memo<(&'a str, *const OwnerRef), Rc<[Link<'a>]>>,
     /// By the Service's namespace and name.
     pods_by_service: Memo<(&'a str, &'a str), Rc<[PodId]>>,
     /// By namespace.
@@ -74,6 +77,7 @@ impl<'a> Context<'a> {
             stray_labels: OnceCell::new(),
             released_claims: OnceCell::new(),
             available_volumes: OnceCell::new(),
+            owner_chains: Memo::default(),
             pods_by_service: Memo::default(),
             stateful_groups: Memo::default(),
         }
@@ -120,6 +124,14 @@ impl<'a> Context<'a> {
         pod.state.health == Health::Starting
             && pod.is_active()
             && pod.meta.creation_timestamp.is_some_and(young)
+    }
+
+    /// The controllers above the pod, nearest first.
+    pub(super) fn owners_of(&self, pod: &'a Pod) -> Rc<[Link<'a>]> {
+        let meta = &pod.meta;
+        let key = (meta.namespace.as_str(), meta.owner_references.as_ptr());
+        self.owner_chains
+            .get_or(key, || owners::chain(self.snapshot, meta).into())
     }
 
     /// The pods that a workload controls, in any state.

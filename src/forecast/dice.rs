@@ -72,6 +72,9 @@ mod tests {
     fn the_numbers_never_change() {
         // The first output of SplitMix64 for the seed 0, as its reference implementation gives it.
         assert_eq!(mix(0), 0xe220_a839_7b1d_cdaf);
-        assert_eq!(draw(7, (("shop", "web-6d4b9c7f5-x2k8p"), 3_usize)), 0xcb15_ff92_d537_8397);
+        assert_eq!(
+            draw(7, (("shop", "web-6d4b9c7f5-x2k8p"), 3_usize)),
+            0xcb15_ff92_d537_8397
+        );
     }
 }

@@ -144,6 +144,28 @@ impl<'a> Forecaster<'a> {
         self.answer(request, Detail::Causes)
     }
 
+    /// As [`Self::causes`] for a drain, but without the harm that is only possible, and so at a
+    /// fraction of the cost. `None` where pods compete, since one run then shows too little.
+    pub(crate) fn expected_causes(
+        &mut self,
+        nodes: &[impl AsRef<str>],
+        drainer: DrainerChoice<'a>,
+    ) -> Option<Vec<NodeForecast>> {
+        let nodes = self.node_ids(nodes);
+        let scenario = self.scenario(&nodes, self.drains(&nodes, drainer));
+        let run_result = simulation::first_run(&mut self.scheduler().0, &scenario, Detail::Causes)?;
+        Some(report::by_node(&self.context, &nodes, scenario, run_result))
+    }
+
+    fn drains(&self, nodes: &[NodeId], choice: DrainerChoice<'a>) -> Vec<NodeEvent<'a>> {
+        let drain = |&id: &NodeId| {
+            let node = &self.context.snapshot.nodes()[id];
+            let drainer = self.context.rules.drainers.for_node(choice, node);
+            NodeEvent::Drain(NodeDrain::new(&self.context, drainer, node, true))
+        };
+        nodes.iter().map(drain).collect()
+    }
+
     fn answer(
         &mut self,
         request: &Request<'_, 'a, impl AsRef<str>>,
@@ -153,14 +175,7 @@ impl<'a> Forecaster<'a> {
         let nodes = self.node_ids(request.nodes);
         match request.disruption {
             _ if nodes.is_empty() => Vec::new(),
-            Disruption::Drain(choice) => {
-                let drains = nodes.iter().map(|&id| {
-                    let node = &snapshot.nodes()[id];
-                    let drainer = rules.drainers.for_node(choice, node);
-                    NodeEvent::Drain(NodeDrain::new(&self.context, drainer, node, true))
-                });
-                self.play(&nodes, drains.collect(), detail)
-            }
+            Disruption::Drain(choice) => self.play(&nodes, self.drains(&nodes, choice), detail),
             Disruption::Failure => {
                 let after = failure::cluster_after(snapshot, &nodes);
                 let failures = NodeFailure::of_each(snapshot, &after, &nodes).into_iter();

@@ -50,7 +50,7 @@ impl<'a> Link<'a> {
         matches!(self.target, Target::Gone | Target::Recreated)
     }
 
-    fn to_owner(self) -> Owner {
+    pub(super) fn to_owner(self) -> Owner {
         Owner {
             api_version: self.reference.api_version.to_string(),
             kind: self.reference.kind.to_string(),
@@ -85,10 +85,7 @@ pub(crate) fn chain<'a>(cluster: &'a Cluster, meta: &'a Meta) -> Vec<Link<'a>> {
 
 /// The same chain, as reports give it.
 pub(crate) fn list(cluster: &Cluster, meta: &Meta) -> Vec<Owner> {
-    chain(cluster, meta)
-        .into_iter()
-        .map(Link::to_owner)
-        .collect()
+    chain(cluster, meta).iter().map(Link::to_owner).collect()
 }
 
 pub(crate) fn workload_of(cluster: &Cluster, pod: &Pod) -> Workload {

@@ -7,7 +7,7 @@ use super::{
     dependencies::volume_clients,
     drainer::Stance,
     notes::{KindsUsed, Notes},
-    owners,
+    owners::Link,
     scenario::{DrainedPod, Scenario},
     simulation::RunResult,
 };
@@ -89,9 +89,9 @@ pub(super) fn by_node<'a>(
     forecasts.collect()
 }
 
-fn row(
-    context: &Context,
-    drained: &DrainedPod,
+fn row<'a>(
+    context: &Context<'a>,
+    drained: &DrainedPod<'a>,
     (eviction, fate): (Eviction, Fate),
     mut notes: Notes,
 ) -> PodReport {
@@ -116,7 +116,12 @@ fn row(
         uid: pod.meta.uid.to_string(),
         node: pod.node.to_string(),
         status: pod.state.column.to_string(),
-        owners: owners::list(context.snapshot, &pod.meta),
+        owners: context
+            .owners_of(pod)
+            .iter()
+            .copied()
+            .map(Link::to_owner)
+            .collect(),
         eviction,
         fate,
         confidence: if notes.uncertain {

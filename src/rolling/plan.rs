@@ -13,7 +13,7 @@ use super::trial::{Limit, Trials};
 use super::{Baseline, batches};
 use crate::assess::{Assessment, Evidence, NodeAssessment, Policy};
 use crate::cluster::Node;
-use crate::forecast::{Disruption, Drainer, DrainerChoice, Forecaster, OldNode};
+use crate::forecast::{Drainer, DrainerChoice, Forecaster, OldNode};
 
 const ASSUMPTIONS: [&str; 3] = [
     "Before the next batch, every node of this one is uncordoned and Ready, or replaced by an \
@@ -78,11 +78,10 @@ pub(crate) fn plan<'a, 'f: 'a>(
     policy: Policy,
     options: PlanOptions<'f>,
 ) -> Plan<'a> {
-    let drain = Disruption::Drain(options.drainer);
     let mut planner = Planner {
         baseline,
         options,
-        trials: Trials::new(forecaster, drain, policy),
+        trials: Trials::new(forecaster, options.drainer, policy),
     };
     let held = alone.iter().filter_map(|node| {
         let comes_back = planner.drainer(&node.node).old_node == OldNode::Returns;

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::api::{Effect, Reason};
 use crate::assess::{Evidence, NodeAssessment, Policy, Problem};
-use crate::forecast::{Disruption, Forecaster, Request};
+use crate::forecast::{Disruption, DrainerChoice, Forecaster, NodeForecast, Request};
 
 /// Why a batch takes no further node.
 #[derive(Serialize)]
@@ -35,10 +35,12 @@ impl Limit<'_> {
 
 pub(super) struct Trials<'t, 'a> {
     forecaster: &'t mut Forecaster<'a>,
-    drain: Disruption<'a>,
+    drainer: DrainerChoice<'a>,
     pub(super) policy: Policy<'t>,
     /// Packing often comes back to a batch that it has just tried.
     recent: VecDeque<Trial>,
+    /// The size of the smallest recent batch in which every node was expected to do worse.
+    hopeless_size: Option<usize>,
 }
 
 const RECENT_TRIALS: usize = 8;
@@ -53,14 +55,15 @@ struct Trial {
 impl<'t, 'a> Trials<'t, 'a> {
     pub(super) fn new(
         forecaster: &'t mut Forecaster<'a>,
-        drain: Disruption<'a>,
+        drainer: DrainerChoice<'a>,
         policy: Policy<'t>,
     ) -> Self {
         Self {
             forecaster,
-            drain,
+            drainer,
             policy,
             recent: VecDeque::new(),
+            hopeless_size: None,
         }
     }
 
@@ -85,7 +88,34 @@ impl<'t, 'a> Trials<'t, 'a> {
     /// For each node, the worst problem that it has in the batch and not alone.
     fn new_problems(&mut self, batch: &[&NodeAssessment]) -> Vec<Option<Problem>> {
         let names = Vec::from_iter(batch.iter().map(|alone| alone.node.as_str()));
-        let together = self.forecaster.causes(&Request::new(&names, self.drain));
+        let are_all_expected = |problems: &[Option<Problem>]| {
+            let mut problems = problems.iter();
+            problems.all(|problem| problem.as_ref().is_some_and(|it| !it.possible))
+        };
+        // If the first run shows harm for every node, no further run can change the result.
+        if let Some(size) = self.hopeless_size.take_if(|size| batch.len() >= *size)
+            && let Some(together) = self.forecaster.expected_causes(&names, self.drainer)
+        {
+            let problems = self.compare(batch, &together);
+            if are_all_expected(&problems) {
+                self.hopeless_size = Some(size);
+                return problems;
+            }
+        }
+        let request = Request::new(&names, Disruption::Drain(self.drainer));
+        let together = self.forecaster.causes(&request);
+        let problems = self.compare(batch, &together);
+        if are_all_expected(&problems) {
+            self.hopeless_size = Some(batch.len());
+        }
+        problems
+    }
+
+    fn compare(
+        &self,
+        batch: &[&NodeAssessment],
+        together: &[NodeForecast],
+    ) -> Vec<Option<Problem>> {
         let new_problem = |alone: &&NodeAssessment| {
             let place = together.partition_point(|forecast| forecast.node < alone.node);
             let assessment = Evidence::of_forecasts(together.get(place)).judge(self.policy);

@@ -75,7 +75,9 @@ fn heading(topic: Topic) -> &'static str {
         }
         Topic::Stays | Topic::Owner | Topic::Creation => "Who replaces a pod",
         Topic::Placement => "Where the replacement can run",
-        Topic::Dependent | Topic::SharedService | Topic::Service | Topic::Cost => "What a drain costs",
+        Topic::Dependent | Topic::SharedService | Topic::Service | Topic::Cost => {
+            "What a drain costs"
+        }
         Topic::Doubt => "What a Likely answer depends on",
         Topic::Node => "Of a node",
         Topic::Manifest => "Only in check",
@@ -92,9 +94,7 @@ fn page() -> String {
     }
     let mut page = INTRODUCTION.to_owned();
     for title in headings {
-        page += &format!(
-            "\n## {title}\n\n| Reason | Meaning |\n|---|---|\n"
-        );
+        page += &format!("\n## {title}\n\n| Reason | Meaning |\n|---|---|\n");
         for reason in Reason::iter().filter(|reason| heading(reason.topic()) == title) {
             let meaning = reason.meaning();
             let effect = match meaning.weight {

@@ -51,7 +51,9 @@ fn head(
     let assessment = answer.assessment;
     file.comment(&format!("Fixes for {}.", page.subject))?;
     if let Some(namespace) = answer.teams.namespace {
-        file.comment(&format!("Only the fixes for namespace {namespace} are here."))?;
+        file.comment(&format!(
+            "Only the fixes for namespace {namespace} are here."
+        ))?;
     }
     file.comment(&format!("Now: {}", headline::of(assessment, page)))?;
     match &assessment.with_fixes {

@@ -199,7 +199,10 @@ impl Tracker {
         for departure in &cache.departures.unclaimed {
             if let Some(index) = attribution::record_for(departure, &self.records, &cache.history) {
                 let (record, uid) = (&self.records[index], departure.uid());
-                let remains = record.rows.get(&uid).is_some_and(|row| row.report.remains());
+                let remains = record
+                    .rows
+                    .get(&uid)
+                    .is_some_and(|row| row.report.remains());
                 if record.stage != Stage::Open || !remains {
                     return None;
                 }

@@ -234,17 +234,27 @@ impl<'a> BudgetModel<'a> {
 }
 
 fn scale<'a>(context: &Context<'a>, pod: &'a Pod) -> Scale<'a> {
-    let follow = |reference| Link::follow(context.snapshot, &pod.meta.namespace, reference).target;
-    let Some(owner) = pod.meta.controller() else {
+    let chain = context.owners_of(pod);
+    let Some((
+        &Link {
+            reference: owner,
+            target,
+        },
+        above,
+    )) = chain.split_first()
+    else {
         return Scale::Bare;
     };
-    let replicas = match follow(owner) {
+    let replicas = match target {
         // A Deployment's ReplicaSets count once, as the Deployment.
         Target::Found(Object::ReplicaSet(set))
-            if let Some(parent) = set.meta.controller()
-                && let Target::Found(Object::Deployment(deployment)) = follow(parent) =>
+            if let Some(parent) = above.first()
+                && let Target::Found(Object::Deployment(deployment)) = parent.target =>
         {
-            return Scale::Of(owner_key(&set.meta, parent), deployment.replicas());
+            return Scale::Of(
+                owner_key(&set.meta, parent.reference),
+                deployment.replicas(),
+            );
         }
         Target::Found(Object::ReplicaSet(set) | Object::ReplicationController(set)) => {
             set.replicas()

@@ -6,7 +6,6 @@ use crate::cluster::{OwnerRef, Pod, PodId};
 use crate::forecast::{
     context::Context,
     notes::Notes,
-    owners,
     rules::{Circumstances, Decision, Interception, OpensBudget, Subject},
 };
 
@@ -17,8 +16,9 @@ fn subjects<'s, 'a>(
     extra: &'a [OwnerRef],
     circumstances: Circumstances<'s>,
 ) -> impl Iterator<Item = Subject<'s, 'a>> {
-    let chain = owners::chain(context.snapshot, &pod.meta);
-    let owners = (extra.iter()).chain(chain.into_iter().map(|link| link.reference));
+    let chain = context.owners_of(pod);
+    let own = (0..chain.len()).map(move |place| chain[place].reference);
+    let owners = extra.iter().chain(own);
     Subject::all(context, pod, owners, circumstances)
 }
 

@@ -64,6 +64,8 @@ pub(in crate::forecast) struct Attempt<'l, 'a> {
     pub(super) devices: DeviceFit<'l, 'a>,
     /// The filters that this pod can fail, in order.
     pub(super) filters: Vec<Filter>,
+    /// Whether those are only the cordon, taints and resources, as for most pods.
+    is_plain: bool,
 }
 
 impl<'l, 'a> Attempt<'l, 'a> {
@@ -77,10 +79,12 @@ impl<'l, 'a> Attempt<'l, 'a> {
             claim_holder: volume_restrictions::exclusive_holder(cache, pod),
             devices: DeviceFit::new(cache, pod),
             filters: Vec::new(),
+            is_plain: false,
         };
-        attempt.filters = Filter::iter()
-            .filter(|&filter| attempt.can_fail(filter))
-            .collect();
+        let mut filters = Vec::with_capacity(Filter::iter().len());
+        filters.extend(Filter::iter().filter(|&filter| attempt.can_fail(filter)));
+        attempt.is_plain = filters == [Filter::Cordon, Filter::Taints, Filter::Resources];
+        attempt.filters = filters;
         attempt.devices.fatal = attempt.devices.sure_failure(|node| {
             let mut earlier = attempt.filters.iter().filter(|&&it| it < Filter::Devices);
             earlier.all(|&filter| attempt.passes(filter, node))
@@ -193,6 +197,9 @@ impl<'l, 'a> Attempt<'l, 'a> {
 
     /// For a node that [`Self::has_room`].
     fn passes_other_filters(&self, node: NodeId) -> bool {
+        if self.is_plain {
+            return self.passes(Filter::Taints, node);
+        }
         self.filters.iter().all(|&filter| {
             matches!(filter, Filter::Cordon | Filter::Resources) || self.passes(filter, node)
         })

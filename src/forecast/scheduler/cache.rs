@@ -70,7 +70,8 @@ pub(in crate::forecast) struct SchedulerCache<'a> {
     pub(super) nodes: Rc<NodeTable>,
     placements: Vec<Placement>,
     pod_infos: Vec<Rc<PodInfo>>,
-    pods_on: Vec<Vec<PodId>>,
+    /// Made on first use, since only host ports, volumes and preemption ask who is on a node.
+    pods_on: OnceCell<Vec<Vec<PodId>>>,
     /// By column, then node.
     free: Vec<Vec<i64>>,
     /// By column: the nodes and their free room in the snapshot, the node with the most first.
@@ -210,15 +211,22 @@ impl<'a> SchedulerCache<'a> {
         if from == to {
             return;
         }
-        // Kept sorted, so that a revert restores the order too.
         if let Some(node) = from {
             self.charge(pod, node, -1);
-            self.pods_on[node].retain(|&other_pod| other_pod != pod);
         }
         if let Some(node) = to {
             self.charge(pod, node, 1);
-            let place = self.pods_on[node].partition_point(|&other_pod| other_pod < pod);
-            self.pods_on[node].insert(place, pod);
+        }
+        let Some(pods_on) = self.pods_on.get_mut() else {
+            return;
+        };
+        // Kept sorted, so that a revert restores the order too.
+        if let Some(node) = from {
+            pods_on[node].retain(|&other_pod| other_pod != pod);
+        }
+        if let Some(node) = to {
+            let place = pods_on[node].partition_point(|&other_pod| other_pod < pod);
+            pods_on[node].insert(place, pod);
         }
     }
 
@@ -320,7 +328,22 @@ impl<'a> SchedulerCache<'a> {
     }
 
     pub(super) fn pods_on(&self, node: NodeId) -> &[PodId] {
-        &self.pods_on[node]
+        let list_all = || {
+            let snapshot = self.context.snapshot;
+            let mut pods_on = vec![Vec::new(); snapshot.nodes().len()];
+            let at_start = self.node_ids().flat_map(|node| snapshot.pods_on(node));
+            for pod in at_start.copied().chain(self.changed_pods()) {
+                if let Some(node) = self.node_of(pod) {
+                    pods_on[node].push(pod);
+                }
+            }
+            for pods in &mut pods_on {
+                pods.sort_unstable();
+                pods.dedup();
+            }
+            pods_on
+        };
+        &self.pods_on.get_or_init(list_all)[node]
     }
 
     pub(super) fn free(&self, column: Column, node: NodeId) -> i64 {

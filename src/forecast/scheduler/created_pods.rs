@@ -18,7 +18,9 @@ pub(super) struct CreatedPods<'a> {
     /// Each of those once, with its pods.
     templates: Vec<(Rc<NewPod<'a>>, Vec<PodId>)>,
     template_ids: HashMap<*const NewPod<'a>, usize>,
-    /// The templates after the first few.
+    /// Those of the first few templates that have anti-affinity.
+    repelling: Vec<usize>,
+    /// These two index the templates after the first few.
     by_labels: ByLabels,
     anti_affinity: AntiAffinityIndex,
 }
@@ -30,9 +32,11 @@ impl<'a> CreatedPods<'a> {
         let template = *self.template_ids.entry(Rc::as_ptr(pod)).or_insert(next);
         if template == next {
             self.templates.push((pod.clone(), Vec::new()));
-            self.anti_affinity.add(pod.namespace, pod.spec(), template);
             if template >= FEW_TEMPLATES {
                 self.by_labels.add(pod.namespace, &pod.labels, template);
+                self.anti_affinity.add(pod.namespace, pod.spec(), template);
+            } else if !pod.spec().anti_affinity_terms().is_empty() {
+                self.repelling.push(template);
             }
         }
         self.templates[template].1.push(id);
@@ -58,7 +62,12 @@ impl<'a> CreatedPods<'a> {
         namespace: &str,
         labels: &Labels,
     ) -> impl Iterator<Item = (&NewPod<'a>, &[PodId])> {
-        let candidates = self.anti_affinity.candidates(namespace, labels);
+        let scanned = self.repelling.iter().copied().filter(move |&id| {
+            let (template, _) = &self.templates[id];
+            let mut terms = template.spec().anti_affinity_terms().iter();
+            template.namespace == namespace || terms.any(|term| term.crosses_namespaces())
+        });
+        let candidates = scanned.chain(self.anti_affinity.candidates(namespace, labels));
         candidates.map(|id| (&*self.templates[id].0, &self.templates[id].1[..]))
     }
 }

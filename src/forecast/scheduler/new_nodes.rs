@@ -187,7 +187,13 @@ impl Attempt<'_, '_> {
                 || theirs.any(|term| {
                     let own_namespace = &other.namespace;
                     is_near(&term.topology_key)
-                        && pod_affinity::matches(context, term, own_namespace, pod.namespace, &pod.labels)
+                        && pod_affinity::matches(
+                            context,
+                            term,
+                            own_namespace,
+                            pod.namespace,
+                            &pod.labels,
+                        )
                 })
         };
         let is_repelled_from = |other: &NewNode| {

@@ -1,6 +1,6 @@
 //! A pod that needs a node: a replacement, or one that is already Pending.
 
-use std::rc::Rc;
+use std::{cell::OnceCell, rc::Rc};
 
 use super::{
     devices::DeviceClaims,
@@ -9,7 +9,9 @@ use super::{
     volume_binding::{ClaimSource, Volumes},
 };
 use crate::api::Finding;
-use crate::cluster::{Labels, PersistentVolume, PodSpec, Requirement, Selector, Shared, Taint};
+use crate::cluster::{
+    CohortId, Labels, PersistentVolume, PodSpec, Requirement, Selector, Shared, Taint,
+};
 use crate::forecast::admission::{ApiCall, Call, PodDraft, Subject};
 use crate::forecast::{context::Context, notes::Notes};
 
@@ -26,6 +28,8 @@ pub(in crate::forecast) struct NewPod<'a> {
     pub(super) pod_info: Rc<PodInfo>,
     pub(super) volumes: Volumes<'a>,
     pub(super) devices: DeviceClaims<'a>,
+    /// The snapshot's cohorts whose anti-affinity may select it. Each of its attempts needs them.
+    pub(super) may_be_repelled_by: OnceCell<Vec<CohortId>>,
 }
 
 impl<'a> NewPod<'a> {
@@ -44,6 +48,7 @@ impl<'a> NewPod<'a> {
             labels,
             siblings: None,
             draft: None,
+            may_be_repelled_by: OnceCell::new(),
             tolerates_cordon: spec.tolerates(&Taint::CORDON),
             volumes: Volumes::resolve(context, spec, claims, notes)?,
             devices: DeviceClaims::resolve(context, claims.namespace, &pod_info, notes)?,

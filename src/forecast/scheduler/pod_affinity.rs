@@ -76,7 +76,8 @@ impl InterPodAffinity {
                 }
             }
         };
-        for cohort in cache.anti_affinity.candidates(pod.namespace, &pod.labels) {
+        let find = || Vec::from_iter(cache.anti_affinity.candidates(pod.namespace, &pod.labels));
+        for &cohort in pod.may_be_repelled_by.get_or_init(find) {
             let sample = context.snapshot.sample_of(cohort);
             let mut others = context.snapshot.pods_of(cohort);
             repel(&sample.meta.namespace, &sample.spec, &mut others);
@@ -228,7 +229,11 @@ fn reaches(context: &Context, term: &AffinityTerm, own_namespace: &str, namespac
         })
 }
 
-fn selected(cache: &SchedulerCache, term: &AffinityTerm, own_namespace: &str) -> Vec<(PodId, NodeId)> {
+fn selected(
+    cache: &SchedulerCache,
+    term: &AffinityTerm,
+    own_namespace: &str,
+) -> Vec<(PodId, NodeId)> {
     let Some(selector) = &term.label_selector else {
         return Vec::new();
     };

@@ -32,6 +32,10 @@ impl SimulatedCluster<'_> {
         stored.is_some_and(|it| it.meta.uid == pod.meta.uid && it.node == pod.node)
     }
 
+    pub(super) fn holds_anything(&self, pod: &Pod) -> bool {
+        has_ephemeral_volumes(pod) || self.snapshot.devices().claims_of(pod).next().is_some()
+    }
+
     /// The pod has left its node. A claim that no other pod reserves is deallocated.
     pub(super) fn release(&mut self, pod: &Pod) {
         // One that had no node may just have been given one, and its claims with it.
@@ -88,11 +92,15 @@ impl SimulatedCluster<'_> {
 
     /// The pod's node, if it has ephemeral volumes that may count towards a capacity.
     fn node_with_volumes_of(&self, pod: &Pod) -> Option<&Node> {
-        let has_volumes = pod.spec.volumes.iter().any(|it| it.ephemeral.is_some());
-        (has_volumes && self.has_capacities()).then(|| self.snapshot.get("", &pod.node))?
+        (has_ephemeral_volumes(pod) && self.has_capacities())
+            .then(|| self.snapshot.get("", &pod.node))?
     }
 
     fn has_capacities(&self) -> bool {
         self.snapshot.count(Kind::CSIStorageCapacity) > 0
     }
+}
+
+pub(super) fn has_ephemeral_volumes(pod: &Pod) -> bool {
+    pod.spec.volumes.iter().any(|it| it.ephemeral.is_some())
 }

@@ -15,6 +15,7 @@ use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 use foldhash::HashMap;
 use jiff::Timestamp;
 
+use self::holdings::has_ephemeral_volumes;
 use super::{
     Forecaster, NodeForecast, Request, Rules, ServerAnswers,
     context::Context,
@@ -290,7 +291,7 @@ impl<'r> SimulatedCluster<'r> {
             effects
                 .after
                 .iter()
-                .filter(|pod| !self.is_where_it_was(pod)),
+                .filter(|pod| has_ephemeral_volumes(pod) && !self.is_where_it_was(pod)),
         );
         for pod in &effects.before {
             self.remove(Kind::Pod, &pod.meta.key());
@@ -300,7 +301,7 @@ impl<'r> SimulatedCluster<'r> {
             self.store(object);
         }
         for pod in &effects.before {
-            if !self.is_where_it_was(pod) {
+            if self.holds_anything(pod) && !self.is_where_it_was(pod) {
                 self.release(pod);
             }
         }

@@ -27,9 +27,9 @@ impl Run<'_, '_> {
             SlotState::Filled(pod) => self.cache.node_of(pod),
             _ => None,
         };
-        let node = self.slot(drained.id).and_then(|slot| returns(slot.state));
+        let node = || self.slot(drained.id).and_then(|slot| returns(slot.state));
         (drained.drain()).is_some_and(|drain| drain.drainer.lists_again)
-            && node.is_some_and(|node| self.cache.is_drained(node))
+            && node().is_some_and(|node| self.cache.is_drained(node))
     }
 
     pub(super) fn explain_drainer(&self, notes: &mut [Notes]) {

@@ -40,5 +40,5 @@ pub(crate) use effects::{Departure, Effects};
 pub(super) use effort::Effort;
 pub(super) use explain::Detail;
 pub(super) use results::RunResult;
-pub(super) use sampling::{forecast, play_on};
+pub(super) use sampling::{first_run, forecast, play_on};
 pub(crate) use variation::{Probing, StepVariation};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, BinaryHeap};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::{
     explain::Detail,
@@ -31,26 +31,27 @@ pub(super) fn play<'a>(
         Some(_) => Eviction::Blocked,
         None => Eviction::Skipped,
     };
+    let pods = scenario.drained_pods.len();
     let mut run = Run {
         context: &scenario.context,
         cache,
         scenario,
         variation,
         now: 0,
-        events: BinaryHeap::new(),
+        events: BinaryHeap::with_capacity(2 * pods),
         retry_is_due: false,
         evictions: scenario.drained_pods.iter().map(at_first).collect(),
         behind: BTreeSet::new(),
-        slots: Vec::with_capacity(scenario.drained_pods.len()),
-        slot_of: HashMap::default(),
-        workload_states: HashMap::default(),
+        slots: Vec::with_capacity(pods),
+        slot_of: HashMap::with_capacity(2 * pods),
+        workload_states: HashMap::with_capacity(scenario.workloads.len()),
         held: Held::default(),
         deletions: 0,
         unscheduled: Vec::new(),
         added: scenario.launched.clone(),
         preferred_nodes: (scenario.roll_step.as_ref())
             .map_or_else(Vec::new, |roll_step| roll_step.preferred_nodes.clone()),
-        turned_ready: HashSet::default(),
+        turned_ready: HashSet::with_capacity(pods),
         transitions: Vec::new(),
         quota_usage: QuotaUsage::default(),
         collected: Vec::new(),

@@ -28,7 +28,8 @@ impl Run<'_, '_> {
     pub(super) fn conclude(mut self, blocked: &[usize], detail: Detail) -> RunResult {
         self.mark_undeletable();
         let drained_pods = &self.scenario.drained_pods;
-        let (mut results, mut harms) = (Vec::new(), Vec::new());
+        let mut results = Vec::with_capacity(drained_pods.len());
+        let mut harms = Vec::with_capacity(drained_pods.len());
         for (index, drained) in drained_pods.iter().enumerate() {
             let result = (self.eviction(index), self.fate(drained));
             results.push(result);

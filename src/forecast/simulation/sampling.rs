@@ -50,6 +50,17 @@ pub(in crate::forecast) fn forecast<'a>(
     answer
 }
 
+/// The first run of [`forecast`] alone. Unless pods compete in it, that is the run which `forecast`
+/// answers with, and the others could only add doubts to it.
+pub(in crate::forecast) fn first_run<'a>(
+    cache: &mut SchedulerCache<'a>,
+    scenario: &Scenario<'a>,
+    detail: Detail,
+) -> Option<RunResult> {
+    let run_result = play(cache, scenario, Variation::typical(0), detail);
+    run_result.contended.is_empty().then_some(run_result)
+}
+
 /// One run, whose effects the next drain starts from.
 pub(in crate::forecast) fn play_on<'a>(
     cache: &mut SchedulerCache<'a>,

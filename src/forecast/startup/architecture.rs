@@ -137,6 +137,9 @@ pub(super) fn suspects(arrival: &Arrival) -> Vec<NodeList> {
 }
 
 pub(super) fn obstacle(arrival: &Arrival, node: &Node) -> Option<Obstacle> {
+    if arrival.has_one_architecture() {
+        return None;
+    }
     let (new, old) = (of(node)?, of(arrival.old_node?)?);
     let witness = arrival.crashing_on(new)?;
     Some(Obstacle::new(

@@ -107,7 +107,8 @@ pub(super) fn suspects(arrival: &Arrival) -> Option<NodeList> {
 
 pub(super) fn obstacle(arrival: &Arrival, node: &Node) -> Option<Obstacle> {
     let (context, name) = (arrival.context, &node.meta.name);
-    let stuck = by_node(arrival).get(&context.snapshot.node_id(name)?)?;
+    let all_stuck = Some(by_node(arrival)).filter(|all| !all.is_empty())?;
+    let stuck = all_stuck.get(&context.snapshot.node_id(name)?)?;
     let mut pods = witnesses(context, arrival.pod.spec(), stuck);
     pods.retain(|pod| pod.state.missing_images.is_empty() || image::must_pull(arrival, node));
     // Workloads that all fail to pull one image tell of that image, and not of the node.

@@ -69,7 +69,7 @@ fn by_owner<'a>(
     pod: &'a Pod,
     notes: &mut Notes,
 ) -> ReplacementPlan<'a> {
-    let chain = owners::chain(context.snapshot, &pod.meta);
+    let chain = context.owners_of(pod);
     let namespace = context.namespace(&pod.meta.namespace);
     if namespace.is_some_and(Meta::is_deleting) {
         notes.tell(
@@ -81,7 +81,7 @@ fn by_owner<'a>(
     let Some(link) = chain.first() else {
         return without_controller(context, pod, notes);
     };
-    for link in &chain {
+    for link in chain.iter() {
         match (link.reference.known_kind(), link.target) {
             (Some(kind), Target::NotCollected) => notes.missed(kind),
             (Some(kind), _) => notes.consulted(kind),

@@ -247,18 +247,16 @@ struct Rollout<'a> {
 
 impl<'a> Rollout<'a> {
     fn of(context: &WorkloadContext<'a>, set: &'a ReplicaSet) -> Option<Self> {
-        let parent = Link::follow(
-            context.snapshot,
-            &set.meta.namespace,
-            set.meta.controller()?,
-        );
-        let deployment = Deployment::of(parent.object()?)?;
+        let parent = set.meta.controller()?;
         let family = family(context, set);
         let newest = family.iter().copied().max_by_key(|set| set.recency())?;
         let total = family.iter().map(|set| i64::from(set.replicas())).sum();
-        let is_rolling = total > newest.replicas().into()
-            && !deployment.spec.paused
-            && !deployment.meta.is_deleting();
+        if total <= newest.replicas().into() {
+            return None;
+        }
+        let parent = Link::follow(context.snapshot, &set.meta.namespace, parent);
+        let deployment = Deployment::of(parent.object()?)?;
+        let is_rolling = !deployment.spec.paused && !deployment.meta.is_deleting();
         is_rolling.then_some(Self {
             deployment,
             newest,

@@ -6,8 +6,8 @@ use super::Roller;
 use crate::api::{Finding, Reason};
 use crate::cluster::Text;
 use crate::forecast::{AtClosedBudget, Attempted, Drainer, Effects};
-use crate::rolling::timing::{Move, MoveBounds};
 use crate::rolling::Seconds;
+use crate::rolling::timing::{Move, MoveBounds};
 use crate::wording::duration;
 
 impl Roller<'_> {

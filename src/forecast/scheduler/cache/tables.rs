@@ -19,7 +19,7 @@ pub(in crate::forecast) struct Tables {
     pub(in crate::forecast) nodes: Rc<NodeTable>,
     placements: Vec<Placement>,
     pod_infos: Vec<Rc<PodInfo>>,
-    pods_on: Vec<Vec<PodId>>,
+    pods_on: OnceCell<Vec<Vec<PodId>>>,
     free: Vec<Vec<i64>>,
     room_at_start: Vec<(Vec<i64>, OnceCell<Vec<NodeId>>)>,
     anti_affinity: AntiAffinityIndex,
@@ -38,7 +38,7 @@ impl Tables {
             nodes,
             placements: Vec::new(),
             pod_infos: Vec::with_capacity(snapshot.pods().len()),
-            pods_on: Vec::new(),
+            pods_on: OnceCell::new(),
             free: vec![Vec::new(); columns],
             room_at_start: vec![Default::default(); columns],
             anti_affinity: AntiAffinityIndex::default(),
@@ -155,7 +155,9 @@ impl<'a> SchedulerCache<'a> {
     fn read_nodes(&mut self, stale: &[NodeId]) {
         let snapshot = self.context.snapshot;
         let count = snapshot.nodes().len();
-        self.pods_on.resize(count, Vec::new());
+        if let Some(pods_on) = self.pods_on.get_mut() {
+            pods_on.resize(count, Vec::new());
+        }
         self.cordoned.resize(count, false);
         self.free.iter_mut().for_each(|free| free.resize(count, 0));
         for &node in stale {
@@ -163,13 +165,15 @@ impl<'a> SchedulerCache<'a> {
             for (free, allocatable) in self.free.iter_mut().zip(&self.nodes.allocatable) {
                 free[node] = allocatable[node];
             }
-            self.pods_on[node] = Vec::with_capacity(snapshot.pods_on(node).len());
             for &pod in snapshot.pods_on(node) {
                 self.placements[pod].node = Some(node as u32);
                 if self.node_of(pod).is_some() {
                     self.charge(pod, node, 1);
-                    self.pods_on[node].push(pod);
                 }
+            }
+            if let Some(pods_on) = self.pods_on.get_mut() {
+                pods_on[node] = snapshot.pods_on(node).to_vec();
+                pods_on[node].retain(|&pod| self.placements[pod].occupies().is_some());
             }
             if let Some(attachments) = self.attachments.get_mut() {
                 attachments.forget_detached(snapshot, &snapshot.nodes()[node].meta.name);
