@@ -19,7 +19,7 @@ replicaCount: 2
 guard:
   # Warn: kubectl prints a warning when it cordons a node that is not safe, or evicts a pod that is then lost.
   # Deny: the eviction of such a pod is refused as well. Off: no admission policy is installed.
-  # The guard needs Kubernetes 1.30: see docs/guard.md.
+  # The guard needs Kubernetes 1.30: see docs/guides/operator.md.
   mode: Warn
 
 log:
@@ -28,13 +28,13 @@ log:
   # error, warn, info or debug
   level: info
 
-# Rules for third-party owners, which add to and override the built-in ones: see docs/rules.md.
+# Rules for third-party owners, which add to and override the built-in ones: see docs/reference/rules.md.
 rules: []
 
-# Changes to the built-in drainers, and your own: see docs/drainers.md.
+# Changes to the built-in drainers, and your own: see docs/reference/drainers.md.
 drainers: []
 
-# Risks that are known and accepted, as in the file of --accept: see docs/fixes.md. They raise no alert.
+# Risks that are known and accepted, as in the file of --accept: see docs/guides/fixes.md. They raise no alert.
 accept: []
 
 # Taints that mark a node as being drained, as a cordon does. null means the built-in list
@@ -68,7 +68,7 @@ rbac:
   # Let the built-in view, edit and admin roles read reports, the DrainNotice and the operator's
   # Lease, where they are bound cluster-wide.
   aggregateToView: true
-  # Let the operator read the custom resources that the built-in rules depend on: see docs/rules.md.
+  # Let the operator read the custom resources that the built-in rules depend on: see docs/reference/rules.md.
   # Without them, a drain that is up to one of those operators is Unknown.
   readOperatorResources: true
   # Let the operator read the cluster autoscaler's status ConfigMap, through a Role in kube-system.
@@ -105,7 +105,7 @@ prometheusRule:
   alerts: {}
   # Names of alerts to leave out.
   disabled: []
-  # Where you publish docs/alerts.md. Each alert then links to its entry as runbook_url.
+  # Where you publish docs/guides/alerts.md. Each alert then links to its entry as runbook_url.
   runbookUrl: ""
 
 # A ConfigMap for Grafana's dashboard sidecar.

@@ -1,5 +1,5 @@
 # Takes nodes out of service in turn: gate, drain, wait, maintain, uncordon.
-# Run it again to resume where it stopped. docs/playbook.md has the variables.
+# Run it again to resume where it stopped. docs/guides/upgrade.md has the variables.
 # It needs the folder tasks beside it, and kubectl and its drainsight plugin on the machine that runs Ansible.
 #
 # One node at a time:

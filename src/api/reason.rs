@@ -1,5 +1,5 @@
 //! The closed set of causes, and the one table of what each means. `explain`, SARIF's rules and
-//! `docs/findings.md` are all written from it.
+//! `docs/reference/findings.md` are all written from it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

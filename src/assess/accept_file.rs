@@ -1,4 +1,4 @@
-//! An accept file, and what makes one invalid. `docs/fixes.md` describes it for users.
+//! An accept file, and what makes one invalid. `docs/guides/fixes.md` describes it for users.
 
 use std::{collections::BTreeMap, fmt};
 

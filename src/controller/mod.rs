@@ -1,4 +1,4 @@
-//! The operator. `docs/architecture.md` explains it.
+//! The operator. `docs/internals/architecture.md` explains it.
 //!
 //! ```text
 //! watches ──> cache ──> drain ──> status ──> publish ──> writes

@@ -1,4 +1,4 @@
-# What each tool does when it drains a node. docs/drainers.md gives the format.
+# What each tool does when it drains a node. docs/reference/drainers.md gives the format.
 # An entry says only where it differs from kubectl. `auto` takes the first that recognises a node.
 drainers:
   - name: kubectl

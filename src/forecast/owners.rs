@@ -85,7 +85,10 @@ pub(crate) fn chain<'a>(cluster: &'a Cluster, meta: &'a Meta) -> Vec<Link<'a>> {
 
 /// The same chain, as reports give it.
 pub(crate) fn list(cluster: &Cluster, meta: &Meta) -> Vec<Owner> {
-    chain(cluster, meta).iter().map(Link::to_owner).collect()
+    chain(cluster, meta)
+        .into_iter()
+        .map(Link::to_owner)
+        .collect()
 }
 
 pub(crate) fn workload_of(cluster: &Cluster, pod: &Pod) -> Workload {

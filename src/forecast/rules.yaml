@@ -1,4 +1,4 @@
-# What third-party controllers do with an evicted pod. docs/rules.md gives the format.
+# What third-party controllers do with an evicted pod. docs/reference/rules.md gives the format.
 # Above each rule is what it was checked against. None was run against its operator.
 # A rule is Likely unless it says otherwise.
 rules:

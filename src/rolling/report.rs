@@ -1,4 +1,4 @@
-//! What a rehearsal finds beside its problems. `docs/upgrades.md` describes each field.
+//! What a rehearsal finds beside its problems. `docs/reference/json.md` describes each field.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,4 @@
-//! What a roll's times rest on, and each workload's turn. `docs/upgrades.md` describes each field.
+//! What a roll's times rest on, and each workload's turn. `docs/reference/json.md` describes each field.
 
 use std::collections::BTreeMap;
 

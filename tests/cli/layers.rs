@@ -1,4 +1,4 @@
-//! Imports between the top modules run one way, as `docs/architecture.md` lists them.
+//! Imports between the top modules run one way, as `docs/internals/architecture.md` lists them.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -24,7 +24,7 @@ mod show;
 mod snapshots;
 mod stand_in_server;
 mod teams;
-mod walkthrough;
+mod tutorial;
 mod writers;
 
 use std::fs;

@@ -39,7 +39,7 @@ fn every_alert_has_a_promtool_case_that_passes_and_a_runbook_entry() {
         .succeed();
 
     let cases = yaml(&cases);
-    let runbook = fs::read_to_string(checkout().join("docs/alerts.md")).unwrap();
+    let runbook = fs::read_to_string(checkout().join("docs/guides/alerts.md")).unwrap();
     for rule in flatten(&yaml(&rule_file())["groups"], "rules") {
         let name = rule["alert"].as_str().unwrap();
         let checks =

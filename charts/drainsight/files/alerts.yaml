@@ -1,5 +1,5 @@
 # Drainsight's alerts: a plain Prometheus rule file, and the source of the chart's PrometheusRule.
-# docs/alerts.md has a runbook entry for each. Scrape with honor_labels: true.
+# docs/guides/alerts.md has a runbook entry for each. Scrape with honor_labels: true.
 #
 # `critical` is meant to page, and `warning` to open a ticket.
 # `max by` keeps a change of leader from doubling an alert, and `last_over_time` keeps it from

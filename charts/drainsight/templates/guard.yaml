@@ -1,5 +1,5 @@
 {{- /*
-The guard: two admission policies that read the DrainNotice. docs/guard.md describes them.
+The guard: two admission policies that read the DrainNotice. docs/guides/operator.md describes them.
 
 Both are skipped when anything goes wrong, in either mode. Under failurePolicy Fail, a missing CRD
 would refuse every update of a Node, and under parameterNotFoundAction Deny so would a missing notice.

@@ -84,7 +84,7 @@ fn heading(topic: Topic) -> &'static str {
     }
 }
 
-/// The text of `docs/findings.md`.
+/// The text of `docs/reference/findings.md`.
 fn page() -> String {
     let mut headings = Vec::new();
     for reason in Reason::iter() {

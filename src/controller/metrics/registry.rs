@@ -1,4 +1,4 @@
-//! Every metric, with the gauges of `readings.rs`. `docs/metrics.md` lists the same set.
+//! Every metric, with the gauges of `readings.rs`. `docs/reference/metrics.md` lists the same set.
 
 use jiff::Timestamp;
 use prometheus::core::Collector;

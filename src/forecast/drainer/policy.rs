@@ -1,4 +1,4 @@
-//! A drainer, as data. `drainers.yaml` has the built-in ones, and `docs/drainers.md` the format.
+//! A drainer, as data. `drainers.yaml` has the built-in ones, and `docs/reference/drainers.md` the format.
 
 use serde::{Deserialize, Serialize};
 

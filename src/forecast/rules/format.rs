@@ -1,4 +1,4 @@
-//! A rules file, and what each of its rules is about. `docs/rules.md` describes it for users.
+//! A rules file, and what each of its rules is about. `docs/reference/rules.md` describes it for users.
 
 use serde::Deserialize;
 use serde_saphyr::UserMessageFormatter;

@@ -1,4 +1,4 @@
-//! Holds a forecast against a recording. `docs/accuracy.md` says what the counts mean.
+//! Holds a forecast against a recording. `docs/internals/accuracy.md` says what the counts mean.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{Debug, Display};

@@ -107,7 +107,7 @@ fn reading_of(dry_run: &str, pod: &ObservedPod) -> Answer {
     }
 }
 
-/// The table in `docs/accuracy.md`.
+/// The table in `docs/internals/accuracy.md`.
 impl fmt::Display for Scoreboard {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(
