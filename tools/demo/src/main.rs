@@ -24,7 +24,9 @@ const SHOP: &str = "shop";
 const INSTALL_BY_HAND: &str = "
 # No container runs here, so the chart gets no replicas, and the operator runs as a process.
 helm install drainsight charts/drainsight -n drainsight --create-namespace --set replicaCount=0
-POD_NAMESPACE=drainsight drainsight controller --admin-addr 127.0.0.1:0 &
+drainsight controller --admin-addr 127.0.0.1:0 &
+
+# Once the operator has logged that it is leading:
 kubectl cordon worker-1
 kubectl get drainreports";
 
