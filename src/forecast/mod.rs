@@ -26,7 +26,6 @@ mod autoscalers;
 mod cel;
 mod context;
 mod dependencies;
-pub(crate) mod dice;
 mod drained_pod;
 mod drainer;
 mod eviction;

@@ -34,7 +34,6 @@ const KNOWN_MISSES: &[(&str, &str)] = &[
     ("policy_denies_replacement", "Deployment/default/web"),
     // Races that went the less usual way.
     ("random_1", "Deployment/default/app0"),
-    ("random_19", "Deployment/default/app6"),
     ("random_20", "Deployment/default/app6"),
     // The Secrets that a pod uses are not read.
     ("service_account_limits_secrets", "Deployment/default/web"),

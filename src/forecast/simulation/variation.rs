@@ -1,6 +1,10 @@
 //! Everything in a run that is left to chance: the timing of events and the scheduler's choices.
 
-use crate::forecast::{dice, scenario::GroupId, scheduler::Lifecycle, workloads::Readiness};
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::quality::FixedState;
+
+use crate::forecast::{scenario::GroupId, scheduler::Lifecycle, workloads::Readiness};
 
 /// Simulated milliseconds since the cordon.
 pub(super) type Millis = u64;
@@ -54,7 +58,7 @@ pub(in crate::forecast) enum Assumption {
 /// How one of several drains in a row is played.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct StepVariation {
-    pub(crate) seed: u64,
+    pub(crate) seed: usize,
     /// With any timing, and with scheduler's choices that are only nearly the best.
     pub(crate) is_unusual: bool,
     pub(crate) probing: Probing,
@@ -81,8 +85,7 @@ impl From<StepVariation> for Variation {
         };
         Self {
             choice,
-            seed: step_variation.seed,
-            assumption: Assumption::None,
+            ..Self::typical(step_variation.seed)
         }
     }
 }
@@ -117,12 +120,14 @@ impl Variation {
         Self { assumption, ..self }
     }
 
-    pub(super) fn draw(&self, key: impl dice::Key) -> u64 {
-        dice::draw(self.seed, key)
+    /// A random number that depends only on `key`, and not on earlier draws, so that a change
+    /// elsewhere in the cluster leaves a report as it was.
+    pub(super) fn draw(&self, key: impl Hash) -> u64 {
+        FixedState::with_seed(self.seed).hash_one(key)
     }
 
     /// Within `usual`, or in half of the probes within `extreme`.
-    fn delay(&self, what: u64, seed: u64, usual: (Millis, Millis), extreme: Millis) -> Millis {
+    fn delay(&self, what: u8, seed: u64, usual: (Millis, Millis), extreme: Millis) -> Millis {
         let stretched = self.choice != NodeChoice::Scored && self.draw(what).is_multiple_of(2);
         let (least, most) = if stretched { (1, extreme) } else { usual };
         least + self.draw((what, seed)) % (most - least)
