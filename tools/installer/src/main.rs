@@ -20,7 +20,8 @@ async fn main() -> Result<()> {
 
     let config = ChannelConfig::default_with_root_dir(folder.clone());
     let channel = Channel::from_name("conda-forge", &config);
-    let platforms = [Subdir::current(), Subdir::NoArch];
+    let platform = Subdir::current().context("conda-forge has no packages for this platform")?;
+    let platforms = [platform, Subdir::NoArch];
     let query = Gateway::new().query([channel], platforms, specs.clone());
     let available = query.recursive(true).await;
     let available = available.context("cannot read conda-forge's index")?;
