@@ -26,6 +26,7 @@ mod autoscalers;
 mod cel;
 mod context;
 mod dependencies;
+pub(crate) mod dice;
 mod drained_pod;
 mod drainer;
 mod eviction;

@@ -103,7 +103,7 @@ impl<'p, 'a> Replays<'p, 'a> {
         self.left = self.left.checked_sub(1)?;
         let usual = self.played.variation;
         let step = StepVariation {
-            seed: usual.step.seed + 4 * number,
+            seed: usual.step.seed + 4 * number as u64,
             ..usual.step
         };
         let variation = RollVariation { step, ..usual };
@@ -162,7 +162,7 @@ impl<'p, 'a> Replays<'p, 'a> {
             other.variation.shuffles_nodes && other.stops_at.is_some() != roll.stop.is_some()
         });
         orders.extend(differing.map(|other| {
-            let seed = other.variation.step.seed as u64;
+            let seed = other.variation.step.seed;
             (schedule.shuffled(seed), "another order")
         }));
         let mut tried = vec![schedule.order()];

@@ -105,7 +105,7 @@ pub(super) fn play<'a>(baseline: &'a Baseline, schedule: &Schedule<'a>) -> (Rehe
     } else {
         affordable_rolls(baseline, schedule)
     };
-    let variation = |seed: usize| RollVariation {
+    let variation = |seed: u64| RollVariation {
         step: StepVariation {
             seed,
             is_unusual: seed % 2 == 1,
@@ -116,7 +116,7 @@ pub(super) fn play<'a>(baseline: &'a Baseline, schedule: &Schedule<'a>) -> (Rehe
     };
     let play = |each| Roll::play(baseline, schedule, each, &WhatIf::default());
     let summary = |&each: &RollVariation| Summary::of(play(each), each);
-    let (variations, mut others) = (Vec::from_iter((0..count).map(variation)), Vec::new());
+    let (variations, mut others) = (Vec::from_iter((0..count as u64).map(variation)), Vec::new());
     let keep = |_, summary| others.push(summary);
     parallel::map_in_order(&variations, parallel::cores(), || summary, keep);
     let usual = comparison::most_typical(&others).unwrap_or(variation(0));

@@ -1,15 +1,12 @@
 //! Which nodes go together, in which order, and when their new nodes are added.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 use std::iter::repeat;
-
-use foldhash::quality::FixedState;
 
 use crate::api::Trigger;
 use crate::cluster::{Node, Text};
 use crate::forecast::{
-    Context, Drainer, DrainerChoice, NodeCount, NodeOrder, OldNode, expiries, nodes_at_once,
+    Context, Drainer, DrainerChoice, NodeCount, NodeOrder, OldNode, dice, expiries, nodes_at_once,
 };
 
 /// The upgrade that is asked about.
@@ -300,7 +297,7 @@ impl<'a> Pool<'a> {
             Some(Reordering::Shuffled(seed)) => Some(seed),
             _ => shuffle,
         };
-        let draw = |text: Option<&Text>| Some(FixedState::with_seed(shuffle?).hash_one(text));
+        let draw = |text: Option<&Text>| Some(dice::draw(shuffle?, text.map_or("", Text::as_str)));
         let by_chance = |node: &Node| draw(Some(&node.meta.name));
         let age = |node: &Node| node.meta.creation_timestamp;
         match self.drainer.node_order {

@@ -81,7 +81,7 @@ const DECIDED_BY_THE_UNSEEN: &[(&str, usize)] = &[
 const MADE_TO_BE_DOUBTFUL: &[(&str, usize)] = &[
     ("affinity_by_namespace_label", 1),
     ("anti_affinity_by_namespace_label", 1),
-    ("budget_gains_a_controller", 3),
+    ("budget_gains_a_controller", 2),
     ("ephemeral_claim_outlives_its_pod", 1),
     ("service_account_limits_secrets", 1),
     ("statefulset_lower_ordinal_takes_quota", 1),
@@ -168,8 +168,25 @@ fn forecasts_agree_with_real_drains() {
     let (pods, hedged) = (total.answers, total.hedged);
     let others = hedged - by_exit_code - by_the_unseen.values().sum::<usize>();
     assert!(
-        others * 1000 <= pods * 102,
+        others * 1000 <= pods * 98,
         "{others} other pods of {pods} are only Likely"
+    );
+}
+
+#[test]
+fn a_replica_whose_result_is_there_in_every_run_is_certain() {
+    let recording = Recording::named("budget_gains_a_controller");
+    let statuses = recording.dump.forecasts(&recording.nodes());
+    let rows = statuses.iter().flat_map(|status| &status.pods);
+    let of_web = rows.filter(|row| row.name.starts_with("web-"));
+    let mut answers = Vec::from_iter(of_web.map(|row| (row.eviction, row.confidence)));
+    answers.sort();
+    assert_eq!(
+        answers,
+        [
+            (Eviction::Allowed, Confidence::Certain),
+            (Eviction::Blocked, Confidence::Likely)
+        ]
     );
 }
 

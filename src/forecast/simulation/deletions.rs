@@ -26,7 +26,8 @@ impl<'a> Run<'_, 'a> {
     pub(super) fn open_vacancies(&mut self) {
         for (workload, group) in &self.scenario.workloads {
             for (number, vacancy) in workload.vacancies.iter().enumerate() {
-                let seed = self.variation.draw((workload.key, number));
+                let (namespace, kind, name) = workload.key;
+                let seed = self.variation.draw(((namespace, kind), (name, number)));
                 let slot = self.add_slot(workload, vacancy.clone(), None, Some(*group), seed);
                 self.after(0, Event::Fill(slot));
             }

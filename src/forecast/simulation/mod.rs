@@ -3,11 +3,12 @@
 //! Each pod that leaves frees a replica slot, which its controller may fill. The pod's fate is what
 //! has become of that slot when nothing more happens.
 //!
-//! Calls run one way: `sampling`, `risks`, `play`, `results`, `effects`, `made_pods`, `explain`,
+//! Calls run one way: `sampling`, `comparison`, `risks`, `play`, `results`, `effects`, `made_pods`, `explain`,
 //! `harm`, `victims`, `explain_webhooks`, `evictions`, `drainer`, `failure`, `event_loop`, `creations`,
 //! `ordinals`, `placement`, `new_nodes`, `arrivals`, `deletions`, `webhooks`, `endpoints`, `state`, `held`.
 
 mod arrivals;
+mod comparison;
 mod creations;
 mod deletions;
 mod drainer;

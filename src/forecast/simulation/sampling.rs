@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    comparison::{active_pods, differences, most_typical},
     effort::{CONVINCING_PROBES, Effort, UNCONTENDED_PROBES},
     explain::Detail,
     play::play,
@@ -13,7 +14,6 @@ use super::{
 };
 use crate::api::{Eviction, Fate, Finding, Reason};
 use crate::forecast::{
-    notes::Notes,
     scenario::{DrainedPod, GroupId, Scenario},
     scheduler::{Lifecycle, SchedulerCache},
 };
@@ -81,88 +81,6 @@ pub(in crate::forecast) fn play_on<'a>(
     answer
 }
 
-/// A workload's results, in no order, since its replicas are interchangeable.
-fn tally(scenario: &Scenario, run_result: &RunResult, group: GroupId) -> Vec<(Eviction, Fate)> {
-    let mut results: Vec<_> = scenario.groups[group]
-        .iter()
-        .map(|&drained| run_result.results[drained])
-        .collect();
-    results.sort_unstable();
-    results
-}
-
-/// The run that agrees most with the others. Taking one whole run, and not each workload's
-/// commonest result, keeps the answer consistent: no room is given out twice.
-fn most_typical(scenario: &Scenario, run_results: &[RunResult]) -> usize {
-    let mut agreement = vec![0; run_results.len()];
-    for group in 0..scenario.groups.len() {
-        let tallies: Vec<_> = run_results
-            .iter()
-            .map(|run_result| tally(scenario, run_result, group))
-            .collect();
-        for (score, own) in agreement.iter_mut().zip(&tallies) {
-            *score += tallies
-                .iter()
-                .map(|other| own.len() - unmatched(own, other).count())
-                .sum::<usize>();
-        }
-    }
-    (0..run_results.len())
-        .rev()
-        .max_by_key(|&run| agreement[run])
-        .unwrap_or(0)
-}
-
-/// The items of one sorted list that have no partner in another.
-fn unmatched<'l, T: Ord>(items: &'l [T], partners: &'l [T]) -> impl Iterator<Item = &'l T> {
-    let mut partners = partners.iter().peekable();
-    items.iter().filter(move |item| {
-        while partners.next_if(|partner| partner < item).is_some() {}
-        partners.next_if_eq(item).is_none()
-    })
-}
-
-/// For each workload whose result differs, the evictions and fates that it has only in `other`.
-fn differences(
-    scenario: &Scenario,
-    answer: &RunResult,
-    other: &RunResult,
-    found: &mut BTreeMap<GroupId, BTreeSet<String>>,
-) {
-    let may_differ = |&group: &GroupId| {
-        scenario.groups[group]
-            .iter()
-            .any(|&drained| answer.results[drained] != other.results[drained])
-    };
-    for group in (0..scenario.groups.len()).filter(may_differ) {
-        let (expected, seen) = (
-            tally(scenario, answer, group),
-            tally(scenario, other, group),
-        );
-        for ((was_eviction, was_fate), (eviction, fate)) in
-            unmatched(&expected, &seen).zip(unmatched(&seen, &expected))
-        {
-            let words = found.entry(group).or_default();
-            words.extend((eviction != was_eviction).then(|| eviction.to_string()));
-            words.extend((fate != was_fate).then(|| fate.to_string()));
-        }
-    }
-}
-
-fn note_on_group(
-    scenario: &Scenario,
-    answer: &mut RunResult,
-    group: GroupId,
-    note: impl Fn(&mut Notes),
-) {
-    let in_play = scenario.groups[group]
-        .iter()
-        .filter(|&&drained| scenario.drained_pods[drained].pod.is_active());
-    for &drained in in_play {
-        note(&mut answer.notes[drained]);
-    }
-}
-
 fn note_races<'a>(
     cache: &mut SchedulerCache<'a>,
     scenario: &Scenario<'a>,
@@ -209,13 +127,13 @@ fn note_races<'a>(
             note_too_few_runs(scenario, answer, group);
         }
     }
-    for (group, words) in varying {
-        let words = either_of(words);
+    for (group, difference) in varying {
+        let words = difference.either_alternative();
         let mut workloads = scenario.workloads.iter().filter(|(_, own)| *own == group);
         let is_pending = |id| scenario.pending.iter().any(|pending| pending.id == id);
         let sibling = workloads
             .find_map(|(workload, _)| workload.peers.iter().copied().find(|&id| is_pending(id)));
-        note_on_group(scenario, answer, group, |notes| match sibling {
+        difference.note(scenario, answer, group, |notes| match sibling {
             Some(sibling) => notes.add_uncertain(
                 Reason::PendingSibling,
                 format!(
@@ -237,10 +155,6 @@ fn note_races<'a>(
     }
 }
 
-fn either_of(words: BTreeSet<String>) -> String {
-    Vec::from_iter(words).join(" or ")
-}
-
 /// A workload that competes may find no node in a run that was not played. Its budget would then
 /// stop the drain, if it has a second pod to evict.
 fn note_too_few_runs(scenario: &Scenario, answer: &mut RunResult, group: GroupId) {
@@ -258,9 +172,9 @@ fn note_too_few_runs(scenario: &Scenario, answer: &mut RunResult, group: GroupId
     } else {
         Reason::Unschedulable
     });
-    note_on_group(scenario, answer, group, |notes| {
-        notes.add_risk(finding.clone())
-    });
+    for index in active_pods(scenario, group) {
+        answer.notes[index].add_risk(finding.clone());
+    }
 }
 
 /// Replays the chosen run with one assumption reversed at a time.
@@ -280,12 +194,12 @@ fn note_assumptions<'a>(
                 risks.collect(scenario, answer, &run_result);
             }
             risks.note(scenario, answer, otherwise, remedy);
-            for (group, words) in varying {
+            for (group, difference) in varying {
                 let message = format!(
                     "{assumption} Otherwise the result for this workload may be {}.",
-                    either_of(words)
+                    difference.either_alternative()
                 );
-                note_on_group(scenario, answer, group, |notes| {
+                difference.note(scenario, answer, group, |notes| {
                     notes.add_uncertain(reason, &message, remedy)
                 });
             }

@@ -1,10 +1,6 @@
 //! Everything in a run that is left to chance: the timing of events and the scheduler's choices.
 
-use std::hash::{BuildHasher, Hash};
-
-use foldhash::quality::FixedState;
-
-use crate::forecast::{scenario::GroupId, scheduler::Lifecycle, workloads::Readiness};
+use crate::forecast::{dice, scenario::GroupId, scheduler::Lifecycle, workloads::Readiness};
 
 /// Simulated milliseconds since the cordon.
 pub(super) type Millis = u64;
@@ -58,7 +54,7 @@ pub(in crate::forecast) enum Assumption {
 /// How one of several drains in a row is played.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct StepVariation {
-    pub(crate) seed: usize,
+    pub(crate) seed: u64,
     /// With any timing, and with scheduler's choices that are only nearly the best.
     pub(crate) is_unusual: bool,
     pub(crate) probing: Probing,
@@ -85,7 +81,8 @@ impl From<StepVariation> for Variation {
         };
         Self {
             choice,
-            ..Self::typical(step_variation.seed)
+            seed: step_variation.seed,
+            assumption: Assumption::None,
         }
     }
 }
@@ -120,14 +117,12 @@ impl Variation {
         Self { assumption, ..self }
     }
 
-    /// A random number that depends only on `key`, and not on earlier draws, so that a change
-    /// elsewhere in the cluster leaves a report as it was.
-    pub(super) fn draw(&self, key: impl Hash) -> u64 {
-        FixedState::with_seed(self.seed).hash_one(key)
+    pub(super) fn draw(&self, key: impl dice::Key) -> u64 {
+        dice::draw(self.seed, key)
     }
 
     /// Within `usual`, or in half of the probes within `extreme`.
-    fn delay(&self, what: u8, seed: u64, usual: (Millis, Millis), extreme: Millis) -> Millis {
+    fn delay(&self, what: u64, seed: u64, usual: (Millis, Millis), extreme: Millis) -> Millis {
         let stretched = self.choice != NodeChoice::Scored && self.draw(what).is_multiple_of(2);
         let (least, most) = if stretched { (1, extreme) } else { usual };
         least + self.draw((what, seed)) % (most - least)

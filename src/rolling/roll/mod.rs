@@ -138,11 +138,7 @@ impl<'a> Roll<'a> {
                 .cluster
                 .add_twin(like, baseline.rules.drainers.kubectl());
         }
-        let steps = schedule.steps(
-            variation
-                .shuffles_nodes
-                .then_some(variation.step.seed as u64),
-        );
+        let steps = schedule.steps(variation.shuffles_nodes.then_some(variation.step.seed));
         let mut passed_over = Vec::new();
         for step in &steps {
             roller.begin_step(step);

@@ -69,7 +69,7 @@ afterFixes:
   verdict: Disruptive
   seconds:
     least: 241
-    most: 1470
+    most: 1440
   steps:
   - nodes:
     - worker-3
@@ -77,7 +77,7 @@ afterFixes:
     verdict: Disruptive
     seconds:
       least: 121
-      most: 750
+      most: 720
     meanwhile:
     - namespace: shop
       name: report
