@@ -319,7 +319,7 @@ impl Reconciler {
         let mut has_passed = false;
         if self.state != State::Starting {
             self.resume_stored_records(now);
-            has_passed = self.drain_pass.start(now.instant);
+            has_passed = !self.take_first_look(now) && self.drain_pass.start(now.instant);
         }
         if has_passed {
             self.update_drains(term, clock);
@@ -398,6 +398,19 @@ impl Reconciler {
             }
             true
         });
+    }
+
+    /// Returns whether a new cordon has a first report, which is to be written before the next pass.
+    fn take_first_look(&mut self, now: Now) -> bool {
+        let (is_leader, tracker) = (self.is_leader(), &mut self.tracker);
+        let look = is_leader.then(|| tracker.take_first_look(&self.cache, &self.rules, now));
+        let Some(record) = look.flatten() else {
+            return false;
+        };
+        self.rebuild_statuses(|id| id == record, now);
+        self.drain_pass.request_now();
+        self.publish_at = Some(now.instant);
+        true
     }
 
     fn update_drains(&mut self, term: Option<Term>, clock: impl Fn() -> Now) {

@@ -5,7 +5,8 @@
 //!               └──────end──> Brief ─────────pass───────────────┘
 //! ```
 //!
-//! A taint that comes back, with nothing evicted yet, takes an ended record back to `Open`.
+//! A taint that comes back, with nothing evicted yet, takes an ended record back to `Open`. Among
+//! many other drains, a record is `ForecastAlone` between `Noticed` and its first pass.
 
 use crate::source::watch::Version;
 
@@ -13,6 +14,8 @@ use crate::source::watch::Version;
 pub(super) enum Stage {
     /// The cordon has been seen, and nothing is forecast yet.
     Noticed,
+    /// Its pods are forecast, but not yet together with those of the other draining nodes.
+    ForecastAlone,
     /// Each pass forecasts the pods that are still on the node.
     Open,
     /// It ended before its first forecast, which must be made from the history.
@@ -42,7 +45,7 @@ pub(super) enum Cause {
 impl Stage {
     pub(super) fn end(self) -> Option<End> {
         match self {
-            Self::Noticed | Self::Open => None,
+            Self::Noticed | Self::ForecastAlone | Self::Open => None,
             Self::Brief(end) | Self::Ending(end) | Self::Ended(end) => Some(end),
         }
     }

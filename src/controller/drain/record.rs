@@ -67,6 +67,10 @@ pub(crate) struct Record {
 
 /// What the rest of the controller may read.
 impl Record {
+    pub(crate) fn is_forecast_alone(&self) -> bool {
+        self.stage == Stage::ForecastAlone
+    }
+
     pub(crate) fn is_open(&self) -> bool {
         self.stage.end().is_none()
     }
@@ -255,7 +259,8 @@ impl Record {
         self.flags.extend(forecast.required_flags);
         (self.drainer, self.findings) = (forecast.drainer, forecast.findings);
         let (cluster, staleness) = (&cache.cluster, cache.staleness());
-        let checkpoint = (staleness.outages.is_empty()).then(|| cache.history.checkpoint());
+        let has_seen_all = staleness.outages.is_empty() && !self.is_forecast_alone();
+        let checkpoint = has_seen_all.then(|| cache.history.checkpoint());
         for fresh in forecast.pods {
             if deferred.contains(&fresh.uid) && self.has_pod(&fresh.uid) {
                 continue;

@@ -2,6 +2,7 @@
 //! keeps these too, so that it can take over with nothing missed.
 
 mod beginnings;
+mod first_look;
 mod stored;
 
 use std::time::Instant;
@@ -9,7 +10,6 @@ use std::time::Instant;
 use foldhash::{HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 
-use super::lifecycle::Stage;
 use super::outcome::{self, Evicted};
 use super::record::{Record, RecordId};
 use super::reforecast::{Reforecast, forecast_nodes};
@@ -35,8 +35,6 @@ pub(crate) struct Tracker {
     /// A node's later drain comes after its earlier one.
     records: Vec<Record>,
     last_id: u64,
-    /// Whether the last pass left its departures to the next.
-    has_postponed: bool,
 }
 
 impl Tracker {
@@ -45,7 +43,6 @@ impl Tracker {
             signs,
             records: Vec::new(),
             last_id: 0,
-            has_postponed: false,
         }
     }
 
@@ -155,9 +152,7 @@ impl Tracker {
             }
             trigger::follow_claim(record, cache, now.wall);
         }
-        let postponed = self.departures_that_can_wait(cache);
-        self.has_postponed = postponed.is_some();
-        let deferred = postponed.unwrap_or_else(|| self.enter_departures(cache, rules, now));
+        let deferred = self.enter_departures(cache, rules, now);
 
         for forecast in forecast_nodes(&cache.cluster, &self.draining_nodes(), rules, now.wall) {
             let mut open = self.records.iter_mut().filter(|record| record.is_open());
@@ -184,32 +179,6 @@ impl Tracker {
             self.follow_pods(cache, &deferred, now);
         }
         !deferred.is_empty()
-    }
-
-    /// Entering a departure may take further forecasts of every draining node, and a new cordon's
-    /// first report should not wait for those of other nodes. So they wait for one pass, if each is
-    /// of a pod that an open record has a row for. That row keeps the record's gates shut meanwhile.
-    fn departures_that_can_wait(&self, cache: &ClusterCache) -> Option<HashSet<String>> {
-        let stages = || self.records.iter().map(|record| record.stage);
-        let has_new_cordon = stages().any(|stage| stage == Stage::Noticed);
-        if self.has_postponed || !has_new_cordon || stages().any(Stage::has_just_ended) {
-            return None;
-        }
-        let mut uids = HashSet::default();
-        for departure in &cache.departures.unclaimed {
-            if let Some(index) = attribution::record_for(departure, &self.records, &cache.history) {
-                let (record, uid) = (&self.records[index], departure.uid());
-                let remains = record
-                    .rows
-                    .get(&uid)
-                    .is_some_and(|row| row.report.remains());
-                if record.stage != Stage::Open || !remains {
-                    return None;
-                }
-                uids.insert(uid);
-            }
-        }
-        (!uids.is_empty()).then_some(uids)
     }
 
     /// Enters the new departures in their records, each with the forecast of the moment at which

@@ -6,7 +6,7 @@ use super::write::{Target, Write};
 use crate::api::{DrainReportStatus, Phase, Verdict};
 use crate::controller::cache::{ReportCache, StoredReport};
 use crate::controller::drain::Record;
-use crate::controller::status::{RecordStatus, keep_transition_times, shuts_gate};
+use crate::controller::status::{RecordStatus, is_behind, keep_transition_times, shuts_gate};
 
 pub(super) fn record<'a>(
     name: &str,
@@ -68,9 +68,10 @@ fn priority(stored: Option<&StoredReport>, new: &DrainReportStatus) -> Priority 
     };
     let is_no_longer_safe = old.verdict == Verdict::Safe && new.verdict != Verdict::Safe;
     let is_gate_shut = shuts_gate(&old.conditions, &new.conditions);
+    let has_caught_up = is_behind(&old.conditions) && !is_behind(&new.conditions);
     if old.phase == Phase::Ended && new.phase != Phase::Ended {
         Priority::First
-    } else if old.phase != new.phase || is_no_longer_safe || is_gate_shut {
+    } else if old.phase != new.phase || is_no_longer_safe || is_gate_shut || has_caught_up {
         Priority::High
     } else {
         Priority::Routine

@@ -12,6 +12,7 @@ use crate::api::{
 use crate::assess;
 use crate::controller::drain::Record;
 use crate::controller::metrics::{CountedDurations, Metrics};
+use crate::controller::status::is_first_look;
 
 /// An Event, before it is given a name and a time.
 #[derive(Debug)]
@@ -47,6 +48,7 @@ impl EmittedEvents {
         metrics: &Metrics,
     ) -> Vec<NewEvent> {
         if let Some(drain) = &status.drain
+            && !is_first_look(status)
             && !self.phases.contains(&stage_of(status))
         {
             info!(node = drain.node, phase = %status.phase, verdict = %status.verdict, "Wrote {name}");
@@ -83,7 +85,8 @@ impl EmittedEvents {
         status: &DrainReportStatus,
         record: Option<&Record>,
     ) -> Vec<NewEvent> {
-        let Some(drain) = &status.drain else {
+        // An Event cannot be taken back, so it waits for the whole forecast.
+        let Some(drain) = status.drain.as_ref().filter(|_| !is_first_look(status)) else {
             return Vec::new();
         };
         let verdict = status.verdict;

@@ -18,6 +18,21 @@ pub(super) fn gap() -> Gap {
     doubt(KIND, message, "Recent changes may be missing")
 }
 
+/// For a new cordon that has only been forecast alone.
+pub(super) fn first_look_gap() -> Gap {
+    let message = "This node has yet to be forecast together with the other draining nodes.";
+    doubt(
+        KIND,
+        message,
+        "Their claims on room and budgets are missing",
+    )
+}
+
+pub(crate) fn is_first_look(status: &DrainReportStatus) -> bool {
+    let mut backlogs = status.gaps.iter().filter(|gap| is_backlog(gap));
+    backlogs.any(|gap| *gap == first_look_gap())
+}
+
 pub(super) fn is_backlog(gap: &Gap) -> bool {
     gap.kind == KIND
 }

@@ -14,6 +14,8 @@ use crate::controller::cache::Staleness;
 use crate::controller::drain::Holdup;
 use crate::wording::some_of;
 
+const BEHIND: &str = "Behind";
+
 /// What the conditions depend on, besides the status itself.
 pub(super) struct Context<'a> {
     pub(super) assessment: &'a Assessment,
@@ -112,7 +114,7 @@ pub(super) fn stale(gap: &Gap) -> State {
 
 fn stale_reason(gap: &Gap) -> &'static str {
     if backlog::is_backlog(gap) {
-        "Behind"
+        BEHIND
     } else {
         "Stale"
     }
@@ -187,4 +189,9 @@ fn drained(status: &DrainReportStatus, context: &Context) -> State {
             Err(("PodsRemain", format!("Still to leave: {pods}.")))
         }
     }
+}
+
+/// Whether they say that the forecast has not kept up with the cluster.
+pub(crate) fn is_behind(conditions: &[Condition]) -> bool {
+    conditions.iter().any(|each| each.reason == BEHIND)
 }

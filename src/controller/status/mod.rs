@@ -10,8 +10,10 @@ mod records;
 mod selection;
 mod size;
 
-pub(super) use backlog::{LONGEST_PASS, mark_behind};
+pub(super) use backlog::{LONGEST_PASS, is_first_look, mark_behind};
 pub(super) use builder::StatusSettings;
-pub(super) use conditions::{keep_transition_times, only_shuts_gates, opens_gate, shuts_gate};
+pub(super) use conditions::{
+    is_behind, keep_transition_times, only_shuts_gates, opens_gate, shuts_gate,
+};
 pub(super) use preview::{Answer, Previews, Questions};
 pub(super) use records::{Rebuilt, RecordStatus, RecordStatuses};

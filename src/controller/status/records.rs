@@ -96,6 +96,8 @@ impl RecordStatuses {
     ) -> Rebuilt {
         self.by_record.retain(|id, _| tracker.get(*id).is_some());
         let (if_open, if_ended) = (self.staleness(cache), cache.staleness());
+        let mut if_alone = self.staleness(cache);
+        if_alone.outages.push(backlog::first_look_gap());
         let is_due = |record: &&Record| record.is_forecast() && has_changed(record.id);
         let mut rebuilt = Rebuilt::Same;
         for record in tracker.records().iter().filter(is_due) {
@@ -103,7 +105,9 @@ impl RecordStatuses {
             let mut builder = StatusBuilder::new(nodes, record.phase, message::of(record));
             builder.drain = Some(record.drain.clone());
             builder.add_record(record);
-            let staleness = if record.is_open() {
+            let staleness = if record.is_forecast_alone() {
+                &if_alone
+            } else if record.is_open() {
                 &if_open
             } else {
                 &if_ended

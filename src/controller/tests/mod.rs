@@ -8,6 +8,7 @@ mod attribution;
 mod backlog;
 mod election;
 mod expiry;
+mod first_look;
 mod gates;
 mod harm;
 mod jobs;

@@ -219,19 +219,3 @@ fn a_late_change_to_a_cluster_scoped_object_gives_a_new_forecast_or_else_a_gap()
         }
     }
 }
-
-#[test]
-fn an_eviction_that_waits_for_a_new_cordon_keeps_its_gate_shut_and_is_then_entered() {
-    let (mut replica, mut etcd) = cordoned(start(&[]));
-    for step in ["sibling fails", "evict"] {
-        replica.receive(play(step, &mut etcd).remove(0));
-    }
-    replica.receive(etcd.cordon("c"));
-    replica.run_for(Duration::from_millis(10));
-    assert_eq!(replica.status("c").phase, Phase::Drained);
-    assert_eq!(replica.status("a").phase, Phase::Cordoned);
-
-    let status = replica.after(1);
-    assert!(status.pods[0].evicted_at.is_some());
-    assert_eq!((status.verdict, status.gaps), (Verdict::Disruptive, vec![]));
-}

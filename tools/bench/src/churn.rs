@@ -116,8 +116,10 @@ pub(crate) fn run(live: &Live, operator: &Operator, quiet_cordon: f64, options: 
             largest(&probes) * 1e3
         ),
     );
-    latency_row("a new cordon to its report", &cordons);
-    ceiling("  beside a quiet one", median(&cordons), quiet_cordon, 5.0);
+    let (first, whole): (Vec<_>, Vec<_>) = cordons.iter().map(|it| (it.first, it.whole)).unzip();
+    latency_row("a new cordon to its first report", &first);
+    ceiling("  beside a quiet one", median(&first), quiet_cordon, 5.0);
+    latency_row("  to one with the other drains", &whole);
     latency_row("a new bare pod to the DrainNotice", &notices);
 }
 

@@ -27,6 +27,13 @@ pub(crate) struct Live {
     pub(crate) nodes: usize,
 }
 
+/// Seconds from sending a cordon until a watch delivers the node's report with its pods.
+pub(crate) struct CordonTimes {
+    pub(crate) first: f64,
+    /// Until the report also counts in every other drain.
+    pub(crate) whole: f64,
+}
+
 pub(crate) fn run(options: &Options) {
     use Section::{Churn, Cordon, Memory, Plugin, Relist, Start, Still};
     let of_operator = [Start, Memory, Cordon, Still, Relist, Churn];
@@ -121,8 +128,7 @@ impl Live {
             .expect("a pod");
     }
 
-    /// Seconds from sending a cordon until a watch delivers the node's report with its pods.
-    pub(crate) fn time_cordon(&self, node: &str) -> f64 {
+    pub(crate) fn time_cordon(&self, node: &str) -> CordonTimes {
         let reports = self
             .plane
             .api()
@@ -131,10 +137,16 @@ impl Live {
         self.plane.api().get("/version");
         let start = Instant::now();
         self.plane.cordon(node);
+        let mut first = None;
         loop {
-            let report = reports.recv_timeout(DEADLINE).expect("a report");
-            if report["status"]["phase"] == "Cordoned" && report["status"]["pods"][0].is_object() {
-                return start.elapsed().as_secs_f64();
+            let status = &reports.recv_timeout(DEADLINE).expect("a report")["status"];
+            if status["phase"] == "Cordoned" && status["pods"][0].is_object() {
+                let whole = start.elapsed().as_secs_f64();
+                let first = *first.get_or_insert(whole);
+                let mut gaps = status["gaps"].as_array().into_iter().flatten();
+                if gaps.all(|gap| gap["kind"] != "Backlog") {
+                    return CordonTimes { first, whole };
+                }
             }
         }
     }
@@ -227,7 +239,7 @@ impl Live {
             start.elapsed().as_secs_f64()
         };
         let theirs = Vec::from_iter(nodes.iter().map(dry_run));
-        let ours = Vec::from_iter(nodes.iter().map(|node| self.time_cordon(node)));
+        let ours = Vec::from_iter(nodes.iter().map(|node| self.time_cordon(node).whole));
         latency_row("cordon to report", &ours);
         latency_row("kubectl drain --dry-run=server", &theirs);
         ratio("faster", median(&theirs), median(&ours), 50.0);
