@@ -1,6 +1,6 @@
 //! Facts that no API server has sent: what objects become in a simulated cluster.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::{
     Claim, Health, Job, Kind, List, Meta, Node, NodeClaim, NodeImages, NodePool, Object, OwnerRef,
@@ -13,6 +13,7 @@ use super::{
 impl Pod {
     /// As its controller creates it, before it has a node.
     pub(crate) fn unscheduled(meta: Meta, spec: &Shared<PodSpec>) -> Self {
+        static BLANK: LazyLock<Pod> = LazyLock::new(|| PodFields::default().into());
         let spec = match spec.node_name.is_empty() {
             true => spec.clone(),
             false => Shared::new(PodSpec {
@@ -23,7 +24,7 @@ impl Pod {
         Self {
             meta,
             spec,
-            ..Self::from(PodFields::default())
+            ..BLANK.clone()
         }
     }
 

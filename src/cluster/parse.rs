@@ -31,7 +31,7 @@ impl DecodeError {
 
 pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, DecodeError> {
     // Checked once for the whole object, which is faster than serde's check of each string.
-    let json = &String::from_utf8_lossy(json);
+    let (json, _) = &encoding_rs::UTF_8.decode_without_bom_handling(json);
     serde_json::from_str(json).map_err(|error| explain(&error, json))
 }
 

@@ -82,6 +82,12 @@ impl Snapshot {
             let own = Vec::from_iter(first_cohort..cohorts.len());
             namespaces.insert(namespace.clone(), Arc::new(Namespace::with_cohorts(own)));
         }
+        let indexed = Kind::ALL
+            .iter()
+            .filter(|&&kind| namespaces::is_indexed(kind));
+        for namespace in indexed.flat_map(|&kind| cluster.namespaces_with(kind)) {
+            namespaces.entry(namespace.clone()).or_default();
+        }
         Self {
             cluster,
             nodes,
@@ -157,12 +163,17 @@ impl Snapshot {
 
     /// The namespaces that have pods, in no order.
     pub(crate) fn pod_namespaces(&self) -> impl Iterator<Item = &Text> {
-        self.namespaces.keys()
+        let with_pods = self
+            .namespaces
+            .iter()
+            .filter(|(_, it)| !it.cohorts.is_empty());
+        with_pods.map(|(name, _)| name)
     }
 
     /// The snapshot's own copy of a namespace's name, if the namespace has pods.
     pub(crate) fn pod_namespace(&self, name: &str) -> Option<&Text> {
-        Some(self.namespaces.get_key_value(name)?.0)
+        let (name, namespace) = self.namespaces.get_key_value(name)?;
+        (!namespace.cohorts.is_empty()).then_some(name)
     }
 
     /// Pods that are not scheduled, or whose Node is not here.

@@ -31,13 +31,14 @@ type Shelf = Arc<BTreeSet<ByName>>;
 struct ByName(Object);
 
 impl ByName {
-    #[inline]
+    #[inline(always)]
     fn name(&self) -> &str {
         &self.0.meta().name
     }
 }
 
 impl Borrow<str> for ByName {
+    #[inline(always)]
     fn borrow(&self) -> &str {
         self.name()
     }

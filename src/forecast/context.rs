@@ -8,6 +8,7 @@ use super::{
     admission::policy,
     autoscalers,
     memo::Memo,
+    notes::KindsUsed,
     owners::{self, Link},
     pool_labels::StrayLabels,
     rules::Rules,
@@ -17,6 +18,7 @@ use crate::cluster::{
     Claim, ClaimSpec, Health, Kind, Meta, Node, Object, OwnerRef, PersistentVolume, Pod, PodId,
     Service, Snapshot, StorageClass, Text, Time, Uid, annotation,
 };
+use crate::wording::some_of;
 
 /// A pod that is not Ready after this long is no longer taken to be on its way. It is also the
 /// default deadline for a Deployment's progress.
@@ -49,6 +51,7 @@ pub(crate) struct Context<'a> {
     owner_chains: Memo<(&'a str, *const OwnerRef), Rc<[Link<'a>]>>,
     /// By the Service's namespace and name.
     pods_by_service: Memo<(&'a str, &'a str), Rc<[PodId]>>,
+    unread_kinds: Memo<KindsUsed, Text>,
     /// By namespace.
     stateful_groups: Memo<&'a str, Rc<StatefulGroups<'a>>>,
 }
@@ -79,6 +82,7 @@ impl<'a> Context<'a> {
             available_volumes: OnceCell::new(),
             owner_chains: Memo::default(),
             pods_by_service: Memo::default(),
+            unread_kinds: Memo::default(),
             stateful_groups: Memo::default(),
         }
     }
@@ -116,6 +120,12 @@ impl<'a> Context<'a> {
         self.snapshot
             .object(Kind::Namespace, "", name)
             .map(Object::meta)
+    }
+
+    /// Names those of the kinds that were not read in full. It is empty if all were.
+    pub(super) fn unread_kinds(&self, used: KindsUsed) -> Text {
+        let names = || some_of(used.gaps(self.snapshot).map(|gap| gap.kind)).into();
+        self.unread_kinds.get_or(used, names)
     }
 
     /// Whether it is not Ready yet, but young and without trouble.

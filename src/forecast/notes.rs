@@ -114,7 +114,7 @@ impl Notes {
 }
 
 /// The kinds that an answer depends on. One that was not read in full is a gap in that answer.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct KindsUsed {
     consulted: KindSet,
     missed: KindSet,

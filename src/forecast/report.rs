@@ -13,7 +13,6 @@ use super::{
 };
 use crate::api::{Confidence, Eviction, Fate, Finding, Gap, Outcome, PodReport, Reason};
 use crate::cluster::NodeId;
-use crate::wording::some_of;
 
 /// What a drain does to the pods of one node.
 #[derive(Clone, Debug, PartialEq)]
@@ -96,7 +95,7 @@ fn row<'a>(
     mut notes: Notes,
 ) -> PodReport {
     let pod = drained.pod;
-    let unread = some_of(notes.kinds_used.gaps(context.snapshot).map(|gap| gap.kind));
+    let unread = context.unread_kinds(notes.kinds_used);
     if !unread.is_empty() && !notes.has(Reason::OwnerNotCollected) {
         notes.add_uncertain(
             Reason::DataMissing,

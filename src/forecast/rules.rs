@@ -7,7 +7,11 @@ mod validation;
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
+
+use super::context::grouped;
 use super::drainer::{Drainers, Occasion};
+use crate::cluster::label_index::BySelector;
 use crate::cluster::{
     Cluster, CustomKind, Kind, Meta, OwnerRef, Pod, Webhook, annotation, mentions,
 };
@@ -20,6 +24,9 @@ pub(super) use format::{Interception, OpensBudget, OwnerResponse, Peers, Rule};
 #[derive(Clone, Debug)]
 pub(crate) struct Rules {
     controllers: Vec<Rule>,
+    /// These two hold places in `controllers`, since every drained pod is looked up in both.
+    by_owner_kind: HashMap<String, Vec<usize>>,
+    by_pod_labels: BySelector,
     pub(crate) drainers: Drainers,
     pub(crate) occasion: Occasion,
 }
@@ -28,26 +35,33 @@ impl Rules {
     /// The built-in rules, and those in `yaml`, which win.
     pub(crate) fn with_overrides(yaml: &str) -> Result<Self, RulesError> {
         let (own, own_drainers) = format::parse(yaml)?;
-        let Self {
-            controllers: mut built_in,
-            drainers,
-            occasion,
-        } = Self::default();
+        let mut built_in = built_in();
         built_in.retain(|rule| !own.iter().any(|own| own.replaces(rule)));
-        let drainers = drainers.with(own_drainers);
-        Ok(Self {
-            controllers: [own, built_in].concat(),
-            drainers: drainers.map_err(|(name, problem)| RulesError::Drainer { name, problem })?,
-            occasion,
-        }
-        .keeping_evidence())
+        let drainers = (Drainers::default().with(own_drainers))
+            .map_err(|(name, problem)| RulesError::Drainer { name, problem })?;
+        Ok(Self::new([own, built_in].concat(), drainers))
     }
 
-    /// Has what the rules and the drainers name kept, in every object that is read from now on.
-    fn keeping_evidence(self) -> Self {
-        annotation::keep(self.annotation_keys());
-        (self.controllers.iter().flat_map(|rule| &rule.topics)).for_each(mentions::keep);
-        self
+    /// What the rules and the drainers name is kept in every object that is read from now on.
+    fn new(controllers: Vec<Rule>, drainers: Drainers) -> Self {
+        let mut by_pod_labels = BySelector::default();
+        for (place, rule) in controllers.iter().enumerate() {
+            if let Some(pods) = &rule.pods {
+                by_pod_labels.add("", &pods.selector, place);
+            }
+        }
+        let kinds = (controllers.iter().enumerate())
+            .filter_map(|(place, rule)| Some((rule.owner()?.1.to_owned(), place)));
+        let rules = Self {
+            by_owner_kind: grouped(kinds),
+            by_pod_labels,
+            controllers,
+            drainers,
+            occasion: Occasion::default(),
+        };
+        annotation::keep(rules.annotation_keys());
+        (rules.controllers.iter().flat_map(|rule| &rule.topics)).for_each(mentions::keep);
+        rules
     }
 
     pub(crate) fn annotation_keys(&self) -> impl Iterator<Item = &str> {
@@ -63,15 +77,20 @@ impl Rules {
     }
 
     pub(super) fn for_owner(&self, owner: &OwnerRef) -> Option<&Rule> {
-        self.controllers.iter().find(|rule| {
-            let is_it = |(group, kind)| kind == owner.kind && group == owner.group();
-            rule.owner().is_some_and(is_it)
+        let of_kind = self.by_owner_kind.get(owner.kind.as_str())?.iter();
+        let mut rules = of_kind.map(|&place| &self.controllers[place]);
+        rules.find(|rule| {
+            rule.owner()
+                .is_some_and(|(group, _)| group == owner.group())
         })
     }
 
     /// The rules that pick the pod by its namespace and labels.
     pub(super) fn for_pod(&self, pod: &Pod) -> impl Iterator<Item = &Rule> {
-        self.controllers.iter().filter(|rule| rule.picks(pod))
+        let mut places = Vec::from_iter(self.by_pod_labels.candidates("", &pod.meta.labels));
+        places.sort_unstable();
+        let rules = places.into_iter().map(|place| &self.controllers[place]);
+        rules.filter(|rule| rule.picks(pod))
     }
 
     pub(super) fn for_budget(&self, budget: &Meta) -> impl Iterator<Item = &Rule> {
@@ -140,14 +159,13 @@ impl Rules {
 
 impl Default for Rules {
     fn default() -> Self {
-        let parsed = format::parse(include_str!("rules.yaml"));
-        Self {
-            controllers: parsed.expect("the built-in rules are valid").0,
-            drainers: Drainers::default(),
-            occasion: Occasion::default(),
-        }
-        .keeping_evidence()
+        Self::new(built_in(), Drainers::default())
     }
+}
+
+fn built_in() -> Vec<Rule> {
+    let parsed = format::parse(include_str!("rules.yaml"));
+    parsed.expect("the built-in rules are valid").0
 }
 
 #[cfg(test)]

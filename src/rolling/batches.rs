@@ -17,31 +17,47 @@ pub(super) fn pack<T: Copy>(
 ) -> Vec<Vec<T>> {
     let mut waiting: VecDeque<T> = nodes.iter().copied().collect();
     let mut batches: Vec<Vec<T>> = Vec::new();
+    let mut usual_size = 0;
     while !waiting.is_empty() {
         // Where batches come out small, trying large ones each time would be quadratic.
         let size = batches
             .last()
             .map_or(max_size, |last| max_size.min(4 * last.len()));
-        batches.push(fill(&mut waiting, size, &mut trial));
+        let batch = fill(&mut waiting, size, usual_size, &mut trial);
+        if batch.len() < size {
+            usual_size = batch.len();
+        }
+        batches.push(batch);
     }
     batches
 }
 
 /// Tries a whole batch, then drops the offenders or, where that tells nothing, halves the offer.
+///
+/// The nodes of a pool are mostly alike, so `usual_size`, that of the last batch that was not full,
+/// is tried early. If so many pass, the smaller batches that lead up to them need no trial.
 fn fill<T: Copy>(
     waiting: &mut VecDeque<T>,
     size: usize,
+    usual_size: usize,
     trial: &mut impl FnMut(&[T]) -> Vec<bool>,
 ) -> Vec<T> {
     let mut batch = Vec::from_iter(waiting.pop_front());
     let mut refused = Vec::new();
     let (mut step, mut failures) = (size, 0);
+    let (mut passed_size, mut is_untried) = (0, false);
     while batch.len() < size && !waiting.is_empty() && failures < MAX_FAILURES {
         let settled = batch.len();
         step = step.min(size - settled).min(waiting.len());
         batch.extend(waiting.iter().take(step));
-        let fine = trial(&batch);
-        if fine.iter().all(|&is_fine| is_fine) {
+        let is_implied = refused.is_empty() && batch.len() < passed_size;
+        let fine = if is_implied {
+            Vec::new()
+        } else {
+            trial(&batch)
+        };
+        if !fine.contains(&false) {
+            is_untried = is_implied;
             waiting.drain(..step);
             step *= 2;
             continue;
@@ -64,10 +80,21 @@ fn fill<T: Copy>(
             step = survivors;
         } else {
             step /= 2;
+            let usual = [&batch[..], &offered].concat();
+            if failures == 1
+                && (settled + step + 1..usual.len()).contains(&usual_size)
+                && !trial(&usual[..usual_size]).contains(&false)
+            {
+                passed_size = usual_size;
+            }
         }
         if step < settled / SMALLEST_SHARE {
             break;
         }
+    }
+    // Fewer nodes may yet do worse, as when a node that is no longer cordoned cannot run a pod.
+    if is_untried && trial(&batch).contains(&false) {
+        (batch.drain(1..).rev()).for_each(|node| waiting.push_front(node));
     }
     // At the back, they leave the next batch its trials.
     waiting.extend(refused);
@@ -112,6 +139,34 @@ mod tests {
             pack(&[0, 10, 2, 3, 4, 5], 3, apart(10)),
             [[0, 2, 3], [4, 5, 10]]
         );
+    }
+
+    #[test]
+    fn a_batch_as_large_as_the_last_is_not_tried_in_parts() {
+        let mut sizes_tried = Vec::new();
+        let batches = pack(&[(); 40], 10, |batch| {
+            sizes_tried.push(batch.len());
+            vec![batch.len() <= 8; batch.len()]
+        });
+        assert_eq!(batches, [[(); 8]; 5]);
+        assert_eq!(sizes_tried.iter().filter(|&&size| size < 8).count(), 2);
+    }
+
+    #[test]
+    fn no_batch_is_kept_only_because_a_larger_one_passed() {
+        let mut rng = fastrand::Rng::with_seed(6);
+        for _ in 0..200 {
+            let (nodes, seed) = (Vec::from_iter(0..100_u64), rng.u64(..));
+            let passes = |batch: &[u64]| {
+                let key = batch
+                    .iter()
+                    .fold(seed, |key, node| key.rotate_left(7) ^ node);
+                batch.len() == 1 || (batch.len() < 18 && fastrand::Rng::with_seed(key).u8(..4) > 0)
+            };
+            let batches = pack(&nodes, 20, |batch| vec![passes(batch); batch.len()]);
+            assert!(batches.iter().all(|batch| passes(batch)));
+            assert_eq!(batches.concat().len(), nodes.len());
+        }
     }
 
     #[test]

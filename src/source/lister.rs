@@ -46,6 +46,7 @@ type Download = JoinHandle<kube::Result<(StatusCode, Vec<u8>)>>;
 pub(super) struct Lister {
     client: Client,
     timeout: Duration,
+    is_nearby: bool,
     path: String,
     field_selector: Option<String>,
     /// `None` asks for the whole list at once.
@@ -61,6 +62,7 @@ impl Lister {
         Self {
             client: live.client.clone(),
             timeout: live.timeout,
+            is_nearby: live.is_nearby,
             path,
             field_selector: None,
             page_size: Some(PAGE_SIZE),
@@ -155,7 +157,12 @@ impl Lister {
             ..ListParams::default()
         };
         let request = kube::core::Request::new(&self.path).list(&params);
-        request.map_err(kube::Error::BuildRequest)
+        let mut request = request.map_err(kube::Error::BuildRequest)?;
+        if self.is_nearby {
+            let uncompressed = HeaderValue::from_static("identity");
+            (request.headers_mut()).insert(header::ACCEPT_ENCODING, uncompressed);
+        }
+        Ok(request)
     }
 
     /// Whatever protobuf cannot say, an error's text included, is asked for again as JSON.

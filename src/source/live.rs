@@ -1,6 +1,6 @@
 //! A live cluster, listed once: all kinds at a time.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
@@ -21,6 +21,8 @@ use crate::cluster::{Coverage, CustomKind, Kind, ServerVersion, VersionSource};
 
 /// For the first answer, so that a wrong address fails soon.
 const CONTACT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A server that connects and answers within this time is on the local network.
+const NEARBY: Duration = Duration::from_millis(25);
 /// The API server gives up on a list after as long.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// A DrainReport has a row for each pod, so it is far larger than other objects.
@@ -43,6 +45,8 @@ pub(crate) struct Live {
     pub(crate) name: String,
     version: Option<ServerVersion>,
     pub(super) timeout: Duration,
+    /// Whether sending a list takes less time than compressing it would.
+    pub(super) is_nearby: bool,
     runtime: Runtime,
 }
 
@@ -63,6 +67,7 @@ impl Live {
                 anyhow!("cannot sign in to {server}: {cause}")
             })?;
         let patience = timeout.unwrap_or(CONTACT_TIMEOUT);
+        let first_contact = Instant::now();
         let version = match runtime.block_on(within(patience, client.apiserver_version())) {
             Ok(Err(kube::Error::Api(status))) if status.code == 401 => {
                 bail!("{server} refused the credentials; log in again")
@@ -93,6 +98,7 @@ impl Live {
             name,
             version,
             timeout: timeout.unwrap_or(REQUEST_TIMEOUT),
+            is_nearby: first_contact.elapsed() < NEARBY,
             runtime,
         })
     }

@@ -11,7 +11,12 @@ use super::{CohortId, PodId, Snapshot};
 use crate::cluster::label_index::{ByLabels, BySelector};
 use crate::cluster::{Budget, Fact, Kind, Labels, Object, Pod, Selector, Service, Text, Uid};
 
-/// A namespace that has, or has had, pods.
+/// Whether a namespace has an index of this kind, beside those of its pods.
+pub(super) fn is_indexed(kind: Kind) -> bool {
+    matches!(kind, Kind::PodDisruptionBudget | Kind::Service) || Kind::WORKLOADS.contains(&kind)
+}
+
+/// A namespace that has, or has had, pods or objects of an indexed kind.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Namespace {
     /// Those too that edits have emptied, since they may be filled again.
@@ -123,22 +128,19 @@ impl Snapshot {
         namespace: &str,
         stored: Option<&Object>,
     ) {
-        let Some(namespace) = self.namespaces.get_mut(namespace) else {
+        if !is_indexed(kind) {
             return;
-        };
+        }
+        let namespace = Arc::make_mut(self.namespaces.entry(namespace.into()).or_default());
         match kind {
             Kind::PodDisruptionBudget => {
-                let namespace = Arc::make_mut(namespace);
                 let budget = stored.and_then(Budget::of);
                 if !budget.is_some_and(|budget| namespace.replace_budget(budget)) {
                     namespace.budgets.take();
                 }
             }
-            Kind::Service => drop(Arc::make_mut(namespace).services.take()),
-            _ if Kind::WORKLOADS.contains(&kind) => {
-                Arc::make_mut(namespace).workloads_by_owner.take();
-            }
-            _ => {}
+            Kind::Service => drop(namespace.services.take()),
+            _ => drop(namespace.workloads_by_owner.take()),
         }
     }
 
@@ -153,7 +155,11 @@ impl Snapshot {
         }))
     }
 
-    fn pods_of_all<'s>(&'s self, cohorts: &'s [CohortId]) -> impl Iterator<Item = PodId> + use<'s> {
+    fn pods_of_all<'s>(
+        &'s self,
+        cohorts: Option<&'s Vec<CohortId>>,
+    ) -> impl Iterator<Item = PodId> + use<'s> {
+        let cohorts = cohorts.map_or(&[][..], Vec::as_slice);
         cohorts.iter().flat_map(|&cohort| self.pods_of(cohort))
     }
 
@@ -199,7 +205,7 @@ impl Snapshot {
         let cohorts = self
             .relations(namespace)
             .and_then(|it| it.by_owner.get(uid));
-        self.pods_of_all(cohorts.map_or(&[], Vec::as_slice))
+        self.pods_of_all(cohorts)
     }
 
     /// The pods that mount the claim, in any state.
@@ -211,13 +217,13 @@ impl Snapshot {
         let cohorts = self
             .relations(namespace)
             .and_then(|it| it.by_claim.get(claim));
-        self.pods_of_all(cohorts.map_or(&[], Vec::as_slice))
+        self.pods_of_all(cohorts)
     }
 
     /// Active pods with no controller, which a controller that selects them adopts.
     pub(crate) fn orphans(&self, namespace: &str) -> impl Iterator<Item = PodId> + use<'_> {
         let cohorts = self.relations(namespace).map(|it| &it.without_controller);
-        let pods = self.pods_of_all(cohorts.map_or(&[], Vec::as_slice));
+        let pods = self.pods_of_all(cohorts);
         pods.filter(|&id| self.pods[id].is_bare() && self.pods[id].is_active())
     }
 
@@ -245,8 +251,7 @@ impl Snapshot {
     pub(crate) fn budgets_selecting(&self, pod: &Pod) -> Vec<&Budget> {
         let (name, labels) = (&pod.meta.namespace, &pod.meta.labels);
         let Some(namespace) = self.namespaces.get(name) else {
-            let budgets = self.all_in::<Budget>(name);
-            return budgets.filter(|budget| budget.selects(labels)).collect();
+            return Vec::new();
         };
         let selector_of = |budget: &Budget| budget.spec.selector.as_deref().cloned();
         let index_all = || Selecting::new(self, name, selector_of);
@@ -261,5 +266,30 @@ impl Snapshot {
         };
         let index_all = || Selecting::new(self, namespace, Service::selector);
         known.services.get_or_init(index_all).selecting(labels)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::cluster::{Cluster, Kind, Labels};
+
+    #[test]
+    fn a_service_is_found_in_a_namespace_that_has_no_pods_yet() {
+        let service = json!({"metadata": {"namespace": "shop", "name": "web"},
+                             "spec": {"selector": {"app": "web"}}});
+        let service = Kind::Service
+            .decode(service.to_string().as_bytes())
+            .unwrap();
+        let labels = Labels::from_iter([("app".into(), "web".into())]);
+        let mut cluster = Cluster::default();
+        let mut edited = cluster.snapshot();
+        edited.put(service.clone());
+        cluster.insert(service);
+        for snapshot in [edited, cluster.snapshot()] {
+            assert_eq!(snapshot.services_selecting("shop", &labels).len(), 1);
+            assert_eq!(snapshot.pod_namespaces().count(), 0);
+        }
     }
 }

@@ -92,6 +92,7 @@ impl<'l, 'a> Attempt<'l, 'a> {
         attempt
     }
 
+    #[inline(always)]
     fn can_fail(&self, filter: Filter) -> bool {
         let (pod, spec) = (self.pod, self.pod.spec());
         match filter {
@@ -191,11 +192,13 @@ impl<'l, 'a> Attempt<'l, 'a> {
     }
 
     /// These two filters read only dense tables, and turn most nodes of a full cluster away.
+    #[inline(always)]
     fn has_room(&self, node: NodeId) -> bool {
         self.passes(Filter::Cordon, node) && self.passes(Filter::Resources, node)
     }
 
     /// For a node that [`Self::has_room`].
+    #[inline(always)]
     fn passes_other_filters(&self, node: NodeId) -> bool {
         if self.is_plain {
             return self.passes(Filter::Taints, node);
@@ -215,7 +218,7 @@ impl<'l, 'a> Attempt<'l, 'a> {
     pub(in crate::forecast) fn candidates(&self) -> Cow<'_, [NodeId]> {
         let mut shortest: Cow<[NodeId]> = self.allowed_by_labels();
         if !self.pod.tolerates_cordon && !self.cache.room_was_freed() {
-            for amount in &self.pod.pod_info.amounts {
+            for amount in self.pod.pod_info.amounts.iter() {
                 let with_room = self.cache.had_room(amount.column, amount.units);
                 if with_room.len() < shortest.len() {
                     shortest = with_room.into();
@@ -249,14 +252,18 @@ impl<'l, 'a> Attempt<'l, 'a> {
         }
         let (head, tail) = candidates.split_at((start % candidates.len().max(1) as u64) as usize);
         let mut saw_room = false;
-        let with_room = tail.iter().chain(head).filter(|&&node| self.has_room(node));
-        let fitting = with_room
-            .inspect(|_| saw_room = true)
-            .copied()
-            .filter(|&node| self.passes_other_filters(node))
-            .take(enough);
         let mut feasible = Vec::with_capacity(enough.min(candidates.len()));
-        feasible.extend(fitting);
+        for &node in tail.iter().chain(head) {
+            if feasible.len() == enough {
+                break;
+            }
+            if self.has_room(node) {
+                saw_room = true;
+                if self.passes_other_filters(node) {
+                    feasible.push(node);
+                }
+            }
+        }
         if is_remembered && !saw_room {
             full_nodes.note(&candidates, pod_info);
         }

@@ -232,7 +232,7 @@ impl<'a> SchedulerCache<'a> {
 
     /// Subtracts the pod's requests from the node's free room, or adds them back if `times` is -1.
     fn charge(&mut self, pod: PodId, node: NodeId, times: i64) {
-        for amount in &self.pod_infos[pod].amounts {
+        for amount in self.pod_infos[pod].amounts.iter() {
             let free = &mut self.free[amount.column][node];
             *free = free.wrapping_sub(times * amount.units);
         }
@@ -261,6 +261,11 @@ impl<'a> SchedulerCache<'a> {
     /// The node on which the pod takes room.
     pub(in crate::forecast) fn node_of(&self, pod: PodId) -> Option<NodeId> {
         self.placements[pod].occupies()
+    }
+
+    /// The node that the pod is on, or was on until it went.
+    pub(in crate::forecast) fn last_node_of(&self, pod: PodId) -> Option<NodeId> {
+        self.placements[pod].node.map(|node| node as NodeId)
     }
 
     /// What the pod was made from, if this simulation made it.
@@ -299,16 +304,24 @@ impl<'a> SchedulerCache<'a> {
         self.changes.created.matching(namespace, selector)
     }
 
-    /// The selected pods that take room, each with its node.
+    /// The pods of a namespace that take room, each with its node. `selector` is one of `pod`'s.
     pub(super) fn placed(
         &self,
+        pod: &NewPod,
         namespace: &str,
         selector: &Selector,
-    ) -> impl Iterator<Item = (PodId, NodeId)> + use<'_, 'a> {
-        let existing = self.context.snapshot.pods_matching(namespace, selector);
+    ) -> Vec<(PodId, NodeId)> {
+        let existing = if namespace == pod.namespace {
+            pod.selected_by(&self.context, selector)
+        } else {
+            let snapshot = self.context.snapshot;
+            snapshot.pods_matching(namespace, selector).into()
+        };
         let new = self.new_pods_matching(namespace, selector);
-        let pods = existing.into_iter().chain(new);
-        pods.filter_map(|pod| Some((pod, self.node_of(pod)?)))
+        let mut placed = Vec::with_capacity(existing.len() + new.len());
+        let pods = existing.iter().chain(&new);
+        placed.extend(pods.filter_map(|&pod| Some((pod, self.node_of(pod)?))));
+        placed
     }
 
     pub(super) fn new_pod_ids(&self) -> std::ops::Range<PodId> {
@@ -346,10 +359,12 @@ impl<'a> SchedulerCache<'a> {
         &self.pods_on.get_or_init(list_all)[node]
     }
 
+    #[inline(always)]
     pub(super) fn free(&self, column: Column, node: NodeId) -> i64 {
         self.free[column][node]
     }
 
+    #[inline(always)]
     pub(super) fn is_cordoned(&self, node: NodeId) -> bool {
         self.cordoned[node]
     }
@@ -392,6 +407,9 @@ impl<'a> SchedulerCache<'a> {
             order.sort_by_key(|&node| Reverse(free[node]));
             order
         });
-        &order[..order.partition_point(|&node| free[node] >= units)]
+        match order.last() {
+            Some(&fullest) if free[fullest] >= units => order,
+            _ => &order[..order.partition_point(|&node| free[node] >= units)],
+        }
     }
 }

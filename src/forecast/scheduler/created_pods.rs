@@ -8,8 +8,8 @@ use super::{anti_affinity_index::AntiAffinityIndex, new_pod::NewPod};
 use crate::cluster::label_index::ByLabels;
 use crate::cluster::{Labels, PodId, Selector};
 
-/// Up to this many templates are scanned and not indexed, so that a small drain builds no index.
-const FEW_TEMPLATES: usize = 64;
+/// Up to this many templates of a namespace are scanned, so that most drains index no labels.
+const FEW_TEMPLATES: usize = 16;
 
 #[derive(Default)]
 pub(super) struct CreatedPods<'a> {
@@ -18,9 +18,9 @@ pub(super) struct CreatedPods<'a> {
     /// Each of those once, with its pods.
     templates: Vec<(Rc<NewPod<'a>>, Vec<PodId>)>,
     template_ids: HashMap<*const NewPod<'a>, usize>,
-    /// Those of the first few templates that have anti-affinity.
-    repelling: Vec<usize>,
-    /// These two index the templates after the first few.
+    /// The first few templates of each namespace, but for those whose anti-affinity reaches others.
+    scanned: HashMap<&'a str, Vec<usize>>,
+    /// These two index the other templates.
     by_labels: ByLabels,
     anti_affinity: AntiAffinityIndex,
 }
@@ -32,22 +32,28 @@ impl<'a> CreatedPods<'a> {
         let template = *self.template_ids.entry(Rc::as_ptr(pod)).or_insert(next);
         if template == next {
             self.templates.push((pod.clone(), Vec::new()));
-            if template >= FEW_TEMPLATES {
+            let scanned = self.scanned.entry(pod.namespace).or_default();
+            let mut terms = pod.spec().anti_affinity_terms().iter();
+            if scanned.len() < FEW_TEMPLATES && !terms.any(|term| term.crosses_namespaces()) {
+                scanned.push(template);
+            } else {
                 self.by_labels.add(pod.namespace, &pod.labels, template);
                 self.anti_affinity.add(pod.namespace, pod.spec(), template);
-            } else if !pod.spec().anti_affinity_terms().is_empty() {
-                self.repelling.push(template);
             }
         }
         self.templates[template].1.push(id);
     }
 
+    fn scanned_in(&self, namespace: &str) -> &[usize] {
+        self.scanned.get(namespace).map_or(&[], Vec::as_slice)
+    }
+
     /// In order of id.
     pub(super) fn matching(&self, namespace: &str, selector: &Selector) -> Vec<PodId> {
         let indexed = self.by_labels.candidates(namespace, selector.anchors());
-        let indexed = indexed.iter().map(|&template| &self.templates[template]);
         let mut matching = Vec::new();
-        for (template, pods) in self.templates.iter().take(FEW_TEMPLATES).chain(indexed) {
+        for &id in self.scanned_in(namespace).iter().chain(indexed.iter()) {
+            let (template, pods) = &self.templates[id];
             if template.namespace == namespace && selector.matches(&template.labels) {
                 matching.extend(pods);
             }
@@ -62,11 +68,7 @@ impl<'a> CreatedPods<'a> {
         namespace: &str,
         labels: &Labels,
     ) -> impl Iterator<Item = (&NewPod<'a>, &[PodId])> {
-        let scanned = self.repelling.iter().copied().filter(move |&id| {
-            let (template, _) = &self.templates[id];
-            let mut terms = template.spec().anti_affinity_terms().iter();
-            template.namespace == namespace || terms.any(|term| term.crosses_namespaces())
-        });
+        let scanned = self.scanned_in(namespace).iter().copied();
         let candidates = scanned.chain(self.anti_affinity.candidates(namespace, labels));
         candidates.map(|id| (&*self.templates[id].0, &self.templates[id].1[..]))
     }

@@ -121,7 +121,7 @@ fn tally(attempt: &Attempt, rejected: &BTreeMap<Filter, Vec<NodeId>>, cordoned: 
     for (filter, nodes) in rejected {
         let label = match filter {
             Filter::Resources => {
-                for amount in &attempt.pod.pod_info.amounts {
+                for amount in attempt.pod.pod_info.amounts.iter() {
                     let lacks =
                         |&&node: &&NodeId| amount.units > attempt.cache.free(amount.column, node);
                     let label = match amount.resource.as_str() {

@@ -53,7 +53,7 @@ impl NewNode {
     }
 
     fn settle(&mut self, namespace: &str, labels: &Labels, info: Rc<PodInfo>) {
-        for amount in &info.amounts {
+        for amount in info.amounts.iter() {
             *self.taken.entry(amount.column).or_default() += amount.units;
         }
         self.residents.push(Resident {

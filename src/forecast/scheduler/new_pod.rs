@@ -10,10 +10,10 @@ use super::{
 };
 use crate::api::Finding;
 use crate::cluster::{
-    CohortId, Labels, PersistentVolume, PodSpec, Requirement, Selector, Shared, Taint,
+    CohortId, Labels, PersistentVolume, PodId, PodSpec, Requirement, Selector, Shared, Taint,
 };
 use crate::forecast::admission::{ApiCall, Call, PodDraft, Subject};
-use crate::forecast::{context::Context, notes::Notes};
+use crate::forecast::{context::Context, memo::Memo, notes::Notes};
 
 pub(super) const FARGATE: &str = "fargate-scheduler";
 
@@ -30,6 +30,9 @@ pub(in crate::forecast) struct NewPod<'a> {
     pub(super) devices: DeviceClaims<'a>,
     /// The snapshot's cohorts whose anti-affinity may select it. Each of its attempts needs them.
     pub(super) may_be_repelled_by: OnceCell<Vec<CohortId>>,
+    /// The snapshot's pods in its namespace that each of its selectors matches, by the selector's
+    /// address.
+    selected: Memo<*const Selector, Rc<[PodId]>>,
 }
 
 impl<'a> NewPod<'a> {
@@ -49,6 +52,7 @@ impl<'a> NewPod<'a> {
             siblings: None,
             draft: None,
             may_be_repelled_by: OnceCell::new(),
+            selected: Memo::default(),
             tolerates_cordon: spec.tolerates(&Taint::CORDON),
             volumes: Volumes::resolve(context, spec, claims, notes)?,
             devices: DeviceClaims::resolve(context, claims.namespace, &pod_info, notes)?,
@@ -62,6 +66,18 @@ impl<'a> NewPod<'a> {
 
     pub(in crate::forecast) fn shared_spec(&self) -> &Shared<PodSpec> {
         &self.pod_info.spec
+    }
+
+    /// The pods of the snapshot that `selector` matches in its namespace. The selector must be its
+    /// `siblings`, or part of its spec.
+    pub(super) fn selected_by(&self, context: &Context, selector: &Selector) -> Rc<[PodId]> {
+        let find = || {
+            context
+                .snapshot
+                .pods_matching(self.namespace, selector)
+                .into()
+        };
+        self.selected.get_or(std::ptr::from_ref(selector), find)
     }
 
     /// The requests between its creation and its having a node, in order.

@@ -38,7 +38,7 @@ impl InterPodAffinity {
                 .iter()
                 .all(|term| matches(context, term, pod.namespace, namespace, labels))
         };
-        let selected_by = |term| selected(cache, term, pod.namespace);
+        let selected_by = |term| selected(cache, pod, term);
         let mut affinity_matches = terms.first().map(selected_by).unwrap_or_default();
         affinity_matches.retain(|&(other, _)| matches_all(cache.identity(other)));
         let (affinity_matches, nodes): (Vec<_>, Vec<_>) = affinity_matches.into_iter().unzip();
@@ -229,20 +229,17 @@ fn reaches(context: &Context, term: &AffinityTerm, own_namespace: &str, namespac
         })
 }
 
-fn selected(
-    cache: &SchedulerCache,
-    term: &AffinityTerm,
-    own_namespace: &str,
-) -> Vec<(PodId, NodeId)> {
+fn selected(cache: &SchedulerCache, pod: &NewPod, term: &AffinityTerm) -> Vec<(PodId, NodeId)> {
     let Some(selector) = &term.label_selector else {
         return Vec::new();
     };
     if !term.crosses_namespaces() {
-        return cache.placed(own_namespace, selector).collect();
+        return cache.placed(pod, pod.namespace, selector);
     }
     let all = cache.context.snapshot.pod_namespaces();
-    let reached = all.filter(|namespace| reaches(&cache.context, term, own_namespace, namespace));
-    let mut pods = Vec::from_iter(reached.flat_map(|namespace| cache.placed(namespace, selector)));
+    let reached = all.filter(|namespace| reaches(&cache.context, term, pod.namespace, namespace));
+    let mut pods =
+        Vec::from_iter(reached.flat_map(|namespace| cache.placed(pod, namespace, selector)));
     pods.sort_unstable();
     pods
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::cluster::{PodSpec, Port, Shared, Text};
+use crate::cluster::{List, PodSpec, Port, Shared, Text};
 use crate::forecast::resource_requests::{Side, total};
 
 /// A resource's index in the tables of allocatable and free amounts.
@@ -11,12 +11,13 @@ pub(super) type Column = usize;
 /// What a pod takes up on a node.
 pub(in crate::forecast) struct PodInfo {
     pub(in crate::forecast) spec: Shared<PodSpec>,
-    /// Every request above zero, and one of `pods`.
-    pub(super) amounts: Vec<Amount>,
+    /// Every request above zero, and one of `pods`. Many specs ask for the same, and share the list.
+    pub(super) amounts: List<Amount>,
     pub(super) host_ports: Vec<Port>,
     pub(super) priority: i32,
 }
 
+#[derive(PartialEq, Eq, Hash)]
 pub(super) struct Amount {
     pub(super) resource: Text,
     pub(super) column: Column,

@@ -71,7 +71,7 @@ fn crowding(attempt: &Attempt, nodes: &[NodeId]) -> Vec<i64> {
         .map(|(key, skew)| (key, *skew, pod.siblings));
     let weigh = |(key, skew, selector): (&Text, i32, Option<&Selector>)| {
         let topology = cache.nodes.topology(key);
-        let occupied: Vec<_> = topology_spread::counted(cache, pod.namespace, selector)
+        let occupied: Vec<_> = topology_spread::counted(cache, pod, selector)
             .map(|(_, node)| node)
             .collect();
         let counts = topology_spread::by_domain(&topology, &occupied);

@@ -36,7 +36,7 @@ impl<'l> Skew<'l> {
             constraint,
         };
         let selector = constraint.label_selector.as_deref();
-        let placed = counted(cache, pod.namespace, selector);
+        let placed = counted(cache, pod, selector);
         let (counted, nodes): (Vec<_>, Vec<_>) =
             placed.filter(|&(_, node)| scope.includes(node)).unzip();
         let counts = by_domain(&topology, &nodes);
@@ -83,15 +83,15 @@ impl<'l> Skew<'l> {
     }
 }
 
-/// Matching pods of the namespace that are not terminating. Before 1.38 an empty selector counts none.
+/// Matching pods of the pod's namespace that are not terminating. Before 1.38 an empty selector counts none.
 pub(super) fn counted(
     cache: &SchedulerCache,
-    namespace: &str,
+    pod: &NewPod,
     selector: Option<&Selector>,
 ) -> impl Iterator<Item = (PodId, NodeId)> {
     let placed = selector
         .filter(|selector| !selector.is_empty() || release::minor(cache.context.snapshot) >= 38)
-        .map(|selector| cache.placed(namespace, selector));
+        .map(|selector| cache.placed(pod, pod.namespace, selector));
     placed
         .into_iter()
         .flatten()

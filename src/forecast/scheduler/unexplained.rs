@@ -21,7 +21,7 @@ impl NodeLoad {
         let pods = pods.map(|&id| context.pod(id));
         // The kubelet may yet turn a Pending pod away.
         for pod in pods.filter(|pod| pod.is_active() && !pod.is_pending()) {
-            for amount in &nodes.pod_info(&pod.spec).amounts {
+            for amount in nodes.pod_info(&pod.spec).amounts.iter() {
                 requested[amount.column] = requested[amount.column].saturating_add(amount.units);
             }
         }

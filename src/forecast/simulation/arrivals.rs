@@ -6,7 +6,7 @@ use super::{
     variation::NodeChoice,
 };
 use crate::api::{Finding, Reason};
-use crate::cluster::{Health, Node, NodeId};
+use crate::cluster::{Health, Node, NodeId, PodId};
 use crate::forecast::{
     eviction::termination,
     notes::Notes,
@@ -18,12 +18,17 @@ use crate::forecast::{
 impl<'a> Run<'_, 'a> {
     fn arrival<'q>(&'q self, queued: &'q Queued<'a>) -> Arrival<'q, 'a> {
         let origin = self.slot(queued.id).and_then(|slot| slot.origin);
-        let origin = origin.and_then(|pod| self.context.existing(pod));
+        let was_placed = |&pod: &PodId| {
+            self.context
+                .existing(pod)
+                .is_some_and(|it| !it.node.is_empty())
+        };
+        let old_node = (origin.filter(was_placed)).and_then(|pod| self.cache.last_node_of(pod));
         Arrival {
             context: self.context,
             cache: &self.context.startup,
             pod: &queued.pod,
-            old_node: origin.and_then(|pod| self.context.node_of(pod)),
+            old_node: old_node.map(|node| self.cache.node(node)),
         }
     }
 

@@ -138,7 +138,10 @@ fn workload<'a>(
         && matches!(parent.kind.as_str(), "Deployment" | "Rollout")
     {
         let family = family(context, set).into_iter();
-        let peers = Vec::from_iter(family.flat_map(|set| members(context, set)));
+        let peers = Vec::from_iter(family.flat_map(|other| match std::ptr::eq(other, set) {
+            true => workload.members.clone(),
+            false => members(context, other),
+        }));
         // A Rollout's preview serves no traffic. Where a Service tells which pods do, its own
         // outage is played. Otherwise no revision is taken to stand in for another.
         let has_service = |&id: &PodId| {

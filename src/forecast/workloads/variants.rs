@@ -54,7 +54,8 @@ pub(super) struct PodTemplate<'o, 'a> {
 impl<'a> PodVariants<'a> {
     pub(super) fn new(context: &WorkloadContext<'a>, template: &PodTemplate<'_, 'a>) -> Self {
         let mut notes = Notes::default();
-        let (likeliest, others) = template.as_mutated(context);
+        let (likeliest, mut others) = template.as_mutated(context);
+        others.retain(|other| *other != likeliest);
         let mut admitted = vec![template.admit(context, likeliest, &mut notes)];
         for spec in others {
             let other = template.admit(context, spec, &mut Notes::default());
