@@ -17,8 +17,8 @@ test: ## Run every test, those against a real control plane included
 	@scripts/test
 
 test-oldest: ## Run the operator's, the chart's and the plugin's tests against the oldest supported Kubernetes
-	tools="$$(KUBERNETES_VERSION=$(OLDEST_KUBERNETES) scripts/install-tools)" && DRAINSIGHT_TOOLS="$$tools" \
-	  scripts/test --test e2e -- chart:: guard::the_chart operator:: plugin:: released:: --skip playbook --skip k8s_drain
+	tools="$$(KUBERNETES_VERSION=$(OLDEST_KUBERNETES) scripts/install-tools tests)" && DRAINSIGHT_TOOLS="$$tools" \
+	  scripts/test --test e2e -- chart:: guard::the_chart operator:: plugin:: released::
 
 kind: ## Make a kind cluster for test-cluster, in the file that KUBECONFIG names
 	scripts/kind-cluster $(IMAGE)

@@ -22,12 +22,13 @@ use super::unpack::{Origin, each_text, is_stdin};
 use super::{Loaded, Request};
 use crate::cluster::{CustomKind, Key, Kind, PolicyNeeds};
 
-/// The command whose output is a whole answer's worth, on any cluster.
+/// The command whose output is a whole answer's worth. It ends a message.
 pub(crate) fn dump_command() -> String {
     let kinds = Kind::ALL.iter().filter(|kind| !kind.is_optional());
     let plurals = Vec::from_iter(kinds.map(|kind| kind.plural()));
     format!(
-        "kubectl get {} -A -o json > cluster.json",
+        "kubectl get {} -A -o json > cluster.json\n\
+         On Kubernetes 1.29, leave out the last two kinds.",
         plurals.join(",")
     )
 }

@@ -24,7 +24,12 @@ pub(super) fn recommended_kinds(plane: &Plane) -> String {
         .input(&plane.kubectl(&["get", "pods", "-A"]))
         .fail();
     let (_, command) = advice.split_once("kubectl get ").expect("a command");
-    command.split(' ').next().expect("kinds").to_owned()
+    let mut kinds = Vec::from_iter(command.split(' ').next().expect("kinds").split(','));
+    if plane.minor_version() == 29 {
+        assert!(command.contains("On Kubernetes 1.29, leave out the last two kinds."));
+        kinds.truncate(kinds.len() - 2);
+    }
+    kinds.join(",")
 }
 
 #[test]
