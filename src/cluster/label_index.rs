@@ -16,12 +16,8 @@ impl Buckets {
         FixedState::default().hash_one((scope, key, value))
     }
 
-    fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     fn get(&self, scope: &str, key: &str, value: &str) -> &[usize] {
-        if self.is_empty() {
+        if self.0.is_empty() {
             return &[];
         }
         self.0
@@ -96,9 +92,6 @@ impl ByLabels {
         scope: &str,
         anchors: impl Iterator<Item = (&'t Text, &'t [Text])>,
     ) -> Cow<'_, [usize]> {
-        if self.0.is_empty() {
-            return Cow::default();
-        }
         match self.0.rarest(scope, anchors) {
             None => self.0.get(scope, "", "").into(),
             Some((key, [value])) => self.0.get(scope, key, value).into(),
@@ -129,7 +122,6 @@ impl BySelector {
 
     /// A superset of the things whose selector matches. One added once is given at most once.
     pub(crate) fn candidates(&self, scope: &str, labels: &Labels) -> impl Iterator<Item = usize> {
-        let labels: &[_] = if self.0.is_empty() { &[] } else { labels };
         let anchored = labels
             .iter()
             .flat_map(move |(key, value)| self.0.get(scope, key, value));

@@ -105,7 +105,7 @@ impl Rules {
 
     /// Whether the pod runs the drain of its own node, once that is cordoned.
     pub(super) fn runs_drain(&self, pod: &Pod) -> bool {
-        (self.controllers.iter()).any(|rule| rule.runs_drain && rule.picks(pod))
+        self.for_pod(pod).any(|rule| rule.runs_drain)
     }
 
     /// Whether the pod's operator would undo an edit to its budget.

@@ -80,12 +80,12 @@ fn fill<T: Copy>(
             step = survivors;
         } else {
             step /= 2;
-            let usual = [&batch[..], &offered].concat();
-            if failures == 1
-                && (settled + step + 1..usual.len()).contains(&usual_size)
-                && !trial(&usual[..usual_size]).contains(&false)
-            {
-                passed_size = usual_size;
+            let saves_trials = (settled + step + 1..settled + offered.len()).contains(&usual_size);
+            if failures == 1 && saves_trials {
+                let usual = [&batch[..], &offered[..usual_size - settled]].concat();
+                if !trial(&usual).contains(&false) {
+                    passed_size = usual_size;
+                }
             }
         }
         if step < settled / SMALLEST_SHARE {
